@@ -1,0 +1,209 @@
+"""The values that every layer speaks in. Paths are absolute strings; times are Unix seconds."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from reclaimd.units import HOUR
+
+# Nothing younger is ever deleted, whatever the settings say.
+FLOOR_SECONDS = 48 * HOUR
+
+
+class Category(StrEnum):
+    SESSIONS = "sessions"
+    WORKTREES = "worktrees"
+    CARGO_TARGETS = "cargo-targets"
+
+
+class Kind(StrEnum):
+    TRANSCRIPT = "transcript"
+    SUBAGENT = "subagent"
+    SCRATCHPAD = "scratchpad"
+    LOG = "log"
+    CACHE = "cache"
+    DATABASE = "database"
+    WORKTREE = "worktree"
+    CARGO_TARGET = "cargo-target"
+    ARCHIVE = "archive"
+
+    @property
+    def category(self) -> Category:
+        return _CATEGORIES.get(self, Category.SESSIONS)
+
+
+_CATEGORIES = {Kind.WORKTREE: Category.WORKTREES, Kind.CARGO_TARGET: Category.CARGO_TARGETS}
+CONVERSATIONS = frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT})
+
+
+class Classification(StrEnum):
+    """In order of precedence: the first that applies names an item."""
+
+    AMBIGUOUS = "skipped_ambiguous"
+    CURRENT_REPO = "skipped_current_repo"
+    ACTIVE_WORKTREE = "skipped_active_worktree"
+    RUNNING = "skipped_running_session"
+    DIRTY = "skipped_dirty"
+    UNPUSHED = "skipped_unpushed"
+    RECENT = "skipped_recent"
+    PROTECTED = "skipped_protected"
+    CANDIDATE = "candidate"
+    DELETED = "deleted"
+
+
+class Verdict(NamedTuple):
+    classification: Classification
+    reason: str
+    failed_read: bool = False
+
+    @property
+    def is_candidate(self) -> bool:
+        return self.classification is Classification.CANDIDATE
+
+
+class Root(NamedTuple):
+    """A canonical directory that a source looks under. No link below it is followed."""
+
+    role: str
+    path: str
+    owned: bool = True  # False where most of the content is someone else's, as in /tmp or a project.
+
+
+class Shape(StrEnum):
+    FILE = "file"
+    TREE = "tree"
+    EMPTY_DIRECTORY = "empty-directory"
+    ROWS = "rows"
+    FREE_PAGES = "free-pages"
+
+
+class Statement(NamedTuple):
+    sql: str
+    parameters: tuple[str | int, ...] = ()
+
+
+class RowDeletion(NamedTuple):
+    """How one item leaves one database."""
+
+    probes: tuple[Statement, ...]  # The digest of what these select is the target's fingerprint.
+    deletes: tuple[Statement, ...]
+    names: tuple[str, ...]  # No table outside `known_tables` may still hold one of these afterwards.
+    known_tables: frozenset[str]
+
+
+class Target(NamedTuple):
+    """One thing to remove, as it was seen."""
+
+    root: str
+    path: str
+    shape: Shape
+    fingerprint: str = ""
+    size_bytes: int = 0
+    mtime: float = 0.0
+    entries: int = 1  # Files in a tree, or rows.
+    linked: tuple[int, ...] = ()  # Hard-linked inodes. Removing a twin moves their ctime, so it is left out.
+    # The rest is found afresh by every look and is not stored in a manifest.
+    problem: str | None = None
+    checkouts: tuple[str, ...] = ()  # Directories in a tree that hold a `.git`.
+    rows: RowDeletion | None = None
+
+
+class Lock(NamedTuple):
+    """A harness's own lock file, which is held with flock while the item goes."""
+
+    root: str
+    path: str
+    # If set, a missing lock file is made for the occasion, while holding this sibling as the harness does.
+    guard: str | None = None
+
+
+class Group(NamedTuple):
+    """Loose files are judged one by one, and shown as one item per directory and verdict."""
+
+    directory: str
+    noun: str  # Singular: "debug log".
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Item:
+    id: str
+    harness: str
+    kind: Kind
+    title: str
+    targets: tuple[Target, ...]  # In removal order, the identifying record last. Never empty.
+    last_activity: float
+    session: str | None = None
+    parent: str | None = None  # The harness's id of a subagent's parent.
+    project: str | None = None
+    prompt: str | None = None
+    note: str | None = None  # What the user should know before choosing.
+    orphan: bool = False
+    group: Group | None = None
+    owner: str | None = None  # The item id of a subagent's parent, or of a scratchpad's session.
+    needs: tuple[str, ...] = ()  # Item ids that must outlive this one. A subagent needs its owner without saying so.
+    in_project: bool = False  # It lies in a checkout, rather than in a harness's store or under a worktree root.
+    # The rest is found afresh by every look and is not stored in a manifest.
+    vetoes: tuple[Verdict, ...] = ()
+    named: bool = False  # The user named or pinned it in the harness.
+    locks: tuple[Lock, ...] = ()
+    swept_at: float | None = None  # When the harness itself will delete it.
+
+    @property
+    def size_bytes(self) -> int:
+        return sum(target.size_bytes for target in self.targets)
+
+    @property
+    def path(self) -> str:
+        return self.targets[-1].path
+
+    @property
+    def paths(self) -> list[str]:
+        return [target.path for target in self.targets if target.shape in (Shape.FILE, Shape.TREE)]
+
+    @property
+    def requirements(self) -> tuple[str, ...]:
+        return (self.owner, *self.needs) if self.owner and self.kind is Kind.SUBAGENT else self.needs
+
+
+class Judged(NamedTuple):
+    item: Item
+    verdict: Verdict
+
+
+class Note(NamedTuple):
+    """Something about a harness's store as a whole."""
+
+    harness: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Caller:
+    """Where a command was run from. The service has none of it."""
+
+    directory: str | None = None
+    repositories: tuple[str, ...] = ()  # `--repo` first, then the working directory's.
+    sessions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Pins:
+    items: frozenset[str] = frozenset()
+    paths: tuple[str, ...] = ()
+
+
+def item_id(harness: str, *key: str) -> str:
+    """Stable from scan to scan. Twelve digits, since eight would collide in a store of some 50,000 items."""
+    return hashlib.blake2b("\0".join((harness, *key)).encode(errors="surrogatepass"), digest_size=6).hexdigest()
+
+
+def newest(targets: Iterable[Target], *times: float | None) -> float:
+    """Last activity: the latest of the files' mtimes and the harness's own records."""
+    return max([0.0, *(target.mtime for target in targets), *(at for at in times if at is not None)])
+
+
+def is_within(path: str, directory: str) -> bool:
+    """Whether `path` is `directory` or below it, by whole segments."""
+    return path == directory or path.startswith(directory.rstrip("/") + "/")
