@@ -1,0 +1,70 @@
+"""Everything reclaimd takes from its surroundings, in one value that tests replace."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from reclaimd.host.processes import ProcessTable, read_processes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Environment:
+    home: str
+    tmp: str  # The system's /tmp, whatever TMPDIR says.
+    variables: Mapping[str, str]
+    directory: str | None
+    platform: str = sys.platform
+    now: Callable[[], float] = time.time
+    processes: Callable[[], ProcessTable] = read_processes
+
+    @property
+    def uid(self) -> int:
+        return os.getuid()
+
+    @property
+    def is_macos(self) -> bool:
+        return self.platform == "darwin"
+
+    @property
+    def temp_dir(self) -> str:
+        return self.path_variable("TMPDIR") or self.tmp
+
+    @property
+    def config_home(self) -> str:
+        return self.path_variable("XDG_CONFIG_HOME") or f"{self.home}/.config"
+
+    @property
+    def data_home(self) -> str:
+        return self.path_variable("XDG_DATA_HOME") or f"{self.home}/.local/share"
+
+    @property
+    def state_home(self) -> str:
+        return self.path_variable("XDG_STATE_HOME") or f"{self.home}/.local/state"
+
+    @property
+    def cache_home(self) -> str:
+        return self.path_variable("XDG_CACHE_HOME") or f"{self.home}/.cache"
+
+    def path_variable(self, name: str) -> str | None:
+        """A relative value is ignored: it would mean another place to every process."""
+        value = self.variables.get(name, "")
+        if value.startswith("~/"):
+            value = self.home + value[1:]
+        return os.path.normpath(value) if value.startswith("/") else None
+
+    def resolve(self, path: str) -> str:
+        """A path from the command line, made canonical."""
+        if path == "~" or path.startswith("~/"):
+            path = self.home + path[1:]
+        return os.path.realpath(os.path.join(self.directory or "/", path))
+
+
+def current_environment() -> Environment:
+    try:
+        directory = os.getcwd()
+    except FileNotFoundError:
+        directory = None
+    home = os.path.realpath(os.path.expanduser("~"))
+    return Environment(home=home, tmp="/tmp", variables=dict(os.environ), directory=directory)

@@ -1,0 +1,68 @@
+"""What a file or tree looked like. Any write, addition or replacement changes it; a reboot does not."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Container, Iterable
+from typing import NamedTuple
+
+from reclaimd.host.walk import mount_error, walk
+
+BLOCK_BYTES = 512
+
+
+def signature(name: str, status: os.stat_result, *, linked: bool) -> str:
+    """mtime can be set back and ctime cannot, but removing a hard link's twin moves its ctime too."""
+    if stat.S_ISDIR(status.st_mode):
+        return f"{name}/{status.st_ino}/{status.st_mtime_ns}"
+    return f"{name}/{status.st_ino}/{status.st_size}/{status.st_mtime_ns}/{0 if linked else status.st_ctime_ns}"
+
+
+def digest(parts: Iterable[str]) -> str:
+    return hashlib.blake2b("\0".join(parts).encode(errors="surrogatepass"), digest_size=12).hexdigest()
+
+
+class Tree(NamedTuple):
+    fingerprint: str
+    unshared_bytes: int
+    linked_bytes: dict[int, int]  # By inode.
+    files: int
+    newest_file: float
+    newest_directory: float
+    checkouts: tuple[str, ...]
+
+
+def read_tree(
+    fd: int, path: str, mounts: Container[str], *, linked: Container[int] | None = None, seen: set[int] | None = None
+) -> Tree:
+    """`linked` gives the inodes that an earlier look found hard-linked. `seen` collects each entry's signature hash."""
+    top = os.fstat(fd)
+    fingerprint = signature("", top, linked=False)
+    blocks, files, newest_file, newest_directory = top.st_blocks, 0, 0.0, top.st_mtime
+    linked_bytes: dict[int, int] = {}
+    checkouts = []
+    for _fd, directory, entries in walk(fd, path, mounts):
+        if entries is None:
+            continue
+        signatures = []
+        for name, status in entries:
+            shared = False
+            if stat.S_ISDIR(status.st_mode):
+                newest_directory = max(newest_directory, status.st_mtime)
+            else:
+                if f"{directory}/{name}" in mounts:
+                    raise mount_error(f"{directory}/{name}")
+                files += 1
+                newest_file = max(newest_file, status.st_mtime)
+                shared = status.st_nlink > 1 if linked is None else status.st_ino in linked
+            if shared:
+                linked_bytes[status.st_ino] = status.st_blocks * BLOCK_BYTES
+            else:
+                blocks += status.st_blocks
+            if name == ".git":
+                checkouts.append(directory)
+            signatures.append(signature(name, status, linked=shared))
+        if seen is not None:
+            seen.update(map(hash, signatures))
+        fingerprint = digest((fingerprint, *signatures))
+    return Tree(fingerprint, blocks * BLOCK_BYTES, linked_bytes, files, newest_file, newest_directory, tuple(checkouts))

@@ -1,0 +1,141 @@
+"""The read-only view of the disk that sources get, for the length of one look."""
+
+import os
+import stat
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar, cast
+
+from reclaimd.errors import cause_of
+from reclaimd.host.fingerprints import BLOCK_BYTES, read_tree, signature
+from reclaimd.host.mounts import read_mounts
+from reclaimd.host.walk import OPEN_DIRECTORY, link_error, mount_error
+from reclaimd.model import Shape, Target
+
+T = TypeVar("T")
+
+# By path: the fingerprint of a file, and what was read from it.
+Readings = dict[str, tuple[str, Any]]
+
+
+class Disturbance(NamedTuple):
+    """A tree that reclaimd left half removed. Its directories' mtimes up to `until` are not the user's activity."""
+
+    until: float
+    mtime_before: float
+
+
+def describe(error: OSError, path: str) -> str:
+    return f"{error.filename or path}: {cause_of(error)}"
+
+
+@dataclass(kw_only=True)
+class Reader:
+    earlier: Readings = field(default_factory=dict)
+    disturbed: Mapping[str, Disturbance] = field(default_factory=dict)
+    on_measure: Callable[[], None] = lambda: None
+    mounts: frozenset[str] = field(default_factory=read_mounts)
+    readings: Readings = field(default_factory=dict)
+    _counted: set[tuple[int, int]] = field(default_factory=set)
+    _devices: dict[tuple[str, str], int] = field(default_factory=dict)
+
+    def names(self, root: str, directory: str) -> list[str]:
+        """Sorted; none if it does not exist. Raises OSError if it is unreadable, or a link or mount is on the way."""
+        try:
+            self._reach(root, directory)
+            return sorted(os.listdir(directory))
+        except FileNotFoundError:
+            return []
+
+    def file(self, root: str, path: str, *, link_ok: bool = False) -> Target | None:
+        """A regular file; None if it does not exist. Anything else comes back with a `problem`."""
+        return self._measure(root, path, Shape.FILE, link_ok)
+
+    def tree(self, root: str, path: str) -> Target | None:
+        """A directory and all in it; None if it does not exist. Anything else comes back with a `problem`."""
+        return self._measure(root, path, Shape.TREE, link_ok=False)
+
+    def entry(self, root: str, path: str) -> Target | None:
+        """Whatever is there, for use inside a directory that one session owns. A link is a file to unlink."""
+        return self._measure(root, path, None, link_ok=True)
+
+    def empty_directory(self, root: str, path: str) -> Target | None:
+        """A directory whose content belongs to other targets, and that goes if they leave it empty."""
+        return self._measure(root, path, Shape.EMPTY_DIRECTORY, link_ok=False)
+
+    def remember(self, file: Target, read: Callable[[str], T]) -> T:
+        """`read(path)`, or what it gave an earlier scan if the file is unchanged. It is stored as JSON."""
+        known = self.earlier.get(file.path)
+        if known is None or known[0] != file.fingerprint:
+            known = (file.fingerprint, read(file.path))
+        self.readings[file.path] = known
+        return cast(T, known[1])
+
+    def allocated(self, status: os.stat_result) -> int:
+        """A hard-linked inode counts the first time it is seen."""
+        size = status.st_blocks * BLOCK_BYTES
+        shared = status.st_nlink > 1 and not stat.S_ISDIR(status.st_mode)
+        return self._once(status.st_dev, status.st_ino, size) if shared else size
+
+    def _once(self, device: int, inode: int, size: int) -> int:
+        if (device, inode) in self._counted:
+            return 0
+        self._counted.add((device, inode))
+        return size
+
+    def _reach(self, root: str, directory: str) -> int:
+        """Check the way down from the root, and return the directory's device."""
+        if (device := self._devices.get((root, directory))) is None:
+            above = None if len(directory) <= len(root) else self._reach(root, os.path.dirname(directory))
+            status = os.lstat(directory)
+            if stat.S_ISLNK(status.st_mode) or (above is None and os.path.realpath(root) != root):
+                raise link_error(directory)
+            if above is not None and stat.S_ISDIR(status.st_mode):
+                self._check_mount(directory, status, above)
+            device = self._devices[root, directory] = status.st_dev
+        return device
+
+    def _check_mount(self, path: str, status: os.stat_result, above: int) -> None:
+        # Only a directory's device is compared: on overlayfs a file has its layer's.
+        if path in self.mounts or (stat.S_ISDIR(status.st_mode) and status.st_dev != above):
+            raise mount_error(path)
+
+    def _measure(self, root: str, path: str, shape: Shape | None, link_ok: bool) -> Target | None:
+        self.on_measure()
+        mtime = 0.0
+        try:
+            device = self._reach(root, path.rpartition("/")[0] or "/")
+            status = os.lstat(path)
+            mtime, mode = status.st_mtime, status.st_mode
+            self._check_mount(path, status, device)
+            if stat.S_ISLNK(mode) and not link_ok:
+                raise link_error(path)
+            if stat.S_ISDIR(mode) and shape is Shape.EMPTY_DIRECTORY:
+                # No mtime: removing a subagent from the directory must not make its parent look active.
+                return Target(root, path, shape, str(status.st_ino), self.allocated(status), entries=0)
+            if stat.S_ISDIR(mode) and shape is not Shape.FILE:
+                return self._tree(root, path, status.st_dev)
+            if shape is None or (shape is Shape.FILE and (stat.S_ISREG(mode) or stat.S_ISLNK(mode))):
+                linked = (status.st_ino,) if status.st_nlink > 1 else ()
+                fingerprint = signature("", status, linked=bool(linked))
+                return Target(root, path, Shape.FILE, fingerprint, self.allocated(status), mtime, 1, linked)
+            problem = f"{path}: it is not a {'regular file' if shape is Shape.FILE else 'directory'}"
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            problem = describe(error, path)
+        return Target(root, path, shape or Shape.FILE, mtime=mtime, problem=problem)
+
+    def _tree(self, root: str, path: str, device: int) -> Target:
+        fd = os.open(path, OPEN_DIRECTORY)
+        try:
+            tree = read_tree(fd, path, self.mounts)
+        finally:
+            os.close(fd)
+        size = tree.unshared_bytes + sum(self._once(device, *each) for each in tree.linked_bytes.items())
+        # A directory's mtime counts, since moving or unpacking old files into it moves nothing else.
+        directories = tree.newest_directory
+        if (ours := self.disturbed.get(path)) and directories <= ours.until:
+            directories = ours.mtime_before
+        mtime, linked = max(tree.newest_file, directories), tuple(tree.linked_bytes)
+        return Target(root, path, Shape.TREE, tree.fingerprint, size, mtime, tree.files, linked, None, tree.checkouts)

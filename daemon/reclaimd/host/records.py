@@ -1,0 +1,100 @@
+"""Reads the two ends of JSON and JSON Lines files, so that a huge one costs what a small one does."""
+
+import errno
+import json
+import os
+import stat
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import IO, Any
+
+Record = dict[str, Any]
+
+# A 100 kB prompt is stored twice and behind a system prompt; this leaves room for many times that.
+HEAD_BYTES = 4 * 1024 * 1024
+DOCUMENT_BYTES = 4 * 1024 * 1024
+
+
+def open_regular(path: str) -> IO[bytes]:
+    """Never follows a link at the last step, and never waits on a FIFO."""
+    fd = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    if not stat.S_ISREG(os.fstat(fd).st_mode):
+        os.close(fd)
+        raise OSError(errno.EINVAL, "it is not a regular file", path)
+    return open(fd, "rb", buffering=32 * 1024)
+
+
+def parse_record(line: bytes) -> Record | None:
+    try:
+        record = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    return record if isinstance(record, dict) else None
+
+
+def read_document(path: str, limit: int = DOCUMENT_BYTES) -> Record:
+    """A file that is one JSON object. Raises OSError or ValueError."""
+    with open_regular(path) as stream:
+        if os.fstat(stream.fileno()).st_size > limit:
+            raise ValueError(f"it is larger than {limit // 2**20} MiB")
+        if (record := parse_record(stream.read())) is None:
+            raise ValueError("it is not a JSON object")
+    return record
+
+
+def head_lines(stream: IO[bytes], budget: int = HEAD_BYTES) -> Iterator[bytes]:
+    while budget > 0 and (line := stream.readline(budget)):
+        budget -= len(line)
+        yield line
+
+
+def read_tail(stream: IO[bytes], size: int) -> bytes:
+    stream.seek(max(0, os.fstat(stream.fileno()).st_size - size))
+    return stream.read(size)
+
+
+def records_with(marker: bytes, chunk: bytes) -> Iterator[Record]:
+    """The whole records of `chunk` that contain `marker`, last first. No other line is parsed."""
+    end = len(chunk)
+    while (found := chunk.rfind(marker, 0, end)) >= 0:
+        end = chunk.rfind(b"\n", 0, found) + 1
+        stop = chunk.find(b"\n", found)
+        if record := parse_record(chunk[end : stop if stop >= 0 else None]):
+            yield record
+
+
+def dig(value: object, *keys: str) -> Any:
+    """A nested value, or None wherever the shape is not as expected."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def text_at(value: object, *keys: str) -> str | None:
+    found = dig(value, *keys)
+    return found if isinstance(found, str) and found else None
+
+
+def path_at(value: object, *keys: str) -> str | None:
+    """A directory that another program recorded, if it is one that the system could be asked about."""
+    found = text_at(value, *keys)
+    try:
+        return os.path.normpath(found) if found and found[0] == "/" and b"\0" not in os.fsencode(found) else None
+    except UnicodeError:
+        return None
+
+
+def content_text(content: object) -> str | None:
+    """A message's content is a string, or a list of blocks of which some have `text`."""
+    if isinstance(content, list):
+        return "\n".join(filter(None, (text_at(block, "text") for block in content))) or None
+    return text_at(content)
+
+
+def parse_time(text: object) -> float | None:
+    """ISO 8601; UTC where it names no zone."""
+    try:
+        moment = datetime.fromisoformat(text if isinstance(text, str) else "")
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    except (ValueError, OverflowError):
+        return None
