@@ -1,0 +1,133 @@
+"""Decides what may go: items, rules and a time in, verdicts out. No I/O and no clock."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from reclaimd.model import CONVERSATIONS, Caller, Item, Kind, Pins, Shape, Verdict, is_within
+from reclaimd.model import Classification as Class
+from reclaimd.settings import Keep
+from reclaimd.text import one_line
+from reclaimd.units import spell_age
+
+_PRECEDENCE = {classification: rank for rank, classification in enumerate(Class)}
+_OF_A_PROJECT = {*CONVERSATIONS, Kind.SCRATCHPAD}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Rules:
+    older_than_seconds: Mapping[Kind, int]
+    caller: Caller = field(default_factory=Caller)
+    keep: Keep = field(default_factory=Keep)
+    pins: Pins = field(default_factory=Pins)
+    struck: Collection[str] = frozenset()  # Items whose line the user removed from the plan.
+
+
+def judge(
+    items: Sequence[Item], rules: Rules, *, now: float, live: Mapping[str, Verdict], staying: Collection[str] = ()
+) -> dict[str, Verdict]:
+    """A verdict per item id. `live` holds what processes say; `staying` are items that a filter leaves out."""
+    by_id = {item.id: item for item in items}
+    verdicts = {item.id: judge_one(item, ancestors(item, by_id), rules, now=now, live=live) for item in items}
+    for item in _latest_per_project(items, rules.keep.last_per_project):
+        if verdicts[item.id].is_candidate:
+            verdicts[item.id] = Verdict(Class.PROTECTED, "among its project's latest (keep.last_per_project)")
+    kept = [item for item in items if item.id in staying or not verdicts[item.id].is_candidate]
+    while kept:
+        item = kept.pop()
+        for needed in item.requirements:
+            if needed in by_id and verdicts[needed].is_candidate:
+                verdicts[needed] = needed_by(item)
+                kept.append(by_id[needed])
+    return verdicts
+
+
+def judge_one(item: Item, above: Sequence[Item], rules: Rules, *, now: float, live: Mapping[str, Verdict]) -> Verdict:
+    """The rules that need only an item and its ancestors. They run again just before it goes."""
+    vetoes = [*_family_vetoes(item, rules, live), *_own_vetoes(item, rules, now)]
+    for ancestor in above:
+        for veto in _family_vetoes(ancestor, rules, live):
+            vetoes.append(Verdict(veto.classification, f"its session stays: {veto.reason}"))
+    if vetoes:
+        return min(vetoes, key=lambda veto: _PRECEDENCE[veto.classification])
+    if item.kind is Kind.DATABASE:
+        return Verdict(Class.CANDIDATE, "compacting loses nothing")
+    return Verdict(Class.CANDIDATE, f"idle for {spell_age(now - item.last_activity)}")
+
+
+def needed_by(dependant: Item) -> Verdict:
+    return Verdict(Class.PROTECTED, f'needed by the kept {dependant.kind} "{one_line(dependant.title, 40)}"')
+
+
+def ancestors(item: Item, by_id: Mapping[str, Item]) -> list[Item]:
+    chain = {item.id: item}
+    while item.owner and item.owner in by_id and item.owner not in chain:
+        item = by_id[item.owner]
+        chain[item.id] = item
+    return list(chain.values())[1:]
+
+
+def caller_vetoes(item: Item, caller: Caller) -> Iterator[Verdict]:
+    if item.session in caller.sessions or item.parent in caller.sessions:
+        yield Verdict(Class.RUNNING, "it belongs to the session that ran this command")
+    for place in filter(None, (caller.directory, *caller.repositories)):
+        if any(target.shape is Shape.TREE and is_within(place, target.path) for target in item.targets):
+            what = "working directory" if place == caller.directory else "current repository"
+            yield Verdict(Class.CURRENT_REPO, f"it holds the {what}")
+    if item.in_project and (
+        any(is_within(item.path, repository) for repository in caller.repositories)
+        or (item.project is not None and item.project == caller.directory)
+    ):
+        yield Verdict(Class.CURRENT_REPO, "it lies in the current repository")
+
+
+def _family_vetoes(item: Item, rules: Rules, live: Mapping[str, Verdict]) -> Iterator[Verdict]:
+    """Running, ambiguous, pinned or struck: what also keeps a session's subagents and scratchpad."""
+    for target in item.targets:
+        if target.problem:
+            yield Verdict(Class.AMBIGUOUS, target.problem, failed_read=True)
+    yield from (veto for veto in item.vetoes if veto.classification in (Class.AMBIGUOUS, Class.RUNNING))
+    if item.session in rules.caller.sessions:
+        yield Verdict(Class.RUNNING, "it is the session that ran this command")
+    if item.id in live:
+        yield live[item.id]
+    if item.id in rules.pins.items or any(_touches(item, path) for path in rules.pins.paths):
+        yield Verdict(Class.PROTECTED, "pinned with `reclaimd keep`")
+    if item.named and rules.keep.named:
+        yield Verdict(Class.PROTECTED, "you named or pinned it (keep.named)")
+    if item.id in rules.struck:
+        yield Verdict(Class.PROTECTED, "its line was removed from the plan")
+
+
+def _own_vetoes(item: Item, rules: Rules, now: float) -> Iterator[Verdict]:
+    yield from item.vetoes
+    yield from caller_vetoes(item, rules.caller)
+    if item.kind is Kind.DATABASE:
+        return
+    idle, threshold = now - item.last_activity, rules.older_than_seconds[item.kind]
+    if idle < -60:
+        yield Verdict(Class.RECENT, "its last activity is in the future; check the clock")
+    elif idle < threshold:
+        yield Verdict(Class.RECENT, f"active within {spell_age(threshold)}")
+    keep = rules.keep
+    if any(_touches(item, project) for project in keep.projects):
+        yield Verdict(Class.PROTECTED, "its project is kept (keep.projects)")
+    if item.project is None and item.kind in _OF_A_PROJECT and (keep.projects or keep.last_per_project):
+        yield Verdict(Class.PROTECTED, "its project is unknown, and may be one that [keep] protects")
+    if item.kind is Kind.TRANSCRIPT and item.harness in keep.main_sessions:
+        yield Verdict(Class.PROTECTED, "main sessions are kept (keep.main_sessions)")
+
+
+def _touches(item: Item, path: str) -> bool:
+    if item.project is not None and is_within(item.project, path):
+        return True
+    return any(is_within(own, path) or is_within(path, own) for own in item.paths)
+
+
+def _latest_per_project(items: Iterable[Item], number: int) -> Iterator[Item]:
+    sessions = defaultdict(list)
+    for item in items:
+        if number and item.kind is Kind.TRANSCRIPT and not item.orphan and not item.group:
+            sessions[item.harness, item.project].append(item)
+    for each in sessions.values():
+        yield from sorted(each, key=lambda item: (item.last_activity, item.id))[-number:]
