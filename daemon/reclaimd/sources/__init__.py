@@ -1,0 +1,34 @@
+"""One source per harness. A source describes what is on disk, and cannot delete."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, cast
+
+if TYPE_CHECKING:
+    from reclaimd.sources.base import Source
+
+# Each name is a module here that defines SOURCE, and the `harness` of its items. Reports keep this order.
+_NAMES = (
+    "claude",
+    "codex",
+    "opencode",
+    "goose",
+    "gemini",
+    "copilot",
+    "amplihack",
+    "qwen",
+    "vscode",
+    "cursor",
+    "cline",
+    "roo",
+    "bun",
+    "aider",
+    "worktrees",
+    "cargo",
+    "archives",
+)
+NAMES = tuple(name for name in _NAMES if find_spec(f"{__name__}.{name}"))
+
+
+def source_named(name: str) -> "Source":
+    return cast("Source", import_module(f"{__name__}.{name}").SOURCE)

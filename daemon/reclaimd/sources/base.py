@@ -1,0 +1,155 @@
+"""What a source is, and the few shapes of item that every source builds."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from reclaimd.errors import cause_of
+from reclaimd.host.environment import Environment
+from reclaimd.host.processes import Process, ProcessTable
+from reclaimd.host.reader import Reader
+from reclaimd.model import Classification, Group, Item, Kind, Root, Shape, Target, Verdict, item_id
+
+UUID = r"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
+PROMPT_CHARACTERS = 1000
+
+# Says whether an item's session is running or cannot be judged. Held files are checked for every source elsewhere.
+Liveness = Callable[[Item], Verdict | None]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Search:
+    env: Environment
+    configured: Sequence[str] = ()  # The `roots` setting. If given, it replaces all else.
+    projects: Sequence[str] = ()  # Canonical. Only for a source that is `per_project`.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Findings:
+    items: Sequence[Item]
+    # Called with each new process table: once by a scan, and again and again while a plan is applied.
+    liveness: Callable[[ProcessTable], Liveness] = lambda _table: lambda _item: None
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Source:
+    label: str
+    kinds: frozenset[Kind]
+    locate: Callable[[Search], Iterable[Root]]  # Nothing if the harness is not installed.
+    # Looks only under these roots: when a plan is applied they are the manifest's, not this environment's.
+    discover: Callable[[Sequence[Root], Reader, Environment], Findings]
+    per_project: bool = False  # It looks in the projects that settings and other sources' sessions name.
+    on_request: bool = False  # It is scanned only when `--kind` or `--harness` names it.
+    watched: Callable[[Sequence[Root]], Iterable[str]] = lambda _roots: ()  # Directories where new sessions appear.
+    variables: tuple[str, ...] = ()  # They move its roots, and a service would not inherit them.
+    session_variables: tuple[str, ...] = ()  # They tell a command which session runs it.
+    sweep_remedy: str = ""  # How to stop the harness deleting sessions at `Item.swept_at`.
+    remarks: Callable[[Sequence[Item]], Iterable[str]] = lambda _deleted: ()  # For the receipt.
+
+
+def root_at(role: str, path: str, *, owned: bool = True) -> Iterator[Root]:
+    """The canonical root, unless nothing is there. One that cannot be read is still a root, so that scans say so."""
+    root = Root(role, os.path.realpath(path), owned)
+    try:
+        os.stat(root.path)
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    except OSError:
+        pass
+    yield root
+
+
+def temp_root_at(role: str, path: str, env: Environment) -> Iterator[Root]:
+    """Anyone can make a name in /tmp, so it counts only if it is this user's own directory and not a link."""
+    if os.path.isdir(path) and not os.path.islink(path) and is_own(path, env.uid):
+        yield from root_at(role, path)
+
+
+def is_own(path: str, uid: int) -> bool:
+    try:
+        return os.lstat(path).st_uid == uid
+    except OSError:
+        return False
+
+
+def paths_of(roots: Iterable[Root], role: str) -> list[str]:
+    return [root.path for root in roots if root.role == role]
+
+
+def present(*targets: Target | None) -> tuple[Target, ...]:
+    return tuple(target for target in targets if target is not None)
+
+
+def running(reason: str) -> Verdict:
+    return Verdict(Classification.RUNNING, reason)
+
+
+def doubt(reason: str) -> Verdict:
+    return Verdict(Classification.AMBIGUOUS, reason)
+
+
+def unreadable(path: str, error: BaseException) -> Verdict:
+    return Verdict(Classification.AMBIGUOUS, f"{path}: {cause_of(error)}", failed_read=True)
+
+
+def uninspectable(processes: Iterable[Process]) -> Verdict | None:
+    """A harness's process that cannot be read could be using any of its sessions."""
+    return next((doubt(f"cannot see what {each} is using") for each in processes if not each.readable), None)
+
+
+def strange(harness: str, kind: Kind, root: str, path: str, veto: Verdict) -> Item:
+    """Stands for something that could not be understood, where an item belongs."""
+    try:
+        mtime = os.lstat(path).st_mtime
+    except OSError:
+        mtime = 0.0
+    return Item(
+        id=item_id(harness, "strange", path),
+        harness=harness,
+        kind=kind,
+        title=os.path.basename(path),
+        # Its bytes were not measured, so as a bare directory it leaves them to "other".
+        targets=(Target(root, path, Shape.EMPTY_DIRECTORY, mtime=mtime, entries=0),),
+        last_activity=mtime,
+        vetoes=(veto,),
+    )
+
+
+def loose(
+    harness: str, kind: Kind, target: Target, noun: str, *, session: str | None = None, directory: str | None = None
+) -> Item:
+    """One log or leak. It is grouped with the others of its directory, or of the `directory` given."""
+    parent, _, name = target.path.rpartition("/")
+    return Item(
+        id=item_id(harness, "loose", target.path),
+        harness=harness,
+        kind=kind,
+        title=name,
+        targets=(target,),
+        last_activity=target.mtime,
+        session=session,
+        group=Group(directory or parent, noun),
+    )
+
+
+class Lister:
+    """Lists a harness's directories, turning each that cannot be listed into an ambiguous item."""
+
+    def __init__(self, harness: str, reader: Reader) -> None:
+        self._harness, self._reader = harness, reader
+        self.failures: list[Item] = []
+
+    def names(self, root: str, directory: str, kind: Kind = Kind.TRANSCRIPT) -> list[str]:
+        try:
+            return self._reader.names(root, directory)
+        except NotADirectoryError:
+            return []
+        except OSError as error:
+            place = error.filename or directory
+            if all(item.path != place for item in self.failures):
+                self.failures.append(strange(self._harness, kind, root, place, unreadable(place, error)))
+            return []
+
+    def matching(self, root: str, directory: str, matches: Callable[[str], object], kind: Kind) -> list[str]:
+        return [f"{directory}/{name}" for name in self.names(root, directory, kind) if matches(name)]

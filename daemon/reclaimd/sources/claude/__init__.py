@@ -1,0 +1,64 @@
+"""Claude Code."""
+
+import glob
+import os
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from reclaimd.host.environment import Environment
+from reclaimd.host.reader import Reader
+from reclaimd.model import Item, Kind, Root
+from reclaimd.sources.base import Findings, Search, Source, paths_of, root_at, temp_root_at
+from reclaimd.sources.claude.leaks import find_leaks
+from reclaimd.sources.claude.liveness import read_liveness
+from reclaimd.sources.claude.sessions import find_sessions
+
+_CACHE_NAME = "claude-cli-nodejs"
+
+
+def _locate(search: Search) -> Iterator[Root]:
+    env = search.env
+    if search.configured:
+        roles = {f"claude-{env.uid}": "temp", _CACHE_NAME: "cache"}
+        for path in search.configured:
+            yield from root_at(roles.get(os.path.basename(path), "config"), path)
+        return
+    yield from root_at("config", env.path_variable("CLAUDE_CONFIG_DIR") or f"{env.home}/.claude")
+    temp = env.path_variable("CLAUDE_CODE_TMPDIR") or (env.tmp if env.is_macos else env.temp_dir)
+    yield from temp_root_at("temp", f"{temp}/claude-{env.uid}", env)
+    yield from temp_root_at("temp", f"{temp}/claude", env)
+    if glob.glob(f"{glob.escape(temp)}/claude-????-cwd"):
+        yield from root_at("shared temp", temp, owned=False)
+    yield from root_at(
+        "cache", f"{env.home}/Library/Caches/{_CACHE_NAME}" if env.is_macos else f"{env.cache_home}/{_CACHE_NAME}"
+    )
+
+
+def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
+    sessions = find_sessions(roots, reader, env)
+    items = [*sessions, *find_leaks(roots, reader, sessions, env.uid)]
+    transcripts = {item.session: item.path for item in sessions if item.kind is Kind.TRANSCRIPT and item.session}
+    return Findings(items=items, liveness=partial(read_liveness, paths_of(roots, "config"), transcripts))
+
+
+def _remarks(deleted: Sequence[Item]) -> Iterator[str]:
+    folders = {os.path.dirname(item.path) for item in deleted if item.kind is Kind.TRANSCRIPT}
+    for folder in sorted(folders):
+        if os.path.isdir(f"{folder}/memory") and os.listdir(folder) == ["memory"]:
+            yield f"{folder} now holds only memory/, which stays."
+
+
+SOURCE = Source(
+    label="Claude Code",
+    kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.SCRATCHPAD, Kind.LOG, Kind.CACHE}),
+    locate=_locate,
+    discover=_discover,
+    watched=lambda roots: [
+        *(f"{root}/{name}" for root in paths_of(roots, "config") for name in ("projects", "sessions")),
+        *paths_of(roots, "temp"),
+    ],
+    variables=("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_TMPDIR"),
+    session_variables=("CLAUDE_CODE_SESSION_ID",),
+    sweep_remedy='Set "cleanupPeriodDays" to a large number in its settings.json.',
+    remarks=_remarks,
+)

@@ -1,0 +1,86 @@
+"""OpenAI's Codex CLI."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from reclaimd.host.environment import Environment
+from reclaimd.host.reader import Reader
+from reclaimd.host.records import text_at
+from reclaimd.model import Item, Kind, Root
+from reclaimd.sources.base import Findings, Lister, Search, Source, loose, paths_of, present, root_at
+from reclaimd.sources.codex.liveness import newest_days, read_liveness
+from reclaimd.sources.codex.threads import HARNESS, find_threads
+
+
+def _locate(search: Search) -> Iterator[Root]:
+    """Each home is followed by the directory of its databases, where that is another."""
+    env = search.env
+    for path in search.configured or [env.path_variable("CODEX_HOME") or f"{env.home}/.codex"]:
+        for home in root_at("home", path):
+            yield home
+            variable = None if search.configured else env.path_variable("CODEX_SQLITE_HOME")
+            elsewhere = _configured_sqlite_home(home.path, env) or variable
+            if elsewhere and os.path.realpath(elsewhere) != home.path:
+                yield from root_at(f"databases of {home.path}", elsewhere, owned=False)
+
+
+def _configured_sqlite_home(home: str, env: Environment) -> str | None:
+    try:
+        with open(f"{home}/config.toml", encoding="utf-8-sig") as stream:
+            path = text_at(tomllib.loads(stream.read()), "sqlite_home")
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError) as error:
+        raise ValueError(
+            f"{home}/config.toml, which may say where its databases are, cannot be read: {error}"
+        ) from None
+    return path and os.path.join(home, env.home + path[1:] if path.startswith("~/") else path)
+
+
+def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findings:
+    items: list[Item] = []
+    homes = paths_of(roots, "home")
+    for home in homes:
+        databases = next(iter(paths_of(roots, f"databases of {home}")), home)
+        items += find_threads(home, databases, reader)
+        items += _leaks(home, reader)
+    return Findings(
+        items=items, liveness=partial(read_liveness, homes, {path for item in items for path in item.paths})
+    )
+
+
+def _leaks(home: str, reader: Reader) -> list[Item]:
+    lister = Lister(HARNESS, reader)
+    logs = lister.matching(home, f"{home}/log", re.compile(r".*\.log(\.[\d.-]+)?").fullmatch, Kind.LOG)
+    staging = f"{home}/.tmp/marketplaces/.staging"
+    clones = lister.matching(home, staging, re.compile("marketplace-upgrade-").match, Kind.CACHE)
+    return [
+        *(loose(HARNESS, Kind.LOG, log, "log") for log in present(*(reader.file(home, path) for path in logs))),
+        *(
+            loose(HARNESS, Kind.CACHE, clone, "abandoned marketplace clone")
+            for clone in present(*(reader.tree(home, path) for path in clones))
+        ),
+        *lister.failures,
+    ]
+
+
+def _watched(roots: Sequence[Root]) -> Iterator[str]:
+    for home in paths_of(roots, "home"):
+        yield from (f"{home}/sessions", f"{home}/archived_sessions", f"{home}/thread-writer-locks")
+        for day in newest_days(home)[-1:]:
+            month = os.path.dirname(day)
+            yield from (os.path.dirname(month), month, day)
+
+
+SOURCE = Source(
+    label="Codex",
+    kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE}),
+    locate=_locate,
+    discover=_discover,
+    watched=_watched,
+    variables=("CODEX_HOME", "CODEX_SQLITE_HOME"),
+    session_variables=("CODEX_THREAD_ID",),
+)

@@ -1,0 +1,145 @@
+"""Codex's databases. They only index its rollouts, but pins and names live nowhere else."""
+
+import re
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from reclaimd.host.database import connect, probe, read_shape
+from reclaimd.host.reader import Reader
+from reclaimd.model import RowDeletion, Shape, Statement, Target, Verdict
+from reclaimd.sources.base import doubt, unreadable
+
+DATABASE_NAME = re.compile(r"(state|thread_history|turn_metadata|logs)_([0-9]+)\.sqlite")
+_PINNED_SECTION = "01984de2-8f74-7c91-a3b2-5c5e937cf318"
+
+# Per database: the table and column that name a thread or one of its rollouts, in the order of deletion.
+# Goals, queue and memories are the user's data, and Codex expires its own log rows.
+_NAMING = {
+    "thread_history": (
+        ("thread_items", "thread_id"),
+        ("thread_realtime_items", "thread_id"),
+        ("thread_turns", "thread_id"),
+        ("thread_history_projection_state", "thread_id"),
+    ),
+    "turn_metadata": (("turns", "rollout"),),
+    "state": (
+        ("thread_dynamic_tools", "thread_id"),
+        ("thread_attachments", "thread_id"),
+        ("guardian_review_feedback", "thread_id"),
+        ("thread_read_receipts", "thread_id"),
+        ("session_model_ids", "session_id"),
+        ("thread_spawn_edges", "child_thread_id"),
+        ("thread_spawn_edges", "parent_thread_id"),
+        ("threads", "id"),
+    ),
+}
+# A subagent's own removal takes its edge, which must not look like a change to its parent.
+_NOT_PROBED = ("thread_spawn_edges", "parent_thread_id")
+_PAYLOAD = {"thread_items": "item_json"}
+
+
+class Indexed(NamedTuple):
+    name: str | None = None
+    title: str | None = None
+    pinned: bool = False
+    updated: float | None = None
+    attached_to: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Database:
+    path: str
+    connection: sqlite3.Connection
+    shape: dict[str, frozenset[str]]
+    naming: tuple[tuple[str, str], ...]
+    known_tables: frozenset[str]
+
+
+class Index(ExitStack):
+    """The databases of one Codex home, open for the length of a scan."""
+
+    def __init__(self, root: str, reader: Reader) -> None:
+        super().__init__()
+        self._root = root
+        self._databases: list[_Database] = []
+        self.threads: dict[str, Indexed] = {}
+        self.vetoes: list[Verdict] = []
+        matches = [match for match in map(DATABASE_NAME.fullmatch, reader.names(root, root)) if match]
+        for family in _NAMING:
+            for match in sorted((each for each in matches if each[1] == family), key=lambda each: int(each[2])):
+                path = f"{root}/{match[0]}"
+                try:
+                    self._open(family, path, reader)
+                except sqlite3.Error as error:
+                    self.vetoes.append(unreadable(path, error))
+
+    def rows_of(self, names: Sequence[str]) -> Iterator[Target]:
+        """The rows that name a thread, given its id and those of its rollouts."""
+        marks, parameters = ", ".join("?" * len(names)), tuple(names)
+        for database in self._databases:
+            clauses = {each: f"FROM {each[0]} WHERE {each[1]} IN ({marks})" for each in database.naming}
+            probes = [
+                Statement(f"SELECT count(*), {_payload(database, each[0])} {clause}", parameters)
+                for each, clause in clauses.items()
+                if each != _NOT_PROBED
+            ]
+            counts = [database.connection.execute(*statement).fetchone() for statement in probes]
+            if not (rows := sum(count for count, _size in counts)):
+                continue
+            if "threads" in database.shape:
+                probes.append(Statement(f"SELECT {_thread_columns(database)} {clauses['threads', 'id']}", parameters))
+            deletes = tuple(Statement(f"DELETE {clause}", parameters) for clause in clauses.values())
+            yield Target(
+                self._root,
+                database.path,
+                Shape.ROWS,
+                probe(database.connection, probes),
+                sum(size or 0 for _count, size in counts),
+                entries=rows,
+                rows=RowDeletion(tuple(probes), deletes, parameters, database.known_tables),
+            )
+
+    def _open(self, family: str, path: str, reader: Reader) -> None:
+        if (file := reader.file(self._root, path)) is None:
+            return
+        if file.problem:
+            raise sqlite3.DatabaseError(file.problem.removeprefix(f"{path}: "))
+        connection = self.enter_context(closing(connect(path)))
+        # One snapshot, so that a thread's facts and its fingerprint agree.
+        connection.execute("BEGIN")
+        shape = read_shape(connection)
+        naming = tuple((table, column) for table, column in _NAMING[family] if column in shape.get(table, ()))
+        known = frozenset(table for table, _column in naming)
+        database = _Database(path=path, connection=connection, shape=shape, naming=naming, known_tables=known)
+        if family == "state":
+            if not {"id", "updated_at"} <= shape.get("threads", frozenset()):
+                self.vetoes.append(doubt(f"{path} has an unknown shape, so pins cannot be read"))
+                return
+            self._read_threads(database)
+        self._databases.append(database)
+
+    def _read_threads(self, database: _Database) -> None:
+        rows = database.connection.execute(f"SELECT {_thread_columns(database)} FROM threads")
+        for thread, name, title, section, is_pinned, attached_to, *times in rows:
+            self.threads[thread] = Indexed(
+                name=name if isinstance(name, str) else None,
+                title=title if isinstance(title, str) else None,
+                pinned=section == _PINNED_SECTION or bool(is_pinned),
+                updated=max((at for at in times if isinstance(at, int | float)), default=None),
+                attached_to=attached_to if isinstance(attached_to, str) else None,
+            )
+
+
+def _thread_columns(database: _Database) -> str:
+    """Older releases lack some of them."""
+    wanted = ("id", "name", "title", "thread_section_id", "is_pinned", "attached_thread_parent_id")
+    columns = [each if each in database.shape["threads"] else "NULL" for each in (*wanted, "updated_at", "recency_at")]
+    return ", ".join("substr(title, 1, 1000)" if each == "title" else each for each in columns)
+
+
+def _payload(database: _Database, table: str) -> str:
+    column = _PAYLOAD.get(table)
+    return f"sum(length(CAST({column} AS BLOB)))" if column in database.shape[table] else "0"

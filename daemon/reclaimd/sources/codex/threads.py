@@ -1,0 +1,132 @@
+"""Gathers each Codex thread's rollouts, side files and rows into one item."""
+
+import os
+import re
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from reclaimd.host.reader import Reader
+from reclaimd.model import Item, Kind, Lock, Target, Verdict, item_id, newest
+from reclaimd.sources.base import UUID, Lister, doubt, present, unreadable
+from reclaimd.sources.codex.index import Index, Indexed
+from reclaimd.sources.codex.rollout import ROLLOUT_NAME, Rollout, read_rollout
+from reclaimd.text import one_line
+
+HARNESS = "codex"
+_SIDE_FILES = {
+    "shell_snapshots": re.compile(rf"({UUID})(\.\d+)?\.sh"),
+    "tui-thread-reference-capabilities": re.compile(f"({UUID})"),
+}
+
+
+@dataclass(slots=True)
+class _Thread:
+    files: list[Target] = field(default_factory=list)
+    rollout_ids: list[str] = field(default_factory=list)
+    rollouts: list[Rollout] = field(default_factory=list)
+    sides: list[Target] = field(default_factory=list)
+    vetoes: list[Verdict] = field(default_factory=list)
+
+
+def find_threads(home: str, databases: str, reader: Reader) -> list[Item]:
+    lister = Lister(HARNESS, reader)
+    threads: defaultdict[str, _Thread] = defaultdict(_Thread)
+    unread = []
+    # By name, so that a reverted thread's later file comes after the one it builds on.
+    for path, match in sorted(_rollout_paths(home, lister), key=lambda found: found[1][0]):
+        if file := reader.file(home, path):
+            thread = threads[match[1]]
+            thread.files.append(file)
+            thread.rollout_ids.append(match[2] or match[1])
+            if not _read_into(thread, match[1], file, reader) and (file.size_bytes or file.problem):
+                unread.append(path)
+    unread += [item.path for item in lister.failures]
+    for folder, pattern in _SIDE_FILES.items():
+        for side in filter(None, map(pattern.fullmatch, lister.names(home, f"{home}/{folder}"))):
+            threads[side[1]].sides += present(reader.file(home, f"{home}/{folder}/{side[0]}"))
+
+    owners = {rollout: key for key, thread in threads.items() for rollout in thread.rollout_ids}
+    has_locks = os.path.isdir(f"{home}/thread-writer-locks")
+    with Index(databases, reader) as index:
+        shared = index.vetoes + [
+            doubt(f"{path} cannot be read, and may need it; repair or move that") for path in unread[:1]
+        ]
+        items = [
+            _thread_item(home, key, thread, index, owners, shared, has_locks)
+            for key, thread in threads.items()
+            if thread.files or thread.sides
+        ]
+    return items + lister.failures
+
+
+def _rollout_paths(home: str, lister: Lister) -> Iterator[tuple[str, re.Match[str]]]:
+    folders = [f"{home}/sessions", f"{home}/archived_sessions"]
+    while folders:
+        folder = folders.pop()
+        for name in lister.names(home, folder):
+            if match := ROLLOUT_NAME.fullmatch(name):
+                yield f"{folder}/{name}", match
+            elif name.isdigit():
+                folders.append(f"{folder}/{name}")
+
+
+def _read_into(thread: _Thread, key: str, file: Target, reader: Reader) -> bool:
+    if file.problem:
+        return False
+    try:
+        rollout = reader.remember(file, read_rollout)
+    except (OSError, ValueError) as error:
+        thread.vetoes.append(unreadable(file.path, error))
+        return False
+    if rollout["thread"] != key:
+        thread.vetoes.append(doubt(f"{file.path} holds another thread than its name says"))
+    thread.rollouts.append(rollout)
+    return True
+
+
+def _thread_item(
+    home: str,
+    key: str,
+    thread: _Thread,
+    index: Index,
+    owners: Mapping[str, str],
+    shared: list[Verdict],
+    has_locks: bool,
+) -> Item:
+    def first(fact: str) -> str | None:
+        return next((str(value) for rollout in thread.rollouts if (value := rollout.get(fact))), None)
+
+    indexed = index.threads.get(key, Indexed())
+    try:
+        rows = tuple(index.rows_of(list(dict.fromkeys([key, *thread.rollout_ids]))))
+    except sqlite3.Error as error:
+        rows = ()
+        thread.vetoes.append(unreadable("Codex's databases", error))
+    # Rows go first: a file without rows is indexed again, but rows without a file keep the messages for good.
+    # A later rollout goes before the one it builds on, so that what an interruption leaves is whole.
+    targets = (*rows, *thread.sides, *reversed(thread.files))
+    bases = {owners.get(rollout["base"] or "") for rollout in thread.rollouts} | {indexed.attached_to}
+    parent, prompt = first("parent"), first("prompt") or indexed.title
+    nameless = f"Subagent {first('nickname') or key}" if parent else f"Thread {key}"
+    lock = Lock(home, f"{home}/thread-writer-locks/{key}.lock", guard=".coordination.lock")
+    return Item(
+        id=item_id(HARNESS, home, key),
+        harness=HARNESS,
+        kind=Kind.SUBAGENT if parent else Kind.TRANSCRIPT,
+        title=one_line(indexed.name or indexed.title or prompt or nameless),
+        targets=targets,
+        last_activity=newest(targets, indexed.updated, *(rollout["last_record"] for rollout in thread.rollouts)),
+        session=key,
+        parent=parent,
+        project=first("project"),
+        prompt=prompt or None,
+        orphan=not thread.files,
+        owner=parent and item_id(HARNESS, home, parent),
+        needs=tuple(item_id(HARNESS, home, base) for base in sorted(filter(None, bases - {key}))),
+        vetoes=(*thread.vetoes, *shared),
+        # The TUI names threads unasked, so only a pin shows the user's will.
+        named=indexed.pinned,
+        locks=(lock,) if has_locks else (),
+    )
