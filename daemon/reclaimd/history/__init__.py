@@ -1,0 +1,1 @@
+"""reclaimd's own SQLite database."""

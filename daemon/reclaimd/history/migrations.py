@@ -1,0 +1,49 @@
+"""The schema. Its version is the number of steps applied. A released step never changes: add another."""
+
+STEPS: tuple[tuple[str, ...], ...] = (
+    (
+        """CREATE TABLE scans (
+            id INTEGER PRIMARY KEY,
+            at REAL NOT NULL,
+            origin TEXT NOT NULL,
+            whole INTEGER NOT NULL,  -- No filter narrowed it, so it belongs in trends.
+            label TEXT,
+            plan TEXT
+        )""",
+        "CREATE INDEX scans_by_label ON scans (label) WHERE label IS NOT NULL",
+        """CREATE TABLE totals (
+            scan INTEGER NOT NULL REFERENCES scans ON DELETE CASCADE,
+            harness TEXT NOT NULL,
+            kind TEXT NOT NULL,
+            items INTEGER NOT NULL,
+            bytes INTEGER NOT NULL,
+            candidates INTEGER NOT NULL,
+            candidate_bytes INTEGER NOT NULL,
+            PRIMARY KEY (scan, harness, kind)
+        ) WITHOUT ROWID""",
+        """CREATE TABLE plans (
+            id TEXT PRIMARY KEY,
+            created REAL NOT NULL,
+            expires REAL NOT NULL,
+            origin TEXT NOT NULL,
+            state TEXT NOT NULL,
+            items INTEGER NOT NULL,
+            bytes INTEGER NOT NULL,
+            intent TEXT,  -- The approved plan file, stored before anything is removed.
+            manifest BLOB  -- Dropped when the plan can no longer be applied; the row stays to say why.
+        )""",
+        """CREATE TABLE receipts (
+            plan TEXT PRIMARY KEY REFERENCES plans,
+            at REAL NOT NULL,
+            body BLOB NOT NULL
+        )""",
+        """CREATE TABLE freed (
+            plan TEXT NOT NULL REFERENCES receipts,
+            harness TEXT NOT NULL,
+            bytes INTEGER NOT NULL,
+            PRIMARY KEY (plan, harness)
+        ) WITHOUT ROWID""",
+        "CREATE TABLE disturbed (path BLOB PRIMARY KEY, until REAL NOT NULL, mtime_before REAL NOT NULL)",
+        "CREATE TABLE marks (name TEXT PRIMARY KEY, value BLOB NOT NULL)",
+    ),
+)

@@ -1,0 +1,67 @@
+"""Opens the history and brings its schema up to date."""
+
+import json
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from reclaimd.errors import ReclaimdError
+from reclaimd.history.migrations import STEPS
+
+History = sqlite3.Connection
+
+_BUSY_SECONDS = 30.0
+
+
+@contextmanager
+def open_history(path: str) -> Iterator[History]:
+    with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)) as history:
+        # With a rollback journal, only EXTRA makes a commit outlast a power cut that follows at once.
+        history.execute("PRAGMA synchronous = EXTRA")
+        history.execute("PRAGMA foreign_keys = ON")
+        if _version(history, path) < len(STEPS):
+            with transaction(history):
+                for step in STEPS[_version(history, path) :]:
+                    for statement in step:
+                        history.execute(statement)
+                history.execute(f"PRAGMA user_version = {len(STEPS)}")
+        yield history
+
+
+def _version(history: History, path: str) -> int:
+    version: int = history.execute("PRAGMA user_version").fetchone()[0]
+    if version > len(STEPS):
+        raise ReclaimdError(
+            f"{path} was written by a newer reclaimd (schema {version}; this one knows {len(STEPS)}). "
+            "It was left untouched.",
+            remedy="Upgrade reclaimd.",
+        )
+    return version
+
+
+@contextmanager
+def transaction(history: History) -> Iterator[None]:
+    history.execute("BEGIN IMMEDIATE")
+    with history:
+        yield
+
+
+def pack(value: object) -> bytes:
+    """ASCII JSON carries names that are not UTF-8, and integers that SQLite cannot."""
+    return zlib.compress(json.dumps(value, separators=(",", ":"), check_circular=False).encode(), 1)
+
+
+def unpack(packed: bytes) -> Any:
+    return json.loads(zlib.decompress(packed))
+
+
+def read_mark(history: History, name: str) -> Any:
+    """A named value that is only ever replaced, such as when a job last ran. None if it was never set."""
+    row = history.execute("SELECT value FROM marks WHERE name = ?", (name,)).fetchone()
+    return unpack(row[0]) if row else None
+
+
+def write_mark(history: History, name: str, value: object) -> None:
+    history.execute("INSERT OR REPLACE INTO marks VALUES (?, ?)", (name, pack(value)))

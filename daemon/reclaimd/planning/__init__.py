@@ -1,0 +1,1 @@
+"""From stores to verdicts, manifests and plan files."""

@@ -1,0 +1,140 @@
+"""The plan file. It is a ballot: it names items, never paths, so no edit can widen it."""
+
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from reclaimd.errors import PlanRefused, cause_of
+from reclaimd.model import CONVERSATIONS, Item
+from reclaimd.planning.context import Context
+from reclaimd.planning.grouping import merge, shown_id
+from reclaimd.planning.manifest import Manifest
+from reclaimd.text import count, one_line, short_path
+from reclaimd.units import format_age, format_date, format_size
+
+FORMAT = 1
+MAX_FILE_BYTES = 64 * 1024 * 1024
+
+_RETRY = "Correct the file and move it to the inbox again."
+_KEYS: dict[str, tuple[type, str]] = {
+    "format": (int, "the number 1"),
+    "plan": (str, "the plan's id in quotes"),
+    "approved": (bool, "true or false, without quotes"),
+    "archive": (bool, "true or false, without quotes"),
+    "delete": (list, "a list of item ids in quotes"),
+    "filtered": (list, "a list of item ids in quotes"),
+}
+_OPTIONAL = {"archive": False, "filtered": []}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ballot:
+    plan: str
+    approved: bool = False
+    archive: bool = False
+    delete: tuple[str, ...]
+    # Lines that a filter or the picker passed over. Unlike a removed line, they do not keep a session's scratchpad.
+    filtered: tuple[str, ...] = ()
+
+
+def full_ballot(manifest: Manifest) -> Ballot:
+    """Every line, each harness's largest first."""
+    order = {name: rank for rank, name in enumerate(manifest.roots)}
+
+    def place(line: str) -> tuple[int, int]:
+        items = manifest.lines[line]
+        return order[items[0].harness], -sum(item.size_bytes for item in items)
+
+    return Ballot(plan=manifest.id, delete=tuple(sorted(manifest.lines, key=place)))
+
+
+def chosen_items(manifest: Manifest, ballot: Ballot) -> list[Item]:
+    return [item for line in ballot.delete for item in manifest.lines[line]]
+
+
+def struck_items(manifest: Manifest, ballot: Ballot) -> frozenset[str]:
+    removed = manifest.lines.keys() - {*ballot.delete, *ballot.filtered}
+    return frozenset(item.id for line in removed for item in manifest.lines[line])
+
+
+def render_ballot(manifest: Manifest, ballot: Ballot, context: Context) -> str:
+    home, items = context.env.home, chosen_items(manifest, ballot)
+    size = format_size(sum(item.size_bytes for item in items))
+    total = f"{count(len({shown_id(item) for item in items}), 'item')}, {size}"
+    loss = " Deleted conversations cannot be recovered." if any(item.kind in CONVERSATIONS for item in items) else ""
+    edit = "This plan is all or nothing:" if manifest.strict else "Remove the lines of what you want to keep,"
+    lines = [
+        f"# {total}. Valid until {format_date(manifest.expires)}.{loss}",
+        f"# {edit} set approved = true, and move this file to",
+        f"#   {short_path(context.state.inbox, home)}/          Every path: reclaimd show {manifest.id}",
+        f"format = {FORMAT}",
+        f'plan = "{manifest.id}"',
+        f"approved = {str(ballot.approved).lower()}",
+        f"archive = {str(ballot.archive).lower()}",
+    ]
+    if ballot.filtered:
+        lines += ["filtered = [", *(f'  "{line}",' for line in ballot.filtered), "]"]
+    # Last, so that a file cut short anywhere is malformed.
+    lines.append("delete = [")
+    lines += [f'  "{line}",  # {describe_line(manifest.lines[line], manifest.created, home)}' for line in ballot.delete]
+    return "\n".join([*lines, "]\n"])
+
+
+def describe_line(items: Sequence[Item], now: float, home: str) -> str:
+    head = merge(items)
+    extra = f" (+{count(len(items) - 1, 'subagent')})" if len(items) > 1 and not head.group else ""
+    place = head.project or (head.group.directory if head.group else "")
+    size, age = format_size(sum(item.size_bytes for item in items)), format_age(now - head.last_activity)
+    note = f"  [{one_line(head.note, 200)}]" if head.note else ""
+    label, title = f"{head.harness} {head.kind}", one_line(head.title, 60) + extra
+    return f"{label:<19} {age:>5} {size:>7}  {title}  {short_path(place, home)[:300]}{note}".rstrip()
+
+
+def parse_ballot(content: bytes) -> Ballot:
+    if len(content) > MAX_FILE_BYTES:
+        raise PlanRefused("the file is larger than the limit of 64 MiB for a plan file", remedy=_RETRY)
+    try:
+        values: dict[str, Any] = _OPTIONAL | tomllib.loads(content.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise PlanRefused(
+            "the file is not UTF-8 text", remedy="Save it as UTF-8 and move it to the inbox again."
+        ) from None
+    except (ValueError, RecursionError) as error:
+        raise PlanRefused(f"the file is cut short or not valid TOML: {cause_of(error)}", remedy=_RETRY) from None
+    if type(values.get("format")) is int and values["format"] != FORMAT:
+        raise PlanRefused(f"the file has format {values['format']}, not {FORMAT}", remedy="Upgrade reclaimd.")
+    for key in sorted(values.keys() - _KEYS.keys()):
+        raise PlanRefused(f"the key `{one_line(key, 40)}` is not one of {', '.join(_KEYS)}", remedy=_RETRY)
+    for key, (expected, wording) in _KEYS.items():
+        if key not in values:
+            raise PlanRefused(f"the file is cut short or incomplete: `{key}` is missing", remedy=_RETRY)
+        value = values[key]
+        if type(value) is not expected or (
+            isinstance(value, list) and not all(isinstance(each, str) for each in value)
+        ):
+            raise PlanRefused(f"`{key}` must be {wording}", remedy=_RETRY)
+    return Ballot(
+        plan=values["plan"].strip(),
+        approved=values["approved"],
+        archive=values["archive"],
+        delete=tuple(dict.fromkeys(values["delete"])),
+        filtered=tuple(values["filtered"]),
+    )
+
+
+def check_ballot(manifest: Manifest, ballot: Ballot) -> None:
+    """Refuse the whole file unless it approves some of its manifest, and nothing else."""
+    if not ballot.approved:
+        raise PlanRefused(
+            f"plan {manifest.id} is not approved", remedy="Set approved = true and move it to the inbox again."
+        )
+    for line in (*ballot.delete, *ballot.filtered):
+        if line not in manifest.lines:
+            cause = f'"{one_line(line, 60)}" is not a line of plan {manifest.id}, and a plan can only shrink'
+            raise PlanRefused(cause, remedy=_RETRY)
+    if not ballot.delete:
+        raise PlanRefused("the file lists nothing to delete", remedy="The plan can still be used.")
+    if manifest.strict and len(ballot.delete) < len(manifest.lines):
+        cause = f"lines were removed from plan {manifest.id}, which is all or nothing"
+        raise PlanRefused(cause, remedy="Pin what you want to keep with `reclaimd keep`, and ask for a new preview.")

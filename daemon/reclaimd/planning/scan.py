@@ -1,0 +1,131 @@
+"""A dry run: look, then judge. Nothing here writes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from reclaimd import __version__, policy
+from reclaimd.history.plans import Origin, disturbances
+from reclaimd.history.store import read_mark
+from reclaimd.host.reader import Reader
+from reclaimd.model import FLOOR_SECONDS, Caller, Item, Judged, Kind, Note, is_within
+from reclaimd.planning.accounting import measure_other
+from reclaimd.planning.context import Context
+from reclaimd.planning.discovery import Discovery, discover
+from reclaimd.planning.grouping import grouped
+from reclaimd.planning.manifest import Selection
+from reclaimd.planning.pins import load_pins
+from reclaimd.planning.sweeps import sweep_warnings
+from reclaimd.planning.usage import Usage
+from reclaimd.sources import NAMES, source_named
+
+READINGS_MARK = "readings"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Request:
+    origin: Origin = Origin.COMMAND
+    selection: Selection = field(default_factory=Selection)
+    older_than_seconds: int | None = None  # For every kind, instead of the settings.
+    caller: Caller = field(default_factory=Caller)
+    strict: bool = False
+    label: str | None = None  # Lets a later command find this scan again.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scan:
+    at: float
+    request: Request
+    discovery: Discovery
+    harnesses: Sequence[str]  # Those that were asked for and found.
+    older_than_seconds: Mapping[Kind, int]
+    judged: Sequence[Judged]  # What the selection takes, each loose file on its own.
+    whole: bool  # No filter narrowed it.
+
+    @cached_property
+    def shown(self) -> list[Judged]:
+        return grouped(self.judged)
+
+    @cached_property
+    def candidates(self) -> list[Item]:
+        return [item for item, verdict in self.judged if verdict.is_candidate]
+
+    @cached_property
+    def other(self) -> dict[str, int]:
+        """By harness. A filter by kind or project says nothing about the rest of a store."""
+        selection = self.request.selection
+        return {} if selection.kinds or selection.project else measure_other(self.discovery, self.harnesses)
+
+    @cached_property
+    def notes(self) -> list[Note]:
+        found = [Note(name, text) for name in self.harnesses for text in self.discovery.findings[name].notes]
+        return found + sweep_warnings((item for item, _verdict in self.judged), self.at)
+
+    @property
+    def below_floor(self) -> bool:
+        kinds = self.request.selection.kinds or self.older_than_seconds
+        return any(self.older_than_seconds.get(kind, FLOOR_SECONDS) < FLOOR_SECONDS for kind in kinds)
+
+
+def scan(context: Context, request: Request, on_measure: Callable[[], None] = lambda: None) -> Scan:
+    return assess(context, survey(context, request, on_measure), request)
+
+
+def survey(context: Context, request: Request, on_measure: Callable[[], None] = lambda: None) -> Discovery:
+    with context.state.history() as history:
+        # Another release may read other facts from the same file.
+        earlier = (read_mark(history, READINGS_MARK) or {}).get(__version__, {})
+        reader = Reader(earlier=earlier, disturbed=disturbances(history), on_measure=on_measure)
+    projects = (*request.caller.repositories, *filter(None, [request.selection.project]))
+    return discover(context, wanted_sources(request.selection), reader, projects)
+
+
+def assess(
+    context: Context, discovery: Discovery, request: Request, wanted: Callable[[Item], bool] | None = None
+) -> Scan:
+    """Judge what was found. `wanted` is a further filter; like any, it keeps what the items it leaves out need."""
+    older_than = context.settings.older_than.by_kind()
+    if request.older_than_seconds is not None:
+        older_than = dict.fromkeys(older_than, request.older_than_seconds)
+    rules = policy.Rules(
+        older_than_seconds=older_than, caller=request.caller, keep=context.keep_rules(), pins=load_pins(context)
+    )
+    harnesses = [name for name in wanted_sources(request.selection) if name in discovery.roots]
+    items, now = discovery.items, context.env.now()
+    taken = [
+        item
+        for item in items
+        if item.harness in harnesses and selects(request.selection, item) and (wanted is None or wanted(item))
+    ]
+    live = Usage(discovery.findings, context.env.processes()).vetoes(items)
+    staying = {item.id for item in items} - {item.id for item in taken}
+    verdicts = policy.judge(items, rules, now=now, live=live, staying=staying)
+    return Scan(
+        at=now,
+        request=request,
+        discovery=discovery,
+        harnesses=harnesses,
+        older_than_seconds=older_than,
+        judged=[Judged(item, verdicts[item.id]) for item in taken],
+        whole=request.selection == Selection() and wanted is None,
+    )
+
+
+def wanted_sources(selection: Selection) -> list[str]:
+    def is_wanted(name: str) -> bool:
+        if selection.harnesses and name not in selection.harnesses:
+            return False
+        source = source_named(name)
+        if selection.kinds:
+            return not source.kinds.isdisjoint(selection.kinds)
+        return bool(selection.harnesses) or not source.on_request
+
+    return list(filter(is_wanted, NAMES))
+
+
+def selects(selection: Selection, item: Item) -> bool:
+    return (
+        (not selection.harnesses or item.harness in selection.harnesses)
+        and (not selection.kinds or item.kind in selection.kinds)
+        and (selection.project is None or (item.project is not None and is_within(item.project, selection.project)))
+    )

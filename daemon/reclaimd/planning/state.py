@@ -1,0 +1,91 @@
+"""reclaimd's own files and locks."""
+
+import contextlib
+import fcntl
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from reclaimd.history.store import History, open_history
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    directory: str
+
+    @property
+    def inbox(self) -> str:
+        return f"{self.directory}/inbox"
+
+    @property
+    def rejected(self) -> str:
+        return f"{self.directory}/rejected"
+
+    @property
+    def digests(self) -> str:
+        return f"{self.directory}/digests"
+
+    def plan_file(self, plan: str) -> str:
+        return f"{self.directory}/plans/{plan}.toml"
+
+    def receipt_file(self, plan: str) -> str:
+        return f"{self.directory}/receipts/{plan}.json"
+
+    def prepare(self) -> None:
+        os.makedirs(self.directory, mode=0o700, exist_ok=True)
+        # Whoever can write to the inbox can approve, and the history holds titles.
+        if os.stat(self.directory).st_mode & 0o077:
+            os.chmod(self.directory, 0o700)
+        for name in ("plans", "inbox", "rejected", "receipts", "digests"):
+            os.makedirs(f"{self.directory}/{name}", mode=0o700, exist_ok=True)
+
+    @contextlib.contextmanager
+    def history(self) -> Iterator[History]:
+        self.prepare()
+        with open_history(f"{self.directory}/history.db") as history:
+            yield history
+
+    @contextlib.contextmanager
+    def lock(self, name: str, *, patience_seconds: float = 0.0) -> Iterator[bool]:
+        """Yields whether this process got the lock. The kernel releases it if the process dies."""
+        self.prepare()
+        deadline = time.monotonic() + patience_seconds
+        with open(f"{self.directory}/{name}.lock", "ab") as file:
+            while not (held := try_flock(file.fileno())) and time.monotonic() < deadline:
+                time.sleep(0.02)
+            yield held
+
+    def service_is_running(self) -> bool:
+        with self.lock("service") as free:
+            return not free
+
+
+def try_flock(fd: int) -> bool:
+    try:
+        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def write_atomically(path: str, text: str) -> None:
+    """Mode 600, and whole or absent even after a crash. The inbox passes over the dot name meanwhile."""
+    directory, name = os.path.split(path)
+    fd, temporary = tempfile.mkstemp(dir=directory, prefix=f".{name[:100]}.")
+    try:
+        with open(fd, "w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(fd)
+        os.replace(temporary, path)
+    except BaseException:
+        discard(temporary)
+        raise
+
+
+def discard(path: str) -> None:
+    """Remove one of reclaimd's own files."""
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(path)
