@@ -1,0 +1,102 @@
+"""Carries out an approved plan, item by item, dependants first."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from reclaimd.errors import ReclaimdError, cause_of
+from reclaimd.model import Classification, Item, Kind, Shape, Verdict
+from reclaimd.planning.ballot import Ballot, chosen_items
+from reclaimd.planning.context import Context
+from reclaimd.planning.documents import Document
+from reclaimd.planning.manifest import Manifest
+from reclaimd.reclaim import files
+from reclaimd.reclaim.compaction import Compaction, compact
+from reclaimd.reclaim.receipt import build_receipt
+from reclaimd.reclaim.recheck import Recheck
+from reclaimd.reclaim.removal import remove_item
+from reclaimd.reclaim.results import Fate, Outcome, Result
+from reclaimd.reclaim.rows import Databases
+
+
+def apply_plan(context: Context, manifest: Manifest, ballot: Ballot, should_stop: Callable[[], bool]) -> Document:
+    """Returns the receipt. The intent must already be on disk."""
+    results = {item.id: Result(item) for item in chosen_items(manifest, ballot)}
+    compactions: dict[str, Compaction] = {}
+    try:
+        recheck = Recheck(context, manifest, ballot)
+        stopped = _remove_items(results, recheck, compactions, should_stop, strict=manifest.strict)
+        if not stopped:
+            _compact_after_rows(list(results.values()), recheck, compactions)
+    except (OSError, ReclaimdError) as error:
+        stopped = f"The checks could not go on: {cause_of(error)}"
+    return build_receipt(context, manifest, list(results.values()), compactions, stopped)
+
+
+def _remove_items(
+    results: dict[str, Result],
+    recheck: Recheck,
+    compactions: dict[str, Compaction],
+    should_stop: Callable[[], bool],
+    *,
+    strict: bool,
+) -> str | None:
+    """Returns why it stopped early, if it did."""
+    with Databases() as databases:
+        for item in _in_removal_order([recheck.items.get(key, result.item) for key, result in results.items()]):
+            if should_stop():
+                return "reclaimd was asked to stop, and did so between two items."
+            result = results[item.id]
+            result.verdict = recheck.verdict(result.item)
+            if not result.verdict.is_candidate:
+                _skip(result, recheck)
+            elif item.kind is Kind.DATABASE:
+                databases.close()
+                compactions[item.path] = _compact_item(result, recheck)
+            else:
+                remove_item(result, item, databases, recheck.mounts, strict=strict)
+            if result.outcome is Outcome.DELETED:
+                recheck.gone.add(item.id)
+            elif strict:
+                return "This plan is strict, so it stopped at the first change or failure."
+    return None
+
+
+def _in_removal_order(items: Sequence[Item]) -> list[Item]:
+    """Each item after all that it owns or that needs it, and compaction after everything."""
+    by_id = {item.id: item for item in items}
+    later = {item.id: {*item.needs, item.owner} & by_id.keys() for item in items}
+    waiting = Counter(key for keys in later.values() for key in keys)
+    ordered = [item for item in items if not waiting[item.id]]
+    for item in ordered:
+        for key in filter(None, later[item.id]):
+            waiting[key] -= 1
+            if not waiting[key]:
+                ordered.append(by_id[key])
+    # Items that need each other are still visited, and each is then kept for the other.
+    ordered += [item for item in items if waiting[item.id]]
+    return sorted(ordered, key=lambda item: item.kind is Kind.DATABASE)
+
+
+def _skip(result: Result, recheck: Recheck) -> None:
+    result.skip(result.verdict)
+    for target in result.item.targets:
+        if not files.is_present(target, recheck.mounts):
+            result.fates[target.path] = Fate.MISSING
+
+
+def _compact_item(result: Result, recheck: Recheck) -> Compaction:
+    recheck.refresh()
+    compaction = compact(result.item.targets[-1], recheck.usage.table, recheck.mounts, asked=True)
+    if compaction.blocked:
+        result.skip(Verdict(Classification.PROTECTED, compaction.blocked))
+    else:
+        result.succeed("compacted; nothing was lost")
+    return compaction
+
+
+def _compact_after_rows(results: Sequence[Result], recheck: Recheck, compactions: dict[str, Compaction]) -> None:
+    for result in results:
+        for target in result.item.targets:
+            if target.shape is Shape.ROWS and target.path in result.free_inside and target.path not in compactions:
+                recheck.refresh()
+                compactions[target.path] = compact(target, recheck.usage.table, recheck.mounts, asked=False)

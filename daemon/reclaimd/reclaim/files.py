@@ -1,0 +1,120 @@
+"""Checks and removes files and trees by descriptor, never through a link or across a mount."""
+
+import errno
+import os
+import stat
+from collections.abc import Container, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from reclaimd.host.fingerprints import BLOCK_BYTES, read_tree, signature
+from reclaimd.host.walk import OPEN_DIRECTORY, mount_error, open_parent, walk
+from reclaimd.model import Shape, Target
+
+
+class Changed(Exception):
+    """What is on disk is not what was approved."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(f"{path} changed after the plan was made")
+
+
+@dataclass(slots=True)
+class Tally:
+    """What has gone so far. It stays true when a removal fails halfway."""
+
+    entries: int = 0
+    freed_bytes: int = 0
+
+    def add(self, status: os.stat_result) -> None:
+        self.entries += 1
+        if status.st_nlink == 1 or stat.S_ISDIR(status.st_mode):
+            self.freed_bytes += status.st_blocks * BLOCK_BYTES
+
+
+def verify(target: Target, mounts: Container[str]) -> set[int]:
+    """Raises Changed, FileNotFoundError or another OSError. Returns what `remove` may take from a tree."""
+    seen: set[int] = set()
+    with open_parent(target.root, target.path, mounts) as (parent, name):
+        _check_top(target, os.lstat(name, dir_fd=parent))
+        if target.shape is Shape.TREE:
+            with _opened(parent, name) as fd:
+                tree = read_tree(fd, target.path, mounts, linked=frozenset(target.linked), seen=seen)
+            if tree.fingerprint != target.fingerprint:
+                raise Changed(target.path)
+    return seen
+
+
+def remove(target: Target, verified: set[int], mounts: Container[str], tally: Tally) -> bool:
+    """Remove what `verify` saw, and stop at anything else. False if a bare directory was not empty."""
+    with open_parent(target.root, target.path, mounts) as (parent, name):
+        status = os.lstat(name, dir_fd=parent)
+        _check_top(target, status)
+        if target.shape is Shape.TREE:
+            with _opened(parent, name) as fd:
+                _empty(fd, target, verified, mounts, tally)
+        try:
+            _take(parent, name, target.path, status, tally)
+        except OSError as error:
+            if target.shape is Shape.EMPTY_DIRECTORY and error.errno in (errno.ENOTEMPTY, errno.EEXIST):
+                return False
+            raise
+    return True
+
+
+def is_present(target: Target, mounts: Container[str]) -> bool:
+    """Only ENOENT proves that a path is gone."""
+    try:
+        with open_parent(target.root, target.path, mounts) as (parent, name):
+            os.lstat(name, dir_fd=parent)
+    except OSError as error:
+        return not isinstance(error, FileNotFoundError)
+    return True
+
+
+def _check_top(target: Target, status: os.stat_result) -> None:
+    if target.shape is Shape.FILE:
+        same = signature("", status, linked=bool(target.linked)) == target.fingerprint
+    else:
+        same = stat.S_ISDIR(status.st_mode) and (target.shape is Shape.TREE or str(status.st_ino) == target.fingerprint)
+    if not same:
+        raise Changed(target.path)
+
+
+@contextmanager
+def _opened(parent: int, name: str) -> Iterator[int]:
+    fd = os.open(name, OPEN_DIRECTORY, dir_fd=parent)
+    try:
+        yield fd
+    finally:
+        os.close(fd)
+
+
+def _empty(top: int, target: Target, verified: set[int], mounts: Container[str], tally: Tally) -> None:
+    linked = frozenset(target.linked)
+    directories: dict[str, os.stat_result] = {}
+    for fd, directory, entries in walk(top, target.path, mounts):
+        if entries is None:
+            _take(fd, directory.rpartition("/")[2], directory, directories.pop(directory), tally)
+            continue
+        for name, status in entries:
+            if hash(signature(name, status, linked=status.st_ino in linked)) not in verified:
+                raise Changed(f"{directory}/{name}")
+        for name, status in entries:
+            path = f"{directory}/{name}"
+            if stat.S_ISDIR(status.st_mode):
+                directories[path] = status
+            elif path in mounts:
+                raise mount_error(path)
+            else:
+                with suppress(FileNotFoundError):
+                    # A twin in this same directory may have gone since it was listed.
+                    _take(fd, name, path, os.lstat(name, dir_fd=fd) if status.st_nlink > 1 else status, tally)
+
+
+def _take(parent: int, name: str, path: str, status: os.stat_result, tally: Tally) -> None:
+    try:
+        (os.rmdir if stat.S_ISDIR(status.st_mode) else os.unlink)(name, dir_fd=parent)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, path) from None
+    tally.add(status)

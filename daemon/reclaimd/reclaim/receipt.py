@@ -1,0 +1,137 @@
+"""The receipt: it accounts for every approved path."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+
+from reclaimd.history import plans
+from reclaimd.history.store import transaction
+from reclaimd.host.reader import Disturbance, Reader
+from reclaimd.model import Judged, Kind, Shape
+from reclaimd.planning.context import Context
+from reclaimd.planning.documents import Document, item_documents, report_document
+from reclaimd.planning.grouping import merge, shown_id
+from reclaimd.planning.manifest import Manifest
+from reclaimd.planning.state import discard, write_atomically
+from reclaimd.reclaim.compaction import Compaction
+from reclaimd.reclaim.results import Fate, Outcome, Result
+from reclaimd.sources import source_named
+from reclaimd.text import count
+
+
+def build_receipt(
+    context: Context,
+    manifest: Manifest,
+    results: Sequence[Result],
+    compactions: Mapping[str, Compaction],
+    stopped: str | None,
+) -> Document:
+    groups = defaultdict(list)
+    for result in results:
+        groups[shown_id(result.item)].append(result)
+    merged = [_merged(members) for members in groups.values()]
+    now = context.env.now()
+    items = item_documents((Judged(each.item, each.verdict) for each in merged), now, context.env)
+    for item, result in zip(items, merged, strict=True):
+        _add_fates(item, result, compactions)
+    databases = list(_databases(results, compactions))
+    freed: Counter[str] = Counter()
+    for entry in [*(item for item in items if item["kind"] != Kind.DATABASE), *databases]:
+        freed[entry["harness"]] += entry["freed_bytes"]
+    receipt = report_document(
+        context,
+        mode="apply",
+        caller=manifest.caller,
+        older_than_seconds=manifest.requested_age_seconds,
+        plan=manifest,
+        items=items,
+        errors=sum(len(result.errors) + result.verdict.failed_read for result in results),
+    )
+    receipt["summary"] |= {
+        "freed_bytes": freed.total(),
+        "freed_bytes_by_harness": dict(freed),
+        "free_in_databases_bytes": sum(database["free_inside_bytes"] for database in databases),
+    }
+    complete = all(result.outcome is Outcome.DELETED for result in results)
+    notes = [*filter(None, [stopped]), *_remarks(results)]
+    return receipt | {
+        "result": "complete" if complete else "partial",
+        "at": now,
+        "databases": databases,
+        "notes": notes,
+    }
+
+
+def write_receipt(context: Context, manifest: Manifest, receipt: Document) -> None:
+    """The file first: if a crash comes before the history has it, the next start adopts the file."""
+    write_atomically(context.state.receipt_file(manifest.id), json.dumps(receipt) + "\n")
+    failed = {failure["path"] for item in receipt["items"] for failure in item["failed"]}
+    trees = [
+        each for item in manifest.items for each in item.targets if each.shape is Shape.TREE and each.path in failed
+    ]
+    with context.state.history() as history, transaction(history):
+        plans.add_receipt(history, manifest.id, receipt["at"], receipt, receipt["summary"]["freed_bytes_by_harness"])
+        for tree in trees:
+            if left := Reader().tree(tree.root, tree.path):
+                plans.add_disturbance(history, tree.path, Disturbance(until=left.mtime, mtime_before=tree.mtime))
+    discard(context.state.plan_file(manifest.id))
+
+
+def _merged(members: Sequence[Result]) -> Result:
+    """One result for a group of loose files."""
+    if members[0].item.group is None:
+        return members[0]
+    left = [each for each in members if each.outcome is not Outcome.DELETED]
+    speaker = max(left or members, key=lambda each: (bool(each.errors), each.outcome is Outcome.SKIPPED))
+    merged = Result(merge([each.item for each in members]), speaker.verdict, speaker.outcome, remedy=speaker.remedy)
+    if 0 < len(left) < len(members):
+        merged.outcome = Outcome.PARTIAL
+        reason = f"{len(left):,} of {count(len(members), 'file')} not removed: {speaker.verdict.reason}"
+        merged.verdict = speaker.verdict._replace(reason=reason)
+    for each in members:
+        merged.fates |= each.fates
+        merged.errors |= each.errors
+        merged.freed_bytes += each.freed_bytes
+    return merged
+
+
+def _add_fates(item: Document, result: Result, compactions: Mapping[str, Compaction]) -> None:
+    item["outcome"] = result.outcome
+    for fate in (Fate.REMOVED, Fate.MISSING, Fate.NOT_ATTEMPTED):
+        item[fate] = [path for path in item["paths"] if result.fates.get(path, Fate.NOT_ATTEMPTED) is fate]
+    item["failed"] = [{"path": path, "error": error} for path, error in result.errors.items()]
+    for entry in (*item["directories"], *item["rows"]):
+        entry["state"] = result.fates.get(entry["path"], Fate.NOT_ATTEMPTED)
+    compacted = compactions.get(item["path"]) if result.item.kind is Kind.DATABASE else None
+    item["freed_bytes"] = compacted.freed_bytes if compacted else result.freed_bytes
+    item["remedy"] = result.remedy
+
+
+def _databases(results: Sequence[Result], compactions: Mapping[str, Compaction]) -> Iterator[Document]:
+    inside: Counter[tuple[str, str]] = Counter()
+    for result in results:
+        for target in result.item.targets:
+            if target.path in result.free_inside or target.path in compactions:
+                inside[result.item.harness, target.path] += result.free_inside.get(target.path, 0)
+    for (harness, path), free in inside.items():
+        compaction = compactions.get(path, Compaction(blocked="the work stopped before it was compacted"))
+        yield {
+            "harness": harness,
+            "path": path,
+            "freed_bytes": compaction.freed_bytes,
+            "free_inside_bytes": free if compaction.blocked else 0,
+            "not_compacted": compaction.blocked,
+        }
+
+
+def _remarks(results: Sequence[Result]) -> list[str]:
+    deleted = defaultdict(list)
+    for result in results:
+        if result.outcome is Outcome.DELETED:
+            deleted[result.item.harness].append(result.item)
+    remarks: list[str] = []
+    for harness, items in deleted.items():
+        with suppress(OSError):  # A remark is not worth losing the receipt for.
+            remarks += source_named(harness).remarks(items)
+    return remarks

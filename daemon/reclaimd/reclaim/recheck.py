@@ -1,0 +1,110 @@
+"""The second look: the scan's own sources and rules, once for the plan and again just before each item."""
+
+import time
+from collections import defaultdict
+from dataclasses import replace
+
+from reclaimd import policy
+from reclaimd.history.plans import disturbances
+from reclaimd.host.mounts import read_mounts
+from reclaimd.host.reader import Reader
+from reclaimd.model import FLOOR_SECONDS, Classification, Item, Kind, Shape, Verdict
+from reclaimd.planning.ballot import Ballot, chosen_items, struck_items
+from reclaimd.planning.context import Context
+from reclaimd.planning.discovery import Discovery, rediscover
+from reclaimd.planning.manifest import Manifest
+from reclaimd.planning.pins import load_pins
+from reclaimd.planning.usage import Usage
+from reclaimd.reclaim import files
+
+# Processes, mounts and pins are read again before every item while that costs little. In a plan of thousands it would
+# cost more than the removals, so there a snapshot serves several items, but never for longer than this.
+_SNAPSHOT_LIFE_SECONDS = 1.0
+_SNAPSHOT_ALLOWANCE_SECONDS = 0.25
+_SNAPSHOT_SHARE = 0.05
+
+
+def look_again(context: Context, manifest: Manifest) -> Discovery:
+    with context.state.history() as history:
+        reader = Reader(disturbed=disturbances(history))
+    return rediscover(manifest.roots, reader, context.env)
+
+
+class Recheck:
+    def __init__(self, context: Context, manifest: Manifest, ballot: Ballot) -> None:
+        self._context = context
+        self._discovery = look_again(context, manifest)
+        self._rules = policy.Rules(
+            older_than_seconds={kind: max(age, FLOOR_SECONDS) for kind, age in manifest.older_than_seconds.items()},
+            caller=manifest.caller,
+            keep=context.keep_rules(),
+            struck=struck_items(manifest, ballot),
+        )
+        self._started, self._spent = time.monotonic(), 0.0
+        self.refresh()
+        items = self._discovery.items
+        self.items = {item.id: item for item in items}
+        self.dependants: defaultdict[str, list[Item]] = defaultdict(list)
+        for item in items:
+            for needed in item.requirements:
+                self.dependants[needed].append(item)
+        staying = self.items.keys() - {item.id for item in chosen_items(manifest, ballot)}
+        live = self.usage.vetoes(items)
+        self._verdicts = policy.judge(items, self._rules, now=context.env.now(), live=live, staying=staying)
+        self.gone: set[str] = set()
+
+    def refresh(self) -> None:
+        self._taken = time.monotonic()
+        self.mounts = read_mounts()
+        self.usage = Usage(self._discovery.findings, self._context.env.processes())
+        self._rules = replace(self._rules, pins=load_pins(self._context))
+        self._spent += time.monotonic() - self._taken
+
+    def verdict(self, planned: Item) -> Verdict:
+        """Whether the item may go now, as far as rules can tell. Its fingerprints are checked as it goes."""
+        now = time.monotonic()
+        affordable = self._spent < _SNAPSHOT_ALLOWANCE_SECONDS + _SNAPSHOT_SHARE * (now - self._started)
+        if affordable or now - self._taken > _SNAPSHOT_LIFE_SECONDS:
+            self.refresh()
+        item = self.items.get(planned.id)
+        if item is None:
+            return self._unrecognised(planned)
+        if not self._verdicts[item.id].is_candidate:
+            return self._verdicts[item.id]
+        approved = {(target.path, target.shape) for target in planned.targets}
+        for target in item.targets:
+            if (target.path, target.shape) not in approved:
+                return changed(f"{target.path} was not part of it when the plan was made")
+        for dependant in self.dependants[item.id]:
+            if dependant.id not in self.gone:
+                return policy.needed_by(dependant)
+        above = policy.ancestors(item, self.items)
+        if item.kind is Kind.SCRATCHPAD and above and self._was_resumed(above[0]):
+            return changed("its session has just been active")
+        live = self.usage.vetoes([item, *above])
+        return policy.judge_one(item, above, self._rules, now=self._context.env.now(), live=live)
+
+    def _unrecognised(self, planned: Item) -> Verdict:
+        causes = (
+            self._verdicts[item.id].reason
+            for item in self._discovery.findings[planned.harness].items
+            if self._verdicts[item.id].failed_read and any(each.path.startswith(item.path) for each in planned.targets)
+        )
+        if not any(
+            files.is_present(target, self.mounts) for target in planned.targets if target.shape is not Shape.ROWS
+        ):
+            return Verdict(Classification.AMBIGUOUS, next(causes, "it was already gone"))
+        return Verdict(Classification.AMBIGUOUS, next(causes, "it is no longer what the plan described"))
+
+    def _was_resumed(self, session: Item) -> bool:
+        record = session.targets[-1]
+        try:
+            if record.shape is Shape.FILE and session.id not in self.gone:
+                files.verify(record, self.mounts)
+        except (files.Changed, OSError):
+            return True
+        return False
+
+
+def changed(reason: str) -> Verdict:
+    return Verdict(Classification.RECENT, reason)

@@ -1,0 +1,74 @@
+"""What happened to each approved item and each of its targets."""
+
+import errno
+import os
+import shlex
+import sqlite3
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from reclaimd.errors import cause_of
+from reclaimd.model import Classification, Item, Target, Verdict
+
+
+class Outcome(StrEnum):
+    DELETED = "deleted"
+    PARTIAL = "partial"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    NOT_ATTEMPTED = "not_attempted"
+
+
+class Fate(StrEnum):
+    REMOVED = "removed"
+    MISSING = "missing"
+    FAILED = "failed"
+    NOT_ATTEMPTED = "not_attempted"
+
+
+@dataclass(slots=True)
+class Result:
+    """Filled in as the item's targets go, so that it is true whenever the work stops."""
+
+    item: Item
+    verdict: Verdict = field(default=Verdict(Classification.CANDIDATE, "the work stopped before its turn"))
+    outcome: Outcome = Outcome.NOT_ATTEMPTED
+    fates: dict[str, Fate] = field(default_factory=dict)  # By path. A target without one was not attempted.
+    errors: dict[str, str] = field(default_factory=dict)
+    remedy: str | None = None
+    freed_bytes: int = 0
+    free_inside: dict[str, int] = field(default_factory=dict)  # By database.
+
+    def skip(self, verdict: Verdict) -> None:
+        self.outcome, self.verdict = Outcome.SKIPPED, verdict
+
+    def succeed(self, reason: str) -> None:
+        self.outcome, self.verdict = Outcome.DELETED, Verdict(Classification.DELETED, reason)
+
+    def fail(self, target: Target, error: Exception, *, damaged: bool) -> None:
+        place = error.filename if isinstance(error, OSError) and str(error.filename).startswith("/") else target.path
+        self.fates[target.path] = Fate.FAILED
+        self.errors[target.path] = cause_of(error) if place == target.path else f"{place}: {cause_of(error)}"
+        self.outcome = Outcome.PARTIAL if damaged else Outcome.FAILED
+        self.verdict = Verdict(Classification.CANDIDATE, cause_of(error))
+        self.remedy = _remedy(error, place)
+
+
+def _remedy(error: Exception, path: str) -> str:
+    again = "then run `reclaimd scan`, which offers what is left"
+    if isinstance(error, sqlite3.IntegrityError):
+        return "Its rows were left as they were. Delete this session in the harness, or upgrade reclaimd."
+    if isinstance(error, sqlite3.Error):
+        return f"Its rows were left as they were. Close the harness and check the free space, {again}."
+    number = error.errno if isinstance(error, OSError) else None
+    if number == errno.EACCES:
+        return (
+            f"Allow it with `chmod -R u+rwX {shlex.quote(os.path.dirname(path))}` (chown if it is not yours), {again}."
+        )
+    if number == errno.EPERM:
+        return f"Check its owner, and whether it is immutable (lsattr, or ls -lO), {again}."
+    if number in (errno.EROFS, errno.EIO, errno.ENOSPC):
+        return f"Check that the disk is healthy, writable and not full, {again}."
+    if number in (errno.EXDEV, errno.EBUSY):
+        return f"Unmount it, {again}."
+    return "Run `reclaimd scan`, which offers what is left once it is idle."
