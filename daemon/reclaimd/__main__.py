@@ -1,0 +1,3 @@
+from reclaimd.cli.app import run
+
+run()

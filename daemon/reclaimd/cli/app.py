@@ -1,0 +1,88 @@
+"""The `reclaimd` command."""
+
+import io
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from reclaimd import __version__
+from reclaimd.cli.common import Config, Invocation
+from reclaimd.errors import ReclaimdError, cause_of
+from reclaimd.text import plain
+
+if TYPE_CHECKING:
+    from reclaimd.host.environment import Environment
+
+# Each is a module here with a function of the same name.
+_COMMANDS = (
+    *("scan", "show", "approve", "keep", "restore", "cleanup", "subagents"),
+    *("status", "history", "digest", "run", "install", "uninstall"),
+)
+
+app = typer.Typer(
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for _name in _COMMANDS:
+    if find_spec(f"reclaimd.cli.{_name}"):
+        app.command(_name)(getattr(import_module(f"reclaimd.cli.{_name}"), _name))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"reclaimd {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    ctx: typer.Context,
+    config: Config = None,
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    """Shows what coding agents leave on disk, and deletes only what you approve.
+
+    Start with `reclaimd scan`, which deletes nothing.
+    """
+    ctx.obj = Invocation(env=ctx.obj, config=config)
+
+
+def main(arguments: Sequence[str], env: "Environment | None" = None) -> int:
+    try:
+        app(list(arguments), prog_name="reclaimd", obj=env)
+    except SystemExit as done:
+        return done.code if isinstance(done.code, int) else 1
+    except ReclaimdError as error:
+        _complain(str(error))
+        return error.exit_code
+    except Exception as error:
+        import sqlite3
+
+        if not isinstance(error, OSError | sqlite3.Error):
+            raise
+        place = getattr(error, "filename", None) or "reclaimd's state directory"
+        _complain(
+            f"{place}: {cause_of(error)}. Nothing is deleted without a record of it. "
+            "Check the free space and permissions there, and try again."
+        )
+        return 1
+    return 0
+
+
+def _complain(message: str) -> None:
+    print("reclaimd: " + "\n".join(map(plain, message.split("\n"))), file=sys.stderr)
+
+
+def run(arguments: Sequence[str] | None = None, env: "Environment | None" = None) -> None:
+    # A title need not fit the terminal's encoding.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    sys.exit(main(sys.argv[1:] if arguments is None else arguments, env))

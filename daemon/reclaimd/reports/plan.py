@@ -1,0 +1,86 @@
+"""A plan in full: the preview, the question, and its JSON."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from reclaimd.model import CONVERSATIONS, Classification, Item, Judged, Shape, Target, Verdict
+from reclaimd.planning.context import Context
+from reclaimd.planning.documents import Document, item_documents, report_document
+from reclaimd.planning.grouping import grouped
+from reclaimd.planning.manifest import Manifest
+from reclaimd.reports.terminal import label
+from reclaimd.text import count, plain, short_path
+from reclaimd.units import format_age, format_date, format_size
+
+
+def _shown(items: Sequence[Item]) -> list[Judged]:
+    return grouped(Judged(item, Verdict(Classification.CANDIDATE, "it is in the plan")) for item in items)
+
+
+def plan_document(context: Context, manifest: Manifest, items: Sequence[Item]) -> Document:
+    return report_document(
+        context,
+        mode="dry-run",
+        caller=manifest.caller,
+        older_than_seconds=manifest.requested_age_seconds,
+        plan=manifest,
+        items=item_documents(_shown(items), context.env.now(), context.env),
+        errors=0,
+    )
+
+
+def preview(context: Context, manifest: Manifest, items: Sequence[Item]) -> Iterator[str]:
+    """Never sampled or cut."""
+    shown = [item for item, _verdict in _shown(items)]
+    yield f"Plan {manifest.id}: {extent(items)}. Valid until {format_date(manifest.expires)}."
+    yield "\nRoots"
+    roots = dict.fromkeys((item.harness, target.root) for item in items for target in item.targets)
+    width = max((len(label(harness)) for harness, _root in roots), default=0)
+    yield from (f"  {label(harness):<{width}}  {plain(root)}" for harness, root in roots)
+    yield "\nBy kind"
+    numbers, sizes = Counter(item.kind for item in shown), Counter[str]()
+    for item in shown:
+        sizes[item.kind] += item.size_bytes
+    yield from (f"  {kind:<12} {number:>7,} {format_size(sizes[kind]):>8}" for kind, number in numbers.items())
+    for item in shown:
+        yield ""
+        yield from item_lines(item, context.env.now(), context.env.home)
+
+
+def item_lines(item: Item, now: float, home: str) -> Iterator[str]:
+    facts = f"{item.harness} {item.kind}  {format_age(now - item.last_activity)}  {format_size(item.size_bytes)}"
+    yield f"{item.id}  {facts}  {plain(item.title)}  {short_path(item.project or '', home)}".rstrip()
+    if item.note:
+        yield f"  Note: {plain(item.note)}"
+    yield from (f"    {target_line(target)}" for target in item.targets)
+
+
+def target_line(target: Target) -> str:
+    endings = {
+        Shape.FILE: "",
+        Shape.TREE: f"/  ({count(target.entries, 'file')})",
+        Shape.EMPTY_DIRECTORY: "/  (only if left empty)",
+        Shape.ROWS: f"  ({count(target.entries, 'row')}; the file stays)",
+        Shape.FREE_PAGES: "  (compacted; nothing is lost)",
+    }
+    return plain(target.path) + endings[target.shape]
+
+
+def extent(items: Sequence[Item]) -> str:
+    rows = sum(target.entries for item in items for target in item.targets if target.shape is Shape.ROWS)
+    parts = [count(len(_shown(items)), "item"), count(sum(len(item.paths) for item in items), "path")]
+    parts += [count(rows, "database row")] if rows else []
+    return ", ".join([*parts, format_size(sum(item.size_bytes for item in items))])
+
+
+def question(context: Context, manifest: Manifest, items: Sequence[Item]) -> str:
+    harnesses = ", ".join(dict.fromkeys(label(item.harness) for item in items))
+    project = manifest.selection.project
+    scope = f"the project {short_path(project, context.env.home)}" if project else "any project"
+    loss = "Deleted conversations" if any(item.kind in CONVERSATIONS for item in items) else "What is deleted"
+    return f"Scope: {harnesses}, in {scope}.\nDelete {extent(items)}?\n{loss} cannot be recovered."
+
+
+def left_out_lines(left_out: Sequence[Judged]) -> Iterator[str]:
+    for item, verdict in grouped(left_out):
+        yield plain(f'Left out: {item.harness} {item.kind} "{item.title}": {verdict.reason}')

@@ -1,0 +1,59 @@
+"""A receipt, for people."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from reclaimd.planning.context import Context
+from reclaimd.planning.documents import Document
+from reclaimd.reclaim.results import Fate, Outcome
+from reclaimd.reports.terminal import label
+from reclaimd.text import count, plain, short_path
+from reclaimd.units import format_size
+
+
+def receipt_headline(receipt: Document) -> str:
+    """Figures only, so it may be sent anywhere."""
+    outcomes = Counter(item["outcome"] for item in receipt["items"])
+    deleted = f"{outcomes.pop(Outcome.DELETED, 0):,} of {count(len(receipt['items']), 'item')} deleted"
+    rest = "".join(f", {number:,} {outcome.replace('_', ' ')}" for outcome, number in outcomes.items())
+    return (
+        f"Freed {format_size(receipt['summary']['freed_bytes'])}. The result is {receipt['result']}: {deleted}{rest}."
+    )
+
+
+def receipt_lines(context: Context, receipt: Document, *, every_path: bool = False) -> Iterator[str]:
+    home = context.env.home
+    yield receipt_headline(receipt)
+    freed = receipt["summary"]["freed_bytes_by_harness"]
+    width = max(map(len, map(label, freed)), default=0)
+    yield from (f"  {label(harness):<{width}}  {format_size(size):>7}" for harness, size in freed.items())
+    for database in receipt["databases"]:
+        if database["free_inside_bytes"]:
+            inside = (
+                f"{format_size(database['free_inside_bytes'])} more is free inside {short_path(database['path'], home)}"
+            )
+            yield f"{inside}, not yet back on the disk: {plain(database['not_compacted'])}."
+    for item in receipt["items"]:
+        if every_path or item["outcome"] not in (Outcome.DELETED, Outcome.NOT_ATTEMPTED):
+            yield ""
+            yield from _item_lines(item, every_path=every_path)
+    yield ""
+    yield from (plain(note.replace(home + "/", "~/")) for note in receipt["notes"])
+    yield f"Receipt: {short_path(context.state.receipt_file(receipt['plan']['id']), home)}"
+
+
+def _item_lines(item: Document, *, every_path: bool) -> Iterator[str]:
+    outcome = item["outcome"].replace("_", " ").capitalize()
+    yield plain(f'{outcome}: {item["harness"]} {item["kind"]} "{item["title"]}" ({item["id"]})')
+    if item["outcome"] != Outcome.DELETED and not item["failed"]:
+        yield f"    {plain(item['reason'])}"
+    yield from (plain(f"    {'failed':<13}  {each['path']}: {each['error']}") for each in item["failed"])
+    if every_path:
+        for fate in (Fate.REMOVED, Fate.MISSING, Fate.NOT_ATTEMPTED):
+            paths = [*item[fate], *(f"{each['path']}/" for each in item["directories"] if each["state"] == fate)]
+            paths += [
+                f"{each['path']} ({count(each['count'], 'row')})" for each in item["rows"] if each["state"] == fate
+            ]
+            yield from (f"    {fate.replace('_', ' '):<13}  {plain(path)}" for path in paths)
+    if item["remedy"]:
+        yield f"    {plain(item['remedy'])}"

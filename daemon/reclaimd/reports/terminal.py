@@ -1,0 +1,38 @@
+"""Writing to a terminal or a pipe. Text is never read as markup."""
+
+import json
+import sys
+from collections.abc import Iterable
+from typing import TextIO
+
+from rich.console import Console
+
+from reclaimd.sources import NAMES, source_named
+
+_PIPE_COLUMNS = 160
+
+
+def console() -> Console:
+    made = Console(markup=False, highlight=False, emoji=False)
+    if not made.is_terminal:
+        made.width = _PIPE_COLUMNS
+    return made
+
+
+def print_lines(lines: Iterable[str], stream: TextIO | None = None) -> None:
+    """For lists of paths, which must be neither wrapped nor cut, and can be very long."""
+    stream = stream or sys.stdout
+    stream.writelines(f"{line}\n" for line in lines)
+    stream.flush()
+
+
+def print_json(document: object) -> None:
+    print_lines([json.dumps(document)])
+
+
+def label(harness: str) -> str:
+    return source_named(harness).label if harness in NAMES else harness
+
+
+def verdict_word(classification: str) -> str:
+    return classification.removeprefix("skipped_").removesuffix("_session").replace("_", " ")

@@ -1,0 +1,1 @@
+"""The long-running process, and its place in systemd and launchd."""
