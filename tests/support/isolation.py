@@ -1,0 +1,43 @@
+"""Keeps the code under test away from the real home, the real /tmp and other people's processes."""
+
+import os
+
+import psutil
+import pytest
+
+from reclaimd.host.environment import Environment
+from reclaimd.host.processes import read_processes
+from reclaimd.model import Root, is_within
+from reclaimd.planning.state import State
+
+
+def confine(patch, base):
+    """Fail before anything is read, when a root or a state directory is made outside `base`."""
+
+    def check(path):
+        if not is_within(os.path.realpath(path), str(base)):
+            # This is no Exception, so the code under test cannot swallow it.
+            pytest.fail(f"{path} is outside this test's own directory")
+
+    new_root, prepare = Root.__new__, State.prepare
+
+    def checked_root(cls, *args, **kwargs):
+        root = new_root(cls, *args, **kwargs)
+        check(root.path)
+        return root
+
+    def checked_prepare(state):
+        check(state.directory)
+        prepare(state)
+
+    patch.setattr(Root, "__new__", checked_root)
+    patch.setattr(State, "prepare", checked_prepare)
+
+
+def environment(*, now, test_pid, **fields):
+    """A fixed clock, and the real process table narrowed to what the test started."""
+
+    def processes():
+        return read_processes({child.pid for child in psutil.Process(test_pid).children(recursive=True)}.__contains__)
+
+    return Environment(now=now, processes=processes, **fields)

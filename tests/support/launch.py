@@ -1,0 +1,27 @@
+"""Runs the command as a real process, in a test's world: python -m support.launch WORLD_JSON ARGUMENT..."""
+
+import json
+import os
+import sys
+
+import pytest
+
+from reclaimd.cli.app import run
+from support.isolation import confine, environment
+
+
+def launch(world, arguments):
+    confine(pytest.MonkeyPatch(), world["base"])
+    env = environment(
+        now=lambda: world["now"],
+        test_pid=world["test_pid"],
+        home=world["home"],
+        tmp=world["tmp"],
+        variables=dict(os.environ),
+        directory=os.getcwd(),
+    )
+    run(arguments, env)
+
+
+if __name__ == "__main__":
+    launch(json.loads(sys.argv[1]), sys.argv[2:])
