@@ -43,6 +43,14 @@ STEPS: tuple[tuple[str, ...], ...] = (
             bytes INTEGER NOT NULL,
             PRIMARY KEY (plan, harness)
         ) WITHOUT ROWID""",
+        """CREATE TABLE deliveries (  -- Messages that a target has not taken yet.
+            id INTEGER PRIMARY KEY,
+            target TEXT NOT NULL,  -- Never a URL, which holds a secret.
+            message BLOB NOT NULL,
+            created REAL NOT NULL,
+            tried REAL NOT NULL,
+            problem TEXT  -- Null once the target has taken a later message.
+        )""",
         "CREATE TABLE disturbed (path BLOB PRIMARY KEY, until REAL NOT NULL, mtime_before REAL NOT NULL)",
         "CREATE TABLE marks (name TEXT PRIMARY KEY, value BLOB NOT NULL)",
     ),

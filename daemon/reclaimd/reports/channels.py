@@ -1,0 +1,81 @@
+"""The two ways out for a notification. Each returns the cause of a failure, or None, and never takes long."""
+
+import html
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+from reclaimd.errors import cause_of
+from reclaimd.host.environment import Environment
+from reclaimd.text import one_line
+
+# With a notification daemon installed but no display, notify-send hangs for over a minute.
+DESKTOP_SECONDS = 10.0
+REMOTE_SECONDS = 30.0
+
+_BUS_NAME = "org.freedesktop.Notifications"
+_APPLESCRIPT = ("on run argv", "display notification (item 2 of argv) with title (item 1 of argv)", "end run")
+
+
+def show_on_desktop(env: Environment, title: str, body: str) -> str | None:
+    if not _in_desktop_session(env):
+        return "there is no desktop session"
+    commands = _desktop_commands(env, title, body)
+    for name, arguments in commands.items():
+        if program := shutil.which(name, path=env.variables.get("PATH", os.defpath)):
+            try:
+                done = _run([program, *arguments], env, DESKTOP_SECONDS)
+            except subprocess.TimeoutExpired:
+                return f"{name} got no answer in {DESKTOP_SECONDS:g} seconds"
+            except OSError as error:
+                return f"{name} did not start: {cause_of(error)}"
+            said = one_line(done.stderr, 160).rstrip(".") or f"exit status {done.returncode}"
+            return f"{name} failed: {said}" if done.returncode else None
+    return f"{next(iter(commands))} is not installed"
+
+
+def send_to_url(env: Environment, url: str, title: str, body: str) -> str | None:
+    # -P keeps the script's neighbours from shadowing the standard library.
+    command = [sys.executable, "-P", os.path.join(os.path.dirname(__file__), "apprise_child.py")]
+    try:
+        done = _run(command, env, REMOTE_SECONDS, json.dumps({"url": url, "title": title, "body": body}))
+    except subprocess.TimeoutExpired:
+        return f"there was no answer in {REMOTE_SECONDS:g} seconds"
+    except OSError as error:
+        return f"Apprise did not start: {cause_of(error)}"
+    return (one_line(done.stdout) or "Apprise ended with an error") if done.returncode else None
+
+
+def _in_desktop_session(env: Environment) -> bool:
+    """Judged by our own variables alone: left to itself, D-Bus would search for a session, or start one."""
+    if env.is_macos:
+        return "XPC_SERVICE_NAME" in env.variables  # launchd gives it to agents and to applications.
+    runtime = env.path_variable("XDG_RUNTIME_DIR")
+    return bool(env.variables.get("DBUS_SESSION_BUS_ADDRESS") or (runtime and os.path.exists(f"{runtime}/bus")))
+
+
+def _desktop_commands(env: Environment, title: str, body: str) -> dict[str, list[str]]:
+    """By program, in order of preference. The text is only ever an argument."""
+    if env.is_macos:
+        return {"osascript": [*(word for line in _APPLESCRIPT for word in ("-e", line)), "--", title, body]}
+    markup = html.escape(body, quote=False)
+    call = ["call", _BUS_NAME, "/org/freedesktop/Notifications", _BUS_NAME, "Notify", "susssasa{sv}i"]
+    return {
+        # notify-send expands backslash escapes in the body.
+        "notify-send": ["--app-name=reclaimd", "--icon=drive-harddisk", "--", title, markup.replace("\\", "\\\\")],
+        "busctl": ["--user", "--", *call, "reclaimd", "0", "drive-harddisk", title, markup, "0", "0", "-1"],
+    }
+
+
+def _run(command: list[str], env: Environment, seconds: float, stdin: str = "") -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        command,
+        input=stdin,
+        env=env.variables,
+        timeout=seconds,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )

@@ -1,0 +1,122 @@
+"""Tells the user, on the desktop and at their Apprise URLs, and tries again where that failed."""
+
+import hashlib
+import re
+import sqlite3
+import time
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from typing import NamedTuple
+
+from reclaimd.history import deliveries
+from reclaimd.history.deliveries import Delivery
+from reclaimd.history.store import transaction
+from reclaimd.planning.context import Context
+from reclaimd.planning.documents import Document
+from reclaimd.reports.channels import send_to_url, show_on_desktop
+from reclaimd.reports.receipt import receipt_headline
+from reclaimd.text import plain
+from reclaimd.units import HOUR, MINUTE, WEEK, format_size
+
+_SHORTEST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 5 * MINUTE, 6 * HOUR
+_GIVE_UP_SECONDS = WEEK
+_BODY_CHARACTERS = 4000
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """Plain text. The title and `remote_body` leave the machine, so they hold figures only: no titles or paths."""
+
+    title: str
+    body: str
+    remote_body: str
+
+
+class _Target(NamedTuple):
+    name: str
+    remedy: str
+    url: str | None = None
+
+
+def receipt_message(receipt: Document) -> Message:
+    body = f"{receipt_headline(receipt)}\nThe receipt: reclaimd show {receipt['plan']['id']}"
+    return Message(f"reclaimd freed {format_size(receipt['summary']['freed_bytes'])}", body, body)
+
+
+def refusal_message(reason: str) -> Message:
+    return Message(
+        "reclaimd refused a plan",
+        plain(reason[:1].upper() + reason[1:]),
+        "Nothing was deleted. The reason is beside the plan file, among reclaimd's rejected plans.",
+    )
+
+
+def notify(context: Context, message: Message) -> list[str]:
+    """Send it to every target. Returns a line for each that failed; those are kept for `retry_failed`."""
+    problems = {key: _deliver(context, target, message) for key, target in _targets(context).items()}
+    now = context.env.now()
+    # Sending comes first, and this may fail: the message could be that the disk is full.
+    with suppress(OSError, sqlite3.Error), context.state.history() as history, transaction(history):
+        for key, problem in problems.items():
+            deliveries.note_attempt(history, key, now, problem)
+            if problem:
+                deliveries.add_delivery(history, key, asdict(message), now, problem)
+    return list(filter(None, problems.values()))
+
+
+def retry_failed(context: Context) -> None:
+    """Send what is due again, by today's settings. A target that still fails costs one attempt, however much waits."""
+    targets, now = _targets(context), context.env.now()
+    with context.state.history() as history:
+        passed_over = set()
+        for delivery in deliveries.waiting_deliveries(history):
+            if delivery.target not in targets or now - delivery.created > _GIVE_UP_SECONDS:
+                deliveries.drop_delivery(history, delivery)
+            elif delivery.target in passed_over or not _is_due(delivery, now):
+                passed_over.add(delivery.target)
+            else:
+                # Noted first: where nothing can be written, the same message must not go out at every tick.
+                deliveries.note_attempt(history, delivery.target, now, delivery.problem)
+                problem = _deliver(context, targets[delivery.target], _belated(delivery))
+                deliveries.note_attempt(history, delivery.target, now, problem)
+                if problem:
+                    passed_over.add(delivery.target)
+                else:
+                    deliveries.drop_delivery(history, delivery)
+
+
+def _is_due(delivery: Delivery, now: float) -> bool:
+    """The wait is as long as the message had waited when it last failed, so it doubles."""
+    wait = min(max(delivery.tried - delivery.created, _SHORTEST_WAIT_SECONDS), _LONGEST_WAIT_SECONDS)
+    return delivery.problem is None or not 0 <= now - delivery.tried < wait
+
+
+def _belated(delivery: Delivery) -> Message:
+    message = Message(**delivery.message)
+    when = time.strftime("\nDelayed: this is from %Y-%m-%d %H:%M.", time.localtime(delivery.created))
+    return Message(message.title, message.body + when, message.remote_body + when)
+
+
+def _targets(context: Context) -> dict[str, _Target]:
+    """By a key that outlasts a reordering of the settings and gives no secret away."""
+    settings, targets = context.settings.notify, {}
+    if settings.desktop:
+        targets["desktop"] = _Target("the desktop", "If this machine shows none, set notify.desktop = false.")
+    for number, url in enumerate(map(str.strip, settings.urls), 1):
+        scheme = re.match(r"([A-Za-z0-9]{1,20})://", url)
+        name = f"URL {number} of notify.urls" + (f" ({scheme[1]})" if scheme else "")
+        key = hashlib.sha256(url.encode(errors="surrogatepass")).hexdigest()[:8]
+        targets[key] = _Target(name, "Check that URL and the network.", url)
+    return targets
+
+
+def _deliver(context: Context, target: _Target, message: Message) -> str | None:
+    """Returns the problem, if there was one."""
+    detailed = target.url is None or context.settings.notify.remote_details
+    text = message.body if detailed else message.remote_body
+    title, body = plain(message.title), "\n".join(map(plain, text[:_BODY_CHARACTERS].split("\n")))
+    if target.url is None:
+        cause = show_on_desktop(context.env, title, body)
+    else:
+        cause = send_to_url(context.env, target.url, title, body)
+    return cause and f"Notifications to {target.name} fail: {cause}. {target.remedy}"
