@@ -1,0 +1,55 @@
+"""Real permission errors and real mounts, for root and ordinary users alike."""
+
+import ctypes
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+
+_CAPABILITY_VERSION_3 = 0x20080522
+_OVERRIDE_MODES = 0b1110  # DAC_OVERRIDE, DAC_READ_SEARCH and FOWNER
+
+
+@contextmanager
+def obeying_modes():
+    """Makes root subject to file modes like anyone else, in this thread."""
+    if os.geteuid() != 0:
+        yield
+        return
+    if sys.platform != "linux":
+        pytest.skip("root ignores file modes")
+    libc = ctypes.CDLL(None, use_errno=True)
+    header, sets = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0), (ctypes.c_uint32 * 6)()
+    assert libc.capget(header, sets) == 0
+    effective = sets[0]
+    sets[0] &= ~_OVERRIDE_MODES
+    assert libc.capset(header, sets) == 0
+    try:
+        yield
+    finally:
+        sets[0] = effective
+        assert libc.capset(header, sets) == 0
+
+
+@contextmanager
+def mode(path, bits):
+    before = path.stat().st_mode
+    path.chmod(bits)
+    try:
+        with obeying_modes():
+            yield
+    finally:
+        if path.exists():
+            path.chmod(before)
+
+
+@contextmanager
+def mounted(point, *arguments):
+    if sys.platform != "linux" or subprocess.run(["mount", *arguments, point], capture_output=True).returncode:
+        pytest.skip("mounting needs root on Linux")
+    try:
+        yield
+    finally:
+        subprocess.run(["umount", "--lazy", point], check=True)
