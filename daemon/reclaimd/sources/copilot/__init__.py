@@ -1,0 +1,56 @@
+"""GitHub Copilot CLI."""
+
+import glob
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from reclaimd.host.environment import Environment
+from reclaimd.host.reader import Reader
+from reclaimd.model import Item, Kind, Root
+from reclaimd.sources.base import Findings, Lister, Search, Source, paths_of, root_at
+from reclaimd.sources.copilot.liveness import read_liveness
+from reclaimd.sources.copilot.outputs import TOOL_OUTPUT, attach_outputs
+from reclaimd.sources.copilot.sessions import HARNESS, find_sessions
+from reclaimd.sources.leaks import loose_files
+
+_LOG = re.compile(r"(process-\d+-\d+|(session-)?[0-9a-f-]{36})\.log")
+
+
+def _locate(search: Search) -> Iterator[Root]:
+    env = search.env
+    if search.configured:
+        for path in search.configured:
+            yield from root_at("home", path)
+        return
+    yield from root_at("home", env.path_variable("COPILOT_HOME") or f"{env.home}/.copilot")
+    caches = f"{env.home}/Library/Caches" if env.is_macos else env.cache_home
+    yield from root_at("cache", env.path_variable("COPILOT_CACHE_HOME") or f"{caches}/copilot")
+    if glob.glob(f"{glob.escape(env.temp_dir)}/*-copilot-tool-output-*"):
+        yield from root_at("shared temp", env.temp_dir, owned=False)
+
+
+def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
+    lister = Lister(HARNESS, reader)
+    find = partial(loose_files, HARNESS, reader, lister)
+    sessions: list[Item] = []
+    logs: list[Item] = []
+    outputs: list[Item] = []
+    for home in paths_of(roots, "home"):
+        sessions += find_sessions(home, reader, lister, env)
+        logs += find(home, f"{home}/logs", _LOG, Kind.LOG, "process log")
+    for temp in paths_of(roots, "shared temp"):
+        outputs += find(temp, temp, TOOL_OUTPUT, Kind.CACHE, "stranded tool output", uid=env.uid)
+    items = [*attach_outputs(sessions, outputs), *logs, *lister.failures]
+    return Findings(items=items, liveness=partial(read_liveness, env.home))
+
+
+SOURCE = Source(
+    label="Copilot CLI",
+    kinds=frozenset({Kind.TRANSCRIPT, Kind.LOG, Kind.CACHE}),
+    locate=_locate,
+    discover=_discover,
+    watched=lambda roots: [f"{home}/session-state" for home in paths_of(roots, "home")],
+    variables=("COPILOT_HOME", "COPILOT_CACHE_HOME"),
+    session_variables=("COPILOT_AGENT_SESSION_ID", "COPILOT_SESSION_ID"),
+)

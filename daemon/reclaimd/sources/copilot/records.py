@@ -1,0 +1,93 @@
+"""What a Copilot CLI session says about itself, in each of its three layouts."""
+
+import contextlib
+import json
+import os
+import re
+from typing import TypedDict
+
+from reclaimd.host.records import (
+    Record,
+    head_lines,
+    open_regular,
+    parse_record,
+    parse_time,
+    path_at,
+    read_tail,
+    records_with,
+    text_at,
+)
+from reclaimd.sources.base import PROMPT_CHARACTERS
+
+_END_BYTES = 128 * 1024
+_WORKSPACE_BYTES = 1024 * 1024
+_OLDEST_PROMPT = re.compile(rb'"role":\s*"user",\s*"content":\s*("(?:[^"\\]|\\.)*+")')
+
+
+class Facts(TypedDict, total=False):
+    """Empty if there is no record at all."""
+
+    project: str | None
+    name: str | None
+    named: bool
+    prompt: str | None
+    last_event: float | None
+
+
+def read_folder(folder: str) -> Facts:
+    """Raises OSError or ValueError. Starting and quitting leaves a workspace with no events."""
+    facts = Facts()
+    with contextlib.suppress(FileNotFoundError):
+        facts = read_events(f"{folder}/events.jsonl")
+    with contextlib.suppress(FileNotFoundError):
+        workspace = _read_workspace(f"{folder}/workspace.yaml")
+        facts["project"] = path_at(workspace, "cwd") or facts.get("project")
+        facts["name"] = _clipped(text_at(workspace, "name") or text_at(workspace, "summary"))
+        facts["named"] = workspace.get("user_named") == "true"
+    return facts
+
+
+def read_events(path: str) -> Facts:
+    project = prompt = None
+    with open_regular(path) as stream:
+        understood = False
+        for event in filter(None, map(parse_record, head_lines(stream))):
+            understood = True
+            project = project or path_at(event, "data", "context", "cwd")
+            if event.get("type") == "user.message" and (prompt := text_at(event, "data", "content")):
+                break
+        if not understood:
+            raise ValueError(f"{os.path.basename(path)} holds no event")
+        last = next(records_with(b'"timestamp"', read_tail(stream, _END_BYTES)), None)
+    return Facts(project=project, prompt=_clipped(prompt), last_event=parse_time(text_at(last, "timestamp")))
+
+
+def read_oldest(path: str) -> Facts:
+    """One object, which names no project."""
+    with open_regular(path) as stream:
+        head = stream.read(_END_BYTES)
+    if b'"sessionId"' not in head:
+        raise ValueError("it names no session")
+    match = _OLDEST_PROMPT.search(head)
+    return Facts(prompt=_clipped(json.loads(match[1])) if match else None)
+
+
+def _read_workspace(path: str) -> Record:
+    import yaml
+
+    with open_regular(path) as stream:
+        text = stream.read(_WORKSPACE_BYTES + 1)
+    if len(text) > _WORKSPACE_BYTES:
+        raise ValueError("workspace.yaml is larger than 1 MiB")
+    try:
+        # This loader makes only strings, so a session named `no` or `2024` keeps its name.
+        workspace = yaml.load(text, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError):
+        workspace = None
+    if not isinstance(workspace, dict):
+        raise ValueError("workspace.yaml is not a YAML mapping")
+    return workspace
+
+
+def _clipped(text: str | None) -> str | None:
+    return text and text[:PROMPT_CHARACTERS]

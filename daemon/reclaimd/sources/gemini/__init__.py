@@ -1,0 +1,59 @@
+"""Gemini CLI."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from reclaimd.host.environment import Environment
+from reclaimd.host.reader import Reader
+from reclaimd.model import Item, Kind, Root
+from reclaimd.sources.base import UUID, Findings, Lister, Search, Source, root_at
+from reclaimd.sources.gemini.projects import read_liveness, read_projects
+from reclaimd.sources.gemini.retention import with_sweep_times
+from reclaimd.sources.gemini.sessions import HARNESS, find_sessions
+from reclaimd.sources.leaks import loose_files
+
+_WATCHED_PROJECTS = 4
+
+
+def _locate(search: Search) -> Iterator[Root]:
+    # The variable replaces the home, not `.gemini`. The second store is written under the macOS Seatbelt sandbox.
+    home = search.env.path_variable("GEMINI_CLI_HOME") or search.env.home
+    for path in search.configured or (f"{home}/.gemini", f"{home}/.cache/.gemini"):
+        yield from root_at("store", path)
+
+
+def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
+    lister = Lister(HARNESS, reader)
+    folders = {
+        f"{root.path}/tmp/{name}": root.path for root in roots for name in lister.names(root.path, f"{root.path}/tmp")
+    }
+    projects = read_projects([root.path for root in roots], folders)
+    sessions = with_sweep_times(find_sessions(folders, projects, reader, lister, env), roots[0].path)
+    leaks = [leak for root in roots for leak in _leaks(root.path, reader, lister)]
+    return Findings(items=[*sessions, *leaks, *lister.failures], liveness=partial(read_liveness, projects))
+
+
+def _leaks(root: str, reader: Reader, lister: Lister) -> Iterator[Item]:
+    find = partial(loose_files, HARNESS, reader, lister, root)
+    yield from find(f"{root}/tmp/background-processes", re.compile(r"background-\d+\.log"), Kind.LOG, "shell log")
+    yield from find(root, re.compile(rf"projects\.json\.{UUID}\.tmp"), Kind.CACHE, "abandoned temporary file")
+
+
+def _watched(roots: Sequence[Root]) -> list[str]:
+    chats = [each for root in roots for each in glob.glob(f"{glob.escape(root.path)}/tmp/*/chats/")]
+    latest = sorted(chats, key=os.path.getmtime)[-_WATCHED_PROJECTS:]
+    return [*(f"{root.path}/tmp" for root in roots), *(each.rstrip("/") for each in latest)]
+
+
+SOURCE = Source(
+    label="Gemini CLI",
+    kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE}),
+    locate=_locate,
+    discover=_discover,
+    watched=_watched,
+    variables=("GEMINI_CLI_HOME",),
+    sweep_remedy='Set "general.sessionRetention.enabled" to false in its settings.json.',
+)

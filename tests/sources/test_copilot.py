@@ -1,0 +1,177 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from support.copilot import Copilot, event
+
+RUNNING, AMBIGUOUS = "skipped_running_session", "skipped_ambiguous"
+NO_PID = 2**22 + 1
+
+
+@pytest.fixture
+def copilot(world):
+    return Copilot(world)
+
+
+def verdict(world, session):
+    return world.scan().session(session.id)["classification"]
+
+
+@pytest.mark.parametrize(
+    ("workspace", "title"),
+    [
+        ("name: Release 2", "Release 2"),
+        ("name: 'It''s: quoted'", "It's: quoted"),
+        ("name: |-\n  Two\n  lines", "Two lines"),
+        ("name: no", "no"),
+        ("branch: main", "The first prompt"),
+    ],
+)
+def test_the_title_is_its_name_or_its_first_prompt(world, copilot, workspace, title):
+    session = copilot.session("The first prompt", workspace=workspace)
+
+    item = world.scan().session(session.id)
+
+    assert (item["title"], item["project"], item["paths"]) == (title, str(session.project), [str(session.folder)])
+
+
+def test_a_session_goes_with_its_rows_and_leaves_the_others(world, copilot):
+    gone, named = copilot.session("Find the walrus"), copilot.session("Find the seal", workspace="user_named: true")
+
+    world.reclaim()
+
+    assert (gone.folder.exists(), named.folder.exists()) == (False, True)
+    assert copilot.sql("SELECT id FROM sessions") == copilot.sql("SELECT session_id FROM turns") == [(named.id,)]
+    assert copilot.sql("SELECT session_id FROM search_index('find')") == [(named.id,)]
+
+
+def test_a_table_that_we_do_not_know_keeps_the_session_that_it_names(world, copilot):
+    kept, control = copilot.session(), copilot.session()
+    copilot.sql("CREATE TABLE bookmarks (target TEXT)")
+    copilot.sql("INSERT INTO bookmarks VALUES (?)", kept.id)
+
+    world.reclaim()
+
+    assert (kept.folder.exists(), control.folder.exists()) == (True, False)
+
+
+def test_an_unreadable_index_keeps_every_session(world, copilot):
+    session = copilot.session()
+    copilot.database.write_text("not a database" * 100)
+
+    assert verdict(world, session) == AMBIGUOUS
+
+
+def test_it_says_when_a_session_holds_documents(world, copilot):
+    plain, planned = copilot.session(), copilot.session()
+    world.write(planned.folder / "plan.md")
+    world.write(planned.folder / "files/design.md")
+
+    scan = world.scan()
+
+    assert scan.session(plain.id)["note"] is None
+    assert scan.session(planned.id)["note"] == "holds what may be the only copy: plan.md, files/"
+
+
+def test_the_lock_decides_and_not_its_file(world, copilot):
+    live, crashed = copilot.session(), copilot.session()
+    scan = world.scan()
+    world.spawn("copilot", directory=live.project)  # The launcher, which holds nothing.
+    process = world.spawn("copilot", directory=live.project, lock=[copilot.mark_in_use(live, NO_PID)])
+    copilot.mark_in_use(crashed, process.pid)
+
+    assert scan.session(live.id)["classification"] == "candidate"
+    world.reclaim()
+    assert verdict(world, live) == RUNNING
+    assert not crashed.folder.exists()
+
+
+def test_without_a_hold_file_the_pid_decides(world, copilot):
+    session, process = copilot.session(), world.spawn("node")
+    copilot.mark_in_use(session, process.pid).unlink()
+
+    assert verdict(world, session) == RUNNING
+    world.end(process)
+    assert verdict(world, session) == "candidate"
+
+
+def test_a_release_without_locks_marks_its_project(world, copilot):
+    here, elsewhere = copilot.session(), copilot.session(project="src/blog")
+    world.spawn("copilot", directory=here.project)
+
+    assert (verdict(world, here), verdict(world, elsewhere)) == (RUNNING, "candidate")
+
+
+def test_a_session_is_kept_while_its_operation_lock_is_held(world, copilot):
+    busy, control = copilot.session(), copilot.session()
+    scan = world.scan()
+    world.spawn("other", lock=[busy.folder.parent / f".session-operation-locks/{busy.id}.lock"])
+
+    receipt = world.apply(scan)
+
+    assert receipt.session(busy.id)["classification"] == RUNNING
+    assert (busy.folder.exists(), control.folder.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("marker", ["LOCK", "pid", "COPILOT_AGENT_SESSION_ID", "COPILOT_SESSION_ID"])
+def test_amplihack_markers_and_session_variables(world, copilot, marker):
+    marked, control = copilot.session(), copilot.session()
+    if marker.startswith("COPILOT"):
+        world.variables[marker] = marked.id
+    else:
+        world.write(marked.folder / marker, str(world.spawn("python").pid))
+
+    assert (verdict(world, marked), verdict(world, control)) == (RUNNING, "candidate")
+
+
+def test_the_last_event_counts_as_activity(world, copilot):
+    yesterday = datetime.fromtimestamp(world.now - 86400, UTC).isoformat()
+
+    assert verdict(world, copilot.session(events=[event("assistant.turn_end", yesterday)])) == "skipped_recent"
+
+
+def test_tool_output_follows_its_crashed_session_or_is_stranded(world, copilot):
+    crashed = copilot.session()
+    copilot.mark_in_use(crashed, NO_PID)
+    own, stranded = copilot.tool_output(NO_PID), copilot.tool_output(NO_PID + 1)
+    needed = copilot.tool_output(world.spawn("copilot").pid)
+
+    scan = world.scan()
+    world.apply(scan)
+
+    assert scan.session(crashed.id)["paths"] == [str(own), str(crashed.folder)]
+    assert scan.item(kind="cache", classification="candidate")["paths"] == [str(stranded)]
+    assert list(world.tmp.iterdir()) == [needed]
+
+
+def test_older_layouts_and_their_converted_copies(world, copilot):
+    converted = copilot.session()
+    _, original = copilot.oldest_session(key=converted.id)
+    flat, oldest = copilot.flat_session("Flat")[0], copilot.oldest_session('An "old" one')[0]
+
+    scan = world.scan()
+
+    assert scan.session(converted.id)["paths"] == [str(original), str(converted.folder)]
+    assert (scan.session(flat)["title"], scan.session(oldest)["title"]) == ("Flat", 'An "old" one')
+
+
+def test_what_is_not_quite_a_session(world, copilot):
+    empty, remains, broken = copilot.session(workspace=""), copilot.session(), copilot.session(workspace="name: [")
+    for path in (empty.folder / "events.jsonl", remains.folder / "events.jsonl", remains.folder / "workspace.yaml"):
+        path.unlink()
+    world.write(copilot.root / "session-state/my notes/todo.txt")
+
+    scan = world.scan()
+
+    assert scan.session(empty.id)["title"].startswith("Empty session")
+    assert "orphan" in scan.session(remains.id)["flags"]
+    assert {item["session"] for item in scan.where(classification=AMBIGUOUS)} == {broken.id, "my notes"}
+    assert len(scan["items"]) == 4
+
+
+def test_the_home_variable_replaces_the_whole_path(world, copilot):
+    copilot.session()
+    moved = Copilot(world, world.home / "elsewhere").session()
+    world.variables["COPILOT_HOME"] = str(world.home / "elsewhere")
+
+    assert [item["session"] for item in world.scan()["items"]] == [moved.id]
