@@ -106,7 +106,7 @@ class Target(NamedTuple):
     linked: tuple[int, ...] = ()  # Hard-linked inodes. Removing a twin moves their ctime, so it is left out.
     # The rest is found afresh by every look and is not stored in a manifest.
     problem: str | None = None
-    checkouts: tuple[str, ...] = ()  # Directories in a tree that hold a `.git`.
+    checkouts: tuple[str, ...] = ()  # Directories in a tree that hold a `.git`, or are a bare repository.
     rows: RowDeletion | None = None
 
 
@@ -147,6 +147,7 @@ class Item:
     # The rest is found afresh by every look and is not stored in a manifest.
     vetoes: tuple[Verdict, ...] = ()
     named: bool = False  # The user named or pinned it in the harness.
+    inner: tuple["Item", ...] = ()  # Checkouts and Cargo targets inside its trees, which go with it.
     locks: tuple[Lock, ...] = ()
     swept_at: float | None = None  # When the harness itself will delete it.
 
@@ -197,6 +198,11 @@ class Pins:
 def item_id(harness: str, *key: str) -> str:
     """Stable from scan to scan. Twelve digits, since eight would collide in a store of some 50,000 items."""
     return hashlib.blake2b("\0".join((harness, *key)).encode(errors="surrogatepass"), digest_size=6).hexdigest()
+
+
+def shown_id(item: Item, classification: Classification = Classification.CANDIDATE) -> str:
+    """The id under which the user sees an item: a loose file has its group's."""
+    return item_id(item.harness, item.kind, *item.group, classification) if item.group else item.id
 
 
 def newest(targets: Iterable[Target], *times: float | None) -> float:

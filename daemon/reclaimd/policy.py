@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from reclaimd.model import CONVERSATIONS, Caller, Item, Kind, Pins, Shape, Verdict, is_within
+from reclaimd.model import CONVERSATIONS, Caller, Item, Kind, Pins, Shape, Verdict, is_within, shown_id
 from reclaimd.model import Classification as Class
 from reclaimd.settings import Keep
 from reclaimd.text import one_line
@@ -55,6 +55,13 @@ def judge_one(item: Item, above: Sequence[Item], rules: Rules, *, now: float, li
     return Verdict(Class.CANDIDATE, f"idle for {spell_age(now - item.last_activity)}")
 
 
+def is_pinned(item: Item, pins: Pins) -> bool:
+    """A group of loose files is pinned under the id that it has in a plan."""
+    if item.group and pins.items and shown_id(item) in pins.items:
+        return True
+    return item.id in pins.items or any(_touches(item, path) for path in pins.paths)
+
+
 def needed_by(dependant: Item) -> Verdict:
     return Verdict(Class.PROTECTED, f'needed by the kept {dependant.kind} "{one_line(dependant.title, 40)}"')
 
@@ -76,7 +83,7 @@ def caller_vetoes(item: Item, caller: Caller) -> Iterator[Verdict]:
             yield Verdict(Class.CURRENT_REPO, f"it holds the {what}")
     if item.in_project and (
         any(is_within(item.path, repository) for repository in caller.repositories)
-        or (item.project is not None and item.project == caller.directory)
+        or (item.project is not None and is_within(caller.directory or "", item.project))
     ):
         yield Verdict(Class.CURRENT_REPO, "it lies in the current repository")
 
@@ -91,8 +98,11 @@ def _family_vetoes(item: Item, rules: Rules, live: Mapping[str, Verdict]) -> Ite
         yield Verdict(Class.RUNNING, "it is the session that ran this command")
     if item.id in live:
         yield live[item.id]
-    if item.id in rules.pins.items or any(_touches(item, path) for path in rules.pins.paths):
+    if is_pinned(item, rules.pins):
         yield Verdict(Class.PROTECTED, "pinned with `reclaimd keep`")
+    for inner in item.inner:
+        if is_pinned(inner, rules.pins):
+            yield Verdict(Class.PROTECTED, f"it holds {inner.path}, which is pinned with `reclaimd keep`")
     if item.named and rules.keep.named:
         yield Verdict(Class.PROTECTED, "you named or pinned it (keep.named)")
     if item.id in rules.struck:
@@ -104,7 +114,8 @@ def _own_vetoes(item: Item, rules: Rules, now: float) -> Iterator[Verdict]:
     yield from caller_vetoes(item, rules.caller)
     if item.kind is Kind.DATABASE:
         return
-    idle, threshold = now - item.last_activity, rules.older_than_seconds[item.kind]
+    idle = now - item.last_activity
+    threshold = max(rules.older_than_seconds[each.kind] for each in (item, *item.inner))
     if idle < -60:
         yield Verdict(Class.RECENT, "its last activity is in the future; check the clock")
     elif idle < threshold:

@@ -6,7 +6,7 @@ import stat
 from collections.abc import Container, Iterable
 from typing import NamedTuple
 
-from reclaimd.host.walk import mount_error, walk
+from reclaimd.host.walk import Entries, mount_error, walk
 
 BLOCK_BYTES = 512
 
@@ -59,10 +59,14 @@ def read_tree(
                 linked_bytes[status.st_ino] = status.st_blocks * BLOCK_BYTES
             else:
                 blocks += status.st_blocks
-            if name == ".git":
+            if name == ".git" or (name == "HEAD" and _is_bare_repository(directory, entries)):
                 checkouts.append(directory)
             signatures.append(signature(name, status, linked=shared))
         if seen is not None:
             seen.update(map(hash, signatures))
         fingerprint = digest((fingerprint, *signatures))
     return Tree(fingerprint, blocks * BLOCK_BYTES, linked_bytes, files, newest_file, newest_directory, tuple(checkouts))
+
+
+def _is_bare_repository(directory: str, entries: Entries) -> bool:
+    return "/.git/" not in f"{directory}/" and {"objects", "refs"} <= {name for name, _status in entries}

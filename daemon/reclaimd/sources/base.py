@@ -41,6 +41,7 @@ class Source:
     discover: Callable[[Sequence[Root], Reader, Environment], Findings]
     per_project: bool = False  # It looks in the projects that settings and other sources' sessions name.
     on_request: bool = False  # It is scanned only when `--kind` or `--harness` names it.
+    rows_only_index: bool = False  # Its rows only index its files, so an archive of the files loses nothing.
     watched: Callable[[Sequence[Root]], Iterable[str]] = lambda _roots: ()  # Directories where new sessions appear.
     variables: tuple[str, ...] = ()  # They move its roots, and a service would not inherit them.
     session_variables: tuple[str, ...] = ()  # They tell a command which session runs it.
