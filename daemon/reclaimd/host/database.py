@@ -1,14 +1,24 @@
 """Reads other programs' SQLite databases."""
 
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
 from urllib.parse import quote
 
-from reclaimd.host.fingerprints import digest
+from reclaimd.host.fingerprints import BLOCK_BYTES, digest
 from reclaimd.model import Statement
+from reclaimd.units import format_size
 
 BUSY_SECONDS = 2.0
+
+# A log of a few megabytes is the working size, and would be back after the next prompt.
+_USUAL_WAL_BYTES = 32 * 10**6
+# Compacting rewrites the whole file, so it has to return one of these.
+_WORTHWHILE_SHARE, _WORTHWHILE_BYTES = 0.05, 500 * 10**6
+_SPARE_ROOM_BYTES = 16 * 10**6
 
 
 def connect(path: str, mode: str = "ro") -> sqlite3.Connection:
@@ -23,15 +33,76 @@ def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def length_of(column: str) -> str:
+    """SQL for a value's size in bytes. Only `octet_length` gets it without reading the value."""
+    return f"octet_length({column})" if sqlite3.sqlite_version_info >= (3, 43) else f"length(CAST({column} AS BLOB))"
+
+
+def read_tables(connection: sqlite3.Connection) -> list[str]:
+    tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite_%'")
+    return [table for (table,) in tables]
+
+
+def read_columns(connection: sqlite3.Connection, table: str) -> frozenset[str]:
+    return frozenset(name for (name,) in connection.execute("SELECT name FROM pragma_table_info(?)", (table,)))
+
+
 def read_shape(connection: sqlite3.Connection) -> dict[str, frozenset[str]]:
     """Each table's columns."""
-    tables = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite_%'")
-    return {
-        table: frozenset(name for (name,) in connection.execute("SELECT name FROM pragma_table_info(?)", (table,)))
-        for (table,) in tables.fetchall()
-    }
+    return {table: read_columns(connection, table) for table in read_tables(connection)}
 
 
 def probe(connection: sqlite3.Connection, statements: Iterable[Statement]) -> str:
     """The fingerprint of a target's rows."""
-    return digest(ascii(connection.execute(*statement).fetchall()) for statement in statements)
+    return fingerprint(connection.execute(*statement).fetchall() for statement in statements)
+
+
+def fingerprint(results: Iterable[object]) -> str:
+    return digest(map(ascii, results))
+
+
+class Space(NamedTuple):
+    """How a database's bytes divide, and what compacting it would take."""
+
+    used_bytes: int
+    free_bytes: int
+    in_place: bool  # It can hand pages back without being rewritten.
+
+    @property
+    def worth_compacting(self) -> bool:
+        return self.free_bytes >= min(_WORTHWHILE_SHARE * self.used_bytes, _WORTHWHILE_BYTES)
+
+    @property
+    def room_bytes(self) -> int:
+        """A rewrite holds what is in use twice more: as a temporary copy, and in the journal."""
+        return 0 if self.in_place else round(2.05 * self.used_bytes) + min(self.used_bytes, _SPARE_ROOM_BYTES)
+
+
+def read_space(connection: sqlite3.Connection, path: str) -> Space:
+    pages, page_bytes, auto_vacuum = (_pragma(connection, name) for name in ("page_count", "page_size", "auto_vacuum"))
+    free = free_page_bytes(connection)
+    surplus = allocated_bytes(path) - pages * page_bytes
+    return Space(pages * page_bytes - free, free + (surplus if surplus > _USUAL_WAL_BYTES else 0), auto_vacuum == 2)
+
+
+def free_page_bytes(connection: sqlite3.Connection) -> int:
+    return _pragma(connection, "freelist_count") * _pragma(connection, "page_size")
+
+
+def lack_of_room(path: str, space: Space) -> str | None:
+    if (room := shutil.disk_usage(os.path.dirname(path)).free) < space.room_bytes:
+        return f"compacting needs {format_size(space.room_bytes)} free on its disk, and there is {format_size(room)}"
+    return None
+
+
+def allocated_bytes(path: str) -> int:
+    """Of the database and its WAL."""
+    total = 0
+    for suffix in ("", "-wal"):
+        with suppress(FileNotFoundError):
+            total += os.lstat(path + suffix).st_blocks * BLOCK_BYTES
+    return total
+
+
+def _pragma(connection: sqlite3.Connection, name: str) -> int:
+    return int(connection.execute(f"PRAGMA {name}").fetchone()[0])

@@ -1,18 +1,28 @@
 """Gives a database's free pages back to the disk. It loses nothing."""
 
 import os
-import shutil
 import sqlite3
 from collections.abc import Container
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import NamedTuple
 
 from reclaimd.errors import cause_of
-from reclaimd.host.fingerprints import BLOCK_BYTES
+from reclaimd.host.database import allocated_bytes, free_page_bytes, lack_of_room, read_space
 from reclaimd.host.processes import ProcessTable
 from reclaimd.model import Target
 from reclaimd.reclaim.rows import open_database
-from reclaimd.units import format_size
+
+# Rewriting this much takes a moment, so it is done however little it returns.
+_SMALL_BYTES = 64 * 10**6
+_PAGES_PER_STEP = 2000
+
+# VACUUM renumbers the rows of a table that has neither a key nor an index, and a search index may point at them.
+_RELIES_ON_ROWIDS = """
+    SELECT name FROM sqlite_master AS each
+    WHERE type = 'table' AND name NOT LIKE 'sqlite_%' AND rootpage
+      AND EXISTS (SELECT 1 FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL TABLE%')
+      AND NOT EXISTS (SELECT 1 FROM pragma_table_info(each.name) WHERE pk)
+      AND NOT EXISTS (SELECT 1 FROM pragma_index_list(each.name))"""
 
 
 class Compaction(NamedTuple):
@@ -26,24 +36,48 @@ def compact(target: Target, table: ProcessTable, mounts: Container[str], *, aske
         return Compaction(blocked=f"cannot tell who has it open: {table.blind}")
     if process := table.holder(target.path):
         return Compaction(blocked=f"{process} has it open; stop it to compact")
-    before = _allocated(target.path)
     try:
-        if (room := shutil.disk_usage(os.path.dirname(target.path)).free) < 2 * before:
-            return Compaction(
-                blocked=f"compacting needs {format_size(2 * before)} free, and there is {format_size(room)}"
-            )
+        before = allocated_bytes(target.path)
         with closing(open_database(target, mounts)) as connection:
-            connection.execute("PRAGMA locking_mode = EXCLUSIVE")
-            connection.execute("VACUUM")
-            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-    except (OSError, sqlite3.Error) as error:
+            blocked = _compact(connection, target.path, asked=asked)
+        return Compaction(blocked=blocked) if blocked else Compaction(max(0, before - allocated_bytes(target.path)))
+    except (OSError, UnicodeError, sqlite3.Error) as error:
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+            return Compaction(blocked="another process has it open; stop it to compact")
         return Compaction(blocked=cause_of(error))
-    return Compaction(max(0, before - _allocated(target.path)))
 
 
-def _allocated(path: str) -> int:
-    total = 0
-    for suffix in ("", "-wal"):
-        with suppress(FileNotFoundError):
-            total += os.lstat(path + suffix).st_blocks * BLOCK_BYTES
-    return total
+def _compact(connection: sqlite3.Connection, path: str, *, asked: bool) -> str | None:
+    # This fails while anyone has it open, seen or not, and then keeps everyone out until the connection closes.
+    connection.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
+    connection.executescript("PRAGMA wal_checkpoint(TRUNCATE)")
+    space = read_space(connection, path)
+    if space.in_place:
+        _release_pages(connection)
+        return None
+    if space.used_bytes > _SMALL_BYTES and not (space.free_bytes and (asked or space.worth_compacting)):
+        return "that is too little to be worth rewriting the file" if space.free_bytes else None
+    if relied_on := connection.execute(_RELIES_ON_ROWIDS).fetchone():
+        return f"compacting would renumber the table {relied_on[0]}, which a search index may point into"
+    if lack := lack_of_room(path, space):
+        return lack
+    _rewrite(connection, os.path.dirname(path))
+    return None
+
+
+def _release_pages(connection: sqlite3.Connection) -> None:
+    """In steps, so that the WAL stays small on a disk that is nearly full."""
+    before = None
+    while (free := free_page_bytes(connection)) and free != before:
+        connection.executescript(f"PRAGMA incremental_vacuum({_PAGES_PER_STEP}); PRAGMA wal_checkpoint(TRUNCATE)")
+        before = free
+
+
+def _rewrite(connection: sqlite3.Connection, directory: str) -> None:
+    """The temporary copy goes beside the database, where the room was checked. /tmp is often small, or memory."""
+    literal = directory.replace("'", "''")
+    connection.executescript(f"PRAGMA temp_store = FILE; PRAGMA temp_store_directory = '{literal}'")
+    try:
+        connection.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+    finally:
+        connection.execute("PRAGMA temp_store_directory = ''")  # It is one setting for the whole process.

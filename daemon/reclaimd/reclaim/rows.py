@@ -4,13 +4,17 @@ import errno
 import os
 import sqlite3
 import stat
+import time
 from collections.abc import Container
 from contextlib import ExitStack, closing
 
-from reclaimd.host.database import connect, probe, quoted, read_shape
+from reclaimd.host.database import connect, free_page_bytes, probe, quoted, read_columns, read_tables
 from reclaimd.host.walk import open_parent
 from reclaimd.model import RowDeletion, Target
 from reclaimd.reclaim.files import Changed
+
+# A waiting writer only polls, every 0.1 s at the slowest, so back-to-back transactions could starve the harness.
+_TURN_SECONDS, _PAUSE_SECONDS = 0.5, 0.12
 
 
 def open_database(target: Target, mounts: Container[str]) -> sqlite3.Connection:
@@ -19,15 +23,9 @@ def open_database(target: Target, mounts: Container[str]) -> sqlite3.Connection:
             raise OSError(errno.ELOOP, "it is not a regular file", target.path)
     connection = connect(target.path, "rw")
     connection.execute("PRAGMA foreign_keys = ON")
+    # Some builds zero every freed page, which writes as much to the WAL as was deleted, under the write lock.
+    connection.execute("PRAGMA secure_delete = FAST")
     return connection
-
-
-def free_bytes(connection: sqlite3.Connection) -> int:
-    return int(
-        connection.execute("SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size").fetchone()[
-            0
-        ]
-    )
 
 
 class Databases(ExitStack):
@@ -36,6 +34,7 @@ class Databases(ExitStack):
     def __init__(self) -> None:
         super().__init__()
         self._open: dict[tuple[str, int], sqlite3.Connection] = {}
+        self._locked_seconds = 0.0
 
     def verify(self, target: Target, mounts: Container[str]) -> None:
         """Finds out, before an item's files go, what would make `remove` roll back."""
@@ -47,15 +46,21 @@ class Databases(ExitStack):
     def remove(self, target: Target, mounts: Container[str]) -> int:
         """One short transaction, rechecked inside. Returns the bytes that it left free inside the file."""
         connection, rows = self._connection(target, mounts), _deletion(target)
+        if self._locked_seconds > _TURN_SECONDS:
+            time.sleep(_PAUSE_SECONDS)
+            self._locked_seconds = 0.0
         connection.execute("BEGIN IMMEDIATE")
+        started = time.monotonic()
         with connection:
             if probe(connection, rows.probes) != target.fingerprint:
                 raise Changed(f"its rows in {target.path}")
-            before = free_bytes(connection)
+            before = free_page_bytes(connection)
             for statement in rows.deletes:
                 connection.execute(*statement)
             _refuse_strangers(connection, rows, spare_cascades=False)
-            return max(0, free_bytes(connection) - before)
+            freed = max(0, free_page_bytes(connection) - before)
+        self._locked_seconds += time.monotonic() - started
+        return freed
 
     def close(self) -> None:
         self._open.clear()
@@ -77,13 +82,14 @@ def _deletion(target: Target) -> RowDeletion:
 
 def _refuse_strangers(connection: sqlite3.Connection, rows: RowDeletion, *, spare_cascades: bool) -> None:
     """A table that we do not know may hold what the harness needs, or would be left with a ghost."""
-    for table, columns in read_shape(connection).items():
+    for table in read_tables(connection):
         if table in rows.known_tables:
             continue
         if spare_cascades:
             keys = connection.execute("SELECT on_delete FROM pragma_foreign_key_list(?)", (table,))
             if any(action in ("CASCADE", "SET NULL") for (action,) in keys.fetchall()):
                 continue
+        columns = read_columns(connection, table)
         names = " OR ".join(f"{quoted(each)} = ?1 OR instr({quoted(each)}, '\"' || ?1 || '\"')" for each in columns)
         for name in rows.names:
             if connection.execute(f"SELECT 1 FROM {quoted(table)} WHERE {names} LIMIT 1", (name,)).fetchall():

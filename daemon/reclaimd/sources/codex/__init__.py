@@ -11,6 +11,7 @@ from reclaimd.host.reader import Reader
 from reclaimd.host.records import text_at
 from reclaimd.model import Item, Kind, Root
 from reclaimd.sources.base import Findings, Lister, Search, Source, loose, paths_of, present, root_at
+from reclaimd.sources.codex.index import find_free_space
 from reclaimd.sources.codex.liveness import newest_days, read_liveness
 from reclaimd.sources.codex.threads import HARNESS, find_threads
 
@@ -42,14 +43,17 @@ def _configured_sqlite_home(home: str, env: Environment) -> str | None:
 
 def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findings:
     items: list[Item] = []
+    notes: list[str] = []
     homes = paths_of(roots, "home")
     for home in homes:
         databases = next(iter(paths_of(roots, f"databases of {home}")), home)
         items += find_threads(home, databases, reader)
         items += _leaks(home, reader)
-    return Findings(
-        items=items, liveness=partial(read_liveness, homes, {path for item in items for path in item.paths})
-    )
+        space = find_free_space(HARNESS, databases, reader)
+        items += space.items
+        notes += space.notes
+    liveness = partial(read_liveness, homes, {path for item in items for path in item.paths})
+    return Findings(items=items, liveness=liveness, notes=notes)
 
 
 def _leaks(home: str, reader: Reader) -> list[Item]:
@@ -83,4 +87,5 @@ SOURCE = Source(
     watched=_watched,
     variables=("CODEX_HOME", "CODEX_SQLITE_HOME"),
     session_variables=("CODEX_THREAD_ID",),
+    rows_only_index=True,
 )

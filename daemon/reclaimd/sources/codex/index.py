@@ -2,15 +2,16 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from reclaimd.host.database import connect, probe, read_shape
+from reclaimd.host.database import length_of, probe
 from reclaimd.host.reader import Reader
-from reclaimd.model import RowDeletion, Shape, Statement, Target, Verdict
-from reclaimd.sources.base import doubt, unreadable
+from reclaimd.model import Item, RowDeletion, Shape, Statement, Target, Verdict
+from reclaimd.sources.base import Findings, doubt, unreadable
+from reclaimd.sources.databases import free_space_item, reading, size_note, table_sizes
 
 DATABASE_NAME = re.compile(r"(state|thread_history|turn_metadata|logs)_([0-9]+)\.sqlite")
 _PINNED_SECTION = "01984de2-8f74-7c91-a3b2-5c5e937cf318"
@@ -39,6 +40,7 @@ _NAMING = {
 # A subagent's own removal takes its edge, which must not look like a change to its parent.
 _NOT_PROBED = ("thread_spawn_edges", "parent_thread_id")
 _PAYLOAD = {"thread_items": "item_json"}
+_NOTEWORTHY_BYTES = 10 * 10**6
 
 
 class Indexed(NamedTuple):
@@ -53,7 +55,7 @@ class Indexed(NamedTuple):
 class _Database:
     path: str
     connection: sqlite3.Connection
-    shape: dict[str, frozenset[str]]
+    shape: Mapping[str, frozenset[str]]
     naming: tuple[tuple[str, str], ...]
     known_tables: frozenset[str]
 
@@ -103,14 +105,8 @@ class Index(ExitStack):
             )
 
     def _open(self, family: str, path: str, reader: Reader) -> None:
-        if (file := reader.file(self._root, path)) is None:
-            return
-        if file.problem:
-            raise sqlite3.DatabaseError(file.problem.removeprefix(f"{path}: "))
-        connection = self.enter_context(closing(connect(path)))
-        # One snapshot, so that a thread's facts and its fingerprint agree.
-        connection.execute("BEGIN")
-        shape = read_shape(connection)
+        opened = self.enter_context(reading(self._root, path, reader))
+        connection, shape = opened.connection, opened.shape
         naming = tuple((table, column) for table, column in _NAMING[family] if column in shape.get(table, ()))
         known = frozenset(table for table, _column in naming)
         database = _Database(path=path, connection=connection, shape=shape, naming=naming, known_tables=known)
@@ -133,6 +129,21 @@ class Index(ExitStack):
             )
 
 
+def find_free_space(harness: str, root: str, reader: Reader) -> Findings:
+    """What compacting would return, and the tables of each large database."""
+    items: list[Item] = []
+    notes = []
+    for name in filter(DATABASE_NAME.fullmatch, reader.names(root, root)):
+        # An index that cannot be read is reported on its threads.
+        with suppress(sqlite3.Error), reading(root, f"{root}/{name}", reader) as database:
+            items += free_space_item(harness, database)
+            if database.space.used_bytes >= _NOTEWORTHY_BYTES:
+                sizes = table_sizes(database, database.shape)
+                of_threads = {table for naming in _NAMING.values() for table, _column in naming}
+                notes.append(size_note(database, sizes, sum(sizes.get(table, 0) for table in of_threads)))
+    return Findings(items=items, notes=notes)
+
+
 def _thread_columns(database: _Database) -> str:
     """Older releases lack some of them."""
     wanted = ("id", "name", "title", "thread_section_id", "is_pinned", "attached_thread_parent_id")
@@ -142,4 +153,4 @@ def _thread_columns(database: _Database) -> str:
 
 def _payload(database: _Database, table: str) -> str:
     column = _PAYLOAD.get(table)
-    return f"sum(length(CAST({column} AS BLOB)))" if column in database.shape[table] else "0"
+    return f"sum({length_of(column)})" if column and column in database.shape[table] else "0"

@@ -1,0 +1,109 @@
+"""A harness's database as a whole: opening it, its free space, and what its tables hold."""
+
+import os
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from reclaimd.host.database import Space, connect, lack_of_room, length_of, quoted, read_shape, read_space
+from reclaimd.host.reader import Reader
+from reclaimd.model import Classification, Item, Kind, Shape, Target, Verdict, item_id
+from reclaimd.units import format_size
+
+T = TypeVar("T")
+
+_LEAST_OFFERED_BYTES = 64 * 1024
+_TABLES_NAMED = 4
+# A smaller database is read again in a moment, so nothing about it is taken on trust.
+_REMEMBERED_BYTES = 32 * 10**6
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Database:
+    file: Target
+    reader: Reader
+    connection: sqlite3.Connection
+    shape: Mapping[str, frozenset[str]]
+    space: Space
+    schema_version: int
+
+    def has(self, table: str, *columns: str) -> bool:
+        return table in self.shape and self.shape[table].issuperset(columns)
+
+    def select(self, table: str, *columns: str) -> list[dict[str, Any]]:
+        """Every row. A column that this release lacks reads as NULL, and a table that it lacks as empty."""
+        if table not in self.shape:
+            return []
+        listed = ", ".join(each if each in self.shape[table] else "NULL" for each in columns)
+        rows = self.connection.execute(f"SELECT {listed} FROM {table}")
+        return [dict(zip(columns, row, strict=True)) for row in rows]
+
+    def remember(self, subject: str, stamp: str, read: Callable[[], T]) -> T:
+        """`read()`, or what it gave an earlier scan that saw the same stamp and schema. It is stored as JSON."""
+        if self.space.used_bytes < _REMEMBERED_BYTES:
+            return read()
+        part = Target(self.file.root, f"{self.file.path}/{subject}", Shape.ROWS, f"{stamp}/{self.schema_version}")
+        return self.reader.remember(part, lambda _path: read())
+
+
+@contextmanager
+def reading(root: str, path: str, reader: Reader) -> Iterator[Database]:
+    """One snapshot, so that a session's facts and its fingerprint agree. Raises sqlite3.Error."""
+    file = reader.file(root, path)
+    if file is None or file.problem:
+        raise sqlite3.DatabaseError(((file and file.problem) or "it has just gone").removeprefix(f"{path}: "))
+    with closing(connect(path)) as connection:
+        connection.execute("BEGIN")
+        yield Database(
+            file=file,
+            reader=reader,
+            connection=connection,
+            shape=read_shape(connection),
+            space=read_space(connection, path),
+            schema_version=connection.execute("PRAGMA schema_version").fetchone()[0],
+        )
+
+
+def free_space_item(harness: str, database: Database) -> Iterator[Item]:
+    """The `database` item, if compacting would return enough."""
+    file, space = database.file, database.space
+    if space.free_bytes < _LEAST_OFFERED_BYTES or not space.worth_compacting:
+        return
+    lack = lack_of_room(file.path, space)
+    yield Item(
+        id=item_id(harness, "database", file.path),
+        harness=harness,
+        kind=Kind.DATABASE,
+        title=f"Free space in {os.path.basename(file.path)}",
+        targets=(Target(file.root, file.path, Shape.FREE_PAGES, size_bytes=space.free_bytes, entries=0),),
+        last_activity=file.mtime,
+        vetoes=(Verdict(Classification.PROTECTED, lack),) if lack else (),
+    )
+
+
+def payload_of(columns: Iterable[str]) -> str:
+    """SQL for the bytes that the selected rows hold in these columns."""
+    return " + ".join(f"ifnull(sum({length_of(quoted(column))}), 0)" for column in sorted(columns))
+
+
+def table_sizes(database: Database, tables: Iterable[str]) -> dict[str, int]:
+    """Reads the tables whole. The figures are only shown, so they stand until the database's shown size changes."""
+
+    def read() -> dict[str, int]:
+        queries = {table: f"SELECT {payload_of(database.shape[table])} FROM {quoted(table)}" for table in tables}
+        return {table: database.connection.execute(query).fetchone()[0] for table, query in queries.items()}
+
+    return database.remember("tables", format_size(database.space.used_bytes), read)
+
+
+def size_note(database: Database, sizes: Mapping[str, int], session_bytes: int) -> str:
+    space = database.space
+    largest = sorted((table for table in sizes if sizes[table]), key=lambda table: -sizes[table])[:_TABLES_NAMED]
+    parts = [f"{table} {format_size(sizes[table])}" for table in largest]
+    return (
+        f"{database.file.path} is {format_size(space.used_bytes + space.free_bytes)}: "
+        f"{', '.join([*parts, f'free {format_size(space.free_bytes)}'])}. No age rule can reach "
+        f"{format_size(max(0, space.used_bytes - session_bytes))} of it (indexes, and tables that hold no session)."
+    )

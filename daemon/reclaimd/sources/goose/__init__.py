@@ -1,0 +1,93 @@
+"""Goose, the command line and the desktop app."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+
+from reclaimd.host.environment import Environment
+from reclaimd.host.processes import ProcessTable
+from reclaimd.host.reader import Reader
+from reclaimd.model import Item, Kind, Root, Shape, Verdict
+from reclaimd.sources.base import (
+    Findings,
+    Lister,
+    Liveness,
+    Search,
+    Source,
+    loose,
+    paths_of,
+    present,
+    root_at,
+    running,
+    uninspectable,
+)
+from reclaimd.sources.goose.sessions import DATABASE_NAME, HARNESS, find_sessions
+
+_REQUEST_LOG = re.compile(r"llm_request\.[\w-]+\.jsonl")
+_LOG, _DAY = re.compile(r".+\.log"), re.compile(r"\d{4}-\d\d-\d\d")
+
+
+def _locate(search: Search) -> Iterator[Root]:
+    """A configured root is a data directory, or what GOOSE_PATH_ROOT would name."""
+    env = search.env
+    if moved := search.configured or list(filter(None, [env.path_variable("GOOSE_PATH_ROOT")])):
+        for path in moved:
+            if search.configured and not os.path.isdir(f"{path}/data"):
+                yield from root_at("data", path)
+            else:
+                yield from (*root_at("data", f"{path}/data"), *root_at("state", f"{path}/state"))
+        return
+    yield from root_at("data", f"{env.data_home}/goose")
+    yield from root_at("state", f"{env.state_home}/goose")
+    if env.is_macos:
+        yield from root_at("data", f"{env.home}/Library/Application Support/Block/goose")
+
+
+def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findings:
+    found = [find_sessions(root, reader) for root in paths_of(roots, "data")]
+    logs = [log for root in dict.fromkeys(root.path for root in roots) for log in _logs(root, reader)]
+    return Findings(
+        items=[*(item for each in found for item in each.items), *logs],
+        liveness=_read_liveness,
+        notes=[note for each in found for note in each.notes],
+    )
+
+
+def _logs(root: str, reader: Reader) -> Iterator[Item]:
+    lister, logs = Lister(HARNESS, reader), f"{root}/logs"
+    paths = dict.fromkeys(lister.matching(root, logs, _REQUEST_LOG.fullmatch, Kind.LOG), "model request log")
+    for folder in (f"{logs}/cli", f"{logs}/server"):
+        for day in lister.matching(root, folder, _DAY.fullmatch, Kind.LOG):
+            paths |= dict.fromkeys(lister.matching(root, day, _LOG.fullmatch, Kind.LOG), "log")
+    for path, noun in paths.items():
+        yield from (loose(HARNESS, Kind.LOG, log, noun, directory=logs) for log in present(reader.file(root, path)))
+    yield from lister.failures
+
+
+def _read_liveness(table: ProcessTable) -> Liveness:
+    """Goose gives no sign of which session it has open, and an idle one can be open for weeks."""
+    processes = table.programs("goose", "goosed")
+    unknown = uninspectable(processes)
+
+    def liveness(item: Item) -> Verdict | None:
+        if item.session is None:
+            return None
+        database = f"{os.path.dirname(item.path)}/{DATABASE_NAME}"
+        if holder := table.holder(database):
+            return running(f"{holder} has Goose's database open, and may be using any session")
+        if processes and item.targets[-1].shape is Shape.FILE and not os.path.lexists(database):
+            return running(f"{processes[0]} is running, and may be using any session")
+        return unknown
+
+    return liveness
+
+
+SOURCE = Source(
+    label="Goose",
+    kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE}),
+    locate=_locate,
+    discover=_discover,
+    watched=lambda roots: (f"{root}/sessions" for root in paths_of(roots, "data")),
+    variables=("GOOSE_PATH_ROOT", "XDG_DATA_HOME", "XDG_STATE_HOME"),
+    session_variables=("AGENT_SESSION_ID",),
+)

@@ -1,0 +1,192 @@
+"""Goose's sessions: rows in one database, and the JSONL files of releases before 1.10."""
+
+import sqlite3
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from reclaimd.host.reader import Reader
+from reclaimd.host.records import (
+    Record,
+    content_text,
+    dig,
+    head_lines,
+    open_regular,
+    parse_record,
+    parse_time,
+    path_at,
+    text_at,
+)
+from reclaimd.model import Item, Kind, Target, item_id, newest
+from reclaimd.sources.base import PROMPT_CHARACTERS, Findings, Lister, doubt, present, strange, unreadable
+from reclaimd.sources.databases import Database, free_space_item, reading
+from reclaimd.sources.rows import SessionRows, Table
+from reclaimd.text import one_line
+
+HARNESS = "goose"
+DATABASE_NAME = "sessions.db"
+
+# Messages do not cascade, and a new session that reuses the id would send any that are left to the model.
+_TABLES = (
+    Table("messages", payload="content_json", revision="id"),
+    Table("usage_ledger", revision="id"),
+    Table("sessions", "id", is_record=True),
+)
+_UNRELATED = ("schema_version", "provider_inventory_entries", "provider_inventory_models")
+_REQUIRED = {
+    "sessions": ("id", "working_dir", "created_at", "updated_at"),
+    "messages": ("id", "session_id", "role", "content_json", "created_timestamp"),
+}
+_OPTIONAL = ("name", "description", "user_set_name", "session_type", "parent_session_id")
+_NOTES = {
+    "hidden": "stored by `goose run --no-session`; Goose lists it nowhere",
+    "terminal": "made by `goose term`; Goose lists it nowhere",
+}
+
+
+def find_sessions(root: str, reader: Reader) -> Findings:
+    lister, folder = Lister(HARNESS, reader), f"{root}/sessions"
+    names, path = lister.names(root, folder), f"{folder}/{DATABASE_NAME}"
+    legacy = present(*(reader.file(root, f"{folder}/{name}") for name in names if name.endswith(".jsonl")))
+    files = {file.path[len(folder) + 1 :].removesuffix(".jsonl"): file for file in legacy}
+    items, unread = list(lister.failures), []
+    notes: list[str] = []
+    if DATABASE_NAME in names:
+        try:
+            with reading(root, path, reader) as database:
+                found = _read(database, files)
+            items += found.items
+            notes += found.notes
+        except sqlite3.Error as error:
+            unread.append(unreadable(path, error))
+            items.append(strange(HARNESS, Kind.DATABASE, root, path, unread[0]))
+    elif not files and not items:
+        notes.append(
+            f"{root} has no sessions/{DATABASE_NAME}. If you have Goose sessions, its layout may have changed, "
+            "or they are elsewhere: set roots under [harnesses.goose]."
+        )
+    imported = {path for item in items for path in item.paths}
+    for item in (_legacy_item(key, file, reader) for key, file in files.items() if file.path not in imported):
+        items.append(replace(item, vetoes=(*item.vetoes, *unread), note=None) if unread else item)
+    return Findings(items=items, notes=notes)
+
+
+def _read(database: Database, files: Mapping[str, Target]) -> Findings:
+    if not database.shape:
+        return Findings(items=[])
+    for table, columns in _REQUIRED.items():
+        if missing := [column for column in columns if not database.has(table, column)]:
+            raise sqlite3.DatabaseError(f"it has an unknown shape: there is no {table}.{missing[0]}")
+    rows = SessionRows(database, _TABLES, unrelated=_UNRELATED)
+    records = {str(row["id"]): row for row in database.select("sessions", *_REQUIRED["sessions"], *_OPTIONAL)}
+    items = []
+    for key in sorted({*records, *rows.named_in("messages")}):
+        target, (active, prompt) = rows.measure(key, partial(_read_messages, database, key))
+        if key in records:
+            items.append(_session_item(records, key, (*present(files.get(key)), target), active, prompt))
+        else:
+            items.append(_leftovers(key, target, active))
+    return Findings(items=[*items, *free_space_item(HARNESS, database)], notes=[rows.note()])
+
+
+def _read_messages(database: Database, key: str) -> list[Any]:
+    """The time of the last, and the first prompt."""
+    run = database.connection.execute
+    in_seconds = "CASE WHEN created_timestamp > 1e11 THEN created_timestamp / 1000.0 ELSE created_timestamp + 0 END"
+    (active,) = run(f"SELECT max({in_seconds}) FROM messages WHERE session_id = ?", (key,)).fetchone()
+    metadata = "metadata_json" if database.has("messages", "metadata_json") else "NULL"
+    said = run(
+        f"""SELECT CAST('{{"content":' || content_json || ',"metadata":' || ifnull({metadata}, 'null') || '}}' AS BLOB)
+        FROM messages WHERE session_id = ? AND role = 'user' AND content_json IS NOT NULL ORDER BY id""",
+        (key,),
+    )
+    return [active, _first_prompt(parse_record(message) for (message,) in said)]
+
+
+def _first_prompt(messages: Iterator[Record | None]) -> str | None:
+    """Tool results and injected context have the role `user` too."""
+    for message in filter(None, messages):
+        if dig(message, "metadata", "userVisible") is not False and (text := content_text(message.get("content"))):
+            return text[:PROMPT_CHARACTERS]
+    return None
+
+
+def _session_item(
+    records: Mapping[str, Record], key: str, targets: tuple[Target, ...], active: float | None, prompt: str | None
+) -> Item:
+    record, database = records[key], targets[-1].path
+    parent, created, updated = text_at(record, "parent_session_id"), *_times(record)
+    owner = records.get(parent or "")
+    if owner and (_times(owner)[0] or 0) > (created or 0):
+        owner = None  # Its parent was deleted, and a later session has taken the id.
+    is_subagent = parent is not None or record["session_type"] == "sub_agent"
+    return Item(
+        id=_identity(database, record),
+        harness=HARNESS,
+        kind=Kind.SUBAGENT if is_subagent else Kind.TRANSCRIPT,
+        title=one_line(text_at(record, "name") or text_at(record, "description") or prompt or f"Session {key}"),
+        targets=targets,
+        last_activity=newest(targets, created, updated, active),
+        session=key,
+        parent=parent,
+        project=path_at(record, "working_dir"),
+        prompt=prompt,
+        note=_NOTES.get(record["session_type"]),
+        owner=_identity(database, owner) if owner else None,
+        vetoes=() if updated is not None else (doubt("the time of its last activity cannot be read"),),
+        named=bool(record["user_set_name"]),
+    )
+
+
+def _times(record: Record) -> tuple[float | None, float | None]:
+    return parse_time(record["created_at"]), parse_time(record["updated_at"])
+
+
+def _identity(database: str, record: Record) -> str:
+    """Deleting the day's newest session frees its id for the next one."""
+    return item_id(HARNESS, database, str(record["id"]), str(record["created_at"]))
+
+
+def _leftovers(key: str, rows: Target, active: float | None) -> Item:
+    return Item(
+        id=item_id(HARNESS, rows.path, "leftovers", key),
+        harness=HARNESS,
+        kind=Kind.CACHE,
+        title=one_line(f"Leftovers of the deleted session {key}"),
+        targets=(rows,),
+        last_activity=active or 0.0,
+        session=key,
+        orphan=True,
+    )
+
+
+def _legacy_item(key: str, file: Target, reader: Reader) -> Item:
+    title, project, prompt, vetoes = None, None, None, []
+    try:
+        if not file.problem:
+            title, project, prompt = reader.remember(file, _read_legacy)
+    except (OSError, ValueError) as error:
+        vetoes.append(unreadable(file.path, error))
+    return Item(
+        id=item_id(HARNESS, file.path),
+        harness=HARNESS,
+        kind=Kind.TRANSCRIPT,
+        title=one_line(title or prompt or f"Session {key}"),
+        targets=(file,),
+        last_activity=file.mtime,
+        session=key,
+        project=project,
+        prompt=prompt,
+        note="it is not in Goose's database, so this file is the only copy",
+        vetoes=tuple(vetoes),
+    )
+
+
+def _read_legacy(path: str) -> list[str | None]:
+    with open_regular(path) as stream:
+        records = map(parse_record, head_lines(stream))
+        if (header := next(records, None)) is None or header.keys().isdisjoint(("working_dir", "description")):
+            raise ValueError("its first line is not a session's header")
+        prompt = _first_prompt(each for each in records if text_at(each, "role") == "user")
+    return [text_at(header, "description"), path_at(header, "working_dir"), prompt]

@@ -1,0 +1,117 @@
+"""OpenCode, in its JSON, 1.x and 2.x formats."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from reclaimd.host.environment import Environment
+from reclaimd.host.reader import Reader
+from reclaimd.host.records import read_document
+from reclaimd.model import Item, Kind, Root, Shape
+from reclaimd.sources.base import Findings, Lister, Search, Source, paths_of, root_at, unreadable
+from reclaimd.sources.opencode.files import read_files
+from reclaimd.sources.opencode.leaks import find_leaks, find_outputs
+from reclaimd.sources.opencode.liveness import read_liveness
+from reclaimd.sources.opencode.sessions import session_items
+from reclaimd.sources.opencode.store import HARNESS, Store
+from reclaimd.sources.opencode.tables import read_database
+from reclaimd.units import format_size
+
+_DATABASE_NAME = re.compile(r"opencode(-[\w.-]+)?\.db")
+_NAMED_DATABASE = "database "  # A root's role, followed by the file's name.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class OpenCodeFindings(Findings):
+    stores: Sequence[Store]
+
+
+def data_directories(search: Search) -> Sequence[str]:
+    return search.configured or [f"{search.env.data_home}/opencode"]
+
+
+def _locate(search: Search) -> Iterator[Root]:
+    env, directories = search.env, data_directories(search)
+    roots = [root for path in directories for root in root_at("data", path)]
+    named = "" if search.configured else env.path_variable("OPENCODE_DB") or env.variables.get("OPENCODE_DB", "")
+    if named and os.path.exists(database := os.path.realpath(os.path.join(directories[0], named))):
+        folder, name = os.path.split(database)
+        roots = [Root("data", os.path.realpath(directories[0])), Root(_NAMED_DATABASE + name, folder, owned=False)]
+    if roots:
+        yield from roots
+        # Even where it does not exist yet: the first pin may come between a plan and its approval.
+        yield Root("state", os.path.realpath(f"{env.state_home}/opencode"), owned=False)
+
+
+def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
+    stores: list[Store] = []
+    items: list[Item] = []
+    for root in paths_of(roots, "data"):
+        lister = Lister(HARNESS, reader)
+        store = Store(root=root, outputs=find_outputs(root, lister, reader))
+        for folder, path in _databases(root, roots, reader):
+            read_database(store, folder, path, reader)
+        read_files(store, reader)
+        sessions = list(session_items(store, _read_pins(store, roots), may_visit_projects=not env.is_macos))
+        store.notes += _notes(store, sessions)
+        stores.append(store)
+        items += [*sessions, *find_leaks(root, lister, reader), *lister.failures]
+    notes = [note for store in stores for note in store.notes]
+    return OpenCodeFindings(items=items, liveness=partial(read_liveness, stores), notes=notes, stores=stores)
+
+
+def _databases(data: str, roots: Sequence[Root], reader: Reader) -> list[tuple[str, str]]:
+    """The root and path of each. Every channel has its own, and all share the files."""
+    found = {f"{data}/{name}": data for name in reader.names(data, data) if _DATABASE_NAME.fullmatch(name)}
+    for role, folder, _owned in roots:
+        if role.startswith(_NAMED_DATABASE):
+            path = os.path.join(folder, role.removeprefix(_NAMED_DATABASE))
+            found[path] = data if path.startswith(f"{data}/") else folder
+    return [(root, path) for path, root in found.items()]
+
+
+def _read_pins(store: Store, roots: Sequence[Root]) -> set[str]:
+    pins: set[str] = set()
+    for path in (f"{state}/session.json" for state in paths_of(roots, "state")):
+        try:
+            pinned = read_document(os.path.realpath(path)).get("pinned", [])
+            if not isinstance(pinned, list):
+                raise ValueError("`pinned` is not a list")
+            pins.update(map(str, pinned))
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except (OSError, ValueError) as error:
+            for session in store.sessions.values():
+                session.vetoes.append(unreadable(f"{path}, which lists pinned sessions", error))
+    return pins
+
+
+def _notes(store: Store, items: Sequence[Item]) -> Iterator[str]:
+    if not store.has_sessions_in_a_known_place:
+        yield (
+            f"{store.root} has neither opencode.db nor storage/session. If you have OpenCode sessions, its layout may "
+            "have changed, or they are elsewhere: set OPENCODE_DB, or roots under [harnesses.opencode]."
+        )
+    main = (target for item in items if item.kind is Kind.TRANSCRIPT for target in item.targets)
+    if size := sum(target.size_bytes for target in main if target.shape is Shape.ROWS):
+        yield (
+            f"Main sessions hold {format_size(size)} of rows, which no age rule reaches "
+            "while keep.main_sessions lists opencode."
+        )
+
+
+def _watched(roots: Sequence[Root]) -> Iterator[str]:
+    for root in paths_of(roots, "data"):
+        yield from (root, f"{root}/storage/message", f"{root}/tool-output")
+
+
+SOURCE = Source(
+    label="OpenCode",
+    kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE}),
+    locate=_locate,
+    discover=_discover,
+    watched=_watched,
+    variables=("OPENCODE_DB", "XDG_DATA_HOME", "XDG_STATE_HOME"),
+)

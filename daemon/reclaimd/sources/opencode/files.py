@@ -1,0 +1,207 @@
+"""The JSON format of releases before 1.2, and the side files that later ones still write."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from reclaimd.host.fingerprints import digest
+from reclaimd.host.reader import Reader
+from reclaimd.host.records import Record, dig, open_regular, path_at, read_document, text_at
+from reclaimd.model import Kind, Target, Verdict
+from reclaimd.sources.base import PROMPT_CHARACTERS, Lister, doubt, loose, present, unreadable
+from reclaimd.sources.opencode.store import (
+    GLOBAL,
+    HARNESS,
+    SAFE_ID,
+    SHARED,
+    Copy,
+    Format,
+    Project,
+    Session,
+    Store,
+    outputs_named,
+    seconds,
+)
+
+# Diffs and pasted images are stored inline.
+RECORD_BYTES = 128 * 2**20
+
+
+def read_files(store: Store, reader: Reader) -> None:
+    """After the databases, which can vouch for a session whose file is damaged."""
+    lister = Lister(HARNESS, reader)
+    _read_projects(store, reader)
+    for scope in lister.names(store.root, f"{store.storage}/session"):
+        _read_scope(store, scope, lister, reader)
+    for folder in ("session_diff", "todo"):
+        for key in _ids_in(store, folder, ".json", lister):
+            store.sessions[key].sides += present(reader.file(store.root, f"{store.storage}/{folder}/{key}.json"))
+    for folder in ("session_share", "share"):
+        for key in store.sessions.keys() & _ids_in(store, folder, ".json", lister):
+            store.sessions[key].vetoes.append(SHARED)
+    unclaimed = _read_messages(store, lister, reader)
+    store.unread_files += [item.vetoes[0] for item in lister.failures]
+    store.items += lister.failures
+    # A directory of one project's records says nothing about another project's sessions. The others do.
+    scopes = f"{store.storage}/session/"
+    for failure in (item for item in lister.failures if not item.path.startswith(scopes)):
+        for session in store.sessions.values():
+            session.vetoes += failure.vetoes
+    for parts in present(*(reader.tree(store.root, f"{store.storage}/part/{message}") for message in unclaimed)):
+        store.items.append(loose(HARNESS, Kind.CACHE, parts, "deleted message's folder"))
+
+
+def audit(key: str, session: Session) -> Iterator[str]:
+    """Reads every message and part, and yields whatever is not this session's own, in its proper place."""
+    for tree in session.content:
+        *_above, folder, owner = tree.path.split("/")
+        for name in sorted(os.listdir(tree.path)):
+            path = f"{tree.path}/{name}"
+            expected = {"id": name.removesuffix(".json"), "sessionID": key}
+            expected |= {"messageID": owner} if folder == "part" else {}
+            if os.path.islink(path):
+                yield f"{path}: it is a symbolic link"
+            elif not name.endswith(".json") or not SAFE_ID.fullmatch(expected["id"]):
+                yield f"{path}: it is not named like a {folder}"
+            else:
+                try:
+                    record = read_document(path, RECORD_BYTES)
+                except (OSError, ValueError) as error:
+                    yield unreadable(path, error).reason
+                    continue
+                if wrong := next((field for field in expected if record.get(field) != expected[field]), None):
+                    yield f"{path}: its {wrong} is not {expected[wrong]}"
+
+
+def _ids_in(store: Store, folder: str, suffix: str, lister: Lister) -> list[str]:
+    names = lister.names(store.root, f"{store.storage}/{folder}")
+    ids = (name.removesuffix(suffix) for name in names if name.endswith(suffix))
+    return [key for key in ids if SAFE_ID.fullmatch(key) and (key in store.sessions or key.startswith("ses_"))]
+
+
+def _read_projects(store: Store, reader: Reader) -> None:
+    folder = path = f"{store.storage}/project"
+    try:
+        names = reader.names(store.root, folder)
+    except OSError as error:
+        store.unread_projects.append(unreadable(folder, error))
+        return
+    for key in (name.removesuffix(".json") for name in names if name.endswith(".json")):
+        try:
+            record = read_document(path := f"{folder}/{key}.json")
+            if record.get("id") != key or not SAFE_ID.fullmatch(key):
+                raise ValueError("its id is not its file's name")
+            store.projects.append(Project(key, path_at(record, "worktree"), folder, key != GLOBAL))
+        except (OSError, ValueError) as error:
+            store.unread_projects.append(unreadable(path, error))
+
+
+def _read_scope(store: Store, scope: str, lister: Lister, reader: Reader) -> None:
+    folder = store.scope_directory(scope)
+    members, unread = [], []
+    for name in lister.names(store.root, folder):
+        if not name.endswith(".json") or (file := reader.file(store.root, f"{folder}/{name}")) is None:
+            continue
+        key = name.removesuffix(".json")
+        session = store.sessions[key]
+        members.append(session)
+        session.records.append(file)
+        if veto := _read_record_into(session, key, scope, file, reader):
+            session.vetoes.append(veto)
+            if not session.copies and (file.size_bytes or file.problem):
+                unread.append(file.path)
+    for session in members if unread else ():
+        session.vetoes.append(doubt(f"{unread[0]} cannot be read, and may be its subagent; repair or move that"))
+
+
+def _read_record_into(session: Session, key: str, scope: str, file: Target, reader: Reader) -> Verdict | None:
+    if file.problem:
+        return doubt(file.problem)
+    try:
+        stated, project, shared, *facts = reader.remember(file, _read_record)
+    except (OSError, ValueError) as error:
+        return unreadable(file.path, error)
+    session.copies.append(Copy(Format.JSON, scope, *facts))
+    if stated != key:
+        return doubt(f"{file.path}: its id is not its file's name")
+    if project not in (scope, None):
+        return doubt(f"{file.path}: it belongs to another project than its directory's")
+    if len(session.records) > 1:
+        return doubt(f"{file.path}: {session.records[0].path} has the same id")
+    return SHARED if shared else None
+
+
+def _read_record(path: str) -> list[Any]:
+    record = read_document(path, RECORD_BYTES)
+    updated = seconds(dig(record, "time", "updated"), dig(record, "time", "created"))
+    identity = [record.get("id"), record.get("projectID"), bool(record.get("share"))]
+    return [*identity, record.get("parentID"), text_at(record, "title"), path_at(record, "directory"), updated]
+
+
+def _read_messages(store: Store, lister: Lister, reader: Reader) -> list[str]:
+    """Returns the messages that have parts but belong to no session."""
+    with_parts = set(lister.names(store.root, f"{store.storage}/part"))
+    owners: dict[str, Session] = {}
+    for key in _ids_in(store, "message", "", lister):
+        if (tree := reader.tree(store.root, f"{store.storage}/message/{key}")) is None:
+            continue
+        session = store.sessions[key]
+        names = [] if tree.problem else lister.names(store.root, tree.path)
+        for message in (name.removesuffix(".json") for name in names):
+            if (owner := owners.setdefault(message, session)) is not session:
+                for each in (owner, session):
+                    each.vetoes.append(doubt(f"its message {message} is also in another session"))
+            elif message in with_parts:
+                session.content += present(reader.tree(store.root, f"{store.storage}/part/{message}"))
+        if stray := next((name for name in names if not name.endswith(".json")), None):
+            session.vetoes.append(doubt(f"{tree.path}/{stray}: it is not named like a message"))
+        session.content.append(tree)
+        _read_content(store, session, reader)
+    return sorted(name for name in with_parts - owners.keys() if name.startswith("msg_"))
+
+
+def _read_content(store: Store, session: Session, reader: Reader) -> None:
+    *parts, messages = session.content
+    if problem := next(filter(None, (tree.problem for tree in session.content)), None):
+        store.unread_files.append(doubt(problem))
+        return
+    searching = bool(store.outputs)  # Only tool output calls for reading every part.
+    whole = messages._replace(fingerprint=digest([str(searching), *(tree.fingerprint for tree in session.content)]))
+
+    def read(path: str) -> list[Any]:
+        return [_first_prompt(store, path), _outputs_in(parts) if searching else []]
+
+    try:
+        prompt, outputs = reader.remember(whole, read)
+    except OSError as error:
+        session.vetoes.append(unreadable(error.filename or messages.path, error))
+        store.unread_files.append(session.vetoes[-1])
+        return
+    session.prompt = session.prompt or prompt
+    session.outputs.update(outputs)
+
+
+def _first_prompt(store: Store, messages: str) -> str | None:
+    """Ids ascend with time, and a session opens with its user's message."""
+    with contextlib.suppress(OSError, ValueError):
+        first = min(os.listdir(messages))
+        if read_document(f"{messages}/{first}").get("role") == "user":
+            folder = f"{store.storage}/part/{first.removesuffix('.json')}"
+            parts = (read_document(f"{folder}/{name}") for name in sorted(os.listdir(folder)))
+            return next(filter(None, map(_typed_text, parts)), None)
+    return None
+
+
+def _typed_text(part: Record) -> str | None:
+    text = text_at(part, "text") if part.get("type") == "text" and not part.get("synthetic") else None
+    return text and text[:PROMPT_CHARACTERS]
+
+
+def _outputs_in(parts: list[Target]) -> list[str]:
+    names = set()
+    for tree in parts:
+        for name in os.listdir(tree.path):
+            with open_regular(f"{tree.path}/{name}") as stream:
+                names |= outputs_named(stream.read(RECORD_BYTES))
+    return sorted(names)

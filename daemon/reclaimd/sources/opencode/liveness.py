@@ -1,0 +1,62 @@
+"""Which OpenCode sessions are in use. 2.x marks each busy one; before it there is only where a process runs."""
+
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing
+
+from reclaimd.host.database import connect
+from reclaimd.host.processes import Process, ProcessTable
+from reclaimd.model import CONVERSATIONS, Item, Verdict, is_within
+from reclaimd.sources.base import Liveness, running, uninspectable, unreadable
+from reclaimd.sources.opencode.store import GLOBAL, Format, Session, Store
+from reclaimd.sources.opencode.tables import busy_sessions
+
+_SERVERS = {"serve", "web", "acp"}
+
+
+def read_liveness(stores: Sequence[Store], table: ProcessTable) -> Liveness:
+    processes = table.programs("opencode", ".opencode", "opencode-cli")
+    unknown = uninspectable(processes)
+    # The service of 2.x outlives its clients, and where it was started says nothing.
+    processes = [process for process in processes if "--service" not in process.arguments]
+    busy: set[str] = set()
+    for path in (path for store in stores for path in store.marking_busy):
+        try:
+            with closing(connect(path)) as connection:
+                busy |= busy_sessions(connection)
+        except sqlite3.Error as error:
+            unknown = unreadable(path, error)
+
+    def liveness(item: Item) -> Verdict | None:
+        if item.kind not in CONVERSATIONS or item.session is None:
+            return None
+        if unknown:
+            return unknown
+        if item.session in busy:
+            return running("OpenCode marks it as busy")
+        for store in stores if processes else ():
+            if session := store.sessions.get(item.session):
+                for process in processes:
+                    if use := _use(process, item, session, store):
+                        return running(f"{process} {use}")
+        return None
+
+    return liveness
+
+
+def _use(process: Process, item: Item, session: Session, store: Store) -> str | None:
+    if any(argument.rpartition("=")[2] == item.session for argument in process.arguments):
+        return "was started on it"
+    formats = {copy.format for copy in session.copies}
+    # 1.x may still use the copy that an upgrade left, but then it has the database open.
+    may_be_v1 = Format.V1 in formats and not set(store.databases).isdisjoint(process.open_paths)
+    if Format.V2 in formats and Format.JSON not in formats and not may_be_v1:
+        return None
+    if not _SERVERS.isdisjoint(process.arguments[1:]):
+        return "serves every project, and gives no sign of which sessions it is using"
+    here = process.directory or ""
+    for copy in session.copies:
+        for place in filter(None, (copy.directory, item.project)):
+            if here == place or (copy.project != GLOBAL and is_within(here, place)):
+                return "is running in its project"
+    return None

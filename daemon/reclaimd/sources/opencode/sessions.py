@@ -1,0 +1,123 @@
+"""Makes one item of each session, in however many formats it lies, and settles whose tool output is whose."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from reclaimd.model import Item, Kind, Target, Verdict, is_within, item_id, newest
+from reclaimd.sources.base import doubt, loose
+from reclaimd.sources.opencode.store import HARNESS, SAFE_ID, Project, Session, Store
+from reclaimd.text import one_line
+
+_UNTITLED = re.compile(r"(New|Child) session - \d{4}-")
+
+
+def session_items(store: Store, pinned: Container[str], *, may_visit_projects: bool) -> Iterator[Item]:
+    naming = defaultdict(list)
+    for key, session in store.sessions.items():
+        for name in session.outputs:
+            naming[name].append(key)
+    unknown_owner = _unknown_owner(store)
+    owned = defaultdict(list)
+    shared: defaultdict[str, list[str]] = defaultdict(list)
+    for output in store.outputs:
+        keys = naming.get(os.path.basename(output.path), [])
+        if len(keys) == 1 and not store.unread_files:
+            owned[keys[0]].append(output)
+        else:
+            noun = "shared tool output file" if keys else "unclaimed tool output file"
+            item = replace(loose(HARNESS, Kind.CACHE, output, noun), orphan=not keys, vetoes=unknown_owner)
+            yield item
+            for key in keys:
+                shared[key].append(item.id)
+
+    projects = {project.id: project for project in store.projects}
+    for key, session in store.sessions.items():
+        targets = (*session.content, *session.sides, *owned[key], *session.records, *session.rows)
+        if not targets:
+            continue
+        if session.is_orphan:
+            item = _leftovers(store, key, session, targets, unknown_owner)
+        else:
+            project = _project(store, session, projects, may_visit=may_visit_projects)
+            item = _session_item(store, key, session, targets, project, named=key in pinned)
+        yield replace(item, needs=(*item.needs, *shared[key])) if key in shared else item
+    for item in store.items:
+        yield replace(item, orphan=True, vetoes=unknown_owner) if item.group else item
+
+
+def _unknown_owner(store: Store) -> tuple[Verdict, ...]:
+    for unread in (*store.unread_databases, *store.unread_files):
+        return (doubt(f"its owner may be among what cannot be read: {unread.reason}"),)
+    if not store.has_sessions_in_a_known_place:
+        return (doubt("OpenCode's sessions were not found, and one of them may own it"),)
+    return ()
+
+
+def _leftovers(
+    store: Store, key: str, session: Session, targets: tuple[Target, ...], unknown_owner: Sequence[Verdict]
+) -> Item:
+    return Item(
+        id=item_id(HARNESS, store.root, "leftovers", key),
+        harness=HARNESS,
+        kind=Kind.CACHE,
+        title=one_line(f"Leftovers of the deleted session {key}"),
+        targets=targets,
+        last_activity=newest(targets, *session.times),
+        session=key,
+        prompt=session.prompt,
+        orphan=True,
+        vetoes=(*session.vetoes, *unknown_owner),
+    )
+
+
+def _session_item(
+    store: Store, key: str, session: Session, targets: tuple[Target, ...], project: str | None, *, named: bool
+) -> Item:
+    copy, parent = session.newest, session.parent
+    title = copy.title if copy else None
+    if title is None or _UNTITLED.match(title):
+        title = session.prompt or title or f"Session {key}"
+    sources = {each.fork_of for each in session.copies if each.fork_of and each.fork_of != key}
+    return Item(
+        id=item_id(HARNESS, store.root, key),
+        harness=HARNESS,
+        kind=Kind.SUBAGENT if parent else Kind.TRANSCRIPT,
+        title=one_line(title),
+        targets=targets,
+        last_activity=newest(targets, *session.times, *(each.updated for each in session.copies)),
+        session=key,
+        parent=parent,
+        project=project,
+        prompt=session.prompt,
+        owner=parent and item_id(HARNESS, store.root, parent),
+        needs=tuple(item_id(HARNESS, store.root, source) for source in sorted(sources)),
+        vetoes=(*session.vetoes, *map(doubt, _inconsistencies(key, session)), *store.unread_databases),
+        named=named,
+    )
+
+
+def _inconsistencies(key: str, session: Session) -> Iterator[str]:
+    if not SAFE_ID.fullmatch(key):
+        yield f"its id {key!r} is not one safe path segment"
+    parents = [None if copy.parent == "" else copy.parent for copy in session.copies]
+    if any(each is not None and (each == key or not SAFE_ID.fullmatch(str(each))) for each in parents):
+        yield "its parent id is malformed"
+    elif any(each != session.parent for each in parents):
+        yield "its parent id is malformed, or differs between its copies"
+    if session.copies and all(copy.updated is None for copy in session.copies) and not session.records:
+        yield "it records no time of last activity"
+
+
+def _project(store: Store, session: Session, projects: Mapping[str, Project], *, may_visit: bool) -> str | None:
+    if (copy := session.newest) is None:
+        return None
+    project, directory = projects.get(copy.project), copy.directory
+    if not (project and project.is_repository and project.worktree):
+        return directory
+    # Clones of one repository share a project, which names only one of them.
+    if directory and not is_within(directory, project.worktree) and may_visit and os.path.isdir(f"{directory}/.git"):
+        return directory
+    return project.worktree
