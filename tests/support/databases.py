@@ -35,9 +35,7 @@ class Database:
             connection.execute("PRAGMA synchronous = OFF")
             for table, row in rows:
                 columns, marks = ", ".join(row), ", ".join("?" * len(row))
-                connection.execute(
-                    f"INSERT OR IGNORE INTO {table} ({columns}) VALUES ({marks})", [*row.values()]
-                )
+                connection.execute(f"INSERT OR IGNORE INTO {table} ({columns}) VALUES ({marks})", [*row.values()])
 
     def dump(self):
         with closing(sqlite3.connect(self.path)) as connection:
