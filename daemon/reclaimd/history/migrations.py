@@ -21,6 +21,16 @@ STEPS: tuple[tuple[str, ...], ...] = (
             candidate_bytes INTEGER NOT NULL,
             PRIMARY KEY (scan, harness, kind)
         ) WITHOUT ROWID""",
+        """CREATE TABLE projects (  -- Only for the scans that are kept for good.
+            scan INTEGER PRIMARY KEY REFERENCES scans ON DELETE CASCADE,
+            sizes BLOB NOT NULL
+        )""",
+        """CREATE TABLE vanished (  -- What went without reclaimd, dated by the scan that missed it.
+            at REAL NOT NULL,
+            harness TEXT NOT NULL,
+            conversations INTEGER NOT NULL,
+            bytes INTEGER NOT NULL
+        )""",
         """CREATE TABLE plans (
             id TEXT PRIMARY KEY,
             created REAL NOT NULL,

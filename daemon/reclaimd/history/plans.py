@@ -1,15 +1,17 @@
 """Manifests, the intent to apply one, and receipts."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 from reclaimd.history.store import History, pack, unpack
 from reclaimd.host.reader import Disturbance
+from reclaimd.units import DAY
 
 # Of the plans that it makes unasked, the service keeps this many.
 SERVICE_PLANS_KEPT = 4
+_REPLACED_KEPT_SECONDS = 30 * DAY
 
 
 class Origin(StrEnum):
@@ -81,6 +83,8 @@ def retire_plans(history: History, now: float) -> list[str]:
     retired |= {plan.id: PlanState.EXPIRED for plan in plans if plan.expires <= now}
     for plan, state in retired.items():
         close_plan(history, plan, state)
+    # There can be one for every ten minutes. After a month, "unknown" is as good an answer as "replaced".
+    history.execute("DELETE FROM plans WHERE state = 'replaced' AND expires < ?", (now - _REPLACED_KEPT_SECONDS,))
     return list(retired)
 
 
@@ -99,6 +103,10 @@ def add_receipt(history: History, plan: str, at: float, receipt: object, freed: 
 def find_receipt(history: History, plan: str) -> Any:
     row = history.execute("SELECT body FROM receipts WHERE plan = ?", (plan,)).fetchone()
     return unpack(row[0]) if row else None
+
+
+def receipts_since(history: History, at: float) -> Iterator[Any]:
+    return (unpack(body) for (body,) in history.execute("SELECT body FROM receipts WHERE at >= ?", (at,)))
 
 
 def add_disturbance(history: History, path: str, disturbance: Disturbance) -> None:

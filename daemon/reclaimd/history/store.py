@@ -13,6 +13,7 @@ from reclaimd.history.migrations import STEPS
 History = sqlite3.Connection
 
 _BUSY_SECONDS = 30.0
+_SPARE_PAGES = 2048  # 8 MB, which the next plan will take anyway.
 
 
 @contextmanager
@@ -22,6 +23,7 @@ def open_history(path: str) -> Iterator[History]:
         history.execute("PRAGMA synchronous = EXTRA")
         history.execute("PRAGMA foreign_keys = ON")
         if _version(history, path) < len(STEPS):
+            history.execute("PRAGMA auto_vacuum = INCREMENTAL")  # It counts only before the first table is made.
             with transaction(history):
                 for step in STEPS[_version(history, path) :]:
                     for statement in step:
@@ -46,6 +48,12 @@ def transaction(history: History) -> Iterator[None]:
     history.execute("BEGIN IMMEDIATE")
     with history:
         yield
+
+
+def shrink(history: History) -> None:
+    """Give the disk back the room that closed plans took. Not for use inside a transaction."""
+    if (excess := history.execute("PRAGMA freelist_count").fetchone()[0] - _SPARE_PAGES) > 0:
+        history.executescript(f"PRAGMA incremental_vacuum({excess})")  # `execute` would stop after one page.
 
 
 def pack(value: object) -> bytes:

@@ -1,32 +1,39 @@
 """Stores a scan: its totals, and a manifest and plan file if it has candidates."""
 
 import secrets
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from reclaimd import __version__
 from reclaimd.history import plans
-from reclaimd.history.plans import PlanEntry, PlanState
+from reclaimd.history.plans import Origin, PlanEntry, PlanState
 from reclaimd.history.scans import OTHER, ScanEntry, Total, add_scan
-from reclaimd.history.store import History, transaction, write_mark
+from reclaimd.history.store import History, shrink, transaction, write_mark
 from reclaimd.planning.ballot import full_ballot, render_ballot
 from reclaimd.planning.context import Context
+from reclaimd.planning.inventory import take_inventory
 from reclaimd.planning.manifest import Manifest, encode
 from reclaimd.planning.scan import READINGS_MARK, Scan
 from reclaimd.planning.state import discard, write_atomically
-from reclaimd.units import format_date
+from reclaimd.units import DAY, WEEK, format_date
+
+# The plan in a digest lasts until the next digest, even one that comes a day late.
+_DIGEST_PLAN_SECONDS = WEEK + DAY
 
 
 def record(context: Context, scan: Scan) -> Manifest | None:
     """Returns the plan, if it made one."""
     request, reader, totals = scan.request, scan.discovery.reader, totals_of(scan)
-    with context.state.history() as history, transaction(history):
-        plan = _add_plan(history, context, scan, totals) if scan.candidates and not scan.below_floor else None
-        add_scan(
-            history, ScanEntry(scan.at, request.origin, scan.whole, request.label, plan.id if plan else None), totals
-        )
-        if scan.whole and reader.readings != reader.earlier:
-            write_mark(history, READINGS_MARK, {__version__: reader.readings})
-        retired = plans.retire_plans(history, scan.at)
+    with context.state.history() as history:
+        with transaction(history):
+            plan = _add_plan(history, context, scan, totals) if scan.candidates and not scan.below_floor else None
+            entry = ScanEntry(scan.at, request.origin, scan.whole, request.label, plan.id if plan else None)
+            add_scan(history, entry, totals, project_sizes(scan))
+            if scan.whole:
+                take_inventory(history, scan, context.env)
+            if scan.whole and reader.readings != reader.earlier:
+                write_mark(history, READINGS_MARK, {__version__: reader.readings})
+            retired = plans.retire_plans(history, scan.at)
+        shrink(history)
     for old in retired:
         discard(context.state.plan_file(old))
     if plan:
@@ -46,14 +53,23 @@ def totals_of(scan: Scan) -> list[Total]:
     return [Total(*key, *total) for key, total in sums.items()] + others
 
 
+def project_sizes(scan: Scan) -> Counter[str]:
+    sizes: Counter[str] = Counter()
+    for item, _verdict in scan.judged:
+        if item.project:
+            sizes[item.project] += item.size_bytes
+    return sizes
+
+
 def _add_plan(history: History, context: Context, scan: Scan, totals: list[Total]) -> Manifest:
     while plans.find_plan(history, plan := f"{format_date(scan.at).replace('-', '')}-{secrets.token_hex(2)}"):
         continue
     involved = {item.harness for item in scan.candidates}
+    least = _DIGEST_PLAN_SECONDS if scan.request.origin is Origin.DIGEST else 0
     manifest = Manifest(
         id=plan,
         created=scan.at,
-        expires=scan.at + context.settings.schedule.plan_lifetime,
+        expires=scan.at + max(context.settings.schedule.plan_lifetime, least),
         roots={name: roots for name, roots in scan.discovery.roots.items() if name in involved},
         selection=scan.request.selection,
         older_than_seconds=scan.older_than_seconds,

@@ -1,0 +1,42 @@
+from typing import Annotated
+
+import typer
+
+from reclaimd.cli.common import Config, Format, FormatOption, open_context
+from reclaimd.errors import ReclaimdError
+
+
+def digest(
+    ctx: typer.Context,
+    send: Annotated[bool, typer.Option("--send", help="Also send it to the desktop and to notify.urls.")] = False,
+    output: FormatOption = Format.TEXT,
+    config: Config = None,
+) -> None:
+    """Scan, and sum up the week as Markdown and as a web page. Deletes nothing.
+
+    Example: reclaimd digest --send
+    """
+    from reclaimd.planning.context import current_caller
+    from reclaimd.reclaim.recovery import recover_if_idle
+    from reclaimd.reports.digest.publishing import digest_document, digest_lines, digest_message, publish
+    from reclaimd.reports.notifications import notify
+    from reclaimd.reports.progress import progress
+    from reclaimd.reports.terminal import print_json, print_lines
+
+    context = open_context(ctx, config)
+    recover_if_idle(context)
+    with progress("Scanning") as advance:
+        made = publish(context, current_caller(context.env), advance)
+    if output is Format.JSON:
+        print_json(digest_document(made))
+    else:
+        print_lines(digest_lines(made))
+    if send and not (context.settings.notify.desktop or context.settings.notify.urls):
+        raise ReclaimdError(
+            "the digest was saved, but there is nowhere to send it.", remedy="Set notify.desktop or notify.urls."
+        )
+    if send and (problems := notify(context, digest_message(made))):
+        raise ReclaimdError(
+            "\n".join(["the digest was saved, but did not reach every target.", *problems]),
+            remedy="The service tries again for a week.",
+        )

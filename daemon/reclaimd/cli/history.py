@@ -1,0 +1,32 @@
+from typing import Annotated
+
+import typer
+
+from reclaimd.cli.common import Config, Format, FormatOption, open_context, parsed
+from reclaimd.units import DAY, parse_age
+
+
+def history(
+    ctx: typer.Context,
+    since: Annotated[
+        str | None, typer.Option(metavar="AGE", help="How far to look back, such as 52w. The default is 30d.")
+    ] = None,
+    output: FormatOption = Format.TEXT,
+    config: Config = None,
+) -> None:
+    """Show how the stores grew, what reclaimd freed, and what disappeared without it. Does not scan.
+
+    Example: reclaimd history --since 12w
+    """
+    from reclaimd.history.trends import read_trend
+    from reclaimd.reports.history import print_trend, trend_document
+    from reclaimd.reports.terminal import print_json
+
+    context = open_context(ctx, config)
+    period_seconds = parsed("--since", since, parse_age) or 30 * DAY
+    with context.state.history() as database:
+        trend = read_trend(database, context.env.now(), period_seconds)
+    if output is Format.JSON:
+        print_json(trend_document(trend))
+    else:
+        print_trend(context, trend)

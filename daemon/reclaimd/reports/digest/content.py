@@ -1,0 +1,143 @@
+"""What a digest says, whatever form it takes."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from heapq import nlargest
+from typing import NamedTuple
+
+from reclaimd.history.trends import Change, Point, Trend, read_trend
+from reclaimd.model import Note
+from reclaimd.planning.context import Context
+from reclaimd.planning.manifest import Manifest
+from reclaimd.planning.scan import Scan
+from reclaimd.planning.sweeps import sweep_warnings
+from reclaimd.reports.history import change_phrase, format_change
+from reclaimd.reports.terminal import label
+from reclaimd.text import count, one_line, plain, short_path
+from reclaimd.units import DAY, WEEK, format_age, format_date, format_size
+
+_ROWS = 5
+_CHART_SECONDS = 365 * DAY
+
+
+class Table(NamedTuple):
+    """The first column is text, and the others are figures."""
+
+    title: str
+    headings: tuple[str, ...]
+    rows: Sequence[tuple[str, ...]]
+
+
+class Offer(NamedTuple):
+    plan: str
+    file: str
+    expires: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Digest:
+    """Its sentences and tables are safe for a terminal, and not yet escaped for Markdown or HTML."""
+
+    at: float
+    home: str
+    stem: str  # The path of its files, without the extension.
+    week: Trend
+    year: Sequence[Point]
+    candidates: int
+    reclaimable: Mapping[str, int]  # By harness.
+    offer: Offer | None
+    largest: Sequence[tuple[str, ...]]
+    sweeps: Sequence[Note]  # Figures only.
+    notes: Sequence[Note]
+
+    @property
+    def date(self) -> str:
+        return format_date(self.at)
+
+    @property
+    def has_past(self) -> bool:
+        return len(self.week.points) > 1
+
+    @property
+    def reclaimable_bytes(self) -> int:
+        return sum(self.reclaimable.values())
+
+    @property
+    def headline(self) -> str:
+        return f"Agents hold {format_size(self.week.total.size_bytes)}, {change_phrase(self.week)}."
+
+    @property
+    def verdict(self) -> str:
+        if not self.candidates:
+            return "Nothing is reclaimable now."
+        reclaimable = f"{format_size(self.reclaimable_bytes)} is reclaimable now, in {count(self.candidates, 'item')}."
+        return reclaimable if self.offer else f"{reclaimable} There is no plan, as an age in older_than is below 48h."
+
+    @property
+    def remarks(self) -> list[str]:
+        return [plain(f"{label(name)}: {text}".replace(f"{self.home}/", "~/")) for name, text in self.notes]
+
+    @property
+    def harness_table(self) -> Table:
+        rows = [
+            (label(each.name), *self._figures(each), format_size(self.reclaimable.get(each.name, 0)))
+            for each in self.week.harnesses
+        ]
+        return Table("By harness", ("Harness", *self._headings, "Reclaimable"), rows)
+
+    @property
+    def project_tables(self) -> list[Table]:
+        largest = [each for each in self.week.projects if each.size_bytes]
+        return [
+            Table(
+                title,
+                ("Project", *self._headings),
+                [(short_path(each.name, self.home), *self._figures(each)) for each in projects[:_ROWS]],
+            )
+            for title, projects in (("Largest projects", largest), ("Fastest-growing projects", self.week.growing))
+        ]
+
+    @property
+    def item_table(self) -> Table:
+        return Table("Largest reclaimable items", ("Title", "What", "Age", "Size"), self.largest)
+
+    @property
+    def _headings(self) -> tuple[str, ...]:
+        return ("Size", "Change") if self.has_past else ("Size",)
+
+    def _figures(self, change: Change) -> tuple[str, ...]:
+        return (format_size(change.size_bytes), format_change(change.change_bytes))[: len(self._headings)]
+
+
+def gather(context: Context, scan: Scan, plan: Manifest | None) -> Digest:
+    """For a whole scan that has just been recorded."""
+    with context.state.history() as history:
+        week, year = read_trend(history, scan.at, WEEK), read_trend(history, scan.at, _CHART_SECONDS)
+    candidates = [item for item, verdict in scan.shown if verdict.is_candidate]
+    reclaimable: Counter[str] = Counter()
+    for item in candidates:
+        reclaimable[item.harness] += item.size_bytes
+    largest = [
+        (
+            one_line(item.title, 60),
+            f"{item.harness} {item.kind}",
+            format_age(scan.at - item.last_activity),
+            format_size(item.size_bytes),
+        )
+        for item in nlargest(_ROWS, candidates, key=lambda item: item.size_bytes)
+    ]
+    sweeps = sweep_warnings((item for item, _verdict in scan.judged), scan.at)
+    return Digest(
+        at=scan.at,
+        home=context.env.home,
+        stem=f"{context.state.digests}/{format_date(scan.at)}",
+        week=week,
+        year=year.points,
+        candidates=len(candidates),
+        reclaimable=reclaimable,
+        offer=Offer(plan.id, context.state.plan_file(plan.id), plan.expires) if plan else None,
+        largest=largest,
+        sweeps=sweeps,
+        notes=[note for note in scan.notes if note not in sweeps],
+    )

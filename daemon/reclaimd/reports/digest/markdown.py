@@ -1,0 +1,58 @@
+"""A digest as Markdown that also reads well unrendered."""
+
+import html
+import re
+import textwrap
+from collections.abc import Iterator
+
+from rich.cells import cell_len
+
+from reclaimd.reports.digest.content import Digest, Table
+from reclaimd.reports.history import removal_sentences
+from reclaimd.units import format_date
+
+# A leading ~ is the home directory. With every other one escaped, it has nothing to pair with.
+_MARKUP = re.compile(r"[\\`*_\[\]|$]|(?<!^)~")
+_COLUMNS = 80
+
+
+def markdown_lines(digest: Digest) -> Iterator[str]:
+    yield from (f"# reclaimd digest, {digest.date}", "")
+    for sentence in (digest.headline, digest.verdict, *removal_sentences(digest.week)):
+        yield from _wrapped(sentence, "- ", "  ")
+    for sweep in digest.sweeps:
+        yield from ("", *_wrapped(sweep.text, "> ", "> "))
+    if offer := digest.offer:
+        yield from ("", f"Nothing is deleted until you approve. The plan is valid until {format_date(offer.expires)}:")
+        yield from ("", f"    reclaimd approve {offer.plan}")
+    for table in (digest.harness_table, *digest.project_tables, digest.item_table):
+        if table.rows:
+            yield from ("", f"## {table.title}", "", *_table_lines(table))
+    if digest.remarks:
+        yield from ("", "## Notes", "")
+        for remark in digest.remarks:
+            yield from _wrapped(remark, "- ", "  ")
+
+
+def _escaped(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", html.escape(text, quote=False))
+
+
+def _wrapped(text: str, first: str, rest: str) -> list[str]:
+    return textwrap.wrap(
+        _escaped(text),
+        _COLUMNS,
+        initial_indent=first,
+        subsequent_indent=rest,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _table_lines(table: Table) -> Iterator[str]:
+    rows = [table.headings, *([_escaped(cell) for cell in row] for row in table.rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
+    for text, *figures in rows:
+        cells = [text + " " * (widths[0] - cell_len(text)), *map(str.rjust, figures, widths[1:])]
+        yield f"| {' | '.join(cells)} |"
