@@ -6,17 +6,16 @@ from dataclasses import replace
 
 from reclaimd.host.reader import Reader
 from reclaimd.model import Item, Kind, Root
-from reclaimd.sources.base import UUID, Lister, is_own, loose, paths_of, present
+from reclaimd.sources.base import UUID, Lister, doubt, is_own, loose, paths_of, present
 from reclaimd.sources.claude.sessions import HARNESS
 
-_DEBUG_LOG = re.compile(rf"{UUID}\.txt")
+_DEBUG_LOG = re.compile(rf"({UUID})\.txt")
 SHELL_SNAPSHOT = "shell snapshot"
 
 
 def find_leaks(roots: Sequence[Root], reader: Reader, sessions: Sequence[Item], uid: int) -> list[Item]:
     lister = Lister(HARNESS, reader)
-    projects = {item.session: item.project for item in sessions}
-    items = []
+    items = _debug_logs(roots, reader, lister, sessions)
 
     def add(root: str, directory: str, pattern: str, kind: Kind, noun: str, *, trees: bool = False) -> None:
         for path in lister.matching(root, directory, re.compile(pattern).fullmatch, kind):
@@ -25,11 +24,6 @@ def find_leaks(roots: Sequence[Root], reader: Reader, sessions: Sequence[Item], 
                     items.append(loose(HARNESS, kind, target, noun))
 
     for root in paths_of(roots, "config"):
-        for path in lister.matching(root, f"{root}/debug", _DEBUG_LOG.fullmatch, Kind.LOG):
-            session = path[-40:-4]
-            for target in present(reader.file(root, path)):
-                log = loose(HARNESS, Kind.LOG, target, "debug log", session=session)
-                items.append(replace(log, project=projects[session]) if session in projects else log)
         add(root, f"{root}/shell-snapshots", r"snapshot-.*\.sh", Kind.CACHE, SHELL_SNAPSHOT)
         add(
             root,
@@ -49,3 +43,24 @@ def find_leaks(roots: Sequence[Root], reader: Reader, sessions: Sequence[Item], 
                 add(root, folder, r"\d{4}-.*\.(jsonl|txt)", Kind.LOG, "MCP log")
     known = {item.id for item in sessions}
     return items + [item for item in lister.failures if item.id not in known]
+
+
+def _debug_logs(roots: Sequence[Root], reader: Reader, lister: Lister, sessions: Sequence[Item]) -> list[Item]:
+    """A log has its session's project, so while that cannot be read it could be in a kept one."""
+    projects = {item.session: item.project for item in sessions if item.project}
+    unread = {item.session for item in sessions if item.kind is Kind.TRANSCRIPT and _was_not_read(item)}
+    logs = []
+    for root in paths_of(roots, "config"):
+        for match in filter(None, map(_DEBUG_LOG.fullmatch, lister.names(root, f"{root}/debug", Kind.LOG))):
+            session = match[1]
+            # A folder that could not be listed has no session id, and could hold any session.
+            unknown = session in unread or (None in unread and session not in projects)
+            vetoes = (doubt("its session cannot be read"),) if unknown else ()
+            for target in present(reader.file(root, f"{root}/debug/{match[0]}")):
+                log = loose(HARNESS, Kind.LOG, target, "debug log", session=session)
+                logs.append(replace(log, project=projects.get(session), vetoes=vetoes))
+    return logs
+
+
+def _was_not_read(item: Item) -> bool:
+    return any(veto.failed_read for veto in item.vetoes) or item.targets[-1].problem is not None
