@@ -9,6 +9,10 @@ from support.isolation import confine
 from support.world import World
 
 
+def pytest_addoption(parser):
+    parser.addoption("--whole-sweep", action="store_true", help="inject faults at every operation, not at a sample")
+
+
 @pytest.fixture(autouse=True)
 def world(tmp_path, monkeypatch):
     """Every test gets its own home and /tmp, and fails if it has a root anywhere else."""

@@ -105,7 +105,7 @@ class World:
     def snapshot(self):
         """Every entry but reclaimd's own and SQLite's side files: its content, its destination, or its type."""
         own = (self.state, self.config.parent, self.home / ".local/share/reclaimd")
-        entries = {}
+        entries, above_own = {}, {str(parent) for each in own for parent in each.parents}
         for folder, folders, files in os.walk(self.base):
             folders[:] = [name for name in folders if Path(folder, name) not in own]
             for path in (Path(folder, name) for name in folders + files):
@@ -114,7 +114,7 @@ class World:
                     continue
                 if stat.S_ISREG(status.st_mode):
                     entries[str(path)] = (path.read_bytes(), status.st_mode, status.st_mtime_ns)
-                elif not any(path in each.parents for each in own):
+                elif str(path) not in above_own:
                     entries[str(path)] = os.readlink(path) if path.is_symlink() else stat.S_IFMT(status.st_mode)
         return entries
 
