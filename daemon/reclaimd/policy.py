@@ -81,6 +81,9 @@ def caller_vetoes(item: Item, caller: Caller) -> Iterator[Verdict]:
         if any(target.shape is Shape.TREE and is_within(place, target.path) for target in item.targets):
             what = "working directory" if place == caller.directory else "current repository"
             yield Verdict(Class.CURRENT_REPO, f"it holds the {what}")
+        # A target's root is its project, which may be no repository, or lie under a worktree root.
+        if item.kind is Kind.CARGO_TARGET and is_within(place, item.targets[-1].root):
+            yield Verdict(Class.CURRENT_REPO, "it is the current project's target")
     if item.in_project and (
         any(is_within(item.path, repository) for repository in caller.repositories)
         or (item.project is not None and is_within(caller.directory or "", item.project))

@@ -75,6 +75,11 @@ class Recheck:
         for target in item.targets:
             if (target.path, target.shape) not in approved:
                 return changed(f"{target.path} was not part of it when the plan was made")
+        # Such as output that a fork made since then names too.
+        found = {target.path for target in item.targets}
+        for target in planned.targets:
+            if target.path not in found and target.shape is not Shape.ROWS and files.is_present(target, self.mounts):
+                return changed(f"{target.path} is no longer its own alone")
         for dependant in self.dependants[item.id]:
             if dependant.id not in self.gone:
                 return policy.needed_by(dependant)
