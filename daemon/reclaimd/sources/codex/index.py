@@ -3,14 +3,14 @@
 import re
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from reclaimd.host.database import length_of, probe
 from reclaimd.host.reader import Reader
-from reclaimd.model import Item, RowDeletion, Shape, Statement, Target, Verdict
-from reclaimd.sources.base import Findings, doubt, unreadable
+from reclaimd.model import Item, Kind, RowDeletion, Shape, Statement, Target, Verdict
+from reclaimd.sources.base import Findings, doubt, strange, unreadable
 from reclaimd.sources.databases import free_space_item, reading, size_note, table_sizes
 
 DATABASE_NAME = re.compile(r"(state|thread_history|turn_metadata|logs)_([0-9]+)\.sqlite")
@@ -133,14 +133,17 @@ def find_free_space(harness: str, root: str, reader: Reader) -> Findings:
     """What compacting would return, and the tables of each large database."""
     items: list[Item] = []
     notes = []
-    for name in filter(DATABASE_NAME.fullmatch, reader.names(root, root)):
-        # An index that cannot be read is reported on its threads.
-        with suppress(sqlite3.Error), reading(root, f"{root}/{name}", reader) as database:
-            items += free_space_item(harness, database)
-            if database.space.used_bytes >= _NOTEWORTHY_BYTES:
-                sizes = table_sizes(database, database.shape)
-                of_threads = {table for naming in _NAMING.values() for table, _column in naming}
-                notes.append(size_note(database, sizes, sum(sizes.get(table, 0) for table in of_threads)))
+    for match in filter(None, map(DATABASE_NAME.fullmatch, reader.names(root, root))):
+        path = f"{root}/{match[0]}"
+        try:
+            with reading(root, path, reader) as database:
+                items += free_space_item(harness, database)
+                if database.space.used_bytes >= _NOTEWORTHY_BYTES:
+                    sizes, of_threads = table_sizes(database, database.shape), dict(_NAMING.get(match[1], ()))
+                    notes.append(size_note(database, sizes, sum(sizes.get(table, 0) for table in of_threads)))
+        except sqlite3.Error as error:
+            if match[1] not in _NAMING:  # The others are reported on their threads.
+                items.append(strange(harness, Kind.DATABASE, root, path, unreadable(path, error)))
     return Findings(items=items, notes=notes)
 
 

@@ -1,0 +1,67 @@
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from reclaimd.cli.common import Format, at_terminal, confirmed, open_context, stop_requests
+from reclaimd.errors import PlanRefused, UsageError
+
+
+def _flag(name: str, meaning: str) -> Any:
+    """Counted, because a repeated argument is refused."""
+    return typer.Option(name, count=True, metavar="", show_default=False, help=meaning)
+
+
+def subagents(
+    ctx: typer.Context,
+    project: Annotated[int, _flag("--project", "The project whose top directory this is. The default.")] = 0,
+    outside: Annotated[int, _flag("--global", "The sessions outside any project.")] = 0,
+    everywhere: Annotated[int, _flag("--all", "Every project, and the global sessions.")] = 0,
+    list_only: Annotated[int, _flag("--list", "Only preview: ask nothing and make no plan.")] = 0,
+    output: Annotated[
+        list[Format] | None, typer.Option("--format", metavar="<text|json>", help="How to print the result.")
+    ] = None,
+    config: Annotated[list[str] | None, typer.Option(metavar="FILE", help="Read the settings from this file.")] = None,
+) -> None:
+    """Delete OpenCode's subagent sessions that have been idle for 48 hours. Never a main session.
+
+    Example: reclaimd subagents --all --list
+    """
+    uses = {"--project": project, "--global": outside, "--all": everywhere, "--list": list_only}
+    for name, times in (uses | {"--format": len(output or ()), "--config": len(config or ())}).items():
+        if times > 1:
+            raise UsageError(f"{name} is given more than once.", remedy="Nothing was deleted.")
+    if project + outside + everywhere > 1:
+        raise UsageError("choose only one of --project, --global and --all.", remedy="Nothing was deleted.")
+
+    from reclaimd.planning.ballot import full_ballot
+    from reclaimd.planning.recording import record
+    from reclaimd.planning.scopes import Reach
+    from reclaimd.planning.subagents import find_subagents, sessions_left, void
+    from reclaimd.reclaim.waiting import submit_and_wait
+    from reclaimd.reports import subagents as reports
+    from reclaimd.reports.progress import progress
+    from reclaimd.reports.terminal import print_json, print_lines
+
+    context, as_json = open_context(ctx, config[0] if config else None), output == [Format.JSON]
+    with progress("Scanning"):
+        found = find_subagents(context, Reach.ALL if everywhere else Reach.GLOBAL if outside else Reach.PROJECT)
+        plan = record(context, found.scan) if found.sessions and not list_only else None
+    if plan is None or not at_terminal():
+        if as_json:
+            print_json(reports.preview_document(context, found, plan))
+        else:
+            print_lines([*reports.preview(found), *(reports.unattended_lines(plan) if plan else ())])
+        return
+    print_lines(reports.preview(found), sys.stderr if as_json else sys.stdout)
+    if not confirmed(reports.question(found)):
+        void(context, plan)
+        raise PlanRefused("the answer was not `yes`, so the plan is void", remedy="Run it again for a new preview.")
+    with stop_requests() as should_stop, progress("Checking again and deleting"):
+        receipt = submit_and_wait(context, plan, full_ballot(plan), should_stop)
+        left = sessions_left(context, found.scope)
+    if as_json:
+        print_json(reports.receipt_document(receipt, found.scope, left))
+    else:
+        print_lines(reports.report(context, receipt, left))
+    raise typer.Exit(0 if receipt["result"] == "complete" else 1)

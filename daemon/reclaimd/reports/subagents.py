@@ -1,0 +1,127 @@
+"""The preview, question and report of `reclaimd subagents`. Nothing in them is sampled or cut."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from reclaimd.model import Item, Kind, Shape, Target
+from reclaimd.planning.context import Context
+from reclaimd.planning.documents import Document
+from reclaimd.planning.manifest import Manifest
+from reclaimd.planning.scopes import Reach, Scope
+from reclaimd.planning.subagents import Subagents
+from reclaimd.reclaim.results import Outcome
+from reclaimd.reports.plan import target_line
+from reclaimd.reports.receipt import receipt_lines
+from reclaimd.reports.scan import scan_document
+from reclaimd.reports.terminal import verdict_word
+from reclaimd.text import count, plain
+from reclaimd.units import format_age, format_size
+
+# By the folder that holds them, in removal order.
+_ARTIFACTS = {
+    "storage/part/": "part directories",
+    "storage/message/": "message directories",
+    "storage/session_diff/": "diffs",
+    "storage/todo/": "todo lists",
+    "tool-output/": "tool output files",
+    "shell/": "tool output files",
+    "storage/session/": "session records",
+}
+
+
+def preview(found: Subagents) -> Iterator[str]:
+    scope, candidates = found.scope, found.scan.candidates
+    yield f"Root:  {plain(scope.root)}"
+    yield f"Scope: {_scope_words(scope)}"
+    yield from (f"  {plain(place)}" for place in scope.places)
+    yield f"\nSubagent sessions to delete: {len(found.sessions):,} ({_size(candidates)})"
+    artifacts = Counter(dict.fromkeys(_ARTIFACTS.values(), 0))
+    artifacts.update(_artifact(each) for item in candidates for each in item.targets if each.shape is not Shape.ROWS)
+    figures = {**artifacts, "total paths": found.paths, "database rows": _rows(candidates)}
+    yield from (f"  {name:<20} {number:>9,}" for name, number in figures.items())
+    for item in found.sessions:
+        yield f"\n{item.session}  {format_age(found.scan.at - item.last_activity)}  {plain(item.title)}"
+        yield f"  scope   {plain(found.scopes[item.session])}"
+        yield f"  parent  {item.parent}"
+        yield from (f"    {target_line(target)}" for target in item.targets)
+    if shared := [item for item in candidates if item.kind is not Kind.SUBAGENT]:
+        yield "\nTool output that several of these sessions share, and no other names"
+        yield from (f"    {target_line(target)}" for item in shared for target in item.targets)
+    yield f"\nMain sessions excluded: {found.main_sessions:,}"
+    words = Counter(verdict_word(verdict.classification) for _item, verdict in found.excluded)
+    why = ", ".join(f"{number:,} {word}" for word, number in words.items())
+    yield f"Subagent sessions excluded: {len(found.excluded):,}" + (f" ({why})" if why else "")
+    yield from (f"  {item.session}  {plain(verdict.reason)}" for item, verdict in found.excluded)
+    if not found.sessions:
+        yield "\nThere is nothing to delete."
+
+
+def question(found: Subagents) -> str:
+    rows = _rows(found.scan.candidates)
+    extent = count(found.paths, "path") + (f" and {count(rows, 'database row')}" if rows else "")
+    return (
+        f"Scope: {_scope_words(found.scope)}\n"
+        f"Delete {count(len(found.sessions), 'subagent session')}: {extent}?\n"
+        "Deleted conversations cannot be recovered."
+    )
+
+
+def unattended_lines(plan: Manifest) -> list[str]:
+    return [
+        f"\nThere is no terminal to ask in, so nothing was deleted. This is plan {plan.id}.",
+        f"Next: reclaimd approve {plan.id} --yes",
+    ]
+
+
+def preview_document(context: Context, found: Subagents, plan: Manifest | None) -> Document:
+    extra = {"scope": _scope_document(found.scope), "main_sessions_excluded": found.main_sessions}
+    return scan_document(context, found.scan, plan) | extra
+
+
+def report(context: Context, receipt: Document, left: Sequence[Item] | None) -> Iterator[str]:
+    yield ""
+    yield from receipt_lines(context, receipt, every_path=True)
+    sessions = [item for item in receipt["items"] if item["kind"] == Kind.SUBAGENT]
+    deleted = [item for item in sessions if item["outcome"] == Outcome.DELETED]
+    yield f"\nSessions fully deleted: {len(deleted):,} of {len(sessions):,}"
+    yield from (f"  {item['session']}" for item in deleted)
+    if rest := [item for item in sessions if item["outcome"] != Outcome.DELETED]:
+        yield f"The result is partial. Not fully deleted: {len(rest):,}"
+        yield from (f"  {item['session']}  {item['outcome'].replace('_', ' ')}" for item in rest)
+    if left is None:
+        yield "What is left in scope could not be read. `reclaimd scan --harness opencode` says why."
+        return
+    for kind, heading in ((Kind.SUBAGENT, "Subagent"), (Kind.TRANSCRIPT, "Main")):
+        items = [item for item in left if item.kind is kind]
+        yield f"{heading} sessions left in scope: {len(items):,}"
+        yield from (plain(f"  {item.session}  {item.title}") for item in items)
+
+
+def receipt_document(receipt: Document, scope: Scope, left: Sequence[Item] | None) -> Document:
+    kinds = (Kind.SUBAGENT, Kind.TRANSCRIPT)
+    by_kind = None if left is None else {kind: [item.session for item in left if item.kind is kind] for kind in kinds}
+    return receipt | {"scope": _scope_document(scope), "left": by_kind}
+
+
+def _scope_document(scope: Scope) -> Document:
+    return {"name": scope.reach, "root": scope.root, "project": scope.worktree, "paths": scope.places}
+
+
+def _scope_words(scope: Scope) -> str:
+    return {
+        Reach.PROJECT: f"the project {plain(scope.worktree or '')}",
+        Reach.GLOBAL: "global, the sessions outside any project",
+        Reach.ALL: "ALL: EVERY PROJECT, and the global sessions outside any project",
+    }[scope.reach]
+
+
+def _artifact(target: Target) -> str:
+    return next(name for folder, name in _ARTIFACTS.items() if target.path.startswith(f"{target.root}/{folder}"))
+
+
+def _rows(items: Sequence[Item]) -> int:
+    return sum(target.entries for item in items for target in item.targets if target.shape is Shape.ROWS)
+
+
+def _size(items: Sequence[Item]) -> str:
+    return format_size(sum(item.size_bytes for item in items))
