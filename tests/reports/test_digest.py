@@ -12,6 +12,7 @@ from reclaimd.history.trends import Point
 from reclaimd.reports.digest import send_digest
 from reclaimd.reports.digest.chart import LAYERS, draw
 from reclaimd.units import DAY, HOUR, WEEK
+from support.gemini import Gemini
 from support.listeners import Desktop, Webhook
 from support.world import PROJECT_ROOT
 
@@ -119,17 +120,18 @@ def test_below_the_floor_it_says_why_there_is_no_plan(world, claude):
     [
         "<script>alert(1)</script>",
         "<img src=x onerror=alert(1)> &lt;",
-        "![a](http://x.invalid/a.png) | `b` \\| *c* _d_ ~~e~~",
+        "![a](a.png) [b](b)",
+        "| `b` \\| *c* _d_ ~~e~~",
         "{{ 7 * 7 }}",
     ],
 )
 def test_a_title_and_a_project_stay_text_in_both_files(world, claude, title):
-    claude.session(title, project=f"src/{title.replace('//', '')}")
+    claude.session(title, project=f"src/{title}")
 
     markdown, html = saved(digest(world))
 
     for page in Page(html), Page(MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(markdown)):
-        assert {title, f"~/src/{title.replace('//', '')}"} <= set(page.texts)
+        assert {title, f"~/src/{title}"} <= set(page.texts)
         assert not {"script", "img", "a", "link"} & set(page.tags)
         assert not {"src", "href"} & page.attributes
 
@@ -152,6 +154,25 @@ def test_it_warns_of_the_harnesss_own_sweep(world, claude, settings, warned):
     for text in (*saved(made), desktop.calls[0][-1], json.dumps(made["notes"])):
         assert ("Claude Code itself will delete 2 conversations in the coming week" in text) is warned
         assert ("cleanupPeriodDays" in text) is warned
+
+
+def test_it_warns_of_geminis_sweep_too(world):
+    gemini = Gemini(world)
+    gemini.session(idle_days=25), gemini.session(idle_days=10)
+
+    _markdown, html = saved(digest(world))
+
+    assert "Gemini CLI itself will delete 1 conversation in the coming week" in html
+    assert "general.sessionRetention.enabled" in html
+
+
+def test_it_says_when_something_could_not_be_read(world, claude):
+    session = claude.session()
+    assert not any("could not be read" in text for text in saved(digest(world)))
+
+    session.transcript.write_bytes(b"\xff not a record\n")
+
+    assert all("Claude Code: 1 item could not be read" in text for text in saved(digest(world)))
 
 
 def test_the_service_sends_details_to_the_desktop_and_figures_to_a_url(world, claude):

@@ -1,4 +1,7 @@
 import shutil
+from importlib import import_module
+
+import pytest
 
 from reclaimd.history import plans
 from reclaimd.history.plans import Origin
@@ -7,6 +10,7 @@ from reclaimd.history.store import shrink
 from reclaimd.planning.recording import record
 from reclaimd.planning.scan import Request, scan
 from reclaimd.units import DAY, HOUR
+from support.goose import Goose
 
 
 def history(world, *arguments):
@@ -84,16 +88,42 @@ def test_a_filtered_scan_is_no_dip_in_the_trend(world, claude):
     assert len(history(world)["scans"]) == 1
 
 
-def test_what_reclaimd_freed_did_not_disappear(world, claude):
-    claude.subagent(claude.session(scratchpad=True))
-    claude.debug_log(), claude.debug_log()
+@pytest.mark.parametrize("name", ["claude", "codex", "opencode", "goose", "gemini", "copilot"])
+def test_what_reclaimd_freed_did_not_disappear(world, name):
+    import_module(f"support.{name}").populate(world)
     receipt = world.reclaim()
 
     scan_after(world, DAY)
 
-    found = harness(world)
-    assert found["freed_bytes"] == receipt["summary"]["freed_bytes"] > 0
-    assert (found["disappeared_bytes"], found["disappeared_conversations"]) == (0, 0)
+    found = history(world)["harnesses"]
+    assert sum(each["freed_bytes"] for each in found) == receipt["summary"]["freed_bytes"] > 0
+    assert {(each["disappeared_bytes"], each["disappeared_conversations"]) for each in found} == {(0, 0)}
+
+
+def test_a_session_that_left_its_database_disappeared(world):
+    goose = Goose(world)
+    gone, _kept = goose.session(), goose.session()
+    world.scan()
+
+    goose.database.sql("DELETE FROM sessions WHERE id = ?", gone)
+    scan_after(world, DAY)
+
+    assert harness(world, "goose")["disappeared_conversations"] == 1
+
+
+@pytest.mark.parametrize("damage", ["ALTER TABLE sessions RENAME TO chats", None])
+def test_sessions_in_a_database_that_cannot_be_read_did_not_disappear(world, damage):
+    goose = Goose(world)
+    goose.session()
+    world.scan()
+
+    if damage:
+        goose.database.script(damage)
+    else:
+        world.write(goose.root / "sessions/sessions.db", "not a database")
+    scan_after(world, DAY)
+
+    assert harness(world, "goose")["disappeared_conversations"] == 0
 
 
 def test_a_swept_conversation_is_noticed_once_though_the_store_grew(world, claude):

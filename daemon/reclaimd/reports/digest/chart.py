@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from reclaimd.history.trends import Point
 from reclaimd.reports.terminal import label
-from reclaimd.units import DAY, format_size
+from reclaimd.units import DAY, HOUR, format_size
 
 # As many as the page has colours for. The harnesses beyond share the last.
 LAYERS = 6
@@ -30,14 +30,14 @@ class Tick(NamedTuple):
 class Chart(NamedTuple):
     layers: Sequence[Layer]  # From the bottom up.
     sizes: Sequence[Tick]
-    times: Sequence[Tick]  # Empty if there is only one moment to show.
+    times: Sequence[Tick]  # Empty until the scans are far enough apart to make a trend.
 
 
 def draw(points: Sequence[Point]) -> Chart:
     start, span = points[0].at, points[-1].at - points[0].at
     last_of_step = {round((point.at - start) / (span or 1) * _STEPS): point for point in points[1:]}
     points = [points[0], *last_of_step.values()]  # More could not be seen.
-    highest = max(sum(point.sizes.values()) for point in points)
+    highest = max(sum(point.sizes.values()) for point in points) * 21 // 20  # With some air above it.
     step = _round_step(highest)
     top = step * (highest // step + 1)
     across = [100 * (point.at - start) / (span or 1) for point in points]
@@ -52,7 +52,7 @@ def draw(points: Sequence[Point]) -> Chart:
         layers.append(Layer(title, names, outline, 100 * (above[-1] - below[-1]) / (latest or 1)))
         below = above
     sizes = [Tick(100 * size / top, format_size(size) if size else "0") for size in range(0, top + 1, step)]
-    return Chart(layers, sizes, _time_ticks(start, span) if span else ())
+    return Chart(layers, sizes, _time_ticks(start, span) if span >= HOUR else ())
 
 
 def _stacking(points: Sequence[Point]) -> list[list[str]]:

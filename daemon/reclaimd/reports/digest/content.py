@@ -139,5 +139,12 @@ def gather(context: Context, scan: Scan, plan: Manifest | None) -> Digest:
         offer=Offer(plan.id, context.state.plan_file(plan.id), plan.expires) if plan else None,
         largest=largest,
         sweeps=sweeps,
-        notes=[note for note in scan.notes if note not in sweeps],
+        notes=[*_failed_reads(scan), *(note for note in scan.notes if note not in sweeps)],
     )
+
+
+def _failed_reads(scan: Scan) -> list[Note]:
+    """Nobody watches the service's scans, and a store that cannot be read would pass for one that shrank."""
+    failed = Counter(item.harness for item, verdict in scan.shown if verdict.failed_read)
+    remedy = "so the size may be too low. To see why: reclaimd scan --include-skipped"
+    return [Note(harness, f"{count(number, 'item')} could not be read, {remedy}") for harness, number in failed.items()]

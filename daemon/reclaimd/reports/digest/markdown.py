@@ -9,11 +9,12 @@ from rich.cells import cell_len
 
 from reclaimd.reports.digest.content import Digest, Table
 from reclaimd.reports.history import removal_sentences
+from reclaimd.text import one_line
 from reclaimd.units import format_date
 
 # A leading ~ is the home directory. With every other one escaped, it has nothing to pair with.
 _MARKUP = re.compile(r"[\\`*_\[\]|$]|(?<!^)~")
-_COLUMNS = 80
+_COLUMNS, _TITLE_COLUMNS = 80, 36
 
 
 def markdown_lines(digest: Digest) -> Iterator[str]:
@@ -25,7 +26,8 @@ def markdown_lines(digest: Digest) -> Iterator[str]:
     if offer := digest.offer:
         yield from ("", f"Nothing is deleted until you approve. The plan is valid until {format_date(offer.expires)}:")
         yield from ("", f"    reclaimd approve {offer.plan}")
-    for table in (digest.harness_table, *digest.project_tables, digest.item_table):
+    items = [(one_line(title, _TITLE_COLUMNS), *rest) for title, *rest in digest.largest]
+    for table in (digest.harness_table, *digest.project_tables, digest.item_table._replace(rows=items)):
         if table.rows:
             yield from ("", f"## {table.title}", "", *_table_lines(table))
     if digest.remarks:
