@@ -9,11 +9,18 @@ def run(
     ctx: typer.Context,
     once: Annotated[bool, typer.Option("--once", help="Work the inbox and whatever is due, then exit.")] = False,
     config: Config = None,
+    job: Annotated[bool, typer.Option("--job", hidden=True)] = False,
 ) -> None:
     """Run the service in the foreground.
 
     Example: reclaimd run --once
     """
+    if job:
+        from reclaimd.host.environment import current_environment
+        from reclaimd.service.children import work_as_child
+
+        work_as_child(ctx.obj.env or current_environment())
+        return
     from reclaimd.service.main import serve
 
     raise typer.Exit(0 if serve(open_context(ctx, config), once=once) else 1)

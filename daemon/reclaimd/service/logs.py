@@ -1,20 +1,68 @@
 """The service's log, on stderr."""
 
+import os
+import shutil
 import sys
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
-import structlog
-from structlog.typing import FilteringBoundLogger
+from reclaimd.planning.context import Context
+from reclaimd.text import plain
+
+if TYPE_CHECKING:
+    from structlog.typing import EventDict, FilteringBoundLogger
+
+MAX_FILE_BYTES = 1024 * 1024
+_PRIORITIES = {"error": 3, "warning": 4}
 
 
-def make_log() -> FilteringBoundLogger:
+def make_log(context: Context) -> "FilteringBoundLogger":
+    import structlog
+
+    render = structlog.processors.LogfmtRenderer(key_order=["timestamp", "level", "event"], drop_missing=True)
+    journal = _is_journal(context.env.variables.get("JOURNAL_STREAM"))
+
+    def line(logger: object, method: str, event: "EventDict") -> str:
+        # The journal files a line as info unless this prefix says otherwise.
+        prefix = f"<{_PRIORITIES.get(event['level'], 6)}>" if journal else ""
+        return prefix + plain(render(logger, method, event))
+
     log: FilteringBoundLogger = structlog.wrap_logger(
-        structlog.PrintLogger(sys.stderr),
+        _Stderr(),
         processors=[
             structlog.processors.add_log_level,
-            structlog.processors.TimeStamper(fmt="iso"),
+            *([] if journal else [structlog.processors.TimeStamper(fmt="iso")]),
             # The richer formatters log local variables, and so transcript text.
             structlog.processors.format_exc_info,
-            structlog.processors.KeyValueRenderer(key_order=["timestamp", "level", "event"]),
+            line,
         ],
     )
     return log
+
+
+class _Stderr:
+    def info(self, line: str) -> None:
+        with suppress(OSError):  # The service matters most when the disk that holds its log is full.
+            sys.stderr.write(line + "\n")
+            sys.stderr.flush()
+
+    warning = error = info
+
+
+def _is_journal(stream: str | None) -> bool:
+    """A desktop's terminals inherit the variable, so it counts only if it names our stderr."""
+    status = os.fstat(2)
+    return stream == f"{status.st_dev}:{status.st_ino}"
+
+
+def log_file(context: Context) -> str:
+    """Where launchd sends stderr."""
+    return f"{context.state.directory}/service.log"
+
+
+def rotate_log(context: Context) -> None:
+    """launchd keeps the file open and never rotates it, so it is copied and emptied in place."""
+    path = log_file(context)
+    if os.path.isfile(path) and os.path.getsize(path) > MAX_FILE_BYTES:
+        shutil.copy(path, f"{path}.1")
+        os.truncate(path, 0)

@@ -1,0 +1,46 @@
+"""Free space on the filesystems that hold some directories."""
+
+import os
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from reclaimd.settings import Alerts
+
+
+class Disk(NamedTuple):
+    mount: str  # Its name: unlike the device number, this outlasts a reboot.
+    device: int
+    free_bytes: int
+    total_bytes: int
+    directories: tuple[str, ...]
+
+
+def read_disks(directories: Iterable[str]) -> list[Disk]:
+    """A directory that is gone or unreadable is passed over, and so is a filesystem that states no size."""
+    disks: dict[int, Disk] = {}
+    for directory in directories:
+        try:
+            device = os.stat(directory).st_dev
+            disk = disks.get(device) or Disk(_mount(directory, device), device, *measure_space(directory), ())
+        except OSError:
+            continue
+        disks[device] = disk._replace(directories=(*disk.directories, directory))
+    return [disk for disk in disks.values() if disk.total_bytes]
+
+
+def measure_space(directory: str) -> tuple[int, int]:
+    """The bytes that an ordinary user may still write, and the size."""
+    status = os.statvfs(directory)
+    return status.f_bavail * status.f_frsize, status.f_blocks * status.f_frsize
+
+
+def floor_bytes(disk: Disk, alerts: Alerts) -> int:
+    """The default would hold for ever on a small filesystem, such as a /tmp in memory."""
+    small = alerts.min_free == Alerts.min_free and disk.total_bytes < 2 * alerts.min_free
+    return disk.total_bytes // 10 if small else alerts.min_free
+
+
+def _mount(directory: str, device: int) -> str:
+    while directory != "/" and os.stat(parent := os.path.dirname(directory)).st_dev == device:
+        directory = parent
+    return directory

@@ -1,0 +1,137 @@
+"""Finds what is filling a disk, by measuring its stores and its open files twice."""
+
+import os
+import stat
+import sys
+import time
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from reclaimd.host.disks import Disk, measure_space
+from reclaimd.host.fingerprints import BLOCK_BYTES
+from reclaimd.host.mounts import read_mounts
+from reclaimd.host.processes import Process, ProcessTable
+from reclaimd.host.walk import OPEN_DIRECTORY, walk
+from reclaimd.model import is_within
+
+SAMPLE_SECONDS = 5.0
+
+
+class File(NamedTuple):
+    inode: int
+    path: str
+    size_bytes: int
+    agents: bool = True  # It lies in a store, or a harness has it open.
+    deleted: bool = False
+    holder: str | None = None
+    writing: bool = False  # The holder opened it for writing.
+
+
+class Culprit(NamedTuple):
+    path: str
+    bytes_per_second: float
+    file: File | None  # None for a directory in which many files grow.
+    writer: str | None
+
+
+class Growth(NamedTuple):
+    free_bytes: int
+    fall_per_second: float
+    agents_per_second: float
+    culprit: Culprit | None
+    largest: File | None  # In the stores.
+    held: list[File]  # Deleted, but an agent still has them open. The largest first.
+
+
+def find_growth(disk: Disk, table: ProcessTable, harnesses: Collection[str]) -> Growth:
+    started, free_before = time.monotonic(), measure_space(disk.directories[0])[0]
+    sizes = {file.inode: file.size_bytes for file in _open_files(disk, table, harnesses).values()}
+    sizes.update((file.inode, file.size_bytes) for file in _stored_files(disk.directories))
+    time.sleep(max(0.0, started + SAMPLE_SECONDS - time.monotonic()))
+
+    seconds, free = time.monotonic() - started, measure_space(disk.directories[0])[0]
+    opened = _open_files(disk, table, harnesses)
+    # A file outside the stores that was opened meanwhile is not known to have grown.
+    files = {inode: file for inode, file in opened.items() if inode in sizes}
+    largest = None
+    for file in _stored_files(disk.directories):
+        if file.size_bytes != sizes.get(file.inode):
+            files[file.inode] = opened.get(file.inode, file)
+        if largest is None or file.size_bytes > largest.size_bytes:
+            largest = file
+    rates = {file: (file.size_bytes - sizes.get(inode, 0)) / seconds for inode, file in files.items()}
+    rates = {file: rate for file, rate in rates.items() if rate > 0}
+    held = [file for file in opened.values() if file.deleted and file.agents and file.size_bytes]
+    return Growth(
+        free_bytes=free,
+        fall_per_second=(free_before - free) / seconds,
+        agents_per_second=sum(rate for file, rate in rates.items() if file.agents),
+        culprit=_culprit(rates, table) if rates else None,
+        largest=largest,
+        held=sorted(held, key=lambda file: -file.size_bytes),
+    )
+
+
+def _culprit(rates: dict[File, float], table: ProcessTable) -> Culprit:
+    """The deepest path that accounts for most of the growth."""
+    by_path: Counter[str] = Counter()
+    for file, rate in rates.items():
+        path = file.path
+        while path:
+            by_path[path] += round(rate)
+            path = path.rpartition("/")[0]
+    most = sum(rates.values()) * 0.6
+    fastest = max(rates, key=rates.__getitem__)
+    path = max((path for path, rate in by_path.items() if rate > most), key=len, default=fastest.path)
+    inside = sorted((file for file in rates if is_within(file.path, path)), key=rates.__getitem__, reverse=True)
+    writer = next((file.holder for file in inside if file.writing), None)
+    if path == inside[0].path:
+        return Culprit(path, by_path[path], inside[0], writer)
+    # Many short writes leave no file open for long, but their process often works there.
+    worker = table.holder_within(path)
+    return Culprit(path, by_path[path], None, writer or (str(worker) if worker else None))
+
+
+def _stored_files(roots: Sequence[str]) -> Iterator[File]:
+    mounts = read_mounts()
+    for root in roots:
+        with suppress(OSError):
+            top = os.open(root, OPEN_DIRECTORY)
+            try:
+                for _fd, directory, entries in walk(top, root, mounts, on_error=lambda _error: None):
+                    for name, status in entries or ():
+                        if stat.S_ISREG(status.st_mode):
+                            yield File(status.st_ino, f"{directory}/{name}", status.st_blocks * BLOCK_BYTES)
+            finally:
+                os.close(top)
+
+
+def _open_files(disk: Disk, table: ProcessTable, harnesses: Collection[str]) -> dict[int, File]:
+    """By inode. Of several holders a writer is named, and of those the last, which is seldom the shell."""
+    files: dict[int, File] = {}
+    for process in (process for process in table.processes if process.ours and process.readable):
+        harness = process.is_program(*harnesses)
+        for path, status, writing in _descriptors(process):
+            stored = any(is_within(path, root) for root in disk.directories)
+            if stat.S_ISREG(status.st_mode) and (stored or status.st_dev == disk.device):
+                inode, deleted = status.st_ino, status.st_nlink == 0
+                path = path.removesuffix(" (deleted)") if deleted else path
+                file = File(inode, path, status.st_blocks * BLOCK_BYTES, False, deleted, str(process), writing)
+                known = files.get(inode, file)
+                files[inode] = (file if writing else known)._replace(agents=harness or stored or known.agents)
+    return files
+
+
+def _descriptors(process: Process) -> Iterator[tuple[str, os.stat_result, bool]]:
+    """Each open file's path and status, and whether it may be written. Only Linux shows the deleted ones."""
+    if sys.platform != "linux":
+        for path in process.open_paths:
+            with suppress(OSError):
+                yield path, os.stat(path), True
+        return
+    with suppress(OSError):
+        for link in os.scandir(f"/proc/{process.pid}/fd"):
+            with suppress(OSError):
+                yield os.readlink(link), os.stat(link), bool(os.lstat(link).st_mode & stat.S_IWUSR)

@@ -1,0 +1,55 @@
+"""The words of an alert."""
+
+from collections.abc import Iterator
+
+from reclaimd.host.growth import Culprit, Growth
+from reclaimd.reports.notifications import Message
+from reclaimd.text import count, plain, short_path
+from reclaimd.units import HOUR, MINUTE, format_size, spell_age
+
+
+def alert_message(growth: Growth, mount: str, home: str, *, low: bool) -> Message:
+    free, held = format_size(growth.free_bytes), sum(file.size_bytes for file in growth.held)
+    rate = max(growth.fall_per_second, growth.culprit.bytes_per_second if growth.culprit else 0)
+    outlook = ""
+    if growth.free_bytes and rate > 0 and (growth.culprit or not low):
+        seconds = growth.free_bytes / rate
+        outlook = f" At {_rate(rate)} it is full in {spell_age(seconds) if seconds >= MINUTE else 'under a minute'}."
+    closing = "Nothing was deleted. `reclaimd scan` shows what you can reclaim."
+    lines = [*_causes(growth, home), f"{free} is free on {plain(mount)}.{outlook}", closing]
+    figures = [f"{free} is free.{outlook}"]
+    if held:
+        figures.append(f"Deleted files that are still open hold {format_size(held)}.")
+    return Message(
+        title=f"reclaimd: only {free} of disk space is left" if low else "reclaimd: the disk is filling fast",
+        body="\n".join(lines),
+        remote_body="\n".join([*figures, closing]),
+    )
+
+
+def _causes(growth: Growth, home: str) -> Iterator[str]:
+    if growth.culprit:
+        yield _growing(growth.culprit, home)
+    else:
+        yield "No growing file was found in the agents' stores."
+        if largest := growth.largest:
+            yield f"The largest there is {short_path(largest.path, home)} ({format_size(largest.size_bytes)})."
+    if growth.held:
+        first, total = growth.held[0], format_size(sum(file.size_bytes for file in growth.held))
+        yield (
+            f"{total} is held by {count(len(growth.held), 'deleted file')} still open, such as "
+            f"{short_path(first.path, home)}: stop {plain(first.holder or '')} to free it."
+        )
+
+
+def _growing(culprit: Culprit, home: str) -> str:
+    path, file = short_path(culprit.path, home), culprit.file
+    what = f"{path} ({format_size(file.size_bytes)}{', deleted' if file.deleted else ''})" if file else f"{path}/"
+    writer = f", written by {plain(culprit.writer)}" if culprit.writer else "; its writer does not keep it open"
+    return f"{what} is growing at {_rate(culprit.bytes_per_second)}{writer}."
+
+
+def _rate(bytes_per_second: float) -> str:
+    if bytes_per_second >= 10**6:
+        return f"{format_size(bytes_per_second)}/s"
+    return f"{format_size(bytes_per_second * HOUR)} an hour"

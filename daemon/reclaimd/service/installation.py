@@ -1,0 +1,84 @@
+"""`install` and `uninstall`. Each step yields the line that reports it."""
+
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from reclaimd.errors import ReclaimdError
+from reclaimd.host.environment import Environment
+from reclaimd.planning.context import Context
+from reclaimd.planning.state import write_atomically
+from reclaimd.service.logs import log_file
+from reclaimd.service.managers import check_storable, manager_for, template
+from reclaimd.sources import NAMES, source_named
+from reclaimd.text import short_path
+
+_PLACES = ("TMPDIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
+
+
+def preview(context: Context) -> Iterator[str]:
+    for path, text in _files(context).items():
+        yield f"==> {short_path(path, context.env.home)} <=="
+        yield text
+
+
+def install(context: Context) -> Iterator[str]:
+    env, manager, files = context.env, manager_for(context.env), _files(context)
+    manager.check()
+    if not os.path.exists(manager.file) and context.state.service_is_running():
+        raise ReclaimdError(
+            "`reclaimd run` is already running, so the service could not start. Nothing was changed.",
+            remedy="Stop it and try again.",
+        )
+    context.state.prepare()  # launchd does not make the log's directory.
+    for path, text in files.items():
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        write_atomically(path, text)
+        yield f"Wrote {short_path(path, env.home)}"
+    if recorded := _recorded_variables(env):
+        yield f"Recorded {', '.join(recorded)}"
+    manager.start()
+    yield "The service is started, and starts at every login. It deletes only what you approve."
+    yield "Next: reclaimd status"
+
+
+def uninstall(env: Environment) -> Iterator[str]:
+    manager = manager_for(env)
+    if not os.path.lexists(manager.file):
+        yield f"The service is not installed: there is no {short_path(manager.file, env.home)}"
+        return
+    manager.remove()
+    yield f"Stopped the service and removed {short_path(manager.file, env.home)}"
+    yield "Your settings, history, pins and archives stay."
+
+
+def _files(context: Context) -> dict[str, str]:
+    # -P: a service starts in the home, where a stray calendar.py would shadow the standard library.
+    command = [sys.executable, "-P", "-m", "reclaimd", "run", *(["--config", context.config] if context.config else [])]
+    variables = _recorded_variables(context.env) | _search_paths(context.env)
+    for name, value in {"the command": " ".join(command), "state_dir": context.state.directory, **variables}.items():
+        check_storable(name, value)
+    manager = manager_for(context.env)
+    files = {manager.file: manager.render(command, variables, log_file(context))}
+    if not os.path.lexists(context.config_file):
+        files[context.config_file] = template("config/config.toml")
+    return files
+
+
+def _recorded_variables(env: Environment) -> dict[str, str]:
+    """A service inherits nothing from the shell, and would look for the stores in the wrong places."""
+    names = {*_PLACES, *(variable for name in NAMES for variable in source_named(name).variables)}
+    return {
+        name: value
+        for name, value in sorted(env.variables.items())
+        if value and (name in names or name.startswith("RECLAIMD_"))
+    }
+
+
+def _search_paths(env: Environment) -> dict[str, str]:
+    """Where git and the notifier are, and where reclaimd itself is if it runs from a checkout."""
+    programs = dict.fromkeys(path for path in env.variables.get("PATH", os.defpath).split(":") if path.startswith("/"))
+    library = Path(__file__).absolute().parents[2]
+    installed = library.name in ("site-packages", "dist-packages")
+    return {"PATH": ":".join(programs)} | ({} if installed else {"PYTHONPATH": str(library)})

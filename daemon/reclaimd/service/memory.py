@@ -1,0 +1,68 @@
+"""What the service remembers across restarts. `status` reads the same record."""
+
+import hashlib
+import sqlite3
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any
+
+from reclaimd.history.store import History, read_mark, write_mark
+from reclaimd.planning.state import State
+from reclaimd.settings import Settings
+
+_MARK = "service"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    scanned: float | None = None  # When the last scan that succeeded began.
+    changed: float | None = None  # When a store was first seen to change after that.
+    digest_week: int | None = None  # The last week that needs no digest.
+    digest_begun: list[int] | None = None  # While one is under way: its week, and the newest saved one's mtime.
+    failures: dict[str, dict[str, Any]] = field(default_factory=dict)  # By job: `at` and `cause`.
+    alerted: list[str] = field(default_factory=list)  # Conditions that the user knows of, until they end.
+    last_alert: dict[str, Any] | None = None  # `at`, `title` and `body`.
+    outbox: list[list[str]] = field(default_factory=list)  # Messages that nobody has tried to send yet.
+    # The rest describes the process that is running, or last ran.
+    pid: int | None = None
+    started: float | None = None
+    version: str | None = None
+    settings: str | None = None  # Their fingerprint.
+    roots: list[str] = field(default_factory=list)
+    watched: int = 0
+    polled: int = 0
+    watch_error: str | None = None
+    blind: str | None = None
+
+
+def read_record(history: History) -> Record:
+    stored = read_mark(history, _MARK) or {}
+    return Record(**{each.name: stored[each.name] for each in fields(Record) if each.name in stored})
+
+
+def fingerprint(settings: Settings) -> str:
+    return hashlib.blake2b(ascii(settings).encode(), digest_size=8).hexdigest()
+
+
+class Memory:
+    """The record, written only when it changes. It lives on in this process while the disk is too full to take it."""
+
+    def __init__(self, state: State) -> None:
+        self._state, self._lock = state, threading.RLock()
+        with state.history() as history:
+            self.record = self._saved = read_record(history)
+
+    def update(self, **changes: Any) -> None:
+        with self._lock, suppress(OSError, sqlite3.Error):
+            self.record = replace(self.record, **changes)
+            if self.record != self._saved:
+                with self._state.history() as history:
+                    write_mark(history, _MARK, asdict(self.record))
+                self._saved = self.record
+
+    def revise(self, name: str, change: Callable[[Any], object]) -> None:
+        """For a field that several threads change."""
+        with self._lock:
+            self.update(**{name: change(getattr(self.record, name))})

@@ -1,0 +1,163 @@
+"""The running service: ticks and watchers wake the duties."""
+
+import os
+import threading
+from datetime import UTC, datetime, timedelta
+
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from reclaimd import __version__
+from reclaimd.errors import ReclaimdError
+from reclaimd.planning.context import Context, load_context
+from reclaimd.reclaim.inbox import waiting
+from reclaimd.service import jobs
+from reclaimd.service.children import Children
+from reclaimd.service.duties import Duties
+from reclaimd.service.logs import rotate_log
+from reclaimd.service.memory import fingerprint
+from reclaimd.service.stores import locate_stores, owned_roots
+from reclaimd.service.watchers import Watchers
+from reclaimd.service.workers import Worker
+from reclaimd.units import HOUR, MINUTE
+
+TICK_SECONDS = 30.0
+_INBOX_POLL_SECONDS = 1.0
+_LAST_DELIVERY_SECONDS = 5.0
+# An apply has no limit: on a busy disk it can take very long, and it must end with its receipt.
+_LIMITS: dict[object, float] = {jobs.scan: 2 * HOUR, jobs.digest: 2 * HOUR, jobs.look: 15 * MINUTE}
+
+
+class Service:
+    def __init__(self, context: Context) -> None:
+        self._children = Children(_LIMITS)
+        self._duties = duties = Duties(context, self._children)
+        self._changed, self._not_applying = threading.Event(), threading.Event()
+        self._roots: list[str] = []
+        self._inbox_seen: dict[str, str] | None = None
+        self._inbox_retry_seconds = _INBOX_POLL_SECONDS
+        self._inbox, self._mail = Worker(self._tend_inbox), Worker(duties.deliver, duties.mail)
+        self._workers = [self._inbox, self._mail, *map(Worker, (self._tend_stores, self._tend_schedule))]
+        self._inbox_watch = Watchers(self._inbox.wake)
+        # FSEvents reports every write below a directory, however shallow the watch.
+        self._store_watches = Watchers(self._changed.set, poll=context.env.is_macos)
+        # After a sleep APScheduler would drop the late tick, or run it many times.
+        self._scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True})
+
+    @property
+    def _context(self) -> Context:
+        return self._duties.context
+
+    @property
+    def _tick_seconds(self) -> float:
+        times = self._context.settings.schedule
+        return min(TICK_SECONDS, times.scan_every / 2, times.rescan_after / 2)
+
+    def start(self) -> None:
+        env = self._context.env
+        self._duties.memory.update(pid=os.getpid(), started=env.now(), version=__version__, blind=env.processes().blind)
+        self._duties.memory.update(failures={})  # Whoever restarts it has mended something, and wants no wait.
+        self._refresh_watches()
+        self._duties.log.info("ready", inbox=self._context.state.inbox)
+        for worker in self._workers:
+            worker.start()
+        self._scheduler.start()
+        self._restart_ticks()
+
+    def _restart_ticks(self) -> None:
+        options = {"id": "tick", "replace_existing": True, "next_run_time": datetime.now(UTC)}
+        self._scheduler.add_job(self._tick, "interval", seconds=self._tick_seconds, **options)
+
+    def _tick(self) -> None:
+        for worker in self._workers:
+            worker.wake()
+
+    def keep_going(self) -> bool:
+        """False if a thread has died, so that the service is started afresh rather than left deaf."""
+        # APScheduler waits for a time of day, so a clock that is set back would suspend the ticks for as long.
+        if self._scheduler.get_job("tick").next_run_time > datetime.now(UTC) + timedelta(seconds=self._tick_seconds):
+            self._restart_ticks()
+        return all(worker.is_alive() for worker in self._workers)
+
+    def reload(self) -> None:
+        old, log = self._context, self._duties.log
+        try:
+            self._duties.context = old.reloaded()
+            moved = load_context(old.env, old.config).state != old.state
+        except ReclaimdError as error:
+            log.error("the old settings stay", cause=" ".join(str(error).split()))
+            return
+        if moved:
+            log.warning("state_dir changes only at a restart")
+        log.info("reloaded")
+        self._restart_ticks()
+
+    def stop(self) -> None:
+        self._scheduler.shutdown(wait=False)
+        for worker in self._workers:
+            if worker is not self._mail:
+                worker.end()
+        self._children.close()
+        self._duties.log.info("stopping")
+        self._inbox.join()
+        self._mail.end()
+        self._mail.join(_LAST_DELIVERY_SECONDS)
+        if self._changed.is_set():
+            self._duties.note_change()
+        self._inbox_watch.stop()
+        self._store_watches.stop()
+        self._duties.log.info("stopped")
+
+    def _tend_inbox(self) -> float | None:
+        entries: dict[str, str] = {}
+        with self._duties.attempt("inbox watch"):
+            self._context.state.prepare()
+            self._inbox_watch.refresh([self._context.state.inbox])
+            entries = waiting(self._context)
+        fresh = entries != self._inbox_seen
+        # With an empty inbox too at the start and after a failure: a plan may have been cut short.
+        if entries or self._inbox_seen is None or "inbox" in self._duties.memory.record.failures:
+            self._apply(ahead_of_scan=fresh)
+        self._inbox_seen = entries
+        # What stays is still being written, or another process is applying.
+        slower = min(2 * self._inbox_retry_seconds, TICK_SECONDS)
+        self._inbox_retry_seconds = slower if entries and not fresh else _INBOX_POLL_SECONDS
+        return self._inbox_retry_seconds if entries or not self._inbox_watch.watched else None
+
+    def _apply(self, *, ahead_of_scan: bool) -> None:
+        self._not_applying.clear()
+        if ahead_of_scan:
+            # It would record sizes from before the removal as if from after. It is still due at the next tick.
+            self._children.cancel(jobs.scan)
+        with self._store_watches.muted():
+            self._duties.work_inbox()
+            self._refresh_watches()
+        self._not_applying.set()
+
+    def _tend_stores(self) -> None:
+        self._refresh_watches()
+        self._duties.check_disks(self._roots)
+        with self._duties.attempt("log rotation"):
+            rotate_log(self._context)
+
+    def _refresh_watches(self) -> None:
+        context, watches = self._context, self._store_watches
+        with self._duties.attempt("store watch"):
+            stores = locate_stores(context)
+            self._roots = owned_roots(stores)
+            watches.refresh(path for store in stores for path in store.watched)
+            self._duties.memory.update(
+                settings=fingerprint(context.settings),
+                roots=self._roots,
+                watched=watches.watched,
+                polled=watches.polled,
+                watch_error=watches.error or self._inbox_watch.error,
+            )
+
+    def _tend_schedule(self) -> None:
+        self._not_applying.wait()
+        if self._changed.is_set():
+            self._changed.clear()
+            self._duties.note_change()
+        self._duties.scan_if_due()
+        self._not_applying.wait()
+        self._duties.digest_if_due()

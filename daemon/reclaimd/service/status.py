@@ -1,0 +1,118 @@
+"""The service's health, from its record and the history. Nothing is scanned."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from reclaimd import __version__
+from reclaimd.history.deliveries import failing_targets
+from reclaimd.history.plans import PlanState, plans_in
+from reclaimd.history.trends import read_trend
+from reclaimd.host.disks import Disk, floor_bytes, read_disks
+from reclaimd.planning.context import Context
+from reclaimd.service import schedule
+from reclaimd.service.memory import Record, fingerprint, read_record
+from reclaimd.service.stores import Store, locate_stores, owned_roots
+from reclaimd.text import short_path
+from reclaimd.units import HOUR, format_size, spell_age
+
+_OVERDUE_SECONDS = 3 * HOUR
+_RESTART = "Run `reclaimd install` to restart it."
+
+# The cause and the remedy.
+Problem = tuple[str, str]
+
+
+def status_document(context: Context) -> dict[str, Any]:
+    now, times = context.env.now(), context.settings.schedule
+    with context.state.history() as history:
+        record, deliveries = read_record(history), failing_targets(history)
+        plans = [plan for plan in plans_in(history, PlanState.OPEN) if plan.expires > now]
+        scans = read_trend(history, now, HOUR).points
+    running, stores = context.state.service_is_running(), locate_stores(context)
+    disks = read_disks(owned_roots(stores))
+    blind = record.blind if running else context.env.processes().blind
+    problems = [
+        *(_service_problems(context, record, stores) if running else [_stopped(context)]),
+        *_host_problems(context, stores, disks, blind),
+    ]
+    return {
+        "format": 1,
+        "running": running,
+        "pid": record.pid if running else None,
+        "last_scan_at": scans[-1].at if scans else None,
+        "next_scan_at": max(now, schedule.next_scan(record, times, now)) if running else None,
+        "next_digest_at": max(now, schedule.next_digest(record, times, now)) if running else None,
+        "plans": [
+            {"id": plan.id, "items": plan.items, "bytes": plan.size_bytes, "expires_at": plan.expires} for plan in plans
+        ],
+        "roots": [{"harness": store.harness, "path": root.path} for store in stores for root in store.roots],
+        "watchers": {"watched": record.watched, "polled": record.polled} if running else None,
+        "sees_processes": blind is None,
+        "disks": [{"path": disk.mount, "free_bytes": disk.free_bytes, "bytes": disk.total_bytes} for disk in disks],
+        "last_alert": record.last_alert,
+        "problems": [*(f"{cause} {remedy}" for cause, remedy in problems), *deliveries],
+    }
+
+
+def _stopped(context: Context) -> Problem:
+    from reclaimd.service.managers import manager_for
+
+    if not os.path.exists(manager_for(context.env).file):
+        return "The service is not installed, so there are no digests or alerts.", "Run `reclaimd install`."
+    return "The service is installed but not running.", f"{_see_log(context)} {_RESTART}"
+
+
+def _service_problems(context: Context, record: Record, stores: Sequence[Store]) -> Iterator[Problem]:
+    now = context.env.now()
+    for job, failure in record.failures.items():
+        yield f"The last {job} failed: {failure['cause'].rstrip('.')}.", f"It is tried again. {_see_log(context)}"
+    if record.version is None:
+        return  # It is only just starting, or is a `run --once`.
+    late = now - max(schedule.next_scan(record, context.settings.schedule, now), record.started or 0)
+    if late > _OVERDUE_SECONDS:
+        yield f"A scan is {spell_age(late)} overdue.", f"Unless the machine just woke, the service is stuck. {_RESTART}"
+    if record.version != __version__:
+        yield f"The service still runs release {record.version}.", _RESTART
+    if record.settings != fingerprint(context.settings):
+        yield "The service runs with other settings than these.", "Run `reclaimd install` to give it these."
+    elif unseen := sorted(set(owned_roots(stores)) - set(record.roots)):
+        yield (
+            f"The service has not found {', '.join(short_path(path, context.env.home) for path in unseen)}.",
+            "If that lasts a minute, run `reclaimd install` from this shell to record its variables.",
+        )
+    if record.watch_error:
+        yield (
+            f"Some directories are polled, since they cannot be watched: {record.watch_error}.",
+            "If a limit was reached, raise fs.inotify.max_user_watches and max_user_instances with sysctl.",
+        )
+
+
+def _host_problems(
+    context: Context, stores: Sequence[Store], disks: Sequence[Disk], blind: str | None
+) -> Iterator[Problem]:
+    if blind:
+        yield (
+            f"Nothing can be deleted, since running sessions cannot be seen: {blind}.",
+            "Run it outside any sandbox, and remove hardening that was added to its unit.",
+        )
+    for store in stores:
+        if store.error:
+            remedy = f"Mend that, or set harnesses.{store.harness}.enabled = false."
+            yield f"The store of {store.harness} cannot be located: {store.error}.", remedy
+    for path in owned_roots(stores):
+        if not os.access(path, os.R_OK | os.X_OK):
+            yield f"{short_path(path, context.env.home)} cannot be read.", "Check its owner and permissions."
+    for disk in disks:
+        if disk.free_bytes < floor_bytes(disk, context.settings.alerts):
+            remedy = "Run `reclaimd scan` to see what you can reclaim."
+            yield f"Only {format_size(disk.free_bytes)} is free on {disk.mount}.", remedy
+
+
+def _see_log(context: Context) -> str:
+    from reclaimd.service.logs import log_file
+
+    place = (
+        short_path(log_file(context), context.env.home) if context.env.is_macos else "`journalctl --user -u reclaimd`"
+    )
+    return f"See {place}."

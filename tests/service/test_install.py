@@ -1,0 +1,200 @@
+"""systemctl and launchctl are scripts here, on a PATH that holds nothing else."""
+
+import os
+import plistlib
+import re
+import stat
+import sys
+from dataclasses import fields, is_dataclass, replace
+
+import pytest
+
+from reclaimd.settings import Settings
+from support.world import PROJECT_ROOT
+
+_SCRIPT = """#!/bin/sh
+echo "$*" >>'{base}/calls'
+case "$*" in
+  {failing}) echo "{complaint}" >&2; exit 5;;
+  bootout*|"print gui/"*/*) exit 113;;
+esac
+"""
+DOMAIN = f"gui/{os.getuid()}"
+
+
+class Manager:
+    def __init__(self, world, platform):
+        self.world, world.platform = world, platform
+        world.variables = {"HOME": str(world.home), "PATH": str(world.base / "bin")}
+        self.program, self.file = {
+            "linux": ("systemctl", world.home / ".config/systemd/user/reclaimd.service"),
+            "darwin": ("launchctl", world.home / "Library/LaunchAgents/local.reclaimd.plist"),
+        }[platform]
+        self.fail_on("nothing", "")
+
+    def fail_on(self, failing, complaint):
+        script = _SCRIPT.format(base=self.world.base, failing=failing, complaint=complaint)
+        self.world.write(self.world.base / "bin" / self.program, script).chmod(0o755)
+
+    def take_calls(self):
+        log = self.world.base / "calls"
+        calls = log.read_text().splitlines() if log.exists() else []
+        log.unlink(missing_ok=True)
+        return calls
+
+
+@pytest.fixture
+def systemd(world, quiet):
+    return Manager(world, "linux")
+
+
+@pytest.fixture
+def launchd(world, quiet):
+    return Manager(world, "darwin")
+
+
+@pytest.fixture(params=["linux", "darwin"])
+def manager(world, quiet, request):
+    return Manager(world, request.param)
+
+
+def test_the_unit_is_filled_in_started_and_removed(world, systemd):
+    assert world.run("install").code == 0
+
+    lines = systemd.file.read_text().splitlines()
+    assert f"ExecStart={sys.executable} -P -m reclaimd run" in lines
+    assert "Type=notify" in lines
+    assert not [line for line in lines if re.match("Private|Protect|ReadOnly|.*@[A-Z]+@", line)]
+    started = ["show-environment", "daemon-reload", f"enable --force {systemd.file}", "restart reclaimd.service"]
+    assert systemd.take_calls() == [f"--user {call}" for call in started]
+    assert world.run("uninstall").code == 0
+    removed = ["stop reclaimd.service", "disable reclaimd.service", "daemon-reload"]
+    assert systemd.take_calls() == [f"--user {call}" for call in removed]
+
+
+def test_the_unit_records_what_moves_the_stores_and_nothing_else(world, systemd):
+    world.variables |= {"CODEX_HOME": f'{world.home}/50% "$x"\\\nExecStart=/bin/evil', "OPENAI_API_KEY": "secret"}
+    world.variables |= {"CLAUDE_CODE_SESSION_ID": "mine", "RECLAIMD_KEEP__NAMED": "false"}
+
+    run = world.run("install", "--config", world.write("my $settings.toml", ""))
+
+    unit = systemd.file.read_text()
+    assert f'Environment="CODEX_HOME={world.home}/50%% \\"$x\\"\\\\\\nExecStart=/bin/evil"\n' in unit
+    assert f'run --config "{world.home}/my $$settings.toml"\n' in unit
+    assert "Recorded CODEX_HOME, RECLAIMD_KEEP__NAMED\n" in run.out
+    assert "secret" not in unit
+    assert "mine" not in unit
+    assert not world.config.exists()
+
+
+def test_the_agent_has_its_documented_form(world, launchd):
+    world.variables["CODEX_HOME"] = f"{world.home}/<R&D>"
+
+    assert world.run("install").code == 0
+
+    agent = plistlib.loads(launchd.file.read_bytes())
+    assert agent.pop("EnvironmentVariables")["CODEX_HOME"] == f"{world.home}/<R&D>"
+    assert agent == {
+        "Label": launchd.file.stem,
+        "ProgramArguments": [sys.executable, "-P", "-m", "reclaimd", "run"],
+        "RunAtLoad": True,
+        "KeepAlive": {"SuccessfulExit": False},
+        "ProcessType": "Background",
+        "LowPriorityIO": True,
+        "ExitTimeOut": 300,
+        "Umask": 0o077,
+        "StandardErrorPath": f"{world.state}/service.log",
+    }
+    assert world.state.is_dir()
+    unload = [f"bootout {DOMAIN}/local.reclaimd", f"print {DOMAIN}/local.reclaimd"]
+    load = [f"enable {DOMAIN}/local.reclaimd", f"bootstrap {DOMAIN} {launchd.file}"]
+    assert launchd.take_calls() == [f"print {DOMAIN}", *unload, *load]
+    assert world.run("uninstall").code == 0
+    assert launchd.take_calls() == unload
+
+
+def test_print_shows_what_install_writes_and_changes_nothing(world, manager):
+    printed = world.run("install", "--print").out
+    assert list(world.home.iterdir()) == []
+    assert manager.take_calls() == []
+
+    world.run("install")
+
+    assert manager.file.read_text() in printed
+    assert world.config.read_text() in printed
+    assert stat.S_IMODE(manager.file.stat().st_mode) == 0o600
+
+
+def test_installing_twice_and_uninstalling_leave_the_users_data(world, claude, manager):
+    claude.session()
+    plan = world.scan()["plan"]["file"]
+    world.run("install")
+    first = manager.file.read_text()
+    world.configure("[keep]\nnamed = false\n")
+
+    assert world.run("install").code == 0
+    assert manager.file.read_text() == first
+    assert world.config.read_text() == "[keep]\nnamed = false\n"
+    world.configure("broken")
+    assert world.run("uninstall").code == 0
+    assert "is not installed" in world.run("uninstall").out
+
+    assert not manager.file.exists()
+    assert world.config.exists()
+    assert os.path.exists(plan)
+
+
+def test_without_a_session_nothing_is_written(world, manager):
+    manager.fail_on(f'*show-environment|"print {DOMAIN}"', "Failed to connect")
+
+    run = world.run("install")
+
+    assert run.code == 1
+    assert "failed: Failed to connect" in run.err
+    assert "reclaimd run" in run.err
+    assert not manager.file.exists()
+
+
+def test_without_a_manager_it_says_how_else_to_run(world, manager):
+    (world.base / "bin" / manager.program).unlink()
+
+    run = world.run("install")
+
+    assert (run.code, f"{manager.program} was not found" in run.err) == (1, True)
+
+
+def test_a_failed_start_is_an_error(world, manager):
+    manager.fail_on("*restart*|bootstrap*", "5: Input/output error")
+
+    run = world.run("install")
+
+    assert (run.code, "5: Input/output error" in run.err, "is started" in run.out) == (1, True, False)
+
+
+def test_it_is_not_installed_beside_a_foreground_service(world, manager):
+    with world.context.state.lock("service"):
+        assert "already running" in world.run("install").err
+    assert not manager.file.exists()
+
+
+def test_a_variable_that_cannot_be_stored_is_refused(world, manager):
+    world.variables["CODEX_HOME"] = f"{world.home}/\udcff"
+
+    run = world.run("install")
+
+    assert (run.code, "CODEX_HOME holds" in run.err) == (2, True)
+
+
+def test_the_settings_file_shows_every_key_with_its_default(world, systemd):
+    text = (PROJECT_ROOT / "config/config.toml").read_text()
+    world.configure(text)
+    assert world.context.settings == Settings()
+
+    world.configure(re.sub(r"(?m)^#(?=[a-z\[])", "", text))
+
+    settings = world.context.settings
+    assert replace(settings, state_dir="", harnesses={}) == Settings()
+    assert (settings.state_dir, settings.harnesses) == (str(world.state), {"claude": Settings().harness("claude")})
+    tables = [settings, settings.harness("claude"), *filter(is_dataclass, vars(settings).values())]
+    missing = {each.name for table in tables for each in fields(table)} - set(re.findall(r"(?m)^#?\[?(\w+)", text))
+    assert not missing
