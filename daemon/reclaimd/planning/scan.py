@@ -9,7 +9,7 @@ from reclaimd.history.plans import Origin, disturbances
 from reclaimd.history.store import read_mark
 from reclaimd.host.reader import Reader
 from reclaimd.model import FLOOR_SECONDS, Caller, Item, Judged, Kind, Note, is_within
-from reclaimd.planning.accounting import measure_other
+from reclaimd.planning.accounting import Account, layout_warnings, take_accounts
 from reclaimd.planning.context import Context
 from reclaimd.planning.discovery import Discovery, discover
 from reclaimd.planning.grouping import grouped
@@ -51,14 +51,19 @@ class Scan:
         return [item for item, verdict in self.judged if verdict.is_candidate]
 
     @cached_property
-    def other(self) -> dict[str, int]:
+    def accounts(self) -> dict[str, Account]:
         """By harness. A filter by kind or project says nothing about the rest of a store."""
         selection = self.request.selection
-        return {} if selection.kinds or selection.project else measure_other(self.discovery, self.harnesses)
+        return {} if selection.kinds or selection.project else take_accounts(self.discovery, self.harnesses)
+
+    @cached_property
+    def other(self) -> dict[str, int]:
+        return {name: account.other_bytes for name, account in self.accounts.items()}
 
     @cached_property
     def notes(self) -> list[Note]:
         found = [Note(name, text) for name in self.harnesses for text in self.discovery.findings[name].notes]
+        found += layout_warnings(self.discovery, self.accounts)
         return found + sweep_warnings((item for item, _verdict in self.judged), self.at)
 
     @property

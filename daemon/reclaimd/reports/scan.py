@@ -3,21 +3,19 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from rich.console import RenderableType
-from rich.table import Column, Table
-from rich.text import Text
-
-from reclaimd.model import Classification, Judged
+from reclaimd.model import Judged
+from reclaimd.planning.accounting import Account
 from reclaimd.planning.context import Context
 from reclaimd.planning.documents import Document, item_documents, report_document
 from reclaimd.planning.manifest import Manifest
 from reclaimd.planning.scan import Scan
-from reclaimd.reports.terminal import console, label, print_lines, verdict_word
+from reclaimd.reports.items import ItemTable, Page
+from reclaimd.reports.terminal import Line, console, label, print_lines, print_styled, verdict_word
 from reclaimd.text import count, plain, short_path
-from reclaimd.units import format_age, format_date, format_size
+from reclaimd.units import format_date, format_size
 
 _LARGEST, _OLDEST = 6, 3
-_STYLES = {Classification.CANDIDATE: "green", Classification.AMBIGUOUS: "yellow", Classification.RUNNING: "cyan"}
+_OTHER_ENTRIES, _OTHER_SHARE = 3, 0.05
 
 
 def scan_document(context: Context, scan: Scan, plan: Manifest | None) -> Document:
@@ -30,92 +28,108 @@ def scan_document(context: Context, scan: Scan, plan: Manifest | None) -> Docume
         items=item_documents(scan.shown, scan.at, context.env),
         errors=sum(verdict.failed_read for _item, verdict in scan.shown),
     )
-    return document | {"notes": [note._asdict() for note in scan.notes]}
+    harnesses = [_harness_document(scan, name, shown) for name, shown in _by_harness(scan).items()]
+    return document | {"harnesses": harnesses, "notes": [note._asdict() for note in scan.notes]}
 
 
-def print_scan(context: Context, scan: Scan, plan: Manifest | None, *, include_skipped: bool) -> None:
-    out = console()
-    by_harness = {name: [each for each in scan.shown if each.item.harness == name] for name in scan.harnesses}
-    by_harness = {name: shown for name, shown in by_harness.items() if shown or scan.other.get(name)}
-    out.print(_headline(scan.shown, len(by_harness)))
-    if by_harness:
-        out.print("", _subtotals(scan, by_harness), sep="\n")
+def _harness_document(scan: Scan, name: str, shown: Sequence[Judged]) -> Document:
+    account = scan.accounts.get(name)
+    return {
+        "harness": name,
+        "roots": list(dict.fromkeys(root.path for root in scan.discovery.roots[name] if root.owned)),
+        "candidate_bytes": _size(shown, candidates=True),
+        "kept_bytes": _size(shown, candidates=False),
+        "other_bytes": account and account.other_bytes,
+        "elsewhere_bytes": account and sum(account.elsewhere.values()),
+        "largest_other": account and [{"path": path, "bytes": size} for path, size in account.largest],
+    }
+
+
+def print_scan(
+    context: Context, scan: Scan, plan: Manifest | None, *, include_skipped: bool, remarks: Sequence[str] = ()
+) -> None:
+    """`remarks` are said last, just before the plan."""
+    out, by_harness = console(), _by_harness(scan)
+    page = Page(out.width, wraps=out.is_terminal)
+    featured = {name: _featured(shown, include_skipped=include_skipped) for name, shown in by_harness.items()}
+    table = ItemTable([each for rows in featured.values() for each in rows], page, scan.at, context.env.home)
+    lines = [_headline(scan.shown, len(by_harness)), *_subtotals(scan, by_harness)]
     for name, shown in by_harness.items():
-        for part in _harness_section(context, scan, name, shown, include_skipped=include_skipped):
-            out.print(part)
-    print_lines(["", *_ending(context, scan, plan)])
+        lines += [[], [(label(name), "bold")], *table.lines(featured[name]), *_rest(page, shown, featured[name])]
+        if account := scan.accounts.get(name):
+            lines += _other(page, account, context.env.home)
+        for note in (note.text for note in scan.notes if note.harness == name):
+            lines += page.paragraph(plain(note.replace(context.env.home + "/", "~/")), "yellow")
+    lines += [[], *(line for remark in remarks for line in page.paragraph(remark))]
+    print_styled(out, lines)
+    print_lines(_ending(context, scan, plan))
+
+
+def _by_harness(scan: Scan) -> dict[str, list[Judged]]:
+    """Those of which there is something to say."""
+    shown: dict[str, list[Judged]] = {name: [] for name in scan.harnesses}
+    for each in scan.shown:
+        shown[each.item.harness].append(each)
+    noted = {note.harness for note in scan.notes}
+    return {name: each for name, each in shown.items() if each or scan.other.get(name) or name in noted}
 
 
 def _size(shown: Sequence[Judged], *, candidates: bool | None = None) -> int:
     return sum(item.size_bytes for item, verdict in shown if candidates in (None, verdict.is_candidate))
 
 
-def _headline(shown: Sequence[Judged], harnesses: int) -> Text:
+def _headline(shown: Sequence[Judged], harnesses: int) -> Line:
     found = f"{count(len(shown), 'item')}, {format_size(_size(shown))}, in {count(harnesses, 'harness', 'harnesses')}"
-    candidates = sum(verdict.is_candidate for _item, verdict in shown)
+    if not (candidates := sum(verdict.is_candidate for _item, verdict in shown)):
+        return [(f"{found}: nothing reclaimable.", "bold")]
     reclaimable = f"{format_size(_size(shown, candidates=True))} reclaimable in {count(candidates, 'item')}"
-    return Text.assemble(
-        f"{found}: ", (reclaimable, "green") if candidates else "nothing reclaimable", ".", style="bold"
-    )
+    return [(f"{found}: ", "bold"), (reclaimable, "bold green"), (".", "bold")]
 
 
-def _subtotals(scan: Scan, by_harness: dict[str, list[Judged]]) -> Table:
-    figures = ("Items", "Reclaimable", "Kept", *(["Other"] if scan.other else []), "Total")
-    table = Table("Harness", *(Column(name, justify="right") for name in figures), box=None, pad_edge=False)
-    for name, shown in by_harness.items():
-        sizes = [
-            _size(shown, candidates=True),
-            _size(shown, candidates=False),
-            *([scan.other[name]] if scan.other else []),
-        ]
-        table.add_row(label(name), f"{len(shown):,}", *map(format_size, (*sizes, sum(sizes))))
-    return table
+def _subtotals(scan: Scan, by_harness: dict[str, list[Judged]]) -> Iterator[Line]:
+    def row(name: str, shown: Sequence[Judged], other: int) -> list[str]:
+        sizes = [_size(shown, candidates=True), _size(shown, candidates=False), *([other] if scan.other else [])]
+        return [name, f"{len(shown):,}", *map(format_size, (*sizes, sum(sizes)))]
+
+    if not by_harness:
+        return
+    rows = [(["Harness", "Items", "Reclaimable", "Kept", *(["Other"] if scan.other else []), "Total"], "bold")]
+    rows += [(row(label(name), shown, scan.other.get(name, 0)), "") for name, shown in by_harness.items()]
+    if len(by_harness) > 1:
+        rows.append((row("All", scan.shown, sum(scan.other.values())), "bold"))
+    first, *widths = (max(map(len, column)) for column in zip(*(cells for cells, _style in rows), strict=True))
+    yield []
+    for (name, *figures), style in rows:
+        yield [("  ".join([name.ljust(first), *map(str.rjust, figures, widths)]), style)]
 
 
-def _harness_section(
-    context: Context, scan: Scan, name: str, shown: list[Judged], *, include_skipped: bool
-) -> Iterator[RenderableType]:
-    yield Text(f"\n{label(name)}", style="bold")
+def _featured(shown: Sequence[Judged], *, include_skipped: bool) -> list[Judged]:
+    """The largest and the oldest few, by size. A line that sums up the rest never stands for a single item."""
     by_size = sorted(shown, key=lambda each: -each.item.size_bytes)
     oldest = sorted(by_size[_LARGEST:], key=lambda each: each.item.last_activity)[:_OLDEST]
-    featured = {each.item.id for each in (*by_size[:_LARGEST], *oldest)}
-    if include_skipped or len(shown) == len(featured) + 1:
-        featured |= {item.id for item, verdict in shown if not (include_skipped and verdict.is_candidate)}
-    if shown:
-        yield _item_table(context, scan, [each for each in by_size if each.item.id in featured])
-    if rest := [each for each in shown if each.item.id not in featured]:
+    ids = {each.item.id for each in (*by_size[:_LARGEST], *oldest)}
+    featured = [each for each in by_size if each.item.id in ids or (include_skipped and not each.verdict.is_candidate)]
+    return by_size if len(featured) + 1 == len(shown) else featured
+
+
+def _rest(page: Page, shown: Sequence[Judged], featured: Sequence[Judged]) -> Iterator[Line]:
+    ids = {item.id for item, _verdict in featured}
+    if rest := [each for each in shown if each.item.id not in ids]:
         words = Counter(verdict_word(verdict.classification) for _item, verdict in rest)
         verdicts = ", ".join(f"{number:,} {word}" for word, number in words.most_common())
-        yield Text(f"… and {len(rest):,} more, {format_size(_size(rest))}: {verdicts}", style="dim")
-    for note in (note.text for note in scan.notes if note.harness == name):
-        yield Text(plain(note.replace(context.env.home + "/", "~/")))
+        yield from page.paragraph(f"… and {len(rest):,} more, {format_size(_size(rest))}: {verdicts}", "dim")
 
 
-def _item_table(context: Context, scan: Scan, shown: Sequence[Judged]) -> Table:
-    table = Table(
-        Column("Age", justify="right", no_wrap=True),
-        Column("Size", justify="right", no_wrap=True),
-        Column("Kind", no_wrap=True),
-        Column("Title", ratio=1, no_wrap=True),
-        Column("Verdict and why", ratio=1, overflow="fold"),
-        box=None,
-        pad_edge=False,
-        expand=True,
-    )
-    home = context.env.home
-    for item, verdict in shown:
-        place = item.project or (item.group.directory if item.group else "")
-        why = "; ".join(filter(None, (verdict.reason, item.note))).replace(home + "/", "~/")
-        table.add_row(
-            format_age(scan.at - item.last_activity),
-            format_size(item.size_bytes),
-            item.kind,
-            Text.assemble(plain(item.title), (f"  {short_path(place, home)}", "dim")),
-            Text.assemble(
-                (verdict_word(verdict.classification), _STYLES.get(verdict.classification, "")), f": {plain(why)}"
-            ),
-        )
-    return table
+def _other(page: Page, account: Account, home: str) -> Iterator[Line]:
+    if account.other_bytes:
+        entries = [
+            f"{short_path(path, home)} ({format_size(size)})"
+            for path, size in account.largest[:_OTHER_ENTRIES]
+            if size >= account.other_bytes * _OTHER_SHARE
+        ]
+        yield from page.listing(f"Other, never offered: {format_size(account.other_bytes)}.", "Largest:", entries)
+    for name, size in account.elsewhere.items():
+        yield from page.paragraph(f"Another {format_size(size)} in its directories counts under {label(name)}.", "dim")
 
 
 def _ending(context: Context, scan: Scan, plan: Manifest | None) -> list[str]:
@@ -129,4 +143,4 @@ def _ending(context: Context, scan: Scan, plan: Manifest | None) -> list[str]:
         return ["No agent's storage was found, so there is no plan."]
     if scan.below_floor:
         return ["An age below 48h only reports, so there is no plan. Use 48h or more to get one."]
-    return ["Nothing qualifies, so there is no plan. `--include-skipped` says why each item stays."]
+    return ["Nothing qualifies, so there is no plan. `--include-skipped` says why items stay."]

@@ -2,14 +2,19 @@
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TextIO
 
 from rich.console import Console
+from rich.segment import Segment, Segments
+from rich.style import Style
 
 from reclaimd.sources import NAMES, source_named
 
 _PIPE_COLUMNS = 160
+
+# Pieces of text, each with the name of its style, or none.
+Line = Sequence[tuple[str, str]]
 
 
 def console() -> Console:
@@ -24,6 +29,12 @@ def print_lines(lines: Iterable[str], stream: TextIO | None = None) -> None:
     stream = stream or sys.stdout
     stream.writelines(f"{line}\n" for line in lines)
     stream.flush()
+
+
+def print_styled(out: Console, lines: Iterable[Line]) -> None:
+    """For lines that are already laid out. A Rich table would pad them, and takes a millisecond a row."""
+    pieces = (piece for line in lines for piece in (*line, ("\n", "")))
+    out.print(Segments(Segment(text, Style.parse(style) if style else None) for text, style in pieces), crop=False)
 
 
 def print_json(document: object) -> None:

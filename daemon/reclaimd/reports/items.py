@@ -1,0 +1,114 @@
+"""Lays out items and sentences for a terminal's width. In a pipe nothing wraps, so that an item is one line."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from rich.cells import cell_len, set_cell_size
+
+from reclaimd.model import Classification, Judged
+from reclaimd.reports.terminal import Line, verdict_word
+from reclaimd.text import plain, short_path
+from reclaimd.units import format_age, format_size
+
+_STYLES = {Classification.CANDIDATE: "green", Classification.AMBIGUOUS: "yellow", Classification.RUNNING: "cyan"}
+_GAP = "  "
+# On a narrower terminal the verdict goes under the title instead of beside it.
+_ONE_LINE_COLUMNS = 120
+_VERDICT_SHARE, _PLACE_SHARE = 0.35, 0.36
+_NARROWEST = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    columns: int
+    wraps: bool
+
+    def wrap(self, text: str, indent: int = 0) -> list[str]:
+        room = max(self.columns - indent, _NARROWEST)
+        if not self.wraps or cell_len(text) <= room:
+            return [text]
+        return textwrap.wrap(text, room, break_on_hyphens=False)
+
+    def paragraph(self, text: str, style: str = "") -> Iterator[Line]:
+        return ([(line, style)] for line in self.wrap(text))
+
+    def listing(self, sentence: str, lead: str, entries: Sequence[str]) -> Iterator[Line]:
+        """On one line if they fit, and otherwise an entry a line."""
+        joined = f"{sentence} {lead} {', '.join(entries)}" if entries else sentence
+        lines = [joined] if len(self.wrap(joined)) == 1 else [f"{sentence} {lead}", *(_GAP + each for each in entries)]
+        return ([(line, "dim")] for line in lines)
+
+
+class _Row(NamedTuple):
+    age: str
+    size: str
+    kind: str
+    title: str
+    place: str
+
+
+_HEADINGS = _Row("Age", "Size", "Kind", "Title", "Project")
+
+
+class ItemTable:
+    """One set of column widths for several tables, so that they line up."""
+
+    def __init__(self, shown: Sequence[Judged], page: Page, now: float, home: str) -> None:
+        self._page, self._home = page, home
+        self._rows = {
+            item.id: _Row(
+                format_age(now - item.last_activity),
+                format_size(item.size_bytes),
+                item.kind,
+                plain(item.title),
+                short_path(item.project or (item.group.directory if item.group else ""), home),
+            )
+            for item, _verdict in shown
+        }
+        age, size, kind, title, place = (
+            max(map(cell_len, column)) for column in zip(_HEADINGS, *self._rows.values(), strict=True)
+        )
+        self._beside = page.columns >= _ONE_LINE_COLUMNS
+        self._indent = age + size + kind + 3 * len(_GAP)
+        room = page.columns - self._indent - len(_GAP)
+        if self._beside:
+            room -= int(room * _VERDICT_SHARE)
+        place = min(place, max(room - title, int(room * _PLACE_SHARE), _NARROWEST))
+        title = min(title, max(room - place, _NARROWEST))
+        self._widths = age, size, kind, title, place
+        if self._beside:
+            self._indent += title + place + 2 * len(_GAP)
+
+    def lines(self, shown: Sequence[Judged]) -> Iterator[Line]:
+        if shown:
+            headings = "".join(self._cells(_HEADINGS)) + (f"{_GAP}Verdict and why" if self._beside else "")
+            yield [(headings.rstrip(), "dim")]
+        margin = (" " * self._indent, "")
+        for item, verdict in shown:
+            start, place = self._cells(self._rows[item.id])
+            word = verdict_word(verdict.classification)
+            why = plain("; ".join(filter(None, (verdict.reason, item.note))).replace(self._home + "/", "~/"))
+            first, *more = self._page.wrap(f"{word}: {why}", self._indent)
+            said = [(first[: len(word)], _STYLES.get(verdict.classification, "")), (first[len(word) :], "")]
+            if self._beside:
+                yield [(start, ""), (place + _GAP, "dim"), *said]
+            else:
+                yield [(start, ""), (place.rstrip(), "dim")] if place.strip() else [(start.rstrip(), "")]
+                yield [margin, *said]
+            yield from ([margin, (line, "")] for line in more)
+
+    def _cells(self, row: _Row) -> tuple[str, str]:
+        """A title loses its end and a path its start, since projects differ in their last segments."""
+        age, size, kind, title, place = self._widths
+        start = _GAP.join((row.age.rjust(age), row.size.rjust(size), row.kind.ljust(kind), _fit(row.title, title), ""))
+        if cell_len(row.place) > place:
+            return start, set_cell_size("…" + set_cell_size(row.place[::-1], place - 1).rstrip()[::-1], place)
+        return start, set_cell_size(row.place, place)
+
+
+def _fit(text: str, width: int) -> str:
+    if cell_len(text) > width:
+        text = set_cell_size(text, width - 1).rstrip() + "…"
+    return set_cell_size(text, width)
