@@ -47,10 +47,11 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
 
 SOURCE = Source(
     label="Copilot CLI",
-    kinds=frozenset({Kind.TRANSCRIPT, Kind.LOG, Kind.CACHE}),
+    kinds=frozenset({Kind.TRANSCRIPT, Kind.LOG, Kind.CACHE, Kind.DATABASE}),
     locate=_locate,
     discover=_discover,
     watched=lambda roots: [f"{home}/session-state" for home in paths_of(roots, "home")],
     variables=("COPILOT_HOME", "COPILOT_CACHE_HOME"),
     session_variables=("COPILOT_AGENT_SESSION_ID", "COPILOT_SESSION_ID"),
+    rows_only_index=True,
 )

@@ -11,8 +11,9 @@ from reclaimd.host.reader import Reader
 from reclaimd.model import Item, Kind, Lock, Shape, Target, Verdict, item_id, newest
 from reclaimd.sources.base import UUID, Lister, doubt, present, unreadable
 from reclaimd.sources.checkouts import checkout_vetoes
-from reclaimd.sources.copilot.index import DATABASE_NAME, read_index
+from reclaimd.sources.copilot.index import DATABASE_NAME, indexed_rows
 from reclaimd.sources.copilot.records import Facts, read_events, read_folder, read_oldest
+from reclaimd.sources.databases import free_space_item, reading
 from reclaimd.text import one_line
 
 HARNESS = "copilot"
@@ -25,10 +26,14 @@ Records = list[tuple[Target, Callable[[str], Facts]]]
 
 def find_sessions(home: str, reader: Reader, lister: Lister, env: Environment) -> Iterator[Item]:
     sessions = _records(home, reader, lister)
+    index, rows, vetoes = f"{home}/{DATABASE_NAME}", {}, []
     try:
-        rows, vetoes = read_index(home, reader, sessions), []
+        if os.path.lexists(index):
+            with reading(home, index, reader) as database:
+                rows = indexed_rows(database, sessions)
+                yield from free_space_item(HARNESS, database)
     except sqlite3.Error as error:
-        rows, vetoes = {}, [unreadable(f"{home}/{DATABASE_NAME}", error)]
+        vetoes.append(unreadable(index, error))
     for session, records in sessions.items():
         facts, problems = _read(session, records, reader)
         files = [target for target, _read_facts in records]
