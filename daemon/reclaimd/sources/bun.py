@@ -1,0 +1,33 @@
+"""Programs built with Bun, OpenCode among them, unpack a library into the temporary directory at each start."""
+
+import glob
+import re
+from collections.abc import Iterator, Sequence
+
+from reclaimd.host.environment import Environment
+from reclaimd.host.reader import Reader
+from reclaimd.model import Kind, Root
+from reclaimd.sources.base import Findings, Lister, Search, Source, root_at
+from reclaimd.sources.leaks import loose_files
+
+HARNESS = "bun"
+_LEFTOVER = re.compile(r"\.[0-9a-f]{8,16}-00000000\.(so|hm)")
+
+
+def _locate(search: Search) -> Iterator[Root]:
+    for path in search.configured or (search.env.temp_dir,):
+        if any(glob.iglob(f"{glob.escape(path)}/.*-00000000.*")):
+            yield from root_at("shared temp", path, owned=False)
+
+
+def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
+    lister = Lister(HARNESS, reader)
+    items = [
+        item
+        for _role, root, _owned in roots
+        for item in loose_files(HARNESS, reader, lister, root, root, _LEFTOVER, Kind.CACHE, "leaked file", uid=env.uid)
+    ]
+    return Findings(items=items + lister.failures)
+
+
+SOURCE = Source(label="Bun runtime", kinds=frozenset({Kind.CACHE}), locate=_locate, discover=_discover)
