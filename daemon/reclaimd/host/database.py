@@ -13,6 +13,7 @@ from reclaimd.model import Statement
 from reclaimd.units import format_size
 
 BUSY_SECONDS = 2.0
+HAS_OCTET_LENGTH = sqlite3.sqlite_version_info >= (3, 43)
 
 # A log of a few megabytes is the working size, and would be back after the next prompt.
 _USUAL_WAL_BYTES = 32 * 10**6
@@ -35,7 +36,7 @@ def quoted(name: str) -> str:
 
 def length_of(column: str) -> str:
     """SQL for a value's size in bytes. Only `octet_length` gets it without reading the value."""
-    return f"octet_length({column})" if sqlite3.sqlite_version_info >= (3, 43) else f"length(CAST({column} AS BLOB))"
+    return f"octet_length({column})" if HAS_OCTET_LENGTH else f"length(CAST({column} AS BLOB))"
 
 
 def read_tables(connection: sqlite3.Connection) -> list[str]:

@@ -2,11 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
-from reclaimd.host.database import fingerprint
+from reclaimd.host.database import HAS_OCTET_LENGTH, fingerprint
 from reclaimd.model import RowDeletion, Shape, Statement, Target
 from reclaimd.sources.databases import Database, payload_of, size_note, table_sizes
+
+_LARGE_ROW_BYTES = 4096
+_MOST_OPENED = 600_000  # Python keeps about 90 bytes for each, until the connection closes.
 
 
 class Table(NamedTuple):
@@ -31,14 +35,18 @@ class SessionRows:
     ) -> None:
         """`tables` are in the order of deletion, after the statements in `first`. `unrelated` ones hold no session."""
         self._database = database
-        self._tables = [table for table in tables if database.has(table.name, table.key)]
-        self._mutable = [table for table in self._tables if not table.is_log]
-        self._logs = [table for table in self._tables if table.is_log]
+        self._tables = [self._as_found(table) for table in tables if database.has(table.name, table.key)]
+        counts = (f"SELECT count(*), sum({table.revision or 0}) {table.rows}" for table in self._tables)
         self._stamps = [
-            " UNION ALL ".join(f"SELECT count(*), {self._revision(table)} {table.rows}" for table in self._tables),
-            *(f"SELECT * {table.rows}" for table in self._tables if table.is_record),
+            " UNION ALL ".join(counts),
+            *(f"SELECT * {each.rows}" for each in self._tables if each.is_record),
         ]
-        self._mutable_sizes, self._log_sizes = self._sizes(self._mutable), self._sizes(self._logs)
+        self._size_of = {
+            table: f"SELECT {payload_of([table.payload] if table.payload else database.shape[table.name])} {table.rows}"
+            for table in self._tables
+        }
+        sizes = ", ".join(f"({sql})" for table, sql in self._size_of.items() if not table.is_log)
+        self._probes = [*self._stamps, f"SELECT {sizes}"]
         self._deletes = [*first, *(f"DELETE {table.rows}" for table in self._tables)]
         self._known = frozenset({*unrelated, *(table.name for table in self._tables)})
         self._bytes_by_table: Counter[str] = Counter()
@@ -46,32 +54,26 @@ class SessionRows:
     def measure(self, session: str, read: Callable[[], Any], *, reads: str = "") -> tuple[Target, Any]:
         """Its target, and what `read` makes of its rows. `reads` changes whenever `read` looks for something else."""
         database, key = self._database, (session,)
-        run = database.connection.execute
-        stamps = [run(sql, key).fetchall() for sql in self._stamps]
+        stamps = [database.connection.execute(sql, key).fetchall() for sql in self._stamps]
+        counts = [count for count, _revision in stamps[0]]
 
         def read_all() -> list[Any]:
-            logs = run(self._log_sizes, key).fetchone() if self._logs else ()
-            return [list(run(self._mutable_sizes, key).fetchone()), list(logs), read()]
+            sizes = {
+                each.name: self._size(each, session) for each, count in zip(self._tables, counts, strict=True) if count
+            }
+            probed = tuple(sizes.get(table.name, 0) for table in self._tables if not table.is_log)
+            return [fingerprint([*stamps, [probed]]), sizes, read()]
 
-        mutable, logs, facts = database.remember(session, fingerprint([*stamps, reads]), read_all)
-        for table, size in zip([*self._mutable, *self._logs], [*mutable, *logs], strict=True):
-            self._bytes_by_table[table.name] += size
+        as_probed, sizes, facts = database.remember(session, fingerprint([stamps, reads]), read_all)
+        self._bytes_by_table.update(sizes)
         deletion = RowDeletion(
-            probes=tuple(Statement(sql, key) for sql in (*self._stamps, self._mutable_sizes)),
-            deletes=tuple(Statement(sql, key) for sql in self._deletes),
+            probes=tuple([Statement(sql, key) for sql in self._probes]),
+            deletes=tuple([Statement(sql, key) for sql in self._deletes]),
             names=key,
             known_tables=self._known,
         )
-        target = Target(
-            database.file.root,
-            database.file.path,
-            Shape.ROWS,
-            fingerprint([*stamps, [tuple(mutable)]]),
-            sum(mutable) + sum(logs),
-            entries=sum(count for count, _revision in stamps[0]),
-            rows=deletion,
-        )
-        return target, facts
+        root, path = database.file.root, database.file.path
+        return Target(root, path, Shape.ROWS, as_probed, sum(sizes.values()), entries=sum(counts), rows=deletion), facts
 
     def named_in(self, *names: str) -> set[str]:
         """The sessions that have rows in these tables."""
@@ -84,12 +86,25 @@ class SessionRows:
         others = table_sizes(self._database, self._database.shape.keys() - {table.name for table in self._tables})
         return size_note(self._database, others | self._bytes_by_table, self._bytes_by_table.total())
 
-    def _revision(self, table: Table) -> str:
-        return f"sum({table.revision})" if table.revision in self._database.shape[table.name] else "0"
+    def _as_found(self, table: Table) -> Table:
+        columns = self._database.shape[table.name]
+        return table._replace(
+            payload=table.payload if table.payload in columns else None,
+            revision=table.revision if table.revision in columns else None,
+        )
 
-    def _sizes(self, tables: Sequence[Table]) -> str:
-        def size(table: Table) -> str:
-            columns = self._database.shape[table.name]
-            return f"(SELECT {payload_of([table.payload] if table.payload in columns else columns)} {table.rows})"
+    def _size(self, table: Table, session: str) -> int:
+        connection, column = self._database.connection, table.payload
+        if column and self._opens_values:
+            rows = connection.execute(f"SELECT rowid {table.rows} AND typeof({column}) IN ('text', 'blob')", (session,))
+            return sum(len(connection.blobopen(table.name, column, rowid, readonly=True)) for (rowid,) in rows)
+        return int(connection.execute(self._size_of[table], (session,)).fetchone()[0])
 
-        return "SELECT " + ", ".join(map(size, tables))
+    @cached_property
+    def _opens_values(self) -> bool:
+        """Older SQLite reads a value to size it. Opening it as a blob does not, which pays where rows are large."""
+        if HAS_OCTET_LENGTH:
+            return False
+        queries = (f"SELECT count(*) FROM {table.name}" for table in self._tables if table.payload)
+        rows: int = sum(self._database.connection.execute(query).fetchone()[0] for query in queries)
+        return rows <= min(self._database.space.used_bytes // _LARGE_ROW_BYTES, _MOST_OPENED)

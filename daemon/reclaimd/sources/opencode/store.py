@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from enum import StrEnum
+from operator import attrgetter
 from typing import NamedTuple
 
 from reclaimd.model import Classification, Item, Target, Verdict
@@ -16,10 +17,11 @@ SHARED = Verdict(Classification.PROTECTED, "it is shared, and only OpenCode can 
 
 # By name, since the directory in a message is stale once a home has moved.
 _OUTPUT_NAMES = (re.compile(rb"tool-output/(tool_\w+)"), re.compile(rb"(sh_\w+\.out)"))
+_BY_FORMAT = attrgetter("format")
 
 
 class Format(StrEnum):
-    """Oldest first. An upgrade copies a session and leaves the original."""
+    """They sort oldest first. An upgrade copies a session and leaves the original."""
 
     JSON = "json"
     V1 = "session"
@@ -65,11 +67,11 @@ class Session:
 
     @property
     def newest(self) -> Copy | None:
-        return max(self.copies, key=lambda copy: list(Format).index(copy.format), default=None)
+        return max(self.copies, default=None, key=_BY_FORMAT)
 
     @property
     def parent(self) -> str | None:
-        parent = self.newest.parent if self.newest else None
+        parent = copy.parent if (copy := self.newest) else None
         return parent if isinstance(parent, str) and parent.strip() else None
 
 
