@@ -109,6 +109,7 @@ def _suspicions(scan: Scan, store: Store, held: Sequence[Item]) -> Iterator[str]
         if is_unlisted and matters and not item.path.startswith(store.scope_directory("")):
             yield from (veto.reason for veto in item.vetoes)
     for item in held:
+        yield from (target.problem for target in item.targets if target.problem)
         yield from (veto.reason for veto in item.vetoes if veto.failed_read)
     for item in held:
         doubts = (veto for veto in item.vetoes if veto.classification is Classification.AMBIGUOUS)

@@ -1,0 +1,193 @@
+"""Reading, removing rows from and compacting other programs' databases."""
+
+import sqlite3
+
+import pytest
+
+from reclaimd.host import database as host
+from reclaimd.sources import databases
+from support.databases import Database
+from support.goose import Goose
+from support.opencode import JSON, V1, OpenCode
+from support.system import mounted
+
+MB = 10**6
+
+
+@pytest.fixture
+def opencode(world):
+    return OpenCode(world)
+
+
+@pytest.fixture
+def child(opencode):
+    return opencode.session(parent=opencode.session(), size=MB)
+
+
+def test_a_database_that_is_all_in_its_wal_reads_fully_and_a_scan_leaves_it_so(world, opencode):
+    holder = opencode.database.hold()
+    child = opencode.session(parent=opencode.session())
+    world.end(holder)
+    assert child.id.encode() not in opencode.database.path.read_bytes()
+    before = world.snapshot()
+
+    scan = world.scan()
+
+    assert world.snapshot() == before
+    assert world.apply(scan).session(child.id)["outcome"] == "deleted"
+
+
+@pytest.mark.parametrize("store", [OpenCode, Goose])
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda database: database.hold("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE"), "database is locked"),
+        (lambda database: database.path.write_bytes(b"junk" * 2000), "not a database"),
+        (lambda database: database.path.write_bytes(database.path.read_bytes()[:9000]), "malformed"),
+        (lambda database: database.script("DROP TABLE IF EXISTS session; DROP TABLE IF EXISTS sessions"), "shape"),
+        (lambda database: database.path.symlink_to(database.path.rename(database.path.with_name("x"))), "link"),
+    ],
+)
+def test_a_database_that_cannot_be_read_is_ambiguous_and_the_scan_goes_on(
+    world, codex, monkeypatch, store, spoil, cause
+):
+    monkeypatch.setattr(host, "BUSY_SECONDS", 0)
+    thread, made = codex.thread(), store(world)
+    made.session()
+    spoil(made.database)
+
+    scan = world.scan()
+
+    item = scan.item(path=str(made.database.path))
+    assert item["classification"] == "skipped_ambiguous"
+    assert cause in item["reason"]
+    assert scan.session(thread.id)["classification"] == "candidate"
+
+
+def test_files_stay_while_the_database_that_may_hold_their_session_cannot_be_read(world):
+    opencode = OpenCode(world, JSON, V1)
+    opencode.session(parent=opencode.session(), naming=[opencode.output()])
+    opencode.output()
+    opencode.database.path.write_bytes(b"junk" * 2000)
+    assert {item["classification"] for item in world.scan()["items"]} == {"skipped_ambiguous"}
+
+
+@pytest.mark.parametrize("remembered", [False, True])
+@pytest.mark.parametrize(
+    "change",
+    [
+        "UPDATE part SET data = '{}' WHERE session_id = ?",
+        "UPDATE session SET title = 'Renamed' WHERE id = ?",
+        "INSERT INTO event VALUES ('new', ?, 9, '{}')",
+    ],
+)
+def test_any_write_after_the_plan_keeps_the_session(world, opencode, child, monkeypatch, change, remembered):
+    if remembered:
+        monkeypatch.setattr(databases, "_REMEMBERED_BYTES", 0)
+        world.scan()
+    control = opencode.session(parent=opencode.session(), size=MB)
+    scan = world.scan()
+    opencode.database.sql(change, child.id)
+    before = opencode.traces_of(child)
+
+    receipt = world.apply(scan)
+
+    assert [receipt.session(each.id)["outcome"] for each in (child, control)] == ["skipped", "deleted"]
+    assert opencode.traces_of(child) == before
+
+
+def test_a_remembered_size_follows_the_session(world, opencode, child, monkeypatch):
+    monkeypatch.setattr(databases, "_REMEMBERED_BYTES", 0)
+    before = world.scan().session(child.id)["bytes"]
+    opencode.database.sql("INSERT INTO event VALUES ('new', ?, 9, ?)", child.id, "é" * 500)
+    assert world.scan().session(child.id)["bytes"] == before + 1000
+
+
+def test_a_table_we_do_not_know_keeps_the_session_that_it_names(world, opencode, child):
+    control = opencode.session(parent=opencode.session())
+    opencode.database.script(f"CREATE TABLE novelty AS SELECT '{child.id}' AS about")
+    before = opencode.traces_of(child)
+
+    assert "the table novelty" in world.reclaim().session(child.id)["reason"]
+    assert (opencode.traces_of(child), opencode.traces_of(control)) == (before, [])
+
+
+def test_deleted_rows_come_back_to_the_disk(world, opencode, child):
+    before = opencode.database.path.stat().st_size
+
+    summary = world.reclaim()["summary"]
+
+    assert before - opencode.database.path.stat().st_size == pytest.approx(2 * MB, rel=0.05)
+    assert summary["freed_bytes"] == pytest.approx(2 * MB, rel=0.05)
+    assert summary["free_in_databases_bytes"] == 0
+    assert opencode.database.sql("PRAGMA integrity_check") == [("ok",)]
+
+
+def test_compaction_waits_for_the_holder_and_is_then_offered(world, opencode, child):
+    holder = opencode.database.hold()
+    summary = world.reclaim()["summary"]
+    assert (summary["freed_bytes"], summary["free_in_databases_bytes"]) == (0, pytest.approx(2 * MB, rel=0.05))
+    assert f"(pid {holder.pid})" in world.scan().item(kind="database")["reason"]
+    world.end(holder)
+    rows = opencode.database.dump()
+
+    assert world.reclaim().item(kind="database")["freed_bytes"] > 1.9 * MB
+
+    assert opencode.database.dump() == rows
+    assert opencode.database.sql("PRAGMA journal_mode") == [("wal",)]
+    assert world.scan().where(kind="database") == []
+
+
+def test_a_holder_that_no_process_table_shows_still_stops_compaction(world, opencode, monkeypatch):
+    monkeypatch.setattr(host, "BUSY_SECONDS", 0)
+    opencode.database.leave_free(MB)
+    unseen = sqlite3.connect(opencode.database.path)
+    unseen.execute("SELECT * FROM session").fetchall()
+
+    item = world.reclaim().item(kind="database")
+
+    unseen.close()
+    assert (item["outcome"], item["reason"]) == ("skipped", "another process has it open; stop it to compact")
+
+
+def test_compaction_names_the_room_that_it_needs_and_needs_no_more(world):
+    (root := world.home / ".local/share/opencode").mkdir(parents=True)
+    with mounted(root, "-t", "tmpfs", "-o", "size=16m", "none"):
+        opencode = OpenCode(world)
+        opencode.session(size=MB)
+        opencode.database.leave_free(5 * MB)
+        filler = world.write(root / "filler", bytes(5 * MB))
+
+        assert "compacting needs 6.4 MB free" in world.scan().item(kind="database")["reason"]
+        filler.write_bytes(bytes(3 * MB))
+        assert world.reclaim().item(kind="database")["freed_bytes"] > 4.9 * MB
+
+
+def test_rows_that_a_search_index_may_point_at_are_not_renumbered(world, opencode):
+    opencode.database.script("CREATE TABLE notes (text); CREATE VIRTUAL TABLE search USING fts5(text, content=notes)")
+    opencode.database.leave_free(MB)
+    assert "would renumber the table" in world.reclaim().item(kind="database")["reason"]
+
+
+def test_codex_databases_are_compacted_but_never_the_users_own(world, codex):
+    schema = "PRAGMA auto_vacuum = INCREMENTAL; VACUUM; CREATE TABLE logs AS SELECT 'kept' AS line"
+    logs = Database(world, codex.root / "logs_2.sqlite", schema)
+    state, memories = (Database(world, codex.root / f"{name}.sqlite", "") for name in ("state_5", "memories_1"))
+    for each in (logs, state, memories):
+        each.leave_free(10 * MB)
+
+    world.reclaim()
+
+    assert [each.path.stat().st_size > MB for each in (logs, state, memories)] == [False, False, True]
+    assert logs.sql("SELECT line FROM logs") == [("kept",)]
+
+
+def test_a_scan_sizes_a_database_by_table_and_says_what_no_age_reaches(world, opencode, child):
+    opencode.database.script(f"CREATE TABLE embeddings AS SELECT zeroblob({5 * MB}) AS vector")
+
+    scan = world.scan()
+
+    notes = " ".join(note["text"] for note in scan["notes"])
+    assert "is 7.1 MB: embeddings 5.0 MB, event 1.0 MB, part 1.0 MB" in notes
+    assert "No age rule can reach 5.1 MB" in notes
+    assert scan.session(child.id)["bytes"] == pytest.approx(2 * MB, rel=0.01)

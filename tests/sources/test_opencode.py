@@ -1,0 +1,289 @@
+import json
+import shutil
+
+import pytest
+
+from support.opencode import FORMATS, JSON, V1, V2, OpenCode
+from support.system import mode
+
+EVERY_STORE = pytest.mark.parametrize("formats", [[JSON], [V1], [V2], [JSON, V1], [V1, V2], FORMATS], ids="+".join)
+
+
+def verdict(world, session):
+    item = world.scan().session(session.id)
+    return f"{item['classification']}: {item['reason']}"
+
+
+@EVERY_STORE
+def test_a_subagent_goes_from_every_format_and_its_main_session_stays(world, formats):
+    opencode = OpenCode(world, *formats)
+    main, output = opencode.session(), opencode.output()
+    child = opencode.session("Audit the tax", parent=main, naming=[output])
+    kept = opencode.traces_of(main)
+
+    scan = world.scan()
+    item = scan.session(child.id)
+    assert (item["title"], item["parent"], item["project"]) == ("Audit the tax", main.id, f"{world.home}/src/shop")
+    assert set(item["paths"]) == set(map(str, [*child.paths, output]))
+    assert "keep.main_sessions" in scan.session(main.id)["reason"]
+    assert world.apply(scan)["result"] == "complete"
+
+    assert opencode.traces_of(child) == []
+    assert not output.exists()
+    assert opencode.traces_of(main) == [each for each in kept if child.id not in str(each)]
+    assert (opencode.root / "auth.json").exists()
+
+
+@EVERY_STORE
+def test_main_sessions_go_once_the_setting_allows(world, formats):
+    opencode = OpenCode(world, *formats)
+    main = opencode.session(project=None)
+    child = opencode.session(parent=main, project=None)
+    world.configure("[keep]\nmain_sessions = []")
+
+    assert world.reclaim().session(main.id)["project"] == f"{world.home}/notes"
+
+    assert opencode.traces_of(main) == opencode.traces_of(child) == []
+    assert not opencode.database or opencode.database.sql("SELECT value FROM credential") == [("secret",)]
+
+
+def test_age_runs_from_the_latest_activity_in_any_format_but_not_from_an_import(world):
+    opencode = OpenCode(world, *FORMATS)
+    main = opencode.session()
+    imported, written, used = (opencode.session(parent=main) for _ in range(3))
+    now, sql = int(world.now * 1000), opencode.database.sql
+    sql("UPDATE part SET time_created = ?1, time_updated = ?1 WHERE session_id = ?2", now, imported.id)
+    sql("UPDATE part SET time_updated = ? WHERE session_id = ?", now, written.id)
+    sql("UPDATE session SET time_updated = ? WHERE id = ?", now, used.id)
+
+    scan = world.scan()
+
+    found = [scan.session(each.id)["classification"] for each in (imported, written, used)]
+    assert found == ["candidate", "skipped_recent", "skipped_recent"]
+
+
+@EVERY_STORE
+def test_an_untitled_session_is_shown_by_its_first_prompt(world, formats):
+    session = OpenCode(world, *formats).session("New session - 2020-01-01")
+    assert world.scan().session(session.id)["title"] == "Please: New session - 2020-01-01"
+
+
+@pytest.mark.parametrize(
+    ("protect", "reason"),
+    [
+        (lambda store, each: store.edit(each.record, share={"url": "x"}), "it is shared"),
+        (lambda store, each: store.world.write(store.storage / f"session_share/{each.id}.json"), "it is shared"),
+        (lambda store, each: store.database.sql("UPDATE session SET share_url = 'x' WHERE id = ?", each.id), "shared"),
+        (lambda store, each: store.database.insert(("session_share", {"session_id": each.id})), "it is shared"),
+        (lambda store, each: store.database.insert(("schedule", {"session_id": each.id})), "a scheduled job"),
+        (lambda store, each: store.pin(each), "pinned"),
+        (lambda store, each: store.session(fork_of=each), "needed by"),
+    ],
+)
+def test_what_protects_a_session_does_so_after_the_plan_too(world, protect, reason):
+    opencode = OpenCode(world, *FORMATS)
+    main = opencode.session()
+    protected, control = opencode.session(parent=main), opencode.session(parent=main)
+    scan = world.scan()
+    protect(opencode, protected)
+
+    item = world.apply(scan).session(protected.id)
+
+    assert (item["classification"], item["removed"]) == ("skipped_protected", [])
+    assert reason in item["reason"]
+    assert opencode.traces_of(control) == []
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_tool_output_goes_only_when_no_kept_session_names_it(world, format):
+    opencode = OpenCode(world, format)
+    with_main, among_subagents, unnamed = opencode.output(), opencode.output(shell=True), opencode.output()
+    main = opencode.session(naming=[with_main])
+    opencode.session(parent=main, naming=[with_main, among_subagents])
+    opencode.session(parent=main, naming=[among_subagents])
+
+    receipt = world.reclaim()
+
+    assert [each.exists() for each in (with_main, among_subagents, unnamed)] == [True, False, False]
+    assert "orphan" in receipt.item(paths=[str(unnamed)])["flags"]
+
+
+def test_tool_output_that_a_fork_names_after_the_plan_stays(world):
+    opencode = OpenCode(world)
+    output = opencode.output()
+    child = opencode.session(parent=opencode.session(), naming=[output])
+    scan = world.scan()
+    opencode.session("A fork", naming=[output])
+
+    assert world.apply(scan).session(child.id)["outcome"] == "skipped"
+    assert world.reclaim().session(child.id)["outcome"] == "deleted"
+    assert output.exists()
+
+
+def test_jobs_and_unshared_blobs_go_with_their_sessions(world):
+    opencode = OpenCode(world, V2)
+    main = opencode.session()
+    child = opencode.session(parent=main)
+    nested = opencode.session(parent=child)
+    references = [(child, "own"), (child, "shared"), (main, "shared")]
+    opencode.database.insert(
+        *(("blob", {"hash": name}) for name in ("own", "shared")),
+        *(("blob_ref", {"session_id": each.id, "hash": name}) for each, name in references),
+        ("job", {"id": "1", "session_id": child.id, "child_session_id": nested.id, "status": "completed"}),
+    )
+
+    assert world.reclaim()["result"] == "complete"
+
+    assert opencode.traces_of(child) == opencode.traces_of(nested) == []
+    assert opencode.database.sql("SELECT hash FROM blob") == [("shared",)]
+
+
+def test_what_a_deleted_session_left_is_an_orphan(world):
+    opencode = OpenCode(world, JSON, V1)
+    main, gone = opencode.session(), opencode.session()
+    gone.record.unlink()
+    opencode.database.sql("DELETE FROM session WHERE id = ?", gone.id)
+    opencode.database.insert(("event_sequence", {"aggregate_id": main.project_id}))
+
+    item = world.reclaim().item(session=gone.id)
+
+    assert (item["kind"], "orphan" in item["flags"]) == ("cache", True)
+    assert opencode.traces_of(gone) == []
+    assert set(opencode.database.sql("SELECT aggregate_id FROM event_sequence")) == {(main.id,), (main.project_id,)}
+
+
+def test_logs_and_abandoned_packs_go_and_snapshots_stay(world):
+    opencode = OpenCode(world)
+    repositories = [opencode.root / "snapshot/p", opencode.root / f"snapshot/p/{'a' * 40}"]
+    leaks = [world.write(each / "objects/pack/tmp_pack_Ab12") for each in repositories]
+    leaks.append(world.write(opencode.root / "log/2020-01-01T100000.log"))
+    held = [
+        world.write(repositories[0] / "objects/pack/tmp_pack_Cd34"),
+        world.write(opencode.root / "log/opencode.log"),
+    ]
+    kept = [world.write(each / name) for each in repositories for name in ("HEAD", "objects/pack/pack-1.pack")]
+    kept.append(world.write(opencode.root / "worktree/p/tree/objects/pack/tmp_pack_Ab12"))
+    world.spawn("git", hold=held)
+
+    world.reclaim()
+
+    assert [path for path in (*leaks, *held, *kept) if path.exists()] == [*held, *kept]
+
+
+def test_every_channel_and_the_named_database_are_read(world):
+    stores = [OpenCode(world, database=name) for name in ("opencode.db", "opencode-dev.db", "../../../elsewhere/my.db")]
+    children = [store.session(parent=store.session()) for store in stores]
+    world.variables["OPENCODE_DB"] = str(world.home / "elsewhere/my.db")
+    scan = world.scan()
+    del world.variables["OPENCODE_DB"]
+
+    world.apply(scan)
+
+    assert [store.traces_of(child) for store, child in zip(stores, children, strict=True)] == [[], [], []]
+
+
+def test_settings_come_before_the_variables_and_those_before_the_default(world):
+    default, moved, configured = (
+        OpenCode(world, root=world.home / place / "opencode").session().id for place in (".local/share", "xdg", "set")
+    )
+
+    def found():
+        return [item["session"] for item in world.scan()["items"]]
+
+    assert found() == [default]
+    world.variables["XDG_DATA_HOME"] = str(world.home / "xdg")
+    assert found() == [moved]
+    world.variables["OPENCODE_DB"] = str(world.home / "xdg/opencode/opencode.db")
+    world.configure('[harnesses.opencode]\nroots = ["~/set/opencode"]')
+    assert found() == [configured]
+
+
+def test_a_store_without_sessions_says_so_and_keeps_its_tool_output(world):
+    OpenCode(world, JSON).output()
+
+    scan = world.scan()
+
+    assert any("layout may have changed" in note["text"] for note in scan["notes"])
+    assert scan.item(kind="cache")["classification"] == "skipped_ambiguous"
+
+
+def test_a_clone_is_its_own_project(world):
+    opencode = OpenCode(world)
+    session, clone = opencode.session(), world.write("src/clone/.git/HEAD").parents[1]
+    opencode.database.sql("UPDATE session SET directory = ?", str(clone))
+    assert world.scan().session(session.id)["project"] == str(clone)
+
+
+def test_an_unreadable_record_keeps_the_sessions_that_it_could_need(world):
+    opencode = OpenCode(world, JSON)
+    main = opencode.session()
+    broken, neighbour = opencode.session(parent=main), opencode.session(parent=main)
+    elsewhere = opencode.session(parent=opencode.session(project="src/blog"), project="src/blog")
+    broken.record.write_text('{"id": ')
+
+    assert "not a JSON object" in verdict(world, broken)
+    assert verdict(world, neighbour).startswith("skipped_ambiguous")
+    assert [item["session"] for item in world.reclaim()["items"]] == [elsewhere.id]
+
+
+def test_an_unreadable_part_keeps_all_tool_output(world):
+    opencode = OpenCode(world, JSON)
+    output = opencode.output()
+    main = opencode.session(naming=[output])
+    child = opencode.session(parent=main, naming=[output])
+
+    with mode(next(main.paths[1].iterdir()), 0):
+        assert world.scan().item(kind="cache")["classification"] == "skipped_ambiguous"
+        assert str(output) not in world.scan().session(child.id)["paths"]
+
+
+def test_copies_that_disagree_on_the_parent_are_ambiguous(world):
+    opencode = OpenCode(world, JSON, V1)
+    child = opencode.session(parent=opencode.session())
+    opencode.edit(child.record, parentID="")
+    assert "differs between its copies" in verdict(world, child)
+
+
+def test_a_message_in_two_sessions_keeps_both(world):
+    opencode = OpenCode(world, JSON)
+    main = opencode.session()
+    child = opencode.session(parent=main)
+    shutil.copytree(main.paths[2], child.paths[2], dirs_exist_ok=True)
+    assert "is also in another session" in verdict(world, child)
+
+
+def test_an_unreadable_list_of_pins_keeps_every_session(world):
+    opencode = OpenCode(world)
+    child = opencode.session(parent=opencode.session())
+    world.write(".local/state/opencode/session.json", json.dumps({"pinned": 1}))
+    assert "lists pinned sessions" in verdict(world, child)
+
+
+@pytest.mark.parametrize("format", [JSON, V1])
+def test_before_2x_a_process_marks_its_own_project(world, format):
+    opencode = OpenCode(world, format)
+    here, there = (opencode.session(parent=opencode.session(project=each), project=each) for each in ("shop", "shop2"))
+    world.spawn("opencode", directory=world.write("shop/src/a").parent)
+
+    assert "is running in its project" in verdict(world, here)
+    assert verdict(world, there).startswith("candidate")
+    world.spawn("opencode", "serve")
+    assert "serves every project" in verdict(world, there)
+
+
+def test_beside_the_2x_service_only_busy_sessions_and_their_subagents_stay(world):
+    opencode = OpenCode(world, V1, V2)
+    idle, busy = opencode.session(), opencode.session()
+    old, of_busy, in_a_job = (opencode.session(parent=each, size=100_000) for each in (idle, busy, idle))
+    scan = world.scan()
+    opencode.database.sql("UPDATE session_v2 SET time_suspended = 1 WHERE id = ?", busy.id)
+    opencode.database.insert(("job", {"id": "1", "child_session_id": in_a_job.id, "status": "running"}))
+    service = world.spawn(
+        "opencode", "serve", "--service", directory=world.home / "src/shop", hold=[opencode.database.path]
+    )
+
+    receipt = world.apply(scan)
+
+    found = [receipt.session(each.id)["classification"] for each in (old, of_busy, in_a_job)]
+    assert found == ["deleted", "skipped_running_session", "skipped_running_session"]
+    assert f"(pid {service.pid}) has it open" in receipt["databases"][0]["not_compacted"]
