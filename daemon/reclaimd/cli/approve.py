@@ -1,27 +1,60 @@
 import sys
-from typing import Annotated
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reclaimd.cli.common import Config, Format, FormatOption, at_terminal, confirmed, open_context, stop_requests
+from reclaimd.cli.common import (
+    Config,
+    Format,
+    FormatOption,
+    Harnesses,
+    Kinds,
+    Project,
+    at_terminal,
+    confirmed,
+    open_context,
+    selection_of,
+    stop_requests,
+)
+from reclaimd.cli.completion import open_plans
 from reclaimd.errors import PlanRefused
+
+if TYPE_CHECKING:
+    from reclaimd.planning.ballot import Ballot
+    from reclaimd.planning.context import Context
+    from reclaimd.planning.manifest import Manifest
+
+_STILL_USABLE = "The plan can still be used."
 
 
 def approve(
     ctx: typer.Context,
     plan: Annotated[
-        str | None, typer.Argument(metavar="[PLAN]", help="A plan's id. The default is the newest.")
+        str | None,
+        typer.Argument(metavar="[PLAN]", help="A plan's id. The default is the newest.", autocompletion=open_plans),
     ] = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask. Without a terminal, PLAN is needed too.")] = False,
+    harness: Harnesses = None,
+    kind: Kinds = None,
+    project: Project = None,
+    edit: Annotated[bool, typer.Option("--edit", help="Choose in $EDITOR instead of the picker.")] = False,
+    archive: Annotated[
+        bool, typer.Option("--archive", help="First pack what cannot be rebuilt, for `reclaimd restore`.")
+    ] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="Do not pick or ask. Without a terminal, PLAN is needed too.")
+    ] = False,
     output: FormatOption = Format.TEXT,
     config: Config = None,
 ) -> None:
-    """Preview a plan, confirm it, and have it applied.
+    """Pick from a plan, preview it, confirm, and have it applied.
 
-    Example: reclaimd approve 20261225-3f9a
+    Example: reclaimd approve --harness codex --archive
     """
-    from reclaimd.planning.approval import leave_out_kept, starting_ballot
-    from reclaimd.planning.ballot import chosen_items
+    from reclaimd.cli.editor import open_in_editor
+    from reclaimd.planning.approval import edited, going_items, leave_out_kept, narrowed, starting_ballot
+    from reclaimd.planning.ballot import check_ballot, chosen_items
     from reclaimd.planning.context import current_caller
     from reclaimd.planning.manifest import open_manifest, plan_id
     from reclaimd.reclaim.waiting import submit_and_wait
@@ -31,24 +64,46 @@ def approve(
     from reclaimd.reports.terminal import print_json, print_lines
 
     context = open_context(ctx, config)
+    selection, caller = selection_of(context, harness, kind, project), current_caller(context.env)
     if not at_terminal() and not (plan and yes):
         raise PlanRefused("there is no terminal to ask in", remedy="Review it, then run `reclaimd approve PLAN --yes`.")
     with context.state.history() as history:
         manifest = open_manifest(history, plan_id(history, plan), context.env.now())
-    ballot, left_out = leave_out_kept(
-        context, manifest, starting_ballot(context, manifest), current_caller(context.env)
-    )
+    if edit:
+        ballot = edited(context, manifest, selection, partial(open_in_editor, variables=context.env.variables))
+    else:
+        ballot = narrowed(manifest, starting_ballot(context, manifest), selection)
+    ballot, left_out = leave_out_kept(context, manifest, replace(ballot, archive=ballot.archive or archive), caller)
+    if ballot.delete and not (yes or edit or manifest.strict):
+        ballot, needed = leave_out_kept(context, manifest, _picked(context, manifest, ballot), caller)
+        left_out += needed
+
     items = chosen_items(manifest, ballot)
-    lines = [*preview(context, manifest, items), ""] if items else []
+    lines = [*preview(context, manifest, items, archive=ballot.archive), ""] if items else []
     print_lines([*lines, *left_out_lines(left_out)], sys.stderr if output is Format.JSON else sys.stdout)
-    if not items:
+    if not (going := going_items(manifest, ballot)):
+        if items:
+            raise PlanRefused("none of this can be archived", remedy="Without archiving, it is deleted for good.")
         raise PlanRefused(f"nothing is left of plan {manifest.id}", remedy="Run `reclaimd scan` for a new one.")
-    if not yes and not confirmed(question(context, manifest, items)):
-        raise PlanRefused("the answer was not `yes`", remedy="The plan can still be used.")
-    with stop_requests() as should_stop, progress("Checking again and deleting"):
+    check_ballot(manifest, replace(ballot, approved=True))
+    scope = replace(manifest, selection=selection) if selection.project else manifest
+    if not yes and not confirmed(question(context, scope, going, archive=ballot.archive)):
+        raise PlanRefused("the answer was not `yes`", remedy=_STILL_USABLE)
+    activity = "Checking again, archiving and deleting" if ballot.archive else "Checking again and deleting"
+    with stop_requests() as should_stop, progress(activity):
         receipt = submit_and_wait(context, manifest, ballot, should_stop)
     if output is Format.JSON:
         print_json(receipt)
     else:
         print_lines(receipt_lines(context, receipt))
     raise typer.Exit(0 if receipt["result"] == "complete" else 1)
+
+
+def _picked(context: "Context", manifest: "Manifest", ballot: "Ballot") -> "Ballot":
+    from reclaimd.cli.picker import pick
+    from reclaimd.planning.ballot import keeping_only
+    from reclaimd.reports.batches import rows_of
+
+    if not (lines := pick(rows_of(context, manifest, ballot.delete))):
+        raise PlanRefused("nothing was picked", remedy=_STILL_USABLE)
+    return keeping_only(ballot, lines)

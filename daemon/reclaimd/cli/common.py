@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple, TypeVar
 
 import typer
 
+from reclaimd.cli import completion
 from reclaimd.errors import UsageError
 from reclaimd.model import Kind
 
@@ -33,7 +34,10 @@ class Invocation(NamedTuple):
 Config = Annotated[str | None, typer.Option("--config", metavar="FILE", help="Read the settings from this file.")]
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
 Harnesses = Annotated[
-    list[str] | None, typer.Option("--harness", metavar="NAME", help="Only this harness. Repeatable.")
+    list[str] | None,
+    typer.Option(
+        "--harness", metavar="NAME", help="Only this harness. Repeatable.", autocompletion=completion.harnesses
+    ),
 ]
 Kinds = Annotated[
     list[Kind] | None, typer.Option("--kind", metavar="KIND", help=f"Only this kind: {', '.join(Kind)}. Repeatable.")

@@ -1,24 +1,29 @@
 """Turns a user's choice into a plan file in the inbox."""
 
+import os
 import secrets
+from collections.abc import Callable
 from dataclasses import replace
 
 from reclaimd import policy
 from reclaimd.errors import PlanRefused, ReclaimdError
-from reclaimd.model import Caller, Judged
+from reclaimd.model import Caller, Item, Judged
+from reclaimd.planning.archivable import split_archivable
 from reclaimd.planning.ballot import (
     MAX_FILE_BYTES,
     Ballot,
-    check_ballot,
+    check_lines,
     chosen_items,
     full_ballot,
+    keeping_only,
     parse_ballot,
     render_ballot,
     struck_items,
 )
 from reclaimd.planning.context import Context
-from reclaimd.planning.manifest import Manifest
+from reclaimd.planning.manifest import Manifest, Selection
 from reclaimd.planning.pins import load_pins
+from reclaimd.planning.scan import selects
 from reclaimd.planning.state import write_atomically
 
 
@@ -28,12 +33,57 @@ def starting_ballot(context: Context, manifest: Manifest) -> Ballot:
     try:
         with open(path, "rb") as file:
             ballot = parse_ballot(file.read(MAX_FILE_BYTES + 1))
-        check_ballot(manifest, replace(ballot, approved=True))
+        check_lines(manifest, ballot)
     except FileNotFoundError:
         return full_ballot(manifest)
     except PlanRefused as refused:
         raise ReclaimdError(f"{path}: {refused}", remedy="Or remove the file to start from the whole plan.") from None
     return replace(ballot, plan=manifest.id, approved=False)
+
+
+def asks_for_archives(context: Context, manifest: Manifest) -> bool:
+    """A plan can still be shown while its file is half edited."""
+    try:
+        return starting_ballot(context, manifest).archive
+    except ReclaimdError:
+        return False
+
+
+def narrowed(manifest: Manifest, ballot: Ballot, selection: Selection) -> Ballot:
+    """A line is taken whole: a session's subagents follow it, and a group needs all its files to match."""
+
+    def is_selected(line: str) -> bool:
+        items = manifest.lines[line]
+        return all(selects(selection, item) for item in (items if items[0].group else items[:1]))
+
+    lines = set(filter(is_selected, ballot.delete))
+    if ballot.delete and not lines:
+        raise PlanRefused(
+            f"no line of plan {manifest.id} matches these filters",
+            remedy="A line covers a session with its subagents, or a group of files. To split those, filter the scan.",
+        )
+    return keeping_only(ballot, lines)
+
+
+def edited(context: Context, manifest: Manifest, selection: Selection, edit: Callable[[str], None]) -> Ballot:
+    """Has the plan file itself edited, so that removed lines stay removed if the user stops here. A filter does not."""
+    path, hidden = context.state.plan_file(manifest.id), set()
+    # Otherwise the file is opened as it is, so that a mistake in it can be corrected.
+    if selection != Selection() or not os.path.lexists(path):
+        before = starting_ballot(context, manifest)
+        shown = narrowed(manifest, before, selection)
+        hidden = {*before.delete} - {*shown.delete}
+        write_atomically(path, render_ballot(manifest, shown, context))
+    try:
+        edit(path)
+    finally:
+        ballot = starting_ballot(context, manifest)
+        if hidden:
+            wanted = hidden | {*ballot.delete}
+            delete = tuple(line for line in full_ballot(manifest).delete if line in wanted)
+            filtered = tuple(line for line in ballot.filtered if line not in hidden)
+            write_atomically(path, render_ballot(manifest, replace(ballot, delete=delete, filtered=filtered), context))
+    return ballot
 
 
 def leave_out_kept(context: Context, manifest: Manifest, ballot: Ballot, caller: Caller) -> tuple[Ballot, list[Judged]]:
@@ -59,8 +109,13 @@ def leave_out_kept(context: Context, manifest: Manifest, ballot: Ballot, caller:
         if not dropped:
             return ballot, left_out
         left_out += [each for judged in dropped.values() for each in judged]
-        delete = tuple(line for line in ballot.delete if line not in dropped)
-        ballot = replace(ballot, delete=delete, filtered=(*ballot.filtered, *dropped))
+        ballot = keeping_only(ballot, {*ballot.delete} - dropped.keys())
+
+
+def going_items(manifest: Manifest, ballot: Ballot) -> list[Item]:
+    """What was chosen, less what is skipped because it cannot be archived."""
+    items = chosen_items(manifest, ballot)
+    return split_archivable(items)[0] if ballot.archive else items
 
 
 def submit(context: Context, manifest: Manifest, ballot: Ballot) -> str:

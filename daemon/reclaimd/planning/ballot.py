@@ -1,14 +1,14 @@
 """The plan file. It is a ballot: it names items, never paths, so no edit can widen it."""
 
 import tomllib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from reclaimd.errors import PlanRefused, cause_of
-from reclaimd.model import CONVERSATIONS, Item
+from reclaimd.model import CONVERSATIONS, Item, shown_id
 from reclaimd.planning.context import Context
-from reclaimd.planning.grouping import merge, shown_id
+from reclaimd.planning.grouping import merge
 from reclaimd.planning.manifest import Manifest
 from reclaimd.text import count, one_line, short_path
 from reclaimd.units import format_age, format_date, format_size
@@ -49,6 +49,13 @@ def full_ballot(manifest: Manifest) -> Ballot:
     return Ballot(plan=manifest.id, delete=tuple(sorted(manifest.lines, key=place)))
 
 
+def keeping_only(ballot: Ballot, lines: Container[str]) -> Ballot:
+    """The other lines are passed over, not removed."""
+    passed = (line for line in ballot.delete if line not in lines)
+    delete = tuple(line for line in ballot.delete if line in lines)
+    return replace(ballot, delete=delete, filtered=(*ballot.filtered, *passed))
+
+
 def chosen_items(manifest: Manifest, ballot: Ballot) -> list[Item]:
     return [item for line in ballot.delete for item in manifest.lines[line]]
 
@@ -62,7 +69,8 @@ def render_ballot(manifest: Manifest, ballot: Ballot, context: Context) -> str:
     home, items = context.env.home, chosen_items(manifest, ballot)
     size = format_size(sum(item.size_bytes for item in items))
     total = f"{count(len({shown_id(item) for item in items}), 'item')}, {size}"
-    loss = " Deleted conversations cannot be recovered." if any(item.kind in CONVERSATIONS for item in items) else ""
+    for_good = not ballot.archive and any(item.kind in CONVERSATIONS for item in items)
+    loss = " Deleted conversations cannot be recovered." if for_good else ""
     edit = "This plan is all or nothing:" if manifest.strict else "Remove the lines of what you want to keep,"
     lines = [
         f"# {total}. Valid until {format_date(manifest.expires)}.{loss}",
@@ -74,7 +82,8 @@ def render_ballot(manifest: Manifest, ballot: Ballot, context: Context) -> str:
         f"archive = {str(ballot.archive).lower()}",
     ]
     if ballot.filtered:
-        lines += ["filtered = [", *(f'  "{line}",' for line in ballot.filtered), "]"]
+        quoted = ", ".join(f'"{line}"' for line in ballot.filtered)
+        lines += ["# Passed over by a filter or the picker. These stay.", f"filtered = [{quoted}]"]
     # Last, so that a file cut short anywhere is malformed.
     lines.append("delete = [")
     lines += [f'  "{line}",  # {describe_line(manifest.lines[line], manifest.created, home)}' for line in ballot.delete]
@@ -123,16 +132,20 @@ def parse_ballot(content: bytes) -> Ballot:
     )
 
 
+def check_lines(manifest: Manifest, ballot: Ballot) -> None:
+    for line in (*ballot.delete, *ballot.filtered):
+        if line not in manifest.lines:
+            cause = f'"{one_line(line, 60)}" is not a line of plan {manifest.id}, and a plan can only shrink'
+            raise PlanRefused(cause, remedy=_RETRY)
+
+
 def check_ballot(manifest: Manifest, ballot: Ballot) -> None:
     """Refuse the whole file unless it approves some of its manifest, and nothing else."""
     if not ballot.approved:
         raise PlanRefused(
             f"plan {manifest.id} is not approved", remedy="Set approved = true and move it to the inbox again."
         )
-    for line in (*ballot.delete, *ballot.filtered):
-        if line not in manifest.lines:
-            cause = f'"{one_line(line, 60)}" is not a line of plan {manifest.id}, and a plan can only shrink'
-            raise PlanRefused(cause, remedy=_RETRY)
+    check_lines(manifest, ballot)
     if not ballot.delete:
         raise PlanRefused("the file lists nothing to delete", remedy="The plan can still be used.")
     if manifest.strict and len(ballot.delete) < len(manifest.lines):

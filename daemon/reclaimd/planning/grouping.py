@@ -4,14 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from reclaimd.model import Classification, Item, Judged, Kind, item_id
+from reclaimd.model import Classification, Item, Judged, Kind, shown_id
 from reclaimd.policy import ancestors
 from reclaimd.text import count
-
-
-def shown_id(item: Item, classification: Classification = Classification.CANDIDATE) -> str:
-    """The id under which the user sees an item."""
-    return item_id(item.harness, item.kind, *item.group, classification) if item.group else item.id
 
 
 def merge(members: Sequence[Item], classification: Classification = Classification.CANDIDATE) -> Item:

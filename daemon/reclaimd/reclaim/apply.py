@@ -10,6 +10,7 @@ from reclaimd.planning.context import Context
 from reclaimd.planning.documents import Document
 from reclaimd.planning.manifest import Manifest
 from reclaimd.reclaim import files
+from reclaimd.reclaim.archiving import Archiver
 from reclaimd.reclaim.compaction import Compaction, compact
 from reclaimd.reclaim.receipt import build_receipt
 from reclaimd.reclaim.recheck import Recheck
@@ -22,19 +23,23 @@ def apply_plan(context: Context, manifest: Manifest, ballot: Ballot, should_stop
     """Returns the receipt. The intent must already be on disk."""
     results = {item.id: Result(item) for item in chosen_items(manifest, ballot)}
     compactions: dict[str, Compaction] = {}
+    archiver = Archiver(context, manifest, results.values()) if ballot.archive else None
     try:
         recheck = Recheck(context, manifest, ballot)
-        stopped = _remove_items(results, recheck, compactions, should_stop, strict=manifest.strict)
+        stopped = _remove_items(results, recheck, archiver, compactions, should_stop, strict=manifest.strict)
         if not stopped:
             _compact_after_rows(list(results.values()), recheck, compactions)
     except (OSError, ReclaimdError) as error:
         stopped = f"The checks could not go on: {cause_of(error)}"
+    if archiver:
+        archiver.drop_needless()
     return build_receipt(context, manifest, list(results.values()), compactions, stopped)
 
 
 def _remove_items(
     results: dict[str, Result],
     recheck: Recheck,
+    archiver: Archiver | None,
     compactions: dict[str, Compaction],
     should_stop: Callable[[], bool],
     *,
@@ -52,7 +57,7 @@ def _remove_items(
             elif item.kind is Kind.DATABASE:
                 databases.close()
                 compactions[item.path] = _compact_item(result, recheck)
-            else:
+            elif archiver is None or archiver.secure(result, recheck):
                 remove_item(result, item, databases, recheck.mounts, strict=strict)
             if result.outcome is Outcome.DELETED:
                 recheck.gone.add(item.id)

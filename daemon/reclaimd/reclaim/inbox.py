@@ -111,8 +111,6 @@ def _admit(context: Context, ballot: Ballot, text: str) -> tuple[Context, Manife
     with context.state.history() as history:
         manifest = open_manifest(history, ballot.plan, context.env.now())
         check_ballot(manifest, ballot)
-        if ballot.archive:
-            raise PlanRefused("this release cannot archive", remedy="Set archive = false to delete for good.")
         if not plans.record_intent(history, manifest.id, text):
             raise PlanRefused(f"plan {manifest.id} has just been closed", remedy=RESCAN)
     return context, manifest

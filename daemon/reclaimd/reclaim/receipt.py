@@ -8,10 +8,10 @@ from contextlib import suppress
 from reclaimd.history import plans
 from reclaimd.history.store import transaction
 from reclaimd.host.reader import Disturbance, Reader
-from reclaimd.model import Judged, Kind, Shape
+from reclaimd.model import Judged, Kind, Shape, shown_id
 from reclaimd.planning.context import Context
 from reclaimd.planning.documents import Document, item_documents, report_document
-from reclaimd.planning.grouping import merge, shown_id
+from reclaimd.planning.grouping import merge
 from reclaimd.planning.manifest import Manifest
 from reclaimd.planning.state import discard, write_atomically
 from reclaimd.reclaim.compaction import Compaction
@@ -51,6 +51,7 @@ def build_receipt(
     receipt["summary"] |= {
         "freed_bytes": freed.total(),
         "freed_bytes_by_harness": dict(freed),
+        "archive_bytes": sum(each.archive.size_bytes for each in merged if each.archive),
         "free_in_databases_bytes": sum(database["free_inside_bytes"] for database in databases),
     }
     complete = all(result.outcome is Outcome.DELETED for result in results)
@@ -67,14 +68,20 @@ def write_receipt(context: Context, manifest: Manifest, receipt: Document) -> No
     """The file first: if a crash comes before the history has it, the next start adopts the file."""
     write_atomically(context.state.receipt_file(manifest.id), json.dumps(receipt) + "\n")
     failed = {failure["path"] for item in receipt["items"] for failure in item["failed"]}
+    partial = {item["id"] for item in receipt["items"] if item["outcome"] == Outcome.PARTIAL}
+    # Our own removals moved these directories' times, which must not make what is left look recent.
     trees = [
-        each for item in manifest.items for each in item.targets if each.shape is Shape.TREE and each.path in failed
+        (each, each.mtime if each.shape is Shape.TREE else item.last_activity)
+        for item in manifest.items
+        for each in item.targets
+        if each.shape in (Shape.TREE, Shape.EMPTY_DIRECTORY)
+        and (each.path in failed or (item.group is None and item.id in partial))
     ]
     with context.state.history() as history, transaction(history):
         plans.add_receipt(history, manifest.id, receipt["at"], receipt, receipt["summary"]["freed_bytes_by_harness"])
-        for tree in trees:
+        for tree, before in trees:
             if left := Reader().tree(tree.root, tree.path):
-                plans.add_disturbance(history, tree.path, Disturbance(until=left.mtime, mtime_before=tree.mtime))
+                plans.add_disturbance(history, tree.path, Disturbance(until=left.mtime, mtime_before=before))
     discard(context.state.plan_file(manifest.id))
 
 
@@ -93,6 +100,7 @@ def _merged(members: Sequence[Result]) -> Result:
         merged.fates |= each.fates
         merged.errors |= each.errors
         merged.freed_bytes += each.freed_bytes
+        merged.archive = merged.archive or each.archive
     return merged
 
 
@@ -105,6 +113,8 @@ def _add_fates(item: Document, result: Result, compactions: Mapping[str, Compact
         entry["state"] = result.fates.get(entry["path"], Fate.NOT_ATTEMPTED)
     compacted = compactions.get(item["path"]) if result.item.kind is Kind.DATABASE else None
     item["freed_bytes"] = compacted.freed_bytes if compacted else result.freed_bytes
+    item["freed_bytes"] -= result.archive.size_bytes if result.archive else 0
+    item["archive"] = result.archive and result.archive.path
     item["remedy"] = result.remedy
 
 

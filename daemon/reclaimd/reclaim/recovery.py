@@ -1,7 +1,7 @@
 """After a crash nothing resumes: the receipt is written from what is on disk."""
 
 import json
-from collections.abc import Container
+from collections.abc import Mapping
 from contextlib import suppress
 
 from reclaimd.history import plans
@@ -14,6 +14,7 @@ from reclaimd.planning.context import Context
 from reclaimd.planning.documents import Document
 from reclaimd.planning.manifest import Manifest, decode
 from reclaimd.reclaim import files
+from reclaimd.reclaim.archiving import adopt_archives
 from reclaimd.reclaim.receipt import build_receipt, write_receipt
 from reclaimd.reclaim.recheck import look_again
 from reclaimd.reclaim.results import Fate, Result
@@ -22,6 +23,7 @@ _INTERRUPTED = (
     "reclaimd was interrupted, so this receipt was written afterwards from what is on disk. "
     "Run `reclaimd scan`, which offers what is left."
 )
+_UNKNOWN = "it could not be read after the interruption, so its state is unknown"
 
 
 def recover(context: Context) -> list[Document]:
@@ -49,25 +51,36 @@ def _written_receipt(context: Context, manifest: Manifest) -> Document | None:
 
 
 def _receipt_from_disk(context: Context, manifest: Manifest, intent: str) -> Document:
-    items = chosen_items(manifest, parse_ballot(intent.encode()))
-    gone_rows = _gone_rows(context, manifest, items)
+    ballot = parse_ballot(intent.encode())
+    items = chosen_items(manifest, ballot)
+    row_fates = _row_fates(context, manifest, items)
     mounts = read_mounts()
-    return build_receipt(context, manifest, [_result(item, gone_rows, mounts) for item in items], {}, _INTERRUPTED)
+    results = [_result(item, row_fates, mounts) for item in items]
+    if ballot.archive:
+        adopt_archives(context, manifest.id, results)
+    return build_receipt(context, manifest, results, {}, _INTERRUPTED)
 
 
-def _gone_rows(context: Context, manifest: Manifest, items: list[Item]) -> set[tuple[str, str]]:
+def _row_fates(context: Context, manifest: Manifest, items: list[Item]) -> dict[tuple[str, str], Fate]:
+    """By item id and database, for rows that a fresh look no longer finds. They are gone only if it could read."""
     planned = {(item.id, each.path) for item in items for each in item.targets if each.shape is Shape.ROWS}
     found = look_again(context, manifest).items if planned else []
-    unreadable = {item.path for item in found if any(veto.failed_read for veto in item.vetoes)}
+    unread = {item.id: item.path for item in found if any(veto.failed_read for veto in item.vetoes)}
+    unread_places = {
+        path for path in {path for _key, path in planned} if any(path.startswith(each) for each in unread.values())
+    }
     left = {(item.id, each.path) for item in found for each in item.targets}
-    return {(key, path) for key, path in planned - left if not any(path.startswith(each) for each in unreadable)}
+    return {
+        (key, path): Fate.FAILED if key in unread or path in unread_places else Fate.REMOVED
+        for key, path in planned - left
+    }
 
 
-def _result(item: Item, gone_rows: Container[tuple[str, str]], mounts: frozenset[str]) -> Result:
+def _result(item: Item, row_fates: Mapping[tuple[str, str], Fate], mounts: frozenset[str]) -> Result:
     result = Result(item)
     left = []
     for target in item.targets:
-        if (item.id, target.path) in gone_rows:
+        if row_fates.get((item.id, target.path)) is Fate.REMOVED:
             result.fates[target.path] = Fate.REMOVED
             result.free_inside[target.path] = target.size_bytes
         elif target.shape in (Shape.ROWS, Shape.FREE_PAGES) or files.is_present(target, mounts):
@@ -77,7 +90,12 @@ def _result(item: Item, gone_rows: Container[tuple[str, str]], mounts: frozenset
             result.freed_bytes += target.size_bytes
     # Targets go in order, so only the first that is left can be half removed.
     stalled = next((target for target in left if target.shape is not Shape.EMPTY_DIRECTORY), None)
-    if stalled is None and result.fates:
+    if stalled is None and item.targets[-1] in left:
+        stalled = left[0]  # It consists of bare directories.
+    if unknown := [target for target in left if (item.id, target.path) in row_fates]:
+        for target in unknown:
+            result.fail(target, InterruptedError(_UNKNOWN), damaged=True)
+    elif stalled is None and result.fates:
         result.succeed("it was gone after the interruption")
     elif stalled and ((lost := _lost_bytes(stalled, mounts)) is not None or result.fates):
         result.freed_bytes += lost or 0

@@ -44,6 +44,8 @@ def _verify_all(
             if target.shape is Shape.ROWS and target.rows is None:
                 raise FileNotFoundError
             verified.append((target, _verify(target, databases, mounts)))
+            if result.archive and target.shape is not Shape.ROWS and target.path not in result.archive.holds:
+                raise Changed(target.path)
         except FileNotFoundError:
             result.fates[target.path] = Fate.MISSING
             if strict:

@@ -6,6 +6,7 @@ import shlex
 import sqlite3
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import NamedTuple
 
 from reclaimd.errors import cause_of
 from reclaimd.model import Classification, Item, Target, Verdict
@@ -26,6 +27,12 @@ class Fate(StrEnum):
     NOT_ATTEMPTED = "not_attempted"
 
 
+class Archive(NamedTuple):
+    path: str
+    size_bytes: int
+    holds: frozenset[str] = frozenset()  # The targets in it. No other file or tree of its item may be removed.
+
+
 @dataclass(slots=True)
 class Result:
     """Filled in as the item's targets go, so that it is true whenever the work stops."""
@@ -38,6 +45,7 @@ class Result:
     remedy: str | None = None
     freed_bytes: int = 0
     free_inside: dict[str, int] = field(default_factory=dict)  # By database.
+    archive: Archive | None = None  # The loose files of a group share one.
 
     def skip(self, verdict: Verdict) -> None:
         self.outcome, self.verdict = Outcome.SKIPPED, verdict

@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from reclaimd.model import CONVERSATIONS, Classification, Item, Judged, Shape, Target, Verdict
+from reclaimd.model import CONVERSATIONS, Classification, Item, Judged, Kind, Shape, Target, Verdict
+from reclaimd.planning.archivable import REBUILDABLE, split_archivable
 from reclaimd.planning.context import Context
 from reclaimd.planning.documents import Document, item_documents, report_document
 from reclaimd.planning.grouping import grouped
 from reclaimd.planning.manifest import Manifest
 from reclaimd.reports.terminal import label
+from reclaimd.sources.archives.format import archive_directory
 from reclaimd.text import count, plain, short_path
 from reclaimd.units import format_age, format_date, format_size
 
@@ -29,8 +31,9 @@ def plan_document(context: Context, manifest: Manifest, items: Sequence[Item]) -
     )
 
 
-def preview(context: Context, manifest: Manifest, items: Sequence[Item]) -> Iterator[str]:
+def preview(context: Context, manifest: Manifest, items: Sequence[Item], *, archive: bool = False) -> Iterator[str]:
     """Never sampled or cut."""
+    items, skipped = split_archivable(items) if archive else (items, [])
     shown = [item for item, _verdict in _shown(items)]
     yield f"Plan {manifest.id}: {extent(items)}. Valid until {format_date(manifest.expires)}."
     yield "\nRoots"
@@ -45,6 +48,12 @@ def preview(context: Context, manifest: Manifest, items: Sequence[Item]) -> Iter
     for item in shown:
         yield ""
         yield from item_lines(item, context.env.now(), context.env.home)
+        if archive and item.kind in REBUILDABLE and item.kind is not Kind.DATABASE:
+            yield "  It can be rebuilt, so it is not archived."
+    if skipped:
+        yield "\nSkipped, because they cannot be archived"
+    for item, verdict in skipped:
+        yield plain(f'  {item.id}  {item.harness} {item.kind} "{item.title}": {verdict.reason}')
 
 
 def item_lines(item: Item, now: float, home: str) -> Iterator[str]:
@@ -73,12 +82,16 @@ def extent(items: Sequence[Item]) -> str:
     return ", ".join([*parts, format_size(sum(item.size_bytes for item in items))])
 
 
-def question(context: Context, manifest: Manifest, items: Sequence[Item]) -> str:
+def question(context: Context, manifest: Manifest, items: Sequence[Item], *, archive: bool = False) -> str:
     harnesses = ", ".join(dict.fromkeys(label(item.harness) for item in items))
     project = manifest.selection.project
     scope = f"the project {short_path(project, context.env.home)}" if project else "any project"
     loss = "Deleted conversations" if any(item.kind in CONVERSATIONS for item in items) else "What is deleted"
-    return f"Scope: {harnesses}, in {scope}.\nDelete {extent(items)}?\n{loss} cannot be recovered."
+    ending = f"{loss} cannot be recovered."
+    if archive:
+        directory = short_path(archive_directory(context.env), context.env.home)
+        ending = f"What cannot be rebuilt is first archived in {directory},\nand `reclaimd restore` puts it back."
+    return f"Scope: {harnesses}, in {scope}.\nDelete {extent(items)}?\n{ending}"
 
 
 def left_out_lines(left_out: Sequence[Judged]) -> Iterator[str]:

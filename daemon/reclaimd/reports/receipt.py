@@ -27,6 +27,9 @@ def receipt_lines(context: Context, receipt: Document, *, every_path: bool = Fal
     freed = receipt["summary"]["freed_bytes_by_harness"]
     width = max(map(len, map(label, freed)), default=0)
     yield from (f"  {label(harness):<{width}}  {format_size(size):>7}" for harness, size in freed.items())
+    if archives := sum(bool(item["archive"]) for item in receipt["items"]):
+        yield f"That is net of {format_size(receipt['summary']['archive_bytes'])} in {count(archives, 'archive')}."
+        yield f"To undo: reclaimd restore --plan {receipt['plan']['id']}"
     for database in receipt["databases"]:
         if database["free_inside_bytes"]:
             inside = (
@@ -55,5 +58,7 @@ def _item_lines(item: Document, *, every_path: bool) -> Iterator[str]:
                 f"{each['path']} ({count(each['count'], 'row')})" for each in item["rows"] if each["state"] == fate
             ]
             yield from (f"    {fate.replace('_', ' '):<13}  {plain(path)}" for path in paths)
+    if item["archive"]:
+        yield f"    {'archived in':<13}  {plain(item['archive'])}"
     if item["remedy"]:
         yield f"    {plain(item['remedy'])}"

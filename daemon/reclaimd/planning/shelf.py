@@ -1,0 +1,103 @@
+"""The archives on disk, and which of them a restore takes. Nothing here needs the history."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from reclaimd.errors import ReclaimdError, cause_of
+from reclaimd.host.environment import Environment
+from reclaimd.host.fingerprints import BLOCK_BYTES
+from reclaimd.model import Kind, item_id
+from reclaimd.sources.archives import HARNESS
+from reclaimd.sources.archives.format import ARCHIVE_NAME, RESTORED_SUFFIX, Index, archive_directory, read_index
+from reclaimd.text import one_line
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Shelved:
+    path: str
+    plan: str
+    item: str
+    size_bytes: int
+    created: float
+    index: Index | None = None
+    problem: str | None = None  # Why there is no index.
+
+    @property
+    def is_restored(self) -> bool:
+        """It was put back, and has not gone again since."""
+        return (
+            self.index is not None
+            and os.path.exists(self.path + RESTORED_SUFFIX)
+            and os.path.lexists(self.index.paths[-1][1])
+        )
+
+    def answers_to(self, name: str) -> bool:
+        own_id = item_id(HARNESS, os.path.basename(self.path))
+        return name in (self.item, own_id) or (self.index is not None and name == self.index.session)
+
+
+def read_shelf(env: Environment) -> list[Shelved]:
+    """Oldest first."""
+    directory, shelf = archive_directory(env), []
+    for match in filter(None, map(ARCHIVE_NAME.fullmatch, os.listdir(directory) if os.path.isdir(directory) else ())):
+        path, index, problem = f"{directory}/{match[0]}", None, None
+        status = os.lstat(path)
+        try:
+            index = read_index(path)
+        except (OSError, ValueError) as error:
+            problem = cause_of(error)
+        shelf.append(
+            Shelved(
+                path=path,
+                plan=match["plan"],
+                item=match["item"],
+                size_bytes=status.st_blocks * BLOCK_BYTES,
+                created=index.created if index else status.st_mtime,
+                index=index,
+                problem=problem,
+            )
+        )
+    return sorted(shelf, key=lambda each: (each.created, each.path))
+
+
+def asked_for(shelf: Sequence[Shelved], item: str | None, plan: str | None) -> list[Shelved]:
+    """Of an item that was archived more than once, the newest. A session comes with its subagents."""
+    within = [each for each in shelf if plan in (None, each.plan)]
+    named = {each.item: each for each in within if item is None or each.answers_to(item)}
+    if not named:
+        what = " in ".join(filter(None, (item and one_line(item, 60), plan and f"plan {one_line(plan, 40)}")))
+        raise ReclaimdError(
+            f"there is no archive of {what}. Nothing was changed.", remedy="`reclaimd restore` lists the archives."
+        )
+    subagents = defaultdict(list)
+    for each in _newest(within).values():
+        if each.index and each.index.kind is Kind.SUBAGENT and each.item not in named:
+            subagents[each.index.owner].append(each)
+    family = list(named.values())
+    for each in family:
+        family += subagents.pop(each.item, ())
+    return [each for each in family if not each.is_restored] or family
+
+
+def with_requirements(
+    asked: Sequence[Shelved], shelf: Sequence[Shelved], in_store: Callable[[Index, str], bool]
+) -> tuple[list[Shelved], list[Index]]:
+    """Adds what they build on, and puts it first. Also returns those whose history is nowhere to be had."""
+    newest, taken, lacking = _newest(shelf), {each.item: each for each in asked}, []
+    order = list(asked)
+    for index in (each.index for each in order if each.index):
+        for needed in index.requirements:
+            if needed in taken or in_store(index, needed):
+                continue
+            if needed in newest:
+                taken[needed] = newest[needed]
+                order.append(newest[needed])
+            elif needed in index.needs:
+                lacking.append(index)
+    return order[::-1], lacking
+
+
+def _newest(shelf: Iterable[Shelved]) -> dict[str, Shelved]:
+    return {each.item: each for each in shelf}

@@ -1,0 +1,143 @@
+"""Decides what goes into each archive of a plan: one item, or the loose files of one group."""
+
+import errno
+import glob
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from reclaimd.errors import cause_of
+from reclaimd.host.fingerprints import BLOCK_BYTES
+from reclaimd.model import Item, Shape, Target, shown_id
+from reclaimd.planning.archivable import REBUILDABLE, archive_veto
+from reclaimd.planning.context import Context
+from reclaimd.planning.grouping import merge
+from reclaimd.planning.manifest import Manifest
+from reclaimd.planning.state import discard
+from reclaimd.reclaim import files
+from reclaimd.reclaim.files import Changed
+from reclaimd.reclaim.recheck import Recheck, changed
+from reclaimd.reclaim.results import Archive, Result
+from reclaimd.sources.archives.format import Index, archive_directory, archive_path
+
+
+class Archiver:
+    def __init__(self, context: Context, manifest: Manifest, results: Iterable[Result]) -> None:
+        self._context, self._manifest = context, manifest
+        self._sharing: defaultdict[str, list[Result]] = defaultdict(list)
+        for result in results:
+            self._sharing[shown_id(result.item)].append(result)
+        self._attempts: dict[str, Archive | Changed | OSError] = {}
+
+    def secure(self, result: Result, recheck: Recheck) -> bool:
+        """Whether the item may now be removed. If not, its result says why."""
+        item = result.item
+        if veto := archive_veto(item):
+            result.skip(veto)
+            return False
+        if item.kind in REBUILDABLE:
+            return True
+        key = shown_id(item)
+        if key not in self._attempts:
+            try:
+                self._attempts[key] = self._pack(key, recheck)
+            except (Changed, OSError) as error:
+                self._attempts[key] = error
+        attempt = self._attempts[key]
+        if isinstance(attempt, Changed):
+            result.skip(changed(str(attempt)))
+        elif isinstance(attempt, OSError):
+            self._fail(result, attempt)
+        else:
+            result.archive = attempt
+            # Packing can take minutes, in which the session may have been opened or pinned.
+            if not (verdict := recheck.verdict(item)).is_candidate:
+                result.skip(verdict)
+            return verdict.is_candidate
+        return False
+
+    def drop_needless(self) -> None:
+        """An archive of something that stayed whole would only take room."""
+        for key, attempt in self._attempts.items():
+            results = self._sharing[key]
+            if isinstance(attempt, Archive) and not any(_lost_something(each) for each in results):
+                with suppress(OSError):
+                    discard(attempt.path)
+                    for result in results:
+                        result.archive = None
+
+    def _pack(self, key: str, recheck: Recheck) -> Archive:
+        from reclaimd.reclaim.packing import pack
+
+        members = [result.item for result in self._sharing[key]]
+        if len(members) > 1:
+            members = [each for each in members if recheck.verdict(each).is_candidate and _is_unchanged(each, recheck)]
+        targets = [
+            target
+            for member in members
+            for target in member.targets
+            if target.shape is not Shape.ROWS and files.is_present(target, recheck.mounts)
+        ]
+        if not targets:
+            raise Changed(self._sharing[key][0].item.path)
+        path = archive_path(self._context.env, self._manifest.id, key)
+        pack(path, self._index(merge(members), targets), targets, recheck.mounts)
+        return Archive(path, _allocated(path), frozenset(target.path for target in targets))
+
+    def _index(self, item: Item, targets: Sequence[Target]) -> Index:
+        return Index(
+            plan=self._manifest.id,
+            created=self._context.env.now(),
+            item=item.id,
+            harness=item.harness,
+            kind=item.kind,
+            title=item.title,
+            session=item.session,
+            project=item.project,
+            owner=item.owner,
+            needs=item.needs,
+            size_bytes=sum(target.size_bytes for target in targets),
+            roots=tuple(self._manifest.roots[item.harness]),
+            paths=tuple((target.root, target.path) for target in targets),
+        )
+
+    def _fail(self, result: Result, error: OSError) -> None:
+        cause = OSError(error.errno, f"not archived, so not deleted: {cause_of(error)}", error.filename)
+        result.fail(result.item.targets[-1], cause, damaged=False)
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            result.remedy = (
+                f"Make room in {archive_directory(self._context.env)}, for example with "
+                "`reclaimd scan --kind cache --kind log`, then scan and approve again."
+            )
+
+
+def adopt_archives(context: Context, plan: str, results: Iterable[Result]) -> None:
+    """After a crash. An archive that has its name is whole; one that has not is of an item that is untouched."""
+    from reclaimd.reclaim.packing import PARTIAL_SUFFIX
+
+    for partial in glob.glob(f"{glob.escape(archive_directory(context.env))}/{plan}-*{PARTIAL_SUFFIX}"):
+        with suppress(OSError):
+            discard(partial)
+    for result in results:
+        path = archive_path(context.env, plan, shown_id(result.item))
+        with suppress(OSError):
+            result.archive = Archive(path, _allocated(path))
+
+
+def _lost_something(result: Result) -> bool:
+    """Doubt keeps an archive too: a removal that failed may have taken part of a tree."""
+    return bool(result.fates)
+
+
+def _is_unchanged(item: Item, recheck: Recheck) -> bool:
+    try:
+        for target in item.targets:
+            files.verify(target, recheck.mounts)
+    except (Changed, OSError):
+        return False
+    return True
+
+
+def _allocated(path: str) -> int:
+    return os.stat(path).st_blocks * BLOCK_BYTES

@@ -1,0 +1,154 @@
+"""Writes one archive. It has its name only once it is on the disk, and has been read back from there."""
+
+import errno
+import io
+import os
+import stat
+import tarfile
+from collections.abc import Container, Sequence
+from contextlib import suppress
+
+import zstandard
+
+from reclaimd.host.fingerprints import signature
+from reclaimd.host.walk import OPEN_DIRECTORY, mount_error, open_parent, walk
+from reclaimd.model import Shape, Target
+from reclaimd.planning.state import discard
+from reclaimd.reclaim import files
+from reclaimd.reclaim.files import Changed
+from reclaimd.sources.archives.format import CHUNK_BYTES, INDEX_NAME, Index, Unusable, encode_index, read_members
+
+PARTIAL_SUFFIX = ".partial"
+# A socket or a device holds no data, and is left out.
+_TYPES = {
+    stat.S_IFREG: tarfile.REGTYPE,
+    stat.S_IFDIR: tarfile.DIRTYPE,
+    stat.S_IFLNK: tarfile.SYMTYPE,
+    stat.S_IFIFO: tarfile.FIFOTYPE,
+}
+
+
+def pack(path: str, index: Index, targets: Sequence[Target], mounts: Container[str]) -> None:
+    """Raises Changed or OSError, and then leaves nothing behind."""
+    partial = path + PARTIAL_SUFFIX
+    _make_directory(os.path.dirname(path))
+    if os.path.lexists(path):
+        raise OSError(errno.EEXIST, "an archive of this name exists already", path)
+    try:
+        _read_back(partial, _write(partial, index, targets, mounts))
+        os.rename(partial, path)
+        sync_directory(os.path.dirname(path))
+    except BaseException:
+        for leftover in (partial, path):
+            with suppress(OSError):
+                discard(leftover)
+        raise
+
+
+def sync_directory(path: str) -> None:
+    fd = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        os.fsync(fd)
+    finally:
+        os.close(fd)
+
+
+def _make_directory(path: str) -> None:
+    if not os.path.isdir(path):
+        _make_directory(os.path.dirname(path))
+        os.mkdir(path, 0o700)
+        sync_directory(os.path.dirname(path))
+
+
+def _write(path: str, index: Index, targets: Sequence[Target], mounts: Container[str]) -> list[int]:
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        with (
+            zstandard.ZstdCompressor(level=3, write_checksum=True).stream_writer(file, closefd=False) as stream,
+            _Packer(mode="w", fileobj=stream, copybufsize=CHUNK_BYTES) as packer,
+        ):
+            packer.start(index)
+            for target in targets:
+                packer.add_target(target, mounts)
+        file.flush()
+        os.fsync(file.fileno())
+        if hasattr(os, "posix_fadvise"):  # So that what is read back is the disk, not the cache.
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    return packer.written
+
+
+def _read_back(path: str, written: list[int]) -> None:
+    """The frame's checksum was taken of the bytes as they were read from the store, so it vouches for the content."""
+    try:
+        if [_outline(member) for member, _content in read_members(path)] != written:
+            raise Unusable("it does not list what was written")
+    except Unusable as error:
+        raise OSError(errno.EIO, f"the archive did not read back: {error}") from None
+
+
+def _outline(member: tarfile.TarInfo) -> int:
+    return hash((member.name, member.type, member.mode, member.size, member.linkname))
+
+
+class _Packer(tarfile.TarFile):
+    """Adds entries by descriptor, and only those that the plan saw."""
+
+    members: list[tarfile.TarInfo]
+
+    def start(self, index: Index) -> None:
+        self.written: list[int] = []
+        self._first_names: dict[tuple[int, int], str] = {}
+        content, member = encode_index(index), tarfile.TarInfo(INDEX_NAME)
+        member.size, member.mode, member.mtime = len(content), 0o600, int(index.created)
+        self.addfile(member, io.BytesIO(content))
+
+    def add_target(self, target: Target, mounts: Container[str]) -> None:
+        expected = files.verify(target, mounts)
+        with open_parent(target.root, target.path, mounts) as (parent, name):
+            self._add_entry(parent, name, target.path, os.lstat(name, dir_fd=parent))
+            if target.shape is Shape.TREE:
+                top = os.open(name, OPEN_DIRECTORY, dir_fd=parent)
+                try:
+                    if self._add_tree(top, target, mounts) != expected:
+                        raise Changed(target.path)
+                finally:
+                    os.close(top)
+
+    def _add_tree(self, top: int, target: Target, mounts: Container[str]) -> set[int]:
+        added, linked = set(), frozenset(target.linked)
+        for fd, directory, entries in walk(top, target.path, mounts):
+            for name, status in entries or ():
+                if (path := f"{directory}/{name}") in mounts:
+                    raise mount_error(path)
+                self._add_entry(fd, name, path, status)
+                added.add(hash(signature(name, status, linked=status.st_ino in linked)))
+        return added
+
+    def _add_entry(self, parent: int, name: str, path: str, status: os.stat_result) -> None:
+        if (kind := _TYPES.get(stat.S_IFMT(status.st_mode))) is None:
+            return
+        member = tarfile.TarInfo(path[1:])
+        member.type, member.mode, member.mtime = kind, stat.S_IMODE(status.st_mode), int(status.st_mtime)
+        member.uid, member.gid = status.st_uid, status.st_gid
+        if member.issym():
+            member.linkname = os.readlink(name, dir_fd=parent)
+        elif member.isreg() and status.st_nlink > 1:
+            first = self._first_names.setdefault((status.st_dev, status.st_ino), member.name)
+            if first != member.name:
+                member.type, member.linkname = tarfile.LNKTYPE, first
+        if member.isreg():
+            member.size = status.st_size
+            with open(_open_file(parent, name, path), "rb") as content:
+                if not os.path.samestat(os.fstat(content.fileno()), status):
+                    raise Changed(path)
+                self.addfile(member, content)
+        else:
+            self.addfile(member)
+        self.members.clear()
+        self.written.append(_outline(member))
+
+
+def _open_file(parent: int, name: str, path: str) -> int:
+    try:
+        return os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, path) from None

@@ -1,0 +1,147 @@
+"""Restores archives: all that was asked for, or nothing. The archives themselves stay."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+from reclaimd.errors import ReclaimdError, cause_of
+from reclaimd.host.mounts import read_mounts
+from reclaimd.host.reader import Reader
+from reclaimd.model import Item, Root
+from reclaimd.planning.context import Context
+from reclaimd.planning.discovery import rediscover
+from reclaimd.planning.shelf import Shelved, asked_for, read_shelf, with_requirements
+from reclaimd.planning.sweeps import sweep_warnings
+from reclaimd.reclaim.unpacking import Place, Unpacker, absent_entries
+from reclaimd.sources.archives.format import RESTORED_SUFFIX, Index, Unusable
+from reclaimd.sources.base import is_own
+from reclaimd.text import one_line, plain
+
+_PATIENCE_SECONDS = 5.0
+_CAUSES_SHOWN = 10
+
+
+class Restored(NamedTuple):
+    archives: list[Shelved]
+    warnings: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class _Checked:
+    shelved: Shelved
+    index: Index
+    place: Place
+    absent: set[str]
+
+
+class _Refusal(Exception):
+    pass
+
+
+def restore(context: Context, item: str | None, plan: str | None) -> Restored:
+    with context.state.lock("apply", patience_seconds=_PATIENCE_SECONDS) as ours:
+        if not ours:
+            raise ReclaimdError("a plan is being applied. Nothing was changed.", remedy="Try again when it is done.")
+        shelf, store = read_shelf(context.env), _store_reader(context)
+
+        def in_store(index: Index, key: str) -> bool:
+            found = store(index.harness, index.roots).get(key)
+            return found is not None and not found.orphan
+
+        archives, lacking = with_requirements(asked_for(shelf, item, plan), shelf, in_store)
+        mounts = read_mounts()
+        checked = _check_all(context, archives, mounts)
+        _unpack_all(checked, Unpacker(context.env.now(), mounts))
+    warnings = [
+        f'"{one_line(index.title, 60)}" builds on a session that is gone and has no archive, so it may not resume.'
+        for index in lacking
+    ]
+    return Restored(archives, [*warnings, *_sweep_warnings(context, [each.index for each in checked])])
+
+
+def _store_reader(context: Context) -> Callable[[str, tuple[Root, ...]], dict[str, Item]]:
+    @cache
+    def store(harness: str, roots: tuple[Root, ...]) -> dict[str, Item]:
+        return {item.id: item for item in rediscover({harness: roots}, Reader(), context.env).items}
+
+    return store
+
+
+def _check_all(context: Context, archives: Sequence[Shelved], mounts: frozenset[str]) -> list[_Checked]:
+    checked, causes = [], {}
+    for shelved in archives:
+        try:
+            checked.append(_check(context, shelved, mounts))
+        except _Refusal as refusal:
+            cause, remedy = refusal.args
+            causes[plain(cause)] = remedy
+    if causes:
+        more = [f"And {len(causes) - _CAUSES_SHOWN:,} more."] if len(causes) > _CAUSES_SHOWN else []
+        lines = [*(f"{cause}." for cause in list(causes)[:_CAUSES_SHOWN]), *more, "Nothing was changed."]
+        raise ReclaimdError("\n".join(lines), remedy=" ".join(dict.fromkeys(causes.values())))
+    if not any(each.absent for each in checked):
+        raise ReclaimdError(
+            f"{checked[-1].index.paths[-1][1]} and all the rest is in place already. Nothing was changed.",
+            remedy="`reclaimd scan --kind archive` offers the archives for deletion.",
+        )
+    return checked
+
+
+def _check(context: Context, shelved: Shelved, mounts: frozenset[str]) -> _Checked:
+    try:
+        if (index := shelved.index) is None:
+            raise Unusable(shelved.problem)
+        for root in dict.fromkeys(root for root, _path in index.paths):
+            _check_root(root, context)
+        place = Place(index, mounts)
+        return _Checked(shelved, index, place, absent_entries(shelved.path, place))
+    except Unusable as error:
+        remedy = "Use a copy of the archive, or salvage it with `tar --zstd -xf` and move it away."
+        raise _Refusal(f"{shelved.path}: {error}", remedy) from None
+    except FileExistsError as error:
+        raise _Refusal(f"{error.filename} is occupied: {cause_of(error)}", "Move aside what is in the way.") from None
+    except OSError as error:
+        remedy = "Repair or move aside what is in the way."
+        raise _Refusal(f"{error.filename or shelved.path}: {cause_of(error)}", remedy) from None
+
+
+def _check_root(root: str, context: Context) -> None:
+    remedy = "Move the root back, or make it anew with `mkdir -m 700`."
+    if (now := os.path.realpath(root)) != root:
+        raise _Refusal(f"the root {root} has moved to {now}", remedy)
+    if not os.path.isdir(root):
+        raise _Refusal(f"the root {root} has moved or is gone", remedy)
+    # Anyone can take a name in /tmp that has come free.
+    if not is_own(root, context.env.uid) and root != os.path.realpath(context.env.temp_dir):
+        raise _Refusal(f"the root {root} belongs to another user", remedy)
+
+
+def _unpack_all(checked: Sequence[_Checked], unpacker: Unpacker) -> None:
+    try:
+        for each in checked:
+            unpacker.unpack(each.shelved.path, each.place, each.absent)
+        unpacker.finish()
+    except BaseException as error:
+        left = unpacker.undo()
+        if not isinstance(error, OSError | Unusable):
+            raise
+        place = getattr(error, "filename", None) or each.shelved.path
+        state = f"{left[0]} and what holds it could not be taken back." if left else "Nothing was changed."
+        raise ReclaimdError(
+            f"{plain(place)}: {cause_of(error)}. {state}",
+            remedy="The archives are as they were. Check the free space and permissions there, and try again.",
+        ) from None
+    for each in checked:
+        # Without the mark, a later restore of the same plan only has more to compare.
+        with suppress(OSError):
+            os.close(os.open(each.shelved.path + RESTORED_SUFFIX, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600))
+
+
+def _sweep_warnings(context: Context, restored: Sequence[Index]) -> Iterator[str]:
+    """A fresh file time is enough for most harnesses. Some go by a time inside the session."""
+    store = _store_reader(context)
+    items = [item for index in restored if (item := store(index.harness, index.roots).get(index.item))]
+    return (note.text for note in sweep_warnings(items, context.env.now()))

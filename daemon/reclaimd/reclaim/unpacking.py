@@ -1,0 +1,171 @@
+"""Puts an archive's entries back by descriptor. It never overwrites, and never follows a link."""
+
+import errno
+import os
+import stat
+from collections.abc import Container, Iterator
+from contextlib import contextmanager, suppress
+from tarfile import TarInfo
+from typing import IO
+
+from reclaimd.host.walk import OPEN_DIRECTORY, open_parent
+from reclaimd.sources.archives.format import CHUNK_BYTES, Index, Unusable, naming_damage, read_members
+
+# A file has its name only once it is whole. Restores take turns, so one left under this name is from a crash.
+_STAGING = ".reclaimd-restoring"
+_HOLE = bytes(CHUNK_BYTES)
+
+
+class Place:
+    """Where an archive may write: at or below the paths that its index records, each below its root."""
+
+    def __init__(self, index: Index, mounts: Container[str]) -> None:
+        self._roots = {path: root for root, path in index.paths}
+        self.mounts = mounts
+
+    def root_of(self, path: str) -> str:
+        above = path
+        while above and above not in self._roots:
+            above = above.rpartition("/")[0]
+        if not above or not path.startswith(self._roots[above] + "/") or {"", ".", ".."} & {*path.split("/")[1:]}:
+            raise Unusable(f"it holds {path}, which is outside the paths that it records")
+        return self._roots[above]
+
+    @contextmanager
+    def parent_of(self, path: str) -> Iterator[tuple[int, str]]:
+        with open_parent(self.root_of(path), path, self.mounts) as found:
+            yield found
+
+
+def absent_entries(archive: str, place: Place) -> set[str]:
+    """Reads the whole archive, and returns what is to be written. What is there already must be identical.
+
+    Raises Unusable, or OSError for a path that is occupied or cannot be reached.
+    """
+    absent = set()
+    with naming_damage():
+        for member, content in read_members(archive):
+            path = f"/{member.name}"
+            if not (member.isreg() or member.isdir() or member.issym() or member.islnk() or member.isfifo()):
+                raise Unusable(f"it holds {path}, which is of a type that reclaimd never packs")
+            try:
+                with place.parent_of(path) as (parent, name):
+                    same = _is_same(parent, name, member, content, place)
+            except FileNotFoundError:
+                absent.add(path)
+                continue
+            if not same:
+                # Damage further on would explain the difference better.
+                for _entry in read_members(archive):
+                    pass
+                raise FileExistsError(errno.EEXIST, "something else is there now", path)
+    return absent
+
+
+def _is_same(parent: int, name: str, member: TarInfo, content: IO[bytes] | None, place: Place) -> bool:
+    status = os.lstat(name, dir_fd=parent)
+    if member.issym():
+        return stat.S_ISLNK(status.st_mode) and os.readlink(name, dir_fd=parent) == member.linkname
+    if member.islnk():
+        with suppress(FileNotFoundError), place.parent_of(f"/{member.linkname}") as (other_parent, other):
+            return os.path.samestat(status, os.lstat(other, dir_fd=other_parent))
+        return False
+    if content is None:
+        return (stat.S_ISDIR if member.isdir() else stat.S_ISFIFO)(status.st_mode)
+    if not stat.S_ISREG(status.st_mode) or status.st_size != member.size:
+        return False
+    with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent), "rb") as there:
+        return all(chunk == there.read(len(chunk)) for chunk in iter(lambda: content.read(CHUNK_BYTES), b""))
+
+
+class Unpacker:
+    """Remembers what it made, so that a restore that fails halfway can be taken back."""
+
+    def __init__(self, now: float, mounts: Container[str]) -> None:
+        self._times, self._mounts = (now, now), mounts
+        self._made: dict[str, str] = {}  # Each path's root, in the order of making.
+        self._modes: dict[str, int] = {}  # Of the directories among them.
+
+    def unpack(self, archive: str, place: Place, absent: Container[str]) -> None:
+        with naming_damage():
+            for member, content in read_members(archive):
+                if (path := f"/{member.name}") not in absent:
+                    continue
+                try:
+                    self._put(path, member, content, place)
+                except OSError as error:
+                    raise OSError(error.errno, error.strerror, path) from None
+
+    def finish(self) -> None:
+        """Directories get their modes last, since one may be read-only."""
+        for path in reversed(self._modes):
+            with open_parent(self._made[path], path, self._mounts) as (parent, name):
+                fd = os.open(name, OPEN_DIRECTORY, dir_fd=parent)
+            try:
+                os.fchmod(fd, self._modes[path])
+            finally:
+                os.close(fd)
+
+    def undo(self) -> list[str]:
+        """Returns what it could not take back."""
+        left = []
+        for path, root in reversed(self._made.items()):
+            try:
+                with open_parent(root, path, self._mounts) as (parent, name):
+                    (os.rmdir if path in self._modes else os.unlink)(name, dir_fd=parent)
+            except OSError:
+                left.append(path)
+        return left
+
+    def _put(self, path: str, member: TarInfo, content: IO[bytes] | None, place: Place) -> None:
+        root = place.root_of(path)
+        self._make_directories(root, path if member.isdir() else os.path.dirname(path))
+        if member.isdir():
+            if path in self._modes:
+                self._modes[path] = member.mode
+            return
+        with place.parent_of(path) as (parent, name):
+            if content:
+                _write_file(parent, name, member, content)
+            elif member.issym():
+                os.symlink(member.linkname, name, dir_fd=parent)
+            elif member.islnk():
+                with place.parent_of(f"/{member.linkname}") as (first_parent, first):
+                    os.link(first, name, src_dir_fd=first_parent, dst_dir_fd=parent, follow_symlinks=False)
+            else:
+                os.mkfifo(name, member.mode, dir_fd=parent)
+            self._made[path] = root
+            # With its old time, a harness's own sweep would take it at once.
+            os.utime(name, self._times, dir_fd=parent, follow_symlinks=False)
+
+    def _make_directories(self, root: str, directory: str) -> None:
+        pending = [] if directory == root or directory in self._modes else [directory]
+        while pending:
+            try:
+                with open_parent(root, pending[-1], self._mounts) as (parent, name), suppress(FileExistsError):
+                    os.mkdir(name, 0o700, dir_fd=parent)
+                    self._made[pending[-1]], self._modes[pending[-1]] = root, 0o700
+                pending.pop()
+            except FileNotFoundError:
+                if (above := os.path.dirname(pending[-1])) == root:
+                    raise
+                pending.append(above)
+
+
+def _write_file(parent: int, name: str, member: TarInfo, content: IO[bytes]) -> None:
+    with suppress(FileNotFoundError):
+        os.unlink(_STAGING, dir_fd=parent)
+    fd = os.open(_STAGING, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=parent)
+    try:
+        with open(fd, "wb") as file:
+            while chunk := content.read(CHUNK_BYTES):
+                if chunk == _HOLE:
+                    file.seek(CHUNK_BYTES, os.SEEK_CUR)
+                else:
+                    file.write(chunk)
+            file.truncate()
+            os.fchmod(fd, member.mode)
+            os.fsync(fd)
+        os.link(_STAGING, name, src_dir_fd=parent, dst_dir_fd=parent)  # Unlike a rename, it refuses to overwrite.
+    finally:
+        os.unlink(_STAGING, dir_fd=parent)

@@ -1,0 +1,109 @@
+"""A plan's lines as the picker offers them: in batches, and one by one."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rich.cells import set_cell_size
+
+from reclaimd.model import CONVERSATIONS, Classification, Item, Judged, Kind, Verdict
+from reclaimd.planning.context import Context
+from reclaimd.planning.documents import item_documents
+from reclaimd.planning.grouping import merge
+from reclaimd.planning.manifest import Manifest
+from reclaimd.reports.terminal import label
+from reclaimd.text import count, plain, short_path
+from reclaimd.units import DAY, format_age, format_size
+
+_OLDER_SECONDS = 90 * DAY
+_WHOLE_KINDS = {
+    Kind.DATABASE: "Databases to compact, which loses nothing",
+    Kind.LOG: "Logs and caches, which lose no conversation",
+    Kind.CACHE: "Logs and caches, which lose no conversation",
+    Kind.CARGO_TARGET: "Cargo targets, which can be rebuilt",
+    Kind.WORKTREE: "Worktrees that no repository has registered",
+    Kind.ARCHIVE: "Archives, which may be the only copy",
+}
+
+
+class Row(NamedTuple):
+    """One line of a plan."""
+
+    line: str
+    items: int  # As the preview counts them.
+    size_bytes: int
+    age_seconds: float
+    what: str
+    title: str
+    place: str
+    batch: tuple[int, str]  # Its rank, the least loss first, and its name.
+
+    def matches(self, words: str) -> bool:
+        text = f"{self.line} {self.what} {self.title} {self.place}".casefold()
+        return all(word in text for word in words.casefold().split())
+
+
+def rows_of(context: Context, manifest: Manifest, lines: Sequence[str]) -> list[Row]:
+    """Largest first."""
+    heads = [merge(manifest.lines[line]) for line in lines]
+    verdict = Verdict(Classification.CANDIDATE, "")
+    documents = item_documents((Judged(head, verdict) for head in heads), context.env.now(), context.env)
+    rows = []
+    for line, head, document in zip(lines, heads, documents, strict=True):
+        items = [head] if head.group else manifest.lines[line]
+        age = max(0.0, context.env.now() - max(item.last_activity for item in items))
+        rows.append(
+            Row(
+                line=line,
+                items=len(items),
+                size_bytes=sum(item.size_bytes for item in items),
+                age_seconds=age,
+                what=f"{head.harness} {head.kind}",
+                title=plain(head.title) + (f" (+{count(len(items) - 1, 'subagent')})" if len(items) > 1 else ""),
+                place=short_path(head.project or (head.group.directory if head.group else ""), context.env.home),
+                batch=_batch(head, age, project_gone="project-gone" in document["flags"]),
+            )
+        )
+    return sorted(rows, key=lambda row: -row.size_bytes)
+
+
+def batches_of(rows: Sequence[Row]) -> dict[str, list[Row]]:
+    """Each row is in exactly one, so that the figures add up."""
+    batches = defaultdict(list)
+    for row in sorted(rows, key=lambda row: row.batch):
+        batches[row.batch[1]].append(row)
+    return dict(batches)
+
+
+def _batch(item: Item, age_seconds: float, *, project_gone: bool) -> tuple[int, str]:
+    if item.kind in _WHOLE_KINDS:
+        return (0 if item.kind is not Kind.ARCHIVE else 9), _WHOLE_KINDS[item.kind]
+    if item.kind not in CONVERSATIONS:
+        return (1, "Orphaned scratchpads") if item.orphan else (2, "Scratchpads of ended sessions")
+    if project_gone:
+        return 3, "Conversations in projects that are gone"
+    if age_seconds > _OLDER_SECONDS:
+        return 4, f"{label(item.harness)} {item.kind}s older than 90 days"
+    return 5, f"{label(item.harness)} {item.kind}s up to 90 days old"
+
+
+def tally(rows: Sequence[Row]) -> tuple[str, str]:
+    return count(sum(row.items for row in rows), "item"), format_size(sum(row.size_bytes for row in rows))
+
+
+def batch_label(name: str, rows: Sequence[Row], columns: int) -> str:
+    items, size = tally(rows)
+    return f"{_fit(name, min(50, columns - 22))} {items:>12} {size:>8}"
+
+
+def row_label(row: Row, columns: int) -> str:
+    figures = f"{format_age(row.age_seconds):>5} {format_size(row.size_bytes):>7}  {_fit(row.what, 17)} "
+    place_columns = (columns - len(figures)) // 3
+    # The end of a path tells projects apart.
+    place = row.place if len(row.place) <= place_columns else "…" + row.place[1 - place_columns :]
+    return f"{figures}{_fit(row.title, columns - len(figures) - place_columns - 1)} {_fit(place, place_columns)}"
+
+
+def _fit(text: str, columns: int) -> str:
+    fitted = set_cell_size(text, max(columns, 2))
+    return fitted if fitted.startswith(text) else set_cell_size(text, max(columns, 2) - 1) + "…"

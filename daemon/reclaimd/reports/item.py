@@ -1,0 +1,43 @@
+"""One item in full."""
+
+from collections.abc import Iterator, Sequence
+
+from reclaimd.model import Judged
+from reclaimd.planning.context import Context
+from reclaimd.planning.documents import FORMAT, Document, item_documents
+from reclaimd.reports.pins import sweep_notes
+from reclaimd.reports.plan import target_line
+from reclaimd.reports.terminal import label, verdict_word
+from reclaimd.text import plain
+from reclaimd.units import format_date, format_size, spell_age
+
+
+def items_document(context: Context, found: Sequence[Judged]) -> Document:
+    items = item_documents(found, context.env.now(), context.env)
+    return {
+        "format": FORMAT,
+        "items": [document | {"prompt": each.item.prompt} for document, each in zip(items, found, strict=True)],
+    }
+
+
+def full_item_lines(context: Context, found: Sequence[Judged]) -> Iterator[str]:
+    now = context.env.now()
+    for number, (item, verdict) in enumerate(found):
+        facts = {
+            "Item": item.id,
+            "Kind": f"{label(item.harness)} {item.kind}",
+            "Session": item.session,
+            "Parent": item.parent,
+            "Project": item.project,
+            "Last active": f"{format_date(item.last_activity)}, {spell_age(now - item.last_activity)} ago",
+            "Size": format_size(item.size_bytes),
+            "Verdict": f"{verdict_word(verdict.classification)}: {verdict.reason}",
+            "Note": " ".join(filter(None, (item.note, *sweep_notes([item], now)))),
+        }
+        yield "\n" * bool(number) + plain(item.title)
+        yield from (f"  {name:<12} {plain(value)}" for name, value in facts.items() if value)
+        if item.prompt:
+            yield "\nFirst prompt"
+            yield from (f"  | {plain(line.expandtabs(4))}".rstrip() for line in item.prompt.splitlines())
+        yield "\nPaths"
+        yield from (f"  {target_line(target)}" for target in item.targets)

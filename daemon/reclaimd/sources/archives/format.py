@@ -1,0 +1,149 @@
+"""What an archive is: a plain .tar.zst that starts with an index, and names each file by its full path."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from typing import IO, TYPE_CHECKING, Any, cast
+
+from reclaimd.errors import cause_of
+from reclaimd.host.environment import Environment
+from reclaimd.host.records import open_regular
+from reclaimd.model import Kind, Root
+
+if TYPE_CHECKING:
+    from tarfile import TarFile, TarInfo
+
+FORMAT = 1
+INDEX_NAME = "reclaimd-index.json"
+ARCHIVE_NAME = re.compile(r"(?P<plan>[0-9]{8}-[0-9a-f]+)-(?P<item>[0-9a-f]+)\.tar\.zst")
+RESTORED_SUFFIX = ".restored"  # An empty file beside an archive that has been put back.
+CHUNK_BYTES = 1024 * 1024
+
+_MAX_INDEX_BYTES = 256 * 1024 * 1024
+_END_MARK = b"the frame before this one was whole"
+
+
+class Unusable(ValueError):
+    """An archive that is damaged, or from a newer release."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Index:
+    plan: str
+    created: float
+    item: str
+    harness: str
+    kind: Kind
+    title: str
+    session: str | None
+    project: str | None
+    owner: str | None
+    needs: tuple[str, ...]
+    size_bytes: int  # Before packing.
+    roots: tuple[Root, ...]  # All of the harness's, so that its store can be read again.
+    paths: tuple[tuple[str, str], ...]  # Each root and a path below it, the identifying record last.
+
+    @property
+    def requirements(self) -> tuple[str, ...]:
+        return (self.owner, *self.needs) if self.owner and self.kind is Kind.SUBAGENT else self.needs
+
+
+def archive_directory(env: Environment) -> str:
+    return f"{env.data_home}/reclaimd/archives"
+
+
+def archive_path(env: Environment, plan: str, item: str) -> str:
+    return f"{archive_directory(env)}/{plan}-{item}.tar.zst"
+
+
+def encode_index(index: Index) -> bytes:
+    return json.dumps({"format": FORMAT, **asdict(index)}, indent=1).encode()
+
+
+def read_index(path: str) -> Index:
+    """Reads only the start of the archive. Raises OSError or Unusable."""
+    with _opened(path) as tar:
+        return _index_in(tar)
+
+
+def read_members(path: str) -> Iterator[tuple["TarInfo", IO[bytes] | None]]:
+    """Each entry after the index, with a file's content. The checksum is known to match only once this ends."""
+    with _opened(path) as tar:
+        _index_in(tar)
+        while member := tar.next():
+            cast(Any, tar).members.clear()  # It would hold on to every entry.
+            yield member, tar.extractfile(member) if member.isreg() else None
+        tail = b""
+        while chunk := cast(IO[bytes], tar.fileobj).read(CHUNK_BYTES):
+            tail = tail[-len(_END_MARK) :] + chunk
+        if not tail.endswith(_END_MARK):
+            raise Unusable("it is damaged: it is cut short")
+
+
+@contextmanager
+def naming_damage() -> Iterator[None]:
+    """Around any reading of an archive's content."""
+    import tarfile
+
+    import zstandard
+
+    try:
+        yield
+    except (tarfile.TarError, zstandard.ZstdError) as error:
+        raise Unusable(f"it is damaged: {cause_of(error)}") from None
+
+
+class _Followed:
+    """A file, and then a frame of our own. The decompressor ends silently at a cut, but cannot read on past one."""
+
+    def __init__(self, file: IO[bytes], frame: bytes) -> None:
+        self._file, self._frame = file, frame
+
+    def read(self, size: int) -> bytes:
+        if not (chunk := self._file.read(size)):
+            chunk, self._frame = self._frame, b""
+        return chunk
+
+
+@contextmanager
+def _opened(path: str) -> Iterator["TarFile"]:
+    import tarfile
+
+    import zstandard
+
+    with open_regular(os.path.realpath(path)) as file, naming_damage():
+        source = cast(IO[bytes], _Followed(file, zstandard.compress(_END_MARK)))
+        with (
+            zstandard.ZstdDecompressor().stream_reader(source, read_across_frames=True, closefd=False) as stream,
+            tarfile.TarFile(fileobj=stream) as tar,
+        ):
+            yield tar
+
+
+def _index_in(tar: "TarFile") -> Index:
+    first = tar.next()
+    content = first and first.name == INDEX_NAME and first.size <= _MAX_INDEX_BYTES and tar.extractfile(first)
+    if not content:
+        raise Unusable(f"it is damaged: it does not start with {INDEX_NAME}")
+    try:
+        stored = json.load(content)
+        if (version := stored.pop("format")) == FORMAT:
+            return _decode_index(stored)
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        raise Unusable("it is damaged: its index cannot be read") from None
+    raise Unusable(f"it has format {version}, which needs a newer reclaimd")
+
+
+def _decode_index(stored: dict[str, Any]) -> Index:
+    stored |= {
+        "kind": Kind(stored["kind"]),
+        "needs": tuple(stored["needs"]),
+        "roots": tuple(Root(*root) for root in stored["roots"]),
+        "paths": tuple((root, path) for root, path in stored["paths"]),
+    }
+    if not stored["paths"] or not {root for root, _path in stored["paths"]} <= {root.path for root in stored["roots"]}:
+        raise ValueError
+    return Index(**stored)

@@ -1,0 +1,107 @@
+import json
+import shutil
+
+import pytest
+
+from reclaimd.units import DAY, format_date
+
+
+def test_a_pin_made_after_the_plan_wins_and_keeps_the_whole_session(world, claude):
+    session, control = claude.session(scratchpad=True), claude.session()
+    _agent, subagent = claude.subagent(session)
+    scan = world.scan()
+
+    assert world.run("keep", scan.session(session.id)["id"]).out.startswith("Pinned")
+    receipt = world.apply(scan)
+
+    assert "pinned" in receipt.session(session.id)["reason"]
+    assert all(path.exists() for path in (session.transcript, subagent, session.scratchpad))
+    assert not control.transcript.exists()
+
+
+def test_pins_outlive_the_history_and_can_be_listed_and_removed(world, claude):
+    session = claude.session()
+    world.run("keep", session.id)
+    world.run("keep", session.id)
+    shutil.rmtree(world.state)
+
+    (pin,) = world.run("keep", "--list", "--format", "json").json["items"]
+    assert f"{pin['id']}  claude transcript: Fix the login redirect" in world.run("keep", "--list").out
+    assert json.loads((world.home / ".local/share/reclaimd/pins.json").read_text())["format"] == 1
+    assert world.scan()["plan"] is None
+
+    assert world.run("keep", "--remove", session.id).code == 0
+    assert world.scan().session(session.id)["classification"] == "candidate"
+    assert "is not pinned" in world.run("keep", "--remove", pin["id"]).err
+
+
+@pytest.mark.parametrize("typed", ["src/shop", "~/src/shop/", "./src/../src/shop", "alias"])
+def test_a_path_keeps_its_project_however_it_is_typed(world, claude, typed):
+    session, neighbour = claude.session(), claude.session(project="src/shop2")
+    (world.home / "alias").symlink_to(session.project)
+
+    assert "covers 1 item" in world.run("keep", typed).out
+    world.reclaim()
+
+    assert (session.transcript.exists(), neighbour.transcript.exists()) == (True, False)
+    assert world.run("keep", "--remove", session.project).code == 0
+    assert world.scan()["plan"]
+
+
+def test_a_project_that_is_gone_can_be_pinned_but_a_typing_mistake_cannot(world, claude):
+    claude.session().project.rmdir()
+
+    mistake = world.run("keep", "src/shpo")
+    assert (mistake.code, "Nothing was pinned" in mistake.err) == (1, True)
+    assert world.run("keep", "").code == 1
+    assert world.run("keep", "src/shop").code == 0
+    assert world.scan()["plan"] is None
+
+
+def test_a_group_of_loose_files_is_pinned_under_any_of_its_ids(world, claude):
+    logs, control = [claude.debug_log(), claude.debug_log()], claude.session()
+    scan = world.scan()
+
+    world.run("keep", scan.item(kind="log")["id"])
+    world.apply(scan)
+
+    assert [path.exists() for path in (*logs, control.transcript)] == [True, True, False]
+    assert world.run("keep", "--remove", world.scan().item(kind="log")["id"]).code == 0
+    assert world.scan().item(kind="log")["classification"] == "candidate"
+
+
+def test_pinning_says_when_the_harness_will_take_it_anyway(world, claude, codex):
+    session, overdue, thread = claude.session(), claude.session(), codex.thread()
+    world.set_age(session.transcript, days=10)
+
+    out = world.run("keep", session.id).out
+
+    assert f"Claude Code itself will delete it anyway, on {format_date(world.now + 20 * DAY)}" in out
+    assert "cleanupPeriodDays" in out
+    assert "when it next runs" in world.run("keep", overdue.id).out
+    assert "itself" not in world.run("keep", thread.id).out
+
+
+def test_the_list_shows_the_keep_settings(world):
+    world.configure('[keep]\nprojects = ["~/src/shop"]\nlast_per_project = 2\n')
+    out = world.run("keep").out
+    assert "the project ~/src/shop" in out
+    assert "latest 2 sessions" in out
+
+
+@pytest.mark.parametrize(
+    "content", ["{", '{"format": 2, "items": [], "paths": []}', '{"format": 1, "items": "ab", "paths": []}']
+)
+def test_pins_that_cannot_be_read_are_left_alone_and_stop_deletion(world, claude, content):
+    session = claude.session()
+    plan = world.scan().plan_id
+    file = world.write(".local/share/reclaimd/pins.json", content)
+
+    for run in (world.run("keep", session.id), world.run("approve", plan, "--yes")):
+        assert (run.code, "cannot read your pins" in run.err) == (1, True)
+    assert (file.read_text(), session.transcript.exists()) == (content, True)
+
+
+@pytest.mark.parametrize("arguments", [["--remove"], ["--list", "x"]])
+def test_bad_usage(world, arguments):
+    assert world.run("keep", *arguments).code == 2

@@ -1,0 +1,60 @@
+"""Builds reclaimd's own archives, and goes through the commands that make and restore them."""
+
+import os
+from pathlib import Path
+
+from reclaimd.host.reader import Reader
+from reclaimd.model import Kind, Root
+from reclaimd.reclaim.packing import pack
+from reclaimd.sources.archives.format import Index, archive_directory, archive_path
+
+
+def archives(world):
+    return sorted(Path(archive_directory(world.env)).glob("*.tar.zst"))
+
+
+def archive_all(world, *filters):
+    """Scan, approve everything with archives, and return the receipt."""
+    run = world.run("approve", world.scan(*filters).plan_id, "--archive", "--yes", "--format", "json")
+    assert run.out, run.err
+    return run.json
+
+
+def contents(world):
+    """A snapshot without what a restore does not bring back: file times, and rows that only index."""
+    return {
+        path: entry[:2] if isinstance(entry, tuple) else entry
+        for path, entry in world.snapshot().items()
+        if not path.endswith((".sqlite", ".db", ".vscdb", "-wal"))
+    }
+
+
+def write_archive(world, item, *, needs=()):
+    """Of a file that is then removed."""
+    file = world.write(f"notes/{item}.txt")
+    root = str(file.parent)
+    index = Index(
+        plan="20200101-3f9a",
+        created=file.stat().st_mtime,
+        item=item,
+        harness="claude",
+        kind=Kind.TRANSCRIPT,
+        title="Fix the login redirect",
+        session=None,
+        project=None,
+        owner=None,
+        needs=needs,
+        size_bytes=4096,
+        roots=(Root("config", root),),
+        paths=((root, str(file)),),
+    )
+    path = archive_path(world.env, index.plan, item)
+    pack(path, index, [Reader().file(root, str(file))], ())
+    os.unlink(file)
+    return Path(path)
+
+
+def populate(world):
+    """A store with every shape of item."""
+    write_archive(world, "aa")
+    world.write(f"{write_archive(world, 'bb', needs=('aa',))}.restored", "")
