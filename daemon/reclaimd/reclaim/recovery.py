@@ -13,7 +13,6 @@ from reclaimd.planning.ballot import chosen_items, parse_ballot
 from reclaimd.planning.context import Context
 from reclaimd.planning.documents import Document
 from reclaimd.planning.manifest import Manifest, decode
-from reclaimd.reclaim import files
 from reclaimd.reclaim.archiving import adopt_archives
 from reclaimd.reclaim.receipt import build_receipt, write_receipt
 from reclaimd.reclaim.recheck import look_again
@@ -63,49 +62,58 @@ def _receipt_from_disk(context: Context, manifest: Manifest, intent: str) -> Doc
 
 def _row_fates(context: Context, manifest: Manifest, items: list[Item]) -> dict[tuple[str, str], Fate]:
     """By item id and database, for rows that a fresh look no longer finds. They are gone only if it could read."""
-    planned = {(item.id, each.path) for item in items for each in item.targets if each.shape is Shape.ROWS}
-    found = look_again(context, manifest).items if planned else []
-    unread = {item.id: item.path for item in found if any(veto.failed_read for veto in item.vetoes)}
-    unread_places = {
-        path for path in {path for _key, path in planned} if any(path.startswith(each) for each in unread.values())
-    }
-    left = {(item.id, each.path) for item in found for each in item.targets}
-    return {
-        (key, path): Fate.FAILED if key in unread or path in unread_places else Fate.REMOVED
-        for key, path in planned - left
-    }
+    planned = [(item, each.path) for item in items for each in item.targets if each.shape is Shape.ROWS]
+    found = {item.id: item for item in (look_again(context, manifest).items if planned else [])}
+    unread = {key for key, item in found.items() if any(veto.failed_read for veto in item.vetoes)}
+    troubled = {found[key].harness for key in unread}
+    fates = {}
+    for item, path in planned:
+        fresh = found.get(item.id)
+        if fresh is None or all(target.path != path for target in fresh.targets):
+            unsure = item.id in unread if fresh else item.harness in troubled
+            fates[item.id, path] = Fate.FAILED if unsure else Fate.REMOVED
+    return fates
 
 
 def _result(item: Item, row_fates: Mapping[tuple[str, str], Fate], mounts: frozenset[str]) -> Result:
     result = Result(item)
-    left = []
+    left: dict[Target, Target] = {}  # As planned, and as it is now.
+    unknown = []
+    # The record goes last, so when it is gone, so are the rows.
+    ended = item.targets[-1].shape is not Shape.ROWS and _remains(item.targets[-1], mounts) is None
     for target in item.targets:
-        if row_fates.get((item.id, target.path)) is Fate.REMOVED:
+        rows = row_fates.get((item.id, target.path))
+        if rows is Fate.REMOVED or (rows and ended):
             result.fates[target.path] = Fate.REMOVED
             result.free_inside[target.path] = target.size_bytes
-        elif target.shape in (Shape.ROWS, Shape.FREE_PAGES) or files.is_present(target, mounts):
-            left.append(target)
-        else:
+        elif (now := _remains(target, mounts)) is None:
             result.fates[target.path] = Fate.REMOVED
             result.freed_bytes += target.size_bytes
-    # Targets go in order, so only the first that is left can be half removed.
-    stalled = next((target for target in left if target.shape is not Shape.EMPTY_DIRECTORY), None)
-    if stalled is None and item.targets[-1] in left:
-        stalled = left[0]  # It consists of bare directories.
-    if unknown := [target for target in left if (item.id, target.path) in row_fates]:
+        else:
+            left[target] = now
+            unknown += [target] if rows or now.problem else []
+    # Targets go in order, so only the first that is left can be half removed. A bare directory may stay for good.
+    solid = [each for each in left if each.shape is not Shape.EMPTY_DIRECTORY]
+    stalled = next(iter(solid if solid or ended else left), None)
+    if unknown:
         for target in unknown:
             result.fail(target, InterruptedError(_UNKNOWN), damaged=True)
     elif stalled is None and result.fates:
         result.succeed("it was gone after the interruption")
-    elif stalled and ((lost := _lost_bytes(stalled, mounts)) is not None or result.fates):
-        result.freed_bytes += lost or 0
+    elif stalled and (result.fates or _has_shrunk(stalled, left[stalled])):
+        result.freed_bytes += max(0, stalled.size_bytes - left[stalled].size_bytes)
         result.fail(stalled, InterruptedError("reclaimd was interrupted here"), damaged=True)
     return result
 
 
-def _lost_bytes(target: Target, mounts: frozenset[str]) -> int | None:
-    """None unless it is a tree that has shrunk."""
-    now = Reader(mounts=mounts).tree(target.root, target.path) if target.shape is Shape.TREE else None
-    if now is None or now.problem or (now.entries >= target.entries and now.size_bytes >= target.size_bytes):
-        return None
-    return max(0, target.size_bytes - now.size_bytes)
+def _remains(target: Target, mounts: frozenset[str]) -> Target | None:
+    """None if it is gone. A receipt is for good, so a read that fails is tried once more."""
+    if target.shape in (Shape.ROWS, Shape.FREE_PAGES):
+        return target
+    measure = Reader.empty_directory if target.shape is Shape.EMPTY_DIRECTORY else Reader.entry
+    now = measure(Reader(mounts=mounts), target.root, target.path)
+    return measure(Reader(mounts=mounts), target.root, target.path) if now and now.problem else now
+
+
+def _has_shrunk(planned: Target, now: Target) -> bool:
+    return planned.shape is Shape.TREE and (now.entries < planned.entries or now.size_bytes < planned.size_bytes)
