@@ -13,7 +13,8 @@ from reclaimd.cli.common import (
     parsed,
     selection_of,
 )
-from reclaimd.units import parse_age
+from reclaimd.errors import UsageError
+from reclaimd.units import parse_age, parse_size
 
 
 def scan(
@@ -24,6 +25,12 @@ def scan(
     harness: Harnesses = None,
     kind: Kinds = None,
     project: Project = None,
+    free: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SIZE", help="Plan to free this much, such as 20GB, with the least loss. Lowers the ages."
+        ),
+    ] = None,
     include_skipped: Annotated[
         bool, typer.Option("--include-skipped", help="List every item that stays, and why.")
     ] = False,
@@ -33,11 +40,15 @@ def scan(
     """Report what agents left on disk, and write a plan. Deletes nothing.
 
     Example: reclaimd scan --older-than 60d --harness codex
+
+    Example: reclaimd scan --free 20GB
     """
     from reclaimd.planning import scan as planning
     from reclaimd.planning.context import current_caller
+    from reclaimd.planning.freeing import plan_to_free
     from reclaimd.planning.recording import record
     from reclaimd.reclaim.recovery import recover_if_idle
+    from reclaimd.reports.freeing import freeing_document, freeing_lines
     from reclaimd.reports.progress import progress
     from reclaimd.reports.scan import print_scan, scan_document
     from reclaimd.reports.terminal import print_json
@@ -48,11 +59,17 @@ def scan(
         older_than_seconds=parsed("--older-than", older_than, parse_age),
         caller=current_caller(context.env),
     )
+    free_bytes = parsed("--free", free, parse_size)
+    if free_bytes == 0:
+        raise UsageError("--free: the size must be above zero.", remedy="Nothing was changed.")
     recover_if_idle(context)
     with progress("Scanning") as advance:
-        done = planning.scan(context, request, advance)
+        discovery = planning.survey(context, request, advance)
+        freeing = None if free_bytes is None else plan_to_free(context, discovery, request, free_bytes)
+        done = freeing.scan if freeing else planning.assess(context, discovery, request)
         plan = record(context, done)
     if output is Format.JSON:
-        print_json(scan_document(context, done, plan))
+        print_json(scan_document(context, done, plan) | ({"free": freeing_document(freeing)} if freeing else {}))
     else:
-        print_scan(context, done, plan, include_skipped=include_skipped)
+        remarks = list(freeing_lines(freeing, context.env.home)) if freeing else []
+        print_scan(context, done, plan, include_skipped=include_skipped, remarks=remarks)
