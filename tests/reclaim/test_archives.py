@@ -60,6 +60,8 @@ def test_whatever_a_source_offers_comes_back_or_stays(world, name):
     world.configure("[keep]\nmain_sessions = []\n")
     before = contents(world)
     scan = world.scan("--harness", name)
+    if scan["items"] and not scan["plan"]:
+        pytest.skip("this source only reports")
 
     run = world.run("approve", scan.plan_id, "--archive", "--yes")
 

@@ -1,6 +1,7 @@
 """The receipt: it accounts for every approved path."""
 
 import json
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -81,7 +82,9 @@ def write_receipt(context: Context, manifest: Manifest, receipt: Document) -> No
         plans.add_receipt(history, manifest.id, receipt["at"], receipt, receipt["summary"]["freed_bytes_by_harness"])
         for tree, before in trees:
             if left := Reader().tree(tree.root, tree.path):
-                plans.add_disturbance(history, tree.path, Disturbance(until=left.mtime, mtime_before=before))
+                # Of a tree that cannot be read, we know only that we last touched it before the receipt.
+                until = os.stat(context.state.receipt_file(manifest.id)).st_mtime if left.problem else left.mtime
+                plans.add_disturbance(history, tree.path, Disturbance(until=until, mtime_before=before))
     discard(context.state.plan_file(manifest.id))
 
 
