@@ -9,6 +9,7 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.model import Item, Kind, Root
 from reclaimd.planning.context import Context
+from reclaimd.planning.nesting import settle_nesting
 from reclaimd.sources import NAMES, source_named
 from reclaimd.sources.base import Findings, Search, doubt, root_at, strange, unreadable
 
@@ -62,13 +63,13 @@ def discover(context: Context, names: Iterable[str], reader: Reader, projects: I
         for name in NAMES:
             if name in wanted - stores:
                 look(name, known)
-    return Discovery(roots=roots, findings=findings, reader=reader)
+    return Discovery(roots=roots, findings=settle_nesting(findings), reader=reader)
 
 
 def rediscover(roots: Roots, reader: Reader, env: Environment) -> Discovery:
     """Look again under a manifest's roots, wherever this process's own variables point."""
     findings = {name: _look_under(name, each, reader, env) for name, each in roots.items() if name in NAMES}
-    return Discovery(roots=roots, findings=findings, reader=reader)
+    return Discovery(roots=roots, findings=settle_nesting(findings), reader=reader)
 
 
 def may_visit(project: str, env: Environment) -> bool:

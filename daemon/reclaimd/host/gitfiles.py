@@ -1,0 +1,103 @@
+"""How checkouts and repositories point at each other, read from their files, also where git itself would refuse."""
+
+import os
+import stat
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+from reclaimd.host.git import Repository
+from reclaimd.host.records import head_lines, open_regular
+
+
+class Form(Enum):
+    CLONE = auto()
+    LINKED = auto()  # It and its repository point at each other.
+    ORPHAN = auto()  # A linked worktree whose entry in its repository is gone.
+    COPY = auto()  # Its repository's entry names another path.
+    DETACHED = auto()  # A submodule, or a clone whose `.git` is kept elsewhere.
+
+
+class Checkout(NamedTuple):
+    form: Form
+    repository: Repository
+
+    @property
+    def path(self) -> str:
+        return self.repository.work_tree
+
+
+def open_checkout(path: str) -> Checkout | None:
+    """None if it has no `.git`. Raises OSError or ValueError."""
+    marker = f"{path}/.git"
+    try:
+        mode = os.lstat(marker).st_mode
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if stat.S_ISDIR(mode) and not os.path.lexists(f"{marker}/commondir"):
+        return Checkout(Form.CLONE, Repository(marker, marker, path))
+    git_dir = os.path.realpath(marker) if os.path.isdir(marker) else _pointer(marker, "gitdir: ")
+    if git_dir is None:
+        raise ValueError("its .git names no repository")
+    if common_dir := _pointer(f"{git_dir}/commondir"):
+        form = Form.LINKED if _pointer(f"{git_dir}/gitdir") == marker else Form.COPY
+        return Checkout(form, Repository(git_dir, common_dir, path))
+    entries = os.path.dirname(git_dir)
+    if os.path.basename(entries) == "worktrees" and not os.path.lexists(git_dir):
+        return Checkout(Form.ORPHAN, Repository(git_dir, os.path.dirname(entries), path))
+    return Checkout(Form.DETACHED, Repository(git_dir, git_dir, path))
+
+
+def enclosing_checkouts(directory: str) -> Iterator[str]:
+    """The directory and those above it that hold a `.git`, nearest first."""
+    while directory:
+        if os.access(f"{directory}/.git", os.F_OK, follow_symlinks=False):
+            yield directory
+        directory = directory.rpartition("/")[0]
+
+
+def repository_at(path: str) -> Repository | None:
+    """The repository, bare or not, that a remote at this path stands for."""
+    for place in (path, f"{path}.git"):
+        if checkout := open_checkout(place):
+            place = checkout.repository.common_dir
+        if os.path.isfile(f"{place}/HEAD") and os.path.isdir(f"{place}/objects"):
+            return Repository(place, place, place)
+    return None
+
+
+def registered_worktrees(common_dir: str) -> list[str]:
+    """Where a repository believes its linked worktrees are. Some may have been moved or removed."""
+    try:
+        names = os.listdir(f"{common_dir}/worktrees")
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    entries = (f"{common_dir}/worktrees/{name}" for name in sorted(names))
+    return [(_pointer(f"{entry}/gitdir") or entry).removesuffix("/.git") for entry in entries]
+
+
+def object_stores(common_dir: str) -> list[str]:
+    """A repository's own directory of objects, then all that it borrows from."""
+    stores = [os.path.realpath(f"{common_dir}/objects")]
+    for store in stores:
+        for line in read_lines(f"{store}/info/alternates"):
+            lender = os.path.realpath(os.path.join(store, line.strip('"')))
+            if not line.startswith("#") and lender not in stores:
+                stores.append(lender)
+    return stores
+
+
+def read_lines(path: str) -> list[str]:
+    """The lines that are not empty; none if there is no such file."""
+    try:
+        with open_regular(path) as stream:
+            return list(filter(None, (os.fsdecode(line).rstrip("\r\n") for line in head_lines(stream))))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def _pointer(path: str, prefix: str = "") -> str | None:
+    line = next(iter(read_lines(path)), "")
+    if not line.startswith(prefix) or line == prefix:
+        return None
+    return os.path.realpath(os.path.join(os.path.dirname(path), line[len(prefix) :]))

@@ -1,0 +1,84 @@
+"""A checkout or a Cargo target can lie inside another item's tree. Each byte still belongs to one item."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+
+from reclaimd.host.processes import ProcessTable
+from reclaimd.model import Category, Item, Shape, Verdict
+from reclaimd.sources.base import Findings, Liveness
+
+
+def settle_nesting(findings: Mapping[str, Findings]) -> Mapping[str, Findings]:
+    """An outer item that may go takes the inner one in, and answers for it.
+
+    One that stays anyway gives up the inner one's bytes, so that a dirty clone's target can still be offered.
+    """
+    everything = [item for each in findings.values() for item in each.items]
+    movable = [item for item in everything if item.kind.category is not Category.SESSIONS]
+    if not movable:
+        return findings
+    stores = (item for item in everything if item.kind.category is Category.SESSIONS)
+    hosts = {target.path: item for item in stores for target in item.targets if target.shape is Shape.TREE}
+    changed: dict[str, Item | None] = {}
+    for inner in sorted(movable, key=lambda item: len(item.path)):
+        place = inner.path
+        while place and place not in hosts:
+            place = place.rpartition("/")[0]
+        if place:
+            outer = changed.get(hosts[place].id) or hosts[place]
+            if not outer.vetoes or place == inner.path:
+                changed[outer.id], changed[inner.id] = _taking_in(outer, inner), None
+                continue
+            changed[outer.id] = _giving_up(outer, place, inner.size_bytes)
+            changed[inner.id] = replace(inner, owner=outer.id)
+        if inner.targets[-1].shape is Shape.TREE:
+            hosts[inner.path] = inner
+    if not changed:
+        return findings
+    return {
+        name: replace(
+            each,
+            items=[kept for item in each.items if (kept := changed.get(item.id, item))],
+            liveness=partial(_liveness, findings, name),
+        )
+        for name, each in findings.items()
+    }
+
+
+def _taking_in(outer: Item, inner: Item) -> Item:
+    return replace(
+        outer,
+        inner=(*outer.inner, inner),
+        last_activity=max(outer.last_activity, inner.last_activity),
+        vetoes=(*outer.vetoes, *(_on_behalf(inner, veto) for veto in inner.vetoes)),
+        locks=(*outer.locks, *inner.locks),
+    )
+
+
+def _giving_up(outer: Item, tree: str, size_bytes: int) -> Item:
+    targets = (
+        target._replace(size_bytes=max(0, target.size_bytes - size_bytes)) if target.path == tree else target
+        for target in outer.targets
+    )
+    return replace(outer, targets=tuple(targets))
+
+
+def _on_behalf(inner: Item, veto: Verdict) -> Verdict:
+    return veto._replace(reason=f"{inner.path} stays: {veto.reason}")
+
+
+def _liveness(findings: Mapping[str, Findings], name: str, table: ProcessTable) -> Liveness:
+    of_source = {name: findings[name].liveness(table)}
+
+    def veto_of(item: Item) -> Verdict | None:
+        if veto := of_source[name](item):
+            return veto
+        for inner in item.inner:
+            if inner.harness not in of_source:
+                of_source[inner.harness] = findings[inner.harness].liveness(table)
+            if veto := of_source[inner.harness](inner):
+                return _on_behalf(inner, veto)
+        return None
+
+    return veto_of

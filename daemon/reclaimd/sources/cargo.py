@@ -1,0 +1,149 @@
+"""Cargo's `target` directories, in the known projects and in the checkouts under worktree roots."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from reclaimd.host.environment import Environment
+from reclaimd.host.git import Git
+from reclaimd.host.gitfiles import Form, enclosing_checkouts, open_checkout
+from reclaimd.host.processes import ProcessTable
+from reclaimd.host.reader import Reader
+from reclaimd.model import Classification, Item, Kind, Lock, Root, Target, Verdict, item_id
+from reclaimd.sources.base import Findings, Liveness, Search, Source, doubt, paths_of, root_at, running
+from reclaimd.sources.build_output import cargo_locks, foreign_to_cargo, has_cargo_tag
+from reclaimd.sources.worktrees.places import find_places, locate_places, repositories_of
+from reclaimd.sources.worktrees.work import active, asked_again, cannot_tell, dirty
+
+HARNESS = "cargo"
+_PROJECT = "project"
+_CHECKOUT = "checkout"  # Under a worktree root.
+_SHARED = "shared"  # A target that is not only its own project's.
+
+
+def _locate(search: Search) -> Iterator[Root]:
+    checkouts: set[str] = set()
+    projects = [root.path for path in search.configured for root in root_at(_PROJECT, path)]
+    if not search.configured:
+        projects = list(search.projects)
+        places = find_places(locate_places(search), Reader()).items()
+        checkouts = {path for path, (_root, error) in places if not error and not os.path.islink(path)}
+    crates = {*projects, *(crate for top in repositories_of(projects) for crate in _crates_in(top))}
+    roots = {crate: (_PROJECT, crate) for crate in crates}
+    roots |= {crate: (_CHECKOUT, top) for top in checkouts for crate in _crates_in(top)}
+    found = sorted(filter(_seems_cargos, roots))
+    yield from (Root(*roots[crate], owned=False) for crate in found)
+    if found:
+        shared = {target for crate in roots for target in _builds_elsewhere(crate, search.env)}
+        yield from (Root(_SHARED, f"{crate}/target", owned=False) for crate in found if f"{crate}/target" in shared)
+
+
+def _crates_in(top: str) -> Iterator[str]:
+    """A repository's Rust part is often one level down."""
+    yield top
+    with suppress(OSError), os.scandir(top) as entries:
+        folders = [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
+        yield from (folder for folder in folders if os.access(f"{folder}/Cargo.toml", os.F_OK))
+
+
+def _seems_cargos(crate: str) -> bool:
+    """Maven and sbt use the name too, and theirs are no concern of ours."""
+    signs = ("Cargo.toml", "target/CACHEDIR.TAG", "target/.rustc_info.json")
+    return os.path.lexists(f"{crate}/target") and any(os.path.lexists(f"{crate}/{sign}") for sign in signs)
+
+
+def _builds_elsewhere(crate: str, env: Environment) -> set[str]:
+    import tomllib
+
+    places = [f"{crate}/target"]
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        if os.path.isfile(settings := f"{crate}/.cargo/config.toml"):
+            with open(settings, encoding="utf-8-sig") as file:
+                places.append(os.path.join(crate, tomllib.loads(file.read())["build"]["target-dir"]))
+    places += filter(None, [env.path_variable("CARGO_TARGET_DIR")])
+    return set(map(os.path.realpath, places)) - {f"{crate}/target"}
+
+
+def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
+    git, shared = Git(env), paths_of(roots, _SHARED)
+    # Cargo hard-links what it builds. Those bytes are the target's, even if a checkout around it was measured first.
+    reader = Reader(disturbed=reader.disturbed, on_measure=reader.on_measure, mounts=reader.mounts)
+    items = []
+    crates = {root.path: root for root in roots if root.role == _PROJECT}
+    crates |= {crate: root for root in roots if root.role == _CHECKOUT for crate in _crates_in(root.path)}
+    for crate, root in sorted(crates.items()):
+        if not _seems_cargos(crate) or not (tree := reader.tree(root.path, f"{crate}/target")):
+            continue
+        item = Item(
+            id=item_id(HARNESS, "target", tree.path),
+            harness=HARNESS,
+            kind=Kind.CARGO_TARGET,
+            title=f"{os.path.basename(crate)}/target",
+            targets=(tree,),
+            last_activity=tree.mtime,
+            project=crate,
+            in_project=root.role == _PROJECT,
+        )
+        if not tree.problem:
+            item = _examined(item, git, half_removed=tree.path in reader.disturbed)
+        if tree.path in shared:
+            item = replace(item, vetoes=(*item.vetoes, Verdict(Classification.PROTECTED, "other projects build in it")))
+        items.append(item)
+    checked_again = asked_again(lambda: lambda item: _git_veto(git, item.path))
+
+    def liveness(table: ProcessTable) -> Liveness:
+        of_git = checked_again(table)
+        return lambda item: _building(item, table) or of_git(item)
+
+    return Findings(items=items, liveness=liveness)
+
+
+def _examined(item: Item, git: Git, *, half_removed: bool) -> Item:
+    tree = item.targets[0]
+    try:
+        vetoes = (_content_veto(tree, half_removed=half_removed), _git_veto(git, tree.path))
+        locks = tuple(Lock(tree.root, path) for path in cargo_locks(tree.path))
+    except (OSError, RecursionError) as error:
+        return replace(item, vetoes=(cannot_tell(error),))
+    return replace(item, vetoes=tuple(filter(None, vetoes)), locks=locks)
+
+
+def _content_veto(tree: Target, *, half_removed: bool) -> Verdict | None:
+    """The tags are the first to go, so a target that reclaimd left half removed is judged by its shape alone."""
+    if not half_removed and not has_cargo_tag(tree.path):
+        return doubt("it has no CACHEDIR.TAG from Cargo, so it may have held other files first")
+    if foreign := next(foreign_to_cargo(tree.path, tagged=not half_removed), None):
+        return dirty(f"Cargo did not make {os.path.relpath(foreign, tree.root)}")
+    return next((dirty(f"it holds the repository {path}") for path in tree.checkouts), None)
+
+
+def _git_veto(git: Git, target: str) -> Verdict | None:
+    try:
+        around = list(filter(None, map(open_checkout, enclosing_checkouts(os.path.dirname(target)))))
+        if linked := next((each for each in around if each.form in (Form.LINKED, Form.COPY)), None):
+            return active(f"it is inside the linked worktree {linked.path}")
+        for form, repository in around:
+            if not os.path.isdir(repository.common_dir):
+                return doubt(f"its repository {repository.common_dir} is gone or was moved")
+            # An orphan has no index. Its repository's is the nearest thing to one.
+            asked = repository._replace(git_dir=repository.common_dir) if form is Form.ORPHAN else repository
+            if tracked := git.ask_of_index(asked, "ls-files", "-z", "--", f":(literal){target}"):
+                return dirty("git tracks " + tracked.partition("\0")[0])
+    except (OSError, ValueError) as error:
+        return cannot_tell(error)
+    return None
+
+
+def _building(item: Item, table: ProcessTable) -> Verdict | None:
+    return next((running(f"a build holds {lock.path}") for lock in item.locks if table.is_locked(lock.path)), None)
+
+
+SOURCE = Source(
+    label="Cargo",
+    kinds=frozenset({Kind.CARGO_TARGET}),
+    locate=_locate,
+    discover=_discover,
+    per_project=True,
+    variables=("CARGO_TARGET_DIR",),
+)

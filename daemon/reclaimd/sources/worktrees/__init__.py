@@ -1,0 +1,118 @@
+"""The checkouts that agents leave under worktree roots."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from reclaimd.host.environment import Environment
+from reclaimd.host.git import Git
+from reclaimd.host.gitfiles import Checkout, Form, open_checkout, read_lines
+from reclaimd.host.processes import ProcessTable
+from reclaimd.host.reader import Reader
+from reclaimd.model import FLOOR_SECONDS, Classification, Item, Kind, Root, Target, Verdict, is_within, item_id
+from reclaimd.sources.base import Findings, Liveness, Source, doubt, paths_of, strange, unreadable
+from reclaimd.sources.worktrees.neighbours import Neighbours
+from reclaimd.sources.worktrees.places import REPOSITORY, find_places, locate_places
+from reclaimd.sources.worktrees.work import Inspector, active, asked_again, cannot_tell, last_git_activity
+from reclaimd.units import format_size
+
+HARNESS = "worktrees"
+
+
+class _Look:
+    """The checkouts and the repositories around them, at one moment."""
+
+    def __init__(self, roots: Sequence[Root], reader: Reader, env: Environment, git: Git) -> None:
+        self.places = find_places(roots, reader)
+        self._neighbours = Neighbours(git, {*paths_of(roots, REPOSITORY), *self.places})
+        self._inspector = Inspector(git)
+        self._env = env
+
+    def describe(self, tree: Target) -> Item:
+        """The tree is measured before git is asked, so whatever changes in between fails its fingerprint."""
+        item = Item(
+            id=item_id(HARNESS, "checkout", tree.path),
+            harness=HARNESS,
+            kind=Kind.WORKTREE,
+            title=os.path.relpath(tree.path, tree.root),
+            targets=(tree,),
+            last_activity=tree.mtime,
+            project=tree.path,
+        )
+        try:
+            checkout = None if tree.problem else open_checkout(tree.path)
+            if checkout and checkout.form in (Form.LINKED, Form.ORPHAN):
+                main = checkout.repository.common_dir.removesuffix("/.git")
+                item = replace(item, project=main, orphan=checkout.form is Form.ORPHAN)
+            if checkout and checkout.form is Form.LINKED:
+                return self._registered(item, checkout)
+            veto = None if tree.problem else self._veto(tree, checkout)
+        except (OSError, ValueError) as error:
+            veto = cannot_tell(error)
+        return replace(item, vetoes=(veto,) if veto else ())
+
+    def _veto(self, tree: Target, checkout: Checkout | None) -> Verdict | None:
+        if registered := self._neighbours.registration(tree.path):
+            return registered
+        if checkout is None:
+            return doubt("it is not a git checkout")
+        return self._inspector.loss(checkout, _nested(tree)) or self._neighbours.dependence(tree.path)
+
+    def _registered(self, item: Item, checkout: Checkout) -> Item:
+        """It always stays. The user is told whether git could remove it without loss."""
+        tree, repository = item.targets[0], checkout.repository
+        item = replace(item, last_activity=max(tree.mtime, last_git_activity(checkout)))
+        note = None
+        if loss := self._inspector.loss(checkout, _nested(tree)):
+            unknown = loss.classification is Classification.AMBIGUOUS
+            state = f"its state is unknown: {loss.reason}" if unknown else loss.reason
+        elif os.path.lexists(lock := f"{repository.git_dir}/locked"):
+            state = ": ".join(["clean and pushed, but locked", *read_lines(lock)[:1]])
+        elif self._env.now() - item.last_activity < FLOOR_SECONDS or self._in_use(tree.path):
+            state = "clean and pushed, but in use"
+        else:
+            state = "idle, clean and pushed"
+            command = shlex.join(["git", "-C", item.project or "", "worktree", "remove", tree.path])
+            note = f"to free {format_size(tree.size_bytes)}: {command}"
+        return replace(item, vetoes=(active(f"registered; {state}"),), note=note)
+
+    def _in_use(self, path: str) -> bool:
+        own = is_within(self._env.directory or "", path)
+        return own or bool(self._table.blind or self._table.holder_within(path))
+
+    @cached_property
+    def _table(self) -> ProcessTable:
+        return self._env.processes()
+
+
+def _nested(tree: Target) -> list[str]:
+    return [path for path in tree.checkouts if path != tree.path and not path.startswith(f"{tree.path}/.git/")]
+
+
+def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
+    git = Git(env)
+    look = _Look(roots, reader, env, git)
+    items = []
+    for path, (root, error) in look.places.items():
+        if error:
+            items.append(strange(HARNESS, Kind.WORKTREE, root, path, unreadable(path, error)))
+        elif tree := reader.tree(root, path):
+            items.append(look.describe(tree))
+
+    def look_again() -> Liveness:
+        later = _Look(roots, Reader(), env, git)
+        return lambda item: next(iter(later.describe(item.targets[0]).vetoes), None)
+
+    return Findings(items=items, liveness=asked_again(look_again))
+
+
+SOURCE = Source(
+    label="Worktrees",
+    kinds=frozenset({Kind.WORKTREE}),
+    locate=locate_places,
+    discover=_discover,
+    per_project=True,
+    variables=("CODEX_HOME",),
+)

@@ -1,0 +1,96 @@
+"""Which of a repository's commits are also somewhere else."""
+
+import os
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from urllib.parse import unquote
+
+from reclaimd.host.git import Git, Repository, subsections
+from reclaimd.host.gitfiles import read_lines, repository_at
+from reclaimd.model import is_within
+
+
+def local_remotes(git: Git, repository: Repository, section: str = "remote") -> Iterator[tuple[str, str | None]]:
+    """Each address of each remote: its name, and its path if it is on this machine."""
+    config = git.config(repository)
+    rewrites = sorted(
+        (-len(prefix), prefix, base)
+        for base, key, prefixes in subsections(config, "url")
+        for prefix in prefixes
+        if key == "insteadof"
+    )
+    for name, key, urls in subsections(config, section):
+        for url in urls if key in ("url", "pushurl") else ():
+            url = next((base + url[len(prefix) :] for _, prefix, base in rewrites if url.startswith(prefix)), url)
+            if url.startswith("file://"):
+                url = unquote("/" + url.removeprefix("file://").partition("/")[2])
+            elif re.match(r"[^/]+:", url):
+                yield name, None
+                continue
+            yield name, os.path.realpath(os.path.join(_home_of(repository), os.path.expanduser(url)))
+
+
+def _home_of(repository: Repository) -> str:
+    return repository.common_dir.removesuffix("/.git")
+
+
+class Commits:
+    """A remote on a server is taken at the word of its tracking branches. One on this machine is looked at.
+
+    A remote within `doomed` may go too, and so counts for nothing.
+    """
+
+    def __init__(self, git: Git, common_dir: str, doomed: str) -> None:
+        self._git = git
+        self._repository = Repository(common_dir, common_dir, common_dir)
+        remotes = list(local_remotes(git, self._repository))
+        servers = {name for name, _path in remotes} - {name for name, path in remotes if path}
+        self._tips = [
+            tip for tip, _type, ref in self._refs if any(ref.startswith(f"refs/remotes/{n}/") for n in servers)
+        ]
+        self._borrowing = []
+        for remote in filter(None, (repository_at(path) for _name, path in remotes if path)):
+            if remote.common_dir != common_dir and not is_within(remote.common_dir, doomed):
+                self._tips += git.ask(remote, "for-each-ref", "--format=%(objectname)").split()
+                self._borrowing.append(f"{remote.common_dir}/objects")
+
+    @cached_property
+    def unpushed(self) -> list[str]:
+        """Newest first: those of any branch, tag, stash, HEAD or reflog, in any of its worktrees."""
+        return self._list("--all", "--reflog", sign="^").split()
+
+    @cached_property
+    def pushed_trees(self) -> frozenset[str]:
+        return frozenset(self._list("--format=%T", sign="").splitlines()[1::2])
+
+    def lone_refs(self) -> Iterator[str]:
+        """Refs that hold something other than a commit, which no tracking branch vouches for."""
+        fetched = {line.partition("\t")[0] for line in read_lines(f"{self._repository.common_dir}/FETCH_HEAD")}
+        for tip, kind, ref in self._refs:
+            # The tags that came with the clone are packed.
+            cloned = kind == "tag" and not os.path.lexists(f"{self._repository.common_dir}/{ref}")
+            if kind != "commit" and not cloned and tip not in fetched and tip not in self._tips:
+                yield ref
+
+    def has_stash(self) -> bool:
+        return any(ref == "refs/stash" for _tip, _kind, ref in self._refs)
+
+    def resolve(self, head: str) -> str:
+        """The commit that the content of a HEAD file stands for."""
+        return next((tip for tip, _kind, ref in self._refs if head == f"ref: {ref}"), head)
+
+    def holder_of(self, commit: str) -> str:
+        refs = (ref for tip, _kind, ref in self._refs if tip == commit)
+        return next(refs, "a detached HEAD or the reflog").removeprefix("refs/heads/")
+
+    @cached_property
+    def _refs(self) -> list[list[str]]:
+        listed = self._git.ask(self._repository, "for-each-ref", "--format=%(objectname) %(objecttype) %(refname)")
+        return [line.split(" ", 2) for line in listed.split("\n")[:-1]]
+
+    def _list(self, *arguments: str, sign: str) -> str:
+        lines = "".join(f"{sign}{tip}\n" for tip in self._tips)
+        return self._git.ask(
+            self._repository, "rev-list", *arguments, "--stdin", lines=lines, borrowing=self._borrowing
+        )

@@ -1,0 +1,101 @@
+"""Whether a checkout's files are all in a commit. Each function yields the reasons why not."""
+
+import hashlib
+import os
+import re
+import stat
+from collections.abc import Iterator
+from itertools import accumulate
+
+from reclaimd.host.git import Git, Repository, subsections
+from reclaimd.host.records import open_regular
+from reclaimd.sources.build_output import is_build_output
+
+_STATUS = (
+    *("status", "--porcelain=v1", "-z", "--no-renames", "--untracked-files=normal", "--ignored=matching"),
+    "--ignore-submodules=dirty",  # Else git would run again in each, with that repository's own filters.
+)
+# In `ls-files -v --stage`: a lower-case letter is assume-unchanged, S is skip-worktree, and 160000 is a submodule.
+_UNWATCHED = re.compile(r"\0(?:([a-zS]) \d+|H 160000) [^\t]+\t([^\0]+)")
+
+
+def uncommitted(git: Git, repository: Repository) -> Iterator[str]:
+    top = repository.work_tree
+    for entry in git.ask_of_index(repository, *_STATUS).split("\0")[:-1]:
+        code, name = entry[:2], entry[3:].rstrip("/")
+        if code == "??":
+            yield f"{name} is untracked"
+        elif code != "!!":
+            yield f"{name} has uncommitted changes"
+        elif not _in_build_output(top, name) and not _is_empty(f"{top}/{name}"):
+            yield f"{name} is ignored, and is not known build output"
+    for flag, name in _UNWATCHED.findall("\0" + git.ask_of_index(repository, "ls-files", "-v", "--stage", "-z")):
+        if os.path.lexists(f"{top}/{name}") and not _is_empty(f"{top}/{name}"):
+            yield f"git is told not to notice changes to {name}" if flag else f"the submodule {name} holds files"
+    yield from _filtered_away(git, repository)
+
+
+def _in_build_output(top: str, name: str) -> bool:
+    """A cache that ignores itself is listed by its content."""
+    return any(is_build_output(f"{top}/{path}") for path in accumulate(name.split("/"), os.path.join))
+
+
+def _is_empty(path: str) -> bool:
+    return os.path.isdir(path) and not os.listdir(path)
+
+
+def _filtered_away(git: Git, repository: Repository) -> Iterator[str]:
+    """A clean filter can keep part of a file, such as a notebook's results, out of every commit. LFS keeps it all."""
+    names = {name for name, _key, _values in subsections(git.config(repository), "filter")} - {"lfs"}
+    for pathspec in (f":(attr:filter={name})" for name in sorted(names)):
+        for entry in git.ask_of_index(repository, "ls-files", "--stage", "-z", "--", pathspec).split("\0")[:-1]:
+            head, _, name = entry.partition("\t")
+            path = f"{repository.work_tree}/{name}"
+            if os.path.lexists(path) and _blob_id(path, _algorithm(git, repository)).hex() != head.split()[1]:
+                yield f"a filter keeps {name} from being committed as it is"
+
+
+def tree_of_files(git: Git, repository: Repository) -> str:
+    """The id of the tree that committing every file but ignored build output would make. No index is needed."""
+    top, algorithm = repository.work_tree, _algorithm(git, repository)
+
+    def is_ignored(path: str) -> bool:
+        asked = ("check-ignore", "--no-index", "--stdin", "-z")
+        # The second name is for a cache that ignores itself.
+        names = [path, f"{path}/.gitignore"] if stat.S_ISDIR(os.lstat(path).st_mode) else [path]
+        lines = "".join(f"./{os.path.relpath(name, top)}\0" for name in names)
+        return bool(git.ask(repository, *asked, lines=lines, statuses=(0, 1)))
+
+    def entries_of(directory: str) -> bytes:
+        entries = []
+        for name in os.listdir(directory):
+            path, key = f"{directory}/{name}", os.fsencode(name)
+            if path == f"{top}/.git" or (is_build_output(path) and is_ignored(path)):
+                continue
+            mode = os.lstat(path).st_mode
+            if not stat.S_ISDIR(mode):
+                kind = b"120000" if stat.S_ISLNK(mode) else b"100755" if mode & stat.S_IXUSR else b"100644"
+                entries.append((key, b"%s %s\0%s" % (kind, key, _blob_id(path, algorithm))))
+            elif below := entries_of(path):
+                entries.append((key + b"/", b"40000 %s\0%s" % (key, _object_id(b"tree", below, algorithm))))
+        return b"".join(entry for _key, entry in sorted(entries))
+
+    return _object_id(b"tree", entries_of(top), algorithm).hex()
+
+
+def _algorithm(git: Git, repository: Repository) -> str:
+    return git.config(repository).get("extensions.objectformat", ["sha1"])[-1]
+
+
+def _object_id(kind: bytes, content: bytes, algorithm: str) -> bytes:
+    return hashlib.new(algorithm, b"%s %d\0%s" % (kind, len(content), content)).digest()
+
+
+def _blob_id(path: str, algorithm: str) -> bytes:
+    if os.path.islink(path):
+        return _object_id(b"blob", os.fsencode(os.readlink(path)), algorithm)
+    with open_regular(path) as file:
+        digest = hashlib.new(algorithm, b"blob %d\0" % os.fstat(file.fileno()).st_size)
+        while chunk := file.read(2**20):
+            digest.update(chunk)
+    return digest.digest()

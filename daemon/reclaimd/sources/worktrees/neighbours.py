@@ -1,0 +1,72 @@
+"""What the other repositories that reclaimd knows of want from a checkout."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+
+from reclaimd.host.git import Git, Repository
+from reclaimd.host.gitfiles import Checkout, object_stores, open_checkout, registered_worktrees, repository_at
+from reclaimd.model import Classification, Verdict, is_within
+from reclaimd.sources.worktrees.commits import local_remotes
+from reclaimd.sources.worktrees.work import active
+
+
+class Neighbours:
+    """One that cannot be read is passed over: what it could need from a pushed checkout is on a remote too."""
+
+    def __init__(self, git: Git, paths: Iterable[str]) -> None:
+        self._git = git
+        self._checkouts: list[Checkout] = []
+        for path in paths:
+            with suppress(OSError, ValueError):
+                self._checkouts += filter(None, [open_checkout(path)])
+
+    def registration(self, path: str) -> Verdict | None:
+        """Whatever its own `.git` says, or if it has none."""
+        for worktree, repository in self._registered.items():
+            if is_within(worktree, path):
+                return active(f"{repository} has {'it' if worktree == path else worktree} registered as a worktree")
+        return None
+
+    def dependence(self, path: str) -> Verdict | None:
+        for place, user, how in self._needs:
+            if is_within(place, path) and not is_within(user, path):
+                return Verdict(Classification.PROTECTED, f"{user} {how}")
+        return None
+
+    @cached_property
+    def _repositories(self) -> dict[str, str]:
+        """For each repository's directory, a checkout of it; its main one if that is known."""
+        ordered = sorted(self._checkouts, key=lambda each: each.repository.git_dir == each.repository.common_dir)
+        return {each.repository.common_dir: each.path for each in ordered}
+
+    @cached_property
+    def _registered(self) -> dict[str, str]:
+        registered: dict[str, str] = {}
+        for common_dir in self._repositories:
+            with suppress(OSError, ValueError):
+                registered |= dict.fromkeys(registered_worktrees(common_dir), common_dir.removesuffix("/.git"))
+        return registered
+
+    @cached_property
+    def _needs(self) -> list[tuple[str, str, str]]:
+        """The place needed, who needs it, and how. A remote on this machine becomes a known repository too."""
+        needs = [(each.repository.common_dir, each.path, "is a checkout of it") for each in self._checkouts]
+        pending = list(self._repositories.items())
+        seen = set(self._repositories)
+        for common_dir, user in pending:
+            with suppress(OSError, ValueError):
+                needs += [(store, user, "borrows its objects") for store in object_stores(common_dir)]
+                for remote in self._remotes_of(common_dir):
+                    needs.append((remote, user, "has it as a remote"))
+                    if remote not in seen:
+                        seen.add(remote)
+                        pending.append((remote, remote.removesuffix("/.git")))
+        return needs
+
+    def _remotes_of(self, common_dir: str) -> Iterator[str]:
+        repository = Repository(common_dir, common_dir, common_dir)
+        for section in ("remote", "submodule"):
+            for _name, path in local_remotes(self._git, repository, section):
+                if path and (remote := repository_at(path)):
+                    yield remote.common_dir

@@ -1,0 +1,149 @@
+"""What would be lost with a checkout."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import count
+
+from reclaimd.errors import cause_of
+from reclaimd.host.git import Git, Repository
+from reclaimd.host.gitfiles import Checkout, Form, read_lines, registered_worktrees
+from reclaimd.host.processes import ProcessTable
+from reclaimd.model import Classification, Verdict, is_within
+from reclaimd.sources.base import Liveness, doubt, is_own
+from reclaimd.sources.worktrees.commits import Commits
+from reclaimd.sources.worktrees.files import tree_of_files, uncommitted
+
+_UNFINISHED = {
+    "rebase-merge": "a rebase",
+    "rebase-apply": "a rebase or `git am`",
+    "sequencer": "a cherry-pick or revert",
+    "MERGE_HEAD": "a merge",
+    "CHERRY_PICK_HEAD": "a cherry-pick",
+    "REVERT_HEAD": "a revert",
+    "BISECT_LOG": "a bisection",
+    "index.lock": "a git command",
+}
+# Anything else may be work: a submodule's repository, git-annex's files, an autostash, a patch put out of sight.
+_ORDINARY = frozenset(
+    {
+        *("HEAD", "ORIG_HEAD", "FETCH_HEAD", "REBASE_HEAD", "AUTO_MERGE", "MERGE_RR", "COMMIT_EDITMSG"),
+        *("index", "info", "logs", "refs", "config.worktree", "opencode", ".DS_Store"),
+    }
+)
+_ORDINARY_BY_FORM = {
+    Form.LINKED: _ORDINARY | {"commondir", "gitdir", "locked"},
+    Form.CLONE: _ORDINARY
+    | {"branches", "config", "description", "gc.log", "hooks", "lfs", "objects", "packed-refs", "rr-cache", "shallow"}
+    | {"worktrees"},
+}
+
+
+def active(reason: str) -> Verdict:
+    return Verdict(Classification.ACTIVE_WORKTREE, reason)
+
+
+def dirty(reason: str) -> Verdict:
+    return Verdict(Classification.DIRTY, reason)
+
+
+def unpushed(reason: str) -> Verdict:
+    return Verdict(Classification.UNPUSHED, reason)
+
+
+def cannot_tell(error: Exception) -> Verdict:
+    place = getattr(error, "filename", None)
+    return Verdict(Classification.AMBIGUOUS, f"{place}: {cause_of(error)}" if place else cause_of(error), True)
+
+
+class Inspector:
+    """One look. What it learns of a repository serves all of that repository's worktrees."""
+
+    def __init__(self, git: Git) -> None:
+        self._git = git
+        self._commits: dict[tuple[str, str], Commits] = {}
+
+    def loss(self, checkout: Checkout, nested: Sequence[str] = (), *, doomed: str | None = None) -> Verdict | None:
+        """The first reason to keep it, apart from its being registered. `doomed` is the tree that would go with it."""
+        try:
+            return next(self._losses(checkout, nested, doomed or checkout.path), None)
+        except (OSError, ValueError, RecursionError) as error:
+            return cannot_tell(error)
+
+    def _losses(self, checkout: Checkout, nested: Sequence[str], doomed: str) -> Iterator[Verdict]:
+        form, repository = checkout
+        if form is Form.COPY:
+            yield doubt("it was moved or copied, and its repository has another path for it; see `git worktree repair`")
+        elif form is Form.DETACHED:
+            yield doubt(f"its .git leads to {repository.git_dir}, which has no entry for it")
+        elif not os.path.isdir(repository.common_dir):
+            yield doubt(f"its repository {repository.common_dir} is gone; if it was moved, see `git worktree repair`")
+        elif not is_own(repository.common_dir, os.getuid()):
+            yield doubt("its repository belongs to another user")
+        elif form is Form.CLONE and (linked := registered_worktrees(repository.common_dir)):
+            yield active(f"it is the repository of the worktree {linked[0]}")
+        else:
+            yield from (dirty(f"it holds another repository, {path}") for path in nested)
+            if form is Form.ORPHAN:
+                yield from self._of_orphan(repository, doomed)
+                return
+            yield from _in_git_dir(checkout)
+            yield from map(dirty, uncommitted(self._git, repository))
+            yield from (self._of_clone if form is Form.CLONE else self._of_linked)(repository, doomed)
+
+    def _of_clone(self, repository: Repository, doomed: str) -> Iterator[Verdict]:
+        commits = self._commits_of(repository, doomed)
+        if commits.has_stash():
+            yield dirty("it holds a stash")
+        for commit in commits.unpushed:
+            yield unpushed(f"commit {commit[:8]}, on {commits.holder_of(commit)}, is on no remote")
+        yield from (unpushed(f"{ref} may be on no remote") for ref in commits.lone_refs())
+
+    def _of_linked(self, repository: Repository, doomed: str) -> Iterator[Verdict]:
+        """Branches and stashes outlive it. Its HEAD, its reflog and its own refs do not."""
+        if any(files for _directory, _folders, files in os.walk(f"{repository.git_dir}/refs")):
+            yield unpushed("it has refs of its own, such as refs/worktree/*")
+        commits = self._commits_of(repository, doomed)
+        if lone := commits.unpushed:
+            held = {word for line in read_lines(f"{repository.git_dir}/logs/HEAD") for word in line.split()[:2]}
+            held |= {commits.resolve(head) for head in read_lines(f"{repository.git_dir}/HEAD")}
+            yield from (unpushed(f"commit {commit[:8]} is on no remote") for commit in lone if commit in held)
+
+    def _of_orphan(self, repository: Repository, doomed: str) -> Iterator[Verdict]:
+        borrowed = repository._replace(git_dir=repository.common_dir)
+        if tree_of_files(self._git, borrowed) not in self._commits_of(repository, doomed).pushed_trees:
+            yield dirty("its repository has forgotten it, and its files match no pushed commit")
+
+    def _commits_of(self, repository: Repository, doomed: str) -> Commits:
+        # Worktrees share an answer: a remote inside one of them is a nested repository, and keeps it already.
+        alone = doomed == repository.work_tree and not is_within(repository.common_dir, doomed)
+        key = (repository.common_dir, repository.common_dir if alone else doomed)
+        if key not in self._commits:
+            self._commits[key] = Commits(self._git, *key)
+        return self._commits[key]
+
+
+def _in_git_dir(checkout: Checkout) -> Iterator[Verdict]:
+    names = sorted(os.listdir(checkout.repository.git_dir))
+    yield from (dirty(f"{_UNFINISHED[name]} is unfinished") for name in names if name in _UNFINISHED)
+    if "HEAD" not in names:
+        yield doubt("its .git is not a repository")
+    for name in names:
+        if name not in _ORDINARY_BY_FORM[checkout.form]:
+            yield dirty(f"{checkout.repository.git_dir}/{name} may hold work")
+
+
+def last_git_activity(checkout: Checkout) -> float:
+    """A commit or a checkout in a linked worktree need not touch any file in it."""
+    with suppress(OSError):
+        return os.lstat(f"{checkout.repository.git_dir}/logs/HEAD").st_mtime
+    return 0.0
+
+
+def asked_again(look: Callable[[], Liveness]) -> Callable[[ProcessTable], Liveness]:
+    """For what lies outside an item's tree, and so escapes its fingerprint: remotes, registrations, an index.
+
+    The first process table comes straight after discovery. With each later one, an item about to go is judged anew.
+    """
+    tables = count()
+    return lambda _table: look() if next(tables) else lambda _item: None
