@@ -1,0 +1,98 @@
+"""A `cleanup` dry run or receipt as text: a line per item, so that no path is ever cut."""
+
+from collections.abc import Iterator, Sequence
+
+from reclaimd.model import Classification, Judged
+from reclaimd.planning.context import Context
+from reclaimd.planning.documents import Document, item_documents, report_document
+from reclaimd.planning.manifest import Manifest
+from reclaimd.planning.scan import Request
+from reclaimd.reclaim.results import Outcome
+from reclaimd.text import count, plain, short_path
+from reclaimd.units import format_age, format_size
+
+_GOING = (Classification.CANDIDATE, Classification.DELETED)
+
+
+def apply_document(
+    context: Context, request: Request, plan: Manifest | None, receipt: Document | None, left_out: Sequence[Judged]
+) -> Document:
+    """The receipt, if anything reached the inbox, with the items that were kept before they did."""
+    kept = item_documents(left_out, context.env.now(), context.env)
+    for item in kept:
+        item |= {"outcome": Outcome.SKIPPED, "removed": [], "missing": [], "failed": [], "not_attempted": item["paths"]}
+    document = report_document(
+        context,
+        mode="apply",
+        caller=request.caller,
+        older_than_seconds=request.older_than_seconds,
+        plan=plan,
+        items=[*(receipt["items"] if receipt else ()), *kept],
+        errors=receipt["summary"]["errors"] if receipt else 0,
+    )
+    receipt = receipt or {"summary": {"freed_bytes": 0}, "result": "complete", "notes": []}
+    result = "partial" if kept else receipt["result"]
+    return receipt | document | {"summary": receipt["summary"] | document["summary"], "result": result}
+
+
+def cleanup_lines(context: Context, document: Document, *, include_skipped: bool) -> Iterator[str]:
+    home, summary, applied = context.env.home, document["summary"], document["mode"] == "apply"
+    yield f"Mode: {document['mode']}"
+    yield f"Repository: {short_path(document['repo'], home)}"
+    # A deletion that was asked for and did not happen is always shown.
+    shown = [item for item in document["items"] if applied or include_skipped or item["classification"] in _GOING]
+    if shown:
+        yield ""
+        yield from _table(sorted(shown, key=lambda item: (item["category"], -item["bytes"])), home)
+    yield ""
+    size = f" ({format_size(summary['candidate_bytes'])})" if summary["candidates"] else ""
+    yield (
+        f"Summary: {count(summary['candidates'], 'candidate')}{size}, {summary['skipped']:,} skipped, "
+        f"{summary['deleted']:,} deleted, {count(summary['errors'], 'error')}"
+    )
+    yield from _after_apply(context, document) if applied else _after_dry_run(document, include_skipped)
+
+
+def _table(items: Sequence[Document], home: str) -> Iterator[str]:
+    categories = max(len(item["category"]) for item in items)
+    actions = max(len(_action(item)) for item in items)
+
+    def row(category: str, action: str, age: str, size: str, path: str) -> str:
+        return f"{category:<{categories}}  {action:<{actions}}  {age:>5}  {size:>7}  {path}"
+
+    yield row("CATEGORY", "ACTION", "AGE", "SIZE", "PATH")
+    for item in items:
+        age, size = format_age(item["age_seconds"]), format_size(item["bytes"])
+        yield row(item["category"], _action(item), age, size, short_path(item["path"], home))
+        details = [f"{each['path']}: {each['error']}" for each in item.get("failed", ())]
+        if not details and _action(item) not in _GOING:
+            details.append(item["reason"].replace(home + "/", "~/"))
+        yield from (f"    {plain(line)}" for line in (*details, item["note"], item.get("remedy")) if line)
+
+
+def _action(item: Document) -> str:
+    outcome = item.get("outcome", Outcome.SKIPPED)
+    return str(item["classification"] if outcome == Outcome.SKIPPED else outcome)
+
+
+def _after_dry_run(document: Document, include_skipped: bool) -> Iterator[str]:
+    summary = document["summary"]
+    if summary["skipped"] and not include_skipped:
+        yield "--include-skipped says why each skipped item stays."
+    if not summary["candidates"]:
+        return
+    if document["plan"] is None:
+        yield "An age below 48h only reports. Use 48h or more to be able to --apply."
+    elif document["older_than_seconds"] is None:
+        yield f"Nothing was deleted. Next: reclaimd approve {document['plan']['id']}"
+    else:
+        yield "Nothing was deleted. To delete these, run the same command with --apply."
+
+
+def _after_apply(context: Context, document: Document) -> Iterator[str]:
+    if document["plan"] is None:
+        yield "The dry run had no candidates, so there was nothing to delete."
+    elif "at" in document:
+        yield from map(plain, document["notes"])
+        receipt = short_path(context.state.receipt_file(document["plan"]["id"]), context.env.home)
+        yield f"Freed {format_size(document['summary']['freed_bytes'])}. Receipt: {receipt}"

@@ -1,0 +1,116 @@
+import pytest
+
+from support import amplihack, cargo
+from support.worktrees import Repos, cleanup
+
+AGE = ("--older-than", "7d")
+
+
+@pytest.fixture
+def repos(world):
+    repos = Repos(world)
+    world.directory = repos.main
+    return repos
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ((), "no category"),
+        (("--all", "--apply"), "48h or more"),
+        (("--all", "--apply", "--older-than", "47h"), "48h or more"),
+        (("--all", "--older-than", "30"), "not an age"),
+        (("--all", "--repo", "nowhere"), "not a directory"),
+    ],
+)
+def test_bad_usage(world, repos, arguments, complaint):
+    clone = repos.clone("clone")
+    world.configure('[older_than]\nworktree = "7d"\n')
+    world.run("cleanup", "--all")
+    run = world.run("cleanup", *arguments)
+    assert (run.code, complaint in run.err, clone.exists()) == (2, True, True)
+
+
+@pytest.mark.parametrize(
+    ("flag", "category"),
+    [
+        ("--worktrees", "worktrees"),
+        ("--cargo-targets", "cargo-targets"),
+        ("--sessions", "sessions"),
+        ("--session-artifacts", "sessions"),
+    ],
+)
+def test_a_flag_takes_only_its_category(world, repos, flag, category):
+    repos.clone("clone")
+    cargo.populate(world)
+    amplihack.session(world, "one")
+    dry_run, receipt = cleanup(world, flag)
+    assert dry_run.item()["category"] == receipt.item(classification="deleted")["category"] == category
+    assert (dry_run["mode"], receipt["mode"], receipt["repo"]) == ("dry-run", "apply", str(repos.main))
+    assert receipt["older_than_seconds"] == 7 * 86400
+    assert world.scan()["summary"]["candidates"] == 2
+
+
+@pytest.mark.parametrize(
+    "other", [("--all", *AGE), ("--worktrees", "--older-than", "8d"), ("--worktrees", *AGE, "--repo", "~")]
+)
+def test_apply_needs_the_same_dry_run(world, repos, other):
+    clone = repos.clone("clone")
+    world.scan(*AGE)
+    assert world.run("cleanup", *other).code == 0
+    run = world.run("cleanup", "--worktrees", *AGE, "--apply")
+    assert (run.code, "without --apply first" in run.err, clone.exists()) == (1, True, True)
+
+
+def test_the_same_request_may_be_spelt_differently_and_works_once(world, repos):
+    clone = repos.clone("clone")
+    world.run("cleanup", "--all", "--older-than", "1w", "--repo", "src/")
+    words = ("cleanup", "--sessions", "--cargo-targets", "--worktrees", *AGE, "--apply")
+    assert (world.run(*words).code, clone.exists()) == (0, False)
+    again = world.run(*words)
+    assert (again.code, "already used" in again.err) == (1, True)
+
+
+def test_apply_deletes_no_more_than_the_latest_dry_run_showed(world, repos):
+    first = repos.clone("first")
+    cleanup(world, "--worktrees", between=lambda: repos.clone("second"))
+    second = repos.root / "second"
+    assert (first.exists(), second.exists()) == (False, True)
+
+    world.run("cleanup", "--worktrees", *AGE)
+    notes = world.write(second / "notes.txt")
+    _dry_run, receipt = cleanup(world, "--worktrees", between=notes.unlink)
+    assert (receipt["items"], receipt["summary"]["deleted"], second.exists()) == ([], 0, True)
+
+
+def test_directory_that_apply_is_run_from_stays(world, repos):
+    entered, control = repos.clone("entered"), repos.clone("control")
+
+    def enter():
+        world.directory = entered
+
+    _dry_run, receipt = cleanup(world, "--worktrees", "--repo", repos.main, between=enter, code=1)
+    assert receipt.item(path=str(entered))["classification"] == "skipped_current_repo"
+    assert (receipt["summary"]["skipped"], receipt["summary"]["deleted"]) == (1, 1)
+    assert (entered.exists(), control.exists()) == (True, False)
+
+
+def test_text_shows_skipped_items_on_request_and_keeps_names_inert(world, repos):
+    repos.clone("old\x1b[2J")
+    world.write(repos.clone("busy") / "notes.txt")
+    brief = world.run("cleanup", "--worktrees", *AGE).out
+    assert brief.splitlines()[:2] == ["Mode: dry-run", "Repository: ~/src/shop"]
+    assert brief.splitlines()[3].split() == ["CATEGORY", "ACTION", "AGE", "SIZE", "PATH"]
+    assert "~/src/shop/worktrees/old\\x1b[2J" in brief
+    assert "1 skipped, 0 deleted, 0 errors" in brief
+    assert "busy" not in brief
+    assert "notes.txt is untracked" in world.run("cleanup", "--worktrees", *AGE, "--include-skipped").out
+    assert "0 skipped, 1 deleted, 0 errors" in world.run("cleanup", "--worktrees", *AGE, "--apply").out
+
+
+def test_the_services_scan_covers_both_sources(world, repos):
+    repos.clone(world.home / ".cursor/worktrees/shop/a")
+    cargo.populate(world)
+    assert world.run("run", "--once").code == 0
+    shown = world.run("show", "--format", "json").json
+    assert {item["kind"] for item in shown["items"]} == {"worktree", "cargo-target"}

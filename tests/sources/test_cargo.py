@@ -1,0 +1,184 @@
+import json
+import os
+import subprocess
+
+import pytest
+
+from support import cargo
+from support.system import mode
+from support.worktrees import Repos, cleanup, register
+from support.world import wait_for
+
+
+@pytest.fixture
+def repos(world):
+    repos = Repos(world)
+    world.directory = repos.main
+    return repos
+
+
+def project(world, name, make=cargo.target):
+    path = cargo.crate(world, world.home / "code" / name)
+    register(world, path)
+    return make(world, path)
+
+
+def stays(world, target, classification, reason=""):
+    control = project(world, "control")
+    before = {key: value for key, value in world.snapshot().items() if not key.startswith(str(control))}
+    dry_run, _receipt = cleanup(world, "--cargo-targets")
+    item = dry_run.item(path=str(target))
+    assert (item["classification"], reason in item["reason"]) == (f"skipped_{classification}", True), item
+    assert world.snapshot() == before
+
+
+def used(path):
+    return int(subprocess.check_output(["du", "-sk", path]).split()[0]) * 1024
+
+
+def test_real_build_goes_but_not_the_current_repositorys_or_a_worktrees(world, repos):
+    current, linked = cargo.build(world, repos.main), cargo.build(world, repos.worktree("linked"))
+    other = project(world, "other", cargo.build)
+    assert cargo.cargo(world, other.parent, "test", "--no-run", "--release").wait() == 0
+    size = used(other)
+    dry_run, receipt = cleanup(world, "--cargo-targets")
+    assert dry_run.item(path=str(current))["classification"] == "skipped_current_repo"
+    assert dry_run.item(path=str(linked))["classification"] == "skipped_active_worktree"
+    assert receipt.item(path=str(other))["bytes"] == receipt["summary"]["freed_bytes"] == size
+    assert (current.exists(), linked.exists(), other.exists()) == (True, True, False)
+    assert cargo.build(world, other.parent).exists()
+
+
+def test_target_being_run_from_stays(world, repos):
+    target = project(world, "served", cargo.build)
+    program = subprocess.Popen([target / "debug/my-app"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    world.own(program).stdout.readline()
+    stays(world, target, "running_session", "my-app")
+
+
+def test_target_being_built_stays(world, repos):
+    target = project(world, "building", lambda _world, path: path / "target")
+    wait = 'std::fs::write("started", "").unwrap(); while !std::path::Path::new("go").exists() { pause() }'
+    pause = "fn pause() { std::thread::sleep(std::time::Duration::from_millis(50)) }"
+    world.write(target.parent / "build.rs", f"{pause} fn main() {{ {wait} }}")
+    build = cargo.cargo(world, target.parent, "build")
+    try:
+        wait_for((target.parent / "started").exists)
+        stays(world, target, "running_session", "a build holds")
+    finally:
+        world.write(target.parent / "go")
+    assert build.wait() == 0
+
+
+def test_directory_that_was_there_before_the_first_build_stays(world, repos):
+    world.write("code/old/target/thesis.txt")
+    stays(world, project(world, "old", cargo.build), "ambiguous", "CACHEDIR.TAG")
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "debug/app.db", "debug/my-app.toml", "data/a", "tmp/clone/.git/HEAD"])
+def test_target_holding_something_else_stays(world, repos, name):
+    target = project(world, "mixed")
+    world.write(target / name)
+    stays(world, target, "dirty")
+
+
+def test_another_tools_tag_is_no_proof(world, repos):
+    target = project(world, "tagged")
+    world.write(target / "CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55\n")
+    stays(world, target, "ambiguous")
+
+
+def test_tracked_target_stays(world, repos):
+    other = Repos(world, "other")
+    target = cargo.target(world, cargo.crate(world, other.main / "rust"))
+    other.git(other.main, "add", "-f", target / "debug/my-app")
+    register(world, other.main)
+    stays(world, target, "dirty", "git tracks rust/target/debug/my-app")
+    other.git(other.main, "reset")
+    cleanup(world, "--cargo-targets")
+    assert not target.exists()
+
+
+def test_target_in_a_repository_is_ambiguous_without_git(world, repos):
+    other = Repos(world, "other").main
+    register(world, other)
+    world.variables["PATH"] = str(world.home)
+    stays(world, cargo.target(world, other), "ambiguous", "git cannot be run")
+
+
+def test_recent_target_stays_by_its_newest_file(world, repos):
+    target = project(world, "fresh")
+    world.set_age(target / "debug/deps/my_app-0123", days=3)
+    stays(world, target, "recent")
+
+
+def test_linked_target_and_its_destination_stay(world, repos):
+    destination = project(world, "real")
+    link = project(world, "linking", lambda _world, path: path / "target")
+    link.symlink_to(destination)
+    stays(world, link, "ambiguous", "symbolic link")
+    assert destination.exists()
+
+
+def test_target_that_the_current_repository_builds_in_stays(world, repos):
+    target = project(world, "shared")
+    world.write(repos.main / ".cargo/config.toml", f'[build]\ntarget-dir = "{target}"\n')
+    stays(world, target, "protected", "other projects build in it")
+
+
+def test_target_of_a_current_repository_under_a_worktree_root_stays(world, repos):
+    world.directory = repos.clone("current") / "src"
+    stays(world, cargo.target(world, cargo.crate(world, world.directory.parent / "rust")), "current_repo")
+
+
+def test_target_of_a_current_project_that_is_no_repository_stays(world):
+    target = project(world, "plain")
+    world.directory = target.parent / "src"
+    stays(world, target, "current_repo")
+
+
+def test_mavens_target_is_no_item(world, repos):
+    world.write(repos.main / "target/classes/App.class")
+    assert world.scan()["items"] == []
+
+
+def test_half_removed_target_is_offered_again(world, repos):
+    target = project(world, "stuck")
+    with mode(target / "debug/deps", 0o555):
+        cleanup(world, "--cargo-targets", code=1)
+    assert not (target / "CACHEDIR.TAG").exists()
+    cleanup(world, "--cargo-targets")
+    assert not target.exists()
+
+
+def test_target_in_a_clean_clone_is_part_of_it(world, repos):
+    clone = repos.clone("clone")
+    cargo.target(world, clone)
+    size = used(clone)
+    dry_run, _receipt = cleanup(world, "--all")
+    assert (dry_run.item()["path"], dry_run["summary"]["bytes"]) == (str(clone), size)
+    assert not clone.exists()
+
+
+def test_target_in_a_dirty_clone_goes_alone_and_counts_once(world, repos):
+    clone = repos.clone("clone")
+    target, notes = cargo.target(world, clone), world.write(clone / "notes.txt")
+    size, targets_size = used(clone), used(target)
+    dry_run, _receipt = cleanup(world, "--all")
+    assert (dry_run["summary"]["bytes"], dry_run["summary"]["candidate_bytes"]) == (size, targets_size)
+    assert (target.exists(), notes.exists()) == (False, True)
+
+
+@pytest.mark.parametrize("what", ["pin", "age", "build"])
+def test_what_keeps_a_target_keeps_the_clone_around_it(world, repos, what):
+    clone, control = repos.clone("clone"), repos.clone("control")
+    target = cargo.target(world, clone)
+    if what == "pin":
+        pins = {"format": 1, "items": [world.scan("--kind", "cargo-target").item()["id"]], "paths": []}
+        world.write(".local/share/reclaimd/pins.json", json.dumps(pins))
+    elif what == "age":
+        world.configure('[older_than]\ncargo_target = "200d"\n')
+    else:
+        world.spawn("cargo", lock=[target / "debug/.cargo-lock"])
+    world.reclaim()
+    assert (os.path.exists(target / "debug/my-app"), control.exists()) == (True, False)

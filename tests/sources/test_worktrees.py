@@ -1,0 +1,452 @@
+"""Every test applies its plan, beside a clean clone that must go."""
+
+import os
+import shlex
+import shutil
+import subprocess
+
+import pytest
+
+from reclaimd.host import git as host_git
+from support import cargo
+from support.system import mode
+from support.worktrees import Repos, cleanup, register
+
+
+@pytest.fixture
+def repos(world):
+    repos = Repos(world)
+    world.directory = repos.main
+    return repos
+
+
+def stays(repos, path, classification, reason="", *arguments):
+    """Only the control goes. Returns the item."""
+    control = repos.clone("control")
+    before = {key: value for key, value in repos.world.snapshot().items() if not key.startswith(str(control))}
+    dry_run, _receipt = cleanup(repos.world, "--worktrees", *arguments)
+    item = dry_run.item(path=str(path))
+    assert (item["classification"], reason in item["reason"]) == (f"skipped_{classification}", True), item
+    assert repos.world.snapshot() == before
+    return item
+
+
+def goes(repos, path):
+    _dry_run, receipt = cleanup(repos.world, "--worktrees")
+    assert receipt.item(path=str(path))["classification"] == "deleted"
+    assert not path.exists()
+
+
+def edited(repos, path):
+    repos.world.write(path / "README", "edited\n")
+
+
+def staged(repos, path):
+    repos.world.write(path / "new.txt")
+    repos.git(path, "add", "new.txt")
+
+
+def untracked_and_unshown(repos, path):
+    repos.git(path, "config", "status.showUntrackedFiles", "no")
+    repos.world.write(path / "notes.txt")
+
+
+def ignored_secret(repos, path):
+    repos.world.write(path / ".env")
+
+
+def ignored_lookalike(repos, path):
+    repos.world.write(path / "target/results.csv")
+
+
+def nested_repository(repos, path):
+    repos.commit(repos.clone(path / "node_modules/patched"))
+
+
+def nested_dirty_worktree(repos, path):
+    edited(repos, repos.worktree(path / "vendor/inner", of=Repos(repos.world, "other").main))
+
+
+def assumed_unchanged(repos, path):
+    repos.git(path, "update-index", "--assume-unchanged", "README")
+    edited(repos, path)
+
+
+def skipped_worktree(repos, path):
+    repos.git(path, "update-index", "--skip-worktree", "README")
+    edited(repos, path)
+
+
+def paused_rebase(repos, path):
+    edited(repos, path)
+    repos.git(path, "-c", "sequence.editor=echo break >", "rebase", "-i", "--autostash", "HEAD")
+
+
+def bisecting(repos, path):
+    repos.git(path, "bisect", "start")
+
+
+def detached_commit(repos, path):
+    repos.git(path, "checkout", "--detach")
+    repos.commit(path)
+
+
+def reflog_commit(repos, path):
+    repos.commit(path)
+    repos.git(path, "reset", "--hard", "HEAD~")
+
+
+def worktree_ref(repos, path):
+    repos.git(path, "update-ref", "refs/worktree/saved", repos.git(path, "commit-tree", "-m", "x", "HEAD^{tree}"))
+
+
+def no_upstream(repos, path):
+    repos.git(path, "checkout", "-b", "topic")
+    repos.commit(path)
+
+
+def local_upstream(repos, path):
+    no_upstream(repos, path)
+    repos.git(path, "checkout", "--track", "-b", "follower", "topic")
+
+
+def other_branch(repos, path):
+    repos.git(path, "branch", "aside", repos.git(path, "commit-tree", "-m", "x", "HEAD^{tree}"))
+
+
+def stashed(repos, path):
+    edited(repos, path)
+    repos.git(path, "stash")
+
+
+def annotated_tag(repos, path):
+    repos.git(path, "tag", "-m", "Release notes", "v1")
+
+
+def snapshot_ref(repos, path):
+    staged(repos, path)
+    repos.git(path, "update-ref", "refs/snapshots/1", repos.git(path, "write-tree"))
+    repos.git(path, "reset", "--hard")
+
+
+def forgotten_remote(repos, path):
+    repos.git(path, "config", "--remove-section", "remote.origin")
+
+
+def annexed(repos, path):
+    repos.world.write(path / ".git/annex/objects/data")
+
+
+def stripped_by_filter(repos, path):
+    repos.git(path, "config", "filter.strip.clean", "head -n 1")
+    repos.world.write(path / ".git/info/attributes", "README filter=strip\n")
+    os.utime(repos.world.write(path / "README", "work\nresults\n"), (1e9, 1e9))
+    repos.git(path, "add", "README")
+
+
+def files_in_unused_submodule(repos, path):
+    repos.git(path, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},library")
+    repos.git(path, "commit", "-m", "library")
+    repos.git(path, "update-ref", "refs/remotes/origin/main", "HEAD")
+    repos.world.write(path / "library/notes.txt")
+
+
+def other_work_tree(repos, path):
+    repos.git(path, "config", "core.worktree", repos.main)
+    edited(repos, path)
+
+
+IN_ANY_CHECKOUT = [
+    (edited, "dirty", "README has uncommitted changes"),
+    (staged, "dirty", "new.txt has uncommitted changes"),
+    (untracked_and_unshown, "dirty", "notes.txt is untracked"),
+    (ignored_secret, "dirty", ".env is ignored"),
+    (ignored_lookalike, "dirty", "target is ignored"),
+    (nested_repository, "dirty", "another repository"),
+    (nested_dirty_worktree, "dirty", "another repository"),
+    (assumed_unchanged, "dirty", "not to notice changes to README"),
+    (skipped_worktree, "dirty", "not to notice changes to README"),
+    (paused_rebase, "dirty", "a rebase is unfinished"),
+    (bisecting, "dirty", "a bisection is unfinished"),
+    (detached_commit, "unpushed", "is on no remote"),
+    (reflog_commit, "unpushed", "is on no remote"),
+    (worktree_ref, "unpushed", "refs/worktree/"),
+    (no_upstream, "unpushed", "is on no remote"),
+    (local_upstream, "unpushed", "is on no remote"),
+]
+IN_A_CLONE = [
+    (other_branch, "unpushed", "on aside, is on no remote"),
+    (stashed, "dirty", "a stash"),
+    (annotated_tag, "unpushed", "refs/tags/v1"),
+    (snapshot_ref, "unpushed", "refs/snapshots/1"),
+    (forgotten_remote, "unpushed", "is on no remote"),
+    (annexed, "dirty", ".git/annex may hold work"),
+    (stripped_by_filter, "dirty", "a filter keeps README"),
+    (files_in_unused_submodule, "dirty", "the submodule library holds files"),
+    (other_work_tree, "dirty", "README has uncommitted changes"),
+]
+
+
+@pytest.mark.parametrize(("work", "classification", "reason"), IN_ANY_CHECKOUT + IN_A_CLONE)
+def test_clone_with_work_stays(repos, work, classification, reason):
+    work(repos, clone := repos.clone("clone"))
+    stays(repos, clone, classification, reason)
+
+
+@pytest.mark.parametrize(("work", "_classification", "reason"), IN_ANY_CHECKOUT)
+def test_registered_worktree_with_work_gets_no_remove_line(repos, work, _classification, reason):
+    work(repos, worktree := repos.worktree("linked"))
+    assert stays(repos, worktree, "active_worktree", reason)["note"] is None
+
+
+def test_idle_registered_worktree_stays_with_a_remove_line_that_works(repos):
+    worktree = repos.worktree("it's $(linked)")
+    other_branch(repos, repos.main)
+    item = stays(repos, worktree, "active_worktree", "idle, clean and pushed")
+    assert item["bytes"] > 0
+    assert item["note"].startswith("to free ")
+    subprocess.run(shlex.split(item["note"].partition(": ")[2]), check=True)
+    assert not worktree.exists()
+
+
+@pytest.mark.parametrize("how", ["locked", "in use", "recent"])
+def test_busy_registered_worktree_gets_no_remove_line(world, repos, how):
+    worktree = repos.worktree("linked")
+    if how == "locked":
+        repos.git(repos.main, "worktree", "lock", worktree)
+    elif how == "in use":
+        world.spawn("editor", directory=worktree / "src")
+    else:
+        world.set_age(worktree / "src/app.py", days=1)
+    assert stays(repos, worktree, "active_worktree", "clean and pushed, but")["note"] is None
+
+
+def test_another_repositorys_worktree_stays(world, repos):
+    stays(repos, repos.worktree("foreign", of=Repos(world, "other").main), "active_worktree")
+
+
+def test_registered_worktree_that_lost_its_git_file_stays(repos):
+    (repos.worktree("linked") / ".git").unlink()
+    stays(repos, repos.root / "linked", "active_worktree", "registered")
+
+
+def test_current_repository_and_working_directory_stay(world, repos):
+    current, visited = repos.clone("current"), repos.clone("visited")
+    world.directory = visited / "src"
+    stays(repos, current, "current_repo", "current repository", "--repo", current)
+    stays(repos, visited, "current_repo", "working directory", "--repo", current)
+
+
+def test_clone_that_a_process_is_in_stays(world, repos):
+    world.spawn("shell", directory=repos.clone("clone") / "src")
+    stays(repos, repos.root / "clone", "running_session")
+
+
+def test_age_is_the_newest_files(world, repos):
+    world.set_age(repos.clone("clone") / "src/app.py", days=3)
+    stays(repos, repos.root / "clone", "recent")
+
+
+def test_build_output_goes_with_its_clone(world, repos):
+    clone = repos.clone("feat/deep/clone")
+    cargo.target(world, clone)
+    world.write(clone / "node_modules/left-pad/index.js")
+    world.write(clone / "src/.pytest_cache/.gitignore", "*\n")
+    goes(repos, clone)
+
+
+def test_main_repository_of_a_worktree_stays(world, repos):
+    repos.worktree(world.home / "elsewhere", of=repos.clone("clone"))
+    stays(repos, repos.root / "clone", "active_worktree", "repository of the worktree")
+
+
+def test_lender_of_objects_stays(world, repos):
+    lender = repos.clone("lender")
+    register(world, repos.clone(world.home / "borrower", "--reference", lender))
+    stays(repos, lender, "protected", "borrows its objects")
+
+
+def test_clones_that_are_each_others_only_remote_stay(repos):
+    repos.commit(first := repos.clone("first"))
+    second = repos.clone("second", of=first)
+    repos.git(first, "remote", "add", "twin", "../second")
+    repos.git(first, "fetch", "twin")
+    stays(repos, first, "protected", "has it as a remote")
+    stays(repos, second, "protected", "has it as a remote")
+
+
+def test_local_remote_is_looked_at_and_not_believed(world, repos):
+    clone = repos.clone("clone", of=f"file://{repos.origin}")
+    no_upstream(repos, clone)
+    repos.git(clone, "push", "origin", "topic")
+    repos.git(repos.origin, "branch", "-D", "topic")
+    stays(repos, clone, "unpushed")
+    repos.git(clone, "push", "origin", "topic")
+    repos.commit(repos.main)
+    repos.git(repos.main, "push")
+    goes(repos, clone)
+
+
+def test_orphan_equal_to_a_pushed_commit_goes(world, repos):
+    (repos.main / "link").symlink_to("README")
+    world.write(repos.main / "src.sh").chmod(0o755)
+    repos.commit(repos.main)
+    orphan = repos.orphan("orphan", lambda path: world.write(path / "node_modules/a/index.js"))
+    stays(repos, orphan, "dirty", "match no pushed commit")
+    repos.commit(repos.main, "later.txt")
+    repos.git(repos.main, "push")
+    goes(repos, orphan)
+
+
+@pytest.mark.parametrize("work", [edited, staged, ignored_secret, detached_commit, nested_repository])
+def test_orphan_with_work_stays(repos, work):
+    stays(repos, repos.orphan("orphan", lambda path: work(repos, path)), "dirty")
+
+
+def test_worktree_of_a_moved_repository_is_ambiguous(world, repos):
+    other = Repos(world, "other").main
+    worktree = repos.worktree("linked", of=other)
+    other.rename(world.home / "moved")
+    stays(repos, worktree, "ambiguous", "git worktree repair")
+
+
+def test_copied_worktree_is_ambiguous(repos):
+    stays(repos, shutil.copytree(repos.worktree("linked"), repos.root / "copy"), "ambiguous", "moved or copied")
+
+
+def test_link_is_ambiguous_and_its_destination_untouched(world, repos):
+    repos.root.mkdir()
+    (repos.root / "link").symlink_to(repos.clone(world.home / "destination"))
+    stays(repos, repos.root / "link", "ambiguous", "symbolic link")
+
+
+def test_linked_root_is_not_followed(world, repos):
+    (repos.main.parent / "worktrees").symlink_to(repos.clone(world.home / "code/destination").parent)
+    stays(repos, repos.main.parent / "worktrees", "ambiguous", "symbolic link")
+
+
+@pytest.mark.parametrize("name", ["notes/todo.txt", ".git", ".git/junk"])
+def test_what_is_no_checkout_is_ambiguous(world, repos, name):
+    world.write(repos.root / "strange" / name)
+    stays(repos, repos.root / "strange", "ambiguous")
+
+
+def test_split_index_is_not_touched(repos):
+    repos.git(repos.clone("clone"), "update-index", "--split-index")
+    assert repos.world.scan().item(title="clone")["classification"] == "skipped_dirty"
+    stays(repos, repos.root / "clone", "dirty", "sharedindex")
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "src/worktrees/a",
+        "src/shop/.claude/worktrees/a",
+        ".codex/worktrees/1a2b/shop",
+        ".cursor/worktrees/shop/a",
+        ".local/share/opencode/worktree/id/a",
+        "../tmp/amplihack-workstreams/ws-7",
+    ],
+)
+def test_scan_finds_each_root_through_a_sessions_project(world, repos, claude, place):
+    clone, unrelated = repos.clone((world.home / place).resolve()), repos.clone(world.home / "src/sibling")
+    claude.session(project="src/shop/src")
+    world.directory = world.home
+    assert world.reclaim().item(kind="worktree")["removed"] == [str(clone)]
+    assert unrelated.exists()
+
+
+def test_dry_run_changes_nothing_and_runs_nothing(world, repos):
+    program = world.write("spy", f"#!/bin/sh\necho $0 >> {world.base}/ran\ncat\n")
+    program.chmod(0o755)
+    clone, linked = repos.clone("clone"), repos.worktree("linked")
+    for repository in (clone, repos.main):
+        for key in ("core.fsmonitor", "filter.spy.clean"):
+            repos.git(repository, "config", key, program)
+        world.write(repository / ".git/info/attributes", "* filter=spy\n")
+        world.write(repository / ".git/hooks/post-index-change", program.read_text()).chmod(0o755)
+    for checkout in (clone, linked):
+        os.utime(checkout / "README", (1e9, 1e9))
+    world.variables |= {"GIT_DIR": str(repos.origin), "GIT_INDEX_FILE": str(world.base / "index")}
+    before = world.snapshot()
+
+    def unchanged():
+        assert world.snapshot() == before
+
+    dry_run, receipt = cleanup(world, "--worktrees", between=unchanged)
+    assert [item["path"] for item in dry_run.where(classification="candidate")] == [str(clone)]
+    assert [item["path"] for item in receipt.where(classification="deleted")] == [str(clone)]
+    assert not (world.base / "ran").exists()
+    repos.git(linked, "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", "status")
+    assert (world.base / "ran").exists()
+
+
+@pytest.mark.parametrize("work", [edited, ignored_secret, other_branch, stashed])
+def test_clone_dirtied_after_the_dry_run_stays(world, repos, work):
+    clone, control = repos.clone("clone"), repos.clone("control")
+    cleanup(world, "--worktrees", between=lambda: work(repos, clone), code=1)
+    assert (clone / "README").exists()
+    assert not control.exists()
+
+
+def test_remote_lost_while_the_plan_is_applied_keeps_its_clone(world, repos):
+    clones = [repos.clone(name, of=repos.origin) for name in ("a", "b")]
+    world.write(world.inbox / "plan.toml", world.ballot(scan := world.scan()))
+
+    def lose_remote_after_the_first():
+        if not all(map(os.path.exists, clones)):
+            shutil.rmtree(repos.origin, ignore_errors=True)
+        return False
+
+    world.work_inbox(should_stop=lose_remote_after_the_first)
+    assert sorted(item["classification"] for item in world.receipt(scan)["items"]) == ["deleted", "skipped_unpushed"]
+
+
+@pytest.mark.parametrize(
+    ("script", "reason"),
+    [(None, "git cannot be run"), ("echo broken >&2; exit 3", "failed: broken"), ("/bin/sleep 600", "took over")],
+)
+def test_missing_slow_or_failing_git_is_ambiguous(world, repos, monkeypatch, script, reason):
+    clone, orphan = repos.clone("clone"), repos.orphan("orphan")
+    if script:
+        world.write("bin/git", f"#!/bin/sh\n{script}\n").chmod(0o755)
+    with monkeypatch.context() as patch:
+        patch.setitem(world.variables, "PATH", str(world.home / "bin"))
+        if reason == "took over":
+            patch.setattr(host_git, "TIMEOUT_SECONDS", 0.1)
+        dry_run, _receipt = cleanup(world, "--worktrees")
+    for path in (clone, orphan):
+        item = dry_run.item(path=str(path), classification="skipped_ambiguous")
+        assert reason in item["reason"]
+    goes(repos, clone)
+
+
+def test_permission_error_names_its_path_and_forces_nothing(world, repos):
+    clone, control, closed = repos.clone("clone"), repos.clone("control"), repos.clone("closed")
+    with mode(clone / "src", 0o555), mode(closed, 0):
+        dry_run, receipt = cleanup(world, "--worktrees", code=1)
+    assert "Permission denied" in dry_run.item(path=str(closed), classification="skipped_ambiguous")["reason"]
+    assert "Permission denied" in receipt.item(path=str(clone))["failed"][0]["error"]
+    assert (clone / "src/app.py").exists()
+    assert not control.exists()
+
+
+@pytest.mark.parametrize(
+    ("make", "classification"),
+    [
+        (lambda repos, path: repos.clone(path), "candidate"),
+        (lambda repos, path: repos.orphan(path), "candidate"),
+        (lambda repos, path: repos.worktree(path), "skipped_active_worktree"),
+        (lambda repos, path: repos.worktree("outside", of=repos.clone(path)), "skipped_active_worktree"),
+        (lambda repos, path: edited(repos, repos.clone(path)), "skipped_dirty"),
+        (lambda repos, path: no_upstream(repos, repos.clone(path)), "skipped_unpushed"),
+        (lambda repos, path: repos.clone(path, "--bare"), "skipped_dirty"),
+    ],
+)
+def test_checkout_in_a_scratchpad(world, repos, claude, make, classification):
+    scratchpad = claude.session(scratchpad=True).scratchpad
+    make(repos, scratchpad / "checkout")
+    scan = world.scan()
+    world.apply(scan)
+    assert scan.item(kind="scratchpad")["classification"] == classification
+    assert scratchpad.exists() == (classification != "candidate")
