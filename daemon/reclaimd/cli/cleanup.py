@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reclaimd.cli.common import Config, Format, FormatOption, open_context, parsed, stop_requests
+from reclaimd.cli.common import Config, Format, FormatOption, open_context, parsed
 from reclaimd.model import Category
 from reclaimd.units import parse_age
 
@@ -69,6 +69,7 @@ def _dry_run(context: "Context", request: "Request") -> "Document":
 
 
 def _apply(context: "Context", request: "Request") -> "Document":
+    from reclaimd.host.signals import stop_requests
     from reclaimd.planning.approval import leave_out_kept, starting_ballot
     from reclaimd.planning.cleanup import reviewed_plan
     from reclaimd.reclaim.waiting import submit_and_wait

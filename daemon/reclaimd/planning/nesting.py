@@ -1,4 +1,4 @@
-"""A checkout or a Cargo target can lie inside another item's tree. Each byte still belongs to one item."""
+"""A checkout, a Cargo target or a project's file can lie in another item. Each byte still belongs to one item."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -15,10 +15,10 @@ def settle_nesting(findings: Mapping[str, Findings]) -> Mapping[str, Findings]:
     One that stays anyway gives up the inner one's bytes, so that a dirty clone's target can still be offered.
     """
     everything = [item for each in findings.values() for item in each.items]
-    movable = [item for item in everything if item.kind.category is not Category.SESSIONS]
+    movable = list(filter(_is_movable, everything))
     if not movable:
         return findings
-    stores = (item for item in everything if item.kind.category is Category.SESSIONS)
+    stores = (item for item in everything if not _is_movable(item))
     hosts = {target.path: item for item in stores for target in item.targets if target.shape is Shape.TREE}
     changed: dict[str, Item | None] = {}
     for inner in sorted(movable, key=lambda item: len(item.path)):
@@ -44,6 +44,11 @@ def settle_nesting(findings: Mapping[str, Findings]) -> Mapping[str, Findings]:
         )
         for name, each in findings.items()
     }
+
+
+def _is_movable(item: Item) -> bool:
+    """It lies wherever its project does, rather than in a harness's store."""
+    return item.in_project or item.kind.category is not Category.SESSIONS
 
 
 def _taking_in(outer: Item, inner: Item) -> Item:

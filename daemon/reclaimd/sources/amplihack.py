@@ -66,7 +66,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
     for root in (root.path for root in roots):
         for name in lister.names(root, root):
             path = f"{root}/{name}"
-            if name.startswith(".") or stat.S_ISREG(_mode(path)):
+            if name.startswith(".") or name == "memory" or stat.S_ISREG(_mode(path)):
                 continue
             items += [
                 Item(
