@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime
 
 import pytest
@@ -84,6 +85,20 @@ def test_the_lock_decides_and_not_its_file(world, copilot):
     world.reclaim()
     assert verdict(world, live) == RUNNING
     assert not crashed.folder.exists()
+
+
+def test_a_resumed_session_is_running_before_it_takes_its_lock(world, copilot):
+    resumed, crashed, asked_for = copilot.session(), copilot.session(), copilot.session()
+    entries = {resumed.id: {"openedAt": "2020-01-01T10:00:05Z"}, crashed.id: {"openedAt": "2019-12-31T10:00:00Z"}}
+    state = world.write(copilot.root / "open-sessions-state.json", json.dumps(entries))
+    assert verdict(world, resumed) == "candidate"
+    package = world.write(".cache/copilot/pkg/linux-x64/1.0.0/inuse.1.hold")
+
+    world.spawn("copilot", f"--resume={asked_for.id}", hold=[copilot.log(1)], lock=[package])
+
+    assert [verdict(world, each) for each in (resumed, crashed, asked_for)] == [RUNNING, "candidate", RUNNING]
+    state.write_text("{")
+    assert verdict(world, crashed) == AMBIGUOUS
 
 
 def test_without_a_hold_file_the_pid_decides(world, copilot):

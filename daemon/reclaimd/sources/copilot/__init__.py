@@ -42,7 +42,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
     for temp in paths_of(roots, "shared temp"):
         outputs += find(temp, temp, TOOL_OUTPUT, Kind.CACHE, "stranded tool output", uid=env.uid)
     items = [*attach_outputs(sessions, outputs), *logs, *lister.failures]
-    return Findings(items=items, liveness=partial(read_liveness, env.home))
+    return Findings(items=items, liveness=partial(read_liveness, paths_of(roots, "home"), env.home))
 
 
 SOURCE = Source(

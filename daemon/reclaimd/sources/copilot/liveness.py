@@ -2,21 +2,32 @@
 
 import os
 import re
+from collections.abc import Sequence
 
 from reclaimd.host.processes import Process, ProcessTable
+from reclaimd.host.records import parse_time, read_document, text_at
 from reclaimd.model import Item, Kind, Shape, Verdict, is_within
 from reclaimd.sources.amplihack import marker_veto
-from reclaimd.sources.base import Liveness, running, uninspectable
+from reclaimd.sources.base import Liveness, running, uninspectable, unreadable
 from reclaimd.sources.copilot.outputs import writer_of
 
 _PROGRAMS = ("copilot", "@github/copilot/index.js", "@github/copilot/npm-loader.js")
 _IN_USE = re.compile(r"inuse\.([0-9]+)\.(?:lock|hold)")
+_OWN_LOG = re.compile(r"/logs/process-([0-9]+)-[0-9]+\.log$")
+_START_SECONDS = 60  # It opens its log a little after it starts.
 
 
-def read_liveness(home: str, table: ProcessTable) -> Liveness:
+def read_liveness(homes: Sequence[str], user_home: str, table: ProcessTable) -> Liveness:
     processes = table.programs(*_PROGRAMS)
     unknown = uninspectable(processes)
-    silent = _without_locks(processes)
+    locking = list(filter(_takes_locks, processes))
+    # npm's launcher takes no lock either, but it waits in the directory of the program that it started.
+    silent = [each for each in processes if all(each.directory != other.directory for other in locking)]
+    asked_for = {argument.rpartition("=")[2]: each for each in processes for argument in each.arguments}
+    try:
+        opened = _opened(homes, locking)
+    except (OSError, ValueError) as error:
+        opened, unknown = set(), unreadable("its list of open sessions", error)
 
     def liveness(item: Item) -> Verdict | None:
         if unknown:
@@ -27,8 +38,14 @@ def read_liveness(home: str, table: ProcessTable) -> Liveness:
             return running(f"{user} may still read it") if user else None
         folder = item.targets[-1]
         is_folder = folder.shape is Shape.TREE and not folder.problem
-        if is_folder and (veto := _in_use(folder.path, table) or marker_veto(folder.path, table, home, item.project)):
+        if is_folder and (
+            veto := _in_use(folder.path, table) or marker_veto(folder.path, table, user_home, item.project)
+        ):
             return veto
+        if item.session in opened:
+            return running("Copilot CLI lists it as open")
+        if item.session in asked_for:
+            return running(f"{asked_for[item.session]} was started on it")
         for process in silent:
             if item.project is None or is_within(process.directory or "", item.project):
                 return running(f"{process} may be using it, and does not name its session")
@@ -52,9 +69,28 @@ def _in_use(folder: str, table: ProcessTable) -> Verdict | None:
     return None
 
 
-def _without_locks(processes: list[Process]) -> list[Process]:
-    """Releases that hold no lock. Nor does npm's launcher, but it waits where the program that it started does."""
-    locking = {
-        each.pid: each.directory for each in processes if any(path.endswith(".hold") for path in each.open_paths)
-    }
-    return [each for each in processes if each.pid not in locking and each.directory not in locking.values()]
+def _opened(homes: Sequence[str], processes: Sequence[Process]) -> set[str]:
+    """A resumed session is not locked until its first new prompt. Until then only this list has it.
+
+    A crash leaves its entries there, so only those made since a living process started count.
+    """
+    opened: set[str] = set()
+    since = min(map(_started, processes), default=None)
+    for path in (f"{home}/open-sessions-state.json" for home in homes):
+        if since is not None and os.path.lexists(path):
+            for session, entry in read_document(path).items():
+                times = filter(None, (parse_time(text_at(entry, key)) for key in ("openedAt", "refreshedAt")))
+                if max(times, default=since) >= since:
+                    opened.add(session)
+    return opened
+
+
+def _started(process: Process) -> float:
+    """By the name of its log, so on the clock that wrote the list."""
+    logs = filter(None, map(_OWN_LOG.search, process.open_paths))
+    return min((int(match[1]) / 1000 - _START_SECONDS for match in logs), default=0.0)
+
+
+def _takes_locks(process: Process) -> bool:
+    """Such a release also holds one in the package that it runs from."""
+    return any(path.endswith(".hold") for path in process.open_paths)
