@@ -62,8 +62,7 @@ class _Unclaimed:
         self.total += size_bytes
         folder = self.root
         for name in path[len(self.root) :].split("/", _DEPTH + 1)[1 : _DEPTH + 1]:
-            # A database's rows may lie in any of its three files.
-            child = f"{folder}/{name.removesuffix('-wal').removesuffix('-shm')}"
+            child = f"{folder}/{name}"
             self.children[folder][child] += size_bytes
             folder = child
 
@@ -72,7 +71,8 @@ class _Unclaimed:
         for path, size in self.children[self.root].most_common(_LARGEST):
             while (inner := self.children[path].most_common(1)) and inner[0][1] >= size * _DOMINANT_SHARE:
                 path, size = inner[0]
-            if size > 0:
+            # Rows are taken off their database's own file, though they may still lie in its WAL.
+            if (size := min(size, self.total)) > 0:
                 yield Entry(path, size)
 
     def _add_entries(self, folder: str, entries: Sequence[tuple[str, os.stat_result]], reader: Reader) -> None:

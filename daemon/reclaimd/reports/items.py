@@ -85,27 +85,32 @@ class ItemTable:
         if shown:
             headings = "".join(self._cells(_HEADINGS)) + (f"{_GAP}Verdict and why" if self._beside else "")
             yield [(headings.rstrip(), "dim")]
-        margin = (" " * self._indent, "")
+        margin, aside = (" " * self._indent, ""), "" if self._beside else "dim"
         for item, verdict in shown:
             start, place = self._cells(self._rows[item.id])
             word = verdict_word(verdict.classification)
             why = plain("; ".join(filter(None, (verdict.reason, item.note))).replace(self._home + "/", "~/"))
             first, *more = self._page.wrap(f"{word}: {why}", self._indent)
-            said = [(first[: len(word)], _STYLES.get(verdict.classification, "")), (first[len(word) :], "")]
+            said = [(first[: len(word)], _STYLES.get(verdict.classification, aside)), (first[len(word) :], aside)]
             if self._beside:
                 yield [(start, ""), (place + _GAP, "dim"), *said]
             else:
                 yield [(start, ""), (place.rstrip(), "dim")] if place.strip() else [(start.rstrip(), "")]
                 yield [margin, *said]
-            yield from ([margin, (line, "")] for line in more)
+            yield from ([margin, (line, aside)] for line in more)
 
     def _cells(self, row: _Row) -> tuple[str, str]:
         """A title loses its end and a path its start, since projects differ in their last segments."""
         age, size, kind, title, place = self._widths
         start = _GAP.join((row.age.rjust(age), row.size.rjust(size), row.kind.ljust(kind), _fit(row.title, title), ""))
-        if cell_len(row.place) > place:
-            return start, set_cell_size("…" + set_cell_size(row.place[::-1], place - 1).rstrip()[::-1], place)
-        return start, set_cell_size(row.place, place)
+        return start, _fit_path(row.place, place)
+
+
+def _fit_path(path: str, width: int) -> str:
+    if cell_len(path) > width:
+        end = set_cell_size(path[::-1], width - 1).rstrip()[::-1]
+        path = "…" + end[max(0, end.find("/")) :]
+    return set_cell_size(path, width)
 
 
 def _fit(text: str, width: int) -> str:

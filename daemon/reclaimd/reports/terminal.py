@@ -3,13 +3,12 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TextIO
-
-from rich.console import Console
-from rich.segment import Segment, Segments
-from rich.style import Style
+from typing import TYPE_CHECKING, TextIO
 
 from reclaimd.sources import NAMES, source_named
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 _PIPE_COLUMNS = 160
 
@@ -17,7 +16,9 @@ _PIPE_COLUMNS = 160
 Line = Sequence[tuple[str, str]]
 
 
-def console() -> Console:
+def console() -> "Console":
+    from rich.console import Console  # Not at the top: the idle service prints only plain lines.
+
     made = Console(markup=False, highlight=False, emoji=False)
     if not made.is_terminal:
         made.width = _PIPE_COLUMNS
@@ -31,8 +32,14 @@ def print_lines(lines: Iterable[str], stream: TextIO | None = None) -> None:
     stream.flush()
 
 
-def print_styled(out: Console, lines: Iterable[Line]) -> None:
-    """For lines that are already laid out. A Rich table would pad them, and takes a millisecond a row."""
+def print_styled(out: "Console", lines: Iterable[Line]) -> None:
+    """For lines that are already laid out. A Rich table would pad them, and is slow on long lists."""
+    from rich.segment import Segment, Segments
+    from rich.style import Style
+
+    if out.color_system is None:
+        print_lines("".join(text for text, _style in line) for line in lines)
+        return
     pieces = (piece for line in lines for piece in (*line, ("\n", "")))
     out.print(Segments(Segment(text, Style.parse(style) if style else None) for text, style in pieces), crop=False)
 
