@@ -110,7 +110,7 @@ def test_a_fork_whose_source_is_back_and_has_grown_needs_nothing_more(world, cod
 def test_a_fork_whose_source_was_deleted_for_good_is_restored_with_a_warning(world, codex):
     fork = codex.thread(fork_of=codex.thread(), project="src/fork")
     archive_all(world, "--project", "~/src/fork")
-    world.reclaim()
+    assert "cannot resume without" in world.run("approve", world.scan().plan_id, "--yes").out
 
     assert "builds on a session that is gone" in world.run("restore", fork.id).out
     assert fork.rollout.exists()
@@ -125,6 +125,17 @@ def test_the_rest_of_a_plan_follows_a_session_that_was_restored_and_resumed(worl
     assert world.run("restore", "--plan", plan).code == 0
     assert second.transcript.exists()
     assert "One more thing" in first.transcript.read_text()
+
+
+def test_a_session_that_its_harness_has_moved_since_is_not_restored_twice(world, codex):
+    moved, other = codex.thread(archived=True), codex.thread()
+    plan = archive_all(world).plan_id
+    world.run("restore", moved.id)
+    moved.rollout.rename(other.rollout.with_name(moved.rollout.name))
+
+    assert "in its store already, at another path" in refused(world, moved.id)
+    assert world.run("restore", "--plan", plan).code == 0
+    assert (moved.rollout.exists(), other.rollout.exists()) == (False, True)
 
 
 def test_the_newest_archive_of_an_item_is_taken_unless_a_plan_is_named(world, claude):

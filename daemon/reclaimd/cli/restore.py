@@ -28,16 +28,15 @@ def restore(
     from reclaimd.reports.archives import archives_document, restored_lines, shelf_lines
     from reclaimd.reports.progress import progress
     from reclaimd.reports.terminal import print_json, print_lines
-    from reclaimd.sources.archives.format import archive_directory
 
     context = open_context(ctx, config)
     if item is None and plan is None:
         shelf = read_shelf(context.env)
         if output is Format.JSON:
-            return print_json(archives_document(shelf))
-        return print_lines(shelf_lines(shelf, archive_directory(context.env), context.env.home))
+            return print_json(archives_document(context, shelf))
+        return print_lines(shelf_lines(context, shelf))
     with progress("Checking and restoring"):
         archives, warnings = restoring.restore(context, item, plan)
     if output is Format.JSON:
-        return print_json(archives_document(archives, warnings))
+        return print_json(archives_document(context, archives, warnings))
     return print_lines(restored_lines(archives, warnings, context.env.home))

@@ -1,19 +1,16 @@
 """Restores archives: all that was asked for, or nothing. The archives themselves stay."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+import stat
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple
 
 from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.host.mounts import read_mounts
-from reclaimd.host.reader import Reader
-from reclaimd.model import Item, Root
 from reclaimd.planning.context import Context
-from reclaimd.planning.discovery import rediscover
-from reclaimd.planning.shelf import Shelved, asked_for, read_shelf, with_requirements
+from reclaimd.planning.shelf import Shelved, Stores, asked_for, read_shelf, with_requirements
 from reclaimd.planning.sweeps import sweep_warnings
 from reclaimd.reclaim.unpacking import Place, Unpacker, absent_entries
 from reclaimd.sources.archives.format import RESTORED_SUFFIX, Index, Unusable
@@ -45,15 +42,10 @@ def restore(context: Context, item: str | None, plan: str | None) -> Restored:
     with context.state.lock("apply", patience_seconds=_PATIENCE_SECONDS) as ours:
         if not ours:
             raise ReclaimdError("a plan is being applied. Nothing was changed.", remedy="Try again when it is done.")
-        shelf, store = read_shelf(context.env), _store_reader(context)
-
-        def in_store(index: Index, key: str) -> bool:
-            found = store(index.harness, index.roots).get(key)
-            return found is not None and not found.orphan
-
-        archives, lacking = with_requirements(asked_for(shelf, item, plan), shelf, in_store)
+        shelf, stores = read_shelf(context.env), Stores(context.env)
+        archives, lacking = with_requirements(asked_for(shelf, item, plan, stores), shelf, stores)
         mounts = read_mounts()
-        checked = _check_all(context, archives, mounts)
+        checked = _check_all(context, archives, stores, mounts)
         _unpack_all(checked, Unpacker(context.env.now(), mounts))
     warnings = [
         f'"{one_line(index.title, 60)}" builds on a session that is gone and has no archive, so it may not resume.'
@@ -62,19 +54,11 @@ def restore(context: Context, item: str | None, plan: str | None) -> Restored:
     return Restored(archives, [*warnings, *_sweep_warnings(context, [each.index for each in checked])])
 
 
-def _store_reader(context: Context) -> Callable[[str, tuple[Root, ...]], dict[str, Item]]:
-    @cache
-    def store(harness: str, roots: tuple[Root, ...]) -> dict[str, Item]:
-        return {item.id: item for item in rediscover({harness: roots}, Reader(), context.env).items}
-
-    return store
-
-
-def _check_all(context: Context, archives: Sequence[Shelved], mounts: frozenset[str]) -> list[_Checked]:
+def _check_all(context: Context, archives: Sequence[Shelved], stores: Stores, mounts: frozenset[str]) -> list[_Checked]:
     checked, causes = [], {}
     for shelved in archives:
         try:
-            checked.append(_check(context, shelved, mounts))
+            checked.append(_check(context, shelved, stores, mounts))
         except _Refusal as refusal:
             cause, remedy = refusal.args
             causes[plain(cause)] = remedy
@@ -84,18 +68,21 @@ def _check_all(context: Context, archives: Sequence[Shelved], mounts: frozenset[
         raise ReclaimdError("\n".join(lines), remedy=" ".join(dict.fromkeys(causes.values())))
     if not any(each.absent for each in checked):
         raise ReclaimdError(
-            f"{checked[-1].index.paths[-1][1]} and all the rest is in place already. Nothing was changed.",
+            f"{checked[-1].index.record} and all the rest is in place already. Nothing was changed.",
             remedy="`reclaimd scan --kind archive` offers the archives for deletion.",
         )
     return checked
 
 
-def _check(context: Context, shelved: Shelved, mounts: frozenset[str]) -> _Checked:
+def _check(context: Context, shelved: Shelved, stores: Stores, mounts: frozenset[str]) -> _Checked:
     try:
         if (index := shelved.index) is None:
             raise Unusable(shelved.problem)
         for root in dict.fromkeys(root for root, _path in index.paths):
             _check_root(root, context)
+        if not os.path.lexists(index.record) and stores.holds(index, index.item):
+            cause = f'"{one_line(index.title, 60)}" is in its store already, at another path'
+            raise _Refusal(cause, f"`reclaimd show {index.item}` says where.")
         place = Place(index, mounts)
         return _Checked(shelved, index, place, absent_entries(shelved.path, place))
     except Unusable as error:
@@ -115,7 +102,7 @@ def _check_root(root: str, context: Context) -> None:
     if not os.path.isdir(root):
         raise _Refusal(f"the root {root} has moved or is gone", remedy)
     # Anyone can take a name in /tmp that has come free.
-    if not is_own(root, context.env.uid) and root != os.path.realpath(context.env.temp_dir):
+    if not is_own(root, context.env.uid) and os.stat(os.path.dirname(root)).st_mode & stat.S_ISVTX:
         raise _Refusal(f"the root {root} belongs to another user", remedy)
 
 
@@ -142,6 +129,6 @@ def _unpack_all(checked: Sequence[_Checked], unpacker: Unpacker) -> None:
 
 def _sweep_warnings(context: Context, restored: Sequence[Index]) -> Iterator[str]:
     """A fresh file time is enough for most harnesses. Some go by a time inside the session."""
-    store = _store_reader(context)
-    items = [item for index in restored if (item := store(index.harness, index.roots).get(index.item))]
+    stores = Stores(context.env)
+    items = [item for index in restored if (item := stores.find(index, index.item))]
     return (note.text for note in sweep_warnings(items, context.env.now()))

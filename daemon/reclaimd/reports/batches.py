@@ -93,17 +93,17 @@ def tally(rows: Sequence[Row]) -> tuple[str, str]:
 
 def batch_label(name: str, rows: Sequence[Row], columns: int) -> str:
     items, size = tally(rows)
-    return f"{_fit(name, min(50, columns - 22))} {items:>12} {size:>8}"
+    return f"{fit(name, min(50, columns - 22))} {items:>12} {size:>8}"
 
 
 def row_label(row: Row, columns: int) -> str:
-    figures = f"{format_age(row.age_seconds):>5} {format_size(row.size_bytes):>7}  {_fit(row.what, 17)} "
+    figures = f"{format_age(row.age_seconds):>5} {format_size(row.size_bytes):>7}  {fit(row.what, 17)} "
     place_columns = (columns - len(figures)) // 3
     # The end of a path tells projects apart.
     place = row.place if len(row.place) <= place_columns else "…" + row.place[1 - place_columns :]
-    return f"{figures}{_fit(row.title, columns - len(figures) - place_columns - 1)} {_fit(place, place_columns)}"
+    return f"{figures}{fit(row.title, columns - len(figures) - place_columns - 1)} {fit(place, place_columns)}"
 
 
-def _fit(text: str, columns: int) -> str:
+def fit(text: str, columns: int) -> str:
     fitted = set_cell_size(text, max(columns, 2))
     return fitted if fitted.startswith(text) else set_cell_size(text, max(columns, 2) - 1) + "…"

@@ -25,7 +25,6 @@ def freeing_document(freeing: Freeing) -> Document:
 
 def freeing_lines(freeing: Freeing, home: str) -> Iterator[str]:
     asked, planned = format_size(freeing.requested_bytes), format_size(freeing.planned_bytes)
-    yield ""
     if freeing.reached:
         yield f"You asked for {asked}, and this plan frees {planned}."
     else:
@@ -36,6 +35,7 @@ def freeing_lines(freeing: Freeing, home: str) -> Iterator[str]:
         yield f"  {kind:<12} down to {spell_age(age)}, from {spell_age(freeing.configured_seconds[kind])}"
     if not freeing.reached:
         yield from _held_lines(freeing, home)
+    yield ""
 
 
 def _held_lines(freeing: Freeing, home: str) -> Iterator[str]:

@@ -9,9 +9,10 @@ from reclaimd.planning.context import Context
 from reclaimd.planning.documents import Document, item_documents, report_document
 from reclaimd.planning.grouping import grouped
 from reclaimd.planning.manifest import Manifest
+from reclaimd.planning.shelf import archived_dependants
 from reclaimd.reports.terminal import label
 from reclaimd.sources.archives.format import archive_directory
-from reclaimd.text import count, plain, short_path
+from reclaimd.text import count, one_line, plain, short_path
 from reclaimd.units import format_age, format_date, format_size
 
 
@@ -50,6 +51,11 @@ def preview(context: Context, manifest: Manifest, items: Sequence[Item], *, arch
         yield from item_lines(item, context.env.now(), context.env.home)
         if archive and item.kind in REBUILDABLE and item.kind is not Kind.DATABASE:
             yield "  It can be rebuilt, so it is not archived."
+    if not archive and any(item.kind in CONVERSATIONS for item in items):
+        forks = archived_dependants(context.env)
+        for item in (item for item in items if item.id in forks):
+            fork, source = one_line(forks[item.id].title, 40), one_line(item.title, 40)
+            yield f'\nWarning: the archived "{fork}" cannot resume without "{source}". Use --archive for that too.'
     if skipped:
         yield "\nSkipped, because they cannot be archived"
     for item, verdict in skipped:

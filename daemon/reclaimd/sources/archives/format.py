@@ -47,6 +47,10 @@ class Index:
     paths: tuple[tuple[str, str], ...]  # Each root and a path below it, the identifying record last.
 
     @property
+    def record(self) -> str:
+        return self.paths[-1][1]
+
+    @property
     def requirements(self) -> tuple[str, ...]:
         return (self.owner, *self.needs) if self.owner and self.kind is Kind.SUBAGENT else self.needs
 
