@@ -163,7 +163,8 @@ def test_target_in_a_clean_clone_is_part_of_it(world, repos):
 def test_target_in_a_dirty_clone_goes_alone_and_counts_once(world, repos):
     clone = repos.clone("clone")
     target, notes = cargo.target(world, clone), world.write(clone / "notes.txt")
-    size, targets_size = used(clone), used(target)
+    control = used(repos.clone("control"))
+    size, targets_size = used(clone) + control, used(target) + control
     dry_run, _receipt = cleanup(world, "--all")
     assert (dry_run["summary"]["bytes"], dry_run["summary"]["candidate_bytes"]) == (size, targets_size)
     assert (target.exists(), notes.exists()) == (False, True)

@@ -431,6 +431,12 @@ def test_permission_error_names_its_path_and_forces_nothing(world, repos):
     assert not control.exists()
 
 
+def backed_up_by_a_borrower(repos, path):
+    no_upstream(repos, repos.clone(path))
+    repos.git(path, "remote", "add", "backup", repos.clone(repos.world.home / "backup", "--shared", of=path))
+    repos.git(path, "fetch", "backup")
+
+
 @pytest.mark.parametrize(
     ("make", "classification"),
     [
@@ -441,6 +447,7 @@ def test_permission_error_names_its_path_and_forces_nothing(world, repos):
         (lambda repos, path: edited(repos, repos.clone(path)), "skipped_dirty"),
         (lambda repos, path: no_upstream(repos, repos.clone(path)), "skipped_unpushed"),
         (lambda repos, path: repos.clone(path, "--bare"), "skipped_dirty"),
+        (backed_up_by_a_borrower, "skipped_unpushed"),
     ],
 )
 def test_checkout_in_a_scratchpad(world, repos, claude, make, classification):

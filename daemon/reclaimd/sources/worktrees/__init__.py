@@ -74,9 +74,14 @@ class _Look:
             state = "clean and pushed, but in use"
         else:
             state = "idle, clean and pushed"
-            command = shlex.join(["git", "-C", item.project or "", "worktree", "remove", tree.path])
+            command = f"git -C {self._quoted(item.project or '')} worktree remove {self._quoted(tree.path)}"
             note = f"to free {format_size(tree.size_bytes)}: {command}"
         return replace(item, vetoes=(active(f"registered; {state}"),), note=note)
+
+    def _quoted(self, path: str) -> str:
+        """Reports shorten the home to ~, which a shell does not expand inside quotes."""
+        home = f"{self._env.home}/"
+        return shlex.quote(home) + shlex.quote(path[len(home) :]) if path.startswith(home) else shlex.quote(path)
 
     def _in_use(self, path: str) -> bool:
         own = is_within(self._env.directory or "", path)
@@ -103,7 +108,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
 
     def look_again() -> Liveness:
         later = _Look(roots, Reader(), env, git)
-        return lambda item: next(iter(later.describe(item.targets[0]).vetoes), None)
+        return lambda item: None if item.vetoes else next(iter(later.describe(item.targets[0]).vetoes), None)
 
     return Findings(items=items, liveness=asked_again(look_again))
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from urllib.parse import unquote
 
 from reclaimd.host.git import Git, Repository, subsections
-from reclaimd.host.gitfiles import read_lines, repository_at
+from reclaimd.host.gitfiles import object_stores, read_lines, repository_at
 from reclaimd.model import is_within
 
 
@@ -38,7 +38,7 @@ def _home_of(repository: Repository) -> str:
 class Commits:
     """A remote on a server is taken at the word of its tracking branches. One on this machine is looked at.
 
-    A remote within `doomed` may go too, and so counts for nothing.
+    A remote that keeps or borrows objects within `doomed` may lose them too, and so counts for nothing.
     """
 
     def __init__(self, git: Git, common_dir: str, doomed: str) -> None:
@@ -51,7 +51,8 @@ class Commits:
         ]
         self._borrowing = []
         for remote in filter(None, (repository_at(path) for _name, path in remotes if path)):
-            if remote.common_dir != common_dir and not is_within(remote.common_dir, doomed):
+            stores = object_stores(remote.common_dir)
+            if remote.common_dir != common_dir and not any(is_within(store, doomed) for store in stores):
                 self._tips += git.ask(remote, "for-each-ref", "--format=%(objectname)").split()
                 self._borrowing.append(f"{remote.common_dir}/objects")
 
