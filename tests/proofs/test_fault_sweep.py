@@ -1,133 +1,179 @@
 """Fails each operation of an apply in turn, and kills the process at each, and checks what is left."""
 
+import io
 import itertools
 import os
 import shutil
 import sqlite3
+import tarfile
 import time
 from contextlib import closing
 
 import pytest
+import zstandard
 
 from reclaimd.history import plans
 from reclaimd.reclaim import files
+from support.archives import archives
 from support.claude import Claude
 from support.codex import Codex
 from support.faults import FAULTS, NOT_REACHED, run_until_killed, run_with_fault
+from support.opencode import JSON, V1, OpenCode
 from support.world import World
+
+
+def sessions_in_files(world):
+    claude, codex = Claude(world), Codex(world)
+    session = claude.session(scratchpad=True)
+    claude.subagent(session)
+    world.write(session.scratchpad / "scratchpad/draft.txt")
+    claude.session(records=[{"type": "custom-title", "customTitle": "Kept"}])
+    codex.thread()
+    codex.thread(pinned=True)
+    return "--harness", "claude", "--harness", "codex"
+
+
+def sessions_in_rows(world):
+    opencode = OpenCode(world, JSON, V1)
+    opencode.session("A subagent", parent=opencode.session("Kept"), days=90)
+    opencode.database.leave_free(2_000_000)
+    return "--harness", "opencode"
 
 
 class Case:
     """A store that is old by the real clock, so that what a removal does to directories' mtimes shows."""
 
-    def __init__(self, base):
+    def __init__(self, base, build):
         shutil.rmtree(base, ignore_errors=True)
         base.mkdir()
         self.world = world = World(base)
-        claude, self.codex = Claude(world), Codex(world)
-        session = claude.session(scratchpad=True)
-        claude.subagent(session)
-        world.write(session.scratchpad / "scratchpad/draft.txt")
-        claude.session(records=[{"type": "custom-title", "customTitle": "Kept"}])
-        self.thread, self.pinned = self.codex.thread(), self.codex.thread(pinned=True)
         world.now = time.time()
+        self.filters = build(world)
+        self.databases = [*base.rglob("*.sqlite"), *base.rglob("*.db")]
         for path in base.rglob("*"):
             world.set_age(path, days=90)
-        self.scan = world.scan("--harness", "claude", "--harness", "codex")
+        self.scan = world.scan(*self.filters)
         self.approved = self.scan.where(classification="candidate")
-        assert len(self.approved) == 4
-        self.before = self.files()
+        self.approve = ["approve", self.scan.plan_id, "--yes"]
+        self.files_before, self.rows_before = self.files(), self.rows()
 
     def files(self):
         # A kill leaves the empty lock file that was made to keep Codex out, as a crash of Codex's own does.
-        passed_over = (".sqlite", ".sqlite-wal", self.thread.lock.name)
+        locks = (f"{item['session']}.lock" for item in self.approved)
+        passed_over = (*locks, "-wal", *map(str, self.databases))
         return {path: entry for path, entry in self.world.snapshot().items() if not path.endswith(passed_over)}
 
-    def rows(self, thread):
-        tables = (("state_5", "threads", "id"), ("thread_history_1", "thread_items", "thread_id"))
-        return {
-            str(self.codex.root / f"{name}.sqlite")
-            for name, table, column in tables
-            if self.codex.sql(name, f"SELECT 1 FROM {table} WHERE {column} = ?", thread.id)
-        }
+    def rows(self):
+        rows = set()
+        for path in self.databases:
+            with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as database:
+                assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+                rows |= {(str(path), line) for line in database.iterdump()}
+        return rows
 
-    def check_nothing_unapproved_changed(self):
+    def check(self):
+        self.check_nothing_unapproved_changed(self.files(), self.rows())
+        self.world.work_inbox()  # The next start.
+        files, rows = self.files(), self.rows()
+        self.check_nothing_unapproved_changed(files, rows)
+        if (self.world.state / f"receipts/{self.scan.plan_id}.json").exists():
+            self.check_the_receipt_matches(files, rows)
+        else:
+            assert (files, rows) == (self.files_before, self.rows_before)
+        self.check_the_next_scan_offers_what_is_left()
+
+    def check_nothing_unapproved_changed(self, files, rows):
         trees = tuple(path for item in self.approved for path in item["paths"])
         folders = {each["path"] for item in self.approved for each in item["directories"]}
-        now = self.files()
-        assert now.items() <= self.before.items()
-        assert [path for path in self.before.keys() - now.keys() - folders if not path.startswith(trees)] == []
-        assert len(self.rows(self.pinned)) == 2
+        assert files.items() <= self.files_before.items()
+        assert [path for path in self.files_before.keys() - files.keys() - folders if not path.startswith(trees)] == []
+        sessions = [item["session"] for item in self.approved if item["rows"]]
+        assert rows <= self.rows_before
+        assert [row for row in self.rows_before - rows if not any(key in row[1] for key in sessions)] == []
 
-    def check_receipt_matches_the_disk(self):
-        if not (self.world.state / f"receipts/{self.scan.plan_id}.json").exists():
-            assert (self.files(), len(self.rows(self.thread))) == (self.before, 2)
-            return
-        receipt, now = self.world.receipt(self.scan), self.files()
+    def check_the_receipt_matches(self, files, rows):
+        receipt = self.world.receipt(self.scan)
         assert {item["id"] for item in receipt["items"]} == {item["id"] for item in self.approved}
         for item in receipt["items"]:
             failed = [each["path"] for each in item["failed"] if each["path"] in item["paths"]]
             assert sorted(item["removed"] + item["missing"] + item["not_attempted"] + failed) == sorted(item["paths"])
-            assert [path for path in item["paths"] if path not in now] == item["removed"]
-            assert [
-                path for path in self.before if path.startswith(tuple(item["not_attempted"])) and path not in now
-            ] == []
-            for each in item["rows"]:
-                if "unknown" not in str(item["failed"]):
-                    assert (each["state"] == "removed") == (each["path"] not in self.rows(self.thread))
-            assert (item["outcome"] == "deleted") == (item["path"] not in now)
+            assert [path for path in item["paths"] if path not in files] == item["removed"]
+            untouched = [path for path in self.files_before if path.startswith(tuple(item["not_attempted"]))]
+            assert all(path in files for path in untouched)
+            gone = {path for path, line in self.rows_before - rows if item["rows"] and item["session"] in line}
+            if "unknown" not in str(item["failed"]):
+                assert {each["path"] for each in item["rows"] if each["state"] == "removed"} == gone
+            if item["outcome"] == "deleted":
+                assert (item["removed"], len(gone)) == (item["paths"], len(item["rows"]))
         assert self.world.run("show", self.scan.plan_id, "--format", "json").json == receipt
 
     def check_the_next_scan_offers_what_is_left(self):
         with closing(sqlite3.connect(self.world.state / "history.db")) as history:
             assert history.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         left = {path for item in self.approved for path in item["paths"] if os.path.lexists(path)}
-        scan = self.world.scan("--harness", "claude", "--harness", "codex")
-        assert {path for item in scan.where(classification="candidate") for path in item["paths"]} >= left
+        offered = self.world.scan(*self.filters).where(classification="candidate")
+        assert {path for item in offered for path in item["paths"]} >= left
 
-    def check(self):
-        self.check_nothing_unapproved_changed()
-        self.world.work_inbox()  # The next start.
-        self.check_nothing_unapproved_changed()
-        self.check_receipt_matches_the_disk()
-        self.check_the_next_scan_offers_what_is_left()
+    def check_what_went_is_archived(self):
+        archived = {}
+        for path in archives(self.world):
+            with zstandard.open(path) as stream, tarfile.open(fileobj=io.BytesIO(stream.read())) as tar:
+                archived |= {f"/{each.name}": tar.extractfile(each).read() for each in tar if each.isfile()}
+        left = self.files()
+        gone = {path: was[0] for path, was in self.files_before.items() if isinstance(was, tuple) and path not in left}
+        assert gone.items() <= archived.items()
 
 
 @pytest.fixture(params=FAULTS)
 def sweep(world, request):
-    """Runs the command that `prepare` returns once per operation, and returns the last case, which met no fault."""
-    fault, stride = request.param, 1 if request.config.getoption("--whole-sweep") else 23
+    """Runs the command that `prepare` returns once per operation. Returns the receipt of the run that met no fault."""
+    fault, stride = request.param, 1 if request.config.getoption("--whole-sweep") else 37
 
-    def run(prepare):
+    def run(build, prepare, also=lambda case: None):
         for nth in itertools.count(1 + FAULTS.index(fault) * stride // len(FAULTS), stride):
-            case = Case(world.base / "case")
+            case = Case(world.base / "case", build)
             code = run_with_fault(case.world, prepare(case), fault, nth)
             try:
                 case.check()
+                also(case)
             except AssertionError as error:
                 raise AssertionError(f"after {fault} at operation {nth}") from error
             if code == NOT_REACHED:
-                assert nth > 20
-                return case
-        return None
+                break
+        assert nth > 37
+        return case.world.receipt(case.scan)
 
     return run
 
 
-def test_a_fault_at_any_point_of_an_apply(sweep):
-    undisturbed = sweep(lambda case: ["approve", case.scan.plan_id, "--yes"])
+def test_a_fault_while_removing_files(sweep):
+    receipt = sweep(sessions_in_files, lambda case: case.approve)
 
-    assert undisturbed.world.receipt(undisturbed.scan)["result"] == "complete"
+    assert (receipt["result"], receipt["summary"]["deleted"]) == ("complete", 4)
 
 
-def test_a_fault_at_any_point_of_the_recovery_from_a_crash(sweep):
+def test_a_fault_while_removing_rows_and_compacting(sweep):
+    receipt = sweep(sessions_in_rows, lambda case: case.approve)
+
+    assert [(item["kind"], item["outcome"]) for item in receipt["items"]] == [
+        ("database", "deleted"),
+        ("subagent", "deleted"),
+    ]
+
+
+def test_a_fault_while_archiving(sweep):
+    receipt = sweep(sessions_in_files, lambda case: [*case.approve, "--archive"], Case.check_what_went_is_archived)
+
+    assert (receipt["result"], receipt["summary"]["deleted"]) == ("complete", 4)
+
+
+def test_a_fault_while_recovering_from_a_crash(sweep):
     def crash_halfway(case):
-        run_until_killed(case.world, ["approve", case.scan.plan_id, "--yes"], before_unlinking="notes.txt")
+        run_until_killed(case.world, case.approve, before_unlinking="notes.txt")
         return ["show", case.scan.plan_id]
 
-    recovered = sweep(crash_halfway)
+    receipt = sweep(sessions_in_files, crash_halfway)
 
-    receipt = recovered.world.receipt(recovered.scan)
     assert receipt.item(kind="scratchpad")["outcome"] == "partial"
     assert "interrupted" in receipt["notes"][0]
 

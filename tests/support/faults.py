@@ -109,6 +109,10 @@ def _inject(fault, nth):
                 step(database_error)
             return super().execute(sql, *args)
 
+        def executescript(self, script):
+            step(database_error)
+            return super().executescript(script)
+
         def __exit__(self, kind, *details):
             if kind is None:
                 try:
