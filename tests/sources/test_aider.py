@@ -1,0 +1,59 @@
+import pytest
+
+from support.aider import used_in
+
+SETTINGS = (".aider.conf.yml", ".aiderignore", ".aider.model.settings.yml", ".aider.tags.cache.vx/a", ".env")
+
+
+def test_only_exact_names_go(world):
+    project = used_in(world)
+    kept = {world.write(project / name) for name in SETTINGS}
+
+    receipt = world.reclaim()
+
+    assert {item["kind"] for item in receipt.where(outcome="deleted")} == {"transcript", "log", "cache"}
+    assert {path for path in project.rglob("*") if path.is_file()} == kept
+
+
+def test_both_history_files_are_one_item_named_by_the_first_prompt(world):
+    project = used_in(world, prompt="Rename the cart")
+
+    item = world.scan().item(kind="transcript")
+
+    assert (item["title"], item["project"]) == ("Rename the cart", str(project))
+    assert item["paths"] == [f"{project}/.aider.input.history", f"{project}/.aider.chat.history.md"]
+
+
+def test_it_is_found_at_the_top_of_a_repository_that_a_session_names(world, claude):
+    project = used_in(world)
+    del world.variables["RECLAIMD_PROJECTS"]
+    (project / ".git").mkdir()
+    assert world.scan()["items"] == []
+
+    claude.session(project=project / "docs")
+
+    assert len(world.scan("--harness", "aider").where(project=str(project))) == 3
+
+
+@pytest.mark.parametrize("reason", ["skipped_running_session", "skipped_current_repo"])
+def test_a_project_in_use_is_kept(world, reason):
+    used, control = used_in(world, "src/a"), used_in(world, "src/ab")
+    (used / ".git").mkdir()
+    (used / "docs").mkdir()
+    if reason == "skipped_current_repo":
+        world.directory = used / "docs"
+    else:
+        world.spawn("aider", directory=used / "docs")
+
+    scan = world.scan("--harness", "aider")
+    world.apply(scan)
+
+    assert {item["classification"] for item in scan.where(project=str(used))} == {reason}
+    assert (len(list(used.glob(".aider*"))), list(control.iterdir())) == (4, [])
+
+
+def test_a_linked_history_is_not_followed(world):
+    chat = used_in(world) / ".aider.chat.history.md"
+    chat.symlink_to(chat.rename(world.home / "diary.md"))
+
+    assert world.scan().item(kind="transcript")["classification"] == "skipped_ambiguous"
