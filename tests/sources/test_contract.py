@@ -1,0 +1,196 @@
+"""What every source promises. A new one is tested here as soon as `support/<its name>.py` has `populate`."""
+
+import os
+import re
+from contextlib import contextmanager
+from importlib import import_module
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+from reclaimd.host.reader import Reader
+from reclaimd.model import Classification, is_within
+from reclaimd.planning.discovery import Discovery, discover
+from reclaimd.planning.manifest import Selection
+from reclaimd.planning.scan import Request, assess
+from reclaimd.reports.scan import scan_document
+from reclaimd.sources import NAMES, source_named
+from support.disk import du
+from support.system import mode
+from support.world import Report
+
+REPORT_ONLY = {"qwen", "vscode", "cursor", "cline", "roo"}
+PLANTED = ("memory/MEMORY.md", "MEMORY.md", "auth.json", ".credentials.json", "settings.json", "from-a-new-release.bin")
+EVERY_SOURCE = [word for name in NAMES for word in ("--harness", name)]
+
+
+class Store:
+    def __init__(self, world, name):
+        self.world, self.name = world, name
+        populate(world, name)
+        self.roots = discover(world.context, [name], Reader()).roots[name]
+
+    def scan(self):
+        return self.world.scan("--harness", self.name)
+
+    def directories(self):
+        """Under its roots, the insides of git's own directories aside."""
+        found = {Path(folder) for root in self.roots for folder, _folders, _files in os.walk(root.path)}
+        return sorted(path for path in found if ".git" not in path.parts and not is_within(str(path), self.own_state))
+
+    def files(self):
+        """One of each sort: names that differ only in an id or a number are read by the same code."""
+        paths = (path for folder in self.directories() for path in sorted(folder.iterdir()) if is_regular(path))
+        return list({re.sub(r"[^/._]*[0-9][^/._]*", "", str(path)): path for path in paths}.values())
+
+    def judged(self):
+        """Asks the source directly, since a scan would turn a crash into one ambiguous item for the whole store."""
+        context, reader = self.world.context, Reader()
+        findings = source_named(self.name).discover(self.roots, reader, context.env)
+        discovery = Discovery(roots={self.name: self.roots}, findings={self.name: findings}, reader=reader)
+        scan = assess(context, discovery, Request(selection=Selection(harnesses=(self.name,))))
+        return Report(scan_document(context, scan, None))
+
+    @property
+    def own_state(self):
+        return str(self.world.state)
+
+
+@pytest.fixture(params=NAMES)
+def store(request, world):
+    return Store(world, request.param)
+
+
+def populate(world, name):
+    import_module(f"support.{name}").populate(world)
+
+
+def is_regular(path):
+    return path.is_file() and not path.is_symlink()
+
+
+def covers(paths, path):
+    return any(is_within(str(path), each) for each in paths)
+
+
+def paths_of(items):
+    return [path for item in items for path in item["paths"]]
+
+
+def assert_no_overlap(scan):
+    directories = [each["path"] for item in scan["items"] for each in item["directories"]]
+    paths = sorted(paths_of(scan["items"]), key=lambda path: path.split("/"))
+    assert [(outer, inner) for outer, inner in pairwise(paths) if is_within(inner, outer)] == []
+    assert len({item["id"] for item in scan["items"]}) == len(scan["items"])
+    assert len(set(directories)) == len(directories)
+
+
+def assert_adds_up(scan):
+    """Items outside every owned root, as in /tmp or a project, come on top of `du`."""
+    roots = [root for each in scan["harnesses"] for root in each["roots"]]
+    outside = [path for path in paths_of(scan["items"]) if not covers(roots, path)]
+    total = sum(each["candidate_bytes"] + each["kept_bytes"] + each["other_bytes"] for each in scan["harnesses"])
+    assert total == pytest.approx(du(*roots, *outside), abs=1024)
+
+
+def test_a_scan_finds_its_items_the_same_way_twice_and_changes_nothing(world, store):
+    before = world.snapshot()
+
+    first, second = store.scan(), store.scan()
+
+    assert first["items"]
+    assert first["items"] == second["items"]
+    assert {item["kind"] for item in first["items"]} <= source_named(store.name).kinds
+    assert all(item["harness"] == store.name and item["title"] and item["reason"] for item in first["items"])
+    assert first["summary"]["errors"] == 0
+    assert world.snapshot() == before
+
+
+def test_items_never_overlap(store):
+    assert_no_overlap(store.scan())
+
+
+def test_nothing_lies_outside_the_roots(store):
+    roots = [root.path for root in store.roots]
+
+    for item in store.scan()["items"]:
+        named = [*item["paths"], *(each["path"] for each in (*item["directories"], *item["rows"]))]
+        assert all(covers(roots, os.path.dirname(path)) and os.path.lexists(path) for path in named)
+
+
+def test_every_byte_is_accounted_for(store):
+    assert_adds_up(store.scan())
+
+
+def test_planted_files_survive_a_plan_that_approves_everything(world, store):
+    """They go in every directory but those that an item owns."""
+    items = store.scan()["items"]
+    owned = [*paths_of(items), *(each["path"] for item in items for each in item["directories"])]
+    places = [folder for folder in store.directories() if not covers(owned, folder)]
+    planted = [
+        world.write(folder / name, "{}") for folder in places for name in PLANTED if not (folder / name).exists()
+    ]
+    before, scan = world.snapshot(), store.scan()
+
+    if store.name in REPORT_ONLY:
+        assert scan["plan"] is None
+        assert {item["classification"] for item in scan["items"]} == {"skipped_protected"}
+        return
+    deleted = world.apply(scan).where(outcome="deleted")
+
+    assert len(deleted) == scan["summary"]["candidates"] > 0
+    assert [path for path in planted if not path.exists()] == []
+    after = world.snapshot()
+    listed = [*paths_of(deleted), *(each["path"] for item in deleted for each in item["directories"])]
+    databases = tuple(path for item in deleted for path in (item["path"], *(each["path"] for each in item["rows"])))
+    changed = [path for path in before if before[path] != after.get(path)]
+    assert [path for path in changed if not covers(listed, path) and not path.startswith(databases)] == []
+
+
+@contextmanager
+def replaced(path, change):
+    content = path.read_bytes()
+    with mode(path, 0o600):
+        path.write_bytes(change(content))
+        yield
+        path.write_bytes(content)
+
+
+DAMAGE = {
+    "empty": lambda path: replaced(path, lambda _content: b""),
+    "truncated": lambda path: replaced(path, lambda content: content[: len(content) // 3]),
+    "garbled": lambda path: replaced(path, lambda _content: b"\xff\0" + b"[" * 5000),
+    "unreadable": lambda path: mode(path, 0),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_file_gives_a_classified_item(store, damage):
+    owned = paths_of(store.scan()["items"])
+
+    for path in store.files():
+        with DAMAGE[damage](path):
+            items = store.judged()["items"]
+        assert all(item["classification"] in set(Classification) and item["reason"] for item in items)
+        if covers(owned, path):
+            assert covers([*paths_of(items), *(item["path"] for item in items)], path), f"no item has {path}"
+
+
+def test_an_unreadable_directory_keeps_what_is_in_it(store):
+    for folder in store.directories():
+        if folder != store.world.home:
+            with mode(folder, 0):
+                offered = paths_of(store.scan().where(classification="candidate"))
+            assert [path for path in offered if is_within(path, str(folder)) or is_within(str(folder), path)] == []
+
+
+def test_all_sources_in_one_home_neither_overlap_nor_lose_a_byte(world):
+    for name in NAMES:
+        populate(world, name)
+
+    scan = world.scan(*EVERY_SOURCE)
+
+    assert {item["harness"] for item in scan["items"]} == set(NAMES)
+    assert_no_overlap(scan)
+    assert_adds_up(scan)
