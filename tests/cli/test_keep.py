@@ -81,6 +81,9 @@ def test_pinning_says_when_the_harness_will_take_it_anyway(world, claude, codex)
     assert "when it next runs" in world.run("keep", overdue.id).out
     assert "itself" not in world.run("keep", thread.id).out
 
+    world.write(claude.root / "settings.json", '{"cleanupPeriodDays": 36500}')
+    assert "itself" not in world.run("keep", session.id).out
+
 
 def test_the_list_shows_the_keep_settings(world):
     world.configure('[keep]\nprojects = ["~/src/shop"]\nlast_per_project = 2\n')

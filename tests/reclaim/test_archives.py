@@ -16,6 +16,7 @@ from reclaimd.reclaim import packing
 from reclaimd.sources import NAMES, source_named
 from support.archives import archive_all, archives, contents, write_archive
 from support.claude import Claude
+from support.goose import Goose
 from support.world import World
 
 
@@ -114,6 +115,17 @@ def test_rows_that_are_more_than_an_index_keep_their_session(world, codex, claud
     assert thread.rollout.exists()
     assert codex.sql("state_5", "SELECT id FROM threads") == [(thread.id,)]
     assert not control.transcript.exists()
+
+
+def test_a_session_that_is_only_rows_is_skipped_and_the_plan_stays_usable(world):
+    Goose(world).session()
+    scan, before = world.scan(), world.snapshot()
+
+    run = world.run("approve", scan.plan_id, "--archive", "--yes")
+
+    assert "it exists only as database rows, which are not archived" in run.out
+    assert (run.code, world.snapshot()) == (1, before)
+    assert world.apply(scan)["summary"]["deleted"] == 1
 
 
 def failing_at(monkeypatch, session, name, replacement):

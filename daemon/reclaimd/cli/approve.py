@@ -16,7 +16,6 @@ from reclaimd.cli.common import (
     confirmed,
     open_context,
     selection_of,
-    stop_requests,
 )
 from reclaimd.cli.completion import open_plans
 from reclaimd.errors import PlanRefused
@@ -53,6 +52,7 @@ def approve(
     Example: reclaimd approve --harness codex --archive
     """
     from reclaimd.cli.editor import open_in_editor
+    from reclaimd.host.signals import stop_requests
     from reclaimd.planning.approval import edited, going_items, leave_out_kept, narrowed, starting_ballot
     from reclaimd.planning.ballot import check_ballot, chosen_items
     from reclaimd.planning.context import current_caller

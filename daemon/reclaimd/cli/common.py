@@ -1,9 +1,7 @@
 """Options and steps that several commands share."""
 
-import signal
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, NamedTuple, TypeVar
 
@@ -11,6 +9,7 @@ import typer
 
 from reclaimd.cli import completion
 from reclaimd.errors import UsageError
+from reclaimd.host.signals import stop_requests as stop_requests
 from reclaimd.model import Kind
 
 if TYPE_CHECKING:
@@ -88,16 +87,3 @@ def confirmed(question: str) -> bool:
     except (KeyboardInterrupt, UnicodeDecodeError):
         print(file=sys.stderr)
         return False
-
-
-@contextmanager
-def stop_requests() -> Iterator[Callable[[], bool]]:
-    """Turns Ctrl-C and its kin into a flag, so that work ends between two items, with a receipt."""
-    received: list[int] = []
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    before = [signal.signal(number, lambda got, _frame: received.append(got)) for number in numbers]
-    try:
-        yield lambda: bool(received)
-    finally:
-        for number, handler in zip(numbers, before, strict=True):
-            signal.signal(number, handler)

@@ -68,7 +68,7 @@ def _check_all(context: Context, archives: Sequence[Shelved], stores: Stores, mo
         raise ReclaimdError("\n".join(lines), remedy=" ".join(dict.fromkeys(causes.values())))
     if not any(each.absent for each in checked):
         raise ReclaimdError(
-            f"{checked[-1].index.record} and all the rest is in place already. Nothing was changed.",
+            f"{checked[-1].index.record} is in place already, with all that belongs to it. Nothing was changed.",
             remedy="`reclaimd scan --kind archive` offers the archives for deletion.",
         )
     return checked

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rich.cells import set_cell_size
+from rich.text import Text
 
 from reclaimd.model import CONVERSATIONS, Classification, Item, Judged, Kind, Verdict
 from reclaimd.planning.context import Context
@@ -105,5 +105,6 @@ def row_label(row: Row, columns: int) -> str:
 
 
 def fit(text: str, columns: int) -> str:
-    fitted = set_cell_size(text, max(columns, 2))
-    return fitted if fitted.startswith(text) else set_cell_size(text, max(columns, 2) - 1) + "…"
+    fitted = Text(text)
+    fitted.truncate(max(columns, 2), overflow="ellipsis", pad=True)
+    return fitted.plain

@@ -10,7 +10,10 @@ from reclaimd.planning.documents import FORMAT, Document
 from reclaimd.planning.pins import PinFile
 from reclaimd.sources import source_named
 from reclaimd.text import count, plain, short_path
-from reclaimd.units import format_date, format_size
+from reclaimd.units import DAY, format_date, format_size
+
+# A sweep that is further off has been turned off, with a large number of days.
+_FORESEEABLE_SECONDS = 5 * 365 * DAY
 
 
 def pins_document(context: Context, file: PinFile, notes: Sequence[str]) -> Document:
@@ -54,7 +57,7 @@ def sweep_notes(items: Sequence[Item], now: float) -> list[str]:
     """A pin binds only reclaimd."""
     due = defaultdict(list)
     for item in items:
-        if item.swept_at is not None:
+        if item.swept_at is not None and item.swept_at < now + _FORESEEABLE_SECONDS:
             due[item.harness].append(item.swept_at)
     notes = []
     for harness, times in due.items():

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from reclaimd.model import Kind
 from reclaimd.planning.context import Context
 from reclaimd.planning.documents import Document
 from reclaimd.reclaim.results import Fate, Outcome
@@ -14,7 +15,8 @@ from reclaimd.units import format_size
 def receipt_headline(receipt: Document) -> str:
     """Figures only, so it may be sent anywhere."""
     outcomes = Counter(item["outcome"] for item in receipt["items"])
-    deleted = f"{outcomes.pop(Outcome.DELETED, 0):,} of {count(len(receipt['items']), 'item')} deleted"
+    done = " or ".join(sorted({_done(item) for item in receipt["items"]}, reverse=True)) or "deleted"
+    deleted = f"{outcomes.pop(Outcome.DELETED, 0):,} of {count(len(receipt['items']), 'item')} {done}"
     rest = "".join(f", {number:,} {outcome.replace('_', ' ')}" for outcome, number in outcomes.items())
     return (
         f"Freed {format_size(receipt['summary']['freed_bytes'])}. The result is {receipt['result']}: {deleted}{rest}."
@@ -45,8 +47,12 @@ def receipt_lines(context: Context, receipt: Document, *, every_path: bool = Fal
     yield f"Receipt: {short_path(context.state.receipt_file(receipt['plan']['id']), home)}"
 
 
+def _done(item: Document) -> str:
+    return "compacted" if item["kind"] == Kind.DATABASE else "deleted"
+
+
 def _item_lines(item: Document, *, every_path: bool) -> Iterator[str]:
-    outcome = item["outcome"].replace("_", " ").capitalize()
+    outcome = (_done(item) if item["outcome"] == Outcome.DELETED else item["outcome"]).replace("_", " ").capitalize()
     yield plain(f'{outcome}: {item["harness"]} {item["kind"]} "{item["title"]}" ({item["id"]})')
     if item["outcome"] != Outcome.DELETED and not item["failed"]:
         yield f"    {plain(item['reason'])}"
@@ -55,7 +61,7 @@ def _item_lines(item: Document, *, every_path: bool) -> Iterator[str]:
         for fate in (Fate.REMOVED, Fate.MISSING, Fate.NOT_ATTEMPTED):
             paths = [*item[fate], *(f"{each['path']}/" for each in item["directories"] if each["state"] == fate)]
             paths += [
-                f"{each['path']} ({count(each['count'], 'row')})" for each in item["rows"] if each["state"] == fate
+                f"{count(each['count'], 'row')} in {each['path']}" for each in item["rows"] if each["state"] == fate
             ]
             yield from (f"    {fate.replace('_', ' '):<13}  {plain(path)}" for path in paths)
     if item["archive"]:
