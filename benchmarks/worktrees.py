@@ -12,7 +12,7 @@ BASELINE = 'for tree in "$0"/*; do git -C "$tree" status --porcelain; du -s "$tr
 IDENTITY = ("-c", "user.name=benchmark", "-c", "user.email=benchmark")
 
 
-def main(bench, checkouts="100", files="2000"):
+def main(bench, checkouts="100", files="1000"):
     def git(*arguments):
         subprocess.run(["git", *IDENTITY, *map(str, arguments)], env=bench.variables, check=True, capture_output=True)
 

@@ -331,6 +331,17 @@ def test_what_is_no_checkout_is_ambiguous(world, repos, name):
     stays(repos, repos.root / "strange", "ambiguous")
 
 
+@pytest.mark.parametrize("version", ["2", "4"])
+@pytest.mark.parametrize("name", ["script", "link"])
+def test_assume_unchanged_is_seen_for_every_mode_and_index_version(world, repos, name, version):
+    world.write(repos.main / "script").chmod(0o755)
+    (repos.main / "link").symlink_to("README")
+    repos.commit(repos.main)
+    repos.git(repos.main, "push")
+    repos.git(repos.clone("clone"), "update-index", "--index-version", version, "--assume-unchanged", name)
+    stays(repos, repos.root / "clone", "dirty", f"not to notice changes to {name}")
+
+
 def test_split_index_is_not_touched(repos):
     repos.git(repos.clone("clone"), "update-index", "--split-index")
     assert repos.world.scan().item(title="clone")["classification"] == "skipped_dirty"

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from urllib.parse import unquote
 
@@ -41,7 +41,7 @@ class Commits:
     A remote that keeps or borrows objects within `doomed` may lose them too, and so counts for nothing.
     """
 
-    def __init__(self, git: Git, common_dir: str, doomed: str) -> None:
+    def __init__(self, git: Git, common_dir: str, doomed: str, tips_of: Callable[[Repository], list[str]]) -> None:
         self._git = git
         self._repository = Repository(common_dir, common_dir, common_dir)
         remotes = list(local_remotes(git, self._repository))
@@ -53,7 +53,7 @@ class Commits:
         for remote in filter(None, (repository_at(path) for _name, path in remotes if path)):
             stores = object_stores(remote.common_dir)
             if remote.common_dir != common_dir and not any(is_within(store, doomed) for store in stores):
-                self._tips += git.ask(remote, "for-each-ref", "--format=%(objectname)").split()
+                self._tips += tips_of(remote)
                 self._borrowing.append(f"{remote.common_dir}/objects")
 
     @cached_property

@@ -17,6 +17,10 @@ _STATUS = (
 )
 # In `ls-files -v --stage`: a lower-case letter is assume-unchanged, S is skip-worktree, and 160000 is a submodule.
 _UNWATCHED = re.compile(r"\0(?:([a-zS]) \d+|H 160000) [^\t]+\t([^\0]+)")
+# Version 2 cannot record skip-worktree. An entry's mode is a submodule's, or is a file's or a link's and has the
+# assume-unchanged bit 32 bytes on, past the owner, size and id. See gitformat-index(5).
+_INDEX_V2 = b"DIRC\0\0\0\2"
+_UNUSUAL_ENTRY = re.compile(rb"\0\0(?:\xe0\0|(?:\x81[\xa4\xed]|\xa0\0).{32}[\x80-\xff])", re.DOTALL)
 
 
 def uncommitted(git: Git, repository: Repository) -> Iterator[str]:
@@ -29,10 +33,26 @@ def uncommitted(git: Git, repository: Repository) -> Iterator[str]:
             yield f"{name} has uncommitted changes"
         elif not _in_build_output(top, name) and not _is_empty(f"{top}/{name}"):
             yield f"{name} is ignored, and is not known build output"
+    if not _index_is_plain(git, repository):
+        yield from _unwatched(git, repository)
+    yield from _filtered_away(git, repository)
+
+
+def _index_is_plain(git: Git, repository: Repository) -> bool:
+    """Saves a second git process in most checkouts. A chance match only means that git is asked."""
+    try:
+        with open_regular(f"{repository.git_dir}/index") as file:
+            index = file.read()
+    except FileNotFoundError:
+        return False
+    return _algorithm(git, repository) == "sha1" and index.startswith(_INDEX_V2) and not _UNUSUAL_ENTRY.search(index)
+
+
+def _unwatched(git: Git, repository: Repository) -> Iterator[str]:
+    top = repository.work_tree
     for flag, name in _UNWATCHED.findall("\0" + git.ask_of_index(repository, "ls-files", "-v", "--stage", "-z")):
         if os.path.lexists(f"{top}/{name}") and not _is_empty(f"{top}/{name}"):
             yield f"git is told not to notice changes to {name}" if flag else f"the submodule {name} holds files"
-    yield from _filtered_away(git, repository)
 
 
 def _in_build_output(top: str, name: str) -> bool:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import count
 
 from reclaimd.errors import cause_of
@@ -62,6 +63,7 @@ class Inspector:
     def __init__(self, git: Git) -> None:
         self._git = git
         self._commits: dict[tuple[str, str], Commits] = {}
+        self._tips_of = cache(lambda remote: git.ask(remote, "for-each-ref", "--format=%(objectname)").split())
 
     def loss(self, checkout: Checkout, nested: Sequence[str] = (), *, doomed: str | None = None) -> Verdict | None:
         """The first reason to keep it, apart from its being registered. `doomed` is the tree that would go with it."""
@@ -119,7 +121,7 @@ class Inspector:
         alone = doomed == repository.work_tree and not is_within(repository.common_dir, doomed)
         key = (repository.common_dir, repository.common_dir if alone else doomed)
         if key not in self._commits:
-            self._commits[key] = Commits(self._git, *key)
+            self._commits[key] = Commits(self._git, *key, self._tips_of)
         return self._commits[key]
 
 
