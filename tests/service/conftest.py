@@ -26,11 +26,11 @@ def service(world):
 _WRITE = """
 import itertools, os, sys, time
 path, mode = sys.argv[1:]
-file = None if mode == "many" else open(path, "ab", buffering=0)
+file = None if mode in ("many", "reopened") else open(path, "ab", buffering=0)
 if mode == "deleted":
     os.unlink(path)
 for number in itertools.count():
-    (file or open(f"{path}/{number}.log", "ab", buffering=0)).write(b"x" * 20_000)
+    (file or open(f"{path}/{number}.log" if mode == "many" else path, "ab", buffering=0)).write(b"x" * 20_000)
     if number == 0:
         print(flush=True)
     time.sleep(0.02)
@@ -39,10 +39,10 @@ for number in itertools.count():
 
 @pytest.fixture
 def writer(world):
-    """Starts a process that writes a megabyte a second: to "one" file, a "deleted" one, or "many" in a directory."""
+    """Starts writing a megabyte a second: to "one" file, a "deleted" or "reopened" one, or "many" in a directory."""
 
-    def start(path, mode="one", **options):
-        process = subprocess.Popen([sys.executable, "-c", _WRITE, path, mode], stdout=subprocess.PIPE, **options)
+    def start(path, mode="one"):
+        process = subprocess.Popen([sys.executable, "-c", _WRITE, path, mode], stdout=subprocess.PIPE)
         world.own(process).stdout.readline()
         return process
 

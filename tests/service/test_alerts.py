@@ -45,12 +45,27 @@ def test_it_names_the_file_the_rate_the_writer_and_the_time_left(world, claude, 
 
 
 def test_it_names_the_directory_where_many_files_appear(world, claude, pad, writer):
-    process = writer(pad, "many", cwd=pad)
+    process = writer(pad, "many")
 
     body = look(world, claude).body
 
     assert body.startswith(f"{pad}/ is growing at")
     assert f"(pid {process.pid})" in body
+
+
+def test_it_guesses_a_writer_that_opens_the_file_for_each_line(world, claude, pad, writer):
+    process = writer(pad / "debug.txt", "reopened")
+    world.spawn("bystander", directory=pad)
+
+    assert re.match(rf"\S+/debug.txt .* written by \S+ \(pid {process.pid}\)", look(world, claude).body)
+
+
+def test_an_agents_file_is_named_though_a_download_is_faster(world, claude, pad, writer):
+    writer(pad / "out.log")
+    writer(world.home / "download.iso")
+    writer(world.home / "download.iso")
+
+    assert look(world, claude).body.startswith(f"{pad}/out.log (")
 
 
 def test_it_counts_a_deleted_file_that_is_still_written(world, claude, pad, writer):

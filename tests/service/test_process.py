@@ -151,6 +151,19 @@ def test_an_apply_that_is_killed_still_gets_its_receipt(world, claude, service):
     assert sum(session.transcript.exists() for session in sessions) == 1
 
 
+def test_a_plan_cut_short_with_the_service_gets_its_receipt_at_the_next_start(world, claude, service):
+    claude.session()
+    scan, gate = world.scan(), service.gate("reclaimd.reclaim.apply.remove_item")
+    drop(world, scan)
+    child = service.start().wait_at(gate)
+    world.end(service.process)
+    os.kill(child, signal.SIGKILL)
+
+    service.start().wait_for("plan applied")
+
+    assert "interrupted" in world.receipt(scan)["notes"][0]
+
+
 def test_a_scan_that_is_killed_is_reported_and_tried_later(world, claude, service):
     claude.session()
     gate = service.gate("reclaimd.planning.scan.survey")

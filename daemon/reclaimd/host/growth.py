@@ -9,6 +9,8 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+import psutil
+
 from reclaimd.host.disks import Disk, measure_space
 from reclaimd.host.fingerprints import BLOCK_BYTES
 from reclaimd.host.mounts import read_mounts
@@ -34,6 +36,7 @@ class Culprit(NamedTuple):
     bytes_per_second: float
     file: File | None  # None for a directory in which many files grow.
     writer: str | None
+    guessed: bool  # The writer does not keep it open, but writes at about that rate.
 
 
 class Growth(NamedTuple):
@@ -45,7 +48,9 @@ class Growth(NamedTuple):
     held: list[File]  # Deleted, but an agent still has them open. The largest first.
 
 
-def find_growth(disk: Disk, table: ProcessTable, harnesses: Collection[str]) -> Growth:
+def find_growth(disk: Disk, table: ProcessTable, harnesses: Collection[str], notable_per_second: float) -> Growth:
+    """Where agents' files grow at a notable rate, the culprit is among them, whatever else is being written."""
+    written = _bytes_written(table)
     started, free_before = time.monotonic(), measure_space(disk.directories[0])[0]
     sizes = {file.inode: file.size_bytes for file in _open_files(disk, table, harnesses).values()}
     sizes.update((file.inode, file.size_bytes) for file in _stored_files(disk.directories))
@@ -53,6 +58,7 @@ def find_growth(disk: Disk, table: ProcessTable, harnesses: Collection[str]) -> 
 
     seconds, free = time.monotonic() - started, measure_space(disk.directories[0])[0]
     opened = _open_files(disk, table, harnesses)
+    writers = {each: (total - written.get(each, total)) / seconds for each, total in _bytes_written(table).items()}
     # A file outside the stores that was opened meanwhile is not known to have grown.
     files = {inode: file for inode, file in opened.items() if inode in sizes}
     largest = None
@@ -63,18 +69,20 @@ def find_growth(disk: Disk, table: ProcessTable, harnesses: Collection[str]) -> 
             largest = file
     rates = {file: (file.size_bytes - sizes.get(inode, 0)) / seconds for inode, file in files.items()}
     rates = {file: rate for file, rate in rates.items() if rate > 0}
+    agents = {file: rate for file, rate in rates.items() if file.agents}
+    suspects = agents if sum(agents.values()) > notable_per_second else rates
     held = [file for file in opened.values() if file.deleted and file.agents and file.size_bytes]
     return Growth(
         free_bytes=free,
         fall_per_second=(free_before - free) / seconds,
-        agents_per_second=sum(rate for file, rate in rates.items() if file.agents),
-        culprit=_culprit(rates, table) if rates else None,
+        agents_per_second=sum(agents.values()),
+        culprit=_culprit(suspects, writers) if suspects else None,
         largest=largest,
         held=sorted(held, key=lambda file: -file.size_bytes),
     )
 
 
-def _culprit(rates: dict[File, float], table: ProcessTable) -> Culprit:
+def _culprit(rates: dict[File, float], writers: dict[str, float]) -> Culprit:
     """The deepest path that accounts for most of the growth."""
     by_path: Counter[str] = Counter()
     for file, rate in rates.items():
@@ -86,12 +94,20 @@ def _culprit(rates: dict[File, float], table: ProcessTable) -> Culprit:
     fastest = max(rates, key=rates.__getitem__)
     path = max((path for path, rate in by_path.items() if rate > most), key=len, default=fastest.path)
     inside = sorted((file for file in rates if is_within(file.path, path)), key=rates.__getitem__, reverse=True)
-    writer = next((file.holder for file in inside if file.writing), None)
-    if path == inside[0].path:
-        return Culprit(path, by_path[path], inside[0], writer)
-    # Many short writes leave no file open for long, but their process often works there.
-    worker = table.holder_within(path)
-    return Culprit(path, by_path[path], None, writer or (str(worker) if worker else None))
+    holder, rate = next((file.holder for file in inside if file.writing), None), by_path[path]
+    busy = [name for name, written in writers.items() if written > rate / 4]
+    guess = min(busy, key=lambda name: abs(writers[name] - rate), default=None)
+    return Culprit(path, rate, inside[0] if path == inside[0].path else None, holder or guess, holder is None)
+
+
+def _bytes_written(table: ProcessTable) -> dict[str, int]:
+    """By process, since it started. macOS keeps no such count."""
+    totals = {}
+    if sys.platform == "linux":
+        for process in table.processes:
+            with suppress(psutil.Error):
+                totals[str(process)] = psutil.Process(process.pid).io_counters().write_chars
+    return totals
 
 
 def _stored_files(roots: Sequence[str]) -> Iterator[File]:

@@ -45,7 +45,9 @@ def _causes(growth: Growth, home: str) -> Iterator[str]:
 def _growing(culprit: Culprit, home: str) -> str:
     path, file = short_path(culprit.path, home), culprit.file
     what = f"{path} ({format_size(file.size_bytes)}{', deleted' if file.deleted else ''})" if file else f"{path}/"
-    writer = f", written by {plain(culprit.writer)}" if culprit.writer else "; its writer does not keep it open"
+    writer = "; its writer does not keep it open"
+    if culprit.writer:
+        writer = f", {'probably ' if culprit.guessed else ''}written by {plain(culprit.writer)}"
     return f"{what} is growing at {_rate(culprit.bytes_per_second)}{writer}."
 
 

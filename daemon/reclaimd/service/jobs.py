@@ -58,8 +58,8 @@ def look(context: Context, disk: Disk, low: bool) -> Message | None:
     from reclaimd.reports.alerts import alert_message
     from reclaimd.sources import NAMES
 
-    growth = find_growth(disk, context.env.processes(), NAMES)
-    limit = context.settings.alerts.growth_per_hour
-    agents = growth.agents_per_second * HOUR > limit / 2
-    danger = growth.fall_per_second * HOUR > max(limit, growth.free_bytes)
+    limit = context.settings.alerts.growth_per_hour / HOUR
+    growth = find_growth(disk, context.env.processes(), NAMES, limit / 2)
+    agents = growth.agents_per_second > limit / 2
+    danger = growth.fall_per_second > max(limit, growth.free_bytes / HOUR)
     return alert_message(growth, disk.mount, context.env.home, low=low) if low or agents or danger else None

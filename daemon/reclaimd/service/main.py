@@ -28,6 +28,7 @@ def serve(context: Context, *, once: bool) -> bool:
 
 def _run_once(context: Context) -> bool:
     duties = Duties(context, InProcess())
+    duties.memory.update(pid=None, version=None)  # While this holds the lock, `status` must not describe another.
     if duties.work_inbox():
         duties.scan_if_due()
         duties.digest_if_due()

@@ -8,6 +8,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 
 from reclaimd import __version__
 from reclaimd.errors import ReclaimdError
+from reclaimd.history.plans import PlanState, plans_in
 from reclaimd.planning.context import Context, load_context
 from reclaimd.reclaim.inbox import waiting
 from reclaimd.service import jobs
@@ -33,7 +34,7 @@ class Service:
         self._duties = duties = Duties(context, self._children)
         self._changed, self._not_applying = threading.Event(), threading.Event()
         self._roots: list[str] = []
-        self._inbox_seen: dict[str, str] | None = None
+        self._inbox_seen: dict[str, str] = {}
         self._inbox_retry_seconds = _INBOX_POLL_SECONDS
         self._inbox, self._mail = Worker(self._tend_inbox), Worker(duties.deliver, duties.mail)
         self._workers = [self._inbox, self._mail, *map(Worker, (self._tend_stores, self._tend_schedule))]
@@ -109,14 +110,17 @@ class Service:
 
     def _tend_inbox(self) -> float | None:
         entries: dict[str, str] = {}
+        unfinished = "inbox" in self._duties.memory.record.failures
         with self._duties.attempt("inbox watch"):
             self._context.state.prepare()
             self._inbox_watch.refresh([self._context.state.inbox])
             entries = waiting(self._context)
+            with self._context.state.history() as history:
+                unfinished |= bool(plans_in(history, PlanState.APPLYING))
         fresh = entries != self._inbox_seen
-        # With an empty inbox too at the start and after a failure: a plan may have been cut short.
-        if entries or self._inbox_seen is None or "inbox" in self._duties.memory.record.failures:
+        if entries or unfinished:
             self._apply(ahead_of_scan=fresh)
+        self._not_applying.set()
         self._inbox_seen = entries
         # What stays is still being written, or another process is applying.
         slower = min(2 * self._inbox_retry_seconds, TICK_SECONDS)
@@ -131,7 +135,6 @@ class Service:
         with self._store_watches.muted():
             self._duties.work_inbox()
             self._refresh_watches()
-        self._not_applying.set()
 
     def _tend_stores(self) -> None:
         self._refresh_watches()
