@@ -1,5 +1,4 @@
 import os
-import shutil
 
 import pytest
 
@@ -65,7 +64,6 @@ def test_a_filter_by_kind_says_nothing_of_the_rest(world, claude):
 def test_sessions_that_moved_bring_a_warning(world, claude):
     session = claude.session()
     assert warnings(world) == []
-    shutil.rmtree(claude.root / "file-history")
     (claude.root / "sessions").mkdir()
 
     (claude.root / "projects").rename(claude.root / "conversations")

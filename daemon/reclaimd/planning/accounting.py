@@ -146,7 +146,7 @@ def layout_warnings(discovery: Discovery, accounts: Mapping[str, Account]) -> It
         if Kind.TRANSCRIPT not in source.kinds or any(_LAYOUT_CHANGED in note for note in findings.notes):
             continue
         cause = None
-        if not any(item.kind in CONVERSATIONS for item in items):
+        if not any(item.kind in CONVERSATIONS and not item.orphan for item in items):
             expected = list(source.watched(discovery.roots[name]))
             if account.stray_transcript:
                 cause = f"No session was recognised, yet {plain(account.stray_transcript)} looks like one."

@@ -1,5 +1,6 @@
 """Gemini CLI."""
 
+import contextlib
 import glob
 import os
 import re
@@ -44,8 +45,9 @@ def _leaks(root: str, reader: Reader, lister: Lister) -> Iterator[Item]:
 
 def _watched(roots: Sequence[Root]) -> list[str]:
     chats = [each for root in roots for each in glob.glob(f"{glob.escape(root.path)}/tmp/*/chats/")]
-    latest = sorted(chats, key=os.path.getmtime)[-_WATCHED_PROJECTS:]
-    return [*(f"{root.path}/tmp" for root in roots), *(each.rstrip("/") for each in latest)]
+    with contextlib.suppress(OSError):
+        chats.sort(key=os.path.getmtime)
+    return [*(f"{root.path}/tmp" for root in roots), *(each.rstrip("/") for each in chats[-_WATCHED_PROJECTS:])]
 
 
 SOURCE = Source(
