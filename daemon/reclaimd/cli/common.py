@@ -9,7 +9,6 @@ import typer
 
 from reclaimd.cli import completion
 from reclaimd.errors import UsageError
-from reclaimd.host.signals import stop_requests as stop_requests
 from reclaimd.model import Kind
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 import typer
 
-from reclaimd.cli.common import Format, at_terminal, confirmed, open_context, stop_requests
+from reclaimd.cli.common import Format, at_terminal, confirmed, open_context
 from reclaimd.errors import PlanRefused, UsageError
 
 
@@ -34,6 +34,7 @@ def subagents(
     if project + outside + everywhere > 1:
         raise UsageError("choose only one of --project, --global and --all.", remedy="Nothing was deleted.")
 
+    from reclaimd.host.signals import stop_requests
     from reclaimd.planning.ballot import full_ballot
     from reclaimd.planning.recording import record
     from reclaimd.planning.scopes import Reach
