@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from reclaimd.history.store import History, open_history
+from reclaimd.planning.reserve import Step, drawing_on_reserve
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +47,12 @@ class State:
         self.prepare()
         with open_history(f"{self.directory}/history.db") as history:
             yield history
+
+    def room(self, step: Step) -> contextlib.AbstractContextManager[None]:
+        """Around whatever has to work on a full disk."""
+        with contextlib.suppress(OSError):
+            self.prepare()
+        return drawing_on_reserve(self.directory, step)
 
     @contextlib.contextmanager
     def lock(self, name: str, *, patience_seconds: float = 0.0) -> Iterator[bool]:

@@ -1,0 +1,56 @@
+"""Room set aside in the state directory, so that a full disk can still be scanned and freed.
+
+Each step draws on it for as short a time as it can, since whatever filled the disk may still be writing.
+"""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from enum import Enum
+
+from reclaimd.host.disks import measure_space
+
+LARGEST_BYTES = 16 * 10**6
+_SHARE_OF_DISK = 0.1
+_CHUNK_BYTES = 256 * 1024
+
+
+class Step(Enum):
+    """The share of the reserve that each leaves for the steps after it. So no number of scans can block an approval."""
+
+    LOOK = 0.9  # Reading a harness's database makes its `-shm` file.
+    PLAN = 0.5
+    APPLY = 0.125
+    RECEIPT = 0.0
+
+
+@contextmanager
+def drawing_on_reserve(directory: str, step: Step) -> Iterator[None]:
+    """Never fails: without a reserve the step may still fit, and says so itself if it does not."""
+    with ExitStack() as stack:
+        with suppress(OSError):
+            fd = os.open(f"{directory}/reserve", os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW, 0o600)
+            stack.callback(os.close, fd)
+            fcntl.flock(fd, fcntl.LOCK_SH)
+            held, (free, total) = os.fstat(fd).st_size, measure_space(directory)
+            whole = min(LARGEST_BYTES, int(total * _SHARE_OF_DISK))
+            stack.callback(_refill, fd, directory, held, whole)
+            # Looking stores nothing, so it may have its share however little is held.
+            left = int(step.value * (held if step is Step.LOOK else whole))
+            if free < whole and left < os.fstat(fd).st_size:
+                os.ftruncate(fd, left)
+        yield
+
+
+def _refill(fd: int, directory: str, held: int, whole: int) -> None:
+    """Takes back what was given up. Beyond that it leaves others half of the room."""
+    with suppress(OSError):
+        if os.fstat(fd).st_size >= whole:
+            return
+        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)  # This fails while another step is under way.
+        size = os.fstat(fd).st_size
+        wanted = min(whole, max(held, (size + measure_space(directory)[0]) // 2))
+        while size < wanted:
+            # Zeros would take no room on a filesystem that compresses.
+            size += os.write(fd, os.urandom(min(_CHUNK_BYTES, wanted - size)))
