@@ -35,22 +35,22 @@ class Bench:
         }
         self.cost(reclaimd("scan"))  # Compiles the bytecode, which an installed copy has already.
 
-    def cost(self, command, *, stdout=subprocess.DEVNULL):
+    def cost(self, command, *, stdout=subprocess.DEVNULL, codes=(0,)):
         """Includes the children that it waited for. The peak is never below this process's own size, so stay small."""
         started = time.monotonic()
         process = subprocess.Popen(command, cwd=self.home, env=self.variables, stdin=subprocess.DEVNULL, stdout=stdout)
         _pid, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
+        if process.returncode not in codes:
             raise subprocess.CalledProcessError(process.returncode, command)
         peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         return Cost(usage.ru_utime + usage.ru_stime, time.monotonic() - started, peak_bytes / 1e6)
 
-    def median(self, command, *, runs=5, before=lambda: None):
+    def median(self, command, *, runs=5, before=lambda: None, **options):
         costs = []
         for _run in range(runs):
             before()
-            costs.append(self.cost(command))
+            costs.append(self.cost(command, **options))
         return Cost(*map(statistics.median, zip(*costs, strict=True)))
 
     def newest_plan(self):
