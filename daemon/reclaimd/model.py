@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -151,9 +151,10 @@ class Item:
     locks: tuple[Lock, ...] = ()
     swept_at: float | None = None  # When the harness itself will delete it.
 
-    @property
-    def size_bytes(self) -> int:
-        return sum(target.size_bytes for target in self.targets)
+    size_bytes: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "size_bytes", sum([target.size_bytes for target in self.targets]))
 
     @property
     def path(self) -> str:

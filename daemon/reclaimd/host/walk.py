@@ -121,12 +121,13 @@ def _climb(child: int, expected: os.stat_result, path: str) -> int:
 
 
 def _list(fd: int, path: str, skip: Container[str]) -> Entries:
-    entries = []
-    for name in sorted(os.listdir(fd)):
-        if skip and f"{path}/{name}" in skip:
-            continue
+    names = sorted(os.listdir(fd))
+    if skip:
+        names = [name for name in names if f"{path}/{name}" not in skip]
+    entries, lstat = [], os.lstat
+    for name in names:
         try:
-            entries.append((name, os.lstat(name, dir_fd=fd)))
+            entries.append((name, lstat(name, dir_fd=fd)))
         except FileNotFoundError:
             continue
     return entries

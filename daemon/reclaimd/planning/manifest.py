@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 from reclaimd.errors import PlanRefused, ReclaimdError
@@ -17,6 +18,14 @@ from reclaimd.units import format_date
 
 FORMAT = 1
 RESCAN = "Run `reclaimd scan` and review the new plan."
+
+# Items are stored as rows under these names, which halves the cost of a large plan.
+_COLUMNS = (
+    *("id", "harness", "kind", "title", "last_activity", "session", "parent", "project", "prompt", "note"),
+    *("orphan", "group", "owner", "needs", "in_project", "targets"),
+)
+_item_fields = attrgetter(*_COLUMNS[:-1])
+_target_fields = attrgetter("root", "path", "shape", "fingerprint", "size_bytes", "mtime", "entries", "linked")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -83,7 +92,8 @@ def encode(manifest: Manifest) -> dict[str, Any]:
         "requested_age_seconds": manifest.requested_age_seconds,
         "caller": asdict(manifest.caller),
         "strict": manifest.strict,
-        "items": [_encode_item(item) for item in manifest.items],
+        "columns": _COLUMNS,
+        "items": list(map(_encode_item, manifest.items)),
     }
 
 
@@ -107,33 +117,19 @@ def decode(stored: dict[str, Any]) -> Manifest:
             sessions=tuple(caller["sessions"]),
         ),
         strict=stored["strict"],
-        items=[_decode_item(item) for item in stored["items"]],
+        items=[_decode_item(dict(zip(stored["columns"], row, strict=True))) for row in stored["items"]],
     )
 
 
-_PLAIN_FIELDS = (
-    *("id", "harness", "title", "last_activity", "session", "parent", "project"),
-    *("prompt", "note", "orphan", "owner", "in_project"),
-)
-
-
-def _encode_item(item: Item) -> dict[str, Any]:
-    stored = {name: getattr(item, name) for name in _PLAIN_FIELDS}
-    targets = [
-        (each.root, each.path, each.shape, each.fingerprint, each.size_bytes, each.mtime, each.entries, each.linked)
-        for each in item.targets
-    ]
-    return stored | {"kind": item.kind, "group": item.group, "needs": item.needs, "targets": targets}
+def _encode_item(item: Item) -> tuple[object, ...]:
+    return (*_item_fields(item), list(map(_target_fields, item.targets)))
 
 
 def _decode_item(stored: dict[str, Any]) -> Item:
-    return Item(
-        **{name: stored[name] for name in _PLAIN_FIELDS},
-        kind=Kind(stored["kind"]),
-        group=stored["group"] and Group(*stored["group"]),
-        needs=tuple(stored["needs"]),
-        targets=tuple(
-            Target(root, path, Shape(shape), fingerprint, size_bytes, mtime, entries, tuple(linked))
-            for root, path, shape, fingerprint, size_bytes, mtime, entries, linked in stored["targets"]
-        ),
+    targets = tuple(
+        Target(root, path, Shape(shape), fingerprint, size_bytes, mtime, entries, tuple(linked))
+        for root, path, shape, fingerprint, size_bytes, mtime, entries, linked in stored["targets"]
     )
+    group = stored["group"] and Group(*stored["group"])
+    stored |= {"kind": Kind(stored["kind"]), "group": group, "needs": tuple(stored["needs"]), "targets": targets}
+    return Item(**stored)

@@ -79,7 +79,7 @@ def paths_of(roots: Iterable[Root], role: str) -> list[str]:
 
 
 def present(*targets: Target | None) -> tuple[Target, ...]:
-    return tuple(target for target in targets if target is not None)
+    return tuple(filter(None, targets))
 
 
 def running(reason: str) -> Verdict:
@@ -118,7 +118,15 @@ def strange(harness: str, kind: Kind, root: str, path: str, veto: Verdict) -> It
 
 
 def loose(
-    harness: str, kind: Kind, target: Target, noun: str, *, session: str | None = None, directory: str | None = None
+    harness: str,
+    kind: Kind,
+    target: Target,
+    noun: str,
+    *,
+    session: str | None = None,
+    project: str | None = None,
+    directory: str | None = None,
+    vetoes: tuple[Verdict, ...] = (),
 ) -> Item:
     """One log or leak. It is grouped with the others of its directory, or of the `directory` given."""
     parent, _, name = target.path.rpartition("/")
@@ -130,6 +138,8 @@ def loose(
         targets=(target,),
         last_activity=target.mtime,
         session=session,
+        project=project,
+        vetoes=vetoes,
         group=Group(directory or parent, noun),
     )
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 from reclaimd.host.reader import Reader
 from reclaimd.model import Item, Kind, Root
@@ -57,8 +56,10 @@ def _debug_logs(roots: Sequence[Root], reader: Reader, lister: Lister, sessions:
             unknown = session in unread or (None in unread and session not in projects)
             vetoes = (doubt("its session cannot be read"),) if unknown else ()
             for target in present(reader.file(root, f"{root}/debug/{match[0]}")):
-                log = loose(HARNESS, Kind.LOG, target, "debug log", session=session)
-                logs.append(replace(log, project=projects.get(session), vetoes=vetoes))
+                project = projects.get(session)
+                logs.append(
+                    loose(HARNESS, Kind.LOG, target, "debug log", session=session, project=project, vetoes=vetoes)
+                )
     return logs
 
 
