@@ -8,6 +8,7 @@ import pytest
 from reclaimd.host.environment import Environment
 from reclaimd.host.processes import read_processes
 from reclaimd.model import Root, is_within
+from reclaimd.planning import reserve
 from reclaimd.planning.state import State
 
 
@@ -32,6 +33,8 @@ def confine(patch, base):
 
     patch.setattr(Root, "__new__", checked_root)
     patch.setattr(State, "prepare", checked_prepare)
+    if not os.path.ismount(base):  # Only a test with a disk of its own can fill it.
+        patch.setattr(reserve, "LARGEST_BYTES", 4096)
 
 
 def environment(*, now, test_pid, **fields):

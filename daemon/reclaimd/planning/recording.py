@@ -12,6 +12,7 @@ from reclaimd.planning.ballot import full_ballot, render_ballot
 from reclaimd.planning.context import Context
 from reclaimd.planning.inventory import take_inventory
 from reclaimd.planning.manifest import Manifest, encode
+from reclaimd.planning.reserve import Step
 from reclaimd.planning.scan import READINGS_MARK, Scan
 from reclaimd.planning.state import discard, write_atomically
 from reclaimd.units import DAY, WEEK, format_date
@@ -22,6 +23,11 @@ _DIGEST_PLAN_SECONDS = WEEK + DAY
 
 def record(context: Context, scan: Scan) -> Manifest | None:
     """Returns the plan, if it made one."""
+    with context.state.room(Step.PLAN):
+        return _store(context, scan)
+
+
+def _store(context: Context, scan: Scan) -> Manifest | None:
     request, reader, totals = scan.request, scan.discovery.reader, totals_of(scan)
     with context.state.history() as history:
         with transaction(history):

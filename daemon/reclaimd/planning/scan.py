@@ -1,6 +1,8 @@
 """A dry run: look, then judge. Nothing here writes."""
 
+import sqlite3
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -15,6 +17,7 @@ from reclaimd.planning.discovery import Discovery, discover
 from reclaimd.planning.grouping import grouped
 from reclaimd.planning.manifest import Selection
 from reclaimd.planning.pins import load_pins
+from reclaimd.planning.reserve import Step
 from reclaimd.planning.sweeps import sweep_warnings
 from reclaimd.planning.usage import Usage
 from reclaimd.sources import NAMES, source_named
@@ -77,12 +80,15 @@ def scan(context: Context, request: Request, on_measure: Callable[[], None] = la
 
 
 def survey(context: Context, request: Request, on_measure: Callable[[], None] = lambda: None) -> Discovery:
-    with context.state.history() as history:
-        # Another release may read other facts from the same file.
-        earlier = (read_mark(history, READINGS_MARK) or {}).get(__version__, {})
-        reader = Reader(earlier=earlier, disturbed=disturbances(history), on_measure=on_measure)
+    reader = Reader(on_measure=on_measure)
     projects = (*request.caller.repositories, *filter(None, [request.selection.project]))
-    return discover(context, wanted_sources(request.selection), reader, projects)
+    with context.state.room(Step.LOOK):
+        # A first run on a full disk has no history, and can still report.
+        with suppress(OSError, sqlite3.Error), context.state.history() as history:
+            # Another release may read other facts from the same file.
+            reader.earlier = (read_mark(history, READINGS_MARK) or {}).get(__version__, {})
+            reader.disturbed = disturbances(history)
+        return discover(context, wanted_sources(request.selection), reader, projects)
 
 
 def assess(

@@ -14,6 +14,7 @@ from reclaimd.planning.context import Context
 from reclaimd.planning.documents import Document, item_documents, report_document
 from reclaimd.planning.grouping import merge
 from reclaimd.planning.manifest import Manifest
+from reclaimd.planning.reserve import Step
 from reclaimd.planning.state import discard, write_atomically
 from reclaimd.reclaim.compaction import Compaction
 from reclaimd.reclaim.results import Fate, Outcome, Result
@@ -67,6 +68,11 @@ def build_receipt(
 
 def write_receipt(context: Context, manifest: Manifest, receipt: Document) -> None:
     """The file first: if a crash comes before the history has it, the next start adopts the file."""
+    with context.state.room(Step.RECEIPT):
+        _store(context, manifest, receipt)
+
+
+def _store(context: Context, manifest: Manifest, receipt: Document) -> None:
     write_atomically(context.state.receipt_file(manifest.id), json.dumps(receipt) + "\n")
     failed = {failure["path"] for item in receipt["items"] for failure in item["failed"]}
     partial = {item["id"] for item in receipt["items"] if item["outcome"] == Outcome.PARTIAL}

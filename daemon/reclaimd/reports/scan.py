@@ -143,4 +143,6 @@ def _ending(context: Context, scan: Scan, plan: Manifest | None) -> list[str]:
         return ["No agent's storage was found, so there is no plan."]
     if scan.below_floor:
         return ["An age below 48h only reports, so there is no plan. Use 48h or more to get one."]
+    if scan.candidates:
+        return ["Nothing was deleted, and no plan could be stored."]
     return ["Nothing qualifies, so there is no plan. `--include-skipped` says why items stay."]
