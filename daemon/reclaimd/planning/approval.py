@@ -1,12 +1,15 @@
 """Turns a user's choice into a plan file in the inbox."""
 
+import glob
 import os
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from reclaimd import policy
 from reclaimd.errors import PlanRefused, ReclaimdError
+from reclaimd.host.records import open_regular
 from reclaimd.model import Caller, Item, Judged
 from reclaimd.planning.archivable import split_archivable
 from reclaimd.planning.ballot import (
@@ -25,11 +28,23 @@ from reclaimd.planning.manifest import Manifest, Selection
 from reclaimd.planning.pins import load_pins
 from reclaimd.planning.scan import selects
 from reclaimd.planning.state import write_atomically
+from reclaimd.text import plain
+
+_HEAD_BYTES = 4096
 
 
 def starting_ballot(context: Context, manifest: Manifest) -> Ballot:
     """The plan file as the user left it: whoever removed a line there and then runs `approve` means to keep it."""
+    for waiting in _files_of(manifest, context.state.inbox):
+        # Whichever of two files was taken first would win, so the preview could not be relied on.
+        raise PlanRefused(
+            f"a file of plan {manifest.id} is waiting in the inbox already: {plain(waiting)}",
+            remedy="`reclaimd run --once` takes it up.",
+        )
     path = context.state.plan_file(manifest.id)
+    if not os.path.lexists(path):
+        # One that was moved to the inbox and refused still says what to keep.
+        path = max(_files_of(manifest, context.state.rejected), key=os.path.getmtime, default=path)
     try:
         with open(path, "rb") as file:
             ballot = parse_ballot(file.read(MAX_FILE_BYTES + 1))
@@ -39,6 +54,14 @@ def starting_ballot(context: Context, manifest: Manifest) -> Ballot:
     except PlanRefused as refused:
         raise ReclaimdError(f"{path}: {refused}", remedy="Or remove the file to start from the whole plan.") from None
     return replace(ballot, plan=manifest.id, approved=False)
+
+
+def _files_of(manifest: Manifest, directory: str) -> Iterator[str]:
+    """By name or content, since the file may be malformed or renamed."""
+    for name in glob.glob("*.toml", root_dir=directory):
+        with suppress(OSError), open_regular(f"{directory}/{name}") as file:
+            if manifest.id in name or manifest.id.encode() in file.read(_HEAD_BYTES):
+                yield f"{directory}/{name}"
 
 
 def asks_for_archives(context: Context, manifest: Manifest) -> bool:
@@ -77,6 +100,11 @@ def edited(context: Context, manifest: Manifest, selection: Selection, edit: Cal
     try:
         edit(path)
     finally:
+        if not os.path.lexists(path):
+            raise ReclaimdError(
+                f"{path} was moved or removed in the editor, so this command approved nothing.",
+                remedy=f"`reclaimd show {manifest.id}` prints the plan, or its receipt if it reached the inbox.",
+            )
         ballot = starting_ballot(context, manifest)
         if hidden:
             wanted = hidden | {*ballot.delete}
@@ -104,7 +132,9 @@ def leave_out_kept(context: Context, manifest: Manifest, ballot: Ballot, caller:
         for line in ballot.delete:
             items = manifest.lines[line]
             kept = [verdicts[item.id] for item in items if not verdicts[item.id].is_candidate]
-            if len(kept) == len(items) or any(any(policy.caller_vetoes(item, caller)) for item in items):
+            # A line cannot be split, so a session that stays takes its subagents out with it.
+            stays = len(kept) == len(items) if items[0].group else bool(kept)
+            if stays or any(any(policy.caller_vetoes(item, caller)) for item in items):
                 dropped[line] = [Judged(item, kept[0]) for item in items]
         if not dropped:
             return ballot, left_out
