@@ -3,7 +3,7 @@ import uuid
 
 import pytest
 
-from support.gemini import Gemini, populate
+from support.gemini import Gemini, header, populate
 
 RUNNING, AMBIGUOUS = "skipped_running_session", "skipped_ambiguous"
 
@@ -163,3 +163,18 @@ def test_the_scan_warns_of_its_retention(world, gemini, retention, due):
 
     assert len(notes) == bool(due)
     assert all(f"delete {due} conversation" in note and "sessionRetention" in note for note in notes)
+
+
+def test_a_subagents_record_under_a_main_sessions_id_does_not_make_it_a_subagent(world, gemini):
+    session, alone = gemini.session(), str(uuid.uuid4())
+    records = [
+        world.write_lines(
+            session.folder / f"chats/session-2020-01-01T11-00-{key[:8]}.jsonl",
+            header(key, session.project, kind="subagent"),
+        )
+        for key in (session.id, alone)
+    ]
+
+    world.reclaim("--kind", "subagent")
+
+    assert [path.exists() for path in (session.transcript, *records)] == [True, True, False]

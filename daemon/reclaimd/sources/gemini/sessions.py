@@ -149,7 +149,8 @@ def _session(store: _Store, session: str, files: _Files, env: Environment) -> tu
     read = sorted(files.read, key=lambda facts: -(facts["updated"] or 0))
     updated = read[0]["updated"] if read else None
     prompt = next(filter(None, (facts["prompt"] for facts in read)), None)
-    is_subagent = files.parent is not None or any(facts["is_subagent"] for facts in read)
+    # An id that has any main transcript is a main session, whatever else was recorded under it.
+    is_subagent = files.parent is not None or (bool(read) and all(facts["is_subagent"] for facts in read))
     # A subagent's summary is its answer.
     summary = None if is_subagent else next(filter(None, (facts["summary"] for facts in read)), None)
     item = Item(
