@@ -281,3 +281,24 @@ def test_a_kept_archive_keeps_the_one_that_it_builds_on(world):
 def test_an_archive_that_cannot_be_read_is_not_offered(world):
     write_archive(world, "aa").write_bytes(b"junk")
     assert world.scan("--kind", "archive").item(kind="archive")["classification"] == "skipped_ambiguous"
+
+
+def test_an_archive_is_the_only_copy_again_once_what_was_restored_is_gone(world, claude):
+    session = claude.session()
+    archive_all(world)
+    assert world.run("restore", session.id).code == 0
+    assert world.scan("--kind", "archive").item(kind="archive")["note"] == "it has been restored"
+
+    session.transcript.unlink()
+
+    assert world.scan("--kind", "archive").item(kind="archive")["note"] == "it may be the only copy"
+
+
+def test_an_archive_that_cannot_be_read_keeps_those_that_it_may_build_on(world):
+    source, fork = write_archive(world, "aa"), write_archive(world, "bb", needs=("aa",))
+    fork.write_bytes(b"junk")
+    assert world.reclaim("--kind", "archive") is None
+
+    fork.unlink()
+    world.reclaim("--kind", "archive")
+    assert not source.exists()
