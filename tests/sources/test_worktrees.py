@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import subprocess
+import time
 
 import pytest
 
@@ -123,6 +124,13 @@ def annotated_tag(repos, path):
     repos.git(path, "tag", "-m", "Release notes", "v1")
 
 
+def packed_annotated_tag(repos, path):
+    tag = f"object {repos.git(path, 'rev-parse', 'HEAD')}\ntype commit\ntag v1\n"
+    text = repos.world.write("tag", f"{tag}tagger test <test> {int(time.time()) + 60} +0000\n\nRelease notes\n")
+    repos.git(path, "update-ref", "refs/tags/v1", repos.git(path, "hash-object", "-w", "-t", "tag", text))
+    repos.git(path, "gc")
+
+
 def snapshot_ref(repos, path):
     staged(repos, path)
     repos.git(path, "update-ref", "refs/snapshots/1", repos.git(path, "write-tree"))
@@ -178,6 +186,7 @@ IN_A_CLONE = [
     (other_branch, "unpushed", "on aside, is on no remote"),
     (stashed, "dirty", "a stash"),
     (annotated_tag, "unpushed", "refs/tags/v1"),
+    (packed_annotated_tag, "unpushed", "refs/tags/v1"),
     (snapshot_ref, "unpushed", "refs/snapshots/1"),
     (forgotten_remote, "unpushed", "is on no remote"),
     (annexed, "dirty", ".git/annex may hold work"),
@@ -253,6 +262,12 @@ def test_build_output_goes_with_its_clone(world, repos):
     world.write(clone / "node_modules/left-pad/index.js")
     world.write(clone / "src/.pytest_cache/.gitignore", "*\n")
     goes(repos, clone)
+
+
+def test_tag_that_came_with_the_clone_goes_with_it(repos):
+    annotated_tag(repos, repos.main)
+    repos.git(repos.main, "push", "--tags")
+    goes(repos, repos.clone("clone"))
 
 
 def test_main_repository_of_a_worktree_stays(world, repos):
@@ -340,6 +355,33 @@ def test_assume_unchanged_is_seen_for_every_mode_and_index_version(world, repos,
     repos.git(repos.main, "push")
     repos.git(repos.clone("clone"), "update-index", "--index-version", version, "--assume-unchanged", name)
     stays(repos, repos.root / "clone", "dirty", f"not to notice changes to {name}")
+
+
+def test_sparse_index_is_not_touched(world, repos):
+    repos.commit(repos.main, "docs/guide/index.md")
+    repos.git(repos.main, "push")
+    clone = repos.clone("clone")
+    repos.git(clone, "sparse-checkout", "set", "--cone", "--sparse-index", "src")
+    for path in (clone / ".git/objects").rglob("*"):
+        os.utime(path, (1e9, 1e9))
+    stays(repos, clone, "ambiguous", "sparse index")
+    repos.git(clone, "sparse-checkout", "set", "--cone", "--no-sparse-index", "src")
+    goes(repos, clone)
+
+
+def test_clones_with_the_same_settings_file_may_still_include_different_ones(world, repos):
+    program = world.write("spy", f"#!/bin/sh\ntouch {world.base}/ran\ncat\n")
+    program.chmod(0o755)
+    for name in ("a", "b"):
+        clone = repos.clone(name)
+        repos.git(clone, "config", "include.path", "info/more")
+        world.write(clone / ".git/info/more", f'[filter "{name}"]\nclean = {program}\n')
+        world.write(clone / ".git/info/attributes", f"* filter={name}\n")
+        os.utime(clone / "README", (1e9, 1e9))
+    assert world.scan()["summary"]["candidates"] == 2
+    assert not (world.base / "ran").exists()
+    repos.git(clone, "status")
+    assert (world.base / "ran").exists()
 
 
 def test_split_index_is_not_touched(repos):

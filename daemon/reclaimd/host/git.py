@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from reclaimd.errors import cause_of
 from reclaimd.host.environment import Environment
-from reclaimd.host.fingerprints import signature
+from reclaimd.host.records import open_regular
 from reclaimd.text import one_line
 
 TIMEOUT_SECONDS = 30.0
@@ -53,12 +53,15 @@ class Repository(NamedTuple):
 class Git:
     def __init__(self, env: Environment) -> None:
         self._variables = {name: env.variables[name] for name in _INHERITED if name in env.variables} | _VARIABLES
-        self._configs: dict[tuple[str, str], Config] = {}
+        self._configs: dict[tuple[str, bytes], Config] = {}
 
     def config(self, repository: Repository) -> Config:
-        """Every value of every key. Worktrees share one answer unless their settings can differ."""
-        stamp = signature("", os.stat(f"{repository.common_dir}/config"), linked=False)
-        shared, own = (repository.common_dir, stamp), (f"own {repository.git_dir}", stamp)
+        """Every value of every key. Checkouts with equal config files share one answer, unless theirs can differ."""
+        with open_regular(os.path.realpath(f"{repository.common_dir}/config")) as file:
+            text = file.read()
+        # An included path may be relative to the repository.
+        sharers = repository.common_dir if b"include" in text.lower() else ""
+        shared, own = (sharers, text), (f"own {repository.git_dir}", text)
         if (known := self._configs.get(shared, self._configs.get(own))) is not None:
             return known
         config = defaultdict(list)
@@ -72,7 +75,11 @@ class Git:
         """For a question that reads the index, and so may hash files."""
         if any(name.startswith("sharedindex.") for name in os.listdir(repository.git_dir)):
             raise GitError("git cannot read a split index without touching it")
-        filters = {name for name, _key, _values in subsections(self.config(repository), "filter")}
+        config = self.config(repository)
+        # Reading one rebuilds its trees, and git then renews the times of the objects that hold them.
+        if config.get("index.sparse", ["false"])[-1].lower() not in ("false", "no", "off", "0"):
+            raise GitError("git cannot read a sparse index without touching the repository")
+        filters = {name for name, _key, _values in subsections(config, "filter")}
         off = {f"filter.{name}.{key}": value for name in filters for key, value in _FILTER_OFF.items()}
         return self.ask(repository, *arguments, settings=off)
 

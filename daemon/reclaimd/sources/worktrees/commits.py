@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from reclaimd.host.git import Git, Repository, subsections
@@ -35,6 +36,13 @@ def _home_of(repository: Repository) -> str:
     return repository.common_dir.removesuffix("/.git")
 
 
+class _Ref(NamedTuple):
+    tip: str
+    kind: str
+    name: str
+    tagged_at: str  # Empty unless it is an annotated tag.
+
+
 class Commits:
     """A remote on a server is taken at the word of its tracking branches. One on this machine is looked at.
 
@@ -46,9 +54,7 @@ class Commits:
         self._repository = Repository(common_dir, common_dir, common_dir)
         remotes = list(local_remotes(git, self._repository))
         servers = {name for name, _path in remotes} - {name for name, path in remotes if path}
-        self._tips = [
-            tip for tip, _type, ref in self._refs if any(ref.startswith(f"refs/remotes/{n}/") for n in servers)
-        ]
+        self._tips = [ref.tip for ref in self._refs if any(ref.name.startswith(f"refs/remotes/{n}/") for n in servers)]
         self._borrowing = []
         for remote in filter(None, (repository_at(path) for _name, path in remotes if path)):
             stores = object_stores(remote.common_dir)
@@ -68,27 +74,37 @@ class Commits:
     def lone_refs(self) -> Iterator[str]:
         """Refs that hold something other than a commit, which no tracking branch vouches for."""
         fetched = {line.partition("\t")[0] for line in read_lines(f"{self._repository.common_dir}/FETCH_HEAD")}
-        for tip, kind, ref in self._refs:
-            # The tags that came with the clone are packed.
-            cloned = kind == "tag" and not os.path.lexists(f"{self._repository.common_dir}/{ref}")
-            if kind != "commit" and not cloned and tip not in fetched and tip not in self._tips:
-                yield ref
+        for ref in self._refs:
+            if ref.kind != "commit" and not (self._was_cloned(ref) or ref.tip in fetched or ref.tip in self._tips):
+                yield ref.name
 
     def has_stash(self) -> bool:
-        return any(ref == "refs/stash" for _tip, _kind, ref in self._refs)
+        return any(ref.name == "refs/stash" for ref in self._refs)
 
     def resolve(self, head: str) -> str:
         """The commit that the content of a HEAD file stands for."""
-        return next((tip for tip, _kind, ref in self._refs if head == f"ref: {ref}"), head)
+        return next((ref.tip for ref in self._refs if head == f"ref: {ref.name}"), head)
 
     def holder_of(self, commit: str) -> str:
-        refs = (ref for tip, _kind, ref in self._refs if tip == commit)
+        refs = (ref.name for ref in self._refs if ref.tip == commit)
         return next(refs, "a detached HEAD or the reflog").removeprefix("refs/heads/")
 
+    def _was_cloned(self, ref: _Ref) -> bool:
+        """The tags that came with the clone are packed. `git gc` packs its own too, but those are younger than it."""
+        packed = not os.path.lexists(f"{self._repository.common_dir}/{ref.name}")
+        return ref.kind == "tag" and packed and int(ref.tagged_at or 0) <= self._cloned_at
+
     @cached_property
-    def _refs(self) -> list[list[str]]:
-        listed = self._git.ask(self._repository, "for-each-ref", "--format=%(objectname) %(objecttype) %(refname)")
-        return [line.split(" ", 2) for line in listed.split("\n")[:-1]]
+    def _cloned_at(self) -> float:
+        """Some of what git writes at the start, such as `description` and `hooks`, it never touches again."""
+        directory = self._repository.common_dir
+        return min(os.lstat(f"{directory}/{name}").st_mtime for name in os.listdir(directory))
+
+    @cached_property
+    def _refs(self) -> list[_Ref]:
+        fields = "%(objectname) %(objecttype) %(refname) %(taggerdate:unix)"
+        listed = self._git.ask(self._repository, "for-each-ref", f"--format={fields}")
+        return [_Ref(*line.split(" ")) for line in listed.split("\n")[:-1]]
 
     def _list(self, *arguments: str, sign: str) -> str:
         lines = "".join(f"{sign}{tip}\n" for tip in self._tips)
