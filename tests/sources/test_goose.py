@@ -99,3 +99,15 @@ def test_the_path_root_moves_sessions_and_logs(world, goose):
 def test_a_store_without_a_database_says_so(world):
     world.write(".local/share/goose/conversations/1.bin")
     assert any("layout may have changed" in note["text"] for note in world.scan()["notes"])
+
+
+def test_a_session_that_an_old_thread_names_is_not_offered(world, goose):
+    threaded, control = goose.session(), goose.session()
+    goose.database.script("CREATE TABLE thread_messages (thread_id TEXT, session_id TEXT, content_json TEXT)")
+    goose.database.insert(*(("thread_messages", {"thread_id": "t", "session_id": key}) for key in (threaded, None)))
+
+    scan = world.scan()
+    receipt = world.apply(scan)
+
+    assert scan.session(threaded)["classification"] == "skipped_protected"
+    assert (receipt["result"], receipt.session(control)["outcome"]) == ("complete", "deleted")

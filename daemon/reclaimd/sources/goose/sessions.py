@@ -18,7 +18,7 @@ from reclaimd.host.records import (
     path_at,
     text_at,
 )
-from reclaimd.model import Item, Kind, Target, item_id, newest
+from reclaimd.model import Classification, Item, Kind, Target, Verdict, item_id, newest
 from reclaimd.sources.base import PROMPT_CHARACTERS, Findings, Lister, doubt, present, strange, unreadable
 from reclaimd.sources.databases import Database, free_space_item, reading
 from reclaimd.sources.rows import SessionRows, Table
@@ -43,6 +43,7 @@ _NOTES = {
     "hidden": "stored by `goose run --no-session`; Goose lists it nowhere",
     "terminal": "made by `goose term`; Goose lists it nowhere",
 }
+_THREADED = Verdict(Classification.PROTECTED, "a thread from an earlier Goose also holds its messages")
 
 
 def find_sessions(root: str, reader: Reader) -> Findings:
@@ -87,6 +88,9 @@ def _read(database: Database, files: Mapping[str, Target]) -> Findings:
             items.append(_session_item(records, key, (*present(files.get(key)), target), active, prompt))
         else:
             items.append(_leftovers(key, target, active))
+    # Removing such a session would be rolled back, since the table would still name it.
+    threaded = {row["session_id"] for row in database.select("thread_messages", "session_id")}
+    items = [replace(item, vetoes=(*item.vetoes, _THREADED)) if item.session in threaded else item for item in items]
     return Findings(items=[*items, *free_space_item(HARNESS, database)], notes=[rows.note()])
 
 
