@@ -5,6 +5,7 @@ from pathlib import Path
 import pexpect
 import pytest
 
+from reclaimd.reclaim import files
 from support.opencode import FORMATS, JSON, V1, V2, OpenCode
 from support.system import mode
 
@@ -237,3 +238,22 @@ def test_the_first_failure_stops_everything_and_the_record_goes_last(world, stor
     assert (item["removed"], item["not_attempted"]) == (paths[:3], paths[4:])
     assert item["failed"] == [{"path": paths[3], "error": "Permission denied"}]
     assert receipt.session(later.id)["not_attempted"] == list(map(str, later.paths))
+
+
+@pytest.mark.parametrize("place", ["file", "rows", None])
+def test_every_copy_of_the_record_is_checked_before_each_removal(world, monkeypatch, place):
+    store = Store(world, JSON, V1)
+    plan, remove = world.run("subagents", "--format", "json").json, files.remove
+
+    def remove_and_make_it_main(*arguments):
+        removed = remove(*arguments)
+        if place == "file":
+            store.opencode.edit(store.here.record, parentID="")
+        elif place == "rows":
+            store.opencode.database.sql("UPDATE session SET parent_id = NULL")
+        return removed
+
+    monkeypatch.setattr(files, "remove", remove_and_make_it_main)
+    item, paths = world.apply(plan).session(store.here.id), list(map(str, store.here.paths))
+
+    assert (item["outcome"], item["removed"]) == (("partial", paths[:1]) if place else ("deleted", paths))

@@ -72,12 +72,12 @@ def _remove_all(
     *,
     strict: bool,
 ) -> None:
-    tally = Tally()
+    tally, records = Tally(), _records([target for target, _seen in verified], strict=strict)
     for target, seen in verified:
-        record = verified[-1][0]
+        records = [record for record in records if record is not target]
         try:
             # A session that is resumed halfway through a long removal keeps whatever is left.
-            if target is not record and (record.shape is Shape.FILE or (strict and record.shape is Shape.ROWS)):
+            for record in records:
                 _verify_record(record, databases, mounts)
             if target.shape is Shape.ROWS:
                 result.free_inside[target.path] = databases.remove(target, mounts)
@@ -95,6 +95,14 @@ def _remove_all(
     if tally.entries:
         return result.succeed(result.verdict.reason)
     return result.skip(Verdict(Classification.AMBIGUOUS, "nothing of it was left to remove"))
+
+
+def _records(targets: list[Target], *, strict: bool) -> list[Target]:
+    """What is checked before each removal: a last target that is a file and, if strict, the rows that follow it."""
+    files_end = len(targets)
+    while strict and files_end and targets[files_end - 1].shape is Shape.ROWS:
+        files_end -= 1
+    return [target for target in targets[:files_end][-1:] if target.shape is Shape.FILE] + targets[files_end:]
 
 
 def _verify_record(record: Target, databases: Databases, mounts: Container[str]) -> None:
