@@ -1,6 +1,8 @@
 import pytest
 
 from support import amplihack, cargo
+from support.goose import Goose
+from support.opencode import OpenCode
 from support.worktrees import Repos, cleanup
 
 AGE = ("--older-than", "7d")
@@ -114,3 +116,34 @@ def test_the_services_scan_covers_both_sources(world, repos):
     assert world.run("run", "--once").code == 0
     shown = world.run("show", "--format", "json").json
     assert {item["kind"] for item in shown["items"]} == {"worktree", "cargo-target"}
+
+
+def test_apply_has_the_same_keys_when_nothing_reaches_the_inbox(world, repos):
+    _dry_run, empty = cleanup(world, "--worktrees")
+    repos.clone("clone")
+    _dry_run, receipt = cleanup(world, "--worktrees")
+    assert (empty["summary"]["deleted"], receipt["summary"]["deleted"]) == (0, 1)
+    assert (empty.keys(), empty["summary"].keys()) == (receipt.keys(), receipt["summary"].keys())
+
+
+def test_text_says_what_goes_from_a_database_or_directory_that_stays(world):
+    goose = Goose(world)
+    goose.session()
+    goose.database.leave_free(100_000)
+    world.write(".local/state/goose/logs/llm_request.0.jsonl")
+    dry_run = world.run("cleanup", "--sessions", *AGE).out
+    assert "Goose transcript: Plan the release (5 rows; the file stays)" in dry_run
+    assert "1 model request log (the directory stays)" in dry_run
+    assert "Deleted conversations cannot be recovered" in dry_run
+    lines = world.run("cleanup", "--sessions", *AGE, "--apply").out.splitlines()
+    assert [line.split()[1] for line in lines if line.endswith("/sessions.db")] == ["compacted", "deleted"]
+
+
+def test_text_says_what_is_not_yet_back_on_the_disk(world):
+    opencode = OpenCode(world)
+    opencode.session(parent=opencode.session(), size=100_000)
+    opencode.database.hold()
+    world.run("cleanup", "--sessions", *AGE)
+    told = world.run("cleanup", "--sessions", *AGE, "--apply").out
+    assert "free inside ~/.local/share/opencode/opencode.db" in told
+    assert "stop it to compact" in told

@@ -1,17 +1,21 @@
 """A `cleanup` dry run or receipt as text: a line per item, so that no path is ever cut."""
 
+import os
 from collections.abc import Iterator, Sequence
 
-from reclaimd.model import Classification, Judged
+from reclaimd.model import CONVERSATIONS, Category, Classification, Judged, Kind
 from reclaimd.planning.context import Context
 from reclaimd.planning.documents import Document, item_documents, report_document
 from reclaimd.planning.manifest import Manifest
 from reclaimd.planning.scan import Request
 from reclaimd.reclaim.results import Outcome
-from reclaimd.text import count, plain, short_path
+from reclaimd.reports.terminal import label
+from reclaimd.text import count, one_line, plain, short_path
 from reclaimd.units import format_age, format_size
 
 _GOING = (Classification.CANDIDATE, Classification.DELETED)
+_COMPACTED = "compacted"
+_TITLE_CHARACTERS = 36
 
 
 def apply_document(
@@ -30,7 +34,9 @@ def apply_document(
         items=[*(receipt["items"] if receipt else ()), *kept],
         errors=receipt["summary"]["errors"] if receipt else 0,
     )
-    receipt = receipt or {"summary": {"freed_bytes": 0}, "result": "complete", "notes": []}
+    if receipt is None:
+        summary = {"freed_bytes": 0, "freed_bytes_by_harness": {}, "archive_bytes": 0, "free_in_databases_bytes": 0}
+        receipt = {"summary": summary, "result": "complete", "at": context.env.now(), "databases": [], "notes": []}
     result = "partial" if kept else receipt["result"]
     return receipt | document | {"summary": receipt["summary"] | document["summary"], "result": result}
 
@@ -65,13 +71,32 @@ def _table(items: Sequence[Document], home: str) -> Iterator[str]:
         age, size = format_age(item["age_seconds"]), format_size(item["bytes"])
         yield row(item["category"], _action(item), age, size, short_path(item["path"], home))
         details = [f"{each['path']}: {each['error']}" for each in item.get("failed", ())]
-        if not details and _action(item) not in _GOING:
+        if not details and _action(item) not in (*_GOING, _COMPACTED):
             details.append(item["reason"].replace(home + "/", "~/"))
-        yield from (f"    {plain(line)}" for line in (*details, item["note"], item.get("remedy")) if line)
+        yield from (
+            f"    {plain(line)}" for line in (_subject(item), *details, item["note"], item.get("remedy")) if line
+        )
+
+
+def _subject(item: Document) -> str | None:
+    """A session's path does not say which it is, and may be a database or a directory that stays."""
+    if item["category"] != Category.SESSIONS:
+        return None
+    subject = f"{label(item['harness'])} {item['kind']}: {one_line(item['title'], _TITLE_CHARACTERS)}"
+    if item["classification"] not in _GOING:
+        return subject
+    if item["kind"] == Kind.DATABASE:
+        return f"{subject} (compacting loses nothing)"
+    if rows := [each["count"] for each in item["rows"] if each["path"] == item["path"]]:
+        return f"{subject} ({count(rows[0], 'row')}; the file stays)"
+    own = (*item["paths"], *(each["path"] for each in item["directories"]))
+    return subject if item["path"] in own else f"{subject} (the directory stays)"
 
 
 def _action(item: Document) -> str:
     outcome = item.get("outcome", Outcome.SKIPPED)
+    if outcome == Outcome.DELETED and item["kind"] == Kind.DATABASE:
+        return _COMPACTED
     return str(item["classification"] if outcome == Outcome.SKIPPED else outcome)
 
 
@@ -83,16 +108,25 @@ def _after_dry_run(document: Document, include_skipped: bool) -> Iterator[str]:
         return
     if document["plan"] is None:
         yield "An age below 48h only reports. Use 48h or more to be able to --apply."
-    elif document["older_than_seconds"] is None:
+        return
+    going = [item for item in document["items"] if item["classification"] in _GOING]
+    if any(item["kind"] in CONVERSATIONS for item in going):
+        yield "Deleted conversations cannot be recovered."
+        yield f"Every path: reclaimd show {document['plan']['id']}"
+    if document["older_than_seconds"] is None:
         yield f"Nothing was deleted. Next: reclaimd approve {document['plan']['id']}"
     else:
         yield "Nothing was deleted. To delete these, run the same command with --apply."
 
 
 def _after_apply(context: Context, document: Document) -> Iterator[str]:
+    home = context.env.home
     if document["plan"] is None:
         yield "The dry run had no candidates, so there was nothing to delete."
-    elif "at" in document:
+    elif os.path.exists(receipt := context.state.receipt_file(document["plan"]["id"])):
         yield from map(plain, document["notes"])
-        receipt = short_path(context.state.receipt_file(document["plan"]["id"]), context.env.home)
-        yield f"Freed {format_size(document['summary']['freed_bytes'])}. Receipt: {receipt}"
+        for database in document["databases"]:
+            if inside := database["free_inside_bytes"]:
+                yield f"{format_size(inside)} is free inside {short_path(database['path'], home)}:"
+                yield f"    {plain(database['not_compacted'])}"
+        yield f"Freed {format_size(document['summary']['freed_bytes'])}. Receipt: {short_path(receipt, home)}"
