@@ -239,6 +239,12 @@ def test_registered_worktree_that_lost_its_git_file_stays(repos):
     stays(repos, repos.root / "linked", "active_worktree", "registered")
 
 
+def test_clone_inside_a_registered_worktree_that_lost_its_git_file_stays(repos):
+    clone = repos.clone(repos.worktree("linked") / "vendor/library")
+    (repos.root / "linked/.git").unlink()
+    stays(repos, clone, "active_worktree", "registered")
+
+
 def test_current_repository_and_working_directory_stay(world, repos):
     current, visited = repos.clone("current"), repos.clone("visited")
     world.directory = visited / "src"

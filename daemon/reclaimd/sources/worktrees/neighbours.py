@@ -1,5 +1,6 @@
 """What the other repositories that reclaimd knows of want from a checkout."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -24,7 +25,8 @@ class Neighbours:
     def registration(self, path: str) -> Verdict | None:
         """Whatever its own `.git` says, or if it has none."""
         for worktree, repository in self._registered.items():
-            if is_within(worktree, path):
+            # Without its `.git`, a worktree looks like a folder of checkouts.
+            if is_within(worktree, path) or (is_within(path, worktree) and not os.path.lexists(f"{worktree}/.git")):
                 return active(f"{repository} has {'it' if worktree == path else worktree} registered as a worktree")
         return None
 
