@@ -21,6 +21,13 @@ class PlanRefused(ReclaimdError):
         super().__init__(f"{cause}. Nothing was deleted.", remedy=remedy)
 
 
+class HistoryLost(ReclaimdError):
+    """The history has just been set aside. The next attempt gets a new one."""
+
+    def __init__(self) -> None:
+        super().__init__("the history was damaged, and its plans are void.", remedy="Run `reclaimd scan`.")
+
+
 def cause_of(error: BaseException) -> str:
     """An exception as a phrase, without the errno and path that OSError adds."""
     return (error.strerror if isinstance(error, OSError) else None) or str(error) or type(error).__name__

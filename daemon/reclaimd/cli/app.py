@@ -1,5 +1,6 @@
 """The `reclaimd` command."""
 
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ import typer
 
 from reclaimd import __version__
 from reclaimd.cli.common import Config, Invocation
-from reclaimd.errors import ReclaimdError, cause_of
+from reclaimd.errors import HistoryLost, ReclaimdError
 from reclaimd.text import plain
 
 if TYPE_CHECKING:
@@ -57,22 +58,22 @@ def _top(
 
 def main(arguments: Sequence[str], env: "Environment | None" = None) -> int:
     try:
-        app(list(arguments), prog_name="reclaimd", obj=env)
+        try:
+            app(list(arguments), prog_name="reclaimd", obj=env)
+        except HistoryLost:
+            # Beginning again is safe: no plan outlives the history, so none can be applied twice.
+            app(list(arguments), prog_name="reclaimd", obj=env)
     except SystemExit as done:
         return done.code if isinstance(done.code, int) else 1
     except ReclaimdError as error:
         _complain(str(error))
         return error.exit_code
     except Exception as error:
-        import sqlite3
+        from reclaimd.cli.failures import explain
 
-        if not isinstance(error, OSError | sqlite3.Error):
+        if (message := explain(error)) is None:
             raise
-        place = getattr(error, "filename", None) or "reclaimd's state directory"
-        _complain(
-            f"{place}: {cause_of(error)}. Nothing is deleted without a record of it. "
-            "Check the free space and permissions there, and try again."
-        )
+        _complain(message)
         return 1
     return 0
 
@@ -82,6 +83,8 @@ def _complain(message: str) -> None:
 
 
 def run(arguments: Sequence[str] | None = None, env: "Environment | None" = None) -> None:
+    # A scan builds a million objects and next to no cycles, so at the usual pace collecting takes a sixth of its time.
+    gc.set_threshold(200_000, 50, 50)
     # A title need not fit the terminal's encoding.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

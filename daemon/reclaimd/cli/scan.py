@@ -1,3 +1,4 @@
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -43,6 +44,8 @@ def scan(
 
     Example: reclaimd scan --free 20GB
     """
+    import sqlite3
+
     from reclaimd.planning import scan as planning
     from reclaimd.planning.context import current_caller
     from reclaimd.planning.freeing import plan_to_free
@@ -62,14 +65,22 @@ def scan(
     free_bytes = parsed("--free", free, parse_size)
     if free_bytes == 0:
         raise UsageError("--free: the size must be above zero.", remedy="Nothing was changed.")
-    recover_if_idle(context)
+    # Where nothing can be stored, the report still comes first.
+    plan, failure = None, None
+    with suppress(OSError, sqlite3.Error):
+        recover_if_idle(context)
     with progress("Scanning") as advance:
         discovery = planning.survey(context, request, advance)
         freeing = None if free_bytes is None else plan_to_free(context, discovery, request, free_bytes)
         done = freeing.scan if freeing else planning.assess(context, discovery, request)
-        plan = record(context, done)
+        try:
+            plan = record(context, done)
+        except (OSError, sqlite3.Error) as error:
+            failure = error
     if output is Format.JSON:
         print_json(scan_document(context, done, plan) | ({"free": freeing_document(freeing)} if freeing else {}))
     else:
         remarks = list(freeing_lines(freeing, context.env.home)) if freeing else []
         print_scan(context, done, plan, include_skipped=include_skipped, remarks=remarks)
+    if failure:
+        raise failure

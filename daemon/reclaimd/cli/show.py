@@ -40,7 +40,6 @@ def show(
 
 
 def _show_plan(context: "Context", plan: str | None, output: Format) -> None:
-    from reclaimd.history.plans import find_receipt
     from reclaimd.planning.approval import asks_for_archives
     from reclaimd.planning.ballot import chosen_items, full_ballot
     from reclaimd.planning.manifest import open_manifest, plan_id
@@ -50,7 +49,7 @@ def _show_plan(context: "Context", plan: str | None, output: Format) -> None:
 
     with context.state.history() as history:
         plan = plan_id(history, plan)
-        receipt = find_receipt(history, plan)
+        receipt = context.state.receipt(plan)
         manifest = None if receipt else open_manifest(history, plan, context.env.now())
     if manifest is None:
         if output is Format.JSON:

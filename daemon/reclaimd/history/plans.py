@@ -95,6 +95,8 @@ def record_intent(history: History, plan: str, ballot: str) -> bool:
 
 
 def add_receipt(history: History, plan: str, at: float, receipt: object, freed: Mapping[str, int]) -> None:
+    if find_plan(history, plan) is None:
+        return  # The history that held the plan was set aside meanwhile. The receipt's file remains.
     history.execute("INSERT INTO receipts VALUES (?, ?, ?)", (plan, at, pack(receipt)))
     history.executemany("INSERT INTO freed VALUES (?, ?, ?)", ((plan, *each) for each in freed.items()))
     history.execute("UPDATE plans SET state = 'applied', intent = NULL, manifest = NULL WHERE id = ?", (plan,))

@@ -1,13 +1,15 @@
 """Opens the history and brings its schema up to date."""
 
 import json
+import os
 import sqlite3
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
-from reclaimd.errors import ReclaimdError
+from reclaimd.errors import HistoryLost, ReclaimdError
+from reclaimd.history.damage import BadBlob, set_aside, shows_damage
 from reclaimd.history.migrations import STEPS
 
 History = sqlite3.Connection
@@ -18,18 +20,33 @@ _SPARE_PAGES = 2048  # 8 MB, which the next plan will take anyway.
 
 @contextmanager
 def open_history(path: str) -> Iterator[History]:
+    """A history that proves damaged, now or in the block, is set aside, and HistoryLost is raised."""
     with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)) as history:
-        # With a rollback journal, only EXTRA makes a commit outlast a power cut that follows at once.
-        history.execute("PRAGMA synchronous = EXTRA")
-        history.execute("PRAGMA foreign_keys = ON")
-        if _version(history, path) < len(STEPS):
-            history.execute("PRAGMA auto_vacuum = INCREMENTAL")  # It counts only before the first table is made.
-            with transaction(history):
-                for step in STEPS[_version(history, path) :]:
-                    for statement in step:
-                        history.execute(statement)
-                history.execute(f"PRAGMA user_version = {len(STEPS)}")
-        yield history
+        opened = os.stat(path)
+        try:
+            _prepare(history, path)
+            yield history
+        except Exception as error:
+            if not shows_damage(error, history):
+                raise
+            history.close()
+            set_aside(path, opened)
+            raise HistoryLost from error
+
+
+def _prepare(history: History, path: str) -> None:
+    # The version first: a newer release's schema may look like damage.
+    outdated = _version(history, path) < len(STEPS)
+    # With a rollback journal, only EXTRA makes a commit outlast a power cut that follows at once.
+    history.execute("PRAGMA synchronous = EXTRA")
+    history.execute("PRAGMA foreign_keys = ON")
+    if outdated:
+        history.execute("PRAGMA auto_vacuum = INCREMENTAL")  # It counts only before the first table is made.
+        with transaction(history):
+            for step in STEPS[_version(history, path) :]:
+                for statement in step:
+                    history.execute(statement)
+            history.execute(f"PRAGMA user_version = {len(STEPS)}")
 
 
 def _version(history: History, path: str) -> int:
@@ -38,7 +55,7 @@ def _version(history: History, path: str) -> int:
         raise ReclaimdError(
             f"{path} was written by a newer reclaimd (schema {version}; this one knows {len(STEPS)}). "
             "It was left untouched.",
-            remedy="Upgrade reclaimd.",
+            remedy="Upgrade reclaimd, or move the file away to begin a new history.",
         )
     return version
 
@@ -62,7 +79,10 @@ def pack(value: object) -> bytes:
 
 
 def unpack(packed: bytes) -> Any:
-    return json.loads(zlib.decompress(packed))
+    try:
+        return json.loads(zlib.decompress(packed))
+    except (zlib.error, TypeError) as error:
+        raise BadBlob(error) from None
 
 
 def read_mark(history: History, name: str) -> Any:

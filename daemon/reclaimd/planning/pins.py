@@ -10,6 +10,7 @@ from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.host.records import read_document
 from reclaimd.model import Pins
 from reclaimd.planning.context import Context
+from reclaimd.planning.reserve import Step
 from reclaimd.planning.state import write_atomically
 
 FORMAT = 1
@@ -66,8 +67,9 @@ def editing_pins(context: Context) -> Iterator[PinFile]:
         yield file
         titles = {key: file.titles[key] for key in file.items if key in file.titles}
         stored = {"format": FORMAT, "items": file.items, "paths": file.paths, "titles": titles}
-        os.makedirs(context.data_directory, mode=0o700, exist_ok=True)
-        write_atomically(os.path.realpath(pins_file(context)), json.dumps(stored, indent=1) + "\n")
+        with context.state.room(Step.APPLY):
+            os.makedirs(context.data_directory, mode=0o700, exist_ok=True)
+            write_atomically(os.path.realpath(pins_file(context)), json.dumps(stored, indent=1) + "\n")
 
 
 def _texts(stored: dict[str, object], key: str) -> list[str]:

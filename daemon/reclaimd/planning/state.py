@@ -2,12 +2,17 @@
 
 import contextlib
 import fcntl
+import json
 import os
+import stat
 import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
+from reclaimd.errors import UsageError
+from reclaimd.history.plans import find_plan, find_receipt
 from reclaimd.history.store import History, open_history
 from reclaimd.planning.reserve import Step, drawing_on_reserve
 
@@ -34,10 +39,24 @@ class State:
     def receipt_file(self, plan: str) -> str:
         return f"{self.directory}/receipts/{plan}.json"
 
+    def receipt(self, plan: str) -> Any:
+        """None if there is none. The file is for a plan that went with a damaged history."""
+        with self.history() as history:
+            if find_plan(history, plan):
+                return find_receipt(history, plan)
+        with contextlib.suppress(OSError, ValueError), open(self.receipt_file(os.path.basename(plan)), "rb") as file:
+            return json.load(file)
+        return None
+
     def prepare(self) -> None:
         os.makedirs(self.directory, mode=0o700, exist_ok=True)
         # Whoever can write to the inbox can approve, and the history holds titles.
-        if os.stat(self.directory).st_mode & 0o077:
+        if (mode := os.stat(self.directory).st_mode) & stat.S_ISVTX:
+            raise UsageError(
+                f"the state directory {self.directory} is shared by all users. Nothing was changed.",
+                remedy="Set state_dir to a directory of reclaimd's own inside it.",
+            )
+        if mode & 0o077:
             os.chmod(self.directory, 0o700)
         for name in ("plans", "inbox", "rejected", "receipts", "digests"):
             os.makedirs(f"{self.directory}/{name}", mode=0o700, exist_ok=True)
@@ -64,9 +83,12 @@ class State:
                 time.sleep(0.02)
             yield held
 
-    def service_is_running(self) -> bool:
-        with self.lock("service") as free:
+    def is_locked(self, name: str) -> bool:
+        with self.lock(name) as free:
             return not free
+
+    def service_is_running(self) -> bool:
+        return self.is_locked("service")
 
 
 def try_flock(fd: int) -> bool:

@@ -5,9 +5,10 @@ import secrets
 import stat
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
-from reclaimd.errors import PlanRefused, ReclaimdError, cause_of
+from reclaimd.errors import HistoryLost, PlanRefused, ReclaimdError, cause_of
 from reclaimd.history import plans
 from reclaimd.host.fingerprints import signature
 from reclaimd.host.records import open_regular
@@ -16,6 +17,7 @@ from reclaimd.planning.context import Context
 from reclaimd.planning.documents import Document
 from reclaimd.planning.manifest import RESCAN, Manifest, open_manifest
 from reclaimd.planning.pins import load_pins
+from reclaimd.planning.reserve import Step
 from reclaimd.planning.state import discard, write_atomically
 from reclaimd.reclaim.apply import apply_plan
 from reclaimd.reclaim.receipt import write_receipt
@@ -54,7 +56,11 @@ def work_inbox(context: Context, should_stop: Callable[[], bool] = lambda: False
         if before := waiting(context):
             time.sleep(SETTLE_SECONDS)
         for name, seen in before.items():
-            if not should_stop() and waiting(context).get(name) == seen and (done := _work(context, name, should_stop)):
+            if should_stop() or waiting(context).get(name) != seen:
+                continue
+            with context.state.room(Step.APPLY):
+                done = _work(context, name, should_stop)
+            if done:
                 yield done
 
 
@@ -73,9 +79,12 @@ def _work(context: Context, name: str, should_stop: Callable[[], bool]) -> Docum
         return None
     except PlanRefused as refused:
         return _reject(context, name, str(refused))
+    except HistoryLost:
+        return _reject(context, name, str(PlanRefused("its plan went with a damaged history", remedy=RESCAN)))
     discard(path)
     receipt = apply_plan(context, manifest, ballot, should_stop)
-    write_receipt(context, manifest, receipt)
+    with suppress(HistoryLost):  # The receipt's file is written first.
+        write_receipt(context, manifest, receipt)
     return receipt
 
 

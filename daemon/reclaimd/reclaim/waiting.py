@@ -3,8 +3,9 @@
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
-from reclaimd.errors import ReclaimdError
+from reclaimd.errors import HistoryLost, ReclaimdError
 from reclaimd.history import plans
 from reclaimd.history.plans import PlanState
 from reclaimd.planning.approval import submit
@@ -12,6 +13,7 @@ from reclaimd.planning.ballot import Ballot
 from reclaimd.planning.context import Context
 from reclaimd.planning.documents import Document
 from reclaimd.planning.manifest import Manifest
+from reclaimd.planning.reserve import Step
 from reclaimd.planning.state import discard
 from reclaimd.reclaim.inbox import REASON_SUFFIX, work_inbox
 
@@ -22,26 +24,39 @@ _SERVICE_PATIENCE_SECONDS = 10.0
 
 def submit_and_wait(context: Context, manifest: Manifest, ballot: Ballot, should_stop: Callable[[], bool]) -> Document:
     """Returns the receipt, or raises the refusal."""
-    name = submit(context, manifest, ballot)
-    submitted, reason_file = f"{context.state.inbox}/{name}", f"{context.state.rejected}/{name}{REASON_SUFFIX}"
+    with context.state.room(Step.APPLY):
+        name = submit(context, manifest, ballot)
     deadline = time.monotonic() + _SERVICE_PATIENCE_SECONDS
     while True:
-        if time.monotonic() > deadline or not context.state.service_is_running():
-            for _answer in work_inbox(context, should_stop):
-                pass
-        if stopping := should_stop():
-            discard(submitted)
-        taken = not os.path.lexists(submitted)
-        if os.path.exists(reason_file):
-            with open(reason_file, encoding="utf-8") as file:
-                raise ReclaimdError(file.read().strip(), remedy=f"The file is in {context.state.rejected}.")
-        with context.state.history() as history:
-            entry, receipt = plans.find_plan(history, manifest.id), plans.find_receipt(history, manifest.id)
-        if taken and receipt:
-            return dict(receipt)
-        if taken and (stopping or entry is None or entry.state not in (PlanState.APPLYING, PlanState.APPLIED)):
-            raise ReclaimdError(
-                "stopped waiting. Anything that the service has already taken up, it finishes.",
-                remedy=f"`reclaimd show {manifest.id}` prints the receipt, or the plan if it is unused.",
-            )
+        # Something may be gone by now, so this must end with the answer even if the history does not last.
+        with suppress(HistoryLost):
+            if time.monotonic() > deadline or not context.state.service_is_running():
+                for _done in work_inbox(context, should_stop):
+                    pass
+            if receipt := _answer(context, manifest.id, name, stopping=should_stop()):
+                return receipt
         time.sleep(_POLL_SECONDS)
+
+
+def _answer(context: Context, plan: str, name: str, *, stopping: bool) -> Document | None:
+    state = context.state
+    submitted, reason_file = f"{state.inbox}/{name}", f"{state.rejected}/{name}{REASON_SUFFIX}"
+    if stopping:
+        discard(submitted)
+    taken = not os.path.lexists(submitted)
+    if os.path.exists(reason_file):
+        with open(reason_file, encoding="utf-8") as file:
+            raise ReclaimdError(file.read().strip(), remedy=f"The file is in {state.rejected}.")
+    if not taken:
+        return None
+    with state.history() as history:
+        entry = plans.find_plan(history, plan)
+    under_way = entry.state in (PlanState.APPLYING, PlanState.APPLIED) if entry else state.is_locked("apply")
+    if receipt := state.receipt(plan):
+        return dict(receipt)
+    if stopping or not under_way:
+        raise ReclaimdError(
+            "stopped waiting. Anything that the service has already taken up, it finishes.",
+            remedy=f"`reclaimd show {plan}` prints the receipt, or the plan if it is unused.",
+        )
+    return None

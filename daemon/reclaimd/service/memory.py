@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
+from reclaimd.errors import HistoryLost
 from reclaimd.history.store import History, read_mark, write_mark
 from reclaimd.planning.state import State
 from reclaimd.settings import Settings
@@ -55,7 +56,7 @@ class Memory:
             self.record = self._saved = read_record(history)
 
     def update(self, **changes: Any) -> None:
-        with self._lock, suppress(OSError, sqlite3.Error):
+        with self._lock, suppress(OSError, sqlite3.Error, HistoryLost):
             self.record = replace(self.record, **changes)
             if self.record != self._saved:
                 with self._state.history() as history:

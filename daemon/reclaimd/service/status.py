@@ -1,10 +1,12 @@
 """The service's health, from its record and the history. Nothing is scanned."""
 
+import glob
 import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from reclaimd import __version__
+from reclaimd.history.damage import ASIDE_INFIX
 from reclaimd.history.deliveries import failing_targets
 from reclaimd.history.plans import PlanState, plans_in
 from reclaimd.history.trends import read_trend
@@ -95,6 +97,11 @@ def _host_problems(
         yield (
             f"Nothing can be deleted, since running sessions cannot be seen: {blind}.",
             "Run it outside any sandbox, and remove hardening that was added to its unit.",
+        )
+    for path in sorted(glob.glob(f"{glob.escape(context.state.directory)}/history.db{ASIDE_INFIX}*[0-9a-f]")):
+        yield (
+            f"A damaged history was set aside as {short_path(path, context.env.home)}.",
+            "Check the disk, and remove that file once you have no use for it.",
         )
     for store in stores:
         if store.error:

@@ -1,0 +1,25 @@
+"""Words a failure of reclaimd's own files."""
+
+import errno
+import sqlite3
+
+from reclaimd.errors import cause_of
+
+_ELSEWHERE = "set RECLAIMD_STATE_DIR to a new directory on another filesystem, such as /dev/shm/reclaimd"
+
+
+def explain(error: Exception) -> str | None:
+    """None for anything else, which is a bug and keeps its traceback."""
+    if not isinstance(error, OSError | sqlite3.Error):
+        return None
+    place = getattr(error, "filename", None) or "reclaimd's state directory"
+    cause = f"{place}: {cause_of(error)}. Nothing is deleted without a record of it."
+    if not _is_lack_of_room(error):
+        return f"{cause} Check the free space and permissions there, and try again."
+    return f"{cause}\nTo go on, free a few megabytes by hand, or {_ELSEWHERE}. Then scan again."
+
+
+def _is_lack_of_room(error: OSError | sqlite3.Error) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
