@@ -1,15 +1,15 @@
 """The plan file. It is a ballot: it names items, never paths, so no edit can widen it."""
 
-import tomllib
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from reclaimd.errors import PlanRefused, cause_of
+from reclaimd.errors import PlanRefused
 from reclaimd.model import CONVERSATIONS, Item, shown_id
 from reclaimd.planning.context import Context
 from reclaimd.planning.grouping import merge
 from reclaimd.planning.manifest import Manifest
+from reclaimd.settings.toml import parse_toml
 from reclaimd.text import count, one_line, short_path
 from reclaimd.units import format_age, format_date, format_size
 
@@ -17,6 +17,8 @@ FORMAT = 1
 MAX_FILE_BYTES = 64 * 1024 * 1024
 
 _RETRY = "Correct the file and move it to the inbox again."
+_FORM = "It must be saved as UTF-8, with true or false in lower case, and each id in straight quotes before a comma."
+_IDS_PER_LINE = 6
 _KEYS: dict[str, tuple[type, str]] = {
     "format": (int, "the number 1"),
     "plan": (str, "the plan's id in quotes"),
@@ -82,8 +84,10 @@ def render_ballot(manifest: Manifest, ballot: Ballot, context: Context) -> str:
         f"archive = {str(ballot.archive).lower()}",
     ]
     if ballot.filtered:
-        quoted = ", ".join(f'"{line}"' for line in ballot.filtered)
-        lines += ["# Passed over by a filter or the picker. These stay.", f"filtered = [{quoted}]"]
+        lines += ["# Passed over by a filter or the picker. These stay.", "filtered = ["]
+        for start in range(0, len(ballot.filtered), _IDS_PER_LINE):
+            lines.append("  " + " ".join(f'"{line}",' for line in ballot.filtered[start : start + _IDS_PER_LINE]))
+        lines.append("]")
     # Last, so that a file cut short anywhere is malformed.
     lines.append("delete = [")
     lines += [f'  "{line}",  # {describe_line(manifest.lines[line], manifest.created, home)}' for line in ballot.delete]
@@ -101,16 +105,10 @@ def describe_line(items: Sequence[Item], now: float, home: str) -> str:
 
 
 def parse_ballot(content: bytes) -> Ballot:
-    if len(content) > MAX_FILE_BYTES:
-        raise PlanRefused("the file is larger than the limit of 64 MiB for a plan file", remedy=_RETRY)
     try:
-        values: dict[str, Any] = _OPTIONAL | tomllib.loads(content.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise PlanRefused(
-            "the file is not UTF-8 text", remedy="Save it as UTF-8 and move it to the inbox again."
-        ) from None
-    except (ValueError, RecursionError) as error:
-        raise PlanRefused(f"the file is cut short or not valid TOML: {cause_of(error)}", remedy=_RETRY) from None
+        values: dict[str, Any] = _OPTIONAL | parse_toml(content, MAX_FILE_BYTES)
+    except ValueError as error:
+        raise PlanRefused(str(error), remedy=f"{_FORM} {_RETRY}") from None
     if type(values.get("format")) is int and values["format"] != FORMAT:
         raise PlanRefused(f"the file has format {values['format']}, not {FORMAT}", remedy="Upgrade reclaimd.")
     for key in sorted(values.keys() - _KEYS.keys()):

@@ -23,6 +23,8 @@ class _Parsed:
 def _parse_path(text: str) -> str:
     if not (text == "~" or text.startswith(("/", "~/"))) or "\0" in text:
         raise ValueError(f"{text!r} is not a full path: start it with / or ~/")
+    if "*" in text:
+        raise ValueError(f"{text!r} has a wildcard, which is not expanded: name each directory, or the one above them")
     return text
 
 

@@ -1,13 +1,13 @@
 """Finds and reads the settings file."""
 
 import os
-import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 from reclaimd.errors import UsageError, cause_of
 from reclaimd.settings import Settings
+from reclaimd.settings.toml import parse_toml
 
 MAX_FILE_BYTES = 1024 * 1024
 
@@ -28,11 +28,8 @@ def load_settings(
 def _read_tables(file: str) -> dict[str, Any]:
     try:
         with open(file, "rb") as stream:
-            content = stream.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
-            raise ValueError("it is larger than the limit of 1 MiB")
-        return tomllib.loads(content.decode("utf-8-sig"))
-    except (OSError, ValueError, RecursionError) as error:
+            return parse_toml(stream.read(MAX_FILE_BYTES + 1), MAX_FILE_BYTES)
+    except (OSError, ValueError) as error:
         raise UsageError(
             f"cannot read the settings in {file}: {cause_of(error)}. Nothing was changed.",
             remedy='It must be TOML saved as UTF-8, with text in straight quotes: transcript = "30d".',
