@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -85,6 +86,12 @@ def _complain(message: str) -> None:
 def run(arguments: Sequence[str] | None = None, env: "Environment | None" = None) -> None:
     # A scan builds a million objects and next to no cycles, so at the usual pace collecting takes a sixth of its time.
     gc.set_threshold(200_000, 50, 50)
+    if sys.getfilesystemencoding() != "utf-8":
+        # Harnesses record paths in UTF-8. Under another locale, a kept project would not match its own directory.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # Closed, so the next file that is opened would take its place.
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     # A title need not fit the terminal's encoding.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

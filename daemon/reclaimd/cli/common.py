@@ -76,7 +76,7 @@ def selection_of(
 
 def at_terminal() -> bool:
     """Whether someone can see a question and answer it."""
-    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+    return sys.stdin.isatty() and sys.stderr.isatty()
 
 
 def confirmed(question: str) -> bool:

@@ -4,7 +4,7 @@ import errno
 import os
 import stat
 from collections.abc import Container, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from tarfile import TarInfo
 from typing import IO
 
@@ -13,7 +13,7 @@ from reclaimd.sources.archives.format import CHUNK_BYTES, Index, Unusable, namin
 
 # A file has its name only once it is whole. Restores take turns, so one left under this name is from a crash.
 _STAGING = ".reclaimd-restoring"
-_HOLE = bytes(CHUNK_BYTES)
+_HOLE = bytes(16 * 1024)
 
 
 class Place:
@@ -29,12 +29,36 @@ class Place:
             above = above.rpartition("/")[0]
         if not above or not path.startswith(self._roots[above] + "/") or {"", ".", ".."} & {*path.split("/")[1:]}:
             raise Unusable(f"it holds {path}, which is outside the paths that it records")
-        return self._roots[above]
+        # Found at once for the next entry, however deep the tree.
+        return self._roots.setdefault(path.rpartition("/")[0] if above != path else path, self._roots[above])
 
     @contextmanager
     def parent_of(self, path: str) -> Iterator[tuple[int, str]]:
         with open_parent(self.root_of(path), path, self.mounts) as found:
             yield found
+
+
+class _Cursor(ExitStack):
+    """Keeps the last directory open. Starting from the root for each entry would take minutes in a very deep tree."""
+
+    def __init__(self, mounts: Container[str]) -> None:
+        super().__init__()
+        self._mounts, self._directory, self._fd = mounts, "", -1
+
+    def parent_of(self, root: str, path: str) -> tuple[int, str]:
+        """The descriptor lasts until the next call."""
+        directory, _, name = path.rpartition("/")
+        if directory != self._directory:
+            above, _, step = directory.rpartition("/")
+            if self._directory and above == self._directory and directory not in self._mounts:
+                fd = os.open(step, OPEN_DIRECTORY, dir_fd=self._fd)
+            else:
+                with open_parent(root, path, self._mounts) as (parent, _name):
+                    fd = os.dup(parent)
+            self.close()
+            self.callback(os.close, fd)
+            self._directory, self._fd = directory, fd
+        return self._fd, name
 
 
 def absent_entries(archive: str, place: Place) -> set[str]:
@@ -48,6 +72,10 @@ def absent_entries(archive: str, place: Place) -> set[str]:
             path = f"/{member.name}"
             if not (member.isreg() or member.isdir() or member.issym() or member.islnk() or member.isfifo()):
                 raise Unusable(f"it holds {path}, which is of a type that reclaimd never packs")
+            place.root_of(path)
+            if path.rpartition("/")[0] in absent:
+                absent.add(path)
+                continue
             try:
                 with place.parent_of(path) as (parent, name):
                     same = _is_same(parent, name, member, content, place)
@@ -87,24 +115,25 @@ class Unpacker:
         self._modes: dict[str, int] = {}  # Of the directories among them.
 
     def unpack(self, archive: str, place: Place, absent: Container[str]) -> None:
-        with naming_damage():
+        with naming_damage(), _Cursor(self._mounts) as cursor:
             for member, content in read_members(archive):
                 if (path := f"/{member.name}") not in absent:
                     continue
                 try:
-                    self._put(path, member, content, place)
+                    self._put(path, member, content, place, cursor)
                 except OSError as error:
                     raise OSError(error.errno, error.strerror, path) from None
 
     def finish(self) -> None:
         """Directories get their modes last, since one may be read-only."""
-        for path in reversed(self._modes):
-            with open_parent(self._made[path], path, self._mounts) as (parent, name):
+        with _Cursor(self._mounts) as cursor:
+            for path, mode in self._modes.items():
+                parent, name = cursor.parent_of(self._made[path], path)
                 fd = os.open(name, OPEN_DIRECTORY, dir_fd=parent)
-            try:
-                os.fchmod(fd, self._modes[path])
-            finally:
-                os.close(fd)
+                try:
+                    os.fchmod(fd, mode)
+                finally:
+                    os.close(fd)
 
     def undo(self) -> list[str]:
         """Returns what it could not take back."""
@@ -117,32 +146,33 @@ class Unpacker:
                 left.append(path)
         return left
 
-    def _put(self, path: str, member: TarInfo, content: IO[bytes] | None, place: Place) -> None:
+    def _put(self, path: str, member: TarInfo, content: IO[bytes] | None, place: Place, cursor: _Cursor) -> None:
         root = place.root_of(path)
-        self._make_directories(root, path if member.isdir() else os.path.dirname(path))
+        self._make_directories(root, path if member.isdir() else os.path.dirname(path), cursor)
         if member.isdir():
             if path in self._modes:
                 self._modes[path] = member.mode
             return
-        with place.parent_of(path) as (parent, name):
-            if content:
-                _write_file(parent, name, member, content)
-            elif member.issym():
-                os.symlink(member.linkname, name, dir_fd=parent)
-            elif member.islnk():
-                with place.parent_of(f"/{member.linkname}") as (first_parent, first):
-                    os.link(first, name, src_dir_fd=first_parent, dst_dir_fd=parent, follow_symlinks=False)
-            else:
-                os.mkfifo(name, member.mode, dir_fd=parent)
-            self._made[path] = root
-            # With its old time, a harness's own sweep would take it at once.
-            os.utime(name, self._times, dir_fd=parent, follow_symlinks=False)
+        parent, name = cursor.parent_of(root, path)
+        if content:
+            _write_file(parent, name, member, content)
+        elif member.issym():
+            os.symlink(member.linkname, name, dir_fd=parent)
+        elif member.islnk():
+            with place.parent_of(f"/{member.linkname}") as (first_parent, first):
+                os.link(first, name, src_dir_fd=first_parent, dst_dir_fd=parent, follow_symlinks=False)
+        else:
+            os.mkfifo(name, member.mode, dir_fd=parent)
+        self._made[path] = root
+        # With its old time, a harness's own sweep would take it at once.
+        os.utime(name, self._times, dir_fd=parent, follow_symlinks=False)
 
-    def _make_directories(self, root: str, directory: str) -> None:
+    def _make_directories(self, root: str, directory: str, cursor: _Cursor) -> None:
         pending = [] if directory == root or directory in self._modes else [directory]
         while pending:
             try:
-                with open_parent(root, pending[-1], self._mounts) as (parent, name), suppress(FileExistsError):
+                parent, name = cursor.parent_of(root, pending[-1])
+                with suppress(FileExistsError):
                     os.mkdir(name, 0o700, dir_fd=parent)
                     self._made[pending[-1]], self._modes[pending[-1]] = root, 0o700
                 pending.pop()
@@ -158,9 +188,9 @@ def _write_file(parent: int, name: str, member: TarInfo, content: IO[bytes]) -> 
     fd = os.open(_STAGING, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=parent)
     try:
         with open(fd, "wb") as file:
-            while chunk := content.read(CHUNK_BYTES):
+            while chunk := content.read(len(_HOLE)):
                 if chunk == _HOLE:
-                    file.seek(CHUNK_BYTES, os.SEEK_CUR)
+                    file.seek(len(_HOLE), os.SEEK_CUR)
                 else:
                     file.write(chunk)
             file.truncate()
