@@ -90,7 +90,7 @@ def test_a_damaged_manifest_deletes_nothing(world, claude, history):
 
     assert "its plan went with a damaged history. Nothing was deleted." in world.reasons()[0]
     assert world.snapshot() == before
-    assert world.reclaim()["result"] == "complete"
+    assert world.run("approve", world.scan().plan_id, "--yes").code == 0
 
 
 @pytest.mark.parametrize("found_by_another", [False, True])
