@@ -117,8 +117,9 @@ def test_the_running_service_goes_on(world, claude, history):
     world.variables |= {"RECLAIMD_NOTIFY__DESKTOP": "false", "RECLAIMD_ALERTS__MIN_FREE": "0B"}
     session, service = claude.session(), Service(world)
     service.start().wait_for("scanned")
-    with history.open("r+b") as file:
-        file.write(b"\xff" * PAGE_BYTES)
+    with closing(sqlite3.connect(history, timeout=60)) as database:
+        database.execute("BEGIN EXCLUSIVE")  # A write of the service's that is under way would mend it.
+        DAMAGE["not a database"](history)
     wait_for(lambda: set_aside(world))
 
     assert world.run("approve", world.scan().plan_id, "--yes").code == 0
@@ -130,7 +131,7 @@ def test_the_running_service_goes_on(world, claude, history):
 
 def test_whoever_finds_the_damage_second_leaves_the_new_history_alone(world, history):
     world.write(history, "something else\n" * 1000)
-    damaged = history.stat()
+    damaged = damage.identity(str(history))
     world.scan()
 
     damage.set_aside(str(history), damaged)

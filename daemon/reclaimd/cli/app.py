@@ -85,7 +85,7 @@ def _complain(message: str) -> None:
 
 def run(arguments: Sequence[str] | None = None, env: "Environment | None" = None) -> None:
     # A scan builds a million objects and next to no cycles, so at the usual pace collecting takes a sixth of its time.
-    gc.set_threshold(200_000, 50, 50)
+    gc.set_threshold(2_000_000, 50, 50)
     if sys.getfilesystemencoding() != "utf-8":
         # Harnesses record paths in UTF-8. Under another locale, a kept project would not match its own directory.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])

@@ -53,12 +53,18 @@ def _has_our_shape(history: sqlite3.Connection) -> bool:
         return history.execute(_SHAPE).fetchall() == model.execute(_SHAPE).fetchall()
 
 
-def set_aside(path: str, damaged: os.stat_result) -> None:
+def identity(path: str) -> int | None:
+    with suppress(FileNotFoundError):
+        return os.stat(path).st_ino
+    return None
+
+
+def set_aside(path: str, damaged: int | None) -> None:
     """Two processes may find the same damage, and the second must leave the first one's new history alone."""
     directory = os.open(os.path.dirname(path), os.O_RDONLY)
     try:
         fcntl.flock(directory, fcntl.LOCK_EX)
-        if not (os.path.exists(path) and os.path.samestat(os.stat(path), damaged)):
+        if damaged is None or identity(path) != damaged:
             return
         aside = f"{path}{ASIDE_INFIX}{time.strftime('%Y%m%d')}-{os.urandom(3).hex()}"
         for suffix in ("-journal", "-wal", "-shm", ""):

@@ -1,7 +1,6 @@
 """Opens the history and brings its schema up to date."""
 
 import json
-import os
 import sqlite3
 import zlib
 from collections.abc import Iterator
@@ -9,7 +8,7 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from reclaimd.errors import HistoryLost, ReclaimdError
-from reclaimd.history.damage import BadBlob, set_aside, shows_damage
+from reclaimd.history.damage import BadBlob, identity, set_aside, shows_damage
 from reclaimd.history.migrations import STEPS
 
 History = sqlite3.Connection
@@ -21,8 +20,8 @@ _SPARE_PAGES = 2048  # 8 MB, which the next plan will take anyway.
 @contextmanager
 def open_history(path: str) -> Iterator[History]:
     """A history that proves damaged, now or in the block, is set aside, and HistoryLost is raised."""
+    opened = identity(path)  # First, or it could be that of a new history that has just taken this one's place.
     with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)) as history:
-        opened = os.stat(path)
         try:
             _prepare(history, path)
             yield history
