@@ -95,9 +95,8 @@ def _inject(fault, nth):
 
     def faulty(operation):
         def call(*args, **kwargs):
-            # Resolving a path takes a call per segment, all alike. One place in the sweep each would triple its length.
-            passing = operation is open_ and args[1] & getattr(os, "O_PATH", 0) and args[0] != "/"
-            if not passing and sys._getframe(1).f_globals["__name__"] != "posixpath":
+            # realpath() takes a call per segment, all alike, and swallows their errors.
+            if sys._getframe(1).f_globals["__name__"] != "posixpath":
                 step(file_error)
             return operation(*args, **kwargs)
 
@@ -126,7 +125,7 @@ def _inject(fault, nth):
         step(database_error)
         return connect_(*args, factory=Connection, **kwargs)
 
-    open_, connect_ = os.open, sqlite3.connect
+    connect_ = sqlite3.connect
     for name in filter(lambda name: hasattr(os, name), _FILE_OPERATIONS):
         setattr(os, name, faulty(getattr(os, name)))
     builtins.open, sqlite3.connect = faulty(builtins.open), connect

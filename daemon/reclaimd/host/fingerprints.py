@@ -41,19 +41,20 @@ def read_tree(
     blocks, files, newest_file, newest_directory = top.st_blocks, 0, 0.0, top.st_mtime
     linked_bytes: dict[int, int] = {}
     checkouts = []
+    # A scan spends most of its time in this loop, where even a call to max() shows.
     for _fd, directory, entries in walk(fd, path, mounts):
         if entries is None:
             continue
         signatures = []
         for name, status in entries:
-            shared = False
+            mtime, shared = status.st_mtime, False
             if stat.S_ISDIR(status.st_mode):
-                newest_directory = max(newest_directory, status.st_mtime)
+                newest_directory = mtime if mtime > newest_directory else newest_directory
             else:
                 if f"{directory}/{name}" in mounts:
                     raise mount_error(f"{directory}/{name}")
                 files += 1
-                newest_file = max(newest_file, status.st_mtime)
+                newest_file = mtime if mtime > newest_file else newest_file
                 shared = status.st_nlink > 1 if linked is None else status.st_ino in linked
             if shared:
                 linked_bytes[status.st_ino] = status.st_blocks * BLOCK_BYTES

@@ -132,7 +132,9 @@ class Reader:
             tree = read_tree(fd, path, self.mounts)
         finally:
             os.close(fd)
-        size = tree.unshared_bytes + sum(self._once(device, *each) for each in tree.linked_bytes.items())
+        size = tree.unshared_bytes
+        for inode, linked_bytes in tree.linked_bytes.items():
+            size += self._once(device, inode, linked_bytes)
         # A directory's mtime counts, since moving or unpacking old files into it moves nothing else.
         directories = tree.newest_directory
         if (ours := self.disturbed.get(path)) and directories <= ours.until:

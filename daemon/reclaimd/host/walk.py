@@ -4,7 +4,7 @@ import errno
 import os
 import stat
 from collections.abc import Callable, Container, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 Entries = list[tuple[str, os.stat_result]]
 
@@ -26,27 +26,46 @@ def link_error(path: str) -> OSError:
 @contextmanager
 def open_parent(root: str, path: str, mounts: Container[str]) -> Iterator[tuple[int, str]]:
     """The descriptor of the directory that holds `path`, and its last segment. `root` must be canonical."""
-    *directories, name = segments = path.split("/")[1:]
-    if not path.startswith(root.rstrip("/") + "/") or not {"", ".", ".."}.isdisjoint(segments):
+    if not path.startswith(root.rstrip("/") + "/") or not {"", ".", ".."}.isdisjoint(path.split("/")[1:]):
         raise OSError(errno.EINVAL, f"it is not below {root}", path)
-    fd, reached = os.open("/", _PASS_THROUGH), ""
+    place = path
+    while len(place) > len(root):
+        if place in mounts:
+            raise mount_error(place)
+        place = place.rpartition("/")[0]
+    directory, _, name = path.rpartition("/")
+    fd = _open_at_once(directory) or _open_by_segment(directory)
     try:
-        for directory in directories:
-            reached = f"{reached}/{directory}"
-            if reached in mounts and len(reached) > len(root):
-                raise mount_error(reached)
-            try:
-                parent, fd = fd, os.open(directory, _PASS_THROUGH, dir_fd=fd)
-            except OSError as error:
-                if os.path.islink(reached):
-                    raise link_error(reached) from None
-                raise OSError(error.errno, error.strerror, reached) from None
-            os.close(parent)
-        if path in mounts:
-            raise mount_error(path)
         yield fd, name
     finally:
         os.close(fd)
+
+
+def _open_at_once(directory: str) -> int | None:
+    """Linux tells an open directory's true path. If that is the one asked for, no link was on the way."""
+    with suppress(OSError):
+        fd = os.open(directory, _PASS_THROUGH)
+        with suppress(OSError):
+            if os.readlink(f"/proc/self/fd/{fd}") == directory:
+                return fd
+        os.close(fd)
+    return None
+
+
+def _open_by_segment(directory: str) -> int:
+    """Slower, but works everywhere and names what is in the way."""
+    fd, reached = os.open("/", _PASS_THROUGH), ""
+    for segment in directory.split("/")[1:]:
+        parent, reached = fd, f"{reached}/{segment}"
+        try:
+            fd = os.open(segment, _PASS_THROUGH, dir_fd=parent)
+        except OSError as error:
+            raise (
+                link_error(reached) if os.path.islink(reached) else OSError(error.errno, error.strerror, reached)
+            ) from None
+        finally:
+            os.close(parent)
+    return fd
 
 
 def _raise(error: OSError) -> None:

@@ -21,7 +21,7 @@ from reclaimd.reclaim import files
 # cost more than the removals, so there a snapshot serves several items, but never for longer than this.
 _SNAPSHOT_LIFE_SECONDS = 1.0
 _SNAPSHOT_ALLOWANCE_SECONDS = 0.25
-_SNAPSHOT_SHARE = 0.05
+_SNAPSHOT_SHARE = 0.01
 
 
 def look_again(context: Context, manifest: Manifest) -> Discovery:
