@@ -146,6 +146,8 @@ class Item:
     in_project: bool = False  # It lies in a checkout, rather than in a harness's store or under a worktree root.
     # The rest is found afresh by every look and is not stored in a manifest.
     vetoes: tuple[Verdict, ...] = ()
+    real_project: str | None = None  # Where `project` leads, if that is by way of a link.
+    project_hint: str | None = None  # For want of `project`: a name made from its path, true in letters and digits.
     named: bool = False  # The user named or pinned it in the harness.
     inner: tuple["Item", ...] = ()  # Checkouts and Cargo targets inside its trees, which go with it.
     locks: tuple[Lock, ...] = ()

@@ -1,5 +1,6 @@
 """Decides what may go: items, rules and a time in, verdicts out. No I/O and no clock."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -59,7 +60,7 @@ def is_pinned(item: Item, pins: Pins) -> bool:
     """A group of loose files is pinned under the id that it has in a plan."""
     if item.group and pins.items and shown_id(item) in pins.items:
         return True
-    return item.id in pins.items or any(_touches(item, path) for path in pins.paths)
+    return item.id in pins.items or (bool(pins.paths) and any(_touches(item, path) for path in pins.paths))
 
 
 def needed_by(dependant: Item) -> Verdict:
@@ -78,9 +79,10 @@ def caller_vetoes(item: Item, caller: Caller) -> Iterator[Verdict]:
     if item.session in caller.sessions or item.parent in caller.sessions:
         yield Verdict(Class.RUNNING, "it belongs to the session that ran this command")
     for place in filter(None, (caller.directory, *caller.repositories)):
-        if any(target.shape is Shape.TREE and is_within(place, target.path) for target in item.targets):
-            what = "working directory" if place == caller.directory else "current repository"
-            yield Verdict(Class.CURRENT_REPO, f"it holds the {what}")
+        for target in item.targets:
+            if place.startswith(target.path) and target.shape is Shape.TREE and is_within(place, target.path):
+                what = "working directory" if place == caller.directory else "current repository"
+                yield Verdict(Class.CURRENT_REPO, f"it holds the {what}")
         # A target's root is its project, which may be no repository, or lie under a worktree root.
         if item.kind is Kind.CARGO_TARGET and is_within(place, item.targets[-1].root):
             yield Verdict(Class.CURRENT_REPO, "it is the current project's target")
@@ -96,7 +98,9 @@ def _family_vetoes(item: Item, rules: Rules, live: Mapping[str, Verdict]) -> Ite
     for target in item.targets:
         if target.problem:
             yield Verdict(Class.AMBIGUOUS, target.problem, failed_read=True)
-    yield from (veto for veto in item.vetoes if veto.classification in (Class.AMBIGUOUS, Class.RUNNING))
+    for veto in item.vetoes:
+        if veto.classification in (Class.AMBIGUOUS, Class.RUNNING):
+            yield veto
     if item.session in rules.caller.sessions:
         yield Verdict(Class.RUNNING, "it is the session that ran this command")
     if item.id in live:
@@ -117,31 +121,43 @@ def _own_vetoes(item: Item, rules: Rules, now: float) -> Iterator[Verdict]:
     yield from caller_vetoes(item, rules.caller)
     if item.kind is Kind.DATABASE:
         return
-    idle = now - item.last_activity
-    threshold = max(rules.older_than_seconds[each.kind] for each in (item, *item.inner))
+    idle, threshold = now - item.last_activity, rules.older_than_seconds[item.kind]
+    for inner in item.inner:
+        threshold = max(threshold, rules.older_than_seconds[inner.kind])
     if idle < -60:
         yield Verdict(Class.RECENT, "its last activity is in the future; check the clock")
     elif idle < threshold:
         yield Verdict(Class.RECENT, f"active within {spell_age(threshold)}")
     keep = rules.keep
-    if any(_touches(item, project) for project in keep.projects):
+    if keep.projects and any(_touches(item, project) for project in keep.projects):
         yield Verdict(Class.PROTECTED, "its project is kept (keep.projects)")
-    if item.project is None and item.kind in _OF_A_PROJECT and (keep.projects or keep.last_per_project):
-        yield Verdict(Class.PROTECTED, "its project is unknown, and may be one that [keep] protects")
+    if item.project is None and item.kind in _OF_A_PROJECT:
+        may_be_latest = keep.last_per_project and not item.orphan
+        if may_be_latest or any(_may_be_in(item, path) for path in (*keep.projects, *rules.pins.paths)):
+            yield Verdict(Class.PROTECTED, "its project is unknown, and may be one that you keep")
     if item.kind is Kind.TRANSCRIPT and item.harness in keep.main_sessions:
         yield Verdict(Class.PROTECTED, "main sessions are kept (keep.main_sessions)")
 
 
 def _touches(item: Item, path: str) -> bool:
-    if item.project is not None and is_within(item.project, path):
+    if any(project and is_within(project, path) for project in (item.project, item.real_project)):
         return True
     return any(is_within(own, path) or is_within(path, own) for own in item.paths)
+
+
+def _may_be_in(item: Item, path: str) -> bool:
+    if item.project_hint is None:
+        return True
+    hint, start = (re.sub("[^A-Za-z0-9]", "", text) for text in (item.project_hint, path))
+    # The hint may have been cut short, or be of a directory above.
+    return hint.startswith(start) or start.startswith(hint)
 
 
 def _latest_per_project(items: Iterable[Item], number: int) -> Iterator[Item]:
     sessions = defaultdict(list)
     for item in items:
         if number and item.kind is Kind.TRANSCRIPT and not item.orphan and not item.group:
-            sessions[item.harness, item.project].append(item)
+            # Starting a harness and quitting leaves a session too, which must not displace a conversation.
+            sessions[item.harness, item.project, item.prompt is None].append(item)
     for each in sessions.values():
         yield from sorted(each, key=lambda item: (item.last_activity, item.id))[-number:]

@@ -122,3 +122,39 @@ def test_a_store_does_not_lie_in_a_home_that_is_a_repository(world, claude):
     scan = world.scan("--harness", "claude")
 
     assert (scan["repo"], scan.session(session.id)["classification"]) == (str(world.home), "candidate")
+
+
+def test_a_kept_project_is_found_behind_the_link_that_a_session_recorded(world, codex):
+    (world.home / "data").mkdir()
+    (world.home / "src").symlink_to("data")
+    kept, other = codex.thread(project="src/api"), codex.thread(project="src/web")
+    world.run("keep", world.home / "data/api")
+
+    world.reclaim()
+
+    assert kept.rollout.exists()
+    assert not other.rollout.exists()
+
+
+def test_an_orphaned_scratchpad_stays_if_its_folder_could_be_a_pinned_projects(world, claude):
+    kept, other = claude.session(project="src/shop", scratchpad=True), claude.session(project="lib", scratchpad=True)
+    kept.transcript.unlink()
+    other.transcript.unlink()
+    world.run("keep", kept.project)
+
+    world.reclaim()
+
+    assert kept.scratchpad.exists()
+    assert not other.scratchpad.exists()
+
+
+def test_a_session_without_a_prompt_does_not_count_as_the_latest_conversation(world, claude):
+    older, real, empty = claude.session(), claude.session(), claude.session("<command-name>/exit</command-name>")
+    world.set_age(real.transcript, days=60)
+    world.set_age(empty.transcript, days=40)
+    world.configure("[keep]\nlast_per_project = 1")
+
+    world.reclaim()
+
+    assert real.transcript.exists()
+    assert not older.transcript.exists()

@@ -16,6 +16,8 @@ from support.codex import Codex
 from support.system import mode
 
 SEEDS = range(12)
+# A mangled record can name any directory as its project, and a scan of everything would look there.
+STORES = ("--harness", "claude", "--harness", "codex")
 PROJECTS = ("src/a", "src/a/b", "src/a-b", "src/c")
 
 
@@ -158,10 +160,10 @@ def test_any_bytes_in_a_transcript_give_a_classified_item(world, seed):
         for record, content in originals.items():
             record.write_bytes(mangle(rng, content))
 
-        listed = {path for item in world.scan()["items"] for path in item["paths"]}
+        listed = {path for item in world.scan(*STORES)["items"] for path in item["paths"]}
 
         assert set(map(str, store.records)) <= listed
-    assert world.run("scan", "--include-skipped").code == 0
+    assert world.run("scan", "--include-skipped", *STORES).code == 0
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -295,3 +295,14 @@ def test_a_stop_request_ends_it_between_items(world, claude):
 
     assert sorted(item["outcome"] for item in world.receipt(scan)["items"]) == ["deleted", "not_attempted"]
     assert sorted(each.transcript.exists() for each in sessions) == [False, True]
+
+
+def test_a_log_that_the_harness_pruned_meanwhile_is_only_noted(world, claude):
+    pruned, other = claude.debug_log(), claude.debug_log()
+    scan = world.scan()
+    pruned.unlink()
+
+    receipt = world.apply(scan)
+
+    (item,) = receipt["items"]
+    assert (receipt["result"], item["missing"], item["removed"]) == ("complete", [str(pruned)], [str(other)])

@@ -319,3 +319,23 @@ def test_the_scan_warns_of_claudes_own_sweep(world, claude, days, warned):
 
     assert ("will delete 1 conversation in the coming week" in notes) == warned
     assert ("cleanupPeriodDays" in notes) == warned
+
+
+def test_a_name_is_found_behind_a_long_line_or_in_its_own_file(world, claude):
+    behind = claude.session(records=[{"type": "custom-title", "customTitle": "Mine"}, {"output": "x" * 140_000}])
+    filed, other = claude.session(), claude.session()
+    world.write(filed.folder / "custom-title.json", '{"customTitle": "Mine"}')
+
+    world.reclaim()
+
+    assert [each.transcript.exists() for each in (behind, filed, other)] == [True, True, False]
+
+
+def test_a_scratchpad_is_as_young_as_its_sessions_subagents(world, claude):
+    young, old = claude.session(scratchpad=True), claude.session(scratchpad=True)
+    world.set_age(claude.subagent(young)[1], days=3)
+
+    world.reclaim()
+
+    assert young.scratchpad.exists()
+    assert not old.scratchpad.exists()

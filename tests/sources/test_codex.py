@@ -245,3 +245,17 @@ def test_logs_and_staging_clones_go_and_marketplaces_stay(world, codex):
     world.reclaim()
 
     assert list(map(Path.exists, (staged, log, installed))) == [False, False, True]
+
+
+def test_nothing_is_offered_while_the_disk_with_the_pins_is_away(world):
+    codex = Codex(world, databases=world.home / "databases")
+    thread = codex.thread()
+    world.write(codex.root / "config.toml", 'sqlite_home = "~/databases"')
+    away = codex.databases.rename(world.home / "away")
+    assert "which is not there" in world.scan().item(classification="skipped_ambiguous")["reason"]
+    assert world.reclaim() is None
+
+    away.rename(codex.databases)
+    world.reclaim()
+
+    assert not thread.rollout.exists()

@@ -27,7 +27,7 @@ class Claude:
         """With a tool result and a file's history beside the transcript."""
         key, project = str(uuid.uuid4()), self.world.home / project
         project.mkdir(parents=True, exist_ok=True)
-        name = re.sub(r"[^A-Za-z0-9]", "-", str(project))[-200:]
+        name = re.sub(r"[^A-Za-z0-9]", "-", str(project))[:200]
         folder = self.root / "projects" / name / key
         session = Session(key, project, folder.with_suffix(".jsonl"), folder, self.temp / name / key)
         self.world.write_lines(session.transcript, {"type": "mode", "sessionId": key}, turn(session, prompt), *records)

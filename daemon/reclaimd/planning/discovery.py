@@ -1,5 +1,6 @@
 """Asks the sources what is on disk. A scan and an apply both look through here."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -80,9 +81,15 @@ def may_visit(project: str, env: Environment) -> bool:
 
 def _look_under(name: str, roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
     try:
-        return source_named(name).discover(roots, reader, env)
+        findings = source_named(name).discover(roots, reader, env)
     except Exception as error:  # Whatever one store holds, the others are still scanned.
         return _failed(name, roots[0].path, error)
+    projects = {item.project for item in findings.items if item.project}
+    moved = {path: real for path in projects if may_visit(path, env) and (real := os.path.realpath(path)) != path}
+    items = [
+        replace(item, real_project=moved[item.project]) if item.project in moved else item for item in findings.items
+    ]
+    return replace(findings, items=items)
 
 
 def _failed(name: str, path: str, error: Exception) -> Findings:

@@ -56,7 +56,7 @@ def build_receipt(
         "archive_bytes": sum(each.archive.size_bytes for each in merged if each.archive),
         "free_in_databases_bytes": sum(database["free_inside_bytes"] for database in databases),
     }
-    complete = all(result.outcome is Outcome.DELETED for result in results)
+    complete = all(result.outcome is Outcome.DELETED for result in merged)
     notes = [*filter(None, [stopped]), *_remarks(results)]
     return receipt | {
         "result": "complete" if complete else "partial",
@@ -98,10 +98,12 @@ def _merged(members: Sequence[Result]) -> Result:
     """One result for a group of loose files."""
     if members[0].item.group is None:
         return members[0]
-    left = [each for each in members if each.outcome is not Outcome.DELETED]
-    speaker = max(left or members, key=lambda each: (bool(each.errors), each.outcome is Outcome.SKIPPED))
+    # Harnesses prune their own logs, so some are often gone already.
+    present = [each for each in members if each.fates.get(each.item.path) is not Fate.MISSING] or members
+    left = [each for each in present if each.outcome is not Outcome.DELETED]
+    speaker = max(left or present, key=lambda each: (bool(each.errors), each.outcome is Outcome.SKIPPED))
     merged = Result(merge([each.item for each in members]), speaker.verdict, speaker.outcome, remedy=speaker.remedy)
-    if 0 < len(left) < len(members):
+    if 0 < len(left) < len(present):
         merged.outcome = Outcome.PARTIAL
         reason = f"{len(left):,} of {count(len(members), 'file')} not removed: {speaker.verdict.reason}"
         merged.verdict = speaker.verdict._replace(reason=reason)

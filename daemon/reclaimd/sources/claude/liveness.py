@@ -10,11 +10,11 @@ from reclaimd.host.records import Record, path_at, read_document, text_at
 from reclaimd.model import Item, Kind, Verdict, is_within
 from reclaimd.sources.base import Liveness, doubt, running, uninspectable, unreadable
 from reclaimd.sources.claude.leaks import SHELL_SNAPSHOT
+from reclaimd.sources.claude.sessions import FOLDER_NAME_LIMIT
 from reclaimd.sources.claude.transcript import earlier_ids
 
 _PROGRAMS = ("claude", "claude.exe", "claude-code/cli.js")
 _RECORD = re.compile(r"([0-9]+)\.json")
-_FOLDER_NAME_LIMIT = 200
 
 
 def read_liveness(configs: Sequence[str], transcripts: Mapping[str, str], table: ProcessTable) -> Liveness:
@@ -87,12 +87,12 @@ def _read_registry(directory: str, table: ProcessTable) -> list[tuple[int, Recor
 
 def _folder_name(directory: str) -> str:
     """Claude Code replaces each UTF-16 unit, so a character beyond the first plane makes two dashes."""
-    return re.sub(r"[^A-Za-z0-9]", lambda match: "--" if match[0] > "\uffff" else "-", directory)[:_FOLDER_NAME_LIMIT]
+    return re.sub(r"[^A-Za-z0-9]", lambda match: "--" if match[0] > "\uffff" else "-", directory)[:FOLDER_NAME_LIMIT]
 
 
 def _folders_of(item: Item) -> set[str]:
     return {
-        segment[:_FOLDER_NAME_LIMIT]
+        segment[:FOLDER_NAME_LIMIT]
         for target in item.targets
         for segment in target.path[len(target.root) :].split("/")[1:3]
     }

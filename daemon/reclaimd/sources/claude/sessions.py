@@ -17,6 +17,7 @@ from reclaimd.text import one_line
 from reclaimd.units import DAY
 
 HARNESS = "claude"
+FOLDER_NAME_LIMIT = 200  # A longer project name is cut here, and a hash is added.
 _SESSION = re.compile(UUID)
 _TRANSCRIPT = re.compile(rf"({UUID})\.jsonl")
 _AGENT = re.compile(r"agent-([\w-]+)\.jsonl")
@@ -34,6 +35,8 @@ class _Files:
     sides: list[Target] = field(default_factory=list)
     scratch: list[Target] = field(default_factory=list)
     vetoes: list[Verdict] = field(default_factory=list)
+    named: bool = False
+    subagents_active: float = 0.0
 
 
 class _Store:
@@ -73,6 +76,10 @@ def find_sessions(roots: Sequence[Root], reader: Reader, env: Environment) -> li
         _read_temp(store, root)
 
     sweep_days = {root: _sweep_days(root) for root in configs}
+    for (parent, _agent), files in store.agents.items():
+        if parent and parent in store.sessions:
+            owner = store.sessions[parent]
+            owner.subagents_active = newest(files.records, owner.subagents_active)
     items: list[Item] = []
     for session, files in store.sessions.items():
         if hidden and not files.records:
@@ -112,7 +119,8 @@ def _read_project(store: _Store, root: str, folder: str) -> None:
 
 def _read_session_folder(store: _Store, root: str, folder: str, session: str) -> None:
     reader, files, nest = store.reader, store.sessions[session], f"{folder}/subagents"
-    if not os.path.lexists(nest):
+    files.named |= os.access(f"{folder}/custom-title.json", os.F_OK)
+    if not os.access(nest, os.F_OK, follow_symlinks=False):
         files.sides += present(reader.tree(root, folder))
         return
     try:
@@ -198,7 +206,7 @@ def _session_items(
             prompt=facts["prompt"],
             orphan=not files.records,
             vetoes=(*files.vetoes, *checkout_vetoes(targets, env)),
-            named=facts["named"],
+            named=facts["named"] or (files.named and bool(files.records)),
             swept_at=record.mtime + sweep_days[record.root] * DAY if files.records else None,
         )
     if files.scratch:
@@ -208,10 +216,11 @@ def _session_items(
             kind=Kind.SCRATCHPAD,
             title=title,
             targets=tuple(files.scratch),
-            last_activity=newest(files.scratch, last_activity),
+            last_activity=newest(files.scratch, last_activity, files.subagents_active),
             session=session,
             project=facts["project"],
             orphan=not files.records,
+            project_hint=files.scratch[0].path.split("/")[-2][:FOLDER_NAME_LIMIT] if len(files.scratch) == 1 else None,
             owner=own_id,
             vetoes=(*(() if targets else files.vetoes), *checkout_vetoes(files.scratch, env)),
         )

@@ -18,9 +18,8 @@ from reclaimd.host.records import (
 )
 from reclaimd.sources.base import PROMPT_CHARACTERS, UUID
 
-# Titles recur and were always within 26 kB of the end. The last timestamp can be 126 kB before it.
-_TITLE_TAIL_BYTES = 64 * 1024
-_TIMESTAMP_TAIL_BYTES = 512 * 1024
+# Titles recur near the end, but one line of 140 kB can follow them, or follow the last timestamp.
+_TAIL_BYTES = 512 * 1024
 _TIMESTAMP = re.compile(rb'"timestamp":\s*"([^"]{10,40})"')
 _EARLIER_ID = re.compile(rf'"session_id":\s*"({UUID})"'.encode())
 _NOT_TYPED = ("<command-name>", "<command-message>", "<local-command-")
@@ -51,8 +50,7 @@ def read_transcript(path: str) -> Transcript:
                 break
         if not understood:
             raise ValueError("it holds no transcript record")
-        tail = read_tail(stream, _TITLE_TAIL_BYTES)
-        last_record = _last_timestamp(tail) or _last_timestamp(read_tail(stream, _TIMESTAMP_TAIL_BYTES))
+        tail = read_tail(stream, _TAIL_BYTES)
     name = _last(tail, "customTitle") or name
     return Transcript(
         session=session,
@@ -60,14 +58,14 @@ def read_transcript(path: str) -> Transcript:
         prompt=prompt and prompt[:PROMPT_CHARACTERS],
         title=(title := name or _last(tail, "aiTitle")) and title[:PROMPT_CHARACTERS],
         named=name is not None,
-        last_record=last_record,
+        last_record=_last_timestamp(tail),
     )
 
 
 def earlier_ids(path: str) -> set[str]:
     """After /clear, a process goes on writing task output under its first session's id, which these records name."""
     with open_regular(path) as stream:
-        chunk = stream.read(_TIMESTAMP_TAIL_BYTES) + read_tail(stream, _TIMESTAMP_TAIL_BYTES)
+        chunk = stream.read(_TAIL_BYTES) + read_tail(stream, _TAIL_BYTES)
     return {found.decode() for found in _EARLIER_ID.findall(chunk)}
 
 

@@ -24,6 +24,8 @@ def _locate(search: Search) -> Iterator[Root]:
             yield home
             variable = None if search.configured else env.path_variable("CODEX_SQLITE_HOME")
             elsewhere = _configured_sqlite_home(home.path, env) or variable
+            if elsewhere and not os.path.isdir(elsewhere):
+                raise ValueError(f"Codex keeps its pins in {elsewhere}, which is not there")
             if elsewhere and os.path.realpath(elsewhere) != home.path:
                 yield from root_at(f"databases of {home.path}", elsewhere, owned=False)
 
