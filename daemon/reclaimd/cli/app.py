@@ -14,7 +14,7 @@ import typer
 from reclaimd import __version__
 from reclaimd.cli.common import Config, Invocation
 from reclaimd.errors import HistoryLost, ReclaimdError
-from reclaimd.text import plain
+from reclaimd.host.stderr import warn
 
 if TYPE_CHECKING:
     from reclaimd.host.environment import Environment
@@ -67,20 +67,16 @@ def main(arguments: Sequence[str], env: "Environment | None" = None) -> int:
     except SystemExit as done:
         return done.code if isinstance(done.code, int) else 1
     except ReclaimdError as error:
-        _complain(str(error))
+        warn(str(error))
         return error.exit_code
     except Exception as error:
         from reclaimd.cli.failures import explain
 
         if (message := explain(error)) is None:
             raise
-        _complain(message)
+        warn(message)
         return 1
     return 0
-
-
-def _complain(message: str) -> None:
-    print("reclaimd: " + "\n".join(map(plain, message.split("\n"))), file=sys.stderr)
 
 
 def run(arguments: Sequence[str] | None = None, env: "Environment | None" = None) -> None:

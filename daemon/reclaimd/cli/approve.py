@@ -54,7 +54,7 @@ def approve(
     from reclaimd.cli.editor import open_in_editor
     from reclaimd.host.signals import stop_requests
     from reclaimd.planning.approval import edited, going_items, leave_out_kept, narrowed, starting_ballot
-    from reclaimd.planning.ballot import check_ballot, chosen_items
+    from reclaimd.planning.ballot import check_ballot, chosen_items, refuse_unseen
     from reclaimd.planning.context import current_caller
     from reclaimd.planning.manifest import open_manifest, plan_id
     from reclaimd.reclaim.waiting import submit_and_wait
@@ -69,6 +69,8 @@ def approve(
         raise PlanRefused("there is no terminal to ask in", remedy="Review it, then run `reclaimd approve PLAN --yes`.")
     with context.state.history() as history:
         manifest = open_manifest(history, plan_id(history, plan), context.env.now())
+        if yes and plan is None:
+            refuse_unseen(history, manifest.id)
     if edit:
         ballot = edited(context, manifest, selection, partial(open_in_editor, variables=context.env.variables))
     else:

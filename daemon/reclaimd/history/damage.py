@@ -3,13 +3,12 @@
 import fcntl
 import os
 import sqlite3
-import sys
 import time
 from contextlib import closing, suppress
 
 from reclaimd.errors import ReclaimdError
 from reclaimd.history.migrations import STEPS
-from reclaimd.text import plain
+from reclaimd.host.stderr import warn
 
 ASIDE_INFIX = ".damaged-"
 _UNCODED = ("unsupported file format", "Could not decode to UTF-8")  # Damage that has no error code of its own.
@@ -72,9 +71,7 @@ def set_aside(path: str, damaged: int | None) -> None:
                 os.rename(path + suffix, aside + suffix)
     finally:
         os.close(directory)
-    with suppress(OSError):
-        print(
-            f"reclaimd: the history was damaged, so a new one begins. The old one is kept as {plain(aside)}. "
-            "Earlier plans are void and trends start again; pins, archives and receipt files are not affected.",
-            file=sys.stderr,
-        )
+    warn(
+        f"the history was damaged, so a new one begins. The old one is kept as {aside}.\n"
+        "Earlier plans are void and trends start again. Pins, archives and receipt files are not affected."
+    )

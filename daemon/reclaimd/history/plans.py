@@ -107,6 +107,10 @@ def find_receipt(history: History, plan: str) -> Any:
     return unpack(row[0]) if row else None
 
 
+def applied_before(history: History, at: float) -> set[str]:
+    return {plan for (plan,) in history.execute("SELECT plan FROM receipts WHERE at < ?", (at,))}
+
+
 def receipts_since(history: History, at: float) -> Iterator[Any]:
     return (unpack(body) for (body,) in history.execute("SELECT body FROM receipts WHERE at >= ?", (at,)))
 

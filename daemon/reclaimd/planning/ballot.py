@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from reclaimd.errors import PlanRefused
+from reclaimd.history.plans import Origin, find_plan
+from reclaimd.history.store import History
 from reclaimd.model import CONVERSATIONS, Item, shown_id
 from reclaimd.planning.context import Context
 from reclaimd.planning.grouping import merge
@@ -128,6 +130,15 @@ def parse_ballot(content: bytes) -> Ballot:
         delete=tuple(dict.fromkeys(values["delete"])),
         filtered=tuple(values["filtered"]),
     )
+
+
+def refuse_unseen(history: History, plan: str) -> None:
+    """For an approval that names no plan and asks nothing: the service may have scanned since the user did."""
+    if (entry := find_plan(history, plan)) and entry.origin != Origin.COMMAND:
+        raise PlanRefused(
+            f"the newest plan, {plan}, was made by the service, so you may not have seen it",
+            remedy="Name the plan that you mean: `reclaimd approve PLAN --yes`.",
+        )
 
 
 def check_lines(manifest: Manifest, ballot: Ballot) -> None:

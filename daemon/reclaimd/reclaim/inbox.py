@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import sqlite3
 import stat
 import time
 from collections.abc import Callable, Iterator
@@ -23,10 +24,12 @@ from reclaimd.reclaim.apply import apply_plan
 from reclaimd.reclaim.receipt import write_receipt
 from reclaimd.reclaim.recovery import recover
 from reclaimd.text import plain
+from reclaimd.units import DAY
 
 # `cp` shows a file before its content, and an editor may save twice.
 SETTLE_SECONDS = 0.3
 REASON_SUFFIX = ".reason.txt"
+_RECEIPT_FILE_SECONDS = 30 * DAY
 
 
 class Refusal(NamedTuple):
@@ -85,7 +88,15 @@ def _work(context: Context, name: str, should_stop: Callable[[], bool]) -> Docum
     receipt = apply_plan(context, manifest, ballot, should_stop)
     with suppress(HistoryLost):  # The receipt's file is written first.
         write_receipt(context, manifest, receipt)
+        _drop_old_receipt_files(context)
     return receipt
+
+
+def _drop_old_receipt_files(context: Context) -> None:
+    """One can take many megabytes. The history keeps a packed copy, which `show` prints."""
+    with suppress(OSError, sqlite3.Error), context.state.history() as history:
+        for plan in plans.applied_before(history, context.env.now() - _RECEIPT_FILE_SECONDS):
+            discard(context.state.receipt_file(plan))
 
 
 def _read(path: str) -> bytes:

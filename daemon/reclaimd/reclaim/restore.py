@@ -51,7 +51,20 @@ def restore(context: Context, item: str | None, plan: str | None) -> Restored:
         f'"{one_line(index.title, 60)}" builds on a session that is gone and has no archive, so it may not resume.'
         for index in lacking
     ]
+    warnings += _older_archives(archives, shelf)
     return Restored(archives, [*warnings, *_sweep_warnings(context, [each.index for each in checked])])
+
+
+def _older_archives(restored: Sequence[Shelved], shelf: Sequence[Shelved]) -> Iterator[str]:
+    """After a removal that failed halfway, the newest archive holds only what was left."""
+    by_item = {each.item: each for each in restored}
+    for older in shelf:
+        newer = by_item.get(older.item)
+        if newer and newer is not older and older.index and not os.path.exists(older.path + RESTORED_SUFFIX):
+            yield (
+                f'"{one_line(older.index.title, 60)}" has another archive, which may hold more: '
+                f"`reclaimd restore {older.item} --plan {older.plan}`."
+            )
 
 
 def _check_all(context: Context, archives: Sequence[Shelved], stores: Stores, mounts: frozenset[str]) -> list[_Checked]:

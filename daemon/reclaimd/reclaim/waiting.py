@@ -8,6 +8,7 @@ from contextlib import suppress
 from reclaimd.errors import HistoryLost, ReclaimdError
 from reclaimd.history import plans
 from reclaimd.history.plans import PlanState
+from reclaimd.host.stderr import warn
 from reclaimd.planning.approval import submit
 from reclaimd.planning.ballot import Ballot
 from reclaimd.planning.context import Context
@@ -15,7 +16,7 @@ from reclaimd.planning.documents import Document
 from reclaimd.planning.manifest import Manifest
 from reclaimd.planning.reserve import Step
 from reclaimd.planning.state import discard
-from reclaimd.reclaim.inbox import REASON_SUFFIX, work_inbox
+from reclaimd.reclaim.inbox import REASON_SUFFIX, Refusal, work_inbox
 
 _POLL_SECONDS = 0.1
 # A service that is stopped or stuck still holds its lock. One process applies at a time either way.
@@ -31,11 +32,22 @@ def submit_and_wait(context: Context, manifest: Manifest, ballot: Ballot, should
         # Something may be gone by now, so this must end with the answer even if the history does not last.
         with suppress(HistoryLost):
             if time.monotonic() > deadline or not context.state.service_is_running():
-                for _done in work_inbox(context, should_stop):
-                    pass
+                for done in work_inbox(context, should_stop):
+                    _mention_other(done, manifest.id, name)
             if receipt := _answer(context, manifest.id, name, stopping=should_stop()):
                 return receipt
         time.sleep(_POLL_SECONDS)
+
+
+def _mention_other(done: Document | Refusal, plan: str, name: str) -> None:
+    """With no service, nothing else would tell the user what became of a file that was waiting."""
+    if isinstance(done, Refusal):
+        if done.name != name:
+            warn(f"{done.name} was waiting in the inbox too, and was refused: {done.reason}")
+    elif (other := done["plan"]["id"]) != plan:
+        warn(
+            f"plan {other} was approved earlier, and has been applied too. See `reclaimd show {other}`."
+        )
 
 
 def _answer(context: Context, plan: str, name: str, *, stopping: bool) -> Document | None:
