@@ -5,18 +5,22 @@ import sqlite3
 
 from reclaimd.errors import cause_of
 
-_ELSEWHERE = "set RECLAIMD_STATE_DIR to a new directory on another filesystem, such as /dev/shm/reclaimd"
+_WAYS_ON = """To go on, do one of these:
+  approve an earlier plan, if `reclaimd status` lists one;
+  free a few megabytes by hand, and scan again;
+  set RECLAIMD_STATE_DIR to a new directory on another filesystem, such as
+  /dev/shm/reclaimd, and scan again."""
 
 
 def explain(error: Exception) -> str | None:
     """None for anything else, which is a bug and keeps its traceback."""
     if not isinstance(error, OSError | sqlite3.Error):
         return None
-    place = getattr(error, "filename", None) or "reclaimd's state directory"
+    place = getattr(error, "filename", None) or "the state directory"
     cause = f"{place}: {cause_of(error)}. Nothing is deleted without a record of it."
     if not _is_lack_of_room(error):
         return f"{cause} Check the free space and permissions there, and try again."
-    return f"{cause}\nTo go on, free a few megabytes by hand, or {_ELSEWHERE}. Then scan again."
+    return f"{cause}\n{_WAYS_ON}"
 
 
 def _is_lack_of_room(error: OSError | sqlite3.Error) -> bool:

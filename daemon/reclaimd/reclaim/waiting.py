@@ -45,9 +45,7 @@ def _mention_other(done: Document | Refusal, plan: str, name: str) -> None:
         if done.name != name:
             warn(f"{done.name} was waiting in the inbox too, and was refused: {done.reason}")
     elif (other := done["plan"]["id"]) != plan:
-        warn(
-            f"plan {other} was approved earlier, and has been applied too. See `reclaimd show {other}`."
-        )
+        warn(f"plan {other} was approved earlier, and has been applied too. See `reclaimd show {other}`.")
 
 
 def _answer(context: Context, plan: str, name: str, *, stopping: bool) -> Document | None:

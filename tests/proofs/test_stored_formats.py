@@ -1,0 +1,107 @@
+"""Every release must open what release 1 stored. Never regenerate `formats/1`: a new format gets a directory beside it.
+
+The files describe a made-up user under /tmp/example. Each test changes that name to its own directory.
+"""
+
+import io
+import json
+import sqlite3
+import tarfile
+import zlib
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import zstandard
+
+from support.claude import Session, turn
+
+STORED = Path(__file__).parent / "formats/1"
+APPLIED, OPEN = "20270116-43e9", "20270117-01ae"
+ARCHIVE = f"{APPLIED}-c321474a8141.tar.zst"
+ARCHIVED, PINNED = "22e25a92-8d9b-4398-8dab-e61f4df6efd4", "a2bc8791-7fcc-49af-92ad-aacb248e1d5a"
+PROJECT_FOLDER = ".claude/projects/-tmp-example-home-src-shop"
+
+
+def moved(world, content):
+    return content.replace(b"tmp/example", str(world.base).encode()[1:])
+
+
+@pytest.fixture(autouse=True)
+def stored(world):
+    world.now = 1_800_172_800
+    world.write(world.state / f"receipts/{APPLIED}.json", moved(world, (STORED / "receipt.json").read_bytes()))
+    world.write(".local/share/reclaimd/pins.json", moved(world, (STORED / "pins.json").read_bytes()))
+    with closing(sqlite3.connect(world.write(world.state / "history.db", (STORED / "history.db").read_bytes()))) as db:
+        db.create_function("moved", 1, lambda blob: blob and zlib.compress(moved(world, zlib.decompress(blob))))
+        db.executescript(
+            """UPDATE plans SET manifest = moved(manifest); UPDATE receipts SET body = moved(body);
+            UPDATE projects SET sizes = moved(sizes); UPDATE marks SET value = moved(value)"""
+        )
+    with (
+        zstandard.open(STORED / ARCHIVE) as packed,
+        tarfile.open(fileobj=packed, mode="r|") as old,
+        zstandard.open(world.write(f".local/share/reclaimd/archives/{ARCHIVE}"), "wb") as repacked,
+        tarfile.open(fileobj=repacked, mode="w|") as new,
+    ):
+        for member in old:
+            content = moved(world, old.extractfile(member).read()) if member.isreg() else b""
+            member.name, member.size, member.pax_headers = moved(world, member.name.encode()).decode(), len(content), {}
+            new.addfile(member, io.BytesIO(content))
+    for root in (".claude", ".codex"):
+        (world.home / root).mkdir()
+    yield
+    assert not list(world.state.glob("*.damaged-*"))
+
+
+def test_the_history_gives_its_trend_and_takes_another_scan(world):
+    trend = world.run("history").out
+
+    assert "Agents hold 201 kB, down 41 kB" in trend
+    assert "reclaimd freed 20 kB" in trend
+    assert "including 1 conversation" in trend
+    assert OPEN in [plan["id"] for plan in world.run("status", "--format", "json").json["plans"]]
+    assert world.run("scan").code == 0
+
+
+def test_the_plan_file_approves_its_manifest(world):
+    assert "Profile the query" in world.run("show", OPEN).out
+    text = (STORED / "plan.toml").read_text().replace("approved = false", "approved = true")
+    # The id of a group of logs comes from its directory, which has another name here.
+    world.write(world.inbox / "plan.toml", text.replace('"e373b6b54c35",', ""))
+
+    (receipt,) = world.work_inbox()
+
+    (item,) = receipt["items"]
+    assert item["id"] == "066f2a9cd67a"
+    assert item["missing"][-1].endswith("7c7b661b-b34d-4a9d-9b08-bc0369069d05.jsonl")
+
+
+@pytest.mark.parametrize("source", ["the history", "its file"])
+def test_the_receipt_is_shown(world, source):
+    file = world.state / f"receipts/{APPLIED}.json"
+    receipt = json.loads(file.read_text())
+    (file if source == "the history" else world.state / "history.db").unlink()
+
+    assert world.run("show", APPLIED, "--format", "json").json == receipt
+    assert 'Deleted: claude transcript "Fix the login redirect"' in world.run("show", APPLIED).out
+
+
+def test_the_pins_still_name_their_session_and_their_project(world, claude):
+    pinned = Session(PINNED, world.home / "src/shop", None, None, None)
+    world.write_lines(f"{PROJECT_FOLDER}/{PINNED}.jsonl", turn(pinned, "Design the checkout"))
+    in_project, other = claude.session(project="src/notes"), claude.session()
+    for path in (world.home / ".claude").rglob("*"):
+        world.set_age(path, days=90)
+
+    scan = world.scan()
+
+    verdicts = [scan.session(each.id)["classification"] for each in (pinned, in_project, other)]
+    assert verdicts == ["skipped_protected", "skipped_protected", "candidate"]
+
+
+def test_the_archive_is_restored(world):
+    assert world.run("restore", ARCHIVED).code == 0
+
+    assert "Fix the login redirect" in (world.home / f"{PROJECT_FOLDER}/{ARCHIVED}.jsonl").read_text()
+    assert (world.home / f"{PROJECT_FOLDER}/{ARCHIVED}/tool-results/b1.txt").read_text() == "content\n"
