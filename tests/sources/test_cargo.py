@@ -82,6 +82,16 @@ def test_target_holding_something_else_stays(world, repos, name):
     stays(world, target, "dirty")
 
 
+@pytest.mark.parametrize("name", ["config", "config/accounts.toml", "my-app.d/local.conf"])
+def test_data_named_like_a_dependency_stays(world, repos, name):
+    target = project(world, "mixed")
+    (target / "debug/my-app.d").unlink()
+    for built in ("config-0123.d", "libconfig-0123.rlib"):
+        world.write(target / "debug/deps" / built)
+    world.write(target / "debug" / name)
+    stays(world, target, "dirty", "Cargo did not make")
+
+
 def test_another_tools_tag_is_no_proof(world, repos):
     target = project(world, "tagged")
     world.write(target / "CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55\n")

@@ -66,9 +66,15 @@ def _foreign_to_profile(profile: str) -> Iterator[str]:
     """Each final artifact is a copy of one in deps/, where its name has a hash and underscores."""
     deps = os.listdir(f"{profile}/deps") if _is_directory(f"{profile}/deps") else []
     built = {name.partition(".")[0].partition("-")[0] for name in deps}
+    # A program may keep `config` or `log` beside itself, and those are libraries' names too.
+    programs = {name.partition("-")[0] for name in deps if "." not in name}
     for name in sorted(os.listdir(profile)):
         stem, suffix = os.path.splitext(name)
-        is_artifact = suffix in _ARTIFACT_SUFFIXES and stem.replace("-", "_") in built
+        is_artifact = (
+            suffix in _ARTIFACT_SUFFIXES
+            and stem.replace("-", "_") in (built if suffix else programs)
+            and (suffix == ".dSYM" or not _is_directory(f"{profile}/{name}"))
+        )
         if not is_artifact and name not in (*_PROFILE_DIRECTORIES, *_LOCKS, ".DS_Store"):
             yield f"{profile}/{name}"
 
