@@ -1,14 +1,13 @@
 """One source per harness. A source describes what is on disk, and cannot delete."""
 
 from importlib import import_module
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, cast
 
 if TYPE_CHECKING:
     from reclaimd.sources.base import Source
 
 # Each name is a module here that defines SOURCE, and the `harness` of its items. Reports keep this order.
-_NAMES = (
+NAMES = (
     "claude",
     "codex",
     "opencode",
@@ -27,7 +26,6 @@ _NAMES = (
     "cargo",
     "archives",
 )
-NAMES = tuple(name for name in _NAMES if find_spec(f"{__name__}.{name}"))
 
 
 def source_named(name: str) -> "Source":
