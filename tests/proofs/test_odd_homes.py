@@ -131,7 +131,8 @@ def test_a_tree_2000_deep(world, claude):
 def test_a_read_only_directory_is_not_forced_and_the_advice_works(world, claude):
     session, other = claude.session(scratchpad=True), claude.session()
     module = world.write(session.scratchpad / "scratchpad/go/pkg/mod/text@v1/go.mod")
-    module.parent.chmod(0o555)
+    for directory in (module.parent, module.parent.parent):
+        directory.chmod(0o555)
     before = contents(world)
 
     with obeying_modes():

@@ -59,10 +59,11 @@ class Result:
         self.errors[target.path] = cause_of(error) if place == target.path else f"{place}: {cause_of(error)}"
         self.outcome = Outcome.PARTIAL if damaged else Outcome.FAILED
         self.verdict = Verdict(Classification.CANDIDATE, cause_of(error))
-        self.remedy = _remedy(error, place)
+        self.remedy = _remedy(error, target.path if place.startswith(f"{target.path}/") else os.path.dirname(place))
 
 
-def _remedy(error: Exception, path: str) -> str:
+def _remedy(error: Exception, directory: str) -> str:
+    """`directory` is the whole tree: a Go module cache has hundreds that are read-only."""
     again = "then run `reclaimd scan`, which offers what is left"
     if isinstance(error, sqlite3.IntegrityError):
         return "Its rows were left as they were. Delete this session in the harness, or upgrade reclaimd."
@@ -70,9 +71,7 @@ def _remedy(error: Exception, path: str) -> str:
         return f"Its rows were left as they were. Close the harness and check the free space, {again}."
     number = error.errno if isinstance(error, OSError) else None
     if number == errno.EACCES:
-        return (
-            f"Allow it with `chmod -R u+rwX {shlex.quote(os.path.dirname(path))}` (chown if it is not yours), {again}."
-        )
+        return f"Allow it with `chmod -R u+rwX {shlex.quote(directory)}` (chown if it is not yours), {again}."
     if number == errno.EPERM:
         return f"Check its owner, and whether it is immutable (lsattr, or ls -lO), {again}."
     if number in (errno.EROFS, errno.EIO, errno.ENOSPC):
