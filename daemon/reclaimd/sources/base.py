@@ -1,6 +1,7 @@
 """What a source is, and the few shapes of item that every source builds."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -164,3 +165,23 @@ class Lister:
 
     def matching(self, root: str, directory: str, matches: Callable[[str], object], kind: Kind) -> list[str]:
         return [f"{directory}/{name}" for name in self.names(root, directory, kind) if matches(name)]
+
+    def leaks(
+        self,
+        root: str,
+        directory: str,
+        name: re.Pattern[str],
+        kind: Kind,
+        noun: str,
+        *,
+        trees: bool = False,
+        uid: int | None = None,
+        shown_in: str | None = None,
+    ) -> list[Item]:
+        """Logs or leftovers that are known by their names alone. Give `uid` for a directory that users share."""
+        measure = self._reader.tree if trees else self._reader.file
+        paths = [
+            path for path in self.matching(root, directory, name.fullmatch, kind) if uid is None or is_own(path, uid)
+        ]
+        targets = present(*(measure(root, path) for path in paths))
+        return [loose(self._harness, kind, target, noun, directory=shown_in) for target in targets]

@@ -8,7 +8,6 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.model import Kind, Root
 from reclaimd.sources.base import Findings, Lister, Search, Source, root_at
-from reclaimd.sources.leaks import loose_files
 
 HARNESS = "bun"
 _LEFTOVER = re.compile(r"\.[0-9a-f]{8,16}-00000000\.(so|hm)")
@@ -25,7 +24,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
     items = [
         item
         for _role, root, _owned in roots
-        for item in loose_files(HARNESS, reader, lister, root, root, _LEFTOVER, Kind.CACHE, "leaked file", uid=env.uid)
+        for item in lister.leaks(root, root, _LEFTOVER, Kind.CACHE, "leaked file", uid=env.uid)
     ]
     return Findings(items=items + lister.failures)
 

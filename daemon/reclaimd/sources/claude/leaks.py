@@ -5,41 +5,34 @@ from collections.abc import Sequence
 
 from reclaimd.host.reader import Reader
 from reclaimd.model import Item, Kind, Root
-from reclaimd.sources.base import UUID, Lister, doubt, is_own, loose, paths_of, present
+from reclaimd.sources.base import UUID, Lister, doubt, loose, paths_of, present
 from reclaimd.sources.claude.sessions import HARNESS
 
 _DEBUG_LOG = re.compile(rf"({UUID})\.txt")
+_MCP_FOLDER, _MCP_LOG = re.compile("mcp-logs-"), re.compile(r"\d{4}-.*\.(jsonl|txt)")
+_SNAPSHOT = re.compile(r"snapshot-.*\.sh")
+# With a time in the name, so that a marketplace called temp_something is not taken for one.
+_PLUGIN_DOWNLOAD = re.compile(r"temp_[a-z]+_\d+_\w+(\.clone)?")
+_PROBE = re.compile(r"fswatch-probe-[0-9a-f]+")
+_CWD_NOTE = re.compile(r"claude-[0-9a-f]{4}-cwd")
 SHELL_SNAPSHOT = "shell snapshot"
 
 
 def find_leaks(roots: Sequence[Root], reader: Reader, sessions: Sequence[Item], uid: int) -> list[Item]:
     lister = Lister(HARNESS, reader)
     items = _debug_logs(roots, reader, lister, sessions)
-
-    def add(root: str, directory: str, pattern: str, kind: Kind, noun: str, *, trees: bool = False) -> None:
-        for path in lister.matching(root, directory, re.compile(pattern).fullmatch, kind):
-            for target in present((reader.tree if trees else reader.file)(root, path)):
-                if is_own(path, uid):
-                    items.append(loose(HARNESS, kind, target, noun))
-
     for root in paths_of(roots, "config"):
-        add(root, f"{root}/shell-snapshots", r"snapshot-.*\.sh", Kind.CACHE, SHELL_SNAPSHOT)
-        add(
-            root,
-            f"{root}/plugins/cache",
-            r"temp_[a-z]+_\d+_\w+(\.clone)?",
-            Kind.CACHE,
-            "abandoned plugin download",
-            trees=True,
-        )
+        items += lister.leaks(root, f"{root}/shell-snapshots", _SNAPSHOT, Kind.CACHE, SHELL_SNAPSHOT)
+        plugins = f"{root}/plugins/cache"
+        items += lister.leaks(root, plugins, _PLUGIN_DOWNLOAD, Kind.CACHE, "abandoned plugin download", trees=True)
     for root in paths_of(roots, "temp"):
-        add(root, root, r"fswatch-probe-[0-9a-f]+", Kind.CACHE, "file-watch probe", trees=True)
+        items += lister.leaks(root, root, _PROBE, Kind.CACHE, "file-watch probe", trees=True)
     for root in paths_of(roots, "shared temp"):
-        add(root, root, r"claude-[0-9a-f]{4}-cwd", Kind.CACHE, "working-directory note")
+        items += lister.leaks(root, root, _CWD_NOTE, Kind.CACHE, "working-directory note", uid=uid)
     for root in paths_of(roots, "cache"):
         for project in lister.names(root, root, Kind.LOG):
-            for folder in lister.matching(root, f"{root}/{project}", re.compile("mcp-logs-").match, Kind.LOG):
-                add(root, folder, r"\d{4}-.*\.(jsonl|txt)", Kind.LOG, "MCP log")
+            for folder in lister.matching(root, f"{root}/{project}", _MCP_FOLDER.match, Kind.LOG):
+                items += lister.leaks(root, folder, _MCP_LOG, Kind.LOG, "MCP log")
     known = {item.id for item in sessions}
     return items + [item for item in lister.failures if item.id not in known]
 

@@ -10,10 +10,13 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import text_at
 from reclaimd.model import Item, Kind, Root
-from reclaimd.sources.base import Findings, Lister, Search, Source, loose, paths_of, present, root_at
+from reclaimd.sources.base import Findings, Lister, Search, Source, paths_of, root_at
 from reclaimd.sources.codex.index import find_free_space
 from reclaimd.sources.codex.liveness import newest_days, read_liveness
 from reclaimd.sources.codex.threads import HARNESS, find_threads
+
+_LOG = re.compile(r".*\.log(\.[\d.-]+)?")
+_STAGING_CLONE = re.compile(r"marketplace-upgrade-.*")
 
 
 def _locate(search: Search) -> Iterator[Root]:
@@ -60,15 +63,10 @@ def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findi
 
 def _leaks(home: str, reader: Reader) -> list[Item]:
     lister = Lister(HARNESS, reader)
-    logs = lister.matching(home, f"{home}/log", re.compile(r".*\.log(\.[\d.-]+)?").fullmatch, Kind.LOG)
     staging = f"{home}/.tmp/marketplaces/.staging"
-    clones = lister.matching(home, staging, re.compile("marketplace-upgrade-").match, Kind.CACHE)
     return [
-        *(loose(HARNESS, Kind.LOG, log, "log") for log in present(*(reader.file(home, path) for path in logs))),
-        *(
-            loose(HARNESS, Kind.CACHE, clone, "abandoned marketplace clone")
-            for clone in present(*(reader.tree(home, path) for path in clones))
-        ),
+        *lister.leaks(home, f"{home}/log", _LOG, Kind.LOG, "log"),
+        *lister.leaks(home, staging, _STAGING_CLONE, Kind.CACHE, "abandoned marketplace clone", trees=True),
         *lister.failures,
     ]
 

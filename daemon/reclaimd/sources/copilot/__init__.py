@@ -12,7 +12,6 @@ from reclaimd.sources.base import Findings, Lister, Search, Source, paths_of, ro
 from reclaimd.sources.copilot.liveness import read_liveness
 from reclaimd.sources.copilot.outputs import TOOL_OUTPUT, attach_outputs
 from reclaimd.sources.copilot.sessions import HARNESS, find_sessions
-from reclaimd.sources.leaks import loose_files
 
 _LOG = re.compile(r"(process-\d+-\d+|(session-)?[0-9a-f-]{36})\.log")
 
@@ -32,15 +31,14 @@ def _locate(search: Search) -> Iterator[Root]:
 
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
     lister = Lister(HARNESS, reader)
-    find = partial(loose_files, HARNESS, reader, lister)
     sessions: list[Item] = []
     logs: list[Item] = []
     outputs: list[Item] = []
     for home in paths_of(roots, "home"):
         sessions += find_sessions(home, reader, lister, env)
-        logs += find(home, f"{home}/logs", _LOG, Kind.LOG, "process log")
+        logs += lister.leaks(home, f"{home}/logs", _LOG, Kind.LOG, "process log")
     for temp in paths_of(roots, "shared temp"):
-        outputs += find(temp, temp, TOOL_OUTPUT, Kind.CACHE, "stranded tool output", uid=env.uid)
+        outputs += lister.leaks(temp, temp, TOOL_OUTPUT, Kind.CACHE, "stranded tool output", uid=env.uid)
     items = [*attach_outputs(sessions, outputs), *logs, *lister.failures]
     return Findings(items=items, liveness=partial(read_liveness, paths_of(roots, "home"), env.home))
 

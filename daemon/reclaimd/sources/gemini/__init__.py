@@ -14,7 +14,6 @@ from reclaimd.sources.base import UUID, Findings, Lister, Search, Source, root_a
 from reclaimd.sources.gemini.projects import read_liveness, read_projects
 from reclaimd.sources.gemini.retention import with_sweep_times
 from reclaimd.sources.gemini.sessions import HARNESS, find_sessions
-from reclaimd.sources.leaks import loose_files
 
 _WATCHED_PROJECTS = 4
 
@@ -33,14 +32,17 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
     }
     projects = read_projects([root.path for root in roots], folders)
     sessions = with_sweep_times(find_sessions(folders, projects, reader, lister, env), roots[0].path)
-    leaks = [leak for root in roots for leak in _leaks(root.path, reader, lister)]
+    leaks = [leak for root in roots for leak in _leaks(root.path, lister)]
     return Findings(items=[*sessions, *leaks, *lister.failures], liveness=partial(read_liveness, projects))
 
 
-def _leaks(root: str, reader: Reader, lister: Lister) -> Iterator[Item]:
-    find = partial(loose_files, HARNESS, reader, lister, root)
-    yield from find(f"{root}/tmp/background-processes", re.compile(r"background-\d+\.log"), Kind.LOG, "shell log")
-    yield from find(root, re.compile(rf"projects\.json\.{UUID}\.tmp"), Kind.CACHE, "abandoned temporary file")
+def _leaks(root: str, lister: Lister) -> Iterator[Item]:
+    yield from lister.leaks(
+        root, f"{root}/tmp/background-processes", re.compile(r"background-\d+\.log"), Kind.LOG, "shell log"
+    )
+    yield from lister.leaks(
+        root, root, re.compile(rf"projects\.json\.{UUID}\.tmp"), Kind.CACHE, "abandoned temporary file"
+    )
 
 
 def _watched(roots: Sequence[Root]) -> list[str]:

@@ -14,9 +14,7 @@ from reclaimd.sources.base import (
     Liveness,
     Search,
     Source,
-    loose,
     paths_of,
-    present,
     root_at,
     running,
     uninspectable,
@@ -55,12 +53,10 @@ def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findi
 
 def _logs(root: str, reader: Reader) -> Iterator[Item]:
     lister, logs = Lister(HARNESS, reader), f"{root}/logs"
-    paths = dict.fromkeys(lister.matching(root, logs, _REQUEST_LOG.fullmatch, Kind.LOG), "model request log")
+    yield from lister.leaks(root, logs, _REQUEST_LOG, Kind.LOG, "model request log")
     for folder in (f"{logs}/cli", f"{logs}/server"):
         for day in lister.matching(root, folder, _DAY.fullmatch, Kind.LOG):
-            paths |= dict.fromkeys(lister.matching(root, day, _LOG.fullmatch, Kind.LOG), "log")
-    for path, noun in paths.items():
-        yield from (loose(HARNESS, Kind.LOG, log, noun, directory=logs) for log in present(reader.file(root, path)))
+            yield from lister.leaks(root, day, _LOG, Kind.LOG, "log", shown_in=logs)
     yield from lister.failures
 
 

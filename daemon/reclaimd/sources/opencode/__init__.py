@@ -57,7 +57,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
         sessions = list(session_items(store, _read_pins(store, roots), may_visit_projects=not env.is_macos))
         store.notes += _notes(store, sessions)
         stores.append(store)
-        items += [*sessions, *find_leaks(root, lister, reader), *lister.failures]
+        items += [*sessions, *find_leaks(root, lister), *lister.failures]
     notes = [note for store in stores for note in store.notes]
     return OpenCodeFindings(items=items, liveness=partial(read_liveness, stores), notes=notes, stores=stores)
 

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from reclaimd.host.reader import Reader
 from reclaimd.model import Item, Kind, Target
-from reclaimd.sources.base import Lister, loose, present
-from reclaimd.sources.opencode.store import HARNESS
+from reclaimd.sources.base import Lister, present
 
 _LOG = re.compile(r".+\.log")
 _TOOL_OUTPUT, _SHELL_OUTPUT = re.compile(r"tool_\w+", re.ASCII), re.compile(r"sh_\w+\.out", re.ASCII)
@@ -20,13 +19,13 @@ def find_outputs(root: str, lister: Lister, reader: Reader) -> list[Target]:
     return list(present(*(reader.file(root, path) for path in paths)))
 
 
-def find_leaks(root: str, lister: Lister, reader: Reader) -> Iterator[Item]:
-    for path in lister.matching(root, f"{root}/log", _LOG.fullmatch, Kind.LOG):
-        yield from (loose(HARNESS, Kind.LOG, log, "log") for log in present(reader.file(root, path)))
+def find_leaks(root: str, lister: Lister) -> Iterator[Item]:
+    yield from lister.leaks(root, f"{root}/log", _LOG, Kind.LOG, "log")
     # The snapshots themselves stay: without one, undo deletes the user's file.
     snapshots = f"{root}/snapshot"
     for project in (f"{snapshots}/{name}" for name in lister.names(root, snapshots, Kind.CACHE)):
         for repository in (project, *lister.matching(root, project, _CHECKOUT.fullmatch, Kind.CACHE)):
-            for path in lister.matching(root, f"{repository}/objects/pack", _TEMPORARY_PACK.fullmatch, Kind.CACHE):
-                for pack in present(reader.file(root, path)):
-                    yield loose(HARNESS, Kind.CACHE, pack, "abandoned snapshot pack", directory=snapshots)
+            packs = f"{repository}/objects/pack"
+            yield from lister.leaks(
+                root, packs, _TEMPORARY_PACK, Kind.CACHE, "abandoned snapshot pack", shown_in=snapshots
+            )
