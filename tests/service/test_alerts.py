@@ -27,9 +27,9 @@ def pad(claude):
     return claude.session(scratchpad=True).scratchpad / "scratchpad"
 
 
-def look(world, claude, *, low=False):
+def look(world, claude, *, low=False, large=False):
     (disk,) = read_disks([str(claude.root), str(claude.temp)])
-    return jobs.look(world.context, disk, low)
+    return jobs.look(world.context, disk, low, large)
 
 
 def test_it_names_the_file_the_rate_the_writer_and_the_time_left(world, claude, pad, writer):
@@ -97,11 +97,12 @@ def test_a_renamed_file_has_not_grown(world, claude, pad, monkeypatch):
     assert f"No growing file was found in the agents' stores.\nThe largest there is {pad}/big.1 " in body
 
 
-def test_another_programs_writing_is_an_alert_only_if_the_disk_will_soon_be_full(
+def test_another_programs_writing_is_an_alert_only_if_it_is_large_or_fills_the_disk(
     world, claude, pad, writer, monkeypatch
 ):
     writer(world.home / "download.iso")
     assert look(world, claude) is None
+    assert look(world, claude, large=True).body.startswith("~/download.iso (")
 
     readings = iter([(100 * GB, 0), (99 * GB, 0)])
     monkeypatch.setattr(growth, "measure_space", lambda _directory: next(readings))
@@ -124,7 +125,7 @@ def test_low_space_reaches_the_desktop_once_and_deletes_nothing(world, pad):
 def ticks(world, gigabytes, *, finds="an alert"):
     """The ticks, half a minute apart, at which it looked."""
     looks, tick = [], 0
-    sentry = Sentry(Memory(world.context.state), lambda _disk, _low: looks.append(tick) or finds)
+    sentry = Sentry(Memory(world.context.state), lambda _disk, _low, _large: looks.append(tick) or finds)
     for tick, free in enumerate(gigabytes):
         list(sentry.check([Disk("/", 1, free * GB, 500 * GB, ())], Alerts(), 1000 + tick * 30))
     return looks
@@ -158,3 +159,13 @@ def test_a_small_filesystem_is_not_always_short_of_the_default_floor():
     small, large = Disk("/tmp", 1, 0, 2 * GB, ()), Disk("/", 1, 0, 20 * GB, ())
     assert [floor_bytes(small, Alerts()), floor_bytes(large, Alerts())] == [GB / 5, 5 * GB]
     assert floor_bytes(small, Alerts(min_free=3 * GB)) == 3 * GB
+
+
+def test_a_fall_is_large_once_it_has_taken_an_hours_allowance(world):
+    verdicts = []
+    sentry = Sentry(Memory(world.context.state), lambda _disk, _low, large: verdicts.append(large))
+
+    for tick in range(10):
+        list(sentry.check([Disk("/", 1, (400 - tick) * GB, 500 * GB, ())], Alerts(), 1000 + tick * 30))
+
+    assert (verdicts[0], verdicts[-1]) == (False, True)

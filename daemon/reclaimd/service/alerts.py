@@ -21,13 +21,15 @@ class _Trend:
     at: float
     free_bytes: int
     last_fall: float
+    fallen_bytes: float = 0.0  # Since the last calm.
     looked: float = 0.0
     looked_rate: float = 0.0
     pause_seconds: float = 0.0
 
 
 class Sentry:
-    def __init__(self, memory: Memory, look: Callable[[Disk, bool], Message | None]) -> None:
+    def __init__(self, memory: Memory, look: Callable[[Disk, bool, bool], Message | None]) -> None:
+        """`look` is told whether space is low, and whether the fall has used up a whole hour's allowance."""
         self._memory, self._look = memory, look
         self._trends: dict[str, _Trend] = {}
 
@@ -36,6 +38,7 @@ class Sentry:
         for disk in disks:
             trend = self._trends.setdefault(disk.mount, _Trend(at=clock, free_bytes=disk.free_bytes, last_fall=clock))
             rate = (trend.free_bytes - disk.free_bytes) * HOUR / max(clock - trend.at, 1.0)
+            trend.fallen_bytes = max(0, trend.fallen_bytes + trend.free_bytes - disk.free_bytes)
             trend.at, trend.free_bytes = clock, disk.free_bytes
             low_key, fall_key, floor = f"low {disk.mount}", f"falling {disk.mount}", floor_bytes(disk, alerts)
             told = set(self._memory.record.alerted)
@@ -43,7 +46,7 @@ class Sentry:
                 trend.last_fall = clock
             elif clock - trend.last_fall >= CALM_SECONDS:
                 told.discard(fall_key)
-                trend.pause_seconds = 0.0
+                trend.pause_seconds = trend.fallen_bytes = 0.0
             if disk.free_bytes >= floor * _RECOVERED:
                 told.discard(low_key)
 
@@ -52,7 +55,7 @@ class Sentry:
             if low or (falling and rested and fall_key not in told):
                 trend.looked, trend.looked_rate = clock, rate
                 trend.pause_seconds = min(max(2 * trend.pause_seconds, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
-                if message := self._look(disk, low):
+                if message := self._look(disk, low, trend.fallen_bytes > alerts.growth_per_hour):
                     yield message
                     told |= {key for key, holds in ((low_key, low), (fall_key, falling)) if holds}
             self._memory.update(alerted=sorted(told))

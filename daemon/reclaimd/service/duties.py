@@ -27,7 +27,7 @@ class Duties:
         self.log, self.memory = make_log(context), Memory(context.state)
         self.mail = threading.Event()  # Set when there is something to deliver.
         self.all_well = True
-        self._sentry = Sentry(self.memory, lambda disk, low: runner.run(jobs.look, self.context, disk, low))
+        self._sentry = Sentry(self.memory, lambda *trouble: runner.run(jobs.look, self.context, *trouble))
 
     @contextmanager
     def attempt(self, name: str) -> Iterator[None]:

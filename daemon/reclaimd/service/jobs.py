@@ -52,8 +52,8 @@ def inbox(context: Context, service_pid: int) -> tuple[list[Answer], bool]:
         return answers, signalled()
 
 
-def look(context: Context, disk: Disk, low: bool) -> Message | None:
-    """The alert, unless the fall turns out to be no agent's doing and no danger, as a download is."""
+def look(context: Context, disk: Disk, low: bool, large: bool) -> Message | None:
+    """The alert, unless the fall turns out to be no agent's doing, not `large` and no danger, as most downloads."""
     from reclaimd.host.growth import find_growth
     from reclaimd.reports.alerts import alert_message
     from reclaimd.sources import NAMES
@@ -62,4 +62,4 @@ def look(context: Context, disk: Disk, low: bool) -> Message | None:
     growth = find_growth(disk, context.env.processes(), NAMES, limit / 2)
     agents = growth.agents_per_second > limit / 2
     danger = growth.fall_per_second > max(limit, growth.free_bytes / HOUR)
-    return alert_message(growth, disk.mount, context.env.home, low=low) if low or agents or danger else None
+    return alert_message(growth, disk.mount, context.env.home, low=low) if low or large or agents or danger else None
