@@ -28,7 +28,7 @@ MISTYPED = {
     "UTF-16": (lambda text: text.encode("utf-16"), "not UTF-8"),
     "a no-break space": (lambda text: text.replace(' = "', ' =\xa0"'), "`, at a no-break space"),
     "curly quotes": (lambda text: text.replace('= "', "= \u201c"), "`, at a left double quotation mark"),
-    "a long line": (lambda text: "\n#" + "x" * MAX_LINE_BYTES + "\n" + text, "line 2 is longer than the limit of 64"),
+    "a long line": (lambda text: "\n#" + "x" * MAX_LINE_BYTES + "\n" + text, "line 2 is longer than the limit of 512"),
     "deep lists": (lambda text: "a = " + "[" * 5000 + "\n" + text, "nested too deeply"),
 }
 

@@ -6,7 +6,6 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -32,8 +31,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for _name in _COMMANDS:
-    if find_spec(f"reclaimd.cli.{_name}"):
-        app.command(_name)(getattr(import_module(f"reclaimd.cli.{_name}"), _name))
+    app.command(_name)(getattr(import_module(f"reclaimd.cli.{_name}"), _name))
 
 
 def _print_version(asked: bool) -> None:

@@ -67,10 +67,6 @@ def stored_manifest(history: History, plan: str) -> Any:
     return packed and unpack(packed)
 
 
-def set_origin(history: History, plan: str, origin: Origin) -> None:
-    history.execute("UPDATE plans SET origin = ? WHERE id = ?", (origin, plan))
-
-
 def close_plan(history: History, plan: str, state: PlanState) -> None:
     history.execute("UPDATE plans SET state = ?, manifest = NULL WHERE id = ? AND state = 'open'", (state, plan))
 

@@ -137,7 +137,7 @@ def _ending(context: Context, scan: Scan, plan: Manifest | None) -> list[str]:
         return [
             f"Nothing was deleted. The plan is valid until {format_date(plan.expires)}:",
             f"  {short_path(context.state.plan_file(plan.id), context.env.home)}",
-            f"Next: reclaimd approve {plan.id}    (every path: reclaimd show {plan.id})",
+            f"Next: reclaimd approve {plan.id}  (every path: reclaimd show {plan.id})",
         ]
     if not scan.harnesses:
         return ["No agent's storage was found, so there is no plan."]

@@ -6,7 +6,7 @@ import tomllib
 import unicodedata
 from typing import Any
 
-MAX_LINE_BYTES = 64 * 1024
+MAX_LINE_BYTES = 512 * 1024  # A script may put 30,000 ids on one line.
 
 
 def parse_toml(content: bytes, max_bytes: int) -> dict[str, Any]:
