@@ -51,10 +51,14 @@ class Bench:
         for _run in range(runs):
             before()
             costs.append(self.cost(command, **options))
-        return Cost(*map(statistics.median, zip(*costs, strict=True)))
+        return median_of(costs)
 
     def newest_plan(self):
         return max(self.state.glob("plans/*.toml"), key=os.path.getmtime).stem
+
+
+def median_of(costs):
+    return Cost(*map(statistics.median, zip(*costs, strict=True)))
 
 
 def reclaimd(*arguments):

@@ -4,7 +4,9 @@ Each session holds 1 MB, most of it events, and three in four are subagents.
 """
 
 import json
+import os
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -45,6 +47,12 @@ def _add_session(database, number):
     database.executemany("INSERT INTO event VALUES (?, ?, ?, ?)", events)
 
 
+def evict(path):
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def main(bench, sessions="2000"):
     path = bench.home / ".local/share/opencode/opencode.db"
     write_database(path, int(sessions))
@@ -57,6 +65,12 @@ def main(bench, sessions="2000"):
         ("repeat scan", bench.median(reclaimd("scan"), runs=3)),
     ):
         print(f"{name:<12} {cost}: {cost.cpu_seconds / read.cpu_seconds:.1f} x the read's CPU")
+    evict(path)
+    cold_read = bench.cost(["cat", path])
+    evict(path)
+    subprocess.run(["rm", "-rf", bench.state], check=True)
+    cold_scan = bench.cost(reclaimd("scan"))
+    print(f"not in the page cache: plain read {cold_read}; first scan {cold_scan}")
     plan = bench.newest_plan()
     print(f"apply        {bench.cost(reclaimd('approve', plan, '--yes'))}")
     deleted = sum(item["bytes"] for item in json.loads((bench.state / f"receipts/{plan}.json").read_text())["items"])

@@ -5,7 +5,7 @@ import random
 import subprocess
 import sys
 
-from benchmarks.bench import reclaimd
+from benchmarks.bench import median_of, reclaimd
 from benchmarks.store import stores, write_store
 
 RUNS = 5
@@ -24,10 +24,18 @@ def main(bench, scale="1"):
             with open(record, "a") as file:
                 file.write("\n")
 
-    du = bench.median(["du", "-s", *stores(bench)], runs=RUNS)
+    def one_round():
+        """In turns, so that a machine whose speed drifts affects all three alike."""
+        du = bench.cost(["du", "-s", *stores(bench)])
+        forget()
+        first = bench.cost(reclaimd("scan"))
+        change_one_percent()
+        return du, first, bench.cost(reclaimd("scan"))
+
+    du, first, repeat = map(median_of, zip(*(one_round() for _run in range(RUNS)), strict=True))
     report("du -s", du)
-    report("first scan", bench.median(reclaimd("scan"), runs=RUNS, before=forget), du)
-    report("repeat scan", bench.median(reclaimd("scan"), runs=RUNS, before=change_one_percent), du)
+    report("first scan", first, du)
+    report("repeat scan", repeat, du)
 
     python = bench.median([sys.executable, "-c", "pass"], runs=RUNS * 4)
     report("python -c pass", python)

@@ -1,6 +1,7 @@
 """What a file or tree looked like. Any write, addition or replacement changes it; a reboot does not."""
 
 import hashlib
+import marshal
 import os
 import stat
 from collections.abc import Container, Iterable
@@ -8,14 +9,22 @@ from typing import NamedTuple
 
 from reclaimd.host.walk import Entries, mount_error, walk
 
+Signature = tuple[str, int, int, int, int]
+
 BLOCK_BYTES = 512
+# Far quicker than formatting the numbers. Later versions depend on which objects happen to be shared.
+_MARSHAL_VERSION = 2
 
 
-def signature(name: str, status: os.stat_result, *, linked: bool) -> str:
+def signature(name: str, status: os.stat_result, *, linked: bool) -> Signature:
     """mtime can be set back and ctime cannot, but removing a hard link's twin moves its ctime too."""
     if stat.S_ISDIR(status.st_mode):
-        return f"{name}/{status.st_ino}/{status.st_mtime_ns}"
-    return f"{name}/{status.st_ino}/{status.st_size}/{status.st_mtime_ns}/{0 if linked else status.st_ctime_ns}"
+        return name, status.st_ino, 0, status.st_mtime_ns, 0
+    return name, status.st_ino, status.st_size, status.st_mtime_ns, 0 if linked else status.st_ctime_ns
+
+
+def file_fingerprint(status: os.stat_result, *, linked: bool = False) -> str:
+    return "/".join(map(str, signature("", status, linked=linked)))
 
 
 def digest(parts: Iterable[str]) -> str:
@@ -33,11 +42,17 @@ class Tree(NamedTuple):
 
 
 def read_tree(
-    fd: int, path: str, mounts: Container[str], *, linked: Container[int] | None = None, seen: set[int] | None = None
+    fd: int,
+    top: os.stat_result,
+    path: str,
+    mounts: Container[str],
+    *,
+    linked: Container[int] | None = None,
+    seen: set[int] | None = None,
 ) -> Tree:
     """`linked` gives the inodes that an earlier look found hard-linked. `seen` collects each entry's signature hash."""
-    top = os.fstat(fd)
-    fingerprint = signature("", top, linked=False)
+    whole = hashlib.blake2b(digest_size=12)
+    signatures = [signature("", top, linked=False)]
     blocks, files, newest_file, newest_directory = top.st_blocks, 0, 0.0, top.st_mtime
     linked_bytes: dict[int, int] = {}
     checkouts = []
@@ -45,7 +60,6 @@ def read_tree(
     for _fd, directory, entries in walk(fd, path, mounts):
         if entries is None:
             continue
-        signatures = []
         for name, status in entries:
             mtime, shared = status.st_mtime, False
             if stat.S_ISDIR(status.st_mode):
@@ -63,10 +77,13 @@ def read_tree(
             if name == ".git" or (name == "HEAD" and _is_bare_repository(directory, entries)):
                 checkouts.append(directory)
             signatures.append(signature(name, status, linked=shared))
-        if seen is not None:
-            seen.update(map(hash, signatures))
-        fingerprint = digest((fingerprint, *signatures))
-    return Tree(fingerprint, blocks * BLOCK_BYTES, linked_bytes, files, newest_file, newest_directory, tuple(checkouts))
+            if seen is not None:
+                seen.add(hash(signatures[-1]))
+        whole.update(marshal.dumps(signatures, _MARSHAL_VERSION))
+        signatures = []
+    return Tree(
+        whole.hexdigest(), blocks * BLOCK_BYTES, linked_bytes, files, newest_file, newest_directory, tuple(checkouts)
+    )
 
 
 def _is_bare_repository(directory: str, entries: Entries) -> bool:

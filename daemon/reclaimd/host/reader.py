@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar, cast
 
 from reclaimd.errors import cause_of
-from reclaimd.host.fingerprints import BLOCK_BYTES, read_tree, signature
+from reclaimd.host.fingerprints import BLOCK_BYTES, file_fingerprint, read_tree
 from reclaimd.host.mounts import read_mounts
 from reclaimd.host.walk import OPEN_DIRECTORY, link_error, mount_error
 from reclaimd.model import Shape, Target
@@ -114,10 +114,10 @@ class Reader:
                 # No mtime: removing a subagent from the directory must not make its parent look active.
                 return Target(root, path, shape, str(status.st_ino), self.allocated(status), entries=0)
             if stat.S_ISDIR(mode) and shape is not Shape.FILE:
-                return self._tree(root, path, status.st_dev)
+                return self._tree(root, path, status)
             if shape is None or (shape is Shape.FILE and (stat.S_ISREG(mode) or stat.S_ISLNK(mode))):
                 linked = (status.st_ino,) if status.st_nlink > 1 else ()
-                fingerprint = signature("", status, linked=bool(linked))
+                fingerprint = file_fingerprint(status, linked=bool(linked))
                 return Target(root, path, Shape.FILE, fingerprint, self.allocated(status), mtime, 1, linked)
             problem = f"{path}: it is not a {'regular file' if shape is Shape.FILE else 'directory'}"
         except FileNotFoundError:
@@ -126,15 +126,15 @@ class Reader:
             problem = describe(error, path)
         return Target(root, path, shape or Shape.FILE, mtime=mtime, problem=problem)
 
-    def _tree(self, root: str, path: str, device: int) -> Target:
+    def _tree(self, root: str, path: str, status: os.stat_result) -> Target:
         fd = os.open(path, OPEN_DIRECTORY)
         try:
-            tree = read_tree(fd, path, self.mounts)
+            tree = read_tree(fd, status, path, self.mounts)
         finally:
             os.close(fd)
         size = tree.unshared_bytes
         for inode, linked_bytes in tree.linked_bytes.items():
-            size += self._once(device, inode, linked_bytes)
+            size += self._once(status.st_dev, inode, linked_bytes)
         # A directory's mtime counts, since moving or unpacking old files into it moves nothing else.
         directories = tree.newest_directory
         if (ours := self.disturbed.get(path)) and directories <= ours.until:

@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from reclaimd.host.fingerprints import BLOCK_BYTES, read_tree, signature
+from reclaimd.host.fingerprints import BLOCK_BYTES, file_fingerprint, read_tree, signature
 from reclaimd.host.walk import OPEN_DIRECTORY, mount_error, open_parent, walk
 from reclaimd.model import Shape, Target
 
@@ -36,10 +36,11 @@ def verify(target: Target, mounts: Container[str]) -> set[int]:
     """Raises Changed, FileNotFoundError or another OSError. Returns what `remove` may take from a tree."""
     seen: set[int] = set()
     with open_parent(target.root, target.path, mounts) as (parent, name):
-        _check_top(target, os.lstat(name, dir_fd=parent))
+        status = os.lstat(name, dir_fd=parent)
+        _check_top(target, status)
         if target.shape is Shape.TREE:
             with _opened(parent, name) as fd:
-                tree = read_tree(fd, target.path, mounts, linked=frozenset(target.linked), seen=seen)
+                tree = read_tree(fd, status, target.path, mounts, linked=frozenset(target.linked), seen=seen)
             if tree.fingerprint != target.fingerprint:
                 raise Changed(target.path)
     return seen
@@ -74,7 +75,7 @@ def is_present(target: Target, mounts: Container[str]) -> bool:
 
 def _check_top(target: Target, status: os.stat_result) -> None:
     if target.shape is Shape.FILE:
-        same = signature("", status, linked=bool(target.linked)) == target.fingerprint
+        same = file_fingerprint(status, linked=bool(target.linked)) == target.fingerprint
     else:
         same = stat.S_ISDIR(status.st_mode) and (target.shape is Shape.TREE or str(status.st_ino) == target.fingerprint)
     if not same:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from reclaimd.errors import HistoryLost, PlanRefused, ReclaimdError, cause_of
 from reclaimd.history import plans
-from reclaimd.host.fingerprints import signature
+from reclaimd.host.fingerprints import file_fingerprint
 from reclaimd.host.records import open_regular
 from reclaimd.planning.ballot import MAX_FILE_BYTES, Ballot, check_ballot, parse_ballot
 from reclaimd.planning.context import Context
@@ -44,7 +44,7 @@ def waiting(context: Context) -> dict[str, str]:
     for name in sorted(os.listdir(context.state.inbox)):
         if not name.startswith((".", "#")) and not name.endswith("~"):
             try:
-                entries[name] = signature(name, os.lstat(f"{context.state.inbox}/{name}"), linked=False)
+                entries[name] = file_fingerprint(os.lstat(f"{context.state.inbox}/{name}"))
             except FileNotFoundError:
                 continue
     return entries
