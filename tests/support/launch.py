@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sys
 
 import pytest
@@ -11,6 +12,8 @@ from support.isolation import confine, environment
 
 
 def launch(world, arguments):
+    # A test run that was started in the background ignores Ctrl-C, and passes that on.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     confine(pytest.MonkeyPatch(), world["base"])
     env = environment(
         now=lambda: world["now"],
