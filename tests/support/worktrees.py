@@ -4,6 +4,8 @@ import json
 import shutil
 import subprocess
 
+import pytest
+
 IDENTITY = {f"GIT_{role}_{key}": "test" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
 
 
@@ -16,6 +18,8 @@ class Repos:
     """A pushed repository, `main`. Its clones believe that `origin` is on a server, which no test can reach."""
 
     def __init__(self, world, name="shop"):
+        if not shutil.which("git"):
+            pytest.skip("git is not installed")
         self.world = world
         self.origin, self.main = world.base / f"servers/{name}.git", world.home / "src" / name
         self.root = self.main / "worktrees"
