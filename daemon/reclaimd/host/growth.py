@@ -15,7 +15,7 @@ from reclaimd.host.disks import Disk, measure_space
 from reclaimd.host.fingerprints import BLOCK_BYTES
 from reclaimd.host.mounts import read_mounts
 from reclaimd.host.processes import Process, ProcessTable
-from reclaimd.host.walk import OPEN_DIRECTORY, walk
+from reclaimd.host.walk import open_directory, walk
 from reclaimd.model import is_within
 
 SAMPLE_SECONDS = 5.0
@@ -113,15 +113,11 @@ def _bytes_written(table: ProcessTable) -> dict[str, int]:
 def _stored_files(roots: Sequence[str]) -> Iterator[File]:
     mounts = read_mounts()
     for root in roots:
-        with suppress(OSError):
-            top = os.open(root, OPEN_DIRECTORY)
-            try:
-                for _fd, directory, entries in walk(top, root, mounts, on_error=lambda _error: None):
-                    for name, status in entries or ():
-                        if stat.S_ISREG(status.st_mode):
-                            yield File(status.st_ino, f"{directory}/{name}", status.st_blocks * BLOCK_BYTES)
-            finally:
-                os.close(top)
+        with suppress(OSError), open_directory(root) as top:
+            for _fd, directory, entries in walk(top, root, mounts, on_error=lambda _error: None):
+                for name, status in entries or ():
+                    if stat.S_ISREG(status.st_mode):
+                        yield File(status.st_ino, f"{directory}/{name}", status.st_blocks * BLOCK_BYTES)
 
 
 def _open_files(disk: Disk, table: ProcessTable, harnesses: Collection[str]) -> dict[int, File]:

@@ -24,6 +24,15 @@ def link_error(path: str) -> OSError:
 
 
 @contextmanager
+def open_directory(name: str, parent: int | None = None) -> Iterator[int]:
+    fd = os.open(name, OPEN_DIRECTORY, dir_fd=parent)
+    try:
+        yield fd
+    finally:
+        os.close(fd)
+
+
+@contextmanager
 def open_parent(root: str, path: str, mounts: Container[str]) -> Iterator[tuple[int, str]]:
     """The descriptor of the directory that holds `path`, and its last segment. `root` must be canonical."""
     if not path.startswith(root.rstrip("/") + "/") or not {"", ".", ".."}.isdisjoint(path.split("/")[1:]):

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from reclaimd.host.reader import Reader
-from reclaimd.host.walk import OPEN_DIRECTORY, walk
+from reclaimd.host.walk import open_directory, walk
 from reclaimd.model import CONVERSATIONS, Kind, Note, Shape, Target, is_within
 from reclaimd.planning.discovery import Discovery
 from reclaimd.sources import source_named
@@ -48,15 +48,11 @@ class _Unclaimed:
         self.stray_transcript: str | None = None
 
     def measure(self, claimed: set[str], reader: Reader) -> None:
-        with contextlib.suppress(OSError):
-            fd = os.open(self.root, OPEN_DIRECTORY)
-            try:
-                self.total += reader.allocated(os.fstat(fd))
-                for _fd, folder, entries in walk(fd, self.root, reader.mounts, skip=claimed, on_error=lambda _: None):
-                    reader.on_measure()
-                    self._add_entries(folder, entries or [], reader)
-            finally:
-                os.close(fd)
+        with contextlib.suppress(OSError), open_directory(self.root) as fd:
+            self.total += reader.allocated(os.fstat(fd))
+            for _fd, folder, entries in walk(fd, self.root, reader.mounts, skip=claimed, on_error=lambda _: None):
+                reader.on_measure()
+                self._add_entries(folder, entries or [], reader)
 
     def add(self, path: str, size_bytes: int) -> None:
         self.total += size_bytes

@@ -3,12 +3,12 @@
 import errno
 import os
 import stat
-from collections.abc import Container, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Container
+from contextlib import suppress
 from dataclasses import dataclass
 
 from reclaimd.host.fingerprints import BLOCK_BYTES, file_fingerprint, read_tree, signature
-from reclaimd.host.walk import OPEN_DIRECTORY, mount_error, open_parent, walk
+from reclaimd.host.walk import mount_error, open_directory, open_parent, walk
 from reclaimd.model import Shape, Target
 
 
@@ -39,7 +39,7 @@ def verify(target: Target, mounts: Container[str]) -> set[int]:
         status = os.lstat(name, dir_fd=parent)
         _check_top(target, status)
         if target.shape is Shape.TREE:
-            with _opened(parent, name) as fd:
+            with open_directory(name, parent) as fd:
                 tree = read_tree(fd, status, target.path, mounts, linked=frozenset(target.linked), seen=seen)
             if tree.fingerprint != target.fingerprint:
                 raise Changed(target.path)
@@ -52,7 +52,7 @@ def remove(target: Target, verified: set[int], mounts: Container[str], tally: Ta
         status = os.lstat(name, dir_fd=parent)
         _check_top(target, status)
         if target.shape is Shape.TREE:
-            with _opened(parent, name) as fd:
+            with open_directory(name, parent) as fd:
                 _empty(fd, target, verified, mounts, tally)
         try:
             _take(parent, name, target.path, status, tally)
@@ -80,15 +80,6 @@ def _check_top(target: Target, status: os.stat_result) -> None:
         same = stat.S_ISDIR(status.st_mode) and (target.shape is Shape.TREE or str(status.st_ino) == target.fingerprint)
     if not same:
         raise Changed(target.path)
-
-
-@contextmanager
-def _opened(parent: int, name: str) -> Iterator[int]:
-    fd = os.open(name, OPEN_DIRECTORY, dir_fd=parent)
-    try:
-        yield fd
-    finally:
-        os.close(fd)
 
 
 def _empty(top: int, target: Target, verified: set[int], mounts: Container[str], tally: Tally) -> None:

@@ -11,7 +11,7 @@ from contextlib import suppress
 import zstandard
 
 from reclaimd.host.fingerprints import signature
-from reclaimd.host.walk import OPEN_DIRECTORY, mount_error, open_parent, walk
+from reclaimd.host.walk import mount_error, open_directory, open_parent, walk
 from reclaimd.model import Shape, Target
 from reclaimd.planning.state import discard
 from reclaimd.reclaim import files
@@ -106,12 +106,9 @@ class _Packer(tarfile.TarFile):
         with open_parent(target.root, target.path, mounts) as (parent, name):
             self._add_entry(parent, name, target.path, os.lstat(name, dir_fd=parent))
             if target.shape is Shape.TREE:
-                top = os.open(name, OPEN_DIRECTORY, dir_fd=parent)
-                try:
+                with open_directory(name, parent) as top:
                     if self._add_tree(top, target, mounts) != expected:
                         raise Changed(target.path)
-                finally:
-                    os.close(top)
 
     def _add_tree(self, top: int, target: Target, mounts: Container[str]) -> set[int]:
         added, linked = set(), frozenset(target.linked)
