@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reclaimd.cli.common import Config, Format, FormatOption, open_context, parsed
+from reclaimd.cli.common import Config, Format, FormatOption, IncludeSkipped, open_context, parsed
 from reclaimd.model import Category
 from reclaimd.units import parse_age
 
@@ -29,9 +29,7 @@ def cleanup(
     apply: Annotated[
         bool, typer.Option("--apply", help="Delete what the same dry run listed. Needs --older-than of 48h or more.")
     ] = False,
-    include_skipped: Annotated[
-        bool, typer.Option("--include-skipped", help="List every item that stays, and why.")
-    ] = False,
+    include_skipped: IncludeSkipped = False,
     output: FormatOption = Format.TEXT,
     config: Config = None,
 ) -> None:

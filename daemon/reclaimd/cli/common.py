@@ -31,6 +31,7 @@ class Invocation(NamedTuple):
 
 Config = Annotated[str | None, typer.Option("--config", metavar="FILE", help="Read the settings from this file.")]
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
+IncludeSkipped = Annotated[bool, typer.Option("--include-skipped", help="List every item that stays, and why.")]
 Harnesses = Annotated[
     list[str] | None,
     typer.Option(

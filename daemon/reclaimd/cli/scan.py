@@ -8,6 +8,7 @@ from reclaimd.cli.common import (
     Format,
     FormatOption,
     Harnesses,
+    IncludeSkipped,
     Kinds,
     Project,
     open_context,
@@ -32,9 +33,7 @@ def scan(
             metavar="SIZE", help="Plan to free this much, such as 20GB, with the least loss. Lowers the ages."
         ),
     ] = None,
-    include_skipped: Annotated[
-        bool, typer.Option("--include-skipped", help="List every item that stays, and why.")
-    ] = False,
+    include_skipped: IncludeSkipped = False,
     output: FormatOption = Format.TEXT,
     config: Config = None,
 ) -> None:

@@ -83,6 +83,10 @@ def present(*targets: Target | None) -> tuple[Target, ...]:
     return tuple(filter(None, targets))
 
 
+def clipped(prompt: str | None) -> str | None:
+    return prompt and prompt[:PROMPT_CHARACTERS]
+
+
 def running(reason: str) -> Verdict:
     return Verdict(Classification.RUNNING, reason)
 

@@ -16,7 +16,7 @@ from reclaimd.host.records import (
     records_with,
     text_at,
 )
-from reclaimd.sources.base import PROMPT_CHARACTERS, UUID
+from reclaimd.sources.base import UUID, clipped
 
 # Titles recur near the end, but one line of 140 kB can follow them, or follow the last timestamp.
 _TAIL_BYTES = 512 * 1024
@@ -55,8 +55,8 @@ def read_transcript(path: str) -> Transcript:
     return Transcript(
         session=session,
         project=project,
-        prompt=prompt and prompt[:PROMPT_CHARACTERS],
-        title=(title := name or _last(tail, "aiTitle")) and title[:PROMPT_CHARACTERS],
+        prompt=clipped(prompt),
+        title=clipped(name or _last(tail, "aiTitle")),
         named=name is not None,
         last_record=_last_timestamp(tail),
     )

@@ -15,7 +15,7 @@ from reclaimd.host.records import (
     read_tail,
     text_at,
 )
-from reclaimd.sources.base import PROMPT_CHARACTERS, UUID
+from reclaimd.sources.base import UUID, clipped
 
 # The thread's id, then the rollout's own id if a revert made the file.
 ROLLOUT_NAME = re.compile(rf"rollout-.*?({UUID})(?:_({UUID}))?\.jsonl(?:\.zst)?")
@@ -70,7 +70,7 @@ def _read_head(stream: IO[bytes]) -> Rollout:
         parent=text_at(meta, "parent_thread_id") or text_at(spawn, "parent_thread_id"),
         base=base,
         nickname=text_at(meta, "agent_nickname"),
-        prompt=prompt and prompt[:PROMPT_CHARACTERS],
+        prompt=clipped(prompt),
         last_record=None,
     )
 

@@ -17,7 +17,7 @@ from reclaimd.host.records import (
     records_with,
     text_at,
 )
-from reclaimd.sources.base import PROMPT_CHARACTERS
+from reclaimd.sources.base import clipped
 
 _END_BYTES = 128 * 1024
 _WORKSPACE_BYTES = 1024 * 1024
@@ -42,7 +42,7 @@ def read_folder(folder: str) -> Facts:
     with contextlib.suppress(FileNotFoundError):
         workspace = _read_workspace(f"{folder}/workspace.yaml")
         facts["project"] = path_at(workspace, "cwd") or facts.get("project")
-        facts["name"] = _clipped(text_at(workspace, "name") or text_at(workspace, "summary"))
+        facts["name"] = clipped(text_at(workspace, "name") or text_at(workspace, "summary"))
         facts["named"] = workspace.get("user_named") == "true"
     return facts
 
@@ -59,7 +59,7 @@ def read_events(path: str) -> Facts:
         if not understood:
             raise ValueError(f"{os.path.basename(path)} holds no event")
         last = next(records_with(b'"timestamp"', read_tail(stream, _END_BYTES)), None)
-    return Facts(project=project, prompt=_clipped(prompt), last_event=parse_time(text_at(last, "timestamp")))
+    return Facts(project=project, prompt=clipped(prompt), last_event=parse_time(text_at(last, "timestamp")))
 
 
 def read_oldest(path: str) -> Facts:
@@ -69,7 +69,7 @@ def read_oldest(path: str) -> Facts:
     if b'"sessionId"' not in head:
         raise ValueError("it names no session")
     match = _OLDEST_PROMPT.search(head)
-    return Facts(prompt=_clipped(json.loads(match[1])) if match else None)
+    return Facts(prompt=clipped(json.loads(match[1])) if match else None)
 
 
 def _read_workspace(path: str) -> Record:
@@ -87,7 +87,3 @@ def _read_workspace(path: str) -> Record:
     if not isinstance(workspace, dict):
         raise ValueError("workspace.yaml is not a YAML mapping")
     return workspace
-
-
-def _clipped(text: str | None) -> str | None:
-    return text and text[:PROMPT_CHARACTERS]

@@ -18,7 +18,7 @@ from reclaimd.host.records import (
     records_with,
     text_at,
 )
-from reclaimd.sources.base import PROMPT_CHARACTERS
+from reclaimd.sources.base import clipped
 from reclaimd.sources.gemini.projects import lineage, project_hash
 
 _END_BYTES = 64 * 1024
@@ -60,7 +60,7 @@ def _read_object(stream: IO[bytes]) -> Transcript:
     header = parse_record(head[: start.start()].encode() + b"}") if start else None
     facts = _opening(header, _messages(head, start.end()) if start else ())
     if summary := _SUMMARY.search(read_tail(stream, _END_BYTES)):
-        facts["summary"] = _clipped(text_at(parse_record(b"{" + summary[1] + b"}"), "summary"))
+        facts["summary"] = clipped(text_at(parse_record(b"{" + summary[1] + b"}"), "summary"))
     # Only the hash of the project is recorded, but the files that its tools touched lie below it.
     places = {place for path in set(_NAMED_PATH.findall(head, 0, _END_BYTES)) for place in lineage(path)}
     wanted = text_at(header, "projectHash")
@@ -75,7 +75,7 @@ def _opening(header: Record | None, messages: Iterable[object]) -> Transcript:
         session=session,
         is_subagent=text_at(header, "kind") == "subagent",
         project=None,
-        prompt=_clipped(next(filter(None, map(_typed_text, messages)), None)),
+        prompt=clipped(next(filter(None, map(_typed_text, messages)), None)),
         summary=None,
         updated=parse_time(text_at(header, "lastUpdated")),
     )
@@ -98,8 +98,4 @@ def _typed_text(message: object) -> str | None:
 
 def _last_set(tail: bytes, key: str) -> str | None:
     values = (text_at(record, "$set", key) for record in records_with(f'"{key}"'.encode(), tail))
-    return _clipped(next(filter(None, values), None))
-
-
-def _clipped(text: str | None) -> str | None:
-    return text and text[:PROMPT_CHARACTERS]
+    return clipped(next(filter(None, values), None))
