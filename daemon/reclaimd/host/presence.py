@@ -1,0 +1,26 @@
+"""Tells a path that is not there from one that cannot be seen."""
+
+import errno
+import os
+
+
+def is_absent(path: str) -> bool:
+    """Return True if nothing is at `path`, and False if something is. Raise OSError if that cannot be told.
+
+    `os.path.exists` also says False behind an unreadable directory or a dangling link, such as one to a disk that is
+    not mounted. Whatever a keep or a receipt depends on must not take those for absence.
+    """
+    place = path = os.path.abspath(path)
+    while True:
+        try:
+            os.lstat(place)
+            break
+        except NotADirectoryError:
+            return True
+        except FileNotFoundError:
+            place = os.path.dirname(place)
+    try:
+        os.stat(place)
+    except FileNotFoundError:
+        raise OSError(errno.ENOLINK, f"it is a link to {os.readlink(place)}, which is not there", place) from None
+    return place != path
