@@ -104,10 +104,9 @@ class Target(NamedTuple):
     mtime: float = 0.0
     entries: int = 1  # Files in a tree, or rows.
     linked: tuple[int, ...] = ()  # Hard-linked inodes. Removing a twin moves their ctime, so it is left out.
-    # The rest is found afresh by every look and is not stored in a manifest.
     problem: str | None = None
     checkouts: tuple[str, ...] = ()  # Directories in a tree that hold a `.git`, or are a bare repository.
-    rows: RowDeletion | None = None
+    rows: RowDeletion | None = None  # Never stored.
 
 
 class Lock(NamedTuple):
@@ -144,7 +143,6 @@ class Item:
     owner: str | None = None  # The item id of a subagent's parent, or of a scratchpad's session.
     needs: tuple[str, ...] = ()  # Item ids that must outlive this one. A subagent needs its owner without saying so.
     in_project: bool = False  # It lies in a checkout, rather than in a harness's store or under a worktree root.
-    # The rest is found afresh by every look and is not stored in a manifest.
     vetoes: tuple[Verdict, ...] = ()
     real_project: str | None = None  # Where `project` leads, if that is by way of a link.
     project_hint: str | None = None  # For want of `project`: a name made from its path, true in letters and digits.

@@ -3,29 +3,22 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from operator import attrgetter
 from typing import Any
 
 from reclaimd.errors import PlanRefused, ReclaimdError
 from reclaimd.history import plans
 from reclaimd.history.plans import PlanState
 from reclaimd.history.store import History
-from reclaimd.model import Caller, Group, Item, Kind, Root, Shape, Target
+from reclaimd.model import Caller, Item, Kind, Root
+from reclaimd.planning.codec import COLUMNS, decode_item, encode_item
 from reclaimd.planning.discovery import Roots
 from reclaimd.planning.grouping import plan_lines
+from reclaimd.settings import OlderThan
 from reclaimd.text import one_line
 from reclaimd.units import format_date
 
 FORMAT = 1
 RESCAN = "Run `reclaimd scan` and review the new plan."
-
-# Items are stored as rows under these names, which halves the cost of a large plan.
-_COLUMNS = (
-    *("id", "harness", "kind", "title", "last_activity", "session", "parent", "project", "prompt", "note"),
-    *("orphan", "group", "owner", "needs", "in_project", "targets"),
-)
-_item_fields = attrgetter(*_COLUMNS[:-1])
-_target_fields = attrgetter("root", "path", "shape", "fingerprint", "size_bytes", "mtime", "entries", "linked")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -77,7 +70,10 @@ def open_manifest(history: History, plan: str, now: float) -> Manifest:
         raise PlanRefused(f"plan {plan} was replaced by the service's newer plans", remedy=RESCAN)
     if entry.state == PlanState.DECLINED:
         raise PlanRefused(f"plan {plan} is void, because it was declined", remedy="Ask for a new preview.")
-    return decode(plans.stored_manifest(history, plan))
+    try:
+        return decode(plans.stored_manifest(history, plan))
+    except (ValueError, TypeError):
+        raise PlanRefused(f"plan {plan} was made by a newer reclaimd", remedy=RESCAN) from None
 
 
 def encode(manifest: Manifest) -> dict[str, Any]:
@@ -92,13 +88,15 @@ def encode(manifest: Manifest) -> dict[str, Any]:
         "requested_age_seconds": manifest.requested_age_seconds,
         "caller": asdict(manifest.caller),
         "strict": manifest.strict,
-        "columns": _COLUMNS,
-        "items": list(map(_encode_item, manifest.items)),
+        "columns": COLUMNS,
+        "items": list(map(encode_item, manifest.items)),
     }
 
 
 def decode(stored: dict[str, Any]) -> Manifest:
     selection, caller = stored["selection"], stored["caller"]
+    # A plan has no age for a kind that came after its release, but the second look judges items of every kind.
+    ages = {Kind(kind): seconds for kind, seconds in stored["older_than_seconds"].items()}
     return Manifest(
         id=stored["id"],
         created=stored["created"],
@@ -109,7 +107,7 @@ def decode(stored: dict[str, Any]) -> Manifest:
             kinds=tuple(map(Kind, selection["kinds"])),
             project=selection["project"],
         ),
-        older_than_seconds={Kind(kind): seconds for kind, seconds in stored["older_than_seconds"].items()},
+        older_than_seconds=OlderThan().by_kind() | ages,
         requested_age_seconds=stored["requested_age_seconds"],
         caller=Caller(
             directory=caller["directory"],
@@ -117,19 +115,5 @@ def decode(stored: dict[str, Any]) -> Manifest:
             sessions=tuple(caller["sessions"]),
         ),
         strict=stored["strict"],
-        items=[_decode_item(dict(zip(stored["columns"], row, strict=True))) for row in stored["items"]],
+        items=[decode_item(row, stored["columns"]) for row in stored["items"]],
     )
-
-
-def _encode_item(item: Item) -> tuple[object, ...]:
-    return (*_item_fields(item), list(map(_target_fields, item.targets)))
-
-
-def _decode_item(stored: dict[str, Any]) -> Item:
-    targets = tuple(
-        Target(root, path, Shape(shape), fingerprint, size_bytes, mtime, entries, tuple(linked))
-        for root, path, shape, fingerprint, size_bytes, mtime, entries, linked in stored["targets"]
-    )
-    group = stored["group"] and Group(*stored["group"])
-    stored |= {"kind": Kind(stored["kind"]), "group": group, "needs": tuple(stored["needs"]), "targets": targets}
-    return Item(**stored)
