@@ -15,7 +15,12 @@ from reclaimd.planning.state import State
 def confine(patch, base):
     """Fail before anything is read, when a root or a state directory is made outside `base`."""
 
+    # Resolving a path would hang on a test's own mount that does not answer.
+    own_mounts = [each.mountpoint for each in psutil.disk_partitions(all=True) if each.device == "silent"]
+
     def check(path):
+        if any(is_within(mount, str(base)) and is_within(path, mount) for mount in own_mounts):
+            return
         if not is_within(os.path.realpath(path), str(base)):
             # This is no Exception, so the code under test cannot swallow it.
             pytest.fail(f"{path} is outside this test's own directory")

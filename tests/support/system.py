@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
+_DETACH = 2
 _CAPABILITY_VERSION_3 = 0x20080522
 _OVERRIDE_MODES = 0b1110  # DAC_OVERRIDE, DAC_READ_SEARCH and FOWNER
 
@@ -53,3 +54,21 @@ def mounted(point, *arguments):
         yield
     finally:
         subprocess.run(["umount", "--lazy", point], check=True)
+
+
+@contextmanager
+def silent_mount(point):
+    """A FUSE mount that has no server, so that every call into it hangs until the block ends."""
+    libc = ctypes.CDLL(None)
+    try:
+        fuse = os.open("/dev/fuse", os.O_RDWR)
+    except OSError:
+        pytest.skip("there is no /dev/fuse to open")
+    try:
+        options = f"fd={fuse},rootmode=40000,user_id={os.getuid()},group_id={os.getgid()}"
+        if libc.mount(b"silent", bytes(point), b"fuse", 0, options.encode()):
+            pytest.skip("mounting needs root on Linux")
+        yield
+    finally:
+        os.close(fuse)
+        libc.umount2(bytes(point), _DETACH)

@@ -1,11 +1,30 @@
-"""Mount points. A bind mount keeps its device number, so only the kernel's list gives it away."""
+"""Lists the mount points, and resolves paths without hanging on a mount that does not answer."""
 
+import errno
 import os
 import re
 import sys
+import threading
+from collections.abc import Container, Iterable
+from contextlib import suppress
+
+from reclaimd.model import is_within
+
+ANSWER_SECONDS = 2.0
+_MOST_LINKS = 40
+# By mount point: a question that has had no answer yet. A thread that waits in the kernel cannot be called back.
+_unanswered: dict[str, threading.Thread] = {}
+
+
+class NoAnswer(OSError):
+    """A mount that does not answer, such as a network share whose server is away. `filename` is its mount point."""
+
+    def __init__(self, mount: str) -> None:
+        super().__init__(errno.ETIMEDOUT, "the mount does not answer", mount)
 
 
 def read_mounts() -> frozenset[str]:
+    """Return every mount point. A bind mount keeps its device number, so only the kernel's list gives it away."""
     if sys.platform != "linux":
         import psutil
 
@@ -17,3 +36,62 @@ def read_mounts() -> frozenset[str]:
 
 def _unescape(match: re.Match[bytes]) -> bytes:
     return bytes([int(match[1], 8)])
+
+
+def resolve(path: str, mounts: Container[str] | None = None) -> str:
+    """Resolve links as `os.path.realpath` does, but raise NoAnswer before entering a mount that would hang."""
+    mounts = read_mounts() if mounts is None else mounts
+    resolved, pending, links = "", path.split("/")[::-1], 0
+    while pending:
+        name = pending.pop()
+        if name == "..":
+            resolved = resolved.rpartition("/")[0]
+        elif name not in ("", "."):
+            resolved = f"{resolved}/{name}"
+            if resolved in mounts:
+                _ask(resolved)
+            elif links < _MOST_LINKS and (destination := _read_link(resolved)):
+                links += 1
+                resolved = "" if destination.startswith("/") else resolved.rpartition("/")[0]
+                pending += destination.split("/")[::-1]
+    return resolved or "/"
+
+
+def with_real_paths(paths: Iterable[str]) -> tuple[str, ...]:
+    """Return the paths and where each leads. A harness may have recorded a project in either form."""
+    forms = dict.fromkeys(paths)
+    mounts = read_mounts() if forms else ()
+    for path in list(forms):
+        with suppress(NoAnswer):
+            forms[resolve(path, mounts)] = None
+    return tuple(forms)
+
+
+def check_answering(path: str) -> None:
+    """Raise NoAnswer if a canonical path is on a mount that `resolve` found silent. It makes no system call."""
+    for mount, question in list(_unanswered.items()):
+        if is_within(path, mount) and question.is_alive():
+            raise NoAnswer(mount)
+
+
+def _read_link(path: str) -> str | None:
+    try:
+        return os.readlink(path)
+    except OSError:
+        return None
+
+
+def _ask(mount: str) -> None:
+    """Wait briefly for a mount to answer. One that stays silent is waited for only once."""
+    check_answering(mount)
+
+    def question() -> None:
+        with suppress(OSError):
+            os.statvfs(mount)  # Unlike stat, it is never answered from a cache.
+
+    thread = threading.Thread(target=question, daemon=True)
+    thread.start()
+    thread.join(ANSWER_SECONDS)
+    if thread.is_alive():
+        _unanswered[mount] = thread
+        raise NoAnswer(mount)

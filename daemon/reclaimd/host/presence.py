@@ -3,6 +3,8 @@
 import errno
 import os
 
+from reclaimd.host.mounts import check_answering
+
 
 def is_absent(path: str) -> bool:
     """Return True if nothing is at `path`, and False if something is. Raise OSError if that cannot be told.
@@ -11,6 +13,7 @@ def is_absent(path: str) -> bool:
     not mounted. Whatever a keep or a receipt depends on must not take those for absence.
     """
     place = path = os.path.abspath(path)
+    check_answering(path)
     while True:
         try:
             os.lstat(place)

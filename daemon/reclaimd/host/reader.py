@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from reclaimd.errors import cause_of
 from reclaimd.host.fingerprints import BLOCK_BYTES, file_fingerprint, read_tree
-from reclaimd.host.mounts import read_mounts
+from reclaimd.host.mounts import check_answering, read_mounts
 from reclaimd.host.walk import OPEN_DIRECTORY, link_error, mount_error
 from reclaimd.model import Shape, Target
 
@@ -86,6 +86,7 @@ class Reader:
     def _reach(self, root: str, directory: str) -> int:
         """Check the way down from the root, and return the directory's device."""
         if (device := self._devices.get((root, directory))) is None:
+            check_answering(directory)
             above = None if len(directory) <= len(root) else self._reach(root, os.path.dirname(directory))
             status = os.lstat(directory)
             if stat.S_ISLNK(status.st_mode) or (above is None and os.path.realpath(root) != root):

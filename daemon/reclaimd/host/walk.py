@@ -6,6 +6,8 @@ import stat
 from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager, suppress
 
+from reclaimd.host.mounts import check_answering
+
 Entries = list[tuple[str, os.stat_result]]
 
 OPEN_DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
@@ -37,6 +39,7 @@ def open_parent(root: str, path: str, mounts: Container[str]) -> Iterator[tuple[
     """The descriptor of the directory that holds `path`, and its last segment. `root` must be canonical."""
     if not path.startswith(root.rstrip("/") + "/") or not {"", ".", ".."}.isdisjoint(path.split("/")[1:]):
         raise OSError(errno.EINVAL, f"it is not below {root}", path)
+    check_answering(path)
     place = path
     while len(place) > len(root):
         if place in mounts:

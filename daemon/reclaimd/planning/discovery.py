@@ -1,16 +1,17 @@
 """Asks the sources what is on disk. A scan and an apply both look through here."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from reclaimd.host.environment import Environment
+from reclaimd.host.mounts import resolve
 from reclaimd.host.reader import Reader
 from reclaimd.model import Item, Kind, Root
 from reclaimd.planning.context import Context
 from reclaimd.planning.nesting import settle_nesting
+from reclaimd.planning.projects import locate_projects, named_projects, with_real_projects
 from reclaimd.sources import NAMES, source_named
 from reclaimd.sources.base import Findings, Search, doubt, root_at, strange, unreadable
 
@@ -58,8 +59,8 @@ def discover(context: Context, names: Iterable[str], reader: Reader, projects: I
         if name in stores and (name in wanted or names_projects):
             look(name)
     if wanted - stores:
-        named = {item.project for each in findings.values() for item in each.items if item.project}
-        paths = {*projects, *context.settings.projects, *(path for path in named if may_visit(path, context.env))}
+        named = named_projects((item for each in findings.values() for item in each.items), context.env)
+        paths = locate_projects({*projects, *context.settings.projects, *named}, reader.mounts).real.values()
         known = sorted({root.path for path in paths for root in root_at("project", path)})
         for name in NAMES:
             if name in wanted - stores:
@@ -73,23 +74,14 @@ def rediscover(roots: Roots, reader: Reader, env: Environment) -> Discovery:
     return Discovery(roots=roots, findings=settle_nesting(findings), reader=reader)
 
 
-def may_visit(project: str, env: Environment) -> bool:
-    """On macOS, touching these places from the service can block for hours on a privacy prompt."""
-    guarded = (f"{env.home}/Documents/", f"{env.home}/Desktop/", f"{env.home}/Downloads/", "/Volumes/")
-    return not (env.is_macos and f"{project}/".startswith(guarded))
-
-
 def _look_under(name: str, roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
     try:
+        for root in roots:
+            resolve(root.path, reader.mounts)  # A plan's root may have stopped answering.
         findings = source_named(name).discover(roots, reader, env)
     except Exception as error:  # Whatever one store holds, the others are still scanned.
         return _failed(name, roots[0].path, error)
-    projects = {item.project for item in findings.items if item.project}
-    moved = {path: real for path in projects if may_visit(path, env) and (real := os.path.realpath(path)) != path}
-    items = [
-        replace(item, real_project=moved[item.project]) if item.project in moved else item for item in findings.items
-    ]
-    return replace(findings, items=items)
+    return with_real_projects(findings, env, reader.mounts)
 
 
 def _failed(name: str, path: str, error: Exception) -> Findings:

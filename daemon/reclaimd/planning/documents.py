@@ -1,15 +1,13 @@
 """The JSON shape that scans, plans and receipts share. Its keys are public."""
 
-import os
 from collections.abc import Iterable, Sequence
-from functools import cache
 from typing import Any
 
 from reclaimd.host.environment import Environment
 from reclaimd.model import Caller, Classification, Judged, Shape
 from reclaimd.planning.context import Context
-from reclaimd.planning.discovery import may_visit
 from reclaimd.planning.manifest import Manifest
+from reclaimd.planning.projects import gone_projects
 from reclaimd.units import DAY
 
 Document = dict[str, Any]
@@ -19,23 +17,15 @@ _OLD_SECONDS = 30 * DAY
 
 
 def item_documents(shown: Iterable[Judged], now: float, env: Environment) -> list[Document]:
-    @cache
-    def is_gone(project: str) -> bool:
-        try:
-            if may_visit(project, env):
-                os.stat(project)
-        except OSError as error:
-            # An unmounted disk or a denied permission is no evidence.
-            return isinstance(error, FileNotFoundError)
-        return False
-
+    shown = list(shown)
+    gone = gone_projects((item for item, _verdict in shown), env)
     documents = []
     for item, verdict in shown:
         age = now - item.last_activity
         flags = {
             "old": age > _OLD_SECONDS,
             "today": age < DAY,
-            "project-gone": item.project is not None and is_gone(item.project),
+            "project-gone": item.project in gone,
             "orphan": item.orphan,
         }
         documents.append(

@@ -10,8 +10,9 @@ from reclaimd.history.plans import PlanState
 from reclaimd.history.store import History, read_mark, write_mark
 from reclaimd.history.trends import Loss, add_loss
 from reclaimd.host.environment import Environment
+from reclaimd.host.mounts import check_answering
 from reclaimd.model import Classification, Kind, Shape, is_within
-from reclaimd.planning.discovery import may_visit
+from reclaimd.planning.projects import may_visit
 from reclaimd.planning.scan import Scan
 from reclaimd.units import HOUR
 
@@ -68,6 +69,7 @@ def _gone(missed: Iterable[_Seen], scan: Scan, env: Environment) -> list[_Seen]:
     def is_gone(seen: _Seen) -> bool:
         try:
             if may_visit(seen.path, env):
+                check_answering(seen.path)
                 os.lstat(seen.path)
         except OSError as error:
             return isinstance(error, FileNotFoundError)

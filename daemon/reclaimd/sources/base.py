@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from reclaimd.errors import cause_of
 from reclaimd.host.environment import Environment
+from reclaimd.host.mounts import check_answering, resolve
 from reclaimd.host.processes import Process, ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.model import Classification, Group, Item, Kind, Root, Shape, Target, Verdict, item_id
@@ -52,7 +53,7 @@ class Source:
 
 def root_at(role: str, path: str, *, owned: bool = True) -> Iterator[Root]:
     """The canonical root, unless nothing is there. One that cannot be read is still a root, so that scans say so."""
-    root = Root(role, os.path.realpath(path), owned)
+    root = Root(role, resolve(path), owned)
     try:
         os.stat(root.path)
     except (FileNotFoundError, NotADirectoryError):
@@ -107,6 +108,7 @@ def uninspectable(processes: Iterable[Process]) -> Verdict | None:
 def strange(harness: str, kind: Kind, root: str, path: str, veto: Verdict) -> Item:
     """Stands for something that could not be understood, where an item belongs."""
     try:
+        check_answering(path)
         mtime = os.lstat(path).st_mtime
     except OSError:
         mtime = 0.0

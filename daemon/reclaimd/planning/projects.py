@@ -1,0 +1,73 @@
+"""Looks at the projects that sessions name. They lie anywhere, also on a mount that does not answer."""
+
+from collections import Counter
+from collections.abc import Container, Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+from reclaimd.host.environment import Environment
+from reclaimd.host.mounts import NoAnswer, read_mounts, resolve
+from reclaimd.host.presence import is_absent
+from reclaimd.model import Item
+from reclaimd.sources.base import Findings, doubt
+from reclaimd.text import count
+
+
+class Places(NamedTuple):
+    """Where some projects lead, by their recorded paths."""
+
+    real: dict[str, str]
+    silent: dict[str, str]  # The mount on the way that does not answer.
+
+
+def may_visit(project: str, env: Environment) -> bool:
+    """On macOS, touching these places from the service can block for hours on a privacy prompt."""
+    guarded = (f"{env.home}/Documents/", f"{env.home}/Desktop/", f"{env.home}/Downloads/", "/Volumes/")
+    return not (env.is_macos and f"{project}/".startswith(guarded))
+
+
+def locate_projects(projects: Iterable[str], mounts: Container[str]) -> Places:
+    places = Places({}, {})
+    for project in projects:
+        try:
+            places.real[project] = resolve(project, mounts)
+        except NoAnswer as error:
+            places.silent[project] = error.filename
+    return places
+
+
+def named_projects(items: Iterable[Item], env: Environment) -> set[str]:
+    """Return the items' projects that may be visited."""
+    return {project for project in {item.project for item in items} if project and may_visit(project, env)}
+
+
+def gone_projects(items: Iterable[Item], env: Environment) -> set[str]:
+    """Return the items' projects that no longer exist. An unmounted disk or a denied permission is no evidence."""
+
+    def is_gone(project: str) -> bool:
+        try:
+            return is_absent(project)
+        except OSError:
+            return False
+
+    return set(filter(is_gone, locate_projects(named_projects(items, env), read_mounts()).real))
+
+
+def with_real_projects(findings: Findings, env: Environment, mounts: Container[str]) -> Findings:
+    """Add where each item's project leads. One that does not answer could lead to a kept project, so its items stay."""
+    real, silent = locate_projects(named_projects(findings.items, env), mounts)
+
+    def located(item: Item) -> Item:
+        if item.project in silent:
+            veto = doubt(f"its project is unknown, since {silent[item.project]} does not answer")
+            return replace(item, vetoes=(*item.vetoes, veto))
+        path = real.get(item.project or "", item.project)
+        return item if path == item.project else replace(item, real_project=path)
+
+    held = Counter(silent[item.project] for item in findings.items if item.project in silent)
+    notes = [
+        f"{mount} does not answer, so the project of {count(number, 'item')} is unknown, and nothing of it is offered. "
+        "Reconnect or unmount it, and scan again."
+        for mount, number in held.items()
+    ]
+    return replace(findings, items=list(map(located, findings.items)), notes=[*findings.notes, *notes])

@@ -1,0 +1,46 @@
+"""A network share whose server is away must hang nothing. Commands run as processes, so that a hang fails the test."""
+
+import json
+import os
+
+import pytest
+
+from reclaimd.host.mounts import resolve
+from support.system import silent_mount
+from support.world import Report
+
+
+def finished(world, *arguments):
+    out, err = world.start(*arguments, "--format", "json").communicate(timeout=60)
+    assert out, err
+    return Report(json.loads(out))
+
+
+def test_sessions_whose_project_does_not_answer_stay_and_the_rest_goes(world, claude):
+    (world.home / "nas/deep").mkdir(parents=True)
+    (world.home / "alias").symlink_to("nas/deep")
+    held, control = [claude.session(project=each) for each in ("nas/app", "alias/app")], claude.session()
+    world.write("nas/app/.aider.chat.history.md")
+    world.configure('projects = ["~/nas/other"]\n[keep]\nprojects = ["~/nas/kept"]')
+    earlier = world.scan()
+
+    with silent_mount(world.home / "nas"):
+        scan = finished(world, "scan")
+        receipt = finished(world, "approve", earlier.plan_id, "--yes")
+
+    for report in (scan, receipt):
+        for session in held:
+            assert f"{world.home}/nas does not answer" in report.session(session.id)["reason"]
+            assert "project-gone" not in report.session(session.id)["flags"]
+    assert any("nas does not answer, so the project of 2 items is unknown" in note["text"] for note in scan["notes"])
+    assert receipt.item(harness="aider")["missing"] == []
+    assert [each.transcript.exists() for each in (*held, control)] == [True, True, False]
+
+
+@pytest.mark.parametrize("path", ["a/b", "link/b", "link/../a", "far/b/missing/x", "dangling/x", "a/./b//", "up/a"])
+def test_links_resolve_as_the_system_resolves_them(world, path):
+    (world.home / "a/b").mkdir(parents=True)
+    for name, destination in {"link": "a", "far": world.home / "link", "dangling": "none", "up": "a/.."}.items():
+        (world.home / name).symlink_to(destination)
+
+    assert resolve(f"{world.home}/{path}") == os.path.realpath(f"{world.home}/{path}")
