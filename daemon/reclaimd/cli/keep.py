@@ -22,7 +22,7 @@ def keep(
     Example: reclaimd keep ~/src/shop
     """
     from reclaimd.planning.keeping import pin, unpin
-    from reclaimd.planning.pins import read_pin_file
+    from reclaimd.planning.pins import read_pins
     from reclaimd.reports.pins import coverage_line, list_lines, pin_lines, pins_document, sweep_notes
     from reclaimd.reports.progress import progress
     from reclaimd.reports.terminal import print_json, print_lines
@@ -33,7 +33,7 @@ def keep(
     home, notes = context.env.home, []
     with progress("Looking for it"):
         if what is None:
-            lines = list(list_lines(context, read_pin_file(context)))
+            lines = list(list_lines(context, read_pins(context)))
         elif remove:
             lines = list(pin_lines(unpin(context, what), home, "Unpinned"))
         else:
@@ -41,5 +41,5 @@ def keep(
             notes = sweep_notes(covered, context.env.now())
             lines = [*pin_lines(added, home, "Pinned"), *([coverage_line(covered)] if added.paths else []), *notes]
     if output is Format.JSON:
-        return print_json(pins_document(context, read_pin_file(context), notes))
+        return print_json(pins_document(context, read_pins(context), notes))
     return print_lines(lines)

@@ -3,8 +3,12 @@
 import os
 from dataclasses import dataclass, replace
 
+from reclaimd.errors import UsageError, cause_of
 from reclaimd.host.environment import Environment
+from reclaimd.host.mounts import with_real_paths
+from reclaimd.host.presence import is_absent
 from reclaimd.model import Caller
+from reclaimd.planning.ownership import check_home, check_root_stays_out, check_unused
 from reclaimd.planning.state import State
 from reclaimd.settings import Keep, Settings
 from reclaimd.settings.loading import load_settings
@@ -32,9 +36,8 @@ class Context:
         return replace(load_context(self.env, self.config), state=self.state)
 
     def keep_rules(self) -> Keep:
-        """Harnesses record a project as it was typed or as it resolves, so both forms are kept."""
         keep = self.settings.keep
-        return replace(keep, projects=tuple({*keep.projects, *map(os.path.realpath, keep.projects)}))
+        return replace(keep, projects=with_real_paths(keep.projects))
 
 
 def default_config_file(env: Environment) -> str:
@@ -42,16 +45,28 @@ def default_config_file(env: Environment) -> str:
 
 
 def load_context(env: Environment, config: str | None = None) -> Context:
+    """Read the settings, and refuse a place that is someone else's. Nothing is written."""
+    check_home(env)
     config = config and env.resolve(config)
-    settings = load_settings(
-        config or default_config_file(env),
-        required=bool(config),
-        home=env.home,
-        variables=env.variables,
-        harnesses=NAMES,
-    )
+    settings = load_settings(config or _existing_config(env), home=env.home, variables=env.variables, harnesses=NAMES)
     state = State(settings.state_dir or f"{env.state_home}/reclaimd")
-    return Context(env=env, settings=settings, config=config, state=state)
+    context = Context(env=env, settings=settings, config=config, state=state)
+    for directory in (state.directory, context.data_directory):
+        check_root_stays_out(directory, env)
+    if state.directory != f"{env.state_home}/reclaimd":
+        check_unused(state.directory)
+    return context
+
+
+def _existing_config(env: Environment) -> str | None:
+    """Return the default settings file, unless there is none. One that cannot be reached may say what to keep."""
+    try:
+        return None if is_absent(file := default_config_file(env)) else file
+    except OSError as error:
+        raise UsageError(
+            f"cannot read the settings in {error.filename}: {cause_of(error)}. Nothing was changed.",
+            remedy="Mend the link if it is one, or check the owner and permissions.",
+        ) from None
 
 
 def current_caller(env: Environment, repo: str | None = None) -> Caller:

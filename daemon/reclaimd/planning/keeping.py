@@ -9,7 +9,7 @@ from reclaimd.model import Item, Judged, Kind, Pins, shown_id
 from reclaimd.planning.context import Context
 from reclaimd.planning.grouping import grouped
 from reclaimd.planning.lookup import find_items, look
-from reclaimd.planning.pins import PinFile, editing_pins, read_pin_file
+from reclaimd.planning.pins import PinFile, add_pins, read_pins, remove_pins
 from reclaimd.policy import is_pinned
 from reclaimd.text import one_line, plain
 
@@ -34,16 +34,13 @@ def pin(context: Context, name: str) -> Pinned:
                 f'"{one_line(name, 200)}" is neither an item nor a path that exists. Nothing was pinned.',
                 remedy="Take the id from a plan file or from `reclaimd show`.",
             )
-    with editing_pins(context) as file:
-        file.items = list(dict.fromkeys([*file.items, *pinned.added.items]))
-        file.paths = list(dict.fromkeys([*file.paths, *pinned.added.paths]))
-        file.titles |= pinned.added.titles
+    add_pins(context, pinned.added)
     return pinned
 
 
 def unpin(context: Context, name: str) -> PinFile:
     """Returns what was removed."""
-    before, real = read_pin_file(context), os.path.realpath(_full_path(context, name))
+    before, real = read_pins(context), os.path.realpath(_full_path(context, name))
     items = [key for key in before.items if key == name.strip().lower()]
     paths = [path for path in before.paths if not items and name.strip() and os.path.realpath(path) == real]
     if not (items or paths):
@@ -55,10 +52,9 @@ def unpin(context: Context, name: str) -> PinFile:
             f'"{one_line(name, 200)}" is not pinned. Nothing was changed.',
             remedy="`reclaimd keep --list` lists the pins.",
         )
-    with editing_pins(context) as file:
-        file.items = [key for key in file.items if key not in items]
-        file.paths = [path for path in file.paths if path not in paths]
-    return PinFile(items, paths, before.titles)
+    removed = PinFile(items, paths, before.titles)
+    remove_pins(context, removed)
+    return removed
 
 
 def _pins_for(found: Iterable[Judged]) -> PinFile:
@@ -66,7 +62,7 @@ def _pins_for(found: Iterable[Judged]) -> PinFile:
     file = PinFile()
     for item, _verdict in found:
         if item.kind in (Kind.WORKTREE, Kind.CARGO_TARGET):
-            file.paths += item.paths or [item.path]
+            file.paths.extend(item.paths or [item.path])
         else:
             file.items.append(shown_id(item))
             file.titles[shown_id(item)] = _title(item)

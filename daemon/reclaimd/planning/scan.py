@@ -16,7 +16,7 @@ from reclaimd.planning.context import Context
 from reclaimd.planning.discovery import Discovery, discover
 from reclaimd.planning.grouping import grouped
 from reclaimd.planning.manifest import Selection
-from reclaimd.planning.pins import load_pins
+from reclaimd.planning.pins import load_pins, share_earlier_pins
 from reclaimd.planning.reserve import Step
 from reclaimd.planning.sweeps import sweep_warnings
 from reclaimd.planning.usage import Usage
@@ -95,6 +95,7 @@ def assess(
     context: Context, discovery: Discovery, request: Request, wanted: Callable[[Item], bool] | None = None
 ) -> Scan:
     """Judge what was found. `wanted` is a further filter; like any, it keeps what the items it leaves out need."""
+    share_earlier_pins(context)
     older_than = context.settings.older_than.by_kind()
     if request.older_than_seconds is not None:
         older_than = dict.fromkeys(older_than, request.older_than_seconds)

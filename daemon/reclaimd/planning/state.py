@@ -16,6 +16,8 @@ from reclaimd.history.plans import find_plan, find_receipt
 from reclaimd.history.store import History, open_history
 from reclaimd.planning.reserve import Step, drawing_on_reserve
 
+FOLDERS = ("plans", "inbox", "rejected", "receipts", "digests")
+
 
 @dataclass(frozen=True, slots=True)
 class State:
@@ -58,7 +60,7 @@ class State:
             )
         if mode & 0o077:
             os.chmod(self.directory, 0o700)
-        for name in ("plans", "inbox", "rejected", "receipts", "digests"):
+        for name in FOLDERS:
             os.makedirs(f"{self.directory}/{name}", mode=0o700, exist_ok=True)
 
     @contextlib.contextmanager

@@ -8,6 +8,7 @@ from pathlib import Path
 from reclaimd.errors import ReclaimdError
 from reclaimd.host.environment import Environment
 from reclaimd.planning.context import Context
+from reclaimd.planning.ownership import check_home
 from reclaimd.planning.state import write_atomically
 from reclaimd.service.logs import log_file
 from reclaimd.service.managers import check_storable, manager_for, template
@@ -44,6 +45,7 @@ def install(context: Context) -> Iterator[str]:
 
 
 def uninstall(env: Environment) -> Iterator[str]:
+    check_home(env)
     manager = manager_for(env)
     if not os.path.lexists(manager.file):
         yield f"The service is not installed: there is no {short_path(manager.file, env.home)}"

@@ -12,17 +12,15 @@ from reclaimd.settings.toml import parse_toml
 MAX_FILE_BYTES = 1024 * 1024
 
 
-def load_settings(
-    file: str, *, required: bool, home: str, variables: Mapping[str, str], harnesses: Collection[str]
-) -> Settings:
-    tables = _read_tables(file) if required or os.path.lexists(file) else {}
+def load_settings(file: str | None, *, home: str, variables: Mapping[str, str], harnesses: Collection[str]) -> Settings:
+    tables = _read_tables(file) if file else {}
     overrides = {name: value for name, value in variables.items() if name.upper().startswith("RECLAIMD_") and value}
     if not overrides and all(table == {} and name in vars(Settings()) for name, table in tables.items()):
         return Settings()
     # Importing pydantic costs more than a small scan, and most users set nothing.
     from reclaimd.settings.validation import validate
 
-    return _expanded(validate(tables, file, overrides, harnesses), home)
+    return _expanded(validate(tables, file or "", overrides, harnesses), home)
 
 
 def _read_tables(file: str) -> dict[str, Any]:
