@@ -5,9 +5,9 @@ import plistlib
 import re
 import stat
 import sys
-from dataclasses import fields, is_dataclass, replace
 
 import pytest
+from pydantic import BaseModel
 
 from reclaimd.settings import Settings
 from support.world import PROJECT_ROOT
@@ -188,13 +188,17 @@ def test_a_variable_that_cannot_be_stored_is_refused(world, manager):
 def test_the_settings_file_shows_every_key_with_its_default(world, systemd):
     text = (PROJECT_ROOT / "config/config.toml").read_text()
     world.configure(text)
-    assert world.context.settings == Settings()
+    assert world.context.settings.model_dump() == Settings().model_dump()
 
     world.configure(re.sub(r"(?m)^#(?=[a-z\[])", "", text))
 
     settings = world.context.settings
-    assert replace(settings, state_dir="", harnesses={}) == Settings()
+    assert settings.model_copy(update={"state_dir": "", "harnesses": {}}).model_dump() == Settings().model_dump()
     assert (settings.state_dir, settings.harnesses) == (str(world.state), {"claude": Settings().harness("claude")})
-    tables = [settings, settings.harness("claude"), *filter(is_dataclass, vars(settings).values())]
-    missing = {each.name for table in tables for each in fields(table)} - set(re.findall(r"(?m)^#?\[?(\w+)", text))
+    tables = [
+        settings,
+        settings.harness("claude"),
+        *(value for _key, value in settings if isinstance(value, BaseModel)),
+    ]
+    missing = {key for table in tables for key, _value in table} - set(re.findall(r"(?m)^#?\[?(\w+)", text))
     assert not missing

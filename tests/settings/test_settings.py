@@ -112,3 +112,29 @@ def test_a_file_past_the_limit_is_refused(world):
     world.configure("#" * (2**20 + 1))
 
     assert "1 MiB" in world.run("scan").err
+
+
+def test_every_type_of_value_can_come_from_a_variable(world):
+    world.configure("[harnesses.codex]\nenabled = false\n[harnesses.claude]\nenabled = false")
+    world.variables |= {
+        "RECLAIMD_SCHEDULE__DIGEST": "fri 17:30",
+        "RECLAIMD_KEEP__LAST_PER_PROJECT": "3",
+        "RECLAIMD_KEEP__NAMED": "false",
+        "RECLAIMD_HARNESSES__CLAUDE__ROOTS": '["~/work"]',
+        "RECLAIMD_NOTIFY__URLS": '["json://localhost"]',
+        "RECLAIMD_STATE_DIR": "~/State",
+    }
+
+    settings = world.context.settings
+
+    assert (settings.schedule.digest, settings.keep.last_per_project, settings.keep.named) == ((4, 17, 30), 3, False)
+    assert dict(settings.harness("claude")) == {"enabled": False, "roots": (f"{world.home}/work",)}
+    assert not settings.harness("codex").enabled
+    assert (settings.notify.urls, settings.state_dir) == (("json://localhost",), f"{world.home}/State")
+
+
+@pytest.mark.parametrize("key", ["given", "_env_file", "_cli_parse_args", "Keep"])
+def test_a_key_is_never_an_option_of_the_library_that_reads_it(world, key):
+    world.configure(f"{key} = true")
+
+    assert f"{key}: unknown key" in world.run("scan").err

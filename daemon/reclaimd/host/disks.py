@@ -36,7 +36,7 @@ def measure_space(directory: str) -> tuple[int, int]:
 
 def floor_bytes(disk: Disk, alerts: Alerts) -> int:
     """The default would hold for ever on a small filesystem, such as a /tmp in memory."""
-    small = alerts.min_free == Alerts.min_free and disk.total_bytes < 2 * alerts.min_free
+    small = alerts.min_free == Alerts().min_free and disk.total_bytes < 2 * alerts.min_free
     return disk.total_bytes // 10 if small else alerts.min_free
 
 

@@ -12,7 +12,7 @@ def is_absent(path: str) -> bool:
     `os.path.exists` also says False behind an unreadable directory or a dangling link, such as one to a disk that is
     not mounted. Whatever a keep or a receipt depends on must not take those for absence.
     """
-    place = path = os.path.abspath(path)
+    place = path = path if path.startswith("/") else os.path.join(os.getcwd(), path)
     check_answering(path)
     while True:
         try:

@@ -119,7 +119,8 @@ def leave_out_kept(context: Context, manifest: Manifest, ballot: Ballot, caller:
 
     The service knows only the manifest's caller, so this is also what protects the approver's session and repository.
     """
-    keep = replace(context.keep_rules(), last_per_project=0)  # That rule needs the sessions outside the plan too.
+    # That rule needs the sessions outside the plan too.
+    keep = context.keep_rules().model_copy(update={"last_per_project": 0})
     rules = policy.Rules(
         older_than_seconds=manifest.older_than_seconds, caller=caller, keep=keep, pins=load_pins(context)
     )

@@ -37,7 +37,7 @@ class Context:
 
     def keep_rules(self) -> Keep:
         keep = self.settings.keep
-        return replace(keep, projects=with_real_paths(keep.projects))
+        return keep.model_copy(update={"projects": with_real_paths(keep.projects)})
 
 
 def default_config_file(env: Environment) -> str:

@@ -56,8 +56,8 @@ def plan_to_free(context: Context, discovery: Discovery, request: Request, size_
     if sum(item.size_bytes for item in chosen) >= size_bytes:
         # Applying checks the plan's ages again, so each is lowered only as far as was needed.
         ages = {kind: max(lowest, int(youngest.get(kind, age) // HOUR * HOUR)) for kind, age in configured.items()}
-        older_than = OlderThan(**{kind.replace("-", "_"): age for kind, age in ages.items()})
-        lowered = replace(context, settings=replace(context.settings, older_than=older_than))
+        older_than = OlderThan.model_construct(None, **{kind.replace("-", "_"): age for kind, age in ages.items()})
+        lowered = replace(context, settings=context.settings.model_copy(update={"older_than": older_than}))
         scan = assess(lowered, discovery, replace(request, older_than_seconds=None))
         scan = _offering_only(scan, {item.id for item in chosen}, size_bytes)
     planned = sum(item.size_bytes for item in scan.candidates)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 
 from reclaimd.model import Item
 from reclaimd.planning.context import Context
@@ -21,7 +20,7 @@ def pins_document(context: Context, file: PinFile, notes: Sequence[str]) -> Docu
         "format": FORMAT,
         "items": [{"id": key, "title": file.titles.get(key)} for key in file.items],
         "paths": file.paths,
-        "keep": asdict(context.settings.keep),
+        "keep": dict(context.settings.keep),
         "notes": notes,
     }
 

@@ -1,23 +1,27 @@
-"""The settings and their defaults. These are plain values, so that reading them imports no validator."""
+"""The settings and their defaults."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, PlainValidator
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    InitSettingsSource,
+    NoDecode,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+)
 
 from reclaimd.model import Kind
 from reclaimd.units import DAY, HOUR, MINUTE, parse_age, parse_interval, parse_size, parse_weekly
 
+PREFIX = "RECLAIMD_"
 
-@dataclass(frozen=True)
-class _Parsed:
-    """Has pydantic use our strict parser: its own takes "1,500MB" for one byte and 30 for 30 seconds."""
 
-    parse: Callable[[str], object]
-
-    def __get_pydantic_core_schema__(self, _source: object, _handler: object) -> object:
-        from pydantic_core import core_schema
-
-        return core_schema.no_info_plain_validator_function(lambda value: self.parse(str(value)))
+def _parsed_by(parse: Callable[[str], object]) -> PlainValidator:
+    """Use our strict parser: pydantic's own takes "1,500MB" for one byte and 30 for 30 seconds."""
+    return PlainValidator(lambda value: parse(str(value)))
 
 
 def _parse_path(text: str) -> str:
@@ -34,20 +38,19 @@ def _parse_count(text: str) -> int:
     return int(text)
 
 
-AgeSeconds = Annotated[int, _Parsed(parse_age)]
-IntervalSeconds = Annotated[int, _Parsed(parse_interval)]
-SizeBytes = Annotated[int, _Parsed(parse_size)]
-Weekly = Annotated[tuple[int, int, int], _Parsed(parse_weekly)]
-Count = Annotated[int, _Parsed(_parse_count)]
-FullPath = Annotated[str, _Parsed(_parse_path)]
+AgeSeconds = Annotated[int, _parsed_by(parse_age)]
+IntervalSeconds = Annotated[int, _parsed_by(parse_interval)]
+SizeBytes = Annotated[int, _parsed_by(parse_size)]
+Weekly = Annotated[tuple[int, int, int], NoDecode, _parsed_by(parse_weekly)]
+Count = Annotated[int, _parsed_by(_parse_count)]
+FullPath = Annotated[str, _parsed_by(_parse_path)]
 
 
-class _Table:
-    # A misspelt keep list would otherwise protect nothing, silently.
-    __pydantic_config__: ClassVar[dict[str, Any]] = {"extra": "forbid"}
+class _Table(BaseModel):
+    # An unknown key is refused, since a misspelt keep list would protect nothing.
+    model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-@dataclass(frozen=True, kw_only=True)
 class OlderThan(_Table):
     transcript: AgeSeconds = 30 * DAY
     subagent: AgeSeconds = 30 * DAY
@@ -60,10 +63,9 @@ class OlderThan(_Table):
 
     def by_kind(self) -> dict[Kind, int]:
         """A database has no entry: compacting it loses nothing, so age does not apply."""
-        return {Kind(name.replace("_", "-")): seconds for name, seconds in vars(self).items()}
+        return {Kind(name.replace("_", "-")): seconds for name, seconds in self}
 
 
-@dataclass(frozen=True, kw_only=True)
 class Keep(_Table):
     projects: tuple[FullPath, ...] = ()
     named: bool = True
@@ -71,7 +73,6 @@ class Keep(_Table):
     main_sessions: tuple[str, ...] = ("opencode",)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Schedule(_Table):
     scan_every: IntervalSeconds = 6 * HOUR
     rescan_after: IntervalSeconds = 10 * MINUTE
@@ -79,35 +80,64 @@ class Schedule(_Table):
     plan_lifetime: IntervalSeconds = 14 * DAY
 
 
-@dataclass(frozen=True, kw_only=True)
 class Alerts(_Table):
     growth_per_hour: SizeBytes = 5 * 10**9
     min_free: SizeBytes = 5 * 10**9
 
 
-@dataclass(frozen=True, kw_only=True)
 class Notify(_Table):
     desktop: bool = True
     urls: tuple[str, ...] = ()
     remote_details: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
 class Harness(_Table):
     enabled: bool = True
     roots: tuple[FullPath, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    state_dir: FullPath = ""  # Empty until loaded: the default depends on the environment.
+class Given(NamedTuple):
+    """What the user set: the tables of the settings file, and the variables that override them."""
+
+    tables: Mapping[str, Any] = {}
+    variables: Mapping[str, str] = {}
+
+
+class Settings(BaseSettings):
+    """Made with `Settings(given=Given(...))`. Without that argument it holds the defaults."""
+
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX,
+        env_nested_delimiter="__",
+        case_sensitive=True,
+        extra="forbid",
+        frozen=True,
+        validate_default=False,
+    )
+
+    state_dir: FullPath = ""  # The default depends on the environment.
     projects: tuple[FullPath, ...] = ()
-    older_than: OlderThan = field(default_factory=OlderThan)
-    keep: Keep = field(default_factory=Keep)
-    schedule: Schedule = field(default_factory=Schedule)
-    alerts: Alerts = field(default_factory=Alerts)
-    notify: Notify = field(default_factory=Notify)
-    harnesses: dict[str, Harness] = field(default_factory=dict)
+    older_than: OlderThan = OlderThan()
+    keep: Keep = Keep()
+    schedule: Schedule = Schedule()
+    alerts: Alerts = Alerts()
+    notify: Notify = Notify()
+    harnesses: dict[str, Harness] = {}
 
     def harness(self, name: str) -> Harness:
-        return self.harnesses.get(name, Harness())
+        return self.harnesses.get(name) or Harness()
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        """Rank the variables above the file. They come from our `Environment`, not from this process."""
+        given: Given = init_settings().get("given", Given())
+        variables = EnvSettingsSource(settings_cls, case_sensitive=False)
+        variables.env_vars = {name.lower(): value for name, value in given.variables.items()}
+        return variables, InitSettingsSource(settings_cls, dict(given.tables))

@@ -1,12 +1,15 @@
-"""Finds and reads the settings file."""
+"""Reads the settings from their file and from RECLAIMD_ variables."""
 
 import os
-from collections.abc import Collection, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
+from pydantic import ValidationError
+from pydantic_settings import SettingsError
+
 from reclaimd.errors import UsageError, cause_of
-from reclaimd.settings import Settings
+from reclaimd.settings import PREFIX, Given, Settings
+from reclaimd.settings.mistakes import describe, unknown_harnesses, unknown_variables, variable_name
 from reclaimd.settings.toml import parse_toml
 
 MAX_FILE_BYTES = 1024 * 1024
@@ -14,13 +17,29 @@ MAX_FILE_BYTES = 1024 * 1024
 
 def load_settings(file: str | None, *, home: str, variables: Mapping[str, str], harnesses: Collection[str]) -> Settings:
     tables = _read_tables(file) if file else {}
-    overrides = {name: value for name, value in variables.items() if name.upper().startswith("RECLAIMD_") and value}
-    if not overrides and all(table == {} and name in vars(Settings()) for name, table in tables.items()):
-        return Settings()
-    # Importing pydantic costs more than a small scan, and most users set nothing.
-    from reclaimd.settings.validation import validate
+    overrides = {name: value for name, value in variables.items() if name.upper().startswith(PREFIX) and value}
+    if mistakes := unknown_variables(overrides, harnesses):
+        raise _refusal(mistakes)
+    # The file is checked alone first, so that each mistake is reported where it was made.
+    stored = _validated(Given(tables), harnesses, lambda key: f"{file}: {key}")
+    settings = _validated(Given(tables, overrides), harnesses, variable_name) if overrides else stored
 
-    return _expanded(validate(tables, file or "", overrides, harnesses), home)
+    def expand(*paths: str) -> tuple[str, ...]:
+        return tuple(path and os.path.normpath(home + path[1:] if path.startswith("~") else path) for path in paths)
+
+    # A variable adds to the file's kept projects. It must not quietly end their protection.
+    kept = expand(*dict.fromkeys(stored.keep.projects + settings.keep.projects))
+    return settings.model_copy(
+        update={
+            "state_dir": expand(settings.state_dir)[0],
+            "projects": expand(*settings.projects),
+            "keep": settings.keep.model_copy(update={"projects": kept}),
+            "harnesses": {
+                name: each.model_copy(update={"roots": expand(*each.roots)})
+                for name, each in settings.harnesses.items()
+            },
+        }
+    )
 
 
 def _read_tables(file: str) -> dict[str, Any]:
@@ -34,14 +53,20 @@ def _read_tables(file: str) -> dict[str, Any]:
         ) from None
 
 
-def _expanded(settings: Settings, home: str) -> Settings:
-    def expand(*paths: str) -> tuple[str, ...]:
-        return tuple(path and os.path.normpath(home + path[1:] if path.startswith("~") else path) for path in paths)
+def _validated(given: Given, harnesses: Collection[str], place_of: Callable[[str], str]) -> Settings:
+    try:
+        settings = Settings(given=given)  # type: ignore[call-arg]
+        mistakes = unknown_harnesses(settings, harnesses)
+    except ValidationError as error:
+        mistakes = [describe(details, harnesses) for details in error.errors()]
+    except SettingsError:
+        names = ", ".join(given.variables)
+        raise _refusal([f'{names}: a list in a variable must be JSON, such as ["~/src/shop"]']) from None
+    if mistakes:
+        raise _refusal([f"{place_of(key)}: {mistake}" for key, mistake in mistakes])
+    return settings
 
-    return replace(
-        settings,
-        state_dir=expand(settings.state_dir)[0],
-        projects=expand(*settings.projects),
-        keep=replace(settings.keep, projects=expand(*settings.keep.projects)),
-        harnesses={name: replace(each, roots=expand(*each.roots)) for name, each in settings.harnesses.items()},
-    )
+
+def _refusal(mistakes: list[str]) -> UsageError:
+    lines = "".join(f"  {mistake}\n" for mistake in mistakes)
+    return UsageError(f"the settings are not valid:\n{lines}Nothing was changed.", remedy="Correct them and try again.")
