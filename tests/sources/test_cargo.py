@@ -92,6 +92,32 @@ def test_data_named_like_a_dependency_stays(world, repos, name):
     stays(world, target, "dirty", "Cargo did not make")
 
 
+def in_new_layout(world, path):
+    return cargo.target(world, path, new_layout=True)
+
+
+def test_target_in_the_new_layout_goes_alone_or_with_its_clone(world, repos):
+    target, clone = project(world, "new", in_new_layout), repos.clone("clone")
+    in_new_layout(world, clone)
+    for name in ("fingerprint/lib-shop", "out/libshop.rlib", "out/shop.d"):
+        world.write(target / "debug/build/shop/4567" / name)
+    for name in ("libshop.rlib", "libshop.d"):
+        world.write(target / "debug" / name)
+    cleanup(world, "--all")
+    assert (target.exists(), clone.exists()) == (False, False)
+
+
+@pytest.mark.parametrize("name", ["app.db", "config", "settings"])
+def test_target_in_the_new_layout_holding_something_else_stays(world, repos, name):
+    target = project(world, "mixed", in_new_layout)
+    library = ("config/4567/fingerprint/lib-config", "config/4567/out/config-4567.d")
+    build_script = ("my-app/89ab/fingerprint/run", "my-app/89ab/run/stdout", "my-app/89ab/out/settings")
+    for built in (*library, *build_script):
+        world.write(target / "debug/build" / built)
+    world.write(target / "debug" / name)
+    stays(world, target, "dirty", f"Cargo did not make target/debug/{name}")
+
+
 def test_another_tools_tag_is_no_proof(world, repos):
     target = project(world, "tagged")
     world.write(target / "CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55\n")

@@ -20,14 +20,17 @@ def crate(world, path):
     return path
 
 
-def target(world, project):
-    """Only the target. `crate` writes the project."""
+def target(world, project, *, new_layout=False):
+    """Only the target. `crate` writes the project. The new layout is that of `-Zbuild-dir-new-layout`."""
+    unit = "build/my-app/0123"
+    fingerprint = f"{unit}/fingerprint" if new_layout else ".fingerprint/my-app-0123"
+    program = f"{unit}/out/my_app" if new_layout else "deps/my_app-0123"
     top = project / "target"
     world.write(top / "CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55\n# created by cargo\n")
     world.write(top / ".rustc_info.json", "{}")
-    for name in (".cargo-lock", ".fingerprint/my-app-0123/bin-my-app", "my-app.d"):
+    for name in (".cargo-lock", f"{fingerprint}/bin-my-app", "my-app.d"):
         world.write(top / "debug" / name, "")
-    os.link(world.write(top / "debug/deps/my_app-0123", "program" * 9000), top / "debug/my-app")
+    os.link(world.write(top / "debug" / program, "program" * 9000), top / "debug/my-app")
     world.write(top / "debug/incremental/my_app-0123/cache", "cache" * 9000)
     return top
 

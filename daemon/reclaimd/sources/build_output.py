@@ -63,11 +63,12 @@ def _is_profile(path: str) -> bool:
 
 
 def _foreign_to_profile(profile: str) -> Iterator[str]:
-    """Each final artifact is a copy of one in deps/, where its name has a hash and underscores."""
-    deps = os.listdir(f"{profile}/deps") if _is_directory(f"{profile}/deps") else []
-    built = {name.partition(".")[0].partition("-")[0] for name in deps}
+    """Yield the entries that are neither Cargo's own nor a copy of something that it compiled."""
+    compiled = list(_compiled_names(profile))
+    # The original's name has underscores, and may have a hash.
+    built = {name.partition(".")[0].partition("-")[0] for name in compiled}
     # A program may keep `config` or `log` beside itself, and those are libraries' names too.
-    programs = {name.partition("-")[0] for name in deps if "." not in name}
+    programs = {name.partition("-")[0] for name in compiled if "." not in name}
     for name in sorted(os.listdir(profile)):
         stem, suffix = os.path.splitext(name)
         is_artifact = (
@@ -77,6 +78,20 @@ def _foreign_to_profile(profile: str) -> Iterator[str]:
         )
         if not is_artifact and name not in (*_PROFILE_DIRECTORIES, *_LOCKS, ".DS_Store"):
             yield f"{profile}/{name}"
+
+
+def _compiled_names(profile: str) -> Iterator[str]:
+    """Yield the names of rustc's output: in deps/, or in build/PACKAGE/HASH/out/ with Cargo's new layout."""
+    yield from _names_in(f"{profile}/deps")
+    for package in _names_in(f"{profile}/build"):
+        for unit in (f"{profile}/build/{package}/{name}" for name in _names_in(f"{profile}/build/{package}")):
+            # Beside run/, out/ holds what a build script wrote, under any name.
+            if _is_directory(f"{unit}/fingerprint") and not _is_directory(f"{unit}/run"):
+                yield from _names_in(f"{unit}/out")
+
+
+def _names_in(path: str) -> list[str]:
+    return os.listdir(path) if _is_directory(path) else []
 
 
 def _is_directory(path: str) -> bool:
