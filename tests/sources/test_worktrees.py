@@ -1,10 +1,10 @@
 """Every test applies its plan, beside a clean clone that must go."""
 
 import os
-import shlex
 import shutil
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -208,13 +208,71 @@ def test_registered_worktree_with_work_gets_no_remove_line(repos, work, _classif
     assert stays(repos, worktree, "active_worktree", reason)["note"] is None
 
 
+def follow_advice(world, item):
+    subprocess.run(item["note"].partition(": ")[2], shell=True, env=world.variables, check=True)
+
+
 def test_idle_registered_worktree_stays_with_a_remove_line_that_works(repos):
     worktree = repos.worktree("it's $(linked)")
     other_branch(repos, repos.main)
     item = stays(repos, worktree, "active_worktree", "idle, clean and pushed")
     assert item["bytes"] > 0
     assert item["note"].startswith("to free ")
-    subprocess.run(shlex.split(item["note"].partition(": ")[2]), check=True)
+    follow_advice(repos.world, item)
+    assert not worktree.exists()
+
+
+@pytest.mark.parametrize(
+    ("place", "marks", "warned_of"),
+    [
+        ("src/shop/.claude/worktrees/a", {"CLAUDE_BASE": "1" * 40}, None),
+        (".claude-worktrees/shop/a", {"claude-desktop-worktree": ""}, None),
+        (".codex/worktrees/1a2b/shop", {"codex-thread.json": "{}", "config.worktree": "[core]\nworktree=@"}, "Codex"),
+        (".local/share/opencode/worktree/id/a", {}, "OpenCode"),
+        ("src/shop/.gemini/worktrees/a", {}, "Gemini CLI"),
+    ],
+)
+def test_worktree_that_an_agent_made_gets_its_remove_line(world, repos, place, marks, warned_of):
+    worktree = repos.worktree(world.home / place)
+    repos.git(repos.main, "config", "extensions.worktreeConfig", "true")
+    for name, content in marks.items():
+        world.write(repos.git_dir(worktree) / name, content.replace("@", str(worktree)))
+    item = stays(repos, worktree, "active_worktree", "idle, clean and pushed")
+    assert (f"its {warned_of} sessions resume only if" in item["reason"]) == ("resume" in item["reason"])
+    assert ("resume" in item["reason"]) == bool(warned_of)
+    follow_advice(world, item)
+    assert not worktree.exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("config.worktree", "[core]\nworktree = /w\n[user]\nemail = me@work.invalid\n"),
+        ("info/sparse-checkout", "/src/\n"),
+        ("claude-desktop-worktree", "notes"),
+        ("CLAUDE_BASE/patch", "diff"),
+        ("another-tool.json", "{}"),
+    ],
+)
+def test_anything_else_in_the_admin_directory_withholds_the_remove_line(world, repos, name, content):
+    worktree = repos.worktree("linked")
+    world.write(repos.git_dir(worktree) / name, content)
+    assert stays(repos, worktree, "active_worktree", f"{name.partition('/')[0]} may hold work")["note"] is None
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/stat"), reason="the start time is read from /proc")
+@pytest.mark.parametrize("ending", ["exit", "pid used again"])
+def test_claudes_lock_counts_until_its_process_ends(world, repos, ending):
+    worktree, claude = repos.worktree("linked"), world.spawn("claude")
+    started = int(Path(f"/proc/{claude.pid}/stat").read_text().split()[21])
+    lock = repos.git_dir(worktree) / "locked"
+    world.write(lock, f"claude session linked (pid {claude.pid} start {started})\n")
+    assert stays(repos, worktree, "active_worktree", "but locked: claude session")["note"] is None
+    if ending == "exit":
+        world.end(claude)
+    else:
+        world.write(lock, f"claude session linked (pid {claude.pid} start {started - 1})\n")
+    follow_advice(world, stays(repos, worktree, "active_worktree", "session that locked it has ended"))
     assert not worktree.exists()
 
 

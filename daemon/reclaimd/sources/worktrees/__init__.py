@@ -9,10 +9,12 @@ from functools import cached_property
 from reclaimd.host.environment import Environment
 from reclaimd.host.git import Git
 from reclaimd.host.gitfiles import Checkout, Form, open_checkout, read_lines
+from reclaimd.host.presence import is_absent
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.model import FLOOR_SECONDS, Classification, Item, Kind, Root, Target, Verdict, is_within, item_id
 from reclaimd.sources.base import Findings, Liveness, Source, doubt, paths_of, strange, unreadable
+from reclaimd.sources.worktrees.marks import agent_that_needs, is_stale_claude_lock
 from reclaimd.sources.worktrees.neighbours import Neighbours
 from reclaimd.sources.worktrees.places import REPOSITORY, find_places, locate_places
 from reclaimd.sources.worktrees.work import Inspector, active, asked_again, cannot_tell, last_git_activity
@@ -65,16 +67,24 @@ class _Look:
         tree, repository = item.targets[0], checkout.repository
         item = replace(item, last_activity=max(tree.mtime, last_git_activity(checkout)))
         note = None
+        lock = f"{repository.git_dir}/locked"
+        locked, lock_reason = not is_absent(lock), next(iter(read_lines(lock)), "")
         if loss := self._inspector.loss(checkout, _nested(tree)):
             unknown = loss.classification is Classification.AMBIGUOUS
             state = f"its state is unknown: {loss.reason}" if unknown else loss.reason
-        elif os.path.lexists(lock := f"{repository.git_dir}/locked"):
-            state = ": ".join(["clean and pushed, but locked", *read_lines(lock)[:1]])
+        elif locked and not is_stale_claude_lock(lock_reason, self._table):
+            state = ": ".join(filter(None, ["clean and pushed, but locked", lock_reason]))
         elif self._env.now() - item.last_activity < FLOOR_SECONDS or self._in_use(tree.path):
             state = "clean and pushed, but in use"
         else:
             state = "idle, clean and pushed"
-            command = f"git -C {self._quoted(item.project or '')} worktree remove {self._quoted(tree.path)}"
+            if locked:
+                state += "; the Claude Code session that locked it has ended"
+            if agent := agent_that_needs(repository):
+                state += f"; once it is removed, its {agent} sessions resume only if you add it again"
+            main, path = self._quoted(item.project or ""), self._quoted(tree.path)
+            steps = ("unlock", "remove") if locked else ("remove",)
+            command = " && ".join(f"git -C {main} worktree {step} {path}" for step in steps)
             note = f"to free {format_size(tree.size_bytes)}: {command}"
         return replace(item, vetoes=(active(f"registered; {state}"),), note=note)
 

@@ -14,6 +14,7 @@ from reclaimd.model import Classification, Verdict, is_within
 from reclaimd.sources.base import Liveness, doubt, is_own
 from reclaimd.sources.worktrees.commits import Commits
 from reclaimd.sources.worktrees.files import tree_of_files, uncommitted
+from reclaimd.sources.worktrees.marks import is_agents_mark
 
 _UNFINISHED = {
     "rebase-merge": "a rebase",
@@ -29,14 +30,14 @@ _UNFINISHED = {
 _ORDINARY = frozenset(
     {
         *("HEAD", "ORIG_HEAD", "FETCH_HEAD", "REBASE_HEAD", "AUTO_MERGE", "MERGE_RR", "COMMIT_EDITMSG"),
-        *("index", "info", "logs", "refs", "config.worktree", "opencode", ".DS_Store"),
+        *("index", "logs", "refs", "opencode", ".DS_Store"),
     }
 )
 _ORDINARY_BY_FORM = {
     Form.LINKED: _ORDINARY | {"commondir", "gitdir", "locked"},
     Form.CLONE: _ORDINARY
     | {"branches", "config", "description", "gc.log", "hooks", "lfs", "objects", "packed-refs", "rr-cache", "shallow"}
-    | {"worktrees"},
+    | {"config.worktree", "info", "worktrees"},
 }
 
 
@@ -89,7 +90,7 @@ class Inspector:
             if form is Form.ORPHAN:
                 yield from self._of_orphan(repository, doomed)
                 return
-            yield from _in_git_dir(checkout)
+            yield from _in_git_dir(self._git, checkout)
             yield from map(dirty, uncommitted(self._git, repository))
             yield from (self._of_clone if form is Form.CLONE else self._of_linked)(repository, doomed)
 
@@ -125,14 +126,16 @@ class Inspector:
         return self._commits[key]
 
 
-def _in_git_dir(checkout: Checkout) -> Iterator[Verdict]:
-    names = sorted(os.listdir(checkout.repository.git_dir))
+def _in_git_dir(git: Git, checkout: Checkout) -> Iterator[Verdict]:
+    form, repository = checkout
+    names = sorted(os.listdir(repository.git_dir))
     yield from (dirty(f"{_UNFINISHED[name]} is unfinished") for name in names if name in _UNFINISHED)
     if "HEAD" not in names:
         yield doubt("its .git is not a repository")
     for name in names:
-        if name not in _ORDINARY_BY_FORM[checkout.form]:
-            yield dirty(f"{checkout.repository.git_dir}/{name} may hold work")
+        if name in _ORDINARY_BY_FORM[form] or (form is Form.LINKED and is_agents_mark(git, repository, name)):
+            continue
+        yield dirty(f"{repository.git_dir}/{name} may hold work")
 
 
 def last_git_activity(checkout: Checkout) -> float:
