@@ -1,8 +1,11 @@
+import os
+
 import pytest
 
 from support import amplihack, cargo
 from support.goose import Goose
 from support.opencode import OpenCode
+from support.system import mounted
 from support.worktrees import Repos, cleanup
 
 AGE = ("--older-than", "7d")
@@ -95,6 +98,49 @@ def test_directory_that_apply_is_run_from_stays(world, repos):
     assert receipt.item(path=str(entered))["classification"] == "skipped_current_repo"
     assert (receipt["summary"]["skipped"], receipt["summary"]["deleted"]) == (1, 1)
     assert (entered.exists(), control.exists()) == (True, False)
+
+
+def target_in(world, place):
+    return cargo.target(world, cargo.crate(world, world.home / place))
+
+
+def test_cargo_targets_of_the_repositorys_siblings_go(world, repos):
+    beside = [target_in(world, "src/old-crate"), cargo.target(world, world.home / "src/sources-gone")]
+    too_far = [target_in(world, "src/group/crate"), target_in(world, "elsewhere/crate")]
+    (world.home / "src/link").symlink_to(too_far[1].parent)
+    world.write("src/maven/target/classes/App.class")
+    assert world.scan()["items"] == world.scan("--kind", "cargo-target")["items"] == []
+    world.directory = world.base
+    dry_run, _receipt = cleanup(world, "--cargo-targets", "--repo", repos.main)
+    assert sorted(item["path"] for item in dry_run["items"]) == list(map(str, beside))
+    assert [path.exists() for path in (*beside, *too_far)] == [False, False, True, True]
+
+
+def test_cargo_targets_beside_the_repository_stay_when_something_needs_them(world, repos):
+    workspace, shared, control = (target_in(world, place) for place in ("src", "src/shared", "src/control"))
+    builder = cargo.crate(world, world.home / "src/builder")
+    world.write(builder / ".cargo/config.toml", '[build]\ntarget-dir = "../shared/target"\n')
+    linked = target_in(world, repos.worktree(world.home / "src/shop.topic"))
+    dry_run, _receipt = cleanup(world, "--cargo-targets")
+    verdicts = [dry_run.item(path=str(path))["classification"] for path in (workspace, shared, linked)]
+    assert verdicts == ["skipped_current_repo", "skipped_protected", "skipped_active_worktree"]
+    assert [path.exists() for path in (workspace, shared, linked, control)] == [True, True, True, False]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="giving a directory to another user needs root")
+def test_another_users_project_beside_the_repository_is_left_out(world, repos):
+    theirs, control = target_in(world, "src/theirs"), target_in(world, "src/control")
+    os.chown(theirs.parent, 12345, 12345)
+    cleanup(world, "--cargo-targets")
+    assert (theirs.exists(), control.exists()) == (True, False)
+
+
+def test_mount_beside_the_repository_is_left_out(world, repos):
+    (point := world.home / "src/disk").mkdir()
+    with mounted(point, "-t", "tmpfs", "tmpfs"):
+        across, control = target_in(world, point), target_in(world, "src/control")
+        cleanup(world, "--cargo-targets")
+        assert (across.exists(), control.exists()) == (True, False)
 
 
 def test_text_shows_skipped_items_on_request_and_keeps_names_inert(world, repos):

@@ -11,6 +11,7 @@ from reclaimd.model import FLOOR_SECONDS, Category, Kind
 from reclaimd.planning.context import Context, current_caller, enclosing_repository
 from reclaimd.planning.manifest import Manifest, Selection, open_manifest
 from reclaimd.planning.scan import Request
+from reclaimd.sources.cargo import crates_beside
 
 _DRY_RUN_FIRST = "Run the same command without --apply first, and review what it lists."
 
@@ -31,6 +32,7 @@ def cleanup_request(
         selection=Selection(kinds=kinds),
         older_than_seconds=older_than_seconds,
         caller=current_caller(env, repository),
+        crates=tuple(crates_beside(repository, env)) if Category.CARGO_TARGETS in categories else (),
         label=json.dumps(["cleanup", sorted(categories), older_than_seconds, repository]),
     )
 

@@ -31,6 +31,7 @@ class Request:
     selection: Selection = field(default_factory=Selection)
     older_than_seconds: int | None = None  # For every kind, instead of the settings.
     caller: Caller = field(default_factory=Caller)
+    crates: tuple[str, ...] = ()  # Cargo projects to look in, besides the known projects.
     strict: bool = False
     label: str | None = None  # Lets a later command find this scan again.
 
@@ -81,7 +82,7 @@ def scan(context: Context, request: Request, on_measure: Callable[[], None] = la
 
 def survey(context: Context, request: Request, on_measure: Callable[[], None] = lambda: None) -> Discovery:
     reader = Reader(on_measure=on_measure)
-    projects = (*request.caller.repositories, *filter(None, [request.selection.project]))
+    projects = (*request.caller.repositories, *request.crates, *filter(None, [request.selection.project]))
     with context.state.room(Step.LOOK):
         # A first run on a full disk has no history, and can still report.
         with suppress(OSError, sqlite3.Error), context.state.history() as history:

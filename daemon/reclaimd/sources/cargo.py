@@ -8,10 +8,11 @@ from dataclasses import replace
 from reclaimd.host.environment import Environment
 from reclaimd.host.git import Git
 from reclaimd.host.gitfiles import Form, enclosing_checkouts, open_checkout
+from reclaimd.host.mounts import read_mounts
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.model import Classification, Item, Kind, Lock, Root, Target, Verdict, item_id
-from reclaimd.sources.base import Findings, Liveness, Search, Source, doubt, paths_of, root_at, running
+from reclaimd.sources.base import Findings, Liveness, Search, Source, doubt, is_own, paths_of, root_at, running
 from reclaimd.sources.build_output import cargo_locks, foreign_to_cargo, has_cargo_tag
 from reclaimd.sources.worktrees.places import find_places, locate_places, repositories_of
 from reclaimd.sources.worktrees.work import active, asked_again, cannot_tell, dirty
@@ -37,6 +38,20 @@ def _locate(search: Search) -> Iterator[Root]:
     if found:
         shared = {target for crate in roots for target in _builds_elsewhere(crate, search.env)}
         yield from (Root(_SHARED, f"{crate}/target", owned=False) for crate in found if f"{crate}/target" in shared)
+
+
+def crates_beside(repository: str, env: Environment) -> list[str]:
+    """Return the Cargo projects among a repository's parent and siblings. Links, mounts and others' are left out."""
+    parent, mounts = os.path.dirname(repository), read_mounts()
+    places = [parent]
+    with suppress(OSError), os.scandir(parent) as entries:
+        places += [entry.path for entry in entries if entry.path not in mounts and entry.is_dir(follow_symlinks=False)]
+    # One with no target of its own may build in another's.
+    return sorted(
+        place
+        for place in places
+        if is_own(place, env.uid) and (os.path.lexists(f"{place}/Cargo.toml") or _seems_cargos(place))
+    )
 
 
 def _crates_in(top: str) -> Iterator[str]:
