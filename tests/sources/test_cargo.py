@@ -6,7 +6,7 @@ import pytest
 
 from support import cargo
 from support.system import mode
-from support.worktrees import Repos, cleanup, register
+from support.worktrees import Repos, cleanup, register, unmounted, unreadable
 from support.world import wait_for
 
 
@@ -160,6 +160,35 @@ def test_target_that_the_current_repository_builds_in_stays(world, repos):
     target = project(world, "shared")
     world.write(repos.main / ".cargo/config.toml", f'[build]\ntarget-dir = "{target}"\n')
     stays(world, target, "protected", "other projects build in it")
+
+
+@pytest.mark.parametrize(
+    ("hide", "part"),
+    [
+        *((unreadable, part) for part in (".", ".cargo", ".cargo/config.toml")),
+        *((unmounted, part) for part in (".cargo", ".cargo/config.toml")),
+    ],
+)
+def test_target_stays_while_a_project_that_may_build_in_it_cannot_be_read(world, repos, hide, part):
+    shared, control = project(world, "shared"), project(world, "control")
+    builder = project(world, "builder", lambda _world, path: path)
+    world.write(builder / ".cargo/config.toml", f'[build]\ntarget-dir = "{shared}"\n')
+    with hide(world, builder / part):
+        dry_run, _receipt = cleanup(world, "--cargo-targets")
+    reason = dry_run.item(path=str(shared), classification="skipped_ambiguous")["reason"]
+    assert f"cannot tell whether {builder} builds in it" in reason
+    cleanup(world, "--cargo-targets")
+    assert (shared.exists(), control.exists()) == (True, False)
+
+
+def test_target_stays_while_its_repositorys_index_cannot_be_seen(world, repos):
+    other = Repos(world, "other").main
+    register(world, other)
+    target = cargo.target(world, other)
+    with unmounted(world, other / ".git/index"):
+        stays(world, target, "ambiguous", "which is not there")
+    cleanup(world, "--cargo-targets")
+    assert not target.exists()
 
 
 def test_target_of_a_current_repository_under_a_worktree_root_stays(world, repos):

@@ -11,7 +11,7 @@ import pytest
 from reclaimd.host import git as host_git
 from support import cargo
 from support.system import mode
-from support.worktrees import Repos, cleanup, register
+from support.worktrees import Repos, cleanup, register, unmounted, unreadable
 
 
 @pytest.fixture
@@ -343,6 +343,79 @@ def test_lender_of_objects_stays(world, repos):
     lender = repos.clone("lender")
     register(world, repos.clone(world.home / "borrower", "--reference", lender))
     stays(repos, lender, "protected", "borrows its objects")
+
+
+def unseen(world, path, hidden, reason=""):
+    """While `hidden` is entered, the checkout at `path` is ambiguous and stays."""
+    with hidden:
+        item = cleanup(world, "--worktrees")[0].item(path=str(path))
+    assert (item["classification"], item["note"], reason in item["reason"]) == ("skipped_ambiguous", None, True), item
+    assert path.exists()
+
+
+@pytest.mark.parametrize(
+    ("hide", "part"),
+    [
+        *((unreadable, part) for part in (".", ".git", ".git/objects/info")),
+        *((unmounted, part) for part in (".git", ".git/objects/info", ".git/objects/info/alternates")),
+    ],
+)
+def test_lender_stays_while_its_borrower_cannot_be_seen(world, repos, hide, part):
+    lender, control, orphan = repos.clone("lender"), repos.clone("control"), repos.orphan("orphan")
+    register(world, borrower := repos.clone(world.home / "borrower", "--reference", lender))
+    unseen(world, lender, hide(world, borrower / part), f"cannot tell whether {borrower} borrows from it")
+    assert not orphan.exists()
+    goes(repos, control)
+    assert lender.exists()
+
+
+def test_remote_stays_though_an_earlier_one_cannot_be_seen(world, repos):
+    closed, remote = repos.clone(world.home / "closed"), repos.clone("remote")
+    for path in (closed, remote):
+        repos.git(repos.main, "remote", "add", path.name, path)
+    control = repos.clone("control")
+    with unreadable(world, closed):
+        dry_run, _receipt = cleanup(world, "--worktrees")
+    assert dry_run.item(path=str(remote))["classification"] == "skipped_protected"
+    assert (remote.exists(), control.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("hide", [unreadable, unmounted])
+def test_clone_whose_remote_cannot_be_seen_is_ambiguous(world, repos, hide):
+    clone = repos.clone("clone", of=repos.origin)
+    unseen(world, clone, hide(world, repos.origin.parent), str(repos.origin.parent))
+    goes(repos, clone)
+
+
+def test_clone_whose_list_of_worktrees_cannot_be_seen_stays(world, repos):
+    clone = repos.clone("clone")
+    worktree = repos.worktree(world.home / "elsewhere", of=clone)
+    unseen(world, clone, unmounted(world, clone / ".git/worktrees"), "which is not there")
+    repos.git(clone, "worktree", "remove", worktree)
+    goes(repos, clone)
+
+
+def test_worktree_whose_entry_cannot_be_seen_is_no_orphan(world, repos):
+    other = Repos(world, "other").main
+    worktree = repos.worktree("linked", of=other)
+    unseen(world, worktree, unmounted(world, other), "which is not there")
+    shutil.rmtree(repos.git_dir(worktree))
+    goes(repos, worktree)
+
+
+@pytest.mark.parametrize("hide", [unreadable, unmounted])
+@pytest.mark.parametrize("part", ["logs", "refs", "locked"])
+def test_worktree_gets_no_remove_line_while_its_records_cannot_be_seen(world, repos, hide, part):
+    worktree = repos.worktree("linked")
+    record = repos.git_dir(worktree) / part
+    if part == "locked":
+        world.write(record, "claude session linked (pid 99999999 start 1)\n")
+    else:
+        record.mkdir(exist_ok=True)
+    with hide(world, record):
+        item = cleanup(world, "--worktrees")[0].item(path=str(worktree))
+    assert (item["note"], str(record) in item["reason"]) == (None, True), item
+    assert stays(repos, worktree, "active_worktree", "idle, clean and pushed")["note"]
 
 
 def test_clones_that_are_each_others_only_remote_stay(repos):

@@ -3,8 +3,11 @@
 import json
 import shutil
 import subprocess
+from contextlib import contextmanager
 
 import pytest
+
+from support.system import mode
 
 IDENTITY = {f"GIT_{role}_{key}": "test" for role in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
 
@@ -12,6 +15,22 @@ IDENTITY = {f"GIT_{role}_{key}": "test" for role in ("AUTHOR", "COMMITTER") for 
 def register(world, project):
     known = json.loads(world.variables.get("RECLAIMD_PROJECTS", "[]"))
     world.variables["RECLAIMD_PROJECTS"] = json.dumps([*known, str(project)])
+
+
+def unreadable(_world, path):
+    return mode(path, 0)
+
+
+@contextmanager
+def unmounted(world, path):
+    """Makes `path` a link to a disk that is not there."""
+    away = path.rename(world.base / "away")
+    path.symlink_to(world.base / "disk" / path.name)
+    try:
+        yield
+    finally:
+        path.unlink()
+        away.rename(path)
 
 
 class Repos:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from reclaimd.errors import cause_of
 from reclaimd.host.environment import Environment
+from reclaimd.host.presence import is_absent
 from reclaimd.host.records import open_regular
 from reclaimd.text import one_line
 
@@ -75,6 +76,8 @@ class Git:
         """For a question that reads the index, and so may hash files."""
         if any(name.startswith("sharedindex.") for name in os.listdir(repository.git_dir)):
             raise GitError("git cannot read a split index without touching it")
+        # This raises for a dangling link, which git would take for an index with no files in it.
+        is_absent(f"{repository.git_dir}/index")
         config = self.config(repository)
         # Reading one rebuilds its trees, and git then renews the times of the objects that hold them.
         if config.get("index.sparse", ["false"])[-1].lower() not in ("false", "no", "off", "0"):

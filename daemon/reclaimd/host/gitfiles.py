@@ -1,12 +1,12 @@
 """How checkouts and repositories point at each other, read from their files, also where git itself would refuse."""
 
 import os
-import stat
 from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
 from reclaimd.host.git import Repository
+from reclaimd.host.presence import is_absent
 from reclaimd.host.records import head_lines, open_regular
 
 
@@ -30,35 +30,42 @@ class Checkout(NamedTuple):
 def open_checkout(path: str) -> Checkout | None:
     """None if it has no `.git`. Raises OSError or ValueError."""
     marker = f"{path}/.git"
-    try:
-        mode = os.lstat(marker).st_mode
-    except (FileNotFoundError, NotADirectoryError):
+    if is_absent(marker):
         return None
-    if stat.S_ISDIR(mode) and not os.path.lexists(f"{marker}/commondir"):
+    if os.path.isdir(marker) and not os.path.islink(marker) and is_absent(f"{marker}/commondir"):
         return Checkout(Form.CLONE, Repository(marker, marker, path))
-    git_dir = os.path.realpath(marker) if os.path.isdir(marker) else _pointer(marker, "gitdir: ")
-    if git_dir is None:
+    named = marker if os.path.isdir(marker) else _named_in(marker, "gitdir: ")
+    if named is None:
         raise ValueError("its .git names no repository")
+    # Asked of the path as it is written: once it is resolved, a dangling link on the way no longer shows.
+    gone, git_dir = is_absent(named), os.path.realpath(named)
     if common_dir := _pointer(f"{git_dir}/commondir"):
         form = Form.LINKED if _pointer(f"{git_dir}/gitdir") == marker else Form.COPY
         return Checkout(form, Repository(git_dir, common_dir, path))
     entries = os.path.dirname(git_dir)
-    if os.path.basename(entries) == "worktrees" and not os.path.lexists(git_dir):
+    if os.path.basename(entries) == "worktrees" and gone:
         return Checkout(Form.ORPHAN, Repository(git_dir, os.path.dirname(entries), path))
     return Checkout(Form.DETACHED, Repository(git_dir, git_dir, path))
 
 
 def enclosing_checkouts(directory: str) -> Iterator[str]:
-    """The directory and those above it that hold a `.git`, nearest first."""
+    """Yield the directory and those above it that hold a `.git`, or may hold one unseen, nearest first."""
     while directory:
-        if os.access(f"{directory}/.git", os.F_OK, follow_symlinks=False):
+        if _may_exist(f"{directory}/.git"):
             yield directory
         directory = directory.rpartition("/")[0]
 
 
+def _may_exist(path: str) -> bool:
+    try:
+        return not is_absent(path)
+    except OSError:
+        return True
+
+
 def repository_at(path: str) -> Repository | None:
-    """The repository, bare or not, that a remote at this path stands for."""
-    for place in (path, f"{path}.git"):
+    """Return the repository, bare or not, that a remote at this path stands for. Raise OSError if it is unseen."""
+    for place in (os.path.realpath(each) for each in (path, f"{path}.git") if not is_absent(each)):
         if checkout := open_checkout(place):
             place = checkout.repository.common_dir
         if os.path.isfile(f"{place}/HEAD") and os.path.isdir(f"{place}/objects"):
@@ -68,11 +75,9 @@ def repository_at(path: str) -> Repository | None:
 
 def registered_worktrees(common_dir: str) -> list[str]:
     """Where a repository believes its linked worktrees are. Some may have been moved or removed."""
-    try:
-        names = os.listdir(f"{common_dir}/worktrees")
-    except (FileNotFoundError, NotADirectoryError):
+    if is_absent(directory := f"{common_dir}/worktrees") or os.path.isfile(directory):
         return []
-    entries = (f"{common_dir}/worktrees/{name}" for name in sorted(names))
+    entries = (f"{directory}/{name}" for name in sorted(os.listdir(directory)))
     return [(_pointer(f"{entry}/gitdir") or entry).removesuffix("/.git") for entry in entries]
 
 
@@ -88,16 +93,21 @@ def object_stores(common_dir: str) -> list[str]:
 
 
 def read_lines(path: str) -> list[str]:
-    """The lines that are not empty; none if there is no such file."""
-    try:
-        with open_regular(path) as stream:
-            return list(filter(None, (os.fsdecode(line).rstrip("\r\n") for line in head_lines(stream))))
-    except (FileNotFoundError, NotADirectoryError):
+    """Return the lines that are not empty; none if there is no such file. Raise OSError if it cannot be seen."""
+    if is_absent(path):
         return []
+    with open_regular(path) as stream:
+        return list(filter(None, (os.fsdecode(line).rstrip("\r\n") for line in head_lines(stream))))
 
 
-def _pointer(path: str, prefix: str = "") -> str | None:
+def _pointer(path: str) -> str | None:
+    """Return the canonical path that a file such as `commondir` names."""
+    named = _named_in(path)
+    return named and os.path.realpath(named)
+
+
+def _named_in(path: str, prefix: str = "") -> str | None:
     line = next(iter(read_lines(path)), "")
     if not line.startswith(prefix) or line == prefix:
         return None
-    return os.path.realpath(os.path.join(os.path.dirname(path), line[len(prefix) :]))
+    return os.path.join(os.path.dirname(path), line[len(prefix) :])

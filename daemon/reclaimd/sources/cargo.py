@@ -9,8 +9,10 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.git import Git
 from reclaimd.host.gitfiles import Form, enclosing_checkouts, open_checkout
 from reclaimd.host.mounts import read_mounts
+from reclaimd.host.presence import is_absent
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
+from reclaimd.host.records import open_regular
 from reclaimd.model import Classification, Item, Kind, Lock, Root, Target, Verdict, item_id
 from reclaimd.sources.base import Findings, Liveness, Search, Source, doubt, is_own, paths_of, root_at, running
 from reclaimd.sources.build_output import cargo_locks, foreign_to_cargo, has_cargo_tag
@@ -21,6 +23,7 @@ HARNESS = "cargo"
 _PROJECT = "project"
 _CHECKOUT = "checkout"  # Under a worktree root.
 _SHARED = "shared"  # A target that is not only its own project's.
+_UNREADABLE = "unreadable"  # A project that may build in any target, for all that can be read of it.
 
 
 def _locate(search: Search) -> Iterator[Root]:
@@ -36,7 +39,12 @@ def _locate(search: Search) -> Iterator[Root]:
     found = sorted(filter(_seems_cargos, roots))
     yield from (Root(*roots[crate], owned=False) for crate in found)
     if found:
-        shared = {target for crate in roots for target in _builds_elsewhere(crate, search.env)}
+        shared: set[str] = set()
+        for crate in sorted(roots):
+            try:
+                shared |= _builds_elsewhere(crate, search.env)
+            except (OSError, ValueError):
+                yield Root(_UNREADABLE, crate, owned=False)
         yield from (Root(_SHARED, f"{crate}/target", owned=False) for crate in found if f"{crate}/target" in shared)
 
 
@@ -69,19 +77,21 @@ def _seems_cargos(crate: str) -> bool:
 
 
 def _builds_elsewhere(crate: str, env: Environment) -> set[str]:
+    """Return the other directories that a project builds in. Raise OSError or ValueError for unreadable settings."""
     import tomllib
 
     places = [f"{crate}/target"]
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        if os.path.isfile(settings := f"{crate}/.cargo/config.toml"):
-            with open(settings, encoding="utf-8-sig") as file:
-                places.append(os.path.join(crate, tomllib.loads(file.read())["build"]["target-dir"]))
+    if not is_absent(path := f"{crate}/.cargo/config.toml"):
+        with open_regular(os.path.realpath(path)) as file:
+            settings = tomllib.loads(file.read().decode("utf-8-sig"))
+        with suppress(KeyError, TypeError):
+            places.append(os.path.join(crate, settings["build"]["target-dir"]))
     places += filter(None, [env.path_variable("CARGO_TARGET_DIR")])
     return set(map(os.path.realpath, places)) - {f"{crate}/target"}
 
 
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
-    git, shared = Git(env), paths_of(roots, _SHARED)
+    git, shared, unreadable = Git(env), paths_of(roots, _SHARED), paths_of(roots, _UNREADABLE)
     # Cargo hard-links what it builds. Those bytes are the target's, even if a checkout around it was measured first.
     reader = Reader(disturbed=reader.disturbed, on_measure=reader.on_measure, mounts=reader.mounts)
     items = []
@@ -104,6 +114,9 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
             item = _examined(item, git, half_removed=tree.path in reader.disturbed)
         if tree.path in shared:
             item = replace(item, vetoes=(*item.vetoes, Verdict(Classification.PROTECTED, "other projects build in it")))
+        elif other := next((each for each in unreadable if each != crate), None):
+            reason = f"cannot tell whether {other} builds in it: its .cargo/config.toml cannot be read"
+            item = replace(item, vetoes=(*item.vetoes, doubt(reason)._replace(failed_read=True)))
         items.append(item)
     checked_again = asked_again(lambda: lambda item: _git_veto(git, item.path))
 

@@ -28,7 +28,9 @@ class _Look:
 
     def __init__(self, roots: Sequence[Root], reader: Reader, env: Environment, git: Git) -> None:
         self.places = find_places(roots, reader)
-        self._neighbours = Neighbours(git, {*paths_of(roots, REPOSITORY), *self.places})
+        # A directory that shows no `.git`, such as lost+found, is reported by itself and holds nothing else back.
+        checkouts = (path for path in self.places if os.path.lexists(f"{path}/.git"))
+        self._neighbours = Neighbours(git, {*paths_of(roots, REPOSITORY), *checkouts})
         self._inspector = Inspector(git)
         self._env = env
 
@@ -60,7 +62,7 @@ class _Look:
             return registered
         if checkout is None:
             return doubt("it is not a git checkout")
-        return self._inspector.loss(checkout, _nested(tree)) or self._neighbours.dependence(tree.path)
+        return self._inspector.loss(checkout, _nested(tree)) or self._neighbours.dependence(checkout)
 
     def _registered(self, item: Item, checkout: Checkout) -> Item:
         """It always stays. The user is told whether git could remove it without loss."""

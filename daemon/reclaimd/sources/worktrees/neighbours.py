@@ -2,24 +2,26 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 
 from reclaimd.host.git import Git, Repository
-from reclaimd.host.gitfiles import Checkout, object_stores, open_checkout, registered_worktrees, repository_at
+from reclaimd.host.gitfiles import Checkout, Form, object_stores, open_checkout, registered_worktrees, repository_at
+from reclaimd.host.presence import is_absent
 from reclaimd.model import Classification, Verdict, is_within
 from reclaimd.sources.worktrees.commits import local_remotes
-from reclaimd.sources.worktrees.work import active
+from reclaimd.sources.worktrees.work import active, cannot_tell
 
 
 class Neighbours:
-    """One that cannot be read is passed over: what it could need from a pushed checkout is on a remote too."""
+    """The known repositories. One that is gone needs nothing, and one that cannot be read may need any clone."""
 
     def __init__(self, git: Git, paths: Iterable[str]) -> None:
         self._git = git
         self._checkouts: list[Checkout] = []
+        self._unreadable: dict[str, OSError] = {}
         for path in paths:
-            with suppress(OSError, ValueError):
+            with self._reading(path):
                 self._checkouts += filter(None, [open_checkout(path)])
 
     def registration(self, path: str) -> Verdict | None:
@@ -30,11 +32,26 @@ class Neighbours:
                 return active(f"{repository} has {'it' if worktree == path else worktree} registered as a worktree")
         return None
 
-    def dependence(self, path: str) -> Verdict | None:
+    def dependence(self, checkout: Checkout) -> Verdict | None:
+        """Return why another repository needs this checkout, or may need it."""
         for place, user, how in self._needs:
-            if is_within(place, path) and not is_within(user, path):
+            if is_within(place, checkout.path) and not is_within(user, checkout.path):
                 return Verdict(Classification.PROTECTED, f"{user} {how}")
+        # Only a clone has objects that another could need.
+        if checkout.form is Form.CLONE and self._unreadable:
+            user = min(self._unreadable)
+            veto = cannot_tell(self._unreadable[user])
+            return veto._replace(reason=f"cannot tell whether {user} borrows from it: {veto.reason}")
         return None
+
+    @contextmanager
+    def _reading(self, path: str) -> Iterator[None]:
+        """Note a failure to read the repository at `path`. A `.git` that names no repository needs nothing."""
+        try:
+            with suppress(ValueError):
+                yield
+        except OSError as error:
+            self._unreadable.setdefault(path, error)
 
     @cached_property
     def _repositories(self) -> dict[str, str]:
@@ -45,19 +62,19 @@ class Neighbours:
     @cached_property
     def _registered(self) -> dict[str, str]:
         registered: dict[str, str] = {}
-        for common_dir in self._repositories:
-            with suppress(OSError, ValueError):
+        for common_dir, user in self._repositories.items():
+            with self._reading(user):
                 registered |= dict.fromkeys(registered_worktrees(common_dir), common_dir.removesuffix("/.git"))
         return registered
 
     @cached_property
     def _needs(self) -> list[tuple[str, str, str]]:
-        """The place needed, who needs it, and how. A remote on this machine becomes a known repository too."""
+        """The place needed, who needs it, and how. Remotes on this machine are asked too, if they can be read."""
         needs = [(each.repository.common_dir, each.path, "is a checkout of it") for each in self._checkouts]
         pending = list(self._repositories.items())
         seen = set(self._repositories)
         for common_dir, user in pending:
-            with suppress(OSError, ValueError):
+            with self._reading(user) if common_dir in self._repositories else suppress(OSError, ValueError):
                 needs += [(store, user, "borrows its objects") for store in object_stores(common_dir)]
                 for remote in self._remotes_of(common_dir):
                     needs.append((remote, user, "has it as a remote"))
@@ -67,8 +84,12 @@ class Neighbours:
         return needs
 
     def _remotes_of(self, common_dir: str) -> Iterator[str]:
+        if is_absent(f"{common_dir}/config"):
+            return
         repository = Repository(common_dir, common_dir, common_dir)
         for section in ("remote", "submodule"):
             for _name, path in local_remotes(self._git, repository, section):
-                if path and (remote := repository_at(path)):
-                    yield remote.common_dir
+                # One remote that cannot be seen must not hide the next.
+                with suppress(OSError, ValueError):
+                    if path and (remote := repository_at(path)):
+                        yield remote.common_dir

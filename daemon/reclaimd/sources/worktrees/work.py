@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from functools import cache
 from itertools import count
 
 from reclaimd.errors import cause_of
 from reclaimd.host.git import Git, Repository
 from reclaimd.host.gitfiles import Checkout, Form, read_lines, registered_worktrees
+from reclaimd.host.presence import is_absent
 from reclaimd.host.processes import ProcessTable
 from reclaimd.model import Classification, Verdict, is_within
 from reclaimd.sources.base import Liveness, doubt, is_own
@@ -104,7 +104,7 @@ class Inspector:
 
     def _of_linked(self, repository: Repository, doomed: str) -> Iterator[Verdict]:
         """Branches and stashes outlive it. Its HEAD, its reflog and its own refs do not."""
-        if any(files for _directory, _folders, files in os.walk(f"{repository.git_dir}/refs")):
+        if _holds_a_file(f"{repository.git_dir}/refs"):
             yield unpushed("it has refs of its own, such as refs/worktree/*")
         commits = self._commits_of(repository, doomed)
         if lone := commits.unpushed:
@@ -138,11 +138,19 @@ def _in_git_dir(git: Git, checkout: Checkout) -> Iterator[Verdict]:
         yield dirty(f"{repository.git_dir}/{name} may hold work")
 
 
+def _holds_a_file(path: str) -> bool:
+    """Return whether there is a file at or below `path`. Unlike os.walk, raise OSError for what cannot be read."""
+    if is_absent(path):
+        return False
+    if os.path.islink(path) or not os.path.isdir(path):
+        return True
+    return any(_holds_a_file(f"{path}/{name}") for name in os.listdir(path))
+
+
 def last_git_activity(checkout: Checkout) -> float:
     """A commit or a checkout in a linked worktree need not touch any file in it."""
-    with suppress(OSError):
-        return os.lstat(f"{checkout.repository.git_dir}/logs/HEAD").st_mtime
-    return 0.0
+    reflog = f"{checkout.repository.git_dir}/logs/HEAD"
+    return 0.0 if is_absent(reflog) else os.lstat(reflog).st_mtime
 
 
 def asked_again(look: Callable[[], Liveness]) -> Callable[[ProcessTable], Liveness]:
