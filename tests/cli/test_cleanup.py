@@ -116,6 +116,13 @@ def test_cargo_targets_of_the_repositorys_siblings_go(world, repos):
     assert [path.exists() for path in (*beside, *too_far)] == [False, False, True, True]
 
 
+def test_only_the_target_goes_from_a_project_beside_the_repository(world, repos):
+    target = target_in(world, "src/old-crate")
+    chat = world.write(target.parent / ".aider.chat.history.md", "#### Plan the release\n")
+    dry_run, _receipt = cleanup(world, "--all")
+    assert (dry_run.item()["path"], target.exists(), chat.exists()) == (str(target), False, True)
+
+
 def test_cargo_targets_beside_the_repository_stay_when_something_needs_them(world, repos):
     workspace, shared, control = (target_in(world, place) for place in ("src", "src/shared", "src/control"))
     builder = cargo.crate(world, world.home / "src/builder")

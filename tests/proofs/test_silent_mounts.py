@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+import subprocess
 
 import pytest
 
@@ -44,3 +46,20 @@ def test_links_resolve_as_the_system_resolves_them(world, path):
         (world.home / name).symlink_to(destination)
 
     assert resolve(f"{world.home}/{path}") == os.path.realpath(f"{world.home}/{path}")
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="it needs git")
+def test_a_worktree_and_a_remote_that_do_not_answer_hang_nothing(world):
+    (world.home / "nas").mkdir()
+    repository = world.home / "src/app"
+    for command in (["init", repository], ["-C", repository, "remote", "add", "origin", world.home / "nas/app.git"]):
+        subprocess.run(["git", *command], check=True, capture_output=True)
+    world.write(repository / ".git/worktrees/far/gitdir", f"{world.home}/nas/far/.git\n")
+    near = world.write(repository / "worktrees/near/.git", f"gitdir: {world.home}/nas/app/.git/worktrees/near\n").parent
+    subprocess.run(["git", "init", repository / "worktrees/clone"], check=True, capture_output=True)
+    world.configure('projects = ["~/src/app"]')
+
+    with silent_mount(world.home / "nas"):
+        scan = finished(world, "scan")
+
+    assert "does not answer" in scan.item(path=str(near))["reason"]

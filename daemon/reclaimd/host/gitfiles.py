@@ -6,6 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from reclaimd.host.git import Repository
+from reclaimd.host.mounts import resolve, resolve_or_keep
 from reclaimd.host.presence import is_absent
 from reclaimd.host.records import head_lines, open_regular
 
@@ -38,7 +39,7 @@ def open_checkout(path: str) -> Checkout | None:
     if named is None:
         raise ValueError("its .git names no repository")
     # Asked of the path as it is written: once it is resolved, a dangling link on the way no longer shows.
-    gone, git_dir = is_absent(named), os.path.realpath(named)
+    git_dir, gone = resolve(named), is_absent(named)
     if common_dir := _pointer(f"{git_dir}/commondir"):
         form = Form.LINKED if _pointer(f"{git_dir}/gitdir") == marker else Form.COPY
         return Checkout(form, Repository(git_dir, common_dir, path))
@@ -65,7 +66,7 @@ def _may_exist(path: str) -> bool:
 
 def repository_at(path: str) -> Repository | None:
     """Return the repository, bare or not, that a remote at this path stands for. Raise OSError if it is unseen."""
-    for place in (os.path.realpath(each) for each in (path, f"{path}.git") if not is_absent(each)):
+    for place in (resolve(each) for each in (path, f"{path}.git") if not is_absent(each)):
         if checkout := open_checkout(place):
             place = checkout.repository.common_dir
         if os.path.isfile(f"{place}/HEAD") and os.path.isdir(f"{place}/objects"):
@@ -86,7 +87,7 @@ def object_stores(common_dir: str) -> list[str]:
     stores = [os.path.realpath(f"{common_dir}/objects")]
     for store in stores:
         for line in read_lines(f"{store}/info/alternates"):
-            lender = os.path.realpath(os.path.join(store, line.strip('"')))
+            lender = resolve(os.path.join(store, line.strip('"')))
             if not line.startswith("#") and lender not in stores:
                 stores.append(lender)
     return stores
@@ -103,7 +104,7 @@ def read_lines(path: str) -> list[str]:
 def _pointer(path: str) -> str | None:
     """Return the canonical path that a file such as `commondir` names."""
     named = _named_in(path)
-    return named and os.path.realpath(named)
+    return named and resolve_or_keep(named)
 
 
 def _named_in(path: str, prefix: str = "") -> str | None:

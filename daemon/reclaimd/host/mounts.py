@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Container, Iterable
+from collections.abc import Container, Sequence
 from contextlib import suppress
 
 from reclaimd.model import is_within
@@ -57,14 +57,17 @@ def resolve(path: str, mounts: Container[str] | None = None) -> str:
     return resolved or "/"
 
 
-def with_real_paths(paths: Iterable[str]) -> tuple[str, ...]:
+def resolve_or_keep(path: str) -> str:
+    """Resolve links, but return the path as it is written if a mount on the way does not answer."""
+    try:
+        return resolve(path)
+    except NoAnswer:
+        return os.path.normpath(path)
+
+
+def with_real_paths(paths: Sequence[str]) -> tuple[str, ...]:
     """Return the paths and where each leads. A harness may have recorded a project in either form."""
-    forms = dict.fromkeys(paths)
-    mounts = read_mounts() if forms else ()
-    for path in list(forms):
-        with suppress(NoAnswer):
-            forms[resolve(path, mounts)] = None
-    return tuple(forms)
+    return tuple(dict.fromkeys((*paths, *map(resolve_or_keep, paths))))
 
 
 def check_answering(path: str) -> None:

@@ -34,8 +34,13 @@ class Discovery:
         return [replace(item, vetoes=(*item.vetoes, clash)) if uses[item.id] > 1 else item for item in items]
 
 
-def discover(context: Context, names: Iterable[str], reader: Reader, projects: Iterable[str] = ()) -> Discovery:
-    """Locate the named sources' roots and look under them, and into `projects` besides the known ones."""
+def discover(
+    context: Context, names: Iterable[str], reader: Reader, projects: Iterable[str] = (), crates: Iterable[str] = ()
+) -> Discovery:
+    """Locate the named sources' roots and look under them, and into `projects` besides the known ones.
+
+    `crates` are further projects, in which only Cargo targets are looked for.
+    """
     wanted = {name for name in names if context.settings.harness(name).enabled}
     stores = {name for name in NAMES if not source_named(name).per_project}
     roots: dict[str, Sequence[Root]] = {}
@@ -64,7 +69,7 @@ def discover(context: Context, names: Iterable[str], reader: Reader, projects: I
         known = sorted({root.path for path in paths for root in root_at("project", path)})
         for name in NAMES:
             if name in wanted - stores:
-                look(name, known)
+                look(name, sorted({*known, *crates}) if Kind.CARGO_TARGET in source_named(name).kinds else known)
     return Discovery(roots=roots, findings=settle_nesting(findings), reader=reader)
 
 

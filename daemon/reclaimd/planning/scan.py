@@ -82,14 +82,14 @@ def scan(context: Context, request: Request, on_measure: Callable[[], None] = la
 
 def survey(context: Context, request: Request, on_measure: Callable[[], None] = lambda: None) -> Discovery:
     reader = Reader(on_measure=on_measure)
-    projects = (*request.caller.repositories, *request.crates, *filter(None, [request.selection.project]))
+    projects = (*request.caller.repositories, *filter(None, [request.selection.project]))
     with context.state.room(Step.LOOK):
         # A first run on a full disk has no history, and can still report.
         with suppress(OSError, sqlite3.Error), context.state.history() as history:
             # Another release may read other facts from the same file.
             reader.earlier = (read_mark(history, READINGS_MARK) or {}).get(__version__, {})
             reader.disturbed = disturbances(history)
-        return discover(context, wanted_sources(request.selection), reader, projects)
+        return discover(context, wanted_sources(request.selection), reader, projects, request.crates)
 
 
 def assess(

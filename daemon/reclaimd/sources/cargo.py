@@ -8,7 +8,7 @@ from dataclasses import replace
 from reclaimd.host.environment import Environment
 from reclaimd.host.git import Git
 from reclaimd.host.gitfiles import Form, enclosing_checkouts, open_checkout
-from reclaimd.host.mounts import read_mounts
+from reclaimd.host.mounts import read_mounts, resolve_or_keep
 from reclaimd.host.presence import is_absent
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
@@ -87,7 +87,7 @@ def _builds_elsewhere(crate: str, env: Environment) -> set[str]:
         with suppress(KeyError, TypeError):
             places.append(os.path.join(crate, settings["build"]["target-dir"]))
     places += filter(None, [env.path_variable("CARGO_TARGET_DIR")])
-    return set(map(os.path.realpath, places)) - {f"{crate}/target"}
+    return set(map(resolve_or_keep, places)) - {f"{crate}/target"}
 
 
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
