@@ -7,7 +7,7 @@ import pytest
 from reclaimd.planning import ballot
 from reclaimd.planning.manifest import open_manifest
 from reclaimd.settings import loading
-from reclaimd.settings.toml import MAX_LINE_BYTES
+from reclaimd.settings.toml import MAX_LINE_BYTES, parse_toml
 
 SETTINGS = """[older_than]
 transcript = "45d"
@@ -29,7 +29,12 @@ MISTYPED = {
     "a no-break space": (lambda text: text.replace(' = "', ' =\xa0"'), "`, at a no-break space"),
     "curly quotes": (lambda text: text.replace('= "', "= \u201c"), "`, at a left double quotation mark"),
     "a long line": (lambda text: "\n#" + "x" * MAX_LINE_BYTES + "\n" + text, "line 2 is longer than the limit of 512"),
-    "deep lists": (lambda text: "a = " + "[" * 5000 + "\n" + text, "nested too deeply"),
+    "deep lists": (lambda text: "a = " + "[" * 900 + "\n" + text, "nested too deeply"),
+    "a long dotted key": (lambda text: "a" + ".a" * 2000 + " = 1\n" + text, "1,000 keys, tables and lists"),
+    "a long table name": (lambda text: text + "[a" + '."a"' * 2000 + "]", "1,000 keys, tables and lists"),
+    "many tables": (lambda text: text + "".join(f"[t{n}]\n" for n in range(2000)), "1,000 keys, tables and lists"),
+    "a long number": (lambda text: "format = 0x" + "f" * 5000 + "\n", "limit of 100 characters"),
+    "many lines": (lambda text: "\n" * 500_001 + text, "limit of 500,000 lines"),
 }
 
 
@@ -136,3 +141,31 @@ def test_our_own_plan_file_keeps_to_the_line_limit_however_much_a_filter_passes_
     narrowed = replace(ballot.full_ballot(manifest), filtered=tuple(f"{number:012x}" for number in range(10_000)))
 
     assert ballot.parse_ballot(ballot.render_ballot(manifest, narrowed, world.context).encode()) == narrowed
+
+
+@pytest.mark.parametrize(
+    "value",
+    ['"\\""', '"\\\\"', "'\\'", '"#"', "'\"'", '"""a\n""""', "'''a\n'''''", '"""\\""""', '""', '"""\\\n"""'],
+)
+def test_no_kind_of_string_hides_a_long_key_from_the_limit(value):
+    def table(dots):
+        return f"t = {{v = {value}, a{'.a' * dots} = 1}}".encode()
+
+    assert parse_toml(table(1), 2**20)["t"]["a"] == {"a": 1}
+    with pytest.raises(ValueError, match="1,000 keys"):
+        parse_toml(table(1001), 2**20)
+
+
+@pytest.mark.parametrize("form", ["a = 1 # it's {}", 'a = "\\"{}"', "a = '{}'", 'a = """\n"{}"""', "a = '''\n{}'''"])
+def test_text_in_strings_and_comments_is_not_counted(form):
+    assert list(parse_toml(form.format("[a.b = {" * 1000 + "c" * 200).encode(), 2**20)) == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("line", "times", "cause"),
+    [(b"1," * 1000, 501, "500,000 values"), (b" " * 2**18, 41, "without its comments")],
+    ids=["values", "blanks"],
+)
+def test_a_file_with_more_than_any_plan_holds_is_refused(line, times, cause):
+    with pytest.raises(ValueError, match=cause):
+        parse_toml(b"delete = [\n" + (line + b"\n") * times + b"]", ballot.MAX_FILE_BYTES)

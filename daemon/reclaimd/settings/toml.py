@@ -7,17 +7,29 @@ import unicodedata
 from typing import Any
 
 MAX_LINE_BYTES = 512 * 1024  # A script may put 30,000 ids on one line.
+MAX_LINES = MAX_VALUES = 500_000
+# tomllib takes time and memory in the square of a dotted key's length, and a kilobyte for each table.
+MAX_MARKS = 1000
+MAX_WORD_BYTES = 100  # Python refuses to print a very long number.
+MAX_DATA_BYTES = 10 * 2**20  # Comments are skipped quickly, but the rest is read a character at a time.
+
+# Every quote matches, closed or not, so that no text is searched twice.
+_TOKEN = re.compile(
+    rb"(?P<comment>#[^\r\n]*)"
+    rb'|(?P<text>"{3}(?:.{0,%(most)d}?"{3,5}|.*)|"[^"\r\n]*"?'
+    rb"|'{3}(?:.{0,%(most)d}?'{3,5}|.*)|'[^'\r\n]*'?)"
+    rb"|(?P<word>[\w-]+)"
+    rb"|(?P<mark>[\[{.=])" % {b"most": MAX_DATA_BYTES},
+    re.DOTALL,
+)
 
 
 def parse_toml(content: bytes, max_bytes: int) -> dict[str, Any]:
     """Raises ValueError with the cause. That never repeats a value, since a notification URL holds a secret."""
-    if len(content) > max_bytes:
-        raise ValueError(f"it is larger than the limit of {max_bytes // 2**20} MiB")
-    for number, line in enumerate(content.splitlines(), 1):
-        if len(line) > MAX_LINE_BYTES:
-            raise ValueError(f"line {number} is longer than the limit of {MAX_LINE_BYTES // 1024} KiB")
+    _check_size(content, max_bytes)
     try:
         text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
+        _check_structure(content)
         return tomllib.loads(text)
     except UnicodeDecodeError:
         raise ValueError("it is not UTF-8 text") from None
@@ -25,6 +37,37 @@ def parse_toml(content: bytes, max_bytes: int) -> dict[str, Any]:
         raise ValueError("it is not valid TOML: its lists are nested too deeply") from None
     except tomllib.TOMLDecodeError as error:
         raise ValueError(f"it is cut short or not valid TOML: {error}{_detail(text, str(error))}") from None
+
+
+def _check_size(content: bytes, max_bytes: int) -> None:
+    if len(content) > max_bytes:
+        raise ValueError(f"it is larger than the limit of {max_bytes // 2**20} MiB")
+    if max(content.count(b"\n"), content.count(b"\r")) > MAX_LINES:
+        raise ValueError(f"it has more than the limit of {MAX_LINES:,} lines")
+    for number, line in enumerate(content.splitlines(), 1):
+        if len(line) > MAX_LINE_BYTES:
+            raise ValueError(f"line {number} is longer than the limit of {MAX_LINE_BYTES // 1024} KiB")
+
+
+def _check_structure(content: bytes) -> None:
+    """Refuse, in one pass, what would stall the parser or exhaust its memory."""
+    marks = values = comment_bytes = 0
+    # With the escapes blanked out, the next quote ends a string.
+    for token in _TOKEN.finditer(content.replace(b"\\\\", b"  ").replace(b'\\"', b"  ")):
+        kind, length = token.lastgroup, token.end() - token.start()
+        if kind == "comment":
+            comment_bytes += length
+        elif token.end() - comment_bytes > MAX_DATA_BYTES:
+            break
+        elif kind == "mark":
+            if (marks := marks + 1) > MAX_MARKS:
+                raise ValueError(f"it has more than the limit of {MAX_MARKS:,} keys, tables and lists")
+        elif kind == "word" and length > MAX_WORD_BYTES:
+            raise ValueError(f"a key or a number is longer than the limit of {MAX_WORD_BYTES} characters")
+        elif (values := values + 1) > MAX_VALUES:
+            raise ValueError(f"it has more than the limit of {MAX_VALUES:,} values")
+    if len(content) - comment_bytes > MAX_DATA_BYTES:
+        raise ValueError(f"without its comments it is larger than the limit of {MAX_DATA_BYTES // 2**20} MiB")
 
 
 def _detail(text: str, message: str) -> str:
