@@ -5,7 +5,8 @@ from contextlib import suppress
 
 import pytest
 
-from reclaimd.planning import reserve
+from reclaimd.history import plans
+from reclaimd.planning import recording, reserve
 from reclaimd.reclaim import apply
 from support.claude import Claude
 from support.codex import Codex
@@ -103,10 +104,11 @@ def test_without_the_reserve_the_same_disk_takes_no_plan(world):
     assert world.run("scan").code == 1
 
 
-def test_scans_that_use_up_their_share_leave_room_to_approve(world):
+def test_scans_that_use_up_their_share_leave_room_for_a_small_plan_and_to_approve(world, monkeypatch):
+    monkeypatch.setattr(recording, "_SMALL_PLAN_ITEMS", 10)
     claude = Claude(world)
     sessions = [claude.session(os.urandom(40).hex()) for _ in range(100)]
-    plan = world.scan().plan_id
+    plan, log = world.scan().plan_id, claude.debug_log()
 
     for _ in range(100):
         fill(world)
@@ -114,7 +116,11 @@ def test_scans_that_use_up_their_share_leave_room_to_approve(world):
             break
 
     assert run.code == 1
-    assert "100 items" in run.out
+    assert "101 items" in run.out
+    for _ in range(20):
+        fill(world)
+        small = world.scan("--kind", "log").plan_id
+    assert (approve(world, small)["result"], log.exists()) == ("complete", False)
     fill(world)
     assert approve(world, plan)["summary"]["deleted"] == len(sessions)
 
@@ -183,3 +189,78 @@ def test_a_first_run_on_a_nearly_full_disk_leaves_half_of_the_room(world):
 
     assert (world.state / "reserve").stat().st_size > 0.3 * MEGABYTE
     assert free_bytes(world) > 0.3 * MEGABYTE
+
+
+def many_rows(world, number):
+    """Subagents that are only rows, so that deleting them frees nothing on a full disk."""
+    opencode = OpenCode(world, V1)
+    main = opencode.session("Kept", size=MEGABYTE)
+    opencode.database.script(
+        f"""WITH RECURSIVE each(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM each WHERE n < {number})
+        INSERT INTO session SELECT printf('ses_x%025d', n), project_id, id, directory, 'Task', NULL, 1, time_updated
+        FROM each, session WHERE id = '{main.id}'"""
+    )
+    return opencode
+
+
+@pytest.mark.parametrize(("number", "held"), [(1200, False), (60, True)])
+def test_a_plan_that_frees_nothing_leaves_the_reserve_and_its_receipts_file_follows(world, number, held):
+    opencode = many_rows(world, number)
+    if held:
+        opencode.database.hold()
+    else:
+        opencode.database.script("PRAGMA journal_mode = DELETE")  # A WAL would outgrow this small reserve.
+    log = world.write(".claude/debug/00000000-1111-4111-8111-111111111112.txt", bytes(4 * MEGABYTE))
+    rows = world.scan("--harness", "opencode")
+    fill(world)
+
+    receipt = approve(world, rows.plan_id)
+
+    assert (receipt["summary"]["deleted"], receipt["summary"]["freed_bytes"]) == (number, 0)
+    assert (world.state / "reserve").stat().st_size > 1.8 * MEGABYTE
+    assert world.run("show", rows.plan_id).out.endswith(f"Receipt: reclaimd show {rows.plan_id}\n")
+    fill(world)
+    approve(world, world.scan("--kind", "log").plan_id)
+    assert not log.exists()
+    assert world.receipt(rows) == receipt
+
+
+def no_room_for(monkeypatch, step, plan):
+    """Have one plan's write to the history be larger than the disk."""
+    write = getattr(plans, step)
+
+    def write_too_much(history, which, *rest):
+        if which == plan:
+            history.execute("INSERT INTO marks VALUES ('large', zeroblob(?))", (30 * MEGABYTE,))
+        return write(history, which, *rest)
+
+    monkeypatch.setattr(plans, step, write_too_much)
+
+
+def test_a_receipt_that_finds_no_room_holds_up_no_other_plan_and_status_names_it(world, monkeypatch):
+    session, log = large_session(world), Claude(world).debug_log()
+    large, small = (world.scan("--kind", kind).plan_id for kind in ("transcript", "log"))
+    with monkeypatch.context() as patch:
+        no_room_for(patch, "add_receipt", large)
+
+        assert approve(world, large).session(session.id)["outcome"] == "deleted"
+        approve(world, small)
+
+        assert not log.exists()
+        assert f"Plan {large} is stuck" in world.run("status").out
+        assert "has no receipt yet" in world.run("show", large).err
+
+    assert world.run("show", large, "--format", "json").json.session(session.id)["outcome"] == "deleted"
+    assert "stuck" not in world.run("status").out
+
+
+def test_a_plan_too_large_to_record_is_refused_and_the_next_is_applied(world, monkeypatch):
+    session, log = large_session(world), Claude(world).debug_log()
+    large, small = (world.scan("--kind", kind) for kind in ("transcript", "log"))
+    no_room_for(monkeypatch, "record_intent", large.plan_id)
+    world.write(world.inbox / "1-large.toml", world.ballot(large))
+
+    approve(world, small.plan_id)
+
+    assert "too full to record the plan" in world.reasons()[0]
+    assert (session.transcript.exists(), log.exists()) == (True, False)

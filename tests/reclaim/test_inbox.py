@@ -1,9 +1,12 @@
 import os
+import signal
 import stat
+import tomllib
 
 import pytest
 
 from reclaimd.reclaim import inbox
+from support.faults import run_with_fault
 from support.world import DAY
 
 
@@ -191,3 +194,24 @@ def test_unreadable_keep_rules_refuse_the_plan(world, planned):
 
 def test_the_state_directory_is_private(world, planned):
     assert stat.S_IMODE(world.state.stat().st_mode) == 0o700
+
+
+def test_a_file_that_killed_its_reader_is_refused_at_the_next_start(world, planned, monkeypatch):
+    session, scan = planned
+    world.write(world.inbox / "a killer", "killer = true")
+    world.write(world.inbox / "plan.toml", world.ballot(scan))
+    with monkeypatch.context() as patch:
+        patch.setattr(tomllib, "loads", lambda _text: os.kill(os.getpid(), signal.SIGKILL))
+        assert run_with_fault(world, ["run", "--once"], "EIO", nth=-1) == -signal.SIGKILL
+
+    refusal, _receipt = world.work_inbox()
+
+    assert "killed or crashed while it read this file" in refusal.reason
+    assert sorted(os.listdir(world.rejected)) == ["a killer", "a killer.reason.txt"]
+    assert not session.transcript.exists()
+
+
+def test_a_file_that_exhausts_memory_is_refused(world, monkeypatch):
+    monkeypatch.setattr(tomllib, "loads", lambda _text: bytearray(2**62))
+
+    assert "not enough memory" in drop(world, "large = true")[0].reason

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from reclaimd import __version__
+from reclaimd.history.plans import record_intent
 from reclaimd.host.processes import ProcessTable
 from reclaimd.service import logs
 from reclaimd.service.memory import Memory, fingerprint
@@ -151,3 +152,22 @@ def test_launchds_log_is_rotated_in_place(world):
 
     assert log.read_text() == "new"
     assert log.with_suffix(".log.1").read_text().endswith("xy")
+
+
+def test_a_plan_without_a_receipt_and_a_waiting_file_are_stuck_unless_something_is_applying(world, claude):
+    claude.session()
+    plan = world.scan().plan_id
+    with world.context.state.history() as history:
+        record_intent(history, plan, "")
+    for name in ("mine.toml", "mine.toml~"):
+        world.write(world.inbox / name)
+    world.variables["RECLAIMD_ALERTS__MIN_FREE"] = "0B"
+    applier = world.spawn("reclaimd", lock=[world.write(world.state / "apply.lock", "")])
+    busy = status(world)
+    assert f"Applying     plan {plan}" in world.run("status").out
+    world.end(applier)
+
+    stuck, waiting = (problem for problem in status(world)["problems"] if problem not in busy["problems"])
+
+    assert f"Plan {plan} is stuck" in stuck
+    assert "inbox/mine.toml has waited" in waiting

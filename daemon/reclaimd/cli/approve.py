@@ -53,12 +53,13 @@ def approve(
     """
     from reclaimd.cli.editor import open_in_editor
     from reclaimd.host.signals import stop_requests
-    from reclaimd.planning.approval import edited, going_items, leave_out_kept, narrowed, starting_ballot
+    from reclaimd.planning.approval import edited, going_items, leave_out_kept, narrowed
     from reclaimd.planning.ballot import check_ballot, chosen_items, refuse_unseen
     from reclaimd.planning.context import current_caller
+    from reclaimd.planning.edits import agreed_ballot, read_plan_files
     from reclaimd.planning.manifest import open_manifest, plan_id
     from reclaimd.reclaim.waiting import submit_and_wait
-    from reclaimd.reports.plan import left_out_lines, preview, question
+    from reclaimd.reports.plan import edit_lines, left_out_lines, preview, question
     from reclaimd.reports.progress import progress
     from reclaimd.reports.receipt import receipt_lines
     from reclaimd.reports.terminal import print_json, print_lines
@@ -72,9 +73,10 @@ def approve(
         if yes and plan is None:
             refuse_unseen(history, manifest.id)
     if edit:
-        ballot = edited(context, manifest, selection, partial(open_in_editor, variables=context.env.variables))
+        ballot, files = edited(context, manifest, selection, partial(open_in_editor, variables=context.env.variables))
     else:
-        ballot = narrowed(manifest, starting_ballot(context, manifest), selection)
+        files = read_plan_files(context, manifest)
+        ballot = narrowed(manifest, agreed_ballot(manifest, files), selection)
     ballot, left_out = leave_out_kept(context, manifest, replace(ballot, archive=ballot.archive or archive), caller)
     if ballot.delete and not (yes or edit or manifest.strict):
         ballot, needed = leave_out_kept(context, manifest, _picked(context, manifest, ballot), caller)
@@ -82,7 +84,8 @@ def approve(
 
     items = chosen_items(manifest, ballot)
     lines = [*preview(context, manifest, items, archive=ballot.archive), ""] if items else []
-    print_lines([*lines, *left_out_lines(left_out)], sys.stderr if output is Format.JSON else sys.stdout)
+    lines += [*edit_lines(context, manifest, files), *left_out_lines(left_out)]
+    print_lines(lines, sys.stderr if output is Format.JSON else sys.stdout)
     if not (going := going_items(manifest, ballot)):
         if items:
             raise PlanRefused("none of this can be archived", remedy="Without archiving, it is deleted for good.")

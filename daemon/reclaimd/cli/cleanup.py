@@ -1,3 +1,4 @@
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -68,16 +69,22 @@ def _dry_run(context: "Context", request: "Request") -> "Document":
 
 def _apply(context: "Context", request: "Request") -> "Document":
     from reclaimd.host.signals import stop_requests
-    from reclaimd.planning.approval import leave_out_kept, starting_ballot
+    from reclaimd.planning.approval import going_items, leave_out_kept
     from reclaimd.planning.cleanup import reviewed_plan
+    from reclaimd.planning.edits import agreed_ballot, read_plan_files
     from reclaimd.reclaim.waiting import submit_and_wait
     from reclaimd.reports.cleanup import apply_document
+    from reclaimd.reports.plan import edit_lines, shortfall_lines
     from reclaimd.reports.progress import progress
+    from reclaimd.reports.terminal import print_lines
 
     plan, receipt = reviewed_plan(context, request), None
     if plan is None:
         return apply_document(context, request, None, None, ())
-    ballot, left_out = leave_out_kept(context, plan, starting_ballot(context, plan), request.caller)
+    files = read_plan_files(context, plan)
+    ballot, left_out = leave_out_kept(context, plan, agreed_ballot(plan, files), request.caller)
+    warning = shortfall_lines(context, going_items(plan, ballot), archive=ballot.archive)
+    print_lines([*edit_lines(context, plan, files), *warning], sys.stderr)
     if ballot.delete:
         with stop_requests() as should_stop, progress("Checking again and deleting"):
             receipt = submit_and_wait(context, plan, ballot, should_stop)

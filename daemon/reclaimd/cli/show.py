@@ -40,16 +40,20 @@ def show(
 
 
 def _show_plan(context: "Context", plan: str | None, output: Format) -> None:
+    from reclaimd.history.plans import PlanState, find_plan
     from reclaimd.planning.approval import asks_for_archives
     from reclaimd.planning.ballot import chosen_items, full_ballot
     from reclaimd.planning.manifest import open_manifest, plan_id
+    from reclaimd.reclaim.waiting import unfinished_plan
     from reclaimd.reports.plan import plan_document, preview
     from reclaimd.reports.receipt import receipt_lines
     from reclaimd.reports.terminal import print_json, print_lines
 
     with context.state.history() as history:
         plan = plan_id(history, plan)
-        receipt = context.state.receipt(plan)
+        entry, receipt = find_plan(history, plan), context.state.receipt(plan)
+        if entry and entry.state == PlanState.APPLYING and not receipt:
+            raise unfinished_plan(plan)
         manifest = None if receipt else open_manifest(history, plan, context.env.now())
     if manifest is None:
         if output is Format.JSON:

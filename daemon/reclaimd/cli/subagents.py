@@ -52,10 +52,10 @@ def subagents(
         if as_json:
             print_json(reports.preview_document(context, found, plan))
         else:
-            print_lines([*reports.preview(found), *(reports.unattended_lines(plan) if plan else ())])
+            print_lines([*reports.preview(context, found), *(reports.unattended_lines(plan) if plan else ())])
         return
-    print_lines(reports.preview(found), sys.stderr if as_json else sys.stdout)
-    if not confirmed(reports.question(found)):
+    print_lines(reports.preview(context, found), sys.stderr if as_json else sys.stdout)
+    if not confirmed(reports.question(context, found)):
         void(context, plan)
         raise PlanRefused("the answer was not `yes`, so the plan is void", remedy="Run it again for a new preview.")
     with stop_requests() as should_stop, progress("Checking again and deleting"):

@@ -78,6 +78,10 @@ class Space(NamedTuple):
         """A rewrite holds what is in use twice more: as a temporary copy, and in the journal."""
         return 0 if self.in_place else round(2.05 * self.used_bytes) + min(self.used_bytes, _SPARE_ROOM_BYTES)
 
+    def after_deleting(self, row_bytes: int) -> "Space":
+        gone = min(row_bytes, self.used_bytes)
+        return self._replace(used_bytes=self.used_bytes - gone, free_bytes=self.free_bytes + gone)
+
 
 def read_space(connection: sqlite3.Connection, path: str) -> Space:
     pages, page_bytes, auto_vacuum = (_pragma(connection, name) for name in ("page_count", "page_size", "auto_vacuum"))
@@ -90,10 +94,16 @@ def free_page_bytes(connection: sqlite3.Connection) -> int:
     return _pragma(connection, "freelist_count") * _pragma(connection, "page_size")
 
 
-def lack_of_room(path: str, space: Space) -> str | None:
-    if (room := shutil.disk_usage(os.path.dirname(path)).free) < space.room_bytes:
-        return f"compacting needs {format_size(space.room_bytes)} free on its disk, and there is {format_size(room)}"
-    return None
+def lack_of_room(path: str, space: Space, coming_bytes: int = 0) -> str | None:
+    """Say how much room compacting lacks, if any. `coming_bytes` will have been freed on that disk by then."""
+    room = shutil.disk_usage(os.path.dirname(path)).free + coming_bytes
+    if room >= space.room_bytes:
+        return None
+    there = f"will be {format_size(room)} with what this plan frees" if coming_bytes else f"is {format_size(room)}"
+    return (
+        f"compacting needs {format_size(space.room_bytes)} free on its disk, and there {there}; "
+        f"free {format_size(space.room_bytes - room)} more there first"
+    )
 
 
 def allocated_bytes(path: str) -> int:

@@ -1,73 +1,36 @@
 """Turns a user's choice into a plan file in the inbox."""
 
-import glob
-import os
 import secrets
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import replace
 
 from reclaimd import policy
 from reclaimd.errors import PlanRefused, ReclaimdError
-from reclaimd.host.records import open_regular
+from reclaimd.host.presence import is_absent
 from reclaimd.model import Caller, Item, Judged
 from reclaimd.planning.archivable import split_archivable
 from reclaimd.planning.ballot import (
-    MAX_FILE_BYTES,
     Ballot,
-    check_lines,
     chosen_items,
     full_ballot,
     keeping_only,
-    parse_ballot,
     render_ballot,
+    render_bare_ballot,
     struck_items,
 )
 from reclaimd.planning.context import Context
+from reclaimd.planning.edits import PlanFile, agreed_ballot, read_copies, read_own_file, read_plan_files
 from reclaimd.planning.manifest import Manifest, Selection
 from reclaimd.planning.pins import load_pins
 from reclaimd.planning.scan import selects
 from reclaimd.planning.state import write_atomically
 from reclaimd.text import plain
 
-_HEAD_BYTES = 4096
-
-
-def starting_ballot(context: Context, manifest: Manifest) -> Ballot:
-    """The plan file as the user left it: whoever removed a line there and then runs `approve` means to keep it."""
-    for waiting in _files_of(manifest, context.state.inbox):
-        # Whichever of two files was taken first would win, so the preview could not be relied on.
-        raise PlanRefused(
-            f"a file of plan {manifest.id} is waiting in the inbox already: {plain(waiting)}",
-            remedy="`reclaimd run --once` takes it up.",
-        )
-    path = context.state.plan_file(manifest.id)
-    if not os.path.lexists(path):
-        # One that was moved to the inbox and refused still says what to keep.
-        path = max(_files_of(manifest, context.state.rejected), key=os.path.getmtime, default=path)
-    try:
-        with open(path, "rb") as file:
-            ballot = parse_ballot(file.read(MAX_FILE_BYTES + 1))
-        check_lines(manifest, ballot)
-    except FileNotFoundError:
-        return full_ballot(manifest)
-    except PlanRefused as refused:
-        raise ReclaimdError(f"{path}: {refused}", remedy="Or remove the file to start from the whole plan.") from None
-    return replace(ballot, plan=manifest.id, approved=False)
-
-
-def _files_of(manifest: Manifest, directory: str) -> Iterator[str]:
-    """By name or content, since the file may be malformed or renamed."""
-    for name in glob.glob("*.toml", root_dir=directory):
-        with suppress(OSError), open_regular(f"{directory}/{name}") as file:
-            if manifest.id in name or manifest.id.encode() in file.read(_HEAD_BYTES):
-                yield f"{directory}/{name}"
-
 
 def asks_for_archives(context: Context, manifest: Manifest) -> bool:
     """A plan can still be shown while its file is half edited."""
     try:
-        return starting_ballot(context, manifest).archive
+        return any(file.ballot.archive for file in read_plan_files(context, manifest))
     except ReclaimdError:
         return False
 
@@ -88,30 +51,36 @@ def narrowed(manifest: Manifest, ballot: Ballot, selection: Selection) -> Ballot
     return keeping_only(ballot, lines)
 
 
-def edited(context: Context, manifest: Manifest, selection: Selection, edit: Callable[[str], None]) -> Ballot:
-    """Has the plan file itself edited, so that removed lines stay removed if the user stops here. A filter does not."""
+def edited(
+    context: Context, manifest: Manifest, selection: Selection, edit: Callable[[str], None]
+) -> tuple[Ballot, list[PlanFile]]:
+    """Have the plan file itself edited, so that removed lines stay removed if the user stops here. A filter does not.
+
+    Returns what all the plan's files then agree on, within the filter, and those files.
+    """
     path, hidden = context.state.plan_file(manifest.id), set()
+    copies = read_copies(context, manifest)
     # Otherwise the file is opened as it is, so that a mistake in it can be corrected.
-    if selection != Selection() or not os.path.lexists(path):
-        before = starting_ballot(context, manifest)
+    if selection != Selection() or is_absent(path):
+        before = read_own_file(context, manifest) or agreed_ballot(manifest, copies)
         shown = narrowed(manifest, before, selection)
         hidden = {*before.delete} - {*shown.delete}
         write_atomically(path, render_ballot(manifest, shown, context))
     try:
         edit(path)
     finally:
-        if not os.path.lexists(path):
+        if (after := read_own_file(context, manifest)) is None:
             raise ReclaimdError(
                 f"{path} was moved or removed in the editor, so this command approved nothing.",
                 remedy=f"`reclaimd show {manifest.id}` prints the plan, or its receipt if it reached the inbox.",
             )
-        ballot = starting_ballot(context, manifest)
         if hidden:
-            wanted = hidden | {*ballot.delete}
+            wanted = hidden | {*after.delete}
             delete = tuple(line for line in full_ballot(manifest).delete if line in wanted)
-            filtered = tuple(line for line in ballot.filtered if line not in hidden)
-            write_atomically(path, render_ballot(manifest, replace(ballot, delete=delete, filtered=filtered), context))
-    return ballot
+            filtered = tuple(line for line in after.filtered if line not in hidden)
+            write_atomically(path, render_ballot(manifest, replace(after, delete=delete, filtered=filtered), context))
+    files = read_plan_files(context, manifest)
+    return keeping_only(agreed_ballot(manifest, files), {*after.delete}), files
 
 
 def leave_out_kept(context: Context, manifest: Manifest, ballot: Ballot, caller: Caller) -> tuple[Ballot, list[Judged]]:
@@ -151,6 +120,13 @@ def going_items(manifest: Manifest, ballot: Ballot) -> list[Item]:
 
 def submit(context: Context, manifest: Manifest, ballot: Ballot) -> str:
     """Put the approved plan file in the inbox, and return its name there."""
+    # The question may have been open for a long time.
+    for file in read_plan_files(context, manifest):
+        if not {*ballot.delete} <= {*file.ballot.delete}:
+            raise PlanRefused(
+                f"a line was removed from {plain(file.path)} after the preview",
+                remedy="Run the command again for a new preview.",
+            )
     name = f"{manifest.id}-{secrets.token_hex(3)}.toml"
-    write_atomically(f"{context.state.inbox}/{name}", render_ballot(manifest, replace(ballot, approved=True), context))
+    write_atomically(f"{context.state.inbox}/{name}", render_bare_ballot(replace(ballot, approved=True)))
     return name

@@ -64,9 +64,12 @@ def chosen_items(manifest: Manifest, ballot: Ballot) -> list[Item]:
     return [item for line in ballot.delete for item in manifest.lines[line]]
 
 
+def removed_lines(manifest: Manifest, ballot: Ballot) -> set[str]:
+    return manifest.lines.keys() - {*ballot.delete, *ballot.filtered}
+
+
 def struck_items(manifest: Manifest, ballot: Ballot) -> frozenset[str]:
-    removed = manifest.lines.keys() - {*ballot.delete, *ballot.filtered}
-    return frozenset(item.id for line in removed for item in manifest.lines[line])
+    return frozenset(item.id for line in removed_lines(manifest, ballot) for item in manifest.lines[line])
 
 
 def render_ballot(manifest: Manifest, ballot: Ballot, context: Context) -> str:
@@ -80,20 +83,34 @@ def render_ballot(manifest: Manifest, ballot: Ballot, context: Context) -> str:
         f"# {total}. Valid until {format_date(manifest.expires)}.{loss}",
         f"# {edit} set approved = true, and move this file to",
         f"#   {short_path(context.state.inbox, home)}/          Every path: reclaimd show {manifest.id}",
+        *_opening_lines(ballot),
+        *(f'  "{line}",  # {describe_line(manifest.lines[line], manifest.created, home)}' for line in ballot.delete),
+    ]
+    return "\n".join([*lines, "]\n"])
+
+
+def render_bare_ballot(ballot: Ballot) -> str:
+    """Render the ids without their descriptions. That takes a tenth of the room, which counts on a full disk."""
+    return "\n".join([*_opening_lines(ballot), *_id_lines(ballot.delete), "]\n"])
+
+
+def _opening_lines(ballot: Ballot) -> list[str]:
+    lines = [
         f"format = {FORMAT}",
-        f'plan = "{manifest.id}"',
+        f'plan = "{ballot.plan}"',
         f"approved = {str(ballot.approved).lower()}",
         f"archive = {str(ballot.archive).lower()}",
     ]
     if ballot.filtered:
         lines += ["# Passed over by a filter or the picker. These stay.", "filtered = ["]
-        for start in range(0, len(ballot.filtered), _IDS_PER_LINE):
-            lines.append("  " + " ".join(f'"{line}",' for line in ballot.filtered[start : start + _IDS_PER_LINE]))
-        lines.append("]")
+        lines += [*_id_lines(ballot.filtered), "]"]
     # Last, so that a file cut short anywhere is malformed.
-    lines.append("delete = [")
-    lines += [f'  "{line}",  # {describe_line(manifest.lines[line], manifest.created, home)}' for line in ballot.delete]
-    return "\n".join([*lines, "]\n"])
+    return [*lines, "delete = ["]
+
+
+def _id_lines(ids: Sequence[str]) -> list[str]:
+    rows = (ids[start : start + _IDS_PER_LINE] for start in range(0, len(ids), _IDS_PER_LINE))
+    return ["  " + " ".join(f'"{each}",' for each in row) for row in rows]
 
 
 def describe_line(items: Sequence[Item], now: float, home: str) -> str:

@@ -19,11 +19,13 @@ from reclaimd.units import DAY, WEEK, format_date
 
 # The plan in a digest lasts until the next digest, even one that comes a day late.
 _DIGEST_PLAN_SECONDS = WEEK + DAY
+_SMALL_PLAN_ITEMS = 1000
 
 
 def record(context: Context, scan: Scan) -> Manifest | None:
     """Returns the plan, if it made one."""
-    with context.state.room(Step.PLAN):
+    is_small = scan.request.origin is Origin.COMMAND and len(scan.candidates) <= _SMALL_PLAN_ITEMS
+    with context.state.room(Step.SMALL_PLAN if is_small else Step.PLAN):
         return _store(context, scan)
 
 

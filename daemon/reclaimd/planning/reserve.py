@@ -3,8 +3,10 @@
 Each step draws on it for as short a time as it can, since whatever filled the disk may still be writing.
 """
 
+import errno
 import fcntl
 import os
+import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from enum import Enum
@@ -21,6 +23,7 @@ class Step(Enum):
 
     LOOK = 0.9  # Reading a harness's database makes its `-shm` file.
     PLAN = 0.5
+    SMALL_PLAN = 0.25  # One that the user asks for, when large plans have used up their share.
     APPLY = 0.125
     RECEIPT = 0.0
 
@@ -33,14 +36,43 @@ def drawing_on_reserve(directory: str, step: Step) -> Iterator[None]:
             fd = os.open(f"{directory}/reserve", os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW, 0o600)
             stack.callback(os.close, fd)
             fcntl.flock(fd, fcntl.LOCK_SH)
-            held, (free, total) = os.fstat(fd).st_size, measure_space(directory)
-            whole = min(LARGEST_BYTES, int(total * _SHARE_OF_DISK))
+            held, (free, whole) = os.fstat(fd).st_size, _free_and_whole(directory)
             stack.callback(_refill, fd, directory, held, whole)
             # Looking stores nothing, so it may have its share however little is held.
             left = int(step.value * (held if step is Step.LOOK else whole))
             if free < whole and left < os.fstat(fd).st_size:
                 os.ftruncate(fd, left)
         yield
+
+
+def can_spare(directory: str, size_bytes: int) -> bool:
+    """Whether that much can be stored for good, and still leave room for the whole reserve."""
+    (free, whole), held = _free_and_whole(directory), 0
+    with suppress(FileNotFoundError):
+        held = os.stat(f"{directory}/reserve").st_size
+    return free + held - size_bytes >= whole or not whole  # Some filesystems state no size.
+
+
+def is_lack_of_room(error: BaseException) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+
+
+@contextmanager
+def unless_disk_is_full() -> Iterator[None]:
+    """Like `suppress`, for a lack of room in a file or a database."""
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        if not is_lack_of_room(error):
+            raise
+
+
+def _free_and_whole(directory: str) -> tuple[int, int]:
+    """The free bytes, and the size of a whole reserve on that disk."""
+    free, total = measure_space(directory)
+    return free, min(LARGEST_BYTES, int(total * _SHARE_OF_DISK))
 
 
 def _refill(fd: int, directory: str, held: int, whole: int) -> None:

@@ -3,11 +3,11 @@
 import os
 import sqlite3
 from collections.abc import Container
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import NamedTuple
 
 from reclaimd.errors import cause_of
-from reclaimd.host.database import allocated_bytes, free_page_bytes, lack_of_room, read_space
+from reclaimd.host.database import Space, allocated_bytes, free_page_bytes, lack_of_room, read_space
 from reclaimd.host.processes import ProcessTable
 from reclaimd.model import Target
 from reclaimd.reclaim.rows import open_database
@@ -32,10 +32,10 @@ class Compaction(NamedTuple):
 
 def compact(target: Target, table: ProcessTable, mounts: Container[str], *, asked: bool) -> Compaction:
     """`asked` is for an approved `database` item; otherwise this follows row deletions."""
-    if table.blind:
-        return Compaction(blocked=f"cannot tell who has it open: {table.blind}")
-    if process := table.holder(target.path):
-        return Compaction(blocked=f"{process} has it open; stop it to compact")
+    if held := held_open(target.path, table):
+        if not asked:
+            _empty_log(target, mounts)
+        return Compaction(blocked=held)
     try:
         before = allocated_bytes(target.path)
         with closing(open_database(target, mounts)) as connection:
@@ -47,21 +47,46 @@ def compact(target: Target, table: ProcessTable, mounts: Container[str], *, aske
         return Compaction(blocked=cause_of(error))
 
 
+def held_open(path: str, table: ProcessTable) -> str | None:
+    """Say who keeps the database from being compacted, if anyone does."""
+    if table.blind:
+        return f"cannot tell who has it open: {table.blind}"
+    process = table.holder(path)
+    return f"{process} has it open; stop it to compact" if process else None
+
+
+def obstacle(
+    connection: sqlite3.Connection, path: str, space: Space, *, asked: bool, coming_bytes: int = 0
+) -> str | None:
+    """Say why a database with this `space` is not compacted, or return None if it is. It only reads."""
+    if space.in_place:
+        return None
+    if space.used_bytes > _SMALL_BYTES and not (asked or space.worth_compacting):
+        return "that is too little to be worth rewriting the file; new sessions will use the room"
+    if relied_on := connection.execute(_RELIES_ON_ROWIDS).fetchone():
+        return f"compacting would renumber the table {relied_on[0]}, which a search index may point into"
+    return lack_of_room(path, space, coming_bytes)
+
+
+def _empty_log(target: Target, mounts: Container[str]) -> None:
+    """Give back what the deletions added to the WAL, which otherwise stays while the harness has the database open."""
+    with suppress(OSError, sqlite3.Error), closing(open_database(target, mounts)) as connection:
+        connection.executescript("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)")
+
+
 def _compact(connection: sqlite3.Connection, path: str, *, asked: bool) -> str | None:
     # This fails while anyone has it open, seen or not, and then keeps everyone out until the connection closes.
     connection.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
     connection.executescript("PRAGMA wal_checkpoint(TRUNCATE)")
     space = read_space(connection, path)
+    if space.used_bytes > _SMALL_BYTES and not space.free_bytes:
+        return None
+    if blocked := obstacle(connection, path, space, asked=asked):
+        return blocked
     if space.in_place:
         _release_pages(connection)
-        return None
-    if space.used_bytes > _SMALL_BYTES and not (space.free_bytes and (asked or space.worth_compacting)):
-        return "that is too little to be worth rewriting the file" if space.free_bytes else None
-    if relied_on := connection.execute(_RELIES_ON_ROWIDS).fetchone():
-        return f"compacting would renumber the table {relied_on[0]}, which a search index may point into"
-    if lack := lack_of_room(path, space):
-        return lack
-    _rewrite(connection, os.path.dirname(path))
+    else:
+        _rewrite(connection, os.path.dirname(path))
     return None
 
 

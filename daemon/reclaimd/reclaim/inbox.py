@@ -3,24 +3,25 @@
 import os
 import secrets
 import sqlite3
-import stat
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from reclaimd.errors import HistoryLost, PlanRefused, ReclaimdError, cause_of
+from reclaimd.errors import HistoryLost, PlanRefused, ReclaimdError
 from reclaimd.history import plans
 from reclaimd.host.fingerprints import file_fingerprint
-from reclaimd.host.records import open_regular
-from reclaimd.planning.ballot import MAX_FILE_BYTES, Ballot, check_ballot, parse_ballot
+from reclaimd.host.stderr import warn
+from reclaimd.planning.ballot import Ballot, check_ballot, render_bare_ballot
 from reclaimd.planning.context import Context
 from reclaimd.planning.documents import Document
+from reclaimd.planning.edits import REASON_SUFFIX, inbox_ignores
 from reclaimd.planning.manifest import RESCAN, Manifest, open_manifest
 from reclaimd.planning.pins import load_pins
-from reclaimd.planning.reserve import Step
+from reclaimd.planning.reserve import Step, is_lack_of_room, unless_disk_is_full
 from reclaimd.planning.state import discard, write_atomically
 from reclaimd.reclaim.apply import apply_plan
+from reclaimd.reclaim.reading import clear_markers, read_ballot
 from reclaimd.reclaim.receipt import write_receipt
 from reclaimd.reclaim.recovery import recover
 from reclaimd.text import plain
@@ -28,8 +29,8 @@ from reclaimd.units import DAY
 
 # `cp` shows a file before its content, and an editor may save twice.
 SETTLE_SECONDS = 0.3
-REASON_SUFFIX = ".reason.txt"
 _RECEIPT_FILE_SECONDS = 30 * DAY
+_MAKE_ROOM = "Approve a smaller plan first, such as that of `reclaimd scan --kind cache --kind log`."
 
 
 class Refusal(NamedTuple):
@@ -42,7 +43,7 @@ def waiting(context: Context) -> dict[str, str]:
     context.state.prepare()
     entries = {}
     for name in sorted(os.listdir(context.state.inbox)):
-        if not name.startswith((".", "#")) and not name.endswith("~"):
+        if not inbox_ignores(name):
             try:
                 entries[name] = file_fingerprint(os.lstat(f"{context.state.inbox}/{name}"))
             except FileNotFoundError:
@@ -65,29 +66,39 @@ def work_inbox(context: Context, should_stop: Callable[[], bool] = lambda: False
                 done = _work(context, name, should_stop)
             if done:
                 yield done
+        if not waiting(context):
+            clear_markers(context.state)
+        if before:
+            # These plans may have made the room that an earlier receipt lacked.
+            with suppress(HistoryLost, OSError, sqlite3.Error):
+                yield from recover(context)
 
 
 def _work(context: Context, name: str, should_stop: Callable[[], bool]) -> Document | Refusal | None:
     path = f"{context.state.inbox}/{name}"
     try:
-        content = _read(path)
         try:
-            ballot = parse_ballot(content)
+            ballot = read_ballot(context.state, name)
         except PlanRefused:
             if context.env.processes().holder(os.path.realpath(path)):
                 return None  # A slow writer has not finished.
             raise
-        context, manifest = _admit(context, ballot, content.decode("utf-8-sig"))
+        context, manifest = _admit(context, ballot)
     except FileNotFoundError:
         return None
     except PlanRefused as refused:
         return _reject(context, name, str(refused))
     except HistoryLost:
         return _reject(context, name, str(PlanRefused("its plan went with a damaged history", remedy=RESCAN)))
+    except (OSError, sqlite3.Error) as error:
+        if not is_lack_of_room(error):
+            raise
+        return _reject(context, name, str(PlanRefused("the disk is too full to record the plan", remedy=_MAKE_ROOM)))
     discard(path)
     receipt = apply_plan(context, manifest, ballot, should_stop)
     with suppress(HistoryLost):  # The receipt's file is written first.
-        write_receipt(context, manifest, receipt)
+        if not write_receipt(context, manifest, receipt):
+            warn(f"the disk is too full to store the receipt of plan {manifest.id}. It is written once there is room.")
         _drop_old_receipt_files(context)
     return receipt
 
@@ -99,28 +110,7 @@ def _drop_old_receipt_files(context: Context) -> None:
             discard(context.state.receipt_file(plan))
 
 
-def _read(path: str) -> bytes:
-    status = os.lstat(path)
-    remedy = "Move or copy the plan file itself into the inbox."
-    if not stat.S_ISREG(status.st_mode):
-        what = {stat.S_IFLNK: "a symlink", stat.S_IFIFO: "a FIFO", stat.S_IFDIR: "a directory"}
-        raise PlanRefused(
-            f"it is {what.get(stat.S_IFMT(status.st_mode), 'special')}, not a regular file", remedy=remedy
-        )
-    if status.st_uid != os.getuid():
-        raise PlanRefused(
-            "the file belongs to another user", remedy="Copy it into the inbox as yourself, without sudo."
-        )
-    try:
-        with open_regular(path) as file:
-            return file.read(min(status.st_size, MAX_FILE_BYTES) + 1)
-    except FileNotFoundError:
-        raise
-    except OSError as error:
-        raise PlanRefused(f"the file cannot be read: {cause_of(error)}", remedy=remedy) from None
-
-
-def _admit(context: Context, ballot: Ballot, text: str) -> tuple[Context, Manifest]:
+def _admit(context: Context, ballot: Ballot) -> tuple[Context, Manifest]:
     """Use the plan up, durably. Returns the context with today's [keep], which may be newer than the service."""
     try:
         context = context.reloaded()
@@ -131,16 +121,19 @@ def _admit(context: Context, ballot: Ballot, text: str) -> tuple[Context, Manife
     with context.state.history() as history:
         manifest = open_manifest(history, ballot.plan, context.env.now())
         check_ballot(manifest, ballot)
-        if not plans.record_intent(history, manifest.id, text):
+        if not plans.record_intent(history, manifest.id, render_bare_ballot(ballot)):
             raise PlanRefused(f"plan {manifest.id} has just been closed", remedy=RESCAN)
     return context, manifest
 
 
 def _reject(context: Context, name: str, reason: str) -> Refusal:
+    """Move the file to rejected/, even if the reason finds no room beside it."""
     kept = os.fsdecode(os.fsencode(name)[:200])
     if os.path.lexists(f"{context.state.rejected}/{kept}"):
         kept = f"{secrets.token_hex(3)}-{kept}"
-    # The reason first, so that whoever sees the file leave the inbox finds it.
-    write_atomically(f"{context.state.rejected}/{kept}{REASON_SUFFIX}", plain(reason) + "\n")
-    os.rename(f"{context.state.inbox}/{name}", f"{context.state.rejected}/{kept}")
+    with context.state.room(Step.RECEIPT):
+        # The reason first, so that whoever sees the file leave the inbox finds it.
+        with unless_disk_is_full():
+            write_atomically(f"{context.state.rejected}/{kept}{REASON_SUFFIX}", plain(reason) + "\n")
+        os.rename(f"{context.state.inbox}/{name}", f"{context.state.rejected}/{kept}")
     return Refusal(kept, reason)

@@ -2,24 +2,28 @@
 
 import json
 import os
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from reclaimd.history import plans
-from reclaimd.history.store import transaction
+from reclaimd.history.store import read_mark, transaction, write_mark
 from reclaimd.host.reader import Disturbance, Reader
 from reclaimd.model import Judged, Kind, Shape, shown_id
 from reclaimd.planning.context import Context
 from reclaimd.planning.documents import Document, item_documents, report_document
 from reclaimd.planning.grouping import merge
 from reclaimd.planning.manifest import Manifest
-from reclaimd.planning.reserve import Step
+from reclaimd.planning.reserve import Step, can_spare, unless_disk_is_full
 from reclaimd.planning.state import discard, write_atomically
 from reclaimd.reclaim.compaction import Compaction
 from reclaimd.reclaim.results import Fate, Outcome, Result
 from reclaimd.sources import source_named
 from reclaimd.text import count
+
+_SMALL_FILE_BYTES = 16 * 1024
+_UNFILED_MARK = "receipts without a file"
 
 
 def build_receipt(
@@ -66,14 +70,49 @@ def build_receipt(
     }
 
 
-def write_receipt(context: Context, manifest: Manifest, receipt: Document) -> None:
-    """The file first: if a crash comes before the history has it, the next start adopts the file."""
-    with context.state.room(Step.RECEIPT):
+def write_receipt(context: Context, manifest: Manifest, receipt: Document) -> bool:
+    """Store the receipt. Return False if the disk is too full: the plan then stays unfinished, for `recover`."""
+    with context.state.room(Step.RECEIPT), unless_disk_is_full():
         _store(context, manifest, receipt)
+        return True
+    return False
+
+
+def write_postponed_files(context: Context) -> None:
+    """Write the files of receipts that only the history had room for."""
+    with unless_disk_is_full(), context.state.history() as history:
+        unfiled = read_mark(history, _UNFILED_MARK) or {}
+        left = {
+            plan: size
+            for plan, size in unfiled.items()
+            if not (_has_room(context, size) and _write_file(context, plan, _text(plans.find_receipt(history, plan))))
+        }
+        if left != unfiled:
+            write_mark(history, _UNFILED_MARK, left)
+
+
+def _text(receipt: Document) -> str:
+    return json.dumps(receipt) + "\n"
+
+
+def _has_room(context: Context, size_bytes: int) -> bool:
+    """A large file must not take the room of the next scan. The history's packed copy is some 20 times smaller."""
+    return size_bytes <= _SMALL_FILE_BYTES or can_spare(context.state.directory, size_bytes)
+
+
+def _write_file(context: Context, plan: str, text: str) -> bool:
+    with unless_disk_is_full():
+        write_atomically(context.state.receipt_file(plan), text)
+        return True
+    return False
 
 
 def _store(context: Context, manifest: Manifest, receipt: Document) -> None:
-    write_atomically(context.state.receipt_file(manifest.id), json.dumps(receipt) + "\n")
+    discard(context.state.plan_file(manifest.id))
+    # The file first: if a crash comes before the history has it, the next start adopts the file.
+    text = _text(receipt)
+    filed = _has_room(context, len(text)) and _write_file(context, manifest.id, text)
+    written = os.stat(context.state.receipt_file(manifest.id)).st_mtime if filed else time.time()
     failed = {failure["path"] for item in receipt["items"] for failure in item["failed"]}
     partial = {item["id"] for item in receipt["items"] if item["outcome"] == Outcome.PARTIAL}
     # Our own removals moved these directories' times, which must not make what is left look recent.
@@ -86,12 +125,13 @@ def _store(context: Context, manifest: Manifest, receipt: Document) -> None:
     ]
     with context.state.history() as history, transaction(history):
         plans.add_receipt(history, manifest.id, receipt["at"], receipt, receipt["summary"]["freed_bytes_by_harness"])
+        if not filed and plans.find_plan(history, manifest.id):
+            write_mark(history, _UNFILED_MARK, (read_mark(history, _UNFILED_MARK) or {}) | {manifest.id: len(text)})
         for tree, before in trees:
             if left := Reader().tree(tree.root, tree.path):
                 # Of a tree that cannot be read, we know only that we last touched it before the receipt.
-                until = os.stat(context.state.receipt_file(manifest.id)).st_mtime if left.problem else left.mtime
+                until = written if left.problem else left.mtime
                 plans.add_disturbance(history, tree.path, Disturbance(until=until, mtime_before=before))
-    discard(context.state.plan_file(manifest.id))
 
 
 def _merged(members: Sequence[Result]) -> Result:

@@ -14,7 +14,7 @@ from reclaimd.planning.context import Context
 from reclaimd.planning.documents import Document
 from reclaimd.planning.manifest import Manifest, decode
 from reclaimd.reclaim.archiving import adopt_archives
-from reclaimd.reclaim.receipt import build_receipt, write_receipt
+from reclaimd.reclaim.receipt import build_receipt, write_postponed_files, write_receipt
 from reclaimd.reclaim.recheck import look_again
 from reclaimd.reclaim.results import Fate, Result
 
@@ -26,14 +26,19 @@ _UNKNOWN = "it could not be read after the interruption, so its state is unknown
 
 
 def recover(context: Context) -> list[Document]:
-    """Returns the receipts that it wrote. The caller holds the apply lock, so nothing is being applied."""
+    """Return the receipts that it wrote. One that finds no room waits for the next call, and holds up nothing.
+
+    The caller holds the apply lock, so nothing is being applied.
+    """
     with context.state.history() as history:
         entries = plans.plans_in(history, PlanState.APPLYING)
         interrupted = [(decode(plans.stored_manifest(history, entry.id)), entry.intent or "") for entry in entries]
     receipts = []
     for manifest, intent in interrupted:
-        receipts.append(_written_receipt(context, manifest) or _receipt_from_disk(context, manifest, intent))
-        write_receipt(context, manifest, receipts[-1])
+        receipt = _written_receipt(context, manifest) or _receipt_from_disk(context, manifest, intent)
+        if write_receipt(context, manifest, receipt):
+            receipts.append(receipt)
+    write_postponed_files(context)
     return receipts
 
 

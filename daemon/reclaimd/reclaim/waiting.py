@@ -1,6 +1,5 @@
 """How a command deletes: it puts a plan file in the inbox like anyone else, and waits for the answer."""
 
-import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,15 +7,17 @@ from contextlib import suppress
 from reclaimd.errors import HistoryLost, ReclaimdError
 from reclaimd.history import plans
 from reclaimd.history.plans import PlanState
+from reclaimd.host.presence import is_absent
 from reclaimd.host.stderr import warn
 from reclaimd.planning.approval import submit
 from reclaimd.planning.ballot import Ballot
 from reclaimd.planning.context import Context
 from reclaimd.planning.documents import Document
+from reclaimd.planning.edits import REASON_SUFFIX
 from reclaimd.planning.manifest import Manifest
 from reclaimd.planning.reserve import Step
 from reclaimd.planning.state import discard
-from reclaimd.reclaim.inbox import REASON_SUFFIX, Refusal, work_inbox
+from reclaimd.reclaim.inbox import Refusal, work_inbox
 
 _POLL_SECONDS = 0.1
 # A service that is stopped or stuck still holds its lock. One process applies at a time either way.
@@ -31,34 +32,56 @@ def submit_and_wait(context: Context, manifest: Manifest, ballot: Ballot, should
     while True:
         # Something may be gone by now, so this must end with the answer even if the history does not last.
         with suppress(HistoryLost):
-            if time.monotonic() > deadline or not context.state.service_is_running():
-                for done in work_inbox(context, should_stop):
-                    _mention_other(done, manifest.id, name)
-            if receipt := _answer(context, manifest.id, name, stopping=should_stop()):
+            unaided = time.monotonic() > deadline or not context.state.service_is_running()
+            if unaided and (receipt := _work_inbox(context, manifest.id, name, should_stop)):
+                return receipt
+            if receipt := _answer(context, manifest.id, name, stopping=should_stop(), unaided=unaided):
                 return receipt
         time.sleep(_POLL_SECONDS)
 
 
-def _mention_other(done: Document | Refusal, plan: str, name: str) -> None:
-    """With no service, nothing else would tell the user what became of a file that was waiting."""
-    if isinstance(done, Refusal):
-        if done.name != name:
-            warn(f"{done.name} was waiting in the inbox too, and was refused: {done.reason}")
-    elif (other := done["plan"]["id"]) != plan:
-        warn(f"plan {other} was approved earlier, and has been applied too. See `reclaimd show {other}`.")
+def unfinished_plan(plan: str) -> ReclaimdError:
+    return ReclaimdError(
+        f"plan {plan} was taken up, but has no receipt yet: it is still being applied, or the disk is too full.",
+        remedy="`reclaimd status` says which.",
+    )
 
 
-def _answer(context: Context, plan: str, name: str, *, stopping: bool) -> Document | None:
+def _work_inbox(context: Context, plan: str, name: str, should_stop: Callable[[], bool]) -> Document | None:
+    """Return the plan's receipt, which a full disk may not have taken. Say what became of the other files."""
+    receipt, refusal = None, None
+    for done in work_inbox(context, should_stop):
+        if isinstance(done, Refusal):
+            if done.name == name:
+                refusal = done.reason
+            else:
+                warn(f"{done.name} was waiting in the inbox too, and was refused: {done.reason}")
+        elif (other := done["plan"]["id"]) != plan:
+            warn(f"plan {other} was approved earlier, and has been applied too. See `reclaimd show {other}`.")
+        else:
+            receipt = receipt or done
+    if refusal:
+        raise _refused(context, refusal)
+    return receipt
+
+
+def _refused(context: Context, reason: str) -> ReclaimdError:
+    return ReclaimdError(reason, remedy=f"The file is in {context.state.rejected}.")
+
+
+def _answer(context: Context, plan: str, name: str, *, stopping: bool, unaided: bool) -> Document | None:
     state = context.state
     submitted, reason_file = f"{state.inbox}/{name}", f"{state.rejected}/{name}{REASON_SUFFIX}"
     if stopping:
         discard(submitted)
-    taken = not os.path.lexists(submitted)
-    if os.path.exists(reason_file):
+    taken = is_absent(submitted)
+    if not is_absent(reason_file):
         with open(reason_file, encoding="utf-8") as file:
-            raise ReclaimdError(file.read().strip(), remedy=f"The file is in {state.rejected}.")
+            raise _refused(context, file.read().strip())
     if not taken:
         return None
+    # Before the history is read, so that an apply which ends in between is not taken for a stuck one.
+    abandoned = unaided and not state.is_locked("apply")
     with state.history() as history:
         entry = plans.find_plan(history, plan)
     under_way = entry.state in (PlanState.APPLYING, PlanState.APPLIED) if entry else state.is_locked("apply")
@@ -69,4 +92,6 @@ def _answer(context: Context, plan: str, name: str, *, stopping: bool) -> Docume
             "stopped waiting. Anything that the service has already taken up, it finishes.",
             remedy=f"`reclaimd show {plan}` prints the receipt, or the plan if it is unused.",
         )
+    if abandoned:
+        raise unfinished_plan(plan)
     return None

@@ -1,14 +1,15 @@
 """A `cleanup` dry run or receipt as text: a line per item, so that no path is ever cut."""
 
-import os
 from collections.abc import Iterator, Sequence
 
 from reclaimd.model import CONVERSATIONS, Category, Classification, Judged, Kind
 from reclaimd.planning.context import Context
 from reclaimd.planning.documents import Document, item_documents, report_document
-from reclaimd.planning.manifest import Manifest
+from reclaimd.planning.manifest import Manifest, open_manifest
 from reclaimd.planning.scan import Request
 from reclaimd.reclaim.results import Outcome
+from reclaimd.reports.plan import shortfall_lines
+from reclaimd.reports.receipt import receipt_place
 from reclaimd.reports.terminal import label
 from reclaimd.text import count, one_line, plain, short_path
 from reclaimd.units import format_age, format_size
@@ -56,7 +57,7 @@ def cleanup_lines(context: Context, document: Document, *, include_skipped: bool
         f"Summary: {count(summary['candidates'], 'candidate')}{size}, {summary['skipped']:,} skipped, "
         f"{summary['deleted']:,} deleted, {count(summary['errors'], 'error')}"
     )
-    yield from _after_apply(context, document) if applied else _after_dry_run(document, include_skipped)
+    yield from _after_apply(context, document) if applied else _after_dry_run(context, document, include_skipped)
 
 
 def _table(items: Sequence[Document], home: str) -> Iterator[str]:
@@ -100,7 +101,7 @@ def _action(item: Document) -> str:
     return str(item["classification"] if outcome == Outcome.SKIPPED else outcome)
 
 
-def _after_dry_run(document: Document, include_skipped: bool) -> Iterator[str]:
+def _after_dry_run(context: Context, document: Document, include_skipped: bool) -> Iterator[str]:
     summary = document["summary"]
     if summary["skipped"] and not include_skipped:
         yield "--include-skipped says why each skipped item stays."
@@ -110,6 +111,10 @@ def _after_dry_run(document: Document, include_skipped: bool) -> Iterator[str]:
         yield "An age below 48h only reports. Use 48h or more to be able to --apply."
         return
     going = [item for item in document["items"] if item["classification"] in _GOING]
+    if any(item["rows"] or item["kind"] == Kind.DATABASE for item in going):
+        with context.state.history() as history:
+            manifest = open_manifest(history, document["plan"]["id"], context.env.now())
+        yield from shortfall_lines(context, manifest.items)
     if any(item["kind"] in CONVERSATIONS for item in going):
         yield "Deleted conversations cannot be recovered."
         yield f"Every path: reclaimd show {document['plan']['id']}"
@@ -123,10 +128,11 @@ def _after_apply(context: Context, document: Document) -> Iterator[str]:
     home = context.env.home
     if document["plan"] is None:
         yield "The dry run had no candidates, so there was nothing to delete."
-    elif os.path.exists(receipt := context.state.receipt_file(document["plan"]["id"])):
+    elif document["summary"]["deleted"] or context.state.receipt(document["plan"]["id"]):
         yield from map(plain, document["notes"])
         for database in document["databases"]:
             if inside := database["free_inside_bytes"]:
                 yield f"{format_size(inside)} is free inside {short_path(database['path'], home)}:"
                 yield f"    {plain(database['not_compacted'])}"
-        yield f"Freed {format_size(document['summary']['freed_bytes'])}. Receipt: {short_path(receipt, home)}"
+        place = receipt_place(context, document["plan"]["id"])
+        yield f"Freed {format_size(document['summary']['freed_bytes'])}. Receipt: {place}"

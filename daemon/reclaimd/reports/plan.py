@@ -5,15 +5,20 @@ from collections.abc import Iterator, Sequence
 
 from reclaimd.model import CONVERSATIONS, Classification, Item, Judged, Kind, Shape, Target, Verdict
 from reclaimd.planning.archivable import REBUILDABLE, split_archivable
+from reclaimd.planning.ballot import describe_line
 from reclaimd.planning.context import Context
 from reclaimd.planning.documents import Document, item_documents, report_document
+from reclaimd.planning.edits import PlanFile
 from reclaimd.planning.grouping import grouped
 from reclaimd.planning.manifest import Manifest
 from reclaimd.planning.shelf import archived_dependants
+from reclaimd.reclaim.forecast import forecast
 from reclaimd.reports.terminal import label
 from reclaimd.sources.archives.format import archive_directory
 from reclaimd.text import count, one_line, plain, short_path
 from reclaimd.units import format_age, format_date, format_size
+
+_KEPT_LINES_SHOWN = 5
 
 
 def _shown(items: Sequence[Item]) -> list[Judged]:
@@ -37,6 +42,8 @@ def preview(context: Context, manifest: Manifest, items: Sequence[Item], *, arch
     items, skipped = split_archivable(items) if archive else (items, [])
     shown = [item for item, _verdict in _shown(items)]
     yield f"Plan {manifest.id}: {extent(items)}. Valid until {format_date(manifest.expires)}."
+    if warning := shortfall_lines(context, items, archive=archive):
+        yield from ("", *warning)
     yield "\nRoots"
     roots = dict.fromkeys((item.harness, target.root) for item in items for target in item.targets)
     width = max((len(label(harness)) for harness, _root in roots), default=0)
@@ -97,7 +104,37 @@ def question(context: Context, manifest: Manifest, items: Sequence[Item], *, arc
     if archive:
         directory = short_path(archive_directory(context.env), context.env.home)
         ending = f"What cannot be rebuilt is first archived in {directory},\nand `reclaimd restore` puts it back."
-    return f"Scope: {harnesses}, in {scope}.\nDelete {extent(items)}?\n{ending}"
+    warning = shortfall_lines(context, items, archive=archive)
+    return "\n".join([f"Scope: {harnesses}, in {scope}.", f"Delete {extent(items)}?", *warning, ending])
+
+
+def shortfall_lines(context: Context, items: Sequence[Item], *, archive: bool = False) -> list[str]:
+    """Warn if some of the items' size will stay inside a database. Return no lines if all of it comes back."""
+    expected = forecast(context, items, archive=archive)
+    if not expected.uncompacted:
+        return []
+    share = f"only {format_size(expected.freed_bytes)}" if expected.freed_bytes else "none"
+    lines = [f"Warning: {share} of this {format_size(expected.planned_bytes)} will come back to the disk now."]
+    for path, size_bytes, reason in expected.uncompacted:
+        lines.append(f"  {format_size(size_bytes)} stays inside {short_path(path, context.env.home)}:")
+        lines.append(f"    {plain(reason)}.")
+    return [*lines, "  `reclaimd scan --kind database` offers that room once it can be compacted."]
+
+
+def edit_lines(context: Context, manifest: Manifest, files: Sequence[PlanFile]) -> Iterator[str]:
+    """Say which file keeps which lines, and how to undo that."""
+    home = context.env.home
+    for path, ballot in files:
+        listed = set(ballot.delete)
+        if kept := [line for line in manifest.lines if line not in listed]:
+            yield f"Kept: {count(len(kept), 'line')} that {short_path(path, home)} no longer lists"
+            for line in kept[:_KEPT_LINES_SHOWN]:
+                yield f"  {line}  {describe_line(manifest.lines[line], manifest.created, home)}"
+            if len(kept) > _KEPT_LINES_SHOWN:
+                yield f"  and {len(kept) - _KEPT_LINES_SHOWN:,} more"
+            yield "  To undo that, remove the file before you approve, or scan again for a new plan."
+        if ballot.archive and path != context.state.plan_file(manifest.id):
+            yield f"Archives are made, because {short_path(path, home)} asks for them."
 
 
 def left_out_lines(left_out: Sequence[Judged]) -> Iterator[str]:

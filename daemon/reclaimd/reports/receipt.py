@@ -1,5 +1,6 @@
 """A receipt, for people."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
 
@@ -44,7 +45,13 @@ def receipt_lines(context: Context, receipt: Document, *, every_path: bool = Fal
             yield from _item_lines(item, every_path=every_path)
     yield ""
     yield from (plain(note.replace(home + "/", "~/")) for note in receipt["notes"])
-    yield f"Receipt: {short_path(context.state.receipt_file(receipt['plan']['id']), home)}"
+    yield f"Receipt: {receipt_place(context, receipt['plan']['id'])}"
+
+
+def receipt_place(context: Context, plan: str) -> str:
+    """Name the receipt's file, or the command that prints it: there is no file after 30 days, or on a full disk."""
+    path = context.state.receipt_file(plan)
+    return short_path(path, context.env.home) if os.path.exists(path) else f"reclaimd show {plan}"
 
 
 def _done(item: Document) -> str:

@@ -40,6 +40,7 @@ def _rows(status: Mapping[str, Any], home: str, now: float) -> dict[str, Sequenc
     roots = [f"{label(root['harness']):<{width}}  {short_path(root['path'], home)}" for root in status["roots"]]
     return {
         **rows,
+        "Applying": [f"plan {status['applying']}"] if status["applying"] else [],
         "Open plans": list(_plans(status["plans"])) or ["none"],
         "Roots": roots or ["no harness was found"],
         "Watchers": [_watchers(**status["watchers"])] if status["watchers"] else [],

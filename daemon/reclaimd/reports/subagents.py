@@ -10,7 +10,7 @@ from reclaimd.planning.manifest import Manifest
 from reclaimd.planning.scopes import Reach, Scope
 from reclaimd.planning.subagents import Subagents
 from reclaimd.reclaim.results import Outcome
-from reclaimd.reports.plan import target_line
+from reclaimd.reports.plan import shortfall_lines, target_line
 from reclaimd.reports.receipt import receipt_lines
 from reclaimd.reports.scan import scan_document
 from reclaimd.reports.terminal import verdict_word
@@ -29,7 +29,7 @@ _ARTIFACTS = {
 }
 
 
-def preview(found: Subagents) -> Iterator[str]:
+def preview(context: Context, found: Subagents) -> Iterator[str]:
     scope, candidates = found.scope, found.scan.candidates
     yield f"Root:  {plain(scope.root)}"
     yield f"Scope: {_scope_words(scope)}"
@@ -39,6 +39,8 @@ def preview(found: Subagents) -> Iterator[str]:
     artifacts.update(_artifact(each) for item in candidates for each in item.targets if each.shape is not Shape.ROWS)
     figures = {**artifacts, "total paths": found.paths, "database rows": _rows(candidates)}
     yield from (f"  {name:<20} {number:>9,}" for name, number in figures.items())
+    if warning := shortfall_lines(context, candidates):
+        yield from ("", *warning)
     for item in found.sessions:
         yield f"\n{item.session}  {format_age(found.scan.at - item.last_activity)}  {plain(item.title)}"
         yield f"  scope   {plain(found.scopes[item.session])}"
@@ -56,14 +58,16 @@ def preview(found: Subagents) -> Iterator[str]:
         yield "\nThere is nothing to delete."
 
 
-def question(found: Subagents) -> str:
+def question(context: Context, found: Subagents) -> str:
     rows = _rows(found.scan.candidates)
     extent = count(found.paths, "path") + (f" and {count(rows, 'database row')}" if rows else "")
-    return (
-        f"Scope: {_scope_words(found.scope)}\n"
-        f"Delete {count(len(found.sessions), 'subagent session')}: {extent}?\n"
-        "Deleted conversations cannot be recovered."
-    )
+    lines = [
+        f"Scope: {_scope_words(found.scope)}",
+        f"Delete {count(len(found.sessions), 'subagent session')}: {extent}?",
+        *shortfall_lines(context, found.scan.candidates),
+        "Deleted conversations cannot be recovered.",
+    ]
+    return "\n".join(lines)
 
 
 def unattended_lines(plan: Manifest) -> list[str]:

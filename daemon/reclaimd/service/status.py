@@ -3,6 +3,7 @@
 import glob
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from reclaimd import __version__
@@ -12,13 +13,15 @@ from reclaimd.history.plans import PlanState, plans_in
 from reclaimd.history.trends import read_trend
 from reclaimd.host.disks import Disk, floor_bytes, read_disks
 from reclaimd.planning.context import Context
+from reclaimd.planning.edits import inbox_ignores
 from reclaimd.service import schedule
 from reclaimd.service.memory import Record, fingerprint, read_record
 from reclaimd.service.stores import Store, locate_stores, owned_roots
 from reclaimd.text import short_path
-from reclaimd.units import HOUR, format_size, spell_age
+from reclaimd.units import HOUR, MINUTE, format_size, spell_age
 
 _OVERDUE_SECONDS = 3 * HOUR
+_INBOX_OVERDUE_SECONDS = MINUTE
 _RESTART = "Run `reclaimd install` to restart it."
 
 # The cause and the remedy.
@@ -27,15 +30,20 @@ Problem = tuple[str, str]
 
 def status_document(context: Context) -> dict[str, Any]:
     now, times = context.env.now(), context.settings.schedule
+    # Before the history is read, so that an apply which ends in between is not taken for a stuck one.
+    was_busy = context.state.is_locked("apply")
     with context.state.history() as history:
+        unfinished = [plan.id for plan in plans_in(history, PlanState.APPLYING)]
         record, deliveries = read_record(history), failing_targets(history)
         plans = [plan for plan in plans_in(history, PlanState.OPEN) if plan.expires > now]
         scans = read_trend(history, now, HOUR).points
     running, stores = context.state.service_is_running(), locate_stores(context)
     disks = read_disks(owned_roots(stores))
     blind = record.blind if running else context.env.processes().blind
+    busy = was_busy or context.state.is_locked("apply")
     problems = [
         *(_service_problems(context, record, stores) if running else [_stopped(context)]),
+        *([] if busy else _stuck_plans(context, unfinished)),
         *_host_problems(context, stores, disks, blind),
     ]
     return {
@@ -48,6 +56,7 @@ def status_document(context: Context) -> dict[str, Any]:
         "plans": [
             {"id": plan.id, "items": plan.items, "bytes": plan.size_bytes, "expires_at": plan.expires} for plan in plans
         ],
+        "applying": unfinished[0] if busy and unfinished else None,
         "roots": [{"harness": store.harness, "path": root.path} for store in stores for root in store.roots],
         "watchers": {"watched": record.watched, "polled": record.polled} if running else None,
         "sees_processes": blind is None,
@@ -63,6 +72,23 @@ def _stopped(context: Context) -> Problem:
     if not os.path.exists(manager_for(context.env).file):
         return "The service is not installed, so there are no digests or alerts.", "Run `reclaimd install`."
     return "The service is installed but not running.", f"{_see_log(context)} {_RESTART}"
+
+
+def _stuck_plans(context: Context, unfinished: Sequence[str]) -> Iterator[Problem]:
+    """Name what should have been dealt with, given that nothing is being applied."""
+    for plan in unfinished:
+        yield (
+            f"Plan {plan} is stuck: it was taken up, and has no receipt.",
+            f"If the disk is full, free some room; other plans still work. Then `reclaimd show {plan}` writes it.",
+        )
+    for path in sorted(glob.glob(f"{glob.escape(context.state.inbox)}/*")):
+        with suppress(FileNotFoundError):
+            waited = context.env.now() - os.lstat(path).st_ctime
+            if waited > _INBOX_OVERDUE_SECONDS and not inbox_ignores(os.path.basename(path)):
+                yield (
+                    f"{short_path(path, context.env.home)} has waited for {spell_age(waited)}.",
+                    "Close any program that has it open. If no service is running, `reclaimd run --once` takes it up.",
+                )
 
 
 def _service_problems(context: Context, record: Record, stores: Sequence[Store]) -> Iterator[Problem]:

@@ -1,0 +1,60 @@
+"""Reads a file in the inbox, in such a way that no file can end the reader twice."""
+
+import glob
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from reclaimd.errors import PlanRefused, cause_of
+from reclaimd.host.fingerprints import digest, file_fingerprint
+from reclaimd.host.records import open_regular
+from reclaimd.planning.ballot import MAX_FILE_BYTES, Ballot, parse_ballot
+from reclaimd.planning.state import State, discard
+
+# An empty file, since that fits on a full disk. It is in rejected/, where it wakes no watcher.
+_MARKER = ".reading-"
+_RETRY = "If it is a plan file, move it to the inbox again."
+
+
+def read_ballot(state: State, name: str) -> Ballot:
+    """Leave a marker while reading. One that is there already means that this same file ended the last reader."""
+    path = f"{state.inbox}/{name}"
+    status = os.lstat(path)
+    marker = f"{state.rejected}/{_MARKER}{digest([ascii(name), file_fingerprint(status)])}"
+    if os.path.lexists(marker):
+        raise PlanRefused("reclaimd was killed or crashed while it read this file", remedy=_RETRY)
+    with suppress(OSError):  # The plan matters more than the marker.
+        Path(marker).touch(mode=0o600)
+    try:
+        return parse_ballot(_read(path, status))
+    except MemoryError:
+        raise PlanRefused("there is not enough memory to read this file", remedy=_RETRY) from None
+    finally:
+        discard(marker)
+
+
+def clear_markers(state: State) -> None:
+    """Call this once the inbox is empty."""
+    for marker in glob.glob(f"{glob.escape(state.rejected)}/{_MARKER}*"):
+        discard(marker)
+
+
+def _read(path: str, status: os.stat_result) -> bytes:
+    remedy = "Move or copy the plan file itself into the inbox."
+    if not stat.S_ISREG(status.st_mode):
+        what = {stat.S_IFLNK: "a symlink", stat.S_IFIFO: "a FIFO", stat.S_IFDIR: "a directory"}
+        raise PlanRefused(
+            f"it is {what.get(stat.S_IFMT(status.st_mode), 'special')}, not a regular file", remedy=remedy
+        )
+    if status.st_uid != os.getuid():
+        raise PlanRefused(
+            "the file belongs to another user", remedy="Copy it into the inbox as yourself, without sudo."
+        )
+    try:
+        with open_regular(path) as file:
+            return file.read(min(status.st_size, MAX_FILE_BYTES) + 1)
+    except FileNotFoundError:
+        raise
+    except OSError as error:
+        raise PlanRefused(f"the file cannot be read: {cause_of(error)}", remedy=remedy) from None
