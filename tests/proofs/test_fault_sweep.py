@@ -7,6 +7,7 @@ import shutil
 import sqlite3
 import tarfile
 import time
+import tomllib
 from contextlib import closing
 
 import pytest
@@ -199,4 +200,6 @@ def test_the_intent_is_synced_before_the_first_removal(world, claude, monkeypatc
     world.apply(scan)
 
     extra = 3  # SQLite's strongest: a commit syncs the file, the journal and the directory.
-    assert events[:2] == [("committed", extra), ("applying", ballot)]
+    committed, (state, intent) = events[:2]
+    assert (committed, state) == (("committed", extra), "applying")
+    assert tomllib.loads(intent) == tomllib.loads(ballot)
