@@ -8,12 +8,17 @@ from dataclasses import dataclass
 from reclaimd.errors import cause_of
 from reclaimd.host.environment import Environment
 from reclaimd.host.mounts import check_answering, resolve
+from reclaimd.host.presence import is_absent
 from reclaimd.host.processes import Process, ProcessTable
 from reclaimd.host.reader import Reader
+from reclaimd.host.records import read_document
 from reclaimd.model import Classification, Group, Item, Kind, Root, Shape, Target, Verdict, item_id
+from reclaimd.units import HOUR
 
 UUID = r"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
 PROMPT_CHARACTERS = 1000
+_PIN_FILE_BYTES = 64 * 2**20  # An app keeps the rest of its state in the same file.
+_TIME_ZONES_SECONDS = 26 * HOUR  # Some names hold a local time, and zones lie this far apart.
 
 # Says whether an item's session is running or cannot be judged. Held files are checked for every source elsewhere.
 Liveness = Callable[[Item], Verdict | None]
@@ -63,6 +68,20 @@ def root_at(role: str, path: str, *, owned: bool = True) -> Iterator[Root]:
     yield root
 
 
+def essential_root_at(role: str, path: str) -> Iterator[Root]:
+    """Like `root_at`, for the root whose sessions own files under other roots.
+
+    Raises OSError if it may be there but cannot be reached, since those files would then look abandoned.
+    """
+    if not is_absent(path):
+        yield from root_at(role, path)
+
+
+def vanished(roots: Iterable[str]) -> str | None:
+    """Return a root that has gone since the plan was made, as when its disk is no longer mounted."""
+    return next((root for root in roots if not os.path.isdir(root)), None)
+
+
 def temp_root_at(role: str, path: str, env: Environment) -> Iterator[Root]:
     """Anyone can make a name in /tmp, so it counts only if it is this user's own directory and not a link."""
     if os.path.isdir(path) and not os.path.islink(path) and is_own(path, env.uid):
@@ -86,6 +105,27 @@ def present(*targets: Target | None) -> tuple[Target, ...]:
 
 def clipped(prompt: str | None) -> str | None:
     return prompt and prompt[:PROMPT_CHARACTERS]
+
+
+def read_pins(path: str, key: str) -> set[str]:
+    """Read a harness's list of pinned sessions from a JSON file, which may be a link or not exist.
+
+    Raises OSError or ValueError if the pins cannot be known.
+    """
+    if is_absent(path):
+        return set()
+    pinned = read_document(os.path.realpath(path), _PIN_FILE_BYTES).get(key, [])
+    if not isinstance(pinned, list) or not all(isinstance(each, str) for each in pinned):
+        raise ValueError(f"`{key}` is not a list of ids")
+    return set(pinned)
+
+
+def may_precede(earlier: float | None, later: float | None) -> bool:
+    """Whether one moment may lie before another. It may if either is unknown.
+
+    A file can need only what existed when it was written, which limits what an unreadable one holds back.
+    """
+    return not earlier or not later or earlier <= later + _TIME_ZONES_SECONDS
 
 
 def running(reason: str) -> Verdict:
