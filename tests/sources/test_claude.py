@@ -339,3 +339,85 @@ def test_a_scratchpad_is_as_young_as_its_sessions_subagents(world, claude):
 
     assert young.scratchpad.exists()
     assert not old.scratchpad.exists()
+
+
+@pytest.mark.parametrize("entrypoint", ["claude-desktop", "claude-desktop-3p", "local-agent"])
+@pytest.mark.parametrize("how", ["started", "continued"])
+def test_a_desktop_conversation_stays_with_its_subagents(world, claude, entrypoint, how):
+    desktop, other = claude.session(scratchpad=True), claude.session(records=[{"input": {"entrypoint": entrypoint}}])
+    there, here = (turn(desktop, "Hello", entrypoint=each) for each in (entrypoint, "cli"))
+    long = {"type": "assistant", "output": "x" * 600_000}
+    world.write_lines(desktop.transcript, *((there, long, here) if how == "started" else (here, long, there)))
+    _agent, subagent = claude.subagent(desktop)
+
+    world.reclaim()
+
+    assert "Claude Desktop" in world.scan().session(desktop.id)["reason"]
+    assert subagent.exists()
+    assert not desktop.scratchpad.exists()
+    assert not other.transcript.exists()
+
+
+@pytest.mark.parametrize(("days", "warned"), [(None, False), (0, False), (3650, False), (45, True)])
+def test_claude_sweeps_a_desktop_conversation_only_by_its_own_setting(world, claude, days, warned):
+    world.set_age(claude.session(records=[{"entrypoint": "claude-desktop"}]).transcript, days=40)
+    world.write(claude.root / "settings.json", json.dumps({"desktopSessionCleanupPeriodDays": days}))
+
+    assert any("will delete 1 conversation" in note["text"] for note in world.scan()["notes"]) == warned
+
+
+@pytest.mark.parametrize("answered", [True, False])
+def test_a_session_begun_with_a_slash_command_is_titled_with_it(world, claude, answered):
+    session = claude.session()
+    command = "<command-message>review is running…</command-message>\n<command-name>/review</command-name>\n"
+    world.write_lines(
+        session.transcript,
+        turn(session, command + "<command-args>PR 12</command-args>"),
+        turn(session, "You are a careful reviewer", isMeta=True),
+        turn(session, "Search the code", isSidechain=True),
+        *([{"type": "assistant"}, turn(session, "Thanks")] if answered else []),
+    )
+    agent, transcript = claude.subagent(session)
+    world.write_lines(transcript, turn(session, "Look around", isSidechain=True))
+
+    scan = world.scan()
+
+    assert (scan.session(session.id)["title"], scan.session(agent)["title"]) == ("/review PR 12", "Look around")
+
+
+def test_an_unreadable_flat_subagent_does_not_keep_sessions_begun_after_it(world, claude):
+    earlier, later = claude.session(), claude.session()
+    world.write_lines(later.transcript, turn(later, "Hello", timestamp="2021-01-01T10:00:00Z"))
+    june_2020 = 1_591_000_000
+    os.utime(world.write(earlier.folder.parent / "agent-a1.jsonl", "garbage"), (june_2020, june_2020))
+
+    world.reclaim()
+
+    assert (earlier.transcript.exists(), later.transcript.exists()) == (True, False)
+
+
+def test_no_session_goes_while_the_background_jobs_cannot_be_listed(world, claude):
+    job, other = claude.session(), claude.session()
+    world.write(claude.root / f"jobs/{job.id[:8]}/state.json", json.dumps({"sessionId": job.id}))
+
+    with mode(claude.root / "jobs", 0):
+        assert world.reclaim() is None
+    world.reclaim()
+
+    assert (job.transcript.exists(), other.transcript.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("when", ["before the scan", "after the plan"])
+def test_a_scratchpad_is_no_orphan_while_the_disk_with_its_session_is_away(world, claude, when):
+    session = claude.session(scratchpad=True)
+    disk = claude.root.rename(world.home / "disk")
+    claude.root.symlink_to(disk)
+    scan = world.scan()
+    away = disk.rename(world.home / "away")
+
+    world.apply(scan) if when == "after the plan" else world.reclaim()
+
+    assert session.scratchpad.exists()
+    away.rename(disk)
+    world.reclaim()
+    assert not session.scratchpad.exists()

@@ -4,6 +4,7 @@ import pytest
 
 from reclaimd.cli.app import main
 from support.claude import turn
+from support.system import mode
 
 
 def test_an_idle_but_live_session_stays_with_all_it_has(world, claude):
@@ -151,3 +152,38 @@ def test_a_hidden_process_table_offers_nothing(world, claude, capsys):
     assert "cannot tell what is running: it is hidden" in capsys.readouterr().out
     assert not list(world.state.glob("plans/*"))
     assert world.scan()["plan"]
+
+
+def test_a_registry_behind_a_dangling_link_is_not_an_empty_one(world, claude):
+    session = claude.session()
+    (claude.root / "sessions").symlink_to(world.home / "disk")
+    assert world.reclaim() is None
+
+    (world.home / "disk").mkdir()
+    world.reclaim()
+
+    assert not session.transcript.exists()
+
+
+def test_a_record_that_cannot_be_opened_may_be_a_containers(world, claude):
+    remote, other = claude.session(), claude.session()
+    process = claude.open(remote, pidDomain="linux:another:pid:[1]")
+    world.end(process)
+
+    with mode(claude.root / f"sessions/{process.pid}.json", 0):
+        assert world.reclaim() is None
+    world.reclaim()
+
+    assert (remote.transcript.exists(), other.transcript.exists()) == (True, False)
+
+
+def test_an_unreadable_live_session_may_be_using_any_scratchpad_of_its_project(world, claude):
+    first, second = claude.session(scratchpad=True), claude.session()
+    elsewhere = claude.session(project="src/blog", scratchpad=True)
+    world.write_lines(second.transcript, turn(second, "Go on", session_id=first.id))
+    claude.open(second)
+
+    with mode(second.transcript, 0):
+        world.reclaim()
+
+    assert (first.scratchpad.exists(), elsewhere.scratchpad.exists()) == (True, False)

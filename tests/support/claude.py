@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import subprocess
+import sys
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,11 +58,22 @@ class Claude:
     def open(self, session, **overrides):
         """Start an idle process with this session in the registry. It holds none of the session's files."""
         process = self.world.spawn("claude", directory=session.project)
-        table = self.world.env.processes()
         record = {"pid": process.pid, "sessionId": session.id, "cwd": str(session.project), "status": "idle"}
-        record |= {"procStart": table.find(process.pid).started, "pidDomain": table.domain}
+        record |= identity(process.pid)
         self.world.write(self.root / f"sessions/{process.pid}.json", json.dumps(record | overrides))
         return process
+
+
+def identity(pid):
+    """What Claude Code records to tell its process from a later one with the same pid."""
+    if sys.platform == "darwin":
+        command, variables = ["/bin/ps", "-o", "lstart=", "-p", str(pid)], {"TZ": "UTC", "LC_ALL": "C"}
+        return {"procStart": subprocess.check_output(command, env=variables, text=True).strip(), "pidDomain": "darwin"}
+    machine = Path("/etc/machine-id").read_text().strip() if Path("/etc/machine-id").exists() else ""
+    return {
+        "procStart": Path(f"/proc/{pid}/stat").read_text().split()[21],  # Field 22; the name here has no space.
+        "pidDomain": f"linux:{machine}:pid:[{os.stat(f'/proc/{pid}/ns/pid').st_ino}]",
+    }
 
 
 def turn(session, content, **extra):

@@ -8,7 +8,7 @@ from functools import partial
 from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.model import Item, Kind, Root
-from reclaimd.sources.base import Findings, Search, Source, paths_of, root_at, temp_root_at
+from reclaimd.sources.base import Findings, Search, Source, essential_root_at, paths_of, root_at, temp_root_at
 from reclaimd.sources.claude.leaks import find_leaks
 from reclaimd.sources.claude.liveness import read_liveness
 from reclaimd.sources.claude.sessions import find_sessions
@@ -21,9 +21,10 @@ def _locate(search: Search) -> Iterator[Root]:
     if search.configured:
         roles = {f"claude-{env.uid}": "temp", _CACHE_NAME: "cache"}
         for path in search.configured:
-            yield from root_at(roles.get(os.path.basename(path), "config"), path)
+            role = roles.get(os.path.basename(path))
+            yield from root_at(role, path) if role else essential_root_at("config", path)
         return
-    yield from root_at("config", env.path_variable("CLAUDE_CONFIG_DIR") or f"{env.home}/.claude")
+    yield from essential_root_at("config", env.path_variable("CLAUDE_CONFIG_DIR") or f"{env.home}/.claude")
     temp = env.path_variable("CLAUDE_CODE_TMPDIR") or (env.tmp if env.is_macos else env.temp_dir)
     yield from temp_root_at("temp", f"{temp}/claude-{env.uid}", env)
     yield from temp_root_at("temp", f"{temp}/claude", env)
@@ -37,7 +38,11 @@ def _locate(search: Search) -> Iterator[Root]:
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
     sessions = find_sessions(roots, reader, env)
     items = [*sessions, *find_leaks(roots, reader, sessions, env.uid)]
-    transcripts = {item.session: item.path for item in sessions if item.kind is Kind.TRANSCRIPT and item.session}
+    transcripts = {
+        item.session: item.path
+        for item in sessions
+        if item.kind is Kind.TRANSCRIPT and item.session and not item.orphan
+    }
     return Findings(items=items, liveness=partial(read_liveness, paths_of(roots, "config"), transcripts))
 
 

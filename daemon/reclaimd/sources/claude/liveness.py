@@ -1,10 +1,10 @@
 """Which Claude Code sessions are live. An idle one holds no file, so the registry of processes decides."""
 
-import contextlib
 import os
 import re
 from collections.abc import Mapping, Sequence
 
+from reclaimd.host.presence import is_absent
 from reclaimd.host.processes import Process, ProcessTable
 from reclaimd.host.records import Record, path_at, read_document, text_at
 from reclaimd.model import Item, Kind, Verdict, is_within
@@ -27,6 +27,7 @@ def read_liveness(configs: Sequence[str], transcripts: Mapping[str, str], table:
     by_session: dict[str | None, Verdict] = {}
     registered: dict[int, Process] = {}
     folders: dict[str, Process] = {}
+    unread: dict[str, Verdict] = {}  # By project folder: a live session that may use any scratchpad in it.
     for pid, record in records:
         process, session = table.find(pid), text_at(record, "sessionId") or ""
         if record.get("pidDomain", table.domain) != table.domain:
@@ -38,8 +39,13 @@ def read_liveness(configs: Sequence[str], transcripts: Mapping[str, str], table:
         else:
             continue
         by_session[session] = verdict
-        with contextlib.suppress(KeyError, OSError):
+        try:
             by_session.update(dict.fromkeys(earlier_ids(transcripts[session]) - by_session.keys(), verdict))
+        except (KeyError, FileNotFoundError):
+            pass
+        except OSError:
+            reason = f"the open session {transcripts[session]} cannot be read, and may be using it"
+            unread[transcripts[session].split("/")[-2][:FOLDER_NAME_LIMIT]] = doubt(reason)
 
     # Older releases keep no registry, and a process may use another config directory's.
     others = [process for process in table.programs(*_PROGRAMS) if process.pid not in registered]
@@ -51,6 +57,8 @@ def read_liveness(configs: Sequence[str], transcripts: Mapping[str, str], table:
     def liveness(item: Item) -> Verdict | None:
         if verdict := unknown or by_session.get(item.session) or by_session.get(item.parent):
             return verdict
+        if unread and item.kind is Kind.SCRATCHPAD and (names := _folders_of(item) & unread.keys()):
+            return unread[min(names)]
         if item.group and item.session is None:
             if anyone and item.group.noun == SHELL_SNAPSHOT:
                 return running(f"{anyone} may be using it")
@@ -68,20 +76,21 @@ def read_liveness(configs: Sequence[str], transcripts: Mapping[str, str], table:
 
 def _read_registry(directory: str, table: ProcessTable) -> list[tuple[int, Record]]:
     records = []
-    with contextlib.suppress(FileNotFoundError):
-        for match in filter(None, map(_RECORD.fullmatch, os.listdir(directory))):
-            pid = int(match[1])
-            try:
-                record = read_document(f"{directory}/{match[0]}")
-                if text_at(record, "sessionId") is None:
-                    raise ValueError("it names no session")
-            except FileNotFoundError:
-                continue
-            except (OSError, ValueError) as error:
-                if table.find(pid):
-                    raise ValueError(unreadable(f"{directory}/{match[0]}", error).reason) from None
-                continue
-            records.append((pid, record))
+    names = [] if is_absent(directory) else os.listdir(directory)
+    for match in filter(None, map(_RECORD.fullmatch, names)):
+        pid = int(match[1])
+        try:
+            record = read_document(f"{directory}/{match[0]}")
+            if text_at(record, "sessionId") is None:
+                raise ValueError("it names no session")
+        except FileNotFoundError:
+            continue
+        except (OSError, ValueError) as error:
+            # A crash leaves a broken record. One that cannot be opened may be a container's, with a pid unseen here.
+            if isinstance(error, OSError) or table.find(pid):
+                raise ValueError(unreadable(f"{directory}/{match[0]}", error).reason) from None
+            continue
+        records.append((pid, record))
     return records
 
 

@@ -10,11 +10,11 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import read_document, text_at
 from reclaimd.model import Classification, Item, Kind, Root, Target, Verdict, item_id, newest
-from reclaimd.sources.base import UUID, Lister, doubt, loose, paths_of, present, unreadable
+from reclaimd.sources.base import UUID, Lister, doubt, loose, may_precede, paths_of, present, unreadable, vanished
 from reclaimd.sources.checkouts import checkout_vetoes
+from reclaimd.sources.claude.retention import Retention, read_retention
 from reclaimd.sources.claude.transcript import Transcript, read_transcript
 from reclaimd.text import one_line
-from reclaimd.units import DAY
 
 HARNESS = "claude"
 FOLDER_NAME_LIMIT = 200  # A longer project name is cut here, and a hash is added.
@@ -23,8 +23,12 @@ _TRANSCRIPT = re.compile(rf"({UUID})\.jsonl")
 _AGENT = re.compile(r"agent-([\w-]+)\.jsonl")
 _TODO = re.compile(rf"({UUID})-agent-[\w-]+\.json")
 _SIDE_FOLDERS = ("file-history", "tasks", "session-env", "image-cache", "uploads")
-_DEFAULT_SWEEP_DAYS = 30
-_UNREAD = Transcript(session=None, project=None, prompt=None, title=None, named=False, last_record=None)
+_IN_DESKTOP = Verdict(
+    Classification.PROTECTED, "it belongs to Claude Desktop, which would go on listing it; delete it there"
+)
+_UNREAD = Transcript(
+    session=None, project=None, prompt=None, title=None, named=False, desktop=False, first_record=None, last_record=None
+)
 
 
 @dataclass(slots=True)
@@ -45,7 +49,9 @@ class _Store:
         self.lister = Lister(HARNESS, reader)
         self.sessions: defaultdict[str, _Files] = defaultdict(_Files)
         self.agents: defaultdict[tuple[str | None, str], _Files] = defaultdict(_Files)  # By parent and own id.
-        self.unattributed: dict[str, str] = {}  # By project folder: a subagent in it whose parent is unknown.
+        # By project folder: the subagents in it whose parent is unknown.
+        self.unattributed: defaultdict[str, list[Target]] = defaultdict(list)
+        self.in_desktop: set[str | None] = set()
         self.stray_outputs: list[Target] = []
 
     def read(self, files: _Files) -> Transcript:
@@ -58,7 +64,8 @@ class _Store:
                 files.vetoes.append(unreadable(record.path, error))
         if len(read) > 1:
             last = max(each["last_record"] or 0 for each in read)
-            return {**read[0], "named": any(each["named"] for each in read), "last_record": last}
+            named, desktop = any(each["named"] for each in read), any(each.get("desktop") for each in read)
+            return {**read[0], "named": named, "desktop": desktop, "last_record": last}
         return read[0] if read else _UNREAD
 
 
@@ -68,14 +75,14 @@ def find_sessions(roots: Sequence[Root], reader: Reader, env: Environment) -> li
     for root in configs:
         for name in store.lister.names(root, f"{root}/projects"):
             _read_project(store, root, f"{root}/projects/{name}")
-    hidden = next((item.path for item in store.lister.failures), None)
+    hidden = next((item.path for item in store.lister.failures), vanished(configs))
     for root in configs:
         _read_side_files(store, root)
         _read_jobs(store, root)
     for root in paths_of(roots, "temp"):
         _read_temp(store, root)
 
-    sweep_days = {root: _sweep_days(root) for root in configs}
+    retention = {root: read_retention(root) for root in configs}
     for (parent, _agent), files in store.agents.items():
         if parent and parent in store.sessions:
             owner = store.sessions[parent]
@@ -84,7 +91,7 @@ def find_sessions(roots: Sequence[Root], reader: Reader, env: Environment) -> li
     for session, files in store.sessions.items():
         if hidden and not files.records:
             files.vetoes.append(doubt(f"its session may be in {hidden}, which cannot be read"))
-        items += _session_items(store, session, files, sweep_days, env)
+        items += _session_items(store, session, files, retention, env)
     projects = {item.session: item.project for item in items}
     with_record = {session for session, files in store.sessions.items() if files.records}
     for (parent, agent), files in store.agents.items():
@@ -112,14 +119,15 @@ def _read_project(store: _Store, root: str, folder: str) -> None:
             if parent is None:
                 files.vetoes.append(doubt("it names no session"))
                 if record.size_bytes or record.problem:
-                    store.unattributed[folder] = path
+                    store.unattributed[folder].append(record)
             store.agents[parent, match[1]].records.append(record)
             store.agents[parent, match[1]].vetoes += files.vetoes
 
 
 def _read_session_folder(store: _Store, root: str, folder: str, session: str) -> None:
     reader, files, nest = store.reader, store.sessions[session], f"{folder}/subagents"
-    files.named |= os.access(f"{folder}/custom-title.json", os.F_OK)
+    # If the folder cannot be searched, measuring it fails too, and that keeps the session.
+    files.named |= os.access(f"{folder}/custom-title.json", os.F_OK, follow_symlinks=False)
     if not os.access(nest, os.F_OK, follow_symlinks=False):
         files.sides += present(reader.tree(root, folder))
         return
@@ -151,7 +159,15 @@ def _read_side_files(store: _Store, root: str) -> None:
 
 def _read_jobs(store: _Store, root: str) -> None:
     """A background job, named by the start of its session's id, would be left listing a session that is gone."""
-    jobs = set(store.lister.names(root, f"{root}/jobs"))
+    try:
+        jobs = set(store.reader.names(root, f"{root}/jobs"))
+    except NotADirectoryError:
+        return
+    except OSError as error:
+        for files in store.sessions.values():
+            if any(record.root == root for record in files.records):
+                files.vetoes.append(unreadable(f"{root}/jobs, which lists background sessions", error))
+        return
     for session, files in store.sessions.items():
         if session[:8] not in jobs:
             continue
@@ -182,12 +198,17 @@ def _read_temp(store: _Store, root: str) -> None:
 
 
 def _session_items(
-    store: _Store, session: str, files: _Files, sweep_days: dict[str, float], env: Environment
+    store: _Store, session: str, files: _Files, retention: dict[str, Retention], env: Environment
 ) -> Iterator[Item]:
     facts = store.read(files)
     for record in files.records:
-        if agent := store.unattributed.get(os.path.dirname(record.path)):
-            files.vetoes.append(doubt(f"it may be the parent of {agent}, which cannot be read"))
+        for agent in store.unattributed.get(os.path.dirname(record.path), ()):
+            if may_precede(facts.get("first_record"), agent.mtime):
+                files.vetoes.append(doubt(f"it may be the parent of {agent.path}, which cannot be read"))
+                break
+    if desktop := facts.get("desktop", False):
+        store.in_desktop.add(session)
+        files.vetoes.append(_IN_DESKTOP)
     own_id = item_id(HARNESS, "session", session)
     title = one_line(facts["title"] or facts["prompt"] or f"{'Session' if files.records else 'Lost session'} {session}")
     targets = (*files.sides, *files.records)
@@ -207,7 +228,7 @@ def _session_items(
             orphan=not files.records,
             vetoes=(*files.vetoes, *checkout_vetoes(targets, env)),
             named=facts["named"] or (files.named and bool(files.records)),
-            swept_at=record.mtime + sweep_days[record.root] * DAY if files.records else None,
+            swept_at=retention[record.root].swept_at(record.mtime, desktop=desktop) if files.records else None,
         )
     if files.scratch:
         yield Item(
@@ -244,13 +265,5 @@ def _subagent_item(
         prompt=facts["prompt"],
         orphan=orphan,
         owner=parent and item_id(HARNESS, "session", parent),
-        vetoes=tuple(files.vetoes),
+        vetoes=(*files.vetoes, _IN_DESKTOP) if parent in store.in_desktop else tuple(files.vetoes),
     )
-
-
-def _sweep_days(root: str) -> float:
-    try:
-        days = read_document(os.path.realpath(f"{root}/settings.json")).get("cleanupPeriodDays")
-    except (OSError, ValueError):
-        days = None
-    return min(days, 10**6) if isinstance(days, int | float) and days >= 1 else _DEFAULT_SWEEP_DAYS

@@ -1,6 +1,8 @@
 """What a Claude Code transcript says about itself."""
 
+import os
 import re
+from collections.abc import Iterator
 from typing import TypedDict
 
 from reclaimd.host.records import (
@@ -22,7 +24,10 @@ from reclaimd.sources.base import UUID, clipped
 _TAIL_BYTES = 512 * 1024
 _TIMESTAMP = re.compile(rb'"timestamp":\s*"([^"]{10,40})"')
 _EARLIER_ID = re.compile(rf'"session_id":\s*"({UUID})"'.encode())
-_NOT_TYPED = ("<command-name>", "<command-message>", "<local-command-")
+_COMMAND_TAGS = ("<command-name>", "<command-message>")
+_COMMAND_NAME = re.compile(r"<command-name>/?([^<]+)</command-name>")
+_COMMAND_ARGUMENTS = re.compile(r"<command-args>(.*)</command-args>", re.DOTALL)
+_DESKTOP_ENTRYPOINTS = ("claude-desktop", "claude-desktop-3p", "local-agent")  # The last is Cowork.
 
 
 class Transcript(TypedDict):
@@ -31,21 +36,28 @@ class Transcript(TypedDict):
     prompt: str | None
     title: str | None
     named: bool
+    desktop: bool  # It was started or continued in Claude Desktop.
+    first_record: float | None
     last_record: float | None
 
 
 def read_transcript(path: str) -> Transcript:
     """Raises OSError, or ValueError if there is no record in it."""
-    session = project = prompt = name = None
-    understood = False
+    session = project = prompt = command = name = first_record = None
+    understood = desktop = False
+    is_subagent = os.path.basename(path).startswith("agent-")
     with open_regular(path) as stream:
         for record in filter(None, map(parse_record, head_lines(stream))):
             understood = understood or text_at(record, "type") is not None
             session = session or text_at(record, "sessionId")
             # Later ones follow `cd` and resumes.
             project = project or path_at(record, "cwd")
-            prompt = prompt or _typed_text(record)
+            first_record = first_record or parse_time(record.get("timestamp"))
+            desktop = desktop or _is_from_desktop(record)
             name = text_at(record, "customTitle") or name
+            # Release 1.0 writes its subagents' turns into the session's own file.
+            if prompt is None and (is_subagent or not record.get("isSidechain")):
+                prompt, command = _follow_opening(record, command)
             if project and prompt:
                 break
         if not understood:
@@ -56,8 +68,10 @@ def read_transcript(path: str) -> Transcript:
         session=session,
         project=project,
         prompt=clipped(prompt),
-        title=clipped(name or _last(tail, "aiTitle")),
+        title=clipped(name or _last(tail, "aiTitle") or command),
         named=name is not None,
+        desktop=desktop or any(map(_is_from_desktop, _records_naming_desktop(tail))),
+        first_record=first_record,
         last_record=_last_timestamp(tail),
     )
 
@@ -69,11 +83,31 @@ def earlier_ids(path: str) -> set[str]:
     return {found.decode() for found in _EARLIER_ID.findall(chunk)}
 
 
-def _typed_text(record: Record) -> str | None:
-    if record.get("type") != "user" or record.get("isMeta"):
-        return None
-    text = content_text(dig(record, "message", "content"))
-    return text if text and text.strip() and not text.startswith(_NOT_TYPED) else None
+def _follow_opening(record: Record, command: str | None) -> tuple[str | None, str | None]:
+    """Return the first prompt if this record settles it, and the slash command that still awaits an answer.
+
+    A command that the model answers is a prompt. One that Claude Code handles itself, such as /clear, is not.
+    """
+    if record.get("type") == "assistant":
+        return command, None
+    text = content_text(dig(record, "message", "content")) or ""
+    if record.get("type") != "user" or record.get("isMeta") or not text.strip():
+        return None, command
+    if text.startswith("<local-command-"):
+        return None, None
+    if text.startswith(_COMMAND_TAGS):
+        name, arguments = _COMMAND_NAME.search(text), _COMMAND_ARGUMENTS.search(text)
+        return None, f"/{name[1]} {arguments[1] if arguments else ''}".strip() if name else None
+    return text, None
+
+
+def _is_from_desktop(record: Record) -> bool:
+    return record.get("entrypoint") in _DESKTOP_ENTRYPOINTS
+
+
+def _records_naming_desktop(tail: bytes) -> Iterator[Record]:
+    for entrypoint in _DESKTOP_ENTRYPOINTS:
+        yield from records_with(f'"{entrypoint}"'.encode(), tail)
 
 
 def _last(tail: bytes, key: str) -> str | None:
