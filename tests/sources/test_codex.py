@@ -5,6 +5,8 @@ import pytest
 
 from reclaimd.reclaim import files
 from support.codex import Codex
+from support.databases import Database
+from support.system import mode
 
 
 def indexed(codex):
@@ -145,7 +147,7 @@ def test_a_fork_made_while_the_plan_is_applied_keeps_its_source(world, codex, mo
     assert sorted(thread.rollout.exists() for thread in threads) == [False, True]
 
 
-def test_an_unreadable_rollout_could_need_any_thread(world, codex):
+def test_an_unreadable_rollout_could_need_an_earlier_thread(world, codex):
     thread, broken = codex.thread(), codex.thread()
     world.write(broken.rollout, '{"type": "session_meta", "payl')
     assert str(broken.rollout) in world.scan().session(thread.id)["reason"]
@@ -259,3 +261,117 @@ def test_nothing_is_offered_while_the_disk_with_the_pins_is_away(world):
     world.reclaim()
 
     assert not thread.rollout.exists()
+
+
+@pytest.mark.parametrize("context", ["<cwd>{}</cwd>", "Current working directory: {}"])
+def test_a_rollout_of_2025_is_a_thread_that_needs_no_other(world, codex, context):
+    old, other = codex.thread_of_2025("Tidy the importer", context), codex.thread(day="2019-01-01")
+    scan = world.scan()
+    item = scan.session(old.id)
+    assert (item["title"], item["project"]) == ("Tidy the importer", str(world.home / "src/a&b"))
+
+    world.apply(scan, without=[item])
+
+    assert (old.rollout.exists(), other.rollout.exists()) == (True, False)
+    assert world.reclaim().session(old.id)["outcome"] == "deleted"
+
+
+@pytest.mark.parametrize("level", ["file", "day", "month"])
+def test_what_cannot_be_read_does_not_keep_threads_begun_after_it(world, codex, level):
+    days = ("2019-12-31", "2020-01-31", "2020-02-01", "2020-02-10", "2020-03-01")
+    before, broken, in_another_zone, later, latest = (codex.thread(day=day) for day in days)
+    child = codex.thread(parent=broken, day="2020-03-02")
+    place = {"file": broken.rollout, "day": broken.rollout.parent, "month": broken.rollout.parents[1]}[level]
+
+    with mode(place, 0):
+        world.reclaim()
+
+    assert indexed(codex) == {before.id, broken.id, in_another_zone.id, child.id}
+    assert not later.rollout.exists()
+    assert not latest.rollout.exists()
+
+
+def test_an_unreadable_folder_without_a_date_could_need_any_thread(world, codex):
+    source = codex.thread(day="2020-06-01")
+    fork = codex.thread(fork_of=source, archived=True)
+
+    with mode(fork.rollout.parent, 0):
+        assert world.reclaim() is None
+
+    assert world.reclaim()["summary"]["deleted"] == 2
+
+
+@pytest.mark.parametrize("form", ["{}", "local:{}"])
+def test_a_pin_made_in_the_app_keeps_a_thread_even_after_the_plan(world, codex, form):
+    pinned, _other = codex.thread(), codex.thread()
+    child, scan = codex.thread(parent=pinned), world.scan()
+    codex.pin_in_app(form.format(pinned.id))
+
+    world.apply(scan)
+
+    assert indexed(codex) == {pinned.id, child.id}
+
+
+@pytest.mark.parametrize("content", ["", '{"pinned-thread-ids": ["', '{"pinned-thread-ids": {}}'])
+def test_no_thread_goes_while_the_apps_pins_cannot_be_read(world, codex, content):
+    thread, log = codex.thread(), world.write(codex.root / "log/codex-tui.log")
+    state = world.write(codex.root / ".codex-global-state.json", content)
+
+    world.reclaim()
+
+    assert "lists pinned threads" in world.scan().session(thread.id)["reason"]
+    assert not log.exists()
+    state.write_text("{}")
+    assert world.reclaim().session(thread.id)["outcome"] == "deleted"
+
+
+@pytest.mark.parametrize("name", [".codex-global-state.json", "config.toml", "sqlite", "thread-writer-locks"])
+def test_a_dangling_link_is_not_taken_for_no_pins_or_no_locks(world, codex, name):
+    thread, link = codex.thread(), codex.root / name
+    if link.exists():
+        link.rename(world.home / "away")
+    link.symlink_to(world.home / "disk" / name)
+    assert world.scan()["plan"] is None
+
+    link.unlink()
+    world.reclaim()
+
+    assert not thread.rollout.exists()
+
+
+def test_the_index_is_read_from_the_apps_folder_too(world, codex):
+    app = Codex(world, databases=codex.root / "sqlite")
+    pinned, other = app.thread(pinned=True), app.thread()
+    for thread in (pinned, other):
+        codex.sql("state_5", "INSERT INTO threads (id, updated_at) VALUES (?, 1)", thread.id)
+
+    world.reclaim()
+
+    assert indexed(codex) == indexed(app) == {pinned.id}
+    assert (pinned.rollout.exists(), other.rollout.exists()) == (True, False)
+
+
+def test_the_plan_warns_of_each_thread_in_the_apps_sidebar(world, codex):
+    listed, other = codex.thread(), codex.thread()
+    sidebar = Database(world, codex.root / "sqlite/codex-dev.db", "CREATE TABLE local_thread_catalog (thread_id TEXT)")
+    sidebar.insert(("local_thread_catalog", {"thread_id": listed.id}))
+
+    scan = world.scan()
+
+    assert scan.session(other.id)["note"] is None
+    (line,) = (line for line in world.ballot(scan).splitlines() if "sidebar would keep a dead entry" in line)
+    assert scan.session(listed.id)["id"] in line
+    sidebar.path.write_text("not a database " * 100)
+    assert "sidebar cannot be read" in world.scan().session(other.id)["note"]
+
+
+def test_nothing_goes_if_the_disk_with_the_pins_leaves_after_the_plan(world):
+    codex = Codex(world, databases=world.home / "databases")
+    thread = codex.thread()
+    world.write(codex.root / "config.toml", 'sqlite_home = "~/databases"')
+    scan = world.scan()
+    away = codex.databases.rename(world.home / "away")
+
+    assert "which is not there" in world.apply(scan).session(thread.id)["reason"]
+    away.rename(codex.databases)
+    assert world.reclaim().session(thread.id)["outcome"] == "deleted"

@@ -66,17 +66,19 @@ class Codex:
         self.sql("thread_history_1", "INSERT INTO thread_items VALUES (?, '{}')", key)
         return key, self.rollout(thread.id, f"{thread.id}_{key}", "Again", {"history_base": {"thread_id": thread.id}})
 
-    def rollout(self, key, stem, prompt, meta, *, project="src/api", archived=False, compressed=False):
+    def rollout(
+        self, key, stem, prompt, meta, *, project="src/api", archived=False, compressed=False, day="2020-01-01"
+    ):
         (self.world.home / project).mkdir(parents=True, exist_ok=True)
         minute = next(self._minutes)
-        folder = self.root / ("archived_sessions" if archived else "sessions/2020/01/01")
+        folder = self.root / ("archived_sessions" if archived else f"sessions/{day.replace('-', '/')}")
         meta = {"id": key, "cwd": str(self.world.home / project), "base_instructions": {"text": "x" * 21000}, **meta}
         said = {
             "type": "item_completed",
             "item": {"type": "UserMessage", "content": [{"type": "text", "text": prompt}]},
         }
         path = self.world.write_lines(
-            folder / f"rollout-2020-01-01T{minute // 60:02}-{minute % 60:02}-00-{stem}.jsonl",
+            folder / f"rollout-{day}T{minute // 60:02}-{minute % 60:02}-00-{stem}.jsonl",
             {"timestamp": "2020-01-01T10:00:00.000Z", "type": "session_meta", "payload": meta},
             {"timestamp": "2020-01-01T10:00:01.000Z", "type": "event_msg", "payload": said},
         )
@@ -84,6 +86,25 @@ class Codex:
             path.write_bytes(zstandard.compress(path.read_bytes()))
             return path.rename(f"{path}.zst")
         return path
+
+    def thread_of_2025(self, prompt="Tidy the importer", context="<cwd>{}</cwd>"):
+        """As release 0.29 writes it: a bare header and bare messages, with no row in any database."""
+        key = str(uuid.uuid4())
+        texts = (
+            "<user_instructions>\n\nBe brief.\n\n</user_instructions>",
+            f"<environment_context>\n  {context.format(self.world.home / 'src/a&b')}\n</environment_context>",
+            prompt,
+        )
+        rollout = self.world.write_lines(
+            self.root / f"sessions/2019/08/30/rollout-2019-08-30T10-00-00-{key}.jsonl",
+            {"id": key, "timestamp": "2019-08-30T10:00:00.000Z", "instructions": "Be brief."},
+            {"record_type": "state"},
+            *({"type": "message", "role": "user", "content": [{"type": "input_text", "text": each}]} for each in texts),
+        )
+        return Thread(key, rollout, self.root / f"thread-writer-locks/{key}.lock")
+
+    def pin_in_app(self, *pins):
+        return self.world.write(self.root / ".codex-global-state.json", json.dumps({"pinned-thread-ids": pins}))
 
     def load(self, thread):
         """Start a process that holds the thread's writer lock."""
@@ -98,4 +119,5 @@ def populate(world):
     codex.thread("A subagent", parent=thread)
     codex.thread("A fork", fork_of=thread, compressed=True)
     codex.thread("Archived", archived=True)
+    codex.thread_of_2025()
     world.write(codex.root / "log/codex-tui.log")

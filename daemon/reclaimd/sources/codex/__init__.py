@@ -6,12 +6,14 @@ import tomllib
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from reclaimd.errors import cause_of
 from reclaimd.host.environment import Environment
+from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import text_at
 from reclaimd.model import Item, Kind, Root
 from reclaimd.sources.base import Findings, Lister, Search, Source, paths_of, root_at
-from reclaimd.sources.codex.index import find_free_space
+from reclaimd.sources.codex.index import database_folders, find_free_space
 from reclaimd.sources.codex.liveness import newest_days, read_liveness
 from reclaimd.sources.codex.threads import HARNESS, find_threads
 
@@ -35,13 +37,13 @@ def _locate(search: Search) -> Iterator[Root]:
 
 def _configured_sqlite_home(home: str, env: Environment) -> str | None:
     try:
+        if is_absent(f"{home}/config.toml"):
+            return None
         with open(f"{home}/config.toml", encoding="utf-8-sig") as stream:
             path = text_at(tomllib.loads(stream.read()), "sqlite_home")
-    except FileNotFoundError:
-        return None
     except (OSError, ValueError) as error:
         raise ValueError(
-            f"{home}/config.toml, which may say where its databases are, cannot be read: {error}"
+            f"{home}/config.toml, which may say where its databases are, cannot be read: {cause_of(error)}"
         ) from None
     return path and os.path.join(home, env.home + path[1:] if path.startswith("~/") else path)
 
@@ -51,12 +53,13 @@ def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findi
     notes: list[str] = []
     homes = paths_of(roots, "home")
     for home in homes:
-        databases = next(iter(paths_of(roots, f"databases of {home}")), home)
-        items += find_threads(home, databases, reader)
+        folders = database_folders(home, next(iter(paths_of(roots, f"databases of {home}")), home))
+        items += find_threads(home, folders, reader)
         items += _leaks(home, reader)
-        space = find_free_space(HARNESS, databases, reader)
-        items += space.items
-        notes += space.notes
+        for folder in folders:
+            space = find_free_space(HARNESS, folder, reader)
+            items += space.items
+            notes += space.notes
     liveness = partial(read_liveness, homes, {path for item in items for path in item.paths})
     return Findings(items=items, liveness=liveness, notes=notes)
 

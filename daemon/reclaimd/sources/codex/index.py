@@ -1,5 +1,6 @@
 """Codex's databases. They only index its rollouts, but pins and names live nowhere else."""
 
+import os
 import re
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,7 +11,7 @@ from typing import NamedTuple
 from reclaimd.host.database import length_of, probe
 from reclaimd.host.reader import Reader
 from reclaimd.model import Item, Kind, RowDeletion, Shape, Statement, Target, Verdict
-from reclaimd.sources.base import Findings, doubt, strange, unreadable
+from reclaimd.sources.base import Findings, doubt, strange, unreadable, vanished
 from reclaimd.sources.databases import free_space_item, reading, size_note, table_sizes
 
 DATABASE_NAME = re.compile(r"(state|thread_history|turn_metadata|logs)_([0-9]+)\.sqlite")
@@ -43,6 +44,13 @@ _PAYLOAD = {"thread_items": "item_json"}
 _NOTEWORTHY_BYTES = 10 * 10**6
 
 
+class Folder(NamedTuple):
+    """A directory that may hold databases, and the root that it lies in."""
+
+    root: str
+    path: str
+
+
 class Indexed(NamedTuple):
     name: str | None = None
     title: str | None = None
@@ -53,6 +61,7 @@ class Indexed(NamedTuple):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class _Database:
+    root: str
     path: str
     connection: sqlite3.Connection
     shape: Mapping[str, frozenset[str]]
@@ -63,18 +72,24 @@ class _Database:
 class Index(ExitStack):
     """The databases of one Codex home, open for the length of a scan."""
 
-    def __init__(self, root: str, reader: Reader) -> None:
+    def __init__(self, folders: Sequence[Folder], reader: Reader) -> None:
         super().__init__()
-        self._root = root
         self._databases: list[_Database] = []
         self.threads: dict[str, Indexed] = {}
         self.vetoes: list[Verdict] = []
-        matches = [match for match in map(DATABASE_NAME.fullmatch, reader.names(root, root)) if match]
+        if gone := vanished(folder.root for folder in folders):
+            self.vetoes.append(doubt(f"Codex keeps its pins in {gone}, which is not there"))
+        found = []
+        for folder in folders:
+            try:
+                found += [(folder, match) for match in _databases_in(folder, reader)]
+            except OSError as error:
+                self.vetoes.append(unreadable(f"{folder.path}, which may hold pins", error))
         for family in _NAMING:
-            for match in sorted((each for each in matches if each[1] == family), key=lambda each: int(each[2])):
-                path = f"{root}/{match[0]}"
+            for folder, match in (each for each in found if each[1][1] == family):
+                path = f"{folder.path}/{match[0]}"
                 try:
-                    self._open(family, path, reader)
+                    self._open(family, folder.root, path, reader)
                 except sqlite3.Error as error:
                     self.vetoes.append(unreadable(path, error))
 
@@ -95,7 +110,7 @@ class Index(ExitStack):
                 probes.append(Statement(f"SELECT {_thread_columns(database)} {clauses['threads', 'id']}", parameters))
             deletes = tuple(Statement(f"DELETE {clause}", parameters) for clause in clauses.values())
             yield Target(
-                self._root,
+                database.root,
                 database.path,
                 Shape.ROWS,
                 probe(database.connection, probes),
@@ -104,12 +119,14 @@ class Index(ExitStack):
                 rows=RowDeletion(tuple(probes), deletes, parameters, database.known_tables),
             )
 
-    def _open(self, family: str, path: str, reader: Reader) -> None:
-        opened = self.enter_context(reading(self._root, path, reader))
+    def _open(self, family: str, root: str, path: str, reader: Reader) -> None:
+        opened = self.enter_context(reading(root, path, reader))
         connection, shape = opened.connection, opened.shape
         naming = tuple((table, column) for table, column in _NAMING[family] if column in shape.get(table, ()))
         known = frozenset(table for table, _column in naming)
-        database = _Database(path=path, connection=connection, shape=shape, naming=naming, known_tables=known)
+        database = _Database(
+            root=root, path=path, connection=connection, shape=shape, naming=naming, known_tables=known
+        )
         if family == "state":
             if not {"id", "updated_at"} <= shape.get("threads", frozenset()):
                 self.vetoes.append(doubt(f"{path} has an unknown shape, so pins cannot be read"))
@@ -120,21 +137,43 @@ class Index(ExitStack):
     def _read_threads(self, database: _Database) -> None:
         rows = database.connection.execute(f"SELECT {_thread_columns(database)} FROM threads")
         for thread, name, title, section, is_pinned, attached_to, *times in rows:
+            # The last database names a thread, but a pin or later activity in any of them counts.
+            other = self.threads.get(thread, Indexed())
+            times.append(other.updated)
             self.threads[thread] = Indexed(
                 name=name if isinstance(name, str) else None,
                 title=title if isinstance(title, str) else None,
-                pinned=section == _PINNED_SECTION or bool(is_pinned),
+                pinned=section == _PINNED_SECTION or bool(is_pinned) or other.pinned,
                 updated=max((at for at in times if isinstance(at, int | float)), default=None),
-                attached_to=attached_to if isinstance(attached_to, str) else None,
+                attached_to=attached_to if isinstance(attached_to, str) else other.attached_to,
             )
 
 
-def find_free_space(harness: str, root: str, reader: Reader) -> Findings:
+def database_folders(home: str, databases: str) -> list[Folder]:
+    """Where Codex keeps its databases now, after `sqlite/`, where some builds of its app kept them."""
+    apps, own = Folder(home, f"{home}/sqlite"), Folder(databases, databases)
+    return [own] if os.path.realpath(apps.path) == databases else [apps, own]
+
+
+def _databases_in(folder: Folder, reader: Reader) -> list[re.Match[str]]:
+    """The names, oldest version first. Raises OSError."""
+    try:
+        names = reader.names(*folder)
+    except NotADirectoryError:
+        return []
+    return sorted(filter(None, map(DATABASE_NAME.fullmatch, names)), key=lambda match: int(match[2]))
+
+
+def find_free_space(harness: str, folder: Folder, reader: Reader) -> Findings:
     """What compacting would return, and the tables of each large database."""
     items: list[Item] = []
     notes = []
-    for match in filter(None, map(DATABASE_NAME.fullmatch, reader.names(root, root))):
-        path = f"{root}/{match[0]}"
+    try:
+        matches = _databases_in(folder, reader)
+    except OSError:  # It is reported on the threads.
+        matches = []
+    for match in matches:
+        root, path = folder.root, f"{folder.path}/{match[0]}"
         try:
             with reading(root, path, reader) as database:
                 items += free_space_item(harness, database)

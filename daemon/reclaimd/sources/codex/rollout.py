@@ -24,6 +24,8 @@ ROLLOUT_NAME = re.compile(rf"rollout-.*?({UUID})(?:_({UUID}))?\.jsonl(?:\.zst)?"
 _PROMPT_SEARCH_BYTES = 512 * 1024
 _TAIL_BYTES = 16 * 1024
 _RECORD_TIME = re.compile(rb'\n\{"timestamp":\s*"([^"]{10,40})"')
+_CONTEXT_TAGS = ("<environment_context>", "<user_instructions>")
+_CONTEXT_DIRECTORY = re.compile(r"<cwd>(.*)</cwd>|Current working directory: (.*)")
 
 
 class Rollout(TypedDict):
@@ -55,6 +57,8 @@ def read_rollout(path: str) -> Rollout:
 def _read_head(stream: IO[bytes]) -> Rollout:
     # Copied history brings a second session_meta; only the first is this thread's.
     first = parse_record(next(head_lines(stream), b""))
+    if first and "type" not in first and "timestamp" in first and (thread := text_at(first, "id")):
+        return _read_bare_records(thread, stream)
     meta = dig(first, "payload")
     thread = text_at(meta, "id")
     if dig(first, "type") != "session_meta" or thread is None:
@@ -72,6 +76,21 @@ def _read_head(stream: IO[bytes]) -> Rollout:
         nickname=text_at(meta, "agent_nickname"),
         prompt=clipped(prompt),
         last_record=None,
+    )
+
+
+def _read_bare_records(thread: str, stream: IO[bytes]) -> Rollout:
+    """Read the format of mid-2025, which has no forks or subagents and names its directory only in a message."""
+    project = prompt = None
+    for record in filter(None, map(parse_record, head_lines(stream))):
+        text = content_text(record.get("content")) if record.get("role") == "user" else None
+        if text and not text.startswith(_CONTEXT_TAGS):
+            prompt = text
+            break
+        if text and text.startswith("<environment_context>") and (found := _CONTEXT_DIRECTORY.search(text)):
+            project = project or path_at(found[1] or found[2])
+    return Rollout(
+        thread=thread, project=project, parent=None, base=None, nickname=None, prompt=clipped(prompt), last_record=None
     )
 
 

@@ -1,17 +1,19 @@
 """Gathers each Codex thread's rollouts, side files and rows into one item."""
 
-import os
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
 from reclaimd.model import Item, Kind, Lock, Target, Verdict, item_id, newest
 from reclaimd.sources.base import UUID, Lister, doubt, present, unreadable
-from reclaimd.sources.codex.index import Index, Indexed
+from reclaimd.sources.codex.app import App, read_app
+from reclaimd.sources.codex.index import Folder, Index, Indexed
 from reclaimd.sources.codex.rollout import ROLLOUT_NAME, Rollout, read_rollout
+from reclaimd.sources.codex.unread import latest_unread, started_at, unread_vetoes
 from reclaimd.text import one_line
 
 HARNESS = "codex"
@@ -30,7 +32,7 @@ class _Thread:
     vetoes: list[Verdict] = field(default_factory=list)
 
 
-def find_threads(home: str, databases: str, reader: Reader) -> list[Item]:
+def find_threads(home: str, databases: Sequence[Folder], reader: Reader) -> list[Item]:
     lister = Lister(HARNESS, reader)
     threads: defaultdict[str, _Thread] = defaultdict(_Thread)
     unread = []
@@ -42,19 +44,29 @@ def find_threads(home: str, databases: str, reader: Reader) -> list[Item]:
             thread.rollout_ids.append(match[2] or match[1])
             if not _read_into(thread, match[1], file, reader) and (file.size_bytes or file.problem):
                 unread.append(path)
-    unread += [item.path for item in lister.failures]
+    latest = latest_unread(unread, [item.path for item in lister.failures])
+    for key, thread in threads.items():
+        thread.vetoes += unread_vetoes(_started(key, thread), latest)
+    hidden = next((item.path for item in lister.failures), None)
     for folder, pattern in _SIDE_FILES.items():
         for side in filter(None, map(pattern.fullmatch, lister.names(home, f"{home}/{folder}"))):
             threads[side[1]].sides += present(reader.file(home, f"{home}/{folder}/{side[0]}"))
 
     owners = {rollout: key for key, thread in threads.items() for rollout in thread.rollout_ids}
-    has_locks = os.path.isdir(f"{home}/thread-writer-locks")
+    for thread in threads.values() if hidden else ():
+        parents = {rollout["parent"] for rollout in thread.rollouts} - {None}
+        if not thread.files or not parents <= owners.keys():
+            thread.vetoes.append(doubt(f"its session may be in {hidden}, which cannot be read"))
+    app = read_app(home, reader)
+    shared, has_locks = list(app.vetoes), False
+    try:
+        has_locks = not is_absent(f"{home}/thread-writer-locks")
+    except OSError as error:
+        shared.append(unreadable(f"{home}/thread-writer-locks", error))
     with Index(databases, reader) as index:
-        shared = index.vetoes + [
-            doubt(f"{path} cannot be read, and may need it; repair or move that") for path in unread[:1]
-        ]
+        shared += index.vetoes
         items = [
-            _thread_item(home, key, thread, index, owners, shared, has_locks)
+            _thread_item(home, key, thread, index, app, owners, shared, has_locks)
             for key, thread in threads.items()
             if thread.files or thread.sides
         ]
@@ -70,6 +82,11 @@ def _rollout_paths(home: str, lister: Lister) -> Iterator[tuple[str, re.Match[st
                 yield f"{folder}/{name}", match
             elif name.isdigit():
                 folders.append(f"{folder}/{name}")
+
+
+def _started(key: str, thread: _Thread) -> float | None:
+    """Unknown if only the rollouts of its reverts were found."""
+    return started_at(thread.files[thread.rollout_ids.index(key)].path) if key in thread.rollout_ids else None
 
 
 def _read_into(thread: _Thread, key: str, file: Target, reader: Reader) -> bool:
@@ -91,6 +108,7 @@ def _thread_item(
     key: str,
     thread: _Thread,
     index: Index,
+    app: App,
     owners: Mapping[str, str],
     shared: list[Verdict],
     has_locks: bool,
@@ -122,11 +140,12 @@ def _thread_item(
         parent=parent,
         project=first("project"),
         prompt=prompt or None,
+        note=app.note_on(key),
         orphan=not thread.files,
         owner=parent and item_id(HARNESS, home, parent),
         needs=tuple(item_id(HARNESS, home, base) for base in sorted(filter(None, bases - {key}))),
         vetoes=(*thread.vetoes, *shared),
         # The TUI names threads unasked, so only a pin shows the user's will.
-        named=indexed.pinned,
+        named=indexed.pinned or key in app.pinned,
         locks=(lock,) if has_locks else (),
     )
