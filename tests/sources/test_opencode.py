@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import pytest
@@ -287,3 +288,93 @@ def test_beside_the_2x_service_only_busy_sessions_and_their_subagents_stay(world
     found = [receipt.session(each.id)["classification"] for each in (old, of_busy, in_a_job)]
     assert found == ["deleted", "skipped_running_session", "skipped_running_session"]
     assert f"(pid {service.pid}) has it open" in receipt["databases"][0]["not_compacted"]
+
+
+@pytest.mark.parametrize(
+    ("name", "formats", "expected"),
+    [
+        ("OpenCode Helper", [V1], "skipped_running_session"),
+        ("OpenCode Helper", [V1, V2], "skipped_running_session"),
+        ("OpenCode Helper", [V2], "candidate"),
+        ("reclaimd", [V1], "candidate"),
+    ],
+)
+def test_an_unrecognised_holder_of_the_database_is_a_server(world, name, formats, expected):
+    opencode = OpenCode(world, *formats)
+    child = opencode.session(parent=opencode.session())
+    process = world.spawn(name, hold=[opencode.database.path])
+
+    assert verdict(world, child).startswith(expected)
+    world.end(process)
+    assert verdict(world, child).startswith("candidate")
+
+
+@pytest.mark.parametrize("link", [".local/state/opencode", ".local/state/opencode/session.json"])
+def test_pins_behind_a_dangling_link_keep_every_session(world, link):
+    opencode = OpenCode(world)
+    main = opencode.session()
+    pinned, other = opencode.session(parent=main), opencode.session(parent=main)
+    opencode.pin(pinned)
+    away = (world.home / link).rename(world.home / "away")
+    (world.home / link).symlink_to(world.home / "disk")
+    assert world.reclaim() is None
+
+    away.rename(world.home / "disk")
+
+    assert [item["session"] for item in world.reclaim()["items"]] == [other.id]
+
+
+def test_tool_output_is_not_unclaimed_while_the_named_database_is_away(world):
+    output = OpenCode(world).output()
+    (world.home / "databases").symlink_to(world.home / "disk")
+    world.variables["OPENCODE_DB"] = str(world.home / "databases/my.db")
+    assert world.reclaim() is None
+
+    (world.home / "disk").mkdir()
+    world.reclaim()
+
+    assert not output.exists()
+
+
+def test_a_session_stays_while_its_clone_cannot_be_seen(world):
+    opencode = OpenCode(world)
+    child, clone = opencode.session(parent=opencode.session()), world.write("src/clone/.git/HEAD").parents[1]
+    opencode.database.sql("UPDATE session SET directory = ?", str(clone))
+
+    with mode(clone, 0):
+        assert verdict(world, child).startswith("skipped_ambiguous")
+    assert verdict(world, child).startswith("candidate")
+
+
+def test_an_unreadable_record_does_not_keep_sessions_begun_after_it(world):
+    opencode = OpenCode(world, JSON)
+    earlier, later, broken = (opencode.session() for _ in range(3))
+    opencode.edit(later.record, time={"created": 1_600_000_000_000})
+    broken.record.write_text('{"id": ')
+    os.utime(broken.record, (1_500_000_000,) * 2)
+    world.configure("[keep]\nmain_sessions = []")
+
+    assert [item["session"] for item in world.reclaim()["items"]] == [later.id]
+    assert "may be its subagent" in verdict(world, earlier)
+
+
+def test_an_unreadable_database_keeps_only_the_files_that_it_could_share(world):
+    opencode = OpenCode(world, JSON, V1)
+    main, output = opencode.session(formats=[V1]), opencode.output()
+    with_files = opencode.session(parent=main)
+    only_rows = opencode.session(parent=main, formats=[V1], naming=[output])
+    world.write(opencode.root / "opencode-dev.db", "not a database " * 100)
+
+    assert [item["session"] for item in world.reclaim()["items"]] == [only_rows.id]
+    assert verdict(world, with_files).startswith("skipped_ambiguous")
+    assert output.exists()
+
+
+def test_an_unreadable_folder_of_records_keeps_its_projects_rows(world):
+    opencode = OpenCode(world, JSON, V1)
+    shared = opencode.session(parent=opencode.session())
+    elsewhere = opencode.session(parent=opencode.session(project="src/blog"), project="src/blog")
+    opencode.edit(shared.record, share={"url": "x"})
+
+    with mode(shared.record.parent, 0):
+        assert [item["session"] for item in world.reclaim()["items"]] == [elsewhere.id]

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from reclaimd.host.environment import Environment
+from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
-from reclaimd.host.records import read_document
 from reclaimd.model import Item, Kind, Root, Shape
-from reclaimd.sources.base import Findings, Lister, Search, Source, paths_of, root_at, unreadable
+from reclaimd.sources.base import Findings, Lister, Search, Source, paths_of, read_pins, root_at, unreadable
 from reclaimd.sources.opencode.files import read_files
 from reclaimd.sources.opencode.leaks import find_leaks, find_outputs
 from reclaimd.sources.opencode.liveness import read_liveness
@@ -36,13 +36,14 @@ def _locate(search: Search) -> Iterator[Root]:
     env, directories = search.env, data_directories(search)
     roots = [root for path in directories for root in root_at("data", path)]
     named = "" if search.configured else env.path_variable("OPENCODE_DB") or env.variables.get("OPENCODE_DB", "")
-    if named and os.path.exists(database := os.path.realpath(os.path.join(directories[0], named))):
-        folder, name = os.path.split(database)
+    if named and not is_absent(database := os.path.join(directories[0], named)):
+        folder, name = os.path.split(os.path.realpath(database))
         roots = [Root("data", os.path.realpath(directories[0])), Root(_NAMED_DATABASE + name, folder, owned=False)]
     if roots:
         yield from roots
         # Even where it does not exist yet: the first pin may come between a plan and its approval.
-        yield Root("state", os.path.realpath(f"{env.state_home}/opencode"), owned=False)
+        # It is only read, and stays unresolved so that a link to a disk that is away is not taken for "no pins".
+        yield Root("state", f"{env.state_home}/opencode", owned=False)
 
 
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
@@ -76,12 +77,7 @@ def _read_pins(store: Store, roots: Sequence[Root]) -> set[str]:
     pins: set[str] = set()
     for path in (f"{state}/session.json" for state in paths_of(roots, "state")):
         try:
-            pinned = read_document(os.path.realpath(path)).get("pinned", [])
-            if not isinstance(pinned, list):
-                raise ValueError("`pinned` is not a list")
-            pins.update(map(str, pinned))
-        except (FileNotFoundError, NotADirectoryError):
-            continue
+            pins |= read_pins(path, "pinned")
         except (OSError, ValueError) as error:
             for session in store.sessions.values():
                 session.vetoes.append(unreadable(f"{path}, which lists pinned sessions", error))

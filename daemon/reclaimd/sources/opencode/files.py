@@ -1,6 +1,7 @@
 """The JSON format of releases before 1.2, and the side files that later ones still write."""
 
 import contextlib
+import math
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +10,7 @@ from reclaimd.host.fingerprints import digest
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import Record, dig, open_regular, path_at, read_document, text_at
 from reclaimd.model import Kind, Target, Verdict
-from reclaimd.sources.base import PROMPT_CHARACTERS, Lister, doubt, loose, present, unreadable
+from reclaimd.sources.base import PROMPT_CHARACTERS, Lister, doubt, loose, may_precede, present, unreadable
 from reclaimd.sources.opencode.store import (
     GLOBAL,
     HARNESS,
@@ -45,9 +46,11 @@ def read_files(store: Store, reader: Reader) -> None:
     store.items += lister.failures
     # A directory of one project's records says nothing about another project's sessions. The others do.
     scopes = f"{store.storage}/session/"
-    for failure in (item for item in lister.failures if not item.path.startswith(scopes)):
+    for failure in lister.failures:
+        project = failure.path.removeprefix(scopes) if failure.path.startswith(scopes) else None
         for session in store.sessions.values():
-            session.vetoes += failure.vetoes
+            if project is None or any(copy.project == project for copy in session.copies):
+                session.vetoes += failure.vetoes
     for parts in present(*(reader.tree(store.root, f"{store.storage}/part/{message}") for message in unclaimed)):
         store.items.append(loose(HARNESS, Kind.CACHE, parts, "deleted message's folder"))
 
@@ -110,9 +113,13 @@ def _read_scope(store: Store, scope: str, lister: Lister, reader: Reader) -> Non
         if veto := _read_record_into(session, key, scope, file, reader):
             session.vetoes.append(veto)
             if not session.copies and (file.size_bytes or file.problem):
-                unread.append(file.path)
-    for session in members if unread else ():
-        session.vetoes.append(doubt(f"{unread[0]} cannot be read, and may be its subagent; repair or move that"))
+                unread.append(file)
+    if not unread:
+        return
+    latest = max(unread, key=lambda file: file.mtime or math.inf)
+    for session in members:
+        if any(may_precede(copy.created, latest.mtime) for copy in session.copies):
+            session.vetoes.append(doubt(f"{latest.path} cannot be read, and may be its subagent; repair or move that"))
 
 
 def _read_record_into(session: Session, key: str, scope: str, file: Target, reader: Reader) -> Verdict | None:
@@ -134,9 +141,10 @@ def _read_record_into(session: Session, key: str, scope: str, file: Target, read
 
 def _read_record(path: str) -> list[Any]:
     record = read_document(path, RECORD_BYTES)
-    updated = seconds(dig(record, "time", "updated"), dig(record, "time", "created"))
+    updated, created = dig(record, "time", "updated"), dig(record, "time", "created")
+    times = [seconds(updated, created), seconds(created)]
     identity = [record.get("id"), record.get("projectID"), bool(record.get("share"))]
-    return [*identity, record.get("parentID"), text_at(record, "title"), path_at(record, "directory"), updated]
+    return [*identity, record.get("parentID"), text_at(record, "title"), path_at(record, "directory"), *times]
 
 
 def _read_messages(store: Store, lister: Lister, reader: Reader) -> list[str]:

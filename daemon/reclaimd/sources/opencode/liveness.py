@@ -1,6 +1,7 @@
 """Which OpenCode sessions are in use. 2.x marks each busy one; before it there is only where a process runs."""
 
 import sqlite3
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
 
@@ -17,6 +18,7 @@ _SERVERS = {"serve", "web", "acp"}
 def read_liveness(stores: Sequence[Store], table: ProcessTable) -> Liveness:
     processes = table.programs("opencode", ".opencode", "opencode-cli")
     unknown = uninspectable(processes)
+    strangers = _unrecognised_holders(stores, table, processes)
     # The service of 2.x outlives its clients, and where it was started says nothing.
     processes = [process for process in processes if "--service" not in process.arguments]
     busy: set[str] = set()
@@ -34,8 +36,11 @@ def read_liveness(stores: Sequence[Store], table: ProcessTable) -> Liveness:
             return unknown
         if item.session in busy:
             return running("OpenCode marks it as busy")
-        for store in stores if processes else ():
+        for store in stores if processes or strangers else ():
             if session := store.sessions.get(item.session):
+                for process in strangers.get(store.root, ()):
+                    if not _shows_when_busy(session, process, store):
+                        return running(f"{process} has OpenCode's database open, and may be using any session")
                 for process in processes:
                     if use := _use(process, item, session, store):
                         return running(f"{process} {use}")
@@ -44,13 +49,35 @@ def read_liveness(stores: Sequence[Store], table: ProcessTable) -> Liveness:
     return liveness
 
 
+def _unrecognised_holders(
+    stores: Sequence[Store], table: ProcessTable, recognised: Sequence[Process]
+) -> dict[str, list[Process]]:
+    """By store, the other programs that have a database open. The desktop app's server has no name of its own."""
+    known = {process.pid for process in recognised}
+    holders = defaultdict(list)
+    for store in stores:
+        for process in table.processes:
+            if process.pid not in known and _holds_database(process, store) and not process.is_program("reclaimd"):
+                holders[store.root].append(process)
+    return holders
+
+
+def _holds_database(process: Process, store: Store) -> bool:
+    return any(path in process.open_paths for path in store.databases)
+
+
+def _shows_when_busy(session: Session, process: Process, store: Store) -> bool:
+    """Whether the process could use only the 2.x copy of the session, which is marked while it is busy."""
+    formats = {copy.format for copy in session.copies}
+    # 1.x may still use the copy that an upgrade left, but then it has the database open.
+    may_be_v1 = Format.V1 in formats and _holds_database(process, store)
+    return Format.V2 in formats and Format.JSON not in formats and not may_be_v1
+
+
 def _use(process: Process, item: Item, session: Session, store: Store) -> str | None:
     if any(argument.rpartition("=")[2] == item.session for argument in process.arguments):
         return "was started on it"
-    formats = {copy.format for copy in session.copies}
-    # 1.x may still use the copy that an upgrade left, but then it has the database open.
-    may_be_v1 = Format.V1 in formats and not set(store.databases).isdisjoint(process.open_paths)
-    if Format.V2 in formats and Format.JSON not in formats and not may_be_v1:
+    if _shows_when_busy(session, process, store):
         return None
     if not _SERVERS.isdisjoint(process.arguments[1:]):
         return "serves every project, and gives no sign of which sessions it is using"

@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from reclaimd.model import Item, Kind, Target, Verdict, is_within, item_id, newest
-from reclaimd.sources.base import doubt, loose
+from reclaimd.host.presence import is_absent
+from reclaimd.model import Item, Kind, Shape, Target, Verdict, is_within, item_id, newest
+from reclaimd.sources.base import doubt, loose, unreadable
 from reclaimd.sources.opencode.store import HARNESS, SAFE_ID, Project, Session, Store
 from reclaimd.text import one_line
 
@@ -24,7 +25,7 @@ def session_items(store: Store, pinned: Container[str], *, may_visit_projects: b
     shared: defaultdict[str, list[str]] = defaultdict(list)
     for output in store.outputs:
         keys = naming.get(os.path.basename(output.path), [])
-        if len(keys) == 1 and not store.unread_files:
+        if len(keys) == 1 and not store.unread_files and not store.unread_databases:
             owned[keys[0]].append(output)
         else:
             noun = "shared tool output file" if keys else "unclaimed tool output file"
@@ -81,6 +82,9 @@ def _session_item(
     if title is None or _UNTITLED.match(title):
         title = session.prompt or title or f"Session {key}"
     sources = {each.fork_of for each in session.copies if each.fork_of and each.fork_of != key}
+    # Databases share a session's files, but one never needs another's rows.
+    has_files = any(target.shape is not Shape.ROWS for target in targets)
+    unread = store.unread_databases if has_files else ()
     return Item(
         id=item_id(HARNESS, store.root, key),
         harness=HARNESS,
@@ -94,7 +98,7 @@ def _session_item(
         prompt=session.prompt,
         owner=parent and item_id(HARNESS, store.root, parent),
         needs=tuple(item_id(HARNESS, store.root, source) for source in sorted(sources)),
-        vetoes=(*session.vetoes, *map(doubt, _inconsistencies(key, session)), *store.unread_databases),
+        vetoes=(*session.vetoes, *map(doubt, _inconsistencies(key, session)), *unread),
         named=named,
     )
 
@@ -118,6 +122,10 @@ def _project(store: Store, session: Session, projects: Mapping[str, Project], *,
     if not (project and project.is_repository and project.worktree):
         return directory
     # Clones of one repository share a project, which names only one of them.
-    if directory and not is_within(directory, project.worktree) and may_visit and os.path.isdir(f"{directory}/.git"):
-        return directory
+    if directory and not is_within(directory, project.worktree) and may_visit:
+        try:
+            if not is_absent(f"{directory}/.git") and os.path.isdir(f"{directory}/.git"):
+                return directory
+        except OSError as error:
+            session.vetoes.append(unreadable(f"cannot tell whether its project is {directory}", error))
     return project.worktree

@@ -44,6 +44,7 @@ class Copy(NamedTuple):
     title: str | None
     directory: str | None
     updated: float | None
+    created: float | None = None
     fork_of: str | None = None
 
 
@@ -84,7 +85,7 @@ class Store:
     unread_projects: list[Verdict] = field(default_factory=list)
     databases: list[str] = field(default_factory=list)
     marking_busy: list[str] = field(default_factory=list)  # The databases that have the 2.x tables.
-    # Each could hold a newer copy of any session, or a subagent of it.
+    # Each could hold a newer copy of any session, and need its files.
     unread_databases: list[Verdict] = field(default_factory=list)
     # Each could name any tool output, or own any leftover.
     unread_files: list[Verdict] = field(default_factory=list)

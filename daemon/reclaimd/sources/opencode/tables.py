@@ -165,6 +165,7 @@ def _read_records(found: defaultdict[str, Session], database: Database, table: F
                 text_at(row, "title"),
                 path_at(row, "directory"),
                 seconds(*(row[column] for column in _TIMES)),
+                seconds(row["time_created"]),
                 text_at(row, "fork_session_id"),
             )
         )
