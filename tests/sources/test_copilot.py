@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from support.copilot import Copilot, event
+from support.system import mode
 
 RUNNING, AMBIGUOUS = "skipped_running_session", "skipped_ambiguous"
 NO_PID = 2**22 + 1
@@ -190,3 +191,69 @@ def test_the_home_variable_replaces_the_whole_path(world, copilot):
     world.variables["COPILOT_HOME"] = str(world.home / "elsewhere")
 
     assert [item["session"] for item in world.scan()["items"]] == [moved.id]
+
+
+def naming(output, padding=0):
+    return [event("tool.execution_complete", result="x" * padding + f"Saved to: {output}")]
+
+
+@pytest.mark.parametrize("locks", [0, 2])
+def test_tool_output_belongs_to_the_session_whose_events_name_it(world, copilot, locks):
+    own, stranded = copilot.tool_output(NO_PID), copilot.tool_output(NO_PID + 1)
+    kept, other = copilot.session(workspace="user_named: true", events=naming(own, 3_000_000)), copilot.session()
+    for session in (kept, other)[:locks]:
+        copilot.mark_in_use(session, NO_PID)
+
+    world.reclaim()
+
+    assert [path.exists() for path in (own, stranded, other.folder)] == [True, False, False]
+
+
+@pytest.mark.parametrize("link", ["events", "lock"])
+def test_tool_output_that_sessions_share_goes_only_with_the_last(world, copilot, link):
+    output = copilot.tool_output(NO_PID)
+    kept, other = (copilot.session(events=naming(output) if link == "events" else ()) for _ in range(2))
+    for session in (kept, other) if link == "lock" else (other,):
+        copilot.mark_in_use(session, NO_PID)
+    scan = world.scan()
+
+    world.apply(scan, without=[scan.session(kept.id)])
+
+    assert (output.exists(), other.folder.exists()) == (True, False)
+    world.reclaim()
+    assert not output.exists()
+
+
+def test_unreadable_events_keep_only_the_tool_output_that_they_could_name(world, copilot):
+    earlier, later = copilot.tool_output(NO_PID), copilot.tool_output(NO_PID, written=world.now - 60 * 86400)
+    world.set_age(later, days=60)
+
+    with mode(copilot.session().folder / "events.jsonl", 0):
+        world.reclaim()
+
+    assert (earlier.exists(), later.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("moved", ["", "session-state"])
+def test_tool_output_is_not_stranded_while_the_sessions_are_away(world, copilot, moved):
+    output, place = copilot.tool_output(NO_PID), copilot.root / moved
+    copilot.session(events=naming(output))
+    away = place.rename(world.home / "away")
+    place.symlink_to(world.home / "disk")
+    assert world.reclaim() is None
+
+    place.unlink()
+    away.rename(place)
+    world.reclaim()
+
+    assert not output.exists()
+
+
+def test_an_unreadable_list_of_open_sessions_does_not_keep_logs(world, copilot):
+    session, log = copilot.session(), copilot.log(NO_PID)
+    world.write(copilot.root / "open-sessions-state.json", "{")
+    world.spawn("copilot", lock=[world.write(".cache/copilot/pkg/linux-x64/1.0.0/inuse.1.hold")])
+
+    world.reclaim()
+
+    assert (session.folder.exists(), log.exists()) == (True, False)

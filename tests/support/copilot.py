@@ -61,8 +61,8 @@ class Copilot:
         self.world.write(session.folder / f"inuse.{pid}.lock", f"{pid}\n")
         return self.world.write(session.folder / f"inuse.{pid}.hold", "")
 
-    def tool_output(self, pid):
-        return self.world.write(self.world.tmp / f"1577872800000-copilot-tool-output-{pid}-{uuid.uuid4()}.txt")
+    def tool_output(self, pid, written=1577872800):
+        return self.world.write(self.world.tmp / f"{written * 1000:.0f}-copilot-tool-output-{pid}-{uuid.uuid4()}.txt")
 
     def log(self, pid):
         return self.world.write(self.root / f"logs/process-1577872800000-{pid}.log")

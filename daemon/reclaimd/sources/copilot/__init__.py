@@ -8,7 +8,7 @@ from functools import partial
 from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.model import Item, Kind, Root
-from reclaimd.sources.base import Findings, Lister, Search, Source, paths_of, root_at
+from reclaimd.sources.base import Findings, Lister, Search, Source, essential_root_at, paths_of, root_at, vanished
 from reclaimd.sources.copilot.liveness import read_liveness
 from reclaimd.sources.copilot.outputs import TOOL_OUTPUT, attach_outputs
 from reclaimd.sources.copilot.sessions import HARNESS, find_sessions
@@ -20,9 +20,9 @@ def _locate(search: Search) -> Iterator[Root]:
     env = search.env
     if search.configured:
         for path in search.configured:
-            yield from root_at("home", path)
+            yield from essential_root_at("home", path)
         return
-    yield from root_at("home", env.path_variable("COPILOT_HOME") or f"{env.home}/.copilot")
+    yield from essential_root_at("home", env.path_variable("COPILOT_HOME") or f"{env.home}/.copilot")
     caches = f"{env.home}/Library/Caches" if env.is_macos else env.cache_home
     yield from root_at("cache", env.path_variable("COPILOT_CACHE_HOME") or f"{caches}/copilot")
     if glob.glob(f"{glob.escape(env.temp_dir)}/*-copilot-tool-output-*"):
@@ -32,15 +32,16 @@ def _locate(search: Search) -> Iterator[Root]:
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
     lister = Lister(HARNESS, reader)
     sessions: list[Item] = []
-    logs: list[Item] = []
     outputs: list[Item] = []
-    for home in paths_of(roots, "home"):
+    homes = paths_of(roots, "home")
+    for home in homes:
         sessions += find_sessions(home, reader, lister, env)
-        logs += lister.leaks(home, f"{home}/logs", _LOG, Kind.LOG, "process log")
+    hidden = next((item.path for item in lister.failures), vanished(homes))
+    logs = [log for home in homes for log in lister.leaks(home, f"{home}/logs", _LOG, Kind.LOG, "process log")]
     for temp in paths_of(roots, "shared temp"):
         outputs += lister.leaks(temp, temp, TOOL_OUTPUT, Kind.CACHE, "stranded tool output", uid=env.uid)
-    items = [*attach_outputs(sessions, outputs), *logs, *lister.failures]
-    return Findings(items=items, liveness=partial(read_liveness, paths_of(roots, "home"), env.home))
+    items = [*attach_outputs(sessions, outputs, reader, hidden), *logs, *lister.failures]
+    return Findings(items=items, liveness=partial(read_liveness, homes, env.home))
 
 
 SOURCE = Source(

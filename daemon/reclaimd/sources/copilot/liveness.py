@@ -24,10 +24,11 @@ def read_liveness(homes: Sequence[str], user_home: str, table: ProcessTable) -> 
     # npm's launcher takes no lock either, but it waits in the directory of the program that it started.
     silent = [each for each in processes if all(each.directory != other.directory for other in locking)]
     asked_for = {argument.rpartition("=")[2]: each for each in processes for argument in each.arguments}
+    unlisted = None
     try:
         opened = _opened(homes, locking)
     except (OSError, ValueError) as error:
-        opened, unknown = set(), unreadable("its list of open sessions", error)
+        opened, unlisted = set(), unreadable("its list of open sessions", error)
 
     def liveness(item: Item) -> Verdict | None:
         if unknown:
@@ -36,6 +37,8 @@ def read_liveness(homes: Sequence[str], user_home: str, table: ProcessTable) -> 
             writer = writer_of(item.path)
             user = next((each for each in processes if item.kind is Kind.CACHE and writer in (each.pid, None)), None)
             return running(f"{user} may still read it") if user else None
+        if unlisted:
+            return unlisted
         folder = item.targets[-1]
         is_folder = folder.shape is Shape.TREE and not folder.problem
         if is_folder and (

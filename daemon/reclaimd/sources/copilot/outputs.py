@@ -5,10 +5,17 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
+from reclaimd.host.reader import Reader
+from reclaimd.host.records import open_regular
 from reclaimd.model import Item, Shape, Target, newest
+from reclaimd.sources.base import doubt, may_precede
 
 TOOL_OUTPUT = re.compile(r"\d+-copilot-tool-output-(?:(\d+)-)?[\w-]+\.txt")
+# It starts with a literal, which makes the search many times faster, so it leaves out the time in front.
+_MENTION = re.compile(rb"-copilot-tool-output-([\w-]{1,200}\.txt)")
+_CHUNK_BYTES, _OVERLAP_BYTES = 1024 * 1024, 256
 _SAME_RUN_SECONDS = 60
 
 
@@ -17,30 +24,82 @@ def writer_of(output: str) -> int | None:
     return int(match[1]) if match and match[1] else None
 
 
-def attach_outputs(sessions: Sequence[Item], outputs: Sequence[Item]) -> list[Item]:
-    """An output joins the session that its writer had open when it crashed. The others stay loose."""
-    folders = [(each, each.targets[-1]) for each in sessions if each.targets[-1].shape is Shape.TREE]
+def attach_outputs(sessions: Sequence[Item], outputs: Sequence[Item], reader: Reader, hidden: str | None) -> list[Item]:
+    """Give each output to the one session that uses it. The others stay loose, and go only after all their users.
+
+    `hidden` is a directory of sessions that could not be listed.
+    """
+    if not outputs:
+        return list(sessions)
+    naming, unread = _read_mentions(sessions, min(map(_written_at, outputs)), reader)
+    folders = [each for each in sessions if each.targets[-1].shape is Shape.TREE]
     by_writer = {
-        pid: [each for each in folders if os.path.lexists(f"{each[1].path}/inuse.{pid}.lock")]
+        pid: [each for each in folders if os.path.lexists(f"{each.path}/inuse.{pid}.lock")]
         for pid in {writer_of(output.path) for output in outputs}
     }
     attached: defaultdict[str, list[Target]] = defaultdict(list)
-    stranded = []
+    needed: defaultdict[str, list[str]] = defaultdict(list)
+    loose = []
     for output in outputs:
-        # Pids are used again, but a session is always written to after an output of its own.
-        owners = [
-            session
-            for session, folder in by_writer[writer_of(output.path)]
-            if output.last_activity <= folder.mtime + _SAME_RUN_SECONDS
+        # A crash can come before the event that names it. Pids are used again, so the times must fit too.
+        users = naming.get(output.path.rpartition("-copilot-tool-output-")[2]) or [
+            session.id
+            for session in by_writer[writer_of(output.path)]
+            if output.last_activity <= session.targets[-1].mtime + _SAME_RUN_SECONDS
         ]
-        if len(owners) == 1:
-            attached[owners[0].id] += output.targets
-        else:
-            stranded.append(output)
-    return [_with(session, attached[session.id]) for session in sessions] + stranded
+        unknown = hidden or next((path for path, mtime in unread if may_precede(_written_at(output), mtime)), None)
+        if len(users) == 1 and not unknown:
+            attached[users[0]] += output.targets
+            continue
+        for user in users:
+            needed[user].append(output.id)
+        vetoes = (doubt(f"{unknown} cannot be read, and may need it"),) if unknown else ()
+        loose.append(replace(output, vetoes=vetoes))
+    return [_with(session, attached[session.id], needed[session.id]) for session in sessions] + loose
 
 
-def _with(session: Item, outputs: Sequence[Target]) -> Item:
-    if not outputs:
+def _written_at(output: Item) -> float:
+    """By its name or its mtime, whichever is earlier."""
+    return min(int(os.path.basename(output.path).partition("-")[0]) / 1000, output.last_activity)
+
+
+def _read_mentions(
+    sessions: Sequence[Item], since: float, reader: Reader
+) -> tuple[dict[str, list[str]], list[tuple[str, float | None]]]:
+    """Return the sessions that name each output, and each unreadable record with the time of its last write."""
+    naming: defaultdict[str, list[str]] = defaultdict(list)
+    unread: list[tuple[str, float | None]] = []
+    for session in sessions:
+        names = set()
+        for record in (target for target in session.targets if target.shape is not Shape.ROWS):
+            if record.problem:
+                unread.append((record.path, None))
+            elif may_precede(since, record.mtime):
+                events = f"{record.path}/events.jsonl" if record.shape is Shape.TREE else record.path
+                try:
+                    # The record's own path is taken by the reading of its title.
+                    subject = record._replace(path=f"{record.path}/outputs")
+                    names.update(reader.remember(subject, partial(_mentions_in, events)))
+                except FileNotFoundError:
+                    continue
+                except OSError:
+                    unread.append((events, record.mtime))
+        for name in names:
+            naming[name].append(session.id)
+    return naming, unread
+
+
+def _mentions_in(events: str, _subject: str) -> list[str]:
+    names, chunk = set(), b""
+    with open_regular(events) as stream:
+        while more := stream.read(_CHUNK_BYTES):
+            chunk = chunk[-_OVERLAP_BYTES:] + more
+            names.update(_MENTION.findall(chunk))
+    return sorted(name.decode() for name in names)
+
+
+def _with(session: Item, outputs: Sequence[Target], needs: Sequence[str]) -> Item:
+    if not outputs and not needs:
         return session
-    return replace(session, targets=(*outputs, *session.targets), last_activity=newest(outputs, session.last_activity))
+    last_activity = newest(outputs, session.last_activity)
+    return replace(session, targets=(*outputs, *session.targets), last_activity=last_activity, needs=tuple(needs))
