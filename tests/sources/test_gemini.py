@@ -178,3 +178,24 @@ def test_a_subagents_record_under_a_main_sessions_id_does_not_make_it_a_subagent
     world.reclaim("--kind", "subagent")
 
     assert [path.exists() for path in (session.transcript, *records)] == [True, True, False]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("order", ["messages first", "sorted"])
+def test_the_keys_of_an_old_file_may_come_in_any_order(world, gemini, order, indent):
+    session = gemini.old_session("Explain the cart", answer="x" * 600_000)
+    document = json.loads(session.transcript.read_text()) | {"directories": ["/a"], "kind": "main"}
+    document["messages"][-1] |= {"toolCalls": [], "sessionId": "only mentioned"}
+    reordered = {"messages": document["messages"]} | document
+    session.transcript.write_text(json.dumps(reordered, indent=indent, sort_keys=order == "sorted"))
+
+    item = world.scan().session(session.id)
+
+    assert (item["title"], item["classification"]) == ("Explain the cart", "candidate")
+
+
+def test_the_summary_of_an_old_file_is_its_title(world, gemini):
+    session = gemini.old_session()
+    session.transcript.write_text(json.dumps(json.loads(session.transcript.read_text()) | {"summary": "The cart"}))
+
+    assert world.scan().session(session.id)["title"] == "The cart"

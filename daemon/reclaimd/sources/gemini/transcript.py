@@ -24,9 +24,9 @@ from reclaimd.sources.gemini.projects import lineage, project_hash
 _END_BYTES = 64 * 1024
 _OBJECT_HEAD_BYTES = 512 * 1024
 _NOT_TYPED = ("<session_context>", "<hook_context>", "/", "?")
-_MESSAGES = re.compile(r',\s*"messages":\s*\[')
+_MESSAGES = re.compile(r'"messages"\s*:\s*\[')
 _BETWEEN_MESSAGES = re.compile(r"[\s,]*")
-_SUMMARY = re.compile(rb'\n  ("summary": ".*"),?\n')
+_AFTER_A_LIST = re.compile(rb'\]\s*,(?=\s*")')
 _NAMED_PATH = re.compile(r'[" ](?=(/[^"\\]{1,300}))')
 
 
@@ -57,15 +57,21 @@ def _read_lines(stream: IO[bytes]) -> Transcript:
 def _read_object(stream: IO[bytes]) -> Transcript:
     head = stream.read(_OBJECT_HEAD_BYTES).decode(errors="replace")
     start = _MESSAGES.search(head)
-    header = parse_record(head[: start.start()].encode() + b"}") if start else None
+    before = parse_record(head[: start.end()].encode() + b"]}") if start else None
+    header = (before or {}) | _keys_after_messages(read_tail(stream, _END_BYTES))
     facts = _opening(header, _messages(head, start.end()) if start else ())
-    if summary := _SUMMARY.search(read_tail(stream, _END_BYTES)):
-        facts["summary"] = clipped(text_at(parse_record(b"{" + summary[1] + b"}"), "summary"))
+    facts["summary"] = clipped(text_at(header, "summary"))
     # Only the hash of the project is recorded, but the files that its tools touched lie below it.
     places = {place for path in set(_NAMED_PATH.findall(head, 0, _END_BYTES)) for place in lineage(path)}
     wanted = text_at(header, "projectHash")
     facts["project"] = next((path_at(place) for place in places if project_hash(place) == wanted), None)
     return facts
+
+
+def _keys_after_messages(tail: bytes) -> Record:
+    """Read the keys that end the object. After a nested list, the rest has too many closing brackets to parse."""
+    rests = (parse_record(b"{" + tail[end.end() :]) for end in _AFTER_A_LIST.finditer(tail))
+    return next(filter(None, rests), {})
 
 
 def _opening(header: Record | None, messages: Iterable[object]) -> Transcript:
