@@ -47,3 +47,13 @@ def test_link_is_ambiguous(world):
     link.symlink_to(world.write("documents/thesis.txt").parent)
     assert verdict(world, link) == "skipped_ambiguous"
     assert (link / "thesis.txt").exists()
+
+
+def test_locks_behind_a_dangling_link_are_not_absent(world):
+    directory = session(world, "one")
+    (world.write(".claude/settings.json", "{}").parent / "runtime").symlink_to(world.home / "disk")
+    assert world.scan().item(path=str(directory))["classification"] == "skipped_ambiguous"
+
+    (world.home / "disk").mkdir()
+
+    assert verdict(world, directory) == "candidate"

@@ -6,11 +6,15 @@ from pathlib import Path
 from reclaimd.host.reader import Reader
 from reclaimd.model import Kind, Root
 from reclaimd.reclaim.packing import pack
-from reclaimd.sources.archives.format import Index, archive_directory, archive_path
+from reclaimd.sources.archives.format import Index
+
+
+def directory(world):
+    return Path(world.variables.get("XDG_DATA_HOME", world.home / ".local/share"), "reclaimd/archives")
 
 
 def archives(world):
-    return sorted(Path(archive_directory(world.env)).glob("*.tar.zst"))
+    return sorted(directory(world).glob("*.tar.zst"))
 
 
 def archive_all(world, *filters):
@@ -29,12 +33,12 @@ def contents(world):
     }
 
 
-def write_archive(world, item, *, needs=()):
+def write_archive(world, item, *, needs=(), plan="20200101-3f9a"):
     """Of a file that is then removed."""
     file = world.write(f"notes/{item}.txt")
     root = str(file.parent)
     index = Index(
-        plan="20200101-3f9a",
+        plan=plan,
         created=file.stat().st_mtime,
         item=item,
         harness="claude",
@@ -48,7 +52,7 @@ def write_archive(world, item, *, needs=()):
         roots=(Root("config", root),),
         paths=((root, str(file)),),
     )
-    path = archive_path(world.env, index.plan, item)
+    path = f"{directory(world)}/{plan}-{item}.tar.zst"
     pack(path, index, [Reader().file(root, str(file))], ())
     os.unlink(file)
     return Path(path)

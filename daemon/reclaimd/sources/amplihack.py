@@ -5,6 +5,7 @@ import stat
 from collections.abc import Iterator, Sequence
 
 from reclaimd.host.environment import Environment
+from reclaimd.host.presence import is_absent
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.model import Item, Kind, Root, Verdict, item_id
@@ -42,9 +43,11 @@ def marker_veto(directory: str, table: ProcessTable, *places: str | None) -> Ver
 
 
 def _mode(path: str) -> int:
+    """Return 0 if nothing is there. Raises OSError if that cannot be told."""
     try:
         return os.lstat(path).st_mode
     except (FileNotFoundError, NotADirectoryError):
+        is_absent(path)  # It raises if a dangling link is on the way.
         return 0
 
 

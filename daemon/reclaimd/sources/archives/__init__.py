@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
-from reclaimd.model import CONVERSATIONS, Item, Kind, Root, item_id, newest
+from reclaimd.host.records import parse_time
+from reclaimd.model import CONVERSATIONS, Item, Kind, Root, Verdict, item_id, newest
 from reclaimd.sources.archives.format import ARCHIVE_NAME, RESTORED_SUFFIX, Index, archive_directory, read_index
-from reclaimd.sources.base import Findings, Lister, Search, Source, doubt, present, root_at, unreadable
+from reclaimd.sources.base import Findings, Lister, Search, Source, doubt, may_precede, present, root_at, unreadable
 from reclaimd.text import one_line
 
 HARNESS = "archives"
@@ -31,20 +32,32 @@ def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findi
     for item, index in found:
         if index:
             holding[index.item].append(item.id)
-    # The archive of a fork is of no use without that of its source, and one that cannot be read may be a fork's.
-    unread = [item.path for item, index in found if index is None][:1]
-    doubts = tuple(doubt(f"{path} cannot be read, and may need it; repair or move that") for path in unread)
+    # Names start with their plan's date, so this is the earliest, which could need the most.
+    unread = min((item.path for item, index in found if index is None), key=os.path.basename, default=None)
     items = [
         replace(
             item,
             needs=tuple(key for needed in index.requirements for key in holding[needed]),
-            vetoes=doubts if index.kind in CONVERSATIONS else (),
+            vetoes=_needed_by_unread(item, index, unread),
         )
         if index
         else item
         for item, index in found
     ]
     return Findings(items=items + lister.failures)
+
+
+def _needed_by_unread(item: Item, index: Index, unread: str | None) -> tuple[Verdict, ...]:
+    """An unreadable archive may be a fork's, which is of no use without that of its source.
+
+    A source goes only after its forks, so its archive is no older than their plan, unless it was restored since.
+    """
+    if unread is None or index.kind not in CONVERSATIONS:
+        return ()
+    planned, restored = parse_time(os.path.basename(unread).partition("-")[0]), len(item.targets) > 1
+    if restored or may_precede(planned, index.created):
+        return (doubt(f"{unread} cannot be read, and may need it; repair or move that"),)
+    return ()
 
 
 def _archive_at(root: str, path: str, reader: Reader) -> Iterator[tuple[Item, Index | None]]:
