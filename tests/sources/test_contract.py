@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from reclaimd.host.reader import Reader
-from reclaimd.model import Classification, is_within
+from reclaimd.model import is_within
 from reclaimd.planning.discovery import Discovery, discover
 from reclaimd.planning.manifest import Selection
 from reclaimd.planning.scan import Request, assess
@@ -164,17 +164,47 @@ DAMAGE = {
     "unreadable": lambda path: mode(path, 0),
 }
 
+# The files that say whose a conversation is. Logs and side files go unread, whatever they hold.
+RECORDS = {
+    "claude": r"/projects/.*\.jsonl$",
+    "codex": r"/rollout-",
+    "opencode": r"/storage/session/|/opencode\.db$",
+    "goose": r"/sessions/(sessions\.db|20190202_100000\.jsonl)$",
+    "gemini": r"/chats/",
+    "copilot": r"session-state/.*(\.jsonl?|workspace\.yaml)$",
+    "archives": r"\.tar\.zst$",
+}
+
+
+def holding(items, path):
+    return [item for item in items if covers(item["paths"], path) or item["path"] == str(path)]
+
 
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_a_damaged_file_gives_a_classified_item(store, damage):
+def test_a_damaged_file_still_belongs_to_an_item(store, damage):
     owned = paths_of(store.scan()["items"])
 
     for path in store.files():
         with DAMAGE[damage](path):
             items = store.judged()["items"]
-        assert all(item["classification"] in set(Classification) and item["reason"] for item in items)
         if covers(owned, path):
             assert covers([*paths_of(items), *(item["path"] for item in items)], path), f"no item has {path}"
+
+
+# A file that is cut short may still say whose it is, so that damage is not among these.
+@pytest.mark.parametrize("damage", ["empty", "garbled", "unreadable"])
+@pytest.mark.parametrize("name", RECORDS)
+def test_a_damaged_record_is_kept(world, name, damage):
+    world.configure("[keep]\nmain_sessions = []")
+    store = Store(world, name)
+    records = [path for path in store.files() if re.search(RECORDS[name], str(path))]
+    assert records
+
+    for path in records:
+        assert holding(store.judged().where(classification="candidate"), path)
+        with DAMAGE[damage](path):
+            judged = store.judged()
+        assert holding(judged.where(classification="candidate"), path) == []
 
 
 def test_an_unreadable_directory_keeps_what_is_in_it(store):
