@@ -45,9 +45,8 @@ def marker_veto(directory: str, table: ProcessTable, *places: str | None) -> Ver
 def _mode(path: str) -> int:
     """Return 0 if nothing is there. Raises OSError if that cannot be told."""
     try:
-        return os.lstat(path).st_mode
-    except (FileNotFoundError, NotADirectoryError):
-        is_absent(path)  # It raises if a dangling link is on the way.
+        return 0 if is_absent(path) else os.lstat(path).st_mode
+    except FileNotFoundError:
         return 0
 
 

@@ -73,8 +73,9 @@ def essential_root_at(role: str, path: str) -> Iterator[Root]:
 
     Raises OSError if it may be there but cannot be reached, since those files would then look abandoned.
     """
+    roots = list(root_at(role, path))  # First, since it does not hang on a mount that is silent.
     if not is_absent(path):
-        yield from root_at(role, path)
+        yield from roots
 
 
 def vanished(roots: Iterable[str]) -> str | None:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from reclaimd.host.mounts import resolve
 from reclaimd.host.presence import is_absent
 from reclaimd.model import Item, Kind, Shape, Target, Verdict, is_within, item_id, newest
 from reclaimd.sources.base import doubt, loose, unreadable
@@ -124,6 +125,7 @@ def _project(store: Store, session: Session, projects: Mapping[str, Project], *,
     # Clones of one repository share a project, which names only one of them.
     if directory and not is_within(directory, project.worktree) and may_visit:
         try:
+            resolve(directory)  # It raises where the next line would hang.
             if not is_absent(f"{directory}/.git") and os.path.isdir(f"{directory}/.git"):
                 return directory
         except OSError as error:
