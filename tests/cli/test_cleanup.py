@@ -4,7 +4,7 @@ import pytest
 
 from support import amplihack, cargo
 from support.goose import Goose
-from support.opencode import OpenCode
+from support.opencode import V2, OpenCode
 from support.system import mounted
 from support.worktrees import Repos, cleanup
 
@@ -193,7 +193,7 @@ def test_text_says_what_goes_from_a_database_or_directory_that_stays(world):
 
 
 def test_text_says_what_is_not_yet_back_on_the_disk(world):
-    opencode = OpenCode(world)
+    opencode = OpenCode(world, V2)
     opencode.session(parent=opencode.session(), size=100_000)
     opencode.database.hold()
     world.run("cleanup", "--sessions", *AGE)

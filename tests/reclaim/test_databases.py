@@ -8,7 +8,7 @@ from reclaimd.host import database as host
 from reclaimd.sources import databases
 from support.databases import Database
 from support.goose import Goose
-from support.opencode import JSON, V1, OpenCode
+from support.opencode import JSON, V1, V2, OpenCode
 from support.system import mounted
 
 MB = 10**6
@@ -123,7 +123,9 @@ def test_deleted_rows_come_back_to_the_disk(world, opencode, child):
     assert opencode.database.sql("PRAGMA integrity_check") == [("ok",)]
 
 
-def test_compaction_waits_for_the_holder_and_is_then_offered(world, opencode, child):
+def test_compaction_waits_for_the_holder_and_is_then_offered(world):
+    opencode = OpenCode(world, V2)
+    opencode.session(parent=opencode.session(), size=2 * MB)
     holder = opencode.database.hold()
     summary = world.reclaim()["summary"]
     assert (summary["freed_bytes"], summary["free_in_databases_bytes"]) == (0, pytest.approx(2 * MB, rel=0.05))
