@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from reclaimd.model import CONVERSATIONS, Caller, Item, Kind, Pins, Shape, Verdict, is_within, shown_id
@@ -29,7 +29,11 @@ def judge(
 ) -> dict[str, Verdict]:
     """A verdict per item id. `live` holds what processes say; `staying` are items that a filter leaves out."""
     by_id = {item.id: item for item in items}
-    verdicts = {item.id: judge_one(item, ancestors(item, by_id), rules, now=now, live=live) for item in items}
+    families = Families(by_id, rules, lambda item: live.get(item.id))
+    verdicts = {
+        item.id: judge_one(item, rules, now=now, live=live.get(item.id), inherited=families.inherited_veto(item))
+        for item in items
+    }
     for item in _latest_per_project(items, rules.keep.last_per_project):
         if verdicts[item.id].is_candidate:
             verdicts[item.id] = Verdict(Class.PROTECTED, "among its project's latest (keep.last_per_project)")
@@ -43,14 +47,31 @@ def judge(
     return verdicts
 
 
-def judge_one(item: Item, above: Sequence[Item], rules: Rules, *, now: float, live: Mapping[str, Verdict]) -> Verdict:
-    """The rules that need only an item and its ancestors. They run again just before it goes."""
-    vetoes = [*_family_vetoes(item, rules, live), *_own_vetoes(item, rules, now)]
-    for ancestor in above:
-        for veto in _family_vetoes(ancestor, rules, live):
-            vetoes.append(Verdict(veto.classification, f"its session stays: {veto.reason}"))
-    if vetoes:
-        return min(vetoes, key=lambda veto: _PRECEDENCE[veto.classification])
+class Families:
+    """Finds what keeps an item's ancestors. Each is judged once, however many descendants it has."""
+
+    def __init__(self, by_id: Mapping[str, Item], rules: Rules, live: Callable[[Item], Verdict | None]) -> None:
+        self._by_id, self._rules, self._live = by_id, rules, live
+        self._passed_down: dict[str | None, Verdict | None] = {}  # By item id.
+
+    def inherited_veto(self, item: Item) -> Verdict | None:
+        """Return the strongest veto among its ancestors, and of equal ones the nearest."""
+        if item.owner is None or item.owner not in self._by_id:
+            return None
+        chain = lineage(self._by_id[item.owner], self._by_id, known=self._passed_down)
+        # A damaged store can hold a loop of owners. A second round takes each veto to all of its members.
+        is_loop = any(each.id == chain[-1].owner for each in chain)
+        for each in reversed(chain * 2 if is_loop else chain):
+            own = _family_vetoes(each, self._rules, self._live(each))
+            self._passed_down[each.id] = _strongest([*own, self._passed_down.get(each.owner)])
+        veto = self._passed_down[item.owner]
+        return veto and Verdict(veto.classification, f"its session stays: {veto.reason}")
+
+
+def judge_one(item: Item, rules: Rules, *, now: float, live: Verdict | None, inherited: Verdict | None) -> Verdict:
+    """Apply the rules that need only an item and its ancestors. They run again just before it goes."""
+    if veto := _strongest([*_family_vetoes(item, rules, live), *_own_vetoes(item, rules, now), inherited]):
+        return veto
     if item.kind is Kind.DATABASE:
         return Verdict(Class.CANDIDATE, "compacting loses nothing")
     return Verdict(Class.CANDIDATE, f"idle for {spell_age(now - item.last_activity)}")
@@ -67,12 +88,14 @@ def needed_by(dependant: Item) -> Verdict:
     return Verdict(Class.PROTECTED, f'needed by the kept {dependant.kind} "{one_line(dependant.title, 40)}"')
 
 
-def ancestors(item: Item, by_id: Mapping[str, Item]) -> list[Item]:
-    chain = {item.id: item}
-    while item.owner and item.owner in by_id and item.owner not in chain:
-        item = by_id[item.owner]
-        chain[item.id] = item
-    return list(chain.values())[1:]
+def lineage(item: Item, by_id: Mapping[str, Item], *, known: Container[str]) -> list[Item]:
+    """List the item and its ancestors, nearest first. Stop before the first whose id is `known`."""
+    chain: dict[str, Item] = {}
+    step: Item | None = item
+    while step and step.id not in known and step.id not in chain:
+        chain[step.id] = step
+        step = by_id.get(step.owner or "")
+    return list(chain.values())
 
 
 def caller_vetoes(item: Item, caller: Caller) -> Iterator[Verdict]:
@@ -93,7 +116,11 @@ def caller_vetoes(item: Item, caller: Caller) -> Iterator[Verdict]:
         yield Verdict(Class.CURRENT_REPO, "it lies in the current repository")
 
 
-def _family_vetoes(item: Item, rules: Rules, live: Mapping[str, Verdict]) -> Iterator[Verdict]:
+def _strongest(vetoes: Iterable[Verdict | None]) -> Verdict | None:
+    return min(filter(None, vetoes), key=lambda veto: _PRECEDENCE[veto.classification], default=None)
+
+
+def _family_vetoes(item: Item, rules: Rules, live: Verdict | None) -> Iterator[Verdict]:
     """Running, ambiguous, pinned or struck: what also keeps a session's subagents and scratchpad."""
     for target in item.targets:
         if target.problem:
@@ -103,8 +130,8 @@ def _family_vetoes(item: Item, rules: Rules, live: Mapping[str, Verdict]) -> Ite
             yield veto
     if item.session in rules.caller.sessions:
         yield Verdict(Class.RUNNING, "it is the session that ran this command")
-    if item.id in live:
-        yield live[item.id]
+    if live:
+        yield live
     if is_pinned(item, rules.pins):
         yield Verdict(Class.PROTECTED, "pinned with `reclaimd keep`")
     for inner in item.inner:

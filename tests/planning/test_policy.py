@@ -158,3 +158,21 @@ def test_a_session_without_a_prompt_does_not_count_as_the_latest_conversation(wo
 
     assert real.transcript.exists()
     assert not older.transcript.exists()
+
+
+@pytest.mark.parametrize("is_loop", [False, True])
+def test_a_running_thread_keeps_every_generation_below_it(world, codex, is_loop):
+    family = [codex.thread()]
+    for _ in range(3):
+        family.append(codex.thread(parent=family[-1]))
+    if is_loop:
+        first = family[0].rollout
+        first.write_text(first.read_text().replace('"cwd"', f'"parent_thread_id":"{family[-1].id}","cwd"'))
+    codex.load(family[1])
+    control = codex.thread(parent=codex.thread())
+
+    scan = world.scan()
+
+    found = [scan.session(each.id)["classification"] for each in (*family, control)]
+    eldest = "skipped_running_session" if is_loop else "skipped_protected"
+    assert found == [eldest, *["skipped_running_session"] * 3, "candidate"]

@@ -5,6 +5,7 @@ import sqlite3
 import pytest
 
 from reclaimd.host import database as host
+from reclaimd.reclaim.rows import Databases
 from reclaimd.sources import databases
 from support.databases import Database
 from support.goose import Goose
@@ -193,3 +194,50 @@ def test_a_scan_sizes_a_database_by_table_and_says_what_no_age_reaches(world, op
     assert "is 7.1 MB: embeddings 5.0 MB, event 1.0 MB, part 1.0 MB" in notes
     assert "No age rule can reach 5.1 MB" in notes
     assert scan.session(child.id)["bytes"] == pytest.approx(2 * MB, rel=0.01)
+
+
+def subagents(opencode, number):
+    main = opencode.session()
+    return [opencode.session(parent=main) for _ in range(number)]
+
+
+@pytest.mark.parametrize(
+    ("table", "row"),
+    [
+        ("(id, about)", "1, '{}'"),
+        ("(id, about)", """1, '{{"of": ["{}"]}}'"""),
+        ("(id, about)", """1, CAST(x'ff00' || '"{}"' AS BLOB)"""),
+        ("(id, about COLLATE NOCASE)", "1, upper('{}')"),
+        ("(id, about COLLATE RTRIM)", "1, '{}  '"),
+        ("(id REFERENCES session ON DELETE CASCADE, about)", "NULL, '{}'"),
+        ("(id, about, PRIMARY KEY (about, id)) WITHOUT ROWID", "1, '{}'"),
+        ("(id PRIMARY KEY, about) WITHOUT ROWID", "CAST(x'ff' AS TEXT), '{}'"),
+    ],
+)
+def test_an_unknown_table_keeps_a_session_late_in_a_plan_however_it_names_it(world, opencode, table, row):
+    *_controls, named = subagents(opencode, 4)
+    opencode.database.script(f"CREATE TABLE novelty {table}; INSERT INTO novelty VALUES ({row.format(named.id)})")
+
+    assert "the table novelty" in world.reclaim().session(named.id)["reason"]
+    assert opencode.database.sql("SELECT id FROM session WHERE parent_id NOT NULL") == [(named.id,)]
+
+
+@pytest.mark.parametrize("writer", ["the harness", "a trigger"])
+def test_a_name_that_enters_an_unknown_table_during_the_apply_keeps_its_session(world, opencode, monkeypatch, writer):
+    *_controls, named = subagents(opencode, 4)
+    opencode.database.script("CREATE TABLE novelty (about)")
+    insert, remove = f"INSERT INTO novelty VALUES ('{named.id}')", Databases.remove
+
+    def removing(self, target, mounts):
+        if named.id in target.rows.names:
+            opencode.database.sql(insert)
+        return remove(self, target, mounts)
+
+    if writer == "a trigger":
+        opencode.database.script(f"""
+            CREATE TRIGGER noting AFTER DELETE ON session WHEN old.id = '{named.id}' BEGIN {insert}; END""")
+    else:
+        monkeypatch.setattr(Databases, "remove", removing)
+
+    assert "the table novelty" in world.reclaim().session(named.id)["reason"]
+    assert opencode.database.sql("SELECT id FROM session WHERE parent_id NOT NULL") == [(named.id,)]

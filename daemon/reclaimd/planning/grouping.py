@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from reclaimd.model import Classification, Item, Judged, Kind, shown_id
-from reclaimd.policy import ancestors
+from reclaimd.policy import lineage
 from reclaimd.text import count
 
 
@@ -42,14 +42,25 @@ def grouped(judged: Iterable[Judged]) -> list[Judged]:
 
 def plan_lines(candidates: Sequence[Item]) -> dict[str, list[Item]]:
     """The items that each line of a plan file covers, the one that names it first."""
-    by_id = {item.id: item for item in candidates}
+    eldest = _eldest_ancestors(candidates)
     lines: defaultdict[str, list[Item]] = defaultdict(list)
     nested = []
     for item in candidates:
-        if above := item.kind is Kind.SUBAGENT and ancestors(item, by_id):
-            nested.append((above[-1].id, item))
+        if item.kind is Kind.SUBAGENT and eldest[item.id] != item.id:
+            nested.append((eldest[item.id], item))
         else:
             lines[shown_id(item)].append(item)
     for line, item in nested:
         lines[line].append(item)
     return dict(lines)
+
+
+def _eldest_ancestors(items: Sequence[Item]) -> dict[str, str]:
+    """Map each id to that of its eldest ancestor among `items`, or to itself if it has none."""
+    by_id = {item.id: item for item in items}
+    eldest: dict[str, str] = {}
+    for item in items:
+        if chain := lineage(item, by_id, known=eldest):
+            top = eldest.get(chain[-1].owner or "", chain[-1].id)
+            eldest.update((each.id, top) for each in chain)
+    return eldest

@@ -46,8 +46,9 @@ def _remove_items(
     strict: bool,
 ) -> str | None:
     """Returns why it stopped early, if it did."""
-    with Databases() as databases:
-        for item in _in_removal_order([recheck.items.get(key, result.item) for key, result in results.items()]):
+    items = _in_removal_order([recheck.items.get(key, result.item) for key, result in results.items()])
+    with Databases(items) as databases:
+        for item in items:
             if should_stop():
                 return "reclaimd was asked to stop, and did so between two items."
             result = results[item.id]

@@ -2,6 +2,8 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from reclaimd import policy
@@ -18,7 +20,8 @@ from reclaimd.planning.usage import Usage
 from reclaimd.reclaim import files
 
 # Processes, mounts and pins are read again before every item while that costs little. In a plan of thousands it would
-# cost more than the removals, so there a snapshot serves several items, but never for longer than this.
+# cost more than the removals, so there a snapshot serves several items, but never for longer than this. The time
+# spent reading it does not count, or a slow one would be stale before its first use.
 _SNAPSHOT_LIFE_SECONDS = 1.0
 _SNAPSHOT_ALLOWANCE_SECONDS = 0.25
 _SNAPSHOT_SHARE = 0.01
@@ -40,10 +43,10 @@ class Recheck:
             keep=context.keep_rules(),
             struck=struck_items(manifest, ballot),
         )
-        self._started, self._spent = time.monotonic(), 0.0
-        self.refresh()
         items = self._discovery.items
         self.items = {item.id: item for item in items}
+        self._started, self._spent = time.monotonic(), 0.0
+        self.refresh()
         self.dependants: defaultdict[str, list[Item]] = defaultdict(list)
         for item in items:
             for needed in item.requirements:
@@ -51,20 +54,27 @@ class Recheck:
         staying = self.items.keys() - {item.id for item in chosen_items(manifest, ballot)}
         live = self.usage.vetoes(items)
         self._verdicts = policy.judge(items, self._rules, now=context.env.now(), live=live, staying=staying)
+        self._failed_reads = {
+            (item.harness, item.path): self._verdicts[item.id].reason
+            for item in reversed(items)
+            if self._verdicts[item.id].failed_read
+        }
         self.gone: set[str] = set()
 
     def refresh(self) -> None:
-        self._taken = time.monotonic()
-        self.mounts = read_mounts()
-        self.usage = Usage(self._discovery.findings, self._context.env.processes())
-        self._rules = replace(self._rules, pins=load_pins(self._context))
-        self._spent += time.monotonic() - self._taken
+        """Take a new snapshot of the processes, mounts and pins."""
+        self._stale_at = time.monotonic() + _SNAPSHOT_LIFE_SECONDS
+        with self._reading_snapshot():
+            self.mounts = read_mounts()
+            self.usage = Usage(self._discovery.findings, self._context.env.processes())
+            self._rules = replace(self._rules, pins=load_pins(self._context))
+            self._families = policy.Families(self.items, self._rules, self.usage.veto)
 
     def verdict(self, planned: Item) -> Verdict:
         """Whether the item may go now, as far as rules can tell. Its fingerprints are checked as it goes."""
         now = time.monotonic()
         affordable = self._spent < _SNAPSHOT_ALLOWANCE_SECONDS + _SNAPSHOT_SHARE * (now - self._started)
-        if affordable or now - self._taken > _SNAPSHOT_LIFE_SECONDS:
+        if affordable or now > self._stale_at:
             self.refresh()
         item = self.items.get(planned.id)
         if item is None:
@@ -83,23 +93,35 @@ class Recheck:
         for dependant in self.dependants[item.id]:
             if dependant.id not in self.gone:
                 return policy.needed_by(dependant)
-        above = policy.ancestors(item, self.items)
-        if item.kind is Kind.SCRATCHPAD and above and self._was_resumed(above[0]):
+        owner = self.items.get(item.owner or "")
+        if item.kind is Kind.SCRATCHPAD and owner and self._was_resumed(owner):
             return changed("its session has just been active")
-        live = self.usage.vetoes([item, *above])
-        return policy.judge_one(item, above, self._rules, now=self._context.env.now(), live=live)
+        with self._reading_snapshot():
+            self.usage.prepare(item)
+            inherited = self._families.inherited_veto(item)
+        live = self.usage.veto(item)
+        return policy.judge_one(item, self._rules, now=self._context.env.now(), live=live, inherited=inherited)
+
+    @contextmanager
+    def _reading_snapshot(self) -> Iterator[None]:
+        """Count the time as part of the snapshot's cost, and not of its age."""
+        started = time.monotonic()
+        yield
+        seconds = time.monotonic() - started
+        self._spent += seconds
+        self._stale_at += seconds
 
     def _unrecognised(self, planned: Item) -> Verdict:
-        causes = (
-            self._verdicts[item.id].reason
-            for item in self._discovery.findings[planned.harness].items
-            if self._verdicts[item.id].failed_read and any(each.path.startswith(item.path) for each in planned.targets)
-        )
-        if not any(
-            files.is_present(target, self.mounts) for target in planned.targets if target.shape is not Shape.ROWS
-        ):
-            return Verdict(Classification.AMBIGUOUS, next(causes, "it was already gone"))
-        return Verdict(Classification.AMBIGUOUS, next(causes, "it is no longer what the plan described"))
+        """Say why the second look did not find a planned item."""
+        for target in planned.targets:
+            place = target.path
+            while place:
+                if cause := self._failed_reads.get((planned.harness, place)):
+                    return Verdict(Classification.AMBIGUOUS, cause)
+                place = place.rpartition("/")[0]
+        if any(files.is_present(target, self.mounts) for target in planned.targets if target.shape is not Shape.ROWS):
+            return Verdict(Classification.AMBIGUOUS, "it is no longer what the plan described")
+        return Verdict(Classification.AMBIGUOUS, "it was already gone")
 
     def _was_resumed(self, session: Item) -> bool:
         record = session.targets[-1]
