@@ -3,8 +3,8 @@
 import os
 import shutil
 import sqlite3
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -22,12 +22,30 @@ _WORTHWHILE_SHARE, _WORTHWHILE_BYTES = 0.05, 500 * 10**6
 _SPARE_ROOM_BYTES = 16 * 10**6
 
 
-def connect(path: str, mode: str = "ro") -> sqlite3.Connection:
+def connect(path: str, mode: str = "ro", *, wait: bool = True) -> sqlite3.Connection:
     """Never `immutable`: committed rows often lie only in the WAL. Neither "ro" nor "rw" creates a database."""
     uri = f"file:{quote(os.fsencode(path))}?mode={mode}"
-    connection = sqlite3.connect(uri, uri=True, timeout=BUSY_SECONDS, isolation_level=None)
+    connection = sqlite3.connect(uri, uri=True, timeout=BUSY_SECONDS if wait else 0, isolation_level=None)
     connection.text_factory = lambda data: data.decode(errors="replace")
     return connection
+
+
+class Patience:
+    """Remembers which databases stayed locked for a whole wait, so that each is waited for only once."""
+
+    def __init__(self) -> None:
+        self._locked: set[str] = set()
+
+    @contextmanager
+    def attempt(self, path: str) -> Iterator[bool]:
+        """Yield whether this attempt may wait for a lock. One that succeeds lets the next wait again."""
+        try:
+            yield path not in self._locked
+        except sqlite3.Error as error:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY:
+                self._locked.add(path)
+            raise
+        self._locked.discard(path)
 
 
 def quoted(name: str) -> str:

@@ -12,6 +12,7 @@ from reclaimd.planning.manifest import Manifest
 from reclaimd.reclaim import files
 from reclaimd.reclaim.archiving import Archiver
 from reclaimd.reclaim.compaction import Compaction, compact
+from reclaimd.reclaim.locks import Locks
 from reclaimd.reclaim.receipt import build_receipt
 from reclaimd.reclaim.recheck import Recheck
 from reclaimd.reclaim.removal import remove_item
@@ -47,6 +48,7 @@ def _remove_items(
 ) -> str | None:
     """Returns why it stopped early, if it did."""
     items = _in_removal_order([recheck.items.get(key, result.item) for key, result in results.items()])
+    locks = Locks()
     with Databases(items) as databases:
         for item in items:
             if should_stop():
@@ -59,7 +61,7 @@ def _remove_items(
                 databases.close()
                 compactions[item.path] = _compact_item(result, recheck)
             elif archiver is None or archiver.secure(result, recheck):
-                remove_item(result, item, databases, recheck.mounts, strict=strict)
+                remove_item(result, item, databases, locks, recheck.mounts, strict=strict)
             if result.outcome is Outcome.DELETED:
                 recheck.gone.add(item.id)
             elif strict:

@@ -9,7 +9,7 @@ from reclaimd.errors import cause_of
 from reclaimd.model import Classification, Item, Shape, Target, Verdict
 from reclaimd.reclaim import files
 from reclaimd.reclaim.files import Changed, Tally
-from reclaimd.reclaim.locks import Busy, holding
+from reclaimd.reclaim.locks import Busy, Locks
 from reclaimd.reclaim.recheck import changed
 from reclaimd.reclaim.results import Fate, Result
 from reclaimd.reclaim.rows import Databases
@@ -17,14 +17,16 @@ from reclaimd.reclaim.rows import Databases
 _TROUBLE = (Changed, OSError, sqlite3.Error)
 
 
-def remove_item(result: Result, fresh: Item, databases: Databases, mounts: Container[str], *, strict: bool) -> None:
+def remove_item(
+    result: Result, fresh: Item, databases: Databases, locks: Locks, mounts: Container[str], *, strict: bool
+) -> None:
     """The fingerprints are the manifest's. Only locks and statements come from the `fresh` look."""
     rows = {target.path: target.rows for target in fresh.targets if target.rows}
     targets = [target._replace(rows=rows.get(target.path)) for target in result.item.targets]
-    with ExitStack() as locks:
+    with ExitStack() as held:
         try:
             for lock in fresh.locks:
-                locks.enter_context(holding(lock, mounts))
+                held.enter_context(locks.holding(lock, mounts))
         except Busy as busy:
             return result.skip(Verdict(Classification.RUNNING, str(busy)))
         except OSError as error:
