@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar, cast
 
 from reclaimd.errors import cause_of
+from reclaimd.host.database import Patience
 from reclaimd.host.fingerprints import BLOCK_BYTES, file_fingerprint, read_tree
 from reclaimd.host.mounts import check_answering, read_mounts
 from reclaimd.host.walk import OPEN_DIRECTORY, link_error, mount_error
@@ -36,6 +37,7 @@ class Reader:
     on_measure: Callable[[], None] = lambda: None
     mounts: frozenset[str] = field(default_factory=read_mounts)
     readings: Readings = field(default_factory=dict)
+    patience: Patience = field(default_factory=Patience)
     _counted: set[tuple[int, int]] = field(default_factory=set)
     _devices: dict[tuple[str, str], int] = field(default_factory=dict)
 

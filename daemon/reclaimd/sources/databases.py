@@ -54,7 +54,7 @@ def reading(root: str, path: str, reader: Reader) -> Iterator[Database]:
     file = reader.file(root, path)
     if file is None or file.problem:
         raise sqlite3.DatabaseError(((file and file.problem) or "it has just gone").removeprefix(f"{path}: "))
-    with closing(connect(path)) as connection:
+    with reader.patience.attempt(path) as wait, closing(connect(path, wait=wait)) as connection:
         connection.execute("BEGIN")
         yield Database(
             file=file,

@@ -60,7 +60,8 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
         stores.append(store)
         items += [*sessions, *find_leaks(root, lister), *lister.failures]
     notes = [note for store in stores for note in store.notes]
-    return OpenCodeFindings(items=items, liveness=partial(read_liveness, stores), notes=notes, stores=stores)
+    liveness = partial(read_liveness, stores, reader.patience)
+    return OpenCodeFindings(items=items, liveness=liveness, notes=notes, stores=stores)
 
 
 def _databases(data: str, roots: Sequence[Root], reader: Reader) -> list[tuple[str, str]]:

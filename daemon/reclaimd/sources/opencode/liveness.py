@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
 
-from reclaimd.host.database import connect
+from reclaimd.host.database import Patience, connect
 from reclaimd.host.processes import Process, ProcessTable
 from reclaimd.model import CONVERSATIONS, Item, Verdict, is_within
 from reclaimd.sources.base import Liveness, running, uninspectable, unreadable
@@ -15,7 +15,7 @@ from reclaimd.sources.opencode.tables import busy_sessions
 _SERVERS = {"serve", "web", "acp"}
 
 
-def read_liveness(stores: Sequence[Store], table: ProcessTable) -> Liveness:
+def read_liveness(stores: Sequence[Store], patience: Patience, table: ProcessTable) -> Liveness:
     processes = table.programs("opencode", ".opencode", "opencode-cli")
     unknown = uninspectable(processes)
     strangers = _unrecognised_holders(stores, table, processes)
@@ -24,7 +24,7 @@ def read_liveness(stores: Sequence[Store], table: ProcessTable) -> Liveness:
     busy: set[str] = set()
     for path in (path for store in stores for path in store.marking_busy):
         try:
-            with closing(connect(path)) as connection:
+            with patience.attempt(path) as wait, closing(connect(path, wait=wait)) as connection:
                 busy |= busy_sessions(connection)
         except sqlite3.Error as error:
             unknown = unreadable(path, error)
