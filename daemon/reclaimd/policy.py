@@ -52,7 +52,7 @@ class Families:
 
     def __init__(self, by_id: Mapping[str, Item], rules: Rules, live: Callable[[Item], Verdict | None]) -> None:
         self._by_id, self._rules, self._live = by_id, rules, live
-        self._passed_down: dict[str | None, Verdict | None] = {}  # By item id.
+        self._passed_down: dict[str, Verdict | None] = {}  # By item id.
 
     def inherited_veto(self, item: Item) -> Verdict | None:
         """Return the strongest veto among its ancestors, and of equal ones the nearest."""
@@ -63,7 +63,7 @@ class Families:
         is_loop = any(each.id == chain[-1].owner for each in chain)
         for each in reversed(chain * 2 if is_loop else chain):
             own = _family_vetoes(each, self._rules, self._live(each))
-            self._passed_down[each.id] = _strongest([*own, self._passed_down.get(each.owner)])
+            self._passed_down[each.id] = _strongest([*own, self._passed_down.get(each.owner or "")])
         veto = self._passed_down[item.owner]
         return veto and Verdict(veto.classification, f"its session stays: {veto.reason}")
 

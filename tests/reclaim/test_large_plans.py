@@ -1,4 +1,4 @@
-"""The work of an apply grows in step with its plan. Work is counted in calls and SQLite steps, never in time."""
+"""The work of an apply grows in step with its plan. Work is counted in lines run and SQLite steps, never in time."""
 
 import itertools
 import sqlite3
@@ -81,21 +81,25 @@ def an_unknown_table_without_rowids(world, size):
 
 
 def work_of_applying(world, scan, monkeypatch):
-    """Counts Python's calls, and each ten steps of SQLite."""
-    work, connect = itertools.count(), sqlite3.connect
+    """Counts the lines of Python that run, and each ten steps of SQLite."""
+    work, connect, tracer = itertools.count(), sqlite3.connect, sys.gettrace()
+
+    def trace(_frame, _event, _argument):
+        next(work)
+        return trace
 
     def counting(*args, **kwargs):
         connection = connect(*args, **kwargs)
-        connection.set_progress_handler(lambda: None, 10)  # The profiler counts these calls too.
+        connection.set_progress_handler(lambda: None, 10)  # These calls are traced too.
         return connection
 
     with monkeypatch.context() as patch:
         patch.setattr(sqlite3, "connect", counting)
-        sys.setprofile(lambda _frame, event, _argument: event.endswith("call") and next(work))
+        sys.settrace(trace)
         try:
             assert world.apply(scan)["result"] == "complete"
         finally:
-            sys.setprofile(None)
+            sys.settrace(tracer)
     return next(work)
 
 
