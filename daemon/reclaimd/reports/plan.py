@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from reclaimd.errors import ReclaimdError
 from reclaimd.model import CONVERSATIONS, Classification, Item, Judged, Kind, Shape, Target, Verdict
 from reclaimd.planning.archivable import REBUILDABLE, split_archivable
 from reclaimd.planning.ballot import describe_line
@@ -59,7 +60,11 @@ def preview(context: Context, manifest: Manifest, items: Sequence[Item], *, arch
         if archive and item.kind in REBUILDABLE and item.kind is not Kind.DATABASE:
             yield "  It can be rebuilt, so it is not archived."
     if not archive and any(item.kind in CONVERSATIONS for item in items):
-        forks = archived_dependants(context.env)
+        try:
+            forks = archived_dependants(context.env)
+        except ReclaimdError:
+            forks = {}
+            yield "\nWarning: the archives cannot be read, and one of them may need a session in this plan to resume."
         for item in (item for item in items if item.id in forks):
             fork, source = one_line(forks[item.id].title, 40), one_line(item.title, 40)
             yield f'\nWarning: the archived "{fork}" cannot resume without "{source}". Use --archive for that too.'
