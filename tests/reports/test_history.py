@@ -143,14 +143,15 @@ def test_a_swept_conversation_is_noticed_once_though_the_store_grew(world, claud
     assert "disappeared without reclaimd, including 1 conversation." in world.run("history").out
 
 
-def test_a_store_removed_whole_disappeared(world, claude):
+def test_all_the_sessions_of_a_store_can_disappear(world, claude):
     claude.session(), claude.session()
     world.scan()
 
-    shutil.rmtree(claude.root)
+    world.write(claude.root / "settings.json", "{}")
+    shutil.rmtree(claude.root / "projects"), shutil.rmtree(claude.root / "file-history")
     scan_after(world, DAY)
 
-    assert (harness(world)["bytes"], harness(world)["disappeared_conversations"]) == (0, 2)
+    assert harness(world)["disappeared_conversations"] == 2
 
 
 def test_a_store_that_is_no_longer_scanned_did_not_disappear(world, claude):
