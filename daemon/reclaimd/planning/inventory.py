@@ -10,7 +10,8 @@ from reclaimd.history.plans import PlanState
 from reclaimd.history.store import History, read_mark, write_mark
 from reclaimd.history.trends import Loss, add_loss
 from reclaimd.host.environment import Environment
-from reclaimd.host.mounts import check_answering
+from reclaimd.host.presence import is_absent
+from reclaimd.host.roots import why_unavailable
 from reclaimd.model import Classification, Kind, Shape, is_within
 from reclaimd.planning.projects import may_visit
 from reclaimd.planning.scan import Scan
@@ -28,13 +29,14 @@ class _Seen(NamedTuple):
     size_bytes: int
     is_conversation: bool
     in_rows: bool
+    root: str | None = None  # An inventory of the first release has none.
 
 
 def take_inventory(history: History, scan: Scan, env: Environment) -> None:
     if plans.plans_in(history, PlanState.APPLYING):
         return  # Until there is a receipt, our own removals would look like someone else's.
     before = read_mark(history, _MARK)
-    if before and (gone := _gone(_missed(map(_Seen._make, before["items"]), scan), scan, env)):
+    if before and (gone := _gone(_missed((_Seen(*each) for each in before["items"]), scan), scan, env)):
         ours = _removed_since(history, before["at"] - _OVERLAP_SECONDS)
         _add_losses(history, scan.at, (each for each in gone if each.id not in ours and each.path not in ours))
     items = [
@@ -45,6 +47,7 @@ def take_inventory(history: History, scan: Scan, env: Environment) -> None:
             item.size_bytes,
             is_conversation=item.kind is Kind.TRANSCRIPT and not item.orphan,
             in_rows=item.targets[-1].shape is Shape.ROWS,
+            root=item.targets[-1].root,
         )
         for item, verdict in scan.judged
         if verdict.classification is not Classification.AMBIGUOUS
@@ -68,11 +71,10 @@ def _gone(missed: Iterable[_Seen], scan: Scan, env: Environment) -> list[_Seen]:
 
     def is_gone(seen: _Seen) -> bool:
         try:
-            if may_visit(seen.path, env):
-                check_answering(seen.path)
-                os.lstat(seen.path)
-        except OSError as error:
-            return isinstance(error, FileNotFoundError)
+            if may_visit(seen.path, env) and is_absent(seen.path):
+                return why_unavailable(seen.root or os.path.dirname(seen.path)) is None
+        except OSError:
+            return False
         if not seen.in_rows or seen.harness in unread or seen.path in doubted:
             return False
         return any(is_within(seen.path, root.path) for root in scan.discovery.roots.get(seen.harness, ()))
@@ -81,12 +83,16 @@ def _gone(missed: Iterable[_Seen], scan: Scan, env: Environment) -> list[_Seen]:
 
 
 def _removed_since(history: History, at: float) -> set[str]:
-    """Ids and paths: a receipt names a loose file by its path alone, and a session in a database by its id."""
+    """Ids and paths: a receipt names a loose file by its path alone, and a session in a database by its id.
+
+    What a removal failed on counts too, since an interrupted one may have taken it.
+    """
     removed: set[str] = set()
     for receipt in plans.receipts_since(history, at):
         for item in receipt["items"]:
             removed.update(item["removed"])
-            if item["classification"] == Classification.DELETED:
+            removed.update({each["path"] for each in item["failed"]}.intersection(item["paths"]))
+            if item["classification"] == Classification.DELETED or item["failed"]:
                 removed.add(item["id"])
     return removed
 

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.host.environment import Environment
 from reclaimd.host.fingerprints import BLOCK_BYTES
+from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
 from reclaimd.model import Item, Kind, Root, item_id
 from reclaimd.planning.discovery import rediscover
 from reclaimd.sources.archives import HARNESS
 from reclaimd.sources.archives.format import ARCHIVE_NAME, RESTORED_SUFFIX, Index, archive_directory, read_index
-from reclaimd.text import one_line
+from reclaimd.text import one_line, plain
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -59,7 +60,7 @@ class Stores:
 def read_shelf(env: Environment) -> list[Shelved]:
     """Oldest first."""
     directory, shelf = archive_directory(env), []
-    for match in filter(None, map(ARCHIVE_NAME.fullmatch, os.listdir(directory) if os.path.isdir(directory) else ())):
+    for match in filter(None, map(ARCHIVE_NAME.fullmatch, _list_archives(directory))):
         path, index, problem = f"{directory}/{match[0]}", None, None
         status = os.lstat(path)
         try:
@@ -78,6 +79,17 @@ def read_shelf(env: Environment) -> list[Shelved]:
             )
         )
     return sorted(shelf, key=lambda each: (each.created, each.path))
+
+
+def _list_archives(directory: str) -> list[str]:
+    try:
+        return [] if is_absent(directory) else os.listdir(directory)
+    except OSError as error:
+        cause = plain(f"{error.filename or directory}: {cause_of(error)}")
+        raise ReclaimdError(
+            f"the archives cannot be read: {cause}. Nothing was changed.",
+            remedy="Mount their disk, or repair the link or its permissions.",
+        ) from None
 
 
 def asked_for(shelf: Sequence[Shelved], item: str | None, plan: str | None, stores: Stores) -> list[Shelved]:

@@ -121,8 +121,12 @@ def adopt_archives(context: Context, plan: str, results: Iterable[Result]) -> No
             discard(partial)
     for result in results:
         path = archive_path(context.env, plan, shown_id(result.item))
-        with suppress(OSError):
+        try:
             result.archive = Archive(path, _allocated(path))
+        except OSError:
+            # Whatever went has an archive. Without its size, the gain is unknown.
+            if result.item.kind not in REBUILDABLE:
+                result.freed_bytes = 0
 
 
 def _lost_something(result: Result) -> bool:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from reclaimd.host.fingerprints import BLOCK_BYTES, file_fingerprint, read_tree, signature
+from reclaimd.host.roots import why_unavailable
 from reclaimd.host.walk import mount_error, open_directory, open_parent, walk
 from reclaimd.model import Shape, Target
 
@@ -64,12 +65,12 @@ def remove(target: Target, verified: set[int], mounts: Container[str], tally: Ta
 
 
 def is_present(target: Target, mounts: Container[str]) -> bool:
-    """Only ENOENT proves that a path is gone."""
+    """Return False only if the path is proven gone: by ENOENT, in a store that is available."""
     try:
         with open_parent(target.root, target.path, mounts) as (parent, name):
             os.lstat(name, dir_fd=parent)
     except OSError as error:
-        return not isinstance(error, FileNotFoundError)
+        return not isinstance(error, FileNotFoundError) or why_unavailable(target.root) is not None
     return True
 
 

@@ -11,6 +11,7 @@ from contextlib import suppress
 import zstandard
 
 from reclaimd.host.fingerprints import signature
+from reclaimd.host.presence import is_absent
 from reclaimd.host.walk import mount_error, open_directory, open_parent, walk
 from reclaimd.model import Shape, Target
 from reclaimd.planning.state import discard
@@ -32,7 +33,7 @@ def pack(path: str, index: Index, targets: Sequence[Target], mounts: Container[s
     """Raises Changed or OSError, and then leaves nothing behind."""
     partial = path + PARTIAL_SUFFIX
     _make_directory(os.path.dirname(path))
-    if os.path.lexists(path):
+    if not is_absent(path):
         raise OSError(errno.EEXIST, "an archive of this name exists already", path)
     try:
         _read_back(partial, _write(partial, index, targets, mounts))

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -10,7 +10,8 @@ from reclaimd import policy
 from reclaimd.history.plans import disturbances
 from reclaimd.host.mounts import read_mounts
 from reclaimd.host.reader import Reader
-from reclaimd.model import FLOOR_SECONDS, Classification, Item, Kind, Shape, Verdict
+from reclaimd.host.roots import why_unavailable
+from reclaimd.model import FLOOR_SECONDS, Classification, Item, Kind, Shape, Target, Verdict
 from reclaimd.planning.ballot import Ballot, chosen_items, struck_items
 from reclaimd.planning.context import Context
 from reclaimd.planning.discovery import Discovery, rediscover
@@ -89,7 +90,7 @@ class Recheck:
         found = {target.path for target in item.targets}
         for target in planned.targets:
             if target.path not in found and target.shape is not Shape.ROWS and files.is_present(target, self.mounts):
-                return changed(f"{target.path} is no longer its own alone")
+                return _unavailable([target]) or changed(f"{target.path} is no longer its own alone")
         for dependant in self.dependants[item.id]:
             if dependant.id not in self.gone:
                 return policy.needed_by(dependant)
@@ -119,6 +120,8 @@ class Recheck:
                 if cause := self._failed_reads.get((planned.harness, place)):
                     return Verdict(Classification.AMBIGUOUS, cause)
                 place = place.rpartition("/")[0]
+        if unavailable := _unavailable(planned.targets):
+            return unavailable
         if any(files.is_present(target, self.mounts) for target in planned.targets if target.shape is not Shape.ROWS):
             return Verdict(Classification.AMBIGUOUS, "it is no longer what the plan described")
         return Verdict(Classification.AMBIGUOUS, "it was already gone")
@@ -131,6 +134,11 @@ class Recheck:
         except (files.Changed, OSError):
             return True
         return False
+
+
+def _unavailable(targets: Iterable[Target]) -> Verdict | None:
+    causes = filter(None, map(why_unavailable, dict.fromkeys(target.root for target in targets)))
+    return next((Verdict(Classification.AMBIGUOUS, cause) for cause in causes), None)
 
 
 def changed(reason: str) -> Verdict:

@@ -6,6 +6,7 @@ from collections.abc import Container
 from contextlib import ExitStack
 
 from reclaimd.errors import cause_of
+from reclaimd.host.roots import why_unavailable
 from reclaimd.model import Classification, Item, Shape, Target, Verdict
 from reclaimd.reclaim import files
 from reclaimd.reclaim.files import Changed, Tally
@@ -49,6 +50,9 @@ def _verify_all(
             if result.archive and target.shape is not Shape.ROWS and target.path not in result.archive.holds:
                 raise Changed(target.path)
         except FileNotFoundError:
+            if cause := why_unavailable(target.root):
+                result.skip(Verdict(Classification.AMBIGUOUS, cause))
+                return None
             result.fates[target.path] = Fate.MISSING
             if strict:
                 result.skip(changed(f"{target.path} is missing"))

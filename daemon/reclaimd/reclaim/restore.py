@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.host.mounts import read_mounts
+from reclaimd.host.presence import is_absent
+from reclaimd.host.roots import why_unavailable
 from reclaimd.planning.context import Context
 from reclaimd.planning.shelf import Shelved, Stores, asked_for, read_shelf, with_requirements
 from reclaimd.planning.sweeps import sweep_warnings
@@ -46,13 +48,23 @@ def restore(context: Context, item: str | None, plan: str | None) -> Restored:
         archives, lacking = with_requirements(asked_for(shelf, item, plan, stores), shelf, stores)
         mounts = read_mounts()
         checked = _check_all(context, archives, stores, mounts)
+        doubts = _root_warnings(checked)
         _unpack_all(checked, Unpacker(context.env.now(), mounts))
     warnings = [
         f'"{one_line(index.title, 60)}" builds on a session that is gone and has no archive, so it may not resume.'
         for index in lacking
     ]
-    warnings += _older_archives(archives, shelf)
+    warnings += [*doubts, *_older_archives(archives, shelf)]
     return Restored(archives, [*warnings, *_sweep_warnings(context, [each.index for each in checked])])
+
+
+def _root_warnings(checked: Sequence[_Checked]) -> list[str]:
+    """Warn of empty roots. They are not refused, since that is also how a root looks that was made anew."""
+    roots = dict.fromkeys(root for each in checked for root, _path in each.index.paths)
+    return [
+        f"Before this restore: {plain(cause)}. If so, mount it and restore again."
+        for cause in filter(None, map(why_unavailable, roots))
+    ]
 
 
 def _older_archives(restored: Sequence[Shelved], shelf: Sequence[Shelved]) -> Iterator[str]:
@@ -109,10 +121,10 @@ def _check(context: Context, shelved: Shelved, stores: Stores, mounts: frozenset
 
 
 def _check_root(root: str, context: Context) -> None:
-    remedy = "Move the root back, or make it anew with `mkdir -m 700`."
+    remedy = "Mount its disk, move the root back, or make it anew with `mkdir -m 700`."
     if (now := os.path.realpath(root)) != root:
         raise _Refusal(f"the root {root} has moved to {now}", remedy)
-    if not os.path.isdir(root):
+    if is_absent(root) or not os.path.isdir(root):
         raise _Refusal(f"the root {root} has moved or is gone", remedy)
     # Anyone can take a name in /tmp that has come free.
     if not is_own(root, context.env.uid) and os.stat(os.path.dirname(root)).st_mode & stat.S_ISVTX:
