@@ -49,7 +49,7 @@ def stored(world):
             member.name, member.size, member.pax_headers = moved(world, member.name.encode()).decode(), len(content), {}
             new.addfile(member, io.BytesIO(content))
     for root in (".claude", ".codex"):
-        (world.home / root).mkdir()
+        world.write(f"{root}/history.jsonl", "")  # An empty root may be a disk that is not mounted.
     yield
     assert not list(world.state.glob("*.damaged-*"))
 
