@@ -98,6 +98,7 @@ def _result(item: Item, row_fates: Mapping[tuple[str, str], Fate], disk: _Disk) 
     if unknown:
         for target, cause in unknown.items():
             result.fail(target, InterruptedError(f"{_UNKNOWN}: {cause}"), damaged=True)
+        result.remedy = "Once its store can be read again, run `reclaimd scan`, which offers what is left."
     elif stalled is None and result.fates:
         result.succeed("it was gone after the interruption")
     elif stalled and (result.fates or _has_shrunk(stalled, left[stalled])):
