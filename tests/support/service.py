@@ -10,8 +10,8 @@ import socket
 import subprocess
 import sys
 import time
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 from support.launch import launch
 from support.world import wait_for
@@ -22,20 +22,25 @@ class Service:
         self.world, self.process = world, None
         self._log, self._gates = world.base / "service.log", {}
 
+    def command(self, *arguments):
+        """Like `World.command`, for a process that has the gates and the clock."""
+        self._write_clock()
+        words, where = self.world.command(*arguments)
+        words[2:4] = ["support.service", json.dumps(json.loads(words[3]) | {"gates": self._gates})]
+        return words, where
+
     def start(self, **variables):
         world, before = self.world, self.count("ready")
-        self._write_clock()
-        words, where = world.command("run")
-        words[2:4] = ["support.service", json.dumps(json.loads(words[3]) | {"gates": self._gates})]
+        words, where = self.command("run")
         where["env"] |= variables
         with self._log.open("a") as log:
             self.process = world.own(subprocess.Popen(words, stdin=subprocess.DEVNULL, stderr=log, **where))
         self.wait_for("ready", before + 1)
         return self
 
-    def gate(self, function):
-        """From the next start, a call of `module.function` does its work and then waits until the file is removed."""
-        self._gates[function] = str(path := self.world.write(self.world.base / function))
+    def gate(self, function, *, before=False):
+        """From the next start, each call of the function waits until the file is removed, after its work or before."""
+        self._gates[function] = str(path := self.world.write(self.world.base / function)), before
         return path
 
     def wait_at(self, gate):
@@ -68,7 +73,7 @@ class Service:
         return self.process.wait(60)
 
     def close(self):
-        for gate in self._gates.values():
+        for gate, _before in self._gates.values():
             Path(gate).unlink(missing_ok=True)
         if self.process:
             self.stop()
@@ -87,19 +92,19 @@ class _World(dict):
         return float(Path(self["base"], "clock").read_text()) if key == "now" else super().__getitem__(key)
 
 
-def _hold(function, gate):
-    module, _, name = function.rpartition(".")
-    original = getattr(import_module(module), name)
+def _hold(function, gate, before):
+    owner, _, name = function.rpartition(".")
+    original = resolve_name(function)
 
     def held(*args, **kwargs):
-        result = original(*args, **kwargs)
+        result = None if before else original(*args, **kwargs)
         if os.path.exists(gate):
             Path(gate).write_text(f"pid {os.getpid()}")
         while os.path.exists(gate):
             time.sleep(0.01)
-        return result
+        return original(*args, **kwargs) if before else result
 
-    setattr(import_module(module), name, held)
+    setattr(resolve_name(owner), name, held)
 
 
 if __name__ == "__main__":
@@ -108,6 +113,6 @@ if __name__ == "__main__":
 
     running.TICK_SECONDS, growth.SAMPLE_SECONDS = 0.1, 0.5
     described = _World(json.loads(sys.argv[1]))
-    for each in described["gates"].items():
-        _hold(*each)
+    for function, how in described["gates"].items():
+        _hold(function, *how)
     launch(described, sys.argv[2:])

@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -13,6 +14,7 @@ import typer
 from reclaimd import __version__
 from reclaimd.cli.common import Config, Invocation
 from reclaimd.errors import HistoryLost, ReclaimdError
+from reclaimd.host.signals import interrupt_on_signals
 from reclaimd.host.stderr import warn
 
 if TYPE_CHECKING:
@@ -23,6 +25,8 @@ _COMMANDS = (
     *("scan", "show", "approve", "keep", "restore", "cleanup", "subagents"),
     *("status", "history", "digest", "run", "install", "uninstall"),
 )
+
+_INTERRUPTED = 128 + signal.SIGINT  # Typer's exit status after a KeyboardInterrupt.
 
 app = typer.Typer(
     rich_markup_mode=None,
@@ -89,4 +93,9 @@ def run(arguments: Sequence[str] | None = None, env: "Environment | None" = None
     # A title need not fit the terminal's encoding.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    sys.exit(main(sys.argv[1:] if arguments is None else arguments, env))
+    signals = interrupt_on_signals()
+    try:
+        status = main(sys.argv[1:] if arguments is None else arguments, env)
+    except KeyboardInterrupt:
+        status = _INTERRUPTED
+    sys.exit(128 + signals[0] if signals and status == _INTERRUPTED else status)
