@@ -20,6 +20,7 @@ from support.world import wait_for
 class Service:
     def __init__(self, world):
         self.world, self.process = world, None
+        self.python, self.variables = sys.executable, {}
         self._log, self._gates = world.base / "service.log", {}
 
     def command(self, *arguments):
@@ -27,7 +28,8 @@ class Service:
         self._write_clock()
         words, where = self.world.command(*arguments)
         words[2:4] = ["support.service", json.dumps(json.loads(words[3]) | {"gates": self._gates})]
-        return words, where
+        where["env"] |= self.variables
+        return [self.python, *words[1:]], where
 
     def start(self, **variables):
         world, before = self.world, self.count("ready")

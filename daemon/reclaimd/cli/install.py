@@ -12,7 +12,7 @@ def install(
 ) -> None:
     """Start the service, now and at every login.
 
-    Run it again after an upgrade, or after changing a setting or a harness's variables.
+    Run it again after moving reclaimd, or after changing a setting or a harness's variables.
 
     Example: reclaimd install --print
     """

@@ -10,6 +10,7 @@ def run(
     once: Annotated[bool, typer.Option("--once", help="Work the inbox and whatever is due, then exit.")] = False,
     config: Config = None,
     job: Annotated[bool, typer.Option("--job", hidden=True)] = False,
+    check: Annotated[bool, typer.Option("--check", hidden=True)] = False,
 ) -> None:
     """Run the service in the foreground.
 
@@ -21,6 +22,10 @@ def run(
 
         work_as_child(ctx.obj.env or current_environment())
         return
-    from reclaimd.service.main import serve
+    from reclaimd.service.main import import_service, serve
 
-    raise typer.Exit(0 if serve(open_context(ctx, config), once=once) else 1)
+    context = open_context(ctx, config)
+    if check:
+        import_service()
+        return
+    raise typer.Exit(0 if serve(context, once=once) else 1)

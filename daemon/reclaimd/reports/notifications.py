@@ -51,6 +51,11 @@ def refusal_message(reason: str) -> Message:
     )
 
 
+def stopped_message(reason: str) -> Message:
+    remote_body = "There are no digests or alerts until it runs again. The cause is in its log."
+    return Message("reclaimd has stopped", plain(reason[:1].upper() + reason[1:]), remote_body)
+
+
 def notify(context: Context, message: Message) -> list[str]:
     """Send it to every target. Returns a line for each that failed; those are kept for `retry_failed`."""
     problems = {key: _deliver(context, target, message) for key, target in _targets(context).items()}

@@ -20,6 +20,7 @@ from reclaimd.errors import cause_of
 from reclaimd.host.environment import Environment
 from reclaimd.host.processes import ProcessTable
 from reclaimd.planning.context import Context
+from reclaimd.service.health import own_command
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -57,12 +58,15 @@ class Children(InProcess):
     def run(self, job: Callable[Concatenate[Context, P], T], context: Context, *args: P.args, **kwargs: P.kwargs) -> T:
         # The settings travel along: the file may have become invalid since the service read it.
         order = pickle.dumps((job, context.settings, context.config, context.state, args, kwargs))
-        command = [sys.executable, *sys.orig_argv[1:], FLAG]
+        command = own_command(FLAG)
         with self._lock:
             if self._closed:
                 raise JobCancelled
             # In a session of its own, Ctrl-C reaches it only by way of the service.
-            child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
+            try:
+                child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
+            except OSError as error:
+                raise JobFailed(f"{sys.executable} did not start: {cause_of(error)}") from None
             self._running[job] = child
         try:
             answer, _ = child.communicate(order, self._limits.get(job))
@@ -85,6 +89,9 @@ class Children(InProcess):
             if child := self._running.pop(job, None):
                 _signal(child, signal.SIGTERM)
 
+    def is_running(self, job: object) -> bool:
+        return job in self._running
+
     def close(self) -> None:
         with self._lock:
             self._closed = True
@@ -99,7 +106,12 @@ def _signal(child: subprocess.Popen[bytes], number: int) -> None:
 
 
 def work_as_child(env: Environment) -> None:
-    job, settings, config, state, args, kwargs = pickle.load(sys.stdin.buffer)
+    try:
+        job, settings, config, state, args, kwargs = pickle.load(sys.stdin.buffer)
+    except (ImportError, AttributeError):
+        cause = "reclaimd was upgraded while the service ran; `reclaimd install` restarts it"
+        pickle.dump((None, (cause, None)), sys.stdout.buffer)
+        return
     env = replace(env, processes=_without_siblings(env.processes))
     answer: tuple[object, tuple[str, str] | None]
     try:

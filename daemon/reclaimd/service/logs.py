@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -61,8 +62,11 @@ def log_file(context: Context) -> str:
 
 
 def rotate_log(context: Context) -> None:
-    """launchd keeps the file open and never rotates it, so it is copied and emptied in place."""
+    """Keep launchd's log small, and make it again if it was deleted. launchd opens it once and never rotates it."""
     path = log_file(context)
+    if context.env.is_macos and stat.S_ISREG((status := os.fstat(2)).st_mode) and not status.st_nlink:
+        with open(path, "ab") as file:
+            os.dup2(file.fileno(), 2)
     if os.path.isfile(path) and os.path.getsize(path) > MAX_FILE_BYTES:
         shutil.copy(path, f"{path}.1")
         os.truncate(path, 0)

@@ -1,29 +1,42 @@
-"""The service's life: one instance, its signals, and what it tells systemd. It never approves."""
+"""The service's main loop: it answers signals, checks the service's health, and reports to systemd."""
 
+import os
 import queue
 import signal
+import sys
 import time
+from contextlib import suppress
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from sdnotify import SystemdNotifier
 
 from reclaimd.errors import ReclaimdError
 from reclaimd.planning.context import Context
+from reclaimd.reports.notifications import notify, stopped_message
 from reclaimd.service.children import InProcess
 from reclaimd.service.duties import Duties
+from reclaimd.service.health import CannotContinue, InstalledCode, ServiceLock, own_command
 from reclaimd.service.stores import locate_stores, owned_roots
 
-_LONGEST_WAIT_SECONDS = 30.0
+if TYPE_CHECKING:
+    from reclaimd.service.running import Service
 
 
 def serve(context: Context, *, once: bool) -> bool:
-    """Returns whether it ended well."""
-    # Commands test this lock for an instant, which must not look like another service.
-    with context.state.lock("service", patience_seconds=0.5) as ours:
-        if not ours:
+    """Run the service. Returns whether it ended well."""
+    with ServiceLock(context.state) as lock:
+        if not lock.acquire():
             raise ReclaimdError(
                 "the service is already running, so this one did not start.", remedy="See `reclaimd status`."
             )
-        return _run_once(context) if once else _run_until_stopped(context)
+        return _run_once(context) if once else _run_until_stopped(context, lock)
+
+
+def import_service() -> None:
+    """Import all that the running service needs, to show that this installation is complete."""
+    for module in ("reclaimd.service.running", "structlog"):
+        import_module(module)
 
 
 def _run_once(context: Context) -> bool:
@@ -37,28 +50,51 @@ def _run_once(context: Context) -> bool:
     return duties.all_well
 
 
-def _run_until_stopped(context: Context) -> bool:
+def _run_until_stopped(context: Context, lock: ServiceLock) -> bool:
     from reclaimd.service.running import Service
 
     signals: queue.SimpleQueue[int] = queue.SimpleQueue()  # Unlike an Event, it is safe in a signal handler.
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda got, _frame: signals.put(got))
     # sdnotify silently drops a message that is not Latin-1, so each is a bare ASCII word.
-    systemd, service = SystemdNotifier(), Service(context)
-    patience = context.env.variables.get("WATCHDOG_USEC", "")
-    wait = min(int(patience) / 3e6, _LONGEST_WAIT_SECONDS) if patience.isdigit() else _LONGEST_WAIT_SECONDS
+    systemd, code, service = SystemdNotifier(), InstalledCode(), Service(context)
     service.start()
     systemd.notify("READY=1")
-    while healthy := service.keep_going():
-        systemd.notify("WATCHDOG=1")
-        try:
-            if signals.get(timeout=wait) != signal.SIGHUP:
+    upgraded = False
+    try:
+        while (healthy := service.keep_going()) and _wait_one_tick(service, signals, systemd):
+            if lock.renew():
+                service.log.warning("lock taken again", cause="its file was deleted or replaced")
+            # Stopping would cut a plan short, and one may begin while the new code is being tried.
+            if upgraded := not service.is_applying and code.has_new_version() and not service.is_applying:
+                service.log.info("restarting", cause="reclaimd or its Python was upgraded")
                 break
-        except queue.Empty:
-            continue
-        systemd.notify(f"RELOADING=1\nMONOTONIC_USEC={time.monotonic_ns() // 1000}")
+    except CannotContinue as error:
+        systemd.notify("WATCHDOG=1")
+        with suppress(ReclaimdError):
+            notify(service.context, stopped_message(str(error)))
+        raise
+    finally:
+        systemd.notify(_reloading() if upgraded else "STOPPING=1")
+        service.stop()
+    if upgraded and all(signals.get() == signal.SIGHUP for _ in range(signals.qsize())):
+        os.execv(sys.executable, own_command())
+    return healthy
+
+
+def _wait_one_tick(service: "Service", signals: queue.SimpleQueue[int], systemd: SystemdNotifier) -> bool:
+    """Ping systemd's watchdog, then wait for a tick or a signal. Returns False if the signal asks to stop."""
+    systemd.notify("WATCHDOG=1")
+    patience = service.context.env.variables.get("WATCHDOG_USEC", "")
+    seconds = min(int(patience) / 3e6, service.tick_seconds) if patience.isdigit() else service.tick_seconds
+    with suppress(queue.Empty):
+        if signals.get(timeout=seconds) != signal.SIGHUP:
+            return False
+        systemd.notify(_reloading())
         service.reload()
         systemd.notify("READY=1")
-    systemd.notify("STOPPING=1")
-    service.stop()
-    return healthy
+    return True
+
+
+def _reloading() -> str:
+    return f"RELOADING=1\nMONOTONIC_USEC={time.monotonic_ns() // 1000}"

@@ -56,12 +56,20 @@ class Memory:
             self.record = self._saved = read_record(history)
 
     def update(self, **changes: Any) -> None:
-        with self._lock, suppress(OSError, sqlite3.Error, HistoryLost):
+        with self._lock:
             self.record = replace(self.record, **changes)
             if self.record != self._saved:
-                with self._state.history() as history:
-                    write_mark(history, _MARK, asdict(self.record))
-                self._saved = self.record
+                self.save()
+
+    def save(self) -> None:
+        """Write the record unless the history has it. If the history was lost, so were its plans: a scan is due."""
+        with self._lock, suppress(OSError, sqlite3.Error, HistoryLost), self._state.history() as history:
+            stored = read_mark(history, _MARK)
+            if stored is None and self._saved.scanned is not None:
+                self.record = self._saved = replace(self.record, scanned=None)
+            if stored != asdict(self.record):
+                write_mark(history, _MARK, asdict(self.record))
+            self._saved = self.record
 
     def revise(self, name: str, change: Callable[[Any], object]) -> None:
         """For a field that several threads change."""

@@ -32,6 +32,7 @@ class Service:
     def __init__(self, context: Context) -> None:
         self._children = Children(_LIMITS)
         self._duties = duties = Duties(context, self._children)
+        self.log = duties.log
         self._changed, self._not_applying = threading.Event(), threading.Event()
         self._roots: list[str] = []
         self._inbox_seen: dict[str, str] = {}
@@ -45,20 +46,24 @@ class Service:
         self._scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True})
 
     @property
-    def _context(self) -> Context:
+    def context(self) -> Context:
         return self._duties.context
 
     @property
-    def _tick_seconds(self) -> float:
-        times = self._context.settings.schedule
+    def tick_seconds(self) -> float:
+        times = self.context.settings.schedule
         return min(TICK_SECONDS, times.scan_every / 2, times.rescan_after / 2)
 
+    @property
+    def is_applying(self) -> bool:
+        return self._children.is_running(jobs.inbox)
+
     def start(self) -> None:
-        env = self._context.env
+        env = self.context.env
         self._duties.memory.update(pid=os.getpid(), started=env.now(), version=__version__, blind=env.processes().blind)
         self._duties.memory.update(failures={})  # Whoever restarts it has mended something, and wants no wait.
         self._refresh_watches()
-        self._duties.log.info("ready", inbox=self._context.state.inbox)
+        self.log.info("ready", inbox=self.context.state.inbox)
         for worker in self._workers:
             worker.start()
         self._scheduler.start()
@@ -66,7 +71,7 @@ class Service:
 
     def _restart_ticks(self) -> None:
         options = {"id": "tick", "replace_existing": True, "next_run_time": datetime.now(UTC)}
-        self._scheduler.add_job(self._tick, "interval", seconds=self._tick_seconds, **options)
+        self._scheduler.add_job(self._tick, "interval", seconds=self.tick_seconds, **options)
 
     def _tick(self) -> None:
         for worker in self._workers:
@@ -75,12 +80,12 @@ class Service:
     def keep_going(self) -> bool:
         """False if a thread has died, so that the service is started afresh rather than left deaf."""
         # APScheduler waits for a time of day, so a clock that is set back would suspend the ticks for as long.
-        if self._scheduler.get_job("tick").next_run_time > datetime.now(UTC) + timedelta(seconds=self._tick_seconds):
+        if self._scheduler.get_job("tick").next_run_time > datetime.now(UTC) + timedelta(seconds=self.tick_seconds):
             self._restart_ticks()
         return all(worker.is_alive() for worker in self._workers)
 
     def reload(self) -> None:
-        old, log = self._context, self._duties.log
+        old, log = self.context, self._duties.log
         try:
             self._duties.context = old.reloaded()
             moved = load_context(old.env, old.config).state != old.state
@@ -98,7 +103,7 @@ class Service:
             if worker is not self._mail:
                 worker.end()
         self._children.close()
-        self._duties.log.info("stopping")
+        self.log.info("stopping")
         self._inbox.join()
         self._mail.end()
         self._mail.join(_LAST_DELIVERY_SECONDS)
@@ -106,16 +111,16 @@ class Service:
             self._duties.note_change()
         self._inbox_watch.stop()
         self._store_watches.stop()
-        self._duties.log.info("stopped")
+        self.log.info("stopped")
 
     def _tend_inbox(self) -> float | None:
         entries: dict[str, str] = {}
         unfinished = "inbox" in self._duties.memory.record.failures
         with self._duties.attempt("inbox watch"):
-            self._context.state.prepare()
-            self._inbox_watch.refresh([self._context.state.inbox])
-            entries = waiting(self._context)
-            with self._context.state.history() as history:
+            self.context.state.prepare()
+            self._inbox_watch.refresh([self.context.state.inbox])
+            entries = waiting(self.context)
+            with self.context.state.history() as history:
                 unfinished |= bool(plans_in(history, PlanState.APPLYING))
         fresh = entries != self._inbox_seen
         if entries or unfinished:
@@ -137,13 +142,14 @@ class Service:
             self._refresh_watches()
 
     def _tend_stores(self) -> None:
+        self._duties.memory.save()
         self._refresh_watches()
         self._duties.check_disks(self._roots)
         with self._duties.attempt("log rotation"):
-            rotate_log(self._context)
+            rotate_log(self.context)
 
     def _refresh_watches(self) -> None:
-        context, watches = self._context, self._store_watches
+        context, watches = self.context, self._store_watches
         with self._duties.attempt("store watch"):
             stores = locate_stores(context)
             self._roots = owned_roots(stores)

@@ -1,0 +1,124 @@
+"""Notices that the service has lost its lock or its code, and mends that where it can."""
+
+import os
+import subprocess
+import sys
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import reclaimd
+from reclaimd.errors import ReclaimdError, cause_of
+from reclaimd.planning.state import State
+from reclaimd.text import one_line
+
+CHECK_FLAG = "--check"
+# An upgrade removes the old files before it writes the new ones, so a fault must last this many checks to count.
+_PATIENCE_CHECKS = 4
+_TRIAL_SECONDS = 20.0
+
+
+class CannotContinue(ReclaimdError):
+    """The service has to exit, and the user has to be told."""
+
+    def __init__(self, cause: str, *, remedy: str, exit_code: int) -> None:
+        super().__init__(f"{cause}. The service has stopped, so there are no digests or alerts.", remedy=remedy)
+        self.exit_code = exit_code
+
+
+class ServiceLock(ExitStack):
+    """The lock that allows one service per state directory. Use it in a `with`."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__()
+        self._state, self._path = state, f"{state.directory}/service.lock"
+        self._held: os.stat_result | None = None
+        self._failures = 0
+
+    def acquire(self) -> bool:
+        """Lock the file that is there now. Returns False if another service holds it."""
+        self.close()
+        self._held = None
+        # Commands test this lock for an instant, which must not look like another service.
+        if self.enter_context(self._state.lock("service", patience_seconds=0.5)):
+            self._held = os.stat(self._path)
+        return self._held is not None
+
+    def renew(self) -> bool:
+        """Take the lock again if its file was deleted or replaced. Returns whether it did."""
+        try:
+            with suppress(FileNotFoundError):
+                if self._held and os.path.samestat(self._held, os.stat(self._path)):
+                    self._failures = 0
+                    return False
+            ours = self.acquire()
+        except OSError as error:
+            self._failures += 1
+            if self._failures < _PATIENCE_CHECKS:
+                return False
+            raise CannotContinue(
+                f"the state directory {self._state.directory} cannot be used: {cause_of(error)}",
+                remedy="Repair it or set state_dir, then run `reclaimd install`.",
+                exit_code=1,
+            ) from None
+        if not ours:
+            raise ReclaimdError(
+                "another service started after this one's lock file was removed, so this one has stopped.",
+                remedy="See `reclaimd status`.",
+            )
+        return True
+
+
+class InstalledCode:
+    """The Python and the package on disk, from which every child process starts."""
+
+    def __init__(self) -> None:
+        self._running = self._last_seen = _stamp_code()
+        self._failures = 0
+
+    def has_new_version(self) -> bool:
+        """Say whether other code has been installed and is able to run. Raises if there is none that can."""
+        previous, self._last_seen = self._last_seen, _stamp_code()
+        if self._last_seen == self._running or self._last_seen != previous:
+            self._failures = 0
+            return False
+        if (problem := _try_starting()) is None:
+            return True
+        self._failures += 1
+        if self._failures < _PATIENCE_CHECKS:
+            return False
+        raise CannotContinue(
+            f"reclaimd was moved, removed or changed, and no longer starts: {problem}",
+            remedy="Run `reclaimd install` from a working installation.",
+            exit_code=2,  # systemd does not restart after this status.
+        )
+
+
+def own_command(*flags: str) -> list[str]:
+    """Return the command line that started this process, with more flags."""
+    return [sys.executable, *sys.orig_argv[1:], *flags]
+
+
+def _stamp_code() -> int:
+    """Return a number that changes when the interpreter or a module of the package does."""
+    stamps = set()
+    with suppress(OSError):
+        for path in (Path(sys.executable), *Path(reclaimd.__file__).parent.rglob("*.py")):
+            status = path.stat()
+            stamps.add((str(path), status.st_size, status.st_mtime_ns))
+    return hash(frozenset(stamps))
+
+
+def _try_starting() -> str | None:
+    """Have the code on disk load the service and the settings. Returns the cause if it cannot."""
+    try:
+        done = subprocess.run(
+            own_command(CHECK_FLAG), stdin=subprocess.DEVNULL, capture_output=True, timeout=_TRIAL_SECONDS
+        )
+    except OSError as error:
+        return f"{sys.executable}: {cause_of(error)}"
+    except subprocess.TimeoutExpired:
+        return f"there was no answer in {_TRIAL_SECONDS:g} seconds"
+    if not done.returncode:
+        return None
+    last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    return one_line(last_line, 300).rstrip(".") or f"exit status {done.returncode}"
