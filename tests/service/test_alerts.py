@@ -6,9 +6,9 @@ import pytest
 
 from reclaimd.host import growth
 from reclaimd.host.disks import Disk, floor_bytes, read_disks
-from reclaimd.service import jobs
-from reclaimd.service.alerts import Sentry
-from reclaimd.service.memory import Memory
+from reclaimd.service import tasks
+from reclaimd.service.alerts import DiskMonitor
+from reclaimd.service.record import RecordStore
 from reclaimd.settings import Alerts
 from support.listeners import Desktop
 
@@ -27,16 +27,16 @@ def pad(claude):
     return claude.session(scratchpad=True).scratchpad / "scratchpad"
 
 
-def look(world, claude, *, low=False, large=False):
+def diagnose(world, claude, *, low=False, large=False):
     (disk,) = read_disks([str(claude.root), str(claude.temp)])
-    return jobs.look(world.context, disk, low, large)
+    return tasks.diagnose_disk(world.context, disk, low, large)
 
 
 def test_it_names_the_file_the_rate_the_writer_and_the_time_left(world, claude, pad, writer):
     process = writer(pad / "out\x1b[2J.log")
     world.spawn("tail", hold=[pad / "out\x1b[2J.log"])
 
-    message = look(world, claude)
+    message = diagnose(world, claude)
 
     assert message.body.startswith(f"{pad}/out\\x1b[2J.log (")
     assert re.search(rf"is growing at .+, written by python\S* \(pid {process.pid}\)", message.body)
@@ -47,7 +47,7 @@ def test_it_names_the_file_the_rate_the_writer_and_the_time_left(world, claude, 
 def test_it_names_the_directory_where_many_files_appear(world, claude, pad, writer):
     process = writer(pad, "many")
 
-    body = look(world, claude).body
+    body = diagnose(world, claude).body
 
     assert body.startswith(f"{pad}/ is growing at")
     assert f"(pid {process.pid})" in body
@@ -57,7 +57,7 @@ def test_it_guesses_a_writer_that_opens_the_file_for_each_line(world, claude, pa
     process = writer(pad / "debug.txt", "reopened")
     world.spawn("bystander", directory=pad)
 
-    assert re.match(rf"\S+/debug.txt .* written by \S+ \(pid {process.pid}\)", look(world, claude).body)
+    assert re.match(rf"\S+/debug.txt .* written by \S+ \(pid {process.pid}\)", diagnose(world, claude).body)
 
 
 def test_an_agents_file_is_named_though_a_download_is_faster(world, claude, pad, writer):
@@ -65,13 +65,13 @@ def test_an_agents_file_is_named_though_a_download_is_faster(world, claude, pad,
     writer(world.home / "download.iso")
     writer(world.home / "download.iso")
 
-    assert look(world, claude).body.startswith(f"{pad}/out.log (")
+    assert diagnose(world, claude).body.startswith(f"{pad}/out.log (")
 
 
 def test_it_counts_a_deleted_file_that_is_still_written(world, claude, pad, writer):
     process = writer(pad / "gone.log", "deleted")
 
-    body = look(world, claude).body
+    body = diagnose(world, claude).body
 
     assert re.match(rf"{re.escape(str(pad))}/gone.log \(.+, deleted\) is growing", body)
     assert f"(pid {process.pid}) to free it" in body
@@ -83,7 +83,7 @@ def test_a_deleted_file_outside_the_stores_counts_if_a_harness_holds_it(world, c
     world.spawn(program, hold=[file])
     file.unlink()
 
-    body = look(world, claude, low=True).body
+    body = diagnose(world, claude, low=True).body
 
     assert ("2.0 MB is held by 1 deleted file still open, such as ~/elsewhere.log: stop " in body) == counted
 
@@ -92,7 +92,7 @@ def test_a_renamed_file_has_not_grown(world, claude, pad, monkeypatch):
     file = world.write(pad / "big", "x" * 10**6)
     with monkeypatch.context() as patch:
         patch.setattr(growth.time, "sleep", lambda _seconds: file.rename(pad / "big.1"))
-        body = look(world, claude, low=True).body
+        body = diagnose(world, claude, low=True).body
 
     assert f"No growing file was found in the agents' stores.\nThe largest there is {pad}/big.1 " in body
 
@@ -101,12 +101,12 @@ def test_another_programs_writing_is_an_alert_only_if_it_is_large_or_fills_the_d
     world, claude, pad, writer, monkeypatch
 ):
     writer(world.home / "download.iso")
-    assert look(world, claude) is None
-    assert look(world, claude, large=True).body.startswith("~/download.iso (")
+    assert diagnose(world, claude) is None
+    assert diagnose(world, claude, large=True).body.startswith("~/download.iso (")
 
     readings = iter([(100 * GB, 0), (99 * GB, 0)])
     monkeypatch.setattr(growth, "measure_space", lambda _directory: next(readings))
-    assert look(world, claude).body.startswith("~/download.iso (")
+    assert diagnose(world, claude).body.startswith("~/download.iso (")
 
 
 def test_low_space_reaches_the_desktop_once_and_deletes_nothing(world, pad):
@@ -125,9 +125,9 @@ def test_low_space_reaches_the_desktop_once_and_deletes_nothing(world, pad):
 def ticks(world, gigabytes, *, finds="an alert"):
     """The ticks, half a minute apart, at which it looked."""
     looks, tick = [], 0
-    sentry = Sentry(Memory(world.context.state), lambda _disk, _low, _large: looks.append(tick) or finds)
+    monitor = DiskMonitor(RecordStore(world.context.state), lambda _disk, _low, _large: looks.append(tick) or finds)
     for tick, free in enumerate(gigabytes):
-        list(sentry.check([Disk("/", 1, free * GB, 500 * GB, ())], Alerts(), 1000 + tick * 30))
+        list(monitor.check([Disk("/", 1, free * GB, 500 * GB, ())], Alerts(), 1000 + tick * 30))
     return looks
 
 
@@ -163,9 +163,9 @@ def test_a_small_filesystem_is_not_always_short_of_the_default_floor():
 
 def test_a_fall_is_large_once_it_has_taken_an_hours_allowance(world):
     verdicts = []
-    sentry = Sentry(Memory(world.context.state), lambda _disk, _low, large: verdicts.append(large))
+    monitor = DiskMonitor(RecordStore(world.context.state), lambda _disk, _low, large: verdicts.append(large))
 
     for tick in range(10):
-        list(sentry.check([Disk("/", 1, (400 - tick) * GB, 500 * GB, ())], Alerts(), 1000 + tick * 30))
+        list(monitor.check([Disk("/", 1, (400 - tick) * GB, 500 * GB, ())], Alerts(), 1000 + tick * 30))
 
     assert (verdicts[0], verdicts[-1]) == (False, True)

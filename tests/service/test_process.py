@@ -9,7 +9,7 @@ import subprocess
 import psutil
 import pytest
 
-from reclaimd.service.memory import read_record
+from reclaimd.service.record import read_record
 from reclaimd.units import HOUR, MINUTE
 from support.listeners import Webhook
 from support.service import notify_socket

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from reclaimd.service import jobs
+from reclaimd.service import tasks
 from reclaimd.service.running import Service
 from reclaimd.units import DAY, HOUR, MINUTE, WEEK
 from support.listeners import Webhook
@@ -103,7 +103,7 @@ def test_moving_the_digest_later_in_the_week_does_not_repeat_it(world):
 def test_a_failing_job_stops_no_other_and_is_tried_again(world, failing, other):
     once(world)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(jobs, failing, lambda _context: 1 / 0)
+        patch.setattr(tasks, failing, lambda _context: 1 / 0)
         assert once(world, WEEK) == {other}
 
     assert [once(world, MINUTE), once(world, 14 * MINUTE), once(world, MINUTE)] == [set(), {failing}, set()]
@@ -111,14 +111,14 @@ def test_a_failing_job_stops_no_other_and_is_tried_again(world, failing, other):
 
 @pytest.mark.parametrize("saved", [False, True])
 def test_a_digest_cut_short_is_made_again_only_if_it_was_not_saved(world, saved):
-    def die(context, digest=jobs.digest):
+    def die(context, digest=tasks.digest):
         if saved:
             digest(context)
         raise SystemExit(137)
 
     once(world)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(jobs, "digest", die)
+        patch.setattr(tasks, "digest", die)
         once(world, WEEK)
 
     assert once(world, MINUTE) == (set() if saved else {"digest"})

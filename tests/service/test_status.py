@@ -8,7 +8,7 @@ from reclaimd import __version__
 from reclaimd.history.plans import record_intent
 from reclaimd.host.processes import ProcessTable
 from reclaimd.service import logs
-from reclaimd.service.memory import Memory, fingerprint
+from reclaimd.service.record import RecordStore, fingerprint
 from reclaimd.service.status import status_document
 from reclaimd.units import DAY, HOUR
 from support.world import PROJECT_ROOT, wait_for
@@ -89,7 +89,7 @@ def test_one_broken_store_is_reported_and_the_others_are_watched_and_scanned(wor
     ],
 )
 def test_what_the_service_recorded_comes_with_a_remedy(world, trouble, expected):
-    memory = Memory(world.context.state)
+    memory = RecordStore(world.context.state)
     memory.update(version=__version__, settings=fingerprint(world.context.settings))
     with world.context.state.lock("service"):
         assert status(world)["problems"] == []

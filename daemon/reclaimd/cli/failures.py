@@ -13,7 +13,7 @@ _WAYS_ON = """To go on, do one of these:
 
 
 def explain(error: Exception) -> str | None:
-    """None for anything else, which is a bug and keeps its traceback."""
+    """Word a failure of a file or a database. Returns None for any other error, which is a bug."""
     if not isinstance(error, OSError | sqlite3.Error):
         return None
     place = getattr(error, "filename", None) or "the state directory"

@@ -18,9 +18,9 @@ def run(
     """
     if job:
         from reclaimd.host.environment import current_environment
-        from reclaimd.service.children import work_as_child
+        from reclaimd.service.children import run_task_from_stdin
 
-        work_as_child(ctx.obj.env or current_environment())
+        run_task_from_stdin(ctx.obj.env or current_environment())
         return
     from reclaimd.service.main import import_service, serve
 

@@ -49,7 +49,7 @@ class Growth(NamedTuple):
 
 
 def find_growth(disk: Disk, table: ProcessTable, harnesses: Collection[str], notable_per_second: float) -> Growth:
-    """Where agents' files grow at a notable rate, the culprit is among them, whatever else is being written."""
+    """Measure what grows on the disk. If agents' files grow at a notable rate, the culprit is among them."""
     written = _bytes_written(table)
     started, free_before = time.monotonic(), measure_space(disk.directories[0])[0]
     sizes = {file.inode: file.size_bytes for file in _open_files(disk, table, harnesses).values()}
@@ -101,7 +101,7 @@ def _culprit(rates: dict[File, float], writers: dict[str, float]) -> Culprit:
 
 
 def _bytes_written(table: ProcessTable) -> dict[str, int]:
-    """By process, since it started. macOS keeps no such count."""
+    """Count the bytes that each process has written since it started. macOS keeps no such count."""
     totals = {}
     if sys.platform == "linux":
         for process in table.processes:
@@ -121,7 +121,7 @@ def _stored_files(roots: Sequence[str]) -> Iterator[File]:
 
 
 def _open_files(disk: Disk, table: ProcessTable, harnesses: Collection[str]) -> dict[int, File]:
-    """By inode. Of several holders a writer is named, and of those the last, which is seldom the shell."""
+    """Map each open file to a process. Prefer the newest writer, since a parent shell often holds it too."""
     files: dict[int, File] = {}
     for process in (process for process in table.processes if process.ours and process.readable):
         harness = process.is_program(*harnesses)

@@ -1,4 +1,4 @@
-"""Runs each job in a process of its own, so that its memory goes back and its crash is only a failed job.
+"""Runs each task in a child process, so that its memory is released and a crash fails only that task.
 
 A child is the service's own command line with one more flag, and so has the same environment.
 Forking would be cheaper, but is not safe in a process with threads.
@@ -28,75 +28,75 @@ T = TypeVar("T")
 FLAG = "--job"
 
 
-class JobFailed(Exception):
+class TaskFailed(Exception):
     def __init__(self, cause: str, trace: str | None = None) -> None:
         super().__init__(cause)
         self.trace = trace
 
 
-class JobCancelled(Exception):
+class TaskCancelled(Exception):
     pass
 
 
 class InProcess:
-    """For `run --once`, whose memory goes back anyway."""
+    """Runs tasks in this process, for `run --once`."""
 
-    def run(self, job: Callable[Concatenate[Context, P], T], context: Context, *args: P.args, **kwargs: P.kwargs) -> T:
-        return job(context, *args, **kwargs)
+    def run(self, task: Callable[Concatenate[Context, P], T], context: Context, *args: P.args, **kwargs: P.kwargs) -> T:
+        return task(context, *args, **kwargs)
 
-    def cancel(self, job: object) -> None:
-        """Jobs run one after another here, so there is none to cancel."""
+    def cancel(self, task: object) -> None:
+        """Do nothing: tasks run one after another here, so there is none to cancel."""
 
 
 class Children(InProcess):
     def __init__(self, limits: dict[object, float]) -> None:
-        """`limits` gives the seconds after which a job counts as hung."""
+        """`limits` gives the seconds after which a task counts as hung."""
         self._limits, self._lock = limits, threading.Lock()
         self._running: dict[object, subprocess.Popen[bytes]] = {}
         self._closed = False
 
-    def run(self, job: Callable[Concatenate[Context, P], T], context: Context, *args: P.args, **kwargs: P.kwargs) -> T:
+    def run(self, task: Callable[Concatenate[Context, P], T], context: Context, *args: P.args, **kwargs: P.kwargs) -> T:
         # The settings travel along: the file may have become invalid since the service read it.
-        order = pickle.dumps((job, context.settings, context.config, context.state, args, kwargs))
+        order = pickle.dumps((task, context.settings, context.config, context.state, args, kwargs))
         command = own_command(FLAG)
         with self._lock:
             if self._closed:
-                raise JobCancelled
+                raise TaskCancelled
             # In a session of its own, Ctrl-C reaches it only by way of the service.
             try:
                 child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
             except OSError as error:
-                raise JobFailed(f"{sys.executable} did not start: {cause_of(error)}") from None
-            self._running[job] = child
+                raise TaskFailed(f"{sys.executable} did not start: {cause_of(error)}") from None
+            self._running[task] = child
         try:
-            answer, _ = child.communicate(order, self._limits.get(job))
+            answer, _ = child.communicate(order, self._limits.get(task))
         except subprocess.TimeoutExpired:
             _signal(child, signal.SIGKILL)
-            raise JobFailed(f"it had not ended after {self._limits[job]:.0f} seconds") from None
+            raise TaskFailed(f"it had not ended after {self._limits[task]:.0f} seconds") from None
         finally:
             with self._lock:
-                cancelled = self._running.pop(job, None) is None
+                cancelled = self._running.pop(task, None) is None
         if code := child.returncode:
             cause = f"its process got signal {-code}" if code < 0 else f"its process exited with status {code}"
-            raise JobCancelled if cancelled else JobFailed(cause)
+            raise TaskCancelled if cancelled else TaskFailed(cause)
         result, failure = pickle.loads(answer)
         if failure:
-            raise JobFailed(*failure)
+            raise TaskFailed(*failure)
         return cast(T, result)
 
-    def cancel(self, job: object) -> None:
+    def cancel(self, task: object) -> None:
         with self._lock:
-            if child := self._running.pop(job, None):
+            if child := self._running.pop(task, None):
                 _signal(child, signal.SIGTERM)
 
-    def is_running(self, job: object) -> bool:
-        return job in self._running
+    def is_running(self, task: object) -> bool:
+        return task in self._running
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
-        for job in list(self._running):
-            self.cancel(job)
+        for task in list(self._running):
+            self.cancel(task)
 
 
 def _signal(child: subprocess.Popen[bytes], number: int) -> None:
@@ -105,9 +105,10 @@ def _signal(child: subprocess.Popen[bytes], number: int) -> None:
             os.killpg(child.pid, number)
 
 
-def work_as_child(env: Environment) -> None:
+def run_task_from_stdin(env: Environment) -> None:
+    """Run, in the child, the task that the service sent, and write its result to stdout."""
     try:
-        job, settings, config, state, args, kwargs = pickle.load(sys.stdin.buffer)
+        task, settings, config, state, args, kwargs = pickle.load(sys.stdin.buffer)
     except (ImportError, AttributeError):
         cause = "reclaimd was upgraded while the service ran; `reclaimd install` restarts it"
         pickle.dump((None, (cause, None)), sys.stdout.buffer)
@@ -115,14 +116,14 @@ def work_as_child(env: Environment) -> None:
     env = replace(env, processes=_without_siblings(env.processes))
     answer: tuple[object, tuple[str, str] | None]
     try:
-        answer = job(Context(env=env, settings=settings, config=config, state=state), *args, **kwargs), None
+        answer = task(Context(env=env, settings=settings, config=config, state=state), *args, **kwargs), None
     except Exception as error:
         answer = None, (cause_of(error), traceback.format_exc())
     pickle.dump(answer, sys.stdout.buffer)
 
 
 def _without_siblings(processes: Callable[[], ProcessTable]) -> Callable[[], ProcessTable]:
-    """A directory that another job happens to be reading is not in use."""
+    """Hide the service's other children, so that a directory which one is reading does not count as in use."""
     arguments = tuple(filter(None, sys.orig_argv[1:]))
 
     def read() -> ProcessTable:

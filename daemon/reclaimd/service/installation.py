@@ -69,7 +69,7 @@ def _files(context: Context) -> dict[str, str]:
 
 
 def _recorded_variables(env: Environment) -> dict[str, str]:
-    """A service inherits nothing from the shell, and would look for the stores in the wrong places."""
+    """Pick the variables that move a store or a setting, since a service inherits nothing from the shell."""
     names = {*_PLACES, *(variable for name in NAMES for variable in source_named(name).variables)}
     return {
         name: value
@@ -79,7 +79,7 @@ def _recorded_variables(env: Environment) -> dict[str, str]:
 
 
 def _search_paths(env: Environment) -> dict[str, str]:
-    """Where git and the notifier are, and where reclaimd itself is if it runs from a checkout."""
+    """Return PATH, for git and the notifier, and PYTHONPATH if reclaimd runs from a checkout."""
     programs = dict.fromkeys(path for path in env.variables.get("PATH", os.defpath).split(":") if path.startswith("/"))
     library = Path(__file__).absolute().parents[2]
     installed = library.name in ("site-packages", "dist-packages")

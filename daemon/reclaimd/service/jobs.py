@@ -1,65 +1,118 @@
-"""The service's heavy work. Each job imports what it needs and returns plain values, so the service stays small."""
+"""The service's jobs. Each fails alone: the failure is logged and kept for `status`, and the job is tried again."""
 
 import os
-from typing import Any, NamedTuple
+import threading
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import astuple
 
-from reclaimd.host.disks import Disk
-from reclaimd.host.signals import stop_requests
+from reclaimd.errors import cause_of
+from reclaimd.host.disks import read_disks
 from reclaimd.planning.context import Context
-from reclaimd.reports.notifications import Message, receipt_message, refusal_message
-from reclaimd.units import HOUR
+from reclaimd.reports.notifications import Message, notify, retry_failed
+from reclaimd.service import schedule, tasks
+from reclaimd.service.alerts import DiskMonitor
+from reclaimd.service.children import InProcess, TaskCancelled, TaskFailed
+from reclaimd.service.logs import make_log
+from reclaimd.service.record import RecordStore
+
+_OUTBOX_MESSAGES = 20
 
 
-class Answer(NamedTuple):
-    """What became of one file in the inbox."""
+class Jobs:
+    def __init__(self, context: Context, runner: InProcess) -> None:
+        self.context, self._runner = context, runner
+        self.log, self.records = make_log(context), RecordStore(context.state)
+        self.mail = threading.Event()  # Set when there is something to deliver.
+        self.all_well = True
+        self._disk_monitor = DiskMonitor(
+            self.records, lambda *trouble: runner.run(tasks.diagnose_disk, self.context, *trouble)
+        )
 
-    event: str
-    facts: dict[str, Any]
-    complete: bool
-    message: Message
+    @contextmanager
+    def attempt(self, name: str) -> Iterator[None]:
+        """Log and record a failure of the block under this name, or clear the last one if it succeeds."""
+        try:
+            yield
+        except TaskCancelled:
+            self.log.info("cancelled", job=name)
+        except Exception as error:
+            self.all_well = False
+            failure = {"at": self.context.env.now(), "cause": cause_of(error)}
+            known = self.records.current.failures.get(name, {}).get("cause") == failure["cause"]
+            trace = error.trace if isinstance(error, TaskFailed) else traceback.format_exc()
+            self.log.error(
+                "failed", job=name, cause=failure["cause"], **({} if known or not trace else {"trace": trace})
+            )
+            self.records.revise("failures", lambda failures: failures | {name: failure})
+        else:
+            self.records.revise(
+                "failures", lambda failures: {job: each for job, each in failures.items() if job != name}
+            )
 
+    def work_inbox(self) -> bool:
+        """Apply what is in the inbox and report each result. Returns False if it was told to stop."""
+        stopped = False
+        with self.attempt("inbox"):
+            results, stopped = self._runner.run(tasks.apply_inbox, self.context, os.getpid())
+            for result in results:
+                (self.log.info if result.complete else self.log.warning)(result.event, **result.facts)
+                self.all_well &= result.complete
+                self._post(result.message)
+        return not stopped
 
-def scan(context: Context) -> dict[str, Any]:
-    from reclaimd.history.plans import Origin
-    from reclaimd.planning import scan as planning
-    from reclaimd.planning.recording import record
+    def note_store_change(self) -> None:
+        if self.records.current.changed is None:
+            self.records.update(changed=self.context.env.now())
+            self.log.info("store changed")
 
-    done = planning.scan(context, planning.Request(origin=Origin.SERVICE))
-    plan = record(context, done)
-    return {"items": len(done.shown), "plan": plan and plan.id}
+    def scan_if_due(self) -> None:
+        now = self.context.env.now()
+        if schedule.next_scan(self.records.current, self.context.settings.schedule, now) <= now:
+            with self.attempt("scan"):
+                facts = self._runner.run(tasks.scan, self.context)
+                self.records.update(scanned=now, changed=None)
+                self.log.info("scanned", **facts)
 
+    def digest_if_due(self) -> None:
+        times, now = self.context.settings.schedule, self.context.env.now()
+        # A digest is saved before it is sent. So one that was cut short is made again only if it was not saved.
+        if begun := self.records.current.digest_begun:
+            week = begun[0] if self._newest_digest_mtime() != begun[1] else self.records.current.digest_week
+            self.records.update(digest_week=week, digest_begun=None)
+        self.records.update(digest_week=schedule.settled_week(self.records.current, times, now))
+        if schedule.next_digest(self.records.current, times, now) <= now:
+            with self.attempt("digest"):
+                week = schedule.digest_week(times, now)
+                self.records.update(digest_begun=[week, self._newest_digest_mtime()])
+                self._runner.run(tasks.digest, self.context)
+                self.records.update(digest_week=week, digest_begun=None)
+                self.log.info("digest made", directory=self.context.state.digests)
 
-def digest(context: Context) -> None:
-    from reclaimd.reports.digest import send_digest
+    def _newest_digest_mtime(self) -> int:
+        with suppress(OSError), os.scandir(self.context.state.digests) as entries:
+            return max((each.stat().st_mtime_ns for each in entries if not each.name.startswith(".")), default=0)
+        return 0
 
-    send_digest(context)
+    def check_disks(self, roots: list[str]) -> None:
+        with self.attempt("disk check"):
+            for message in self._disk_monitor.check(read_disks(roots), self.context.settings.alerts, time.monotonic()):
+                self.log.warning("alert", text=message.body.replace("\n", " "))
+                self._post(message)
+                self.records.update(last_alert={"at": self.context.env.now(), "text": message.body})
 
+    def _post(self, message: Message) -> None:
+        """A target that hangs must not hold up the next plan, so messages wait their turn."""
+        self.records.revise("outbox", lambda outbox: [*outbox, list(astuple(message))][-_OUTBOX_MESSAGES:])
+        self.mail.set()
 
-def inbox(context: Context, service_pid: int) -> tuple[list[Answer], bool]:
-    """Also returns whether it was told to stop. A signal, or the death of the service, ends it between two items."""
-    from reclaimd.reclaim.inbox import Refusal, work_inbox
-    from reclaimd.reports.receipt import receipt_headline
-
-    answers = []
-    with stop_requests() as signalled:
-        for done in work_inbox(context, lambda: signalled() or service_pid not in (os.getpid(), os.getppid())):
-            if isinstance(done, Refusal):
-                facts = {"file": done.name, "reason": done.reason}
-                answers.append(Answer("plan refused", facts, False, refusal_message(done.reason)))
-            else:
-                facts = {"plan": done["plan"]["id"], "result": receipt_headline(done)}
-                answers.append(Answer("plan applied", facts, done["result"] == "complete", receipt_message(done)))
-        return answers, signalled()
-
-
-def look(context: Context, disk: Disk, low: bool, large: bool) -> Message | None:
-    """The alert, unless the fall turns out to be no agent's doing, not `large` and no danger, as most downloads."""
-    from reclaimd.host.growth import find_growth
-    from reclaimd.reports.alerts import alert_message
-    from reclaimd.sources import NAMES
-
-    limit = context.settings.alerts.growth_per_hour / HOUR
-    growth = find_growth(disk, context.env.processes(), NAMES, limit / 2)
-    agents = growth.agents_per_second > limit / 2
-    danger = growth.fall_per_second > max(limit, growth.free_bytes / HOUR)
-    return alert_message(growth, disk.mount, context.env.home, low=low) if low or large or agents or danger else None
+    def deliver(self) -> None:
+        with self.attempt("delivery"):
+            while self.records.current.outbox:
+                message = Message(*self.records.current.outbox[0])
+                self.records.revise("outbox", lambda outbox: outbox[1:])
+                for problem in notify(self.context, message):
+                    self.log.warning("not delivered", problem=problem)
+            retry_failed(self.context)

@@ -51,13 +51,13 @@ class _Stderr:
 
 
 def _is_journal(stream: str | None) -> bool:
-    """A desktop's terminals inherit the variable, so it counts only if it names our stderr."""
+    """Say whether JOURNAL_STREAM names our stderr. It may not, since a desktop's terminals inherit it."""
     status = os.fstat(2)
     return stream == f"{status.st_dev}:{status.st_ino}"
 
 
 def log_file(context: Context) -> str:
-    """Where launchd sends stderr."""
+    """Return the file to which launchd sends stderr."""
     return f"{context.state.directory}/service.log"
 
 

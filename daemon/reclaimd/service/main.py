@@ -15,8 +15,8 @@ from reclaimd.errors import ReclaimdError
 from reclaimd.planning.context import Context
 from reclaimd.reports.notifications import notify, stopped_message
 from reclaimd.service.children import InProcess
-from reclaimd.service.duties import Duties
 from reclaimd.service.health import CannotContinue, InstalledCode, ServiceLock, own_command
+from reclaimd.service.jobs import Jobs
 from reclaimd.service.stores import locate_stores, owned_roots
 
 if TYPE_CHECKING:
@@ -40,14 +40,14 @@ def import_service() -> None:
 
 
 def _run_once(context: Context) -> bool:
-    duties = Duties(context, InProcess())
-    duties.memory.update(pid=None, version=None)  # While this holds the lock, `status` must not describe another.
-    if duties.work_inbox():
-        duties.scan_if_due()
-        duties.digest_if_due()
-        duties.check_disks(owned_roots(locate_stores(context)))
-        duties.deliver()
-    return duties.all_well
+    jobs = Jobs(context, InProcess())
+    jobs.records.update(pid=None, version=None)  # While this holds the lock, `status` must not describe another.
+    if jobs.work_inbox():
+        jobs.scan_if_due()
+        jobs.digest_if_due()
+        jobs.check_disks(owned_roots(locate_stores(context)))
+        jobs.deliver()
+    return jobs.all_well
 
 
 def _run_until_stopped(context: Context, lock: ServiceLock) -> bool:

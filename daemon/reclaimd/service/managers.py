@@ -20,7 +20,7 @@ _FOREGROUND = "Or keep `reclaimd run` going by other means, or have cron call `r
 
 
 def template(name: str) -> str:
-    """A wheel carries these inside the package. In a checkout they lie at the top."""
+    """Read a template, from inside the package in a wheel, or from the top of a checkout."""
     package = Path(__file__).parents[1]
     packaged = package / "templates" / name
     return (packaged if packaged.exists() else package.parents[1] / name).read_text(encoding="utf-8")
@@ -91,7 +91,7 @@ class Launchd:
         discard(self.file)
 
     def _unload(self) -> None:
-        """bootstrap fails while the agent is loaded, and bootout can return before it is gone."""
+        """Unload the agent and wait until it is gone: bootout can return early, and bootstrap would then fail."""
         _call(self._env, ["launchctl", "bootout", self._target], remedy=None)
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while _call(self._env, ["launchctl", "print", self._target], remedy=None):
@@ -119,7 +119,7 @@ def _quoted(word: str) -> str:
 
 
 def _call(env: Environment, command: Sequence[str], remedy: str | None) -> bool:
-    """Returns whether it succeeded. With a remedy, a failure is an error."""
+    """Run a service manager's command and say whether it succeeded. With a remedy, a failure is an error."""
     program = shutil.which(command[0], path=env.variables.get("PATH", os.defpath))
     if program is None:
         raise ReclaimdError(

@@ -1,4 +1,4 @@
-"""The running service: ticks and watchers wake the duties."""
+"""The running service: ticks and watchers wake the jobs."""
 
 import os
 import threading
@@ -11,11 +11,11 @@ from reclaimd.errors import ReclaimdError
 from reclaimd.history.plans import PlanState, plans_in
 from reclaimd.planning.context import Context, load_context
 from reclaimd.reclaim.inbox import waiting
-from reclaimd.service import jobs
+from reclaimd.service import tasks
 from reclaimd.service.children import Children
-from reclaimd.service.duties import Duties
+from reclaimd.service.jobs import Jobs
 from reclaimd.service.logs import rotate_log
-from reclaimd.service.memory import fingerprint
+from reclaimd.service.record import fingerprint
 from reclaimd.service.stores import locate_stores, owned_roots
 from reclaimd.service.watchers import Watchers
 from reclaimd.service.workers import Worker
@@ -25,20 +25,20 @@ TICK_SECONDS = 30.0
 _INBOX_POLL_SECONDS = 1.0
 _LAST_DELIVERY_SECONDS = 5.0
 # An apply has no limit: on a busy disk it can take very long, and it must end with its receipt.
-_LIMITS: dict[object, float] = {jobs.scan: 2 * HOUR, jobs.digest: 2 * HOUR, jobs.look: 15 * MINUTE}
+_LIMITS: dict[object, float] = {tasks.scan: 2 * HOUR, tasks.digest: 2 * HOUR, tasks.diagnose_disk: 15 * MINUTE}
 
 
 class Service:
     def __init__(self, context: Context) -> None:
         self._children = Children(_LIMITS)
-        self._duties = duties = Duties(context, self._children)
-        self.log = duties.log
+        self._jobs = jobs = Jobs(context, self._children)
+        self.log = jobs.log
         self._changed, self._not_applying = threading.Event(), threading.Event()
         self._roots: list[str] = []
         self._inbox_seen: dict[str, str] = {}
         self._inbox_retry_seconds = _INBOX_POLL_SECONDS
-        self._inbox, self._mail = Worker(self._tend_inbox), Worker(duties.deliver, duties.mail)
-        self._workers = [self._inbox, self._mail, *map(Worker, (self._tend_stores, self._tend_schedule))]
+        self._inbox, self._mail = Worker(self._check_inbox), Worker(jobs.deliver, jobs.mail)
+        self._workers = [self._inbox, self._mail, *map(Worker, (self._check_stores, self._scan_and_digest))]
         self._inbox_watch = Watchers(self._inbox.wake)
         # FSEvents reports every write below a directory, however shallow the watch.
         self._store_watches = Watchers(self._changed.set, poll=context.env.is_macos)
@@ -47,7 +47,7 @@ class Service:
 
     @property
     def context(self) -> Context:
-        return self._duties.context
+        return self._jobs.context
 
     @property
     def tick_seconds(self) -> float:
@@ -56,12 +56,12 @@ class Service:
 
     @property
     def is_applying(self) -> bool:
-        return self._children.is_running(jobs.inbox)
+        return self._children.is_running(tasks.apply_inbox)
 
     def start(self) -> None:
         env = self.context.env
-        self._duties.memory.update(pid=os.getpid(), started=env.now(), version=__version__, blind=env.processes().blind)
-        self._duties.memory.update(failures={})  # Whoever restarts it has mended something, and wants no wait.
+        self._jobs.records.update(pid=os.getpid(), started=env.now(), version=__version__, blind=env.processes().blind)
+        self._jobs.records.update(failures={})  # Whoever restarts it has mended something, and wants no wait.
         self._refresh_watches()
         self.log.info("ready", inbox=self.context.state.inbox)
         for worker in self._workers:
@@ -85,9 +85,9 @@ class Service:
         return all(worker.is_alive() for worker in self._workers)
 
     def reload(self) -> None:
-        old, log = self.context, self._duties.log
+        old, log = self.context, self._jobs.log
         try:
-            self._duties.context = old.reloaded()
+            self._jobs.context = old.reloaded()
             moved = load_context(old.env, old.config).state != old.state
         except ReclaimdError as error:
             log.error("the old settings stay", cause=" ".join(str(error).split()))
@@ -108,15 +108,15 @@ class Service:
         self._mail.end()
         self._mail.join(_LAST_DELIVERY_SECONDS)
         if self._changed.is_set():
-            self._duties.note_change()
+            self._jobs.note_store_change()
         self._inbox_watch.stop()
         self._store_watches.stop()
         self.log.info("stopped")
 
-    def _tend_inbox(self) -> float | None:
+    def _check_inbox(self) -> float | None:
         entries: dict[str, str] = {}
-        unfinished = "inbox" in self._duties.memory.record.failures
-        with self._duties.attempt("inbox watch"):
+        unfinished = "inbox" in self._jobs.records.current.failures
+        with self._jobs.attempt("inbox watch"):
             self.context.state.prepare()
             self._inbox_watch.refresh([self.context.state.inbox])
             entries = waiting(self.context)
@@ -136,25 +136,25 @@ class Service:
         self._not_applying.clear()
         if ahead_of_scan:
             # It would record sizes from before the removal as if from after. It is still due at the next tick.
-            self._children.cancel(jobs.scan)
+            self._children.cancel(tasks.scan)
         with self._store_watches.muted():
-            self._duties.work_inbox()
+            self._jobs.work_inbox()
             self._refresh_watches()
 
-    def _tend_stores(self) -> None:
-        self._duties.memory.save()
+    def _check_stores(self) -> None:
+        self._jobs.records.save()
         self._refresh_watches()
-        self._duties.check_disks(self._roots)
-        with self._duties.attempt("log rotation"):
+        self._jobs.check_disks(self._roots)
+        with self._jobs.attempt("log rotation"):
             rotate_log(self.context)
 
     def _refresh_watches(self) -> None:
         context, watches = self.context, self._store_watches
-        with self._duties.attempt("store watch"):
+        with self._jobs.attempt("store watch"):
             stores = locate_stores(context)
             self._roots = owned_roots(stores)
             watches.refresh(path for store in stores for path in store.watched)
-            self._duties.memory.update(
+            self._jobs.records.update(
                 settings=fingerprint(context.settings),
                 roots=self._roots,
                 watched=watches.watched,
@@ -162,11 +162,11 @@ class Service:
                 watch_error=watches.error or self._inbox_watch.error,
             )
 
-    def _tend_schedule(self) -> None:
+    def _scan_and_digest(self) -> None:
         self._not_applying.wait()
         if self._changed.is_set():
             self._changed.clear()
-            self._duties.note_change()
-        self._duties.scan_if_due()
+            self._jobs.note_store_change()
+        self._jobs.scan_if_due()
         self._not_applying.wait()
-        self._duties.digest_if_due()
+        self._jobs.digest_if_due()

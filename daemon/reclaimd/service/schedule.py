@@ -2,7 +2,7 @@
 
 from datetime import date, datetime, time
 
-from reclaimd.service.memory import Record
+from reclaimd.service.record import Record
 from reclaimd.settings import Schedule
 from reclaimd.units import MINUTE
 
@@ -12,7 +12,7 @@ _WEEKS_OF_DOUBT = 4
 
 
 def next_scan(record: Record, schedule: Schedule, now: float) -> float:
-    """A time ahead of the clock means that it was set back. Then one scan starts the count afresh."""
+    """Return when the next scan is due. If the clock was set back, one is due now."""
     if record.scanned is None or max(record.scanned, record.changed or 0) > now:
         due = now
     elif record.changed is None:
@@ -28,13 +28,13 @@ def next_digest(record: Record, schedule: Schedule, now: float) -> float:
 
 
 def settled_week(record: Record, schedule: Schedule, now: float) -> int:
-    """The last week that needs no digest. A new service owes none for the time before it."""
+    """Return the last week that needs no digest. A new service owes none for the time before it."""
     week = digest_week(schedule, now)
     return week if record.digest_week is None or record.digest_week > week + _WEEKS_OF_DOUBT else record.digest_week
 
 
 def digest_week(schedule: Schedule, now: float) -> int:
-    """The latest week whose digest time has come. Weeks are counted from the year 1, and begin on Monday."""
+    """Return the latest week whose digest time has come. Weeks are counted from the year 1, and begin on Monday."""
     week = (datetime.fromtimestamp(now).astimezone().toordinal() - 1) // 7
     return week if _digest_time(week, schedule) <= now else week - 1
 

@@ -15,7 +15,7 @@ from reclaimd.host.disks import Disk, floor_bytes, read_disks
 from reclaimd.planning.context import Context
 from reclaimd.planning.edits import inbox_ignores
 from reclaimd.service import schedule
-from reclaimd.service.memory import Record, fingerprint, read_record
+from reclaimd.service.record import Record, fingerprint, read_record
 from reclaimd.service.stores import Store, locate_stores, owned_roots
 from reclaimd.text import short_path
 from reclaimd.units import HOUR, MINUTE, format_size, spell_age

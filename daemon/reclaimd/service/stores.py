@@ -18,7 +18,7 @@ class Store(NamedTuple):
 
 
 def locate_stores(context: Context) -> list[Store]:
-    """Sources that look in projects are left out: only a scan knows the projects."""
+    """Find each enabled harness's roots. Sources that look in projects are left out: only a scan knows those."""
     stores = []
     for name in NAMES:
         source, settings = source_named(name), context.settings.harness(name)

@@ -77,7 +77,7 @@ class Watchers(events.FileSystemEventHandler):
 
     @contextmanager
     def muted(self) -> Iterator[None]:
-        """For reclaimd's own writes. The caller refreshes before leaving, so that polls miss them too."""
+        """Ignore changes during reclaimd's own writes. Refresh before leaving, so that polls ignore them too."""
         self._deaf_until = float("inf")
         try:
             yield
@@ -97,7 +97,7 @@ class Watchers(events.FileSystemEventHandler):
 
 
 def _existing(directories: Iterable[str]) -> dict[str, int]:
-    """Inodes by canonical path: a watch on a link gives no events and no error."""
+    """Map each directory's canonical path to its inode. A watch on a link gives no events and no error."""
     inodes = {}
     for path in map(os.path.realpath, filter(os.path.isdir, directories)):
         with suppress(OSError):

@@ -1,4 +1,4 @@
-"""What the service remembers across restarts. `status` reads the same record."""
+"""The service's record in the history: what it has done, and how it is. `status` reads it too."""
 
 import hashlib
 import sqlite3
@@ -24,7 +24,7 @@ class Record:
     digest_begun: list[int] | None = None  # While one is under way: its week, and the newest saved one's mtime.
     failures: dict[str, dict[str, Any]] = field(default_factory=dict)  # By job: `at` and `cause`.
     alerted: list[str] = field(default_factory=list)  # Conditions that the user knows of, until they end.
-    last_alert: dict[str, Any] | None = None  # `at`, `title` and `body`.
+    last_alert: dict[str, Any] | None = None  # `at` and `text`.
     outbox: list[list[str]] = field(default_factory=list)  # Messages that nobody has tried to send yet.
     # The rest describes the process that is running, or last ran.
     pid: int | None = None
@@ -47,18 +47,18 @@ def fingerprint(settings: Settings) -> str:
     return hashlib.blake2b(ascii(settings).encode(), digest_size=8).hexdigest()
 
 
-class Memory:
-    """The record, written only when it changes. It lives on in this process while the disk is too full to take it."""
+class RecordStore:
+    """Holds the current record and saves each change. On a full disk the record lives on in this process."""
 
     def __init__(self, state: State) -> None:
         self._state, self._lock = state, threading.RLock()
         with state.history() as history:
-            self.record = self._saved = read_record(history)
+            self.current = self._saved = read_record(history)
 
     def update(self, **changes: Any) -> None:
         with self._lock:
-            self.record = replace(self.record, **changes)
-            if self.record != self._saved:
+            self.current = replace(self.current, **changes)
+            if self.current != self._saved:
                 self.save()
 
     def save(self) -> None:
@@ -66,12 +66,12 @@ class Memory:
         with self._lock, suppress(OSError, sqlite3.Error, HistoryLost), self._state.history() as history:
             stored = read_mark(history, _MARK)
             if stored is None and self._saved.scanned is not None:
-                self.record = self._saved = replace(self.record, scanned=None)
-            if stored != asdict(self.record):
-                write_mark(history, _MARK, asdict(self.record))
-            self._saved = self.record
+                self.current = self._saved = replace(self.current, scanned=None)
+            if stored != asdict(self.current):
+                write_mark(history, _MARK, asdict(self.current))
+            self._saved = self.current
 
     def revise(self, name: str, change: Callable[[Any], object]) -> None:
-        """For a field that several threads change."""
+        """Replace a field with a function of its value, safely among threads."""
         with self._lock:
-            self.update(**{name: change(getattr(self.record, name))})
+            self.update(**{name: change(getattr(self.current, name))})
