@@ -6,7 +6,14 @@ import pytest
 
 from reclaimd.history.deliveries import WAITING_PER_TARGET, failing_targets
 from reclaimd.reports import channels
-from reclaimd.reports.notifications import Message, notify, receipt_message, refusal_message, retry_failed
+from reclaimd.reports.notifications import (
+    Message,
+    deliver_queued,
+    notify,
+    queue_message,
+    receipt_message,
+    refusal_message,
+)
 from reclaimd.units import DAY, MINUTE
 from support.listeners import Desktop, Webhook
 
@@ -30,7 +37,7 @@ def failing(world):
 
 def retry_after(world, seconds):
     world.now += seconds
-    retry_failed(world.context)
+    deliver_queued(world.context, {})
 
 
 @pytest.mark.parametrize(("details", "body"), [(False, MESSAGE.remote_body), (True, MESSAGE.body)])
@@ -88,7 +95,7 @@ def test_a_mistyped_url_is_named_by_its_place_and_forgotten_once_removed(world):
     assert problem.startswith("Notifications to URL 1 of notify.urls fail: Apprise does not accept it as a URL.")
 
     send_to(world)
-    retry_failed(world.context)
+    deliver_queued(world.context, {})
 
     assert failing(world) == []
 
@@ -183,7 +190,7 @@ def test_a_target_that_comes_back_gets_the_newest_messages_in_order(world):
     Desktop(world)
     notify(world.context, MESSAGE)
     assert failing(world) == []
-    retry_failed(world.context)
+    deliver_queued(world.context, {})
 
     assert [call[-2] for call in desktop.calls[10:]] == [str(number) for number in range(8 - WAITING_PER_TARGET, 8)]
 
@@ -193,6 +200,46 @@ def test_a_message_goes_out_when_the_history_cannot_be_written(world):
     (world.state / "history.db").mkdir(parents=True)
 
     assert notify(world.context, MESSAGE) == []
+
+    assert len(desktop.calls) == 1
+
+
+def test_every_queued_message_goes_out_once_and_in_order(world):
+    desktop = Desktop(world)
+    titles = [str(number) for number in range(WAITING_PER_TARGET + 3)]
+    for title in titles:
+        assert queue_message(world.context, Message(title, "body", ""))
+    assert (desktop.calls, failing(world)) == ([], [])
+
+    retry_after(world, 0)
+    retry_after(world, DAY)
+
+    assert [call[-2:] for call in desktop.calls] == [[title, "body"] for title in titles]
+
+
+def test_a_message_that_a_target_refuses_holds_up_no_newer_one(world):
+    desktop = Desktop(world, then='case "$*" in *refused*) exit 1;; esac')
+    for title in ("refused", "taken"):
+        queue_message(world.context, Message(title, "", ""))
+
+    (problem,) = deliver_queued(world.context, {})
+
+    assert [call[-2] for call in desktop.calls][:2] == ["refused", "taken"]
+    assert failing(world) == [problem]
+
+
+def test_a_queued_message_goes_out_once_though_the_history_cannot_note_it(world, monkeypatch):
+    desktop, unsaved = Desktop(world), {}
+    queue_message(world.context, MESSAGE)
+    monkeypatch.setattr("reclaimd.history.store._BUSY_SECONDS", 0)
+
+    with world.context.state.history() as writer:
+        writer.execute("BEGIN IMMEDIATE")
+        deliver_queued(world.context, unsaved)
+        deliver_queued(world.context, unsaved)
+        assert len(desktop.calls) == 1
+    deliver_queued(world.context, unsaved)
+    retry_after(world, DAY)
 
     assert len(desktop.calls) == 1
 

@@ -11,6 +11,7 @@ from reclaimd.service.alerts import DiskMonitor
 from reclaimd.service.record import RecordStore
 from reclaimd.settings import Alerts
 from support.listeners import Desktop
+from support.world import wait_for
 
 GB = 10**9
 
@@ -169,3 +170,22 @@ def test_a_fall_is_large_once_it_has_taken_an_hours_allowance(world):
         list(monitor.check([Disk("/", 1, (400 - tick) * GB, 500 * GB, ())], Alerts(), 1000 + tick * 30))
 
     assert (verdicts[0], verdicts[-1]) == (False, True)
+
+
+def test_an_alert_goes_out_once_when_the_history_cannot_store_it(world, pad, service):
+    desktop = Desktop(world)
+    world.variables["RECLAIMD_NOTIFY__DESKTOP"] = "true"
+    del world.variables["RECLAIMD_ALERTS__MIN_FREE"]
+    world.variables["RECLAIMD_ALERTS__GROWTH_PER_HOUR"] = "999999TB"
+    world.configure('[alerts]\nmin_free = "0B"')
+    service.start().wait_for("scanned")
+    world.configure('[alerts]\nmin_free = "999999TB"')
+
+    (world.base / "link").symlink_to(world.base / "missing/history.db")
+    (world.base / "link").rename(world.state / "history.db")
+    service.reload()
+
+    wait_for(lambda: desktop.calls)
+    service.stop()
+    (call,) = desktop.calls
+    assert "of disk space is left" in call[-2]

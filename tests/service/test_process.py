@@ -9,9 +9,10 @@ import subprocess
 import psutil
 import pytest
 
+from reclaimd.history.store import write_mark
 from reclaimd.service.record import read_record
 from reclaimd.units import HOUR, MINUTE
-from support.listeners import Webhook
+from support.listeners import Desktop, Webhook
 from support.service import notify_socket
 from support.world import wait_for
 
@@ -92,6 +93,33 @@ def test_it_carries_on_after_refusals_and_tells_the_user(world, claude, service)
 
     assert not session.transcript.exists()
     assert [sent["title"].split()[1] for sent in hook.received] == ["refused"] * 3 + ["freed"]
+
+
+def test_messages_in_the_first_releases_outbox_are_delivered_once(world, service):
+    desktop = Desktop(world)
+    world.variables["RECLAIMD_NOTIFY__DESKTOP"] = "true"
+    with world.context.state.history() as history:
+        write_mark(history, "service", {"outbox": [[str(number), "body", "figures"] for number in range(20)]})
+
+    service.start()
+    wait_for(lambda: len(desktop.calls) == 20)
+    service.stop()
+    world.run("run", "--once")
+
+    assert [call[-2] for call in desktop.calls] == [str(number) for number in range(20)]
+
+
+def test_a_target_that_hangs_holds_up_neither_a_plan_nor_the_exit(world, claude, service):
+    world.variables["RECLAIMD_NOTIFY__DESKTOP"] = "true"
+    claude.session()
+    scan, gate = world.scan(), service.gate("reclaimd.reports.notifications.show_on_desktop")
+    world.write(world.inbox / "nonsense")
+    service.start().wait_at(gate)
+
+    drop(world, scan)
+    service.wait_for("plan applied")
+
+    assert service.stop() == 0
 
 
 def test_an_inbox_that_was_removed_is_made_and_watched_again(world, claude, service):

@@ -1,12 +1,11 @@
 """What is due, through `run --once`. Each call is a restart."""
 
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 
 import pytest
 
 from reclaimd.service import tasks
-from reclaimd.service.running import Service
 from reclaimd.units import DAY, HOUR, MINUTE, WEEK
 from support.listeners import Webhook
 
@@ -122,18 +121,3 @@ def test_a_digest_cut_short_is_made_again_only_if_it_was_not_saved(world, saved)
         once(world, WEEK)
 
     assert once(world, MINUTE) == (set() if saved else {"digest"})
-
-
-def test_ticks_resume_when_the_clock_is_set_back(world, monkeypatch):
-    monkeypatch.setattr("reclaimd.service.workers.Worker.wake", lambda _worker: None)
-    service = Service(world.context)
-    service._scheduler.start()
-    service._restart_ticks()
-    service._scheduler.modify_job("tick", next_run_time=datetime.now(UTC) + timedelta(days=1))
-
-    service.keep_going()
-
-    assert service._scheduler.get_job("tick").next_run_time < datetime.now(UTC) + timedelta(minutes=1)
-    service._scheduler.shutdown()
-    service._inbox_watch.stop()
-    service._store_watches.stop()

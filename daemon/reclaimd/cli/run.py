@@ -28,4 +28,4 @@ def run(
     if check:
         import_service()
         return
-    raise typer.Exit(0 if serve(context, once=once) else 1)
+    raise typer.Exit(serve(context, once=once))

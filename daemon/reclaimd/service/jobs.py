@@ -1,31 +1,30 @@
 """The service's jobs. Each fails alone: the failure is logged and kept for `status`, and the job is tried again."""
 
 import os
-import threading
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import astuple
 
 from reclaimd.errors import cause_of
 from reclaimd.host.disks import read_disks
 from reclaimd.planning.context import Context
-from reclaimd.reports.notifications import Message, notify, retry_failed
+from reclaimd.reports.notifications import Message, UnsavedAttempts, deliver_queued, notify, queue_message
 from reclaimd.service import schedule, tasks
 from reclaimd.service.alerts import DiskMonitor
 from reclaimd.service.children import InProcess, TaskCancelled, TaskFailed
 from reclaimd.service.logs import make_log
 from reclaimd.service.record import RecordStore
 
-_OUTBOX_MESSAGES = 20
-
 
 class Jobs:
     def __init__(self, context: Context, runner: InProcess) -> None:
         self.context, self._runner = context, runner
         self.log, self.records = make_log(context), RecordStore(context.state)
-        self.mail = threading.Event()  # Set when there is something to deliver.
+        # The running service replaces these two. `run --once` does one thing after another.
+        self.on_queued: Callable[[], None] = lambda: None
+        self.in_background: Callable[[Callable[[], None]], None] = lambda work: work()
+        self._unsaved_attempts: UnsavedAttempts = {}
         self.all_well = True
         self._disk_monitor = DiskMonitor(
             self.records, lambda *trouble: runner.run(tasks.diagnose_disk, self.context, *trouble)
@@ -104,15 +103,26 @@ class Jobs:
                 self.records.update(last_alert={"at": self.context.env.now(), "text": message.body})
 
     def _post(self, message: Message) -> None:
-        """A target that hangs must not hold up the next plan, so messages wait their turn."""
-        self.records.revise("outbox", lambda outbox: [*outbox, list(astuple(message))][-_OUTBOX_MESSAGES:])
-        self.mail.set()
+        """Queue a message, so that a target that hangs holds up no plan. If it cannot be stored, send it as it is."""
+        if queue_message(self.context, message):
+            self.on_queued()
+        else:
+            self.in_background(lambda: self._send_unqueued(message))
+
+    def _send_unqueued(self, message: Message) -> None:
+        with self.attempt("delivery"):
+            self._log_undelivered(notify(self.context, message))
+
+    def queue_old_outbox(self) -> None:
+        """Move the messages that release 0.1.0 kept in its record to the queue. Call it before the record changes."""
+        for fields in self.records.old_outbox:
+            self._post(Message(*fields))
+        self.records.save()
 
     def deliver(self) -> None:
         with self.attempt("delivery"):
-            while self.records.current.outbox:
-                message = Message(*self.records.current.outbox[0])
-                self.records.revise("outbox", lambda outbox: outbox[1:])
-                for problem in notify(self.context, message):
-                    self.log.warning("not delivered", problem=problem)
-            retry_failed(self.context)
+            self._log_undelivered(deliver_queued(self.context, self._unsaved_attempts))
+
+    def _log_undelivered(self, problems: list[str]) -> None:
+        for problem in problems:
+            self.log.warning("not delivered", problem=problem)

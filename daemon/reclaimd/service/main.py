@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from reclaimd.service.running import Service
 
 
-def serve(context: Context, *, once: bool) -> bool:
-    """Run the service. Returns whether it ended well."""
+def serve(context: Context, *, once: bool) -> int:
+    """Run the service. Returns the exit status."""
     with ServiceLock(context.state) as lock:
         if not lock.acquire():
             raise ReclaimdError(
@@ -39,18 +39,19 @@ def import_service() -> None:
         import_module(module)
 
 
-def _run_once(context: Context) -> bool:
+def _run_once(context: Context) -> int:
     jobs = Jobs(context, InProcess())
+    jobs.queue_old_outbox()
     jobs.records.update(pid=None, version=None)  # While this holds the lock, `status` must not describe another.
     if jobs.work_inbox():
         jobs.scan_if_due()
         jobs.digest_if_due()
         jobs.check_disks(owned_roots(locate_stores(context)))
         jobs.deliver()
-    return jobs.all_well
+    return 0 if jobs.all_well else 1
 
 
-def _run_until_stopped(context: Context, lock: ServiceLock) -> bool:
+def _run_until_stopped(context: Context, lock: ServiceLock) -> int:
     from reclaimd.service.running import Service
 
     signals: queue.SimpleQueue[int] = queue.SimpleQueue()  # Unlike an Event, it is safe in a signal handler.
@@ -60,26 +61,33 @@ def _run_until_stopped(context: Context, lock: ServiceLock) -> bool:
     systemd, code, service = SystemdNotifier(), InstalledCode(), Service(context)
     service.start()
     systemd.notify("READY=1")
-    upgraded = False
+    upgraded, status = False, 0
     try:
-        while (healthy := service.keep_going()) and _wait_one_tick(service, signals, systemd):
+        while service.keep_going():
+            if not _wait_one_tick(service, signals, systemd):
+                break
             if lock.renew():
                 service.log.warning("lock taken again", cause="its file was deleted or replaced")
             # Stopping would cut a plan short, and one may begin while the new code is being tried.
             if upgraded := not service.is_applying and code.has_new_version() and not service.is_applying:
                 service.log.info("restarting", cause="reclaimd or its Python was upgraded")
                 break
-    except CannotContinue as error:
-        systemd.notify("WATCHDOG=1")
-        with suppress(ReclaimdError):
-            notify(service.context, stopped_message(str(error)))
-        raise
-    finally:
-        systemd.notify(_reloading() if upgraded else "STOPPING=1")
-        service.stop()
+        else:
+            status = 1
+    except ReclaimdError as error:
+        status = error.exit_code
+        service.log.error("cannot continue", cause=str(error))
+        if isinstance(error, CannotContinue):
+            systemd.notify("WATCHDOG=1")
+            with suppress(ReclaimdError):
+                notify(service.context, stopped_message(str(error)))
+    systemd.notify(_reloading() if upgraded else "STOPPING=1")
+    finished = service.stop()
     if upgraded and all(signals.get() == signal.SIGHUP for _ in range(signals.qsize())):
         os.execv(sys.executable, own_command())
-    return healthy
+    if not finished:
+        os._exit(status)  # Python would wait for the job's thread, which may hang on a mount or a server.
+    return status
 
 
 def _wait_one_tick(service: "Service", signals: queue.SimpleQueue[int], systemd: SystemdNotifier) -> bool:

@@ -25,7 +25,6 @@ class Record:
     failures: dict[str, dict[str, Any]] = field(default_factory=dict)  # By job: `at` and `cause`.
     alerted: list[str] = field(default_factory=list)  # Conditions that the user knows of, until they end.
     last_alert: dict[str, Any] | None = None  # `at` and `text`.
-    outbox: list[list[str]] = field(default_factory=list)  # Messages that nobody has tried to send yet.
     # The rest describes the process that is running, or last ran.
     pid: int | None = None
     started: float | None = None
@@ -54,6 +53,7 @@ class RecordStore:
         self._state, self._lock = state, threading.RLock()
         with state.history() as history:
             self.current = self._saved = read_record(history)
+            self.old_outbox: list[list[str]] = (read_mark(history, _MARK) or {}).get("outbox", [])
 
     def update(self, **changes: Any) -> None:
         with self._lock:

@@ -1,10 +1,8 @@
-"""The running service: ticks and watchers wake the jobs."""
+"""The running service: which jobs run at each tick, and which watchers wake them."""
 
 import os
 import threading
-from datetime import UTC, datetime, timedelta
-
-from apscheduler.schedulers.background import BackgroundScheduler
+from functools import partial
 
 from reclaimd import __version__
 from reclaimd.errors import ReclaimdError
@@ -17,8 +15,8 @@ from reclaimd.service.jobs import Jobs
 from reclaimd.service.logs import rotate_log
 from reclaimd.service.record import fingerprint
 from reclaimd.service.stores import locate_stores, owned_roots
+from reclaimd.service.ticker import Ticker
 from reclaimd.service.watchers import Watchers
-from reclaimd.service.workers import Worker
 from reclaimd.units import HOUR, MINUTE
 
 TICK_SECONDS = 30.0
@@ -37,13 +35,19 @@ class Service:
         self._roots: list[str] = []
         self._inbox_seen: dict[str, str] = {}
         self._inbox_retry_seconds = _INBOX_POLL_SECONDS
-        self._inbox, self._mail = Worker(self._check_inbox), Worker(jobs.deliver, jobs.mail)
-        self._workers = [self._inbox, self._mail, *map(Worker, (self._check_stores, self._scan_and_digest))]
-        self._inbox_watch = Watchers(self._inbox.wake)
+        self._ticker = Ticker(
+            {
+                "inbox": self._check_inbox,
+                "stores": self._check_stores,
+                "schedule": self._scan_and_digest,
+                "delivery": jobs.deliver,
+            },
+            self.tick_seconds,
+        )
+        jobs.on_queued, jobs.in_background = partial(self._ticker.wake, "delivery"), self._ticker.run_once
+        self._inbox_watch = Watchers(partial(self._ticker.wake, "inbox"))
         # FSEvents reports every write below a directory, however shallow the watch.
         self._store_watches = Watchers(self._changed.set, poll=context.env.is_macos)
-        # After a sleep APScheduler would drop the late tick, or run it many times.
-        self._scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True})
 
     @property
     def context(self) -> Context:
@@ -60,29 +64,17 @@ class Service:
 
     def start(self) -> None:
         env = self.context.env
+        self._jobs.queue_old_outbox()
         self._jobs.records.update(pid=os.getpid(), started=env.now(), version=__version__, blind=env.processes().blind)
         self._jobs.records.update(failures={})  # Whoever restarts it has mended something, and wants no wait.
         self._refresh_watches()
         self.log.info("ready", inbox=self.context.state.inbox)
-        for worker in self._workers:
-            worker.start()
-        self._scheduler.start()
-        self._restart_ticks()
-
-    def _restart_ticks(self) -> None:
-        options = {"id": "tick", "replace_existing": True, "next_run_time": datetime.now(UTC)}
-        self._scheduler.add_job(self._tick, "interval", seconds=self.tick_seconds, **options)
-
-    def _tick(self) -> None:
-        for worker in self._workers:
-            worker.wake()
+        self._ticker.start()
 
     def keep_going(self) -> bool:
-        """False if a thread has died, so that the service is started afresh rather than left deaf."""
-        # APScheduler waits for a time of day, so a clock that is set back would suspend the ticks for as long.
-        if self._scheduler.get_job("tick").next_run_time > datetime.now(UTC) + timedelta(seconds=self.tick_seconds):
-            self._restart_ticks()
-        return all(worker.is_alive() for worker in self._workers)
+        """Keep the ticks coming. Returns False if a job crashed, so that the service is started afresh."""
+        self._ticker.follow_clock()
+        return not self._ticker.crashed
 
     def reload(self) -> None:
         old, log = self.context, self._jobs.log
@@ -95,25 +87,25 @@ class Service:
         if moved:
             log.warning("state_dir changes only at a restart")
         log.info("reloaded")
-        self._restart_ticks()
+        self._ticker.restart_ticks(self.tick_seconds)
 
-    def stop(self) -> None:
-        self._scheduler.shutdown(wait=False)
-        for worker in self._workers:
-            if worker is not self._mail:
-                worker.end()
+    def stop(self) -> bool:
+        """Let a plan end between two items and its message go out. Returns False if some job is still running."""
+        self._ticker.retire("inbox", "stores", "schedule")
         self._children.close()
         self.log.info("stopping")
-        self._inbox.join()
-        self._mail.end()
-        self._mail.join(_LAST_DELIVERY_SECONDS)
+        self._ticker.wait_for("inbox")
+        self._not_applying.set()
+        finished = self._ticker.stop(_LAST_DELIVERY_SECONDS)
         if self._changed.is_set():
             self._jobs.note_store_change()
         self._inbox_watch.stop()
         self._store_watches.stop()
         self.log.info("stopped")
+        return finished
 
     def _check_inbox(self) -> float | None:
+        """Apply what is in the inbox. Returns the seconds after which to check again, if no event will say so."""
         entries: dict[str, str] = {}
         unfinished = "inbox" in self._jobs.records.current.failures
         with self._jobs.attempt("inbox watch"):
