@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from functools import partial
 
 from reclaimd import __version__
@@ -106,6 +107,8 @@ class Service:
 
     def _check_inbox(self) -> float | None:
         """Apply what is in the inbox. Returns the seconds after which to check again, if no event will say so."""
+        if not os.path.isdir(self.context.state.inbox):
+            time.sleep(_INBOX_POLL_SECONDS)  # Making it again at once would fail an `rm -r` of the state directory.
         entries: dict[str, str] = {}
         unfinished = "inbox" in self._jobs.records.current.failures
         with self._jobs.attempt("inbox watch"):
