@@ -108,6 +108,7 @@ def _liveness(table: ProcessTable) -> Liveness:
 
 SOURCE = Source(
     label="Aider",
+    programs=("aider",),
     kinds=frozenset({Kind.TRANSCRIPT, Kind.LOG, Kind.CACHE}),
     locate=_locate,
     discover=_discover,

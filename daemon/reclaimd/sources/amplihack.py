@@ -90,6 +90,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
 
 SOURCE = Source(
     label="amplihack",
+    programs=("amplihack",),
     kinds=frozenset({Kind.TRANSCRIPT}),
     locate=_locate,
     discover=_discover,

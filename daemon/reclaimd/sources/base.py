@@ -50,6 +50,7 @@ class Source:
     on_request: bool = False  # It is scanned only when `--kind` or `--harness` names it.
     rows_only_index: bool = False  # Its rows only index its files, so an archive of the files loses nothing.
     watched: Callable[[Sequence[Root]], Iterable[str]] = lambda _roots: ()  # Directories where new sessions appear.
+    programs: tuple[str, ...] = ()  # The agent's executables and scripts. Alerts count their files as an agent's.
     variables: tuple[str, ...] = ()  # They move its roots, and a service would not inherit them.
     session_variables: tuple[str, ...] = ()  # They tell a command which session runs it.
     sweep_remedy: str = ""  # How to stop the harness deleting sessions at `Item.swept_at`.

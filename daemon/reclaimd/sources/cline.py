@@ -56,6 +56,7 @@ def _work_tree(checkpoints: str) -> str | None:
 
 SOURCE = Source(
     label="Cline",
+    programs=("cline",),
     kinds=frozenset({Kind.TRANSCRIPT}),
     locate=_locate,
     discover=_discover,

@@ -58,6 +58,7 @@ def _names_of(folder: str) -> tuple[str, str]:
 
 SOURCE = Source(
     label="Cursor",
+    programs=("cursor",),
     kinds=frozenset({Kind.TRANSCRIPT}),
     locate=_locate,
     discover=_discover,

@@ -46,6 +46,7 @@ def _project(chats: Iterable[str]) -> str | None:
 
 SOURCE = Source(
     label="Qwen Code",
+    programs=("qwen",),
     kinds=frozenset({Kind.TRANSCRIPT, Kind.LOG}),
     locate=_locate,
     discover=_discover,

@@ -30,6 +30,7 @@ def _workspace(task: str) -> str | None:
 
 SOURCE = Source(
     label="Roo Code",
+    programs=("roo",),
     kinds=frozenset({Kind.TRANSCRIPT}),
     locate=lambda search: extension_roots(search, "rooveterinaryinc.roo-cline"),
     discover=_discover,

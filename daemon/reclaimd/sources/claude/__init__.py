@@ -55,6 +55,7 @@ def _remarks(deleted: Sequence[Item]) -> Iterator[str]:
 
 SOURCE = Source(
     label="Claude Code",
+    programs=("claude", "claude.exe", "claude-code/cli.js"),
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.SCRATCHPAD, Kind.LOG, Kind.CACHE}),
     locate=_locate,
     discover=_discover,

@@ -84,6 +84,7 @@ def _watched(roots: Sequence[Root]) -> Iterator[str]:
 
 SOURCE = Source(
     label="Codex",
+    programs=("codex",),
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE}),
     locate=_locate,
     discover=_discover,

@@ -46,6 +46,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
 
 SOURCE = Source(
     label="Copilot CLI",
+    programs=("copilot", "@github/copilot/index.js", "@github/copilot/npm-loader.js"),
     kinds=frozenset({Kind.TRANSCRIPT, Kind.LOG, Kind.CACHE, Kind.DATABASE}),
     locate=_locate,
     discover=_discover,

@@ -54,6 +54,7 @@ def _watched(roots: Sequence[Root]) -> list[str]:
 
 SOURCE = Source(
     label="Gemini CLI",
+    programs=("gemini", "gemini.js", "gemini-cli/dist/index.js"),
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE}),
     locate=_locate,
     discover=_discover,

@@ -80,6 +80,7 @@ def _read_liveness(table: ProcessTable) -> Liveness:
 
 SOURCE = Source(
     label="Goose",
+    programs=("goose", "goosed"),
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE}),
     locate=_locate,
     discover=_discover,

@@ -106,6 +106,7 @@ def _watched(roots: Sequence[Root]) -> Iterator[str]:
 
 SOURCE = Source(
     label="OpenCode",
+    programs=("opencode", ".opencode", "opencode-cli"),
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE}),
     locate=_locate,
     discover=_discover,
