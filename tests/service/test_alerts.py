@@ -78,7 +78,9 @@ def test_it_counts_a_deleted_file_that_is_still_written(world, claude, pad, writ
     assert f"(pid {process.pid}) to free it" in body
 
 
-@pytest.mark.parametrize(("program", "counted"), [("codex", True), ("browser", False)])
+@pytest.mark.parametrize(
+    ("program", "counted"), [("codex", True), ("goosed", True), ("browser", False), ("cargo", False), ("bun", False)]
+)
 def test_a_deleted_file_outside_the_stores_counts_if_a_harness_holds_it(world, claude, pad, program, counted):
     file = world.write("elsewhere.log", "x" * 2_048_000)
     world.spawn(program, hold=[file])

@@ -48,16 +48,16 @@ class Growth(NamedTuple):
     held: list[File]  # Deleted, but an agent still has them open. The largest first.
 
 
-def find_growth(disk: Disk, table: ProcessTable, harnesses: Collection[str], notable_per_second: float) -> Growth:
+def find_growth(disk: Disk, table: ProcessTable, programs: Collection[str], notable_per_second: float) -> Growth:
     """Measure what grows on the disk. If agents' files grow at a notable rate, the culprit is among them."""
     written = _bytes_written(table)
     started, free_before = time.monotonic(), measure_space(disk.directories[0])[0]
-    sizes = {file.inode: file.size_bytes for file in _open_files(disk, table, harnesses).values()}
+    sizes = {file.inode: file.size_bytes for file in _open_files(disk, table, programs).values()}
     sizes.update((file.inode, file.size_bytes) for file in _stored_files(disk.directories))
     time.sleep(max(0.0, started + SAMPLE_SECONDS - time.monotonic()))
 
     seconds, free = time.monotonic() - started, measure_space(disk.directories[0])[0]
-    opened = _open_files(disk, table, harnesses)
+    opened = _open_files(disk, table, programs)
     writers = {each: (total - written.get(each, total)) / seconds for each, total in _bytes_written(table).items()}
     # A file outside the stores that was opened meanwhile is not known to have grown.
     files = {inode: file for inode, file in opened.items() if inode in sizes}
@@ -120,11 +120,11 @@ def _stored_files(roots: Sequence[str]) -> Iterator[File]:
                         yield File(status.st_ino, f"{directory}/{name}", status.st_blocks * BLOCK_BYTES)
 
 
-def _open_files(disk: Disk, table: ProcessTable, harnesses: Collection[str]) -> dict[int, File]:
+def _open_files(disk: Disk, table: ProcessTable, programs: Collection[str]) -> dict[int, File]:
     """Map each open file to a process. Prefer the newest writer, since a parent shell often holds it too."""
     files: dict[int, File] = {}
     for process in (process for process in table.processes if process.ours and process.readable):
-        harness = process.is_program(*harnesses)
+        harness = process.is_program(*programs)
         for path, status, writing in _descriptors(process):
             stored = any(is_within(path, root) for root in disk.directories)
             if stat.S_ISREG(status.st_mode) and (stored or status.st_dev == disk.device):
