@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 from contextlib import ExitStack, suppress
-from pathlib import Path
 
 import reclaimd
 from reclaimd.errors import ReclaimdError, cause_of
@@ -87,7 +86,7 @@ class InstalledCode:
         if self._failures < _PATIENCE_CHECKS:
             return False
         raise CannotContinue(
-            f"reclaimd was moved, removed or changed, and no longer starts: {problem}",
+            f"the installation was moved, removed or changed, and no longer starts: {problem}",
             remedy="Run `reclaimd install` from a working installation.",
             exit_code=2,  # systemd does not restart after this status.
         )
@@ -100,11 +99,14 @@ def own_command(*flags: str) -> list[str]:
 
 def _stamp_code() -> int:
     """Return a number that changes when the interpreter or a module of the package does."""
-    stamps = set()
+    paths, stamps = [sys.executable], set()
+    for directory, folders, names in os.walk(reclaimd.__path__[0]):
+        folders[:] = [name for name in folders if name != "__pycache__"]
+        paths += [f"{directory}/{name}" for name in names if name.endswith(".py")]
     with suppress(OSError):
-        for path in (Path(sys.executable), *Path(reclaimd.__file__).parent.rglob("*.py")):
-            status = path.stat()
-            stamps.add((str(path), status.st_size, status.st_mtime_ns))
+        for path in paths:
+            status = os.stat(path)
+            stamps.add((path, status.st_size, status.st_mtime_ns))
     return hash(frozenset(stamps))
 
 
