@@ -1,4 +1,5 @@
 import os
+import subprocess
 
 import pytest
 
@@ -53,3 +54,14 @@ def test_an_empty_state_dir_is_taken_and_stays_ours_when_a_file_is_added(world):
     (world.home / "disk/rejected").rmdir()
 
     assert world.run("scan").code == 0
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="starting another user's process needs root")
+def test_root_sees_another_users_harness_in_a_store_that_it_was_pointed_at(world, claude):
+    running, control = claude.session(), claude.session(project="src/other")
+    options = {"executable": "/bin/sleep", "cwd": running.project, "user": NOBODY}
+    world.own(subprocess.Popen(["claude", "600"], **options))
+
+    world.reclaim()
+
+    assert (running.transcript.exists(), control.transcript.exists()) == (True, False)

@@ -28,6 +28,7 @@ def test_sessions_whose_project_does_not_answer_stay_and_the_rest_goes(world, cl
 
     with silent_mount(world.home / "nas"):
         scan = finished(world, "scan")
+        status = finished(world, "status")
         receipt = finished(world, "approve", earlier.plan_id, "--yes")
 
     for report in (scan, receipt):
@@ -35,6 +36,7 @@ def test_sessions_whose_project_does_not_answer_stay_and_the_rest_goes(world, cl
             assert f"{world.home}/nas does not answer" in report.session(session.id)["reason"]
             assert "project-gone" not in report.session(session.id)["flags"]
     assert any("nas does not answer, so the project of 2 items is unknown" in note["text"] for note in scan["notes"])
+    assert any("~/nas does not answer" in problem for problem in status["problems"])
     assert receipt.item(harness="aider")["missing"] == []
     assert [each.transcript.exists() for each in (*held, control)] == [True, True, False]
 

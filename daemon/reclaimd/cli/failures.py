@@ -1,9 +1,9 @@
 """Words a failure of reclaimd's own files."""
 
-import errno
 import sqlite3
 
 from reclaimd.errors import cause_of
+from reclaimd.planning.reserve import is_lack_of_room
 
 _WAYS_ON = """To go on, do one of these:
   approve an earlier plan, if `reclaimd status` lists one;
@@ -18,12 +18,6 @@ def explain(error: Exception) -> str | None:
         return None
     place = getattr(error, "filename", None) or "the state directory"
     cause = f"{place}: {cause_of(error)}. Nothing is deleted without a record of it."
-    if not _is_lack_of_room(error):
+    if not is_lack_of_room(error):
         return f"{cause} Check the free space and permissions there, and try again."
     return f"{cause}\n{_WAYS_ON}"
-
-
-def _is_lack_of_room(error: OSError | sqlite3.Error) -> bool:
-    if isinstance(error, OSError):
-        return error.errno in (errno.ENOSPC, errno.EDQUOT)
-    return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL

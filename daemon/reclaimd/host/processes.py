@@ -42,7 +42,8 @@ class ProcessTable:
     locked_inodes: frozenset[tuple[int, int]] = frozenset()  # Device and inode of each file under flock.
 
     def programs(self, *names: str) -> list[Process]:
-        return [process for process in self.processes if process.ours and process.is_program(*names)]
+        """Return this user's processes of these programs. Root gets everyone's, as it could delete anyone's files."""
+        return [each for each in self.processes if (each.ours or each.readable) and each.is_program(*names)]
 
     def find(self, pid: int) -> Process | None:
         return next((process for process in self.processes if process.pid == pid), None)

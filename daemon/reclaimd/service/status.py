@@ -12,8 +12,10 @@ from reclaimd.history.deliveries import failing_targets
 from reclaimd.history.plans import PlanState, plans_in
 from reclaimd.history.trends import read_trend
 from reclaimd.host.disks import Disk, floor_bytes, read_disks
+from reclaimd.host.mounts import read_mounts
 from reclaimd.planning.context import Context
 from reclaimd.planning.edits import inbox_ignores
+from reclaimd.planning.projects import locate_projects, may_visit
 from reclaimd.service import schedule
 from reclaimd.service.record import Record, fingerprint, read_record
 from reclaimd.service.stores import Store, locate_stores, owned_roots
@@ -36,7 +38,7 @@ def status_document(context: Context) -> dict[str, Any]:
         unfinished = [plan.id for plan in plans_in(history, PlanState.APPLYING)]
         record, deliveries = read_record(history), failing_targets(history)
         plans = [plan for plan in plans_in(history, PlanState.OPEN) if plan.expires > now]
-        scans = read_trend(history, now, HOUR).points
+        trend = read_trend(history, now, HOUR)
     running, stores = context.state.service_is_running(), locate_stores(context)
     disks = read_disks(owned_roots(stores))
     blind = record.blind if running else context.env.processes().blind
@@ -45,12 +47,13 @@ def status_document(context: Context) -> dict[str, Any]:
         *(_service_problems(context, record, stores) if running else [_stopped(context)]),
         *([] if busy else _stuck_plans(context, unfinished)),
         *_host_problems(context, stores, disks, blind),
+        *_silent_mounts(context, [project.name for project in trend.projects]),
     ]
     return {
         "format": 1,
         "running": running,
         "pid": record.pid if running else None,
-        "last_scan_at": scans[-1].at if scans else None,
+        "last_scan_at": trend.points[-1].at if trend.points else None,
         "next_scan_at": max(now, schedule.next_scan(record, times, now)) if running else None,
         "next_digest_at": max(now, schedule.next_digest(record, times, now)) if running else None,
         "plans": [
@@ -140,6 +143,13 @@ def _host_problems(
         if disk.free_bytes < floor_bytes(disk, context.settings.alerts):
             remedy = "Run `reclaimd scan` to see what you can reclaim."
             yield f"Only {format_size(disk.free_bytes)} is free on {disk.mount}.", remedy
+
+
+def _silent_mounts(context: Context, projects: Sequence[str]) -> Iterator[Problem]:
+    visited = (project for project in projects if may_visit(project, context.env))
+    for mount in sorted(set(locate_projects(visited, read_mounts()).silent.values())):
+        cause = f"{short_path(mount, context.env.home)} does not answer, so nothing of the projects on it is offered."
+        yield cause, "Reconnect or unmount it."
 
 
 def _see_log(context: Context) -> str:
