@@ -19,15 +19,15 @@ LIMIT_MEGABYTES = 50
 
 def main(bench, scale="1"):
     sys.path.insert(0, bench.variables["PYTHONPATH"])
-    from reclaimd.history import plans
-    from reclaimd.history.scans import ScanEntry, add_scan
-    from reclaimd.history.store import transaction
+    from reclaimd.commands.context import load_context
+    from reclaimd.commands.digest import save
     from reclaimd.host.environment import Environment
-    from reclaimd.planning.context import load_context
-    from reclaimd.planning.recording import project_sizes, record, totals_of
-    from reclaimd.planning.scan import Request, scan
-    from reclaimd.planning.state import discard
-    from reclaimd.reports.digest.publishing import save
+    from reclaimd.plans.recording import project_sizes, record, totals_of
+    from reclaimd.scan.scanning import Request, scan
+    from reclaimd.state.files import discard
+    from reclaimd.state.history import plans
+    from reclaimd.state.history.scans import ScanEntry, add_scan
+    from reclaimd.state.history.store import transaction
     from reclaimd.units import DAY, MINUTE, WEEK
 
     write_store(bench, float(scale))

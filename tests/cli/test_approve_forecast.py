@@ -5,7 +5,7 @@ import re
 import pytest
 
 from reclaimd.cli import approve, subagents
-from reclaimd.reclaim import compaction
+from reclaimd.reclaim.targets import compaction
 from support.opencode import OpenCode
 from support.system import mounted
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pexpect
 import pytest
 
-from reclaimd.reclaim import files
+from reclaimd.reclaim.targets import files
 from support.opencode import FORMATS, JSON, V1, V2, OpenCode
 from support.system import mode
 

@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from reclaimd.history import damage
 from reclaimd.reclaim import apply
+from reclaimd.state.history import damage
 from support.archives import archive_all, contents
 from support.service import Service
 from support.world import wait_for

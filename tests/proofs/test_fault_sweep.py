@@ -13,8 +13,8 @@ from contextlib import closing
 import pytest
 import zstandard
 
-from reclaimd.history import plans
-from reclaimd.reclaim import files
+from reclaimd.reclaim.targets import files
+from reclaimd.state.history import plans
 from support.archives import archives
 from support.claude import Claude
 from support.codex import Codex

@@ -5,9 +5,10 @@ from contextlib import suppress
 
 import pytest
 
-from reclaimd.history import plans
-from reclaimd.planning import recording, reserve
+from reclaimd.plans import recording
 from reclaimd.reclaim import apply
+from reclaimd.state import reserve
+from reclaimd.state.history import plans
 from support.claude import Claude
 from support.codex import Codex
 from support.isolation import confine

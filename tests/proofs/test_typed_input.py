@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from reclaimd.planning import ballot
-from reclaimd.planning.manifest import open_manifest
+from reclaimd.plans import plan_file as ballot
+from reclaimd.plans.manifest import open_manifest
 from reclaimd.settings import loading
 from reclaimd.settings.toml import MAX_LINE_BYTES, parse_toml
 

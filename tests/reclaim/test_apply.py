@@ -3,7 +3,8 @@ import shutil
 
 import pytest
 
-from reclaimd.reclaim import files, inbox
+from reclaimd.reclaim import inbox
+from reclaimd.reclaim.targets import files
 from support.claude import Claude
 from support.system import mode, mounted
 

@@ -5,7 +5,7 @@ import sqlite3
 import pytest
 
 from reclaimd.host import database as host
-from reclaimd.reclaim.rows import Databases
+from reclaimd.reclaim.targets.rows import Databases
 from reclaimd.sources import databases
 from support.databases import Database
 from support.goose import Goose

@@ -10,7 +10,8 @@ from types import SimpleNamespace
 import pytest
 
 from reclaimd.host.processes import ProcessTable
-from reclaimd.reclaim import files, recheck
+from reclaimd.reclaim import recheck
+from reclaimd.reclaim.targets import files
 from support.claude import Claude
 from support.codex import Codex
 from support.opencode import OpenCode

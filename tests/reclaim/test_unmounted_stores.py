@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from reclaimd.history.store import read_mark, write_mark
-from reclaimd.reclaim import files
+from reclaimd.reclaim.targets import files
+from reclaimd.state.history.store import read_mark, write_mark
 from support.archives import archives
 from support.codex import Codex
 from support.faults import run_until_killed

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from reclaimd.history.trends import Point
-from reclaimd.reports.digest import send_digest
+from reclaimd.commands.digest import send_digest
 from reclaimd.reports.digest.chart import LAYERS, draw
+from reclaimd.state.history.trends import Point
 from reclaimd.units import DAY, HOUR, WEEK
 from support.gemini import Gemini
 from support.listeners import Desktop, Webhook

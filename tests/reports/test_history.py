@@ -3,12 +3,12 @@ from importlib import import_module
 
 import pytest
 
-from reclaimd.history import plans
-from reclaimd.history.plans import Origin
-from reclaimd.history.scans import ScanEntry, add_scan, latest_labelled
-from reclaimd.history.store import shrink
-from reclaimd.planning.recording import record
-from reclaimd.planning.scan import Request, scan
+from reclaimd.plans.recording import record
+from reclaimd.scan.scanning import Request, scan
+from reclaimd.state.history import plans
+from reclaimd.state.history.plans import Origin
+from reclaimd.state.history.scans import ScanEntry, add_scan, latest_labelled
+from reclaimd.state.history.store import shrink
 from reclaimd.units import DAY, HOUR
 from support.goose import Goose
 

@@ -9,8 +9,8 @@ import subprocess
 import psutil
 import pytest
 
-from reclaimd.history.store import write_mark
 from reclaimd.service.record import read_record
+from reclaimd.state.history.store import write_mark
 from reclaimd.units import HOUR, MINUTE
 from support.listeners import Desktop, Webhook
 from support.service import notify_socket
@@ -48,7 +48,7 @@ def test_it_scans_and_applies_a_dropped_plan_but_never_its_own(world, claude, se
 
 def test_a_plan_does_not_wait_for_a_scan(world, claude, service):
     session = claude.session()
-    scan, gate = world.scan(), service.gate("reclaimd.planning.scan.survey")
+    scan, gate = world.scan(), service.gate("reclaimd.scan.scanning.survey")
     service.start().wait_at(gate)
 
     drop(world, scan)
@@ -112,7 +112,7 @@ def test_messages_in_the_first_releases_outbox_are_delivered_once(world, service
 def test_a_target_that_hangs_holds_up_neither_a_plan_nor_the_exit(world, claude, service):
     world.variables["RECLAIMD_NOTIFY__DESKTOP"] = "true"
     claude.session()
-    scan, gate = world.scan(), service.gate("reclaimd.reports.notifications.show_on_desktop")
+    scan, gate = world.scan(), service.gate("reclaimd.notify.queue.show_on_desktop")
     world.write(world.inbox / "nonsense")
     service.start().wait_at(gate)
 
@@ -194,7 +194,7 @@ def test_a_plan_cut_short_with_the_service_gets_its_receipt_at_the_next_start(wo
 
 def test_a_scan_that_is_killed_is_reported_and_tried_later(world, claude, service):
     claude.session()
-    gate = service.gate("reclaimd.planning.scan.survey")
+    gate = service.gate("reclaimd.scan.scanning.survey")
 
     os.kill(service.start().wait_at(gate), signal.SIGKILL)
     gate.unlink()
@@ -207,7 +207,7 @@ def test_a_scan_that_is_killed_is_reported_and_tried_later(world, claude, servic
 
 def test_it_tells_systemd_of_each_step_and_pings_while_a_scan_runs(world, service):
     listener, address = notify_socket()
-    gate = service.gate("reclaimd.planning.scan.survey")
+    gate = service.gate("reclaimd.scan.scanning.survey")
 
     def next_news():
         while (word := listener.recv(100).decode()) == "WATCHDOG=1":

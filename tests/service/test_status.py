@@ -5,11 +5,11 @@ from dataclasses import replace
 import pytest
 
 from reclaimd import __version__
-from reclaimd.history.plans import record_intent
 from reclaimd.host.processes import ProcessTable
 from reclaimd.service import logs
 from reclaimd.service.record import RecordStore, fingerprint
 from reclaimd.service.status import status_document
+from reclaimd.state.history.plans import record_intent
 from reclaimd.units import DAY, HOUR
 from support.world import PROJECT_ROOT, wait_for
 
@@ -137,7 +137,7 @@ def test_it_imports_nothing_heavy_with_the_installed_settings(world):
         "watchdog",
         "structlog",
         "apprise",
-        "reclaimd.planning.scan",
+        "reclaimd.scan.scanning",
     }
 
 

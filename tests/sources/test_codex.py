@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from reclaimd.reclaim import files
+from reclaimd.reclaim.targets import files
 from support.codex import Codex
 from support.databases import Database
 from support.system import mode

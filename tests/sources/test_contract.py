@@ -11,10 +11,10 @@ import pytest
 
 from reclaimd.host.reader import Reader
 from reclaimd.model import is_within
-from reclaimd.planning.discovery import Discovery, discover
-from reclaimd.planning.manifest import Selection
-from reclaimd.planning.scan import Request, assess
 from reclaimd.reports.scan import scan_document
+from reclaimd.scan.discovery import Discovery, discover
+from reclaimd.scan.scanning import Request, assess
+from reclaimd.scan.selection import Selection
 from reclaimd.sources import NAMES, source_named
 from support.disk import du
 from support.system import mode

@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
+from reclaimd.archives.format import Index
 from reclaimd.host.reader import Reader
 from reclaimd.model import Kind, Root
 from reclaimd.reclaim.packing import pack
-from reclaimd.sources.archives.format import Index
 
 
 def directory(world):

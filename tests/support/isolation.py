@@ -8,8 +8,8 @@ import pytest
 from reclaimd.host.environment import Environment
 from reclaimd.host.processes import read_processes
 from reclaimd.model import Root, is_within
-from reclaimd.planning import reserve
-from reclaimd.planning.state import State
+from reclaimd.state import reserve
+from reclaimd.state.directory import State
 
 
 def confine(patch, base):

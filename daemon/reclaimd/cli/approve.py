@@ -21,9 +21,9 @@ from reclaimd.cli.completion import open_plans
 from reclaimd.errors import PlanRefused
 
 if TYPE_CHECKING:
-    from reclaimd.planning.ballot import Ballot
-    from reclaimd.planning.context import Context
-    from reclaimd.planning.manifest import Manifest
+    from reclaimd.plans.manifest import Manifest
+    from reclaimd.plans.plan_file import Ballot
+    from reclaimd.state.context import Context
 
 _STILL_USABLE = "The plan can still be used."
 
@@ -51,18 +51,19 @@ def approve(
 
     Example: reclaimd approve --harness codex --archive
     """
+    from reclaimd.archives.archivable import going_items
     from reclaimd.cli.editor import open_in_editor
     from reclaimd.host.signals import stop_requests
-    from reclaimd.planning.approval import edited, going_items, leave_out_kept, narrowed
-    from reclaimd.planning.ballot import check_ballot, chosen_items, refuse_unseen
-    from reclaimd.planning.context import current_caller
-    from reclaimd.planning.edits import agreed_ballot, read_plan_files
-    from reclaimd.planning.manifest import open_manifest, plan_id
+    from reclaimd.plans.approval import edited, leave_out_kept, narrowed
+    from reclaimd.plans.edits import agreed_ballot, read_plan_files
+    from reclaimd.plans.manifest import open_manifest, plan_id
+    from reclaimd.plans.plan_file import check_ballot, chosen_items, refuse_unseen
     from reclaimd.reclaim.waiting import submit_and_wait
     from reclaimd.reports.plan import edit_lines, left_out_lines, preview, question
     from reclaimd.reports.progress import progress
     from reclaimd.reports.receipt import receipt_lines
     from reclaimd.reports.terminal import print_json, print_lines
+    from reclaimd.scan.caller import current_caller
 
     context = open_context(ctx, config)
     selection, caller = selection_of(context, harness, kind, project), current_caller(context.env)
@@ -106,7 +107,7 @@ def approve(
 
 def _picked(context: "Context", manifest: "Manifest", ballot: "Ballot") -> "Ballot":
     from reclaimd.cli.picker import pick
-    from reclaimd.planning.ballot import keeping_only
+    from reclaimd.plans.plan_file import keeping_only
     from reclaimd.reports.batches import rows_of
 
     if not (lines := pick(rows_of(context, manifest, ballot.delete))):

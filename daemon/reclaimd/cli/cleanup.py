@@ -8,9 +8,9 @@ from reclaimd.model import Category
 from reclaimd.units import parse_age
 
 if TYPE_CHECKING:
-    from reclaimd.planning.context import Context
-    from reclaimd.planning.documents import Document
-    from reclaimd.planning.scan import Request
+    from reclaimd.plans.documents import Document
+    from reclaimd.scan.scanning import Request
+    from reclaimd.state.context import Context
 
 
 def cleanup(
@@ -38,7 +38,7 @@ def cleanup(
 
     Example: reclaimd cleanup --worktrees --cargo-targets --older-than 14d
     """
-    from reclaimd.planning.cleanup import cleanup_request
+    from reclaimd.commands.cleanup import cleanup_request
     from reclaimd.reclaim.recovery import recover_if_idle
     from reclaimd.reports.cleanup import cleanup_lines
     from reclaimd.reports.terminal import print_json, print_lines
@@ -57,10 +57,10 @@ def cleanup(
 
 
 def _dry_run(context: "Context", request: "Request") -> "Document":
-    from reclaimd.planning.recording import record
-    from reclaimd.planning.scan import scan
+    from reclaimd.plans.recording import record
     from reclaimd.reports.progress import progress
     from reclaimd.reports.scan import scan_document
+    from reclaimd.scan.scanning import scan
 
     with progress("Scanning") as advance:
         done = scan(context, request, advance)
@@ -68,10 +68,11 @@ def _dry_run(context: "Context", request: "Request") -> "Document":
 
 
 def _apply(context: "Context", request: "Request") -> "Document":
+    from reclaimd.archives.archivable import going_items
+    from reclaimd.commands.cleanup import reviewed_plan
     from reclaimd.host.signals import stop_requests
-    from reclaimd.planning.approval import going_items, leave_out_kept
-    from reclaimd.planning.cleanup import reviewed_plan
-    from reclaimd.planning.edits import agreed_ballot, read_plan_files
+    from reclaimd.plans.approval import leave_out_kept
+    from reclaimd.plans.edits import agreed_ballot, read_plan_files
     from reclaimd.reclaim.waiting import submit_and_wait
     from reclaimd.reports.cleanup import apply_document
     from reclaimd.reports.plan import edit_lines, shortfall_lines

@@ -13,8 +13,8 @@ from reclaimd.model import Kind
 
 if TYPE_CHECKING:
     from reclaimd.host.environment import Environment
-    from reclaimd.planning.context import Context
-    from reclaimd.planning.manifest import Selection
+    from reclaimd.scan.selection import Selection
+    from reclaimd.state.context import Context
 
 T = TypeVar("T")
 
@@ -45,8 +45,8 @@ Project = Annotated[str | None, typer.Option("--project", metavar="PATH", help="
 
 
 def open_context(ctx: typer.Context, config: str | None) -> "Context":
+    from reclaimd.commands.context import load_context
     from reclaimd.host.environment import current_environment
-    from reclaimd.planning.context import load_context
 
     invocation: Invocation = ctx.obj
     return load_context(invocation.env or current_environment(), config or invocation.config)
@@ -62,7 +62,7 @@ def parsed(option: str, text: str | None, parse: Callable[[str], T]) -> T | None
 def selection_of(
     context: "Context", harnesses: Sequence[str] | None, kinds: Sequence[Kind] | None, project: str | None
 ) -> "Selection":
-    from reclaimd.planning.manifest import Selection
+    from reclaimd.scan.selection import Selection
     from reclaimd.sources import NAMES
 
     for name in harnesses or ():

@@ -9,7 +9,7 @@ import typer
 from reclaimd.errors import ReclaimdError
 
 if TYPE_CHECKING:
-    from reclaimd.planning.context import Context
+    from reclaimd.state.context import Context
 
 
 def harnesses() -> list[str]:
@@ -32,15 +32,15 @@ def archived_plans(ctx: typer.Context) -> list[str]:
 
 
 def _archived(ctx: typer.Context, part: str) -> list[str]:
-    from reclaimd.sources.archives.format import ARCHIVE_NAME, archive_directory
+    from reclaimd.archives.format import ARCHIVE_NAME, archive_directory
 
     names = _names_in(ctx, lambda context: archive_directory(context.env))
     return sorted({match[part] for match in map(ARCHIVE_NAME.fullmatch, names) if match})
 
 
 def _names_in(ctx: typer.Context, directory: Callable[["Context"], str]) -> list[str]:
+    from reclaimd.commands.context import load_context
     from reclaimd.host.environment import current_environment
-    from reclaimd.planning.context import load_context
 
     # No callback has run, so the object is still the environment that `main` was given.
     config = ctx.params.get("config") or ctx.find_root().params.get("config")

@@ -16,12 +16,13 @@ def digest(
 
     Example: reclaimd digest --send
     """
-    from reclaimd.planning.context import current_caller
+    from reclaimd.commands.digest import publish
+    from reclaimd.notify.queue import notify
     from reclaimd.reclaim.recovery import recover_if_idle
-    from reclaimd.reports.digest.publishing import digest_document, digest_lines, digest_message, publish
-    from reclaimd.reports.notifications import notify
+    from reclaimd.reports.digest.summary import digest_document, digest_lines, digest_message
     from reclaimd.reports.progress import progress
     from reclaimd.reports.terminal import print_json, print_lines
+    from reclaimd.scan.caller import current_caller
 
     context = open_context(ctx, config)
     recover_if_idle(context)

@@ -3,7 +3,7 @@
 import sqlite3
 
 from reclaimd.errors import cause_of
-from reclaimd.planning.reserve import is_lack_of_room
+from reclaimd.state.reserve import is_lack_of_room
 
 _WAYS_ON = """To go on, do one of these:
   approve an earlier plan, if `reclaimd status` lists one;

@@ -18,9 +18,9 @@ def history(
 
     Example: reclaimd history --since 12w
     """
-    from reclaimd.history.trends import read_trend
     from reclaimd.reports.history import print_trend, trend_document
     from reclaimd.reports.terminal import print_json
+    from reclaimd.state.history.trends import read_trend
 
     context = open_context(ctx, config)
     period_seconds = parsed("--since", since, parse_age) or 30 * DAY

@@ -21,11 +21,11 @@ def keep(
 
     Example: reclaimd keep ~/src/shop
     """
-    from reclaimd.planning.keeping import pin, unpin
-    from reclaimd.planning.pins import read_pins
+    from reclaimd.commands.keep import pin, unpin
     from reclaimd.reports.pins import coverage_line, list_lines, pin_lines, pins_document, sweep_notes
     from reclaimd.reports.progress import progress
     from reclaimd.reports.terminal import print_json, print_lines
+    from reclaimd.state.pins import read_pins
 
     if (listing and what is not None) or (remove and what is None):
         raise UsageError("--list takes no ITEM or PATH, and --remove needs one.", remedy="Nothing was changed.")

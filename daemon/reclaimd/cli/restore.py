@@ -23,7 +23,7 @@ def restore(
 
     Example: reclaimd restore --plan 20261225-3f9a
     """
-    from reclaimd.planning.shelf import read_shelf
+    from reclaimd.archives.catalog import read_shelf
     from reclaimd.reclaim import restore as restoring
     from reclaimd.reports.archives import archives_document, restored_lines, shelf_lines
     from reclaimd.reports.progress import progress

@@ -45,15 +45,15 @@ def scan(
     """
     import sqlite3
 
-    from reclaimd.planning import scan as planning
-    from reclaimd.planning.context import current_caller
-    from reclaimd.planning.freeing import plan_to_free
-    from reclaimd.planning.recording import record
+    from reclaimd.plans.recording import record
     from reclaimd.reclaim.recovery import recover_if_idle
-    from reclaimd.reports.freeing import freeing_document, freeing_lines
+    from reclaimd.reports.free_space import freeing_document, freeing_lines
     from reclaimd.reports.progress import progress
     from reclaimd.reports.scan import print_scan, scan_document
     from reclaimd.reports.terminal import print_json
+    from reclaimd.scan import scanning as planning
+    from reclaimd.scan.caller import current_caller
+    from reclaimd.scan.free_space import plan_to_free
 
     context = open_context(ctx, config)
     request = planning.Request(

@@ -9,7 +9,7 @@ from reclaimd.errors import ReclaimdError
 from reclaimd.text import one_line
 
 if TYPE_CHECKING:
-    from reclaimd.planning.context import Context
+    from reclaimd.state.context import Context
 
 
 def show(
@@ -40,14 +40,14 @@ def show(
 
 
 def _show_plan(context: "Context", plan: str | None, output: Format) -> None:
-    from reclaimd.history.plans import PlanState, find_plan
-    from reclaimd.planning.approval import asks_for_archives
-    from reclaimd.planning.ballot import chosen_items, full_ballot
-    from reclaimd.planning.manifest import open_manifest, plan_id
+    from reclaimd.plans.approval import asks_for_archives
+    from reclaimd.plans.manifest import open_manifest, plan_id
+    from reclaimd.plans.plan_file import chosen_items, full_ballot
     from reclaimd.reclaim.waiting import unfinished_plan
     from reclaimd.reports.plan import plan_document, preview
     from reclaimd.reports.receipt import receipt_lines
     from reclaimd.reports.terminal import print_json, print_lines
+    from reclaimd.state.history.plans import PlanState, find_plan
 
     with context.state.history() as history:
         plan = plan_id(history, plan)
@@ -67,7 +67,7 @@ def _show_plan(context: "Context", plan: str | None, output: Format) -> None:
 
 
 def _show_item(context: "Context", name: str, output: Format) -> None:
-    from reclaimd.planning.lookup import find_items, look
+    from reclaimd.commands.lookup import find_items, look
     from reclaimd.reports.item import full_item_lines, items_document
     from reclaimd.reports.progress import progress
     from reclaimd.reports.terminal import print_json, print_lines

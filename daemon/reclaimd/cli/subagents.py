@@ -35,14 +35,15 @@ def subagents(
         raise UsageError("choose only one of --project, --global and --all.", remedy="Nothing was deleted.")
 
     from reclaimd.host.signals import stop_requests
-    from reclaimd.planning.ballot import full_ballot
-    from reclaimd.planning.recording import record
-    from reclaimd.planning.scopes import Reach
-    from reclaimd.planning.subagents import find_subagents, sessions_left, void
+    from reclaimd.plans.approval import void
+    from reclaimd.plans.plan_file import full_ballot
+    from reclaimd.plans.recording import record
     from reclaimd.reclaim.waiting import submit_and_wait
     from reclaimd.reports import subagents as reports
     from reclaimd.reports.progress import progress
     from reclaimd.reports.terminal import print_json, print_lines
+    from reclaimd.scan.scopes import Reach
+    from reclaimd.scan.subagents import find_subagents, sessions_left
 
     context, as_json = open_context(ctx, config[0] if config else None), output == [Format.JSON]
     with progress("Scanning"):

@@ -1,1 +1,1 @@
-"""The only code that deletes."""
+"""The only code that changes user data."""

@@ -5,19 +5,19 @@ from collections.abc import Callable, Sequence
 
 from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.model import Classification, Item, Kind, Shape, Verdict
-from reclaimd.planning.ballot import Ballot, chosen_items
-from reclaimd.planning.context import Context
-from reclaimd.planning.documents import Document
-from reclaimd.planning.manifest import Manifest
-from reclaimd.reclaim import files
+from reclaimd.plans.documents import Document
+from reclaimd.plans.manifest import Manifest
+from reclaimd.plans.plan_file import Ballot, chosen_items
 from reclaimd.reclaim.archiving import Archiver
-from reclaimd.reclaim.compaction import Compaction, compact
 from reclaimd.reclaim.locks import Locks
 from reclaimd.reclaim.receipt import build_receipt
 from reclaimd.reclaim.recheck import Recheck
 from reclaimd.reclaim.removal import remove_item
 from reclaimd.reclaim.results import Fate, Outcome, Result
-from reclaimd.reclaim.rows import Databases
+from reclaimd.reclaim.targets import files
+from reclaimd.reclaim.targets.compaction import Compaction, compact
+from reclaimd.reclaim.targets.rows import Databases
+from reclaimd.state.context import Context
 
 
 def apply_plan(context: Context, manifest: Manifest, ballot: Ballot, should_stop: Callable[[], bool]) -> Document:

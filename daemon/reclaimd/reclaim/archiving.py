@@ -7,19 +7,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
+from reclaimd.archives.archivable import REBUILDABLE, archive_veto
+from reclaimd.archives.format import Index, archive_directory, archive_path
 from reclaimd.errors import cause_of
 from reclaimd.host.fingerprints import BLOCK_BYTES
 from reclaimd.model import Item, Shape, Target, shown_id
-from reclaimd.planning.archivable import REBUILDABLE, archive_veto
-from reclaimd.planning.context import Context
-from reclaimd.planning.grouping import merge
-from reclaimd.planning.manifest import Manifest
-from reclaimd.planning.state import discard
-from reclaimd.reclaim import files
-from reclaimd.reclaim.files import Changed
+from reclaimd.plans.manifest import Manifest
 from reclaimd.reclaim.recheck import Recheck, changed
 from reclaimd.reclaim.results import Archive, Result
-from reclaimd.sources.archives.format import Index, archive_directory, archive_path
+from reclaimd.reclaim.targets import files
+from reclaimd.reclaim.targets.files import Changed
+from reclaimd.scan.grouping import merge
+from reclaimd.state.context import Context
+from reclaimd.state.files import discard
 
 
 class Archiver:

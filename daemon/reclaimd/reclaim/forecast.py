@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from typing import NamedTuple
 
+from reclaimd.archives.archivable import REBUILDABLE
 from reclaimd.errors import cause_of
 from reclaimd.host.database import connect, read_space
 from reclaimd.model import Item, Shape
-from reclaimd.planning.archivable import REBUILDABLE
-from reclaimd.planning.context import Context
-from reclaimd.planning.reserve import Step
-from reclaimd.reclaim.compaction import held_open, obstacle
+from reclaimd.reclaim.targets.compaction import held_open, obstacle
+from reclaimd.state.context import Context
+from reclaimd.state.reserve import Step
 
 # A few index rows beside a session's files are not worth a warning.
 _NOTABLE_BYTES, _NOTABLE_SHARE = 64 * 1024, 0.1

@@ -9,21 +9,21 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from reclaimd.errors import HistoryLost, PlanRefused, ReclaimdError
-from reclaimd.history import plans
 from reclaimd.host.fingerprints import file_fingerprint
 from reclaimd.host.stderr import warn
-from reclaimd.planning.ballot import Ballot, check_ballot, render_bare_ballot
-from reclaimd.planning.context import Context
-from reclaimd.planning.documents import Document
-from reclaimd.planning.edits import REASON_SUFFIX, inbox_ignores
-from reclaimd.planning.manifest import RESCAN, Manifest, open_manifest
-from reclaimd.planning.pins import load_pins
-from reclaimd.planning.reserve import Step, is_lack_of_room, unless_disk_is_full
-from reclaimd.planning.state import discard, write_atomically
+from reclaimd.plans.documents import Document
+from reclaimd.plans.edits import REASON_SUFFIX, inbox_ignores
+from reclaimd.plans.manifest import RESCAN, Manifest, open_manifest
+from reclaimd.plans.plan_file import Ballot, check_ballot, render_bare_ballot
 from reclaimd.reclaim.apply import apply_plan
 from reclaimd.reclaim.reading import clear_markers, read_ballot
 from reclaimd.reclaim.receipt import write_receipt
 from reclaimd.reclaim.recovery import recover
+from reclaimd.state.context import Context
+from reclaimd.state.files import discard, write_atomically
+from reclaimd.state.history import plans
+from reclaimd.state.pins import load_pins
+from reclaimd.state.reserve import Step, is_lack_of_room, unless_disk_is_full
 from reclaimd.text import plain
 from reclaimd.units import DAY
 

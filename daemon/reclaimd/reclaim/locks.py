@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from reclaimd.host.walk import open_parent
 from reclaimd.model import Lock
-from reclaimd.planning.state import try_flock
+from reclaimd.state.files import try_flock
 
 _OPEN = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 _GUARD_SECONDS = 2.0

@@ -10,14 +10,14 @@ from contextlib import suppress
 
 import zstandard
 
+from reclaimd.archives.format import CHUNK_BYTES, INDEX_NAME, Index, Unusable, encode_index, read_members
 from reclaimd.host.fingerprints import signature
 from reclaimd.host.presence import is_absent
 from reclaimd.host.walk import mount_error, open_directory, open_parent, walk
 from reclaimd.model import Shape, Target
-from reclaimd.planning.state import discard
-from reclaimd.reclaim import files
-from reclaimd.reclaim.files import Changed
-from reclaimd.sources.archives.format import CHUNK_BYTES, INDEX_NAME, Index, Unusable, encode_index, read_members
+from reclaimd.reclaim.targets import files
+from reclaimd.reclaim.targets.files import Changed
+from reclaimd.state.files import discard
 
 PARTIAL_SUFFIX = ".partial"
 # A socket or a device holds no data, and is left out.

@@ -9,8 +9,9 @@ from pathlib import Path
 from reclaimd.errors import PlanRefused, cause_of
 from reclaimd.host.fingerprints import digest, file_fingerprint
 from reclaimd.host.records import open_regular
-from reclaimd.planning.ballot import MAX_FILE_BYTES, Ballot, parse_ballot
-from reclaimd.planning.state import State, discard
+from reclaimd.plans.plan_file import MAX_FILE_BYTES, Ballot, parse_ballot
+from reclaimd.state.directory import State
+from reclaimd.state.files import discard
 
 # An empty file, since that fits on a full disk. It is in rejected/, where it wakes no watcher.
 _MARKER = ".reading-"

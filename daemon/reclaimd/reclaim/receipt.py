@@ -7,19 +7,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from reclaimd.history import plans
-from reclaimd.history.store import read_mark, transaction, write_mark
 from reclaimd.host.reader import Disturbance, Reader
 from reclaimd.model import Judged, Kind, Shape, shown_id
-from reclaimd.planning.context import Context
-from reclaimd.planning.documents import Document, item_documents, report_document
-from reclaimd.planning.grouping import merge
-from reclaimd.planning.manifest import Manifest
-from reclaimd.planning.reserve import Step, can_spare, unless_disk_is_full
-from reclaimd.planning.state import discard, write_atomically
-from reclaimd.reclaim.compaction import Compaction
+from reclaimd.plans.documents import Document, item_documents, report_document
+from reclaimd.plans.manifest import Manifest
 from reclaimd.reclaim.results import Fate, Outcome, Result
+from reclaimd.reclaim.targets.compaction import Compaction
+from reclaimd.scan.grouping import merge
 from reclaimd.sources import source_named
+from reclaimd.state.context import Context
+from reclaimd.state.files import discard, write_atomically
+from reclaimd.state.history import plans
+from reclaimd.state.history.store import read_mark, transaction, write_mark
+from reclaimd.state.reserve import Step, can_spare, unless_disk_is_full
 from reclaimd.text import count
 
 _SMALL_FILE_BYTES = 16 * 1024

@@ -7,18 +7,18 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from reclaimd import policy
-from reclaimd.history.plans import disturbances
 from reclaimd.host.mounts import read_mounts
 from reclaimd.host.reader import Reader
 from reclaimd.host.roots import why_unavailable
 from reclaimd.model import FLOOR_SECONDS, Classification, Item, Kind, Shape, Target, Verdict
-from reclaimd.planning.ballot import Ballot, chosen_items, struck_items
-from reclaimd.planning.context import Context
-from reclaimd.planning.discovery import Discovery, rediscover
-from reclaimd.planning.manifest import Manifest
-from reclaimd.planning.pins import load_pins
-from reclaimd.planning.usage import Usage
-from reclaimd.reclaim import files
+from reclaimd.plans.manifest import Manifest
+from reclaimd.plans.plan_file import Ballot, chosen_items, struck_items
+from reclaimd.reclaim.targets import files
+from reclaimd.scan.discovery import Discovery, rediscover
+from reclaimd.scan.liveness import Usage
+from reclaimd.state.context import Context
+from reclaimd.state.history.plans import disturbances
+from reclaimd.state.pins import load_pins
 
 # Processes, mounts and pins are read again before every item while that costs little. In a plan of thousands it would
 # cost more than the removals, so there a snapshot serves several items, but never for longer than this. The time

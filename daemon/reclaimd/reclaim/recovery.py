@@ -3,15 +3,15 @@
 import json
 from contextlib import suppress
 
-from reclaimd.history import plans
-from reclaimd.history.plans import PlanState
-from reclaimd.planning.ballot import chosen_items, parse_ballot
-from reclaimd.planning.context import Context
-from reclaimd.planning.documents import Document
-from reclaimd.planning.manifest import Manifest, decode
+from reclaimd.plans.documents import Document
+from reclaimd.plans.manifest import Manifest, decode
+from reclaimd.plans.plan_file import chosen_items, parse_ballot
 from reclaimd.reclaim.archiving import adopt_archives
 from reclaimd.reclaim.receipt import build_receipt, write_postponed_files, write_receipt
 from reclaimd.reclaim.remains import results_from_disk
+from reclaimd.state.context import Context
+from reclaimd.state.history import plans
+from reclaimd.state.history.plans import PlanState
 
 _INTERRUPTED = (
     "reclaimd was interrupted, so this receipt was written afterwards from what is on disk. "

@@ -8,10 +8,10 @@ from reclaimd.host.mounts import read_mounts
 from reclaimd.host.reader import Reader
 from reclaimd.host.roots import why_unavailable
 from reclaimd.model import Item, Shape, Target
-from reclaimd.planning.context import Context
-from reclaimd.planning.manifest import Manifest
+from reclaimd.plans.manifest import Manifest
 from reclaimd.reclaim.recheck import look_again
 from reclaimd.reclaim.results import Fate, Result
+from reclaimd.state.context import Context
 
 _UNKNOWN = "its state after the interruption is unknown"
 

@@ -8,12 +8,12 @@ from contextlib import ExitStack
 from reclaimd.errors import cause_of
 from reclaimd.host.roots import why_unavailable
 from reclaimd.model import Classification, Item, Shape, Target, Verdict
-from reclaimd.reclaim import files
-from reclaimd.reclaim.files import Changed, Tally
 from reclaimd.reclaim.locks import Busy, Locks
 from reclaimd.reclaim.recheck import changed
 from reclaimd.reclaim.results import Fate, Result
-from reclaimd.reclaim.rows import Databases
+from reclaimd.reclaim.targets import files
+from reclaimd.reclaim.targets.files import Changed, Tally
+from reclaimd.reclaim.targets.rows import Databases
 
 _TROUBLE = (Changed, OSError, sqlite3.Error)
 

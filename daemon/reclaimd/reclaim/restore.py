@@ -7,16 +7,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from reclaimd.archives.catalog import Shelved, Stores, asked_for, read_shelf, with_requirements
+from reclaimd.archives.format import RESTORED_SUFFIX, Index, Unusable
 from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.host.mounts import read_mounts
 from reclaimd.host.presence import is_absent
 from reclaimd.host.roots import why_unavailable
-from reclaimd.planning.context import Context
-from reclaimd.planning.shelf import Shelved, Stores, asked_for, read_shelf, with_requirements
-from reclaimd.planning.sweeps import sweep_warnings
 from reclaimd.reclaim.unpacking import Place, Unpacker, absent_entries
-from reclaimd.sources.archives.format import RESTORED_SUFFIX, Index, Unusable
+from reclaimd.scan.sweeps import sweep_warnings
 from reclaimd.sources.base import is_own
+from reclaimd.state.context import Context
 from reclaimd.text import one_line, plain
 
 _PATIENCE_SECONDS = 5.0

@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from tarfile import TarInfo
 from typing import IO
 
+from reclaimd.archives.format import CHUNK_BYTES, Index, Unusable, naming_damage, read_members
 from reclaimd.host.walk import OPEN_DIRECTORY, open_parent
-from reclaimd.sources.archives.format import CHUNK_BYTES, Index, Unusable, naming_damage, read_members
 
 # A file has its name only once it is whole. Restores take turns, so one left under this name is from a crash.
 _STAGING = ".reclaimd-restoring"

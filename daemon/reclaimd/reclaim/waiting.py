@@ -5,19 +5,19 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from reclaimd.errors import HistoryLost, ReclaimdError
-from reclaimd.history import plans
-from reclaimd.history.plans import PlanState
 from reclaimd.host.presence import is_absent
 from reclaimd.host.stderr import warn
-from reclaimd.planning.approval import submit
-from reclaimd.planning.ballot import Ballot
-from reclaimd.planning.context import Context
-from reclaimd.planning.documents import Document
-from reclaimd.planning.edits import REASON_SUFFIX
-from reclaimd.planning.manifest import Manifest
-from reclaimd.planning.reserve import Step
-from reclaimd.planning.state import discard
+from reclaimd.plans.approval import submit
+from reclaimd.plans.documents import Document
+from reclaimd.plans.edits import REASON_SUFFIX
+from reclaimd.plans.manifest import Manifest
+from reclaimd.plans.plan_file import Ballot
 from reclaimd.reclaim.inbox import Refusal, work_inbox
+from reclaimd.state.context import Context
+from reclaimd.state.files import discard
+from reclaimd.state.history import plans
+from reclaimd.state.history.plans import PlanState
+from reclaimd.state.reserve import Step
 
 _POLL_SECONDS = 0.1
 # A service that is stopped or stuck still holds its lock. One process applies at a time either way.

@@ -1,1 +1,1 @@
-"""What people read: text, digests and notifications."""
+"""Renders results as text, JSON, messages and the digest."""

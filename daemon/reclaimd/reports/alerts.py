@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from reclaimd.host.growth import Culprit, Growth
-from reclaimd.reports.notifications import Message
+from reclaimd.reports.messages import Message
 from reclaimd.text import count, plain, short_path
 from reclaimd.units import HOUR, MINUTE, format_size, spell_age
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from reclaimd.planning.context import Context
-from reclaimd.planning.documents import FORMAT, Document
-from reclaimd.planning.shelf import Shelved, Stores
+from reclaimd.archives.catalog import Shelved, Stores
+from reclaimd.archives.format import archive_directory
+from reclaimd.plans.documents import FORMAT, Document
 from reclaimd.reports.batches import fit
 from reclaimd.reports.terminal import console
-from reclaimd.sources.archives.format import archive_directory
+from reclaimd.state.context import Context
 from reclaimd.text import count, one_line, plain, short_path
 from reclaimd.units import format_size
 

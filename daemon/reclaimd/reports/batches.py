@@ -7,11 +7,11 @@ from typing import NamedTuple
 from rich.text import Text
 
 from reclaimd.model import CONVERSATIONS, Classification, Item, Judged, Kind, Verdict
-from reclaimd.planning.context import Context
-from reclaimd.planning.documents import item_documents
-from reclaimd.planning.grouping import merge
-from reclaimd.planning.manifest import Manifest
+from reclaimd.plans.documents import item_documents
+from reclaimd.plans.manifest import Manifest
 from reclaimd.reports.terminal import label
+from reclaimd.scan.grouping import merge
+from reclaimd.state.context import Context
 from reclaimd.text import count, plain, short_path
 from reclaimd.units import DAY, format_age, format_size
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from reclaimd.model import CONVERSATIONS, Category, Classification, Judged, Kind
-from reclaimd.planning.context import Context
-from reclaimd.planning.documents import Document, item_documents, report_document
-from reclaimd.planning.manifest import Manifest, open_manifest
-from reclaimd.planning.scan import Request
+from reclaimd.plans.documents import Document, item_documents, report_document
+from reclaimd.plans.manifest import Manifest, open_manifest
 from reclaimd.reclaim.results import Outcome
 from reclaimd.reports.plan import shortfall_lines
 from reclaimd.reports.receipt import receipt_place
 from reclaimd.reports.terminal import label
+from reclaimd.scan.scanning import Request
+from reclaimd.state.context import Context
 from reclaimd.text import count, one_line, plain, short_path
 from reclaimd.units import format_age, format_size
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from rich.table import Column, Table
 from rich.text import Text
 
-from reclaimd.history.trends import Change, Loss, Trend, sample
-from reclaimd.planning.context import Context
-from reclaimd.planning.documents import FORMAT, Document
+from reclaimd.plans.documents import FORMAT, Document
 from reclaimd.reports.terminal import console, label, print_lines
+from reclaimd.state.context import Context
+from reclaimd.state.history.trends import Change, Loss, Trend, sample
 from reclaimd.text import count, short_path
 from reclaimd.units import format_date, format_size
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from reclaimd.model import Judged
-from reclaimd.planning.context import Context
-from reclaimd.planning.documents import FORMAT, Document, item_documents
+from reclaimd.plans.documents import FORMAT, Document, item_documents
 from reclaimd.reports.pins import sweep_notes
 from reclaimd.reports.plan import target_line
 from reclaimd.reports.terminal import label, verdict_word
+from reclaimd.state.context import Context
 from reclaimd.text import plain
 from reclaimd.units import format_date, format_size, spell_age
 

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from reclaimd.model import Item
-from reclaimd.planning.context import Context
-from reclaimd.planning.documents import FORMAT, Document
-from reclaimd.planning.pins import PinFile
+from reclaimd.plans.documents import FORMAT, Document
 from reclaimd.sources import source_named
+from reclaimd.state.context import Context
+from reclaimd.state.pins import PinFile
 from reclaimd.text import count, plain, short_path
 from reclaimd.units import DAY, format_date, format_size
 

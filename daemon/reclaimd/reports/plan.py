@@ -3,19 +3,19 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from reclaimd.archives.archivable import REBUILDABLE, split_archivable
+from reclaimd.archives.catalog import archived_dependants
+from reclaimd.archives.format import archive_directory
 from reclaimd.errors import ReclaimdError
 from reclaimd.model import CONVERSATIONS, Classification, Item, Judged, Kind, Shape, Target, Verdict
-from reclaimd.planning.archivable import REBUILDABLE, split_archivable
-from reclaimd.planning.ballot import describe_line
-from reclaimd.planning.context import Context
-from reclaimd.planning.documents import Document, item_documents, report_document
-from reclaimd.planning.edits import PlanFile
-from reclaimd.planning.grouping import grouped
-from reclaimd.planning.manifest import Manifest
-from reclaimd.planning.shelf import archived_dependants
+from reclaimd.plans.documents import Document, item_documents, report_document
+from reclaimd.plans.edits import PlanFile
+from reclaimd.plans.manifest import Manifest
+from reclaimd.plans.plan_file import describe_line
 from reclaimd.reclaim.forecast import forecast
 from reclaimd.reports.terminal import label
-from reclaimd.sources.archives.format import archive_directory
+from reclaimd.scan.grouping import grouped
+from reclaimd.state.context import Context
 from reclaimd.text import count, one_line, plain, short_path
 from reclaimd.units import format_age, format_date, format_size
 

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from reclaimd.model import Kind
-from reclaimd.planning.context import Context
-from reclaimd.planning.documents import Document
+from reclaimd.plans.documents import Document
 from reclaimd.reclaim.results import Fate, Outcome
 from reclaimd.reports.terminal import label
+from reclaimd.state.context import Context
 from reclaimd.text import count, plain, short_path
 from reclaimd.units import format_size
 

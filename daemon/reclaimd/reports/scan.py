@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from reclaimd.model import Judged
-from reclaimd.planning.accounting import Account
-from reclaimd.planning.context import Context
-from reclaimd.planning.documents import Document, item_documents, report_document
-from reclaimd.planning.manifest import Manifest
-from reclaimd.planning.scan import Scan
-from reclaimd.reports.items import ItemTable, Page
+from reclaimd.plans.documents import Document, item_documents, report_document
+from reclaimd.plans.manifest import Manifest
+from reclaimd.reports.item_table import ItemTable, Page
 from reclaimd.reports.terminal import Line, console, label, print_lines, print_styled, verdict_word
+from reclaimd.scan.accounting import Account
+from reclaimd.scan.scanning import Scan
+from reclaimd.state.context import Context
 from reclaimd.text import count, plain, short_path
 from reclaimd.units import format_date, format_size
 

@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from reclaimd.model import Item, Kind, Shape, Target
-from reclaimd.planning.context import Context
-from reclaimd.planning.documents import Document
-from reclaimd.planning.manifest import Manifest
-from reclaimd.planning.scopes import Reach, Scope
-from reclaimd.planning.subagents import Subagents
+from reclaimd.plans.documents import Document
+from reclaimd.plans.manifest import Manifest
 from reclaimd.reclaim.results import Outcome
 from reclaimd.reports.plan import shortfall_lines, target_line
 from reclaimd.reports.receipt import receipt_lines
 from reclaimd.reports.scan import scan_document
 from reclaimd.reports.terminal import verdict_word
+from reclaimd.scan.scopes import Reach, Scope
+from reclaimd.scan.subagents import Subagents
+from reclaimd.state.context import Context
 from reclaimd.text import count, plain
 from reclaimd.units import format_age, format_size
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from reclaimd.host.disks import Disk, floor_bytes
-from reclaimd.reports.notifications import Message
+from reclaimd.reports.messages import Message
 from reclaimd.service.record import RecordStore
 from reclaimd.settings import Alerts
 from reclaimd.units import HOUR, MINUTE

@@ -19,8 +19,9 @@ from typing import Concatenate, ParamSpec, TypeVar, cast
 from reclaimd.errors import cause_of
 from reclaimd.host.environment import Environment
 from reclaimd.host.processes import ProcessTable
-from reclaimd.planning.context import Context
 from reclaimd.service.health import own_command
+from reclaimd.sources import NAMES
+from reclaimd.state.context import Context
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -116,7 +117,10 @@ def run_task_from_stdin(env: Environment) -> None:
     env = replace(env, processes=_without_siblings(env.processes))
     answer: tuple[object, tuple[str, str] | None]
     try:
-        answer = task(Context(env=env, settings=settings, config=config, state=state), *args, **kwargs), None
+        answer = (
+            task(Context(env=env, settings=settings, config=config, state=state, harnesses=NAMES), *args, **kwargs),
+            None,
+        )
     except Exception as error:
         answer = None, (cause_of(error), traceback.format_exc())
     pickle.dump(answer, sys.stdout.buffer)

@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 
 import reclaimd
 from reclaimd.errors import ReclaimdError, cause_of
-from reclaimd.planning.state import State
+from reclaimd.state.directory import State
 from reclaimd.text import one_line
 
 CHECK_FLAG = "--check"

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from reclaimd.errors import ReclaimdError
 from reclaimd.host.environment import Environment
-from reclaimd.planning.context import Context
-from reclaimd.planning.ownership import check_home
-from reclaimd.planning.state import write_atomically
 from reclaimd.service.logs import log_file
 from reclaimd.service.managers import check_storable, manager_for, template
 from reclaimd.sources import NAMES, source_named
+from reclaimd.state.context import Context
+from reclaimd.state.files import write_atomically
+from reclaimd.state.ownership import check_home
 from reclaimd.text import short_path
 
 _PLACES = ("TMPDIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")

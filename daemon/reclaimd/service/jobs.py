@@ -8,13 +8,14 @@ from contextlib import contextmanager, suppress
 
 from reclaimd.errors import cause_of
 from reclaimd.host.disks import read_disks
-from reclaimd.planning.context import Context
-from reclaimd.reports.notifications import Message, UnsavedAttempts, deliver_queued, notify, queue_message
+from reclaimd.notify.queue import UnsavedAttempts, deliver_queued, notify, queue_message
+from reclaimd.reports.messages import Message
 from reclaimd.service import schedule, tasks
 from reclaimd.service.alerts import DiskMonitor
 from reclaimd.service.children import InProcess, TaskCancelled, TaskFailed
 from reclaimd.service.logs import make_log
 from reclaimd.service.record import RecordStore
+from reclaimd.state.context import Context
 
 
 class Jobs:

@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from reclaimd.planning.context import Context
+from reclaimd.state.context import Context
 from reclaimd.text import plain
 
 if TYPE_CHECKING:

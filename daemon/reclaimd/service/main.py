@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING
 from sdnotify import SystemdNotifier
 
 from reclaimd.errors import ReclaimdError
-from reclaimd.planning.context import Context
-from reclaimd.reports.notifications import notify, stopped_message
+from reclaimd.notify.queue import notify
+from reclaimd.reports.messages import stopped_message
 from reclaimd.service.children import InProcess
 from reclaimd.service.health import CannotContinue, InstalledCode, ServiceLock, own_command
 from reclaimd.service.jobs import Jobs
 from reclaimd.service.stores import locate_stores, owned_roots
+from reclaimd.state.context import Context
 
 if TYPE_CHECKING:
     from reclaimd.service.running import Service

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from reclaimd.errors import ReclaimdError, UsageError, cause_of
 from reclaimd.host.environment import Environment
-from reclaimd.planning.state import discard
+from reclaimd.state.files import discard
 from reclaimd.text import one_line
 
 # Longer than the service may take to finish an item and stop.

@@ -9,9 +9,9 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 from reclaimd.errors import HistoryLost
-from reclaimd.history.store import History, read_mark, write_mark
-from reclaimd.planning.state import State
 from reclaimd.settings import Settings
+from reclaimd.state.directory import State
+from reclaimd.state.history.store import History, read_mark, write_mark
 
 _MARK = "service"
 

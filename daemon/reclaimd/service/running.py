@@ -6,9 +6,8 @@ import time
 from functools import partial
 
 from reclaimd import __version__
+from reclaimd.commands.context import load_context
 from reclaimd.errors import ReclaimdError
-from reclaimd.history.plans import PlanState, plans_in
-from reclaimd.planning.context import Context, load_context
 from reclaimd.reclaim.inbox import waiting
 from reclaimd.service import tasks
 from reclaimd.service.children import Children
@@ -18,6 +17,8 @@ from reclaimd.service.record import fingerprint
 from reclaimd.service.stores import locate_stores, owned_roots
 from reclaimd.service.ticker import Ticker
 from reclaimd.service.watchers import Watchers
+from reclaimd.state.context import Context
+from reclaimd.state.history.plans import PlanState, plans_in
 from reclaimd.units import HOUR, MINUTE
 
 TICK_SECONDS = 30.0

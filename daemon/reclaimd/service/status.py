@@ -7,18 +7,18 @@ from contextlib import suppress
 from typing import Any
 
 from reclaimd import __version__
-from reclaimd.history.damage import ASIDE_INFIX
-from reclaimd.history.deliveries import failing_targets
-from reclaimd.history.plans import PlanState, plans_in
-from reclaimd.history.trends import read_trend
 from reclaimd.host.disks import Disk, floor_bytes, read_disks
 from reclaimd.host.mounts import read_mounts
-from reclaimd.planning.context import Context
-from reclaimd.planning.edits import inbox_ignores
-from reclaimd.planning.projects import locate_projects, may_visit
+from reclaimd.plans.edits import inbox_ignores
+from reclaimd.scan.projects import locate_projects, may_visit
 from reclaimd.service import schedule
 from reclaimd.service.record import Record, fingerprint, read_record
 from reclaimd.service.stores import Store, locate_stores, owned_roots
+from reclaimd.state.context import Context
+from reclaimd.state.history.damage import ASIDE_INFIX
+from reclaimd.state.history.deliveries import failing_targets
+from reclaimd.state.history.plans import PlanState, plans_in
+from reclaimd.state.history.trends import read_trend
 from reclaimd.text import short_path
 from reclaimd.units import HOUR, MINUTE, format_size, spell_age
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from reclaimd.errors import cause_of
 from reclaimd.model import Root
-from reclaimd.planning.context import Context
 from reclaimd.sources import NAMES, source_named
 from reclaimd.sources.base import Search
+from reclaimd.state.context import Context
 
 
 class Store(NamedTuple):

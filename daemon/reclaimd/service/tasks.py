@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from reclaimd.host.disks import Disk
 from reclaimd.host.signals import stop_requests
-from reclaimd.planning.context import Context
-from reclaimd.reports.notifications import Message, receipt_message, refusal_message
+from reclaimd.reports.messages import Message, receipt_message, refusal_message
+from reclaimd.state.context import Context
 from reclaimd.units import HOUR
 
 
@@ -24,9 +24,9 @@ class InboxResult(NamedTuple):
 
 def scan(context: Context) -> dict[str, Any]:
     """Scan every store and record the plan. Returns the figures for the log."""
-    from reclaimd.history.plans import Origin
-    from reclaimd.planning import scan as planning
-    from reclaimd.planning.recording import record
+    from reclaimd.plans.recording import record
+    from reclaimd.scan import scanning as planning
+    from reclaimd.state.history.plans import Origin
 
     done = planning.scan(context, planning.Request(origin=Origin.SERVICE))
     plan = record(context, done)
@@ -35,7 +35,7 @@ def scan(context: Context) -> dict[str, Any]:
 
 def digest(context: Context) -> None:
     """Make the weekly digest and send it."""
-    from reclaimd.reports.digest import send_digest
+    from reclaimd.commands.digest import send_digest
 
     send_digest(context)
 

@@ -26,7 +26,9 @@ NAMES = (
     "cargo",
     "archives",
 )
+# reclaimd's own archives are described beside their format.
+_ELSEWHERE = {"archives": "reclaimd.archives.source"}
 
 
 def source_named(name: str) -> "Source":
-    return cast("Source", import_module(f"{__name__}.{name}").SOURCE)
+    return cast("Source", import_module(_ELSEWHERE.get(name, f"{__name__}.{name}")).SOURCE)

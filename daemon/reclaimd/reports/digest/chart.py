@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from reclaimd.history.trends import Point
 from reclaimd.reports.terminal import label
+from reclaimd.state.history.trends import Point
 from reclaimd.units import DAY, HOUR, format_size
 
 # As many as the page has colours for. The harnesses beyond share the last.

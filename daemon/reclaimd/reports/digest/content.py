@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from heapq import nlargest
 from typing import NamedTuple
 
-from reclaimd.history.trends import Change, Point, Trend, read_trend
 from reclaimd.model import Note
-from reclaimd.planning.context import Context
-from reclaimd.planning.manifest import Manifest
-from reclaimd.planning.scan import Scan
-from reclaimd.planning.sweeps import sweep_warnings
+from reclaimd.plans.manifest import Manifest
 from reclaimd.reports.history import change_phrase, format_change
 from reclaimd.reports.terminal import label
+from reclaimd.scan.scanning import Scan
+from reclaimd.scan.sweeps import sweep_warnings
+from reclaimd.state.context import Context
+from reclaimd.state.history.trends import Change, Point, Trend, read_trend
 from reclaimd.text import count, one_line, plain, short_path
 from reclaimd.units import DAY, WEEK, format_age, format_date, format_size
 

@@ -1,0 +1,41 @@
+"""What `archive = true` means for each item: packed first, deleted as it is, or skipped."""
+
+from collections.abc import Sequence
+
+from reclaimd.model import Classification, Item, Judged, Kind, Shape, Verdict
+from reclaimd.plans.manifest import Manifest
+from reclaimd.plans.plan_file import Ballot, chosen_items
+from reclaimd.policy import needed_by
+from reclaimd.sources import source_named
+
+REBUILDABLE = frozenset({Kind.DATABASE, Kind.CACHE, Kind.CARGO_TARGET})
+
+
+def archive_veto(item: Item) -> Verdict | None:
+    """Why an item must stay when the user asked for archives: deleting it could not be undone."""
+    if item.kind is Kind.ARCHIVE:
+        return Verdict(Classification.PROTECTED, "it is an archive already")
+    if item.kind in REBUILDABLE or all(target.shape is not Shape.ROWS for target in item.targets):
+        return None
+    if not item.paths:
+        return Verdict(Classification.PROTECTED, "it exists only as database rows, which are not archived")
+    if not source_named(item.harness).rows_only_index:
+        return Verdict(Classification.PROTECTED, "part of it exists only as database rows, which are not archived")
+    return None
+
+
+def split_archivable(items: Sequence[Item]) -> tuple[list[Item], list[Judged]]:
+    """Those that go, and those that are skipped or that a skipped one needs."""
+    by_id = {item.id: item for item in items}
+    skipped = [Judged(item, veto) for item in items if (veto := archive_veto(item))]
+    for item, _verdict in skipped:
+        del by_id[item.id]
+    for item, _verdict in skipped:
+        skipped += [Judged(by_id.pop(key), needed_by(item)) for key in item.requirements if key in by_id]
+    return list(by_id.values()), skipped
+
+
+def going_items(manifest: Manifest, ballot: Ballot) -> list[Item]:
+    """What was chosen, less what is skipped because it cannot be archived."""
+    items = chosen_items(manifest, ballot)
+    return split_archivable(items)[0] if ballot.archive else items

@@ -1,0 +1,140 @@
+"""The archives on disk, and which of them a restore takes. Nothing here needs the history."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from reclaimd.archives.format import ARCHIVE_NAME, RESTORED_SUFFIX, Index, archive_directory, read_index
+from reclaimd.archives.source import HARNESS
+from reclaimd.errors import ReclaimdError, cause_of
+from reclaimd.host.environment import Environment
+from reclaimd.host.fingerprints import BLOCK_BYTES
+from reclaimd.host.presence import is_absent
+from reclaimd.host.reader import Reader
+from reclaimd.model import Item, Kind, Root, item_id
+from reclaimd.scan.discovery import rediscover
+from reclaimd.text import one_line, plain
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Shelved:
+    path: str
+    plan: str
+    item: str
+    size_bytes: int
+    created: float
+    index: Index | None = None
+    problem: str | None = None  # Why there is no index.
+
+    def is_restored(self, stores: "Stores") -> bool:
+        """It was put back, and has not gone again since."""
+        return (
+            self.index is not None
+            and os.path.exists(self.path + RESTORED_SUFFIX)
+            and (os.path.lexists(self.index.record) or stores.holds(self.index, self.item))
+        )
+
+    def answers_to(self, name: str) -> bool:
+        own_id = item_id(HARNESS, os.path.basename(self.path))
+        return name in (self.item, own_id) or (self.index is not None and name == self.index.session)
+
+
+class Stores:
+    """The stores that archives came from, each read once. A harness may move or compress a session that is back."""
+
+    def __init__(self, env: Environment) -> None:
+        self._env = env
+        self._items: dict[tuple[str, tuple[Root, ...]], dict[str, Item]] = {}
+
+    def find(self, index: Index, item: str) -> Item | None:
+        if (key := (index.harness, index.roots)) not in self._items:
+            self._items[key] = {each.id: each for each in rediscover(dict([key]), Reader(), self._env).items}
+        return self._items[key].get(item)
+
+    def holds(self, index: Index, item: str) -> bool:
+        found = self.find(index, item)
+        return found is not None and not found.orphan
+
+
+def read_shelf(env: Environment) -> list[Shelved]:
+    """Oldest first."""
+    directory, shelf = archive_directory(env), []
+    for match in filter(None, map(ARCHIVE_NAME.fullmatch, _list_archives(directory))):
+        path, index, problem = f"{directory}/{match[0]}", None, None
+        status = os.lstat(path)
+        try:
+            index = read_index(path)
+        except (OSError, ValueError) as error:
+            problem = cause_of(error)
+        shelf.append(
+            Shelved(
+                path=path,
+                plan=match["plan"],
+                item=match["item"],
+                size_bytes=status.st_blocks * BLOCK_BYTES,
+                created=index.created if index else status.st_mtime,
+                index=index,
+                problem=problem,
+            )
+        )
+    return sorted(shelf, key=lambda each: (each.created, each.path))
+
+
+def _list_archives(directory: str) -> list[str]:
+    try:
+        return [] if is_absent(directory) else os.listdir(directory)
+    except OSError as error:
+        cause = plain(f"{error.filename or directory}: {cause_of(error)}")
+        raise ReclaimdError(
+            f"the archives cannot be read: {cause}. Nothing was changed.",
+            remedy="Mount their disk, or repair the link or its permissions.",
+        ) from None
+
+
+def asked_for(shelf: Sequence[Shelved], item: str | None, plan: str | None, stores: Stores) -> list[Shelved]:
+    """Of an item that was archived more than once, the newest. A session comes with its subagents."""
+    within = [each for each in shelf if plan in (None, each.plan)]
+    named = {each.item: each for each in within if item is None or each.answers_to(item)}
+    if not named:
+        what = " in ".join(filter(None, (item and one_line(item, 60), plan and f"plan {one_line(plan, 40)}")))
+        raise ReclaimdError(
+            f"there is no archive of {what}. Nothing was changed.", remedy="`reclaimd restore` lists the archives."
+        )
+    subagents = defaultdict(list)
+    for each in _newest(within).values():
+        if each.index and each.index.kind is Kind.SUBAGENT and each.item not in named:
+            subagents[each.index.owner].append(each)
+    family = list(named.values())
+    for each in family:
+        family += subagents.pop(each.item, ())
+    return [each for each in family if not each.is_restored(stores)] or family
+
+
+def with_requirements(
+    asked: Sequence[Shelved], shelf: Sequence[Shelved], stores: Stores
+) -> tuple[list[Shelved], list[Index]]:
+    """Adds what they build on, and puts it first. Also returns those whose history is nowhere to be had."""
+    newest, taken, lacking = _newest(shelf), {each.item: each for each in asked}, []
+    order = list(asked)
+    for index in (each.index for each in order if each.index):
+        for needed in index.requirements:
+            if needed in taken or stores.holds(index, needed):
+                continue
+            if needed in newest:
+                taken[needed] = newest[needed]
+                order.append(newest[needed])
+            elif needed in index.needs:
+                lacking.append(index)
+    return order[::-1], lacking
+
+
+def archived_dependants(env: Environment) -> dict[str, Index]:
+    """By the id of an item that has no archive: an archived fork that could not resume without it."""
+    newest = _newest(read_shelf(env))
+    indexes = (each.index for each in newest.values() if each.index)
+    return {needed: index for index in indexes for needed in index.needs if needed not in newest}
+
+
+def _newest(shelf: Iterable[Shelved]) -> dict[str, Shelved]:
+    return {each.item: each for each in shelf}

@@ -1,0 +1,88 @@
+"""reclaimd's own archives. One may be the only copy, so they are offered only when asked for."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from reclaimd.archives.format import ARCHIVE_NAME, RESTORED_SUFFIX, Index, archive_directory, read_index
+from reclaimd.host.environment import Environment
+from reclaimd.host.reader import Reader
+from reclaimd.host.records import parse_time
+from reclaimd.model import CONVERSATIONS, Item, Kind, Root, Verdict, item_id, newest
+from reclaimd.sources.base import Findings, Lister, Search, Source, doubt, may_precede, present, root_at, unreadable
+from reclaimd.text import one_line
+
+HARNESS = "archives"
+
+
+def _locate(search: Search) -> Iterator[Root]:
+    yield from root_at("archives", archive_directory(search.env))
+
+
+def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findings:
+    lister = Lister(HARNESS, reader)
+    found = [
+        archive
+        for root in roots
+        for path in lister.matching(root.path, root.path, ARCHIVE_NAME.fullmatch, Kind.ARCHIVE)
+        for archive in _archive_at(root.path, path, reader)
+    ]
+    holding = defaultdict(list)
+    for item, index in found:
+        if index:
+            holding[index.item].append(item.id)
+    # Names start with their plan's date, so this is the earliest, which could need the most.
+    unread = min((item.path for item, index in found if index is None), key=os.path.basename, default=None)
+    items = [
+        replace(
+            item,
+            needs=tuple(key for needed in index.requirements for key in holding[needed]),
+            vetoes=_needed_by_unread(item, index, unread),
+        )
+        if index
+        else item
+        for item, index in found
+    ]
+    return Findings(items=items + lister.failures)
+
+
+def _needed_by_unread(item: Item, index: Index, unread: str | None) -> tuple[Verdict, ...]:
+    """An unreadable archive may be a fork's, which is of no use without that of its source.
+
+    A source goes only after its forks, so its archive is no older than their plan, unless it was restored since.
+    """
+    if unread is None or index.kind not in CONVERSATIONS:
+        return ()
+    planned, restored = parse_time(os.path.basename(unread).partition("-")[0]), len(item.targets) > 1
+    if restored or may_precede(planned, index.created):
+        return (doubt(f"{unread} cannot be read, and may need it; repair or move that"),)
+    return ()
+
+
+def _archive_at(root: str, path: str, reader: Reader) -> Iterator[tuple[Item, Index | None]]:
+    if (file := reader.file(root, path)) is None:
+        return
+    name, targets = path.rpartition("/")[2], present(reader.file(root, path + RESTORED_SUFFIX), file)
+    item = Item(
+        id=item_id(HARNESS, name),
+        harness=HARNESS,
+        kind=Kind.ARCHIVE,
+        title=name,
+        targets=targets,
+        last_activity=newest(targets),
+        note="it may be the only copy",
+    )
+    try:
+        index = read_index(path)
+    except (OSError, ValueError) as error:
+        yield replace(item, vetoes=(unreadable(path, error),)), None
+        return
+    # What was restored may have gone again, for instance in the harness's own sweep.
+    if len(targets) > 1 and os.path.lexists(index.record):
+        item = replace(item, note="it has been restored")
+    title = one_line(f"{index.harness} {index.kind}: {index.title}")
+    yield replace(item, title=title, project=index.project, last_activity=newest(targets, index.created)), index
+
+
+SOURCE = Source(label="Archives", kinds=frozenset({Kind.ARCHIVE}), locate=_locate, discover=_discover, on_request=True)

@@ -1,0 +1,1 @@
+"""What a command or a job does, where that takes several layers."""

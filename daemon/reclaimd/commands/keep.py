@@ -1,0 +1,85 @@
+"""Adds and removes pins, and says what a pin cannot protect from."""
+
+import os
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from reclaimd.commands.lookup import find_items, look
+from reclaimd.errors import ReclaimdError
+from reclaimd.model import Item, Judged, Kind, Pins, shown_id
+from reclaimd.policy import is_pinned
+from reclaimd.scan.grouping import grouped
+from reclaimd.state.context import Context
+from reclaimd.state.pins import PinFile, add_pins, read_pins, remove_pins
+from reclaimd.text import one_line, plain
+
+
+class Pinned(NamedTuple):
+    added: PinFile
+    covered: list[Item]  # What it protects today. A session's subagents and scratchpad stay with it, unlisted.
+
+
+def pin(context: Context, name: str) -> Pinned:
+    """`name` is an item or, failing that, a path."""
+    now = look(context)
+    found = [] if "/" in name else find_items(context, now, name)
+    if found:
+        pinned = Pinned(_pins_for(found), [item for item, _verdict in found])
+    else:
+        path = _full_path(context, name)
+        pinned = Pinned(added := PinFile(paths=[path]), _covered(now.judged, added.pins()))
+        # A project that is gone can be pinned for its sessions. A typing mistake must not pass for a pin.
+        if not name.strip() or not (pinned.covered or os.path.lexists(path)):
+            raise ReclaimdError(
+                f'"{one_line(name, 200)}" is neither an item nor a path that exists. Nothing was pinned.',
+                remedy="Take the id from a plan file or from `reclaimd show`.",
+            )
+    add_pins(context, pinned.added)
+    return pinned
+
+
+def unpin(context: Context, name: str) -> PinFile:
+    """Returns what was removed."""
+    before, real = read_pins(context), os.path.realpath(_full_path(context, name))
+    items = [key for key in before.items if key == name.strip().lower()]
+    paths = [path for path in before.paths if not items and name.strip() and os.path.realpath(path) == real]
+    if not (items or paths):
+        own = _pins_for(find_items(context, look(context), name))
+        items = [key for key in before.items if key in own.items]
+        paths = [path for path in before.paths if path in own.paths]
+    if not (items or paths):
+        raise ReclaimdError(
+            f'"{one_line(name, 200)}" is not pinned. Nothing was changed.',
+            remedy="`reclaimd keep --list` lists the pins.",
+        )
+    removed = PinFile(items, paths, before.titles)
+    remove_pins(context, removed)
+    return removed
+
+
+def _pins_for(found: Iterable[Judged]) -> PinFile:
+    """Worktrees and Cargo targets nest in other items, and only a path protects both the inner and the outer."""
+    file = PinFile()
+    for item, _verdict in found:
+        if item.kind in (Kind.WORKTREE, Kind.CARGO_TARGET):
+            file.paths.extend(item.paths or [item.path])
+        else:
+            file.items.append(shown_id(item))
+            file.titles[shown_id(item)] = _title(item)
+    return file
+
+
+def _covered(judged: Iterable[Judged], pins: Pins) -> list[Item]:
+    return [item for item, _verdict in grouped(each for each in judged if is_pinned(each.item, pins))]
+
+
+def _title(item: Item) -> str:
+    what = f"every {item.group.noun} in {item.group.directory}" if item.group else item.title
+    return plain(f"{item.harness} {item.kind}: {what}")
+
+
+def _full_path(context: Context, name: str) -> str:
+    """As typed, links and all: that is the form in which a harness may have recorded it."""
+    if name == "~" or name.startswith("~/"):
+        name = context.env.home + name[1:]
+    return os.path.normpath(os.path.join(context.env.directory or "/", name))

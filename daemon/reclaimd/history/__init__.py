@@ -1,1 +1,0 @@
-"""reclaimd's own SQLite database."""

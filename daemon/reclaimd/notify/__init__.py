@@ -1,0 +1,1 @@
+"""Sends notifications, and queues those that could not be delivered."""

@@ -1,1 +1,0 @@
-"""From stores to verdicts, manifests and plan files."""

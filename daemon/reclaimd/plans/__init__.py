@@ -1,0 +1,1 @@
+"""Manifests, plan files and their approval."""

@@ -1,0 +1,85 @@
+"""The JSON shape that scans, plans and receipts share. Its keys are public."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from reclaimd.host.environment import Environment
+from reclaimd.model import Caller, Classification, Judged, Shape
+from reclaimd.plans.manifest import Manifest
+from reclaimd.scan.projects import gone_projects
+from reclaimd.state.context import Context
+from reclaimd.units import DAY
+
+Document = dict[str, Any]
+
+FORMAT = 1
+_OLD_SECONDS = 30 * DAY
+
+
+def item_documents(shown: Iterable[Judged], now: float, env: Environment) -> list[Document]:
+    shown = list(shown)
+    gone = gone_projects((item for item, _verdict in shown), env)
+    documents = []
+    for item, verdict in shown:
+        age = now - item.last_activity
+        flags = {
+            "old": age > _OLD_SECONDS,
+            "today": age < DAY,
+            "project-gone": item.project in gone,
+            "orphan": item.orphan,
+        }
+        documents.append(
+            {
+                "id": item.id,
+                "category": item.kind.category,
+                "harness": item.harness,
+                "kind": item.kind,
+                "session": item.session,
+                "parent": item.parent,
+                "project": item.project,
+                "title": item.title,
+                "classification": verdict.classification,
+                "reason": verdict.reason,
+                "note": item.note,
+                "flags": [flag for flag, applies in flags.items() if applies],
+                "path": item.group.directory if item.group else item.path,
+                "paths": item.paths,
+                "directories": [{"path": each.path} for each in item.targets if each.shape is Shape.EMPTY_DIRECTORY],
+                "rows": [
+                    {"path": each.path, "count": each.entries} for each in item.targets if each.shape is Shape.ROWS
+                ],
+                "age_seconds": max(0, int(age)),
+                "bytes": item.size_bytes,
+            }
+        )
+    return documents
+
+
+def report_document(
+    context: Context,
+    *,
+    mode: str,
+    caller: Caller,
+    older_than_seconds: int | None,
+    plan: Manifest | None,
+    items: Sequence[Document],
+    errors: int,
+) -> Document:
+    candidates = [item for item in items if item["classification"] == Classification.CANDIDATE]
+    deleted = sum(item["classification"] == Classification.DELETED for item in items)
+    return {
+        "format": FORMAT,
+        "mode": mode,
+        "repo": next(iter(caller.repositories), None),
+        "older_than_seconds": older_than_seconds,
+        "plan": plan and {"id": plan.id, "file": context.state.plan_file(plan.id)},
+        "summary": {
+            "candidates": len(candidates),
+            "skipped": len(items) - len(candidates) - deleted,
+            "deleted": deleted,
+            "errors": errors,
+            "bytes": sum(item["bytes"] for item in items),
+            "candidate_bytes": sum(item["bytes"] for item in candidates),
+        },
+        "items": items,
+    }

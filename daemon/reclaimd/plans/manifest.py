@@ -1,0 +1,111 @@
+"""What a plan covers, exactly as the scan saw it. It is stored in the history and never changes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+from reclaimd.errors import PlanRefused, ReclaimdError
+from reclaimd.model import Caller, Item, Kind, Root
+from reclaimd.plans.lines import plan_lines
+from reclaimd.scan.discovery import Roots
+from reclaimd.scan.selection import Selection
+from reclaimd.settings import OlderThan
+from reclaimd.state.codec import COLUMNS, decode_item, encode_item
+from reclaimd.state.history import plans
+from reclaimd.state.history.plans import PlanState
+from reclaimd.state.history.store import History
+from reclaimd.text import one_line
+from reclaimd.units import format_date
+
+FORMAT = 1
+RESCAN = "Run `reclaimd scan` and review the new plan."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    id: str
+    created: float
+    expires: float
+    roots: Roots
+    selection: Selection
+    older_than_seconds: Mapping[Kind, int]
+    requested_age_seconds: int | None  # --older-than, if it was given.
+    caller: Caller
+    strict: bool
+    items: Sequence[Item]  # The candidates, each loose file on its own.
+
+    @cached_property
+    def lines(self) -> dict[str, list[Item]]:
+        return plan_lines(self.items)
+
+
+def plan_id(history: History, given: str | None) -> str:
+    """The plan that the user means: the one they name, or else the newest."""
+    if given is not None:
+        return one_line(given)
+    if newest := plans.newest_plan(history):
+        return newest.id
+    raise ReclaimdError("there is no plan yet.", remedy="`reclaimd scan` makes one if anything qualifies.")
+
+
+def open_manifest(history: History, plan: str, now: float) -> Manifest:
+    """The manifest of a plan that can still be applied."""
+    entry = plans.find_plan(history, plan)
+    if entry is None:
+        raise PlanRefused(f"plan {one_line(plan, 40)} is unknown", remedy=RESCAN)
+    if entry.state in (PlanState.APPLYING, PlanState.APPLIED):
+        raise PlanRefused(f"plan {plan} was already used", remedy=f"`reclaimd show {plan}` prints its receipt.")
+    if entry.state == PlanState.EXPIRED or now >= entry.expires:
+        raise PlanRefused(f"plan {plan} expired on {format_date(entry.expires)}", remedy=RESCAN)
+    if entry.state == PlanState.REPLACED:
+        raise PlanRefused(f"plan {plan} was replaced by the service's newer plans", remedy=RESCAN)
+    if entry.state == PlanState.DECLINED:
+        raise PlanRefused(f"plan {plan} is void, because it was declined", remedy="Ask for a new preview.")
+    try:
+        return decode(plans.stored_manifest(history, plan))
+    except (ValueError, TypeError):
+        raise PlanRefused(f"plan {plan} was made by a newer reclaimd", remedy=RESCAN) from None
+
+
+def encode(manifest: Manifest) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "id": manifest.id,
+        "created": manifest.created,
+        "expires": manifest.expires,
+        "roots": manifest.roots,
+        "selection": asdict(manifest.selection),
+        "older_than_seconds": manifest.older_than_seconds,
+        "requested_age_seconds": manifest.requested_age_seconds,
+        "caller": asdict(manifest.caller),
+        "strict": manifest.strict,
+        "columns": COLUMNS,
+        "items": list(map(encode_item, manifest.items)),
+    }
+
+
+def decode(stored: dict[str, Any]) -> Manifest:
+    selection, caller = stored["selection"], stored["caller"]
+    # A plan has no age for a kind that came after its release, but the second look judges items of every kind.
+    ages = {Kind(kind): seconds for kind, seconds in stored["older_than_seconds"].items()}
+    return Manifest(
+        id=stored["id"],
+        created=stored["created"],
+        expires=stored["expires"],
+        roots={name: [Root(*root) for root in roots] for name, roots in stored["roots"].items()},
+        selection=Selection(
+            harnesses=tuple(selection["harnesses"]),
+            kinds=tuple(map(Kind, selection["kinds"])),
+            project=selection["project"],
+        ),
+        older_than_seconds=OlderThan().by_kind() | ages,
+        requested_age_seconds=stored["requested_age_seconds"],
+        caller=Caller(
+            directory=caller["directory"],
+            repositories=tuple(caller["repositories"]),
+            sessions=tuple(caller["sessions"]),
+        ),
+        strict=stored["strict"],
+        items=[decode_item(row, stored["columns"]) for row in stored["items"]],
+    )

@@ -1,0 +1,179 @@
+"""The plan file. It is a ballot: it names items, never paths, so no edit can widen it."""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from reclaimd.errors import PlanRefused
+from reclaimd.model import CONVERSATIONS, Item, shown_id
+from reclaimd.plans.manifest import Manifest
+from reclaimd.scan.grouping import merge
+from reclaimd.settings.toml import parse_toml
+from reclaimd.state.context import Context
+from reclaimd.state.history.plans import Origin, find_plan
+from reclaimd.state.history.store import History
+from reclaimd.text import count, one_line, short_path
+from reclaimd.units import format_age, format_date, format_size
+
+FORMAT = 1
+MAX_FILE_BYTES = 64 * 1024 * 1024
+
+_RETRY = "Correct the file and move it to the inbox again."
+_FORM = "It must be saved as UTF-8, with true or false in lower case, and each id in straight quotes before a comma."
+_IDS_PER_LINE = 6
+_KEYS: dict[str, tuple[type, str]] = {
+    "format": (int, "the number 1"),
+    "plan": (str, "the plan's id in quotes"),
+    "approved": (bool, "true or false, without quotes"),
+    "archive": (bool, "true or false, without quotes"),
+    "delete": (list, "a list of item ids in quotes"),
+    "filtered": (list, "a list of item ids in quotes"),
+}
+_OPTIONAL = {"archive": False, "filtered": []}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Ballot:
+    plan: str
+    approved: bool = False
+    archive: bool = False
+    delete: tuple[str, ...]
+    # Lines that a filter or the picker passed over. Unlike a removed line, they do not keep a session's scratchpad.
+    filtered: tuple[str, ...] = ()
+
+
+def full_ballot(manifest: Manifest) -> Ballot:
+    """Every line, each harness's largest first."""
+    order = {name: rank for rank, name in enumerate(manifest.roots)}
+
+    def place(line: str) -> tuple[int, int]:
+        items = manifest.lines[line]
+        return order[items[0].harness], -sum(item.size_bytes for item in items)
+
+    return Ballot(plan=manifest.id, delete=tuple(sorted(manifest.lines, key=place)))
+
+
+def keeping_only(ballot: Ballot, lines: Container[str]) -> Ballot:
+    """The other lines are passed over, not removed."""
+    passed = (line for line in ballot.delete if line not in lines)
+    delete = tuple(line for line in ballot.delete if line in lines)
+    return replace(ballot, delete=delete, filtered=(*ballot.filtered, *passed))
+
+
+def chosen_items(manifest: Manifest, ballot: Ballot) -> list[Item]:
+    return [item for line in ballot.delete for item in manifest.lines[line]]
+
+
+def removed_lines(manifest: Manifest, ballot: Ballot) -> set[str]:
+    return manifest.lines.keys() - {*ballot.delete, *ballot.filtered}
+
+
+def struck_items(manifest: Manifest, ballot: Ballot) -> frozenset[str]:
+    return frozenset(item.id for line in removed_lines(manifest, ballot) for item in manifest.lines[line])
+
+
+def render_ballot(manifest: Manifest, ballot: Ballot, context: Context) -> str:
+    home, items = context.env.home, chosen_items(manifest, ballot)
+    size = format_size(sum(item.size_bytes for item in items))
+    total = f"{count(len({shown_id(item) for item in items}), 'item')}, {size}"
+    for_good = not ballot.archive and any(item.kind in CONVERSATIONS for item in items)
+    loss = " Deleted conversations cannot be recovered." if for_good else ""
+    edit = "This plan is all or nothing:" if manifest.strict else "Remove the lines of what you want to keep,"
+    lines = [
+        f"# {total}. Valid until {format_date(manifest.expires)}.{loss}",
+        f"# {edit} set approved = true, and move this file to",
+        f"#   {short_path(context.state.inbox, home)}/          Every path: reclaimd show {manifest.id}",
+        *_opening_lines(ballot),
+        *(f'  "{line}",  # {describe_line(manifest.lines[line], manifest.created, home)}' for line in ballot.delete),
+    ]
+    return "\n".join([*lines, "]\n"])
+
+
+def render_bare_ballot(ballot: Ballot) -> str:
+    """Render the ids without their descriptions. That takes a tenth of the room, which counts on a full disk."""
+    return "\n".join([*_opening_lines(ballot), *_id_lines(ballot.delete), "]\n"])
+
+
+def _opening_lines(ballot: Ballot) -> list[str]:
+    lines = [
+        f"format = {FORMAT}",
+        f'plan = "{ballot.plan}"',
+        f"approved = {str(ballot.approved).lower()}",
+        f"archive = {str(ballot.archive).lower()}",
+    ]
+    if ballot.filtered:
+        lines += ["# Passed over by a filter or the picker. These stay.", "filtered = ["]
+        lines += [*_id_lines(ballot.filtered), "]"]
+    # Last, so that a file cut short anywhere is malformed.
+    return [*lines, "delete = ["]
+
+
+def _id_lines(ids: Sequence[str]) -> list[str]:
+    rows = (ids[start : start + _IDS_PER_LINE] for start in range(0, len(ids), _IDS_PER_LINE))
+    return ["  " + " ".join(f'"{each}",' for each in row) for row in rows]
+
+
+def describe_line(items: Sequence[Item], now: float, home: str) -> str:
+    head = merge(items)
+    extra = f" (+{count(len(items) - 1, 'subagent')})" if len(items) > 1 and not head.group else ""
+    place = head.project or (head.group.directory if head.group else "")
+    size, age = format_size(sum(item.size_bytes for item in items)), format_age(now - head.last_activity)
+    note = f"  [{one_line(head.note, 200)}]" if head.note else ""
+    label, title = f"{head.harness} {head.kind}", one_line(head.title, 60) + extra
+    return f"{label:<19} {age:>5} {size:>7}  {title}  {short_path(place, home)[:300]}{note}".rstrip()
+
+
+def parse_ballot(content: bytes) -> Ballot:
+    try:
+        values: dict[str, Any] = _OPTIONAL | parse_toml(content, MAX_FILE_BYTES)
+    except ValueError as error:
+        raise PlanRefused(str(error), remedy=f"{_FORM} {_RETRY}") from None
+    if type(values.get("format")) is int and values["format"] != FORMAT:
+        raise PlanRefused(f"the file has format {values['format']}, not {FORMAT}", remedy="Upgrade reclaimd.")
+    for key in sorted(values.keys() - _KEYS.keys()):
+        raise PlanRefused(f"the key `{one_line(key, 40)}` is not one of {', '.join(_KEYS)}", remedy=_RETRY)
+    for key, (expected, wording) in _KEYS.items():
+        if key not in values:
+            raise PlanRefused(f"the file is cut short or incomplete: `{key}` is missing", remedy=_RETRY)
+        value = values[key]
+        if type(value) is not expected or (
+            isinstance(value, list) and not all(isinstance(each, str) for each in value)
+        ):
+            raise PlanRefused(f"`{key}` must be {wording}", remedy=_RETRY)
+    return Ballot(
+        plan=values["plan"].strip(),
+        approved=values["approved"],
+        archive=values["archive"],
+        delete=tuple(dict.fromkeys(values["delete"])),
+        filtered=tuple(values["filtered"]),
+    )
+
+
+def refuse_unseen(history: History, plan: str) -> None:
+    """For an approval that names no plan and asks nothing: the service may have scanned since the user did."""
+    if (entry := find_plan(history, plan)) and entry.origin != Origin.COMMAND:
+        raise PlanRefused(
+            f"the newest plan, {plan}, was made by the service, so you may not have seen it",
+            remedy="Name the plan that you mean: `reclaimd approve PLAN --yes`.",
+        )
+
+
+def check_lines(manifest: Manifest, ballot: Ballot) -> None:
+    for line in (*ballot.delete, *ballot.filtered):
+        if line not in manifest.lines:
+            cause = f'"{one_line(line, 60)}" is not a line of plan {manifest.id}, and a plan can only shrink'
+            raise PlanRefused(cause, remedy=_RETRY)
+
+
+def check_ballot(manifest: Manifest, ballot: Ballot) -> None:
+    """Refuse the whole file unless it approves some of its manifest, and nothing else."""
+    if not ballot.approved:
+        raise PlanRefused(
+            f"plan {manifest.id} is not approved", remedy="Set approved = true and move it to the inbox again."
+        )
+    check_lines(manifest, ballot)
+    if not ballot.delete:
+        raise PlanRefused("the file lists nothing to delete", remedy="The plan can still be used.")
+    if manifest.strict and len(ballot.delete) < len(manifest.lines):
+        cause = f"lines were removed from plan {manifest.id}, which is all or nothing"
+        raise PlanRefused(cause, remedy="Pin what you want to keep with `reclaimd keep`, and ask for a new preview.")

@@ -1,0 +1,94 @@
+"""Checks and removes a session's rows in another program's database."""
+
+import errno
+import os
+import sqlite3
+import stat
+import time
+from collections.abc import Container, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+
+from reclaimd.host.database import Patience, connect, free_page_bytes, probe
+from reclaimd.host.walk import open_parent
+from reclaimd.model import Item, RowDeletion, Target
+from reclaimd.reclaim.targets.files import Changed
+from reclaimd.reclaim.targets.unknown_tables import UnknownTables
+
+# A waiting writer only polls, every 0.1 s at the slowest, so back-to-back transactions could starve the harness.
+_TURN_SECONDS, _PAUSE_SECONDS = 0.5, 0.12
+
+
+def open_database(target: Target, mounts: Container[str], *, wait: bool = True) -> sqlite3.Connection:
+    with open_parent(target.root, target.path, mounts) as (parent, name):
+        if not stat.S_ISREG(os.lstat(name, dir_fd=parent).st_mode):
+            raise OSError(errno.ELOOP, "it is not a regular file", target.path)
+    connection = connect(target.path, "rw", wait=wait)
+    connection.execute("PRAGMA foreign_keys = ON")
+    # Some builds zero every freed page, which writes as much to the WAL as was deleted, under the write lock.
+    connection.execute("PRAGMA secure_delete = FAST")
+    return connection
+
+
+class Databases(ExitStack):
+    """Connections that last for one apply. Between items they hold no transaction."""
+
+    def __init__(self, items: Iterable[Item]) -> None:
+        super().__init__()
+        self._names = {name for item in items for each in item.targets if each.rows for name in each.rows.names}
+        self._open: dict[tuple[str, int], tuple[sqlite3.Connection, UnknownTables]] = {}
+        self._patience = Patience()
+        self._locked_seconds = 0.0
+
+    def verify(self, target: Target, mounts: Container[str]) -> None:
+        """Finds out, before an item's files go, what would make `remove` roll back."""
+        rows = _deletion(target)
+        with self._using(target, mounts) as (connection, unknown_tables):
+            if probe(connection, rows.probes) != target.fingerprint:
+                raise Changed(f"its rows in {target.path}")
+            unknown_tables.check_before(rows)
+
+    def remove(self, target: Target, mounts: Container[str]) -> int:
+        """One short transaction, rechecked inside. Returns the bytes that it left free inside the file."""
+        rows = _deletion(target)
+        if self._locked_seconds > _TURN_SECONDS:
+            time.sleep(_PAUSE_SECONDS)
+            self._locked_seconds = 0.0
+        with self._using(target, mounts) as (connection, unknown_tables), connection:
+            connection.execute("BEGIN IMMEDIATE")
+            started = time.monotonic()
+            if probe(connection, rows.probes) != target.fingerprint:
+                raise Changed(f"its rows in {target.path}")
+            before = free_page_bytes(connection)
+            for statement in rows.deletes:
+                connection.execute(*statement)
+            unknown_tables.check_after(rows)
+            freed = max(0, free_page_bytes(connection) - before)
+        self._locked_seconds += time.monotonic() - started
+        return freed
+
+    def close(self) -> None:
+        self._open.clear()
+        super().close()
+
+    @contextmanager
+    def _using(self, target: Target, mounts: Container[str]) -> Iterator[tuple[sqlite3.Connection, UnknownTables]]:
+        """Once a wait for the database has run out, fail at once while it stays locked, before any file goes."""
+        with self._patience.attempt(target.path) as wait:
+            if not wait:
+                with closing(open_database(target, mounts, wait=False)) as trial:
+                    trial.executescript("BEGIN EXCLUSIVE; ROLLBACK")
+            yield self._connect(target, mounts)
+
+    def _connect(self, target: Target, mounts: Container[str]) -> tuple[sqlite3.Connection, UnknownTables]:
+        # By inode too: a connection to a file that has been replaced would delete from the wrong one.
+        key = (target.path, os.lstat(target.path).st_ino)
+        if key not in self._open:
+            connection = self.enter_context(closing(open_database(target, mounts)))
+            self._open[key] = connection, UnknownTables(connection, self._names)
+        return self._open[key]
+
+
+def _deletion(target: Target) -> RowDeletion:
+    if target.rows is None:
+        raise Changed(f"its rows in {target.path}")
+    return target.rows

@@ -1,0 +1,1 @@
+"""Finds what is on disk, and judges it."""

@@ -1,0 +1,95 @@
+"""Asks the sources what is on disk. A scan and an apply both look through here."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from reclaimd.host.environment import Environment
+from reclaimd.host.mounts import resolve
+from reclaimd.host.reader import Reader
+from reclaimd.model import Item, Kind, Root
+from reclaimd.scan.nesting import settle_nesting
+from reclaimd.scan.projects import locate_projects, named_projects, with_real_projects
+from reclaimd.sources import NAMES, source_named
+from reclaimd.sources.base import Findings, Search, doubt, root_at, strange, unreadable
+from reclaimd.state.context import Context
+
+Roots = Mapping[str, Sequence[Root]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Discovery:
+    roots: Roots  # By harness. One that is not installed has no entry.
+    findings: Mapping[str, Findings]
+    reader: Reader
+
+    @cached_property
+    def items(self) -> list[Item]:
+        items = [item for findings in self.findings.values() for item in findings.items]
+        uses = Counter(item.id for item in items)
+        if len(uses) == len(items):
+            return items
+        clash = doubt("another item has the same id")
+        return [replace(item, vetoes=(*item.vetoes, clash)) if uses[item.id] > 1 else item for item in items]
+
+
+def discover(
+    context: Context, names: Iterable[str], reader: Reader, projects: Iterable[str] = (), crates: Iterable[str] = ()
+) -> Discovery:
+    """Locate the named sources' roots and look under them, and into `projects` besides the known ones.
+
+    `crates` are further projects, in which only Cargo targets are looked for.
+    """
+    wanted = {name for name in names if context.settings.harness(name).enabled}
+    stores = {name for name in NAMES if not source_named(name).per_project}
+    roots: dict[str, Sequence[Root]] = {}
+    findings: dict[str, Findings] = {}
+
+    def look(name: str, projects: Sequence[str] = ()) -> None:
+        search = Search(env=context.env, configured=context.settings.harness(name).roots, projects=projects)
+        try:
+            located = tuple(dict.fromkeys(source_named(name).locate(search)))
+        except Exception as error:
+            roots[name], findings[name] = (), _failed(name, context.env.home, error)
+            return
+        if located:
+            roots[name], findings[name] = located, _look_under(name, located, reader, context.env)
+
+    for name in NAMES:
+        # Sessions name the projects, so every store is read when projects are wanted.
+        names_projects = (
+            wanted - stores and context.settings.harness(name).enabled and not source_named(name).on_request
+        )
+        if name in stores and (name in wanted or names_projects):
+            look(name)
+    if wanted - stores:
+        named = named_projects((item for each in findings.values() for item in each.items), context.env)
+        paths = locate_projects({*projects, *context.settings.projects, *named}, reader.mounts).real.values()
+        known = sorted({root.path for path in paths for root in root_at("project", path)})
+        for name in NAMES:
+            if name in wanted - stores:
+                look(name, sorted({*known, *crates}) if Kind.CARGO_TARGET in source_named(name).kinds else known)
+    return Discovery(roots=roots, findings=settle_nesting(findings), reader=reader)
+
+
+def rediscover(roots: Roots, reader: Reader, env: Environment) -> Discovery:
+    """Look again under a manifest's roots, wherever this process's own variables point."""
+    findings = {name: _look_under(name, each, reader, env) for name, each in roots.items() if name in NAMES}
+    return Discovery(roots=roots, findings=settle_nesting(findings), reader=reader)
+
+
+def _look_under(name: str, roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
+    try:
+        for root in roots:
+            resolve(root.path, reader.mounts)  # A plan's root may have stopped answering.
+        findings = source_named(name).discover(roots, reader, env)
+    except Exception as error:  # Whatever one store holds, the others are still scanned.
+        return _failed(name, roots[0].path, error)
+    return with_real_projects(findings, env, reader.mounts)
+
+
+def _failed(name: str, path: str, error: Exception) -> Findings:
+    place = error.filename if isinstance(error, OSError) and isinstance(error.filename, str) else path
+    kind = next(kind for kind in Kind if kind in source_named(name).kinds)
+    return Findings(items=[strange(name, kind, path, place, unreadable(place, error))])

@@ -1,0 +1,39 @@
+"""How judged items are presented: loose files as one item, and a session with its subagents as one line."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from reclaimd.model import Classification, Item, Judged, shown_id
+from reclaimd.text import count
+
+
+def merge(members: Sequence[Item], classification: Classification = Classification.CANDIDATE) -> Item:
+    """One item for the loose files of a group. Any other item stands for itself."""
+    first = members[0]
+    if first.group is None:
+        return first
+    projects = {member.project for member in members}
+    return replace(
+        first,
+        id=shown_id(first, classification),
+        title=count(len(members), first.group.noun),
+        targets=tuple(target for member in members for target in member.targets),
+        last_activity=max(member.last_activity for member in members),
+        session=None,
+        project=first.project if len(projects) == 1 else None,
+        orphan=all(member.orphan for member in members),
+    )
+
+
+def grouped(judged: Iterable[Judged]) -> list[Judged]:
+    groups: defaultdict[object, list[Judged]] = defaultdict(list)
+    for index, each in enumerate(judged):
+        item = each.item
+        groups[(item.harness, item.kind, item.group, each.verdict.classification) if item.group else index].append(each)
+    shown = []
+    for members in groups.values():
+        # A failed read must stay counted; otherwise the youngest speaks for all, as it gives the age.
+        verdict = max(members, key=lambda each: (each.verdict.failed_read, each.item.last_activity)).verdict
+        shown.append(Judged(merge([each.item for each in members], verdict.classification), verdict))
+    return shown

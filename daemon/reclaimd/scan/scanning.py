@@ -1,0 +1,123 @@
+"""A dry run: look, then judge. Nothing here writes."""
+
+import sqlite3
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from reclaimd import __version__, policy
+from reclaimd.host.reader import Reader
+from reclaimd.model import FLOOR_SECONDS, Caller, Item, Judged, Kind, Note
+from reclaimd.scan.accounting import Account, layout_warnings, take_accounts
+from reclaimd.scan.discovery import Discovery, discover
+from reclaimd.scan.grouping import grouped
+from reclaimd.scan.liveness import Usage
+from reclaimd.scan.selection import Selection, selects, wanted_sources
+from reclaimd.scan.sweeps import sweep_warnings
+from reclaimd.state.context import Context
+from reclaimd.state.history.plans import Origin, disturbances
+from reclaimd.state.history.store import read_mark
+from reclaimd.state.pins import load_pins, share_earlier_pins
+from reclaimd.state.reserve import Step
+
+READINGS_MARK = "readings"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Request:
+    origin: Origin = Origin.COMMAND
+    selection: Selection = field(default_factory=Selection)
+    older_than_seconds: int | None = None  # For every kind, instead of the settings.
+    caller: Caller = field(default_factory=Caller)
+    crates: tuple[str, ...] = ()  # Cargo projects to look in, besides the known projects.
+    strict: bool = False
+    label: str | None = None  # Lets a later command find this scan again.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scan:
+    at: float
+    request: Request
+    discovery: Discovery
+    harnesses: Sequence[str]  # Those that were asked for and found.
+    older_than_seconds: Mapping[Kind, int]
+    judged: Sequence[Judged]  # What the selection takes, each loose file on its own.
+    whole: bool  # No filter narrowed it.
+
+    @cached_property
+    def shown(self) -> list[Judged]:
+        return grouped(self.judged)
+
+    @cached_property
+    def candidates(self) -> list[Item]:
+        return [item for item, verdict in self.judged if verdict.is_candidate]
+
+    @cached_property
+    def accounts(self) -> dict[str, Account]:
+        """By harness. A filter by kind or project says nothing about the rest of a store."""
+        selection = self.request.selection
+        return {} if selection.kinds or selection.project else take_accounts(self.discovery, self.harnesses)
+
+    @cached_property
+    def other(self) -> dict[str, int]:
+        return {name: account.other_bytes for name, account in self.accounts.items()}
+
+    @cached_property
+    def notes(self) -> list[Note]:
+        found = [Note(name, text) for name in self.harnesses for text in self.discovery.findings[name].notes]
+        found += layout_warnings(self.discovery, self.accounts)
+        return found + sweep_warnings((item for item, _verdict in self.judged), self.at)
+
+    @property
+    def below_floor(self) -> bool:
+        kinds = self.request.selection.kinds or self.older_than_seconds
+        return any(self.older_than_seconds.get(kind, FLOOR_SECONDS) < FLOOR_SECONDS for kind in kinds)
+
+
+def scan(context: Context, request: Request, on_measure: Callable[[], None] = lambda: None) -> Scan:
+    return assess(context, survey(context, request, on_measure), request)
+
+
+def survey(context: Context, request: Request, on_measure: Callable[[], None] = lambda: None) -> Discovery:
+    reader = Reader(on_measure=on_measure)
+    projects = (*request.caller.repositories, *filter(None, [request.selection.project]))
+    with context.state.room(Step.LOOK):
+        # A first run on a full disk has no history, and can still report.
+        with suppress(OSError, sqlite3.Error), context.state.history() as history:
+            # Another release may read other facts from the same file.
+            reader.earlier = (read_mark(history, READINGS_MARK) or {}).get(__version__, {})
+            reader.disturbed = disturbances(history)
+        return discover(context, wanted_sources(request.selection), reader, projects, request.crates)
+
+
+def assess(
+    context: Context, discovery: Discovery, request: Request, wanted: Callable[[Item], bool] | None = None
+) -> Scan:
+    """Judge what was found. `wanted` is a further filter; like any, it keeps what the items it leaves out need."""
+    share_earlier_pins(context)
+    older_than = context.settings.older_than.by_kind()
+    if request.older_than_seconds is not None:
+        older_than = dict.fromkeys(older_than, request.older_than_seconds)
+    rules = policy.Rules(
+        older_than_seconds=older_than, caller=request.caller, keep=context.keep_rules(), pins=load_pins(context)
+    )
+    harnesses = [name for name in wanted_sources(request.selection) if name in discovery.roots]
+    items, now = discovery.items, context.env.now()
+    taken = [
+        item
+        for item in items
+        if item.harness in harnesses and selects(request.selection, item) and (wanted is None or wanted(item))
+    ]
+    live = Usage(discovery.findings, context.env.processes()).vetoes(items)
+    staying = {item.id for item in items} - {item.id for item in taken}
+    verdicts = policy.judge(items, rules, now=now, live=live, staying=staying)
+    return Scan(
+        at=now,
+        request=request,
+        discovery=discovery,
+        harnesses=harnesses,
+        older_than_seconds=older_than,
+        judged=[Judged(item, verdicts[item.id]) for item in taken],
+        whole=request.selection == Selection() and wanted is None,
+    )

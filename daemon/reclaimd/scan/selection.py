@@ -1,0 +1,35 @@
+"""The filters of a scan or an approval."""
+
+from dataclasses import dataclass
+
+from reclaimd.model import Item, Kind, is_within
+from reclaimd.sources import NAMES, source_named
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Selection:
+    """The filters of a scan. An empty one takes everything."""
+
+    harnesses: tuple[str, ...] = ()
+    kinds: tuple[Kind, ...] = ()
+    project: str | None = None
+
+
+def wanted_sources(selection: Selection) -> list[str]:
+    def is_wanted(name: str) -> bool:
+        if selection.harnesses and name not in selection.harnesses:
+            return False
+        source = source_named(name)
+        if selection.kinds:
+            return not source.kinds.isdisjoint(selection.kinds)
+        return bool(selection.harnesses) or not source.on_request
+
+    return list(filter(is_wanted, NAMES))
+
+
+def selects(selection: Selection, item: Item) -> bool:
+    return (
+        (not selection.harnesses or item.harness in selection.harnesses)
+        and (not selection.kinds or item.kind in selection.kinds)
+        and (selection.project is None or (item.project is not None and is_within(item.project, selection.project)))
+    )

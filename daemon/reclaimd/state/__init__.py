@@ -1,0 +1,1 @@
+"""reclaimd's own files: the state directory, the history, the item index, pins and the reserve."""

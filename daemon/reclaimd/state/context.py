@@ -1,0 +1,70 @@
+"""The environment, the settings and the state directory: what every piece of work starts from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from reclaimd.errors import UsageError, cause_of
+from reclaimd.host.environment import Environment
+from reclaimd.host.mounts import with_real_paths
+from reclaimd.host.presence import is_absent
+from reclaimd.settings import Keep, Settings
+from reclaimd.settings.loading import load_settings
+from reclaimd.state.directory import State
+from reclaimd.state.ownership import check_home, check_root_stays_out, check_unused
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Context:
+    env: Environment
+    settings: Settings
+    config: str | None  # As given with --config.
+    state: State
+    harnesses: Sequence[str]  # The names that the settings may use.
+
+    @property
+    def config_file(self) -> str:
+        return self.config or default_config_file(self.env)
+
+    @property
+    def data_directory(self) -> str:
+        """Pins and archives are the user's data, so they outlive the state directory."""
+        return f"{self.env.data_home}/reclaimd"
+
+    def reloaded(self) -> "Context":
+        """With the settings as they are now. The state directory stays: locks are held in it."""
+        return replace(read_context(self.env, self.config, self.harnesses), state=self.state)
+
+    def keep_rules(self) -> Keep:
+        keep = self.settings.keep
+        return keep.model_copy(update={"projects": with_real_paths(keep.projects)})
+
+
+def default_config_file(env: Environment) -> str:
+    return f"{env.config_home}/reclaimd/config.toml"
+
+
+def read_context(env: Environment, config: str | None, harnesses: Sequence[str]) -> Context:
+    """Read the settings, and refuse a place that is someone else's. Nothing is written."""
+    check_home(env)
+    config = config and env.resolve(config)
+    settings = load_settings(
+        config or _existing_config(env), home=env.home, variables=env.variables, harnesses=harnesses
+    )
+    state = State(settings.state_dir or f"{env.state_home}/reclaimd")
+    context = Context(env=env, settings=settings, config=config, state=state, harnesses=harnesses)
+    for directory in (state.directory, context.data_directory):
+        check_root_stays_out(directory, env)
+    if state.directory != f"{env.state_home}/reclaimd":
+        check_unused(state.directory)
+    return context
+
+
+def _existing_config(env: Environment) -> str | None:
+    """Return the default settings file, unless there is none. One that cannot be reached may say what to keep."""
+    try:
+        return None if is_absent(file := default_config_file(env)) else file
+    except OSError as error:
+        raise UsageError(
+            f"cannot read the settings in {error.filename}: {cause_of(error)}. Nothing was changed.",
+            remedy="Mend the link if it is one, or check the owner and permissions.",
+        ) from None

@@ -1,0 +1,35 @@
+"""Writes, removes and locks reclaimd's own files."""
+
+import contextlib
+import fcntl
+import os
+import tempfile
+
+
+def try_flock(fd: int) -> bool:
+    try:
+        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def write_atomically(path: str, text: str) -> None:
+    """Mode 600, and whole or absent even after a crash. The inbox passes over the dot name meanwhile."""
+    directory, name = os.path.split(path)
+    fd, temporary = tempfile.mkstemp(dir=directory, prefix=f".{name[:100]}.")
+    try:
+        with open(fd, "w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(fd)
+        os.replace(temporary, path)
+    except BaseException:
+        discard(temporary)
+        raise
+
+
+def discard(path: str) -> None:
+    """Remove one of reclaimd's own files."""
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(path)

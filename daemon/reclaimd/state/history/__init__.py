@@ -1,0 +1,1 @@
+"""The SQLite database of scans, plans and receipts."""

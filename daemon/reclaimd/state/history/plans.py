@@ -1,0 +1,119 @@
+"""Manifests, the intent to apply one, and receipts."""
+
+import os
+from collections.abc import Iterator, Mapping
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from reclaimd.host.reader import Disturbance
+from reclaimd.state.history.store import History, pack, unpack
+from reclaimd.units import DAY
+
+# Of the plans that it makes unasked, the service keeps this many.
+SERVICE_PLANS_KEPT = 4
+_REPLACED_KEPT_SECONDS = 30 * DAY
+
+
+class Origin(StrEnum):
+    COMMAND = "command"
+    SERVICE = "service"
+    DIGEST = "digest"
+
+
+class PlanState(StrEnum):
+    OPEN = "open"
+    APPLYING = "applying"
+    APPLIED = "applied"
+    EXPIRED = "expired"
+    REPLACED = "replaced"
+    DECLINED = "declined"
+
+
+class PlanEntry(NamedTuple):
+    id: str
+    created: float
+    expires: float
+    origin: str
+    state: str
+    items: int
+    size_bytes: int
+    intent: str | None = None
+
+
+_SELECT = "SELECT id, created, expires, origin, state, items, bytes, intent FROM plans"
+
+
+def add_plan(history: History, entry: PlanEntry, manifest: object) -> None:
+    history.execute("INSERT INTO plans VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*entry, pack(manifest)))
+
+
+def find_plan(history: History, plan: str) -> PlanEntry | None:
+    row = history.execute(f"{_SELECT} WHERE id = ?", (plan,)).fetchone() if plan.isascii() else None
+    return PlanEntry(*row) if row else None
+
+
+def newest_plan(history: History) -> PlanEntry | None:
+    row = history.execute(f"{_SELECT} ORDER BY rowid DESC LIMIT 1").fetchone()
+    return PlanEntry(*row) if row else None
+
+
+def plans_in(history: History, state: PlanState) -> list[PlanEntry]:
+    """Newest first."""
+    return [PlanEntry(*row) for row in history.execute(f"{_SELECT} WHERE state = ? ORDER BY rowid DESC", (state,))]
+
+
+def stored_manifest(history: History, plan: str) -> Any:
+    (packed,) = history.execute("SELECT manifest FROM plans WHERE id = ?", (plan,)).fetchone()
+    return packed and unpack(packed)
+
+
+def close_plan(history: History, plan: str, state: PlanState) -> None:
+    history.execute("UPDATE plans SET state = ?, manifest = NULL WHERE id = ? AND state = 'open'", (state, plan))
+
+
+def retire_plans(history: History, now: float) -> list[str]:
+    """Close what has expired, and the service's older plans. Returns their ids."""
+    plans = plans_in(history, PlanState.OPEN)
+    unasked = [plan for plan in plans if plan.origin == Origin.SERVICE]
+    retired = {plan.id: PlanState.REPLACED for plan in unasked[SERVICE_PLANS_KEPT:]}
+    retired |= {plan.id: PlanState.EXPIRED for plan in plans if plan.expires <= now}
+    for plan, state in retired.items():
+        close_plan(history, plan, state)
+    # There can be one for every ten minutes. After a month, "unknown" is as good an answer as "replaced".
+    history.execute("DELETE FROM plans WHERE state = 'replaced' AND expires < ?", (now - _REPLACED_KEPT_SECONDS,))
+    return list(retired)
+
+
+def record_intent(history: History, plan: str, ballot: str) -> bool:
+    """Use the plan up. False if it was no longer open."""
+    sql = "UPDATE plans SET state = 'applying', intent = ? WHERE id = ? AND state = 'open'"
+    return history.execute(sql, (ballot, plan)).rowcount == 1
+
+
+def add_receipt(history: History, plan: str, at: float, receipt: object, freed: Mapping[str, int]) -> None:
+    if find_plan(history, plan) is None:
+        return  # The history that held the plan was set aside meanwhile. The receipt's file remains.
+    history.execute("INSERT INTO receipts VALUES (?, ?, ?)", (plan, at, pack(receipt)))
+    history.executemany("INSERT INTO freed VALUES (?, ?, ?)", ((plan, *each) for each in freed.items()))
+    history.execute("UPDATE plans SET state = 'applied', intent = NULL, manifest = NULL WHERE id = ?", (plan,))
+
+
+def find_receipt(history: History, plan: str) -> Any:
+    row = history.execute("SELECT body FROM receipts WHERE plan = ?", (plan,)).fetchone()
+    return unpack(row[0]) if row else None
+
+
+def applied_before(history: History, at: float) -> set[str]:
+    return {plan for (plan,) in history.execute("SELECT plan FROM receipts WHERE at < ?", (at,))}
+
+
+def receipts_since(history: History, at: float) -> Iterator[Any]:
+    return (unpack(body) for (body,) in history.execute("SELECT body FROM receipts WHERE at >= ?", (at,)))
+
+
+def add_disturbance(history: History, path: str, disturbance: Disturbance) -> None:
+    history.execute("INSERT OR REPLACE INTO disturbed VALUES (?, ?, ?)", (os.fsencode(path), *disturbance))
+
+
+def disturbances(history: History) -> dict[str, Disturbance]:
+    return {os.fsdecode(path): Disturbance(*times) for path, *times in history.execute("SELECT * FROM disturbed")}

@@ -1,0 +1,68 @@
+import json
+import shutil
+import sqlite3
+import zlib
+from contextlib import closing
+from dataclasses import MISSING, fields
+
+from reclaimd.model import Classification, Group, Item, Kind, Lock, Shape, Target, Verdict
+from reclaimd.state.codec import decode_item, encode_item
+
+
+def rewrite_manifest(world, change):
+    with closing(sqlite3.connect(world.state / "history.db")) as db, db:
+        stored = json.loads(zlib.decompress(db.execute("SELECT manifest FROM plans").fetchone()[0]))
+        change(stored)
+        db.execute("UPDATE plans SET manifest = ?", (zlib.compress(json.dumps(stored).encode()),))
+
+
+def test_every_field_of_an_item_is_stored():
+    target = Target("/r", "/r/\udcff", Shape.TREE, "print", 1, 2.5, 3, (2**63,), "problem", ("/r/checkout",))
+    needed = {"id": "a", "harness": "h", "kind": Kind.LOG, "title": "t", "targets": (target,), "last_activity": 1.5}
+    texts = ("session", "parent", "project", "prompt", "note", "owner", "real_project", "project_hint")
+    item = Item(
+        **needed,
+        **{name: name for name in texts},
+        **dict.fromkeys(("orphan", "in_project", "named"), True),
+        group=Group("/r", "log"),
+        needs=("b",),
+        vetoes=(Verdict(Classification.DIRTY, "why", True),),
+        inner=(Item(**needed),),
+        locks=(Lock("/r", "/r/lock", "guard"),),
+        swept_at=9.0,
+    )
+    assert all(each.default is MISSING or getattr(item, each.name) != each.default for each in fields(Item))
+
+    assert repr(decode_item(json.loads(json.dumps(encode_item(item))))) == repr(item)
+
+
+def test_an_orphan_scratchpad_that_the_scan_offered_is_approved_despite_another_kept_project(world, claude):
+    orphan, kept = claude.session(scratchpad=True), claude.session(project="work/kept", scratchpad=True)
+    for session in (orphan, kept):
+        session.transcript.unlink()
+        shutil.rmtree(session.folder)
+    world.configure('[keep]\nprojects = ["~/work/kept"]')
+
+    run = world.run("approve", world.scan().plan_id, "--yes")
+
+    assert run.code == 0, run.err
+    assert (orphan.scratchpad.exists(), kept.scratchpad.exists()) == (False, True)
+
+
+def test_a_plan_from_before_a_kind_existed_is_applied(world, claude):
+    session, log = claude.session(), claude.debug_log()
+    scan = world.scan("--kind", "transcript")
+    rewrite_manifest(world, lambda stored: stored["older_than_seconds"].pop("log"))
+
+    assert world.apply(scan)["result"] == "complete"
+    assert (session.transcript.exists(), log.exists()) == (False, True)
+
+
+def test_a_plan_with_a_kind_from_a_newer_release_is_refused_unused(world, claude):
+    session, scan = claude.session(), world.scan()
+    rewrite_manifest(world, lambda stored: stored["older_than_seconds"].update(hologram=1))
+
+    run = world.run("approve", scan.plan_id, "--yes")
+
+    assert "made by a newer reclaimd. Nothing was deleted" in run.err
+    assert session.transcript.exists()
