@@ -138,9 +138,9 @@ def test_our_own_plan_file_keeps_to_the_line_limit_however_much_a_filter_passes_
     plan = world.scan().plan_id
     with world.context.state.history() as history:
         manifest = open_manifest(history, plan, world.now)
-    narrowed = replace(ballot.full_ballot(manifest), filtered=tuple(f"{number:012x}" for number in range(10_000)))
+    narrowed = replace(ballot.whole_plan(manifest), filtered=tuple(f"{number:012x}" for number in range(10_000)))
 
-    assert ballot.parse_ballot(ballot.render_ballot(manifest, narrowed, world.context).encode()) == narrowed
+    assert ballot.parse_plan_file(ballot.render_plan_file(manifest, narrowed, world.context).encode()) == narrowed
 
 
 @pytest.mark.parametrize(

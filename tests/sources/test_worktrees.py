@@ -479,8 +479,8 @@ def test_linked_root_is_not_followed(world, repos):
 
 @pytest.mark.parametrize("name", ["notes/todo.txt", ".git", ".git/junk"])
 def test_what_is_no_checkout_is_ambiguous(world, repos, name):
-    world.write(repos.root / "strange" / name)
-    stays(repos, repos.root / "strange", "ambiguous")
+    world.write(repos.root / "unrecognised" / name)
+    stays(repos, repos.root / "unrecognised", "ambiguous")
 
 
 @pytest.mark.parametrize("version", ["2", "4"])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from reclaimd.model import Classification, Item, Judged, Kind, Shape, Verdict
 from reclaimd.plans.manifest import Manifest
-from reclaimd.plans.plan_file import Ballot, chosen_items
+from reclaimd.plans.plan_file import Choice, chosen_items
 from reclaimd.policy import needed_by
 from reclaimd.sources import source_named
 
@@ -35,7 +35,7 @@ def split_archivable(items: Sequence[Item]) -> tuple[list[Item], list[Judged]]:
     return list(by_id.values()), skipped
 
 
-def going_items(manifest: Manifest, ballot: Ballot) -> list[Item]:
+def going_items(manifest: Manifest, choice: Choice) -> list[Item]:
     """What was chosen, less what is skipped because it cannot be archived."""
-    items = chosen_items(manifest, ballot)
-    return split_archivable(items)[0] if ballot.archive else items
+    items = chosen_items(manifest, choice)
+    return split_archivable(items)[0] if choice.archive else items

@@ -18,7 +18,7 @@ from reclaimd.text import one_line, plain
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Shelved:
+class Catalogued:
     path: str
     plan: str
     item: str
@@ -57,9 +57,9 @@ class Stores:
         return found is not None and not found.orphan
 
 
-def read_shelf(env: Environment) -> list[Shelved]:
+def read_catalog(env: Environment) -> list[Catalogued]:
     """Oldest first."""
-    directory, shelf = archive_directory(env), []
+    directory, catalog = archive_directory(env), []
     for match in filter(None, map(ARCHIVE_NAME.fullmatch, _list_archives(directory))):
         path, index, problem = f"{directory}/{match[0]}", None, None
         status = os.lstat(path)
@@ -67,8 +67,8 @@ def read_shelf(env: Environment) -> list[Shelved]:
             index = read_index(path)
         except (OSError, ValueError) as error:
             problem = cause_of(error)
-        shelf.append(
-            Shelved(
+        catalog.append(
+            Catalogued(
                 path=path,
                 plan=match["plan"],
                 item=match["item"],
@@ -78,7 +78,7 @@ def read_shelf(env: Environment) -> list[Shelved]:
                 problem=problem,
             )
         )
-    return sorted(shelf, key=lambda each: (each.created, each.path))
+    return sorted(catalog, key=lambda each: (each.created, each.path))
 
 
 def _list_archives(directory: str) -> list[str]:
@@ -92,9 +92,9 @@ def _list_archives(directory: str) -> list[str]:
         ) from None
 
 
-def asked_for(shelf: Sequence[Shelved], item: str | None, plan: str | None, stores: Stores) -> list[Shelved]:
+def asked_for(catalog: Sequence[Catalogued], item: str | None, plan: str | None, stores: Stores) -> list[Catalogued]:
     """Of an item that was archived more than once, the newest. A session comes with its subagents."""
-    within = [each for each in shelf if plan in (None, each.plan)]
+    within = [each for each in catalog if plan in (None, each.plan)]
     named = {each.item: each for each in within if item is None or each.answers_to(item)}
     if not named:
         what = " in ".join(filter(None, (item and one_line(item, 60), plan and f"plan {one_line(plan, 40)}")))
@@ -112,10 +112,10 @@ def asked_for(shelf: Sequence[Shelved], item: str | None, plan: str | None, stor
 
 
 def with_requirements(
-    asked: Sequence[Shelved], shelf: Sequence[Shelved], stores: Stores
-) -> tuple[list[Shelved], list[Index]]:
+    asked: Sequence[Catalogued], catalog: Sequence[Catalogued], stores: Stores
+) -> tuple[list[Catalogued], list[Index]]:
     """Adds what they build on, and puts it first. Also returns those whose history is nowhere to be had."""
-    newest, taken, lacking = _newest(shelf), {each.item: each for each in asked}, []
+    newest, taken, lacking = _newest(catalog), {each.item: each for each in asked}, []
     order = list(asked)
     for index in (each.index for each in order if each.index):
         for needed in index.requirements:
@@ -131,10 +131,10 @@ def with_requirements(
 
 def archived_dependants(env: Environment) -> dict[str, Index]:
     """By the id of an item that has no archive: an archived fork that could not resume without it."""
-    newest = _newest(read_shelf(env))
+    newest = _newest(read_catalog(env))
     indexes = (each.index for each in newest.values() if each.index)
     return {needed: index for index in indexes for needed in index.needs if needed not in newest}
 
 
-def _newest(shelf: Iterable[Shelved]) -> dict[str, Shelved]:
-    return {each.item: each for each in shelf}
+def _newest(catalog: Iterable[Catalogued]) -> dict[str, Catalogued]:
+    return {each.item: each for each in catalog}

@@ -22,7 +22,7 @@ from reclaimd.errors import PlanRefused
 
 if TYPE_CHECKING:
     from reclaimd.plans.manifest import Manifest
-    from reclaimd.plans.plan_file import Ballot
+    from reclaimd.plans.plan_file import Choice
     from reclaimd.state.context import Context
 
 _STILL_USABLE = "The plan can still be used."
@@ -55,9 +55,9 @@ def approve(
     from reclaimd.cli.editor import open_in_editor
     from reclaimd.host.signals import stop_requests
     from reclaimd.plans.approval import edited, leave_out_kept, narrowed
-    from reclaimd.plans.edits import agreed_ballot, read_plan_files
+    from reclaimd.plans.edits import agreed_choice, read_plan_files
     from reclaimd.plans.manifest import open_manifest, plan_id
-    from reclaimd.plans.plan_file import check_ballot, chosen_items, refuse_unseen
+    from reclaimd.plans.plan_file import check_choice, chosen_items, refuse_unseen
     from reclaimd.reclaim.waiting import submit_and_wait
     from reclaimd.reports.plan import edit_lines, left_out_lines, preview, question
     from reclaimd.reports.progress import progress
@@ -74,30 +74,30 @@ def approve(
         if yes and plan is None:
             refuse_unseen(history, manifest.id)
     if edit:
-        ballot, files = edited(context, manifest, selection, partial(open_in_editor, variables=context.env.variables))
+        choice, files = edited(context, manifest, selection, partial(open_in_editor, variables=context.env.variables))
     else:
         files = read_plan_files(context, manifest)
-        ballot = narrowed(manifest, agreed_ballot(manifest, files), selection)
-    ballot, left_out = leave_out_kept(context, manifest, replace(ballot, archive=ballot.archive or archive), caller)
-    if ballot.delete and not (yes or edit or manifest.strict):
-        ballot, needed = leave_out_kept(context, manifest, _picked(context, manifest, ballot), caller)
+        choice = narrowed(manifest, agreed_choice(manifest, files), selection)
+    choice, left_out = leave_out_kept(context, manifest, replace(choice, archive=choice.archive or archive), caller)
+    if choice.delete and not (yes or edit or manifest.strict):
+        choice, needed = leave_out_kept(context, manifest, _picked(context, manifest, choice), caller)
         left_out += needed
 
-    items = chosen_items(manifest, ballot)
-    lines = [*preview(context, manifest, items, archive=ballot.archive), ""] if items else []
+    items = chosen_items(manifest, choice)
+    lines = [*preview(context, manifest, items, archive=choice.archive), ""] if items else []
     lines += [*edit_lines(context, manifest, files), *left_out_lines(left_out)]
     print_lines(lines, sys.stderr if output is Format.JSON else sys.stdout)
-    if not (going := going_items(manifest, ballot)):
+    if not (going := going_items(manifest, choice)):
         if items:
             raise PlanRefused("none of this can be archived", remedy="Without archiving, it is deleted for good.")
         raise PlanRefused(f"nothing is left of plan {manifest.id}", remedy="Run `reclaimd scan` for a new one.")
-    check_ballot(manifest, replace(ballot, approved=True))
+    check_choice(manifest, replace(choice, approved=True))
     scope = replace(manifest, selection=selection) if selection.project else manifest
-    if not yes and not confirmed(question(context, scope, going, archive=ballot.archive)):
+    if not yes and not confirmed(question(context, scope, going, archive=choice.archive)):
         raise PlanRefused("the answer was not `yes`", remedy=_STILL_USABLE)
-    activity = "Checking again, archiving and deleting" if ballot.archive else "Checking again and deleting"
+    activity = "Checking again, archiving and deleting" if choice.archive else "Checking again and deleting"
     with stop_requests() as should_stop, progress(activity):
-        receipt = submit_and_wait(context, manifest, ballot, should_stop)
+        receipt = submit_and_wait(context, manifest, choice, should_stop)
     if output is Format.JSON:
         print_json(receipt)
     else:
@@ -105,11 +105,11 @@ def approve(
     raise typer.Exit(0 if receipt["result"] == "complete" else 1)
 
 
-def _picked(context: "Context", manifest: "Manifest", ballot: "Ballot") -> "Ballot":
+def _picked(context: "Context", manifest: "Manifest", choice: "Choice") -> "Choice":
     from reclaimd.cli.picker import pick
     from reclaimd.plans.plan_file import keeping_only
     from reclaimd.reports.batches import rows_of
 
-    if not (lines := pick(rows_of(context, manifest, ballot.delete))):
+    if not (lines := pick(rows_of(context, manifest, choice.delete))):
         raise PlanRefused("nothing was picked", remedy=_STILL_USABLE)
-    return keeping_only(ballot, lines)
+    return keeping_only(choice, lines)

@@ -72,7 +72,7 @@ def _apply(context: "Context", request: "Request") -> "Document":
     from reclaimd.commands.cleanup import reviewed_plan
     from reclaimd.host.signals import stop_requests
     from reclaimd.plans.approval import leave_out_kept
-    from reclaimd.plans.edits import agreed_ballot, read_plan_files
+    from reclaimd.plans.edits import agreed_choice, read_plan_files
     from reclaimd.reclaim.waiting import submit_and_wait
     from reclaimd.reports.cleanup import apply_document
     from reclaimd.reports.plan import edit_lines, shortfall_lines
@@ -83,10 +83,10 @@ def _apply(context: "Context", request: "Request") -> "Document":
     if plan is None:
         return apply_document(context, request, None, None, ())
     files = read_plan_files(context, plan)
-    ballot, left_out = leave_out_kept(context, plan, agreed_ballot(plan, files), request.caller)
-    warning = shortfall_lines(context, going_items(plan, ballot), archive=ballot.archive)
+    choice, left_out = leave_out_kept(context, plan, agreed_choice(plan, files), request.caller)
+    warning = shortfall_lines(context, going_items(plan, choice), archive=choice.archive)
     print_lines([*edit_lines(context, plan, files), *warning], sys.stderr)
-    if ballot.delete:
+    if choice.delete:
         with stop_requests() as should_stop, progress("Checking again and deleting"):
-            receipt = submit_and_wait(context, plan, ballot, should_stop)
+            receipt = submit_and_wait(context, plan, choice, should_stop)
     return apply_document(context, request, plan, receipt, left_out)

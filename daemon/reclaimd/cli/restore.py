@@ -23,18 +23,18 @@ def restore(
 
     Example: reclaimd restore --plan 20261225-3f9a
     """
-    from reclaimd.archives.catalog import read_shelf
+    from reclaimd.archives.catalog import read_catalog
     from reclaimd.reclaim import restore as restoring
-    from reclaimd.reports.archives import archives_document, restored_lines, shelf_lines
+    from reclaimd.reports.archives import archives_document, catalog_lines, restored_lines
     from reclaimd.reports.progress import progress
     from reclaimd.reports.terminal import print_json, print_lines
 
     context = open_context(ctx, config)
     if item is None and plan is None:
-        shelf = read_shelf(context.env)
+        catalog = read_catalog(context.env)
         if output is Format.JSON:
-            return print_json(archives_document(context, shelf))
-        return print_lines(shelf_lines(context, shelf))
+            return print_json(archives_document(context, catalog))
+        return print_lines(catalog_lines(context, catalog))
     with progress("Checking and restoring"):
         archives, warnings = restoring.restore(context, item, plan)
     if output is Format.JSON:

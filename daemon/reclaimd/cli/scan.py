@@ -47,16 +47,16 @@ def scan(
 
     from reclaimd.plans.recording import record
     from reclaimd.reclaim.recovery import recover_if_idle
-    from reclaimd.reports.free_space import freeing_document, freeing_lines
+    from reclaimd.reports.free_space import free_space_document, free_space_lines
     from reclaimd.reports.progress import progress
     from reclaimd.reports.scan import print_scan, scan_document
     from reclaimd.reports.terminal import print_json
-    from reclaimd.scan import scanning as planning
+    from reclaimd.scan import scanning as scanning
     from reclaimd.scan.caller import current_caller
     from reclaimd.scan.free_space import plan_to_free
 
     context = open_context(ctx, config)
-    request = planning.Request(
+    request = scanning.Request(
         selection=selection_of(context, harness, kind, project),
         older_than_seconds=parsed("--older-than", older_than, parse_age),
         caller=current_caller(context.env),
@@ -69,17 +69,19 @@ def scan(
     with suppress(OSError, sqlite3.Error):
         recover_if_idle(context)
     with progress("Scanning") as advance:
-        discovery = planning.survey(context, request, advance)
-        freeing = None if free_bytes is None else plan_to_free(context, discovery, request, free_bytes)
-        done = freeing.scan if freeing else planning.assess(context, discovery, request)
+        discovery = scanning.survey(context, request, advance)
+        free_space = None if free_bytes is None else plan_to_free(context, discovery, request, free_bytes)
+        done = free_space.scan if free_space else scanning.assess(context, discovery, request)
         try:
             plan = record(context, done)
         except (OSError, sqlite3.Error) as error:
             failure = error
     if output is Format.JSON:
-        print_json(scan_document(context, done, plan) | ({"free": freeing_document(freeing)} if freeing else {}))
+        print_json(
+            scan_document(context, done, plan) | ({"free": free_space_document(free_space)} if free_space else {})
+        )
     else:
-        remarks = list(freeing_lines(freeing, context.env.home)) if freeing else []
+        remarks = list(free_space_lines(free_space, context.env.home)) if free_space else []
         print_scan(context, done, plan, include_skipped=include_skipped, remarks=remarks)
     if failure:
         raise failure

@@ -42,7 +42,7 @@ def show(
 def _show_plan(context: "Context", plan: str | None, output: Format) -> None:
     from reclaimd.plans.approval import asks_for_archives
     from reclaimd.plans.manifest import open_manifest, plan_id
-    from reclaimd.plans.plan_file import chosen_items, full_ballot
+    from reclaimd.plans.plan_file import chosen_items, whole_plan
     from reclaimd.reclaim.waiting import unfinished_plan
     from reclaimd.reports.plan import plan_document, preview
     from reclaimd.reports.receipt import receipt_lines
@@ -59,7 +59,7 @@ def _show_plan(context: "Context", plan: str | None, output: Format) -> None:
         if output is Format.JSON:
             return print_json(receipt)
         return print_lines(receipt_lines(context, receipt, every_path=True))
-    items = chosen_items(manifest, full_ballot(manifest))
+    items = chosen_items(manifest, whole_plan(manifest))
     if output is Format.JSON:
         return print_json(plan_document(context, manifest, items))
     lines = preview(context, manifest, items, archive=asks_for_archives(context, manifest))
@@ -67,13 +67,13 @@ def _show_plan(context: "Context", plan: str | None, output: Format) -> None:
 
 
 def _show_item(context: "Context", name: str, output: Format) -> None:
-    from reclaimd.commands.lookup import find_items, look
+    from reclaimd.commands.lookup import find_items, scan_unrecorded
     from reclaimd.reports.item import full_item_lines, items_document
     from reclaimd.reports.progress import progress
     from reclaimd.reports.terminal import print_json, print_lines
 
     with progress("Looking for it"):
-        found = find_items(context, look(context), name)
+        found = find_items(context, scan_unrecorded(context), name)
     if not found:
         raise ReclaimdError(
             f'"{one_line(name, 60)}" is unknown: no plan, item or session has that id.',

@@ -36,7 +36,7 @@ def subagents(
 
     from reclaimd.host.signals import stop_requests
     from reclaimd.plans.approval import void
-    from reclaimd.plans.plan_file import full_ballot
+    from reclaimd.plans.plan_file import whole_plan
     from reclaimd.plans.recording import record
     from reclaimd.reclaim.waiting import submit_and_wait
     from reclaimd.reports import subagents as reports
@@ -60,7 +60,7 @@ def subagents(
         void(context, plan)
         raise PlanRefused("the answer was not `yes`, so the plan is void", remedy="Run it again for a new preview.")
     with stop_requests() as should_stop, progress("Checking again and deleting"):
-        receipt = submit_and_wait(context, plan, full_ballot(plan), should_stop)
+        receipt = submit_and_wait(context, plan, whole_plan(plan), should_stop)
         left = sessions_left(context, found.scope)
     if as_json:
         print_json(reports.receipt_document(receipt, found.scope, left))

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from reclaimd.commands.lookup import find_items, look
+from reclaimd.commands.lookup import find_items, scan_unrecorded
 from reclaimd.errors import ReclaimdError
 from reclaimd.model import Item, Judged, Kind, Pins, shown_id
 from reclaimd.policy import is_pinned
@@ -21,7 +21,7 @@ class Pinned(NamedTuple):
 
 def pin(context: Context, name: str) -> Pinned:
     """`name` is an item or, failing that, a path."""
-    now = look(context)
+    now = scan_unrecorded(context)
     found = [] if "/" in name else find_items(context, now, name)
     if found:
         pinned = Pinned(_pins_for(found), [item for item, _verdict in found])
@@ -44,7 +44,7 @@ def unpin(context: Context, name: str) -> PinFile:
     items = [key for key in before.items if key == name.strip().lower()]
     paths = [path for path in before.paths if not items and name.strip() and os.path.realpath(path) == real]
     if not (items or paths):
-        own = _pins_for(find_items(context, look(context), name))
+        own = _pins_for(find_items(context, scan_unrecorded(context), name))
         items = [key for key in before.items if key in own.items]
         paths = [path for path in before.paths if path in own.paths]
     if not (items or paths):

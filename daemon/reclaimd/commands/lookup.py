@@ -13,7 +13,7 @@ from reclaimd.state.history import plans
 from reclaimd.state.history.plans import PlanState
 
 
-def look(context: Context, selection: Selection | None = None) -> Scan:
+def scan_unrecorded(context: Context, selection: Selection | None = None) -> Scan:
     """A scan that is not recorded, and makes no plan."""
     return scan(context, Request(selection=selection or Selection(), caller=current_caller(context.env)))
 
@@ -29,7 +29,7 @@ def find_items(context: Context, now: Scan, name: str) -> list[Judged]:
 
 def _places(context: Context, now: Scan) -> Iterator[list[Judged]]:
     yield now.shown
-    yield look(context, Selection(kinds=(Kind.ARCHIVE,))).shown
+    yield scan_unrecorded(context, Selection(kinds=(Kind.ARCHIVE,))).shown
     # A plan may have looked where this scan does not: into another project, or under other variables.
     with context.state.history() as history:
         stored = [plans.stored_manifest(history, entry.id) for entry in plans.plans_in(history, PlanState.OPEN)]

@@ -8,16 +8,16 @@ from reclaimd import policy
 from reclaimd.errors import PlanRefused, ReclaimdError
 from reclaimd.host.presence import is_absent
 from reclaimd.model import Caller, Judged
-from reclaimd.plans.edits import PlanFile, agreed_ballot, read_copies, read_own_file, read_plan_files
+from reclaimd.plans.edits import PlanFile, agreed_choice, read_copies, read_own_file, read_plan_files
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import (
-    Ballot,
+    Choice,
     chosen_items,
-    full_ballot,
     keeping_only,
-    render_ballot,
     render_bare_ballot,
+    render_plan_file,
     struck_items,
+    whole_plan,
 )
 from reclaimd.scan.selection import Selection, selects
 from reclaimd.state.context import Context
@@ -31,30 +31,30 @@ from reclaimd.text import plain
 def asks_for_archives(context: Context, manifest: Manifest) -> bool:
     """A plan can still be shown while its file is half edited."""
     try:
-        return any(file.ballot.archive for file in read_plan_files(context, manifest))
+        return any(file.choice.archive for file in read_plan_files(context, manifest))
     except ReclaimdError:
         return False
 
 
-def narrowed(manifest: Manifest, ballot: Ballot, selection: Selection) -> Ballot:
+def narrowed(manifest: Manifest, choice: Choice, selection: Selection) -> Choice:
     """A line is taken whole: a session's subagents follow it, and a group needs all its files to match."""
 
     def is_selected(line: str) -> bool:
         items = manifest.lines[line]
         return all(selects(selection, item) for item in (items if items[0].group else items[:1]))
 
-    lines = set(filter(is_selected, ballot.delete))
-    if ballot.delete and not lines:
+    lines = set(filter(is_selected, choice.delete))
+    if choice.delete and not lines:
         raise PlanRefused(
             f"no line of plan {manifest.id} matches these filters",
             remedy="A line covers a session with its subagents, or a group of files. To split those, filter the scan.",
         )
-    return keeping_only(ballot, lines)
+    return keeping_only(choice, lines)
 
 
 def edited(
     context: Context, manifest: Manifest, selection: Selection, edit: Callable[[str], None]
-) -> tuple[Ballot, list[PlanFile]]:
+) -> tuple[Choice, list[PlanFile]]:
     """Have the plan file itself edited, so that removed lines stay removed if the user stops here. A filter does not.
 
     Returns what all the plan's files then agree on, within the filter, and those files.
@@ -63,10 +63,10 @@ def edited(
     copies = read_copies(context, manifest)
     # Otherwise the file is opened as it is, so that a mistake in it can be corrected.
     if selection != Selection() or is_absent(path):
-        before = read_own_file(context, manifest) or agreed_ballot(manifest, copies)
+        before = read_own_file(context, manifest) or agreed_choice(manifest, copies)
         shown = narrowed(manifest, before, selection)
         hidden = {*before.delete} - {*shown.delete}
-        write_atomically(path, render_ballot(manifest, shown, context))
+        write_atomically(path, render_plan_file(manifest, shown, context))
     try:
         edit(path)
     finally:
@@ -77,14 +77,16 @@ def edited(
             )
         if hidden:
             wanted = hidden | {*after.delete}
-            delete = tuple(line for line in full_ballot(manifest).delete if line in wanted)
+            delete = tuple(line for line in whole_plan(manifest).delete if line in wanted)
             filtered = tuple(line for line in after.filtered if line not in hidden)
-            write_atomically(path, render_ballot(manifest, replace(after, delete=delete, filtered=filtered), context))
+            write_atomically(
+                path, render_plan_file(manifest, replace(after, delete=delete, filtered=filtered), context)
+            )
     files = read_plan_files(context, manifest)
-    return keeping_only(agreed_ballot(manifest, files), {*after.delete}), files
+    return keeping_only(agreed_choice(manifest, files), {*after.delete}), files
 
 
-def leave_out_kept(context: Context, manifest: Manifest, ballot: Ballot, caller: Caller) -> tuple[Ballot, list[Judged]]:
+def leave_out_kept(context: Context, manifest: Manifest, choice: Choice, caller: Caller) -> tuple[Choice, list[Judged]]:
     """Drop the lines that are already known to stay, and say which, so that the preview is what will happen.
 
     The service knows only the manifest's caller, so this is also what protects the approver's session and repository.
@@ -96,11 +98,11 @@ def leave_out_kept(context: Context, manifest: Manifest, ballot: Ballot, caller:
     )
     left_out: list[Judged] = []
     while True:
-        staying = {item.id for item in manifest.items} - {item.id for item in chosen_items(manifest, ballot)}
-        rules = replace(rules, struck=struck_items(manifest, ballot))
+        staying = {item.id for item in manifest.items} - {item.id for item in chosen_items(manifest, choice)}
+        rules = replace(rules, struck=struck_items(manifest, choice))
         verdicts = policy.judge(manifest.items, rules, now=context.env.now(), live={}, staying=staying)
         dropped = {}
-        for line in ballot.delete:
+        for line in choice.delete:
             items = manifest.lines[line]
             kept = [verdicts[item.id] for item in items if not verdicts[item.id].is_candidate]
             # A line cannot be split, so a session that stays takes its subagents out with it.
@@ -108,22 +110,22 @@ def leave_out_kept(context: Context, manifest: Manifest, ballot: Ballot, caller:
             if stays or any(any(policy.caller_vetoes(item, caller)) for item in items):
                 dropped[line] = [Judged(item, kept[0]) for item in items]
         if not dropped:
-            return ballot, left_out
+            return choice, left_out
         left_out += [each for judged in dropped.values() for each in judged]
-        ballot = keeping_only(ballot, {*ballot.delete} - dropped.keys())
+        choice = keeping_only(choice, {*choice.delete} - dropped.keys())
 
 
-def submit(context: Context, manifest: Manifest, ballot: Ballot) -> str:
+def submit(context: Context, manifest: Manifest, choice: Choice) -> str:
     """Put the approved plan file in the inbox, and return its name there."""
     # The question may have been open for a long time.
     for file in read_plan_files(context, manifest):
-        if not {*ballot.delete} <= {*file.ballot.delete}:
+        if not {*choice.delete} <= {*file.choice.delete}:
             raise PlanRefused(
                 f"a line was removed from {plain(file.path)} after the preview",
                 remedy="Run the command again for a new preview.",
             )
     name = f"{manifest.id}-{secrets.token_hex(3)}.toml"
-    write_atomically(f"{context.state.inbox}/{name}", render_bare_ballot(replace(ballot, approved=True)))
+    write_atomically(f"{context.state.inbox}/{name}", render_bare_ballot(replace(choice, approved=True)))
     return name
 
 

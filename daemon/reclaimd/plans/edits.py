@@ -11,7 +11,7 @@ from reclaimd.errors import PlanRefused, ReclaimdError, cause_of
 from reclaimd.host.presence import is_absent
 from reclaimd.host.records import open_regular
 from reclaimd.plans.manifest import Manifest
-from reclaimd.plans.plan_file import MAX_FILE_BYTES, Ballot, check_lines, full_ballot, parse_ballot, removed_lines
+from reclaimd.plans.plan_file import MAX_FILE_BYTES, Choice, check_lines, parse_plan_file, removed_lines, whole_plan
 from reclaimd.state.context import Context
 from reclaimd.state.history.plans import find_plan
 from reclaimd.text import plain
@@ -25,7 +25,7 @@ _PLAN_ID = re.compile(r"[0-9]{8}-[0-9a-f]{4}")
 
 class PlanFile(NamedTuple):
     path: str
-    ballot: Ballot
+    choice: Choice
 
 
 def inbox_ignores(name: str) -> bool:
@@ -33,12 +33,12 @@ def inbox_ignores(name: str) -> bool:
     return name.startswith((".", "#")) or name.endswith("~")
 
 
-def read_own_file(context: Context, manifest: Manifest) -> Ballot | None:
+def read_own_file(context: Context, manifest: Manifest) -> Choice | None:
     """Read the file that the scan wrote, as the user left it. Return None if it is no longer there."""
     path = context.state.plan_file(manifest.id)
     try:
         content = _read(path)
-        return None if content is None else _checked(manifest, parse_ballot(content))
+        return None if content is None else _checked(manifest, parse_plan_file(content))
     except (OSError, PlanRefused) as error:
         raise _unusable(manifest, path, error) from None
 
@@ -50,12 +50,12 @@ def read_copies(context: Context, manifest: Manifest) -> list[PlanFile]:
         directory, name = os.path.split(path)
         is_side_file = bool(_SIDE_FILE.fullmatch(name))
         try:
-            ballot = _read_copy(context, manifest, path)
+            choice = _read_copy(context, manifest, path)
         except (OSError, PlanRefused) as error:
             if is_side_file:
                 continue
             raise _unusable(manifest, path, error) from None
-        if ballot is None:
+        if choice is None:
             continue
         if directory == context.state.inbox and not inbox_ignores(name):
             # Whichever of two files was taken first would win, so the preview could not be relied on.
@@ -65,8 +65,8 @@ def read_copies(context: Context, manifest: Manifest) -> list[PlanFile]:
             )
         if is_side_file:
             # A backup made under `--edit` holds that command's filter, which is not meant to last.
-            ballot = replace(ballot, archive=False, delete=(*ballot.delete, *ballot.filtered), filtered=())
-        copies.append(PlanFile(path, ballot))
+            choice = replace(choice, archive=False, delete=(*choice.delete, *choice.filtered), filtered=())
+        copies.append(PlanFile(path, choice))
     return copies
 
 
@@ -75,14 +75,14 @@ def read_plan_files(context: Context, manifest: Manifest) -> list[PlanFile]:
     return [PlanFile(context.state.plan_file(manifest.id), own), *copies] if own else copies
 
 
-def agreed_ballot(manifest: Manifest, files: Sequence[PlanFile]) -> Ballot:
+def agreed_choice(manifest: Manifest, files: Sequence[PlanFile]) -> Choice:
     """Delete only the lines that every file lists, and archive if any file asks for it."""
-    removed = {line for file in files for line in removed_lines(manifest, file.ballot)}
-    filtered = {line for file in files for line in file.ballot.filtered if line not in file.ballot.delete}
-    lines = [line for line in full_ballot(manifest).delete if line not in removed]
-    return Ballot(
+    removed = {line for file in files for line in removed_lines(manifest, file.choice)}
+    filtered = {line for file in files for line in file.choice.filtered if line not in file.choice.delete}
+    lines = [line for line in whole_plan(manifest).delete if line not in removed]
+    return Choice(
         plan=manifest.id,
-        archive=any(file.ballot.archive for file in files),
+        archive=any(file.choice.archive for file in files),
         delete=tuple(line for line in lines if line not in filtered),
         filtered=tuple(line for line in lines if line in filtered),
     )
@@ -104,7 +104,7 @@ def _paths(context: Context, manifest: Manifest) -> Iterator[str]:
                     yield path
 
 
-def _read_copy(context: Context, manifest: Manifest, path: str) -> Ballot | None:
+def _read_copy(context: Context, manifest: Manifest, path: str) -> Choice | None:
     """Return None if the file is not of this plan."""
     named_for = _PLAN_ID.findall(os.path.basename(path))
     try:
@@ -117,13 +117,13 @@ def _read_copy(context: Context, manifest: Manifest, path: str) -> Ballot | None
     spellings = (manifest.id.encode(), manifest.id.encode("utf-16-le")[:-1])
     if content is None or not (manifest.id in named_for or any(each in content for each in spellings)):
         return None
-    ballot = parse_ballot(content)
-    if ballot.plan != manifest.id:
+    choice = parse_plan_file(content)
+    if choice.plan != manifest.id:
         # Either another plan's file mentions this one in a title, or the id is mistyped.
         with context.state.history() as history:
-            if find_plan(history, ballot.plan):
+            if find_plan(history, choice.plan):
                 return None
-    return _checked(manifest, ballot)
+    return _checked(manifest, choice)
 
 
 def _read(path: str) -> bytes | None:
@@ -134,9 +134,9 @@ def _read(path: str) -> bytes | None:
         return file.read(MAX_FILE_BYTES + 1)
 
 
-def _checked(manifest: Manifest, ballot: Ballot) -> Ballot:
-    check_lines(manifest, ballot)
-    return replace(ballot, plan=manifest.id, approved=False)
+def _checked(manifest: Manifest, choice: Choice) -> Choice:
+    check_lines(manifest, choice)
+    return replace(choice, plan=manifest.id, approved=False)
 
 
 def _unusable(manifest: Manifest, path: str, error: OSError | PlanRefused) -> ReclaimdError:

@@ -1,4 +1,4 @@
-"""The plan file. It is a ballot: it names items, never paths, so no edit can widen it."""
+"""Reads and writes the plan file: the user's choice. It names items, never paths, so no edit can widen it."""
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
@@ -33,7 +33,7 @@ _OPTIONAL = {"archive": False, "filtered": []}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Ballot:
+class Choice:
     plan: str
     approved: bool = False
     archive: bool = False
@@ -42,7 +42,7 @@ class Ballot:
     filtered: tuple[str, ...] = ()
 
 
-def full_ballot(manifest: Manifest) -> Ballot:
+def whole_plan(manifest: Manifest) -> Choice:
     """Every line, each harness's largest first."""
     order = {name: rank for rank, name in enumerate(manifest.roots)}
 
@@ -50,60 +50,60 @@ def full_ballot(manifest: Manifest) -> Ballot:
         items = manifest.lines[line]
         return order[items[0].harness], -sum(item.size_bytes for item in items)
 
-    return Ballot(plan=manifest.id, delete=tuple(sorted(manifest.lines, key=place)))
+    return Choice(plan=manifest.id, delete=tuple(sorted(manifest.lines, key=place)))
 
 
-def keeping_only(ballot: Ballot, lines: Container[str]) -> Ballot:
+def keeping_only(choice: Choice, lines: Container[str]) -> Choice:
     """The other lines are passed over, not removed."""
-    passed = (line for line in ballot.delete if line not in lines)
-    delete = tuple(line for line in ballot.delete if line in lines)
-    return replace(ballot, delete=delete, filtered=(*ballot.filtered, *passed))
+    passed = (line for line in choice.delete if line not in lines)
+    delete = tuple(line for line in choice.delete if line in lines)
+    return replace(choice, delete=delete, filtered=(*choice.filtered, *passed))
 
 
-def chosen_items(manifest: Manifest, ballot: Ballot) -> list[Item]:
-    return [item for line in ballot.delete for item in manifest.lines[line]]
+def chosen_items(manifest: Manifest, choice: Choice) -> list[Item]:
+    return [item for line in choice.delete for item in manifest.lines[line]]
 
 
-def removed_lines(manifest: Manifest, ballot: Ballot) -> set[str]:
-    return manifest.lines.keys() - {*ballot.delete, *ballot.filtered}
+def removed_lines(manifest: Manifest, choice: Choice) -> set[str]:
+    return manifest.lines.keys() - {*choice.delete, *choice.filtered}
 
 
-def struck_items(manifest: Manifest, ballot: Ballot) -> frozenset[str]:
-    return frozenset(item.id for line in removed_lines(manifest, ballot) for item in manifest.lines[line])
+def struck_items(manifest: Manifest, choice: Choice) -> frozenset[str]:
+    return frozenset(item.id for line in removed_lines(manifest, choice) for item in manifest.lines[line])
 
 
-def render_ballot(manifest: Manifest, ballot: Ballot, context: Context) -> str:
-    home, items = context.env.home, chosen_items(manifest, ballot)
+def render_plan_file(manifest: Manifest, choice: Choice, context: Context) -> str:
+    home, items = context.env.home, chosen_items(manifest, choice)
     size = format_size(sum(item.size_bytes for item in items))
     total = f"{count(len({shown_id(item) for item in items}), 'item')}, {size}"
-    for_good = not ballot.archive and any(item.kind in CONVERSATIONS for item in items)
+    for_good = not choice.archive and any(item.kind in CONVERSATIONS for item in items)
     loss = " Deleted conversations cannot be recovered." if for_good else ""
     edit = "This plan is all or nothing:" if manifest.strict else "Remove the lines of what you want to keep,"
     lines = [
         f"# {total}. Valid until {format_date(manifest.expires)}.{loss}",
         f"# {edit} set approved = true, and move this file to",
         f"#   {short_path(context.state.inbox, home)}/          Every path: reclaimd show {manifest.id}",
-        *_opening_lines(ballot),
-        *(f'  "{line}",  # {describe_line(manifest.lines[line], manifest.created, home)}' for line in ballot.delete),
+        *_opening_lines(choice),
+        *(f'  "{line}",  # {describe_line(manifest.lines[line], manifest.created, home)}' for line in choice.delete),
     ]
     return "\n".join([*lines, "]\n"])
 
 
-def render_bare_ballot(ballot: Ballot) -> str:
+def render_bare_ballot(choice: Choice) -> str:
     """Render the ids without their descriptions. That takes a tenth of the room, which counts on a full disk."""
-    return "\n".join([*_opening_lines(ballot), *_id_lines(ballot.delete), "]\n"])
+    return "\n".join([*_opening_lines(choice), *_id_lines(choice.delete), "]\n"])
 
 
-def _opening_lines(ballot: Ballot) -> list[str]:
+def _opening_lines(choice: Choice) -> list[str]:
     lines = [
         f"format = {FORMAT}",
-        f'plan = "{ballot.plan}"',
-        f"approved = {str(ballot.approved).lower()}",
-        f"archive = {str(ballot.archive).lower()}",
+        f'plan = "{choice.plan}"',
+        f"approved = {str(choice.approved).lower()}",
+        f"archive = {str(choice.archive).lower()}",
     ]
-    if ballot.filtered:
+    if choice.filtered:
         lines += ["# Passed over by a filter or the picker. These stay.", "filtered = ["]
-        lines += [*_id_lines(ballot.filtered), "]"]
+        lines += [*_id_lines(choice.filtered), "]"]
     # Last, so that a file cut short anywhere is malformed.
     return [*lines, "delete = ["]
 
@@ -123,7 +123,7 @@ def describe_line(items: Sequence[Item], now: float, home: str) -> str:
     return f"{label:<19} {age:>5} {size:>7}  {title}  {short_path(place, home)[:300]}{note}".rstrip()
 
 
-def parse_ballot(content: bytes) -> Ballot:
+def parse_plan_file(content: bytes) -> Choice:
     try:
         values: dict[str, Any] = _OPTIONAL | parse_toml(content, MAX_FILE_BYTES)
     except ValueError as error:
@@ -140,7 +140,7 @@ def parse_ballot(content: bytes) -> Ballot:
             isinstance(value, list) and not all(isinstance(each, str) for each in value)
         ):
             raise PlanRefused(f"`{key}` must be {wording}", remedy=_RETRY)
-    return Ballot(
+    return Choice(
         plan=values["plan"].strip(),
         approved=values["approved"],
         archive=values["archive"],
@@ -158,22 +158,22 @@ def refuse_unseen(history: History, plan: str) -> None:
         )
 
 
-def check_lines(manifest: Manifest, ballot: Ballot) -> None:
-    for line in (*ballot.delete, *ballot.filtered):
+def check_lines(manifest: Manifest, choice: Choice) -> None:
+    for line in (*choice.delete, *choice.filtered):
         if line not in manifest.lines:
             cause = f'"{one_line(line, 60)}" is not a line of plan {manifest.id}, and a plan can only shrink'
             raise PlanRefused(cause, remedy=_RETRY)
 
 
-def check_ballot(manifest: Manifest, ballot: Ballot) -> None:
+def check_choice(manifest: Manifest, choice: Choice) -> None:
     """Refuse the whole file unless it approves some of its manifest, and nothing else."""
-    if not ballot.approved:
+    if not choice.approved:
         raise PlanRefused(
             f"plan {manifest.id} is not approved", remedy="Set approved = true and move it to the inbox again."
         )
-    check_lines(manifest, ballot)
-    if not ballot.delete:
+    check_lines(manifest, choice)
+    if not choice.delete:
         raise PlanRefused("the file lists nothing to delete", remedy="The plan can still be used.")
-    if manifest.strict and len(ballot.delete) < len(manifest.lines):
+    if manifest.strict and len(choice.delete) < len(manifest.lines):
         cause = f"lines were removed from plan {manifest.id}, which is all or nothing"
         raise PlanRefused(cause, remedy="Pin what you want to keep with `reclaimd keep`, and ask for a new preview.")

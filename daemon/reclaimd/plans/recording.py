@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 
 from reclaimd import __version__
 from reclaimd.plans.manifest import Manifest, encode
-from reclaimd.plans.plan_file import full_ballot, render_ballot
-from reclaimd.scan.disappeared import take_inventory
+from reclaimd.plans.plan_file import render_plan_file, whole_plan
+from reclaimd.scan.disappeared import record_disappeared
 from reclaimd.scan.scanning import READINGS_MARK, Scan
 from reclaimd.state.context import Context
 from reclaimd.state.files import discard, write_atomically
@@ -37,7 +37,7 @@ def _store(context: Context, scan: Scan) -> Manifest | None:
             entry = ScanEntry(scan.at, request.origin, scan.whole, request.label, plan.id if plan else None)
             add_scan(history, entry, totals, project_sizes(scan))
             if scan.whole:
-                take_inventory(history, scan, context.env)
+                record_disappeared(history, scan, context.env)
             if scan.whole and reader.readings != reader.earlier:
                 write_mark(history, READINGS_MARK, {__version__: reader.readings})
             retired = plans.retire_plans(history, scan.at)
@@ -45,7 +45,7 @@ def _store(context: Context, scan: Scan) -> Manifest | None:
     for old in retired:
         discard(context.state.plan_file(old))
     if plan:
-        write_atomically(context.state.plan_file(plan.id), render_ballot(plan, full_ballot(plan), context))
+        write_atomically(context.state.plan_file(plan.id), render_plan_file(plan, whole_plan(plan), context))
     return plan
 
 

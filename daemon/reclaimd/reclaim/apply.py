@@ -7,7 +7,7 @@ from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.model import Classification, Item, Kind, Shape, Verdict
 from reclaimd.plans.documents import Document
 from reclaimd.plans.manifest import Manifest
-from reclaimd.plans.plan_file import Ballot, chosen_items
+from reclaimd.plans.plan_file import Choice, chosen_items
 from reclaimd.reclaim.archiving import Archiver
 from reclaimd.reclaim.locks import Locks
 from reclaimd.reclaim.receipt import build_receipt
@@ -20,13 +20,13 @@ from reclaimd.reclaim.targets.rows import Databases
 from reclaimd.state.context import Context
 
 
-def apply_plan(context: Context, manifest: Manifest, ballot: Ballot, should_stop: Callable[[], bool]) -> Document:
+def apply_plan(context: Context, manifest: Manifest, choice: Choice, should_stop: Callable[[], bool]) -> Document:
     """Returns the receipt. The intent must already be on disk."""
-    results = {item.id: Result(item) for item in chosen_items(manifest, ballot)}
+    results = {item.id: Result(item) for item in chosen_items(manifest, choice)}
     compactions: dict[str, Compaction] = {}
-    archiver = Archiver(context, manifest, results.values()) if ballot.archive else None
+    archiver = Archiver(context, manifest, results.values()) if choice.archive else None
     try:
-        recheck = Recheck(context, manifest, ballot)
+        recheck = Recheck(context, manifest, choice)
         stopped = _remove_items(results, recheck, archiver, compactions, should_stop, strict=manifest.strict)
         if not stopped:
             _compact_after_rows(list(results.values()), recheck, compactions)
@@ -94,7 +94,7 @@ def _skip(result: Result, recheck: Recheck) -> None:
 
 def _compact_item(result: Result, recheck: Recheck) -> Compaction:
     recheck.refresh()
-    compaction = compact(result.item.targets[-1], recheck.usage.table, recheck.mounts, asked=True)
+    compaction = compact(result.item.targets[-1], recheck.in_use.table, recheck.mounts, asked=True)
     if compaction.blocked:
         result.skip(Verdict(Classification.PROTECTED, compaction.blocked))
     else:
@@ -107,4 +107,4 @@ def _compact_after_rows(results: Sequence[Result], recheck: Recheck, compactions
         for target in result.item.targets:
             if target.shape is Shape.ROWS and target.path in result.free_inside and target.path not in compactions:
                 recheck.refresh()
-                compactions[target.path] = compact(target, recheck.usage.table, recheck.mounts, asked=False)
+                compactions[target.path] = compact(target, recheck.in_use.table, recheck.mounts, asked=False)

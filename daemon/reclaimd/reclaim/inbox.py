@@ -14,7 +14,7 @@ from reclaimd.host.stderr import warn
 from reclaimd.plans.documents import Document
 from reclaimd.plans.edits import REASON_SUFFIX, inbox_ignores
 from reclaimd.plans.manifest import RESCAN, Manifest, open_manifest
-from reclaimd.plans.plan_file import Ballot, check_ballot, render_bare_ballot
+from reclaimd.plans.plan_file import Choice, check_choice, render_bare_ballot
 from reclaimd.reclaim.apply import apply_plan
 from reclaimd.reclaim.reading import clear_markers, read_ballot
 from reclaimd.reclaim.receipt import write_receipt
@@ -78,12 +78,12 @@ def _work(context: Context, name: str, should_stop: Callable[[], bool]) -> Docum
     path = f"{context.state.inbox}/{name}"
     try:
         try:
-            ballot = read_ballot(context.state, name)
+            choice = read_ballot(context.state, name)
         except PlanRefused:
             if context.env.processes().holder(os.path.realpath(path)):
                 return None  # A slow writer has not finished.
             raise
-        context, manifest = _admit(context, ballot)
+        context, manifest = _admit(context, choice)
     except FileNotFoundError:
         return None
     except PlanRefused as refused:
@@ -95,7 +95,7 @@ def _work(context: Context, name: str, should_stop: Callable[[], bool]) -> Docum
             raise
         return _reject(context, name, str(PlanRefused("the disk is too full to record the plan", remedy=_MAKE_ROOM)))
     discard(path)
-    receipt = apply_plan(context, manifest, ballot, should_stop)
+    receipt = apply_plan(context, manifest, choice, should_stop)
     with suppress(HistoryLost):  # The receipt's file is written first.
         if not write_receipt(context, manifest, receipt):
             warn(f"the disk is too full to store the receipt of plan {manifest.id}. It is written once there is room.")
@@ -110,7 +110,7 @@ def _drop_old_receipt_files(context: Context) -> None:
             discard(context.state.receipt_file(plan))
 
 
-def _admit(context: Context, ballot: Ballot) -> tuple[Context, Manifest]:
+def _admit(context: Context, choice: Choice) -> tuple[Context, Manifest]:
     """Use the plan up, durably. Returns the context with today's [keep], which may be newer than the service."""
     try:
         context = context.reloaded()
@@ -119,9 +119,9 @@ def _admit(context: Context, ballot: Ballot) -> tuple[Context, Manifest]:
         cause = f"what you keep cannot be read: {' '.join(str(error).split()).rstrip('.')}"
         raise PlanRefused(cause, remedy="Then move this file to the inbox again.") from None
     with context.state.history() as history:
-        manifest = open_manifest(history, ballot.plan, context.env.now())
-        check_ballot(manifest, ballot)
-        if not plans.record_intent(history, manifest.id, render_bare_ballot(ballot)):
+        manifest = open_manifest(history, choice.plan, context.env.now())
+        check_choice(manifest, choice)
+        if not plans.record_intent(history, manifest.id, render_bare_ballot(choice)):
             raise PlanRefused(f"plan {manifest.id} has just been closed", remedy=RESCAN)
     return context, manifest
 

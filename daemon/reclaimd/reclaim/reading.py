@@ -9,7 +9,7 @@ from pathlib import Path
 from reclaimd.errors import PlanRefused, cause_of
 from reclaimd.host.fingerprints import digest, file_fingerprint
 from reclaimd.host.records import open_regular
-from reclaimd.plans.plan_file import MAX_FILE_BYTES, Ballot, parse_ballot
+from reclaimd.plans.plan_file import MAX_FILE_BYTES, Choice, parse_plan_file
 from reclaimd.state.directory import State
 from reclaimd.state.files import discard
 
@@ -18,7 +18,7 @@ _MARKER = ".reading-"
 _RETRY = "If it is a plan file, move it to the inbox again."
 
 
-def read_ballot(state: State, name: str) -> Ballot:
+def read_ballot(state: State, name: str) -> Choice:
     """Leave a marker while reading. One that is there already means that this same file ended the last reader."""
     path = f"{state.inbox}/{name}"
     status = os.lstat(path)
@@ -28,7 +28,7 @@ def read_ballot(state: State, name: str) -> Ballot:
     with suppress(OSError):  # The plan matters more than the marker.
         Path(marker).touch(mode=0o600)
     try:
-        return parse_ballot(_read(path, status))
+        return parse_plan_file(_read(path, status))
     except MemoryError:
         raise PlanRefused("there is not enough memory to read this file", remedy=_RETRY) from None
     finally:

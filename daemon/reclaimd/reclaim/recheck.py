@@ -12,10 +12,10 @@ from reclaimd.host.reader import Reader
 from reclaimd.host.roots import why_unavailable
 from reclaimd.model import FLOOR_SECONDS, Classification, Item, Kind, Shape, Target, Verdict
 from reclaimd.plans.manifest import Manifest
-from reclaimd.plans.plan_file import Ballot, chosen_items, struck_items
+from reclaimd.plans.plan_file import Choice, chosen_items, struck_items
 from reclaimd.reclaim.targets import files
 from reclaimd.scan.discovery import Discovery, rediscover
-from reclaimd.scan.liveness import Usage
+from reclaimd.scan.liveness import InUse
 from reclaimd.state.context import Context
 from reclaimd.state.history.plans import disturbances
 from reclaimd.state.pins import load_pins
@@ -28,21 +28,21 @@ _SNAPSHOT_ALLOWANCE_SECONDS = 0.25
 _SNAPSHOT_SHARE = 0.01
 
 
-def look_again(context: Context, manifest: Manifest) -> Discovery:
+def discover_again(context: Context, manifest: Manifest) -> Discovery:
     with context.state.history() as history:
         reader = Reader(disturbed=disturbances(history))
     return rediscover(manifest.roots, reader, context.env)
 
 
 class Recheck:
-    def __init__(self, context: Context, manifest: Manifest, ballot: Ballot) -> None:
+    def __init__(self, context: Context, manifest: Manifest, choice: Choice) -> None:
         self._context = context
-        self._discovery = look_again(context, manifest)
+        self._discovery = discover_again(context, manifest)
         self._rules = policy.Rules(
             older_than_seconds={kind: max(age, FLOOR_SECONDS) for kind, age in manifest.older_than_seconds.items()},
             caller=manifest.caller,
             keep=context.keep_rules(),
-            struck=struck_items(manifest, ballot),
+            struck=struck_items(manifest, choice),
         )
         items = self._discovery.items
         self.items = {item.id: item for item in items}
@@ -52,8 +52,8 @@ class Recheck:
         for item in items:
             for needed in item.requirements:
                 self.dependants[needed].append(item)
-        staying = self.items.keys() - {item.id for item in chosen_items(manifest, ballot)}
-        live = self.usage.vetoes(items)
+        staying = self.items.keys() - {item.id for item in chosen_items(manifest, choice)}
+        live = self.in_use.vetoes(items)
         self._verdicts = policy.judge(items, self._rules, now=context.env.now(), live=live, staying=staying)
         self._failed_reads = {
             (item.harness, item.path): self._verdicts[item.id].reason
@@ -67,9 +67,9 @@ class Recheck:
         self._stale_at = time.monotonic() + _SNAPSHOT_LIFE_SECONDS
         with self._reading_snapshot():
             self.mounts = read_mounts()
-            self.usage = Usage(self._discovery.findings, self._context.env.processes())
+            self.in_use = InUse(self._discovery.findings, self._context.env.processes())
             self._rules = replace(self._rules, pins=load_pins(self._context))
-            self._families = policy.Families(self.items, self._rules, self.usage.veto)
+            self._families = policy.Families(self.items, self._rules, self.in_use.veto)
 
     def verdict(self, planned: Item) -> Verdict:
         """Whether the item may go now, as far as rules can tell. Its fingerprints are checked as it goes."""
@@ -98,9 +98,9 @@ class Recheck:
         if item.kind is Kind.SCRATCHPAD and owner and self._was_resumed(owner):
             return changed("its session has just been active")
         with self._reading_snapshot():
-            self.usage.prepare(item)
+            self.in_use.prepare(item)
             inherited = self._families.inherited_veto(item)
-        live = self.usage.veto(item)
+        live = self.in_use.veto(item)
         return policy.judge_one(item, self._rules, now=self._context.env.now(), live=live, inherited=inherited)
 
     @contextmanager

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from reclaimd.plans.documents import Document
 from reclaimd.plans.manifest import Manifest, decode
-from reclaimd.plans.plan_file import chosen_items, parse_ballot
+from reclaimd.plans.plan_file import chosen_items, parse_plan_file
 from reclaimd.reclaim.archiving import adopt_archives
 from reclaimd.reclaim.receipt import build_receipt, write_postponed_files, write_receipt
 from reclaimd.reclaim.remains import results_from_disk
@@ -49,8 +49,8 @@ def _written_receipt(context: Context, manifest: Manifest) -> Document | None:
 
 
 def _receipt_from_disk(context: Context, manifest: Manifest, intent: str) -> Document:
-    ballot = parse_ballot(intent.encode())
-    results = results_from_disk(context, manifest, chosen_items(manifest, ballot))
-    if ballot.archive:
+    choice = parse_plan_file(intent.encode())
+    results = results_from_disk(context, manifest, chosen_items(manifest, choice))
+    if choice.archive:
         adopt_archives(context, manifest.id, results)
     return build_receipt(context, manifest, results, {}, _INTERRUPTED)

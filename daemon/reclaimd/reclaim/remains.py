@@ -9,7 +9,7 @@ from reclaimd.host.reader import Reader
 from reclaimd.host.roots import why_unavailable
 from reclaimd.model import Item, Shape, Target
 from reclaimd.plans.manifest import Manifest
-from reclaimd.reclaim.recheck import look_again
+from reclaimd.reclaim.recheck import discover_again
 from reclaimd.reclaim.results import Fate, Result
 from reclaimd.state.context import Context
 
@@ -57,7 +57,7 @@ class _Disk:
 def _row_fates(context: Context, manifest: Manifest, items: Sequence[Item]) -> dict[tuple[str, str], Fate]:
     """By item id and database, for rows that a fresh look no longer finds. They are gone only if it could read."""
     planned = [(item, each.path) for item in items for each in item.targets if each.shape is Shape.ROWS]
-    found = {item.id: item for item in (look_again(context, manifest).items if planned else [])}
+    found = {item.id: item for item in (discover_again(context, manifest).items if planned else [])}
     unread = {key for key, item in found.items() if any(veto.failed_read for veto in item.vetoes)}
     troubled = {found[key].harness for key in unread}
     fates = {}

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from reclaimd.archives.catalog import Shelved, Stores, asked_for, read_shelf, with_requirements
+from reclaimd.archives.catalog import Catalogued, Stores, asked_for, read_catalog, with_requirements
 from reclaimd.archives.format import RESTORED_SUFFIX, Index, Unusable
 from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.host.mounts import read_mounts
@@ -24,13 +24,13 @@ _CAUSES_SHOWN = 10
 
 
 class Restored(NamedTuple):
-    archives: list[Shelved]
+    archives: list[Catalogued]
     warnings: list[str]
 
 
 @dataclass(frozen=True, slots=True)
 class _Checked:
-    shelved: Shelved
+    entry: Catalogued
     index: Index
     place: Place
     absent: set[str]
@@ -44,8 +44,8 @@ def restore(context: Context, item: str | None, plan: str | None) -> Restored:
     with context.state.lock("apply", patience_seconds=_PATIENCE_SECONDS) as ours:
         if not ours:
             raise ReclaimdError("a plan is being applied. Nothing was changed.", remedy="Try again when it is done.")
-        shelf, stores = read_shelf(context.env), Stores(context.env)
-        archives, lacking = with_requirements(asked_for(shelf, item, plan, stores), shelf, stores)
+        catalog, stores = read_catalog(context.env), Stores(context.env)
+        archives, lacking = with_requirements(asked_for(catalog, item, plan, stores), catalog, stores)
         mounts = read_mounts()
         checked = _check_all(context, archives, stores, mounts)
         doubts = _root_warnings(checked)
@@ -54,7 +54,7 @@ def restore(context: Context, item: str | None, plan: str | None) -> Restored:
         f'"{one_line(index.title, 60)}" builds on a session that is gone and has no archive, so it may not resume.'
         for index in lacking
     ]
-    warnings += [*doubts, *_older_archives(archives, shelf)]
+    warnings += [*doubts, *_older_archives(archives, catalog)]
     return Restored(archives, [*warnings, *_sweep_warnings(context, [each.index for each in checked])])
 
 
@@ -67,10 +67,10 @@ def _root_warnings(checked: Sequence[_Checked]) -> list[str]:
     ]
 
 
-def _older_archives(restored: Sequence[Shelved], shelf: Sequence[Shelved]) -> Iterator[str]:
+def _older_archives(restored: Sequence[Catalogued], catalog: Sequence[Catalogued]) -> Iterator[str]:
     """After a removal that failed halfway, the newest archive holds only what was left."""
     by_item = {each.item: each for each in restored}
-    for older in shelf:
+    for older in catalog:
         newer = by_item.get(older.item)
         if newer and newer is not older and older.index and not os.path.exists(older.path + RESTORED_SUFFIX):
             yield (
@@ -79,11 +79,13 @@ def _older_archives(restored: Sequence[Shelved], shelf: Sequence[Shelved]) -> It
             )
 
 
-def _check_all(context: Context, archives: Sequence[Shelved], stores: Stores, mounts: frozenset[str]) -> list[_Checked]:
+def _check_all(
+    context: Context, archives: Sequence[Catalogued], stores: Stores, mounts: frozenset[str]
+) -> list[_Checked]:
     checked, causes = [], {}
-    for shelved in archives:
+    for entry in archives:
         try:
-            checked.append(_check(context, shelved, stores, mounts))
+            checked.append(_check(context, entry, stores, mounts))
         except _Refusal as refusal:
             cause, remedy = refusal.args
             causes[plain(cause)] = remedy
@@ -99,25 +101,25 @@ def _check_all(context: Context, archives: Sequence[Shelved], stores: Stores, mo
     return checked
 
 
-def _check(context: Context, shelved: Shelved, stores: Stores, mounts: frozenset[str]) -> _Checked:
+def _check(context: Context, entry: Catalogued, stores: Stores, mounts: frozenset[str]) -> _Checked:
     try:
-        if (index := shelved.index) is None:
-            raise Unusable(shelved.problem)
+        if (index := entry.index) is None:
+            raise Unusable(entry.problem)
         for root in dict.fromkeys(root for root, _path in index.paths):
             _check_root(root, context)
         if not os.path.lexists(index.record) and stores.holds(index, index.item):
             cause = f'"{one_line(index.title, 60)}" is in its store already, at another path'
             raise _Refusal(cause, f"`reclaimd show {index.item}` says where.")
         place = Place(index, mounts)
-        return _Checked(shelved, index, place, absent_entries(shelved.path, place))
+        return _Checked(entry, index, place, absent_entries(entry.path, place))
     except Unusable as error:
         remedy = "Use a copy of the archive, or salvage it with `tar --zstd -xf` and move it away."
-        raise _Refusal(f"{shelved.path}: {error}", remedy) from None
+        raise _Refusal(f"{entry.path}: {error}", remedy) from None
     except FileExistsError as error:
         raise _Refusal(f"{error.filename} is occupied: {cause_of(error)}", "Move aside what is in the way.") from None
     except OSError as error:
         remedy = "Repair or move aside what is in the way."
-        raise _Refusal(f"{error.filename or shelved.path}: {cause_of(error)}", remedy) from None
+        raise _Refusal(f"{error.filename or entry.path}: {cause_of(error)}", remedy) from None
 
 
 def _check_root(root: str, context: Context) -> None:
@@ -134,13 +136,13 @@ def _check_root(root: str, context: Context) -> None:
 def _unpack_all(checked: Sequence[_Checked], unpacker: Unpacker) -> None:
     try:
         for each in checked:
-            unpacker.unpack(each.shelved.path, each.place, each.absent)
+            unpacker.unpack(each.entry.path, each.place, each.absent)
         unpacker.finish()
     except BaseException as error:
         left = unpacker.undo()
         if not isinstance(error, OSError | Unusable):
             raise
-        place = getattr(error, "filename", None) or each.shelved.path
+        place = getattr(error, "filename", None) or each.entry.path
         state = f"{left[0]} and what holds it could not be taken back." if left else "Nothing was changed."
         raise ReclaimdError(
             f"{plain(place)}: {cause_of(error)}. {state}",
@@ -149,7 +151,7 @@ def _unpack_all(checked: Sequence[_Checked], unpacker: Unpacker) -> None:
     for each in checked:
         # Without the mark, a later restore of the same plan only has more to compare.
         with suppress(OSError):
-            os.close(os.open(each.shelved.path + RESTORED_SUFFIX, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600))
+            os.close(os.open(each.entry.path + RESTORED_SUFFIX, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600))
 
 
 def _sweep_warnings(context: Context, restored: Sequence[Index]) -> Iterator[str]:

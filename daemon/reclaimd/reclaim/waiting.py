@@ -11,7 +11,7 @@ from reclaimd.plans.approval import submit
 from reclaimd.plans.documents import Document
 from reclaimd.plans.edits import REASON_SUFFIX
 from reclaimd.plans.manifest import Manifest
-from reclaimd.plans.plan_file import Ballot
+from reclaimd.plans.plan_file import Choice
 from reclaimd.reclaim.inbox import Refusal, work_inbox
 from reclaimd.state.context import Context
 from reclaimd.state.files import discard
@@ -24,10 +24,10 @@ _POLL_SECONDS = 0.1
 _SERVICE_PATIENCE_SECONDS = 10.0
 
 
-def submit_and_wait(context: Context, manifest: Manifest, ballot: Ballot, should_stop: Callable[[], bool]) -> Document:
+def submit_and_wait(context: Context, manifest: Manifest, choice: Choice, should_stop: Callable[[], bool]) -> Document:
     """Returns the receipt, or raises the refusal."""
     with context.state.room(Step.APPLY):
-        name = submit(context, manifest, ballot)
+        name = submit(context, manifest, choice)
     deadline = time.monotonic() + _SERVICE_PATIENCE_SECONDS
     while True:
         # Something may be gone by now, so this must end with the answer even if the history does not last.

@@ -6,41 +6,41 @@ from collections.abc import Iterator
 from reclaimd.model import Classification, Judged
 from reclaimd.plans.documents import Document
 from reclaimd.reports.terminal import verdict_word
-from reclaimd.scan.free_space import Freeing
+from reclaimd.scan.free_space import FreeSpacePlan
 from reclaimd.text import count, plain
 from reclaimd.units import format_size, spell_age
 
 
-def freeing_document(freeing: Freeing) -> Document:
+def free_space_document(free_space: FreeSpacePlan) -> Document:
     held = Counter[str]()
-    for item, verdict in freeing.held:
+    for item, verdict in free_space.held:
         held[verdict.classification] += item.size_bytes
     return {
-        "requested_bytes": freeing.requested_bytes,
-        "reached": freeing.reached,
-        "youngest_seconds": {kind: int(age) for kind, age in freeing.youngest_seconds.items()},
+        "requested_bytes": free_space.requested_bytes,
+        "reached": free_space.reached,
+        "youngest_seconds": {kind: int(age) for kind, age in free_space.youngest_seconds.items()},
         "held_bytes": dict(held),
     }
 
 
-def freeing_lines(freeing: Freeing, home: str) -> Iterator[str]:
-    asked, planned = format_size(freeing.requested_bytes), format_size(freeing.planned_bytes)
-    if freeing.reached:
+def free_space_lines(free_space: FreeSpacePlan, home: str) -> Iterator[str]:
+    asked, planned = format_size(free_space.requested_bytes), format_size(free_space.planned_bytes)
+    if free_space.reached:
         yield f"You asked for {asked}, and this plan frees {planned}."
     else:
         yield f"{asked} cannot be reached: at most {planned} can be freed."
-    if freeing.youngest_seconds:
+    if free_space.youngest_seconds:
         yield "The plan goes below the configured ages:"
-    for kind, age in freeing.youngest_seconds.items():
-        yield f"  {kind:<12} down to {spell_age(age)}, from {spell_age(freeing.configured_seconds[kind])}"
-    if not freeing.reached:
-        yield from _held_lines(freeing, home)
+    for kind, age in free_space.youngest_seconds.items():
+        yield f"  {kind:<12} down to {spell_age(age)}, from {spell_age(free_space.configured_seconds[kind])}"
+    if not free_space.reached:
+        yield from _held_lines(free_space, home)
     yield ""
 
 
-def _held_lines(freeing: Freeing, home: str) -> Iterator[str]:
+def _held_lines(free_space: FreeSpacePlan, home: str) -> Iterator[str]:
     holds: defaultdict[Classification, list[Judged]] = defaultdict(list)
-    for each in freeing.held:
+    for each in free_space.held:
         holds[each.verdict.classification].append(each)
     rows = []
     for classification, members in holds.items():
@@ -48,7 +48,7 @@ def _held_lines(freeing: Freeing, home: str) -> Iterator[str]:
         such_as = "" if len({each.verdict.reason for each in members}) == 1 else "the largest: "
         what = f"{count(len(members), 'item')} {verdict_word(classification)} ({such_as}{plain(largest)})"
         rows.append((sum(each.item.size_bytes for each in members), what))
-    if other := sum(freeing.scan.other.values()):
+    if other := sum(free_space.scan.other.values()):
         rows.append((other, "other files, such as memory and settings, which are never offered"))
     yield "What holds the rest:" if rows else "The stores hold nothing more."
     yield from (f"  {format_size(size):>7}  {what}" for size, what in sorted(rows, reverse=True))

@@ -129,8 +129,8 @@ def shortfall_lines(context: Context, items: Sequence[Item], *, archive: bool = 
 def edit_lines(context: Context, manifest: Manifest, files: Sequence[PlanFile]) -> Iterator[str]:
     """Say which file keeps which lines, and how to undo that."""
     home = context.env.home
-    for path, ballot in files:
-        listed = set(ballot.delete)
+    for path, choice in files:
+        listed = set(choice.delete)
         if kept := [line for line in manifest.lines if line not in listed]:
             yield f"Kept: {count(len(kept), 'line')} that {short_path(path, home)} no longer lists"
             for line in kept[:_KEPT_LINES_SHOWN]:
@@ -138,7 +138,7 @@ def edit_lines(context: Context, manifest: Manifest, files: Sequence[PlanFile]) 
             if len(kept) > _KEPT_LINES_SHOWN:
                 yield f"  and {len(kept) - _KEPT_LINES_SHOWN:,} more"
             yield "  To undo that, remove the file before you approve, or scan again for a new plan."
-        if ballot.archive and path != context.state.plan_file(manifest.id):
+        if choice.archive and path != context.state.plan_file(manifest.id):
             yield f"Archives are made, because {short_path(path, home)} asks for them."
 
 

@@ -32,7 +32,7 @@ class _Seen(NamedTuple):
     root: str | None = None  # An inventory of the first release has none.
 
 
-def take_inventory(history: History, scan: Scan, env: Environment) -> None:
+def record_disappeared(history: History, scan: Scan, env: Environment) -> None:
     if plans.plans_in(history, PlanState.APPLYING):
         return  # Until there is a receipt, our own removals would look like someone else's.
     before = read_mark(history, _MARK)

@@ -12,7 +12,7 @@ from reclaimd.model import Item, Kind, Root
 from reclaimd.scan.nesting import settle_nesting
 from reclaimd.scan.projects import locate_projects, named_projects, with_real_projects
 from reclaimd.sources import NAMES, source_named
-from reclaimd.sources.base import Findings, Search, doubt, root_at, strange, unreadable
+from reclaimd.sources.base import Findings, Search, doubt, root_at, unreadable, unrecognised
 from reclaimd.state.context import Context
 
 Roots = Mapping[str, Sequence[Root]]
@@ -46,7 +46,7 @@ def discover(
     roots: dict[str, Sequence[Root]] = {}
     findings: dict[str, Findings] = {}
 
-    def look(name: str, projects: Sequence[str] = ()) -> None:
+    def look_in(name: str, projects: Sequence[str] = ()) -> None:
         search = Search(env=context.env, configured=context.settings.harness(name).roots, projects=projects)
         try:
             located = tuple(dict.fromkeys(source_named(name).locate(search)))
@@ -62,14 +62,14 @@ def discover(
             wanted - stores and context.settings.harness(name).enabled and not source_named(name).on_request
         )
         if name in stores and (name in wanted or names_projects):
-            look(name)
+            look_in(name)
     if wanted - stores:
         named = named_projects((item for each in findings.values() for item in each.items), context.env)
         paths = locate_projects({*projects, *context.settings.projects, *named}, reader.mounts).real.values()
         known = sorted({root.path for path in paths for root in root_at("project", path)})
         for name in NAMES:
             if name in wanted - stores:
-                look(name, sorted({*known, *crates}) if Kind.CARGO_TARGET in source_named(name).kinds else known)
+                look_in(name, sorted({*known, *crates}) if Kind.CARGO_TARGET in source_named(name).kinds else known)
     return Discovery(roots=roots, findings=settle_nesting(findings), reader=reader)
 
 
@@ -92,4 +92,4 @@ def _look_under(name: str, roots: Sequence[Root], reader: Reader, env: Environme
 def _failed(name: str, path: str, error: Exception) -> Findings:
     place = error.filename if isinstance(error, OSError) and isinstance(error.filename, str) else path
     kind = next(kind for kind in Kind if kind in source_named(name).kinds)
-    return Findings(items=[strange(name, kind, path, place, unreadable(place, error))])
+    return Findings(items=[unrecognised(name, kind, path, place, unreadable(place, error))])

@@ -27,7 +27,7 @@ _LOSS = {
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Freeing:
+class FreeSpacePlan:
     scan: Scan
     requested_bytes: int
     planned_bytes: int
@@ -40,7 +40,7 @@ class Freeing:
         return self.planned_bytes >= self.requested_bytes
 
 
-def plan_to_free(context: Context, discovery: Discovery, request: Request, size_bytes: int) -> Freeing:
+def plan_to_free(context: Context, discovery: Discovery, request: Request, size_bytes: int) -> FreeSpacePlan:
     """An age in the request is the lowest that it may go to."""
     lowest = max(FLOOR_SECONDS, request.older_than_seconds or 0)
     widest = assess(context, discovery, replace(request, older_than_seconds=lowest))
@@ -61,7 +61,7 @@ def plan_to_free(context: Context, discovery: Discovery, request: Request, size_
         scan = assess(lowered, discovery, replace(request, older_than_seconds=None))
         scan = _offering_only(scan, {item.id for item in chosen}, size_bytes)
     planned = sum(item.size_bytes for item in scan.candidates)
-    return Freeing(
+    return FreeSpacePlan(
         # Its candidates say nothing of what is usually reclaimable, so it must not pass for a whole scan.
         scan=replace(scan, whole=False),
         requested_bytes=size_bytes,

@@ -9,7 +9,7 @@ from reclaimd.sources.base import Findings, Liveness, doubt, running, unreadable
 _UNKNOWN = "cannot tell whether it is running"
 
 
-class Usage:
+class InUse:
     def __init__(self, findings: Mapping[str, Findings], table: ProcessTable) -> None:
         self.table = table
         self._findings = findings

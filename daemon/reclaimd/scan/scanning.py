@@ -12,7 +12,7 @@ from reclaimd.model import FLOOR_SECONDS, Caller, Item, Judged, Kind, Note
 from reclaimd.scan.accounting import Account, layout_warnings, take_accounts
 from reclaimd.scan.discovery import Discovery, discover
 from reclaimd.scan.grouping import grouped
-from reclaimd.scan.liveness import Usage
+from reclaimd.scan.liveness import InUse
 from reclaimd.scan.selection import Selection, selects, wanted_sources
 from reclaimd.scan.sweeps import sweep_warnings
 from reclaimd.state.context import Context
@@ -109,7 +109,7 @@ def assess(
         for item in items
         if item.harness in harnesses and selects(request.selection, item) and (wanted is None or wanted(item))
     ]
-    live = Usage(discovery.findings, context.env.processes()).vetoes(items)
+    live = InUse(discovery.findings, context.env.processes()).vetoes(items)
     staying = {item.id for item in items} - {item.id for item in taken}
     verdicts = policy.judge(items, rules, now=now, live=live, staying=staying)
     return Scan(

@@ -25,10 +25,10 @@ class InboxResult(NamedTuple):
 def scan(context: Context) -> dict[str, Any]:
     """Scan every store and record the plan. Returns the figures for the log."""
     from reclaimd.plans.recording import record
-    from reclaimd.scan import scanning as planning
+    from reclaimd.scan import scanning as scanning
     from reclaimd.state.history.plans import Origin
 
-    done = planning.scan(context, planning.Request(origin=Origin.SERVICE))
+    done = scanning.scan(context, scanning.Request(origin=Origin.SERVICE))
     plan = record(context, done)
     return {"items": len(done.shown), "plan": plan and plan.id}
 

@@ -147,7 +147,7 @@ def uninspectable(processes: Iterable[Process]) -> Verdict | None:
     return next((doubt(f"cannot see what {each} is using") for each in processes if not each.readable), None)
 
 
-def strange(harness: str, kind: Kind, root: str, path: str, veto: Verdict) -> Item:
+def unrecognised(harness: str, kind: Kind, root: str, path: str, veto: Verdict) -> Item:
     """Stands for something that could not be understood, where an item belongs."""
     try:
         check_answering(path)
@@ -155,7 +155,7 @@ def strange(harness: str, kind: Kind, root: str, path: str, veto: Verdict) -> It
     except OSError:
         mtime = 0.0
     return Item(
-        id=item_id(harness, "strange", path),
+        id=item_id(harness, "unrecognised", path),
         harness=harness,
         kind=kind,
         title=os.path.basename(path),
@@ -208,7 +208,7 @@ class Lister:
         except OSError as error:
             place = error.filename or directory
             if all(item.path != place for item in self.failures):
-                self.failures.append(strange(self._harness, kind, root, place, unreadable(place, error)))
+                self.failures.append(unrecognised(self._harness, kind, root, place, unreadable(place, error)))
             return []
 
     def matching(self, root: str, directory: str, matches: Callable[[str], object], kind: Kind) -> list[str]:

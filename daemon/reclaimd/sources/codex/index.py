@@ -11,7 +11,7 @@ from typing import NamedTuple
 from reclaimd.host.database import length_of, probe
 from reclaimd.host.reader import Reader
 from reclaimd.model import Item, Kind, RowDeletion, Shape, Statement, Target, Verdict
-from reclaimd.sources.base import Findings, doubt, strange, unreadable, vanished
+from reclaimd.sources.base import Findings, doubt, unreadable, unrecognised, vanished
 from reclaimd.sources.databases import free_space_item, reading, size_note, table_sizes
 
 DATABASE_NAME = re.compile(r"(state|thread_history|turn_metadata|logs)_([0-9]+)\.sqlite")
@@ -182,7 +182,7 @@ def find_free_space(harness: str, folder: Folder, reader: Reader) -> Findings:
                     notes.append(size_note(database, sizes, sum(sizes.get(table, 0) for table in of_threads)))
         except sqlite3.Error as error:
             if match[1] not in _NAMING:  # The others are reported on their threads.
-                items.append(strange(harness, Kind.DATABASE, root, path, unreadable(path, error)))
+                items.append(unrecognised(harness, Kind.DATABASE, root, path, unreadable(path, error)))
     return Findings(items=items, notes=notes)
 
 

@@ -19,7 +19,7 @@ from reclaimd.host.records import (
     text_at,
 )
 from reclaimd.model import Classification, Item, Kind, Target, Verdict, item_id, newest
-from reclaimd.sources.base import PROMPT_CHARACTERS, Findings, Lister, doubt, present, strange, unreadable
+from reclaimd.sources.base import PROMPT_CHARACTERS, Findings, Lister, doubt, present, unreadable, unrecognised
 from reclaimd.sources.databases import Database, free_space_item, reading
 from reclaimd.sources.rows import SessionRows, Table
 from reclaimd.text import one_line
@@ -61,7 +61,7 @@ def find_sessions(root: str, reader: Reader) -> Findings:
             notes += found.notes
         except sqlite3.Error as error:
             unread.append(unreadable(path, error))
-            items.append(strange(HARNESS, Kind.DATABASE, root, path, unread[0]))
+            items.append(unrecognised(HARNESS, Kind.DATABASE, root, path, unread[0]))
     elif not files and not items:
         notes.append(
             f"{root} has no sessions/{DATABASE_NAME}. If you have Goose sessions, its layout may have changed, "

@@ -9,7 +9,7 @@ from typing import Any
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import path_at, text_at
 from reclaimd.model import Classification, Kind, Verdict
-from reclaimd.sources.base import PROMPT_CHARACTERS, strange, unreadable
+from reclaimd.sources.base import PROMPT_CHARACTERS, unreadable, unrecognised
 from reclaimd.sources.databases import Database, free_space_item, reading
 from reclaimd.sources.opencode.store import (
     GLOBAL,
@@ -95,7 +95,7 @@ def read_database(store: Store, root: str, path: str, reader: Reader) -> None:
                 _read(store, database)
     except sqlite3.Error as error:
         store.unread_databases.append(unreadable(path, error))
-        store.items.append(strange(HARNESS, Kind.DATABASE, root, path, store.unread_databases[-1]))
+        store.items.append(unrecognised(HARNESS, Kind.DATABASE, root, path, store.unread_databases[-1]))
 
 
 def busy_sessions(connection: sqlite3.Connection) -> set[str]:

@@ -13,7 +13,7 @@ from reclaimd.host.presence import is_absent
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.model import FLOOR_SECONDS, Classification, Item, Kind, Root, Target, Verdict, is_within, item_id
-from reclaimd.sources.base import Findings, Liveness, Source, doubt, paths_of, strange, unreadable
+from reclaimd.sources.base import Findings, Liveness, Source, doubt, paths_of, unreadable, unrecognised
 from reclaimd.sources.worktrees.marks import agent_that_needs, is_stale_claude_lock
 from reclaimd.sources.worktrees.neighbours import Neighbours
 from reclaimd.sources.worktrees.places import REPOSITORY, find_places, locate_places
@@ -114,15 +114,15 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
     items = []
     for path, (root, error) in look.places.items():
         if error:
-            items.append(strange(HARNESS, Kind.WORKTREE, root, path, unreadable(path, error)))
+            items.append(unrecognised(HARNESS, Kind.WORKTREE, root, path, unreadable(path, error)))
         elif tree := reader.tree(root, path):
             items.append(look.describe(tree))
 
-    def look_again() -> Liveness:
+    def discover_again() -> Liveness:
         later = _Look(roots, Reader(), env, git)
         return lambda item: None if item.vetoes else next(iter(later.describe(item.targets[0]).vetoes), None)
 
-    return Findings(items=items, liveness=asked_again(look_again))
+    return Findings(items=items, liveness=asked_again(discover_again))
 
 
 SOURCE = Source(

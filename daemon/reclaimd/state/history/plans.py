@@ -84,10 +84,10 @@ def retire_plans(history: History, now: float) -> list[str]:
     return list(retired)
 
 
-def record_intent(history: History, plan: str, ballot: str) -> bool:
+def record_intent(history: History, plan: str, choice: str) -> bool:
     """Use the plan up. False if it was no longer open."""
     sql = "UPDATE plans SET state = 'applying', intent = ? WHERE id = ? AND state = 'open'"
-    return history.execute(sql, (ballot, plan)).rowcount == 1
+    return history.execute(sql, (choice, plan)).rowcount == 1
 
 
 def add_receipt(history: History, plan: str, at: float, receipt: object, freed: Mapping[str, int]) -> None:
