@@ -19,6 +19,7 @@ class UsageError(ReclaimdError):
 class PlanRefused(ReclaimdError):
     def __init__(self, cause: str, *, remedy: str) -> None:
         super().__init__(f"{cause}. Nothing was deleted.", remedy=remedy)
+        self.cause = cause
 
 
 class HistoryLost(ReclaimdError):

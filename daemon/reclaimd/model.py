@@ -2,40 +2,16 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
+from operator import attrgetter
 from typing import NamedTuple
 
+from reclaimd.kinds import KINDS, Kind
 from reclaimd.units import HOUR
 
 # Nothing younger is ever deleted, whatever the settings say.
 FLOOR_SECONDS = 48 * HOUR
-
-
-class Category(StrEnum):
-    SESSIONS = "sessions"
-    WORKTREES = "worktrees"
-    CARGO_TARGETS = "cargo-targets"
-
-
-class Kind(StrEnum):
-    TRANSCRIPT = "transcript"
-    SUBAGENT = "subagent"
-    SCRATCHPAD = "scratchpad"
-    LOG = "log"
-    CACHE = "cache"
-    DATABASE = "database"
-    WORKTREE = "worktree"
-    CARGO_TARGET = "cargo-target"
-    ARCHIVE = "archive"
-
-    @property
-    def category(self) -> Category:
-        return _CATEGORIES.get(self, Category.SESSIONS)
-
-
-_CATEGORIES = {Kind.WORKTREE: Category.WORKTREES, Kind.CARGO_TARGET: Category.CARGO_TARGETS}
-CONVERSATIONS = frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT})
 
 
 class Classification(StrEnum):
@@ -109,6 +85,9 @@ class Target(NamedTuple):
     rows: RowDeletion | None = None  # Never stored.
 
 
+_size_of = attrgetter("size_bytes")
+
+
 class Lock(NamedTuple):
     """A harness's own lock file, which is held with flock while the item goes."""
 
@@ -122,11 +101,17 @@ class Group(NamedTuple):
     """Loose files are judged one by one, and shown as one item per directory and verdict."""
 
     directory: str
-    noun: str  # Singular: "debug log".
+    key: str  # Such as "debug log". It is hashed into the group's id, which pins hold, so it never changes.
+    wording: str = ""  # What to call one of the files, where the key does not say it well.
+
+    @property
+    def noun(self) -> str:
+        return self.wording or self.key
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Item:
+class Item(NamedTuple):
+    """What the user chooses: one session in however many files and databases, a scratchpad, a log."""
+
     id: str
     harness: str
     kind: Kind
@@ -151,10 +136,9 @@ class Item:
     locks: tuple[Lock, ...] = ()
     swept_at: float | None = None  # When the harness itself will delete it.
 
-    size_bytes: int = field(init=False)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "size_bytes", sum([target.size_bytes for target in self.targets]))
+    @property
+    def size_bytes(self) -> int:
+        return sum(map(_size_of, self.targets))
 
     @property
     def path(self) -> str:
@@ -166,7 +150,7 @@ class Item:
 
     @property
     def requirements(self) -> tuple[str, ...]:
-        return (self.owner, *self.needs) if self.owner and self.kind is Kind.SUBAGENT else self.needs
+        return requirements_of(self.kind, self.owner, self.needs)
 
 
 class Judged(NamedTuple):
@@ -178,6 +162,7 @@ class Note(NamedTuple):
     """Something about a harness's store as a whole."""
 
     harness: str
+    code: str  # What the note is about, for programs. The text is for people.
     text: str
 
 
@@ -196,6 +181,11 @@ class Pins:
     paths: tuple[str, ...] = ()
 
 
+def requirements_of(kind: Kind, owner: str | None, needs: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the ids of the items that must outlive an item."""
+    return (owner, *needs) if owner and KINDS[kind].part_of_owner else needs
+
+
 def item_id(harness: str, *key: str) -> str:
     """Stable from scan to scan. Twelve digits, since eight would collide in a store of some 50,000 items."""
     return hashlib.blake2b("\0".join((harness, *key)).encode(errors="surrogatepass"), digest_size=6).hexdigest()
@@ -203,7 +193,11 @@ def item_id(harness: str, *key: str) -> str:
 
 def shown_id(item: Item, classification: Classification = Classification.CANDIDATE) -> str:
     """The id under which the user sees an item: a loose file has its group's."""
-    return item_id(item.harness, item.kind, *item.group, classification) if item.group else item.id
+    return (
+        item_id(item.harness, item.kind, item.group.directory, item.group.key, classification)
+        if item.group
+        else item.id
+    )
 
 
 def newest(targets: Iterable[Target], *times: float | None) -> float:

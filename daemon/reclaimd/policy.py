@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from reclaimd.model import CONVERSATIONS, Caller, Item, Kind, Pins, Shape, Verdict, is_within, shown_id
+from reclaimd.kinds import DEFAULT_AGES, KINDS, Kind
+from reclaimd.model import Caller, Item, Pins, Shape, Verdict, is_within, shown_id
 from reclaimd.model import Classification as Class
 from reclaimd.settings import Keep
 from reclaimd.text import one_line
 from reclaimd.units import spell_age
 
 _PRECEDENCE = {classification: rank for rank, classification in enumerate(Class)}
-_OF_A_PROJECT = {*CONVERSATIONS, Kind.SCRATCHPAD}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -72,7 +72,7 @@ def judge_one(item: Item, rules: Rules, *, now: float, live: Verdict | None, inh
     """Apply the rules that need only an item and its ancestors. They run again just before it goes."""
     if veto := _strongest([*_family_vetoes(item, rules, live), *_own_vetoes(item, rules, now), inherited]):
         return veto
-    if item.kind is Kind.DATABASE:
+    if item.kind not in DEFAULT_AGES:
         return Verdict(Class.CANDIDATE, "compacting loses nothing")
     return Verdict(Class.CANDIDATE, f"idle for {spell_age(now - item.last_activity)}")
 
@@ -107,7 +107,7 @@ def caller_vetoes(item: Item, caller: Caller) -> Iterator[Verdict]:
                 what = "working directory" if place == caller.directory else "current repository"
                 yield Verdict(Class.CURRENT_REPO, f"it holds the {what}")
         # A target's root is its project, which may be no repository, or lie under a worktree root.
-        if item.kind is Kind.CARGO_TARGET and is_within(place, item.targets[-1].root):
+        if KINDS[item.kind].used_by_project and is_within(place, item.targets[-1].root):
             yield Verdict(Class.CURRENT_REPO, "it is the current project's target")
     if item.in_project and (
         any(is_within(item.path, repository) for repository in caller.repositories)
@@ -146,7 +146,7 @@ def _family_vetoes(item: Item, rules: Rules, live: Verdict | None) -> Iterator[V
 def _own_vetoes(item: Item, rules: Rules, now: float) -> Iterator[Verdict]:
     yield from item.vetoes
     yield from caller_vetoes(item, rules.caller)
-    if item.kind is Kind.DATABASE:
+    if item.kind not in DEFAULT_AGES:
         return
     idle, threshold = now - item.last_activity, rules.older_than_seconds[item.kind]
     for inner in item.inner:
@@ -158,11 +158,11 @@ def _own_vetoes(item: Item, rules: Rules, now: float) -> Iterator[Verdict]:
     keep = rules.keep
     if keep.projects and any(_touches(item, project) for project in keep.projects):
         yield Verdict(Class.PROTECTED, "its project is kept (keep.projects)")
-    if item.project is None and item.kind in _OF_A_PROJECT:
+    if item.project is None and KINDS[item.kind].always_has_project:
         may_be_latest = keep.last_per_project and not item.orphan
         if may_be_latest or any(_may_be_in(item, path) for path in (*keep.projects, *rules.pins.paths)):
             yield Verdict(Class.PROTECTED, "its project is unknown, and may be one that you keep")
-    if item.kind is Kind.TRANSCRIPT and item.harness in keep.main_sessions:
+    if item.harness in keep.main_sessions and KINDS[item.kind].is_main_session:
         yield Verdict(Class.PROTECTED, "main sessions are kept (keep.main_sessions)")
 
 
@@ -183,7 +183,7 @@ def _may_be_in(item: Item, path: str) -> bool:
 def _latest_per_project(items: Iterable[Item], number: int) -> Iterator[Item]:
     sessions = defaultdict(list)
     for item in items:
-        if number and item.kind is Kind.TRANSCRIPT and not item.orphan and not item.group:
+        if number and KINDS[item.kind].is_main_session and not item.orphan and not item.group:
             # Starting a harness and quitting leaves a session too, which must not displace a conversation.
             sessions[item.harness, item.project, item.prompt is None].append(item)
     for each in sessions.values():

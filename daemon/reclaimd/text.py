@@ -1,6 +1,7 @@
 """Titles and paths come from other programs, so they are made inert before anyone sees them."""
 
 import re
+from functools import cache
 
 # Control characters, line separators, direction overrides and the surrogates of undecodable bytes.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -17,9 +18,19 @@ def one_line(text: str, limit: int = 100) -> str:
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
 
 
-def short_path(path: str, home: str) -> str:
-    inside = path == home or path.startswith(home + "/")
-    return plain("~" + path[len(home) :] if inside else path)
+def shorten_home(text: str, home: str) -> str:
+    """Make a path or a sentence inert, and write the home as ~ wherever a path starts with it."""
+    return plain(_home_pattern(home).sub("~", text) if home in text else text)
+
+
+@cache
+def _home_pattern(home: str) -> re.Pattern[str]:
+    # Not after a quote, where a shell would not expand ~.
+    return re.compile(rf"(?<![^\s(]){re.escape(home)}(?=/|$)")
+
+
+def expand_home(path: str, home: str) -> str:
+    return home + path[1:] if path == "~" or path.startswith("~/") else path
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:

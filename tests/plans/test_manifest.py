@@ -3,9 +3,9 @@ import shutil
 import sqlite3
 import zlib
 from contextlib import closing
-from dataclasses import MISSING, fields
 
-from reclaimd.model import Classification, Group, Item, Kind, Lock, Shape, Target, Verdict
+from reclaimd.kinds import Kind
+from reclaimd.model import Classification, Group, Item, Lock, Shape, Target, Verdict
 from reclaimd.state.codec import decode_item, encode_item
 
 
@@ -24,14 +24,14 @@ def test_every_field_of_an_item_is_stored():
         **needed,
         **{name: name for name in texts},
         **dict.fromkeys(("orphan", "in_project", "named"), True),
-        group=Group("/r", "log"),
+        group=Group("/r", "log", "log file"),
         needs=("b",),
         vetoes=(Verdict(Classification.DIRTY, "why", True),),
         inner=(Item(**needed),),
         locks=(Lock("/r", "/r/lock", "guard"),),
         swept_at=9.0,
     )
-    assert all(each.default is MISSING or getattr(item, each.name) != each.default for each in fields(Item))
+    assert all(getattr(item, name) != default for name, default in Item._field_defaults.items())
 
     assert repr(decode_item(json.loads(json.dumps(encode_item(item))))) == repr(item)
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from reclaimd.archives.format import Index
 from reclaimd.host.reader import Reader
-from reclaimd.model import Kind, Root
+from reclaimd.kinds import Kind
+from reclaimd.model import Root
 from reclaimd.reclaim.packing import pack
 
 

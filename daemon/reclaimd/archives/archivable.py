@@ -2,20 +2,19 @@
 
 from collections.abc import Sequence
 
-from reclaimd.model import Classification, Item, Judged, Kind, Shape, Verdict
+from reclaimd.kinds import KINDS
+from reclaimd.model import Classification, Item, Judged, Shape, Verdict
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import Choice, chosen_items
 from reclaimd.policy import needed_by
 from reclaimd.sources import source_named
 
-REBUILDABLE = frozenset({Kind.DATABASE, Kind.CACHE, Kind.CARGO_TARGET})
-
 
 def archive_veto(item: Item) -> Verdict | None:
     """Why an item must stay when the user asked for archives: deleting it could not be undone."""
-    if item.kind is Kind.ARCHIVE:
+    if KINDS[item.kind].is_archive:
         return Verdict(Classification.PROTECTED, "it is an archive already")
-    if item.kind in REBUILDABLE or all(target.shape is not Shape.ROWS for target in item.targets):
+    if not KINDS[item.kind].archived or all(target.shape is not Shape.ROWS for target in item.targets):
         return None
     if not item.paths:
         return Verdict(Classification.PROTECTED, "it exists only as database rows, which are not archived")

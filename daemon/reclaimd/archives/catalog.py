@@ -12,7 +12,9 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.fingerprints import BLOCK_BYTES
 from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
-from reclaimd.model import Item, Kind, Root, item_id
+from reclaimd.kinds import KINDS
+from reclaimd.model import Item, Root, item_id
+from reclaimd.ordering import dependants_first
 from reclaimd.scan.discovery import rediscover
 from reclaimd.text import one_line, plain
 
@@ -103,7 +105,7 @@ def asked_for(catalog: Sequence[Catalogued], item: str | None, plan: str | None,
         )
     subagents = defaultdict(list)
     for each in _newest(within).values():
-        if each.index and each.index.kind is Kind.SUBAGENT and each.item not in named:
+        if each.index and KINDS[each.index.kind].part_of_owner and each.item not in named:
             subagents[each.index.owner].append(each)
     family = list(named.values())
     for each in family:
@@ -126,7 +128,8 @@ def with_requirements(
                 order.append(newest[needed])
             elif needed in index.needs:
                 lacking.append(index)
-    return order[::-1], lacking
+    needs = {each.item: each.index.requirements if each.index else () for each in order}
+    return [taken[key] for key in reversed(dependants_first(needs))], lacking
 
 
 def archived_dependants(env: Environment) -> dict[str, Index]:

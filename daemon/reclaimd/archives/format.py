@@ -11,7 +11,8 @@ from typing import IO, TYPE_CHECKING, Any, cast
 from reclaimd.errors import cause_of
 from reclaimd.host.environment import Environment
 from reclaimd.host.records import open_regular
-from reclaimd.model import Kind, Root
+from reclaimd.kinds import Kind
+from reclaimd.model import Root, requirements_of
 
 if TYPE_CHECKING:
     from tarfile import TarFile, TarInfo
@@ -52,7 +53,7 @@ class Index:
 
     @property
     def requirements(self) -> tuple[str, ...]:
-        return (self.owner, *self.needs) if self.owner and self.kind is Kind.SUBAGENT else self.needs
+        return requirements_of(self.kind, self.owner, self.needs)
 
 
 def archive_directory(env: Environment) -> str:

@@ -3,13 +3,13 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from reclaimd.archives.format import ARCHIVE_NAME, RESTORED_SUFFIX, Index, archive_directory, read_index
 from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import parse_time
-from reclaimd.model import CONVERSATIONS, Item, Kind, Root, Verdict, item_id, newest
+from reclaimd.kinds import CONVERSATIONS, Kind
+from reclaimd.model import Item, Root, Verdict, item_id, newest
 from reclaimd.sources.base import Findings, Lister, Search, Source, doubt, may_precede, present, root_at, unreadable
 from reclaimd.text import one_line
 
@@ -35,8 +35,7 @@ def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findi
     # Names start with their plan's date, so this is the earliest, which could need the most.
     unread = min((item.path for item, index in found if index is None), key=os.path.basename, default=None)
     items = [
-        replace(
-            item,
+        item._replace(
             needs=tuple(key for needed in index.requirements for key in holding[needed]),
             vetoes=_needed_by_unread(item, index, unread),
         )
@@ -76,13 +75,13 @@ def _archive_at(root: str, path: str, reader: Reader) -> Iterator[tuple[Item, In
     try:
         index = read_index(path)
     except (OSError, ValueError) as error:
-        yield replace(item, vetoes=(unreadable(path, error),)), None
+        yield item._replace(vetoes=(unreadable(path, error),)), None
         return
     # What was restored may have gone again, for instance in the harness's own sweep.
     if len(targets) > 1 and os.path.lexists(index.record):
-        item = replace(item, note="it has been restored")
+        item = item._replace(note="it has been restored")
     title = one_line(f"{index.harness} {index.kind}: {index.title}")
-    yield replace(item, title=title, project=index.project, last_activity=newest(targets, index.created)), index
+    yield item._replace(title=title, project=index.project, last_activity=newest(targets, index.created)), index
 
 
 SOURCE = Source(label="Archives", kinds=frozenset({Kind.ARCHIVE}), locate=_locate, discover=_discover, on_request=True)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from reclaimd.cli.common import Config, Format, FormatOption, IncludeSkipped, open_context, parsed
-from reclaimd.model import Category
+from reclaimd.kinds import Category
 from reclaimd.units import parse_age
 
 if TYPE_CHECKING:

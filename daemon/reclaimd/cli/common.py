@@ -9,7 +9,7 @@ import typer
 
 from reclaimd.cli import completion
 from reclaimd.errors import UsageError
-from reclaimd.model import Kind
+from reclaimd.kinds import Kind
 
 if TYPE_CHECKING:
     from reclaimd.host.environment import Environment

@@ -22,9 +22,10 @@ def keep(
     Example: reclaimd keep ~/src/shop
     """
     from reclaimd.commands.keep import pin, unpin
-    from reclaimd.reports.pins import coverage_line, list_lines, pin_lines, pins_document, sweep_notes
+    from reclaimd.reports.pins import coverage_line, list_lines, pin_lines, pins_document
     from reclaimd.reports.progress import progress
     from reclaimd.reports.terminal import print_json, print_lines
+    from reclaimd.scan.sweeps import FORESEEABLE_SECONDS, sweep_warnings
     from reclaimd.state.pins import read_pins
 
     if (listing and what is not None) or (remove and what is None):
@@ -38,7 +39,7 @@ def keep(
             lines = list(pin_lines(unpin(context, what), home, "Unpinned"))
         else:
             added, covered = pin(context, what)
-            notes = sweep_notes(covered, context.env.now())
+            notes = [note.text for note in sweep_warnings(covered, context.env.now(), FORESEEABLE_SECONDS)]
             lines = [*pin_lines(added, home, "Pinned"), *([coverage_line(covered)] if added.paths else []), *notes]
     if output is Format.JSON:
         return print_json(pins_document(context, read_pins(context), notes))

@@ -6,7 +6,8 @@ from collections.abc import Collection
 
 from reclaimd.errors import PlanRefused, UsageError
 from reclaimd.host.environment import Environment
-from reclaimd.model import FLOOR_SECONDS, Category, Kind
+from reclaimd.kinds import KINDS, Category, Kind
+from reclaimd.model import FLOOR_SECONDS
 from reclaimd.plans.manifest import Manifest, open_manifest
 from reclaimd.scan.caller import current_caller, enclosing_repository
 from reclaimd.scan.scanning import Request
@@ -28,8 +29,7 @@ def cleanup_request(
         raise UsageError(f"--repo: {directory or 'the working directory'} is not a directory.", remedy="Name one.")
     # Any directory of a repository stands for all of it.
     repository = enclosing_repository(directory) or directory
-    # Archives are the user's way back, so no category takes them along.
-    kinds = tuple(kind for kind in Kind if kind.category in categories and kind is not Kind.ARCHIVE)
+    kinds = tuple(kind for kind in Kind if KINDS[kind].category in categories and KINDS[kind].in_cleanup)
     return Request(
         selection=Selection(kinds=kinds),
         older_than_seconds=older_than_seconds,
@@ -53,4 +53,4 @@ def reviewed_plan(context: Context, request: Request) -> Manifest | None:
         try:
             return open_manifest(history, dry_run.plan, context.env.now()) if dry_run.plan else None
         except PlanRefused as refused:
-            raise PlanRefused(str(refused).partition(". Nothing was deleted.")[0], remedy=_DRY_RUN_FIRST) from None
+            raise PlanRefused(refused.cause, remedy=_DRY_RUN_FIRST) from None

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from reclaimd.commands.lookup import find_items, scan_unrecorded
 from reclaimd.errors import ReclaimdError
-from reclaimd.model import Item, Judged, Kind, Pins, shown_id
+from reclaimd.kinds import KINDS
+from reclaimd.model import Item, Judged, Pins, shown_id
 from reclaimd.policy import is_pinned
 from reclaimd.scan.grouping import grouped
 from reclaimd.state.context import Context
 from reclaimd.state.pins import PinFile, add_pins, read_pins, remove_pins
-from reclaimd.text import one_line, plain
+from reclaimd.text import expand_home, one_line, plain
 
 
 class Pinned(NamedTuple):
@@ -61,7 +62,7 @@ def _pins_for(found: Iterable[Judged]) -> PinFile:
     """Worktrees and Cargo targets nest in other items, and only a path protects both the inner and the outer."""
     file = PinFile()
     for item, _verdict in found:
-        if item.kind in (Kind.WORKTREE, Kind.CARGO_TARGET):
+        if KINDS[item.kind].nests:
             file.paths.extend(item.paths or [item.path])
         else:
             file.items.append(shown_id(item))
@@ -80,6 +81,4 @@ def _title(item: Item) -> str:
 
 def _full_path(context: Context, name: str) -> str:
     """As typed, links and all: that is the form in which a harness may have recorded it."""
-    if name == "~" or name.startswith("~/"):
-        name = context.env.home + name[1:]
-    return os.path.normpath(os.path.join(context.env.directory or "/", name))
+    return os.path.normpath(os.path.join(context.env.directory or "/", expand_home(name, context.env.home)))

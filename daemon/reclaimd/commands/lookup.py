@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from reclaimd.model import CONVERSATIONS, Classification, Judged, Kind, Verdict, shown_id
+from reclaimd.kinds import CONVERSATIONS, Kind
+from reclaimd.model import Classification, Judged, Verdict, shown_id
 from reclaimd.plans.manifest import decode
 from reclaimd.scan.caller import current_caller
 from reclaimd.scan.grouping import grouped

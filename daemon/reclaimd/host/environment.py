@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from reclaimd.host.processes import ProcessTable, read_processes
+from reclaimd.text import expand_home
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,16 +50,12 @@ class Environment:
 
     def path_variable(self, name: str) -> str | None:
         """A relative value is ignored: it would mean another place to every process."""
-        value = self.variables.get(name, "")
-        if value.startswith("~/"):
-            value = self.home + value[1:]
+        value = expand_home(self.variables.get(name, ""), self.home)
         return os.path.normpath(value) if value.startswith("/") else None
 
     def resolve(self, path: str) -> str:
         """A path from the command line, made canonical."""
-        if path == "~" or path.startswith("~/"):
-            path = self.home + path[1:]
-        return os.path.realpath(os.path.join(self.directory or "/", path))
+        return os.path.realpath(os.path.join(self.directory or "/", expand_home(path, self.home)))
 
 
 def current_environment() -> Environment:

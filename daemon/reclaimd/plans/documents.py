@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from reclaimd.host.environment import Environment
+from reclaimd.kinds import KINDS
 from reclaimd.model import Caller, Classification, Judged, Shape
 from reclaimd.plans.manifest import Manifest
 from reclaimd.scan.projects import gone_projects
@@ -31,7 +32,7 @@ def item_documents(shown: Iterable[Judged], now: float, env: Environment) -> lis
         documents.append(
             {
                 "id": item.id,
-                "category": item.kind.category,
+                "category": KINDS[item.kind].category,
                 "harness": item.harness,
                 "kind": item.kind,
                 "session": item.session,

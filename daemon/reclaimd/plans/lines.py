@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from reclaimd.model import Item, Kind, shown_id
+from reclaimd.kinds import KINDS
+from reclaimd.model import Item, shown_id
 from reclaimd.policy import lineage
 
 
@@ -13,7 +14,7 @@ def plan_lines(candidates: Sequence[Item]) -> dict[str, list[Item]]:
     lines: defaultdict[str, list[Item]] = defaultdict(list)
     nested = []
     for item in candidates:
-        if item.kind is Kind.SUBAGENT and eldest[item.id] != item.id:
+        if KINDS[item.kind].part_of_owner and eldest[item.id] != item.id:
             nested.append((eldest[item.id], item))
         else:
             lines[shown_id(item)].append(item)

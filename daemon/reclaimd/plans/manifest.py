@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import Any
 
 from reclaimd.errors import PlanRefused, ReclaimdError
-from reclaimd.model import Caller, Item, Kind, Root
+from reclaimd.kinds import DEFAULT_AGES, Kind
+from reclaimd.model import Caller, Item, Root
 from reclaimd.plans.lines import plan_lines
 from reclaimd.scan.discovery import Roots
 from reclaimd.scan.selection import Selection
-from reclaimd.settings import OlderThan
-from reclaimd.state.codec import COLUMNS, decode_item, encode_item
+from reclaimd.state.codec import COLUMNS, decode_item, encode_item, upgrade_row
 from reclaimd.state.history import plans
 from reclaimd.state.history.plans import PlanState
 from reclaimd.state.history.store import History
@@ -64,7 +64,7 @@ def open_manifest(history: History, plan: str, now: float) -> Manifest:
         raise PlanRefused(f"plan {plan} is void, because it was declined", remedy="Ask for a new preview.")
     try:
         return decode(plans.stored_manifest(history, plan))
-    except (ValueError, TypeError):
+    except (KeyError, TypeError, ValueError):
         raise PlanRefused(f"plan {plan} was made by a newer reclaimd", remedy=RESCAN) from None
 
 
@@ -89,6 +89,9 @@ def decode(stored: dict[str, Any]) -> Manifest:
     selection, caller = stored["selection"], stored["caller"]
     # A plan has no age for a kind that came after its release, but the second look judges items of every kind.
     ages = {Kind(kind): seconds for kind, seconds in stored["older_than_seconds"].items()}
+    columns, rows = tuple(stored["columns"]), stored["items"]
+    if columns != COLUMNS:
+        rows = (upgrade_row(row, columns) for row in rows)
     return Manifest(
         id=stored["id"],
         created=stored["created"],
@@ -99,7 +102,7 @@ def decode(stored: dict[str, Any]) -> Manifest:
             kinds=tuple(map(Kind, selection["kinds"])),
             project=selection["project"],
         ),
-        older_than_seconds=OlderThan().by_kind() | ages,
+        older_than_seconds={**DEFAULT_AGES, **ages},
         requested_age_seconds=stored["requested_age_seconds"],
         caller=Caller(
             directory=caller["directory"],
@@ -107,5 +110,5 @@ def decode(stored: dict[str, Any]) -> Manifest:
             sessions=tuple(caller["sessions"]),
         ),
         strict=stored["strict"],
-        items=[decode_item(row, stored["columns"]) for row in stored["items"]],
+        items=list(map(decode_item, rows)),
     )

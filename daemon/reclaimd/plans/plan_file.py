@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from reclaimd.errors import PlanRefused
-from reclaimd.model import CONVERSATIONS, Item, shown_id
+from reclaimd.kinds import CONVERSATIONS
+from reclaimd.model import Item, shown_id
 from reclaimd.plans.manifest import Manifest
 from reclaimd.scan.grouping import merge
 from reclaimd.settings.toml import parse_toml
 from reclaimd.state.context import Context
 from reclaimd.state.history.plans import Origin, find_plan
 from reclaimd.state.history.store import History
-from reclaimd.text import count, one_line, short_path
+from reclaimd.text import count, one_line, shorten_home
 from reclaimd.units import format_age, format_date, format_size
 
 FORMAT = 1
@@ -82,7 +83,7 @@ def render_plan_file(manifest: Manifest, choice: Choice, context: Context) -> st
     lines = [
         f"# {total}. Valid until {format_date(manifest.expires)}.{loss}",
         f"# {edit} set approved = true, and move this file to",
-        f"#   {short_path(context.state.inbox, home)}/          Every path: reclaimd show {manifest.id}",
+        f"#   {shorten_home(context.state.inbox, home)}/          Every path: reclaimd show {manifest.id}",
         *_opening_lines(choice),
         *(f'  "{line}",  # {describe_line(manifest.lines[line], manifest.created, home)}' for line in choice.delete),
     ]
@@ -120,7 +121,7 @@ def describe_line(items: Sequence[Item], now: float, home: str) -> str:
     size, age = format_size(sum(item.size_bytes for item in items)), format_age(now - head.last_activity)
     note = f"  [{one_line(head.note, 200)}]" if head.note else ""
     label, title = f"{head.harness} {head.kind}", one_line(head.title, 60) + extra
-    return f"{label:<19} {age:>5} {size:>7}  {title}  {short_path(place, home)[:300]}{note}".rstrip()
+    return f"{label:<19} {age:>5} {size:>7}  {title}  {shorten_home(place, home)[:300]}{note}".rstrip()
 
 
 def parse_plan_file(content: bytes) -> Choice:

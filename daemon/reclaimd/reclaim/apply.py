@@ -1,10 +1,11 @@
 """Carries out an approved plan, item by item, dependants first."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 
 from reclaimd.errors import ReclaimdError, cause_of
-from reclaimd.model import Classification, Item, Kind, Shape, Verdict
+from reclaimd.kinds import Kind
+from reclaimd.model import Classification, Item, Shape, Verdict
+from reclaimd.ordering import dependants_first
 from reclaimd.plans.documents import Document
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import Choice, chosen_items
@@ -72,16 +73,7 @@ def _remove_items(
 def _in_removal_order(items: Sequence[Item]) -> list[Item]:
     """Each item after all that it owns or that needs it, and compaction after everything."""
     by_id = {item.id: item for item in items}
-    later = {item.id: {*item.needs, item.owner} & by_id.keys() for item in items}
-    waiting = Counter(key for keys in later.values() for key in keys)
-    ordered = [item for item in items if not waiting[item.id]]
-    for item in ordered:
-        for key in filter(None, later[item.id]):
-            waiting[key] -= 1
-            if not waiting[key]:
-                ordered.append(by_id[key])
-    # Items that need each other are still visited, and each is then kept for the other.
-    ordered += [item for item in items if waiting[item.id]]
+    ordered = [by_id[key] for key in dependants_first({item.id: (*item.needs, item.owner) for item in items})]
     return sorted(ordered, key=lambda item: item.kind is Kind.DATABASE)
 
 

@@ -7,10 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from reclaimd.archives.archivable import REBUILDABLE, archive_veto
+from reclaimd.archives.archivable import archive_veto
 from reclaimd.archives.format import Index, archive_directory, archive_path
 from reclaimd.errors import cause_of
 from reclaimd.host.fingerprints import BLOCK_BYTES
+from reclaimd.kinds import KINDS
 from reclaimd.model import Item, Shape, Target, shown_id
 from reclaimd.plans.manifest import Manifest
 from reclaimd.reclaim.recheck import Recheck, changed
@@ -36,7 +37,7 @@ class Archiver:
         if veto := archive_veto(item):
             result.skip(veto)
             return False
-        if item.kind in REBUILDABLE:
+        if not KINDS[item.kind].archived:
             return True
         key = shown_id(item)
         if key not in self._attempts:
@@ -125,7 +126,7 @@ def adopt_archives(context: Context, plan: str, results: Iterable[Result]) -> No
             result.archive = Archive(path, _allocated(path))
         except OSError:
             # Whatever went has an archive. Without its size, the gain is unknown.
-            if result.item.kind not in REBUILDABLE:
+            if KINDS[result.item.kind].archived:
                 result.freed_bytes = 0
 
 

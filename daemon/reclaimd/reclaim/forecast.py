@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from typing import NamedTuple
 
-from reclaimd.archives.archivable import REBUILDABLE
 from reclaimd.errors import cause_of
 from reclaimd.host.database import connect, read_space
+from reclaimd.kinds import KINDS
 from reclaimd.model import Item, Shape
 from reclaimd.reclaim.targets.compaction import held_open, obstacle
 from reclaimd.state.context import Context
@@ -80,7 +80,7 @@ def _file_bytes_by_device(items: Sequence[Item], *, archive: bool) -> Counter[in
     for item in items:
         for target in item.targets:
             if target.shape in (Shape.FILE, Shape.TREE) and not target.linked:
-                by_root[target.root] += 0 if archive and item.kind not in REBUILDABLE else target.size_bytes
+                by_root[target.root] += 0 if archive and KINDS[item.kind].archived else target.size_bytes
     by_device: Counter[int] = Counter()
     for root, size in by_root.items():
         with suppress(OSError):

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from reclaimd.host.reader import Disturbance, Reader
-from reclaimd.model import Judged, Kind, Shape, shown_id
+from reclaimd.kinds import Kind
+from reclaimd.model import Judged, Shape, shown_id
 from reclaimd.plans.documents import Document, item_documents, report_document
 from reclaimd.plans.manifest import Manifest
 from reclaimd.reclaim.results import Fate, Outcome, Result

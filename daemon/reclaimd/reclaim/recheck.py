@@ -10,7 +10,8 @@ from reclaimd import policy
 from reclaimd.host.mounts import read_mounts
 from reclaimd.host.reader import Reader
 from reclaimd.host.roots import why_unavailable
-from reclaimd.model import FLOOR_SECONDS, Classification, Item, Kind, Shape, Target, Verdict
+from reclaimd.kinds import KINDS
+from reclaimd.model import FLOOR_SECONDS, Classification, Item, Shape, Target, Verdict
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import Choice, chosen_items, struck_items
 from reclaimd.reclaim.targets import files
@@ -95,7 +96,7 @@ class Recheck:
             if dependant.id not in self.gone:
                 return policy.needed_by(dependant)
         owner = self.items.get(item.owner or "")
-        if item.kind is Kind.SCRATCHPAD and owner and self._was_resumed(owner):
+        if KINDS[item.kind].as_young_as_owner and owner and self._was_resumed(owner):
             return changed("its session has just been active")
         with self._reading_snapshot():
             self.in_use.prepare(item)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from reclaimd.host.growth import Culprit, Growth
 from reclaimd.reports.messages import Message
-from reclaimd.text import count, plain, short_path
+from reclaimd.text import count, plain, shorten_home
 from reclaimd.units import HOUR, MINUTE, format_size, spell_age
 
 
@@ -33,17 +33,17 @@ def _causes(growth: Growth, home: str) -> Iterator[str]:
     else:
         yield "No growing file was found in the agents' stores."
         if largest := growth.largest:
-            yield f"The largest there is {short_path(largest.path, home)} ({format_size(largest.size_bytes)})."
+            yield f"The largest there is {shorten_home(largest.path, home)} ({format_size(largest.size_bytes)})."
     if growth.held:
         first, total = growth.held[0], format_size(sum(file.size_bytes for file in growth.held))
         yield (
             f"{total} is held by {count(len(growth.held), 'deleted file')} still open, such as "
-            f"{short_path(first.path, home)}: stop {plain(first.holder or '')} to free it."
+            f"{shorten_home(first.path, home)}: stop {plain(first.holder or '')} to free it."
         )
 
 
 def _growing(culprit: Culprit, home: str) -> str:
-    path, file = short_path(culprit.path, home), culprit.file
+    path, file = shorten_home(culprit.path, home), culprit.file
     what = f"{path} ({format_size(file.size_bytes)}{', deleted' if file.deleted else ''})" if file else f"{path}/"
     writer = "; its writer does not keep it open"
     if culprit.writer:

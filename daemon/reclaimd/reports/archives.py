@@ -8,7 +8,7 @@ from reclaimd.plans.documents import FORMAT, Document
 from reclaimd.reports.batches import fit
 from reclaimd.reports.terminal import console
 from reclaimd.state.context import Context
-from reclaimd.text import count, one_line, plain, short_path
+from reclaimd.text import count, one_line, plain, shorten_home
 from reclaimd.units import format_size
 
 
@@ -38,7 +38,7 @@ def catalog_lines(context: Context, catalog: Sequence[Catalogued]) -> Iterator[s
         yield "There are no archives. `reclaimd approve --archive` makes them."
         return
     size = format_size(sum(each.size_bytes for each in catalog))
-    yield f"{count(len(catalog), 'archive')}, {size}, in {short_path(archive_directory(context.env), home)}"
+    yield f"{count(len(catalog), 'archive')}, {size}, in {shorten_home(archive_directory(context.env), home)}"
     plan = None
     for each in sorted(catalog, key=lambda each: each.plan):
         if each.plan != plan:
@@ -59,7 +59,7 @@ def restored_lines(archives: Sequence[Catalogued], warnings: Sequence[str], home
 def _line(entry: Catalogued, size_bytes: int, home: str, columns: int, mark: str = "") -> str:
     if index := entry.index:
         what = f"{f'{index.harness} {index.kind}':<18} {mark}{one_line(index.title, 60)}"
-        what += f"  {short_path(index.project, home)}" if index.project else ""
+        what += f"  {shorten_home(index.project, home)}" if index.project else ""
     else:
         what = f"cannot be read: {entry.problem}"
     return fit(plain(f"  {entry.item} {format_size(size_bytes):>7}  {what}"), columns).rstrip()

@@ -6,24 +6,17 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from reclaimd.model import CONVERSATIONS, Classification, Item, Judged, Kind, Verdict
+from reclaimd.kinds import KINDS
+from reclaimd.model import Classification, Item, Judged, Verdict
 from reclaimd.plans.documents import item_documents
 from reclaimd.plans.manifest import Manifest
 from reclaimd.reports.terminal import label
 from reclaimd.scan.grouping import merge
 from reclaimd.state.context import Context
-from reclaimd.text import count, plain, short_path
+from reclaimd.text import count, plain, shorten_home
 from reclaimd.units import DAY, format_age, format_size
 
 _OLDER_SECONDS = 90 * DAY
-_WHOLE_KINDS = {
-    Kind.DATABASE: "Databases to compact, which loses nothing",
-    Kind.LOG: "Logs and caches, which lose no conversation",
-    Kind.CACHE: "Logs and caches, which lose no conversation",
-    Kind.CARGO_TARGET: "Cargo targets, which can be rebuilt",
-    Kind.WORKTREE: "Worktrees that no repository has registered",
-    Kind.ARCHIVE: "Archives, which may be the only copy",
-}
 
 
 class Row(NamedTuple):
@@ -60,7 +53,7 @@ def rows_of(context: Context, manifest: Manifest, lines: Sequence[str]) -> list[
                 age_seconds=age,
                 what=f"{head.harness} {head.kind}",
                 title=plain(head.title) + (f" (+{count(len(items) - 1, 'subagent')})" if len(items) > 1 else ""),
-                place=short_path(head.project or (head.group.directory if head.group else ""), context.env.home),
+                place=shorten_home(head.project or (head.group.directory if head.group else ""), context.env.home),
                 batch=_batch(head, age, project_gone="project-gone" in document["flags"]),
             )
         )
@@ -76,15 +69,17 @@ def batches_of(rows: Sequence[Row]) -> dict[str, list[Row]]:
 
 
 def _batch(item: Item, age_seconds: float, *, project_gone: bool) -> tuple[int, str]:
-    if item.kind in _WHOLE_KINDS:
-        return (0 if item.kind is not Kind.ARCHIVE else 9), _WHOLE_KINDS[item.kind]
-    if item.kind not in CONVERSATIONS:
-        return (1, "Orphaned scratchpads") if item.orphan else (2, "Scratchpads of ended sessions")
+    """Return the rank and name of an item's batch."""
+    traits = KINDS[item.kind]
+    if traits.as_young_as_owner:
+        return (1, f"Orphaned {item.kind}s") if item.orphan else (2, traits.label)
+    if not traits.is_conversation:
+        return (9 if traits.is_archive else 0), traits.label
     if project_gone:
         return 3, "Conversations in projects that are gone"
     if age_seconds > _OLDER_SECONDS:
-        return 4, f"{label(item.harness)} {item.kind}s older than 90 days"
-    return 5, f"{label(item.harness)} {item.kind}s up to 90 days old"
+        return 4, f"{label(item.harness)} {traits.label} older than 90 days"
+    return 5, f"{label(item.harness)} {traits.label} up to 90 days old"
 
 
 def tally(rows: Sequence[Row]) -> tuple[str, str]:

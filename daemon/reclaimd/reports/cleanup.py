@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from reclaimd.model import CONVERSATIONS, Category, Classification, Judged, Kind
+from reclaimd.kinds import CONVERSATIONS, Category, Kind
+from reclaimd.model import Classification, Judged
 from reclaimd.plans.documents import Document, item_documents, report_document
 from reclaimd.plans.manifest import Manifest, open_manifest
 from reclaimd.reclaim.results import Outcome
@@ -11,7 +12,7 @@ from reclaimd.reports.receipt import receipt_place
 from reclaimd.reports.terminal import label
 from reclaimd.scan.scanning import Request
 from reclaimd.state.context import Context
-from reclaimd.text import count, one_line, plain, short_path
+from reclaimd.text import count, one_line, plain, shorten_home
 from reclaimd.units import format_age, format_size
 
 _GOING = (Classification.CANDIDATE, Classification.DELETED)
@@ -45,7 +46,7 @@ def apply_document(
 def cleanup_lines(context: Context, document: Document, *, include_skipped: bool) -> Iterator[str]:
     home, summary, applied = context.env.home, document["summary"], document["mode"] == "apply"
     yield f"Mode: {document['mode']}"
-    yield f"Repository: {short_path(document['repo'], home)}"
+    yield f"Repository: {shorten_home(document['repo'], home)}"
     # A deletion that was asked for and did not happen is always shown.
     shown = [item for item in document["items"] if applied or include_skipped or item["classification"] in _GOING]
     if shown:
@@ -70,10 +71,10 @@ def _table(items: Sequence[Document], home: str) -> Iterator[str]:
     yield row("CATEGORY", "ACTION", "AGE", "SIZE", "PATH")
     for item in items:
         age, size = format_age(item["age_seconds"]), format_size(item["bytes"])
-        yield row(item["category"], _action(item), age, size, short_path(item["path"], home))
+        yield row(item["category"], _action(item), age, size, shorten_home(item["path"], home))
         details = [f"{each['path']}: {each['error']}" for each in item.get("failed", ())]
         if not details and _action(item) not in (*_GOING, _COMPACTED):
-            details.append(item["reason"].replace(home + "/", "~/"))
+            details.append(shorten_home(item["reason"], home))
         yield from (
             f"    {plain(line)}" for line in (_subject(item), *details, item["note"], item.get("remedy")) if line
         )
@@ -132,7 +133,7 @@ def _after_apply(context: Context, document: Document) -> Iterator[str]:
         yield from map(plain, document["notes"])
         for database in document["databases"]:
             if inside := database["free_inside_bytes"]:
-                yield f"{format_size(inside)} is free inside {short_path(database['path'], home)}:"
+                yield f"{format_size(inside)} is free inside {shorten_home(database['path'], home)}:"
                 yield f"    {plain(database['not_compacted'])}"
         place = receipt_place(context, document["plan"]["id"])
         yield f"Freed {format_size(document['summary']['freed_bytes'])}. Receipt: {place}"

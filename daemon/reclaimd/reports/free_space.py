@@ -7,7 +7,7 @@ from reclaimd.model import Classification, Judged
 from reclaimd.plans.documents import Document
 from reclaimd.reports.terminal import verdict_word
 from reclaimd.scan.free_space import FreeSpacePlan
-from reclaimd.text import count, plain
+from reclaimd.text import count, shorten_home
 from reclaimd.units import format_size, spell_age
 
 
@@ -44,9 +44,9 @@ def _held_lines(free_space: FreeSpacePlan, home: str) -> Iterator[str]:
         holds[each.verdict.classification].append(each)
     rows = []
     for classification, members in holds.items():
-        largest = max(members, key=lambda each: each.item.size_bytes).verdict.reason.replace(home + "/", "~/")
+        largest = max(members, key=lambda each: each.item.size_bytes).verdict.reason
         such_as = "" if len({each.verdict.reason for each in members}) == 1 else "the largest: "
-        what = f"{count(len(members), 'item')} {verdict_word(classification)} ({such_as}{plain(largest)})"
+        what = f"{count(len(members), 'item')} {verdict_word(classification)} ({such_as}{shorten_home(largest, home)})"
         rows.append((sum(each.item.size_bytes for each in members), what))
     if other := sum(free_space.scan.other.values()):
         rows.append((other, "other files, such as memory and settings, which are never offered"))

@@ -10,7 +10,7 @@ from reclaimd.plans.documents import FORMAT, Document
 from reclaimd.reports.terminal import console, label, print_lines
 from reclaimd.state.context import Context
 from reclaimd.state.history.trends import Change, Loss, Trend, sample
-from reclaimd.text import count, short_path
+from reclaimd.text import count, shorten_home
 from reclaimd.units import format_date, format_size
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -111,5 +111,5 @@ def _project_table(projects: Sequence[Change], home: str) -> Table:
     figures = (Column(name, justify="right", no_wrap=True) for name in ("Size", "Change"))
     table = Table(Column("Grew most", overflow="fold"), *figures, box=None, pad_edge=False)
     for name, size, change in projects:
-        table.add_row(Text(short_path(name, home)), format_size(size), format_change(change))
+        table.add_row(Text(shorten_home(name, home)), format_size(size), format_change(change))
     return table

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from reclaimd.model import Judged
 from reclaimd.plans.documents import FORMAT, Document, item_documents
-from reclaimd.reports.pins import sweep_notes
 from reclaimd.reports.plan import target_line
 from reclaimd.reports.terminal import label, verdict_word
+from reclaimd.scan.sweeps import FORESEEABLE_SECONDS, sweep_warnings
 from reclaimd.state.context import Context
 from reclaimd.text import plain
 from reclaimd.units import format_date, format_size, spell_age
@@ -32,7 +32,9 @@ def full_item_lines(context: Context, found: Sequence[Judged]) -> Iterator[str]:
             "Last active": f"{format_date(item.last_activity)}, {spell_age(now - item.last_activity)} ago",
             "Size": format_size(item.size_bytes),
             "Verdict": f"{verdict_word(verdict.classification)}: {verdict.reason}",
-            "Note": " ".join(filter(None, (item.note, *sweep_notes([item], now)))),
+            "Note": " ".join(
+                filter(None, (item.note, *(note.text for note in sweep_warnings([item], now, FORESEEABLE_SECONDS))))
+            ),
         }
         yield "\n" * bool(number) + plain(item.title)
         yield from (f"  {name:<12} {plain(value)}" for name, value in facts.items() if value)

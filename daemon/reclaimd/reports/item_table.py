@@ -9,7 +9,7 @@ from rich.cells import cell_len, set_cell_size
 
 from reclaimd.model import Classification, Judged
 from reclaimd.reports.terminal import Line, verdict_word
-from reclaimd.text import plain, short_path
+from reclaimd.text import plain, shorten_home
 from reclaimd.units import format_age, format_size
 
 _STYLES = {Classification.CANDIDATE: "green", Classification.AMBIGUOUS: "yellow", Classification.RUNNING: "cyan"}
@@ -63,7 +63,7 @@ class ItemTable:
                 format_size(item.size_bytes),
                 item.kind,
                 plain(item.title),
-                short_path(item.project or (item.group.directory if item.group else ""), home),
+                shorten_home(item.project or (item.group.directory if item.group else ""), home),
             )
             for item, _verdict in shown
         }
@@ -89,7 +89,7 @@ class ItemTable:
         for item, verdict in shown:
             start, place = self._cells(self._rows[item.id])
             word = verdict_word(verdict.classification)
-            why = plain("; ".join(filter(None, (verdict.reason, item.note))).replace(self._home + "/", "~/"))
+            why = shorten_home("; ".join(filter(None, (verdict.reason, item.note))), self._home)
             first, *more = self._page.wrap(f"{word}: {why}", self._indent)
             said = [(first[: len(word)], _STYLES.get(verdict.classification, aside)), (first[len(word) :], aside)]
             if self._beside:

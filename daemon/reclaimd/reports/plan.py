@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from reclaimd.archives.archivable import REBUILDABLE, split_archivable
+from reclaimd.archives.archivable import split_archivable
 from reclaimd.archives.catalog import archived_dependants
 from reclaimd.archives.format import archive_directory
 from reclaimd.errors import ReclaimdError
-from reclaimd.model import CONVERSATIONS, Classification, Item, Judged, Kind, Shape, Target, Verdict
+from reclaimd.kinds import CONVERSATIONS, KINDS, Loss
+from reclaimd.model import Classification, Item, Judged, Shape, Target, Verdict
 from reclaimd.plans.documents import Document, item_documents, report_document
 from reclaimd.plans.edits import PlanFile
 from reclaimd.plans.manifest import Manifest
@@ -16,7 +17,7 @@ from reclaimd.reclaim.forecast import forecast
 from reclaimd.reports.terminal import label
 from reclaimd.scan.grouping import grouped
 from reclaimd.state.context import Context
-from reclaimd.text import count, one_line, plain, short_path
+from reclaimd.text import count, one_line, plain, shorten_home
 from reclaimd.units import format_age, format_date, format_size
 
 _KEPT_LINES_SHOWN = 5
@@ -57,7 +58,7 @@ def preview(context: Context, manifest: Manifest, items: Sequence[Item], *, arch
     for item in shown:
         yield ""
         yield from item_lines(item, context.env.now(), context.env.home)
-        if archive and item.kind in REBUILDABLE and item.kind is not Kind.DATABASE:
+        if archive and KINDS[item.kind].loss is Loss.REBUILDABLE and not KINDS[item.kind].archived:
             yield "  It can be rebuilt, so it is not archived."
     if not archive and any(item.kind in CONVERSATIONS for item in items):
         try:
@@ -76,7 +77,7 @@ def preview(context: Context, manifest: Manifest, items: Sequence[Item], *, arch
 
 def item_lines(item: Item, now: float, home: str) -> Iterator[str]:
     facts = f"{item.harness} {item.kind}  {format_age(now - item.last_activity)}  {format_size(item.size_bytes)}"
-    yield f"{item.id}  {facts}  {plain(item.title)}  {short_path(item.project or '', home)}".rstrip()
+    yield f"{item.id}  {facts}  {plain(item.title)}  {shorten_home(item.project or '', home)}".rstrip()
     if item.note:
         yield f"  Note: {plain(item.note)}"
     yield from (f"    {target_line(target)}" for target in item.targets)
@@ -103,11 +104,11 @@ def extent(items: Sequence[Item]) -> str:
 def question(context: Context, manifest: Manifest, items: Sequence[Item], *, archive: bool = False) -> str:
     harnesses = ", ".join(dict.fromkeys(label(item.harness) for item in items))
     project = manifest.selection.project
-    scope = f"the project {short_path(project, context.env.home)}" if project else "any project"
+    scope = f"the project {shorten_home(project, context.env.home)}" if project else "any project"
     loss = "Deleted conversations" if any(item.kind in CONVERSATIONS for item in items) else "What is deleted"
     ending = f"{loss} cannot be recovered."
     if archive:
-        directory = short_path(archive_directory(context.env), context.env.home)
+        directory = shorten_home(archive_directory(context.env), context.env.home)
         ending = f"What cannot be rebuilt is first archived in {directory},\nand `reclaimd restore` puts it back."
     warning = shortfall_lines(context, items, archive=archive)
     return "\n".join([f"Scope: {harnesses}, in {scope}.", f"Delete {extent(items)}?", *warning, ending])
@@ -121,7 +122,7 @@ def shortfall_lines(context: Context, items: Sequence[Item], *, archive: bool = 
     share = f"only {format_size(expected.freed_bytes)}" if expected.freed_bytes else "none"
     lines = [f"Warning: {share} of this {format_size(expected.planned_bytes)} will come back to the disk now."]
     for path, size_bytes, reason in expected.uncompacted:
-        lines.append(f"  {format_size(size_bytes)} stays inside {short_path(path, context.env.home)}:")
+        lines.append(f"  {format_size(size_bytes)} stays inside {shorten_home(path, context.env.home)}:")
         lines.append(f"    {plain(reason)}.")
     return [*lines, "  `reclaimd scan --kind database` offers that room once it can be compacted."]
 
@@ -132,14 +133,14 @@ def edit_lines(context: Context, manifest: Manifest, files: Sequence[PlanFile]) 
     for path, choice in files:
         listed = set(choice.delete)
         if kept := [line for line in manifest.lines if line not in listed]:
-            yield f"Kept: {count(len(kept), 'line')} that {short_path(path, home)} no longer lists"
+            yield f"Kept: {count(len(kept), 'line')} that {shorten_home(path, home)} no longer lists"
             for line in kept[:_KEPT_LINES_SHOWN]:
                 yield f"  {line}  {describe_line(manifest.lines[line], manifest.created, home)}"
             if len(kept) > _KEPT_LINES_SHOWN:
                 yield f"  and {len(kept) - _KEPT_LINES_SHOWN:,} more"
             yield "  To undo that, remove the file before you approve, or scan again for a new plan."
         if choice.archive and path != context.state.plan_file(manifest.id):
-            yield f"Archives are made, because {short_path(path, home)} asks for them."
+            yield f"Archives are made, because {shorten_home(path, home)} asks for them."
 
 
 def left_out_lines(left_out: Sequence[Judged]) -> Iterator[str]:

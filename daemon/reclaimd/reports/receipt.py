@@ -4,12 +4,12 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 
-from reclaimd.model import Kind
+from reclaimd.kinds import KINDS
 from reclaimd.plans.documents import Document
 from reclaimd.reclaim.results import Fate, Outcome
 from reclaimd.reports.terminal import label
 from reclaimd.state.context import Context
-from reclaimd.text import count, plain, short_path
+from reclaimd.text import count, plain, shorten_home
 from reclaimd.units import format_size
 
 
@@ -35,27 +35,25 @@ def receipt_lines(context: Context, receipt: Document, *, every_path: bool = Fal
         yield f"To undo: reclaimd restore --plan {receipt['plan']['id']}"
     for database in receipt["databases"]:
         if database["free_inside_bytes"]:
-            inside = (
-                f"{format_size(database['free_inside_bytes'])} more is free inside {short_path(database['path'], home)}"
-            )
+            inside = f"{format_size(database['free_inside_bytes'])} more is free inside {shorten_home(database['path'], home)}"
             yield f"{inside}, not yet back on the disk: {plain(database['not_compacted'])}."
     for item in receipt["items"]:
         if every_path or item["outcome"] not in (Outcome.DELETED, Outcome.NOT_ATTEMPTED):
             yield ""
             yield from _item_lines(item, every_path=every_path)
     yield ""
-    yield from (plain(note.replace(home + "/", "~/")) for note in receipt["notes"])
+    yield from (shorten_home(note, home) for note in receipt["notes"])
     yield f"Receipt: {receipt_place(context, receipt['plan']['id'])}"
 
 
 def receipt_place(context: Context, plan: str) -> str:
     """Name the receipt's file, or the command that prints it: there is no file after 30 days, or on a full disk."""
     path = context.state.receipt_file(plan)
-    return short_path(path, context.env.home) if os.path.exists(path) else f"reclaimd show {plan}"
+    return shorten_home(path, context.env.home) if os.path.exists(path) else f"reclaimd show {plan}"
 
 
 def _done(item: Document) -> str:
-    return "compacted" if item["kind"] == Kind.DATABASE else "deleted"
+    return KINDS[item["kind"]].done
 
 
 def _item_lines(item: Document, *, every_path: bool) -> Iterator[str]:

@@ -11,7 +11,7 @@ from reclaimd.reports.terminal import Line, console, label, print_lines, print_s
 from reclaimd.scan.accounting import Account
 from reclaimd.scan.scanning import Scan
 from reclaimd.state.context import Context
-from reclaimd.text import count, plain, short_path
+from reclaimd.text import count, shorten_home
 from reclaimd.units import format_date, format_size
 
 _LARGEST, _OLDEST = 6, 3
@@ -59,7 +59,7 @@ def print_scan(
         if account := scan.accounts.get(name):
             lines += _other(page, account, context.env.home)
         for note in (note.text for note in scan.notes if note.harness == name):
-            lines += page.paragraph(plain(note.replace(context.env.home + "/", "~/")), "yellow")
+            lines += page.paragraph(shorten_home(note, context.env.home), "yellow")
     lines += [[], *(line for remark in remarks for line in page.paragraph(remark))]
     print_styled(out, lines)
     print_lines(_ending(context, scan, plan))
@@ -123,7 +123,7 @@ def _rest(page: Page, shown: Sequence[Judged], featured: Sequence[Judged]) -> It
 def _other(page: Page, account: Account, home: str) -> Iterator[Line]:
     if account.other_bytes:
         entries = [
-            f"{short_path(path, home)} ({format_size(size)})"
+            f"{shorten_home(path, home)} ({format_size(size)})"
             for path, size in account.largest[:_OTHER_ENTRIES]
             if size >= account.other_bytes * _OTHER_SHARE
         ]
@@ -136,7 +136,7 @@ def _ending(context: Context, scan: Scan, plan: Manifest | None) -> list[str]:
     if plan:
         return [
             f"Nothing was deleted. The plan is valid until {format_date(plan.expires)}:",
-            f"  {short_path(context.state.plan_file(plan.id), context.env.home)}",
+            f"  {shorten_home(context.state.plan_file(plan.id), context.env.home)}",
             f"Next: reclaimd approve {plan.id}  (every path: reclaimd show {plan.id})",
         ]
     if not scan.harnesses:

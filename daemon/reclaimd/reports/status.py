@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from reclaimd.reports.terminal import label
-from reclaimd.text import count, plain, short_path
+from reclaimd.text import count, plain, shorten_home
 from reclaimd.units import MINUTE, WEEK, format_date, format_size, spell_age
 
 _COLUMNS = 80
@@ -37,7 +37,7 @@ def _rows(status: Mapping[str, Any], home: str, now: float) -> dict[str, Sequenc
         rows["Next scan"] = [_when(status["next_scan_at"], now)]
         rows["Next digest"] = [_when(status["next_digest_at"], now)]
     width = max((len(label(root["harness"])) for root in status["roots"]), default=0)
-    roots = [f"{label(root['harness']):<{width}}  {short_path(root['path'], home)}" for root in status["roots"]]
+    roots = [f"{label(root['harness']):<{width}}  {shorten_home(root['path'], home)}" for root in status["roots"]]
     return {
         **rows,
         "Applying": [f"plan {status['applying']}"] if status["applying"] else [],

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from reclaimd.model import Item, Kind, Shape, Target
+from reclaimd.kinds import Kind
+from reclaimd.model import Item, Shape, Target
 from reclaimd.plans.documents import Document
 from reclaimd.plans.manifest import Manifest
 from reclaimd.reclaim.results import Outcome

@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 from reclaimd.host.reader import Reader
 from reclaimd.host.walk import open_directory, walk
-from reclaimd.model import CONVERSATIONS, Kind, Note, Shape, Target, is_within
+from reclaimd.kinds import CONVERSATIONS
+from reclaimd.model import Note, Shape, Target, is_within
 from reclaimd.scan.discovery import Discovery
 from reclaimd.sources import source_named
-from reclaimd.sources.base import UUID
+from reclaimd.sources.base import UNKNOWN_LAYOUT, UUID
 from reclaimd.text import plain
 from reclaimd.units import format_size
 
 LARGE_STORE_BYTES = 10**9
-_LAYOUT_CHANGED = "layout may have changed"  # A source that knows better says so itself.
 _LARGEST = 10
 _DEPTH = 4
 _SMALL_FILE_BYTES = 10**5
@@ -139,7 +139,7 @@ def layout_warnings(discovery: Discovery, accounts: Mapping[str, Account]) -> It
     for name, account in accounts.items():
         source, findings = source_named(name), discovery.findings[name]
         items = findings.items
-        if Kind.TRANSCRIPT not in source.kinds or any(_LAYOUT_CHANGED in note for note in findings.notes):
+        if source.kinds.isdisjoint(CONVERSATIONS) or any(note.code == UNKNOWN_LAYOUT for note in findings.notes):
             continue
         cause = None
         if not any(item.kind in CONVERSATIONS and not item.orphan for item in items):
@@ -153,4 +153,4 @@ def layout_warnings(discovery: Discovery, accounts: Mapping[str, Account]) -> It
             if total >= LARGE_STORE_BYTES and account.other_bytes > total / 2:
                 cause = f"{format_size(account.other_bytes)} of its {format_size(total)} is not recognised."
         if cause:
-            yield Note(name, f"{cause} The {_LAYOUT_CHANGED}: check for a newer reclaimd.")
+            yield Note(name, UNKNOWN_LAYOUT, f"{cause} The layout may have changed: check for a newer reclaimd.")

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from reclaimd.host.environment import Environment
 from reclaimd.host.presence import is_absent
 from reclaimd.host.roots import why_unavailable
-from reclaimd.model import Classification, Kind, Shape, is_within
+from reclaimd.kinds import KINDS
+from reclaimd.model import Classification, Shape, is_within
 from reclaimd.scan.projects import may_visit
 from reclaimd.scan.scanning import Scan
 from reclaimd.state.history import plans
@@ -45,7 +46,7 @@ def record_disappeared(history: History, scan: Scan, env: Environment) -> None:
             item.harness,
             item.path,
             item.size_bytes,
-            is_conversation=item.kind is Kind.TRANSCRIPT and not item.orphan,
+            is_conversation=KINDS[item.kind].is_main_session and not item.orphan,
             in_rows=item.targets[-1].shape is Shape.ROWS,
             root=item.targets[-1].root,
         )

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.mounts import resolve
 from reclaimd.host.reader import Reader
-from reclaimd.model import Item, Kind, Root
+from reclaimd.kinds import Kind
+from reclaimd.model import Item, Root
 from reclaimd.scan.nesting import settle_nesting
 from reclaimd.scan.projects import locate_projects, named_projects, with_real_projects
 from reclaimd.sources import NAMES, source_named
@@ -31,7 +32,7 @@ class Discovery:
         if len(uses) == len(items):
             return items
         clash = doubt("another item has the same id")
-        return [replace(item, vetoes=(*item.vetoes, clash)) if uses[item.id] > 1 else item for item in items]
+        return [item._replace(vetoes=(*item.vetoes, clash)) if uses[item.id] > 1 else item for item in items]
 
 
 def discover(
@@ -69,7 +70,7 @@ def discover(
         known = sorted({root.path for path in paths for root in root_at("project", path)})
         for name in NAMES:
             if name in wanted - stores:
-                look_in(name, sorted({*known, *crates}) if Kind.CARGO_TARGET in source_named(name).kinds else known)
+                look_in(name, sorted({*known, *crates}) if source_named(name).takes_crates else known)
     return Discovery(roots=roots, findings=settle_nesting(findings), reader=reader)
 
 
@@ -86,7 +87,7 @@ def _look_under(name: str, roots: Sequence[Root], reader: Reader, env: Environme
         findings = source_named(name).discover(roots, reader, env)
     except Exception as error:  # Whatever one store holds, the others are still scanned.
         return _failed(name, roots[0].path, error)
-    return with_real_projects(findings, env, reader.mounts)
+    return with_real_projects(name, findings, env, reader.mounts)
 
 
 def _failed(name: str, path: str, error: Exception) -> Findings:

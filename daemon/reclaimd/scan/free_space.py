@@ -1,29 +1,15 @@
 """`scan --free`: the plan that reaches a figure with the least loss."""
 
-import heapq
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from reclaimd.model import FLOOR_SECONDS, Classification, Item, Judged, Kind, Verdict
+from reclaimd.kinds import RANKS, Kind
+from reclaimd.model import FLOOR_SECONDS, Classification, Item, Judged, Verdict
+from reclaimd.ordering import dependants_first
 from reclaimd.scan.discovery import Discovery
 from reclaimd.scan.scanning import Request, Scan, assess
-from reclaimd.settings import OlderThan
 from reclaimd.state.context import Context
 from reclaimd.units import HOUR, format_size
-
-# What is lost with each kind, least first.
-_LOSS = {
-    Kind.DATABASE: 0,
-    Kind.CACHE: 1,
-    Kind.CARGO_TARGET: 1,
-    Kind.LOG: 2,
-    Kind.SCRATCHPAD: 3,
-    Kind.WORKTREE: 3,
-    Kind.SUBAGENT: 4,
-    Kind.TRANSCRIPT: 5,
-    Kind.ARCHIVE: 6,
-}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -45,7 +31,7 @@ def plan_to_free(context: Context, discovery: Discovery, request: Request, size_
     lowest = max(FLOOR_SECONDS, request.older_than_seconds or 0)
     widest = assess(context, discovery, replace(request, older_than_seconds=lowest))
     chosen = _least_loss(widest.candidates, size_bytes)
-    configured = context.settings.older_than.by_kind()
+    configured = context.settings.ages()
     youngest: dict[Kind, float] = {}
     for item in chosen:
         age = widest.at - item.last_activity
@@ -56,9 +42,7 @@ def plan_to_free(context: Context, discovery: Discovery, request: Request, size_
     if sum(item.size_bytes for item in chosen) >= size_bytes:
         # Applying checks the plan's ages again, so each is lowered only as far as was needed.
         ages = {kind: max(lowest, int(youngest.get(kind, age) // HOUR * HOUR)) for kind, age in configured.items()}
-        older_than = OlderThan.model_construct(None, **{kind.replace("-", "_"): age for kind, age in ages.items()})
-        lowered = replace(context, settings=context.settings.model_copy(update={"older_than": older_than}))
-        scan = assess(lowered, discovery, replace(request, older_than_seconds=None))
+        scan = assess(context, discovery, replace(request, older_than_seconds=None, ages=ages))
         scan = _offering_only(scan, {item.id for item in chosen}, size_bytes)
     planned = sum(item.size_bytes for item in scan.candidates)
     return FreeSpacePlan(
@@ -73,23 +57,16 @@ def plan_to_free(context: Context, discovery: Discovery, request: Request, size_
 
 
 def _least_loss(candidates: Sequence[Item], size_bytes: int) -> list[Item]:
-    """By loss, then oldest first. An item's turn comes only once all that needs it has been taken."""
-    by_id = {item.id: item for item in candidates}
-    needed = Counter(key for item in candidates for key in set(item.requirements))
-
-    def rank(item: Item) -> tuple[int, float, str]:
-        return _LOSS[item.kind], item.last_activity, item.id
-
-    ready = sorted(rank(item) for item in candidates if not needed[item.id])
+    """Choose by loss, then oldest first. An item's turn comes only once all that needs it has been taken."""
+    by_id = {
+        item.id: item for item in sorted(candidates, key=lambda item: (RANKS[item.kind], item.last_activity, item.id))
+    }
     chosen, total = [], 0
-    while ready and total < size_bytes:
-        item = by_id[heapq.heappop(ready)[-1]]
-        chosen.append(item)
-        total += item.size_bytes
-        for key in filter(by_id.__contains__, set(item.requirements)):
-            needed[key] -= 1
-            if not needed[key]:
-                heapq.heappush(ready, rank(by_id[key]))
+    for key in dependants_first({key: item.requirements for key, item in by_id.items()}):
+        if total >= size_bytes:
+            break
+        chosen.append(by_id[key])
+        total += by_id[key].size_bytes
     return chosen
 
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from reclaimd.model import Classification, Item, Judged, shown_id
 from reclaimd.text import count
@@ -14,8 +13,7 @@ def merge(members: Sequence[Item], classification: Classification = Classificati
     if first.group is None:
         return first
     projects = {member.project for member in members}
-    return replace(
-        first,
+    return first._replace(
         id=shown_id(first, classification),
         title=count(len(members), first.group.noun),
         targets=tuple(target for member in members for target in member.targets),

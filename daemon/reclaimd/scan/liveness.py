@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 
 from reclaimd.host.processes import Process, ProcessTable
-from reclaimd.model import CONVERSATIONS, Item, Kind, Shape, Target, Verdict
+from reclaimd.kinds import KINDS
+from reclaimd.model import Item, Shape, Target, Verdict
 from reclaimd.sources.base import Findings, Liveness, doubt, running, unreadable
 
 _UNKNOWN = "cannot tell whether it is running"
@@ -22,7 +23,7 @@ class InUse:
     def prepare(self, item: Item) -> None:
         """Read the slow parts of the snapshot that `veto` needs for this item. Each is read only once."""
         self._liveness_of(item.harness)
-        if _may_be_mapped(item):
+        if KINDS[item.kind].may_be_mapped:
             self.table.mapper_within(item.path)
 
     def veto(self, item: Item) -> Verdict | None:
@@ -54,9 +55,5 @@ class InUse:
         if target.shape is Shape.EMPTY_DIRECTORY:
             return self.table.holder(target.path)
         return self.table.holder_within(target.path) or (
-            self.table.mapper_within(target.path) if _may_be_mapped(item) else None
+            self.table.mapper_within(target.path) if KINDS[item.kind].may_be_mapped else None
         )
-
-
-def _may_be_mapped(item: Item) -> bool:
-    return item.kind not in CONVERSATIONS and item.kind is not Kind.LOG

@@ -5,7 +5,8 @@ from dataclasses import replace
 from functools import partial
 
 from reclaimd.host.processes import ProcessTable
-from reclaimd.model import Category, Item, Shape, Verdict
+from reclaimd.kinds import KINDS
+from reclaimd.model import Item, Shape, Verdict
 from reclaimd.sources.base import Findings, Liveness
 
 
@@ -31,7 +32,7 @@ def settle_nesting(findings: Mapping[str, Findings]) -> Mapping[str, Findings]:
                 changed[outer.id], changed[inner.id] = _taking_in(outer, inner), None
                 continue
             changed[outer.id] = _giving_up(outer, place, inner.size_bytes)
-            changed[inner.id] = replace(inner, owner=outer.id)
+            changed[inner.id] = inner._replace(owner=outer.id)
         if inner.targets[-1].shape is Shape.TREE:
             hosts[inner.path] = inner
     if not changed:
@@ -48,12 +49,11 @@ def settle_nesting(findings: Mapping[str, Findings]) -> Mapping[str, Findings]:
 
 def _is_movable(item: Item) -> bool:
     """It lies wherever its project does, rather than in a harness's store."""
-    return item.in_project or item.kind.category is not Category.SESSIONS
+    return item.in_project or KINDS[item.kind].nests
 
 
 def _taking_in(outer: Item, inner: Item) -> Item:
-    return replace(
-        outer,
+    return outer._replace(
         inner=(*outer.inner, inner),
         last_activity=max(outer.last_activity, inner.last_activity),
         vetoes=(*outer.vetoes, *(_on_behalf(inner, veto) for veto in inner.vetoes)),
@@ -66,7 +66,7 @@ def _giving_up(outer: Item, tree: str, size_bytes: int) -> Item:
         target._replace(size_bytes=max(0, target.size_bytes - size_bytes)) if target.path == tree else target
         for target in outer.targets
     )
-    return replace(outer, targets=tuple(targets))
+    return outer._replace(targets=tuple(targets))
 
 
 def _on_behalf(inner: Item, veto: Verdict) -> Verdict:

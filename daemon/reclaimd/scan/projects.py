@@ -8,7 +8,7 @@ from typing import NamedTuple
 from reclaimd.host.environment import Environment
 from reclaimd.host.mounts import NoAnswer, read_mounts, resolve
 from reclaimd.host.presence import is_absent
-from reclaimd.model import Item
+from reclaimd.model import Item, Note
 from reclaimd.sources.base import Findings, doubt
 from reclaimd.text import count
 
@@ -53,21 +53,25 @@ def gone_projects(items: Iterable[Item], env: Environment) -> set[str]:
     return set(filter(is_gone, locate_projects(named_projects(items, env), read_mounts()).real))
 
 
-def with_real_projects(findings: Findings, env: Environment, mounts: Container[str]) -> Findings:
+def with_real_projects(harness: str, findings: Findings, env: Environment, mounts: Container[str]) -> Findings:
     """Add where each item's project leads. One that does not answer could lead to a kept project, so its items stay."""
     real, silent = locate_projects(named_projects(findings.items, env), mounts)
 
     def located(item: Item) -> Item:
         if item.project in silent:
             veto = doubt(f"its project is unknown, since {silent[item.project]} does not answer")
-            return replace(item, vetoes=(*item.vetoes, veto))
+            return item._replace(vetoes=(*item.vetoes, veto))
         path = real.get(item.project or "", item.project)
-        return item if path == item.project else replace(item, real_project=path)
+        return item if path == item.project else item._replace(real_project=path)
 
     held = Counter(silent[item.project] for item in findings.items if item.project in silent)
     notes = [
-        f"{mount} does not answer, so the project of {count(number, 'item')} is unknown, and nothing of it is offered. "
-        "Reconnect or unmount it, and scan again."
+        Note(
+            harness,
+            "silent-mount",
+            f"{mount} does not answer, so the project of {count(number, 'item')} is unknown, and nothing of it is offered. "
+            "Reconnect or unmount it, and scan again.",
+        )
         for mount, number in held.items()
     ]
     return replace(findings, items=list(map(located, findings.items)), notes=[*findings.notes, *notes])

@@ -8,7 +8,8 @@ from functools import cached_property
 
 from reclaimd import __version__, policy
 from reclaimd.host.reader import Reader
-from reclaimd.model import FLOOR_SECONDS, Caller, Item, Judged, Kind, Note
+from reclaimd.kinds import Kind
+from reclaimd.model import FLOOR_SECONDS, Caller, Item, Judged, Note
 from reclaimd.scan.accounting import Account, layout_warnings, take_accounts
 from reclaimd.scan.discovery import Discovery, discover
 from reclaimd.scan.grouping import grouped
@@ -29,6 +30,7 @@ class Request:
     origin: Origin = Origin.COMMAND
     selection: Selection = field(default_factory=Selection)
     older_than_seconds: int | None = None  # For every kind, instead of the settings.
+    ages: Mapping[Kind, int] | None = None  # By kind, instead of the settings.
     caller: Caller = field(default_factory=Caller)
     crates: tuple[str, ...] = ()  # Cargo projects to look in, besides the known projects.
     strict: bool = False
@@ -65,7 +67,7 @@ class Scan:
 
     @cached_property
     def notes(self) -> list[Note]:
-        found = [Note(name, text) for name in self.harnesses for text in self.discovery.findings[name].notes]
+        found = [note for name in self.harnesses for note in self.discovery.findings[name].notes]
         found += layout_warnings(self.discovery, self.accounts)
         return found + sweep_warnings((item for item, _verdict in self.judged), self.at)
 
@@ -96,7 +98,7 @@ def assess(
 ) -> Scan:
     """Judge what was found. `wanted` is a further filter; like any, it keeps what the items it leaves out need."""
     share_earlier_pins(context)
-    older_than = context.settings.older_than.by_kind()
+    older_than = request.ages or context.settings.ages()
     if request.older_than_seconds is not None:
         older_than = dict.fromkeys(older_than, request.older_than_seconds)
     rules = policy.Rules(

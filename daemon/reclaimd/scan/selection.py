@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from reclaimd.model import Item, Kind, is_within
+from reclaimd.kinds import Kind
+from reclaimd.model import Item, is_within
 from reclaimd.sources import NAMES, source_named
 
 

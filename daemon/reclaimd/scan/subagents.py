@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from reclaimd.errors import PlanRefused
-from reclaimd.model import CONVERSATIONS, FLOOR_SECONDS, Classification, Item, Judged, Kind, is_within
+from reclaimd.kinds import CONVERSATIONS, Kind
+from reclaimd.model import FLOOR_SECONDS, Classification, Item, Judged, is_within
 from reclaimd.scan.caller import current_caller
 from reclaimd.scan.discovery import Discovery
 from reclaimd.scan.scanning import Request, Scan, assess, survey

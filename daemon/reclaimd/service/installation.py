@@ -13,14 +13,14 @@ from reclaimd.sources import NAMES, source_named
 from reclaimd.state.context import Context
 from reclaimd.state.files import write_atomically
 from reclaimd.state.ownership import check_home
-from reclaimd.text import short_path
+from reclaimd.text import shorten_home
 
 _PLACES = ("TMPDIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
 
 
 def preview(context: Context) -> Iterator[str]:
     for path, text in _files(context).items():
-        yield f"==> {short_path(path, context.env.home)} <=="
+        yield f"==> {shorten_home(path, context.env.home)} <=="
         yield text
 
 
@@ -36,7 +36,7 @@ def install(context: Context) -> Iterator[str]:
     for path, text in files.items():
         os.makedirs(os.path.dirname(path), exist_ok=True)
         write_atomically(path, text)
-        yield f"Wrote {short_path(path, env.home)}"
+        yield f"Wrote {shorten_home(path, env.home)}"
     if recorded := _recorded_variables(env):
         yield f"Recorded {', '.join(recorded)}"
     manager.start()
@@ -48,10 +48,10 @@ def uninstall(env: Environment) -> Iterator[str]:
     check_home(env)
     manager = manager_for(env)
     if not os.path.lexists(manager.file):
-        yield f"The service is not installed: there is no {short_path(manager.file, env.home)}"
+        yield f"The service is not installed: there is no {shorten_home(manager.file, env.home)}"
         return
     manager.remove()
-    yield f"Stopped the service and removed {short_path(manager.file, env.home)}"
+    yield f"Stopped the service and removed {shorten_home(manager.file, env.home)}"
     yield "Your settings, history, pins and archives stay."
 
 

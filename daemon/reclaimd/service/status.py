@@ -19,7 +19,7 @@ from reclaimd.state.history.damage import ASIDE_INFIX
 from reclaimd.state.history.deliveries import failing_targets
 from reclaimd.state.history.plans import PlanState, plans_in
 from reclaimd.state.history.trends import read_trend
-from reclaimd.text import short_path
+from reclaimd.text import shorten_home
 from reclaimd.units import HOUR, MINUTE, format_size, spell_age
 
 _OVERDUE_SECONDS = 3 * HOUR
@@ -89,7 +89,7 @@ def _stuck_plans(context: Context, unfinished: Sequence[str]) -> Iterator[Proble
             waited = context.env.now() - os.lstat(path).st_ctime
             if waited > _INBOX_OVERDUE_SECONDS and not inbox_ignores(os.path.basename(path)):
                 yield (
-                    f"{short_path(path, context.env.home)} has waited for {spell_age(waited)}.",
+                    f"{shorten_home(path, context.env.home)} has waited for {spell_age(waited)}.",
                     "Close any program that has it open. If no service is running, `reclaimd run --once` takes it up.",
                 )
 
@@ -109,7 +109,7 @@ def _service_problems(context: Context, record: Record, stores: Sequence[Store])
         yield "The service runs with other settings than these.", "Run `reclaimd install` to give it these."
     elif unseen := sorted(set(owned_roots(stores)) - set(record.roots)):
         yield (
-            f"The service has not found {', '.join(short_path(path, context.env.home) for path in unseen)}.",
+            f"The service has not found {', '.join(shorten_home(path, context.env.home) for path in unseen)}.",
             "If that lasts a minute, run `reclaimd install` from this shell to record its variables.",
         )
     if record.watch_error:
@@ -129,7 +129,7 @@ def _host_problems(
         )
     for path in sorted(glob.glob(f"{glob.escape(context.state.directory)}/history.db{ASIDE_INFIX}*[0-9a-f]")):
         yield (
-            f"A damaged history was set aside as {short_path(path, context.env.home)}.",
+            f"A damaged history was set aside as {shorten_home(path, context.env.home)}.",
             "Check the disk, and remove that file once you have no use for it.",
         )
     for store in stores:
@@ -138,7 +138,7 @@ def _host_problems(
             yield f"The store of {store.harness} cannot be located: {store.error}.", remedy
     for path in owned_roots(stores):
         if not os.access(path, os.R_OK | os.X_OK):
-            yield f"{short_path(path, context.env.home)} cannot be read.", "Check its owner and permissions."
+            yield f"{shorten_home(path, context.env.home)} cannot be read.", "Check its owner and permissions."
     for disk in disks:
         if disk.free_bytes < floor_bytes(disk, context.settings.alerts):
             remedy = "Run `reclaimd scan` to see what you can reclaim."
@@ -148,7 +148,7 @@ def _host_problems(
 def _silent_mounts(context: Context, projects: Sequence[str]) -> Iterator[Problem]:
     visited = (project for project in projects if may_visit(project, context.env))
     for mount in sorted(set(locate_projects(visited, read_mounts()).silent.values())):
-        cause = f"{short_path(mount, context.env.home)} does not answer, so nothing of the projects on it is offered."
+        cause = f"{shorten_home(mount, context.env.home)} does not answer, so nothing of the projects on it is offered."
         yield cause, "Reconnect or unmount it."
 
 
@@ -156,6 +156,6 @@ def _see_log(context: Context) -> str:
     from reclaimd.service.logs import log_file
 
     place = (
-        short_path(log_file(context), context.env.home) if context.env.is_macos else "`journalctl --user -u reclaimd`"
+        shorten_home(log_file(context), context.env.home) if context.env.is_macos else "`journalctl --user -u reclaimd`"
     )
     return f"See {place}."

@@ -1,9 +1,9 @@
 """The settings and their defaults."""
 
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, PlainValidator
+from pydantic import BaseModel, ConfigDict, PlainValidator, create_model
 from pydantic_settings import (
     BaseSettings,
     EnvSettingsSource,
@@ -13,7 +13,7 @@ from pydantic_settings import (
     SettingsConfigDict,
 )
 
-from reclaimd.model import Kind
+from reclaimd.kinds import DEFAULT_AGES, Kind
 from reclaimd.units import DAY, HOUR, MINUTE, parse_age, parse_interval, parse_size, parse_weekly
 
 PREFIX = "RECLAIMD_"
@@ -51,19 +51,15 @@ class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class OlderThan(_Table):
-    transcript: AgeSeconds = 30 * DAY
-    subagent: AgeSeconds = 30 * DAY
-    scratchpad: AgeSeconds = 30 * DAY
-    worktree: AgeSeconds = 30 * DAY
-    cargo_target: AgeSeconds = 30 * DAY
-    archive: AgeSeconds = 30 * DAY
-    log: AgeSeconds = 7 * DAY
-    cache: AgeSeconds = 7 * DAY
+def _age_key(kind: Kind) -> str:
+    return kind.replace("-", "_")
 
-    def by_kind(self) -> dict[Kind, int]:
-        """A database has no entry: compacting it loses nothing, so age does not apply."""
-        return {Kind(name.replace("_", "-")): seconds for name, seconds in self}
+
+_AGE_FIELDS: dict[str, Any] = {_age_key(kind): (AgeSeconds, age) for kind, age in DEFAULT_AGES.items()}
+if TYPE_CHECKING:
+    OlderThan = _Table
+else:
+    OlderThan = create_model("OlderThan", __base__=_Table, __module__=__name__, **_AGE_FIELDS)
 
 
 class Keep(_Table):
@@ -123,6 +119,10 @@ class Settings(BaseSettings):
     alerts: Alerts = Alerts()
     notify: Notify = Notify()
     harnesses: dict[str, Harness] = {}
+
+    def ages(self) -> dict[Kind, int]:
+        """Return how long each kind must have been idle, in seconds."""
+        return {kind: getattr(self.older_than, _age_key(kind)) for kind in DEFAULT_AGES}
 
     def harness(self, name: str) -> Harness:
         return self.harnesses.get(name) or Harness()

@@ -11,6 +11,7 @@ from reclaimd.errors import UsageError, cause_of
 from reclaimd.settings import PREFIX, Given, Settings
 from reclaimd.settings.mistakes import describe, unknown_harnesses, unknown_variables, variable_name
 from reclaimd.settings.toml import parse_toml
+from reclaimd.text import expand_home
 
 MAX_FILE_BYTES = 1024 * 1024
 
@@ -25,7 +26,7 @@ def load_settings(file: str | None, *, home: str, variables: Mapping[str, str], 
     settings = _validated(Given(tables, overrides), harnesses, variable_name) if overrides else stored
 
     def expand(*paths: str) -> tuple[str, ...]:
-        return tuple(path and os.path.normpath(home + path[1:] if path.startswith("~") else path) for path in paths)
+        return tuple(path and os.path.normpath(expand_home(path, home)) for path in paths)
 
     # A variable adds to the file's kept projects. It must not quietly end their protection.
     kept = expand(*dict.fromkeys(stored.keep.projects + settings.keep.projects))

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.gitfiles import enclosing_checkouts
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import head_lines, open_regular
-from reclaimd.model import Item, Kind, Root, Target, Verdict, is_within, item_id, newest
+from reclaimd.kinds import Kind
+from reclaimd.model import Item, Root, Target, Verdict, is_within, item_id, newest
 from reclaimd.sources.base import (
     PROMPT_CHARACTERS,
     Findings,
@@ -60,7 +60,7 @@ def _project_items(project: str, reader: Reader) -> Iterator[Item]:
         except OSError as error:
             vetoes.append(unreadable(history[-1].path, error))
         item = _item(Kind.TRANSCRIPT, one_line(prompt or "Chat history"), history, project)
-        yield replace(item, prompt=prompt, note="every conversation in this project", vetoes=tuple(vetoes))
+        yield item._replace(prompt=prompt, note="every conversation in this project", vetoes=tuple(vetoes))
     if traffic := present(reader.file(project, f"{project}/{_TRAFFIC}")):
         yield _item(Kind.LOG, "Model traffic", traffic, project)
     if tags := present(*(reader.tree(project, f"{project}/{name}") for name in _TAGS)):

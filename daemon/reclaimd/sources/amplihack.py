@@ -8,7 +8,8 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.presence import is_absent
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
-from reclaimd.model import Item, Kind, Root, Verdict, item_id
+from reclaimd.kinds import Kind
+from reclaimd.model import Item, Root, Verdict, item_id
 from reclaimd.sources.base import Findings, Lister, Search, Source, doubt, present, root_at, running, unreadable
 from reclaimd.sources.checkouts import checkout_vetoes
 from reclaimd.text import one_line

@@ -12,11 +12,13 @@ from reclaimd.host.presence import is_absent
 from reclaimd.host.processes import Process, ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import read_document
-from reclaimd.model import Classification, Group, Item, Kind, Root, Shape, Target, Verdict, item_id
+from reclaimd.kinds import Kind
+from reclaimd.model import Classification, Group, Item, Note, Root, Shape, Target, Verdict, item_id
 from reclaimd.units import HOUR
 
 UUID = r"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
 PROMPT_CHARACTERS = 1000
+UNKNOWN_LAYOUT = "unknown-layout"  # The code of a note that sessions may lie where they are not looked for.
 _PIN_FILE_BYTES = 64 * 2**20  # An app keeps the rest of its state in the same file.
 _TIME_ZONES_SECONDS = 26 * HOUR  # Some names hold a local time, and zones lie this far apart.
 
@@ -36,7 +38,7 @@ class Findings:
     items: Sequence[Item]
     # Called with each new process table: once by a scan, and again and again while a plan is applied.
     liveness: Callable[[ProcessTable], Liveness] = lambda _table: lambda _item: None
-    notes: Sequence[str] = ()
+    notes: Sequence[Note] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -47,6 +49,7 @@ class Source:
     # Looks only under these roots: when a plan is applied they are the manifest's, not this environment's.
     discover: Callable[[Sequence[Root], Reader, Environment], Findings]
     per_project: bool = False  # It looks in the projects that settings and other sources' sessions name.
+    takes_crates: bool = False  # It also looks in the Cargo projects that `cleanup` finds beside a repository.
     on_request: bool = False  # It is scanned only when `--kind` or `--harness` names it.
     rows_only_index: bool = False  # Its rows only index its files, so an archive of the files loses nothing.
     watched: Callable[[Sequence[Root]], Iterable[str]] = lambda _roots: ()  # Directories where new sessions appear.
@@ -170,14 +173,15 @@ def loose(
     harness: str,
     kind: Kind,
     target: Target,
-    noun: str,
+    group: str,
     *,
+    wording: str = "",
     session: str | None = None,
     project: str | None = None,
     directory: str | None = None,
     vetoes: tuple[Verdict, ...] = (),
 ) -> Item:
-    """One log or leak. It is grouped with the others of its directory, or of the `directory` given."""
+    """Make the item of one log or leak. It is shown with the others of its directory and `group`, a `Group.key`."""
     parent, _, name = target.path.rpartition("/")
     return Item(
         id=item_id(harness, "loose", target.path),
@@ -189,7 +193,7 @@ def loose(
         session=session,
         project=project,
         vetoes=vetoes,
-        group=Group(directory or parent, noun),
+        group=Group(directory or parent, group, wording),
     )
 
 
@@ -220,8 +224,9 @@ class Lister:
         directory: str,
         name: re.Pattern[str],
         kind: Kind,
-        noun: str,
+        group: str,
         *,
+        wording: str = "",
         trees: bool = False,
         uid: int | None = None,
         shown_in: str | None = None,
@@ -232,4 +237,4 @@ class Lister:
             path for path in self.matching(root, directory, name.fullmatch, kind) if uid is None or is_own(path, uid)
         ]
         targets = present(*(measure(root, path) for path in paths))
-        return [loose(self._harness, kind, target, noun, directory=shown_in) for target in targets]
+        return [loose(self._harness, kind, target, group, wording=wording, directory=shown_in) for target in targets]

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.git import Git
@@ -13,7 +12,8 @@ from reclaimd.host.presence import is_absent
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import open_regular
-from reclaimd.model import Classification, Item, Kind, Lock, Root, Target, Verdict, item_id
+from reclaimd.kinds import Kind
+from reclaimd.model import Classification, Item, Lock, Root, Target, Verdict, item_id
 from reclaimd.sources.base import Findings, Liveness, Search, Source, doubt, is_own, paths_of, root_at, running
 from reclaimd.sources.build_output import cargo_locks, foreign_to_cargo, has_cargo_tag
 from reclaimd.sources.worktrees.places import find_places, locate_places, repositories_of
@@ -113,10 +113,10 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
         if not tree.problem:
             item = _examined(item, git, half_removed=tree.path in reader.disturbed)
         if tree.path in shared:
-            item = replace(item, vetoes=(*item.vetoes, Verdict(Classification.PROTECTED, "other projects build in it")))
+            item = item._replace(vetoes=(*item.vetoes, Verdict(Classification.PROTECTED, "other projects build in it")))
         elif other := next((each for each in unreadable if each != crate), None):
             reason = f"cannot tell whether {other} builds in it: its .cargo/config.toml cannot be read"
-            item = replace(item, vetoes=(*item.vetoes, doubt(reason)._replace(failed_read=True)))
+            item = item._replace(vetoes=(*item.vetoes, doubt(reason)._replace(failed_read=True)))
         items.append(item)
     checked_again = asked_again(lambda: lambda item: _git_veto(git, item.path))
 
@@ -133,8 +133,8 @@ def _examined(item: Item, git: Git, *, half_removed: bool) -> Item:
         vetoes = (_content_veto(tree, half_removed=half_removed), _git_veto(git, tree.path))
         locks = tuple(Lock(tree.root, path) for path in cargo_locks(tree.path))
     except (OSError, RecursionError) as error:
-        return replace(item, vetoes=(cannot_tell(error),))
-    return replace(item, vetoes=tuple(filter(None, vetoes)), locks=locks)
+        return item._replace(vetoes=(cannot_tell(error),))
+    return item._replace(vetoes=tuple(filter(None, vetoes)), locks=locks)
 
 
 def _content_veto(tree: Target, *, half_removed: bool) -> Verdict | None:
@@ -173,5 +173,6 @@ SOURCE = Source(
     locate=_locate,
     discover=_discover,
     per_project=True,
+    takes_crates=True,
     variables=("CARGO_TARGET_DIR",),
 )

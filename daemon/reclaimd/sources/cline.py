@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import open_regular, path_at, text_at
-from reclaimd.model import Kind, Root
+from reclaimd.kinds import Kind
+from reclaimd.model import Root
 from reclaimd.sources.base import Findings, Search, Source, paths_of, root_at
 from reclaimd.sources.editors import VARIABLES, extension_roots
 from reclaimd.sources.reported import Report

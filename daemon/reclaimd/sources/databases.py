@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 from reclaimd.host.database import Space, connect, lack_of_room, length_of, quoted, read_shape, read_space
 from reclaimd.host.reader import Reader
-from reclaimd.model import Classification, Item, Kind, Shape, Target, Verdict, item_id
+from reclaimd.kinds import Kind
+from reclaimd.model import Classification, Item, Note, Shape, Target, Verdict, item_id
 from reclaimd.units import format_size
 
 T = TypeVar("T")
@@ -98,12 +99,15 @@ def table_sizes(database: Database, tables: Iterable[str]) -> dict[str, int]:
     return database.remember("tables", format_size(database.space.used_bytes), read)
 
 
-def size_note(database: Database, sizes: Mapping[str, int], session_bytes: int) -> str:
+def size_note(harness: str, database: Database, sizes: Mapping[str, int], session_bytes: int) -> Note:
+    """Say which tables fill a database."""
     space = database.space
     largest = sorted((table for table in sizes if sizes[table]), key=lambda table: -sizes[table])[:_TABLES_NAMED]
     parts = [f"{table} {format_size(sizes[table])}" for table in largest]
-    return (
+    return Note(
+        harness,
+        "database-size",
         f"{database.file.path} is {format_size(space.used_bytes + space.free_bytes)}: "
         f"{', '.join([*parts, f'free {format_size(space.free_bytes)}'])}. No age rule can reach "
-        f"{format_size(max(0, space.used_bytes - session_bytes))} of it (indexes, and tables that hold no session)."
+        f"{format_size(max(0, space.used_bytes - session_bytes))} of it (indexes, and tables that hold no session).",
     )

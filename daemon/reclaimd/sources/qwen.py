@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import head_lines, open_regular, parse_record, path_at
-from reclaimd.model import Kind, Root
+from reclaimd.kinds import Kind
+from reclaimd.model import Root
 from reclaimd.sources.base import Findings, Search, Source, root_at
 from reclaimd.sources.reported import Report
 

@@ -5,7 +5,8 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from reclaimd.host.reader import Reader
-from reclaimd.model import Classification, Item, Kind, Target, Verdict, item_id, newest
+from reclaimd.kinds import Kind
+from reclaimd.model import Classification, Item, Note, Target, Verdict, item_id, newest
 from reclaimd.sources.base import Findings, Lister, present
 from reclaimd.text import count, one_line
 
@@ -50,7 +51,11 @@ class Report:
 
     def findings(self) -> Findings:
         items = [self._item(key, targets) for key, targets in self._targets.items()]
-        notes = [f"reclaimd only reports these. To clear them, {self._remedy}."] if items else []
+        notes = (
+            [Note(self._harness, "report-only", f"reclaimd only reports these. To clear them, {self._remedy}.")]
+            if items
+            else []
+        )
         return Findings(items=items + self._lister.failures, notes=notes)
 
     def _item(self, key: _Key, targets: list[Target]) -> Item:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import path_at, read_document
-from reclaimd.model import Kind, Root
+from reclaimd.kinds import Kind
+from reclaimd.model import Root
 from reclaimd.sources.base import Findings, Source
 from reclaimd.sources.editors import VARIABLES, extension_roots
 from reclaimd.sources.reported import Report

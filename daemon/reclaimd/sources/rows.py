@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from reclaimd.host.database import HAS_OCTET_LENGTH, fingerprint
-from reclaimd.model import RowDeletion, Shape, Statement, Target
+from reclaimd.model import Note, RowDeletion, Shape, Statement, Target
 from reclaimd.sources.databases import Database, payload_of, size_note, table_sizes
 
 _LARGE_ROW_BYTES = 4096
@@ -81,10 +81,10 @@ class SessionRows:
         rows = (row for query in queries for row in self._database.connection.execute(query))
         return {session for (session,) in rows if isinstance(session, str)}
 
-    def note(self) -> str:
-        """Once every session has been measured."""
+    def note(self, harness: str) -> Note:
+        """Say which tables fill the database. Call it once every session has been measured."""
         others = table_sizes(self._database, self._database.shape.keys() - {table.name for table in self._tables})
-        return size_note(self._database, others | self._bytes_by_table, self._bytes_by_table.total())
+        return size_note(harness, self._database, others | self._bytes_by_table, self._bytes_by_table.total())
 
     def _as_found(self, table: Table) -> Table:
         columns = self._database.shape[table.name]

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
-from reclaimd.model import Kind, Root
+from reclaimd.kinds import Kind
+from reclaimd.model import Root
 from reclaimd.sources.base import Findings, Search, Source, root_at
 from reclaimd.sources.editors import VARIABLES, vscode_directories, workspace_folder
 from reclaimd.sources.reported import Report

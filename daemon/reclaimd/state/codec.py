@@ -1,41 +1,70 @@
-"""Turns an item into plain values that can be stored, and back.
+"""Turns an item into plain values that can be stored, and back. The index and manifests both use it.
 
-Every field is stored, so a field that is added to `Item` needs no change here unless it holds one of our own types.
-The one exception is a target's SQL statements: they are code, so an apply takes them from its own look at the database.
+Every field is stored, except a target's SQL statements: they are code, so an apply takes them from its own look at
+the database.
 """
 
 from collections.abc import Sequence
-from dataclasses import fields
-from operator import attrgetter
+from sys import intern
 from typing import Any
 
-from reclaimd.model import Classification, Group, Item, Kind, Lock, Shape, Target, Verdict
+from reclaimd.kinds import Kind
+from reclaimd.model import Classification, Group, Item, Lock, Shape, Target, Verdict
 
-_NESTED = ("inner", "targets")
-# An item is a row under these names, which halves the cost of a large plan. Rows stored earlier name fewer.
-COLUMNS = (*(each.name for each in fields(Item) if each.init and each.name not in _NESTED), *_NESTED)
-_flat_fields = attrgetter(*COLUMNS[: -len(_NESTED)])
-
-
-def encode_item(item: Item) -> tuple[object, ...]:
-    targets = [target._replace(rows=None) if target.rows else target for target in item.targets]
-    return (*_flat_fields(item), list(map(encode_item, item.inner)), targets)
-
-
-def decode_item(row: Sequence[Any], columns: Sequence[str] = COLUMNS) -> Item:
-    stored = dict(zip(columns, row, strict=True))
-    stored |= {
-        "kind": Kind(stored["kind"]),
-        "group": stored["group"] and Group(*stored["group"]),
-        "needs": tuple(stored["needs"]),
-        "vetoes": tuple(Verdict(Classification(name), *rest) for name, *rest in stored.get("vetoes", ())),
-        "locks": tuple(Lock(*lock) for lock in stored.get("locks", ())),
-        "inner": tuple(decode_item(inner, columns) for inner in stored.get("inner", ())),
-        "targets": tuple(map(_decode_target, stored["targets"])),
-    }
-    return Item(**stored)
+Row = Sequence[Any]
+COLUMNS = Item._fields
+_HARNESS, _KIND, _TARGETS, _PROJECT, _GROUP, _NEEDS, _VETOES, _INNER, _LOCKS = map(
+    COLUMNS.index, ("harness", "kind", "targets", "project", "group", "needs", "vetoes", "inner", "locks")
+)
+# A repeat scan decodes every item, and these are several times quicker than calling the classes.
+_KINDS, _SHAPES = {kind.value: kind for kind in Kind}, {shape.value: shape for shape in Shape}
+_make = tuple.__new__
 
 
-def _decode_target(row: Sequence[Any]) -> Target:
-    target = Target(*row)
-    return target._replace(shape=Shape(target.shape), linked=tuple(target.linked), checkouts=tuple(target.checkouts))
+def encode_item(item: Item) -> Row:
+    """Return the item's fields in the order of COLUMNS. Interned texts are shared again when the index is loaded."""
+    row: list[Any] = list(item)
+    row[_HARNESS], row[_KIND] = intern(item.harness), str(item.kind)
+    row[_PROJECT] = item.project and intern(item.project)
+    row[_TARGETS] = list(map(encode_target, item.targets))
+    row[_GROUP] = item.group and tuple(map(intern, item.group))
+    if item.vetoes or item.inner or item.locks:
+        row[_VETOES] = [(str(classification), *rest) for classification, *rest in item.vetoes]
+        row[_INNER], row[_LOCKS] = list(map(encode_item, item.inner)), list(map(tuple, item.locks))
+    return row
+
+
+def decode_item(stored: Row) -> Item:
+    row = list(stored)
+    row[_KIND], row[_NEEDS] = _KINDS[row[_KIND]], tuple(row[_NEEDS])
+    row[_TARGETS] = tuple(map(decode_target, row[_TARGETS]))
+    row[_GROUP] = row[_GROUP] and Group(*row[_GROUP])
+    if row[_VETOES] or row[_INNER] or row[_LOCKS]:
+        row[_VETOES] = tuple(Verdict(Classification(name), *rest) for name, *rest in row[_VETOES])
+        row[_INNER], row[_LOCKS] = tuple(map(decode_item, row[_INNER])), tuple(Lock(*each) for each in row[_LOCKS])
+    else:
+        row[_VETOES] = row[_INNER] = row[_LOCKS] = ()
+    return _make(Item, row)
+
+
+def encode_target(target: Target) -> Row:
+    root, path, shape, fingerprint, size_bytes, mtime, entries, linked, problem, checkouts, _rows = target
+    return intern(root), path, str(shape), fingerprint, size_bytes, mtime, entries, linked, problem, checkouts
+
+
+def decode_target(stored: Row) -> Target:
+    root, path, shape, fingerprint, size_bytes, mtime, entries, linked, problem, checkouts = stored
+    linked, checkouts = tuple(linked), tuple(checkouts)
+    return _make(
+        Target, (root, path, _SHAPES[shape], fingerprint, size_bytes, mtime, entries, linked, problem, checkouts, None)
+    )
+
+
+def upgrade_row(stored: Row, columns: Sequence[str]) -> Row:
+    """Put a row that another release stored into today's columns. What it lacks gets its default."""
+    values = Item._field_defaults | dict(zip(columns, stored, strict=True))
+    if not values.keys() <= set(COLUMNS):
+        raise ValueError("it has columns from a newer release")
+    values["targets"] = [encode_target(Target(*target)) for target in values["targets"]]
+    values["inner"] = [upgrade_row(inner, columns) for inner in values["inner"]]
+    return [values[name] for name in COLUMNS]

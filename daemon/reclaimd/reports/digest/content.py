@@ -11,10 +11,10 @@ from reclaimd.plans.manifest import Manifest
 from reclaimd.reports.history import change_phrase, format_change
 from reclaimd.reports.terminal import label
 from reclaimd.scan.scanning import Scan
-from reclaimd.scan.sweeps import sweep_warnings
+from reclaimd.scan.sweeps import SWEEP
 from reclaimd.state.context import Context
 from reclaimd.state.history.trends import Change, Point, Trend, read_trend
-from reclaimd.text import count, one_line, plain, short_path
+from reclaimd.text import count, one_line, shorten_home
 from reclaimd.units import DAY, WEEK, format_age, format_date, format_size
 
 _ROWS = 5
@@ -76,7 +76,7 @@ class Digest:
 
     @property
     def remarks(self) -> list[str]:
-        return [plain(f"{label(name)}: {text}".replace(f"{self.home}/", "~/")) for name, text in self.notes]
+        return [shorten_home(f"{label(note.harness)}: {note.text}", self.home) for note in self.notes]
 
     @property
     def harness_table(self) -> Table:
@@ -93,7 +93,7 @@ class Digest:
             Table(
                 title,
                 ("Project", *self._headings),
-                [(short_path(each.name, self.home), *self._figures(each)) for each in projects[:_ROWS]],
+                [(shorten_home(each.name, self.home), *self._figures(each)) for each in projects[:_ROWS]],
             )
             for title, projects in (("Largest projects", largest), ("Fastest-growing projects", self.week.growing))
         ]
@@ -127,7 +127,6 @@ def gather(context: Context, scan: Scan, plan: Manifest | None) -> Digest:
         )
         for item in nlargest(_ROWS, candidates, key=lambda item: item.size_bytes)
     ]
-    sweeps = sweep_warnings((item for item, _verdict in scan.judged), scan.at)
     return Digest(
         at=scan.at,
         home=context.env.home,
@@ -138,8 +137,8 @@ def gather(context: Context, scan: Scan, plan: Manifest | None) -> Digest:
         reclaimable=reclaimable,
         offer=Offer(plan.id, context.state.plan_file(plan.id), plan.expires) if plan else None,
         largest=largest,
-        sweeps=sweeps,
-        notes=[*_failed_reads(scan), *(note for note in scan.notes if note not in sweeps)],
+        sweeps=[note for note in scan.notes if note.code == SWEEP],
+        notes=[*_failed_reads(scan), *(note for note in scan.notes if note.code != SWEEP)],
     )
 
 
@@ -147,4 +146,7 @@ def _failed_reads(scan: Scan) -> list[Note]:
     """Nobody watches the service's scans, and a store that cannot be read would pass for one that shrank."""
     failed = Counter(item.harness for item, verdict in scan.shown if verdict.failed_read)
     remedy = "so the size may be too low. To see why: reclaimd scan --include-skipped"
-    return [Note(harness, f"{count(number, 'item')} could not be read, {remedy}") for harness, number in failed.items()]
+    return [
+        Note(harness, "unreadable", f"{count(number, 'item')} could not be read, {remedy}")
+        for harness, number in failed.items()
+    ]

@@ -5,12 +5,12 @@ from reclaimd.reports.digest.content import Digest
 from reclaimd.reports.digest.markdown import markdown_lines
 from reclaimd.reports.history import format_change, removal_sentences, trend_document
 from reclaimd.reports.messages import Message
-from reclaimd.text import short_path
+from reclaimd.text import shorten_home
 from reclaimd.units import format_date, format_size
 
 
 def digest_lines(digest: Digest) -> list[str]:
-    stem = short_path(digest.stem, digest.home)
+    stem = shorten_home(digest.stem, digest.home)
     return [*markdown_lines(digest), "", f"Saved as {stem}.md", f"     and {stem}.html"]
 
 
@@ -30,8 +30,8 @@ def digest_message(digest: Digest) -> Message:
     figures += [*removal_sentences(digest.week), *(note.text for note in digest.sweeps)]
     details = []
     for project in digest.week.growing[:1]:
-        details.append(f"Grew most: {short_path(project.name, digest.home)}, {format_change(project.change_bytes)}")
+        details.append(f"Grew most: {shorten_home(project.name, digest.home)}, {format_change(project.change_bytes)}")
     details += [f"Largest reclaimable: {title}, {size}" for title, *_rest, size in digest.largest[:1]]
-    details.append(f"{short_path(digest.stem, digest.home)}.html")
+    details.append(f"{shorten_home(digest.stem, digest.home)}.html")
     reclaimable = format_size(digest.reclaimable_bytes) if digest.candidates else "nothing"
     return Message(f"reclaimd digest: {reclaimable} reclaimable", "\n".join(figures + details), "\n".join(figures))

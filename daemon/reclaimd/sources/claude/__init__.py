@@ -7,7 +7,8 @@ from functools import partial
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
-from reclaimd.model import Item, Kind, Root
+from reclaimd.kinds import Kind
+from reclaimd.model import Item, Root
 from reclaimd.sources.base import Findings, Search, Source, essential_root_at, paths_of, root_at, temp_root_at
 from reclaimd.sources.claude.leaks import find_leaks
 from reclaimd.sources.claude.liveness import read_liveness

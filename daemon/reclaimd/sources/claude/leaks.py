@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 
 from reclaimd.host.reader import Reader
-from reclaimd.model import Item, Kind, Root
+from reclaimd.kinds import Kind
+from reclaimd.model import Item, Root
 from reclaimd.sources.base import UUID, Lister, doubt, loose, paths_of, present
 from reclaimd.sources.claude.sessions import HARNESS
 
@@ -26,7 +27,9 @@ def find_leaks(roots: Sequence[Root], reader: Reader, sessions: Sequence[Item], 
         plugins = f"{root}/plugins/cache"
         items += lister.leaks(root, plugins, _PLUGIN_DOWNLOAD, Kind.CACHE, "abandoned plugin download", trees=True)
     for root in paths_of(roots, "temp"):
-        items += lister.leaks(root, root, _PROBE, Kind.CACHE, "file-watch probe", trees=True)
+        items += lister.leaks(
+            root, root, _PROBE, Kind.CACHE, "file-watch probe", wording="leftover test folder", trees=True
+        )
     for root in paths_of(roots, "shared temp"):
         items += lister.leaks(root, root, _CWD_NOTE, Kind.CACHE, "working-directory note", uid=uid)
     for root in paths_of(roots, "cache"):

@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from reclaimd.host.presence import is_absent
 from reclaimd.host.processes import Process, ProcessTable
 from reclaimd.host.records import Record, path_at, read_document, text_at
-from reclaimd.model import Item, Kind, Verdict, is_within
+from reclaimd.kinds import Kind
+from reclaimd.model import Item, Verdict, is_within
 from reclaimd.sources.base import Liveness, doubt, running, uninspectable, unreadable
 from reclaimd.sources.claude.leaks import SHELL_SNAPSHOT
 from reclaimd.sources.claude.sessions import FOLDER_NAME_LIMIT
@@ -60,7 +61,7 @@ def read_liveness(configs: Sequence[str], transcripts: Mapping[str, str], table:
         if unread and item.kind is Kind.SCRATCHPAD and (names := _folders_of(item) & unread.keys()):
             return unread[min(names)]
         if item.group and item.session is None:
-            if anyone and item.group.noun == SHELL_SNAPSHOT:
+            if anyone and item.group.key == SHELL_SNAPSHOT:
                 return running(f"{anyone} may be using it")
             user = next((folders[name] for name in _folders_of(item) if name in folders), None)
             return running(f"{user} runs in its project") if user else None

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import read_document, text_at
-from reclaimd.model import Classification, Item, Kind, Root, Target, Verdict, item_id, newest
+from reclaimd.kinds import Kind
+from reclaimd.model import Classification, Item, Root, Target, Verdict, item_id, newest
 from reclaimd.sources.base import UUID, Lister, doubt, loose, may_precede, paths_of, present, unreadable, vanished
 from reclaimd.sources.checkouts import checkout_vetoes
 from reclaimd.sources.claude.retention import Retention, read_retention

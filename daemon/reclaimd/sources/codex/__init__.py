@@ -11,11 +11,13 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import text_at
-from reclaimd.model import Item, Kind, Root
+from reclaimd.kinds import Kind
+from reclaimd.model import Item, Note, Root
 from reclaimd.sources.base import Findings, Lister, Search, Source, paths_of, root_at
 from reclaimd.sources.codex.index import database_folders, find_free_space
 from reclaimd.sources.codex.liveness import newest_days, read_liveness
 from reclaimd.sources.codex.threads import HARNESS, find_threads
+from reclaimd.text import expand_home
 
 _LOG = re.compile(r".*\.log(\.[\d.-]+)?")
 _STAGING_CLONE = re.compile(r"marketplace-upgrade-.*")
@@ -45,12 +47,12 @@ def _configured_sqlite_home(home: str, env: Environment) -> str | None:
         raise ValueError(
             f"{home}/config.toml, which may say where its databases are, cannot be read: {cause_of(error)}"
         ) from None
-    return path and os.path.join(home, env.home + path[1:] if path.startswith("~/") else path)
+    return path and os.path.join(home, expand_home(path, env.home))
 
 
 def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findings:
     items: list[Item] = []
-    notes: list[str] = []
+    notes: list[Note] = []
     homes = paths_of(roots, "home")
     for home in homes:
         folders = database_folders(home, next(iter(paths_of(roots, f"databases of {home}")), home))

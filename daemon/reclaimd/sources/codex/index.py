@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from reclaimd.host.database import length_of, probe
 from reclaimd.host.reader import Reader
-from reclaimd.model import Item, Kind, RowDeletion, Shape, Statement, Target, Verdict
+from reclaimd.kinds import Kind
+from reclaimd.model import Item, RowDeletion, Shape, Statement, Target, Verdict
 from reclaimd.sources.base import Findings, doubt, unreadable, unrecognised, vanished
 from reclaimd.sources.databases import free_space_item, reading, size_note, table_sizes
 
@@ -179,7 +180,7 @@ def find_free_space(harness: str, folder: Folder, reader: Reader) -> Findings:
                 items += free_space_item(harness, database)
                 if database.space.used_bytes >= _NOTEWORTHY_BYTES:
                     sizes, of_threads = table_sizes(database, database.shape), dict(_NAMING.get(match[1], ()))
-                    notes.append(size_note(database, sizes, sum(sizes.get(table, 0) for table in of_threads)))
+                    notes.append(size_note(harness, database, sizes, sum(sizes.get(table, 0) for table in of_threads)))
         except sqlite3.Error as error:
             if match[1] not in _NAMING:  # The others are reported on their threads.
                 items.append(unrecognised(harness, Kind.DATABASE, root, path, unreadable(path, error)))

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 
 from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
-from reclaimd.model import Item, Kind, Lock, Target, Verdict, item_id, newest
+from reclaimd.kinds import Kind
+from reclaimd.model import Item, Lock, Target, Verdict, item_id, newest
 from reclaimd.sources.base import UUID, Lister, doubt, present, unreadable
 from reclaimd.sources.codex.app import App, read_app
 from reclaimd.sources.codex.index import Folder, Index, Indexed

@@ -7,7 +7,8 @@ from functools import partial
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
-from reclaimd.model import Item, Kind, Root
+from reclaimd.kinds import Kind
+from reclaimd.model import Item, Root
 from reclaimd.sources.base import Findings, Lister, Search, Source, essential_root_at, paths_of, root_at, vanished
 from reclaimd.sources.copilot.liveness import read_liveness
 from reclaimd.sources.copilot.outputs import TOOL_OUTPUT, attach_outputs

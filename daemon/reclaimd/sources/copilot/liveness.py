@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from reclaimd.host.processes import Process, ProcessTable
 from reclaimd.host.records import parse_time, read_document, text_at
-from reclaimd.model import Item, Kind, Shape, Verdict, is_within
+from reclaimd.kinds import Kind
+from reclaimd.model import Item, Shape, Verdict, is_within
 from reclaimd.sources.amplihack import marker_veto
 from reclaimd.sources.base import Liveness, running, uninspectable, unreadable
 from reclaimd.sources.copilot.outputs import writer_of

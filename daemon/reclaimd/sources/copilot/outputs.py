@@ -4,7 +4,6 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 from reclaimd.host.reader import Reader
@@ -54,7 +53,7 @@ def attach_outputs(sessions: Sequence[Item], outputs: Sequence[Item], reader: Re
         for user in users:
             needed[user].append(output.id)
         vetoes = (doubt(f"{unknown} cannot be read, and may need it"),) if unknown else ()
-        loose.append(replace(output, vetoes=vetoes))
+        loose.append(output._replace(vetoes=vetoes))
     return [_with(session, attached[session.id], needed[session.id]) for session in sessions] + loose
 
 
@@ -102,4 +101,4 @@ def _with(session: Item, outputs: Sequence[Target], needs: Sequence[str]) -> Ite
     if not outputs and not needs:
         return session
     last_activity = newest(outputs, session.last_activity)
-    return replace(session, targets=(*outputs, *session.targets), last_activity=last_activity, needs=tuple(needs))
+    return session._replace(targets=(*outputs, *session.targets), last_activity=last_activity, needs=tuple(needs))

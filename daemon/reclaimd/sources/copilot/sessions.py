@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
-from reclaimd.model import Item, Kind, Lock, Shape, Target, Verdict, item_id, newest
+from reclaimd.kinds import Kind
+from reclaimd.model import Item, Lock, Shape, Target, Verdict, item_id, newest
 from reclaimd.sources.base import UUID, Lister, doubt, present, unreadable
 from reclaimd.sources.checkouts import checkout_vetoes
 from reclaimd.sources.copilot.index import DATABASE_NAME, indexed_rows

@@ -9,7 +9,8 @@ from functools import partial
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
-from reclaimd.model import Item, Kind, Root
+from reclaimd.kinds import Kind
+from reclaimd.model import Item, Root
 from reclaimd.sources.base import UUID, Findings, Lister, Search, Source, root_at
 from reclaimd.sources.gemini.projects import read_liveness, read_projects
 from reclaimd.sources.gemini.retention import with_sweep_times

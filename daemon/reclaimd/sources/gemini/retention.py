@@ -4,10 +4,10 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 from reclaimd.host.records import DOCUMENT_BYTES, Record, dig, open_regular, parse_record
-from reclaimd.model import Item, Kind
+from reclaimd.kinds import Kind
+from reclaimd.model import Item
 from reclaimd.units import DAY, HOUR, WEEK
 
 _STRING_OR_COMMENT = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
@@ -27,7 +27,7 @@ def with_sweep_times(sessions: Sequence[tuple[Item, float | None]], root: str) -
         if item.kind is Kind.TRANSCRIPT and updated is not None:
             surplus = isinstance(max_count, int) and 1 <= max_count <= newer[item.project]
             newer[item.project] += 1
-            item = replace(item, swept_at=updated if surplus else updated + max_age)
+            item = item._replace(swept_at=updated if surplus else updated + max_age)
         items.append(item)
     return items
 

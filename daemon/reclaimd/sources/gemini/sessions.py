@@ -4,11 +4,12 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
-from reclaimd.model import Item, Kind, Target, Verdict, item_id, newest
+from reclaimd.kinds import Kind
+from reclaimd.model import Item, Target, Verdict, item_id, newest
 from reclaimd.sources.base import UUID, Lister, doubt, loose, present, unreadable
 from reclaimd.sources.checkouts import checkout_vetoes
 from reclaimd.sources.gemini.transcript import Transcript, read_transcript
@@ -124,9 +125,7 @@ def _read_side_files(store: _Store, root: str, folder: str, project: str | None)
         store.files(match[1], project).sides += present(reader.tree(root, f"{folder}/tool-outputs/{match[0]}"))
     for match in filter(None, map(_ACTIVITY_LOG.fullmatch, names(root, f"{folder}/logs", Kind.LOG))):
         for log in present(reader.file(root, f"{folder}/logs/{match[0]}")):
-            store.others.append(
-                replace(loose(HARNESS, Kind.LOG, log, "activity log", session=match[1]), project=project)
-            )
+            store.others.append(loose(HARNESS, Kind.LOG, log, "activity log", session=match[1], project=project))
 
 
 def _unread_item(record: Target, project: str | None, veto: Verdict) -> Item:

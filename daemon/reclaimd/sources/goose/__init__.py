@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from reclaimd.host.environment import Environment
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
-from reclaimd.model import Item, Kind, Root, Shape, Verdict
+from reclaimd.kinds import Kind
+from reclaimd.model import Item, Root, Shape, Verdict
 from reclaimd.sources.base import (
     Findings,
     Lister,

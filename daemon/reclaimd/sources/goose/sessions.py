@@ -2,7 +2,6 @@
 
 import sqlite3
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,8 +17,18 @@ from reclaimd.host.records import (
     path_at,
     text_at,
 )
-from reclaimd.model import Classification, Item, Kind, Target, Verdict, item_id, newest
-from reclaimd.sources.base import PROMPT_CHARACTERS, Findings, Lister, doubt, present, unreadable, unrecognised
+from reclaimd.kinds import Kind
+from reclaimd.model import Classification, Item, Note, Target, Verdict, item_id, newest
+from reclaimd.sources.base import (
+    PROMPT_CHARACTERS,
+    UNKNOWN_LAYOUT,
+    Findings,
+    Lister,
+    doubt,
+    present,
+    unreadable,
+    unrecognised,
+)
 from reclaimd.sources.databases import Database, free_space_item, reading
 from reclaimd.sources.rows import SessionRows, Table
 from reclaimd.text import one_line
@@ -52,7 +61,7 @@ def find_sessions(root: str, reader: Reader) -> Findings:
     legacy = present(*(reader.file(root, f"{folder}/{name}") for name in names if name.endswith(".jsonl")))
     files = {file.path[len(folder) + 1 :].removesuffix(".jsonl"): file for file in legacy}
     items, unread = list(lister.failures), []
-    notes: list[str] = []
+    notes: list[Note] = []
     if DATABASE_NAME in names:
         try:
             with reading(root, path, reader) as database:
@@ -63,13 +72,14 @@ def find_sessions(root: str, reader: Reader) -> Findings:
             unread.append(unreadable(path, error))
             items.append(unrecognised(HARNESS, Kind.DATABASE, root, path, unread[0]))
     elif not files and not items:
-        notes.append(
+        text = (
             f"{root} has no sessions/{DATABASE_NAME}. If you have Goose sessions, its layout may have changed, "
             "or they are elsewhere: set roots under [harnesses.goose]."
         )
+        notes.append(Note(HARNESS, UNKNOWN_LAYOUT, text))
     imported = {path for item in items for path in item.paths}
     for item in (_legacy_item(key, file, reader) for key, file in files.items() if file.path not in imported):
-        items.append(replace(item, vetoes=(*item.vetoes, *unread), note=None) if unread else item)
+        items.append(item._replace(vetoes=(*item.vetoes, *unread), note=None) if unread else item)
     return Findings(items=items, notes=notes)
 
 
@@ -90,8 +100,8 @@ def _read(database: Database, files: Mapping[str, Target]) -> Findings:
             items.append(_leftovers(key, target, active))
     # Removing such a session would be rolled back, since the table would still name it.
     threaded = {row["session_id"] for row in database.select("thread_messages", "session_id")}
-    items = [replace(item, vetoes=(*item.vetoes, _THREADED)) if item.session in threaded else item for item in items]
-    return Findings(items=[*items, *free_space_item(HARNESS, database)], notes=[rows.note()])
+    items = [item._replace(vetoes=(*item.vetoes, _THREADED)) if item.session in threaded else item for item in items]
+    return Findings(items=[*items, *free_space_item(HARNESS, database)], notes=[rows.note(HARNESS)])
 
 
 def _read_messages(database: Database, key: str) -> list[Any]:

@@ -9,8 +9,19 @@ from functools import partial
 from reclaimd.host.environment import Environment
 from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
-from reclaimd.model import Item, Kind, Root, Shape
-from reclaimd.sources.base import Findings, Lister, Search, Source, paths_of, read_pins, root_at, unreadable
+from reclaimd.kinds import Kind
+from reclaimd.model import Item, Note, Root, Shape
+from reclaimd.sources.base import (
+    UNKNOWN_LAYOUT,
+    Findings,
+    Lister,
+    Search,
+    Source,
+    paths_of,
+    read_pins,
+    root_at,
+    unreadable,
+)
 from reclaimd.sources.opencode.files import read_files
 from reclaimd.sources.opencode.leaks import find_leaks, find_outputs
 from reclaimd.sources.opencode.liveness import read_liveness
@@ -85,17 +96,21 @@ def _read_pins(store: Store, roots: Sequence[Root]) -> set[str]:
     return pins
 
 
-def _notes(store: Store, items: Sequence[Item]) -> Iterator[str]:
+def _notes(store: Store, items: Sequence[Item]) -> Iterator[Note]:
     if not store.has_sessions_in_a_known_place:
-        yield (
+        yield Note(
+            HARNESS,
+            UNKNOWN_LAYOUT,
             f"{store.root} has neither opencode.db nor storage/session. If you have OpenCode sessions, its layout may "
-            "have changed, or they are elsewhere: set OPENCODE_DB, or roots under [harnesses.opencode]."
+            "have changed, or they are elsewhere: set OPENCODE_DB, or roots under [harnesses.opencode].",
         )
     main = (target for item in items if item.kind is Kind.TRANSCRIPT for target in item.targets)
     if size := sum(target.size_bytes for target in main if target.shape is Shape.ROWS):
-        yield (
+        yield Note(
+            HARNESS,
+            "main-sessions-kept",
             f"Main sessions hold {format_size(size)} of rows, which no age rule reaches "
-            "while keep.main_sessions lists opencode."
+            "while keep.main_sessions lists opencode.",
         )
 
 

@@ -9,7 +9,8 @@ from typing import Any
 from reclaimd.host.fingerprints import digest
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import Record, dig, open_regular, path_at, read_document, text_at
-from reclaimd.model import Kind, Target, Verdict
+from reclaimd.kinds import Kind
+from reclaimd.model import Target, Verdict
 from reclaimd.sources.base import PROMPT_CHARACTERS, Lister, doubt, loose, may_precede, present, unreadable
 from reclaimd.sources.opencode.store import (
     GLOBAL,

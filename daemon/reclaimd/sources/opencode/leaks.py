@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from reclaimd.host.reader import Reader
-from reclaimd.model import Item, Kind, Target
+from reclaimd.kinds import Kind
+from reclaimd.model import Item, Target
 from reclaimd.sources.base import Lister, present
 
 _LOG = re.compile(r".+\.log")

@@ -7,7 +7,8 @@ from contextlib import closing
 
 from reclaimd.host.database import Patience, connect
 from reclaimd.host.processes import Process, ProcessTable
-from reclaimd.model import CONVERSATIONS, Item, Verdict, is_within
+from reclaimd.kinds import CONVERSATIONS
+from reclaimd.model import Item, Verdict, is_within
 from reclaimd.sources.base import Liveness, running, uninspectable, unreadable
 from reclaimd.sources.opencode.store import GLOBAL, Format, Session, Store
 from reclaimd.sources.opencode.tables import busy_sessions

@@ -4,11 +4,11 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from reclaimd.host.mounts import resolve
 from reclaimd.host.presence import is_absent
-from reclaimd.model import Item, Kind, Shape, Target, Verdict, is_within, item_id, newest
+from reclaimd.kinds import Kind
+from reclaimd.model import Item, Shape, Target, Verdict, is_within, item_id, newest
 from reclaimd.sources.base import doubt, loose, unreadable
 from reclaimd.sources.opencode.store import HARNESS, SAFE_ID, Project, Session, Store
 from reclaimd.text import one_line
@@ -29,8 +29,8 @@ def session_items(store: Store, pinned: Container[str], *, may_visit_projects: b
         if len(keys) == 1 and not store.unread_files and not store.unread_databases:
             owned[keys[0]].append(output)
         else:
-            noun = "shared tool output file" if keys else "unclaimed tool output file"
-            item = replace(loose(HARNESS, Kind.CACHE, output, noun), orphan=not keys, vetoes=unknown_owner)
+            group = "shared tool output file" if keys else "unclaimed tool output file"
+            item = loose(HARNESS, Kind.CACHE, output, group)._replace(orphan=not keys, vetoes=unknown_owner)
             yield item
             for key in keys:
                 shared[key].append(item.id)
@@ -45,9 +45,9 @@ def session_items(store: Store, pinned: Container[str], *, may_visit_projects: b
         else:
             project = _project(store, session, projects, may_visit=may_visit_projects)
             item = _session_item(store, key, session, targets, project, named=key in pinned)
-        yield replace(item, needs=(*item.needs, *shared[key])) if key in shared else item
+        yield item._replace(needs=(*item.needs, *shared[key])) if key in shared else item
     for item in store.items:
-        yield replace(item, orphan=True, vetoes=unknown_owner) if item.group else item
+        yield item._replace(orphan=True, vetoes=unknown_owner) if item.group else item
 
 
 def _unknown_owner(store: Store) -> tuple[Verdict, ...]:

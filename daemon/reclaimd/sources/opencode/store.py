@@ -8,7 +8,7 @@ from enum import StrEnum
 from operator import attrgetter
 from typing import NamedTuple
 
-from reclaimd.model import Classification, Item, Target, Verdict
+from reclaimd.model import Classification, Item, Note, Target, Verdict
 
 HARNESS = "opencode"
 GLOBAL = "global"  # The project of sessions outside any repository, before 2.x.
@@ -90,7 +90,7 @@ class Store:
     # Each could name any tool output, or own any leftover.
     unread_files: list[Verdict] = field(default_factory=list)
     items: list[Item] = field(default_factory=list)  # Those that are not sessions.
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
     @property
     def storage(self) -> str:

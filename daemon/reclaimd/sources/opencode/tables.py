@@ -8,7 +8,8 @@ from typing import Any
 
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import path_at, text_at
-from reclaimd.model import Classification, Kind, Verdict
+from reclaimd.kinds import Kind
+from reclaimd.model import Classification, Verdict
 from reclaimd.sources.base import PROMPT_CHARACTERS, unreadable, unrecognised
 from reclaimd.sources.databases import Database, free_space_item, reading
 from reclaimd.sources.opencode.store import (
@@ -125,7 +126,7 @@ def _read(store: Store, database: Database) -> None:
     left_behind = {key for key in rows.named_in("event_sequence", "message", "session_message") if key[:4] == "ses_"}
     read, searching = _Content(database, searching=bool(store.outputs)), str(bool(store.outputs))
     measured = {key: rows.measure(key, partial(read, key), reads=searching) for key in sorted({*found, *left_behind})}
-    projects, note = list(_projects(database, formats)), rows.note()
+    projects, note = list(_projects(database, formats)), rows.note(HARNESS)
 
     for key, (target, (active, prompt, outputs)) in measured.items():
         session = store.sessions[key]

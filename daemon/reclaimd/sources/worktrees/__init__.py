@@ -3,7 +3,6 @@
 import os
 import shlex
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 
 from reclaimd.host.environment import Environment
@@ -12,7 +11,8 @@ from reclaimd.host.gitfiles import Checkout, Form, open_checkout, read_lines
 from reclaimd.host.presence import is_absent
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
-from reclaimd.model import FLOOR_SECONDS, Classification, Item, Kind, Root, Target, Verdict, is_within, item_id
+from reclaimd.kinds import Kind
+from reclaimd.model import FLOOR_SECONDS, Classification, Item, Root, Target, Verdict, is_within, item_id
 from reclaimd.sources.base import Findings, Liveness, Source, doubt, paths_of, unreadable, unrecognised
 from reclaimd.sources.worktrees.marks import agent_that_needs, is_stale_claude_lock
 from reclaimd.sources.worktrees.neighbours import Neighbours
@@ -49,13 +49,13 @@ class _Look:
             checkout = None if tree.problem else open_checkout(tree.path)
             if checkout and checkout.form in (Form.LINKED, Form.ORPHAN):
                 main = checkout.repository.common_dir.removesuffix("/.git")
-                item = replace(item, project=main, orphan=checkout.form is Form.ORPHAN)
+                item = item._replace(project=main, orphan=checkout.form is Form.ORPHAN)
             if checkout and checkout.form is Form.LINKED:
                 return self._registered(item, checkout)
             veto = None if tree.problem else self._veto(tree, checkout)
         except (OSError, ValueError) as error:
             veto = cannot_tell(error)
-        return replace(item, vetoes=(veto,) if veto else ())
+        return item._replace(vetoes=(veto,) if veto else ())
 
     def _veto(self, tree: Target, checkout: Checkout | None) -> Verdict | None:
         if registered := self._neighbours.registration(tree.path):
@@ -67,7 +67,7 @@ class _Look:
     def _registered(self, item: Item, checkout: Checkout) -> Item:
         """It always stays. The user is told whether git could remove it without loss."""
         tree, repository = item.targets[0], checkout.repository
-        item = replace(item, last_activity=max(tree.mtime, last_git_activity(checkout)))
+        item = item._replace(last_activity=max(tree.mtime, last_git_activity(checkout)))
         note = None
         lock = f"{repository.git_dir}/locked"
         locked, lock_reason = not is_absent(lock), next(iter(read_lines(lock)), "")
@@ -88,7 +88,7 @@ class _Look:
             steps = ("unlock", "remove") if locked else ("remove",)
             command = " && ".join(f"git -C {main} worktree {step} {path}" for step in steps)
             note = f"to free {format_size(tree.size_bytes)}: {command}"
-        return replace(item, vetoes=(active(f"registered; {state}"),), note=note)
+        return item._replace(vetoes=(active(f"registered; {state}"),), note=note)
 
     def _quoted(self, path: str) -> str:
         """Reports shorten the home to ~, which a shell does not expand inside quotes."""

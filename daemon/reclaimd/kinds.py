@@ -1,0 +1,126 @@
+"""The kinds of item, and the one table of what each means."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+from reclaimd.units import DAY
+
+
+class Kind(StrEnum):
+    TRANSCRIPT = "transcript"
+    SUBAGENT = "subagent"
+    SCRATCHPAD = "scratchpad"
+    LOG = "log"
+    CACHE = "cache"
+    DATABASE = "database"
+    WORKTREE = "worktree"
+    CARGO_TARGET = "cargo-target"
+    ARCHIVE = "archive"
+
+
+class Category(StrEnum):
+    """How `reclaimd cleanup` divides the kinds."""
+
+    SESSIONS = "sessions"
+    WORKTREES = "worktrees"
+    CARGO_TARGETS = "cargo-targets"
+
+
+class Loss(StrEnum):
+    """What removing an item costs, least first."""
+
+    NOTHING = "nothing"
+    REBUILDABLE = "rebuildable"
+    SCRATCH = "scratch"
+    HISTORY = "history"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Traits:
+    loss: Loss
+    default_age_seconds: int | None  # None if age does not apply.
+    label: str  # What the picker calls a batch of them.
+    category: Category = Category.SESSIONS
+    done: str = "deleted"  # What a receipt says was done with it.
+    archived: bool = False  # With `archive = true` it is packed first. Otherwise nothing of it needs to be.
+    is_archive: bool = False
+    in_cleanup: bool = True  # `reclaimd cleanup` takes it.
+    is_conversation: bool = False
+    is_main_session: bool = False
+    part_of_owner: bool = False  # It cannot be used without its owner, and shares its line in a plan.
+    as_young_as_owner: bool = False
+    always_has_project: bool = False  # So if its project is unknown, it may be a kept one.
+    used_by_project: bool = False  # It stays while the caller is anywhere in its project.
+    nests: bool = False  # It lies wherever its project does, perhaps inside another item. So it is pinned by path.
+    may_be_mapped: bool = True  # A program may use its files without holding them open.
+
+
+_LOGS_AND_CACHES = "Logs and caches, which lose no conversation"
+
+# In the order in which they are given up: the least loss first.
+KINDS: Mapping[Kind, Traits] = {
+    Kind.DATABASE: Traits(
+        loss=Loss.NOTHING, default_age_seconds=None, label="Databases to compact, which loses nothing", done="compacted"
+    ),
+    Kind.CACHE: Traits(loss=Loss.REBUILDABLE, default_age_seconds=7 * DAY, label=_LOGS_AND_CACHES),
+    Kind.CARGO_TARGET: Traits(
+        loss=Loss.REBUILDABLE,
+        default_age_seconds=30 * DAY,
+        label="Cargo targets, which can be rebuilt",
+        category=Category.CARGO_TARGETS,
+        used_by_project=True,
+        nests=True,
+    ),
+    Kind.WORKTREE: Traits(
+        loss=Loss.REBUILDABLE,
+        default_age_seconds=30 * DAY,
+        label="Worktrees that no repository has registered",
+        category=Category.WORKTREES,
+        archived=True,
+        nests=True,
+    ),
+    Kind.LOG: Traits(
+        loss=Loss.SCRATCH, default_age_seconds=7 * DAY, label=_LOGS_AND_CACHES, archived=True, may_be_mapped=False
+    ),
+    Kind.SCRATCHPAD: Traits(
+        loss=Loss.SCRATCH,
+        default_age_seconds=30 * DAY,
+        label="Scratchpads of ended sessions",
+        archived=True,
+        as_young_as_owner=True,
+        always_has_project=True,
+    ),
+    Kind.SUBAGENT: Traits(
+        loss=Loss.HISTORY,
+        default_age_seconds=30 * DAY,
+        label="subagents",
+        archived=True,
+        is_conversation=True,
+        part_of_owner=True,
+        always_has_project=True,
+        may_be_mapped=False,
+    ),
+    Kind.TRANSCRIPT: Traits(
+        loss=Loss.HISTORY,
+        default_age_seconds=30 * DAY,
+        label="transcripts",
+        archived=True,
+        is_conversation=True,
+        is_main_session=True,
+        always_has_project=True,
+        may_be_mapped=False,
+    ),
+    Kind.ARCHIVE: Traits(
+        loss=Loss.HISTORY,
+        default_age_seconds=30 * DAY,
+        label="Archives, which may be the only copy",
+        is_archive=True,
+        in_cleanup=False,  # They are the user's way back.
+    ),
+}
+RANKS: Mapping[Kind, int] = {kind: rank for rank, kind in enumerate(KINDS)}
+DEFAULT_AGES: Mapping[Kind, int] = {
+    kind: traits.default_age_seconds for kind, traits in KINDS.items() if traits.default_age_seconds
+}
+CONVERSATIONS = frozenset(kind for kind, traits in KINDS.items() if traits.is_conversation)
