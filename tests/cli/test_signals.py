@@ -66,6 +66,20 @@ def test_a_restore_is_taken_back_even_if_the_signal_comes_twice(world, claude, g
     assert {path: entry for path, entry in contents(world).items() if path not in own} == before
 
 
+def test_a_file_that_has_just_been_restored_is_taken_back_too(world, claude, gated):
+    claude.session()
+    plan = archive_all(world).plan_id
+    before, gate = set(claude.root.rglob("*")), gated.gate("os.link")
+    process = start(gated, "restore", "--plan", plan)
+    gated.wait_at(gate)
+
+    process.terminate()
+    gate.unlink()
+
+    assert process.wait(60) == 143
+    assert set(claude.root.rglob("*")) == before
+
+
 @every_signal
 def test_a_scan_leaves_no_partial_plan_file(world, claude, gated, number):
     claude.session()

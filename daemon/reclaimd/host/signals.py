@@ -35,10 +35,28 @@ def _raise_interrupt(number: int) -> None:
 @contextmanager
 def stop_requests() -> Iterator[Callable[[], bool]]:
     """Turn the stop signals into a flag, so that work ends between two items, with a receipt."""
+    with _collecting_signals() as received:
+        yield lambda: bool(received)
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Hold the stop signals back until the block has ended."""
+    received: list[int] = []
+    try:
+        with _collecting_signals() as received:
+            yield
+    finally:
+        if received:
+            signal.raise_signal(received[0])
+
+
+@contextmanager
+def _collecting_signals() -> Iterator[list[int]]:
     received: list[int] = []
     before = {number: signal.signal(number, lambda got, _frame: received.append(got)) for number in _stop_signals()}
     try:
-        yield lambda: bool(received)
+        yield received
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

@@ -9,6 +9,7 @@ from tarfile import TarInfo
 from typing import IO
 
 from reclaimd.archives.format import CHUNK_BYTES, Index, Unusable, naming_damage, read_members
+from reclaimd.host.signals import uninterrupted
 from reclaimd.host.walk import OPEN_DIRECTORY, open_parent
 
 # A file has its name only once it is whole. Restores take turns, so one left under this name is from a crash.
@@ -120,7 +121,8 @@ class Unpacker:
                 if (path := f"/{member.name}") not in absent:
                     continue
                 try:
-                    self._put(path, member, content, place, cursor)
+                    with uninterrupted():  # An entry that is made but not yet noted could not be taken back.
+                        self._put(path, member, content, place, cursor)
                 except OSError as error:
                     raise OSError(error.errno, error.strerror, path) from None
 
