@@ -29,7 +29,7 @@ def approve_all(world):
 @pytest.mark.parametrize("held", [True, False])
 def test_every_preview_names_the_process_that_holds_the_database(world, held):
     opencode = store(world)
-    pid = opencode.database.hold().pid if held else None
+    pid = opencode.database.hold(name="opencode").pid if held else None
 
     runs = [world.run("subagents", "--all", "--list"), world.run(*CLEANUP), world.run("show")]
     runs.append(world.run(*CLEANUP, "--apply"))
@@ -41,7 +41,7 @@ def test_every_preview_names_the_process_that_holds_the_database(world, held):
 
 @pytest.mark.parametrize(("module", "command"), [(approve, "approve --edit"), (subagents, "subagents --all")])
 def test_the_question_warns_too(world, monkeypatch, module, command):
-    store(world).database.hold()
+    store(world).database.hold(name="opencode")
     world.scan()
     world.variables["EDITOR"], questions = "true", []
     monkeypatch.setattr(module, "at_terminal", lambda: True)

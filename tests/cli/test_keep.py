@@ -78,7 +78,7 @@ def test_pinning_says_when_the_harness_will_take_it_anyway(world, claude, codex)
 
     assert f"Claude Code itself will delete 1 conversation on {format_date(world.now + 20 * DAY)}" in out
     assert "cleanupPeriodDays" in out
-    assert "when it next runs" in world.run("keep", overdue.id).out
+    assert "in the coming week" in world.run("keep", overdue.id).out
     assert "itself" not in world.run("keep", thread.id).out
 
     world.write(claude.root / "settings.json", '{"cleanupPeriodDays": 36500}')

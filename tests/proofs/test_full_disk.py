@@ -208,7 +208,7 @@ def many_rows(world, number):
 def test_a_plan_that_frees_nothing_leaves_the_reserve_and_its_receipts_file_follows(world, number, held):
     opencode = many_rows(world, number)
     if held:
-        opencode.database.hold()
+        opencode.database.hold(name="opencode")
     else:
         opencode.database.script("PRAGMA journal_mode = DELETE")  # A WAL would outgrow this small reserve.
     log = world.write(".claude/debug/00000000-1111-4111-8111-111111111112.txt", bytes(4 * MEGABYTE))

@@ -236,6 +236,9 @@ def test_a_kill_at_any_point_loses_nothing_and_leaves_a_true_receipt(tmp_path):
         world.write(world.inbox / "plan.toml", world.ballot(scan).replace("archive = false", "archive = true"))
         if not killed_at(world, step):
             break
+        if world.run("status", "--format", "json").json["plans"]:
+            assert contents(world) == before  # It was killed while it read the file, so the plan is unused.
+            continue
 
         receipt = world.run("show", scan.plan_id, "--format", "json").json
 

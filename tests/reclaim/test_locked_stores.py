@@ -75,7 +75,7 @@ def test_removal_waits_once_then_leaves_sessions_whole_until_the_lock_is_free(wo
     opencode = OpenCode(world, JSON, V1)
     main = opencode.session()
     children = [opencode.session(parent=main) for _ in range(5)]
-    scan, holder = world.scan(), opencode.database.hold(NO_WRITING)
+    scan, holder = world.scan(), opencode.database.hold(NO_WRITING, name="opencode")
     before_items(monkeypatch, {5: lambda: world.end(holder)})
 
     receipt = world.apply(scan)

@@ -211,7 +211,7 @@ def test_a_digest_that_cannot_be_sent_is_saved_and_the_command_fails(world, desk
 
 
 def test_importing_it_brings_in_no_heavy_library():
-    check = "import sys, reclaimd.reports.digest, reclaimd.reports.notifications; print(*sys.modules)"
+    check = "import sys, reclaimd.reports.digest, reclaimd.notify.queue; print(*sys.modules)"
 
     modules = subprocess.check_output([sys.executable, "-c", check], cwd=PROJECT_ROOT / "daemon", text=True).split()
 

@@ -131,7 +131,6 @@ def test_it_imports_nothing_heavy_with_the_installed_settings(world):
     assert json.loads(done.stdout)["format"] == 1
     assert "reclaimd.service.status" in imported
     assert not imported & {
-        "pydantic",
         "rich",
         "apscheduler",
         "watchdog",

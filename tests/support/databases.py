@@ -47,9 +47,10 @@ class Database:
     def leave_free(self, size_bytes):
         self.script(f"CREATE TABLE dropped AS SELECT zeroblob({size_bytes}); DROP TABLE dropped")
 
-    def hold(self, script="SELECT count(*) FROM sqlite_master"):
-        """Start a process that runs the script and then keeps its connection open."""
-        command = [sys.executable, "-c", _HOLD, self.path, script]
+    def hold(self, script="SELECT count(*) FROM sqlite_master", *, name=None):
+        """Start a process that runs the script and then keeps its connection open. `name` is the program it seems."""
+        program = [self.world.write(self.world.base / name, _HOLD)] if name else ["-c", _HOLD]
+        command = [sys.executable, *program, self.path, script]
         process = self.world.own(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
         assert process.stdout.readline()
         return process

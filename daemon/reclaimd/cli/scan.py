@@ -33,6 +33,7 @@ def scan(
             metavar="SIZE", help="Plan to free this much, such as 20GB, with the least loss. Lowers the ages."
         ),
     ] = None,
+    full: Annotated[bool, typer.Option("--full", help="Walk every file, also of items that seem unchanged.")] = False,
     include_skipped: IncludeSkipped = False,
     output: FormatOption = Format.TEXT,
     config: Config = None,
@@ -60,6 +61,7 @@ def scan(
         selection=selection_of(context, harness, kind, project),
         older_than_seconds=parsed("--older-than", older_than, parse_age),
         caller=current_caller(context.env),
+        full=full,
     )
     free_bytes = parsed("--free", free, parse_size)
     if free_bytes == 0:
@@ -71,7 +73,7 @@ def scan(
     with progress("Scanning") as advance:
         discovery = scanning.survey(context, request, advance)
         free_space = None if free_bytes is None else plan_to_free(context, discovery, request, free_bytes)
-        done = free_space.scan if free_space else scanning.assess(context, discovery, request)
+        done = free_space.scan if free_space else scanning.with_accounts(scanning.assess(context, discovery, request))
         try:
             plan = record(context, done)
         except (OSError, sqlite3.Error) as error:

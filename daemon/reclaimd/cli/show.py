@@ -67,13 +67,13 @@ def _show_plan(context: "Context", plan: str | None, output: Format) -> None:
 
 
 def _show_item(context: "Context", name: str, output: Format) -> None:
-    from reclaimd.commands.lookup import find_items, scan_unrecorded
+    from reclaimd.commands.lookup import find_items
     from reclaimd.reports.item import full_item_lines, items_document
     from reclaimd.reports.progress import progress
     from reclaimd.reports.terminal import print_json, print_lines
 
     with progress("Looking for it"):
-        found = find_items(context, scan_unrecorded(context), name)
+        found = find_items(context, name)
     if not found:
         raise ReclaimdError(
             f'"{one_line(name, 60)}" is unknown: no plan, item or session has that id.',

@@ -22,13 +22,12 @@ class Pinned(NamedTuple):
 
 def pin(context: Context, name: str) -> Pinned:
     """`name` is an item or, failing that, a path."""
-    now = scan_unrecorded(context)
-    found = [] if "/" in name else find_items(context, now, name)
+    found = [] if "/" in name else find_items(context, name)
     if found:
         pinned = Pinned(_pins_for(found), [item for item, _verdict in found])
     else:
         path = _full_path(context, name)
-        pinned = Pinned(added := PinFile(paths=[path]), _covered(now.judged, added.pins()))
+        pinned = Pinned(added := PinFile(paths=[path]), _covered(scan_unrecorded(context).judged, added.pins()))
         # A project that is gone can be pinned for its sessions. A typing mistake must not pass for a pin.
         if not name.strip() or not (pinned.covered or os.path.lexists(path)):
             raise ReclaimdError(
@@ -45,7 +44,7 @@ def unpin(context: Context, name: str) -> PinFile:
     items = [key for key in before.items if key == name.strip().lower()]
     paths = [path for path in before.paths if not items and name.strip() and os.path.realpath(path) == real]
     if not (items or paths):
-        own = _pins_for(find_items(context, scan_unrecorded(context), name))
+        own = _pins_for(find_items(context, name))
         items = [key for key in before.items if key in own.items]
         paths = [path for path in before.paths if path in own.paths]
     if not (items or paths):

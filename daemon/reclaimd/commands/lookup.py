@@ -19,10 +19,10 @@ def scan_unrecorded(context: Context, selection: Selection | None = None) -> Sca
     return scan(context, Request(selection=selection or Selection(), caller=current_caller(context.env)))
 
 
-def find_items(context: Context, now: Scan, name: str) -> list[Judged]:
+def find_items(context: Context, name: str) -> list[Judged]:
     """By an item's id, or by the harness's own id of a session. A group also answers to its id in a plan."""
     name = name.strip()
-    for shown in _places(context, now):
+    for shown in _places(context, scan_unrecorded(context)):
         if found := [each for each in shown if _answers_to(each, name)]:
             return found
     return []

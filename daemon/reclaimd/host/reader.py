@@ -34,6 +34,8 @@ def describe(error: OSError, path: str) -> str:
 class Reader:
     earlier: Readings = field(default_factory=dict)
     disturbed: Mapping[str, Disturbance] = field(default_factory=dict)
+    # By path: trees that are taken as a plan saw them, since each is compared with its fingerprint before it goes.
+    planned: Mapping[str, Target] = field(default_factory=dict)
     on_measure: Callable[[], None] = lambda: None
     mounts: frozenset[str] = field(default_factory=read_mounts)
     readings: Readings = field(default_factory=dict)
@@ -130,6 +132,8 @@ class Reader:
         return Target(root, path, shape or Shape.FILE, mtime=mtime, problem=problem)
 
     def _tree(self, root: str, path: str, status: os.stat_result) -> Target:
+        if path in self.planned:
+            return self.planned[path]
         fd = os.open(path, OPEN_DIRECTORY)
         try:
             tree = read_tree(fd, status, path, self.mounts)

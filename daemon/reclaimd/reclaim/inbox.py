@@ -16,7 +16,7 @@ from reclaimd.plans.edits import REASON_SUFFIX, inbox_ignores
 from reclaimd.plans.manifest import RESCAN, Manifest, open_manifest
 from reclaimd.plans.plan_file import Choice, check_choice, render_bare_ballot
 from reclaimd.reclaim.apply import apply_plan
-from reclaimd.reclaim.reading import clear_markers, read_ballot
+from reclaimd.reclaim.reading import clear_markers, read_choice
 from reclaimd.reclaim.receipt import write_receipt
 from reclaimd.reclaim.recovery import recover
 from reclaimd.state.context import Context
@@ -78,7 +78,7 @@ def _work(context: Context, name: str, should_stop: Callable[[], bool]) -> Docum
     path = f"{context.state.inbox}/{name}"
     try:
         try:
-            choice = read_ballot(context.state, name)
+            choice = read_choice(context.state, name)
         except PlanRefused:
             if context.env.processes().holder(os.path.realpath(path)):
                 return None  # A slow writer has not finished.

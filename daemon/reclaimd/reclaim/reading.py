@@ -18,7 +18,7 @@ _MARKER = ".reading-"
 _RETRY = "If it is a plan file, move it to the inbox again."
 
 
-def read_ballot(state: State, name: str) -> Choice:
+def read_choice(state: State, name: str) -> Choice:
     """Leave a marker while reading. One that is there already means that this same file ended the last reader."""
     path = f"{state.inbox}/{name}"
     status = os.lstat(path)

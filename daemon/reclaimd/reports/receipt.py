@@ -35,7 +35,8 @@ def receipt_lines(context: Context, receipt: Document, *, every_path: bool = Fal
         yield f"To undo: reclaimd restore --plan {receipt['plan']['id']}"
     for database in receipt["databases"]:
         if database["free_inside_bytes"]:
-            inside = f"{format_size(database['free_inside_bytes'])} more is free inside {shorten_home(database['path'], home)}"
+            size, path = format_size(database["free_inside_bytes"]), shorten_home(database["path"], home)
+            inside = f"{size} more is free inside {path}"
             yield f"{inside}, not yet back on the disk: {plain(database['not_compacted'])}."
     for item in receipt["items"]:
         if every_path or item["outcome"] not in (Outcome.DELETED, Outcome.NOT_ATTEMPTED):

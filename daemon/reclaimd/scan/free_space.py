@@ -7,7 +7,7 @@ from reclaimd.kinds import RANKS, Kind
 from reclaimd.model import FLOOR_SECONDS, Classification, Item, Judged, Verdict
 from reclaimd.ordering import dependants_first
 from reclaimd.scan.discovery import Discovery
-from reclaimd.scan.scanning import Request, Scan, assess
+from reclaimd.scan.scanning import Request, Scan, assess, with_accounts
 from reclaimd.state.context import Context
 from reclaimd.units import HOUR, format_size
 
@@ -47,7 +47,7 @@ def plan_to_free(context: Context, discovery: Discovery, request: Request, size_
     planned = sum(item.size_bytes for item in scan.candidates)
     return FreeSpacePlan(
         # Its candidates say nothing of what is usually reclaimable, so it must not pass for a whole scan.
-        scan=replace(scan, whole=False),
+        scan=with_accounts(replace(scan, whole=False)),
         requested_bytes=size_bytes,
         planned_bytes=planned,
         configured_seconds=configured,

@@ -69,8 +69,8 @@ def with_real_projects(harness: str, findings: Findings, env: Environment, mount
         Note(
             harness,
             "silent-mount",
-            f"{mount} does not answer, so the project of {count(number, 'item')} is unknown, and nothing of it is offered. "
-            "Reconnect or unmount it, and scan again.",
+            f"{mount} does not answer, so the project of {count(number, 'item')} is unknown. "
+            "Nothing of it is offered. Reconnect or unmount it, and scan again.",
         )
         for mount, number in held.items()
     ]

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from reclaimd import __version__, policy
@@ -33,6 +33,7 @@ class Request:
     ages: Mapping[Kind, int] | None = None  # By kind, instead of the settings.
     caller: Caller = field(default_factory=Caller)
     crates: tuple[str, ...] = ()  # Cargo projects to look in, besides the known projects.
+    full: bool = False  # Walk everything, whatever the index holds.
     strict: bool = False
     label: str | None = None  # Lets a later command find this scan again.
 
@@ -46,6 +47,7 @@ class Scan:
     older_than_seconds: Mapping[Kind, int]
     judged: Sequence[Judged]  # What the selection takes, each loose file on its own.
     whole: bool  # No filter narrowed it.
+    accounts: Mapping[str, Account] = field(default_factory=dict)  # By harness. See `with_accounts`.
 
     @cached_property
     def shown(self) -> list[Judged]:
@@ -54,12 +56,6 @@ class Scan:
     @cached_property
     def candidates(self) -> list[Item]:
         return [item for item, verdict in self.judged if verdict.is_candidate]
-
-    @cached_property
-    def accounts(self) -> dict[str, Account]:
-        """By harness. A filter by kind or project says nothing about the rest of a store."""
-        selection = self.request.selection
-        return {} if selection.kinds or selection.project else take_accounts(self.discovery, self.harnesses)
 
     @cached_property
     def other(self) -> dict[str, int]:
@@ -78,7 +74,14 @@ class Scan:
 
 
 def scan(context: Context, request: Request, on_measure: Callable[[], None] = lambda: None) -> Scan:
-    return assess(context, survey(context, request, on_measure), request)
+    return with_accounts(assess(context, survey(context, request, on_measure), request))
+
+
+def with_accounts(scan: Scan) -> Scan:
+    """Measure what belongs to no item. A filter by kind or project says nothing about the rest of a store."""
+    if scan.request.selection.kinds or scan.request.selection.project:
+        return scan
+    return replace(scan, accounts=take_accounts(scan.discovery, scan.harnesses))
 
 
 def survey(context: Context, request: Request, on_measure: Callable[[], None] = lambda: None) -> Discovery:
