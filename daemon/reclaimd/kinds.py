@@ -17,6 +17,8 @@ class Kind(StrEnum):
     WORKTREE = "worktree"
     CARGO_TARGET = "cargo-target"
     ARCHIVE = "archive"
+    BUILD_OUTPUT = "build-output"
+    VERSION = "version"
 
 
 class Category(StrEnum):
@@ -64,6 +66,17 @@ KINDS: Mapping[Kind, Traits] = {
         loss=Loss.NOTHING, default_age_seconds=None, label="Databases to compact, which loses nothing", done="compacted"
     ),
     Kind.CACHE: Traits(loss=Loss.REBUILDABLE, default_age_seconds=7 * DAY, label=_LOGS_AND_CACHES),
+    Kind.VERSION: Traits(
+        loss=Loss.REBUILDABLE, default_age_seconds=7 * DAY, label="Old versions of programs", in_cleanup=False
+    ),
+    Kind.BUILD_OUTPUT: Traits(
+        loss=Loss.REBUILDABLE,
+        default_age_seconds=7 * DAY,
+        label="Build output in idle worktrees",
+        category=Category.WORKTREES,
+        in_cleanup=False,
+        nests=True,
+    ),
     Kind.CARGO_TARGET: Traits(
         loss=Loss.REBUILDABLE,
         default_age_seconds=30 * DAY,

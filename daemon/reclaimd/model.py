@@ -166,6 +166,16 @@ class Note(NamedTuple):
     text: str
 
 
+class Advice(NamedTuple):
+    """A pile that reclaimd will not remove, and what the user can do about it. reclaimd never runs the command."""
+
+    harness: str
+    path: str | None
+    size_bytes: int
+    text: str  # Plain sentences.
+    command: str | None = None  # Quoted for a shell.
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Caller:
     """Where a command was run from. The service has none of it."""

@@ -98,6 +98,9 @@ class Recheck:
         owner = self.items.get(item.owner or "")
         if KINDS[item.kind].as_young_as_owner and owner and self._was_resumed(owner):
             return changed("its session has just been active")
+        for each in (item, *item.inner):
+            if veto := self._discovery.findings[each.harness].recheck(each):
+                return veto
         with self._reading_snapshot():
             self.in_use.prepare(item)
             inherited = self._families.inherited_veto(item)

@@ -13,7 +13,7 @@ from reclaimd.host.processes import Process, ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import read_document
 from reclaimd.kinds import Kind
-from reclaimd.model import Classification, Group, Item, Note, Root, Shape, Target, Verdict, item_id
+from reclaimd.model import Advice, Classification, Group, Item, Note, Root, Shape, Target, Verdict, item_id
 from reclaimd.units import HOUR
 
 UUID = r"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
@@ -38,7 +38,11 @@ class Findings:
     items: Sequence[Item]
     # Called with each new process table: once by a scan, and again and again while a plan is applied.
     liveness: Callable[[ProcessTable], Liveness] = lambda _table: lambda _item: None
+    # Called just before each item goes, for what lies outside its targets and so escapes their fingerprints.
+    recheck: Callable[[Item], Verdict | None] = lambda _item: None
     notes: Sequence[Note] = ()
+    # Called only for a report, since it may take time. It must not raise for what cannot be read.
+    advice: Callable[[], Iterable[Advice]] = tuple
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
