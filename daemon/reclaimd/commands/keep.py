@@ -21,8 +21,9 @@ class Pinned(NamedTuple):
 
 
 def pin(context: Context, name: str) -> Pinned:
-    """`name` is an item or, failing that, a path."""
-    found = [] if "/" in name else find_items(context, name)
+    """Pin the item that `name` stands for or, failing that, the path."""
+    # A directory called `db` or `cafe` is not taken for the start of an id.
+    found = [] if "/" in name else find_items(context, name, by_prefix=not os.path.lexists(_full_path(context, name)))
     if found:
         pinned = Pinned(_pins_for(found), [item for item, _verdict in found])
     else:

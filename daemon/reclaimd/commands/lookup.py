@@ -1,36 +1,54 @@
-"""Finds the item that the user names, in the stores as they are now."""
+"""Finds the item that the user names. The index says where it is, and that part of its store is judged afresh."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from reclaimd.kinds import CONVERSATIONS, Kind
-from reclaimd.model import Classification, Judged, Verdict, shown_id
+from reclaimd.errors import ReclaimdError
+from reclaimd.kinds import CONVERSATIONS
+from reclaimd.model import Classification, Item, Judged, Verdict, shown_id
 from reclaimd.plans.manifest import decode
 from reclaimd.scan.caller import current_caller
 from reclaimd.scan.grouping import grouped
-from reclaimd.scan.scanning import Request, Scan, scan
+from reclaimd.scan.scanning import Request, Scan, assess, survey
 from reclaimd.scan.selection import Selection
+from reclaimd.sources import NAMES, source_named
 from reclaimd.state.context import Context
 from reclaimd.state.history import plans
 from reclaimd.state.history.plans import PlanState
+from reclaimd.state.index import find_rows
+from reclaimd.text import count, one_line
+
+_MATCHES_SHOWN = 5
 
 
-def scan_unrecorded(context: Context, selection: Selection | None = None) -> Scan:
-    """A scan that is not recorded, and makes no plan."""
-    return scan(context, Request(selection=selection or Selection(), caller=current_caller(context.env)))
+def scan_unrecorded(context: Context, harnesses: Sequence[str] = (), sessions: frozenset[str] | None = None) -> Scan:
+    """Scan without recording it or making a plan."""
+    selection = Selection(harnesses=tuple(harnesses))
+    request = Request(selection=selection, caller=current_caller(context.env), only_sessions=sessions)
+    return assess(context, survey(context, request), request)
 
 
-def find_items(context: Context, name: str) -> list[Judged]:
-    """By an item's id, or by the harness's own id of a session. A group also answers to its id in a plan."""
-    name = name.strip()
-    for shown in _places(context, scan_unrecorded(context)):
-        if found := [each for each in shown if _answers_to(each, name)]:
+def find_items(context: Context, name: str, *, by_prefix: bool = True) -> list[Judged]:
+    """Find an item by its id or its session's, or by the start of either. A group also answers to its id in a plan."""
+    if not (name := name.strip()):
+        return []
+    for shown in _places(context, name):
+        if found := [each for each in shown if name in _names(each.item) or name.lower() == each.item.id]:
             return found
+        if by_prefix and (found := [each for each in shown if _starts_with(each.item, name)]):
+            return _only_one(found, name)
     return []
 
 
-def _places(context: Context, now: Scan) -> Iterator[list[Judged]]:
-    yield now.shown
-    yield scan_unrecorded(context, Selection(kinds=(Kind.ARCHIVE,))).shown
+def _places(context: Context, name: str) -> Iterator[list[Judged]]:
+    """Yield ever wider lists of items, the cheapest first."""
+    rows = [row for row in find_rows(context.state, name) if row.harness in NAMES]
+    harnesses, families = sorted({row.harness for row in rows}), frozenset(row.family or "" for row in rows)
+    # A source that looks in projects needs every store to name them.
+    if rows and not any(source_named(harness).per_project for harness in harnesses):
+        alone = "" not in families and not context.settings.keep.last_per_project
+        yield scan_unrecorded(context, harnesses, families if alone else None).shown
+    yield scan_unrecorded(context).shown
+    yield scan_unrecorded(context, [each for each in NAMES if source_named(each).on_request]).shown
     # A plan may have looked where this scan does not: into another project, or under other variables.
     with context.state.history() as history:
         stored = [plans.stored_manifest(history, entry.id) for entry in plans.plans_in(history, PlanState.OPEN)]
@@ -39,8 +57,24 @@ def _places(context: Context, now: Scan) -> Iterator[list[Judged]]:
         yield grouped(Judged(item, verdict) for item in manifest.items)
 
 
-def _answers_to(judged: Judged, name: str) -> bool:
-    item = judged.item
+def _names(item: Item) -> list[str]:
     if item.group:
-        return any(name.lower() == shown_id(item, classification) for classification in Classification)
-    return name.lower() == item.id or (item.kind in CONVERSATIONS and name == item.session)
+        return [shown_id(item, classification) for classification in Classification]
+    return [item.id, item.session] if item.session and item.kind in CONVERSATIONS else [item.id]
+
+
+def _starts_with(item: Item, prefix: str) -> bool:
+    names = [item.id, shown_id(item)] if item.group else _names(item)
+    return any(name.startswith((prefix, prefix.lower())) for name in names)
+
+
+def _only_one(found: list[Judged], prefix: str) -> list[Judged]:
+    """A group counts once, though it is shown once for each verdict of its files."""
+    items = list({shown_id(item): item for item, _verdict in found}.values())
+    if len(items) > 1:
+        lines = [
+            f"  {item.id}  {item.harness} {item.kind}: {one_line(item.title, 50)}" for item in items[:_MATCHES_SHOWN]
+        ]
+        heading = f'"{one_line(prefix, 60)}" starts the ids of {count(len(items), "item")}, such as:'
+        raise ReclaimdError("\n".join([heading, *lines, "Nothing was changed."]), remedy="Type more of the id.")
+    return found

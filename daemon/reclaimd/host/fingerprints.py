@@ -7,6 +7,7 @@ import stat
 from collections.abc import Container, Iterable
 from typing import NamedTuple
 
+from reclaimd.host.cache import stamp_of
 from reclaimd.host.walk import Entries, mount_error, walk
 
 Signature = tuple[str, int, int, int, int]
@@ -49,8 +50,12 @@ def read_tree(
     *,
     linked: Container[int] | None = None,
     seen: set[int] | None = None,
+    stamps: dict[str, int] | None = None,
 ) -> Tree:
-    """`linked` gives the inodes that an earlier look found hard-linked. `seen` collects each entry's signature hash."""
+    """Measure and fingerprint a tree. `linked` gives the inodes that an earlier look found hard-linked.
+
+    `seen` collects the hash of each entry's signature, and `stamps` the stamp of each directory below the top.
+    """
     whole = hashlib.blake2b(digest_size=12)
     signatures = [signature("", top, linked=False)]
     blocks, files, newest_file, newest_directory = top.st_blocks, 0, 0.0, top.st_mtime
@@ -64,6 +69,8 @@ def read_tree(
             mtime, shared = status.st_mtime, False
             if stat.S_ISDIR(status.st_mode):
                 newest_directory = mtime if mtime > newest_directory else newest_directory
+                if stamps is not None:
+                    stamps[f"{directory}/{name}"] = stamp_of(status)
             else:
                 if f"{directory}/{name}" in mounts:
                     raise mount_error(f"{directory}/{name}")

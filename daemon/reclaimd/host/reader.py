@@ -1,12 +1,14 @@
 """The read-only view of the disk that sources get, for the length of one look."""
 
+import errno
 import os
 import stat
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import NamedTuple, TypeVar, cast
 
 from reclaimd.errors import cause_of
+from reclaimd.host.cache import Cache, Entry, Found, combined, read_stamp, stamp_of
 from reclaimd.host.database import Patience
 from reclaimd.host.fingerprints import BLOCK_BYTES, file_fingerprint, read_tree
 from reclaimd.host.mounts import check_answering, read_mounts
@@ -14,9 +16,6 @@ from reclaimd.host.walk import OPEN_DIRECTORY, link_error, mount_error
 from reclaimd.model import Shape, Target
 
 T = TypeVar("T")
-
-# By path: the fingerprint of a file, and what was read from it.
-Readings = dict[str, tuple[str, Any]]
 
 
 class Disturbance(NamedTuple):
@@ -32,21 +31,24 @@ def describe(error: OSError, path: str) -> str:
 
 @dataclass(kw_only=True)
 class Reader:
-    earlier: Readings = field(default_factory=dict)
+    cache: Cache | None = None  # Only a scan has one. An apply trusts only the disk.
+    only_sessions: Container[str] | None = None  # If set, a source may leave out all other sessions.
     disturbed: Mapping[str, Disturbance] = field(default_factory=dict)
     # By path: trees that are taken as a plan saw them, since each is compared with its fingerprint before it goes.
     planned: Mapping[str, Target] = field(default_factory=dict)
     on_measure: Callable[[], None] = lambda: None
     mounts: frozenset[str] = field(default_factory=read_mounts)
-    readings: Readings = field(default_factory=dict)
     patience: Patience = field(default_factory=Patience)
     _counted: set[tuple[int, int]] = field(default_factory=set)
+    _stamps: dict[str, int] | None = None  # By path, while `reuse` builds something.
     _devices: dict[tuple[str, str], int] = field(default_factory=dict)
 
     def names(self, root: str, directory: str) -> list[str]:
         """Sorted; none if it does not exist. Raises OSError if it is unreadable, or a link or mount is on the way."""
         try:
             self._reach(root, directory)
+            if self._stamps is not None and directory not in self._stamps:
+                self._stamps[directory] = read_stamp(directory)
             return sorted(os.listdir(directory))
         except FileNotFoundError:
             return []
@@ -67,13 +69,44 @@ class Reader:
         """A directory whose content belongs to other targets, and that goes if they leave it empty."""
         return self._measure(root, path, Shape.EMPTY_DIRECTORY, link_ok=False)
 
+    def reuse(self, key: str, inputs: str, build: Callable[[], Found]) -> Found:
+        """Return `build()`, or what it gave the last scan if its `inputs` and the stamps of all that it read are equal.
+
+        `build` must learn of the disk only through this reader, and from files that it has measured with it.
+        """
+        if self.cache is None or self._stamps is not None:
+            return build()
+        entry = self.cache.load(key)
+        if entry and entry.inputs == inputs and entry.stamps == combined(map(read_stamp, entry.stamped)):
+            self.on_measure()
+            self.cache.reused[key] = entry.found
+            return entry.found
+        stamps = self._stamps = {}
+        try:
+            found = build()
+        finally:
+            self._stamps = None
+        if self._is_settled(found, self.cache.idle_before):
+            self.cache.built[key] = Entry(inputs, tuple(stamps), combined(stamps.values()), found)
+        return found
+
     def remember(self, file: Target, read: Callable[[str], T]) -> T:
-        """`read(path)`, or what it gave an earlier scan if the file is unchanged. It is stored as JSON."""
-        known = self.earlier.get(file.path)
-        if known is None or known[0] != file.fingerprint:
-            known = (file.fingerprint, read(file.path))
-        self.readings[file.path] = known
-        return cast(T, known[1])
+        """Return `read(path)`, or what it gave the last scan if the file is unchanged. It must be a plain value."""
+        return cast(T, self.reuse(file.path, file.fingerprint, lambda: Found(facts=read(file.path))).facts)
+
+    def _is_settled(self, found: Found, idle_before: float) -> bool:
+        """Whether stamps can vouch for it. They show no change in a file's other links, or in a checkout's remote."""
+        for item in found.items:
+            if item.last_activity >= idle_before or any(veto.failed_read for veto in item.vetoes):
+                return False
+        return not any(
+            target.problem
+            or target.linked
+            or target.checkouts
+            or target.mtime >= idle_before
+            or target.path in self.disturbed
+            for target in found.all_targets()
+        )
 
     def allocated(self, status: os.stat_result) -> int:
         """A hard-linked inode counts the first time it is seen."""
@@ -112,6 +145,8 @@ class Reader:
             device = self._reach(root, path.rpartition("/")[0] or "/")
             status = os.lstat(path)
             mtime, mode = status.st_mtime, status.st_mode
+            if self._stamps is not None:
+                self._stamps.setdefault(path, stamp_of(status))
             self._check_mount(path, status, device)
             if stat.S_ISLNK(mode) and not link_ok:
                 raise link_error(path)
@@ -126,6 +161,8 @@ class Reader:
                 return Target(root, path, Shape.FILE, fingerprint, self.allocated(status), mtime, 1, linked)
             problem = f"{path}: it is not a {'regular file' if shape is Shape.FILE else 'directory'}"
         except FileNotFoundError:
+            if self._stamps is not None:
+                self._stamps.setdefault(path, errno.ENOENT)
             return None
         except OSError as error:
             problem = describe(error, path)
@@ -136,7 +173,7 @@ class Reader:
             return self.planned[path]
         fd = os.open(path, OPEN_DIRECTORY)
         try:
-            tree = read_tree(fd, status, path, self.mounts)
+            tree = read_tree(fd, status, path, self.mounts, stamps=self._stamps)
         finally:
             os.close(fd)
         size = tree.unshared_bytes

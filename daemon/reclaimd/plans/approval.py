@@ -14,7 +14,7 @@ from reclaimd.plans.plan_file import (
     Choice,
     chosen_items,
     keeping_only,
-    render_bare_ballot,
+    render_bare_plan_file,
     render_plan_file,
     struck_items,
     whole_plan,
@@ -125,7 +125,7 @@ def submit(context: Context, manifest: Manifest, choice: Choice) -> str:
                 remedy="Run the command again for a new preview.",
             )
     name = f"{manifest.id}-{secrets.token_hex(3)}.toml"
-    write_atomically(f"{context.state.inbox}/{name}", render_bare_ballot(replace(choice, approved=True)))
+    write_atomically(f"{context.state.inbox}/{name}", render_bare_plan_file(replace(choice, approved=True)))
     return name
 
 

@@ -90,7 +90,7 @@ def render_plan_file(manifest: Manifest, choice: Choice, context: Context) -> st
     return "\n".join([*lines, "]\n"])
 
 
-def render_bare_ballot(choice: Choice) -> str:
+def render_bare_plan_file(choice: Choice) -> str:
     """Render the ids without their descriptions. That takes a tenth of the room, which counts on a full disk."""
     return "\n".join([*_opening_lines(choice), *_id_lines(choice.delete), "]\n"])
 

@@ -3,17 +3,18 @@
 import secrets
 from collections import Counter, defaultdict
 
-from reclaimd import __version__
 from reclaimd.plans.manifest import Manifest, encode
 from reclaimd.plans.plan_file import render_plan_file, whole_plan
+from reclaimd.plans.repeats import find_equal_plan
 from reclaimd.scan.disappeared import record_disappeared
-from reclaimd.scan.scanning import READINGS_MARK, Scan
+from reclaimd.scan.indexing import save_index
+from reclaimd.scan.scanning import Scan
 from reclaimd.state.context import Context
 from reclaimd.state.files import discard, write_atomically
 from reclaimd.state.history import plans
 from reclaimd.state.history.plans import Origin, PlanEntry, PlanState
 from reclaimd.state.history.scans import OTHER, ScanEntry, Total, add_scan
-from reclaimd.state.history.store import History, shrink, transaction, write_mark
+from reclaimd.state.history.store import History, drop_mark, shrink, transaction
 from reclaimd.state.reserve import Step
 from reclaimd.units import DAY, WEEK, format_date
 
@@ -23,28 +24,30 @@ _SMALL_PLAN_ITEMS = 1000
 
 
 def record(context: Context, scan: Scan) -> Manifest | None:
-    """Returns the plan, if it made one."""
+    """Store a scan. Return its plan, if it has one."""
     is_small = scan.request.origin is Origin.COMMAND and len(scan.candidates) <= _SMALL_PLAN_ITEMS
     with context.state.room(Step.SMALL_PLAN if is_small else Step.PLAN):
-        return _store(context, scan)
+        plan = _store(context, scan)
+    save_index(scan.discovery)
+    return plan
 
 
 def _store(context: Context, scan: Scan) -> Manifest | None:
-    request, reader, totals = scan.request, scan.discovery.reader, totals_of(scan)
+    request, totals = scan.request, totals_of(scan)
     with context.state.history() as history:
         with transaction(history):
-            plan = _add_plan(history, context, scan, totals) if scan.candidates and not scan.below_floor else None
+            has_plan = bool(scan.candidates) and not scan.below_floor
+            plan, is_new = _plan_for(history, context, scan, totals) if has_plan else (None, False)
             entry = ScanEntry(scan.at, request.origin, scan.whole, request.label, plan.id if plan else None)
             add_scan(history, entry, totals, project_sizes(scan))
             if scan.whole:
                 record_disappeared(history, scan, context.env)
-            if scan.whole and reader.readings != reader.earlier:
-                write_mark(history, READINGS_MARK, {__version__: reader.readings})
+            drop_mark(history, "readings")  # The first release kept here what the index holds now.
             retired = plans.retire_plans(history, scan.at)
         shrink(history)
     for old in retired:
         discard(context.state.plan_file(old))
-    if plan:
+    if plan and is_new:
         write_atomically(context.state.plan_file(plan.id), render_plan_file(plan, whole_plan(plan), context))
     return plan
 
@@ -69,7 +72,8 @@ def project_sizes(scan: Scan) -> Counter[str]:
     return sizes
 
 
-def _add_plan(history: History, context: Context, scan: Scan, totals: list[Total]) -> Manifest:
+def _plan_for(history: History, context: Context, scan: Scan, totals: list[Total]) -> tuple[Manifest, bool]:
+    """Return the scan's plan, and whether it is new. An equal one that is open is named again."""
     while plans.find_plan(history, plan := f"{format_date(scan.at).replace('-', '')}-{secrets.token_hex(2)}"):
         continue
     involved = {item.harness for item in scan.candidates}
@@ -78,7 +82,7 @@ def _add_plan(history: History, context: Context, scan: Scan, totals: list[Total
         id=plan,
         created=scan.at,
         expires=scan.at + max(context.settings.schedule.plan_lifetime, least),
-        roots={name: roots for name, roots in scan.discovery.roots.items() if name in involved},
+        roots={name: list(roots) for name, roots in scan.discovery.roots.items() if name in involved},
         selection=scan.request.selection,
         older_than_seconds=scan.older_than_seconds,
         requested_age_seconds=scan.request.older_than_seconds,
@@ -88,5 +92,8 @@ def _add_plan(history: History, context: Context, scan: Scan, totals: list[Total
     )
     items, size = sum(total.candidates for total in totals), sum(total.candidate_bytes for total in totals)
     entry = PlanEntry(plan, manifest.created, manifest.expires, scan.request.origin, PlanState.OPEN, items, size)
+    if equal := find_equal_plan(history, context, manifest, entry, least):
+        plans.make_newest(history, equal.id)
+        return equal, False
     plans.add_plan(history, entry, encode(manifest))
-    return manifest
+    return manifest, True

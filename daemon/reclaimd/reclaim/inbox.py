@@ -14,7 +14,7 @@ from reclaimd.host.stderr import warn
 from reclaimd.plans.documents import Document
 from reclaimd.plans.edits import REASON_SUFFIX, inbox_ignores
 from reclaimd.plans.manifest import RESCAN, Manifest, open_manifest
-from reclaimd.plans.plan_file import Choice, check_choice, render_bare_ballot
+from reclaimd.plans.plan_file import Choice, check_choice, render_bare_plan_file
 from reclaimd.reclaim.apply import apply_plan
 from reclaimd.reclaim.reading import clear_markers, read_choice
 from reclaimd.reclaim.receipt import write_receipt
@@ -121,7 +121,7 @@ def _admit(context: Context, choice: Choice) -> tuple[Context, Manifest]:
     with context.state.history() as history:
         manifest = open_manifest(history, choice.plan, context.env.now())
         check_choice(manifest, choice)
-        if not plans.record_intent(history, manifest.id, render_bare_ballot(choice)):
+        if not plans.record_intent(history, manifest.id, render_bare_plan_file(choice)):
             raise PlanRefused(f"plan {manifest.id} has just been closed", remedy=RESCAN)
     return context, manifest
 

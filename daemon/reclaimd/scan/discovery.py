@@ -2,19 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from reclaimd.host.environment import Environment
+from reclaimd.host.fingerprints import digest
 from reclaimd.host.mounts import resolve
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
-from reclaimd.model import Item, Root
+from reclaimd.model import Item, Root, Verdict, is_within
 from reclaimd.scan.nesting import settle_nesting
 from reclaimd.scan.projects import locate_projects, named_projects, with_real_projects
 from reclaimd.sources import NAMES, source_named
 from reclaimd.sources.base import Findings, Search, doubt, root_at, unreadable, unrecognised
 from reclaimd.state.context import Context
+from reclaimd.state.index import ItemIndex
 
 Roots = Mapping[str, Sequence[Root]]
 
@@ -24,6 +26,8 @@ class Discovery:
     roots: Roots  # By harness. One that is not installed has no entry.
     findings: Mapping[str, Findings]
     reader: Reader
+    index: ItemIndex | None = None  # Only a scan has one.
+    live: Mapping[str, Verdict] = field(default_factory=dict)  # By id: what a scan's processes say of an item.
 
     @cached_property
     def items(self) -> list[Item]:
@@ -36,7 +40,12 @@ class Discovery:
 
 
 def discover(
-    context: Context, names: Iterable[str], reader: Reader, projects: Iterable[str] = (), crates: Iterable[str] = ()
+    context: Context,
+    names: Iterable[str],
+    reader: Reader,
+    index: ItemIndex,
+    projects: Iterable[str] = (),
+    crates: Iterable[str] = (),
 ) -> Discovery:
     """Locate the named sources' roots and look under them, and into `projects` besides the known ones.
 
@@ -55,7 +64,8 @@ def discover(
             roots[name], findings[name] = (), _failed(name, context.env.home, error)
             return
         if located:
-            roots[name], findings[name] = located, _look_under(name, located, reader, context.env)
+            cache = index.cache_for(name, _conditions(located, reader.mounts))
+            roots[name], findings[name] = located, _look_under(name, located, replace(reader, cache=cache), context.env)
 
     for name in NAMES:
         # Sessions name the projects, so every store is read when projects are wanted.
@@ -71,7 +81,13 @@ def discover(
         for name in NAMES:
             if name in wanted - stores:
                 look_in(name, sorted({*known, *crates}) if source_named(name).takes_crates else known)
-    return Discovery(roots=roots, findings=settle_nesting(findings), reader=reader)
+    return Discovery(roots=roots, findings=settle_nesting(findings), reader=reader, index=index)
+
+
+def _conditions(roots: Sequence[Root], mounts: Iterable[str]) -> str:
+    """Return what all of a source's stored items rest on. No stamp shows a file that is mounted over another."""
+    owned = [root.path for root in roots if root.owned]
+    return digest([*owned, "", *sorted(mount for mount in mounts if any(is_within(mount, root) for root in owned))])
 
 
 def rediscover(roots: Roots, reader: Reader, env: Environment) -> Discovery:

@@ -2,14 +2,14 @@
 
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from reclaimd import __version__, policy
-from reclaimd.host.reader import Reader
+from reclaimd import policy
+from reclaimd.host.reader import Disturbance, Reader
 from reclaimd.kinds import Kind
-from reclaimd.model import FLOOR_SECONDS, Caller, Item, Judged, Note
+from reclaimd.model import FLOOR_SECONDS, Caller, Classification, Item, Judged, Note
 from reclaimd.scan.accounting import Account, layout_warnings, take_accounts
 from reclaimd.scan.discovery import Discovery, discover
 from reclaimd.scan.grouping import grouped
@@ -18,11 +18,9 @@ from reclaimd.scan.selection import Selection, selects, wanted_sources
 from reclaimd.scan.sweeps import sweep_warnings
 from reclaimd.state.context import Context
 from reclaimd.state.history.plans import Origin, disturbances
-from reclaimd.state.history.store import read_mark
+from reclaimd.state.index import ItemIndex
 from reclaimd.state.pins import load_pins, share_earlier_pins
 from reclaimd.state.reserve import Step
-
-READINGS_MARK = "readings"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -34,6 +32,7 @@ class Request:
     caller: Caller = field(default_factory=Caller)
     crates: tuple[str, ...] = ()  # Cargo projects to look in, besides the known projects.
     full: bool = False  # Walk everything, whatever the index holds.
+    only_sessions: frozenset[str] | None = None  # If set, a source may leave out all other sessions.
     strict: bool = False
     label: str | None = None  # Lets a later command find this scan again.
 
@@ -85,15 +84,32 @@ def with_accounts(scan: Scan) -> Scan:
 
 
 def survey(context: Context, request: Request, on_measure: Callable[[], None] = lambda: None) -> Discovery:
-    reader = Reader(on_measure=on_measure)
+    """Find the items, and which of them are in use. What has not changed since the last scan comes from the index."""
     projects = (*request.caller.repositories, *filter(None, [request.selection.project]))
+    index = ItemIndex(context.state, context.env.now())
+    disturbed: Mapping[str, Disturbance] = {}
+
+    def look() -> Discovery:
+        reader = Reader(on_measure=on_measure, disturbed=disturbed, only_sessions=request.only_sessions)
+        found = discover(context, wanted_sources(request.selection), reader, index, projects, request.crates)
+        return replace(found, live=InUse(found.findings, context.env.processes()).vetoes(found.items))
+
     with context.state.room(Step.LOOK):
         # A first run on a full disk has no history, and can still report.
         with suppress(OSError, sqlite3.Error), context.state.history() as history:
-            # Another release may read other facts from the same file.
-            reader.earlier = (read_mark(history, READINGS_MARK) or {}).get(__version__, {})
-            reader.disturbed = disturbances(history)
-        return discover(context, wanted_sources(request.selection), reader, projects, request.crates)
+            disturbed = disturbances(history)
+        with nullcontext() if request.full else index.reading():
+            discovery = look()
+            # A file that is in use may grow in place, which no stamp shows.
+            if index.forget(_paths_in_use(discovery)):
+                discovery = look()
+                index.forget(_paths_in_use(discovery))
+    return discovery
+
+
+def _paths_in_use(discovery: Discovery) -> set[str]:
+    running = {key for key, veto in discovery.live.items() if veto.classification is Classification.RUNNING}
+    return {path for item in discovery.items if item.id in running for path in item.paths}
 
 
 def assess(
@@ -114,9 +130,8 @@ def assess(
         for item in items
         if item.harness in harnesses and selects(request.selection, item) and (wanted is None or wanted(item))
     ]
-    live = InUse(discovery.findings, context.env.processes()).vetoes(items)
     staying = {item.id for item in items} - {item.id for item in taken}
-    verdicts = policy.judge(items, rules, now=now, live=live, staying=staying)
+    verdicts = policy.judge(items, rules, now=now, live=discovery.live, staying=staying)
     return Scan(
         at=now,
         request=request,

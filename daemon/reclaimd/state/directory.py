@@ -34,6 +34,10 @@ class State:
     def digests(self) -> str:
         return f"{self.directory}/digests"
 
+    @property
+    def index_file(self) -> str:
+        return f"{self.directory}/index.db"
+
     def plan_file(self, plan: str) -> str:
         return f"{self.directory}/plans/{plan}.toml"
 

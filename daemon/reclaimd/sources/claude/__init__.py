@@ -11,7 +11,9 @@ from reclaimd.kinds import Kind
 from reclaimd.model import Item, Root
 from reclaimd.sources.base import Findings, Search, Source, essential_root_at, paths_of, root_at, temp_root_at
 from reclaimd.sources.claude.leaks import find_leaks
+from reclaimd.sources.claude.listing import list_sessions
 from reclaimd.sources.claude.liveness import read_liveness
+from reclaimd.sources.claude.retention import read_retention
 from reclaimd.sources.claude.sessions import find_sessions
 
 _CACHE_NAME = "claude-cli-nodejs"
@@ -37,14 +39,10 @@ def _locate(search: Search) -> Iterator[Root]:
 
 
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
-    sessions = find_sessions(roots, reader, env)
+    listing, configs = list_sessions(roots, reader), paths_of(roots, "config")
+    sessions = find_sessions(listing, {root: read_retention(root) for root in configs}, reader, env)
     items = [*sessions, *find_leaks(roots, reader, sessions, env.uid)]
-    transcripts = {
-        item.session: item.path
-        for item in sessions
-        if item.kind is Kind.TRANSCRIPT and item.session and not item.orphan
-    }
-    return Findings(items=items, liveness=partial(read_liveness, paths_of(roots, "config"), transcripts))
+    return Findings(items=items, liveness=partial(read_liveness, configs, listing.transcripts))
 
 
 def _remarks(deleted: Sequence[Item]) -> Iterator[str]:

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Root
-from reclaimd.sources.base import UUID, Lister, doubt, loose, paths_of, present
-from reclaimd.sources.claude.sessions import HARNESS
+from reclaimd.sources.base import Lister, paths_of
+from reclaimd.sources.claude.listing import HARNESS
 
-_DEBUG_LOG = re.compile(rf"({UUID})\.txt")
 _MCP_FOLDER, _MCP_LOG = re.compile("mcp-logs-"), re.compile(r"\d{4}-.*\.(jsonl|txt)")
 _SNAPSHOT = re.compile(r"snapshot-.*\.sh")
 # With a time in the name, so that a marketplace called temp_something is not taken for one.
@@ -21,7 +20,7 @@ SHELL_SNAPSHOT = "shell snapshot"
 
 def find_leaks(roots: Sequence[Root], reader: Reader, sessions: Sequence[Item], uid: int) -> list[Item]:
     lister = Lister(HARNESS, reader)
-    items = _debug_logs(roots, reader, lister, sessions)
+    items: list[Item] = []
     for root in paths_of(roots, "config"):
         items += lister.leaks(root, f"{root}/shell-snapshots", _SNAPSHOT, Kind.CACHE, SHELL_SNAPSHOT)
         plugins = f"{root}/plugins/cache"
@@ -38,26 +37,3 @@ def find_leaks(roots: Sequence[Root], reader: Reader, sessions: Sequence[Item], 
                 items += lister.leaks(root, folder, _MCP_LOG, Kind.LOG, "MCP log")
     known = {item.id for item in sessions}
     return items + [item for item in lister.failures if item.id not in known]
-
-
-def _debug_logs(roots: Sequence[Root], reader: Reader, lister: Lister, sessions: Sequence[Item]) -> list[Item]:
-    """A log has its session's project, so while that cannot be read it could be in a kept one."""
-    projects = {item.session: item.project for item in sessions if item.project}
-    unread = {item.session for item in sessions if item.kind is Kind.TRANSCRIPT and _was_not_read(item)}
-    logs = []
-    for root in paths_of(roots, "config"):
-        for match in filter(None, map(_DEBUG_LOG.fullmatch, lister.names(root, f"{root}/debug", Kind.LOG))):
-            session = match[1]
-            # A folder that could not be listed has no session id, and could hold any session.
-            unknown = session in unread or (None in unread and session not in projects)
-            vetoes = (doubt("its session cannot be read"),) if unknown else ()
-            for target in present(reader.file(root, f"{root}/debug/{match[0]}")):
-                project = projects.get(session)
-                logs.append(
-                    loose(HARNESS, Kind.LOG, target, "debug log", session=session, project=project, vetoes=vetoes)
-                )
-    return logs
-
-
-def _was_not_read(item: Item) -> bool:
-    return any(veto.failed_read for veto in item.vetoes) or item.targets[-1].problem is not None

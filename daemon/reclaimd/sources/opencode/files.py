@@ -3,11 +3,12 @@
 import contextlib
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
-from reclaimd.host.fingerprints import digest
-from reclaimd.host.reader import Reader
+from reclaimd.host.cache import Found
+from reclaimd.host.reader import Reader, describe
 from reclaimd.host.records import Record, dig, open_regular, path_at, read_document, text_at
 from reclaimd.kinds import Kind
 from reclaimd.model import Target, Verdict
@@ -149,46 +150,46 @@ def _read_record(path: str) -> list[Any]:
 
 
 def _read_messages(store: Store, lister: Lister, reader: Reader) -> list[str]:
-    """Returns the messages that have parts but belong to no session."""
-    with_parts = set(lister.names(store.root, f"{store.storage}/part"))
+    """Add each session's messages and parts to it. Return the messages that have parts but belong to no session."""
+    with_parts = lister.names(store.root, f"{store.storage}/part")
+    searching = bool(store.outputs)  # Only tool output calls for reading every part.
     owners: dict[str, Session] = {}
     for key in _ids_in(store, "message", "", lister):
-        if (tree := reader.tree(store.root, f"{store.storage}/message/{key}")) is None:
-            continue
-        session = store.sessions[key]
-        names = [] if tree.problem else lister.names(store.root, tree.path)
+        session, folder = store.sessions[key], f"{store.storage}/message/{key}"
+        found = reader.reuse(folder, str(searching), partial(_measure_messages, store, folder, reader, searching))
+        names, prompt, outputs = found.facts
         for message in (name.removesuffix(".json") for name in names):
             if (owner := owners.setdefault(message, session)) is not session:
                 for each in (owner, session):
                     each.vetoes.append(doubt(f"its message {message} is also in another session"))
-            elif message in with_parts:
-                session.content += present(reader.tree(store.root, f"{store.storage}/part/{message}"))
         if stray := next((name for name in names if not name.endswith(".json")), None):
-            session.vetoes.append(doubt(f"{tree.path}/{stray}: it is not named like a message"))
-        session.content.append(tree)
-        _read_content(store, session, reader)
-    return sorted(name for name in with_parts - owners.keys() if name.startswith("msg_"))
+            session.vetoes.append(doubt(f"{folder}/{stray}: it is not named like a message"))
+        # Parts that two sessions claim are counted under the first.
+        session.content += [
+            tree for tree in found.targets if owners.get(tree.path.rpartition("/")[2], session) is session
+        ]
+        session.prompt = session.prompt or prompt
+        session.outputs.update(outputs)
+        store.unread_files += [doubt(tree.problem) for tree in found.targets if tree.problem][:1]
+    return [name for name in with_parts if name not in owners and name.startswith("msg_")]
 
 
-def _read_content(store: Store, session: Session, reader: Reader) -> None:
-    *parts, messages = session.content
-    if problem := next(filter(None, (tree.problem for tree in session.content)), None):
-        store.unread_files.append(doubt(problem))
-        return
-    searching = bool(store.outputs)  # Only tool output calls for reading every part.
-    whole = messages._replace(fingerprint=digest([str(searching), *(tree.fingerprint for tree in session.content)]))
-
-    def read(path: str) -> list[Any]:
-        return [_first_prompt(store, path), _outputs_in(parts) if searching else []]
-
+def _measure_messages(store: Store, folder: str, reader: Reader, searching: bool) -> Found:
+    """Measure one session's parts and then its messages. The facts are the messages' names, the prompt and outputs."""
+    if (messages := reader.tree(store.root, folder)) is None:
+        return Found(facts=([], None, []))
+    names: list[str] = []
+    parts: tuple[Target, ...] = ()
     try:
-        prompt, outputs = reader.remember(whole, read)
+        names = [] if messages.problem else reader.names(store.root, folder)
+        ids = dict.fromkeys(name.removesuffix(".json") for name in names)
+        parts = present(*(reader.tree(store.root, f"{store.storage}/part/{message}") for message in ids if message))
+        if not any(tree.problem for tree in (*parts, messages)):
+            facts = (names, _first_prompt(store, folder), _outputs_in(parts) if searching else [])
+            return Found(targets=(*parts, messages), facts=facts)
     except OSError as error:
-        session.vetoes.append(unreadable(error.filename or messages.path, error))
-        store.unread_files.append(session.vetoes[-1])
-        return
-    session.prompt = session.prompt or prompt
-    session.outputs.update(outputs)
+        messages = messages._replace(problem=describe(error, folder))
+    return Found(targets=(*parts, messages), facts=(names, None, []))
 
 
 def _first_prompt(store: Store, messages: str) -> str | None:
@@ -207,7 +208,7 @@ def _typed_text(part: Record) -> str | None:
     return text and text[:PROMPT_CHARACTERS]
 
 
-def _outputs_in(parts: list[Target]) -> list[str]:
+def _outputs_in(parts: Sequence[Target]) -> list[str]:
     names = set()
     for tree in parts:
         for name in os.listdir(tree.path):

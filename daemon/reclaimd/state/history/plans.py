@@ -57,6 +57,12 @@ def newest_plan(history: History) -> PlanEntry | None:
     return PlanEntry(*row) if row else None
 
 
+def make_newest(history: History, plan: str) -> None:
+    """Have `approve` and `show` take this plan when they are given none."""
+    newest = "(SELECT max(rowid) FROM plans)"
+    history.execute(f"UPDATE plans SET rowid = {newest} + 1 WHERE id = ? AND rowid < {newest}", (plan,))
+
+
 def plans_in(history: History, state: PlanState) -> list[PlanEntry]:
     """Newest first."""
     return [PlanEntry(*row) for row in history.execute(f"{_SELECT} WHERE state = ? ORDER BY rowid DESC", (state,))]

@@ -92,3 +92,7 @@ def read_mark(history: History, name: str) -> Any:
 
 def write_mark(history: History, name: str, value: object) -> None:
     history.execute("INSERT OR REPLACE INTO marks VALUES (?, ?)", (name, pack(value)))
+
+
+def drop_mark(history: History, name: str) -> None:
+    history.execute("DELETE FROM marks WHERE name = ?", (name,))
