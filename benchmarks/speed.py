@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import subprocess
 import sys
 
@@ -36,6 +37,11 @@ def main(bench, scale="1"):
     report("du -s", du)
     report("first scan", first, du)
     report("repeat scan", repeat, du)
+
+    item = re.search(
+        r'"([0-9a-f]{12})",  # claude transcript', (bench.state / f"plans/{bench.newest_plan()}.toml").read_text()
+    )[1]
+    report("show ITEM", bench.median(reclaimd("show", item), runs=RUNS), du)
 
     python = bench.median([sys.executable, "-c", "pass"], runs=RUNS * 4)
     report("python -c pass", python)

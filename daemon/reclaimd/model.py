@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
-from operator import attrgetter
+from functools import cached_property
 from typing import NamedTuple
 
 from reclaimd.kinds import KINDS, Kind
@@ -29,6 +29,9 @@ class Classification(StrEnum):
     DELETED = "deleted"
 
 
+_CANDIDATE = Classification.CANDIDATE  # Looking a member up in its class is slow, and this is asked very often.
+
+
 class Verdict(NamedTuple):
     classification: Classification
     reason: str
@@ -36,7 +39,7 @@ class Verdict(NamedTuple):
 
     @property
     def is_candidate(self) -> bool:
-        return self.classification is Classification.CANDIDATE
+        return self.classification is _CANDIDATE
 
 
 class Root(NamedTuple):
@@ -83,9 +86,6 @@ class Target(NamedTuple):
     problem: str | None = None
     checkouts: tuple[str, ...] = ()  # Directories in a tree that hold a `.git`, or are a bare repository.
     rows: RowDeletion | None = None  # Never stored.
-
-
-_size_of = attrgetter("size_bytes")
 
 
 class Lock(NamedTuple):
@@ -138,7 +138,10 @@ class Item(NamedTuple):
 
     @property
     def size_bytes(self) -> int:
-        return sum(map(_size_of, self.targets))
+        total = 0
+        for target in self.targets:  # Half the cost of sum(), and a scan asks often.
+            total += target.size_bytes
+        return total
 
     @property
     def path(self) -> str:
@@ -176,13 +179,17 @@ class Advice(NamedTuple):
     command: str | None = None  # Quoted for a shell.
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Caller:
     """Where a command was run from. The service has none of it."""
 
     directory: str | None = None
     repositories: tuple[str, ...] = ()  # `--repo` first, then the working directory's.
     sessions: tuple[str, ...] = ()
+
+    @cached_property
+    def places(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.directory, *self.repositories)))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

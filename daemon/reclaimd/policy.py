@@ -58,14 +58,18 @@ class Families:
         """Return the strongest veto among its ancestors, and of equal ones the nearest."""
         if item.owner is None or item.owner not in self._by_id:
             return None
-        chain = lineage(self._by_id[item.owner], self._by_id, known=self._passed_down)
+        if item.owner not in self._passed_down:
+            self._judge_lineage(self._by_id[item.owner])
+        veto = self._passed_down[item.owner]
+        return veto and Verdict(veto.classification, f"its session stays: {veto.reason}")
+
+    def _judge_lineage(self, item: Item) -> None:
+        chain = lineage(item, self._by_id, known=self._passed_down)
         # A damaged store can hold a loop of owners. A second round takes each veto to all of its members.
-        is_loop = any(each.id == chain[-1].owner for each in chain)
+        is_loop = chain[-1].owner is not None and any(each.id == chain[-1].owner for each in chain)
         for each in reversed(chain * 2 if is_loop else chain):
             own = _family_vetoes(each, self._rules, self._live(each))
             self._passed_down[each.id] = _strongest([*own, self._passed_down.get(each.owner or "")])
-        veto = self._passed_down[item.owner]
-        return veto and Verdict(veto.classification, f"its session stays: {veto.reason}")
 
 
 def judge_one(item: Item, rules: Rules, *, now: float, live: Verdict | None, inherited: Verdict | None) -> Verdict:
@@ -101,7 +105,7 @@ def lineage(item: Item, by_id: Mapping[str, Item], *, known: Container[str]) -> 
 def caller_vetoes(item: Item, caller: Caller) -> Iterator[Verdict]:
     if item.session in caller.sessions or item.parent in caller.sessions:
         yield Verdict(Class.RUNNING, "it belongs to the session that ran this command")
-    for place in filter(None, (caller.directory, *caller.repositories)):
+    for place in caller.places:
         for target in item.targets:
             if place.startswith(target.path) and target.shape is Shape.TREE and is_within(place, target.path):
                 what = "working directory" if place == caller.directory else "current repository"
@@ -117,7 +121,11 @@ def caller_vetoes(item: Item, caller: Caller) -> Iterator[Verdict]:
 
 
 def _strongest(vetoes: Iterable[Verdict | None]) -> Verdict | None:
-    return min(filter(None, vetoes), key=lambda veto: _PRECEDENCE[veto.classification], default=None)
+    strongest = None
+    for veto in vetoes:
+        if veto and (strongest is None or _PRECEDENCE[veto.classification] < _PRECEDENCE[strongest.classification]):
+            strongest = veto
+    return strongest
 
 
 def _family_vetoes(item: Item, rules: Rules, live: Verdict | None) -> Iterator[Verdict]:

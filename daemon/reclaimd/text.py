@@ -9,11 +9,11 @@ _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\
 
 def plain(text: str) -> str:
     """Spell out every character that could start a line or steer a terminal."""
-    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+    return text if text.isprintable() else _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def one_line(text: str, limit: int = 100) -> str:
-    """A title: whitespace folded, inert, and at most `limit` characters."""
+    """Make a title: whitespace folded, inert, and at most `limit` characters."""
     line = plain(" ".join(text.lstrip()[: limit * 8].split()))
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
 

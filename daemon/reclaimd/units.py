@@ -57,18 +57,21 @@ def format_size(size_bytes: float) -> str:
 
 
 def format_age(seconds: float) -> str:
-    """For a column: 94d."""
-    seconds = max(seconds, 0)
-    if seconds >= 2 * DAY:
-        return f"{seconds // DAY:.0f}d"
-    return f"{seconds // HOUR:.0f}h" if seconds >= HOUR else f"{seconds // MINUTE:.0f}m"
+    """Write an age for a column: 94d."""
+    number, unit = _in_largest_unit(seconds)
+    return f"{number}{unit[0]}"
 
 
 def spell_age(seconds: float) -> str:
-    """For a sentence: 94 days."""
-    short = format_age(seconds)
-    unit = {"d": "day", "h": "hour", "m": "minute"}[short[-1]]
-    return f"{short[:-1]} {unit}{'' if short[:-1] == '1' else 's'}"
+    """Write an age for a sentence: 94 days."""
+    number, unit = _in_largest_unit(seconds)
+    return f"{number} {unit}" if number == 1 else f"{number} {unit}s"
+
+
+def _in_largest_unit(seconds: float) -> tuple[int, str]:
+    if seconds >= 2 * DAY:
+        return int(seconds // DAY), "day"
+    return (int(seconds // HOUR), "hour") if seconds >= HOUR else (int(max(seconds, 0) // MINUTE), "minute")
 
 
 def format_date(at: float) -> str:

@@ -5,15 +5,19 @@ import os
 import re
 import sys
 import threading
+import time
 from collections.abc import Container, Sequence
 from contextlib import suppress
+from functools import lru_cache
 
 from reclaimd.model import is_within
 
 ANSWER_SECONDS = 2.0
+_TRUST_SECONDS = 0.5
 _MOST_LINKS = 40
 # By mount point: a question that has had no answer yet. A thread that waits in the kernel cannot be called back.
 _unanswered: dict[str, threading.Thread] = {}
+_answered: dict[str, float] = {}  # When each last answered. Asking costs a thread, and a scan resolves many paths.
 
 
 class NoAnswer(OSError):
@@ -30,7 +34,12 @@ def read_mounts() -> frozenset[str]:
 
         return frozenset(partition.mountpoint for partition in psutil.disk_partitions(all=True))
     with open("/proc/self/mountinfo", "rb") as stream:
-        points = [line.split(b" ")[4] for line in stream]
+        return _parse_mounts(stream.read())
+
+
+@lru_cache(maxsize=1)
+def _parse_mounts(table: bytes) -> frozenset[str]:
+    points = [line.split(b" ")[4] for line in table.split(b"\n") if line]
     return frozenset(os.fsdecode(re.sub(rb"\\([0-7]{3})", _unescape, point)) for point in points)
 
 
@@ -87,6 +96,8 @@ def _read_link(path: str) -> str | None:
 def _ask(mount: str) -> None:
     """Wait briefly for a mount to answer. One that stays silent is waited for only once."""
     check_answering(mount)
+    if mount in _answered and time.monotonic() - _answered[mount] < _TRUST_SECONDS:
+        return
 
     def question() -> None:
         with suppress(OSError):
@@ -98,3 +109,4 @@ def _ask(mount: str) -> None:
     if thread.is_alive():
         _unanswered[mount] = thread
         raise NoAnswer(mount)
+    _answered[mount] = time.monotonic()

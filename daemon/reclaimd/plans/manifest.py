@@ -14,7 +14,7 @@ from reclaimd.scan.selection import Selection
 from reclaimd.state.codec import COLUMNS, decode_item, encode_item, upgrade_row
 from reclaimd.state.history import plans
 from reclaimd.state.history.plans import PlanState
-from reclaimd.state.history.store import History
+from reclaimd.state.history.store import History, pack_with_rows
 from reclaimd.text import one_line
 from reclaimd.units import format_date
 
@@ -68,8 +68,9 @@ def open_manifest(history: History, plan: str, now: float) -> Manifest:
         raise PlanRefused(f"plan {plan} was made by a newer reclaimd", remedy=RESCAN) from None
 
 
-def encode(manifest: Manifest) -> dict[str, Any]:
-    return {
+def encode(manifest: Manifest) -> bytes:
+    """Return the manifest as the history stores it."""
+    head = {
         "format": FORMAT,
         "id": manifest.id,
         "created": manifest.created,
@@ -81,8 +82,8 @@ def encode(manifest: Manifest) -> dict[str, Any]:
         "caller": asdict(manifest.caller),
         "strict": manifest.strict,
         "columns": COLUMNS,
-        "items": list(map(encode_item, manifest.items)),
     }
+    return pack_with_rows(head, "items", map(encode_item, manifest.items))
 
 
 def decode(stored: dict[str, Any]) -> Manifest:

@@ -6,7 +6,7 @@ from typing import Any
 
 from reclaimd.errors import PlanRefused
 from reclaimd.kinds import CONVERSATIONS
-from reclaimd.model import Item, shown_id
+from reclaimd.model import Item
 from reclaimd.plans.manifest import Manifest
 from reclaimd.scan.grouping import merge
 from reclaimd.settings.toml import parse_toml
@@ -75,8 +75,9 @@ def struck_items(manifest: Manifest, choice: Choice) -> frozenset[str]:
 
 def render_plan_file(manifest: Manifest, choice: Choice, context: Context) -> str:
     home, items = context.env.home, chosen_items(manifest, choice)
-    size = format_size(sum(item.size_bytes for item in items))
-    total = f"{count(len({shown_id(item) for item in items}), 'item')}, {size}"
+    lines_items = (manifest.lines[line] for line in choice.delete)
+    number = sum(1 if members[0].group else len(members) for members in lines_items)
+    total = f"{count(number, 'item')}, {format_size(sum(item.size_bytes for item in items))}"
     for_good = not choice.archive and any(item.kind in CONVERSATIONS for item in items)
     loss = " Deleted conversations cannot be recovered." if for_good else ""
     edit = "This plan is all or nothing:" if manifest.strict else "Remove the lines of what you want to keep,"

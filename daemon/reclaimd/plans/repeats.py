@@ -5,10 +5,10 @@ from dataclasses import replace
 from reclaimd.errors import ReclaimdError
 from reclaimd.host.records import open_regular
 from reclaimd.plans.edits import read_copies
-from reclaimd.plans.manifest import Manifest, encode, open_manifest
+from reclaimd.plans.manifest import Manifest, encode
 from reclaimd.plans.plan_file import render_plan_file, whole_plan
 from reclaimd.state.context import Context
-from reclaimd.state.history.plans import PlanEntry, PlanState, plans_in
+from reclaimd.state.history.plans import PlanEntry, PlanState, holds_manifest, plans_in
 from reclaimd.state.history.store import History
 
 
@@ -22,10 +22,9 @@ def find_equal_plan(
         is_alike = (old.origin, old.items, old.size_bytes) == (entry.origin, entry.items, entry.size_bytes)
         if is_alike and max(life / 2, least_seconds) < left <= life:
             try:
-                manifest = open_manifest(history, old.id, new.created)
-                renamed = replace(new, id=manifest.id, created=manifest.created, expires=manifest.expires)
-                if encode(renamed) == encode(manifest) and _is_unedited(context, manifest):
-                    return manifest
+                renamed = replace(new, id=old.id, created=old.created, expires=old.expires)
+                if holds_manifest(history, old.id, encode(renamed)) and _is_unedited(context, renamed):
+                    return renamed
             except (OSError, ReclaimdError):
                 continue
     return None

@@ -117,7 +117,8 @@ def take_accounts(discovery: Discovery, harnesses: Sequence[str]) -> dict[str, A
 
 
 def _measure(roots: Sequence[str], targets: Sequence[Target], reader: Reader) -> list[_Unclaimed]:
-    claimed = {each.path for each in targets if each.shape in (Shape.FILE, Shape.TREE) and not each.problem}
+    whole = (Shape.FILE, Shape.TREE)
+    claimed = {each.path for each in targets if each.shape in whole and not each.problem}
     # The deepest first, so that a path is charged to the nearest root above it.
     measured = [
         _Unclaimed(root)

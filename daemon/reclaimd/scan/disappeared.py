@@ -2,14 +2,14 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.presence import is_absent
 from reclaimd.host.roots import why_unavailable
-from reclaimd.kinds import KINDS
-from reclaimd.model import Classification, Shape, is_within
+from reclaimd.kinds import KINDS, Kind
+from reclaimd.model import Classification, Item, Shape, is_within
 from reclaimd.scan.projects import may_visit
 from reclaimd.scan.scanning import Scan
 from reclaimd.state.history import plans
@@ -37,31 +37,48 @@ def record_disappeared(history: History, scan: Scan, env: Environment) -> None:
     if plans.plans_in(history, PlanState.APPLYING):
         return  # Until there is a receipt, our own removals would look like someone else's.
     before = read_mark(history, _MARK)
-    if before and (gone := _gone(_missed((_Seen(*each) for each in before["items"]), scan), scan, env)):
+    if before and (gone := _gone(_missed(before, scan), scan, env)):
         ours = _removed_since(history, before["at"] - _OVERLAP_SECONDS)
         _add_losses(history, scan.at, (each for each in gone if each.id not in ours and each.path not in ours))
-    items = [
-        _Seen(
-            item.id,
-            item.harness,
-            item.path,
-            item.size_bytes,
-            is_conversation=KINDS[item.kind].is_main_session and not item.orphan,
-            in_rows=item.targets[-1].shape is Shape.ROWS,
-            root=item.targets[-1].root,
-        )
-        for item, verdict in scan.judged
-        if verdict.classification is not Classification.AMBIGUOUS
+    ambiguous = Classification.AMBIGUOUS
+    items = [item for item, verdict in scan.judged if verdict.classification is not ambiguous]
+    write_mark(history, _MARK, {"at": scan.at, **_encode(items)})
+
+
+def _encode(items: Sequence[Item]) -> dict[str, Any]:
+    """Store by column, and what many items share only once. Every scan rewrites this, and few rows are ever read."""
+    records = [item.targets[-1] for item in items]
+    sorts: dict[tuple[str, Kind, bool, Shape, str], int] = {}
+    numbers = [
+        sorts.setdefault((item.harness, item.kind, item.orphan, record.shape, record.root), len(sorts))
+        for item, record in zip(items, records, strict=True)
     ]
-    write_mark(history, _MARK, {"at": scan.at, "items": items})
+    return {
+        "ids": [item.id for item in items],
+        "paths": [record.path for record in records],
+        "sizes": [item.size_bytes for item in items],
+        "sort_numbers": numbers,
+        "sorts": [
+            (harness, KINDS[kind].is_main_session and not orphan, shape is Shape.ROWS, root)
+            for harness, kind, orphan, shape, root in sorts
+        ],
+    }
 
 
-def _missed(earlier: Iterable[_Seen], scan: Scan) -> Iterator[_Seen]:
+def _decode(stored: dict[str, Any], position: int) -> _Seen:
+    if "items" in stored:  # As the first release stored it.
+        return _Seen(*stored["items"][position])
+    harness, *rest = stored["sorts"][stored["sort_numbers"][position]]
+    return _Seen(stored["ids"][position], harness, stored["paths"][position], stored["sizes"][position], *rest)
+
+
+def _missed(stored: dict[str, Any], scan: Scan) -> Iterator[_Seen]:
     present = {item.id: item for item, _verdict in scan.judged}
-    for seen in earlier:
-        if (item := present.get(seen.id)) is None:
-            yield seen
-        elif item.orphan and item.path != seen.path:  # Its record went, and side files are left under its id.
+    for position, key in enumerate([row[0] for row in stored["items"]] if "items" in stored else stored["ids"]):
+        if (item := present.get(key)) is None:
+            yield _decode(stored, position)
+        elif item.orphan and item.path != (seen := _decode(stored, position)).path:
+            # Its record went, and side files are left under its id.
             yield seen._replace(size_bytes=max(0, seen.size_bytes - item.size_bytes))
 
 

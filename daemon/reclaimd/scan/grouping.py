@@ -1,6 +1,5 @@
 """How judged items are presented: loose files as one item, and a session with its subagents as one line."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from reclaimd.model import Classification, Item, Judged, shown_id
@@ -25,13 +24,20 @@ def merge(members: Sequence[Item], classification: Classification = Classificati
 
 
 def grouped(judged: Iterable[Judged]) -> list[Judged]:
-    groups: defaultdict[object, list[Judged]] = defaultdict(list)
-    for index, each in enumerate(judged):
+    """Merge the loose files of each group that share a verdict. The group takes the place of its first file."""
+    shown: list[Judged] = []
+    groups: dict[object, tuple[int, list[Judged]]] = {}
+    for each in judged:
         item = each.item
-        groups[(item.harness, item.kind, item.group, each.verdict.classification) if item.group else index].append(each)
-    shown = []
-    for members in groups.values():
+        if item.group is None:
+            shown.append(each)
+        elif (key := (item.harness, item.kind, item.group, each.verdict.classification)) in groups:
+            groups[key][1].append(each)
+        else:
+            groups[key] = (len(shown), [each])
+            shown.append(each)
+    for position, members in groups.values():
         # A failed read must stay counted; otherwise the youngest speaks for all, as it gives the age.
         verdict = max(members, key=lambda each: (each.verdict.failed_read, each.item.last_activity)).verdict
-        shown.append(Judged(merge([each.item for each in members], verdict.classification), verdict))
+        shown[position] = Judged(merge([each.item for each in members], verdict.classification), verdict)
     return shown

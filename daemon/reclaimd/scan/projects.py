@@ -56,6 +56,8 @@ def gone_projects(items: Iterable[Item], env: Environment) -> set[str]:
 def with_real_projects(harness: str, findings: Findings, env: Environment, mounts: Container[str]) -> Findings:
     """Add where each item's project leads. One that does not answer could lead to a kept project, so its items stay."""
     real, silent = locate_projects(named_projects(findings.items, env), mounts)
+    if not silent and all(project == path for project, path in real.items()):
+        return findings
 
     def located(item: Item) -> Item:
         if item.project in silent:

@@ -25,6 +25,7 @@ from reclaimd.units import DAY
 
 FULL_WALK_SECONDS = DAY
 _BYTES_PER_ITEM = 2000
+_LAYOUT = "PRAGMA page_size = 16384; PRAGMA auto_vacuum = FULL;"  # Large pages, since a scan reads them all.
 _SCHEMA = """
     CREATE TABLE walks (harness TEXT PRIMARY KEY, conditions TEXT NOT NULL, at REAL NOT NULL);
     CREATE TABLE entries (key INTEGER PRIMARY KEY, harness TEXT NOT NULL, checksum INTEGER, body BLOB);
@@ -169,16 +170,18 @@ def _save_entries(connection: sqlite3.Connection, harness: str, cache: Cache) ->
 
 
 def _save_rows(connection: sqlite3.Connection, harness: str, rows: Collection[Indexed]) -> None:
-    stored = set(connection.execute("SELECT * FROM items WHERE harness = ?", (harness,)))
-    connection.executemany(
-        "DELETE FROM items WHERE harness = ? AND id = ?", (row[:2] for row in stored.difference(rows))
-    )
-    connection.executemany("INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?)", set(rows) - stored)
+    """An id always stands for the same session, so only new and lost ids are written."""
+    stored = {key for (key,) in connection.execute("SELECT id FROM items WHERE harness = ?", (harness,))}
+    lost = stored.difference([row.id for row in rows])
+    connection.executemany("DELETE FROM items WHERE harness = ? AND id = ?", ((harness, key) for key in lost))
+    new = (row for row in rows if row.id not in stored)
+    connection.executemany("INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?)", new)
 
 
 @contextmanager
 def _snapshot(state: State) -> Iterator[sqlite3.Connection]:
     with closing(connect(state.index_file)) as connection:
+        connection.text_factory = str
         connection.execute("BEGIN")
         if connection.execute("PRAGMA user_version").fetchone()[0] != _VERSION:
             raise sqlite3.DatabaseError("it is from another release")
@@ -194,8 +197,9 @@ def _open_for_writing(state: State) -> sqlite3.Connection:
             raise
         _drop(state)
         with closing(sqlite3.connect(state.index_file)) as new:
-            new.executescript(f"PRAGMA auto_vacuum = FULL; BEGIN; {_SCHEMA} PRAGMA user_version = {_VERSION}; COMMIT")
+            new.executescript(f"{_LAYOUT} BEGIN; {_SCHEMA} PRAGMA user_version = {_VERSION}; COMMIT")
     connection = connect(state.index_file, "rw")
+    connection.text_factory = str
     connection.execute("PRAGMA synchronous = OFF")  # A power cut can only damage a cache.
     return connection
 

@@ -43,8 +43,8 @@ class PlanEntry(NamedTuple):
 _SELECT = "SELECT id, created, expires, origin, state, items, bytes, intent FROM plans"
 
 
-def add_plan(history: History, entry: PlanEntry, manifest: object) -> None:
-    history.execute("INSERT INTO plans VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*entry, pack(manifest)))
+def add_plan(history: History, entry: PlanEntry, manifest: bytes) -> None:
+    history.execute("INSERT INTO plans VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*entry, manifest))
 
 
 def find_plan(history: History, plan: str) -> PlanEntry | None:
@@ -71,6 +71,10 @@ def plans_in(history: History, state: PlanState) -> list[PlanEntry]:
 def stored_manifest(history: History, plan: str) -> Any:
     (packed,) = history.execute("SELECT manifest FROM plans WHERE id = ?", (plan,)).fetchone()
     return packed and unpack(packed)
+
+
+def holds_manifest(history: History, plan: str, manifest: bytes) -> bool:
+    return bool(history.execute("SELECT 1 FROM plans WHERE id = ? AND manifest = ?", (plan, manifest)).fetchall())
 
 
 def close_plan(history: History, plan: str, state: PlanState) -> None:

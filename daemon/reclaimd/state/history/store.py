@@ -3,8 +3,9 @@
 import json
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from itertools import islice
 from typing import Any
 
 from reclaimd.errors import HistoryLost, ReclaimdError
@@ -14,6 +15,7 @@ from reclaimd.state.history.migrations import STEPS
 History = sqlite3.Connection
 
 _BUSY_SECONDS = 30.0
+_ROWS_AT_ONCE = 200
 _SPARE_PAGES = 2048  # 8 MB, which the next plan will take anyway.
 
 
@@ -74,7 +76,21 @@ def shrink(history: History) -> None:
 
 def pack(value: object) -> bytes:
     """ASCII JSON carries names that are not UTF-8, and integers that SQLite cannot."""
-    return zlib.compress(json.dumps(value, separators=(",", ":"), check_circular=False).encode(), 1)
+    return zlib.compress(_as_json(value), 1)
+
+
+def pack_with_rows(head: Mapping[str, object], key: str, rows: Iterable[object]) -> bytes:
+    """Pack `head` with a long list under `key`, without holding all of that list, or of its JSON, at once."""
+    packer, rest, comma = zlib.compressobj(1), iter(rows), b""
+    parts = [packer.compress(_as_json({**head, key: []}).removesuffix(b"]}"))]
+    while batch := list(islice(rest, _ROWS_AT_ONCE)):
+        parts.append(packer.compress(comma + _as_json(batch)[1:-1]))
+        comma = b","
+    return b"".join([*parts, packer.compress(b"]}"), packer.flush()])
+
+
+def _as_json(value: object) -> bytes:
+    return json.dumps(value, separators=(",", ":"), check_circular=False).encode()
 
 
 def unpack(packed: bytes) -> Any:
