@@ -229,8 +229,11 @@ def test_old_scans_thin_out_to_the_first_and_one_a_day(world, claude):
 
 
 def test_the_services_replaced_plans_are_forgotten_in_the_end(world, claude):
-    claude.session()
-    first, *_rest = [record(world.context, scan(world.context, Request(origin=Origin.SERVICE))) for _ in range(5)]
+    def new_plan():
+        claude.session()
+        return record(world.context, scan(world.context, Request(origin=Origin.SERVICE)))
+
+    first, *_rest = [new_plan() for _ in range(5)]
     assert "was replaced" in world.run("show", first.id).err
 
     scan_after(world, 45 * DAY)
