@@ -38,6 +38,9 @@ class Loss(StrEnum):
     HISTORY = "history"
 
 
+LOSS_RANKS: Mapping[Loss, int] = {loss: rank for rank, loss in enumerate(Loss)}
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Traits:
     loss: Loss

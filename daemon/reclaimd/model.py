@@ -7,7 +7,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from reclaimd.kinds import KINDS, Kind
+from reclaimd.kinds import KINDS, LOSS_RANKS, Kind, Loss
 from reclaimd.units import HOUR
 
 # Nothing younger is ever deleted, whatever the settings say.
@@ -142,6 +142,12 @@ class Item(NamedTuple):
         for target in self.targets:  # Half the cost of sum(), and a scan asks often.
             total += target.size_bytes
         return total
+
+    @property
+    def loss(self) -> Loss:
+        """What its removal costs, with whatever lies inside it."""
+        own = KINDS[self.kind].loss
+        return max([own, *(each.loss for each in self.inner)], key=LOSS_RANKS.__getitem__) if self.inner else own
 
     @property
     def path(self) -> str:

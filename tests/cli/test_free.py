@@ -89,3 +89,26 @@ def test_an_old_source_waits_for_its_fork(world, codex):
 def test_a_size_that_is_unclear_is_refused(world, size):
     run = world.run("scan", "--free", size)
     assert (run.code, "--free" in run.err) == (2, True)
+
+
+def test_conversations_that_the_figure_does_not_need_are_given_back(world, claude):
+    small = [claude.session(f"Small and old {number}") for number in range(5)]
+    claude.subagent(small[0], "Small subagent")
+    large = session_of(world, claude, 40)
+    log = claude.debug_log()
+
+    scan = world.scan("--free", "1MB")
+
+    assert offered(scan) == {"1 debug log", "40 days old"}
+    assert world.apply(scan)["summary"]["freed_bytes"] >= MB
+    assert [each.exists() for each in (log, large.transcript, small[0].transcript)] == [False, False, True]
+
+
+def test_a_small_subagent_is_not_given_back_while_its_large_session_must_go(world, claude):
+    session = session_of(world, claude, 40)
+    claude.subagent(session, "Small subagent")
+
+    scan = world.scan("--free", "1MB")
+
+    assert offered(scan) == {"Small subagent", "40 days old"}
+    assert world.apply(scan)["result"] == "complete"

@@ -35,6 +35,7 @@ def item_documents(shown: Iterable[Judged], now: float, env: Environment) -> lis
                 "category": KINDS[item.kind].category,
                 "harness": item.harness,
                 "kind": item.kind,
+                "loss": item.loss,
                 "session": item.session,
                 "parent": item.parent,
                 "project": item.project,

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from reclaimd.errors import PlanRefused, ReclaimdError
-from reclaimd.kinds import DEFAULT_AGES, Kind
+from reclaimd.kinds import DEFAULT_AGES, Kind, Loss
 from reclaimd.model import Caller, Item, Root
 from reclaimd.plans.lines import plan_lines
 from reclaimd.scan.discovery import Roots
@@ -102,6 +102,7 @@ def decode(stored: dict[str, Any]) -> Manifest:
             harnesses=tuple(selection["harnesses"]),
             kinds=tuple(map(Kind, selection["kinds"])),
             project=selection["project"],
+            max_loss=Loss(selection["max_loss"]) if selection.get("max_loss") else None,
         ),
         older_than_seconds={**DEFAULT_AGES, **ages},
         requested_age_seconds=stored["requested_age_seconds"],

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from reclaimd.errors import PlanRefused
-from reclaimd.kinds import CONVERSATIONS
+from reclaimd.kinds import CONVERSATIONS, LOSS_RANKS
 from reclaimd.model import Item
 from reclaimd.plans.manifest import Manifest
 from reclaimd.scan.grouping import merge
@@ -44,12 +44,12 @@ class Choice:
 
 
 def whole_plan(manifest: Manifest) -> Choice:
-    """Every line, each harness's largest first."""
+    """Choose every line: the least loss first, and then each harness's largest."""
     order = {name: rank for rank, name in enumerate(manifest.roots)}
 
-    def place(line: str) -> tuple[int, int]:
+    def place(line: str) -> tuple[int, int, int]:
         items = manifest.lines[line]
-        return order[items[0].harness], -sum(item.size_bytes for item in items)
+        return LOSS_RANKS[items[0].loss], order[items[0].harness], -sum([item.size_bytes for item in items])
 
     return Choice(plan=manifest.id, delete=tuple(sorted(manifest.lines, key=place)))
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from reclaimd.kinds import RANKS, Kind
+from reclaimd.kinds import LOSS_RANKS, RANKS, Kind, Loss
 from reclaimd.model import FLOOR_SECONDS, Classification, Item, Judged, Verdict
 from reclaimd.ordering import dependants_first
 from reclaimd.scan.discovery import Discovery
@@ -30,7 +30,7 @@ def plan_to_free(context: Context, discovery: Discovery, request: Request, size_
     """An age in the request is the lowest that it may go to."""
     lowest = max(FLOOR_SECONDS, request.older_than_seconds or 0)
     widest = assess(context, discovery, replace(request, older_than_seconds=lowest))
-    chosen = _least_loss(widest.candidates, size_bytes)
+    chosen = _without_needless(_least_loss(widest.candidates, size_bytes), size_bytes)
     configured = context.settings.ages()
     youngest: dict[Kind, float] = {}
     for item in chosen:
@@ -59,7 +59,10 @@ def plan_to_free(context: Context, discovery: Discovery, request: Request, size_
 def _least_loss(candidates: Sequence[Item], size_bytes: int) -> list[Item]:
     """Choose by loss, then oldest first. An item's turn comes only once all that needs it has been taken."""
     by_id = {
-        item.id: item for item in sorted(candidates, key=lambda item: (RANKS[item.kind], item.last_activity, item.id))
+        item.id: item
+        for item in sorted(
+            candidates, key=lambda item: (LOSS_RANKS[item.loss], RANKS[item.kind], item.last_activity, item.id)
+        )
     }
     chosen, total = [], 0
     for key in dependants_first({key: item.requirements for key, item in by_id.items()}):
@@ -68,6 +71,26 @@ def _least_loss(candidates: Sequence[Item], size_bytes: int) -> list[Item]:
         chosen.append(by_id[key])
         total += by_id[key].size_bytes
     return chosen
+
+
+def _without_needless(chosen: Sequence[Item], size_bytes: int) -> list[Item]:
+    """Give back every conversation that the figure does not need, the smallest first, so that the fewest go."""
+    going = {item.id: item for item in chosen}
+    spare = sum(item.size_bytes for item in chosen) - size_bytes
+    conversations = (item for item in chosen if item.loss is Loss.HISTORY)
+    for item in sorted(conversations, key=lambda item: (item.size_bytes, -item.last_activity)):
+        # What stays keeps all that it needs.
+        staying, pending, size = set(), [item.id], 0
+        while pending and size <= spare:
+            if (key := pending.pop()) in going and key not in staying:
+                staying.add(key)
+                size += going[key].size_bytes
+                pending += going[key].requirements
+        if size <= spare:
+            spare -= size
+            for key in staying:
+                del going[key]
+    return list(going.values())
 
 
 def _offering_only(scan: Scan, chosen: set[str], size_bytes: int) -> Scan:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from reclaimd import policy
 from reclaimd.host.reader import Disturbance, Reader
-from reclaimd.kinds import Kind
+from reclaimd.kinds import KINDS, Kind
 from reclaimd.model import FLOOR_SECONDS, Caller, Classification, Item, Judged, Note
 from reclaimd.scan.accounting import Account, layout_warnings, take_accounts
 from reclaimd.scan.discovery import Discovery, discover
@@ -68,7 +68,8 @@ class Scan:
 
     @property
     def below_floor(self) -> bool:
-        kinds = self.request.selection.kinds or self.older_than_seconds
+        selection = self.request.selection
+        kinds = [kind for kind in selection.kinds or self.older_than_seconds if selection.allows(KINDS[kind].loss)]
         return any(self.older_than_seconds.get(kind, FLOOR_SECONDS) < FLOOR_SECONDS for kind in kinds)
 
 
@@ -77,8 +78,8 @@ def scan(context: Context, request: Request, on_measure: Callable[[], None] = la
 
 
 def with_accounts(scan: Scan) -> Scan:
-    """Measure what belongs to no item. A filter by kind or project says nothing about the rest of a store."""
-    if scan.request.selection.kinds or scan.request.selection.project:
+    """Measure what belongs to no item. A filter by kind, project or loss says nothing about the rest of a store."""
+    if not scan.request.selection.takes_whole_stores:
         return scan
     return replace(scan, accounts=take_accounts(scan.discovery, scan.harnesses))
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from reclaimd.kinds import Kind
+from reclaimd.kinds import KINDS, LOSS_RANKS, Kind, Loss
 from reclaimd.model import Item, is_within
 from reclaimd.sources import NAMES, source_named
 
@@ -14,6 +14,14 @@ class Selection:
     harnesses: tuple[str, ...] = ()
     kinds: tuple[Kind, ...] = ()
     project: str | None = None
+    max_loss: Loss | None = None
+
+    @property
+    def takes_whole_stores(self) -> bool:
+        return not (self.kinds or self.project or self.max_loss)
+
+    def allows(self, loss: Loss) -> bool:
+        return self.max_loss is None or LOSS_RANKS[loss] <= LOSS_RANKS[self.max_loss]
 
 
 def wanted_sources(selection: Selection) -> list[str]:
@@ -21,6 +29,8 @@ def wanted_sources(selection: Selection) -> list[str]:
         if selection.harnesses and name not in selection.harnesses:
             return False
         source = source_named(name)
+        if not any(selection.allows(KINDS[kind].loss) for kind in source.kinds):
+            return False
         if selection.kinds:
             return not source.kinds.isdisjoint(selection.kinds)
         return bool(selection.harnesses) or not source.on_request
@@ -32,5 +42,6 @@ def selects(selection: Selection, item: Item) -> bool:
     return (
         (not selection.harnesses or item.harness in selection.harnesses)
         and (not selection.kinds or item.kind in selection.kinds)
+        and (selection.max_loss is None or selection.allows(item.loss))
         and (selection.project is None or (item.project is not None and is_within(item.project, selection.project)))
     )
