@@ -13,6 +13,7 @@ from reclaimd.host.reader import Reader
 from reclaimd.model import is_within
 from reclaimd.reports.scan import scan_document
 from reclaimd.scan.discovery import Discovery, discover
+from reclaimd.scan.projects import gone_projects
 from reclaimd.scan.scanning import Request, assess
 from reclaimd.scan.selection import Selection
 from reclaimd.sources import NAMES, source_named
@@ -50,7 +51,7 @@ class Store:
         findings = source_named(self.name).discover(self.roots, reader, context.env)
         discovery = Discovery(roots={self.name: self.roots}, findings={self.name: findings}, reader=reader)
         scan = assess(context, discovery, Request(selection=Selection(harnesses=(self.name,))))
-        return Report(scan_document(context, scan, None))
+        return Report(scan_document(context, scan, None, gone_projects(discovery.items, context.env)))
 
     @property
     def own_state(self):

@@ -83,6 +83,12 @@ def read_catalog(env: Environment) -> list[Catalogued]:
     return sorted(catalog, key=lambda each: (each.created, each.path))
 
 
+def restored_paths(env: Environment, archives: Iterable[Catalogued]) -> set[str]:
+    """Return the paths of the archives whose items are back in their stores."""
+    stores = Stores(env)
+    return {each.path for each in archives if each.is_restored(stores)}
+
+
 def _list_archives(directory: str) -> list[str]:
     try:
         return [] if is_absent(directory) else os.listdir(directory)

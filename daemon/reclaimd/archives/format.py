@@ -91,9 +91,9 @@ def read_members(path: str) -> Iterator[tuple["TarInfo", IO[bytes] | None]]:
 @contextmanager
 def naming_damage() -> Iterator[None]:
     """Around any reading of an archive's content."""
-    import tarfile
+    import tarfile  # noqa: PLC0415 - Slow to import, and most runs open no archive.
 
-    import zstandard
+    import zstandard  # noqa: PLC0415 - Slow to import, and most runs open no archive.
 
     try:
         yield
@@ -115,9 +115,9 @@ class _Followed:
 
 @contextmanager
 def _opened(path: str) -> Iterator["TarFile"]:
-    import tarfile
+    import tarfile  # noqa: PLC0415 - Slow to import, and most runs open no archive.
 
-    import zstandard
+    import zstandard  # noqa: PLC0415 - Slow to import, and most runs open no archive.
 
     with open_regular(os.path.realpath(path)) as file, naming_damage():
         source = cast(IO[bytes], _Followed(file, zstandard.compress(_END_MARK)))

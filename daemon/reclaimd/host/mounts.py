@@ -30,7 +30,7 @@ class NoAnswer(OSError):
 def read_mounts() -> frozenset[str]:
     """Return every mount point. A bind mount keeps its device number, so only the kernel's list gives it away."""
     if sys.platform != "linux":
-        import psutil
+        import psutil  # noqa: PLC0415 - Slow to import, and Linux does not need it.
 
         return frozenset(partition.mountpoint for partition in psutil.disk_partitions(all=True))
     with open("/proc/self/mountinfo", "rb") as stream:

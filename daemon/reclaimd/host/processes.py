@@ -189,7 +189,7 @@ def _flocks() -> frozenset[tuple[int, int]]:
 
 
 def read_with_psutil(include: Callable[[int], bool]) -> ProcessTable:
-    import psutil
+    import psutil  # noqa: PLC0415 - Slow to import, and Linux does not need it.
 
     processes = tuple(
         Process(

@@ -1,13 +1,11 @@
 """The JSON shape that scans, plans and receipts share. Its keys are public."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
-from reclaimd.host.environment import Environment
 from reclaimd.kinds import KINDS
 from reclaimd.model import Caller, Classification, Judged, Shape
 from reclaimd.plans.manifest import Manifest
-from reclaimd.scan.projects import gone_projects
 from reclaimd.state.context import Context
 from reclaimd.units import DAY
 
@@ -17,9 +15,8 @@ FORMAT = 1
 _OLD_SECONDS = 30 * DAY
 
 
-def item_documents(shown: Iterable[Judged], now: float, env: Environment) -> list[Document]:
-    shown = list(shown)
-    gone = gone_projects((item for item, _verdict in shown), env)
+def item_documents(shown: Iterable[Judged], now: float, gone: Container[str]) -> list[Document]:
+    """Turn items into JSON. `gone` holds the projects that no longer exist."""
     documents = []
     for item, verdict in shown:
         age = now - item.last_activity

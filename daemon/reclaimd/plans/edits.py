@@ -14,6 +14,7 @@ from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import MAX_FILE_BYTES, Choice, check_lines, parse_plan_file, removed_lines, whole_plan
 from reclaimd.state.context import Context
 from reclaimd.state.history.plans import find_plan
+from reclaimd.state.inbox import inbox_ignores
 from reclaimd.text import plain
 
 REASON_SUFFIX = ".reason.txt"
@@ -26,11 +27,6 @@ _PLAN_ID = re.compile(r"[0-9]{8}-[0-9a-f]{4}")
 class PlanFile(NamedTuple):
     path: str
     choice: Choice
-
-
-def inbox_ignores(name: str) -> bool:
-    """Whether the inbox passes over a file of this name, as an editor's own."""
-    return name.startswith((".", "#")) or name.endswith("~")
 
 
 def read_own_file(context: Context, manifest: Manifest) -> Choice | None:

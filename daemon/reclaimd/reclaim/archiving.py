@@ -14,6 +14,7 @@ from reclaimd.host.fingerprints import BLOCK_BYTES
 from reclaimd.kinds import KINDS
 from reclaimd.model import Item, Shape, Target, shown_id
 from reclaimd.plans.manifest import Manifest
+from reclaimd.reclaim.packing import PARTIAL_SUFFIX, pack
 from reclaimd.reclaim.recheck import Recheck, changed
 from reclaimd.reclaim.results import Archive, Result
 from reclaimd.reclaim.targets import files
@@ -69,7 +70,6 @@ class Archiver:
                         result.archive = None
 
     def _pack(self, key: str, recheck: Recheck) -> Archive:
-        from reclaimd.reclaim.packing import pack
 
         members = [result.item for result in self._sharing[key]]
         if len(members) > 1:
@@ -115,7 +115,6 @@ class Archiver:
 
 def adopt_archives(context: Context, plan: str, results: Iterable[Result]) -> None:
     """After a crash. An archive that has its name is whole; one that has not is of an item that is untouched."""
-    from reclaimd.reclaim.packing import PARTIAL_SUFFIX
 
     for partial in glob.glob(f"{glob.escape(archive_directory(context.env))}/{plan}-*{PARTIAL_SUFFIX}"):
         with suppress(OSError):

@@ -9,10 +9,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from reclaimd.errors import HistoryLost, PlanRefused, ReclaimdError
-from reclaimd.host.fingerprints import file_fingerprint
 from reclaimd.host.stderr import warn
 from reclaimd.plans.documents import Document
-from reclaimd.plans.edits import REASON_SUFFIX, inbox_ignores
+from reclaimd.plans.edits import REASON_SUFFIX
 from reclaimd.plans.manifest import RESCAN, Manifest, open_manifest
 from reclaimd.plans.plan_file import Choice, check_choice, render_bare_plan_file
 from reclaimd.reclaim.apply import apply_plan
@@ -22,6 +21,7 @@ from reclaimd.reclaim.recovery import recover
 from reclaimd.state.context import Context
 from reclaimd.state.files import discard, write_atomically
 from reclaimd.state.history import plans
+from reclaimd.state.inbox import waiting
 from reclaimd.state.pins import load_pins
 from reclaimd.state.reserve import Step, is_lack_of_room, unless_disk_is_full
 from reclaimd.text import plain
@@ -36,19 +36,6 @@ _MAKE_ROOM = "Approve a smaller plan first, such as that of `reclaimd scan --kin
 class Refusal(NamedTuple):
     name: str  # In rejected/.
     reason: str
-
-
-def waiting(context: Context) -> dict[str, str]:
-    """The inbox's entries, each with what would show that it is still changing. Editors' own files are passed over."""
-    context.state.prepare()
-    entries = {}
-    for name in sorted(os.listdir(context.state.inbox)):
-        if not inbox_ignores(name):
-            try:
-                entries[name] = file_fingerprint(os.lstat(f"{context.state.inbox}/{name}"))
-            except FileNotFoundError:
-                continue
-    return entries
 
 
 def work_inbox(context: Context, should_stop: Callable[[], bool] = lambda: False) -> Iterator[Document | Refusal]:
@@ -116,8 +103,8 @@ def _admit(context: Context, choice: Choice) -> tuple[Context, Manifest]:
         context = context.reloaded()
         load_pins(context)
     except ReclaimdError as error:
-        cause = f"what you keep cannot be read: {' '.join(str(error).split()).rstrip('.')}"
-        raise PlanRefused(cause, remedy="Then move this file to the inbox again.") from None
+        remedy = f"The cause: {error.line} Then move this file to the inbox again."
+        raise PlanRefused("what you keep cannot be read", remedy=remedy) from None
     with context.state.history() as history:
         manifest = open_manifest(history, choice.plan, context.env.now())
         check_choice(manifest, choice)

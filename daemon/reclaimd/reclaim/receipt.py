@@ -15,6 +15,7 @@ from reclaimd.plans.manifest import Manifest
 from reclaimd.reclaim.results import Fate, Outcome, Result
 from reclaimd.reclaim.targets.compaction import Compaction
 from reclaimd.scan.grouping import merge
+from reclaimd.scan.projects import gone_projects
 from reclaimd.sources import source_named
 from reclaimd.state.context import Context
 from reclaimd.state.files import discard, write_atomically
@@ -24,7 +25,6 @@ from reclaimd.state.reserve import Step, can_spare, unless_disk_is_full
 from reclaimd.text import count
 
 _SMALL_FILE_BYTES = 16 * 1024
-_UNFILED_MARK = "receipts without a file"
 
 
 def build_receipt(
@@ -39,7 +39,8 @@ def build_receipt(
         groups[shown_id(result.item)].append(result)
     merged = [_merged(members) for members in groups.values()]
     now = context.env.now()
-    items = item_documents((Judged(each.item, each.verdict) for each in merged), now, context.env)
+    gone = gone_projects((each.item for each in merged), context.env)
+    items = item_documents((Judged(each.item, each.verdict) for each in merged), now, gone)
     for item, result in zip(items, merged, strict=True):
         _add_fates(item, result, compactions)
     databases = list(_databases(results, compactions))
@@ -82,14 +83,14 @@ def write_receipt(context: Context, manifest: Manifest, receipt: Document) -> bo
 def write_postponed_files(context: Context) -> None:
     """Write the files of receipts that only the history had room for."""
     with unless_disk_is_full(), context.state.history() as history:
-        unfiled = read_mark(history, _UNFILED_MARK) or {}
+        unfiled = read_mark(history, plans.UNFILED_MARK) or {}
         left = {
             plan: size
             for plan, size in unfiled.items()
             if not (_has_room(context, size) and _write_file(context, plan, _text(plans.find_receipt(history, plan))))
         }
         if left != unfiled:
-            write_mark(history, _UNFILED_MARK, left)
+            write_mark(history, plans.UNFILED_MARK, left)
 
 
 def _text(receipt: Document) -> str:
@@ -127,7 +128,9 @@ def _store(context: Context, manifest: Manifest, receipt: Document) -> None:
     with context.state.history() as history, transaction(history):
         plans.add_receipt(history, manifest.id, receipt["at"], receipt, receipt["summary"]["freed_bytes_by_harness"])
         if not filed and plans.find_plan(history, manifest.id):
-            write_mark(history, _UNFILED_MARK, (read_mark(history, _UNFILED_MARK) or {}) | {manifest.id: len(text)})
+            write_mark(
+                history, plans.UNFILED_MARK, (read_mark(history, plans.UNFILED_MARK) or {}) | {manifest.id: len(text)}
+            )
         for tree, before in trees:
             if left := Reader().tree(tree.root, tree.path):
                 # Of a tree that cannot be read, we know only that we last touched it before the receipt.

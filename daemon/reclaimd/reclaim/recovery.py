@@ -36,12 +36,6 @@ def recover(context: Context) -> list[Document]:
     return receipts
 
 
-def recover_if_idle(context: Context) -> None:
-    with context.state.lock("apply") as idle:
-        if idle:
-            recover(context)
-
-
 def _written_receipt(context: Context, manifest: Manifest) -> Document | None:
     with suppress(FileNotFoundError, ValueError), open(context.state.receipt_file(manifest.id), "rb") as file:
         return dict(json.load(file))

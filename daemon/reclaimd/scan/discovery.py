@@ -80,7 +80,7 @@ def discover(
         known = sorted({root.path for path in paths for root in root_at("project", path)})
         for name in NAMES:
             if name in wanted - stores:
-                look_in(name, sorted({*known, *crates}) if source_named(name).takes_crates else known)
+                look_in(name, sorted({*known, *crates}) if source_named(name).crates_beside else known)
     return Discovery(roots=roots, findings=settle_nesting(findings), reader=reader, index=index)
 
 

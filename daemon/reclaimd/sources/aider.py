@@ -25,6 +25,7 @@ from reclaimd.sources.base import (
 )
 from reclaimd.text import one_line
 
+_PROGRAMS = ("aider",)
 HARNESS = "aider"
 _CHAT, _INPUT, _TRAFFIC = ".aider.chat.history.md", ".aider.input.history", ".aider.llm.history"
 _TAGS = (".aider.tags.cache.v3", ".aider.tags.cache.v4")
@@ -90,7 +91,7 @@ def _first_prompt(path: str) -> str | None:
 def _liveness(table: ProcessTable) -> Liveness:
     """It holds no lock and keeps its history closed, so its working directory is the only sign."""
     processes = [
-        *table.programs("aider"),
+        *table.programs(*_PROGRAMS),
         *(each for each in table.processes if each.arguments[1:3] == ("-m", "aider")),
     ]
     unknown = uninspectable(processes)
@@ -108,7 +109,7 @@ def _liveness(table: ProcessTable) -> Liveness:
 
 SOURCE = Source(
     label="Aider",
-    programs=("aider",),
+    programs=_PROGRAMS,
     kinds=frozenset({Kind.TRANSCRIPT, Kind.LOG, Kind.CACHE}),
     locate=_locate,
     discover=_discover,

@@ -53,7 +53,8 @@ class Source:
     # Looks only under these roots: when a plan is applied they are the manifest's, not this environment's.
     discover: Callable[[Sequence[Root], Reader, Environment], Findings]
     per_project: bool = False  # It looks in the projects that settings and other sources' sessions name.
-    takes_crates: bool = False  # It also looks in the Cargo projects that `cleanup` finds beside a repository.
+    # Finds more Cargo projects for it to look in, beside the repository that `cleanup` was given.
+    crates_beside: Callable[[str, Environment], Iterable[str]] | None = None
     on_request: bool = False  # It is scanned only when `--kind` or `--harness` names it.
     rows_only_index: bool = False  # Its rows only index its files, so an archive of the files loses nothing.
     watched: Callable[[Sequence[Root]], Iterable[str]] = lambda _roots: ()  # Directories where new sessions appear.

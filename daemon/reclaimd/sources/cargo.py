@@ -1,6 +1,7 @@
 """Cargo's `target` directories, in the known projects and in the checkouts under worktree roots."""
 
 import os
+import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
@@ -78,8 +79,6 @@ def _seems_cargos(crate: str) -> bool:
 
 def _builds_elsewhere(crate: str, env: Environment) -> set[str]:
     """Return the other directories that a project builds in. Raise OSError or ValueError for unreadable settings."""
-    import tomllib
-
     places = [f"{crate}/target"]
     if not is_absent(path := f"{crate}/.cargo/config.toml"):
         with open_regular(os.path.realpath(path)) as file:
@@ -173,6 +172,6 @@ SOURCE = Source(
     locate=_locate,
     discover=_discover,
     per_project=True,
-    takes_crates=True,
+    crates_beside=crates_beside,
     variables=("CARGO_TARGET_DIR",),
 )

@@ -3,7 +3,10 @@
 from collections.abc import Iterable
 
 from reclaimd.host.environment import Environment
+from reclaimd.host.git import Git
+from reclaimd.host.gitfiles import Form, open_checkout
 from reclaimd.model import Target, Verdict
+from reclaimd.sources.worktrees.work import Inspector, active, cannot_tell, dirty
 
 
 def checkout_vetoes(targets: Iterable[Target], env: Environment) -> tuple[Verdict, ...]:
@@ -11,9 +14,6 @@ def checkout_vetoes(targets: Iterable[Target], env: Environment) -> tuple[Verdic
     found = [(target, path) for target in targets for path in target.checkouts]
     if not found:
         return ()
-    from reclaimd.host.git import Git
-    from reclaimd.host.gitfiles import Form, open_checkout
-    from reclaimd.sources.worktrees.work import Inspector, active, cannot_tell, dirty
 
     inspector = Inspector(Git(env))
 

@@ -12,7 +12,7 @@ from reclaimd.model import Item, Root
 from reclaimd.sources.base import Findings, Search, Source, essential_root_at, paths_of, root_at, temp_root_at
 from reclaimd.sources.claude.leaks import find_leaks
 from reclaimd.sources.claude.listing import list_sessions
-from reclaimd.sources.claude.liveness import read_liveness
+from reclaimd.sources.claude.liveness import PROGRAMS, read_liveness
 from reclaimd.sources.claude.retention import read_retention
 from reclaimd.sources.claude.sessions import find_sessions
 
@@ -54,7 +54,7 @@ def _remarks(deleted: Sequence[Item]) -> Iterator[str]:
 
 SOURCE = Source(
     label="Claude Code",
-    programs=("claude", "claude.exe", "claude-code/cli.js"),
+    programs=PROGRAMS,
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.SCRATCHPAD, Kind.LOG, Kind.CACHE}),
     locate=_locate,
     discover=_discover,

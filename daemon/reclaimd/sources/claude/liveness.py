@@ -14,7 +14,7 @@ from reclaimd.sources.claude.leaks import SHELL_SNAPSHOT
 from reclaimd.sources.claude.sessions import FOLDER_NAME_LIMIT
 from reclaimd.sources.claude.transcript import earlier_ids
 
-_PROGRAMS = ("claude", "claude.exe", "claude-code/cli.js")
+PROGRAMS = ("claude", "claude.exe", "claude-code/cli.js")
 _RECORD = re.compile(r"([0-9]+)\.json")
 
 
@@ -49,7 +49,7 @@ def read_liveness(configs: Sequence[str], transcripts: Mapping[str, str], table:
             unread[transcripts[session].split("/")[-2][:FOLDER_NAME_LIMIT]] = doubt(reason)
 
     # Older releases keep no registry, and a process may use another config directory's.
-    others = [process for process in table.programs(*_PROGRAMS) if process.pid not in registered]
+    others = [process for process in table.programs(*PROGRAMS) if process.pid not in registered]
     unknown = uninspectable(others)
     places = [(process, process.directory, _folder_name(process.directory)) for process in others if process.directory]
     folders.update({folder: process for process, _directory, folder in places})

@@ -15,7 +15,7 @@ from reclaimd.kinds import Kind
 from reclaimd.model import Item, Note, Root
 from reclaimd.sources.base import Findings, Lister, Search, Source, paths_of, root_at
 from reclaimd.sources.codex.index import database_folders, find_free_space
-from reclaimd.sources.codex.liveness import newest_days, read_liveness
+from reclaimd.sources.codex.liveness import PROGRAMS, newest_days, read_liveness
 from reclaimd.sources.codex.threads import HARNESS, find_threads
 from reclaimd.text import expand_home
 
@@ -86,7 +86,7 @@ def _watched(roots: Sequence[Root]) -> Iterator[str]:
 
 SOURCE = Source(
     label="Codex",
-    programs=("codex",),
+    programs=PROGRAMS,
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE}),
     locate=_locate,
     discover=_discover,

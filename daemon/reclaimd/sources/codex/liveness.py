@@ -10,9 +10,11 @@ from reclaimd.model import Classification, Item, Verdict
 from reclaimd.sources.base import Liveness, running, uninspectable, unreadable
 from reclaimd.sources.codex.rollout import ROLLOUT_NAME, read_rollout
 
+PROGRAMS = ("codex",)
+
 
 def read_liveness(homes: Sequence[str], known_paths: Container[str], table: ProcessTable) -> Liveness:
-    unknown = uninspectable(table.programs("codex"))
+    unknown = uninspectable(table.programs(*PROGRAMS))
     needed: set[str | None] = set()
     try:
         for home in homes:

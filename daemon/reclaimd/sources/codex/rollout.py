@@ -45,7 +45,7 @@ def read_rollout(path: str) -> Rollout:
             rollout = _read_head(stream)
             times = _RECORD_TIME.findall(read_tail(stream, _TAIL_BYTES))
             return {**rollout, "last_record": parse_time(times[-1].decode("latin-1")) if times else None}
-        import zstandard
+        import zstandard  # noqa: PLC0415 - Slow to import, and most rollouts are not compressed.
 
         try:
             with zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True) as unpacked:

@@ -10,7 +10,7 @@ from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Root
 from reclaimd.sources.base import Findings, Lister, Search, Source, essential_root_at, paths_of, root_at, vanished
-from reclaimd.sources.copilot.liveness import read_liveness
+from reclaimd.sources.copilot.liveness import PROGRAMS, read_liveness
 from reclaimd.sources.copilot.outputs import TOOL_OUTPUT, attach_outputs
 from reclaimd.sources.copilot.sessions import HARNESS, find_sessions
 
@@ -47,7 +47,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
 
 SOURCE = Source(
     label="Copilot CLI",
-    programs=("copilot", "@github/copilot/index.js", "@github/copilot/npm-loader.js"),
+    programs=PROGRAMS,
     kinds=frozenset({Kind.TRANSCRIPT, Kind.LOG, Kind.CACHE, Kind.DATABASE}),
     locate=_locate,
     discover=_discover,

@@ -12,14 +12,14 @@ from reclaimd.sources.amplihack import marker_veto
 from reclaimd.sources.base import Liveness, running, uninspectable, unreadable
 from reclaimd.sources.copilot.outputs import writer_of
 
-_PROGRAMS = ("copilot", "@github/copilot/index.js", "@github/copilot/npm-loader.js")
+PROGRAMS = ("copilot", "@github/copilot/index.js", "@github/copilot/npm-loader.js")
 _IN_USE = re.compile(r"inuse\.([0-9]+)\.(?:lock|hold)")
 _OWN_LOG = re.compile(r"/logs/process-([0-9]+)-[0-9]+\.log$")
 _START_SECONDS = 60  # It opens its log a little after it starts.
 
 
 def read_liveness(homes: Sequence[str], user_home: str, table: ProcessTable) -> Liveness:
-    processes = table.programs(*_PROGRAMS)
+    processes = table.programs(*PROGRAMS)
     unknown = uninspectable(processes)
     locking = list(filter(_takes_locks, processes))
     # npm's launcher takes no lock either, but it waits in the directory of the program that it started.

@@ -73,7 +73,7 @@ def read_oldest(path: str) -> Facts:
 
 
 def _read_workspace(path: str) -> Record:
-    import yaml
+    import yaml  # noqa: PLC0415 - Slow to import, and most scans do not need it.
 
     with open_regular(path) as stream:
         text = stream.read(_WORKSPACE_BYTES + 1)

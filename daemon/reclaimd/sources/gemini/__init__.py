@@ -12,7 +12,7 @@ from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Root
 from reclaimd.sources.base import UUID, Findings, Lister, Search, Source, root_at
-from reclaimd.sources.gemini.projects import read_liveness, read_projects
+from reclaimd.sources.gemini.projects import PROGRAMS, read_liveness, read_projects
 from reclaimd.sources.gemini.retention import with_sweep_times
 from reclaimd.sources.gemini.sessions import HARNESS, find_sessions
 
@@ -55,7 +55,7 @@ def _watched(roots: Sequence[Root]) -> list[str]:
 
 SOURCE = Source(
     label="Gemini CLI",
-    programs=("gemini", "gemini.js", "gemini-cli/dist/index.js"),
+    programs=PROGRAMS,
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE}),
     locate=_locate,
     discover=_discover,

@@ -11,7 +11,7 @@ from reclaimd.host.records import dig, open_regular, path_at, read_document
 from reclaimd.model import Item, Verdict, is_within
 from reclaimd.sources.base import Liveness, running, uninspectable
 
-_PROGRAMS = ("gemini", "gemini.js", "gemini-cli/dist/index.js")
+PROGRAMS = ("gemini", "gemini.js", "gemini-cli/dist/index.js")
 _HASH = re.compile(r"[0-9a-f]{64}")
 _PATH_BYTES = 4096
 
@@ -48,7 +48,7 @@ def read_projects(roots: Iterable[str], folders: Iterable[str]) -> dict[str, str
 
 
 def read_liveness(projects: Mapping[str, str], table: ProcessTable) -> Liveness:
-    processes = table.programs(*_PROGRAMS)
+    processes = table.programs(*PROGRAMS)
     unknown = uninspectable(processes)
     places = [
         (each, each.directory, {*map(project_hash, lineage(each.directory))}) for each in processes if each.directory

@@ -22,6 +22,7 @@ from reclaimd.sources.base import (
 )
 from reclaimd.sources.goose.sessions import DATABASE_NAME, HARNESS, find_sessions
 
+_PROGRAMS = ("goose", "goosed")
 _REQUEST_LOG = re.compile(r"llm_request\.[\w-]+\.jsonl")
 _LOG, _DAY = re.compile(r".+\.log"), re.compile(r"\d{4}-\d\d-\d\d")
 
@@ -63,7 +64,7 @@ def _logs(root: str, reader: Reader) -> Iterator[Item]:
 
 def _read_liveness(table: ProcessTable) -> Liveness:
     """Goose gives no sign of which session it has open, and an idle one can be open for weeks."""
-    processes = table.programs("goose", "goosed")
+    processes = table.programs(*_PROGRAMS)
     unknown = uninspectable(processes)
 
     def liveness(item: Item) -> Verdict | None:
@@ -81,7 +82,7 @@ def _read_liveness(table: ProcessTable) -> Liveness:
 
 SOURCE = Source(
     label="Goose",
-    programs=("goose", "goosed"),
+    programs=_PROGRAMS,
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE}),
     locate=_locate,
     discover=_discover,

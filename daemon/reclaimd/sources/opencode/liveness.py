@@ -13,11 +13,12 @@ from reclaimd.sources.base import Liveness, running, uninspectable, unreadable
 from reclaimd.sources.opencode.store import GLOBAL, Format, Session, Store
 from reclaimd.sources.opencode.tables import busy_sessions
 
+PROGRAMS = ("opencode", ".opencode", "opencode-cli")
 _SERVERS = {"serve", "web", "acp"}
 
 
 def read_liveness(stores: Sequence[Store], patience: Patience, table: ProcessTable) -> Liveness:
-    processes = table.programs("opencode", ".opencode", "opencode-cli")
+    processes = table.programs(*PROGRAMS)
     unknown = uninspectable(processes)
     strangers = _unrecognised_holders(stores, table, processes)
     # The service of 2.x outlives its clients, and where it was started says nothing.

@@ -6,12 +6,13 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from reclaimd.host.reader import Disturbance
-from reclaimd.state.history.store import History, pack, unpack
+from reclaimd.state.history.store import History, pack, read_mark, unpack
 from reclaimd.units import DAY
 
 # Of the plans that it makes unasked, the service keeps this many.
 SERVICE_PLANS_KEPT = 4
 _REPLACED_KEPT_SECONDS = 30 * DAY
+UNFILED_MARK = "receipts without a file"
 
 
 class Origin(StrEnum):
@@ -61,6 +62,11 @@ def make_newest(history: History, plan: str) -> None:
     """Have `approve` and `show` take this plan when they are given none."""
     newest = "(SELECT max(rowid) FROM plans)"
     history.execute(f"UPDATE plans SET rowid = {newest} + 1 WHERE id = ? AND rowid < {newest}", (plan,))
+
+
+def owes_receipts(history: History) -> bool:
+    """Say whether a plan that was taken up has no receipt yet, or a receipt has no file yet."""
+    return bool(plans_in(history, PlanState.APPLYING) or read_mark(history, UNFILED_MARK))
 
 
 def plans_in(history: History, state: PlanState) -> list[PlanEntry]:
