@@ -1,5 +1,7 @@
 """Failures that the user can act on. They are printed without a traceback."""
 
+from collections.abc import Sequence
+
 
 class ReclaimdError(Exception):
     """The message gives the cause and what happened to the data."""
@@ -8,12 +10,22 @@ class ReclaimdError(Exception):
 
     def __init__(self, message: str, *, remedy: str) -> None:
         super().__init__(f"{message} {remedy}")
+        self.line = f"{message} {remedy}"  # The same on one line, for a log or as part of another message.
 
 
 class UsageError(ReclaimdError):
     """Bad arguments or settings."""
 
     exit_code = 2
+
+
+class InvalidSettings(UsageError):
+    """Settings with mistakes, which a terminal shows one to a line."""
+
+    def __init__(self, mistakes: Sequence[str]) -> None:
+        lead, end, remedy = "the settings are not valid:", "Nothing was changed.", "Correct them and try again."
+        super().__init__("\n".join([lead, *(f"  {mistake}" for mistake in mistakes), end]), remedy=remedy)
+        self.line = " ".join([lead, *mistakes, end, remedy])
 
 
 class PlanRefused(ReclaimdError):

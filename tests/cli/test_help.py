@@ -2,12 +2,9 @@ import re
 import shlex
 
 import pytest
-import typer.main
 
-from reclaimd.cli.app import app
+from reclaimd.cli.loading import COMMANDS, load_command
 from support.archives import archive_all
-
-COMMANDS = typer.main.get_command(app).commands
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -15,7 +12,16 @@ def test_each_command_has_an_example_that_it_accepts(world, name):
     examples = re.findall(rf"Example: reclaimd {name}\b(.*)", world.run(name, "--help").out)
     assert examples
     for example in examples:
-        COMMANDS[name].make_context(name, shlex.split(example, comments=True))
+        load_command(name).make_context(name, shlex.split(example, comments=True))
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_list_of_commands_gives_the_start_of_each_ones_help(name):
+    assert load_command(name).help.startswith(COMMANDS[name])
+
+
+def test_a_mistyped_command_gets_a_suggestion(world):
+    assert "Did you mean 'approve'?" in world.run("aprove").err
 
 
 @pytest.fixture

@@ -6,7 +6,8 @@ import pytest
 
 from reclaimd.notify import channels
 from reclaimd.notify.queue import deliver_queued, notify, queue_message
-from reclaimd.reports.messages import Message, receipt_message, refusal_message
+from reclaimd.reports.messages import Message, refusal_message
+from reclaimd.reports.receipt import receipt_message
 from reclaimd.state.history.deliveries import WAITING_PER_TARGET, failing_targets
 from reclaimd.units import DAY, MINUTE
 from support.listeners import Desktop, Webhook

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
+from reclaimd.commands.diagnosis import diagnose_disk
 from reclaimd.host import growth
 from reclaimd.host.disks import Disk, floor_bytes, read_disks
-from reclaimd.service import tasks
 from reclaimd.service.alerts import DiskMonitor
 from reclaimd.service.record import RecordStore
 from reclaimd.settings import Alerts
@@ -30,7 +30,7 @@ def pad(claude):
 
 def diagnose(world, claude, *, low=False, large=False):
     (disk,) = read_disks([str(claude.root), str(claude.temp)])
-    return tasks.diagnose_disk(world.context, disk, low, large)
+    return diagnose_disk(world.context, disk, low, large)
 
 
 def test_it_names_the_file_the_rate_the_writer_and_the_time_left(world, claude, pad, writer):

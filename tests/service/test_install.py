@@ -188,12 +188,14 @@ def test_a_variable_that_cannot_be_stored_is_refused(world, manager):
 def test_the_settings_file_shows_every_key_with_its_default(world, systemd):
     text = (PROJECT_ROOT / "config/config.toml").read_text()
     world.configure(text)
-    assert world.context.settings.model_dump() == Settings().model_dump()
+    defaults = Settings().model_dump()
+    defaults["keep"]["main_sessions"] = ("opencode",)
+    assert world.context.settings.model_dump() == defaults
 
     world.configure(re.sub(r"(?m)^#(?=[a-z\[])", "", text))
 
     settings = world.context.settings
-    assert settings.model_copy(update={"state_dir": "", "harnesses": {}}).model_dump() == Settings().model_dump()
+    assert settings.model_copy(update={"state_dir": "", "harnesses": {}}).model_dump() == defaults
     assert (settings.state_dir, settings.harnesses) == (str(world.state), {"claude": Settings().harness("claude")})
     tables = [
         settings,

@@ -5,7 +5,8 @@ from datetime import datetime
 
 import pytest
 
-from reclaimd.service import tasks
+from reclaimd.commands import tasks
+from reclaimd.commands.digest import send_digest
 from reclaimd.units import DAY, HOUR, MINUTE, WEEK
 from support.listeners import Webhook
 
@@ -102,7 +103,7 @@ def test_moving_the_digest_later_in_the_week_does_not_repeat_it(world):
 def test_a_failing_job_stops_no_other_and_is_tried_again(world, failing, other):
     once(world)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tasks, failing, lambda _context: 1 / 0)
+        patch.setattr(getattr(tasks, failing.upper()).function.replace(":", "."), lambda _context: 1 / 0)
         assert once(world, WEEK) == {other}
 
     assert [once(world, MINUTE), once(world, 14 * MINUTE), once(world, MINUTE)] == [set(), {failing}, set()]
@@ -110,14 +111,14 @@ def test_a_failing_job_stops_no_other_and_is_tried_again(world, failing, other):
 
 @pytest.mark.parametrize("saved", [False, True])
 def test_a_digest_cut_short_is_made_again_only_if_it_was_not_saved(world, saved):
-    def die(context, digest=tasks.digest):
+    def die(context, digest=send_digest):
         if saved:
             digest(context)
         raise SystemExit(137)
 
     once(world)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tasks, "digest", die)
+        patch.setattr("reclaimd.commands.digest.send_digest", die)
         once(world, WEEK)
 
     assert once(world, MINUTE) == (set() if saved else {"digest"})

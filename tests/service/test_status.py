@@ -6,9 +6,10 @@ import pytest
 
 from reclaimd import __version__
 from reclaimd.host.processes import ProcessTable
+from reclaimd.reports.status import status_document
 from reclaimd.service import logs
 from reclaimd.service.record import RecordStore, fingerprint
-from reclaimd.service.status import status_document
+from reclaimd.service.status import read_status
 from reclaimd.state.history.plans import record_intent
 from reclaimd.units import DAY, HOUR
 from support.world import PROJECT_ROOT, wait_for
@@ -102,7 +103,7 @@ def test_what_the_service_recorded_comes_with_a_remedy(world, trouble, expected)
 def test_hidden_processes_are_noticed_without_a_service(world):
     env = replace(world.env, processes=lambda: ProcessTable(processes=(), blind="/proc cannot be read"))
 
-    report = status_document(replace(world.context, env=env))
+    report = status_document(read_status(replace(world.context, env=env)))
 
     assert not report["sees_processes"]
     assert "/proc cannot be read" in report["problems"][1]

@@ -6,13 +6,14 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from reclaimd import __version__
-from reclaimd.cli.common import Config, Invocation
+from reclaimd.cli.loading import LazyCommands
+from reclaimd.cli.options import Config, Invocation
 from reclaimd.errors import HistoryLost, ReclaimdError
 from reclaimd.host.signals import interrupt_on_signals
 from reclaimd.host.stderr import warn
@@ -20,22 +21,15 @@ from reclaimd.host.stderr import warn
 if TYPE_CHECKING:
     from reclaimd.host.environment import Environment
 
-# Each is a module here with a function of the same name.
-_COMMANDS = (
-    *("scan", "show", "approve", "keep", "restore", "cleanup", "subagents"),
-    *("status", "history", "digest", "run", "install", "uninstall"),
-)
-
 _INTERRUPTED = 128 + signal.SIGINT  # Typer's exit status after a KeyboardInterrupt.
 
 app = typer.Typer(
+    cls=LazyCommands,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     no_args_is_help=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for _name in _COMMANDS:
-    app.command(_name)(getattr(import_module(f"reclaimd.cli.{_name}"), _name))
 
 
 def _print_version(asked: bool) -> None:
@@ -60,6 +54,7 @@ def _top(
 
 
 def main(arguments: Sequence[str], env: "Environment | None" = None) -> int:
+    """Run one command line, and return its exit status."""
     try:
         try:
             app(list(arguments), prog_name="reclaimd", obj=env)
@@ -72,9 +67,8 @@ def main(arguments: Sequence[str], env: "Environment | None" = None) -> int:
         warn(str(error))
         return error.exit_code
     except Exception as error:
-        from reclaimd.cli.failures import explain
-
-        if (message := explain(error)) is None:
+        # By name, since it imports the settings, which `--help` does without.
+        if (message := resolve_name("reclaimd.cli.failures:explain")(error)) is None:
             raise
         warn(message)
         return 1

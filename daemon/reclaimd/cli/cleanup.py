@@ -1,16 +1,28 @@
 import sys
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Sequence
+from functools import partial
+from typing import Annotated
 
 import typer
 
-from reclaimd.cli.common import Config, Format, FormatOption, IncludeSkipped, open_context, parsed
+from reclaimd.cli.common import open_context, parsed
+from reclaimd.cli.options import Config, Format, FormatOption, IncludeSkipped
+from reclaimd.commands.applying import apply_choice
+from reclaimd.commands.cleanup import apply_dry_run, cleanup_request, dry_run
+from reclaimd.commands.recovery import recover_if_idle
+from reclaimd.host.signals import stop_requests
 from reclaimd.kinds import Category
+from reclaimd.plans.edits import PlanFile
+from reclaimd.plans.manifest import Manifest
+from reclaimd.plans.plan_file import Choice
+from reclaimd.reclaim.forecast import Forecast
+from reclaimd.reports.cleanup import Cleaned, DryRun, cleanup_document, cleanup_lines
+from reclaimd.reports.plan import edit_lines, shortfall_lines
+from reclaimd.reports.progress import progress
+from reclaimd.reports.receipt import Applied
+from reclaimd.reports.terminal import print_json, print_lines
+from reclaimd.state.context import Context
 from reclaimd.units import parse_age
-
-if TYPE_CHECKING:
-    from reclaimd.plans.documents import Document
-    from reclaimd.scan.scanning import Request
-    from reclaimd.state.context import Context
 
 
 def cleanup(
@@ -38,55 +50,31 @@ def cleanup(
 
     Example: reclaimd cleanup --worktrees --cargo-targets --older-than 14d
     """
-    from reclaimd.commands.cleanup import cleanup_request
-    from reclaimd.reclaim.recovery import recover_if_idle
-    from reclaimd.reports.cleanup import cleanup_lines
-    from reclaimd.reports.terminal import print_json, print_lines
 
     context = open_context(ctx, config)
     asked = {Category.WORKTREES: worktrees, Category.CARGO_TARGETS: cargo_targets, Category.SESSIONS: sessions}
     categories = [category for category in Category if everything or asked[category]]
     request = cleanup_request(context.env, categories, parsed("--older-than", older_than, parse_age), repo)
     recover_if_idle(context)
-    document = (_apply if apply else _dry_run)(context, request)
-    if output is Format.JSON:
-        print_json(document)
+    result: DryRun | Cleaned
+    if apply:
+        result = apply_dry_run(context, request, partial(_announce, context), partial(_apply, context))
     else:
-        print_lines(cleanup_lines(context, document, include_skipped=include_skipped))
-    raise typer.Exit(1 if apply and document["result"] != "complete" else 0)
+        with progress("Scanning") as advance:
+            result = dry_run(context, request, advance)
+    if output is Format.JSON:
+        print_json(cleanup_document(context, result))
+    else:
+        print_lines(cleanup_lines(context, result, include_skipped=include_skipped))
+    raise typer.Exit(1 if isinstance(result, Cleaned) and not result.is_complete else 0)
 
 
-def _dry_run(context: "Context", request: "Request") -> "Document":
-    from reclaimd.plans.recording import record
-    from reclaimd.reports.progress import progress
-    from reclaimd.reports.scan import scan_document
-    from reclaimd.scan.scanning import scan
-
-    with progress("Scanning") as advance:
-        done = scan(context, request, advance)
-        return scan_document(context, done, record(context, done))
+def _announce(context: Context, plan: Manifest, files: Sequence[PlanFile], expected: Forecast) -> None:
+    """Say which lines the user's edits keep, and what will not come back to the disk."""
+    print_lines([*edit_lines(context, plan, files), *shortfall_lines(expected, context.env.home)], sys.stderr)
 
 
-def _apply(context: "Context", request: "Request") -> "Document":
-    from reclaimd.archives.archivable import going_items
-    from reclaimd.commands.cleanup import reviewed_plan
-    from reclaimd.host.signals import stop_requests
-    from reclaimd.plans.approval import leave_out_kept
-    from reclaimd.plans.edits import agreed_choice, read_plan_files
-    from reclaimd.reclaim.waiting import submit_and_wait
-    from reclaimd.reports.cleanup import apply_document
-    from reclaimd.reports.plan import edit_lines, shortfall_lines
-    from reclaimd.reports.progress import progress
-    from reclaimd.reports.terminal import print_lines
-
-    plan, receipt = reviewed_plan(context, request), None
-    if plan is None:
-        return apply_document(context, request, None, None, ())
-    files = read_plan_files(context, plan)
-    choice, left_out = leave_out_kept(context, plan, agreed_choice(plan, files), request.caller)
-    warning = shortfall_lines(context, going_items(plan, choice), archive=choice.archive)
-    print_lines([*edit_lines(context, plan, files), *warning], sys.stderr)
-    if choice.delete:
-        with stop_requests() as should_stop, progress("Checking again and deleting"):
-            receipt = submit_and_wait(context, plan, choice, should_stop)
-    return apply_document(context, request, plan, receipt, left_out)
+def _apply(context: Context, plan: Manifest, choice: Choice) -> Applied:
+    """Apply a plan, with a progress line. Ctrl-C stops it between two items."""
+    with stop_requests() as should_stop, progress("Checking again and deleting"):
+        return apply_choice(context, plan, choice, should_stop)

@@ -1,52 +1,22 @@
-"""Options and steps that several commands share."""
+"""Steps that several commands share."""
 
 import sys
-from collections.abc import Callable, Sequence
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, NamedTuple, TypeVar
+from collections.abc import Callable
+from typing import TypeVar
 
 import typer
 
-from reclaimd.cli import completion
+from reclaimd.cli.options import Invocation
+from reclaimd.commands.context import load_context
 from reclaimd.errors import UsageError
-from reclaimd.kinds import Kind
-
-if TYPE_CHECKING:
-    from reclaimd.host.environment import Environment
-    from reclaimd.scan.selection import Selection
-    from reclaimd.state.context import Context
+from reclaimd.host.environment import current_environment
+from reclaimd.state.context import Context
 
 T = TypeVar("T")
 
 
-class Format(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-
-
-class Invocation(NamedTuple):
-    env: "Environment | None"
-    config: str | None
-
-
-Config = Annotated[str | None, typer.Option("--config", metavar="FILE", help="Read the settings from this file.")]
-FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
-IncludeSkipped = Annotated[bool, typer.Option("--include-skipped", help="List every item that stays, and why.")]
-Harnesses = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--harness", metavar="NAME", help="Only this harness. Repeatable.", autocompletion=completion.harnesses
-    ),
-]
-Kinds = Annotated[
-    list[Kind] | None, typer.Option("--kind", metavar="KIND", help=f"Only this kind: {', '.join(Kind)}. Repeatable.")
-]
-Project = Annotated[str | None, typer.Option("--project", metavar="PATH", help="Only this project and those below it.")]
-
-
-def open_context(ctx: typer.Context, config: str | None) -> "Context":
-    from reclaimd.commands.context import load_context
-    from reclaimd.host.environment import current_environment
+def open_context(ctx: typer.Context, config: str | None) -> Context:
+    """Read the settings that this command line names."""
 
     invocation: Invocation = ctx.obj
     return load_context(invocation.env or current_environment(), config or invocation.config)
@@ -57,22 +27,6 @@ def parsed(option: str, text: str | None, parse: Callable[[str], T]) -> T | None
         return None if text is None else parse(text)
     except ValueError as error:
         raise UsageError(f"{option}: {error}.", remedy="Nothing was changed.") from None
-
-
-def selection_of(
-    context: "Context", harnesses: Sequence[str] | None, kinds: Sequence[Kind] | None, project: str | None
-) -> "Selection":
-    from reclaimd.scan.selection import Selection
-    from reclaimd.sources import NAMES
-
-    for name in harnesses or ():
-        if name not in NAMES:
-            raise UsageError(f"--harness: {name!r} is unknown.", remedy=f"Choose from {', '.join(NAMES)}.")
-    return Selection(
-        harnesses=tuple(harnesses or ()),
-        kinds=tuple(kinds or ()),
-        project=None if project is None else context.env.resolve(project),
-    )
 
 
 def at_terminal() -> bool:

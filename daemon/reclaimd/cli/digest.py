@@ -2,8 +2,16 @@ from typing import Annotated
 
 import typer
 
-from reclaimd.cli.common import Config, Format, FormatOption, open_context
+from reclaimd.cli.common import open_context
+from reclaimd.cli.options import Config, Format, FormatOption
+from reclaimd.commands.digest import publish
+from reclaimd.commands.recovery import recover_if_idle
 from reclaimd.errors import ReclaimdError
+from reclaimd.notify.queue import notify
+from reclaimd.reports.digest.summary import digest_document, digest_lines, digest_message
+from reclaimd.reports.progress import progress
+from reclaimd.reports.terminal import print_json, print_lines
+from reclaimd.scan.caller import current_caller
 
 
 def digest(
@@ -16,13 +24,6 @@ def digest(
 
     Example: reclaimd digest --send
     """
-    from reclaimd.commands.digest import publish
-    from reclaimd.notify.queue import notify
-    from reclaimd.reclaim.recovery import recover_if_idle
-    from reclaimd.reports.digest.summary import digest_document, digest_lines, digest_message
-    from reclaimd.reports.progress import progress
-    from reclaimd.reports.terminal import print_json, print_lines
-    from reclaimd.scan.caller import current_caller
 
     context = open_context(ctx, config)
     recover_if_idle(context)

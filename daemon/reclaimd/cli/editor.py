@@ -5,8 +5,6 @@ import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
 
-import psutil
-
 from reclaimd.errors import PlanRefused
 
 _STDERR = 2  # Where the editor draws, since stdout may be a pipe for the receipt.
@@ -30,6 +28,8 @@ def open_in_editor(path: str, variables: Mapping[str, str]) -> None:
 
 def _close_editor(shell_pid: int) -> None:
     """Ask the editor to end, and give it time to restore the terminal. A window that it detached stays open."""
+    import psutil  # noqa: PLC0415 - Slow to import, and needed only after Ctrl-C.
+
     asked = []
     with suppress(psutil.Error):
         shell = psutil.Process(shell_pid)

@@ -2,7 +2,11 @@ from typing import Annotated
 
 import typer
 
-from reclaimd.cli.common import Config, Format, FormatOption, open_context, parsed
+from reclaimd.cli.common import open_context, parsed
+from reclaimd.cli.options import Config, Format, FormatOption
+from reclaimd.reports.history import print_trend, trend_document
+from reclaimd.reports.terminal import print_json
+from reclaimd.state.history.trends import read_trend
 from reclaimd.units import DAY, parse_age
 
 
@@ -18,9 +22,6 @@ def history(
 
     Example: reclaimd history --since 12w
     """
-    from reclaimd.reports.history import print_trend, trend_document
-    from reclaimd.reports.terminal import print_json
-    from reclaimd.state.history.trends import read_trend
 
     context = open_context(ctx, config)
     period_seconds = parsed("--since", since, parse_age) or 30 * DAY

@@ -2,7 +2,10 @@ from typing import Annotated
 
 import typer
 
-from reclaimd.cli.common import Config, open_context
+from reclaimd.cli.common import open_context
+from reclaimd.cli.options import Config
+from reclaimd.reports.terminal import print_lines
+from reclaimd.service import installation
 
 
 def install(
@@ -16,8 +19,6 @@ def install(
 
     Example: reclaimd install --print
     """
-    from reclaimd.reports.terminal import print_lines
-    from reclaimd.service import installation
 
     context = open_context(ctx, config)
     print_lines(installation.preview(context) if only_print else installation.install(context))

@@ -2,8 +2,15 @@ from typing import Annotated
 
 import typer
 
-from reclaimd.cli.common import Config, Format, FormatOption, open_context
+from reclaimd.cli.common import open_context
+from reclaimd.cli.options import Config, Format, FormatOption
+from reclaimd.commands.keep import pin, unpin
 from reclaimd.errors import UsageError
+from reclaimd.reports.pins import coverage_line, list_lines, pin_lines, pins_document
+from reclaimd.reports.progress import progress
+from reclaimd.reports.terminal import print_json, print_lines
+from reclaimd.scan.sweeps import FORESEEABLE_SECONDS, sweep_warnings
+from reclaimd.state.pins import read_pins
 
 
 def keep(
@@ -21,12 +28,6 @@ def keep(
 
     Example: reclaimd keep ~/src/shop
     """
-    from reclaimd.commands.keep import pin, unpin
-    from reclaimd.reports.pins import coverage_line, list_lines, pin_lines, pins_document
-    from reclaimd.reports.progress import progress
-    from reclaimd.reports.terminal import print_json, print_lines
-    from reclaimd.scan.sweeps import FORESEEABLE_SECONDS, sweep_warnings
-    from reclaimd.state.pins import read_pins
 
     if (listing and what is not None) or (remove and what is None):
         raise UsageError("--list takes no ITEM or PATH, and --remove needs one.", remedy="Nothing was changed.")

@@ -2,19 +2,41 @@ from typing import Annotated
 
 import typer
 
-from reclaimd.cli.common import Config, Format, FormatOption, open_context
-from reclaimd.cli.completion import archived_items, archived_plans
+from reclaimd.archives.catalog import read_catalog, restored_paths
+from reclaimd.archives.format import ARCHIVE_NAME, archive_directory
+from reclaimd.cli.common import open_context
+from reclaimd.cli.completion import names_in
+from reclaimd.cli.options import Config, Format, FormatOption
+from reclaimd.reclaim import restore as restoring
+from reclaimd.reports.archives import archives_document, catalog_lines, restored_lines
+from reclaimd.reports.progress import progress
+from reclaimd.reports.terminal import print_json, print_lines
+
+
+def _archived_items(ctx: typer.Context) -> list[str]:
+    return _archived(ctx, "item")
+
+
+def _archived_plans(ctx: typer.Context) -> list[str]:
+    return _archived(ctx, "plan")
+
+
+def _archived(ctx: typer.Context, part: str) -> list[str]:
+    """List the ids of the archived items, or of their plans, for the shell to complete."""
+
+    names = names_in(ctx, lambda context: archive_directory(context.env))
+    return sorted({match[part] for match in map(ARCHIVE_NAME.fullmatch, names) if match})
 
 
 def restore(
     ctx: typer.Context,
     item: Annotated[
         str | None,
-        typer.Argument(metavar="[ITEM]", help="An item's id, or a session's.", autocompletion=archived_items),
+        typer.Argument(metavar="[ITEM]", help="An item's id, or a session's.", autocompletion=_archived_items),
     ] = None,
     plan: Annotated[
         str | None,
-        typer.Option("--plan", metavar="PLAN", help="Restore what this plan archived.", autocompletion=archived_plans),
+        typer.Option("--plan", metavar="PLAN", help="Restore what this plan archived.", autocompletion=_archived_plans),
     ] = None,
     output: FormatOption = Format.TEXT,
     config: Config = None,
@@ -23,20 +45,16 @@ def restore(
 
     Example: reclaimd restore --plan 20261225-3f9a
     """
-    from reclaimd.archives.catalog import read_catalog
-    from reclaimd.reclaim import restore as restoring
-    from reclaimd.reports.archives import archives_document, catalog_lines, restored_lines
-    from reclaimd.reports.progress import progress
-    from reclaimd.reports.terminal import print_json, print_lines
 
     context = open_context(ctx, config)
     if item is None and plan is None:
         catalog = read_catalog(context.env)
+        restored = restored_paths(context.env, catalog)
         if output is Format.JSON:
-            return print_json(archives_document(context, catalog))
-        return print_lines(catalog_lines(context, catalog))
+            return print_json(archives_document(catalog, restored))
+        return print_lines(catalog_lines(context, catalog, restored))
     with progress("Checking and restoring"):
         archives, warnings = restoring.restore(context, item, plan)
     if output is Format.JSON:
-        return print_json(archives_document(context, archives, warnings))
+        return print_json(archives_document(archives, restored_paths(context.env, archives), warnings))
     return print_lines(restored_lines(archives, warnings, context.env.home))

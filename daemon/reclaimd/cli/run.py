@@ -1,8 +1,12 @@
+from pkgutil import resolve_name
 from typing import Annotated
 
 import typer
 
-from reclaimd.cli.common import Config, open_context
+from reclaimd.cli.common import open_context
+from reclaimd.cli.options import Config
+from reclaimd.host.environment import current_environment
+from reclaimd.service.children import run_task_from_stdin
 
 
 def run(
@@ -17,15 +21,10 @@ def run(
     Example: reclaimd run --once
     """
     if job:
-        from reclaimd.host.environment import current_environment
-        from reclaimd.service.children import run_task_from_stdin
-
         run_task_from_stdin(ctx.obj.env or current_environment())
         return
-    from reclaimd.service.main import import_service, serve
-
+    # By name, so that a child with one task to run does not import the scheduler and the watchers.
+    serve = resolve_name("reclaimd.service.main:serve")
     context = open_context(ctx, config)
-    if check:
-        import_service()
-        return
-    raise typer.Exit(serve(context, once=once))
+    if not check:  # Having loaded the service and the settings shows that this installation can run.
+        raise typer.Exit(serve(context, once=once))

@@ -1,21 +1,20 @@
-from contextlib import suppress
 from typing import Annotated
 
 import typer
 
-from reclaimd.cli.common import (
-    Config,
-    Format,
-    FormatOption,
-    Harnesses,
-    IncludeSkipped,
-    Kinds,
-    Project,
-    open_context,
-    parsed,
-    selection_of,
-)
+from reclaimd.cli.common import open_context, parsed
+from reclaimd.cli.filters import Harnesses, Kinds, Project, selection_of
+from reclaimd.cli.options import Config, Format, FormatOption, IncludeSkipped
+from reclaimd.commands.scan import scan_and_plan
 from reclaimd.errors import UsageError
+from reclaimd.reports.free_space import free_space_document, free_space_lines
+from reclaimd.reports.progress import progress
+from reclaimd.reports.scan import print_scan, scan_document
+from reclaimd.reports.terminal import print_json
+from reclaimd.scan import scanning as scanning
+from reclaimd.scan.caller import current_caller
+from reclaimd.scan.projects import gone_projects
+from reclaimd.scan.scanning import Request
 from reclaimd.units import parse_age, parse_size
 
 
@@ -44,20 +43,9 @@ def scan(
 
     Example: reclaimd scan --free 20GB
     """
-    import sqlite3
-
-    from reclaimd.plans.recording import record
-    from reclaimd.reclaim.recovery import recover_if_idle
-    from reclaimd.reports.free_space import free_space_document, free_space_lines
-    from reclaimd.reports.progress import progress
-    from reclaimd.reports.scan import print_scan, scan_document
-    from reclaimd.reports.terminal import print_json
-    from reclaimd.scan import scanning as scanning
-    from reclaimd.scan.caller import current_caller
-    from reclaimd.scan.free_space import plan_to_free
 
     context = open_context(ctx, config)
-    request = scanning.Request(
+    request = Request(
         selection=selection_of(context, harness, kind, project),
         older_than_seconds=parsed("--older-than", older_than, parse_age),
         caller=current_caller(context.env),
@@ -66,24 +54,16 @@ def scan(
     free_bytes = parsed("--free", free, parse_size)
     if free_bytes == 0:
         raise UsageError("--free: the size must be above zero.", remedy="Nothing was changed.")
-    # Where nothing can be stored, the report still comes first.
-    plan, failure = None, None
-    with suppress(OSError, sqlite3.Error):
-        recover_if_idle(context)
     with progress("Scanning") as advance:
-        discovery = scanning.survey(context, request, advance)
-        free_space = None if free_bytes is None else plan_to_free(context, discovery, request, free_bytes)
-        done = free_space.scan if free_space else scanning.with_accounts(scanning.assess(context, discovery, request))
-        try:
-            plan = record(context, done)
-        except (OSError, sqlite3.Error) as error:
-            failure = error
+        result = scan_and_plan(context, request, free_bytes, advance)
+    done, free_space = result.scan, result.free_space
     if output is Format.JSON:
-        print_json(
-            scan_document(context, done, plan) | ({"free": free_space_document(free_space)} if free_space else {})
+        document = scan_document(
+            context, done, result.plan, gone_projects((item for item, _ in done.shown), context.env)
         )
+        print_json(document | ({"free": free_space_document(free_space)} if free_space else {}))
     else:
         remarks = list(free_space_lines(free_space, context.env.home)) if free_space else []
-        print_scan(context, done, plan, include_skipped=include_skipped, remarks=remarks)
-    if failure:
-        raise failure
+        print_scan(context, done, result.plan, include_skipped=include_skipped, remarks=remarks)
+    if result.failure:
+        raise result.failure

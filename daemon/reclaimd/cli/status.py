@@ -1,6 +1,10 @@
 import typer
 
-from reclaimd.cli.common import Config, Format, FormatOption, open_context
+from reclaimd.cli.common import open_context
+from reclaimd.cli.options import Config, Format, FormatOption
+from reclaimd.reports.status import status_document, status_lines
+from reclaimd.reports.terminal import print_json, print_lines
+from reclaimd.service.status import read_status
 
 
 def status(ctx: typer.Context, output: FormatOption = Format.TEXT, config: Config = None) -> None:
@@ -8,13 +12,10 @@ def status(ctx: typer.Context, output: FormatOption = Format.TEXT, config: Confi
 
     Example: reclaimd status --format json
     """
-    from reclaimd.reports.status import status_lines
-    from reclaimd.reports.terminal import print_json, print_lines
-    from reclaimd.service.status import status_document
 
     context = open_context(ctx, config)
-    document = status_document(context)
+    found = read_status(context)
     if output is Format.JSON:
-        print_json(document)
+        print_json(status_document(found))
     else:
-        print_lines(status_lines(document, context.env.home, context.env.now()))
+        print_lines(status_lines(found, context.env.home, context.env.now()))

@@ -3,8 +3,16 @@ from typing import Annotated, Any
 
 import typer
 
-from reclaimd.cli.common import Format, at_terminal, confirmed, open_context
+from reclaimd.cli.common import at_terminal, confirmed, open_context
+from reclaimd.cli.options import Format
+from reclaimd.commands.subagents import clear, propose
 from reclaimd.errors import PlanRefused, UsageError
+from reclaimd.host.signals import stop_requests
+from reclaimd.plans.approval import void
+from reclaimd.reports import subagents as reports
+from reclaimd.reports.progress import progress
+from reclaimd.reports.terminal import print_json, print_lines
+from reclaimd.sources.scopes import Reach
 
 
 def _flag(name: str, meaning: str) -> Any:
@@ -34,36 +42,25 @@ def subagents(
     if project + outside + everywhere > 1:
         raise UsageError("choose only one of --project, --global and --all.", remedy="Nothing was deleted.")
 
-    from reclaimd.host.signals import stop_requests
-    from reclaimd.plans.approval import void
-    from reclaimd.plans.plan_file import whole_plan
-    from reclaimd.plans.recording import record
-    from reclaimd.reclaim.waiting import submit_and_wait
-    from reclaimd.reports import subagents as reports
-    from reclaimd.reports.progress import progress
-    from reclaimd.reports.terminal import print_json, print_lines
-    from reclaimd.scan.scopes import Reach
-    from reclaimd.scan.subagents import find_subagents, sessions_left
-
     context, as_json = open_context(ctx, config[0] if config else None), output == [Format.JSON]
     with progress("Scanning"):
-        found = find_subagents(context, Reach.ALL if everywhere else Reach.GLOBAL if outside else Reach.PROJECT)
-        plan = record(context, found.scan) if found.sessions and not list_only else None
+        reach = Reach.ALL if everywhere else Reach.GLOBAL if outside else Reach.PROJECT
+        proposal = propose(context, reach, list_only=bool(list_only))
+    plan, home = proposal.plan, context.env.home
     if plan is None or not at_terminal():
         if as_json:
-            print_json(reports.preview_document(context, found, plan))
+            print_json(reports.preview_document(context, proposal))
         else:
-            print_lines([*reports.preview(context, found), *(reports.unattended_lines(plan) if plan else ())])
+            print_lines([*reports.preview_lines(proposal, home), *(reports.unattended_lines(plan) if plan else ())])
         return
-    print_lines(reports.preview(context, found), sys.stderr if as_json else sys.stdout)
-    if not confirmed(reports.question(context, found)):
+    print_lines(reports.preview_lines(proposal, home), sys.stderr if as_json else sys.stdout)
+    if not confirmed(reports.question(proposal, home)):
         void(context, plan)
         raise PlanRefused("the answer was not `yes`, so the plan is void", remedy="Run it again for a new preview.")
     with stop_requests() as should_stop, progress("Checking again and deleting"):
-        receipt = submit_and_wait(context, plan, whole_plan(plan), should_stop)
-        left = sessions_left(context, found.scope)
+        cleared = clear(context, plan, proposal.found.scope, should_stop)
     if as_json:
-        print_json(reports.receipt_document(receipt, found.scope, left))
+        print_json(reports.cleared_document(cleared))
     else:
-        print_lines(reports.report(context, receipt, left))
-    raise typer.Exit(0 if receipt["result"] == "complete" else 1)
+        print_lines(reports.cleared_lines(cleared, home))
+    raise typer.Exit(0 if cleared.applied.is_complete else 1)

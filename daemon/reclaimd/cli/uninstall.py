@@ -1,6 +1,9 @@
 import typer
 
-from reclaimd.cli.common import Invocation
+from reclaimd.cli.options import Invocation
+from reclaimd.host.environment import current_environment
+from reclaimd.reports.terminal import print_lines
+from reclaimd.service import installation
 
 
 def uninstall(ctx: typer.Context) -> None:
@@ -8,9 +11,6 @@ def uninstall(ctx: typer.Context) -> None:
 
     Example: reclaimd uninstall
     """
-    from reclaimd.host.environment import current_environment
-    from reclaimd.reports.terminal import print_lines
-    from reclaimd.service import installation
 
     # The settings are not read, so that a mistake in them cannot stand in the way.
     invocation: Invocation = ctx.obj

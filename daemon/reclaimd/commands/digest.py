@@ -5,7 +5,7 @@ from collections.abc import Callable
 from reclaimd.model import Caller
 from reclaimd.notify.queue import notify
 from reclaimd.plans.recording import record
-from reclaimd.reports.digest.content import Digest, gather
+from reclaimd.reports.digest.content import Digest, compose
 from reclaimd.reports.digest.markdown import markdown_lines
 from reclaimd.reports.digest.page import render_page
 from reclaimd.reports.digest.summary import digest_message
@@ -13,14 +13,21 @@ from reclaimd.scan.scanning import Request, Scan, scan
 from reclaimd.state.context import Context
 from reclaimd.state.files import write_atomically
 from reclaimd.state.history.plans import Origin
+from reclaimd.state.history.trends import read_trend
+from reclaimd.units import DAY, WEEK
 
 
 def publish(context: Context, caller: Caller, on_measure: Callable[[], None] = lambda: None) -> Digest:
+    """Scan everything, and save the digest."""
     return save(context, scan(context, Request(origin=Origin.DIGEST, caller=caller), on_measure))
 
 
 def save(context: Context, done: Scan) -> Digest:
-    digest = gather(context, done, record(context, done))
+    """Record a whole scan, and write its digest as Markdown and as a web page."""
+    plan = record(context, done)
+    with context.state.history() as history:
+        week, year = read_trend(history, done.at, WEEK), read_trend(history, done.at, 365 * DAY)
+    digest = compose(context, done, plan, week=week, year=year)
     write_atomically(f"{digest.stem}.md", "\n".join(markdown_lines(digest)) + "\n")
     write_atomically(f"{digest.stem}.html", render_page(digest))
     return digest

@@ -1,23 +1,24 @@
 """The list of archives, and what a restore did."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
-from reclaimd.archives.catalog import Catalogued, Stores
+from reclaimd.archives.catalog import Catalogued
 from reclaimd.archives.format import archive_directory
 from reclaimd.plans.documents import FORMAT, Document
-from reclaimd.reports.batches import fit
-from reclaimd.reports.terminal import console
+from reclaimd.reports.terminal import console, fit
 from reclaimd.state.context import Context
 from reclaimd.text import count, one_line, plain, shorten_home
 from reclaimd.units import format_size
 
 
-def archives_document(context: Context, archives: Sequence[Catalogued], warnings: Sequence[str] = ()) -> Document:
-    stores = Stores(context.env)
-    return {"format": FORMAT, "archives": [_archive_document(each, stores) for each in archives], "notes": warnings}
+def archives_document(
+    archives: Sequence[Catalogued], restored: Container[str], warnings: Sequence[str] = ()
+) -> Document:
+    """Turn archives into JSON. `restored` holds the paths of those that are back in their stores."""
+    return {"format": FORMAT, "archives": [_archive_document(each, restored) for each in archives], "notes": warnings}
 
 
-def _archive_document(entry: Catalogued, stores: Stores) -> Document:
+def _archive_document(entry: Catalogued, restored: Container[str]) -> Document:
     index = entry.index
     return {
         "id": entry.item,
@@ -27,13 +28,14 @@ def _archive_document(entry: Catalogued, stores: Stores) -> Document:
         "paths": [path for _root, path in index.paths] if index else [],
         "at": entry.created,
         "bytes": entry.size_bytes,
-        "restored": entry.is_restored(stores),
+        "restored": entry.path in restored,
         "error": entry.problem,
     }
 
 
-def catalog_lines(context: Context, catalog: Sequence[Catalogued]) -> Iterator[str]:
-    home, stores, columns = context.env.home, Stores(context.env), console().width
+def catalog_lines(context: Context, catalog: Sequence[Catalogued], restored: Container[str]) -> Iterator[str]:
+    """List the archives by plan."""
+    home, columns = context.env.home, console().width
     if not catalog:
         yield "There are no archives. `reclaimd approve --archive` makes them."
         return
@@ -43,7 +45,7 @@ def catalog_lines(context: Context, catalog: Sequence[Catalogued]) -> Iterator[s
     for each in sorted(catalog, key=lambda each: each.plan):
         if each.plan != plan:
             yield f"\nPlan {(plan := each.plan)}"
-        yield _line(each, each.size_bytes, home, columns, "(restored) " if each.is_restored(stores) else "")
+        yield _line(each, each.size_bytes, home, columns, "(restored) " if each.path in restored else "")
     yield "\nNext: reclaimd restore ITEM, or reclaimd restore --plan PLAN"
 
 

@@ -1,16 +1,13 @@
 """A plan's lines as the picker offers them: in batches, and one by one."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
-from rich.text import Text
-
 from reclaimd.kinds import KINDS
-from reclaimd.model import Classification, Item, Judged, Verdict
-from reclaimd.plans.documents import item_documents
+from reclaimd.model import Item
 from reclaimd.plans.manifest import Manifest
-from reclaimd.reports.terminal import label
+from reclaimd.reports.terminal import fit, label
 from reclaimd.scan.grouping import merge
 from reclaimd.state.context import Context
 from reclaimd.text import count, plain, shorten_home
@@ -36,13 +33,11 @@ class Row(NamedTuple):
         return all(word in text for word in words.casefold().split())
 
 
-def rows_of(context: Context, manifest: Manifest, lines: Sequence[str]) -> list[Row]:
-    """Largest first."""
-    heads = [merge(manifest.lines[line]) for line in lines]
-    verdict = Verdict(Classification.CANDIDATE, "")
-    documents = item_documents((Judged(head, verdict) for head in heads), context.env.now(), context.env)
+def rows_of(context: Context, manifest: Manifest, lines: Sequence[str], gone: Container[str]) -> list[Row]:
+    """Describe some lines of a plan, largest first. `gone` holds the projects that no longer exist."""
     rows = []
-    for line, head, document in zip(lines, heads, documents, strict=True):
+    for line in lines:
+        head = merge(manifest.lines[line])
         items = [head] if head.group else manifest.lines[line]
         age = max(0.0, context.env.now() - max(item.last_activity for item in items))
         rows.append(
@@ -54,7 +49,7 @@ def rows_of(context: Context, manifest: Manifest, lines: Sequence[str]) -> list[
                 what=f"{head.harness} {head.kind}",
                 title=plain(head.title) + (f" (+{count(len(items) - 1, 'subagent')})" if len(items) > 1 else ""),
                 place=shorten_home(head.project or (head.group.directory if head.group else ""), context.env.home),
-                batch=_batch(head, age, project_gone="project-gone" in document["flags"]),
+                batch=_batch(head, age, project_gone=head.project in gone),
             )
         )
     return sorted(rows, key=lambda row: -row.size_bytes)
@@ -97,9 +92,3 @@ def row_label(row: Row, columns: int) -> str:
     # The end of a path tells projects apart.
     place = row.place if len(row.place) <= place_columns else "…" + row.place[1 - place_columns :]
     return f"{figures}{fit(row.title, columns - len(figures) - place_columns - 1)} {fit(place, place_columns)}"
-
-
-def fit(text: str, columns: int) -> str:
-    fitted = Text(text)
-    fitted.truncate(max(columns, 2), overflow="ellipsis", pad=True)
-    return fitted.plain

@@ -1,16 +1,19 @@
-"""A `cleanup` dry run or receipt as text: a line per item, so that no path is ever cut."""
+"""A `cleanup` dry run or receipt. The text has a line per item, so that no path is ever cut."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass
 
 from reclaimd.kinds import CONVERSATIONS, Category, Kind
 from reclaimd.model import Classification, Judged
 from reclaimd.plans.documents import Document, item_documents, report_document
-from reclaimd.plans.manifest import Manifest, open_manifest
+from reclaimd.plans.manifest import Manifest
+from reclaimd.reclaim.forecast import Forecast
 from reclaimd.reclaim.results import Outcome
 from reclaimd.reports.plan import shortfall_lines
-from reclaimd.reports.receipt import receipt_place
+from reclaimd.reports.receipt import Applied, receipt_place
+from reclaimd.reports.scan import scan_document
 from reclaimd.reports.terminal import label
-from reclaimd.scan.scanning import Request
+from reclaimd.scan.scanning import Request, Scan
 from reclaimd.state.context import Context
 from reclaimd.text import count, one_line, plain, shorten_home
 from reclaimd.units import format_age, format_size
@@ -20,11 +23,41 @@ _COMPACTED = "compacted"
 _TITLE_CHARACTERS = 36
 
 
-def apply_document(
-    context: Context, request: Request, plan: Manifest | None, receipt: Document | None, left_out: Sequence[Judged]
-) -> Document:
-    """The receipt, if anything reached the inbox, with the items that were kept before they did."""
-    kept = item_documents(left_out, context.env.now(), context.env)
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DryRun:
+    scan: Scan
+    plan: Manifest | None
+    forecast: Forecast
+    gone: Container[str]  # The projects that no longer exist.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Cleaned:
+    """What `cleanup --apply` did."""
+
+    request: Request
+    plan: Manifest | None = None  # None if the dry run had no candidates.
+    applied: Applied | None = None  # None if nothing reached the inbox.
+    left_out: Sequence[Judged] = ()  # Kept before they reached it.
+    gone: Container[str] = ()
+
+    @property
+    def is_complete(self) -> bool:
+        return not self.left_out and (self.applied is None or self.applied.is_complete)
+
+
+def cleanup_document(context: Context, result: DryRun | Cleaned) -> Document:
+    """Turn a dry run or an apply into JSON."""
+    if isinstance(result, DryRun):
+        return scan_document(context, result.scan, result.plan, result.gone)
+    return _apply_document(context, result)
+
+
+def _apply_document(context: Context, cleaned: Cleaned) -> Document:
+    """Add the items that were left out to the receipt, or to an empty one."""
+    request = cleaned.request
+    receipt: Document | None = dict(cleaned.applied.receipt) if cleaned.applied else None
+    kept = item_documents(cleaned.left_out, context.env.now(), cleaned.gone)
     for item in kept:
         item |= {"outcome": Outcome.SKIPPED, "removed": [], "missing": [], "failed": [], "not_attempted": item["paths"]}
     document = report_document(
@@ -32,19 +65,21 @@ def apply_document(
         mode="apply",
         caller=request.caller,
         older_than_seconds=request.older_than_seconds,
-        plan=plan,
+        plan=cleaned.plan,
         items=[*(receipt["items"] if receipt else ()), *kept],
         errors=receipt["summary"]["errors"] if receipt else 0,
     )
     if receipt is None:
         summary = {"freed_bytes": 0, "freed_bytes_by_harness": {}, "archive_bytes": 0, "free_in_databases_bytes": 0}
         receipt = {"summary": summary, "result": "complete", "at": context.env.now(), "databases": [], "notes": []}
-    result = "partial" if kept else receipt["result"]
+    result = "complete" if cleaned.is_complete else "partial"
     return receipt | document | {"summary": receipt["summary"] | document["summary"], "result": result}
 
 
-def cleanup_lines(context: Context, document: Document, *, include_skipped: bool) -> Iterator[str]:
-    home, summary, applied = context.env.home, document["summary"], document["mode"] == "apply"
+def cleanup_lines(context: Context, result: DryRun | Cleaned, *, include_skipped: bool) -> Iterator[str]:
+    """Turn a dry run or an apply into text. Its table has the same columns as the JSON."""
+    document = cleanup_document(context, result)
+    home, summary, applied = context.env.home, document["summary"], isinstance(result, Cleaned)
     yield f"Mode: {document['mode']}"
     yield f"Repository: {shorten_home(document['repo'], home)}"
     # A deletion that was asked for and did not happen is always shown.
@@ -58,7 +93,9 @@ def cleanup_lines(context: Context, document: Document, *, include_skipped: bool
         f"Summary: {count(summary['candidates'], 'candidate')}{size}, {summary['skipped']:,} skipped, "
         f"{summary['deleted']:,} deleted, {count(summary['errors'], 'error')}"
     )
-    yield from _after_apply(context, document) if applied else _after_dry_run(context, document, include_skipped)
+    if summary["skipped"] and not (applied or include_skipped):
+        yield "--include-skipped says why each skipped item stays."
+    yield from _after_apply(result, home) if isinstance(result, Cleaned) else _after_dry_run(result, home)
 
 
 def _table(items: Sequence[Document], home: str) -> Iterator[str]:
@@ -102,38 +139,32 @@ def _action(item: Document) -> str:
     return str(item["classification"] if outcome == Outcome.SKIPPED else outcome)
 
 
-def _after_dry_run(context: Context, document: Document, include_skipped: bool) -> Iterator[str]:
-    summary = document["summary"]
-    if summary["skipped"] and not include_skipped:
-        yield "--include-skipped says why each skipped item stays."
-    if not summary["candidates"]:
+def _after_dry_run(result: DryRun, home: str) -> Iterator[str]:
+    """Say what deleting the candidates would cost, and how to go on."""
+    if not result.scan.candidates:
         return
-    if document["plan"] is None:
+    if result.plan is None:
         yield "An age below 48h only reports. Use 48h or more to be able to --apply."
         return
-    going = [item for item in document["items"] if item["classification"] in _GOING]
-    if any(item["rows"] or item["kind"] == Kind.DATABASE for item in going):
-        with context.state.history() as history:
-            manifest = open_manifest(history, document["plan"]["id"], context.env.now())
-        yield from shortfall_lines(context, manifest.items)
-    if any(item["kind"] in CONVERSATIONS for item in going):
+    yield from shortfall_lines(result.forecast, home)
+    if any(item.kind in CONVERSATIONS for item in result.scan.candidates):
         yield "Deleted conversations cannot be recovered."
-        yield f"Every path: reclaimd show {document['plan']['id']}"
-    if document["older_than_seconds"] is None:
-        yield f"Nothing was deleted. Next: reclaimd approve {document['plan']['id']}"
+        yield f"Every path: reclaimd show {result.plan.id}"
+    if result.scan.request.older_than_seconds is None:
+        yield f"Nothing was deleted. Next: reclaimd approve {result.plan.id}"
     else:
         yield "Nothing was deleted. To delete these, run the same command with --apply."
 
 
-def _after_apply(context: Context, document: Document) -> Iterator[str]:
-    home = context.env.home
-    if document["plan"] is None:
+def _after_apply(result: Cleaned, home: str) -> Iterator[str]:
+    """Say what was freed, and where the receipt is."""
+    if result.plan is None:
         yield "The dry run had no candidates, so there was nothing to delete."
-    elif document["summary"]["deleted"] or context.state.receipt(document["plan"]["id"]):
-        yield from map(plain, document["notes"])
-        for database in document["databases"]:
+    elif result.applied:
+        receipt = result.applied.receipt
+        yield from map(plain, receipt["notes"])
+        for database in receipt["databases"]:
             if inside := database["free_inside_bytes"]:
                 yield f"{format_size(inside)} is free inside {shorten_home(database['path'], home)}:"
-                yield f"    {plain(database['not_compacted'])}"
-        place = receipt_place(context, document["plan"]["id"])
-        yield f"Freed {format_size(document['summary']['freed_bytes'])}. Receipt: {place}"
+                yield f"    {plain(database['not_compacted'] or '')}"
+        yield f"Freed {format_size(receipt['summary']['freed_bytes'])}. Receipt: {receipt_place(result.applied, home)}"

@@ -1,19 +1,19 @@
 """One item in full."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
-from reclaimd.model import Judged
+from reclaimd.model import Judged, Shape, Target
 from reclaimd.plans.documents import FORMAT, Document, item_documents
-from reclaimd.reports.plan import target_line
 from reclaimd.reports.terminal import label, verdict_word
 from reclaimd.scan.sweeps import FORESEEABLE_SECONDS, sweep_warnings
 from reclaimd.state.context import Context
-from reclaimd.text import plain
+from reclaimd.text import count, plain
 from reclaimd.units import format_date, format_size, spell_age
 
 
-def items_document(context: Context, found: Sequence[Judged]) -> Document:
-    items = item_documents(found, context.env.now(), context.env)
+def items_document(context: Context, found: Sequence[Judged], gone: Container[str]) -> Document:
+    """Turn items into JSON, with their first prompts."""
+    items = item_documents(found, context.env.now(), gone)
     return {
         "format": FORMAT,
         "items": [document | {"prompt": each.item.prompt} for document, each in zip(items, found, strict=True)],
@@ -43,3 +43,15 @@ def full_item_lines(context: Context, found: Sequence[Judged]) -> Iterator[str]:
             yield from (f"  | {plain(line.expandtabs(4))}".rstrip() for line in item.prompt.splitlines())
         yield "\nPaths"
         yield from (f"  {target_line(target)}" for target in item.targets)
+
+
+def target_line(target: Target) -> str:
+    """Give a target's path, and say what happens to it if that is not plain removal."""
+    endings = {
+        Shape.FILE: "",
+        Shape.TREE: f"/  ({count(target.entries, 'file')})",
+        Shape.EMPTY_DIRECTORY: "/  (only if left empty)",
+        Shape.ROWS: f"  ({count(target.entries, 'row')}; the file stays)",
+        Shape.FREE_PAGES: "  (compacted; nothing is lost)",
+    }
+    return plain(target.path) + endings[target.shape]

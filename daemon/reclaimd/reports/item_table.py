@@ -5,10 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from rich.cells import cell_len, set_cell_size
-
 from reclaimd.model import Classification, Judged
-from reclaimd.reports.terminal import Line, verdict_word
+from reclaimd.reports.terminal import Line, cell_len, set_cell_size, verdict_word
 from reclaimd.text import plain, shorten_home
 from reclaimd.units import format_age, format_size
 
@@ -109,11 +107,12 @@ class ItemTable:
 def _fit_path(path: str, width: int) -> str:
     if cell_len(path) > width:
         end = set_cell_size(path[::-1], width - 1).rstrip()[::-1]
-        path = "…" + end[max(0, end.find("/")) :]
+        return "…" + set_cell_size(end[max(0, end.find("/")) :], width - 1)
     return set_cell_size(path, width)
 
 
 def _fit(text: str, width: int) -> str:
     if cell_len(text) > width:
-        text = set_cell_size(text, width - 1).rstrip() + "…"
+        start = set_cell_size(text, width - 1).rstrip()
+        return start + "…" + " " * (width - 1 - cell_len(start))
     return set_cell_size(text, width)

@@ -2,10 +2,7 @@
 
 from dataclasses import dataclass
 
-from reclaimd.plans.documents import Document
-from reclaimd.reports.receipt import receipt_headline
 from reclaimd.text import plain
-from reclaimd.units import format_size
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,11 +12,6 @@ class Message:
     title: str
     body: str
     remote_body: str
-
-
-def receipt_message(receipt: Document) -> Message:
-    body = f"{receipt_headline(receipt)}\nThe receipt: reclaimd show {receipt['plan']['id']}"
-    return Message(f"reclaimd freed {format_size(receipt['summary']['freed_bytes'])}", body, body)
 
 
 def refusal_message(reason: str) -> Message:

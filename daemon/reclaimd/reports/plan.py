@@ -1,19 +1,18 @@
 """A plan in full: the preview, the question, and its JSON."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
-from reclaimd.archives.archivable import split_archivable
-from reclaimd.archives.catalog import archived_dependants
-from reclaimd.archives.format import archive_directory
-from reclaimd.errors import ReclaimdError
+from reclaimd.archives.format import Index, archive_directory
 from reclaimd.kinds import CONVERSATIONS, KINDS, Loss
-from reclaimd.model import Classification, Item, Judged, Shape, Target, Verdict
+from reclaimd.model import Classification, Item, Judged, Shape, Verdict
 from reclaimd.plans.documents import Document, item_documents, report_document
 from reclaimd.plans.edits import PlanFile
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import describe_line
-from reclaimd.reclaim.forecast import forecast
+from reclaimd.reclaim.forecast import Forecast
+from reclaimd.reports.item import target_line
 from reclaimd.reports.terminal import label
 from reclaimd.scan.grouping import grouped
 from reclaimd.state.context import Context
@@ -23,28 +22,41 @@ from reclaimd.units import format_age, format_date, format_size
 _KEPT_LINES_SHOWN = 5
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Preview:
+    """What approving some of a plan would do."""
+
+    manifest: Manifest
+    archive: bool
+    going: Sequence[Item]
+    unarchivable: Sequence[Judged]  # Chosen, but skipped because archives were asked for.
+    forecast: Forecast
+    archived_forks: Mapping[str, Index] | None  # By the item that each needs. None if the archives cannot be read.
+
+
 def _shown(items: Sequence[Item]) -> list[Judged]:
     return grouped(Judged(item, Verdict(Classification.CANDIDATE, "it is in the plan")) for item in items)
 
 
-def plan_document(context: Context, manifest: Manifest, items: Sequence[Item]) -> Document:
+def plan_document(context: Context, manifest: Manifest, items: Sequence[Item], gone: Container[str]) -> Document:
+    """Turn an open plan into JSON. `gone` holds the projects that no longer exist."""
     return report_document(
         context,
         mode="dry-run",
         caller=manifest.caller,
         older_than_seconds=manifest.requested_age_seconds,
         plan=manifest,
-        items=item_documents(_shown(items), context.env.now(), context.env),
+        items=item_documents(_shown(items), context.env.now(), gone),
         errors=0,
     )
 
 
-def preview(context: Context, manifest: Manifest, items: Sequence[Item], *, archive: bool = False) -> Iterator[str]:
-    """Never sampled or cut."""
-    items, skipped = split_archivable(items) if archive else (items, [])
+def preview_lines(context: Context, preview: Preview) -> Iterator[str]:
+    """List every item and path that would go. Nothing is sampled or cut."""
+    manifest, items, archive = preview.manifest, preview.going, preview.archive
     shown = [item for item, _verdict in _shown(items)]
     yield f"Plan {manifest.id}: {extent(items)}. Valid until {format_date(manifest.expires)}."
-    if warning := shortfall_lines(context, items, archive=archive):
+    if warning := shortfall_lines(preview.forecast, context.env.home):
         yield from ("", *warning)
     yield "\nRoots"
     roots = dict.fromkeys((item.harness, target.root) for item in items for target in item.targets)
@@ -60,18 +72,15 @@ def preview(context: Context, manifest: Manifest, items: Sequence[Item], *, arch
         yield from item_lines(item, context.env.now(), context.env.home)
         if archive and KINDS[item.kind].loss is Loss.REBUILDABLE and not KINDS[item.kind].archived:
             yield "  It can be rebuilt, so it is not archived."
-    if not archive and any(item.kind in CONVERSATIONS for item in items):
-        try:
-            forks = archived_dependants(context.env)
-        except ReclaimdError:
-            forks = {}
-            yield "\nWarning: the archives cannot be read, and one of them may need a session in this plan to resume."
-        for item in (item for item in items if item.id in forks):
-            fork, source = one_line(forks[item.id].title, 40), one_line(item.title, 40)
-            yield f'\nWarning: the archived "{fork}" cannot resume without "{source}". Use --archive for that too.'
-    if skipped:
+    if preview.archived_forks is None:
+        yield "\nWarning: the archives cannot be read, and one of them may need a session in this plan to resume."
+    forks = preview.archived_forks or {}
+    for item in (item for item in items if item.id in forks):
+        fork, source = one_line(forks[item.id].title, 40), one_line(item.title, 40)
+        yield f'\nWarning: the archived "{fork}" cannot resume without "{source}". Use --archive for that too.'
+    if preview.unarchivable:
         yield "\nSkipped, because they cannot be archived"
-    for item, verdict in skipped:
+    for item, verdict in preview.unarchivable:
         yield plain(f'  {item.id}  {item.harness} {item.kind} "{item.title}": {verdict.reason}')
 
 
@@ -83,17 +92,6 @@ def item_lines(item: Item, now: float, home: str) -> Iterator[str]:
     yield from (f"    {target_line(target)}" for target in item.targets)
 
 
-def target_line(target: Target) -> str:
-    endings = {
-        Shape.FILE: "",
-        Shape.TREE: f"/  ({count(target.entries, 'file')})",
-        Shape.EMPTY_DIRECTORY: "/  (only if left empty)",
-        Shape.ROWS: f"  ({count(target.entries, 'row')}; the file stays)",
-        Shape.FREE_PAGES: "  (compacted; nothing is lost)",
-    }
-    return plain(target.path) + endings[target.shape]
-
-
 def extent(items: Sequence[Item]) -> str:
     rows = sum(target.entries for item in items for target in item.targets if target.shape is Shape.ROWS)
     parts = [count(len(_shown(items)), "item"), count(sum(len(item.paths) for item in items), "path")]
@@ -101,28 +99,29 @@ def extent(items: Sequence[Item]) -> str:
     return ", ".join([*parts, format_size(sum(item.size_bytes for item in items))])
 
 
-def question(context: Context, manifest: Manifest, items: Sequence[Item], *, archive: bool = False) -> str:
+def question(context: Context, preview: Preview, project: str | None) -> str:
+    """Word the last question before a deletion. `project` is the one that the approval was narrowed to."""
+    items = preview.going
     harnesses = ", ".join(dict.fromkeys(label(item.harness) for item in items))
-    project = manifest.selection.project
+    project = project or preview.manifest.selection.project
     scope = f"the project {shorten_home(project, context.env.home)}" if project else "any project"
     loss = "Deleted conversations" if any(item.kind in CONVERSATIONS for item in items) else "What is deleted"
     ending = f"{loss} cannot be recovered."
-    if archive:
+    if preview.archive:
         directory = shorten_home(archive_directory(context.env), context.env.home)
         ending = f"What cannot be rebuilt is first archived in {directory},\nand `reclaimd restore` puts it back."
-    warning = shortfall_lines(context, items, archive=archive)
+    warning = shortfall_lines(preview.forecast, context.env.home)
     return "\n".join([f"Scope: {harnesses}, in {scope}.", f"Delete {extent(items)}?", *warning, ending])
 
 
-def shortfall_lines(context: Context, items: Sequence[Item], *, archive: bool = False) -> list[str]:
+def shortfall_lines(expected: Forecast, home: str) -> list[str]:
     """Warn if some of the items' size will stay inside a database. Return no lines if all of it comes back."""
-    expected = forecast(context, items, archive=archive)
     if not expected.uncompacted:
         return []
     share = f"only {format_size(expected.freed_bytes)}" if expected.freed_bytes else "none"
     lines = [f"Warning: {share} of this {format_size(expected.planned_bytes)} will come back to the disk now."]
     for path, size_bytes, reason in expected.uncompacted:
-        lines.append(f"  {format_size(size_bytes)} stays inside {shorten_home(path, context.env.home)}:")
+        lines.append(f"  {format_size(size_bytes)} stays inside {shorten_home(path, home)}:")
         lines.append(f"    {plain(reason)}.")
     return [*lines, "  `reclaimd scan --kind database` offers that room once it can be compacted."]
 

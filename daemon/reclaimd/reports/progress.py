@@ -24,7 +24,7 @@ def progress(activity: str) -> Iterator[Callable[[], None]]:
     def draw() -> None:
         if done.wait(_QUIET_SECONDS):
             return
-        from rich.console import Console
+        from rich.console import Console  # noqa: PLC0415 - Slow to import, and most work ends sooner.
 
         with Console(stderr=True).status(activity) as status:
             while not done.wait(_REDRAW_SECONDS):

@@ -1,20 +1,34 @@
 """A receipt, for people."""
 
-import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from reclaimd.kinds import KINDS
-from reclaimd.plans.documents import Document
+from reclaimd.reclaim.receipt_format import Receipt, ReceiptItem
 from reclaimd.reclaim.results import Fate, Outcome
+from reclaimd.reports.messages import Message
 from reclaimd.reports.terminal import label
-from reclaimd.state.context import Context
 from reclaimd.text import count, plain, shorten_home
 from reclaimd.units import format_size
 
+_LISTED = 3  # Of more items or paths than this with one cause, the rest are only counted.
 
-def receipt_headline(receipt: Document) -> str:
-    """Figures only, so it may be sent anywhere."""
+
+@dataclass(frozen=True, slots=True)
+class Applied:
+    """A plan that was applied."""
+
+    receipt: Receipt
+    file: str | None  # The receipt has none after 30 days, or on a full disk.
+
+    @property
+    def is_complete(self) -> bool:
+        return self.receipt["result"] == "complete"
+
+
+def receipt_headline(receipt: Receipt) -> str:
+    """Sum up a receipt in one line. It holds figures only, so it may be sent anywhere."""
     outcomes = Counter(item["outcome"] for item in receipt["items"])
     done = " or ".join(sorted({_done(item) for item in receipt["items"]}, reverse=True)) or "deleted"
     deleted = f"{outcomes.pop(Outcome.DELETED, 0):,} of {count(len(receipt['items']), 'item')} {done}"
@@ -24,8 +38,15 @@ def receipt_headline(receipt: Document) -> str:
     )
 
 
-def receipt_lines(context: Context, receipt: Document, *, every_path: bool = False) -> Iterator[str]:
-    home = context.env.home
+def receipt_message(receipt: Receipt) -> Message:
+    """Word the notification that a plan was applied."""
+    body = f"{receipt_headline(receipt)}\nThe receipt: reclaimd show {receipt['plan']['id']}"
+    return Message(f"reclaimd freed {format_size(receipt['summary']['freed_bytes'])}", body, body)
+
+
+def receipt_lines(applied: Applied, home: str, *, every_path: bool = False) -> Iterator[str]:
+    """Say what was freed, and what went wrong. With `every_path`, list every item in full."""
+    receipt = applied.receipt
     yield receipt_headline(receipt)
     freed = receipt["summary"]["freed_bytes_by_harness"]
     width = max(map(len, map(label, freed)), default=0)
@@ -37,35 +58,75 @@ def receipt_lines(context: Context, receipt: Document, *, every_path: bool = Fal
         if database["free_inside_bytes"]:
             size, path = format_size(database["free_inside_bytes"]), shorten_home(database["path"], home)
             inside = f"{size} more is free inside {path}"
-            yield f"{inside}, not yet back on the disk: {plain(database['not_compacted'])}."
-    for item in receipt["items"]:
-        if every_path or item["outcome"] not in (Outcome.DELETED, Outcome.NOT_ATTEMPTED):
-            yield ""
-            yield from _item_lines(item, every_path=every_path)
+            yield f"{inside}, not yet back on the disk: {plain(database['not_compacted'] or '')}."
+    if every_path:
+        for item in receipt["items"]:
+            yield from ("", *_item_lines(item, every_path=True))
+    else:
+        yield from _trouble_lines(receipt)
     yield ""
     yield from (shorten_home(note, home) for note in receipt["notes"])
-    yield f"Receipt: {receipt_place(context, receipt['plan']['id'])}"
+    yield f"Receipt: {receipt_place(applied, home)}"
 
 
-def receipt_place(context: Context, plan: str) -> str:
-    """Name the receipt's file, or the command that prints it: there is no file after 30 days, or on a full disk."""
-    path = context.state.receipt_file(plan)
-    return shorten_home(path, context.env.home) if os.path.exists(path) else f"reclaimd show {plan}"
+def receipt_place(applied: Applied, home: str) -> str:
+    """Name the receipt's file or, if it has none, the command that prints it."""
+    return shorten_home(applied.file, home) if applied.file else f"reclaimd show {applied.receipt['plan']['id']}"
 
 
-def _done(item: Document) -> str:
+def _trouble_lines(receipt: Receipt) -> Iterator[str]:
+    """List the items that failed or were skipped. Many with one cause are listed together."""
+    by_cause = defaultdict(list)
+    for item in receipt["items"]:
+        if item["outcome"] not in (Outcome.DELETED, Outcome.NOT_ATTEMPTED):
+            by_cause[item["outcome"], item["reason"], item["remedy"]].append(item)
+    for (outcome, reason, remedy), items in by_cause.items():
+        if len(items) <= _LISTED:
+            yield from (line for item in items for line in ("", *_item_lines(item, every_path=False)))
+            continue
+        size = format_size(sum(item["bytes"] for item in items))
+        yield from ("", f"{outcome.capitalize()}: {count(len(items), 'item')}, {size}", f"    {plain(reason)}")
+        yield from (f"      {_item_name(item)}" for item in items[:_LISTED])
+        yield f"      and {len(items) - _LISTED:,} more: reclaimd show {receipt['plan']['id']}"
+        if remedy:
+            yield f"    {plain(remedy)}"
+
+
+def _item_name(item: ReceiptItem) -> str:
+    return plain(f'{item["harness"]} {item["kind"]} "{item["title"]}" ({item["id"]})')
+
+
+def _failure_lines(item: ReceiptItem, *, every_path: bool) -> Iterator[str]:
+    """List an item's paths that could not be removed. A group of logs can have thousands with one cause."""
+    by_cause = defaultdict(list)
+    for each in item["failed"]:
+        by_cause[each["error"]].append(each["path"])
+    for error, paths in by_cause.items():
+        listed = paths if every_path else paths[:_LISTED]
+        yield from (plain(f"    {'failed':<13}  {path}: {error}") for path in listed)
+        if more := len(paths) - len(listed):
+            yield f"    {'':<13}  and {more:,} more, which `reclaimd show` lists"
+
+
+def _done(item: ReceiptItem) -> str:
     return KINDS[item["kind"]].done
 
 
-def _item_lines(item: Document, *, every_path: bool) -> Iterator[str]:
+def _item_lines(item: ReceiptItem, *, every_path: bool) -> Iterator[str]:
+    """Say what became of one item."""
     outcome = (_done(item) if item["outcome"] == Outcome.DELETED else item["outcome"]).replace("_", " ").capitalize()
-    yield plain(f'{outcome}: {item["harness"]} {item["kind"]} "{item["title"]}" ({item["id"]})')
+    yield f"{outcome}: {_item_name(item)}"
     if item["outcome"] != Outcome.DELETED and not item["failed"]:
         yield f"    {plain(item['reason'])}"
-    yield from (plain(f"    {'failed':<13}  {each['path']}: {each['error']}") for each in item["failed"])
+    yield from _failure_lines(item, every_path=every_path)
     if every_path:
-        for fate in (Fate.REMOVED, Fate.MISSING, Fate.NOT_ATTEMPTED):
-            paths = [*item[fate], *(f"{each['path']}/" for each in item["directories"] if each["state"] == fate)]
+        by_fate = {
+            Fate.REMOVED: item["removed"],
+            Fate.MISSING: item["missing"],
+            Fate.NOT_ATTEMPTED: item["not_attempted"],
+        }
+        for fate, files in by_fate.items():
+            paths = [*files, *(f"{each['path']}/" for each in item["directories"] if each["state"] == fate)]
             paths += [
                 f"{count(each['count'], 'row')} in {each['path']}" for each in item["rows"] if each["state"] == fate
             ]

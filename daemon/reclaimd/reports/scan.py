@@ -1,13 +1,13 @@
 """A scan, for people and for scripts."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from reclaimd.model import Judged
 from reclaimd.plans.documents import Document, item_documents, report_document
 from reclaimd.plans.manifest import Manifest
 from reclaimd.reports.item_table import ItemTable, Page
-from reclaimd.reports.terminal import Line, console, label, print_lines, print_styled, verdict_word
+from reclaimd.reports.terminal import PIPE_COLUMNS, Line, label, print_lines, print_styled, terminal, verdict_word
 from reclaimd.scan.accounting import Account
 from reclaimd.scan.scanning import Scan
 from reclaimd.state.context import Context
@@ -18,14 +18,15 @@ _LARGEST, _OLDEST = 6, 3
 _OTHER_ENTRIES, _OTHER_SHARE = 3, 0.05
 
 
-def scan_document(context: Context, scan: Scan, plan: Manifest | None) -> Document:
+def scan_document(context: Context, scan: Scan, plan: Manifest | None, gone: Container[str]) -> Document:
+    """Turn a scan into JSON. `gone` holds the projects that no longer exist."""
     document = report_document(
         context,
         mode="dry-run",
         caller=scan.request.caller,
         older_than_seconds=scan.request.older_than_seconds,
         plan=plan,
-        items=item_documents(scan.shown, scan.at, context.env),
+        items=item_documents(scan.shown, scan.at, gone),
         errors=sum(verdict.failed_read for _item, verdict in scan.shown),
     )
     harnesses = [_harness_document(scan, name, shown) for name, shown in _by_harness(scan).items()]
@@ -48,9 +49,9 @@ def _harness_document(scan: Scan, name: str, shown: Sequence[Judged]) -> Documen
 def print_scan(
     context: Context, scan: Scan, plan: Manifest | None, *, include_skipped: bool, remarks: Sequence[str] = ()
 ) -> None:
-    """`remarks` are said last, just before the plan."""
-    out, by_harness = console(), _by_harness(scan)
-    page = Page(out.width, wraps=out.is_terminal)
+    """Print a scan's report. `remarks` are said last, just before the plan."""
+    out, by_harness = terminal(), _by_harness(scan)
+    page = Page(out.width if out else PIPE_COLUMNS, wraps=out is not None)
     featured = {name: _featured(shown, include_skipped=include_skipped) for name, shown in by_harness.items()}
     table = ItemTable([each for rows in featured.values() for each in rows], page, scan.at, context.env.home)
     lines = [_headline(scan.shown, len(by_harness)), *_subtotals(scan, by_harness)]

@@ -1,11 +1,14 @@
-"""The service's health, for people."""
+"""The service's health, for people and for scripts."""
 
 import textwrap
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
+from reclaimd.host.disks import Disk
 from reclaimd.reports.terminal import label
+from reclaimd.state.history.plans import PlanEntry
 from reclaimd.text import count, plain, shorten_home
 from reclaimd.units import MINUTE, WEEK, format_date, format_size, spell_age
 
@@ -13,17 +16,71 @@ _COLUMNS = 80
 _PLANS_SHOWN = 5
 
 
-def status_lines(status: Mapping[str, Any], home: str, now: float) -> Iterator[str]:
-    problems = status["problems"]
-    process = f" (pid {status['pid']})" if status["pid"] else ""
+class Alert(NamedTuple):
+    at: float
+    text: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunningService:
+    pid: int | None
+    next_scan_at: float
+    next_digest_at: float
+    watched: int  # Directories.
+    polled: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Status:
+    service: RunningService | None
+    last_scan_at: float | None
+    plans: Sequence[PlanEntry]  # The open ones, newest first.
+    applying: str | None  # A plan's id.
+    roots: Sequence[tuple[str, str]]  # The harness and the path.
+    sees_processes: bool
+    disks: Sequence[Disk]
+    last_alert: Alert | None
+    problems: Sequence[str]  # Each with its remedy.
+
+
+def status_document(status: Status) -> dict[str, Any]:
+    """Turn a status into JSON."""
+    service = status.service
+    return {
+        "format": 1,
+        "running": service is not None,
+        "pid": service and service.pid,
+        "last_scan_at": status.last_scan_at,
+        "next_scan_at": service and service.next_scan_at,
+        "next_digest_at": service and service.next_digest_at,
+        "plans": [
+            {"id": plan.id, "items": plan.items, "bytes": plan.size_bytes, "expires_at": plan.expires}
+            for plan in status.plans
+        ],
+        "applying": status.applying,
+        "roots": [{"harness": harness, "path": path} for harness, path in status.roots],
+        "watchers": service and {"watched": service.watched, "polled": service.polled},
+        "sees_processes": status.sees_processes,
+        "disks": [
+            {"path": disk.mount, "free_bytes": disk.free_bytes, "bytes": disk.total_bytes} for disk in status.disks
+        ],
+        "last_alert": status.last_alert and status.last_alert._asdict(),
+        "problems": status.problems,
+    }
+
+
+def status_lines(status: Status, home: str, now: float) -> Iterator[str]:
+    """Turn a status into text."""
+    service, problems = status.service, status.problems
+    process = f" (pid {service.pid})" if service and service.pid else ""
     health = count(len(problems), "problem") if problems else "no problems"
-    yield f"The service is running{process}, with {health}." if status["running"] else "The service is not running."
+    yield f"The service is running{process}, with {health}." if service else "The service is not running."
     yield ""
     for name, lines in _rows(status, home, now).items():
         yield from (f"{'' if number else name:<13}{line}" for number, line in enumerate(lines))
-    if (alert := status["last_alert"]) and now - alert["at"] < WEEK:
-        yield from ("", f"Last alert, {_when(alert['at'], now)}:")
-        for line in alert["text"].split("\n")[:-1]:
+    if (alert := status.last_alert) and now - alert.at < WEEK:
+        yield from ("", f"Last alert, {_when(alert.at, now)}:")
+        for line in alert.text.split("\n"):
             yield from _wrapped(line, "  ")
     if problems:
         yield from ("", "Problems:")
@@ -31,31 +88,33 @@ def status_lines(status: Mapping[str, Any], home: str, now: float) -> Iterator[s
             yield from _wrapped(problem, "- ")
 
 
-def _rows(status: Mapping[str, Any], home: str, now: float) -> dict[str, Sequence[str]]:
-    rows = {"Last scan": [_when(status["last_scan_at"], now) if status["last_scan_at"] else "never"]}
-    if status["running"]:
-        rows["Next scan"] = [_when(status["next_scan_at"], now)]
-        rows["Next digest"] = [_when(status["next_digest_at"], now)]
-    width = max((len(label(root["harness"])) for root in status["roots"]), default=0)
-    roots = [f"{label(root['harness']):<{width}}  {shorten_home(root['path'], home)}" for root in status["roots"]]
+def _rows(status: Status, home: str, now: float) -> dict[str, Sequence[str]]:
+    """Return the lines of each row of the table, by its heading."""
+    rows = {"Last scan": [_when(status.last_scan_at, now) if status.last_scan_at else "never"]}
+    if service := status.service:
+        rows["Next scan"] = [_when(service.next_scan_at, now)]
+        rows["Next digest"] = [_when(service.next_digest_at, now)]
+    width = max((len(label(harness)) for harness, _path in status.roots), default=0)
+    roots = [f"{label(harness):<{width}}  {shorten_home(path, home)}" for harness, path in status.roots]
     return {
         **rows,
-        "Applying": [f"plan {status['applying']}"] if status["applying"] else [],
-        "Open plans": list(_plans(status["plans"])) or ["none"],
+        "Applying": [f"plan {status.applying}"] if status.applying else [],
+        "Open plans": list(_plans(status.plans)) or ["none"],
         "Roots": roots or ["no harness was found"],
-        "Watchers": [_watchers(**status["watchers"])] if status["watchers"] else [],
-        "Processes": ["visible" if status["sees_processes"] else "hidden"],
+        "Watchers": [_watchers(service.watched, service.polled)] if service else [],
+        "Processes": ["visible" if status.sees_processes else "hidden"],
         "Free space": [
-            f"{format_size(disk['free_bytes'])} of {format_size(disk['bytes'])} on {plain(disk['path'])}"
-            for disk in status["disks"]
+            f"{format_size(disk.free_bytes)} of {format_size(disk.total_bytes)} on {plain(disk.mount)}"
+            for disk in status.disks
         ],
     }
 
 
-def _plans(plans: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+def _plans(plans: Sequence[PlanEntry]) -> Iterator[str]:
+    """List the newest open plans."""
     for plan in plans[:_PLANS_SHOWN]:
-        size = f"{count(plan['items'], 'item')}, {format_size(plan['bytes'])}"
-        yield f"{plan['id']}  {size}, valid until {format_date(plan['expires_at'])}"
+        size = f"{count(plan.items, 'item')}, {format_size(plan.size_bytes)}"
+        yield f"{plan.id}  {size}, valid until {format_date(plan.expires)}"
     if len(plans) > _PLANS_SHOWN:
         yield f"and {len(plans) - _PLANS_SHOWN:,} older"
     if plans:

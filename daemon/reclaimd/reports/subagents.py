@@ -1,46 +1,58 @@
 """The preview, question and report of `reclaimd subagents`. Nothing in them is sampled or cut."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass
 
 from reclaimd.kinds import Kind
-from reclaimd.model import Item, Shape, Target
+from reclaimd.model import Item, Shape
 from reclaimd.plans.documents import Document
 from reclaimd.plans.manifest import Manifest
+from reclaimd.reclaim.forecast import Forecast
 from reclaimd.reclaim.results import Outcome
-from reclaimd.reports.plan import shortfall_lines, target_line
-from reclaimd.reports.receipt import receipt_lines
+from reclaimd.reports.item import target_line
+from reclaimd.reports.plan import shortfall_lines
+from reclaimd.reports.receipt import Applied, receipt_lines
 from reclaimd.reports.scan import scan_document
 from reclaimd.reports.terminal import verdict_word
-from reclaimd.scan.scopes import Reach, Scope
 from reclaimd.scan.subagents import Subagents
+from reclaimd.sources import SUBAGENTS_HARNESS
+from reclaimd.sources.scopes import Reach, Scope
 from reclaimd.state.context import Context
 from reclaimd.text import count, plain
 from reclaimd.units import format_age, format_size
 
-# By the folder that holds them, in removal order.
-_ARTIFACTS = {
-    "storage/part/": "part directories",
-    "storage/message/": "message directories",
-    "storage/session_diff/": "diffs",
-    "storage/todo/": "todo lists",
-    "tool-output/": "tool output files",
-    "shell/": "tool output files",
-    "storage/session/": "session records",
-}
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Proposal:
+    """The subagents that could be deleted."""
+
+    found: Subagents
+    plan: Manifest | None  # None if there are none, or if they are only listed.
+    forecast: Forecast
+    gone: Container[str]  # The projects that no longer exist.
 
 
-def preview(context: Context, found: Subagents) -> Iterator[str]:
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Cleared:
+    """What became of them."""
+
+    applied: Applied
+    scope: Scope
+    left: Sequence[Item] | None  # The scope's sessions afterwards. None if the store could not be read.
+
+
+def preview_lines(proposal: Proposal, home: str) -> Iterator[str]:
+    """List every session and path that would go, and the sessions that stay."""
+    found = proposal.found
     scope, candidates = found.scope, found.scan.candidates
     yield f"Root:  {plain(scope.root)}"
     yield f"Scope: {_scope_words(scope)}"
     yield from (f"  {plain(place)}" for place in scope.places)
     yield f"\nSubagent sessions to delete: {len(found.sessions):,} ({_size(candidates)})"
-    artifacts = Counter(dict.fromkeys(_ARTIFACTS.values(), 0))
-    artifacts.update(_artifact(each) for item in candidates for each in item.targets if each.shape is not Shape.ROWS)
-    figures = {**artifacts, "total paths": found.paths, "database rows": _rows(candidates)}
+    figures = {**found.files, "total paths": found.paths, "database rows": _rows(candidates)}
     yield from (f"  {name:<20} {number:>9,}" for name, number in figures.items())
-    if warning := shortfall_lines(context, candidates):
+    if warning := shortfall_lines(proposal.forecast, home):
         yield from ("", *warning)
     for item in found.sessions:
         yield f"\n{item.session}  {format_age(found.scan.at - item.last_activity)}  {plain(item.title)}"
@@ -59,13 +71,15 @@ def preview(context: Context, found: Subagents) -> Iterator[str]:
         yield "\nThere is nothing to delete."
 
 
-def question(context: Context, found: Subagents) -> str:
+def question(proposal: Proposal, home: str) -> str:
+    """Word the last question before the deletion."""
+    found = proposal.found
     rows = _rows(found.scan.candidates)
     extent = count(found.paths, "path") + (f" and {count(rows, 'database row')}" if rows else "")
     lines = [
         f"Scope: {_scope_words(found.scope)}",
         f"Delete {count(len(found.sessions), 'subagent session')}: {extent}?",
-        *shortfall_lines(context, found.scan.candidates),
+        *shortfall_lines(proposal.forecast, home),
         "Deleted conversations cannot be recovered.",
     ]
     return "\n".join(lines)
@@ -78,14 +92,18 @@ def unattended_lines(plan: Manifest) -> list[str]:
     ]
 
 
-def preview_document(context: Context, found: Subagents, plan: Manifest | None) -> Document:
+def preview_document(context: Context, proposal: Proposal) -> Document:
+    """Turn a proposal into JSON: that of its scan, and the scope."""
+    found = proposal.found
     extra = {"scope": _scope_document(found.scope), "main_sessions_excluded": found.main_sessions}
-    return scan_document(context, found.scan, plan) | extra
+    return scan_document(context, found.scan, proposal.plan, proposal.gone) | extra
 
 
-def report(context: Context, receipt: Document, left: Sequence[Item] | None) -> Iterator[str]:
+def cleared_lines(cleared: Cleared, home: str) -> Iterator[str]:
+    """List every path of the receipt, then the sessions that went and those that are left."""
+    receipt, left = cleared.applied.receipt, cleared.left
     yield ""
-    yield from receipt_lines(context, receipt, every_path=True)
+    yield from receipt_lines(cleared.applied, home, every_path=True)
     sessions = [item for item in receipt["items"] if item["kind"] == Kind.SUBAGENT]
     deleted = [item for item in sessions if item["outcome"] == Outcome.DELETED]
     yield f"\nSessions fully deleted: {len(deleted):,} of {len(sessions):,}"
@@ -94,7 +112,7 @@ def report(context: Context, receipt: Document, left: Sequence[Item] | None) -> 
         yield f"The result is partial. Not fully deleted: {len(rest):,}"
         yield from (f"  {item['session']}  {item['outcome'].replace('_', ' ')}" for item in rest)
     if left is None:
-        yield "What is left in scope could not be read. `reclaimd scan --harness opencode` says why."
+        yield f"What is left in scope could not be read. `reclaimd scan --harness {SUBAGENTS_HARNESS}` says why."
         return
     for kind, heading in ((Kind.SUBAGENT, "Subagent"), (Kind.TRANSCRIPT, "Main")):
         items = [item for item in left if item.kind is kind]
@@ -102,10 +120,11 @@ def report(context: Context, receipt: Document, left: Sequence[Item] | None) -> 
         yield from (plain(f"  {item.session}  {item.title}") for item in items)
 
 
-def receipt_document(receipt: Document, scope: Scope, left: Sequence[Item] | None) -> Document:
-    kinds = (Kind.SUBAGENT, Kind.TRANSCRIPT)
+def cleared_document(cleared: Cleared) -> Document:
+    """Add the scope, and the sessions that are left in it, to the receipt."""
+    left, kinds = cleared.left, (Kind.SUBAGENT, Kind.TRANSCRIPT)
     by_kind = None if left is None else {kind: [item.session for item in left if item.kind is kind] for kind in kinds}
-    return receipt | {"scope": _scope_document(scope), "left": by_kind}
+    return {**cleared.applied.receipt, "scope": _scope_document(cleared.scope), "left": by_kind}
 
 
 def _scope_document(scope: Scope) -> Document:
@@ -118,10 +137,6 @@ def _scope_words(scope: Scope) -> str:
         Reach.GLOBAL: "global, the sessions outside any project",
         Reach.ALL: "ALL: EVERY PROJECT, and the global sessions outside any project",
     }[scope.reach]
-
-
-def _artifact(target: Target) -> str:
-    return next(name for folder, name in _ARTIFACTS.items() if target.path.startswith(f"{target.root}/{folder}"))
 
 
 def _rows(items: Sequence[Item]) -> int:

@@ -1,6 +1,7 @@
 """Writing to a terminal or a pipe. Text is never read as markup."""
 
 import json
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, TextIO
@@ -10,36 +11,68 @@ from reclaimd.sources import NAMES, source_named
 if TYPE_CHECKING:
     from rich.console import Console
 
-_PIPE_COLUMNS = 160
+PIPE_COLUMNS = 160
 
 # Pieces of text, each with the name of its style, or none.
 Line = Sequence[tuple[str, str]]
 
 
 def console() -> "Console":
-    from rich.console import Console  # Not at the top: the idle service prints only plain lines.
+    """Make a Rich console for stdout."""
+    from rich.console import Console  # noqa: PLC0415 - Slow to import, and most piped output does not need it.
 
     made = Console(markup=False, highlight=False, emoji=False)
     if not made.is_terminal:
-        made.width = _PIPE_COLUMNS
+        made.width = PIPE_COLUMNS
     return made
 
 
+def terminal() -> "Console | None":
+    """Make a console if stdout is a terminal, or if one of Rich's variables says to treat it as one."""
+    if not (sys.stdout.isatty() or "FORCE_COLOR" in os.environ or "TTY_COMPATIBLE" in os.environ):
+        return None
+    return made if (made := console()).is_terminal else None
+
+
+def cell_len(text: str) -> int:
+    """Count the columns that a text takes."""
+    if text.isascii():
+        return len(text)
+    from rich import cells  # noqa: PLC0415 - Most piped output does not need Rich.
+
+    return cells.cell_len(text)
+
+
+def set_cell_size(text: str, columns: int) -> str:
+    """Cut or pad a text to a number of columns."""
+    if text.isascii():
+        return text[:columns].ljust(columns)
+    from rich import cells  # noqa: PLC0415 - Most piped output does not need Rich.
+
+    return cells.set_cell_size(text, columns)
+
+
+def fit(text: str, columns: int) -> str:
+    """Pad a text to a number of columns, or cut it there with an ellipsis."""
+    columns = max(columns, 2)
+    return set_cell_size(text, columns - 1) + "…" if cell_len(text) > columns else set_cell_size(text, columns)
+
+
 def print_lines(lines: Iterable[str], stream: TextIO | None = None) -> None:
-    """For lists of paths, which must be neither wrapped nor cut, and can be very long."""
+    """Print lines as they are. A list of paths must be neither wrapped nor cut, and can be very long."""
     stream = stream or sys.stdout
     stream.writelines(f"{line}\n" for line in lines)
     stream.flush()
 
 
-def print_styled(out: "Console", lines: Iterable[Line]) -> None:
-    """For lines that are already laid out. A Rich table would pad them, and is slow on long lists."""
-    from rich.segment import Segment, Segments
-    from rich.style import Style
-
-    if out.color_system is None:
+def print_styled(out: "Console | None", lines: Iterable[Line]) -> None:
+    """Print lines that are already laid out. A Rich table would pad them, and is slow on long lists."""
+    if out is None or out.color_system is None:
         print_lines("".join(text for text, _style in line) for line in lines)
         return
+    from rich.segment import Segment, Segments  # noqa: PLC0415 - Only a terminal needs Rich.
+    from rich.style import Style  # noqa: PLC0415 - Only a terminal needs Rich.
+
     pieces = (piece for line in lines for piece in (*line, ("\n", "")))
     out.print(Segments(Segment(text, Style.parse(style) if style else None) for text, style in pieces), crop=False)
 

@@ -1,23 +1,25 @@
-"""The strict plan that clears OpenCode's subagents: all that qualify in one scope, or nothing."""
+"""The strict plan that clears a harness's subagents: all that qualify in one scope, or nothing."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
-from reclaimd.errors import PlanRefused
+from reclaimd.errors import PlanRefused, cause_of
 from reclaimd.kinds import CONVERSATIONS, Kind
-from reclaimd.model import FLOOR_SECONDS, Classification, Item, Judged, is_within
+from reclaimd.model import FLOOR_SECONDS, Classification, Item, Judged
 from reclaimd.scan.caller import current_caller
 from reclaimd.scan.discovery import Discovery
 from reclaimd.scan.scanning import Request, Scan, assess, survey
-from reclaimd.scan.scopes import REPAIR, Reach, Scope, check_root, project_of, resolve_scope
 from reclaimd.scan.selection import Selection
-from reclaimd.sources.opencode import OpenCodeFindings
-from reclaimd.sources.opencode.files import audit
-from reclaimd.sources.opencode.store import GLOBAL, HARNESS, Store
+from reclaimd.sources import SUBAGENTS_HARNESS, source_named
+from reclaimd.sources.base import Search
+from reclaimd.sources.scopes import REPAIR, Reach, Scope, ScopedFindings, ScopedSource, ScopedStore
 from reclaimd.state.context import Context
 
-_SELECTION = Selection(harnesses=(HARNESS,), kinds=(Kind.SUBAGENT, Kind.CACHE))
+_SOURCE = cast(ScopedSource, source_named(SUBAGENTS_HARNESS))
+_SELECTION = Selection(harnesses=(SUBAGENTS_HARNESS,), kinds=(Kind.SUBAGENT, Kind.CACHE))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +28,7 @@ class Subagents:
     scan: Scan  # Of the scope's subagents, and the tool output that they share with other sessions.
     main_sessions: int
     scopes: Mapping[str | None, str]  # By session: "global", or its project's directory.
+    files: Mapping[str, int]  # How many paths of each sort would go.
 
     @cached_property
     def sessions(self) -> list[Item]:
@@ -41,14 +44,14 @@ class Subagents:
 
 
 def find_subagents(context: Context, reach: Reach) -> Subagents:
-    """Raises PlanRefused at the first thing that is not as it should be."""
-    check_root(context)
+    """Find and judge the scope's subagents. Raises PlanRefused at the first thing that is not as it should be."""
+    _check_root(context)
     request = Request(
         selection=_SELECTION, older_than_seconds=FLOOR_SECONDS, caller=current_caller(context.env), strict=True
     )
     discovery = survey(context, request)
     store = _store(discovery)
-    scope = resolve_scope(store, reach, context.env.directory, discovery.reader)
+    scope = store.resolve_scope(reach, context.env.directory, discovery.reader)
     held = _held(discovery, store, scope)
     subagents = [item for item in held if item.kind is Kind.SUBAGENT]
     own, needed = {item.id for item in subagents}, {key for item in subagents for key in item.needs}
@@ -60,46 +63,56 @@ def find_subagents(context: Context, reach: Reach) -> Subagents:
         # So that whoever approves the plan later is told its project.
         scan=replace(scan, request=replace(request, selection=replace(_SELECTION, project=scope.worktree))),
         main_sessions=len(held) - len(subagents),
-        scopes={item.session: _scope_name(item, store, scope) for item in subagents},
+        scopes={item.session: store.scope_name(scope, item) for item in subagents},
+        files=store.count_files(scan.candidates),
     )
 
 
 def sessions_left(context: Context, scope: Scope) -> list[Item] | None:
-    """By a new look. None if the store can no longer be read."""
+    """Read the store again, and list the scope's sessions. Returns None if the store can no longer be read."""
     discovery = survey(context, Request(selection=_SELECTION))
     try:
         store = _store(discovery)
     except PlanRefused:
         return None
-    return None if store.unread_databases else _held(discovery, store, scope)
+    return _held(discovery, store, scope) if store.is_readable else None
 
 
-def _store(discovery: Discovery) -> Store:
-    findings = discovery.findings.get(HARNESS)
-    if not isinstance(findings, OpenCodeFindings):
+def _check_root(context: Context) -> None:
+    """Refuse unless the harness is enabled and has one storage root, which can be read."""
+    settings, table = context.settings.harness(SUBAGENTS_HARNESS), f"[harnesses.{SUBAGENTS_HARNESS}]"
+    remedy = f"Set one directory as `roots` under {table}."
+    if not settings.enabled:
+        raise PlanRefused(f"{_SOURCE.label} is disabled in the settings", remedy=f"Set `enabled` under {table}.")
+    paths = _SOURCE.store_directories(Search(env=context.env, configured=settings.roots))
+    if len(paths) > 1:
+        raise PlanRefused(f"this command uses one storage root, and {len(paths)} are configured", remedy=remedy)
+    try:
+        os.listdir(paths[0])
+    except OSError as error:
+        raise PlanRefused(f"{_SOURCE.label}'s storage root {paths[0]}: {cause_of(error)}", remedy=remedy) from None
+
+
+def _store(discovery: Discovery) -> ScopedStore:
+    """Return the store that was read, or refuse with the cause."""
+    findings = discovery.findings.get(SUBAGENTS_HARNESS)
+    if not isinstance(findings, ScopedFindings):
         causes = (veto.reason for item in discovery.items for veto in item.vetoes)
-        raise PlanRefused(next(causes, "OpenCode's storage root has gone"), remedy=REPAIR)
+        raise PlanRefused(next(causes, f"{_SOURCE.label}'s storage root has gone"), remedy=REPAIR)
     return findings.stores[0]
 
 
-def _held(discovery: Discovery, store: Store, scope: Scope) -> list[Item]:
+def _held(discovery: Discovery, store: ScopedStore, scope: Scope) -> list[Item]:
+    """List the scope's sessions, main ones too."""
     sessions = (item for item in discovery.items if item.kind in CONVERSATIONS)
-    return [item for item in sessions if item.session is not None and scope.holds(store.sessions[item.session])]
+    return [item for item in sessions if item.session is not None and store.holds(scope, item)]
 
 
-def _scope_name(item: Item, store: Store, scope: Scope) -> str:
-    project = project_of(store.sessions[item.session or ""])
-    return GLOBAL if project in scope.outside and not scope.worktree else item.project or project
-
-
-def _suspicions(scan: Scan, store: Store, held: Sequence[Item]) -> Iterator[str]:
-    """Causes before their effects: a record that cannot be read also puts its neighbours in doubt."""
-    holding_targets = [f"{store.root}/{name}" for name in ("storage", "tool-output", "shell")]
+def _suspicions(scan: Scan, store: ScopedStore, held: Sequence[Item]) -> Iterator[str]:
+    """Yield what is in doubt, causes first: a record that cannot be read also puts its neighbours in doubt."""
     for item in scan.discovery.items:
         is_unlisted = item.session is None and item.group is None and item.kind is not Kind.DATABASE
-        # The scope's own directories of records have been checked, and the others do not matter.
-        matters = any(is_within(item.path, each) for each in holding_targets)
-        if is_unlisted and matters and not item.path.startswith(store.scope_directory("")):
+        if is_unlisted and store.may_hide_files(item.path):
             yield from (veto.reason for veto in item.vetoes)
     for item in held:
         yield from (target.problem for target in item.targets if target.problem)
@@ -112,4 +125,4 @@ def _suspicions(scan: Scan, store: Store, held: Sequence[Item]) -> Iterator[str]
             yield f"session {item.session}: {verdict.reason}" if item.session else verdict.reason
     for item in scan.candidates:
         if item.session is not None:
-            yield from audit(item.session, store.sessions[item.session])
+            yield from store.audit(item)

@@ -14,16 +14,17 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Concatenate, ParamSpec, TypeVar, cast
+from pkgutil import resolve_name
+from typing import TypeVar, cast
 
+from reclaimd.commands.context import HARNESSES
+from reclaimd.commands.tasks import Task
 from reclaimd.errors import cause_of
 from reclaimd.host.environment import Environment
 from reclaimd.host.processes import ProcessTable
 from reclaimd.service.health import own_command
-from reclaimd.sources import NAMES
 from reclaimd.state.context import Context
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 FLAG = "--job"
@@ -42,23 +43,24 @@ class TaskCancelled(Exception):
 class InProcess:
     """Runs tasks in this process, for `run --once`."""
 
-    def run(self, task: Callable[Concatenate[Context, P], T], context: Context, *args: P.args, **kwargs: P.kwargs) -> T:
-        return task(context, *args, **kwargs)
+    def run(self, task: Task[T], context: Context, *args: object) -> T:
+        """Run a task, and return its result."""
+        return cast(T, resolve_name(task.function)(context, *args))
 
     def cancel(self, task: object) -> None:
         """Do nothing: tasks run one after another here, so there is none to cancel."""
 
 
 class Children(InProcess):
-    def __init__(self, limits: dict[object, float]) -> None:
-        """`limits` gives the seconds after which a task counts as hung."""
-        self._limits, self._lock = limits, threading.Lock()
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
         self._running: dict[object, subprocess.Popen[bytes]] = {}
         self._closed = False
 
-    def run(self, task: Callable[Concatenate[Context, P], T], context: Context, *args: P.args, **kwargs: P.kwargs) -> T:
+    def run(self, task: Task[T], context: Context, *args: object) -> T:
+        """Run a task in a child, and return its result. Raises TaskFailed or TaskCancelled."""
         # The settings travel along: the file may have become invalid since the service read it.
-        order = pickle.dumps((task, context.settings, context.config, context.state, args, kwargs))
+        order = pickle.dumps((task.function, context.settings, context.config, context.state, args))
         command = own_command(FLAG)
         with self._lock:
             if self._closed:
@@ -70,10 +72,10 @@ class Children(InProcess):
                 raise TaskFailed(f"{sys.executable} did not start: {cause_of(error)}") from None
             self._running[task] = child
         try:
-            answer, _ = child.communicate(order, self._limits.get(task))
+            answer, _ = child.communicate(order, task.limit_seconds)
         except subprocess.TimeoutExpired:
             _signal(child, signal.SIGKILL)
-            raise TaskFailed(f"it had not ended after {self._limits[task]:.0f} seconds") from None
+            raise TaskFailed(f"it had not ended after {task.limit_seconds:.0f} seconds") from None
         finally:
             with self._lock:
                 cancelled = self._running.pop(task, None) is None
@@ -109,18 +111,17 @@ def _signal(child: subprocess.Popen[bytes], number: int) -> None:
 def run_task_from_stdin(env: Environment) -> None:
     """Run, in the child, the task that the service sent, and write its result to stdout."""
     try:
-        task, settings, config, state, args, kwargs = pickle.load(sys.stdin.buffer)
+        name, settings, config, state, args = pickle.load(sys.stdin.buffer)
+        function = resolve_name(name)
     except (ImportError, AttributeError):
         cause = "reclaimd was upgraded while the service ran; `reclaimd install` restarts it"
         pickle.dump((None, (cause, None)), sys.stdout.buffer)
         return
     env = replace(env, processes=_without_siblings(env.processes))
+    context = Context(env=env, settings=settings, config=config, state=state, harnesses=HARNESSES)
     answer: tuple[object, tuple[str, str] | None]
     try:
-        answer = (
-            task(Context(env=env, settings=settings, config=config, state=state, harnesses=NAMES), *args, **kwargs),
-            None,
-        )
+        answer = function(context, *args), None
     except Exception as error:
         answer = None, (cause_of(error), traceback.format_exc())
     pickle.dump(answer, sys.stdout.buffer)

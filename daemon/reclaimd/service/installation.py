@@ -7,7 +7,6 @@ from pathlib import Path
 
 from reclaimd.errors import ReclaimdError
 from reclaimd.host.environment import Environment
-from reclaimd.service.logs import log_file
 from reclaimd.service.managers import check_storable, manager_for, template
 from reclaimd.sources import NAMES, source_named
 from reclaimd.state.context import Context
@@ -62,7 +61,7 @@ def _files(context: Context) -> dict[str, str]:
     for name, value in {"the command": " ".join(command), "state_dir": context.state.directory, **variables}.items():
         check_storable(name, value)
     manager = manager_for(context.env)
-    files = {manager.file: manager.render(command, variables, log_file(context))}
+    files = {manager.file: manager.render(command, variables, context.log_file)}
     if not os.path.lexists(context.config_file):
         files[context.config_file] = template("config/config.toml")
     return files

@@ -6,11 +6,12 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from reclaimd.commands import tasks
 from reclaimd.errors import cause_of
 from reclaimd.host.disks import read_disks
 from reclaimd.notify.queue import UnsavedAttempts, deliver_queued, notify, queue_message
 from reclaimd.reports.messages import Message
-from reclaimd.service import schedule, tasks
+from reclaimd.service import schedule
 from reclaimd.service.alerts import DiskMonitor
 from reclaimd.service.children import InProcess, TaskCancelled, TaskFailed
 from reclaimd.service.logs import make_log
@@ -28,7 +29,7 @@ class Jobs:
         self._unsaved_attempts: UnsavedAttempts = {}
         self.all_well = True
         self._disk_monitor = DiskMonitor(
-            self.records, lambda *trouble: runner.run(tasks.diagnose_disk, self.context, *trouble)
+            self.records, lambda *trouble: runner.run(tasks.DIAGNOSE_DISK, self.context, *trouble)
         )
 
     @contextmanager
@@ -56,7 +57,7 @@ class Jobs:
         """Apply what is in the inbox and report each result. Returns False if it was told to stop."""
         stopped = False
         with self.attempt("inbox"):
-            results, stopped = self._runner.run(tasks.apply_inbox, self.context, os.getpid())
+            results, stopped = self._runner.run(tasks.APPLY_INBOX, self.context, os.getpid())
             for result in results:
                 (self.log.info if result.complete else self.log.warning)(result.event, **result.facts)
                 self.all_well &= result.complete
@@ -72,7 +73,7 @@ class Jobs:
         now = self.context.env.now()
         if schedule.next_scan(self.records.current, self.context.settings.schedule, now) <= now:
             with self.attempt("scan"):
-                facts = self._runner.run(tasks.scan, self.context)
+                facts = self._runner.run(tasks.SCAN, self.context)
                 self.records.update(scanned=now, changed=None)
                 self.log.info("scanned", **facts)
 
@@ -87,7 +88,7 @@ class Jobs:
             with self.attempt("digest"):
                 week = schedule.digest_week(times, now)
                 self.records.update(digest_begun=[week, self._newest_digest_mtime()])
-                self._runner.run(tasks.digest, self.context)
+                self._runner.run(tasks.DIGEST, self.context)
                 self.records.update(digest_week=week, digest_begun=None)
                 self.log.info("digest made", directory=self.context.state.digests)
 

@@ -5,25 +5,24 @@ import shutil
 import stat
 import sys
 from contextlib import suppress
-from typing import TYPE_CHECKING
+
+import structlog
+from structlog.typing import EventDict, FilteringBoundLogger
 
 from reclaimd.state.context import Context
 from reclaimd.text import plain
-
-if TYPE_CHECKING:
-    from structlog.typing import EventDict, FilteringBoundLogger
 
 MAX_FILE_BYTES = 1024 * 1024
 _PRIORITIES = {"error": 3, "warning": 4}
 
 
-def make_log(context: Context) -> "FilteringBoundLogger":
-    import structlog
+def make_log(context: Context) -> FilteringBoundLogger:
+    """Make a log that writes one logfmt line for each event."""
 
     render = structlog.processors.LogfmtRenderer(key_order=["timestamp", "level", "event"], drop_missing=True)
     journal = _is_journal(context.env.variables.get("JOURNAL_STREAM"))
 
-    def line(logger: object, method: str, event: "EventDict") -> str:
+    def line(logger: object, method: str, event: EventDict) -> str:
         # The journal files a line as info unless this prefix says otherwise.
         prefix = f"<{_PRIORITIES.get(event['level'], 6)}>" if journal else ""
         return prefix + plain(render(logger, method, event))
@@ -56,14 +55,9 @@ def _is_journal(stream: str | None) -> bool:
     return stream == f"{status.st_dev}:{status.st_ino}"
 
 
-def log_file(context: Context) -> str:
-    """Return the file to which launchd sends stderr."""
-    return f"{context.state.directory}/service.log"
-
-
 def rotate_log(context: Context) -> None:
     """Keep launchd's log small, and make it again if it was deleted. launchd opens it once and never rotates it."""
-    path = log_file(context)
+    path = context.log_file
     if context.env.is_macos and stat.S_ISREG((status := os.fstat(2)).st_mode) and not status.st_nlink:
         with open(path, "ab") as file:
             os.dup2(file.fileno(), 2)

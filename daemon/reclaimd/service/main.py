@@ -6,8 +6,6 @@ import signal
 import sys
 import time
 from contextlib import suppress
-from importlib import import_module
-from typing import TYPE_CHECKING
 
 from sdnotify import SystemdNotifier
 
@@ -17,11 +15,9 @@ from reclaimd.reports.messages import stopped_message
 from reclaimd.service.children import InProcess
 from reclaimd.service.health import CannotContinue, InstalledCode, ServiceLock, own_command
 from reclaimd.service.jobs import Jobs
+from reclaimd.service.running import Service
 from reclaimd.service.stores import locate_stores, owned_roots
 from reclaimd.state.context import Context
-
-if TYPE_CHECKING:
-    from reclaimd.service.running import Service
 
 
 def serve(context: Context, *, once: bool) -> int:
@@ -32,12 +28,6 @@ def serve(context: Context, *, once: bool) -> int:
                 "the service is already running, so this one did not start.", remedy="See `reclaimd status`."
             )
         return _run_once(context) if once else _run_until_stopped(context, lock)
-
-
-def import_service() -> None:
-    """Import all that the running service needs, to show that this installation is complete."""
-    for module in ("reclaimd.service.running", "structlog"):
-        import_module(module)
 
 
 def _run_once(context: Context) -> int:
@@ -53,7 +43,6 @@ def _run_once(context: Context) -> int:
 
 
 def _run_until_stopped(context: Context, lock: ServiceLock) -> int:
-    from reclaimd.service.running import Service
 
     signals: queue.SimpleQueue[int] = queue.SimpleQueue()  # Unlike an Event, it is safe in a signal handler.
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -91,7 +80,7 @@ def _run_until_stopped(context: Context, lock: ServiceLock) -> int:
     return status
 
 
-def _wait_one_tick(service: "Service", signals: queue.SimpleQueue[int], systemd: SystemdNotifier) -> bool:
+def _wait_one_tick(service: Service, signals: queue.SimpleQueue[int], systemd: SystemdNotifier) -> bool:
     """Ping systemd's watchdog, then wait for a tick or a signal. Returns False if the signal asks to stop."""
     systemd.notify("WATCHDOG=1")
     patience = service.context.env.variables.get("WATCHDOG_USEC", "")

@@ -1,6 +1,7 @@
 """systemd and launchd: where each keeps the service's file, what goes in it, and how it is started and stopped."""
 
 import os
+import plistlib
 import re
 import shlex
 import shutil
@@ -70,7 +71,6 @@ class Launchd:
         self.file = f"{env.home}/Library/LaunchAgents/{self.LABEL}.plist"
 
     def render(self, command: Sequence[str], variables: Mapping[str, str], log: str) -> str:
-        import plistlib
 
         agent = plistlib.loads(template("launchd/reclaimd.plist").encode())
         agent |= {"ProgramArguments": list(command), "EnvironmentVariables": dict(variables), "StandardErrorPath": log}

@@ -6,10 +6,9 @@ import time
 from functools import partial
 
 from reclaimd import __version__
+from reclaimd.commands import tasks
 from reclaimd.commands.context import load_context
 from reclaimd.errors import ReclaimdError
-from reclaimd.reclaim.inbox import waiting
-from reclaimd.service import tasks
 from reclaimd.service.children import Children
 from reclaimd.service.jobs import Jobs
 from reclaimd.service.logs import rotate_log
@@ -19,18 +18,16 @@ from reclaimd.service.ticker import Ticker
 from reclaimd.service.watchers import Watchers
 from reclaimd.state.context import Context
 from reclaimd.state.history.plans import PlanState, plans_in
-from reclaimd.units import HOUR, MINUTE
+from reclaimd.state.inbox import waiting
 
 TICK_SECONDS = 30.0
 _INBOX_POLL_SECONDS = 1.0
 _LAST_DELIVERY_SECONDS = 5.0
-# An apply has no limit: on a busy disk it can take very long, and it must end with its receipt.
-_LIMITS: dict[object, float] = {tasks.scan: 2 * HOUR, tasks.digest: 2 * HOUR, tasks.diagnose_disk: 15 * MINUTE}
 
 
 class Service:
     def __init__(self, context: Context) -> None:
-        self._children = Children(_LIMITS)
+        self._children = Children()
         self._jobs = jobs = Jobs(context, self._children)
         self.log = jobs.log
         self._changed, self._not_applying = threading.Event(), threading.Event()
@@ -62,7 +59,7 @@ class Service:
 
     @property
     def is_applying(self) -> bool:
-        return self._children.is_running(tasks.apply_inbox)
+        return self._children.is_running(tasks.APPLY_INBOX)
 
     def start(self) -> None:
         env = self.context.env
@@ -79,12 +76,13 @@ class Service:
         return not self._ticker.crashed
 
     def reload(self) -> None:
+        """Take up the settings as they are now, unless they have a mistake."""
         old, log = self.context, self._jobs.log
         try:
             self._jobs.context = old.reloaded()
             moved = load_context(old.env, old.config).state != old.state
         except ReclaimdError as error:
-            log.error("the old settings stay", cause=" ".join(str(error).split()))
+            log.error("the old settings stay", cause=error.line)
             return
         if moved:
             log.warning("state_dir changes only at a restart")
@@ -132,7 +130,7 @@ class Service:
         self._not_applying.clear()
         if ahead_of_scan:
             # It would record sizes from before the removal as if from after. It is still due at the next tick.
-            self._children.cancel(tasks.scan)
+            self._children.cancel(tasks.SCAN)
         with self._store_watches.muted():
             self._jobs.work_inbox()
             self._refresh_watches()

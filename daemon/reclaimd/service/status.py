@@ -4,14 +4,14 @@ import glob
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any
 
 from reclaimd import __version__
 from reclaimd.host.disks import Disk, floor_bytes, read_disks
 from reclaimd.host.mounts import read_mounts
-from reclaimd.plans.edits import inbox_ignores
+from reclaimd.reports.status import Alert, RunningService, Status
 from reclaimd.scan.projects import locate_projects, may_visit
 from reclaimd.service import schedule
+from reclaimd.service.managers import manager_for
 from reclaimd.service.record import Record, fingerprint, read_record
 from reclaimd.service.stores import Store, locate_stores, owned_roots
 from reclaimd.state.context import Context
@@ -19,6 +19,7 @@ from reclaimd.state.history.damage import ASIDE_INFIX
 from reclaimd.state.history.deliveries import failing_targets
 from reclaimd.state.history.plans import PlanState, plans_in
 from reclaimd.state.history.trends import read_trend
+from reclaimd.state.inbox import inbox_ignores
 from reclaimd.text import shorten_home
 from reclaimd.units import HOUR, MINUTE, format_size, spell_age
 
@@ -30,7 +31,8 @@ _RESTART = "Run `reclaimd install` to restart it."
 Problem = tuple[str, str]
 
 
-def status_document(context: Context) -> dict[str, Any]:
+def read_status(context: Context) -> Status:
+    """Find out how the service is, and what needs the user's attention."""
     now, times = context.env.now(), context.settings.schedule
     # Before the history is read, so that an apply which ends in between is not taken for a stuck one.
     was_busy = context.state.is_locked("apply")
@@ -49,28 +51,30 @@ def status_document(context: Context) -> dict[str, Any]:
         *_host_problems(context, stores, disks, blind),
         *_silent_mounts(context, [project.name for project in trend.projects]),
     ]
-    return {
-        "format": 1,
-        "running": running,
-        "pid": record.pid if running else None,
-        "last_scan_at": trend.points[-1].at if trend.points else None,
-        "next_scan_at": max(now, schedule.next_scan(record, times, now)) if running else None,
-        "next_digest_at": max(now, schedule.next_digest(record, times, now)) if running else None,
-        "plans": [
-            {"id": plan.id, "items": plan.items, "bytes": plan.size_bytes, "expires_at": plan.expires} for plan in plans
-        ],
-        "applying": unfinished[0] if busy and unfinished else None,
-        "roots": [{"harness": store.harness, "path": root.path} for store in stores for root in store.roots],
-        "watchers": {"watched": record.watched, "polled": record.polled} if running else None,
-        "sees_processes": blind is None,
-        "disks": [{"path": disk.mount, "free_bytes": disk.free_bytes, "bytes": disk.total_bytes} for disk in disks],
-        "last_alert": record.last_alert,
-        "problems": [*(f"{cause} {remedy}" for cause, remedy in problems), *deliveries],
-    }
+    service = None
+    if running:
+        service = RunningService(
+            pid=record.pid,
+            next_scan_at=max(now, schedule.next_scan(record, times, now)),
+            next_digest_at=max(now, schedule.next_digest(record, times, now)),
+            watched=record.watched,
+            polled=record.polled,
+        )
+    return Status(
+        service=service,
+        last_scan_at=trend.points[-1].at if trend.points else None,
+        plans=plans,
+        applying=unfinished[0] if busy and unfinished else None,
+        roots=[(store.harness, root.path) for store in stores for root in store.roots],
+        sees_processes=blind is None,
+        disks=disks,
+        last_alert=Alert(record.last_alert["at"], record.last_alert["text"]) if record.last_alert else None,
+        problems=[*(f"{cause} {remedy}" for cause, remedy in problems), *deliveries],
+    )
 
 
 def _stopped(context: Context) -> Problem:
-    from reclaimd.service.managers import manager_for
+    """Say why no service is running."""
 
     if not os.path.exists(manager_for(context.env).file):
         return "The service is not installed, so there are no digests or alerts.", "Run `reclaimd install`."
@@ -153,9 +157,7 @@ def _silent_mounts(context: Context, projects: Sequence[str]) -> Iterator[Proble
 
 
 def _see_log(context: Context) -> str:
-    from reclaimd.service.logs import log_file
-
     place = (
-        shorten_home(log_file(context), context.env.home) if context.env.is_macos else "`journalctl --user -u reclaimd`"
+        shorten_home(context.log_file, context.env.home) if context.env.is_macos else "`journalctl --user -u reclaimd`"
     )
     return f"See {place}."

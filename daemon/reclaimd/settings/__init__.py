@@ -66,7 +66,7 @@ class Keep(_Table):
     projects: tuple[FullPath, ...] = ()
     named: bool = True
     last_per_project: Count = 0
-    main_sessions: tuple[str, ...] = ("opencode",)
+    main_sessions: tuple[str, ...] = ()  # The default is `KnownHarnesses.main_sessions_kept`.
 
 
 class Schedule(_Table):
@@ -90,6 +90,13 @@ class Notify(_Table):
 class Harness(_Table):
     enabled: bool = True
     roots: tuple[FullPath, ...] = ()
+
+
+class KnownHarnesses(NamedTuple):
+    """What the settings need to know about the harnesses."""
+
+    names: tuple[str, ...]
+    main_sessions_kept: tuple[str, ...]
 
 
 class Given(NamedTuple):

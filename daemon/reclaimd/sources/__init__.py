@@ -26,9 +26,14 @@ NAMES = (
     "cargo",
     "archives",
 )
+# The default of `keep.main_sessions`.
+MAIN_SESSIONS_KEPT = ("opencode",)
+# The harness that `reclaimd subagents` is about. Its source is a `ScopedSource`.
+SUBAGENTS_HARNESS = "opencode"
 # reclaimd's own archives are described beside their format.
 _ELSEWHERE = {"archives": "reclaimd.archives.source"}
 
 
 def source_named(name: str) -> "Source":
+    """Import a source, and return it."""
     return cast("Source", import_module(_ELSEWHERE.get(name, f"{__name__}.{name}")).SOURCE)

@@ -1,13 +1,12 @@
 """The environment, the settings and the state directory: what every piece of work starts from."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from reclaimd.errors import UsageError, cause_of
 from reclaimd.host.environment import Environment
 from reclaimd.host.mounts import with_real_paths
 from reclaimd.host.presence import is_absent
-from reclaimd.settings import Keep, Settings
+from reclaimd.settings import Keep, KnownHarnesses, Settings
 from reclaimd.settings.loading import load_settings
 from reclaimd.state.directory import State
 from reclaimd.state.ownership import check_home, check_root_stays_out, check_unused
@@ -19,7 +18,7 @@ class Context:
     settings: Settings
     config: str | None  # As given with --config.
     state: State
-    harnesses: Sequence[str]  # The names that the settings may use.
+    harnesses: KnownHarnesses
 
     @property
     def config_file(self) -> str:
@@ -29,6 +28,11 @@ class Context:
     def data_directory(self) -> str:
         """Pins and archives are the user's data, so they outlive the state directory."""
         return f"{self.env.data_home}/reclaimd"
+
+    @property
+    def log_file(self) -> str:
+        """The file to which launchd sends the service's stderr."""
+        return f"{self.state.directory}/service.log"
 
     def reloaded(self) -> "Context":
         """With the settings as they are now. The state directory stays: locks are held in it."""
@@ -43,7 +47,7 @@ def default_config_file(env: Environment) -> str:
     return f"{env.config_home}/reclaimd/config.toml"
 
 
-def read_context(env: Environment, config: str | None, harnesses: Sequence[str]) -> Context:
+def read_context(env: Environment, config: str | None, harnesses: KnownHarnesses) -> Context:
     """Read the settings, and refuse a place that is someone else's. Nothing is written."""
     check_home(env)
     config = config and env.resolve(config)

@@ -13,12 +13,11 @@ from reclaimd.reports.terminal import label
 from reclaimd.scan.scanning import Scan
 from reclaimd.scan.sweeps import SWEEP
 from reclaimd.state.context import Context
-from reclaimd.state.history.trends import Change, Point, Trend, read_trend
+from reclaimd.state.history.trends import Change, Point, Trend
 from reclaimd.text import count, one_line, shorten_home
-from reclaimd.units import DAY, WEEK, format_age, format_date, format_size
+from reclaimd.units import format_age, format_date, format_size
 
 _ROWS = 5
-_CHART_SECONDS = 365 * DAY
 
 
 class Table(NamedTuple):
@@ -110,10 +109,8 @@ class Digest:
         return (format_size(change.size_bytes), format_change(change.change_bytes))[: len(self._headings)]
 
 
-def gather(context: Context, scan: Scan, plan: Manifest | None) -> Digest:
-    """For a whole scan that has just been recorded."""
-    with context.state.history() as history:
-        week, year = read_trend(history, scan.at, WEEK), read_trend(history, scan.at, _CHART_SECONDS)
+def compose(context: Context, scan: Scan, plan: Manifest | None, *, week: Trend, year: Trend) -> Digest:
+    """Sum up a whole scan that has just been recorded, beside the trends that end with it."""
     candidates = [item for item, verdict in scan.shown if verdict.is_candidate]
     reclaimable: Counter[str] = Counter()
     for item in candidates:

@@ -1,4 +1,4 @@
-"""Makes and saves a digest, and words it for a terminal, a script and a notification."""
+"""Words a digest for a terminal, a script and a notification."""
 
 from reclaimd.plans.documents import Document
 from reclaimd.reports.digest.content import Digest

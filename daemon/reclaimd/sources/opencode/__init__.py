@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from reclaimd.host.environment import Environment
@@ -16,7 +15,6 @@ from reclaimd.sources.base import (
     Findings,
     Lister,
     Search,
-    Source,
     paths_of,
     read_pins,
     root_at,
@@ -24,27 +22,24 @@ from reclaimd.sources.base import (
 )
 from reclaimd.sources.opencode.files import read_files
 from reclaimd.sources.opencode.leaks import find_leaks, find_outputs
-from reclaimd.sources.opencode.liveness import read_liveness
+from reclaimd.sources.opencode.liveness import PROGRAMS, read_liveness
+from reclaimd.sources.opencode.scopes import Scopes
 from reclaimd.sources.opencode.sessions import session_items
 from reclaimd.sources.opencode.store import HARNESS, Store
 from reclaimd.sources.opencode.tables import read_database
+from reclaimd.sources.scopes import ScopedFindings, ScopedSource
 from reclaimd.units import format_size
 
 _DATABASE_NAME = re.compile(r"opencode(-[\w.-]+)?\.db")
 _NAMED_DATABASE = "database "  # A root's role, followed by the file's name.
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class OpenCodeFindings(Findings):
-    stores: Sequence[Store]
-
-
-def data_directories(search: Search) -> Sequence[str]:
+def _data_directories(search: Search) -> Sequence[str]:
     return search.configured or [f"{search.env.data_home}/opencode"]
 
 
 def _locate(search: Search) -> Iterator[Root]:
-    env, directories = search.env, data_directories(search)
+    env, directories = search.env, _data_directories(search)
     roots = [root for path in directories for root in root_at("data", path)]
     named = "" if search.configured else env.path_variable("OPENCODE_DB") or env.variables.get("OPENCODE_DB", "")
     if named and not is_absent(database := os.path.join(directories[0], named)):
@@ -72,7 +67,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
         items += [*sessions, *find_leaks(root, lister), *lister.failures]
     notes = [note for store in stores for note in store.notes]
     liveness = partial(read_liveness, stores, reader.patience)
-    return OpenCodeFindings(items=items, liveness=liveness, notes=notes, stores=stores)
+    return ScopedFindings(items=items, liveness=liveness, notes=notes, stores=[Scopes(store) for store in stores])
 
 
 def _databases(data: str, roots: Sequence[Root], reader: Reader) -> list[tuple[str, str]]:
@@ -119,12 +114,13 @@ def _watched(roots: Sequence[Root]) -> Iterator[str]:
         yield from (root, f"{root}/storage/message", f"{root}/tool-output")
 
 
-SOURCE = Source(
+SOURCE = ScopedSource(
     label="OpenCode",
-    programs=("opencode", ".opencode", "opencode-cli"),
+    programs=PROGRAMS,
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE}),
     locate=_locate,
     discover=_discover,
+    store_directories=_data_directories,
     watched=_watched,
     variables=("OPENCODE_DB", "XDG_DATA_HOME", "XDG_STATE_HOME"),
 )

@@ -2,59 +2,73 @@
 
 import os
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from enum import StrEnum
 
-from reclaimd.errors import PlanRefused, cause_of
+from reclaimd.errors import PlanRefused
 from reclaimd.host.reader import Reader, describe
-from reclaimd.model import is_within
-from reclaimd.sources.base import Search
-from reclaimd.sources.opencode import data_directories
-from reclaimd.sources.opencode.store import GLOBAL, HARNESS, Project, Session, Store
-from reclaimd.state.context import Context
+from reclaimd.model import Item, Shape, Target, is_within
+from reclaimd.sources.opencode.files import audit
+from reclaimd.sources.opencode.store import GLOBAL, Project, Session, Store
+from reclaimd.sources.scopes import REPAIR, Reach, Scope
 
-REPAIR = "Repair it or move it away, then ask for a new preview."
-
-
-class Reach(StrEnum):
-    PROJECT = "project"
-    GLOBAL = "global"
-    ALL = "all"
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Scope:
-    reach: Reach
-    root: str
-    worktree: str | None  # Only for one project.
-    projects: frozenset[str]  # Their ids. Empty for all.
-    outside: frozenset[str]  # The ids of the projects that are no repository.
-    places: tuple[str, ...]  # The directories and databases that hold its records.
-
-    def holds(self, session: Session) -> bool:
-        return not session.is_orphan and (self.reach is Reach.ALL or project_of(session) in self.projects)
+# By the folder that holds them, in removal order.
+_ARTIFACTS = {
+    "storage/part/": "part directories",
+    "storage/message/": "message directories",
+    "storage/session_diff/": "diffs",
+    "storage/todo/": "todo lists",
+    "tool-output/": "tool output files",
+    "shell/": "tool output files",
+    "storage/session/": "session records",
+}
 
 
-def project_of(session: Session) -> str:
-    """A record that cannot be read belongs to the directory that it lies in."""
+@dataclass(frozen=True, slots=True)
+class Scopes:
+    """An OpenCode store as a `ScopedStore`, which describes these methods."""
+
+    store: Store
+
+    @property
+    def is_readable(self) -> bool:
+        return not self.store.unread_databases
+
+    def resolve_scope(self, reach: Reach, directory: str | None, reader: Reader) -> Scope:
+        return _resolve_scope(self.store, reach, directory, reader)
+
+    def holds(self, scope: Scope, session: Item) -> bool:
+        stored = self.store.sessions[session.session or ""]
+        return not stored.is_orphan and (scope.reach is Reach.ALL or _project_of(stored) in scope.projects)
+
+    def scope_name(self, scope: Scope, session: Item) -> str:
+        project = _project_of(self.store.sessions[session.session or ""])
+        return GLOBAL if project in scope.outside and not scope.worktree else session.project or project
+
+    def may_hide_files(self, path: str) -> bool:
+        # The scope's own directories of records have been checked, and the others do not matter.
+        folders = (f"{self.store.root}/{name}" for name in ("storage", "tool-output", "shell"))
+        return any(is_within(path, each) for each in folders) and not path.startswith(self.store.scope_directory(""))
+
+    def audit(self, session: Item) -> Iterable[str]:
+        return audit(session.session or "", self.store.sessions[session.session or ""])
+
+    def count_files(self, items: Iterable[Item]) -> Mapping[str, int]:
+        counts = Counter(dict.fromkeys(_ARTIFACTS.values(), 0))
+        counts.update(_artifact(each) for item in items for each in item.targets if each.shape is not Shape.ROWS)
+        return counts
+
+
+def _artifact(target: Target) -> str:
+    return next(name for folder, name in _ARTIFACTS.items() if target.path.startswith(f"{target.root}/{folder}"))
+
+
+def _project_of(session: Session) -> str:
+    """Return the id of a session's project. A record that cannot be read belongs to the directory that it lies in."""
     return session.newest.project if session.newest else os.path.basename(os.path.dirname(session.records[0].path))
 
 
-def check_root(context: Context) -> None:
-    settings = context.settings.harness(HARNESS)
-    remedy = "Set one directory as `roots` under [harnesses.opencode]."
-    if not settings.enabled:
-        raise PlanRefused("OpenCode is disabled in the settings", remedy="Set `enabled` under [harnesses.opencode].")
-    paths = data_directories(Search(env=context.env, configured=settings.roots))
-    if len(paths) > 1:
-        raise PlanRefused(f"this command uses one storage root, and {len(paths)} are configured", remedy=remedy)
-    try:
-        os.listdir(paths[0])
-    except OSError as error:
-        raise PlanRefused(f"OpenCode's storage root {paths[0]}: {cause_of(error)}", remedy=remedy) from None
-
-
-def resolve_scope(store: Store, reach: Reach, directory: str | None, reader: Reader) -> Scope:
+def _resolve_scope(store: Store, reach: Reach, directory: str | None, reader: Reader) -> Scope:
     for unread in (*store.unread_databases, *(store.unread_projects if reach is not Reach.GLOBAL else ())):
         raise PlanRefused(unread.reason, remedy=f"Try again if it is locked. Otherwise: {REPAIR.lower()}")
     outside = frozenset({GLOBAL, *(project.id for project in store.projects if not project.is_repository)})
@@ -77,7 +91,7 @@ def resolve_scope(store: Store, reach: Reach, directory: str | None, reader: Rea
 
 
 def _current_project(store: Store, directory: str | None) -> tuple[str, list[Project]]:
-    """Each format lists it separately, perhaps under another id."""
+    """Find the project whose top directory this is. Each format lists it separately, perhaps under another id."""
     if directory is None:
         raise PlanRefused("the working directory no longer exists", remedy="Run it in the project's directory.")
     here = os.path.realpath(directory)
@@ -100,7 +114,7 @@ def _current_project(store: Store, directory: str | None) -> tuple[str, list[Pro
 
 
 def _scope_directories(store: Store, projects: frozenset[str], reader: Reader, *, required: bool) -> list[str]:
-    """Of the JSON format. With no `projects`, all of them. They need not exist where a database has the scope."""
+    """List the JSON format's directories of these projects, or of all. They need not exist beside a database."""
     sessions = f"{store.storage}/session"
     try:
         names = reader.names(store.root, sessions)

@@ -1,0 +1,38 @@
+"""The options that narrow a scan or an approval."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from reclaimd.errors import UsageError
+from reclaimd.kinds import Kind
+from reclaimd.scan.selection import Selection
+from reclaimd.sources import NAMES
+from reclaimd.state.context import Context
+
+Harnesses = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--harness", metavar="NAME", help="Only this harness. Repeatable.", autocompletion=lambda: list(NAMES)
+    ),
+]
+Kinds = Annotated[
+    list[Kind] | None, typer.Option("--kind", metavar="KIND", help=f"Only this kind: {', '.join(Kind)}. Repeatable.")
+]
+Project = Annotated[str | None, typer.Option("--project", metavar="PATH", help="Only this project and those below it.")]
+
+
+def selection_of(
+    context: Context, harnesses: Sequence[str] | None, kinds: Sequence[Kind] | None, project: str | None
+) -> Selection:
+    """Check the filters, and return what they select."""
+
+    for name in harnesses or ():
+        if name not in NAMES:
+            raise UsageError(f"--harness: {name!r} is unknown.", remedy=f"Choose from {', '.join(NAMES)}.")
+    return Selection(
+        harnesses=tuple(harnesses or ()),
+        kinds=tuple(kinds or ()),
+        project=None if project is None else context.env.resolve(project),
+    )

@@ -1,0 +1,44 @@
+"""Lists the commands, and imports a command's module only when it is the one that was typed."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+# Each is a module here with a function of the same name. The text is the first sentence of that function's help.
+COMMANDS = {
+    "scan": "Report what agents left on disk, and write a plan.",
+    "show": "Print every path of a plan, its receipt once applied, or one item in full.",
+    "approve": "Pick from a plan, preview it, confirm, and have it applied.",
+    "keep": "Pin an item or a path, so that no plan deletes it.",
+    "restore": "Put back what was archived, or list the archives.",
+    "cleanup": "List old worktrees, Cargo targets or sessions, then delete them with --apply.",
+    "subagents": "Delete OpenCode's subagent sessions that have been idle for 48 hours.",
+    "status": "Say whether the service is well, and what to do if not.",
+    "history": "Show how the stores grew, what reclaimd freed, and what disappeared without it.",
+    "digest": "Scan, and sum up the week as Markdown and as a web page.",
+    "run": "Run the service in the foreground.",
+    "install": "Start the service, now and at every login.",
+    "uninstall": "Stop and remove the service.",
+}
+
+
+def load_command(name: str) -> Any:
+    """Import a command, and build its parser."""
+    alone = typer.Typer(add_completion=False, rich_markup_mode=None)
+    alone.command(name)(resolve_name(f"reclaimd.cli.{name}:{name}"))
+    return typer.main.get_command(alone)
+
+
+class LazyCommands(TyperGroup):
+    """Holds a stand-in for each command, which is enough to list it, complete its name or suggest it for a typo."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        for name, summary in COMMANDS.items():
+            self.add_command(TyperCommand(name, help=summary))
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> tuple[str | None, Any, list[str]]:
+        name, _stand_in, rest = super().resolve_command(ctx, args)
+        return name, load_command(name) if name else None, rest

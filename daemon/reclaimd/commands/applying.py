@@ -1,0 +1,53 @@
+"""What the commands that delete have in common: the preview before, and the receipt after."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import cast
+
+from reclaimd.archives.archivable import split_archivable
+from reclaimd.archives.catalog import archived_dependants
+from reclaimd.archives.format import Index
+from reclaimd.errors import ReclaimdError
+from reclaimd.kinds import CONVERSATIONS
+from reclaimd.model import Item
+from reclaimd.plans.documents import Document
+from reclaimd.plans.manifest import Manifest
+from reclaimd.plans.plan_file import Choice
+from reclaimd.reclaim.forecast import forecast
+from reclaimd.reclaim.receipt_format import Receipt
+from reclaimd.reclaim.waiting import submit_and_wait
+from reclaimd.reports.plan import Preview
+from reclaimd.reports.receipt import Applied
+from reclaimd.state.context import Context
+
+
+def make_preview(context: Context, manifest: Manifest, items: Sequence[Item], *, archive: bool) -> Preview:
+    """Work out what approving these items of a plan would do."""
+    going, unarchivable = split_archivable(items) if archive else (items, [])
+    loses_conversations = not archive and any(item.kind in CONVERSATIONS for item in going)
+    return Preview(
+        manifest=manifest,
+        archive=archive,
+        going=going,
+        unarchivable=unarchivable,
+        forecast=forecast(context, going, archive=archive),
+        archived_forks=_archived_forks(context) if loses_conversations else {},
+    )
+
+
+def _archived_forks(context: Context) -> Mapping[str, Index] | None:
+    try:
+        return archived_dependants(context.env)
+    except ReclaimdError:
+        return None
+
+
+def apply_choice(context: Context, manifest: Manifest, choice: Choice, should_stop: Callable[[], bool]) -> Applied:
+    """Approve part of a plan, and wait until it has been applied."""
+    return with_file(context, submit_and_wait(context, manifest, choice, should_stop))
+
+
+def with_file(context: Context, receipt: Document) -> Applied:
+    """Pair a receipt with its file, if it has one."""
+    path = context.state.receipt_file(receipt["plan"]["id"])
+    return Applied(cast(Receipt, receipt), path if os.path.exists(path) else None)

@@ -1,0 +1,47 @@
+"""Start-up is much of what a short command costs, and what the service imports stays in its memory."""
+
+import subprocess
+
+# Runs `support.launch` as `python -m` would, and lists the modules at the end.
+_LISTING = (
+    "import atexit, runpy, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr));"
+    "runpy.run_module('support.launch', run_name='__main__')"
+)
+
+
+def imported(world, *arguments):
+    (python, _m, _launch, *rest), where = world.command(*arguments)
+    done = subprocess.run([python, "-c", _LISTING, *rest], capture_output=True, text=True, check=True, **where)
+    return set(done.stderr.split())
+
+
+def imported_by(world, code):
+    (python, *_rest), where = world.command()
+    return set(
+        subprocess.check_output([python, "-c", f"{code}; import sys; print(*sys.modules)"], text=True, **where).split()
+    )
+
+
+def test_help_imports_no_command(world):
+    modules = imported_by(world, "from reclaimd.cli.app import main; main(['--help'])")
+
+    assert {"reclaimd.cli.app", "approve"} <= modules
+    assert not modules & {"pydantic", "rich", "reclaimd.cli.scan", "reclaimd.commands"}
+
+
+def test_a_piped_scan_and_showing_an_item_import_only_what_they_use(world, claude):
+    session = claude.session()
+    item = world.scan().session(session.id)["id"]
+
+    for command, *arguments in (["scan"], ["show", item]):
+        modules = imported(world, command, *arguments)
+
+        assert f"reclaimd.cli.{command}" in modules
+        assert not modules & {"rich", "reclaimd.reclaim", "reclaimd.service", "reclaimd.cli.approve"}
+
+
+def test_the_idle_service_imports_none_of_its_tasks(world):
+    modules = imported_by(world, "import reclaimd.cli.run, reclaimd.service.main")
+
+    assert "reclaimd.service.running" in modules
+    assert not modules & {"reclaimd.reclaim", "reclaimd.scan", "reclaimd.plans", "reclaimd.reports.terminal"}
