@@ -111,7 +111,8 @@ def test_scans_that_use_up_their_share_leave_room_for_a_small_plan_and_to_approv
     sessions = [claude.session(os.urandom(40).hex()) for _ in range(100)]
     plan, log = world.scan().plan_id, claude.debug_log()
 
-    for _ in range(100):
+    for number in range(100):
+        world.set_age(sessions[0].transcript, days=40 + number)  # Or the same plan would be named again.
         fill(world)
         if (run := world.run("scan")).code:
             break

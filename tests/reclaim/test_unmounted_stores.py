@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from reclaimd.reclaim.targets import files
-from reclaimd.state.history.store import read_mark, write_mark
+from reclaimd.state.history.store import write_mark
 from support.archives import archives
 from support.codex import Codex
 from support.faults import run_until_killed
@@ -169,10 +169,10 @@ def test_its_sessions_did_not_disappear(world, claude, way):
 
 def test_an_inventory_without_roots_still_counts(world, claude):
     swept, _kept = claude.session(), claude.session()
-    world.scan()
+    item = world.scan().session(swept.id)
+    as_released = [item["id"], "claude", item["path"], item["bytes"], True, False]
     with world.context.state.history() as history:
-        inventory = read_mark(history, "inventory")
-        write_mark(history, "inventory", inventory | {"items": [each[:6] for each in inventory["items"]]})
+        write_mark(history, "inventory", {"at": world.now, "items": [as_released]})
     swept.transcript.unlink()
 
     assert disappeared(world) == 1

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from reclaimd.cli.common import at_terminal, confirmed, open_context
+from reclaimd.cli.common import MaxLoss, at_terminal, confirmed, open_context
 from reclaimd.cli.completion import open_plans
 from reclaimd.cli.editor import open_in_editor
 from reclaimd.cli.filters import Harnesses, Kinds, Project, selection_of
@@ -29,6 +29,7 @@ def approve(
     harness: Harnesses = None,
     kind: Kinds = None,
     project: Project = None,
+    max_loss: MaxLoss = None,
     edit: Annotated[bool, typer.Option("--edit", help="Choose in $EDITOR instead of the picker.")] = False,
     archive: Annotated[
         bool, typer.Option("--archive", help="First pack what cannot be rebuilt, for `reclaimd restore`.")
@@ -41,11 +42,13 @@ def approve(
 ) -> None:
     """Pick from a plan, preview it, confirm, and have it applied.
 
+    Example: reclaimd approve --max-loss rebuildable
+
     Example: reclaimd approve --harness codex --archive
     """
 
     context = open_context(ctx, config)
-    selection = selection_of(context, harness, kind, project)
+    selection = selection_of(context, harness, kind, project, max_loss)
     if not at_terminal() and not (plan and yes):
         raise PlanRefused("there is no terminal to ask in", remedy="Review it, then run `reclaimd approve PLAN --yes`.")
     manifest = open_plan(context, plan, unasked=yes)

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from reclaimd.cli.common import open_context, parsed
+from reclaimd.cli.common import MaxLoss, open_context, parsed
 from reclaimd.cli.filters import Harnesses, Kinds, Project, selection_of
 from reclaimd.cli.options import Config, Format, FormatOption, IncludeSkipped
 from reclaimd.commands.scan import scan_and_plan
@@ -26,6 +26,7 @@ def scan(
     harness: Harnesses = None,
     kind: Kinds = None,
     project: Project = None,
+    max_loss: MaxLoss = None,
     free: Annotated[
         str | None,
         typer.Option(
@@ -46,7 +47,7 @@ def scan(
 
     context = open_context(ctx, config)
     request = Request(
-        selection=selection_of(context, harness, kind, project),
+        selection=selection_of(context, harness, kind, project, max_loss),
         older_than_seconds=parsed("--older-than", older_than, parse_age),
         caller=current_caller(context.env),
         full=full,
