@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from reclaimd.cli.common import MaxLoss, at_terminal, confirmed, open_context
+from reclaimd.cli.common import at_terminal, confirmed, open_context
 from reclaimd.cli.completion import open_plans
 from reclaimd.cli.editor import open_in_editor
-from reclaimd.cli.filters import Harnesses, Kinds, Project, selection_of
+from reclaimd.cli.filters import Harnesses, Kinds, MaxLoss, Project, selection_of
 from reclaimd.cli.options import Config, Format, FormatOption
 from reclaimd.commands.applying import apply_choice
 from reclaimd.commands.approve import STILL_USABLE, check_review, open_plan, review_plan

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from reclaimd.errors import UsageError
-from reclaimd.kinds import Kind
+from reclaimd.kinds import Kind, Loss
 from reclaimd.scan.selection import Selection
 from reclaimd.sources import NAMES
 from reclaimd.state.context import Context
@@ -20,11 +20,19 @@ Harnesses = Annotated[
 Kinds = Annotated[
     list[Kind] | None, typer.Option("--kind", metavar="KIND", help=f"Only this kind: {', '.join(Kind)}. Repeatable.")
 ]
+MaxLoss = Annotated[
+    Loss | None,
+    typer.Option("--max-loss", metavar="LOSS", help=f"Only what costs at most this: {', '.join(Loss)}."),
+]
 Project = Annotated[str | None, typer.Option("--project", metavar="PATH", help="Only this project and those below it.")]
 
 
 def selection_of(
-    context: Context, harnesses: Sequence[str] | None, kinds: Sequence[Kind] | None, project: str | None
+    context: Context,
+    harnesses: Sequence[str] | None,
+    kinds: Sequence[Kind] | None,
+    project: str | None,
+    max_loss: Loss | None,
 ) -> Selection:
     """Check the filters, and return what they select."""
 
@@ -35,4 +43,5 @@ def selection_of(
         harnesses=tuple(harnesses or ()),
         kinds=tuple(kinds or ()),
         project=None if project is None else context.env.resolve(project),
+        max_loss=max_loss,
     )

@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from reclaimd.cli.common import MaxLoss, open_context, parsed
-from reclaimd.cli.filters import Harnesses, Kinds, Project, selection_of
+from reclaimd.cli.common import open_context, parsed
+from reclaimd.cli.filters import Harnesses, Kinds, MaxLoss, Project, selection_of
 from reclaimd.cli.options import Config, Format, FormatOption, IncludeSkipped
 from reclaimd.commands.scan import scan_and_plan
 from reclaimd.errors import UsageError
