@@ -58,6 +58,12 @@ class Environment:
         return os.path.realpath(os.path.join(self.directory or "/", expand_home(path, self.home)))
 
 
+def may_visit(project: str, env: Environment) -> bool:
+    """On macOS, touching these places from the service can block for hours on a privacy prompt."""
+    guarded = (f"{env.home}/Documents/", f"{env.home}/Desktop/", f"{env.home}/Downloads/", "/Volumes/")
+    return not (env.is_macos and f"{project}/".startswith(guarded))
+
+
 def current_environment() -> Environment:
     try:
         directory = os.getcwd()

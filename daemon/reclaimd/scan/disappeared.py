@@ -5,12 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from reclaimd.host.environment import Environment
+from reclaimd.host.environment import Environment, may_visit
 from reclaimd.host.presence import is_absent
 from reclaimd.host.roots import why_unavailable
 from reclaimd.kinds import KINDS, Kind
 from reclaimd.model import Classification, Item, Shape, is_within
-from reclaimd.scan.projects import may_visit
 from reclaimd.scan.scanning import Scan
 from reclaimd.state.history import plans
 from reclaimd.state.history.plans import PlanState

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from reclaimd.host.environment import Environment
+from reclaimd.host.environment import Environment, may_visit
 from reclaimd.host.mounts import NoAnswer, read_mounts, resolve
 from reclaimd.host.presence import is_absent
 from reclaimd.model import Item, Note
@@ -18,12 +18,6 @@ class Places(NamedTuple):
 
     real: dict[str, str]
     silent: dict[str, str]  # The mount on the way that does not answer.
-
-
-def may_visit(project: str, env: Environment) -> bool:
-    """On macOS, touching these places from the service can block for hours on a privacy prompt."""
-    guarded = (f"{env.home}/Documents/", f"{env.home}/Desktop/", f"{env.home}/Downloads/", "/Volumes/")
-    return not (env.is_macos and f"{project}/".startswith(guarded))
 
 
 def locate_projects(projects: Iterable[str], mounts: Container[str]) -> Places:

@@ -7,9 +7,10 @@ from contextlib import suppress
 
 from reclaimd import __version__
 from reclaimd.host.disks import Disk, floor_bytes, read_disks
+from reclaimd.host.environment import may_visit
 from reclaimd.host.mounts import read_mounts
 from reclaimd.reports.status import Alert, RunningService, Status
-from reclaimd.scan.projects import locate_projects, may_visit
+from reclaimd.scan.projects import locate_projects
 from reclaimd.service import schedule
 from reclaimd.service.managers import manager_for
 from reclaimd.service.record import Record, fingerprint, read_record
