@@ -135,6 +135,7 @@ class Item(NamedTuple):
     inner: tuple["Item", ...] = ()  # Checkouts and Cargo targets inside its trees, which go with it.
     locks: tuple[Lock, ...] = ()
     swept_at: float | None = None  # When the harness itself will delete it.
+    archived: bool = False  # The user archived it in the harness.
 
     @property
     def size_bytes(self) -> int:
@@ -183,6 +184,7 @@ class Advice(NamedTuple):
     size_bytes: int
     text: str  # Plain sentences.
     command: str | None = None  # Quoted for a shell.
+    item: str | None = None  # The id of the item whose bytes these are. The advice is shown only while that is kept.
 
 
 @dataclass(frozen=True, kw_only=True)

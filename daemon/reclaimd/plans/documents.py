@@ -25,6 +25,7 @@ def item_documents(shown: Iterable[Judged], now: float, gone: Container[str]) ->
             "today": age < DAY,
             "project-gone": item.project in gone,
             "orphan": item.orphan,
+            "archived": item.archived,
         }
         documents.append(
             {

@@ -149,4 +149,6 @@ def _thread_item(
         # The TUI names threads unasked, so only a pin shows the user's will.
         named=indexed.pinned or key in app.pinned,
         locks=(lock,) if has_locks else (),
+        # Archiving moves the rollouts. Subagents are moved along with their parent.
+        archived=bool(thread.files) and thread.files[-1].path.startswith(f"{home}/archived_sessions/"),
     )
