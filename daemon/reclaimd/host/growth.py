@@ -1,6 +1,5 @@
 """Finds what is filling a disk, by measuring its stores and its open files twice."""
 
-import os
 import stat
 import sys
 import time
@@ -11,10 +10,11 @@ from typing import NamedTuple
 
 import psutil
 
+from reclaimd.host.descriptors import open_files
 from reclaimd.host.disks import Disk, measure_space
 from reclaimd.host.fingerprints import BLOCK_BYTES
 from reclaimd.host.mounts import read_mounts
-from reclaimd.host.processes import Process, ProcessTable
+from reclaimd.host.processes import ProcessTable
 from reclaimd.host.walk import open_directory, walk
 from reclaimd.model import is_within
 
@@ -125,25 +125,11 @@ def _open_files(disk: Disk, table: ProcessTable, programs: Collection[str]) -> d
     files: dict[int, File] = {}
     for process in (process for process in table.processes if process.ours and process.readable):
         harness = process.is_program(*programs)
-        for path, status, writing in _descriptors(process):
+        for path, status, writing in open_files(process):
             stored = any(is_within(path, root) for root in disk.directories)
-            if stat.S_ISREG(status.st_mode) and (stored or status.st_dev == disk.device):
+            if stored or status.st_dev == disk.device:
                 inode, deleted = status.st_ino, status.st_nlink == 0
-                path = path.removesuffix(" (deleted)") if deleted else path
                 file = File(inode, path, status.st_blocks * BLOCK_BYTES, False, deleted, str(process), writing)
                 known = files.get(inode, file)
                 files[inode] = (file if writing else known)._replace(agents=harness or stored or known.agents)
     return files
-
-
-def _descriptors(process: Process) -> Iterator[tuple[str, os.stat_result, bool]]:
-    """Each open file's path and status, and whether it may be written. Only Linux shows the deleted ones."""
-    if sys.platform != "linux":
-        for path in process.open_paths:
-            with suppress(OSError):
-                yield path, os.stat(path), True
-        return
-    with suppress(OSError):
-        for link in os.scandir(f"/proc/{process.pid}/fd"):
-            with suppress(OSError):
-                yield os.readlink(link), os.stat(link), bool(os.lstat(link).st_mode & stat.S_IWUSR)

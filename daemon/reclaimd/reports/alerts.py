@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 from reclaimd.host.growth import Culprit, Growth
+from reclaimd.model import Advice
 from reclaimd.reports.messages import Message
 from reclaimd.text import count, plain, shorten_home
 from reclaimd.units import HOUR, MINUTE, format_size, spell_age
 
 
-def alert_message(growth: Growth, mount: str, home: str, *, low: bool) -> Message:
+def alert_message(growth: Growth, mount: str, home: str, *, low: bool, advice: Advice | None = None) -> Message:
+    """Word an alert. `advice` is about the file that grows or, if none does, the largest."""
     free, held = format_size(growth.free_bytes), sum(file.size_bytes for file in growth.held)
     rate = max(growth.fall_per_second, growth.culprit.bytes_per_second if growth.culprit else 0)
     outlook = ""
@@ -16,7 +18,7 @@ def alert_message(growth: Growth, mount: str, home: str, *, low: bool) -> Messag
         seconds = growth.free_bytes / rate
         outlook = f" At {_rate(rate)} it is full in {spell_age(seconds) if seconds >= MINUTE else 'under a minute'}."
     closing = "Nothing was deleted. `reclaimd scan` shows what you can reclaim."
-    lines = [*_causes(growth, home), f"{free} is free on {plain(mount)}.{outlook}", closing]
+    lines = [*_causes(growth, home, advice), f"{free} is free on {plain(mount)}.{outlook}", closing]
     figures = [f"{free} is free.{outlook}"]
     if held:
         figures.append(f"Deleted files that are still open hold {format_size(held)}.")
@@ -27,13 +29,16 @@ def alert_message(growth: Growth, mount: str, home: str, *, low: bool) -> Messag
     )
 
 
-def _causes(growth: Growth, home: str) -> Iterator[str]:
+def _causes(growth: Growth, home: str, advice: Advice | None) -> Iterator[str]:
     if growth.culprit:
         yield _growing(growth.culprit, home)
     else:
         yield "No growing file was found in the agents' stores."
         if largest := growth.largest:
             yield f"The largest there is {shorten_home(largest.path, home)} ({format_size(largest.size_bytes)})."
+    if advice:
+        yield plain(advice.text)
+        yield from filter(None, [advice.command])
     if growth.held:
         first, total = growth.held[0], format_size(sum(file.size_bytes for file in growth.held))
         yield (

@@ -6,6 +6,7 @@ import re
 import stat
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from reclaimd.host.reader import Reader
@@ -14,7 +15,7 @@ from reclaimd.kinds import CONVERSATIONS
 from reclaimd.model import Note, Shape, Target, is_within
 from reclaimd.scan.discovery import Discovery
 from reclaimd.sources import source_named
-from reclaimd.sources.base import UNKNOWN_LAYOUT, UUID
+from reclaimd.sources.base import UNKNOWN_LAYOUT, UUID, Pile, Source
 from reclaimd.text import plain
 from reclaimd.units import format_size
 
@@ -36,6 +37,7 @@ class Account(NamedTuple):
     largest: Sequence[Entry]  # Of "other".
     elsewhere: Mapping[str, int]  # Bytes under these roots that the scan lists under another harness, by its name.
     stray_transcript: str | None  # A file in "other" that looks like a conversation.
+    top: Sequence[Entry] = ()  # "Other", by entry of a root. A database is less its rows, and so may be negative.
 
 
 class _Unclaimed:
@@ -112,6 +114,7 @@ def take_accounts(discovery: Discovery, harnesses: Sequence[str]) -> dict[str, A
             largest=entries[:_LARGEST],
             elsewhere={harness: size for harness, size in elsewhere.items() if size and harness != name},
             stray_transcript=next(filter(None, (each.stray_transcript for each in own)), None),
+            top=[Entry(*entry) for each in own for entry in each.children[each.root].items()],
         )
     return accounts
 
@@ -135,6 +138,10 @@ def _measure(roots: Sequence[str], targets: Sequence[Target], reader: Reader) ->
     return measured
 
 
+def known_pile(source: Source, path: str) -> Pile | None:
+    return next((pile for pile in source.piles if PurePosixPath(path).match(pile.pattern)), None)
+
+
 def layout_warnings(discovery: Discovery, accounts: Mapping[str, Account]) -> Iterator[Note]:
     """A release that moves its sessions must not make a store look clean."""
     for name, account in accounts.items():
@@ -143,15 +150,21 @@ def layout_warnings(discovery: Discovery, accounts: Mapping[str, Account]) -> It
         if source.kinds.isdisjoint(CONVERSATIONS) or any(note.code == UNKNOWN_LAYOUT for note in findings.notes):
             continue
         cause = None
+        known = sum(entry.size_bytes for entry in account.top if known_pile(source, entry.path))
+        unknown = account.other_bytes - max(0, known)
         if not any(item.kind in CONVERSATIONS and not item.orphan for item in items):
             expected = list(source.watched(discovery.roots[name]))
             if account.stray_transcript:
                 cause = f"No session was recognised, yet {plain(account.stray_transcript)} looks like one."
-            elif expected and account.other_bytes and not any(map(os.path.isdir, expected)):
+            elif expected and _has_unknown_entry(source, account) and not any(map(os.path.isdir, expected)):
                 cause = f"It is installed, but no session was found in {plain(expected[0])}."
-        if not cause and account.other_bytes >= LARGE_STORE_BYTES / 2:
+        if not cause and unknown >= LARGE_STORE_BYTES / 2:
             total = account.other_bytes + sum(item.size_bytes for item in items)
-            if total >= LARGE_STORE_BYTES and account.other_bytes > total / 2:
-                cause = f"{format_size(account.other_bytes)} of its {format_size(total)} is not recognised."
+            if total >= LARGE_STORE_BYTES and unknown > total / 2:
+                cause = f"{format_size(unknown)} of its {format_size(total)} is not recognised."
         if cause:
             yield Note(name, UNKNOWN_LAYOUT, f"{cause} The layout may have changed: check for a newer reclaimd.")
+
+
+def _has_unknown_entry(source: Source, account: Account) -> bool:
+    return any(entry.size_bytes > 0 and not known_pile(source, entry.path) for entry in account.top)

@@ -9,11 +9,11 @@ from reclaimd import __version__
 from reclaimd.commands import tasks
 from reclaimd.commands.context import load_context
 from reclaimd.errors import ReclaimdError
+from reclaimd.scan.stores import locate_stores, owned_roots
 from reclaimd.service.children import Children
 from reclaimd.service.jobs import Jobs
 from reclaimd.service.logs import rotate_log
 from reclaimd.service.record import fingerprint
-from reclaimd.service.stores import locate_stores, owned_roots
 from reclaimd.service.ticker import Ticker
 from reclaimd.service.watchers import Watchers
 from reclaimd.state.context import Context

@@ -11,10 +11,10 @@ from reclaimd.host.environment import may_visit
 from reclaimd.host.mounts import read_mounts
 from reclaimd.reports.status import Alert, RunningService, Status
 from reclaimd.scan.projects import locate_projects
+from reclaimd.scan.stores import Store, locate_stores, owned_roots
 from reclaimd.service import schedule
 from reclaimd.service.managers import manager_for
 from reclaimd.service.record import Record, fingerprint, read_record
-from reclaimd.service.stores import Store, locate_stores, owned_roots
 from reclaimd.state.context import Context
 from reclaimd.state.history.damage import ASIDE_INFIX
 from reclaimd.state.history.deliveries import failing_targets

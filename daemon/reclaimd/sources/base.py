@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from reclaimd.errors import cause_of
 from reclaimd.host.environment import Environment
@@ -19,11 +20,19 @@ from reclaimd.units import HOUR
 UUID = r"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
 PROMPT_CHARACTERS = 1000
 UNKNOWN_LAYOUT = "unknown-layout"  # The code of a note that sessions may lie where they are not looked for.
+TEMP_ROLE = "temp"  # The role of a root that holds scratchpads, in the temporary directory.
 _PIN_FILE_BYTES = 64 * 2**20  # An app keeps the rest of its state in the same file.
 _TIME_ZONES_SECONDS = 26 * HOUR  # Some names hold a local time, and zones lie this far apart.
 
 # Says whether an item's session is running or cannot be judged. Held files are checked for every source elsewhere.
 Liveness = Callable[[Item], Verdict | None]
+
+
+class Pile(NamedTuple):
+    """Something that a harness is known to keep, and that can grow large."""
+
+    pattern: str  # A glob for the last segments of its path.
+    text: str  # What it is, in plain sentences.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -63,6 +72,8 @@ class Source:
     session_variables: tuple[str, ...] = ()  # They tell a command which session runs it.
     sweep_remedy: str = ""  # How to stop the harness deleting sessions at `Item.swept_at`.
     remarks: Callable[[Sequence[Item]], Iterable[str]] = lambda _deleted: ()  # For the receipt.
+    piles: tuple[Pile, ...] = ()  # Entries at the top of its roots that belong to no item, and are no sign of change.
+    runaways: tuple[Pile, ...] = ()  # Parts of its items that the user can empty without losing a conversation.
 
 
 def root_at(role: str, path: str, *, owned: bool = True) -> Iterator[Root]:

@@ -4,17 +4,29 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Root
-from reclaimd.sources.base import Findings, Search, Source, paths_of, root_at
+from reclaimd.sources.base import Findings, Pile, Search, Source, paths_of, root_at
+from reclaimd.sources.cursor_database import advise_on_database
 from reclaimd.sources.editors import user_directories, workspace_folder
 from reclaimd.sources.reported import Report
+from reclaimd.sources.versions import (
+    NUMBER,
+    Version,
+    launcher_rule,
+    measure_version,
+    pid_files_veto,
+    version_names,
+    with_versions,
+)
 
 _REMEDY = 'run "Developer: Delete Old Chats…" in Cursor (Archive only hides a chat)'
 _DATABASE_SUFFIXES = ("-wal", "-shm", ".backup", "")
+_VERSION = re.compile(rf"{NUMBER}(?:-[0-9]{{2}})*-[0-9a-f]{{7,40}}")  # A date and a commit.
 
 
 def _locate(search: Search) -> Iterator[Root]:
@@ -24,6 +36,8 @@ def _locate(search: Search) -> Iterator[Root]:
     for path in search.configured or (*agents, *users):
         is_editors = os.path.basename(path) == "User"
         yield from root_at("user" if is_editors else "agent", path, owned=not is_editors)
+    if not search.configured:
+        yield from root_at("versions", f"{env.home}/.local/share/cursor-agent/versions")
 
 
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
@@ -44,7 +58,22 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
         for folder in report.folders(root, f"{root}/projects"):
             name = os.path.basename(folder)
             report.add_sessions(root, f"{folder}/agent-transcripts", projects.get(name, name), "text transcript")
-    return report.findings()
+    findings = report.findings(partial(advise_on_database, reader=reader))
+    return with_versions(findings, "cursor", _versions(roots, reader, env), reader)
+
+
+def _versions(roots: Sequence[Root], reader: Reader, env: Environment) -> Iterator[Version]:
+    launchers = [f"{env.home}/.local/bin/{name}" for name in ("cursor-agent", "agent")]
+    for root in paths_of(roots, "versions"):
+        for name in filter(_VERSION.fullmatch, version_names(root, root, reader)):
+            for target in measure_version(root, f"{root}/{name}", reader):
+                yield Version(
+                    title=f"Cursor's agent {name}",
+                    target=target,
+                    why_kept=launcher_rule(target.path, launchers, _VERSION),
+                    in_use=partial(pid_files_veto, f"{target.path}/.running"),
+                    programs=("cursor-agent",),
+                )
 
 
 def _add_database(report: Report, root: str, path: str, project: str | None, title: str) -> None:
@@ -60,8 +89,13 @@ def _names_of(folder: str) -> tuple[str, str]:
 SOURCE = Source(
     label="Cursor",
     programs=("cursor",),
-    kinds=frozenset({Kind.TRANSCRIPT}),
+    kinds=frozenset({Kind.TRANSCRIPT, Kind.VERSION}),
     locate=_locate,
     discover=_discover,
     variables=("CURSOR_CONFIG_DIR",),
+    piles=(
+        Pile("extensions", "Cursor's installed extensions. Uninstall those you do not use in its Extensions view."),
+        Pile("worktrees", "Checkouts that Cursor made for its agents. They may hold the only copy of your work."),
+        Pile("ai-tracking", "Cursor's record of the code that its agents wrote."),
+    ),
 )

@@ -2,13 +2,16 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
-from reclaimd.model import Classification, Item, Note, Target, Verdict, item_id, newest
+from reclaimd.model import Advice, Classification, Item, Note, Target, Verdict, item_id, newest
+from reclaimd.sources.advice import TRIVIAL_BYTES
 from reclaimd.sources.base import Findings, Lister, present
-from reclaimd.text import count, one_line
+from reclaimd.text import count, one_line, plain
 
 
 class _Key(NamedTuple):
@@ -49,14 +52,23 @@ class Report:
         for path in self.children(root, directory):
             self.add_session(root, path, workspace, noun)
 
-    def findings(self) -> Findings:
+    def findings(self, advise: Callable[[Item], Advice | None] = lambda _item: None) -> Findings:
+        """Each large item gets advice: what `advise` gives for it, or else the remedy."""
         items = [self._item(key, targets) for key, targets in self._targets.items()]
         notes = (
             [Note(self._harness, "report-only", f"reclaimd only reports these. To clear them, {self._remedy}.")]
             if items
             else []
         )
-        return Findings(items=items + self._lister.failures, notes=notes)
+        return Findings(items=items + self._lister.failures, notes=notes, advice=partial(self._advice, items, advise))
+
+    def _advice(self, items: Sequence[Item], advise: Callable[[Item], Advice | None]) -> Iterator[Advice]:
+        for item in items:
+            if item.size_bytes >= TRIVIAL_BYTES:
+                path = os.path.commonpath([target.path for target in item.targets])
+                what = f"{item.title} of {plain(item.project)}" if item.project else item.title
+                text = f"{what}, which reclaimd only reports. To free the space, {self._remedy}."
+                yield advise(item) or Advice(self._harness, path, item.size_bytes, text, item=item.id)
 
     def _item(self, key: _Key, targets: list[Target]) -> Item:
         project = key.workspace if key.workspace and key.workspace.startswith("/") else None

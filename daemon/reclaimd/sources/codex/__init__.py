@@ -13,10 +13,13 @@ from reclaimd.host.reader import Reader
 from reclaimd.host.records import text_at
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Note, Root
-from reclaimd.sources.base import Findings, Lister, Search, Source, paths_of, root_at
+from reclaimd.sources.base import Findings, Lister, Pile, Search, Source, paths_of, root_at
 from reclaimd.sources.codex.index import database_folders, find_free_space
 from reclaimd.sources.codex.liveness import PROGRAMS, newest_days, read_liveness
 from reclaimd.sources.codex.threads import HARNESS, find_threads
+from reclaimd.sources.codex.versions import EXTENSION, find_versions
+from reclaimd.sources.extensions import locate_extensions
+from reclaimd.sources.versions import with_versions
 from reclaimd.text import expand_home
 
 _LOG = re.compile(r".*\.log(\.[\d.-]+)?")
@@ -35,6 +38,7 @@ def _locate(search: Search) -> Iterator[Root]:
                 raise ValueError(f"Codex keeps its pins in {elsewhere}, which is not there")
             if elsewhere and os.path.realpath(elsewhere) != home.path:
                 yield from root_at(f"databases of {home.path}", elsewhere, owned=False)
+    yield from locate_extensions(search, EXTENSION)
 
 
 def _configured_sqlite_home(home: str, env: Environment) -> str | None:
@@ -50,7 +54,7 @@ def _configured_sqlite_home(home: str, env: Environment) -> str | None:
     return path and os.path.join(home, expand_home(path, env.home))
 
 
-def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findings:
+def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
     items: list[Item] = []
     notes: list[Note] = []
     homes = paths_of(roots, "home")
@@ -63,7 +67,8 @@ def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findi
             items += space.items
             notes += space.notes
     liveness = partial(read_liveness, homes, {path for item in items for path in item.paths})
-    return Findings(items=items, liveness=liveness, notes=notes)
+    findings = Findings(items=items, liveness=liveness, notes=notes)
+    return with_versions(findings, HARNESS, find_versions(roots, reader, env), reader)
 
 
 def _leaks(home: str, reader: Reader) -> list[Item]:
@@ -87,11 +92,22 @@ def _watched(roots: Sequence[Root]) -> Iterator[str]:
 SOURCE = Source(
     label="Codex",
     programs=PROGRAMS,
-    kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE}),
+    kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE, Kind.VERSION}),
     locate=_locate,
     discover=_discover,
     watched=_watched,
     variables=("CODEX_HOME", "CODEX_SQLITE_HOME"),
     session_variables=("CODEX_THREAD_ID",),
     rows_only_index=True,
+    piles=(
+        Pile("packages", "Parts of Codex's own program that are no whole release, such as downloads."),
+        Pile("worktrees", "Checkouts that Codex made for its threads. They may hold the only copy of your work."),
+        Pile("plugins", "Codex's installed plugins."),
+        Pile(".tmp", "Codex's copies of plugin marketplaces, and files that it needs while it runs."),
+        Pile("memories*", "Codex's memories, which reclaimd never touches."),
+        Pile("logs_*.sqlite*", "Codex's own log, as a database. Codex drops its rows after ten days."),
+        Pile("state_*.sqlite*", "Codex's list of threads, with their names and pins. Never delete it."),
+        Pile("thread_history_*.sqlite*", "Indexes of Codex's second copy of each thread. They go with their threads."),
+    ),
+    runaways=(Pile("log/*.log", "One of Codex's logs. Each start adds to it, so it may never become idle."),),
 )

@@ -22,8 +22,7 @@ def read_liveness(homes: Sequence[str], user_home: str, table: ProcessTable) -> 
     processes = table.programs(*PROGRAMS)
     unknown = uninspectable(processes)
     locking = list(filter(_takes_locks, processes))
-    # npm's launcher takes no lock either, but it waits in the directory of the program that it started.
-    silent = [each for each in processes if all(each.directory != other.directory for other in locking)]
+    silent = processes_without_locks(processes)
     asked_for = {argument.rpartition("=")[2]: each for each in processes for argument in each.arguments}
     unlisted = None
     try:
@@ -56,6 +55,13 @@ def read_liveness(homes: Sequence[str], user_home: str, table: ProcessTable) -> 
         return None
 
     return liveness
+
+
+def processes_without_locks(processes: Sequence[Process]) -> list[Process]:
+    """Return those of older releases, which give no sign of what they use."""
+    locking = list(filter(_takes_locks, processes))
+    # npm's launcher takes no lock either, but it waits in the directory of the program that it started.
+    return [each for each in processes if all(each.directory != other.directory for other in locking)]
 
 
 def _in_use(folder: str, table: ProcessTable) -> Verdict | None:

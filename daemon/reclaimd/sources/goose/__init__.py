@@ -13,6 +13,7 @@ from reclaimd.sources.base import (
     Findings,
     Lister,
     Liveness,
+    Pile,
     Search,
     Source,
     paths_of,
@@ -57,6 +58,7 @@ def _logs(root: str, reader: Reader) -> Iterator[Item]:
     lister, logs = Lister(HARNESS, reader), f"{root}/logs"
     yield from lister.leaks(root, logs, _REQUEST_LOG, Kind.LOG, "model request log")
     for folder in (f"{logs}/cli", f"{logs}/server"):
+        yield from lister.leaks(root, folder, _LOG, Kind.LOG, "log", shown_in=logs)
         for day in lister.matching(root, folder, _DAY.fullmatch, Kind.LOG):
             yield from lister.leaks(root, day, _LOG, Kind.LOG, "log", shown_in=logs)
     yield from lister.failures
@@ -89,4 +91,5 @@ SOURCE = Source(
     watched=lambda roots: (f"{root}/sessions" for root in paths_of(roots, "data")),
     variables=("GOOSE_PATH_ROOT", "XDG_DATA_HOME", "XDG_STATE_HOME"),
     session_variables=("AGENT_SESSION_ID",),
+    runaways=tuple(Pile(pattern, "One of Goose's logs.") for pattern in ("logs/*/*.log", "logs/*/*/*.log")),
 )

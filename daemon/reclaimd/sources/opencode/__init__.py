@@ -14,6 +14,7 @@ from reclaimd.sources.base import (
     UNKNOWN_LAYOUT,
     Findings,
     Lister,
+    Pile,
     Search,
     paths_of,
     read_pins,
@@ -123,4 +124,17 @@ SOURCE = ScopedSource(
     store_directories=_data_directories,
     watched=_watched,
     variables=("OPENCODE_DB", "XDG_DATA_HOME", "XDG_STATE_HOME"),
+    piles=(
+        Pile(
+            "snapshot",
+            "OpenCode's copies of your projects' files, for undo. Do not delete them: undo in a session whose snapshot "
+            'is missing deletes the edited file. To stop them growing, set "snapshot": false in opencode.json '
+            '("snapshots" in OpenCode 2), which turns undo of files off.',
+        ),
+        Pile("opencode*.db*", "Indexes and tables of OpenCode's database that belong to no session. Never delete it."),
+        Pile("worktree", "Checkouts that OpenCode made for its sessions. They may hold the only copy of your work."),
+        Pile("repos", "Repositories that OpenCode has cloned."),
+        Pile("bin", "Language servers and tools that OpenCode has downloaded."),
+    ),
+    runaways=(Pile("log/*.log", "One of OpenCode's logs."),),
 )

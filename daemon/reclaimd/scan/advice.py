@@ -1,0 +1,120 @@
+"""Says what each large pile that reclaimd will not remove is, and what the user can do about it."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from reclaimd.host.descriptors import DELETED, open_files
+from reclaimd.host.fingerprints import BLOCK_BYTES
+from reclaimd.host.processes import ProcessTable
+from reclaimd.host.tmpfs import is_in_memory
+from reclaimd.model import Advice, Classification, Judged, is_within
+from reclaimd.scan.accounting import Entry, known_pile
+from reclaimd.scan.runaways import RUNAWAY_SECONDS, runaways_in
+from reclaimd.scan.scanning import Scan
+from reclaimd.sources import source_named
+from reclaimd.sources.advice import TRIVIAL_BYTES, sizes_command
+from reclaimd.sources.base import TEMP_ROLE, paths_of
+from reclaimd.state.context import Context
+from reclaimd.units import format_size
+
+_IN_MEMORY = "a tmpfs, so they hold RAM or swap until they are removed or the machine restarts"
+
+
+def gather_advice(context: Context, scan: Scan) -> list[Advice]:
+    """Return the advice for what the scan selected, largest first. No byte is in two entries."""
+    table = context.env.processes()
+    specific = [*_runaways(scan, table), *_from_sources(scan)]
+    advice = [*specific, *_in_memory(scan, specific), *_other(scan, specific)]
+    if not scan.request.selection.kinds and not scan.request.selection.project:
+        advice += _held_deleted(scan, table)
+    large = (each for each in advice if each.size_bytes >= TRIVIAL_BYTES)
+    return sorted(large, key=lambda each: (-each.size_bytes, each.path or ""))
+
+
+def _runaways(scan: Scan, table: ProcessTable) -> Iterator[Advice]:
+    since = scan.at - RUNAWAY_SECONDS
+    for item, verdict in scan.judged:
+        if item.last_activity > since and verdict.classification in (Classification.RECENT, Classification.RUNNING):
+            yield from runaways_in(item, table, in_use=verdict.classification is Classification.RUNNING)
+
+
+def _from_sources(scan: Scan) -> list[Advice]:
+    findings = scan.discovery.findings
+    found = [each for name in scan.harnesses for each in findings[name].advice() if each.size_bytes >= TRIVIAL_BYTES]
+    by_id = {each.item.id: each for each in scan.judged} if found else {}
+    return [each for each in dict.fromkeys(found) if _is_selected(each, scan, by_id)]
+
+
+def _is_selected(advice: Advice, scan: Scan, by_id: Mapping[str, Judged]) -> bool:
+    selection, path = scan.request.selection, advice.path
+    if advice.item:
+        return advice.item in by_id and not by_id[advice.item].verdict.is_candidate
+    if not selection.kinds and not selection.project:
+        return True
+    if path and selection.project and not selection.kinds and is_within(path, selection.project):
+        return True
+    return path is not None and any(is_within(path, item.path) for item, _verdict in scan.judged)
+
+
+def _in_memory(scan: Scan, specific: Sequence[Advice]) -> Iterator[Advice]:
+    for name in scan.harnesses:
+        for root in filter(is_in_memory, paths_of(scan.discovery.roots[name], TEMP_ROLE)):
+            held = [
+                (target.size_bytes, verdict.is_candidate)
+                for item, verdict in scan.judged
+                for target in item.targets
+                if target.root == root
+            ]
+            total, offered = sum(size for size, _ in held), sum(size for size, is_offered in held if is_offered)
+            apart = sum(each.size_bytes for each in specific if each.item and is_within(each.path or "", root))
+            text = f"{source_named(name).label}'s scratchpads lie on {_IN_MEMORY}."
+            text += f" This scan offers {format_size(offered)} of them." if offered else ""
+            yield Advice(name, root, total - apart, text)
+
+
+def _other(scan: Scan, specific: Sequence[Advice]) -> Iterator[Advice]:
+    """Explain what belongs to no item: by the source's own words, or else as unknown."""
+    for name, account in scan.accounts.items():
+        source = source_named(name)
+        piles: defaultdict[object, list[Entry]] = defaultdict(list)
+        for entry in account.top:
+            piles[known_pile(source, entry.path) or entry.path].append(entry)
+        for entries in piles.values():
+            path, total = max(entries, key=lambda entry: entry.size_bytes).path, 0
+            for entry in entries:
+                inside = (each for each in specific if not each.item and is_within(each.path or "", entry.path))
+                total += entry.size_bytes - sum(each.size_bytes for each in inside)
+            if total < TRIVIAL_BYTES:
+                continue
+            pile = known_pile(source, path)
+            text = pile.text if pile else f"reclaimd does not know what {source.label} keeps here, and leaves it alone."
+            command = sizes_command(path) if not pile and os.path.isdir(path) else None
+            text += " This lists it by size:" if command else ""
+            yield Advice(name, path, min(total, account.other_bytes), text, command)
+
+
+def _held_deleted(scan: Scan, table: ProcessTable) -> Iterator[Advice]:
+    """Find deleted files that are still open, in a harness's store or by its program. They are in no directory."""
+    seen: set[tuple[int, int]] = set()
+    for process in table.processes:
+        if not any(path.endswith(DELETED) for path in process.open_paths):
+            continue
+        program = next((name for name in scan.harnesses if process.is_program(*source_named(name).programs)), None)
+        held: defaultdict[str, list[Entry]] = defaultdict(list)
+        for path, status, _writing in open_files(process, only_deleted=True):
+            # Anonymous and shared memory look like deleted files too.
+            harness = _owner_of(path, scan) or (None if path.startswith(("/memfd:", "/dev/shm/.")) else program)
+            if harness and (status.st_dev, status.st_ino) not in seen:
+                seen.add((status.st_dev, status.st_ino))
+                held[harness].append(Entry(path, status.st_blocks * BLOCK_BYTES))
+        for harness, files in held.items():
+            more = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
+            text = f"{process} still holds this deleted file{more}. Quit that program, and the space comes back."
+            largest = max(files, key=lambda file: file.size_bytes)
+            yield Advice(harness, largest.path, sum(file.size_bytes for file in files), text)
+
+
+def _owner_of(path: str, scan: Scan) -> str | None:
+    roots = ((name, root) for name in scan.harnesses for root in scan.discovery.roots[name] if root.owned)
+    return next((name for name, root in roots if is_within(path, root.path)), None)
