@@ -8,6 +8,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from reclaimd.kinds import KINDS, LOSS_RANKS, Kind, Loss
+from reclaimd.shapes import SHAPES
+from reclaimd.shapes import Shape as Shape
 from reclaimd.units import HOUR
 
 # Nothing younger is ever deleted, whatever the settings say.
@@ -48,14 +50,6 @@ class Root(NamedTuple):
     role: str
     path: str
     owned: bool = True  # False where most of the content is someone else's, as in /tmp or a project.
-
-
-class Shape(StrEnum):
-    FILE = "file"
-    TREE = "tree"
-    EMPTY_DIRECTORY = "empty-directory"
-    ROWS = "rows"
-    FREE_PAGES = "free-pages"
 
 
 class Statement(NamedTuple):
@@ -156,7 +150,7 @@ class Item(NamedTuple):
 
     @property
     def paths(self) -> list[str]:
-        return [target.path for target in self.targets if target.shape in (Shape.FILE, Shape.TREE)]
+        return [target.path for target in self.targets if SHAPES[target.shape].takes_path]
 
     @property
     def requirements(self) -> tuple[str, ...]:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from reclaimd.kinds import KINDS
-from reclaimd.model import Classification, Item, Judged, Shape, Verdict
+from reclaimd.model import Classification, Item, Judged, Verdict
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import Choice, chosen_items
 from reclaimd.policy import needed_by
+from reclaimd.shapes import SHAPES
 from reclaimd.sources import source_named
 
 
@@ -14,7 +15,7 @@ def archive_veto(item: Item) -> Verdict | None:
     """Why an item must stay when the user asked for archives: deleting it could not be undone."""
     if KINDS[item.kind].is_archive:
         return Verdict(Classification.PROTECTED, "it is an archive already")
-    if not KINDS[item.kind].archived or all(target.shape is not Shape.ROWS for target in item.targets):
+    if not KINDS[item.kind].archived or all(SHAPES[target.shape].archived for target in item.targets):
         return None
     if not item.paths:
         return Verdict(Classification.PROTECTED, "it exists only as database rows, which are not archived")

@@ -4,14 +4,16 @@ from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
 from reclaimd.kinds import KINDS
-from reclaimd.model import Caller, Classification, Judged, Shape
+from reclaimd.model import Caller, Classification, Item, Judged
 from reclaimd.plans.manifest import Manifest
+from reclaimd.shapes import SHAPES
 from reclaimd.state.context import Context
 from reclaimd.units import DAY
 
 Document = dict[str, Any]
 
 FORMAT = 1
+TARGET_KEYS = tuple(dict.fromkeys(traits.json_key for traits in SHAPES.values() if traits.json_key))
 _OLD_SECONDS = 30 * DAY
 
 
@@ -43,16 +45,23 @@ def item_documents(shown: Iterable[Judged], now: float, gone: Container[str]) ->
                 "note": item.note,
                 "flags": [flag for flag, applies in flags.items() if applies],
                 "path": item.group.directory if item.group else item.path,
-                "paths": item.paths,
-                "directories": [{"path": each.path} for each in item.targets if each.shape is Shape.EMPTY_DIRECTORY],
-                "rows": [
-                    {"path": each.path, "count": each.entries} for each in item.targets if each.shape is Shape.ROWS
-                ],
+                **_target_lists(item),
                 "age_seconds": max(0, int(age)),
                 "bytes": item.size_bytes,
             }
         )
     return documents
+
+
+def _target_lists(item: Item) -> Document:
+    """Name each target under its shape's key: by its path alone, or by an object to which a receipt adds a state."""
+    lists: Document = {key: [] for key in TARGET_KEYS}
+    for target in item.targets:
+        traits = SHAPES[target.shape]
+        if traits.json_key:
+            rows = {"count": target.entries} if traits.in_database else {}
+            lists[traits.json_key].append(target.path if traits.takes_path else {"path": target.path, **rows})
+    return lists
 
 
 def report_document(

@@ -1,10 +1,9 @@
 """Carries out an approved plan, item by item, dependants first."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from reclaimd.errors import ReclaimdError, cause_of
-from reclaimd.kinds import Kind
-from reclaimd.model import Classification, Item, Shape, Verdict
+from reclaimd.model import Item
 from reclaimd.ordering import dependants_first
 from reclaimd.plans.documents import Document
 from reclaimd.plans.manifest import Manifest
@@ -15,9 +14,10 @@ from reclaimd.reclaim.receipt import build_receipt
 from reclaimd.reclaim.recheck import Recheck
 from reclaimd.reclaim.removal import remove_item
 from reclaimd.reclaim.results import Fate, Outcome, Result
-from reclaimd.reclaim.targets import files
-from reclaimd.reclaim.targets.compaction import Compaction, compact
+from reclaimd.reclaim.targets.compaction import Compaction
+from reclaimd.reclaim.targets.handler import Tools
 from reclaimd.reclaim.targets.rows import Databases
+from reclaimd.reclaim.targets.table import HANDLERS, is_present
 from reclaimd.state.context import Context
 
 
@@ -28,9 +28,12 @@ def apply_plan(context: Context, manifest: Manifest, choice: Choice, should_stop
     archiver = Archiver(context, manifest, results.values()) if choice.archive else None
     try:
         recheck = Recheck(context, manifest, choice)
-        stopped = _remove_items(results, recheck, archiver, compactions, should_stop, strict=manifest.strict)
-        if not stopped:
-            _compact_after_rows(list(results.values()), recheck, compactions)
+        items = _in_removal_order([recheck.items.get(key, result.item) for key, result in results.items()])
+        with Databases(items) as databases:
+            tools, in_order = Tools(recheck, databases, compactions), [results[item.id] for item in items]
+            stopped = _remove_items(in_order, recheck, archiver, tools, should_stop, strict=manifest.strict)
+            if not stopped:
+                _finish(results.values(), tools)
     except (OSError, ReclaimdError) as error:
         stopped = f"The checks could not go on: {cause_of(error)}"
     if archiver:
@@ -39,34 +42,28 @@ def apply_plan(context: Context, manifest: Manifest, choice: Choice, should_stop
 
 
 def _remove_items(
-    results: dict[str, Result],
+    results: Iterable[Result],
     recheck: Recheck,
     archiver: Archiver | None,
-    compactions: dict[str, Compaction],
+    tools: Tools,
     should_stop: Callable[[], bool],
     *,
     strict: bool,
 ) -> str | None:
-    """Returns why it stopped early, if it did."""
-    items = _in_removal_order([recheck.items.get(key, result.item) for key, result in results.items()])
+    """Give each item its turn. Return why the work stopped early, if it did."""
     locks = Locks()
-    with Databases(items) as databases:
-        for item in items:
-            if should_stop():
-                return "reclaimd was asked to stop, and did so between two items."
-            result = results[item.id]
-            result.verdict = recheck.verdict(result.item)
-            if not result.verdict.is_candidate:
-                _skip(result, recheck)
-            elif item.kind is Kind.DATABASE:
-                databases.close()
-                compactions[item.path] = _compact_item(result, recheck)
-            elif archiver is None or archiver.secure(result, recheck):
-                remove_item(result, item, databases, locks, recheck.mounts, strict=strict)
-            if result.outcome is Outcome.DELETED:
-                recheck.gone.add(item.id)
-            elif strict:
-                return "This plan is strict, so it stopped at the first change or failure."
+    for result in results:
+        if should_stop():
+            return "reclaimd was asked to stop, and did so between two items."
+        result.verdict = recheck.verdict(result.item)
+        if not result.verdict.is_candidate:
+            _skip(result, recheck)
+        elif archiver is None or archiver.secure(result, recheck, tools):
+            remove_item(result, recheck.items[result.item.id], tools, locks, strict=strict)
+        if result.outcome is Outcome.DELETED:
+            recheck.gone.add(result.item.id)
+        elif strict:
+            return "This plan is strict, so it stopped at the first change or failure."
     return None
 
 
@@ -74,29 +71,17 @@ def _in_removal_order(items: Sequence[Item]) -> list[Item]:
     """Each item after all that it owns or that needs it, and compaction after everything."""
     by_id = {item.id: item for item in items}
     ordered = [by_id[key] for key in dependants_first({item.id: (*item.needs, item.owner) for item in items})]
-    return sorted(ordered, key=lambda item: item.kind is Kind.DATABASE)
+    return sorted(ordered, key=lambda item: HANDLERS[item.targets[-1].shape].goes_last)
 
 
 def _skip(result: Result, recheck: Recheck) -> None:
     result.skip(result.verdict)
     for target in result.item.targets:
-        if not files.is_present(target, recheck.mounts):
+        if not is_present(target, recheck.mounts):
             result.fates[target.path] = Fate.MISSING
 
 
-def _compact_item(result: Result, recheck: Recheck) -> Compaction:
-    recheck.refresh()
-    compaction = compact(result.item.targets[-1], recheck.in_use.table, recheck.mounts, asked=True)
-    if compaction.blocked:
-        result.skip(Verdict(Classification.PROTECTED, compaction.blocked))
-    else:
-        result.succeed("compacted; nothing was lost")
-    return compaction
-
-
-def _compact_after_rows(results: Sequence[Result], recheck: Recheck, compactions: dict[str, Compaction]) -> None:
+def _finish(results: Iterable[Result], tools: Tools) -> None:
     for result in results:
         for target in result.item.targets:
-            if target.shape is Shape.ROWS and target.path in result.free_inside and target.path not in compactions:
-                recheck.refresh()
-                compactions[target.path] = compact(target, recheck.in_use.table, recheck.mounts, asked=False)
+            HANDLERS[target.shape].finish(target, tools, result)

@@ -12,14 +12,16 @@ from reclaimd.archives.format import Index, archive_directory, archive_path
 from reclaimd.errors import cause_of
 from reclaimd.host.fingerprints import BLOCK_BYTES
 from reclaimd.kinds import KINDS
-from reclaimd.model import Item, Shape, Target, shown_id
+from reclaimd.model import Item, Target, shown_id
 from reclaimd.plans.manifest import Manifest
 from reclaimd.reclaim.packing import PARTIAL_SUFFIX, pack
 from reclaimd.reclaim.recheck import Recheck, changed
 from reclaimd.reclaim.results import Archive, Result
-from reclaimd.reclaim.targets import files
 from reclaimd.reclaim.targets.files import Changed
+from reclaimd.reclaim.targets.handler import Tools
+from reclaimd.reclaim.targets.table import HANDLERS, is_present
 from reclaimd.scan.grouping import merge
+from reclaimd.shapes import SHAPES
 from reclaimd.state.context import Context
 from reclaimd.state.files import discard
 
@@ -32,7 +34,7 @@ class Archiver:
             self._sharing[shown_id(result.item)].append(result)
         self._attempts: dict[str, Archive | Changed | OSError] = {}
 
-    def secure(self, result: Result, recheck: Recheck) -> bool:
+    def secure(self, result: Result, recheck: Recheck, tools: Tools) -> bool:
         """Whether the item may now be removed. If not, its result says why."""
         item = result.item
         if veto := archive_veto(item):
@@ -43,7 +45,7 @@ class Archiver:
         key = shown_id(item)
         if key not in self._attempts:
             try:
-                self._attempts[key] = self._pack(key, recheck)
+                self._attempts[key] = self._pack(key, recheck, tools)
             except (Changed, OSError) as error:
                 self._attempts[key] = error
         attempt = self._attempts[key]
@@ -69,16 +71,15 @@ class Archiver:
                     for result in results:
                         result.archive = None
 
-    def _pack(self, key: str, recheck: Recheck) -> Archive:
-
+    def _pack(self, key: str, recheck: Recheck, tools: Tools) -> Archive:
         members = [result.item for result in self._sharing[key]]
         if len(members) > 1:
-            members = [each for each in members if recheck.verdict(each).is_candidate and _is_unchanged(each, recheck)]
+            members = [each for each in members if recheck.verdict(each).is_candidate and _is_unchanged(each, tools)]
         targets = [
             target
             for member in members
             for target in member.targets
-            if target.shape is not Shape.ROWS and files.is_present(target, recheck.mounts)
+            if SHAPES[target.shape].archived and is_present(target, recheck.mounts)
         ]
         if not targets:
             raise Changed(self._sharing[key][0].item.path)
@@ -134,10 +135,10 @@ def _lost_something(result: Result) -> bool:
     return bool(result.fates)
 
 
-def _is_unchanged(item: Item, recheck: Recheck) -> bool:
+def _is_unchanged(item: Item, tools: Tools) -> bool:
     try:
         for target in item.targets:
-            files.verify(target, recheck.mounts)
+            HANDLERS[target.shape].verify(target, tools)
     except (Changed, OSError):
         return False
     return True

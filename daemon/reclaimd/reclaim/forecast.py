@@ -10,8 +10,9 @@ from typing import NamedTuple
 from reclaimd.errors import cause_of
 from reclaimd.host.database import connect, read_space
 from reclaimd.kinds import KINDS
-from reclaimd.model import Item, Shape
+from reclaimd.model import Item
 from reclaimd.reclaim.targets.compaction import held_open, obstacle
+from reclaimd.shapes import SHAPES
 from reclaimd.state.context import Context
 from reclaimd.state.reserve import Step
 
@@ -37,7 +38,7 @@ class Forecast(NamedTuple):
 def forecast(context: Context, items: Sequence[Item], *, archive: bool = False) -> Forecast:
     """Ask of each database what compaction will ask, as if the items had gone already. Changes nothing."""
     planned = sum(item.size_bytes for item in items)
-    offered, rows = _bytes_by_path(items, Shape.FREE_PAGES), _bytes_by_path(items, Shape.ROWS)
+    offered, rows = _bytes_by_database(items, free=True), _bytes_by_database(items, free=False)
     if not (offered or rows):
         return Forecast(planned, [])
     table, coming, uncompacted = context.env.processes(), _file_bytes_by_device(items, archive=archive), []
@@ -65,11 +66,12 @@ def _try_on_paper(path: str, row_bytes: int, coming: Counter[int], *, asked: boo
     return reason
 
 
-def _bytes_by_path(items: Sequence[Item], shape: Shape) -> Counter[str]:
+def _bytes_by_database(items: Sequence[Item], *, free: bool) -> Counter[str]:
+    """Add up the space that is `free` inside each database already, or else the rows that will go."""
     sizes: Counter[str] = Counter()
     for item in items:
         for target in item.targets:
-            if target.shape is shape:
+            if SHAPES[target.shape].in_database and SHAPES[target.shape].is_free_space == free:
                 sizes[target.path] += target.size_bytes
     return sizes
 
@@ -79,7 +81,7 @@ def _file_bytes_by_device(items: Sequence[Item], *, archive: bool) -> Counter[in
     by_root: Counter[str] = Counter()
     for item in items:
         for target in item.targets:
-            if target.shape in (Shape.FILE, Shape.TREE) and not target.linked:
+            if SHAPES[target.shape].takes_path and not target.linked:
                 by_root[target.root] += 0 if archive and KINDS[item.kind].archived else target.size_bytes
     by_device: Counter[int] = Counter()
     for root, size in by_root.items():

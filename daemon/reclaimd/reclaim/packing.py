@@ -14,9 +14,9 @@ from reclaimd.archives.format import CHUNK_BYTES, INDEX_NAME, Index, Unusable, e
 from reclaimd.host.fingerprints import signature
 from reclaimd.host.presence import is_absent
 from reclaimd.host.walk import mount_error, open_directory, open_parent, walk
-from reclaimd.model import Shape, Target
-from reclaimd.reclaim.targets import files
+from reclaimd.model import Target
 from reclaimd.reclaim.targets.files import Changed
+from reclaimd.reclaim.targets.table import HANDLERS
 from reclaimd.state.files import discard
 
 PARTIAL_SUFFIX = ".partial"
@@ -69,7 +69,7 @@ def _write(path: str, index: Index, targets: Sequence[Target], mounts: Container
         ):
             packer.start(index)
             for target in targets:
-                packer.add_target(target, mounts)
+                HANDLERS[target.shape].pack(target, packer, mounts)
         file.flush()
         os.fsync(file.fileno())
         if hasattr(os, "posix_fadvise"):  # So that what is read back is the disk, not the cache.
@@ -102,14 +102,16 @@ class _Packer(tarfile.TarFile):
         member.size, member.mode, member.mtime = len(content), 0o600, int(index.created)
         self.addfile(member, io.BytesIO(content))
 
-    def add_target(self, target: Target, mounts: Container[str]) -> None:
-        expected = files.verify(target, mounts)
+    def add_entry(self, target: Target, mounts: Container[str]) -> None:
         with open_parent(target.root, target.path, mounts) as (parent, name):
             self._add_entry(parent, name, target.path, os.lstat(name, dir_fd=parent))
-            if target.shape is Shape.TREE:
-                with open_directory(name, parent) as top:
-                    if self._add_tree(top, target, mounts) != expected:
-                        raise Changed(target.path)
+
+    def add_tree(self, target: Target, verified: set[int], mounts: Container[str]) -> None:
+        with open_parent(target.root, target.path, mounts) as (parent, name):
+            self._add_entry(parent, name, target.path, os.lstat(name, dir_fd=parent))
+            with open_directory(name, parent) as top:
+                if self._add_tree(top, target, mounts) != verified:
+                    raise Changed(target.path)
 
     def _add_tree(self, top: int, target: Target, mounts: Container[str]) -> set[int]:
         added, linked = set(), frozenset(target.linked)

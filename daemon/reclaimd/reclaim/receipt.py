@@ -8,14 +8,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from reclaimd.host.reader import Disturbance, Reader
-from reclaimd.kinds import Kind
-from reclaimd.model import Judged, Shape, shown_id
-from reclaimd.plans.documents import Document, item_documents, report_document
+from reclaimd.model import Judged, shown_id
+from reclaimd.plans.documents import TARGET_KEYS, Document, item_documents, report_document
 from reclaimd.plans.manifest import Manifest
 from reclaimd.reclaim.results import Fate, Outcome, Result
 from reclaimd.reclaim.targets.compaction import Compaction
 from reclaimd.scan.grouping import merge
 from reclaimd.scan.projects import gone_projects
+from reclaimd.shapes import SHAPES
 from reclaimd.sources import source_named
 from reclaimd.state.context import Context
 from reclaimd.state.files import discard, write_atomically
@@ -41,12 +41,13 @@ def build_receipt(
     now = context.env.now()
     gone = gone_projects((each.item for each in merged), context.env)
     items = item_documents((Judged(each.item, each.verdict) for each in merged), now, gone)
-    for item, result in zip(items, merged, strict=True):
-        _add_fates(item, result, compactions)
-    databases = list(_databases(results, compactions))
     freed: Counter[str] = Counter()
-    for entry in [*(item for item in items if item["kind"] != Kind.DATABASE), *databases]:
-        freed[entry["harness"]] += entry["freed_bytes"]
+    for item, result in zip(items, merged, strict=True):
+        _add_fates(item, result)
+        freed[item["harness"]] += item["freed_bytes"] - result.compacted_bytes
+    databases = list(_databases(results, compactions))
+    for database in databases:
+        freed[database["harness"]] += database["freed_bytes"]
     receipt = report_document(
         context,
         mode="apply",
@@ -119,11 +120,10 @@ def _store(context: Context, manifest: Manifest, receipt: Document) -> None:
     partial = {item["id"] for item in receipt["items"] if item["outcome"] == Outcome.PARTIAL}
     # Our own removals moved these directories' times, which must not make what is left look recent.
     trees = [
-        (each, each.mtime if each.shape is Shape.TREE else item.last_activity)
+        (each, each.mtime or item.last_activity)  # A bare directory has no mtime.
         for item in manifest.items
         for each in item.targets
-        if each.shape in (Shape.TREE, Shape.EMPTY_DIRECTORY)
-        and (each.path in failed or (item.group is None and item.id in partial))
+        if SHAPES[each.shape].is_directory and (each.path in failed or (item.group is None and item.id in partial))
     ]
     with context.state.history() as history, transaction(history):
         plans.add_receipt(history, manifest.id, receipt["at"], receipt, receipt["summary"]["freed_bytes_by_harness"])
@@ -159,15 +159,14 @@ def _merged(members: Sequence[Result]) -> Result:
     return merged
 
 
-def _add_fates(item: Document, result: Result, compactions: Mapping[str, Compaction]) -> None:
+def _add_fates(item: Document, result: Result) -> None:
     item["outcome"] = result.outcome
     for fate in (Fate.REMOVED, Fate.MISSING, Fate.NOT_ATTEMPTED):
         item[fate] = [path for path in item["paths"] if result.fates.get(path, Fate.NOT_ATTEMPTED) is fate]
     item["failed"] = [{"path": path, "error": error} for path, error in result.errors.items()]
-    for entry in (*item["directories"], *item["rows"]):
+    for entry in (entry for key in TARGET_KEYS if key != "paths" for entry in item[key]):
         entry["state"] = result.fates.get(entry["path"], Fate.NOT_ATTEMPTED)
-    compacted = compactions.get(item["path"]) if result.item.kind is Kind.DATABASE else None
-    item["freed_bytes"] = compacted.freed_bytes if compacted else result.freed_bytes
+    item["freed_bytes"] = result.freed_bytes + result.compacted_bytes
     item["freed_bytes"] -= result.archive.size_bytes if result.archive else 0
     item["archive"] = result.archive and result.archive.path
     item["remedy"] = result.remedy

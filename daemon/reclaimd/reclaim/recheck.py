@@ -8,15 +8,17 @@ from dataclasses import replace
 
 from reclaimd import policy
 from reclaimd.host.mounts import read_mounts
+from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.host.roots import why_unavailable
 from reclaimd.kinds import KINDS
-from reclaimd.model import FLOOR_SECONDS, Classification, Item, Shape, Target, Verdict
+from reclaimd.model import FLOOR_SECONDS, Classification, Item, Target, Verdict
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import Choice, chosen_items, struck_items
-from reclaimd.reclaim.targets import files
+from reclaimd.reclaim.targets.table import HANDLERS, is_present
 from reclaimd.scan.discovery import Discovery, rediscover
 from reclaimd.scan.liveness import InUse
+from reclaimd.shapes import SHAPES
 from reclaimd.state.context import Context
 from reclaimd.state.history.plans import disturbances
 from reclaimd.state.pins import load_pins
@@ -72,6 +74,10 @@ class Recheck:
             self._rules = replace(self._rules, pins=load_pins(self._context))
             self._families = policy.Families(self.items, self._rules, self.in_use.veto)
 
+    def fresh_processes(self) -> ProcessTable:
+        self.refresh()
+        return self.in_use.table
+
     def verdict(self, planned: Item) -> Verdict:
         """Whether the item may go now, as far as rules can tell. Its fingerprints are checked as it goes."""
         now = time.monotonic()
@@ -90,7 +96,7 @@ class Recheck:
         # Such as output that a fork made since then names too.
         found = {target.path for target in item.targets}
         for target in planned.targets:
-            if target.path not in found and target.shape is not Shape.ROWS and files.is_present(target, self.mounts):
+            if target.path not in found and self._shows_on_disk(target):
                 return _unavailable([target]) or changed(f"{target.path} is no longer its own alone")
         for dependant in self.dependants[item.id]:
             if dependant.id not in self.gone:
@@ -126,18 +132,16 @@ class Recheck:
                 place = place.rpartition("/")[0]
         if unavailable := _unavailable(planned.targets):
             return unavailable
-        if any(files.is_present(target, self.mounts) for target in planned.targets if target.shape is not Shape.ROWS):
+        if any(map(self._shows_on_disk, planned.targets)):
             return Verdict(Classification.AMBIGUOUS, "it is no longer what the plan described")
         return Verdict(Classification.AMBIGUOUS, "it was already gone")
 
+    def _shows_on_disk(self, target: Target) -> bool:
+        return not SHAPES[target.shape].shares_path and is_present(target, self.mounts)
+
     def _was_resumed(self, session: Item) -> bool:
         record = session.targets[-1]
-        try:
-            if record.shape is Shape.FILE and session.id not in self.gone:
-                files.verify(record, self.mounts)
-        except (files.Changed, OSError):
-            return True
-        return False
+        return session.id not in self.gone and HANDLERS[record.shape].was_written(record, self.mounts)
 
 
 def _unavailable(targets: Iterable[Target]) -> Verdict | None:

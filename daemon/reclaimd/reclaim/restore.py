@@ -13,7 +13,8 @@ from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.host.mounts import read_mounts
 from reclaimd.host.presence import is_absent
 from reclaimd.host.roots import why_unavailable
-from reclaimd.reclaim.unpacking import Place, Unpacker, absent_entries
+from reclaimd.reclaim.targets.handler import Restorer
+from reclaimd.reclaim.targets.table import HANDLERS
 from reclaimd.scan.sweeps import sweep_warnings
 from reclaimd.sources.base import is_own
 from reclaimd.state.context import Context
@@ -32,8 +33,7 @@ class Restored(NamedTuple):
 class _Checked:
     entry: Catalogued
     index: Index
-    place: Place
-    absent: set[str]
+    absent: dict[Restorer, set[str]]
 
 
 class _Refusal(Exception):
@@ -46,16 +46,22 @@ def restore(context: Context, item: str | None, plan: str | None) -> Restored:
             raise ReclaimdError("a plan is being applied. Nothing was changed.", remedy="Try again when it is done.")
         catalog, stores = read_catalog(context.env), Stores(context.env)
         archives, lacking = with_requirements(asked_for(catalog, item, plan, stores), catalog, stores)
-        mounts = read_mounts()
-        checked = _check_all(context, archives, stores, mounts)
+        restorers = _restorers(context.env.now())
+        checked = _check_all(context, archives, stores, restorers)
         doubts = _root_warnings(checked)
-        _unpack_all(checked, Unpacker(context.env.now(), mounts))
+        _unpack_all(checked, restorers)
     warnings = [
         f'"{one_line(index.title, 60)}" builds on a session that is gone and has no archive, so it may not resume.'
         for index in lacking
     ]
     warnings += [*doubts, *_older_archives(archives, catalog)]
     return Restored(archives, [*warnings, *_sweep_warnings(context, [each.index for each in checked])])
+
+
+def _restorers(now: float) -> list[Restorer]:
+    mounts = read_mounts()
+    makers = dict.fromkeys(handler.restorer for handler in HANDLERS.values() if handler.restorer)
+    return [make(now, mounts) for make in makers]
 
 
 def _root_warnings(checked: Sequence[_Checked]) -> list[str]:
@@ -80,12 +86,12 @@ def _older_archives(restored: Sequence[Catalogued], catalog: Sequence[Catalogued
 
 
 def _check_all(
-    context: Context, archives: Sequence[Catalogued], stores: Stores, mounts: frozenset[str]
+    context: Context, archives: Sequence[Catalogued], stores: Stores, restorers: Sequence[Restorer]
 ) -> list[_Checked]:
     checked, causes = [], {}
     for entry in archives:
         try:
-            checked.append(_check(context, entry, stores, mounts))
+            checked.append(_check(context, entry, stores, restorers))
         except _Refusal as refusal:
             cause, remedy = refusal.args
             causes[plain(cause)] = remedy
@@ -93,7 +99,7 @@ def _check_all(
         more = [f"And {len(causes) - _CAUSES_SHOWN:,} more."] if len(causes) > _CAUSES_SHOWN else []
         lines = [*(f"{cause}." for cause in list(causes)[:_CAUSES_SHOWN]), *more, "Nothing was changed."]
         raise ReclaimdError("\n".join(lines), remedy=" ".join(dict.fromkeys(causes.values())))
-    if not any(each.absent for each in checked):
+    if not any(absent for each in checked for absent in each.absent.values()):
         raise ReclaimdError(
             f"{checked[-1].index.record} is in place already, with all that belongs to it. Nothing was changed.",
             remedy="`reclaimd scan --kind archive` offers the archives for deletion.",
@@ -101,7 +107,7 @@ def _check_all(
     return checked
 
 
-def _check(context: Context, entry: Catalogued, stores: Stores, mounts: frozenset[str]) -> _Checked:
+def _check(context: Context, entry: Catalogued, stores: Stores, restorers: Sequence[Restorer]) -> _Checked:
     try:
         if (index := entry.index) is None:
             raise Unusable(entry.problem)
@@ -110,8 +116,7 @@ def _check(context: Context, entry: Catalogued, stores: Stores, mounts: frozense
         if not os.path.lexists(index.record) and stores.holds(index, index.item):
             cause = f'"{one_line(index.title, 60)}" is in its store already, at another path'
             raise _Refusal(cause, f"`reclaimd show {index.item}` says where.")
-        place = Place(index, mounts)
-        return _Checked(entry, index, place, absent_entries(entry.path, place))
+        return _Checked(entry, index, {restorer: restorer.absent(entry.path, index) for restorer in restorers})
     except Unusable as error:
         remedy = "Use a copy of the archive, or salvage it with `tar --zstd -xf` and move it away."
         raise _Refusal(f"{entry.path}: {error}", remedy) from None
@@ -133,13 +138,15 @@ def _check_root(root: str, context: Context) -> None:
         raise _Refusal(f"the root {root} belongs to another user", remedy)
 
 
-def _unpack_all(checked: Sequence[_Checked], unpacker: Unpacker) -> None:
+def _unpack_all(checked: Sequence[_Checked], restorers: Sequence[Restorer]) -> None:
     try:
         for each in checked:
-            unpacker.unpack(each.entry.path, each.place, each.absent)
-        unpacker.finish()
+            for restorer, absent in each.absent.items():
+                restorer.unpack(each.entry.path, each.index, absent)
+        for restorer in restorers:
+            restorer.finish()
     except BaseException as error:
-        left = unpacker.undo()
+        left = [path for restorer in reversed(restorers) for path in restorer.undo()]
         if not isinstance(error, OSError | Unusable):
             raise
         place = getattr(error, "filename", None) or each.entry.path

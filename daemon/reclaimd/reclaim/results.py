@@ -44,6 +44,7 @@ class Result:
     errors: dict[str, str] = field(default_factory=dict)
     remedy: str | None = None
     freed_bytes: int = 0
+    compacted_bytes: int = 0  # Apart from `freed_bytes`, since a receipt counts these under their database.
     free_inside: dict[str, int] = field(default_factory=dict)  # By database.
     archive: Archive | None = None  # The loose files of a group share one.
 

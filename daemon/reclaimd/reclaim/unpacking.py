@@ -5,12 +5,14 @@ import os
 import stat
 from collections.abc import Container, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from tarfile import TarInfo
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from reclaimd.archives.format import CHUNK_BYTES, Index, Unusable, naming_damage, read_members
 from reclaimd.host.signals import uninterrupted
 from reclaimd.host.walk import OPEN_DIRECTORY, open_parent
+
+if TYPE_CHECKING:  # Every scan loads this module, and has no use for tarfile.
+    from tarfile import TarInfo
 
 # A file has its name only once it is whole. Restores take turns, so one left under this name is from a crash.
 _STAGING = ".reclaimd-restoring"
@@ -62,7 +64,7 @@ class _Cursor(ExitStack):
         return self._fd, name
 
 
-def absent_entries(archive: str, place: Place) -> set[str]:
+def _absent_entries(archive: str, place: Place) -> set[str]:
     """Reads the whole archive, and returns what is to be written. What is there already must be identical.
 
     Raises Unusable, or OSError for a path that is occupied or cannot be reached.
@@ -91,7 +93,7 @@ def absent_entries(archive: str, place: Place) -> set[str]:
     return absent
 
 
-def _is_same(parent: int, name: str, member: TarInfo, content: IO[bytes] | None, place: Place) -> bool:
+def _is_same(parent: int, name: str, member: "TarInfo", content: IO[bytes] | None, place: Place) -> bool:
     status = os.lstat(name, dir_fd=parent)
     if member.issym():
         return stat.S_ISLNK(status.st_mode) and os.readlink(name, dir_fd=parent) == member.linkname
@@ -115,7 +117,11 @@ class Unpacker:
         self._made: dict[str, str] = {}  # Each path's root, in the order of making.
         self._modes: dict[str, int] = {}  # Of the directories among them.
 
-    def unpack(self, archive: str, place: Place, absent: Container[str]) -> None:
+    def absent(self, archive: str, index: Index) -> set[str]:
+        return _absent_entries(archive, Place(index, self._mounts))
+
+    def unpack(self, archive: str, index: Index, absent: Container[str]) -> None:
+        place = Place(index, self._mounts)
         with naming_damage(), _Cursor(self._mounts) as cursor:
             for member, content in read_members(archive):
                 if (path := f"/{member.name}") not in absent:
@@ -148,7 +154,7 @@ class Unpacker:
                 left.append(path)
         return left
 
-    def _put(self, path: str, member: TarInfo, content: IO[bytes] | None, place: Place, cursor: _Cursor) -> None:
+    def _put(self, path: str, member: "TarInfo", content: IO[bytes] | None, place: Place, cursor: _Cursor) -> None:
         root = place.root_of(path)
         self._make_directories(root, path if member.isdir() else os.path.dirname(path), cursor)
         if member.isdir():
@@ -184,7 +190,7 @@ class Unpacker:
                 pending.append(above)
 
 
-def _write_file(parent: int, name: str, member: TarInfo, content: IO[bytes]) -> None:
+def _write_file(parent: int, name: str, member: "TarInfo", content: IO[bytes]) -> None:
     with suppress(FileNotFoundError):
         os.unlink(_STAGING, dir_fd=parent)
     fd = os.open(_STAGING, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=parent)

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 
 from reclaimd.host.processes import Process, ProcessTable
 from reclaimd.kinds import KINDS
-from reclaimd.model import Item, Shape, Target, Verdict
+from reclaimd.model import Item, Target, Verdict
+from reclaimd.shapes import SHAPES, Held
 from reclaimd.sources.base import Findings, Liveness, doubt, running, unreadable
 
 _UNKNOWN = "cannot tell whether it is running"
@@ -36,8 +37,7 @@ class InUse:
             return unreadable(_UNKNOWN, error)
         for target in item.targets:
             if process := self._holder(item, target):
-                remedy = "; stop it to compact" if target.shape is Shape.FREE_PAGES else ""
-                return running(f"{process} has it open{remedy}")
+                return running(f"{process} has it open{SHAPES[target.shape].held_remedy}")
         return None
 
     def _liveness_of(self, harness: str) -> Liveness:
@@ -50,9 +50,10 @@ class InUse:
         return self._liveness[harness]
 
     def _holder(self, item: Item, target: Target) -> Process | None:
-        if target.shape is Shape.ROWS:
-            return None  # Holding the database says nothing about one session in it.
-        if target.shape is Shape.EMPTY_DIRECTORY:
+        held = SHAPES[target.shape].held
+        if held is Held.NEVER:
+            return None
+        if held is Held.AT_PATH:
             return self.table.holder(target.path)
         return self.table.holder_within(target.path) or (
             self.table.mapper_within(target.path) if KINDS[item.kind].may_be_mapped else None
