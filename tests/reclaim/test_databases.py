@@ -1,5 +1,6 @@
 """Reading, removing rows from and compacting other programs' databases."""
 
+import os
 import sqlite3
 
 import pytest
@@ -241,3 +242,18 @@ def test_a_name_that_enters_an_unknown_table_during_the_apply_keeps_its_session(
 
     assert "the table novelty" in world.reclaim().session(named.id)["reason"]
     assert opencode.database.sql("SELECT id FROM session WHERE parent_id NOT NULL") == [(named.id,)]
+
+
+def test_the_log_stays_small_while_many_sessions_are_deleted(world, opencode, monkeypatch):
+    subagents(opencode, 40)
+    remove, sizes = Databases.remove, []
+
+    def removing(self, target, mounts):
+        freed = remove(self, target, mounts)
+        sizes.append(os.path.getsize(f"{target.path}-wal"))
+        return freed
+
+    monkeypatch.setattr(Databases, "remove", removing)
+
+    assert world.reclaim()["summary"]["deleted"] == 40
+    assert max(sizes) < MB / 2

@@ -16,6 +16,8 @@ from reclaimd.reclaim.targets.unknown_tables import UnknownTables
 
 # A waiting writer only polls, every 0.1 s at the slowest, so back-to-back transactions could starve the harness.
 _TURN_SECONDS, _PAUSE_SECONDS = 0.5, 0.12
+# SQLite's default lets the WAL grow to 4 MB before it is reused, which is more than a full disk's reserve may be.
+_WAL_BYTES = 256 * 1024
 
 
 def open_database(target: Target, mounts: Container[str], *, wait: bool = True) -> sqlite3.Connection:
@@ -84,6 +86,8 @@ class Databases(ExitStack):
         key = (target.path, os.lstat(target.path).st_ino)
         if key not in self._open:
             connection = self.enter_context(closing(open_database(target, mounts)))
+            (page_bytes,) = connection.execute("PRAGMA page_size").fetchone()
+            connection.execute(f"PRAGMA wal_autocheckpoint = {_WAL_BYTES // page_bytes}")
             self._open[key] = connection, UnknownTables(connection, self._names)
         return self._open[key]
 
