@@ -1,19 +1,10 @@
 import json
 import shutil
-import sqlite3
-import zlib
-from contextlib import closing
 
 from reclaimd.kinds import Kind
 from reclaimd.model import Classification, Group, Item, Lock, Shape, Target, Verdict
 from reclaimd.state.codec import decode_item, encode_item
-
-
-def rewrite_manifest(world, change):
-    with closing(sqlite3.connect(world.state / "history.db")) as db, db:
-        stored = json.loads(zlib.decompress(db.execute("SELECT manifest FROM plans").fetchone()[0]))
-        change(stored)
-        db.execute("UPDATE plans SET manifest = ?", (zlib.compress(json.dumps(stored).encode()),))
+from support.manifests import rewrite_manifest
 
 
 def test_every_field_of_an_item_is_stored():

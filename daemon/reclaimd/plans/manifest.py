@@ -34,6 +34,7 @@ class Manifest:
     caller: Caller
     strict: bool
     items: Sequence[Item]  # The candidates, each loose file on its own.
+    has_checkouts: bool = True  # False for a plan of the first release, which did not store a tree's checkouts.
 
     @cached_property
     def lines(self) -> dict[str, list[Item]]:
@@ -113,4 +114,5 @@ def decode(stored: dict[str, Any]) -> Manifest:
         ),
         strict=stored["strict"],
         items=list(map(decode_item, rows)),
+        has_checkouts="inner" in columns,  # That column came with the checkouts.
     )

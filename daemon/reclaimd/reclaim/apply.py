@@ -8,6 +8,7 @@ from reclaimd.ordering import dependants_first
 from reclaimd.plans.documents import Document
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import Choice, chosen_items
+from reclaimd.policy import lineage
 from reclaimd.reclaim.archiving import Archiver
 from reclaimd.reclaim.locks import Locks
 from reclaimd.reclaim.receipt import build_receipt
@@ -59,18 +60,28 @@ def _remove_items(
         if not result.verdict.is_candidate:
             _skip(result, recheck)
         elif archiver is None or archiver.secure(result, recheck, tools):
-            remove_item(result, recheck.items[result.item.id], tools, locks, strict=strict)
+            fresh = recheck.items[result.item.id]
+            remove_item(result, fresh, recheck.take_walks(fresh), tools, locks, strict=strict)
         if result.outcome is Outcome.DELETED:
-            recheck.gone.add(result.item.id)
+            recheck.mark_removed(result.item)
         elif strict:
             return "This plan is strict, so it stopped at the first change or failure."
     return None
 
 
 def _in_removal_order(items: Sequence[Item]) -> list[Item]:
-    """Each item after all that it owns or that needs it, and compaction after everything."""
+    """Put each item after all that it owns or that needs it, and compaction after everything.
+
+    A family stays together and orphans come late, so that few trees are verified long before they go.
+    """
     by_id = {item.id: item for item in items}
-    ordered = [by_id[key] for key in dependants_first({item.id: (*item.needs, item.owner) for item in items})]
+    heads: dict[str, Item] = {}
+    for item in items:
+        if chain := lineage(item, by_id, known=heads):
+            heads |= dict.fromkeys((each.id for each in chain), heads.get(chain[-1].owner or "", chain[-1]))
+    ranks = {item.id: (item.orphan, position) for position, item in enumerate(items)}
+    by_family = sorted(items, key=lambda item: ranks[heads[item.id].id])
+    ordered = [by_id[key] for key in dependants_first({item.id: (*item.needs, item.owner) for item in by_family})]
     return sorted(ordered, key=lambda item: HANDLERS[item.targets[-1].shape].goes_last)
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -15,6 +15,7 @@ from reclaimd.kinds import KINDS
 from reclaimd.model import FLOOR_SECONDS, Classification, Item, Target, Verdict
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import Choice, chosen_items, struck_items
+from reclaimd.reclaim.planned_trees import PlannedTrees, trees_to_assume
 from reclaimd.reclaim.targets.table import HANDLERS, is_present
 from reclaimd.scan.discovery import Discovery, rediscover
 from reclaimd.scan.liveness import InUse
@@ -31,39 +32,53 @@ _SNAPSHOT_ALLOWANCE_SECONDS = 0.25
 _SNAPSHOT_SHARE = 0.01
 
 
-def discover_again(context: Context, manifest: Manifest) -> Discovery:
+def discover_again(context: Context, manifest: Manifest, assumed: Mapping[str, Target]) -> Discovery:
+    """Look under the plan's roots without the index. The `assumed` trees are not walked."""
     with context.state.history() as history:
-        reader = Reader(disturbed=disturbances(history))
+        reader = Reader(disturbed=disturbances(history), planned=assumed)
     return rediscover(manifest.roots, reader, context.env)
 
 
 class Recheck:
     def __init__(self, context: Context, manifest: Manifest, choice: Choice) -> None:
-        self._context = context
-        self._discovery = discover_again(context, manifest)
+        self._context, self._manifest = context, manifest
         self._rules = policy.Rules(
             older_than_seconds={kind: max(age, FLOOR_SECONDS) for kind, age in manifest.older_than_seconds.items()},
             caller=manifest.caller,
             keep=context.keep_rules(),
             struck=struck_items(manifest, choice),
         )
+        approved = chosen_items(manifest, choice)
+        self._approved = {item.id for item in approved}
+        self._started, self._spent = time.monotonic(), 0.0
+        self._gone: set[str] = set()
+        self._verified_families: set[str] = set()  # Items whose own and ancestors' trees have been verified.
+        self._discover(trees_to_assume(approved) if manifest.has_checkouts else {})
+        # What stays may be what lets another item go, as a project's latest session does.
+        refused = (item for item in self.items.values() if not self._verdicts[item.id].is_candidate)
+        if not self._trees.verify(refused, self.mounts):
+            self._discover({})
+
+    def _discover(self, assumed: Mapping[str, Target]) -> None:
+        """Find and judge all items, taking the `assumed` trees as the plan saw them."""
+        self._discovery = discover_again(self._context, self._manifest, assumed)
         items = self._discovery.items
         self.items = {item.id: item for item in items}
-        self._started, self._spent = time.monotonic(), 0.0
+        self._trees = PlannedTrees(assumed, items)
         self.refresh()
-        self.dependants: defaultdict[str, list[Item]] = defaultdict(list)
+        self._dependants: defaultdict[str, list[Item]] = defaultdict(list)
         for item in items:
             for needed in item.requirements:
-                self.dependants[needed].append(item)
-        staying = self.items.keys() - {item.id for item in chosen_items(manifest, choice)}
+                self._dependants[needed].append(item)
+        staying = self.items.keys() - self._approved
         live = self.in_use.vetoes(items)
-        self._verdicts = policy.judge(items, self._rules, now=context.env.now(), live=live, staying=staying)
+        now = self._context.env.now()
+        self._verdicts: Mapping[str, Verdict] = policy.judge(items, self._rules, now=now, live=live, staying=staying)
         self._failed_reads = {
             (item.harness, item.path): self._verdicts[item.id].reason
             for item in reversed(items)
             if self._verdicts[item.id].failed_read
         }
-        self.gone: set[str] = set()
 
     def refresh(self) -> None:
         """Take a new snapshot of the processes, mounts and pins."""
@@ -79,7 +94,33 @@ class Recheck:
         return self.in_use.table
 
     def verdict(self, planned: Item) -> Verdict:
-        """Whether the item may go now, as far as rules can tell. Its fingerprints are checked as it goes."""
+        """Say whether the item may go now. Assumed trees are compared here, and other targets as it goes."""
+        verdict = self._judge(planned)
+        if verdict.is_candidate and not self._trees_are_as_planned(self.items[planned.id]):
+            self._discover({})
+            return self._judge(planned)
+        return verdict
+
+    def take_walks(self, item: Item) -> dict[str, set[int]]:
+        """Return, by path, the entries of the item's trees that have just been verified."""
+        return self._trees.take_walks(item)
+
+    def mark_removed(self, item: Item) -> None:
+        self._gone.add(item.id)
+        self._trees.mark_removed(item)
+
+    def _trees_are_as_planned(self, item: Item) -> bool:
+        """Verify every assumed tree that the item's verdict rests on."""
+        # It is an orphan only if no session's files claim it, and all of them can be read.
+        if item.orphan and not self._trees.verify_sessions(item.harness, self.mounts):
+            return False
+        lineage = policy.lineage(item, self.items, known=self._verified_families)
+        # The trees of an item with locks are verified as it goes, while those are held.
+        family = [each for each in reversed(lineage) if each is not item or not item.locks]
+        self._verified_families.update(each.id for each in family)
+        return self._trees.verify_for_removal(family, self.mounts)
+
+    def _judge(self, planned: Item) -> Verdict:
         now = time.monotonic()
         affordable = self._spent < _SNAPSHOT_ALLOWANCE_SECONDS + _SNAPSHOT_SHARE * (now - self._started)
         if affordable or now > self._stale_at:
@@ -98,8 +139,8 @@ class Recheck:
         for target in planned.targets:
             if target.path not in found and self._shows_on_disk(target):
                 return _unavailable([target]) or changed(f"{target.path} is no longer its own alone")
-        for dependant in self.dependants[item.id]:
-            if dependant.id not in self.gone:
+        for dependant in self._dependants[item.id]:
+            if dependant.id not in self._gone:
                 return policy.needed_by(dependant)
         owner = self.items.get(item.owner or "")
         if KINDS[item.kind].as_young_as_owner and owner and self._was_resumed(owner):
@@ -141,7 +182,7 @@ class Recheck:
 
     def _was_resumed(self, session: Item) -> bool:
         record = session.targets[-1]
-        return session.id not in self.gone and HANDLERS[record.shape].was_written(record, self.mounts)
+        return session.id not in self._gone and HANDLERS[record.shape].was_written(record, self.mounts)
 
 
 def _unavailable(targets: Iterable[Target]) -> Verdict | None:

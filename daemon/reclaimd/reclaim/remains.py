@@ -72,7 +72,7 @@ class _Stores:
 
     @cached_property
     def _found(self) -> dict[str, Item]:
-        return {item.id: item for item in discover_again(self._context, self._manifest).items}
+        return {item.id: item for item in discover_again(self._context, self._manifest, {}).items}
 
     @cached_property
     def _troubled(self) -> set[str]:

@@ -2,6 +2,7 @@
 
 import errno
 import sqlite3
+from collections.abc import Mapping
 from contextlib import ExitStack
 
 from reclaimd.errors import cause_of
@@ -18,8 +19,15 @@ from reclaimd.shapes import SHAPES
 _TROUBLE = (Changed, Kept, OSError, sqlite3.Error)
 
 
-def remove_item(result: Result, fresh: Item, tools: Tools, locks: Locks, *, strict: bool) -> None:
-    """The fingerprints are the manifest's. Only locks and statements come from the `fresh` look."""
+def remove_item(
+    result: Result, fresh: Item, walks: Mapping[str, set[int]], tools: Tools, locks: Locks, *, strict: bool
+) -> None:
+    """Remove the item if all of it is as planned. Only locks and statements come from the `fresh` look.
+
+    `walks` holds the entries of trees that were verified a moment ago.
+    """
+    if fresh.locks or result.archive:
+        walks = {}  # They were made before the locks were held, or the archive written.
     targets = list(result.item.targets)
     if rows := {(target.path, target.shape): target.rows for target in fresh.targets if target.rows}:
         targets = [target._replace(rows=rows.get((target.path, target.shape))) for target in targets]
@@ -31,19 +39,20 @@ def remove_item(result: Result, fresh: Item, tools: Tools, locks: Locks, *, stri
             return result.skip(Verdict(Classification.RUNNING, str(busy)))
         except OSError as error:
             return result.skip(Verdict(Classification.AMBIGUOUS, f"cannot take its lock: {cause_of(error)}", True))
-        verified = _verify_all(result, targets, tools, strict=strict)
+        verified = _verify_all(result, targets, walks, tools, strict=strict)
         if verified is not None:
             _remove_all(result, verified, tools, strict=strict)
     return None
 
 
 def _verify_all(
-    result: Result, targets: list[Target], tools: Tools, *, strict: bool
+    result: Result, targets: list[Target], walks: Mapping[str, set[int]], tools: Tools, *, strict: bool
 ) -> list[tuple[Target, set[int]]] | None:
     verified = []
     for target in targets:
         try:
-            verified.append((target, HANDLERS[target.shape].verify(target, tools)))
+            seen = walks[target.path] if target.path in walks else HANDLERS[target.shape].verify(target, tools)
+            verified.append((target, seen))
             if result.archive and SHAPES[target.shape].archived and target.path not in result.archive.holds:
                 raise Changed(target.path)
         except FileNotFoundError:
