@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from reclaimd.archives.format import Index, archive_directory
 from reclaimd.kinds import CONVERSATIONS, KINDS, Loss
-from reclaimd.model import Classification, Item, Judged, Shape, Verdict
+from reclaimd.model import Classification, Item, Judged, Target, Verdict
 from reclaimd.plans.documents import Document, item_documents, report_document
 from reclaimd.plans.edits import PlanFile
 from reclaimd.plans.manifest import Manifest
@@ -15,6 +15,7 @@ from reclaimd.reclaim.forecast import Forecast
 from reclaimd.reports.item import target_line
 from reclaimd.reports.terminal import label
 from reclaimd.scan.grouping import grouped
+from reclaimd.shapes import SHAPES
 from reclaimd.state.context import Context
 from reclaimd.text import count, one_line, plain, shorten_home
 from reclaimd.units import format_age, format_date, format_size
@@ -93,7 +94,7 @@ def item_lines(item: Item, now: float, home: str) -> Iterator[str]:
 
 
 def extent(items: Sequence[Item]) -> str:
-    rows = sum(target.entries for item in items for target in item.targets if target.shape is Shape.ROWS)
+    rows = sum(target.entries for item in items for target in item.targets if SHAPES[target.shape].in_database)
     parts = [count(len(_shown(items)), "item"), count(sum(len(item.paths) for item in items), "path")]
     parts += [count(rows, "database row")] if rows else []
     return ", ".join([*parts, format_size(sum(item.size_bytes for item in items))])

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
 from reclaimd.kinds import Kind
-from reclaimd.model import Item, Shape
+from reclaimd.model import Item, Target
 from reclaimd.plans.documents import Document
 from reclaimd.plans.manifest import Manifest
 from reclaimd.reclaim.forecast import Forecast
@@ -18,6 +18,7 @@ from reclaimd.reports.terminal import verdict_word
 from reclaimd.scan.subagents import Subagents
 from reclaimd.sources import SUBAGENTS_HARNESS
 from reclaimd.sources.scopes import Reach, Scope
+from reclaimd.shapes import SHAPES
 from reclaimd.state.context import Context
 from reclaimd.text import count, plain
 from reclaimd.units import format_age, format_size
@@ -140,7 +141,7 @@ def _scope_words(scope: Scope) -> str:
 
 
 def _rows(items: Sequence[Item]) -> int:
-    return sum(target.entries for item in items for target in item.targets if target.shape is Shape.ROWS)
+    return sum(target.entries for item in items for target in item.targets if SHAPES[target.shape].in_database)
 
 
 def _size(items: Sequence[Item]) -> str:

@@ -92,7 +92,9 @@ def _builds_elsewhere(crate: str, env: Environment) -> set[str]:
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
     git, shared, unreadable = Git(env), paths_of(roots, _SHARED), paths_of(roots, _UNREADABLE)
     # Cargo hard-links what it builds. Those bytes are the target's, even if a checkout around it was measured first.
-    reader = Reader(disturbed=reader.disturbed, planned=reader.planned, on_measure=reader.on_measure, mounts=reader.mounts)
+    reader = Reader(
+        disturbed=reader.disturbed, planned=reader.planned, on_measure=reader.on_measure, mounts=reader.mounts
+    )
     items = []
     crates = {root.path: root for root in roots if root.role == _PROJECT}
     crates |= {crate: root for root in roots if root.role == _CHECKOUT for crate in _crates_in(root.path)}
