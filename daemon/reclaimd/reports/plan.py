@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from reclaimd.archives.format import Index, archive_directory
 from reclaimd.kinds import CONVERSATIONS, KINDS, Loss
-from reclaimd.model import Classification, Item, Judged, Target, Verdict
+from reclaimd.model import Classification, Item, Judged, Verdict
 from reclaimd.plans.documents import Document, item_documents, report_document
 from reclaimd.plans.edits import PlanFile
 from reclaimd.plans.manifest import Manifest

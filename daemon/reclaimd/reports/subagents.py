@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
 from reclaimd.kinds import Kind
-from reclaimd.model import Item, Target
+from reclaimd.model import Item
 from reclaimd.plans.documents import Document
 from reclaimd.plans.manifest import Manifest
 from reclaimd.reclaim.forecast import Forecast
@@ -16,9 +16,9 @@ from reclaimd.reports.receipt import Applied, receipt_lines
 from reclaimd.reports.scan import scan_document
 from reclaimd.reports.terminal import verdict_word
 from reclaimd.scan.subagents import Subagents
+from reclaimd.shapes import SHAPES
 from reclaimd.sources import SUBAGENTS_HARNESS
 from reclaimd.sources.scopes import Reach, Scope
-from reclaimd.shapes import SHAPES
 from reclaimd.state.context import Context
 from reclaimd.text import count, plain
 from reclaimd.units import format_age, format_size
