@@ -647,3 +647,16 @@ def test_checkout_in_a_scratchpad(world, repos, claude, make, classification):
     world.apply(scan)
     assert scan.item(kind="scratchpad")["classification"] == classification
     assert scratchpad.exists() == (classification != "candidate")
+
+
+def test_clone_that_becomes_a_remote_while_the_plan_is_applied_stays(world, repos):
+    clones = [repos.clone(name) for name in ("a", "b")]
+    world.write(world.inbox / "plan.toml", world.ballot(scan := world.scan()))
+
+    def name_the_last_as_a_remote():
+        if len(left := [clone for clone in clones if clone.exists()]) == 1:
+            repos.git(repos.main, "remote", "add", "backup", left[0])
+        return False
+
+    world.work_inbox(should_stop=name_the_last_as_a_remote)
+    assert sorted(item["classification"] for item in world.receipt(scan)["items"]) == ["deleted", "skipped_protected"]

@@ -51,10 +51,14 @@ def open_checkout(path: str) -> Checkout | None:
 
 def enclosing_checkouts(directory: str) -> Iterator[str]:
     """Yield the directory and those above it that hold a `.git`, or may hold one unseen, nearest first."""
-    while directory:
-        if _may_exist(f"{directory}/.git"):
-            yield directory
-        directory = directory.rpartition("/")[0]
+    return (each for each in ancestors(directory) if _may_exist(f"{each}/.git"))
+
+
+def ancestors(path: str) -> Iterator[str]:
+    """Yield the path and each directory above it but "/", nearest first."""
+    while path:
+        yield path
+        path = path.rpartition("/")[0]
 
 
 def _may_exist(path: str) -> bool:

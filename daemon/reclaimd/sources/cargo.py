@@ -15,10 +15,10 @@ from reclaimd.host.reader import Reader
 from reclaimd.host.records import open_regular
 from reclaimd.kinds import Kind
 from reclaimd.model import Classification, Item, Lock, Root, Target, Verdict, item_id
-from reclaimd.sources.base import Findings, Liveness, Search, Source, doubt, is_own, paths_of, root_at, running
+from reclaimd.sources.base import Findings, Search, Source, doubt, is_own, paths_of, root_at, running
 from reclaimd.sources.build_output import cargo_locks, foreign_to_cargo, has_cargo_tag
 from reclaimd.sources.worktrees.places import find_places, locate_places, repositories_of
-from reclaimd.sources.worktrees.work import active, asked_again, cannot_tell, dirty
+from reclaimd.sources.worktrees.work import active, cannot_tell, dirty
 
 HARNESS = "cargo"
 _PROJECT = "project"
@@ -119,13 +119,11 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
             reason = f"cannot tell whether {other} builds in it: its .cargo/config.toml cannot be read"
             item = item._replace(vetoes=(*item.vetoes, doubt(reason)._replace(failed_read=True)))
         items.append(item)
-    checked_again = asked_again(lambda: lambda item: _git_veto(git, item.path))
-
-    def liveness(table: ProcessTable) -> Liveness:
-        of_git = checked_again(table)
-        return lambda item: _building(item, table) or of_git(item)
-
-    return Findings(items=items, liveness=liveness)
+    return Findings(
+        items=items,
+        liveness=lambda table: lambda item: _building(item, table),
+        recheck=lambda item: _git_veto(git, item.path),
+    )
 
 
 def _examined(item: Item, git: Git, *, half_removed: bool) -> Item:

@@ -2,8 +2,8 @@
 
 import os
 import shlex
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from functools import cache
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.git import Git
@@ -17,7 +17,7 @@ from reclaimd.sources.base import Findings, Liveness, Source, doubt, paths_of, u
 from reclaimd.sources.worktrees.marks import agent_that_needs, is_stale_claude_lock
 from reclaimd.sources.worktrees.neighbours import Neighbours
 from reclaimd.sources.worktrees.places import REPOSITORY, find_places, locate_places
-from reclaimd.sources.worktrees.work import Inspector, active, asked_again, cannot_tell, last_git_activity
+from reclaimd.sources.worktrees.work import Inspector, active, cannot_tell, last_git_activity
 from reclaimd.units import format_size
 
 HARNESS = "worktrees"
@@ -28,9 +28,8 @@ class _Look:
 
     def __init__(self, roots: Sequence[Root], reader: Reader, env: Environment, git: Git) -> None:
         self.places = find_places(roots, reader)
-        # A directory that shows no `.git`, such as lost+found, is reported by itself and holds nothing else back.
-        checkouts = (path for path in self.places if os.path.lexists(f"{path}/.git"))
-        self._neighbours = Neighbours(git, {*paths_of(roots, REPOSITORY), *checkouts})
+        self._neighbours = cache(lambda: _read_neighbours(roots, self.places, git))
+        self._processes = cache(env.processes)
         self._inspector = Inspector(git)
         self._env = env
 
@@ -58,11 +57,11 @@ class _Look:
         return item._replace(vetoes=(veto,) if veto else ())
 
     def _veto(self, tree: Target, checkout: Checkout | None) -> Verdict | None:
-        if registered := self._neighbours.registration(tree.path):
+        if registered := self._neighbours().registration(tree.path):
             return registered
         if checkout is None:
             return doubt("it is not a git checkout")
-        return self._inspector.loss(checkout, _nested(tree)) or self._neighbours.dependence(checkout)
+        return self._inspector.loss(checkout, _nested(tree)) or self._neighbours().dependence(tree.path)
 
     def _registered(self, item: Item, checkout: Checkout) -> Item:
         """It always stays. The user is told whether git could remove it without loss."""
@@ -74,7 +73,7 @@ class _Look:
         if loss := self._inspector.loss(checkout, _nested(tree)):
             unknown = loss.classification is Classification.AMBIGUOUS
             state = f"its state is unknown: {loss.reason}" if unknown else loss.reason
-        elif locked and not is_stale_claude_lock(lock_reason, self._table):
+        elif locked and not is_stale_claude_lock(lock_reason, self._processes()):
             state = ": ".join(filter(None, ["clean and pushed, but locked", lock_reason]))
         elif self._env.now() - item.last_activity < FLOOR_SECONDS or self._in_use(tree.path):
             state = "clean and pushed, but in use"
@@ -97,11 +96,13 @@ class _Look:
 
     def _in_use(self, path: str) -> bool:
         own = is_within(self._env.directory or "", path)
-        return own or bool(self._table.blind or self._table.holder_within(path))
+        return own or bool(self._processes().blind or self._processes().holder_within(path))
 
-    @cached_property
-    def _table(self) -> ProcessTable:
-        return self._env.processes()
+
+def _read_neighbours(roots: Sequence[Root], places: Iterable[str], git: Git) -> Neighbours:
+    # A directory that shows no `.git`, such as lost+found, is reported by itself and holds nothing else back.
+    checkouts = (path for path in places if os.path.lexists(f"{path}/.git"))
+    return Neighbours(git, {*paths_of(roots, REPOSITORY), *checkouts})
 
 
 def _nested(tree: Target) -> list[str]:
@@ -118,11 +119,27 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
         elif tree := reader.tree(root, path):
             items.append(look.describe(tree))
 
-    def discover_again() -> Liveness:
-        later = _Look(roots, Reader(), env, git)
-        return lambda item: None if item.vetoes else next(iter(later.describe(item.targets[0]).vetoes), None)
+    def liveness(_table: ProcessTable) -> Liveness:
+        """Reading every neighbour for every item would be quadratic, so they are read with each process table."""
+        if all(item.vetoes for item in items):
+            return lambda _item: None
+        neighbours = _read_neighbours(roots, find_places(roots, Reader()), git)
+        return lambda item: None if item.vetoes else neighbours.claim_on(item.path)
 
-    return Findings(items=items, liveness=asked_again(discover_again))
+    return Findings(items=items, liveness=liveness, recheck=lambda item: _fresh_loss(item.targets[0], git))
+
+
+def _fresh_loss(tree: Target, git: Git) -> Verdict | None:
+    """Ask again about what lies outside a checkout's tree: its remotes, and its entry in its repository."""
+    try:
+        checkout = open_checkout(tree.path)
+    except (OSError, ValueError) as error:
+        return cannot_tell(error)
+    if checkout is None:
+        return doubt("it is not a git checkout")
+    if checkout.form is Form.LINKED:
+        return active("it is a registered worktree")
+    return Inspector(git).loss(checkout, _nested(tree))
 
 
 SOURCE = Source(

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -43,6 +43,12 @@ class _Ref(NamedTuple):
     tagged_at: str  # Empty unless it is an annotated tag.
 
 
+def _read_refs(git: Git, repository: Repository) -> list[_Ref]:
+    fields = "%(objectname) %(objecttype) %(refname) %(taggerdate:unix)"
+    listed = git.ask(repository, "for-each-ref", f"--format={fields}")
+    return [_Ref(*line.split(" ")) for line in listed.split("\n")[:-1]]
+
+
 class Commits:
     """A remote on a server is taken at the word of its tracking branches. One on this machine is looked at.
 
@@ -52,6 +58,8 @@ class Commits:
     def __init__(self, git: Git, common_dir: str, doomed: str, tips_of: Callable[[Repository], list[str]]) -> None:
         self._git = git
         self._repository = Repository(common_dir, common_dir, common_dir)
+        self._refs = _read_refs(git, self._repository)
+        self._list = cache(self._ask_for_list)  # A repository's worktrees all ask the same questions.
         remotes = list(local_remotes(git, self._repository))
         servers = {name for name, _path in remotes} - {name for name, path in remotes if path}
         self._tips = [ref.tip for ref in self._refs if any(ref.name.startswith(f"refs/remotes/{n}/") for n in servers)]
@@ -62,20 +70,21 @@ class Commits:
                 self._tips += tips_of(remote)
                 self._borrowing.append(f"{remote.common_dir}/objects")
 
-    @cached_property
     def unpushed(self) -> list[str]:
-        """Newest first: those of any branch, tag, stash, HEAD or reflog, in any of its worktrees."""
-        return self._list("--all", "--reflog", sign="^").split()
+        """List the commits that no remote has, newest first: those of any ref, HEAD or reflog, in any worktree."""
+        return self._list("--all", "--reflog", sign="^")
 
-    @cached_property
-    def pushed_trees(self) -> frozenset[str]:
-        return frozenset(self._list("--format=%T", sign="").splitlines()[1::2])
+    def pushed_trees(self) -> list[str]:
+        return self._list("--format=%T", sign="")[1::2]
 
     def lone_refs(self) -> Iterator[str]:
         """Refs that hold something other than a commit, which no tracking branch vouches for."""
         fetched = {line.partition("\t")[0] for line in read_lines(f"{self._repository.common_dir}/FETCH_HEAD")}
+        cloned_at = self._cloned_at()
         for ref in self._refs:
-            if ref.kind != "commit" and not (self._was_cloned(ref) or ref.tip in fetched or ref.tip in self._tips):
+            if ref.kind != "commit" and not (
+                self._was_cloned(ref, cloned_at) or ref.tip in fetched or ref.tip in self._tips
+            ):
                 yield ref.name
 
     def has_stash(self) -> bool:
@@ -89,25 +98,18 @@ class Commits:
         refs = (ref.name for ref in self._refs if ref.tip == commit)
         return next(refs, "a detached HEAD or the reflog").removeprefix("refs/heads/")
 
-    def _was_cloned(self, ref: _Ref) -> bool:
+    def _was_cloned(self, ref: _Ref, cloned_at: float) -> bool:
         """The tags that came with the clone are packed. `git gc` packs its own too, but those are younger than it."""
         packed = not os.path.lexists(f"{self._repository.common_dir}/{ref.name}")
-        return ref.kind == "tag" and packed and int(ref.tagged_at or 0) <= self._cloned_at
+        return ref.kind == "tag" and packed and int(ref.tagged_at or 0) <= cloned_at
 
-    @cached_property
     def _cloned_at(self) -> float:
         """Some of what git writes at the start, such as `description` and `hooks`, it never touches again."""
         directory = self._repository.common_dir
         return min(os.lstat(f"{directory}/{name}").st_mtime for name in os.listdir(directory))
 
-    @cached_property
-    def _refs(self) -> list[_Ref]:
-        fields = "%(objectname) %(objecttype) %(refname) %(taggerdate:unix)"
-        listed = self._git.ask(self._repository, "for-each-ref", f"--format={fields}")
-        return [_Ref(*line.split(" ")) for line in listed.split("\n")[:-1]]
-
-    def _list(self, *arguments: str, sign: str) -> str:
+    def _ask_for_list(self, *arguments: str, sign: str) -> list[str]:
         lines = "".join(f"{sign}{tip}\n" for tip in self._tips)
         return self._git.ask(
             self._repository, "rev-list", *arguments, "--stdin", lines=lines, borrowing=self._borrowing
-        )
+        ).splitlines()

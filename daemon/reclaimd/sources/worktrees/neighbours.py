@@ -1,12 +1,19 @@
 """What the other repositories that reclaimd knows of want from a checkout."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
 
 from reclaimd.host.git import Git, Repository
-from reclaimd.host.gitfiles import Checkout, Form, object_stores, open_checkout, registered_worktrees, repository_at
+from reclaimd.host.gitfiles import (
+    Checkout,
+    ancestors,
+    object_stores,
+    open_checkout,
+    registered_worktrees,
+    repository_at,
+)
 from reclaimd.host.presence import is_absent
 from reclaimd.model import Classification, Verdict, is_within
 from reclaimd.sources.worktrees.commits import local_remotes
@@ -23,22 +30,36 @@ class Neighbours:
         for path in paths:
             with self._reading(path):
                 self._checkouts += filter(None, [open_checkout(path)])
+        # For each repository's directory, a checkout of it; its main one if that is known.
+        ordered = sorted(self._checkouts, key=lambda each: each.repository.git_dir == each.repository.common_dir)
+        self._repositories = {each.repository.common_dir: each.path for each in ordered}
+        self._registered = self._read_registrations()
+        # Both are by directory, so that a question costs the same however many checkouts there are.
+        self._registered_within = {above: each for each in self._registered for above in ancestors(each)}
+        self._needs_within: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
+        for place, user, how in self._read_needs():
+            for above in ancestors(place):
+                self._needs_within[above].append((user, how))
 
     def registration(self, path: str) -> Verdict | None:
-        """Whatever its own `.git` says, or if it has none."""
-        for worktree, repository in self._registered.items():
-            # Without its `.git`, a worktree looks like a folder of checkouts.
-            if is_within(worktree, path) or (is_within(path, worktree) and not os.path.lexists(f"{worktree}/.git")):
-                return active(f"{repository} has {'it' if worktree == path else worktree} registered as a worktree")
+        """Return a veto if a repository has registered this path, whatever its own `.git` says."""
+        # Without its `.git`, a worktree looks like a folder of checkouts.
+        around = (each for each in ancestors(path) if each in self._registered and not os.path.lexists(f"{each}/.git"))
+        if worktree := self._registered_within.get(path) or next(around, None):
+            name = "it" if worktree == path else worktree
+            return active(f"{self._registered[worktree]} has {name} registered as a worktree")
         return None
 
-    def dependence(self, checkout: Checkout) -> Verdict | None:
+    def claim_on(self, path: str) -> Verdict | None:
+        return self.registration(path) or self.dependence(path)
+
+    def dependence(self, path: str) -> Verdict | None:
         """Return why another repository needs this checkout, or may need it."""
-        for place, user, how in self._needs:
-            if is_within(place, checkout.path) and not is_within(user, checkout.path):
+        for user, how in self._needs_within.get(path, ()):
+            if not is_within(user, path):
                 return Verdict(Classification.PROTECTED, f"{user} {how}")
         # Only a clone has objects that another could need.
-        if checkout.form is Form.CLONE and self._unreadable:
+        if self._unreadable and f"{path}/.git" in self._repositories:
             user = min(self._unreadable)
             veto = cannot_tell(self._unreadable[user])
             return veto._replace(reason=f"cannot tell whether {user} borrows from it: {veto.reason}")
@@ -53,22 +74,14 @@ class Neighbours:
         except OSError as error:
             self._unreadable.setdefault(path, error)
 
-    @cached_property
-    def _repositories(self) -> dict[str, str]:
-        """For each repository's directory, a checkout of it; its main one if that is known."""
-        ordered = sorted(self._checkouts, key=lambda each: each.repository.git_dir == each.repository.common_dir)
-        return {each.repository.common_dir: each.path for each in ordered}
-
-    @cached_property
-    def _registered(self) -> dict[str, str]:
+    def _read_registrations(self) -> dict[str, str]:
         registered: dict[str, str] = {}
         for common_dir, user in self._repositories.items():
             with self._reading(user):
                 registered |= dict.fromkeys(registered_worktrees(common_dir), common_dir.removesuffix("/.git"))
         return registered
 
-    @cached_property
-    def _needs(self) -> list[tuple[str, str, str]]:
+    def _read_needs(self) -> list[tuple[str, str, str]]:
         """The place needed, who needs it, and how. Remotes on this machine are asked too, if they can be read."""
         needs = [(each.repository.common_dir, each.path, "is a checkout of it") for each in self._checkouts]
         pending = list(self._repositories.items())

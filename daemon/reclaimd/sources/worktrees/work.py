@@ -1,17 +1,15 @@
 """What would be lost with a checkout."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import count
 
 from reclaimd.errors import cause_of
 from reclaimd.host.git import Git, Repository
 from reclaimd.host.gitfiles import Checkout, Form, read_lines, registered_worktrees
 from reclaimd.host.presence import is_absent
-from reclaimd.host.processes import ProcessTable
 from reclaimd.model import Classification, Verdict, is_within
-from reclaimd.sources.base import Liveness, doubt, is_own
+from reclaimd.sources.base import doubt, is_own
 from reclaimd.sources.worktrees.commits import Commits
 from reclaimd.sources.worktrees.files import tree_of_files, uncommitted
 from reclaimd.sources.worktrees.marks import is_agents_mark
@@ -98,7 +96,7 @@ class Inspector:
         commits = self._commits_of(repository, doomed)
         if commits.has_stash():
             yield dirty("it holds a stash")
-        for commit in commits.unpushed:
+        for commit in commits.unpushed():
             yield unpushed(f"commit {commit[:8]}, on {commits.holder_of(commit)}, is on no remote")
         yield from (unpushed(f"{ref} may be on no remote") for ref in commits.lone_refs())
 
@@ -107,14 +105,14 @@ class Inspector:
         if _holds_a_file(f"{repository.git_dir}/refs"):
             yield unpushed("it has refs of its own, such as refs/worktree/*")
         commits = self._commits_of(repository, doomed)
-        if lone := commits.unpushed:
+        if lone := commits.unpushed():
             held = {word for line in read_lines(f"{repository.git_dir}/logs/HEAD") for word in line.split()[:2]}
             held |= {commits.resolve(head) for head in read_lines(f"{repository.git_dir}/HEAD")}
             yield from (unpushed(f"commit {commit[:8]} is on no remote") for commit in lone if commit in held)
 
     def _of_orphan(self, repository: Repository, doomed: str) -> Iterator[Verdict]:
         borrowed = repository._replace(git_dir=repository.common_dir)
-        if tree_of_files(self._git, borrowed) not in self._commits_of(repository, doomed).pushed_trees:
+        if tree_of_files(self._git, borrowed) not in self._commits_of(repository, doomed).pushed_trees():
             yield dirty("its repository has forgotten it, and its files match no pushed commit")
 
     def _commits_of(self, repository: Repository, doomed: str) -> Commits:
@@ -151,12 +149,3 @@ def last_git_activity(checkout: Checkout) -> float:
     """A commit or a checkout in a linked worktree need not touch any file in it."""
     reflog = f"{checkout.repository.git_dir}/logs/HEAD"
     return 0.0 if is_absent(reflog) else os.lstat(reflog).st_mtime
-
-
-def asked_again(look: Callable[[], Liveness]) -> Callable[[ProcessTable], Liveness]:
-    """For what lies outside an item's tree, and so escapes its fingerprint: remotes, registrations, an index.
-
-    The first process table comes straight after discovery. With each later one, an item about to go is judged anew.
-    """
-    tables = count()
-    return lambda _table: look() if next(tables) else lambda _item: None
