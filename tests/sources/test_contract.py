@@ -12,9 +12,9 @@ import pytest
 from reclaimd.host.reader import Reader
 from reclaimd.model import is_within
 from reclaimd.reports.scan import scan_document
-from reclaimd.scan.discovery import Discovery, discover
+from reclaimd.scan.discovery import Discovery
 from reclaimd.scan.projects import gone_projects
-from reclaimd.scan.scanning import Request, assess
+from reclaimd.scan.scanning import Request, assess, survey
 from reclaimd.scan.selection import Selection
 from reclaimd.sources import NAMES, source_named
 from support.disk import du
@@ -30,7 +30,7 @@ class Store:
     def __init__(self, world, name):
         self.world, self.name = world, name
         populate(world, name)
-        self.roots = discover(world.context, [name], Reader()).roots[name]
+        self.roots = survey(world.context, Request(selection=Selection(harnesses=(name,)))).roots[name]
 
     def scan(self):
         return self.world.scan("--harness", self.name)

@@ -2,10 +2,11 @@
 
 from collections.abc import Container, Iterator, Sequence
 
-from reclaimd.model import Judged, Shape, Target
+from reclaimd.model import Judged, Target
 from reclaimd.plans.documents import FORMAT, Document, item_documents
 from reclaimd.reports.terminal import label, verdict_word
 from reclaimd.scan.sweeps import FORESEEABLE_SECONDS, sweep_warnings
+from reclaimd.shapes import SHAPES
 from reclaimd.state.context import Context
 from reclaimd.text import count, plain
 from reclaimd.units import format_date, format_size, spell_age
@@ -47,11 +48,5 @@ def full_item_lines(context: Context, found: Sequence[Judged]) -> Iterator[str]:
 
 def target_line(target: Target) -> str:
     """Give a target's path, and say what happens to it if that is not plain removal."""
-    endings = {
-        Shape.FILE: "",
-        Shape.TREE: f"/  ({count(target.entries, 'file')})",
-        Shape.EMPTY_DIRECTORY: "/  (only if left empty)",
-        Shape.ROWS: f"  ({count(target.entries, 'row')}; the file stays)",
-        Shape.FREE_PAGES: "  (compacted; nothing is lost)",
-    }
-    return plain(target.path) + endings[target.shape]
+    traits = SHAPES[target.shape]
+    return plain(target.path) + traits.preview.format(entries=count(target.entries, traits.entry_noun))
