@@ -46,6 +46,7 @@ class Traits:
     loss: Loss
     default_age_seconds: int | None  # None if age does not apply.
     label: str  # What the picker calls a batch of them.
+    noun: tuple[str, str]  # What a report calls one of them, and several.
     category: Category = Category.SESSIONS
     done: str = "deleted"  # What a receipt says was done with it.
     archived: bool = False  # With `archive = true` it is packed first. Otherwise nothing of it needs to be.
@@ -66,14 +67,25 @@ _LOGS_AND_CACHES = "Logs and caches, which lose no conversation"
 # In the order in which they are given up: the least loss first.
 KINDS: Mapping[Kind, Traits] = {
     Kind.DATABASE: Traits(
-        loss=Loss.NOTHING, default_age_seconds=None, label="Databases to compact, which loses nothing", done="compacted"
+        loss=Loss.NOTHING,
+        noun=("database to compact", "databases to compact"),
+        default_age_seconds=None,
+        label="Databases to compact, which loses nothing",
+        done="compacted",
     ),
-    Kind.CACHE: Traits(loss=Loss.REBUILDABLE, default_age_seconds=7 * DAY, label=_LOGS_AND_CACHES),
+    Kind.CACHE: Traits(
+        loss=Loss.REBUILDABLE, noun=("cache", "caches"), default_age_seconds=7 * DAY, label=_LOGS_AND_CACHES
+    ),
     Kind.VERSION: Traits(
-        loss=Loss.REBUILDABLE, default_age_seconds=7 * DAY, label="Old versions of programs", in_cleanup=False
+        loss=Loss.REBUILDABLE,
+        noun=("old version", "old versions"),
+        default_age_seconds=7 * DAY,
+        label="Old versions of programs",
+        in_cleanup=False,
     ),
     Kind.BUILD_OUTPUT: Traits(
         loss=Loss.REBUILDABLE,
+        noun=("build folder", "build folders"),
         default_age_seconds=7 * DAY,
         label="Build output in idle worktrees",
         category=Category.WORKTREES,
@@ -82,6 +94,7 @@ KINDS: Mapping[Kind, Traits] = {
     ),
     Kind.CARGO_TARGET: Traits(
         loss=Loss.REBUILDABLE,
+        noun=("Cargo target", "Cargo targets"),
         default_age_seconds=30 * DAY,
         label="Cargo targets, which can be rebuilt",
         category=Category.CARGO_TARGETS,
@@ -90,6 +103,7 @@ KINDS: Mapping[Kind, Traits] = {
     ),
     Kind.WORKTREE: Traits(
         loss=Loss.REBUILDABLE,
+        noun=("worktree", "worktrees"),
         default_age_seconds=30 * DAY,
         label="Worktrees that no repository has registered",
         category=Category.WORKTREES,
@@ -97,10 +111,16 @@ KINDS: Mapping[Kind, Traits] = {
         nests=True,
     ),
     Kind.LOG: Traits(
-        loss=Loss.SCRATCH, default_age_seconds=7 * DAY, label=_LOGS_AND_CACHES, archived=True, may_be_mapped=False
+        loss=Loss.SCRATCH,
+        noun=("log", "logs"),
+        default_age_seconds=7 * DAY,
+        label=_LOGS_AND_CACHES,
+        archived=True,
+        may_be_mapped=False,
     ),
     Kind.SCRATCHPAD: Traits(
         loss=Loss.SCRATCH,
+        noun=("scratchpad", "scratchpads"),
         default_age_seconds=30 * DAY,
         label="Scratchpads of ended sessions",
         archived=True,
@@ -109,6 +129,7 @@ KINDS: Mapping[Kind, Traits] = {
     ),
     Kind.SUBAGENT: Traits(
         loss=Loss.HISTORY,
+        noun=("subagent", "subagents"),
         default_age_seconds=30 * DAY,
         label="subagents",
         archived=True,
@@ -119,6 +140,7 @@ KINDS: Mapping[Kind, Traits] = {
     ),
     Kind.TRANSCRIPT: Traits(
         loss=Loss.HISTORY,
+        noun=("conversation", "conversations"),
         default_age_seconds=30 * DAY,
         label="transcripts",
         archived=True,
@@ -129,6 +151,7 @@ KINDS: Mapping[Kind, Traits] = {
     ),
     Kind.ARCHIVE: Traits(
         loss=Loss.HISTORY,
+        noun=("archive", "archives"),
         default_age_seconds=30 * DAY,
         label="Archives, which may be the only copy",
         is_archive=True,

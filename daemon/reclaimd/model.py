@@ -168,6 +168,7 @@ class Note(NamedTuple):
     harness: str
     code: str  # What the note is about, for programs. The text is for people.
     text: str
+    size_bytes: int | None = None  # If it only describes some bytes. A warning has none.
 
 
 class Advice(NamedTuple):
@@ -179,6 +180,7 @@ class Advice(NamedTuple):
     text: str  # Plain sentences.
     command: str | None = None  # Quoted for a shell.
     item: str | None = None  # The id of the item whose bytes these are. The advice is shown only while that is kept.
+    removes: Kind | None = None  # If its command removes a whole item. A short report sums these up by kind.
 
 
 @dataclass(frozen=True, kw_only=True)

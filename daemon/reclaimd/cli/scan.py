@@ -7,11 +7,9 @@ from reclaimd.cli.filters import Harnesses, Kinds, MaxLoss, Project, selection_o
 from reclaimd.cli.options import Config, Format, FormatOption, IncludeSkipped
 from reclaimd.commands.scan import scan_and_plan
 from reclaimd.errors import UsageError
-from reclaimd.reports.free_space import free_space_document, free_space_lines
 from reclaimd.reports.progress import progress
-from reclaimd.reports.scan import print_scan, scan_document
+from reclaimd.reports.scan import print_scan, scanned_document
 from reclaimd.reports.terminal import print_json
-from reclaimd.scan import scanning as scanning
 from reclaimd.scan.caller import current_caller
 from reclaimd.scan.projects import gone_projects
 from reclaimd.scan.scanning import Request
@@ -33,6 +31,12 @@ def scan(
             metavar="SIZE", help="Plan to free this much, such as 20GB, with the least loss. Lowers the ages."
         ),
     ] = None,
+    main_sessions: Annotated[
+        bool, typer.Option("--main-sessions", help="For this plan, offer the sessions that keep.main_sessions keeps.")
+    ] = False,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Print a table per harness, and all advice.")
+    ] = False,
     full: Annotated[bool, typer.Option("--full", help="Walk every file, also of items that seem unchanged.")] = False,
     include_skipped: IncludeSkipped = False,
     output: FormatOption = Format.TEXT,
@@ -51,20 +55,17 @@ def scan(
         older_than_seconds=parsed("--older-than", older_than, parse_age),
         caller=current_caller(context.env),
         full=full,
+        main_sessions=main_sessions,
     )
     free_bytes = parsed("--free", free, parse_size)
     if free_bytes == 0:
         raise UsageError("--free: the size must be above zero.", remedy="Nothing was changed.")
     with progress("Scanning") as advance:
-        result = scan_and_plan(context, request, free_bytes, advance)
-    done, free_space = result.scan, result.free_space
+        scanned, failure = scan_and_plan(context, request, free_bytes, advance)
     if output is Format.JSON:
-        document = scan_document(
-            context, done, result.plan, gone_projects((item for item, _ in done.shown), context.env)
-        )
-        print_json(document | ({"free": free_space_document(free_space)} if free_space else {}))
+        gone = gone_projects((item for item, _verdict in scanned.scan.shown), context.env)
+        print_json(scanned_document(context, scanned, gone))
     else:
-        remarks = list(free_space_lines(free_space, context.env.home)) if free_space else []
-        print_scan(context, done, result.plan, include_skipped=include_skipped, remarks=remarks)
-    if result.failure:
-        raise result.failure
+        print_scan(context, scanned, verbose=verbose, include_skipped=include_skipped)
+    if failure:
+        raise failure

@@ -9,6 +9,8 @@ from reclaimd.reports.digest.content import Digest, compose
 from reclaimd.reports.digest.markdown import markdown_lines
 from reclaimd.reports.digest.page import render_page
 from reclaimd.reports.digest.summary import digest_message
+from reclaimd.reports.next_steps import Scanned
+from reclaimd.scan.outlook import outlook_of
 from reclaimd.scan.scanning import Request, Scan, scan
 from reclaimd.state.context import Context
 from reclaimd.state.files import write_atomically
@@ -27,7 +29,7 @@ def save(context: Context, done: Scan) -> Digest:
     plan = record(context, done)
     with context.state.history() as history:
         week, year = read_trend(history, done.at, WEEK), read_trend(history, done.at, 365 * DAY)
-    digest = compose(context, done, plan, week=week, year=year)
+    digest = compose(context, Scanned(scan=done, outlook=outlook_of(context, done), plan=plan), week=week, year=year)
     write_atomically(f"{digest.stem}.md", "\n".join(markdown_lines(digest)) + "\n")
     write_atomically(f"{digest.stem}.html", render_page(digest))
     return digest

@@ -92,7 +92,7 @@ def leave_out_kept(context: Context, manifest: Manifest, choice: Choice, caller:
     The service knows only the manifest's caller, so this is also what protects the approver's session and repository.
     """
     # That rule needs the sessions outside the plan too.
-    keep = context.keep_rules().model_copy(update={"last_per_project": 0})
+    keep = context.keep_rules(main_sessions_lifted=manifest.main_sessions).model_copy(update={"last_per_project": 0})
     rules = policy.Rules(
         older_than_seconds=manifest.older_than_seconds, caller=caller, keep=keep, pins=load_pins(context)
     )

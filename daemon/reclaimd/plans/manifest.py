@@ -34,6 +34,7 @@ class Manifest:
     caller: Caller
     strict: bool
     items: Sequence[Item]  # The candidates, each loose file on its own.
+    main_sessions: bool = False  # It was made with --main-sessions.
     has_checkouts: bool = True  # False for a plan of the first release, which did not store a tree's checkouts.
 
     @cached_property
@@ -82,6 +83,7 @@ def encode(manifest: Manifest) -> bytes:
         "requested_age_seconds": manifest.requested_age_seconds,
         "caller": asdict(manifest.caller),
         "strict": manifest.strict,
+        "main_sessions": manifest.main_sessions,
         "columns": COLUMNS,
     }
     return pack_with_rows(head, "items", map(encode_item, manifest.items))
@@ -113,6 +115,7 @@ def decode(stored: dict[str, Any]) -> Manifest:
             sessions=tuple(caller["sessions"]),
         ),
         strict=stored["strict"],
+        main_sessions=stored.get("main_sessions", False),
         items=list(map(decode_item, rows)),
         has_checkouts="inner" in columns,  # That column came with the checkouts.
     )

@@ -88,6 +88,7 @@ def _plan_for(history: History, context: Context, scan: Scan, totals: list[Total
         requested_age_seconds=scan.request.older_than_seconds,
         caller=scan.request.caller,
         strict=scan.request.strict,
+        main_sessions=scan.request.main_sessions,
         items=scan.candidates,
     )
     items, size = sum(total.candidates for total in totals), sum(total.candidate_bytes for total in totals)

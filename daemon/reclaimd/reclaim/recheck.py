@@ -45,7 +45,7 @@ class Recheck:
         self._rules = policy.Rules(
             older_than_seconds={kind: max(age, FLOOR_SECONDS) for kind, age in manifest.older_than_seconds.items()},
             caller=manifest.caller,
-            keep=context.keep_rules(),
+            keep=context.keep_rules(main_sessions_lifted=manifest.main_sessions),
             struck=struck_items(manifest, choice),
         )
         approved = chosen_items(manifest, choice)

@@ -35,7 +35,6 @@ def free_space_lines(free_space: FreeSpacePlan, home: str) -> Iterator[str]:
         yield f"  {kind:<12} down to {spell_age(age)}, from {spell_age(free_space.configured_seconds[kind])}"
     if not free_space.reached:
         yield from _held_lines(free_space, home)
-    yield ""
 
 
 def _held_lines(free_space: FreeSpacePlan, home: str) -> Iterator[str]:

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from reclaimd.model import Classification, Judged
-from reclaimd.reports.terminal import Line, cell_len, set_cell_size, verdict_word
+from reclaimd.reports.terminal import Line, cell_len, fit, set_cell_size, verdict_word
 from reclaimd.text import plain, shorten_home
 from reclaimd.units import format_age, format_size
 
-_STYLES = {Classification.CANDIDATE: "green", Classification.AMBIGUOUS: "yellow", Classification.RUNNING: "cyan"}
+VERDICT_STYLES = {Classification.CANDIDATE: "green", Classification.AMBIGUOUS: "yellow", Classification.RUNNING: "cyan"}
 _GAP = "  "
 # On a narrower terminal the verdict goes under the title instead of beside it.
-_ONE_LINE_COLUMNS = 120
+_ONE_LINE_COLUMNS = 130
 _VERDICT_SHARE, _PLACE_SHARE = 0.35, 0.36
 _NARROWEST = 12
 
@@ -29,6 +29,10 @@ class Page:
             return [text]
         return textwrap.wrap(text, room, break_on_hyphens=False)
 
+    def rows_taken(self, line: Line) -> int:
+        """Count the rows of a terminal that a line fills."""
+        return max(1, -(-sum(cell_len(text) for text, _style in line) // self.columns))
+
     def paragraph(self, text: str, style: str = "") -> Iterator[Line]:
         return ([(line, style)] for line in self.wrap(text))
 
@@ -40,6 +44,7 @@ class Page:
 
 
 class _Row(NamedTuple):
+    id: str
     age: str
     size: str
     kind: str
@@ -47,7 +52,7 @@ class _Row(NamedTuple):
     place: str
 
 
-_HEADINGS = _Row("Age", "Size", "Kind", "Title", "Project")
+_HEADINGS = _Row("Id", "Age", "Size", "Kind", "Title", "Project")
 
 
 class ItemTable:
@@ -57,6 +62,7 @@ class ItemTable:
         self._page, self._home = page, home
         self._rows = {
             item.id: _Row(
+                item.id,
                 format_age(now - item.last_activity),
                 format_size(item.size_bytes),
                 item.kind,
@@ -65,19 +71,21 @@ class ItemTable:
             )
             for item, _verdict in shown
         }
-        age, size, kind, title, place = (
+        key, age, size, kind, title, place = (
             max(map(cell_len, column)) for column in zip(_HEADINGS, *self._rows.values(), strict=True)
         )
         self._beside = page.columns >= _ONE_LINE_COLUMNS
-        self._indent = age + size + kind + 3 * len(_GAP)
+        self._indent = key + age + size + kind + 4 * len(_GAP)
         room = page.columns - self._indent - len(_GAP)
         if self._beside:
             room -= int(room * _VERDICT_SHARE)
         place = min(place, max(room - title, int(room * _PLACE_SHARE), _NARROWEST))
         title = min(title, max(room - place, _NARROWEST))
-        self._widths = age, size, kind, title, place
+        self._widths = key, age, size, kind, title, place
         if self._beside:
             self._indent += title + place + 2 * len(_GAP)
+        else:
+            self._indent = key + len(_GAP)
 
     def lines(self, shown: Sequence[Judged]) -> Iterator[Line]:
         if shown:
@@ -89,7 +97,10 @@ class ItemTable:
             word = verdict_word(verdict.classification)
             why = shorten_home("; ".join(filter(None, (verdict.reason, item.note))), self._home)
             first, *more = self._page.wrap(f"{word}: {why}", self._indent)
-            said = [(first[: len(word)], _STYLES.get(verdict.classification, aside)), (first[len(word) :], aside)]
+            said = [
+                (first[: len(word)], VERDICT_STYLES.get(verdict.classification, aside)),
+                (first[len(word) :], aside),
+            ]
             if self._beside:
                 yield [(start, ""), (place + _GAP, "dim"), *said]
             else:
@@ -99,20 +110,15 @@ class ItemTable:
 
     def _cells(self, row: _Row) -> tuple[str, str]:
         """A title loses its end and a path its start, since projects differ in their last segments."""
-        age, size, kind, title, place = self._widths
-        start = _GAP.join((row.age.rjust(age), row.size.rjust(size), row.kind.ljust(kind), _fit(row.title, title), ""))
-        return start, _fit_path(row.place, place)
+        key, age, size, kind, title, place = self._widths
+        cells = (row.id.ljust(key), row.age.rjust(age), row.size.rjust(size), row.kind.ljust(kind))
+        start = _GAP.join((*cells, fit(row.title, title), ""))
+        return start, fit_path(row.place, place)
 
 
-def _fit_path(path: str, width: int) -> str:
+def fit_path(path: str, width: int) -> str:
+    """Pad a path to a number of columns, or cut its start."""
     if cell_len(path) > width:
         end = set_cell_size(path[::-1], width - 1).rstrip()[::-1]
         return "…" + set_cell_size(end[max(0, end.find("/")) :], width - 1)
     return set_cell_size(path, width)
-
-
-def _fit(text: str, width: int) -> str:
-    if cell_len(text) > width:
-        start = set_cell_size(text, width - 1).rstrip()
-        return start + "…" + " " * (width - 1 - cell_len(start))
-    return set_cell_size(text, width)

@@ -55,7 +55,7 @@ def set_cell_size(text: str, columns: int) -> str:
 def fit(text: str, columns: int) -> str:
     """Pad a text to a number of columns, or cut it there with an ellipsis."""
     columns = max(columns, 2)
-    return set_cell_size(text, columns - 1) + "…" if cell_len(text) > columns else set_cell_size(text, columns)
+    return set_cell_size(set_cell_size(text, columns - 1).rstrip() + "…" if cell_len(text) > columns else text, columns)
 
 
 def print_lines(lines: Iterable[str], stream: TextIO | None = None) -> None:

@@ -28,8 +28,12 @@ def gather_advice(context: Context, scan: Scan) -> list[Advice]:
     advice = [*specific, *_in_memory(scan, specific), *_other(scan, specific)]
     if not scan.request.selection.kinds and not scan.request.selection.project:
         advice += _held_deleted(scan, table)
-    large = (each for each in advice if each.size_bytes >= TRIVIAL_BYTES)
+    large = (each for each in advice if _is_worth_giving(each))
     return sorted(large, key=lambda each: (-each.size_bytes, each.path or ""))
+
+
+def _is_worth_giving(advice: Advice) -> bool:
+    return advice.size_bytes >= TRIVIAL_BYTES or advice.removes is not None
 
 
 def _runaways(scan: Scan, table: ProcessTable) -> Iterator[Advice]:
@@ -41,7 +45,7 @@ def _runaways(scan: Scan, table: ProcessTable) -> Iterator[Advice]:
 
 def _from_sources(scan: Scan) -> list[Advice]:
     findings = scan.discovery.findings
-    found = [each for name in scan.harnesses for each in findings[name].advice() if each.size_bytes >= TRIVIAL_BYTES]
+    found = [each for name in scan.harnesses for each in findings[name].advice() if _is_worth_giving(each)]
     by_id = {each.item.id: each for each in scan.judged} if found else {}
     return [each for each in dict.fromkeys(found) if _is_selected(each, scan, by_id)]
 

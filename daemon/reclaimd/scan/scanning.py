@@ -1,7 +1,7 @@
 """A dry run: look, then judge. Nothing here writes."""
 
 import sqlite3
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -32,6 +32,7 @@ class Request:
     caller: Caller = field(default_factory=Caller)
     crates: tuple[str, ...] = ()  # Cargo projects to look in, besides the known projects.
     full: bool = False  # Walk everything, whatever the index holds.
+    main_sessions: bool = False  # Lift `keep.main_sessions`.
     only_sessions: frozenset[str] | None = None  # If set, a source may leave out all other sessions.
     strict: bool = False
     label: str | None = None  # Lets a later command find this scan again.
@@ -43,10 +44,15 @@ class Scan:
     request: Request
     discovery: Discovery
     harnesses: Sequence[str]  # Those that were asked for and found.
-    older_than_seconds: Mapping[Kind, int]
+    rules: policy.Rules
     judged: Sequence[Judged]  # What the selection takes, each loose file on its own.
     whole: bool  # No filter narrowed it.
+    muted: Container[str] = ()  # Codes of notes to leave out.
     accounts: Mapping[str, Account] = field(default_factory=dict)  # By harness. See `with_accounts`.
+
+    @property
+    def older_than_seconds(self) -> Mapping[Kind, int]:
+        return self.rules.older_than_seconds
 
     @cached_property
     def shown(self) -> list[Judged]:
@@ -64,7 +70,8 @@ class Scan:
     def notes(self) -> list[Note]:
         found = [note for name in self.harnesses for note in self.discovery.findings[name].notes]
         found += layout_warnings(self.discovery, self.accounts)
-        return found + sweep_warnings((item for item, _verdict in self.judged), self.at)
+        found += sweep_warnings((item for item, _verdict in self.judged), self.at)
+        return [note for note in found if note.code not in self.muted]
 
     @property
     def below_floor(self) -> bool:
@@ -121,9 +128,8 @@ def assess(
     older_than = request.ages or context.settings.ages()
     if request.older_than_seconds is not None:
         older_than = dict.fromkeys(older_than, request.older_than_seconds)
-    rules = policy.Rules(
-        older_than_seconds=older_than, caller=request.caller, keep=context.keep_rules(), pins=load_pins(context)
-    )
+    keep = context.keep_rules(main_sessions_lifted=request.main_sessions)
+    rules = policy.Rules(older_than_seconds=older_than, caller=request.caller, keep=keep, pins=load_pins(context))
     harnesses = [name for name in wanted_sources(request.selection) if name in discovery.roots]
     items, now = discovery.items, context.env.now()
     taken = [
@@ -138,7 +144,8 @@ def assess(
         request=request,
         discovery=discovery,
         harnesses=harnesses,
-        older_than_seconds=older_than,
+        rules=rules,
         judged=[Judged(item, verdicts[item.id]) for item in taken],
-        whole=request.selection == Selection() and wanted is None,
+        whole=request.selection.is_everything and wanted is None,
+        muted=context.settings.notify.mute,
     )

@@ -17,6 +17,10 @@ class Selection:
     max_loss: Loss | None = None
 
     @property
+    def is_everything(self) -> bool:
+        return self == Selection()
+
+    @property
     def takes_whole_stores(self) -> bool:
         return not (self.kinds or self.project or self.max_loss)
 

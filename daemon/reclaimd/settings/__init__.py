@@ -85,6 +85,7 @@ class Notify(_Table):
     desktop: bool = True
     urls: tuple[str, ...] = ()
     remote_details: bool = False
+    mute: tuple[str, ...] = ()  # Codes of notes.
 
 
 class Harness(_Table):

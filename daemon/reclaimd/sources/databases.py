@@ -110,4 +110,5 @@ def size_note(harness: str, database: Database, sizes: Mapping[str, int], sessio
         f"{database.file.path} is {format_size(space.used_bytes + space.free_bytes)}: "
         f"{', '.join([*parts, f'free {format_size(space.free_bytes)}'])}. No age rule can reach "
         f"{format_size(max(0, space.used_bytes - session_bytes))} of it (indexes, and tables that hold no session).",
+        space.used_bytes + space.free_bytes,
     )

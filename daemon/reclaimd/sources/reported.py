@@ -55,11 +55,11 @@ class Report:
     def findings(self, advise: Callable[[Item], Advice | None] = lambda _item: None) -> Findings:
         """Each large item gets advice: what `advise` gives for it, or else the remedy."""
         items = [self._item(key, targets) for key, targets in self._targets.items()]
-        notes = (
-            [Note(self._harness, "report-only", f"reclaimd only reports these. To clear them, {self._remedy}.")]
-            if items
-            else []
+        text, size = (
+            f"reclaimd only reports these. To clear them, {self._remedy}.",
+            sum(each.size_bytes for each in items),
         )
+        notes = [Note(self._harness, "report-only", text, size)] if items else []
         return Findings(items=items + self._lister.failures, notes=notes, advice=partial(self._advice, items, advise))
 
     def _advice(self, items: Sequence[Item], advise: Callable[[Item], Advice | None]) -> Iterator[Advice]:

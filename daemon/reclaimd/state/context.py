@@ -38,9 +38,11 @@ class Context:
         """With the settings as they are now. The state directory stays: locks are held in it."""
         return replace(read_context(self.env, self.config, self.harnesses), state=self.state)
 
-    def keep_rules(self) -> Keep:
+    def keep_rules(self, *, main_sessions_lifted: bool) -> Keep:
+        """Return the `[keep]` settings for a scan or its plan."""
         keep = self.settings.keep
-        return keep.model_copy(update={"projects": with_real_paths(keep.projects)})
+        main_sessions = () if main_sessions_lifted else keep.main_sessions
+        return keep.model_copy(update={"projects": with_real_paths(keep.projects), "main_sessions": main_sessions})
 
 
 def default_config_file(env: Environment) -> str:

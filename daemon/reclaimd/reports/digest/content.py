@@ -6,10 +6,14 @@ from dataclasses import dataclass
 from heapq import nlargest
 from typing import NamedTuple
 
-from reclaimd.model import Note
-from reclaimd.plans.manifest import Manifest
+from reclaimd.model import Advice, Note
+from reclaimd.plans.documents import Document
 from reclaimd.reports.history import change_phrase, format_change
+from reclaimd.reports.next_steps import Scanned
+from reclaimd.reports.notes import is_trivial, note_sentence
+from reclaimd.reports.scan import advice_documents
 from reclaimd.reports.terminal import label
+from reclaimd.reports.ways import Way, planned_ways, summed_advice, wider_ways
 from reclaimd.scan.scanning import Scan
 from reclaimd.scan.sweeps import SWEEP
 from reclaimd.state.context import Context
@@ -18,6 +22,7 @@ from reclaimd.text import count, one_line, shorten_home
 from reclaimd.units import format_age, format_date, format_size
 
 _ROWS = 5
+_UNREADABLE = "unreadable"
 
 
 class Table(NamedTuple):
@@ -26,6 +31,15 @@ class Table(NamedTuple):
     title: str
     headings: tuple[str, ...]
     rows: Sequence[tuple[str, ...]]
+
+
+class Pile(NamedTuple):
+    """A piece of advice, in words."""
+
+    size: str
+    place: str
+    text: str
+    command: str | None
 
 
 class Offer(NamedTuple):
@@ -46,6 +60,10 @@ class Digest:
     candidates: int
     reclaimable: Mapping[str, int]  # By harness.
     offer: Offer | None
+    free_bytes: int | None
+    ways: Sequence[Way]
+    advice: Sequence[Advice]  # The largest few.
+    advice_documents: Sequence[Document]  # All of it.
     largest: Sequence[tuple[str, ...]]
     sweeps: Sequence[Note]  # Figures only.
     notes: Sequence[Note]
@@ -64,7 +82,8 @@ class Digest:
 
     @property
     def headline(self) -> str:
-        return f"Agents hold {format_size(self.week.total.size_bytes)}, {change_phrase(self.week)}."
+        free = "" if self.free_bytes is None else f" The disk has {format_size(self.free_bytes)} free."
+        return f"Agents hold {format_size(self.week.total.size_bytes)}, {change_phrase(self.week)}.{free}"
 
     @property
     def verdict(self) -> str:
@@ -75,7 +94,23 @@ class Digest:
 
     @property
     def remarks(self) -> list[str]:
-        return [shorten_home(f"{label(note.harness)}: {note.text}", self.home) for note in self.notes]
+        return [note_sentence(note, self.home, names_harness=True) for note in self.notes if not is_trivial(note)]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [note_sentence(note, self.home, names_harness=True) for note in self.sweeps]
+
+    @property
+    def piles(self) -> list[Pile]:
+        return [
+            Pile(
+                format_size(each.size_bytes),
+                shorten_home(each.path, self.home) if each.path else label(each.harness),
+                shorten_home(each.text, self.home),
+                each.command,
+            )
+            for each in self.advice
+        ]
 
     @property
     def harness_table(self) -> Table:
@@ -109,8 +144,10 @@ class Digest:
         return (format_size(change.size_bytes), format_change(change.change_bytes))[: len(self._headings)]
 
 
-def compose(context: Context, scan: Scan, plan: Manifest | None, *, week: Trend, year: Trend) -> Digest:
+def compose(context: Context, scanned: Scanned, *, week: Trend, year: Trend) -> Digest:
     """Sum up a whole scan that has just been recorded, beside the trends that end with it."""
+    scan, plan, outlook = scanned.scan, scanned.plan, scanned.outlook
+    by_hand, advice = summed_advice(outlook.advice)
     candidates = [item for item, verdict in scan.shown if verdict.is_candidate]
     reclaimable: Counter[str] = Counter()
     for item in candidates:
@@ -133,6 +170,10 @@ def compose(context: Context, scan: Scan, plan: Manifest | None, *, week: Trend,
         candidates=len(candidates),
         reclaimable=reclaimable,
         offer=Offer(plan.id, context.state.plan_file(plan.id), plan.expires) if plan else None,
+        free_bytes=outlook.disk.free_bytes if outlook.disk else None,
+        ways=[*planned_ways(scan, plan.id if plan else None, name_plan=True), *wider_ways(scan, outlook), *by_hand],
+        advice=advice[:_ROWS],
+        advice_documents=advice_documents(scan, outlook),
         largest=largest,
         sweeps=[note for note in scan.notes if note.code == SWEEP],
         notes=[*_failed_reads(scan), *(note for note in scan.notes if note.code != SWEEP)],
@@ -144,6 +185,7 @@ def _failed_reads(scan: Scan) -> list[Note]:
     failed = Counter(item.harness for item, verdict in scan.shown if verdict.failed_read)
     remedy = "so the size may be too low. To see why: reclaimd scan --include-skipped"
     return [
-        Note(harness, "unreadable", f"{count(number, 'item')} could not be read, {remedy}")
+        Note(harness, _UNREADABLE, f"{count(number, 'item')} could not be read, {remedy}")
         for harness, number in failed.items()
+        if _UNREADABLE not in scan.muted
     ]

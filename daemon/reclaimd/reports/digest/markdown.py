@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from reclaimd.reports.digest.content import Digest, Table
 from reclaimd.reports.history import removal_sentences
 from reclaimd.text import one_line
-from reclaimd.units import format_date
+from reclaimd.units import format_date, format_size
 
 # A leading ~ is the home directory. With every other one escaped, it has nothing to pair with.
 _MARKUP = re.compile(r"[\\`*_\[\]|$]|(?<!^)~")
@@ -21,11 +21,20 @@ def markdown_lines(digest: Digest) -> Iterator[str]:
     yield from (f"# reclaimd digest, {digest.date}", "")
     for sentence in (digest.headline, digest.verdict, *removal_sentences(digest.week)):
         yield from _wrapped(sentence, "- ", "  ")
-    for sweep in digest.sweeps:
-        yield from ("", *_wrapped(sweep.text, "> ", "> "))
+    if digest.ways:
+        yield from ("", "## To get space back, least loss first", "")
+    for way in digest.ways:
+        yield f"    {format_size(way.size_bytes):>7}  {way.label:<12}  {way.what}"
+        yield from [f"    {'':23}{way.command}"] if way.command else []
     if offer := digest.offer:
-        yield from ("", f"Nothing is deleted until you approve. The plan is valid until {format_date(offer.expires)}:")
-        yield from ("", f"    reclaimd approve {offer.plan}")
+        yield from ("", f"Nothing is deleted until you approve. The plan is valid until {format_date(offer.expires)}.")
+    for warning in digest.warnings:
+        yield from ("", *_wrapped(warning, "> ", "> "))
+    if digest.advice:
+        yield from ("", "## What reclaimd will not remove")
+    for pile in digest.piles:
+        yield from ("", f"**{pile.size}** in {_escaped(pile.place)}:", *_wrapped(pile.text, "", ""))
+        yield from ("", f"    {pile.command}") if pile.command else ()
     items = [(one_line(title, _TITLE_COLUMNS), *rest) for title, *rest in digest.largest]
     for table in (digest.harness_table, *digest.project_tables, digest.item_table._replace(rows=items)):
         if table.rows:

@@ -5,6 +5,7 @@ from reclaimd.reports.digest.content import Digest
 from reclaimd.reports.digest.markdown import markdown_lines
 from reclaimd.reports.history import format_change, removal_sentences, trend_document
 from reclaimd.reports.messages import Message
+from reclaimd.reports.notes import note_document
 from reclaimd.text import shorten_home
 from reclaimd.units import format_date, format_size
 
@@ -18,15 +19,21 @@ def digest_document(digest: Digest) -> Document:
     return trend_document(digest.week) | {
         "summary": {"candidates": digest.candidates, "candidate_bytes": digest.reclaimable_bytes},
         "plan": digest.offer and {"id": digest.offer.plan, "file": digest.offer.file},
-        "notes": [note._asdict() for note in (*digest.sweeps, *digest.notes)],
+        "notes": [note_document(note) for note in (*digest.sweeps, *digest.notes)],
+        "advice": digest.advice_documents,
         "files": [f"{digest.stem}.md", f"{digest.stem}.html"],
     }
 
 
 def digest_message(digest: Digest) -> Message:
     figures = [digest.headline, digest.verdict]
+    for way in digest.ways:
+        figures += [
+            f"{format_size(way.size_bytes)} {way.label}: {way.what}",
+            *([f"  {way.command}"] if way.command else []),
+        ]
     if offer := digest.offer:
-        figures.append(f"Until {format_date(offer.expires)}: reclaimd approve {offer.plan}")
+        figures.append(f"The plan is valid until {format_date(offer.expires)}.")
     figures += [*removal_sentences(digest.week), *(note.text for note in digest.sweeps)]
     details = []
     for project in digest.week.growing[:1]:

@@ -107,6 +107,7 @@ def _notes(store: Store, items: Sequence[Item]) -> Iterator[Note]:
             "main-sessions-kept",
             f"Main sessions hold {format_size(size)} of rows, which no age rule reaches "
             "while keep.main_sessions lists opencode.",
+            size,
         )
 
 

@@ -1,0 +1,139 @@
+"""How much of a heavy home a scan offers or explains: python -m benchmarks reach [MEGABYTES_PER_GB]
+
+The home has 25 GB of worktrees, 3 GB of old versions, 1.5 GB of database and 14 GB of sessions, scaled down.
+"""
+
+import json
+import os
+import random
+import re
+import subprocess
+import sys
+import time
+import uuid
+from collections import Counter
+
+from benchmarks.database import write_database
+
+DAY = 86400
+# No program can set a ctime back, so the scan's clock is set forward instead.
+AHEAD_DAYS = 90
+SCAN = (
+    f"import runpy, time; now = time.time; time.time = lambda: now() + {AHEAD_DAYS * DAY}; runpy.run_module('reclaimd')"
+)
+LOSSES = ("nothing", "rebuildable", "scratch", "history")
+PROJECTS = ("shop", "billing-api", "docs-site")
+TASKS = (
+    "Fix the login redirect after a declined payment",
+    "Add retries to the webhook sender",
+    "Why is the nightly build slow?",
+    "Move the settings page to the new router",
+    "Write tests for the invoice export",
+)
+
+
+def write_home(home, unit):
+    """`unit` is the number of bytes that stand for a gigabyte."""
+    rng, now = random.Random(0), time.time() + AHEAD_DAYS * DAY
+    for name in PROJECTS:
+        _write_repository(home, name)
+    for number in range(12):
+        _write_worktree(home, number, int(25 * unit / 12), now)
+    for number in range(14):
+        _fill(home / f".local/share/claude/versions/2.1.{number}", int(0.23 * unit)).chmod(0o755)
+    (home / ".local/bin").mkdir()
+    (home / ".local/bin/claude").symlink_to(home / ".local/share/claude/versions/2.1.13")
+    write_database(home / ".local/share/opencode/opencode.db", max(4, int(1.5 * unit / 10**6)))
+    for write in (_write_claude_session, _write_codex_session):
+        weights = [rng.lognormvariate(0, 1) for _number in range(60)]
+        for weight in weights:
+            key, project = str(uuid.UUID(int=rng.getrandbits(128), version=4)), home / "src" / rng.choice(PROJECTS)
+            at = now - rng.uniform(0, 9) ** 2 * DAY  # Most sessions are young.
+            words = [rng.randbytes(400).hex() * 5 for _line in range(int(7 * unit * weight / sum(weights) / 4200))]
+            write(home, key, str(project), rng.choice(TASKS), words, at)
+
+
+def _fill(path, size):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(b"x" * size)
+    return path
+
+
+def _git(home, *arguments):
+    command = ["git", "-c", "user.name=benchmark", "-c", "user.email=benchmark", *map(str, arguments)]
+    subprocess.run(command, env={"HOME": str(home), "PATH": os.environ["PATH"]}, check=True, capture_output=True)
+
+
+def _write_repository(home, name):
+    origin = home / "remotes" / name
+    origin.mkdir(parents=True)
+    files = {".gitignore": "node_modules/\ntarget/\ndata/\n", "package.json": "{}\n", "package-lock.json": "{}\n"}
+    for file, text in (files | {"Cargo.toml": '[package]\nname = "app"\n'}).items():
+        (origin / file).write_text(text)
+    for arguments in (("init",), ("add", "."), ("commit", "-m", "Start")):
+        _git(home, "-C", origin, *arguments)
+    _git(home, "clone", origin, home / "src" / name)
+
+
+def _write_worktree(home, number, size, now):
+    """Nine tenths are build output, and the rest is checked in, or ignored data. One in three has edits."""
+    repository = home / "src" / PROJECTS[number % 3]
+    tree = repository / f".claude/worktrees/task-{number}" if number % 2 else home / f"trees/task-{number}"
+    _git(home, "-C", repository, "worktree", "add", "-b", f"task-{number}", tree)
+    _fill(tree / "node_modules/bundler/index.js", size * 5 // 10)
+    (tree / "node_modules/.package-lock.json").write_text("{}\n")
+    _fill(tree / "target/debug/deps/app.rlib", size * 4 // 10)
+    (tree / "target/debug/.fingerprint").mkdir()
+    (tree / "target/.rustc_info.json").write_text("{}")
+    (tree / "target/CACHEDIR.TAG").write_text("Signature: 8a477f597d28d172789f06886806bc55\n")
+    if number % 3 == 0:
+        _fill(tree / "data/sample.bin", size // 10)
+        (tree / "package.json").write_text('{"name": "edited"}\n')
+    else:
+        _fill(tree / "assets.bin", size // 10)
+        for arguments in (("add", "."), ("commit", "-m", "Add assets"), ("push", "origin", "HEAD")):
+            _git(home, "-C", tree, *arguments)
+    if number == 0:
+        os.utime(tree / "package.json", (now, now))  # Someone works here today.
+
+
+def _write_lines(path, records, at):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(record, separators=(",", ":")) + "\n" for record in records))
+    os.utime(path, (at, at))
+
+
+def _write_claude_session(home, key, project, task, words, at):
+    def turn(role, text):
+        return {"type": role, "message": {"role": role, "content": text}, "cwd": project, "sessionId": key}
+
+    folder = home / ".claude/projects" / re.sub("[^A-Za-z0-9]", "-", project)
+    _write_lines(folder / f"{key}.jsonl", [turn("user", task), *(turn("assistant", text) for text in words)], at)
+
+
+def _write_codex_session(home, key, project, task, words, at):
+    asked = {"type": "item_completed", "item": {"type": "UserMessage", "content": [{"text": task}]}}
+    lines = [("session_meta", {"id": key, "cwd": project, "cli_version": "0.177.3"}), ("event_msg", asked)]
+    lines += [("response_item", {"text": text}) for text in words]
+    name = time.strftime(f"%Y/%m/%d/rollout-%Y-%m-%dT%H-%M-%S-{key}.jsonl", time.gmtime(at))
+    _write_lines(home / ".codex/sessions" / name, [{"type": kind, "payload": payload} for kind, payload in lines], at)
+
+
+def main(bench, megabytes="50"):
+    write_home(bench.home, int(float(megabytes) * 10**6))
+    du = ["du", "-sk", "--exclude", bench.state, bench.home]
+    total = int(subprocess.run(du, check=True, capture_output=True).stdout.split()[0]) * 1024
+    with open(bench.base / "report.json", "w+") as file:
+        cost = bench.cost([sys.executable, "-c", SCAN, "scan", "--format", "json"], stdout=file)
+        file.seek(0)
+        report = json.load(file)
+    shares = Counter(dict.fromkeys(LOSSES, 0))
+    for item in report["items"]:
+        shares[item["loss"]] += item["bytes"] * (item["classification"] == "candidate")
+    shares["under advice"] = sum(each["bytes"] for each in report["advice"])
+    held = sum(each["candidate_bytes"] + each["kept_bytes"] for each in report["harnesses"])
+    shares["kept, with a reason"] = max(0, held - shares.total())
+    shares["unexplained"] = total - shares.total()
+    print(f"{total / 1e6:,.0f} MB by du; the scan took {cost}")
+    for name, size in shares.items():
+        print(f"{name:<20} {size / 1e6:7,.0f} MB {size / total:6.1%}")

@@ -1,0 +1,54 @@
+"""Works out what a scan with lower ages, or with main sessions, would offer besides."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from enum import Enum, auto
+from typing import NamedTuple
+
+from reclaimd import policy
+from reclaimd.kinds import KINDS
+from reclaimd.model import FLOOR_SECONDS, Classification, Item
+from reclaimd.scan.scanning import Scan
+from reclaimd.units import WEEK
+
+
+class Widening(Enum):
+    MAIN_SESSIONS = auto()  # At the scan's own ages.
+    TO_A_WEEK = auto()
+    TO_THE_FLOOR = auto()
+
+
+class Wider(NamedTuple):
+    """The items that one more step would add. No item is in two steps."""
+
+    step: Widening
+    items: Sequence[Item]
+
+
+_LOWER_AGES = {Widening.TO_A_WEEK: WEEK, Widening.TO_THE_FLOOR: FLOOR_SECONDS}
+
+
+def wider_offers(scan: Scan) -> Iterator[Wider]:
+    """Judge what stays again under each wider rule, by the same policy."""
+    rules, taken = scan.rules, set[str]()
+    # A candidate stays one under a wider rule, and holds nothing back, so only the rest is judged.
+    kept = [item for item, verdict in scan.judged if not verdict.is_candidate]
+    selected = {item.id for item, _verdict in scan.judged}
+    filtered = [item for item in scan.discovery.items if item.id not in selected]
+
+    def offered_under(wider: policy.Rules) -> list[Item]:
+        staying = {item.id for item in filtered}
+        verdicts = policy.judge([*kept, *filtered], wider, now=scan.at, live=scan.discovery.live, staying=staying)
+        found = [item for item in kept if verdicts[item.id].is_candidate and item.id not in taken]
+        taken.update(item.id for item in found)
+        return found
+
+    if any(item.harness in rules.keep.main_sessions and KINDS[item.kind].is_main_session for item in kept):
+        lifted = replace(rules, keep=rules.keep.model_copy(update={"main_sessions": ()}))
+        yield Wider(Widening.MAIN_SESSIONS, offered_under(lifted))
+    recent = [item for item, verdict in scan.judged if verdict.classification is Classification.RECENT]
+    for step, age in _LOWER_AGES.items():
+        if any(scan.at - item.last_activity >= age and item.id not in taken for item in recent):
+            yield Wider(
+                step, offered_under(replace(rules, older_than_seconds=dict.fromkeys(rules.older_than_seconds, age)))
+            )
