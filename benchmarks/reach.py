@@ -85,7 +85,9 @@ def _write_worktree(home, number, size, now):
     _fill(tree / "target/debug/deps/app.rlib", size * 4 // 10)
     (tree / "target/debug/.fingerprint").mkdir()
     (tree / "target/.rustc_info.json").write_text("{}")
-    (tree / "target/CACHEDIR.TAG").write_text("Signature: 8a477f597d28d172789f06886806bc55\n")
+    (tree / "target/CACHEDIR.TAG").write_text(
+        "Signature: 8a477f597d28d172789f06886806bc55\n# This file is a cache directory tag created by cargo.\n"
+    )
     if number % 3 == 0:
         _fill(tree / "data/sample.bin", size // 10)
         (tree / "package.json").write_text('{"name": "edited"}\n')

@@ -39,6 +39,8 @@ class Loss(StrEnum):
 
 
 LOSS_RANKS: Mapping[Loss, int] = {loss: rank for rank, loss in enumerate(Loss)}
+# The choice that nobody regrets, so every report that gives a next step names it.
+APPROVE_REBUILDABLE = f"reclaimd approve --max-loss {Loss.REBUILDABLE}"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

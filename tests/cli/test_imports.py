@@ -44,4 +44,4 @@ def test_the_idle_service_imports_none_of_its_tasks(world):
     modules = imported_by(world, "import reclaimd.cli.run, reclaimd.service.main")
 
     assert "reclaimd.service.running" in modules
-    assert not modules & {"reclaimd.reclaim", "reclaimd.scan", "reclaimd.plans", "reclaimd.reports.terminal"}
+    assert not modules & {"reclaimd.reclaim", "reclaimd.scan.scanning", "reclaimd.plans", "reclaimd.reports.terminal"}

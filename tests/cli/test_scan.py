@@ -18,9 +18,9 @@ def test_the_report_leads_with_the_headline_and_ends_with_the_next_command(world
 
     lines = run.out.splitlines()
     (plan,) = world.state.glob("plans/*.toml")
-    assert re.fullmatch(r"2 items, \d+ kB, in 2 harnesses: \d+ kB reclaimable in 1 item\.", lines[0])
-    assert f"~/.local/state/reclaimd/plans/{plan.name}" in lines[-2]
-    assert f"reclaimd approve {plan.stem}" in lines[-1]
+    assert re.match(r"Agents hold \d+ kB: \d+ kB reclaimable\.", lines[0])
+    assert f"  ~/.local/state/reclaimd/plans/{plan.name}" in lines
+    assert "reclaimd approve" in run.out.partition("To get space back")[2]
     assert all(word in run.out for word in ("Claude Code", "Codex", "Fix the login redirect", "~/src/shop", "recent"))
     assert (run.code, run.err) == (0, "")
 
@@ -29,7 +29,7 @@ def test_a_long_list_is_summed_up(world, claude):
     for _session in range(20):
         claude.session()
 
-    assert re.search(r"and \d+ more", world.run("scan").out)
+    assert re.search(r"and \d+ more", world.run("scan", "--harness", "claude").out)
 
 
 def test_with_nothing_installed_it_says_so_and_makes_no_plan(world):

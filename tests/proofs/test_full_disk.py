@@ -112,13 +112,13 @@ def test_scans_that_use_up_their_share_leave_room_for_a_small_plan_and_to_approv
     plan, log = world.scan().plan_id, claude.debug_log()
 
     for number in range(100):
-        world.set_age(sessions[0].transcript, days=40 + number)  # Or the same plan would be named again.
         fill(world)
-        if (run := world.run("scan")).code:
+        # At the same age, the same plan would be named again.
+        if (run := world.run("scan", "--older-than", f"{50 + number}h")).code:
             break
 
     assert run.code == 1
-    assert "101 items" in run.out
+    assert "100 conversations" in run.out
     for _ in range(20):
         fill(world)
         small = world.scan("--kind", "log").plan_id

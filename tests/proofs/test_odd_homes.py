@@ -263,7 +263,7 @@ def test_commands_at_once_beside_the_service(world, claude):
     sessions = [claude.session(f"Task {number}", scratchpad=True) for number in range(10)]
     before, service = contents(world), Service(world)
     service.start().wait_for("scanned")
-    scans = [world.start("scan", "--format", "json") for _ in range(2)]
+    scans = [world.start("scan", "--older-than", age, "--format", "json") for age in ("30d", "31d")]
     plans = [json.loads(each.communicate()[0])["plan"]["id"] for each in scans]
 
     approvals = [world.start("approve", plan, "--archive", "--yes", "--format", "json") for plan in plans]

@@ -93,7 +93,7 @@ def test_it_deletes_nothing_and_its_command_works_a_week_later(world, claude):
     assert world.snapshot() == before
     world.now += WEEK
     world.scan()
-    (command,) = re.findall(r"^    reclaimd (approve \S+)$", run.out, re.MULTILINE)
+    (command,) = re.findall(r"^ +reclaimd (approve \S+)$", run.out, re.MULTILINE)
     assert world.run(*command.split(), "--yes").code == 0
     assert not session.transcript.exists()
 

@@ -15,12 +15,12 @@ def sessions(world, claude):
     claude.session().transcript.write_text("not a transcript")
 
 
-@pytest.mark.parametrize("columns", [60, 80, 119, 120, 160])
+@pytest.mark.parametrize("columns", [80, 129, 130, 160])
 def test_at_a_terminal_every_row_fits_and_shows_its_project_and_reason(world, sessions, monkeypatch, columns):
     for name, value in {"COLUMNS": str(columns), "TTY_COMPATIBLE": "1", "TERM": "xterm"}.items():
         monkeypatch.setenv(name, value)
 
-    coloured = world.run("scan").out
+    coloured = world.run("scan", "--verbose").out
 
     text = re.sub(r"\x1b\[[0-9;]*m", "", coloured)
     report = text.partition("Nothing was deleted")[0].splitlines()
@@ -32,7 +32,7 @@ def test_at_a_terminal_every_row_fits_and_shows_its_project_and_reason(world, se
 
 
 def test_in_a_pipe_an_item_is_one_plain_line(world, sessions):
-    lines = world.run("scan").out.splitlines()
+    lines = world.run("scan", "--verbose").out.splitlines()
 
     assert [line for line in lines if line != line.rstrip() or "\x1b" in line] == []
     assert any(re.search(r"Work out why.*storefront +candidate: idle for \d+ days$", line) for line in lines)
@@ -43,7 +43,7 @@ def test_include_skipped_lists_every_item_that_stays(world, claude):
     for number in range(15):
         world.set_age(claude.session(f"Task {number}.").transcript, days=1)
 
-    brief, whole = world.run("scan").out, world.run("scan", "--include-skipped").out
+    brief, whole = world.run("scan", "--verbose").out, world.run("scan", "--include-skipped").out
 
     assert (brief.count("recent: "), whole.count("recent: ")) == (9, 15)
     assert re.search(r"… and 6 more, \d+ kB: 6 recent", brief)

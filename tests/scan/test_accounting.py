@@ -31,7 +31,7 @@ def test_other_names_its_largest_entries_in_text_and_json(world, claude):
         world.write(claude.root / f"plugins/{name}/index.js", MEGABYTE)
     os.link(program, program.with_name("twin"))
 
-    scan, text = world.scan(), world.run("scan").out
+    scan, text = world.scan(), world.run("scan", "--verbose").out
 
     largest = account(scan, "claude")["largest_other"]
     assert [each["path"] for each in largest[:2]] == [str(program), f"{claude.root}/plugins"]
@@ -52,7 +52,7 @@ def test_it_adds_up_where_other_sources_lie_under_the_root(world, claude, chosen
 
     assert total(scan, "claude") == pytest.approx(du(claude.root), abs=1024)
     assert account(scan, "claude")["other_bytes" if chosen else "elsewhere_bytes"] > 3 * 2**20
-    assert ("counts under amplihack" in world.run("scan", *chosen).out) == (not chosen)
+    assert ("counts under amplihack" in world.run("scan", "--verbose", *chosen).out) == (not chosen)
 
 
 def test_a_filter_by_kind_says_nothing_of_the_rest(world, claude):

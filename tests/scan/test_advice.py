@@ -9,6 +9,7 @@ from contextlib import closing
 
 import pytest
 
+from reclaimd.commands.diagnosis import diagnose_disk
 from reclaimd.host import growth
 from reclaimd.host.disks import read_disks
 from reclaimd.kinds import Kind
@@ -16,7 +17,6 @@ from reclaimd.scan import accounting
 from reclaimd.scan.advice import gather_advice
 from reclaimd.scan.scanning import Request, scan
 from reclaimd.scan.selection import Selection
-from reclaimd.service import tasks
 from reclaimd.sources import cursor_database
 from support.claude import Claude
 from support.codex import Codex
@@ -119,7 +119,7 @@ def test_the_alert_gives_the_same_advice(world, claude, name, monkeypatch):
     recent(world, RUNAWAYS[name](world) if name in RUNAWAYS else history)
     (disk,) = read_disks([str(claude.root), str(claude.temp)])
 
-    message, (expected,) = tasks.diagnose_disk(world.context, disk, True, False), advice(world)
+    message, (expected,) = diagnose_disk(world.context, disk, True, False), advice(world)
 
     assert f"\n{expected.text}\n{expected.command}\n" in message.body
     assert expected.command not in message.remote_body

@@ -7,7 +7,6 @@ import time
 
 import pytest
 
-from reclaimd.reclaim import removal
 from reclaimd.reclaim.recheck import Recheck
 from reclaimd.reclaim.targets import files
 from support import versions
@@ -149,7 +148,7 @@ def test_codexs_install_lock_is_held_while_a_release_goes(world, monkeypatch):
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         return remove(*arguments)
 
-    monkeypatch.setattr(removal.files, "remove", remove_under_lock)
+    monkeypatch.setattr(files, "remove", remove_under_lock)
     world.reclaim()
 
     assert not install.old.exists()

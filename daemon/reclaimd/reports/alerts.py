@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from reclaimd.host.growth import Culprit, Growth
+from reclaimd.kinds import APPROVE_REBUILDABLE
 from reclaimd.model import Advice
 from reclaimd.reports.messages import Message
 from reclaimd.text import count, plain, shorten_home
@@ -17,7 +18,7 @@ def alert_message(growth: Growth, mount: str, home: str, *, low: bool, advice: A
     if growth.free_bytes and rate > 0 and (growth.culprit or not low):
         seconds = growth.free_bytes / rate
         outlook = f" At {_rate(rate)} it is full in {spell_age(seconds) if seconds >= MINUTE else 'under a minute'}."
-    closing = "Nothing was deleted. `reclaimd scan` shows what you can reclaim."
+    closing = f"Nothing was deleted. To get space back: `reclaimd scan`, then `{APPROVE_REBUILDABLE}`."
     lines = [*_causes(growth, home, advice), f"{free} is free on {plain(mount)}.{outlook}", closing]
     figures = [f"{free} is free.{outlook}"]
     if held:

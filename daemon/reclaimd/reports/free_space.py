@@ -50,4 +50,4 @@ def _held_lines(free_space: FreeSpacePlan, home: str) -> Iterator[str]:
     if other := sum(free_space.scan.other.values()):
         rows.append((other, "other files, such as memory and settings, which are never offered"))
     yield "What holds the rest:" if rows else "The stores hold nothing more."
-    yield from (f"  {format_size(size):>7}  {what}" for size, what in sorted(rows, reverse=True))
+    yield from (f"  {format_size(size):>6}  {what}" for size, what in sorted(rows, reverse=True))

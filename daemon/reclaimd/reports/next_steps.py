@@ -37,7 +37,9 @@ class NextSteps:
         scan, outlook, free_space, plan = scanned.scan, scanned.outlook, scanned.free_space, scanned.plan
         self._start: list[Line] = []
         for line in free_space_lines(free_space, self._home) if free_space else ():
-            self._start += page.paragraph(line)
+            margin = _MARGIN if line.startswith(" ") else ""
+            first, *more = page.wrap(line, len(margin))
+            self._start += [[(first, "")], *([(margin + each, "")] for each in more)]
         for sentence in _plan_sentences(context, scan, plan):
             self._start += [[(sentence, "")]] if sentence.startswith(" ") else page.paragraph(sentence)
         self._planned = planned_ways(scan, plan.id if plan else None)

@@ -23,12 +23,16 @@ _SCREEN_COLUMNS = 80
 
 def print_scan(context: Context, scanned: Scanned, *, verbose: bool, include_skipped: bool) -> None:
     """Print a scan on one screen, or with a table for each harness."""
-    out = terminal()
-    if verbose or include_skipped or len(scanned.scan.request.selection.harnesses) == 1:
-        page = Page(out.width if out else PIPE_COLUMNS, wraps=out is not None)
+    out, columns = terminal(), context.env.variables.get("COLUMNS", "")
+    has_tables = verbose or include_skipped or len(scanned.scan.request.selection.harnesses) == 1
+    if out or (columns.isascii() and columns.isdigit() and int(columns)):
+        page = Page(out.width if out else int(columns), wraps=True)
+    else:
+        page = Page(PIPE_COLUMNS if has_tables else _SCREEN_COLUMNS, wraps=False)
+    if has_tables:
         print_styled(out, harness_table_lines(context, scanned, page, include_skipped=include_skipped))
     else:
-        print_styled(out, overview_lines(context, scanned, Page(out.width if out else _SCREEN_COLUMNS, wraps=True)))
+        print_styled(out, overview_lines(context, scanned, page))
 
 
 def scanned_document(context: Context, scanned: Scanned, gone: Container[str]) -> Document:

@@ -2,10 +2,10 @@
 
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from reclaimd.kinds import CONVERSATIONS, KINDS, Kind, Loss
+from reclaimd.kinds import APPROVE_REBUILDABLE, CONVERSATIONS, KINDS, Kind, Loss
 from reclaimd.model import Advice, Item
 from reclaimd.scan.outlook import Outlook
 from reclaimd.scan.scanning import Scan
@@ -13,7 +13,6 @@ from reclaimd.scan.wider import Widening, Wider
 from reclaimd.text import count, plain
 from reclaimd.units import spell_age
 
-APPROVE_REBUILDABLE = f"reclaimd approve --max-loss {Loss.REBUILDABLE}"
 BY_HAND = "by hand"
 _LABELS = {Loss.NOTHING: "nothing lost"}
 _KINDS_NAMED = 3
@@ -49,12 +48,13 @@ def planned_ways(scan: Scan, plan: str | None, *, name_plan: bool = False) -> li
     return ways
 
 
-def _approve_command(loss: Loss, present: Iterable[Loss]) -> str | None:
+def _approve_command(loss: Loss, present: Container[Loss]) -> str | None:
     if loss is Loss.NOTHING and Loss.REBUILDABLE in present:
         return None  # The next row's command takes both.
     if loss in (Loss.NOTHING, Loss.REBUILDABLE):
         return APPROVE_REBUILDABLE
-    return "reclaimd approve" if loss is Loss.HISTORY else f"reclaimd approve --max-loss {loss}"
+    leaves_some = loss is Loss.SCRATCH and Loss.HISTORY in present
+    return f"reclaimd approve --max-loss {loss}" if leaves_some else "reclaimd approve"
 
 
 def wider_ways(scan: Scan, outlook: Outlook) -> list[Way]:
