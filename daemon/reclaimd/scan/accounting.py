@@ -94,7 +94,9 @@ def take_accounts(discovery: Discovery, harnesses: Sequence[str]) -> dict[str, A
     for item in discovery.items:
         for target in item.targets if item.harness in harnesses else ():
             targets[item.harness, target.root].append(target)
-    owners = {root.path: name for name in reversed(harnesses) for root in discovery.roots[name] if root.owned}
+    guests = [guest for name in harnesses for guest in source_named(name).guests if guest in discovery.roots]
+    owning = reversed([*harnesses, *guests])
+    owners = {root.path: name for name in owning for root in discovery.roots[name] if root.owned}
     unclaimed = _measure(list(owners), [target for each in targets.values() for target in each], discovery.reader)
 
     accounts = {}

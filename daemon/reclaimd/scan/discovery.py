@@ -52,6 +52,8 @@ def discover(
     `crates` are further projects, in which only Cargo targets are looked for.
     """
     wanted = {name for name in names if context.settings.harness(name).enabled}
+    guests = {guest for name in wanted for guest in source_named(name).guests}
+    wanted |= {name for name in guests if context.settings.harness(name).enabled}
     stores = {name for name in NAMES if not source_named(name).per_project}
     roots: dict[str, Sequence[Root]] = {}
     findings: dict[str, Findings] = {}

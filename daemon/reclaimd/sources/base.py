@@ -72,6 +72,7 @@ class Source:
     session_variables: tuple[str, ...] = ()  # They tell a command which session runs it.
     sweep_remedy: str = ""  # How to stop the harness deleting sessions at `Item.swept_at`.
     remarks: Callable[[Sequence[Item]], Iterable[str]] = lambda _deleted: ()  # For the receipt.
+    guests: tuple[str, ...] = ()  # Harnesses that keep their roots inside its own. Their bytes are not its "other".
     piles: tuple[Pile, ...] = ()  # Entries at the top of its roots that belong to no item, and are no sign of change.
     runaways: tuple[Pile, ...] = ()  # Parts of its items that the user can empty without losing a conversation.
 
