@@ -13,7 +13,7 @@ import pytest
 import zstandard
 
 from reclaimd.reclaim import packing
-from reclaimd.sources import NAMES, source_named
+from reclaimd.sources import NAMES, REPORT_ONLY, source_named
 from support.archives import archive_all, archives, contents, write_archive
 from support.claude import Claude
 from support.goose import Goose
@@ -55,14 +55,12 @@ def test_an_archive_is_a_plain_tar_with_a_versioned_index(world, claude):
     assert files[str(session.transcript)[1:]] == transcript
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name != "archives"])
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("archives", *REPORT_ONLY)])
 def test_whatever_a_source_offers_comes_back_or_stays(world, name):
     import_module(f"support.{name}").populate(world)
     world.configure("[keep]\nmain_sessions = []\n")
     before = contents(world)
     scan = world.scan("--harness", name)
-    if scan["items"] and not scan["plan"]:
-        pytest.skip("this source only reports")
 
     run = world.run("approve", scan.plan_id, "--archive", "--yes")
 

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -12,6 +11,7 @@ from reclaimd.sources import NAMES
 from support import versions
 from support.codex import Codex
 from support.opencode import V1, OpenCode
+from support.stores import populate
 
 MEGABYTE = b"x" * 10**6
 
@@ -33,7 +33,7 @@ def offered(scan):
 
 def test_every_harness_with_warnings_and_advice_fits_one_screen(world, claude):
     for name in NAMES:
-        import_module(f"support.{name}").populate(world)
+        populate(world, name)
     for number in range(6):
         aged(
             world,

@@ -1,9 +1,8 @@
-"""What every source promises. A new one is tested here as soon as `support/<its name>.py` has `populate`."""
+"""What every source promises. A new one is tested here as soon as `support/stores.py` can build its store."""
 
 import os
 import re
 from contextlib import contextmanager
-from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
 
@@ -16,24 +15,26 @@ from reclaimd.scan.discovery import Discovery
 from reclaimd.scan.projects import gone_projects
 from reclaimd.scan.scanning import Request, assess, survey
 from reclaimd.scan.selection import Selection
-from reclaimd.sources import NAMES, source_named
+from reclaimd.sources import NAMES, REPORT_ONLY, source_named
 from support.disk import du
+from support.stores import populate
 from support.system import mode
 from support.world import Report
 
-REPORT_ONLY = {"qwen", "vscode", "cursor", "cline", "roo"}
+ROWS = "rows"  # The report-only harnesses share one store, since a store for each would cost many times as much.
 PLANTED = ("memory/MEMORY.md", "MEMORY.md", "auth.json", ".credentials.json", "settings.json", "from-a-new-release.bin")
 EVERY_SOURCE = [word for name in NAMES for word in ("--harness", name)]
 
 
 class Store:
     def __init__(self, world, name):
-        self.world, self.name = world, name
-        populate(world, name)
-        self.roots = survey(world.context, Request(selection=Selection(harnesses=(name,)))).roots[name]
+        self.world, self.name, self.names = world, name, REPORT_ONLY if name == ROWS else (name,)
+        populate(world, *self.names)
+        self.roots_of = survey(world.context, Request(selection=Selection(harnesses=self.names))).roots
+        self.roots = [root for name in self.names for root in self.roots_of[name]]
 
     def scan(self):
-        return self.world.scan("--harness", self.name)
+        return self.world.scan(*(word for name in self.names for word in ("--harness", name)))
 
     def directories(self):
         """Under its roots, the insides of git's own directories aside."""
@@ -45,26 +46,28 @@ class Store:
         paths = (path for folder in self.directories() for path in sorted(folder.iterdir()) if is_regular(path))
         return list({re.sub(r"[^/._]*[0-9][^/._]*", "", str(path)): path for path in paths}.values())
 
-    def judged(self):
+    def judged(self, path=None):
         """Asks the source directly, since a scan would turn a crash into one ambiguous item for the whole store."""
         context, reader = self.world.context, Reader()
-        findings = source_named(self.name).discover(self.roots, reader, context.env)
-        discovery = Discovery(roots={self.name: self.roots}, findings={self.name: findings}, reader=reader)
-        scan = assess(context, discovery, Request(selection=Selection(harnesses=(self.name,))))
+        roots = {name: self.roots_of[name] for name in self.names if not path or self.is_under(name, path)}
+        findings = {name: source_named(name).discover(roots[name], reader, context.env) for name in roots}
+        discovery = Discovery(roots=roots, findings=findings, reader=reader)
+        scan = assess(context, discovery, Request(selection=Selection(harnesses=self.names)))
         return Report(scan_document(context, scan, None, gone_projects(discovery.items, context.env)))
+
+    def is_under(self, name, path):
+        return covers([root.path for root in self.roots_of[name]], path)
 
     @property
     def own_state(self):
         return str(self.world.state)
 
 
-@pytest.fixture(params=NAMES)
+@pytest.fixture(params=[*(name for name in NAMES if name not in REPORT_ONLY), f"{ROWS}-linux", f"{ROWS}-darwin"])
 def store(request, world):
-    return Store(world, request.param)
-
-
-def populate(world, name):
-    import_module(f"support.{name}").populate(world)
+    name, _, platform = request.param.partition("-")
+    world.platform = platform or world.platform
+    return Store(world, name)
 
 
 def is_regular(path):
@@ -100,10 +103,10 @@ def test_a_scan_finds_its_items_the_same_way_twice_and_changes_nothing(world, st
 
     first, second = store.scan(), store.scan()
 
-    assert first["items"]
+    assert {item["harness"] for item in first["items"]} == set(store.names)
     assert first["items"] == second["items"]
-    assert {item["kind"] for item in first["items"]} <= source_named(store.name).kinds
-    assert all(item["harness"] == store.name and item["title"] and item["reason"] for item in first["items"])
+    assert all(item["kind"] in source_named(item["harness"]).kinds for item in first["items"])
+    assert all(item["title"] and item["reason"] for item in first["items"])
     assert first["summary"]["errors"] == 0
     assert world.snapshot() == before
 
@@ -134,7 +137,7 @@ def test_planted_files_survive_a_plan_that_approves_everything(world, store):
     ]
     before, scan = world.snapshot(), store.scan()
 
-    if store.name in REPORT_ONLY:
+    if store.name == ROWS:
         assert scan["plan"] is None
         assert {item["classification"] for item in scan["items"]} == {"skipped_protected"}
         return
@@ -187,7 +190,7 @@ def test_a_damaged_file_still_belongs_to_an_item(store, damage):
 
     for path in store.files():
         with DAMAGE[damage](path):
-            items = store.judged()["items"]
+            items = store.judged(path)["items"]
         if covers(owned, path):
             assert covers([*paths_of(items), *(item["path"] for item in items)], path), f"no item has {path}"
 
@@ -212,13 +215,13 @@ def test_an_unreadable_directory_keeps_what_is_in_it(store):
     for folder in store.directories():
         if folder != store.world.home:
             with mode(folder, 0):
-                offered = paths_of(store.scan().where(classification="candidate"))
+                scan = store.judged(folder) if store.name == ROWS else store.scan()
+            offered = paths_of(scan.where(classification="candidate"))
             assert [path for path in offered if is_within(path, str(folder)) or is_within(str(folder), path)] == []
 
 
 def test_all_sources_in_one_home_neither_overlap_nor_lose_a_byte(world):
-    for name in NAMES:
-        populate(world, name)
+    populate(world, *NAMES)
 
     scan = world.scan(*EVERY_SOURCE)
 

@@ -6,7 +6,27 @@ from typing import TYPE_CHECKING, cast
 if TYPE_CHECKING:
     from reclaimd.sources.base import Source
 
-# Each name is a module here that defines SOURCE, and the `harness` of its items. Reports keep this order.
+# Each name is a row of `reported/table.py`. They are listed here so that most commands need not import the table.
+REPORT_ONLY = (
+    "qwen",
+    "vscode",
+    "cursor",
+    "cline",
+    "roo",
+    "kiro",
+    "openclaw",
+    "kimi",
+    "vibe",
+    "crush",
+    "antigravity",
+    "droid",
+    "amp",
+    "zed",
+    "continue",
+    "claude_desktop",
+    "playwright",
+)
+# Each other name is a module here that defines SOURCE. A name is the `harness` of its items. Reports keep this order.
 NAMES = (
     "claude",
     "codex",
@@ -15,11 +35,7 @@ NAMES = (
     "gemini",
     "copilot",
     "amplihack",
-    "qwen",
-    "vscode",
-    "cursor",
-    "cline",
-    "roo",
+    *REPORT_ONLY,
     "bun",
     "aider",
     "worktrees",
@@ -36,4 +52,6 @@ _ELSEWHERE = {"archives": "reclaimd.archives.source"}
 
 def source_named(name: str) -> "Source":
     """Import a source, and return it."""
+    if name in REPORT_ONLY:
+        return cast("Source", import_module(f"{__name__}.reported.table").SOURCES[name])
     return cast("Source", import_module(_ELSEWHERE.get(name, f"{__name__}.{name}")).SOURCE)

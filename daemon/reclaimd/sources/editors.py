@@ -1,33 +1,34 @@
 """Where VS Code, and the editors built from it, keep their own and their extensions' data."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from urllib.parse import unquote
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.records import path_at, read_document, text_at
-from reclaimd.model import Root
-from reclaimd.sources.base import Search, root_at
+from reclaimd.sources.locations import expand
 from reclaimd.text import one_line
 
-_VSCODE = ("Code", "Code - Insiders", "Code - OSS", "VSCodium")
-VARIABLES = ("VSCODE_PORTABLE", "VSCODE_APPDATA")
-_SERVERS = (".vscode-server", ".vscode-server-insiders")
+
+def user_locations(*products: str, below: str = "") -> tuple[str, ...]:
+    """Return the locations of these editors' `User` directories, or of the path `below` them."""
+    return tuple(f"$VSCODE_APPDATA/{product}/User{below} | <apps>/{product}/User{below}" for product in products)
+
+
+def vscode_locations(below: str = "") -> tuple[str, ...]:
+    """Like `user_locations`, for every build of VS Code and its remote servers."""
+    builds = user_locations("Code", "Code - Insiders", "Code - OSS", "VSCodium", below=below)
+    servers = (f"~/{name}/data/User{below}" for name in (".vscode-server", ".vscode-server-insiders"))
+    return f"$VSCODE_PORTABLE/user-data/User{below}", *builds, *servers
+
+
+def extension_locations(extension: str) -> tuple[str, ...]:
+    """Return where an extension keeps its data, in every editor that can run it."""
+    below = f"/globalStorage/{extension}"
+    return *vscode_locations(below), *user_locations("Cursor", "Windsurf", below=below)
 
 
 def user_directories(env: Environment, products: Iterable[str]) -> list[str]:
-    default = f"{env.home}/Library/Application Support" if env.is_macos else env.config_home
-    return [f"{env.path_variable('VSCODE_APPDATA') or default}/{product}/User" for product in products]
-
-
-def vscode_directories(env: Environment) -> list[str]:
-    portable = [f"{path}/user-data/User" for path in filter(None, [env.path_variable("VSCODE_PORTABLE")])]
-    return [*portable, *user_directories(env, _VSCODE), *(f"{env.home}/{name}/data/User" for name in _SERVERS)]
-
-
-def extension_roots(search: Search, extension: str) -> Iterator[Root]:
-    users = [*vscode_directories(search.env), *user_directories(search.env, ("Cursor", "Windsurf"))]
-    for path in search.configured or [f"{user}/globalStorage/{extension}" for user in users]:
-        yield from root_at("extension", path)
+    return list(expand(user_locations(*products), env))
 
 
 def workspace_folder(storage: str) -> str | None:

@@ -60,6 +60,7 @@ SOURCE = Source(
     locate=_locate,
     discover=_discover,
     watched=_watched,
+    guests=("antigravity",),
     variables=("GEMINI_CLI_HOME",),
     sweep_remedy='Set "general.sessionRetention.enabled" to false in its settings.json.',
 )
