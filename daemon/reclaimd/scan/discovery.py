@@ -59,7 +59,8 @@ def discover(
     findings: dict[str, Findings] = {}
 
     def look_in(name: str, projects: Sequence[str] = ()) -> None:
-        search = Search(env=context.env, configured=context.settings.harness(name).roots, projects=projects)
+        configured = context.settings.harness(name).roots
+        search = Search(env=context.env, configured=configured, projects=projects, mounts=reader.mounts)
         try:
             located = tuple(dict.fromkeys(source_named(name).locate(search)))
         except Exception as error:

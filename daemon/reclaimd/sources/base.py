@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -40,6 +40,7 @@ class Search:
     env: Environment
     configured: Sequence[str] = ()  # The `roots` setting. If given, it replaces all else.
     projects: Sequence[str] = ()  # Canonical. Only for a source that is `per_project`.
+    mounts: Container[str] | None = None  # The mount points, if they have been read already.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -77,9 +78,9 @@ class Source:
     runaways: tuple[Pile, ...] = ()  # Parts of its items that the user can empty without losing a conversation.
 
 
-def root_at(role: str, path: str, *, owned: bool = True) -> Iterator[Root]:
+def root_at(role: str, path: str, *, owned: bool = True, mounts: Container[str] | None = None) -> Iterator[Root]:
     """The canonical root, unless nothing is there. One that cannot be read is still a root, so that scans say so."""
-    root = Root(role, resolve(path), owned)
+    root = Root(role, resolve(path, mounts), owned)
     try:
         os.stat(root.path)
     except (FileNotFoundError, NotADirectoryError):

@@ -43,7 +43,8 @@ def locate_extensions(search: Search, *extensions: str) -> Iterator[Root]:
     """Yield the roots of each editor that has one of these extensions, given as `publisher.name`."""
     env = search.env
     for editor in () if search.configured else _EDITORS:
-        for root in root_at(f"extensions in {editor.folder}", f"{env.home}/{editor.folder}/extensions", owned=False):
+        path = f"{env.home}/{editor.folder}/extensions"
+        for root in root_at(f"extensions in {editor.folder}", path, owned=False, mounts=search.mounts):
             if any(glob.glob(f"{extension}-[0-9]*", root_dir=root.path) for extension in extensions):
                 yield root
                 # Left unresolved, so that a link to a disk that is away is not taken for "no profiles".

@@ -44,9 +44,10 @@ def locate_row(row: Row, search: Search) -> list[Root]:
             paths = [path for path in search.configured if _place_of(path, row) is place]
         else:
             paths = list(expand(place.macos if search.env.is_macos and place.macos else place.locations, search.env))
-        for root in (root for path in paths for root in root_at(place.role, path, owned=place.owned)):
-            if not place.needs or any(glob.iglob(place.needs, root_dir=root.path)):
-                found[root.path] = root
+        for path in paths:
+            for root in root_at(place.role, path, owned=place.owned, mounts=search.mounts):
+                if not place.needs or any(glob.iglob(place.needs, root_dir=root.path)):
+                    found[root.path] = root
     roots = list(found.values())
     extensions = locate_extensions(search, *row.extensions) if row.extensions else ()
     return [*roots, *extensions, *row.more_roots(roots, search)]
