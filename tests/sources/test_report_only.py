@@ -16,6 +16,7 @@ from support.editors import user_directory
 from support.reported import PRIVATE
 from support.stores import populate
 from support.system import mode
+from support.worktrees import Repos, register
 from support.world import PROJECT_ROOT
 
 LARGE = b"x" * 11 * 10**6
@@ -79,7 +80,7 @@ def test_every_row_gives_sizes_per_workspace_and_says_how_to_clear_them(world, p
 
     assert {name: titles(scan, name) for name in ROWS} == {name: expected(world, name) for name in EXPECTED}
     assert all(item["bytes"] and item["classification"] == "skipped_protected" for item in scan["items"])
-    assert [note["harness"] for note in scan["notes"] if note["code"] == "report-only"] == list(ROWS)
+    assert sorted(note["harness"] for note in scan["notes"] if note["code"] == "report-only") == sorted(EXPECTED)
     assert scan["plan"] is None
     private = [path for path, entry in world.snapshot().items() if PRIVATE in str(entry)]
     listed = [path for item in scan["items"] for path in item["paths"]]
@@ -205,6 +206,21 @@ def test_crush_is_followed_to_a_moved_data_directory_whatever_else_its_list_hold
 
     assert {item["path"]: item["project"] for item in scan["items"]} == databases
     assert scan["advice"] == []
+
+
+def test_crushs_database_in_an_agents_clone_stays_and_is_counted_once(world):
+    repos = Repos(world)
+    clone, control = repos.clone("used"), repos.clone("control")
+    register(world, repos.main)
+    database = world.write(clone / ".crush/crush.db")
+    world.write(clone / ".crush/.gitignore", "*\n")
+    world.write(".local/share/crush/projects.json", json.dumps({"projects": [{"path": str(clone)}]}))
+    scan = world.scan()
+    assert scan.item(harness="crush")["bytes"] + scan.item(path=str(clone))["bytes"] == du(clone)
+
+    world.apply(scan)
+
+    assert (database.exists(), control.exists()) == (True, False)
 
 
 def test_clines_checkpoints_get_no_command_while_its_tasks_cannot_be_listed(world):
