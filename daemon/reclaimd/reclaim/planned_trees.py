@@ -6,7 +6,7 @@ tree has been compared with its fingerprint.
 
 import time
 from collections import OrderedDict, defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import pairwise
 
 from reclaimd.kinds import KINDS
@@ -39,12 +39,15 @@ def trees_to_assume(approved: Sequence[Item]) -> dict[str, Target]:
 class PlannedTrees:
     """Tracks which of the trees that one discovery assumed have yet to be verified."""
 
-    def __init__(self, assumed: Container[str], found: Iterable[Item]) -> None:
+    def __init__(self, assumed: Mapping[str, Target], found: Iterable[Item]) -> None:
         self._unverified: set[str] = set()
         self._sessions: defaultdict[str, list[Item]] = defaultdict(list)  # By harness.
         self._walks: OrderedDict[str, tuple[float, set[int]]] = OrderedDict()  # By path: when, and what was seen.
         for item in found:
-            self._unverified.update(tree.path for tree in _targets(item) if tree.path in assumed)
+            for tree in _targets(item):
+                # A source may have walked it all the same. If it found a change, its look cannot vouch for the plan's.
+                if tree.path in assumed and tree.fingerprint == assumed[tree.path].fingerprint:
+                    self._unverified.add(tree.path)
             if item.session and not KINDS[item.kind].as_young_as_owner:
                 self._sessions[item.harness].append(item)
 
