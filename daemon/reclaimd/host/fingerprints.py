@@ -4,17 +4,22 @@ import hashlib
 import marshal
 import os
 import stat
-from collections.abc import Container, Iterable
+from array import array
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import NamedTuple
 
 from reclaimd.host.cache import stamp_of
 from reclaimd.host.walk import Entries, mount_error, walk
 
 Signature = tuple[str, int, int, int, int]
+# Called with each directory of a tree and its entries. What it takes out of them is left out of the tree.
+Visit = Callable[[str, Entries], None]
 
 BLOCK_BYTES = 512
 # Far quicker than formatting the numbers. Later versions depend on which objects happen to be shared.
 _MARSHAL_VERSION = 2
+_KIND_BITS, _DIRECTORY, _SYMLINK = 0o170000, stat.S_IFDIR, stat.S_IFLNK
+_REPOSITORY_SIGNS = frozenset({".git", "HEAD"})
 
 
 def signature(name: str, status: os.stat_result, *, linked: bool) -> Signature:
@@ -35,7 +40,10 @@ def digest(parts: Iterable[str]) -> str:
 class Tree(NamedTuple):
     fingerprint: str
     unshared_bytes: int
-    linked_bytes: dict[int, int]  # By inode.
+    linked: dict[int, list[int]]  # By hard-linked inode: its bytes, its links, and how many of those are in the tree.
+    unlinked: Sequence[int]  # The inodes of the other files.
+    symlinks: Sequence[str]
+    guarded: Sequence[str]  # The directories that are another user's, or that their owner may not write to.
     files: int
     newest_file: float
     newest_directory: float
@@ -51,6 +59,7 @@ def read_tree(
     linked: Container[int] | None = None,
     seen: set[int] | None = None,
     stamps: dict[str, int] | None = None,
+    visit: Visit | None = None,
 ) -> Tree:
     """Measure and fingerprint a tree. `linked` gives the inodes that an earlier look found hard-linked.
 
@@ -59,37 +68,57 @@ def read_tree(
     whole = hashlib.blake2b(digest_size=12)
     signatures = [signature("", top, linked=False)]
     blocks, files, newest_file, newest_directory = top.st_blocks, 0, 0.0, top.st_mtime
-    linked_bytes: dict[int, int] = {}
-    checkouts = []
-    # A scan spends most of its time in this loop, where even a call to max() shows.
+    found_linked: dict[int, list[int]] = {}
+    unlinked, symlinks, checkouts, uid = array("Q"), [], [], os.geteuid()
+    guarded = [path] if top.st_uid != uid or not top.st_mode & stat.S_IWUSR else []
+    # A scan spends most of its time in this loop, where even a call to max() or to `signature` shows.
     for _fd, directory, entries in walk(fd, path, mounts):
         if entries is None:
             continue
+        if visit:
+            visit(directory, entries)
         for name, status in entries:
-            mtime, shared = status.st_mtime, False
-            if stat.S_ISDIR(status.st_mode):
+            mtime, inode, kind = status.st_mtime, status.st_ino, status.st_mode & _KIND_BITS
+            if name in _REPOSITORY_SIGNS and (name == ".git" or _is_bare_repository(directory, entries)):
+                checkouts.append(directory)
+            if kind == _DIRECTORY:
                 newest_directory = mtime if mtime > newest_directory else newest_directory
                 if stamps is not None:
                     stamps[f"{directory}/{name}"] = stamp_of(status)
-            else:
-                if f"{directory}/{name}" in mounts:
-                    raise mount_error(f"{directory}/{name}")
-                files += 1
-                newest_file = mtime if mtime > newest_file else newest_file
-                shared = status.st_nlink > 1 if linked is None else status.st_ino in linked
-            if shared:
-                linked_bytes[status.st_ino] = status.st_blocks * BLOCK_BYTES
+                if status.st_uid != uid or not status.st_mode & stat.S_IWUSR:
+                    guarded.append(f"{directory}/{name}")
+                blocks += status.st_blocks
+                signatures.append((name, inode, 0, status.st_mtime_ns, 0))
+                continue
+            if mounts and f"{directory}/{name}" in mounts:
+                raise mount_error(f"{directory}/{name}")
+            if kind == _SYMLINK:
+                symlinks.append(f"{directory}/{name}")
+            files += 1
+            newest_file = mtime if mtime > newest_file else newest_file
+            if status.st_nlink > 1 if linked is None else inode in linked:
+                found_linked.setdefault(inode, [status.st_blocks * BLOCK_BYTES, status.st_nlink, 0])[2] += 1
+                signatures.append((name, inode, status.st_size, status.st_mtime_ns, 0))
             else:
                 blocks += status.st_blocks
-            if name == ".git" or (name == "HEAD" and _is_bare_repository(directory, entries)):
-                checkouts.append(directory)
-            signatures.append(signature(name, status, linked=shared))
-            if seen is not None:
-                seen.add(hash(signatures[-1]))
+                unlinked.append(inode)
+                signatures.append((name, inode, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+        if seen is not None:
+            seen.update(map(hash, signatures[len(signatures) - len(entries) :]))
         whole.update(marshal.dumps(signatures, _MARSHAL_VERSION))
         signatures = []
+    size = blocks * BLOCK_BYTES
     return Tree(
-        whole.hexdigest(), blocks * BLOCK_BYTES, linked_bytes, files, newest_file, newest_directory, tuple(checkouts)
+        whole.hexdigest(),
+        size,
+        found_linked,
+        unlinked,
+        symlinks,
+        guarded,
+        files,
+        newest_file,
+        newest_directory,
+        tuple(checkouts),
     )
 
 

@@ -3,17 +3,18 @@
 import errno
 import os
 import stat
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar, cast
 
 from reclaimd.errors import cause_of
 from reclaimd.host.cache import Cache, Entry, Found, combined, read_stamp, stamp_of
 from reclaimd.host.database import Patience
-from reclaimd.host.fingerprints import BLOCK_BYTES, file_fingerprint, read_tree
+from reclaimd.host.fingerprints import BLOCK_BYTES, Tree, Visit, file_fingerprint, read_tree
+from reclaimd.host.hardlinks import pack_linked
 from reclaimd.host.mounts import check_answering, read_mounts
-from reclaimd.host.walk import OPEN_DIRECTORY, link_error, mount_error
-from reclaimd.model import Shape, Target
+from reclaimd.host.walk import link_error, mount_error, open_directory
+from reclaimd.model import Shape, Target, is_within
 
 T = TypeVar("T")
 
@@ -23,6 +24,14 @@ class Disturbance(NamedTuple):
 
     until: float
     mtime_before: float
+
+
+class Measured(NamedTuple):
+    target: Target
+    shared_bytes: int = 0  # Its share of the files that also have a hard link outside it.
+    symlinks: Sequence[str] = ()
+    read_only: str | None = None  # A directory in it that the user cannot write to.
+    half_removed: bool = False  # It is what a removal left, and nothing in it has changed since.
 
 
 def describe(error: OSError, path: str) -> str:
@@ -60,6 +69,32 @@ class Reader:
     def tree(self, root: str, path: str) -> Target | None:
         """A directory and all in it; None if it does not exist. Anything else comes back with a `problem`."""
         return self._measure(root, path, Shape.TREE, link_ok=False)
+
+    def own_tree(self, root: str, path: str, visit: Visit | None = None) -> Measured | None:
+        """Measure a tree as `tree` does, but count only the bytes that removing it frees.
+
+        With `visit`, a planned tree is walked too.
+        """
+        top = self.empty_directory(root, path)
+        if top is None or top.problem:
+            return top and Measured(top._replace(shape=Shape.TREE))
+        if path in self.planned and not visit:
+            return Measured(self.planned[path])
+        mtime = 0.0
+        try:
+            mtime = (status := os.lstat(path)).st_mtime
+            with open_directory(path) as fd:
+                tree = read_tree(fd, status, path, {each for each in self.mounts if is_within(each, path)}, visit=visit)
+        except OSError as error:
+            return Measured(Target(root, path, Shape.TREE, mtime=mtime, problem=describe(error, path)))
+        own = sum(size for size, links, inside in tree.linked.values() if inside >= links)
+        # One link is taken to be a package store's. The others divide the bytes, so no total has them twice.
+        shared = sum(size * inside // (links - 1) for size, links, inside in tree.linked.values() if inside < links)
+        ours, newest = self.disturbed.get(path), max(tree.newest_file, tree.newest_directory)
+        # Exactly that time: an older tree may have been moved into its place.
+        half_removed = ours is not None and newest == ours.until and tree.newest_file <= ours.mtime_before
+        read_only = next((each for each in tree.guarded if not os.access(each, os.W_OK, effective_ids=True)), None)
+        return Measured(self._target_of(root, path, tree, own), shared, tree.symlinks, read_only, half_removed)
 
     def entry(self, root: str, path: str) -> Target | None:
         """Whatever is there, for use inside a directory that one session owns. A link is a file to unlink."""
@@ -171,17 +206,16 @@ class Reader:
     def _tree(self, root: str, path: str, status: os.stat_result) -> Target:
         if path in self.planned:
             return self.planned[path]
-        fd = os.open(path, OPEN_DIRECTORY)
-        try:
+        with open_directory(path) as fd:
             tree = read_tree(fd, status, path, self.mounts, stamps=self._stamps)
-        finally:
-            os.close(fd)
-        size = tree.unshared_bytes
-        for inode, linked_bytes in tree.linked_bytes.items():
-            size += self._once(status.st_dev, inode, linked_bytes)
+        linked_bytes = sum(self._once(status.st_dev, inode, size) for inode, (size, *_links) in tree.linked.items())
+        return self._target_of(root, path, tree, linked_bytes)
+
+    def _target_of(self, root: str, path: str, tree: Tree, linked_bytes: int) -> Target:
         # A directory's mtime counts, since moving or unpacking old files into it moves nothing else.
         directories = tree.newest_directory
         if (ours := self.disturbed.get(path)) and directories <= ours.until:
             directories = ours.mtime_before
-        mtime, linked = max(tree.newest_file, directories), tuple(tree.linked_bytes)
+        size, mtime = tree.unshared_bytes + linked_bytes, max(tree.newest_file, directories)
+        linked = pack_linked(tree.linked, tree.unlinked)
         return Target(root, path, Shape.TREE, tree.fingerprint, size, mtime, tree.files, linked, None, tree.checkouts)

@@ -94,6 +94,8 @@ def walk(
 ) -> Iterator[tuple[int, str, Entries | None]]:
     """Yield (descriptor, path, entries by name) on entering each directory, `top` first, and
     (its parent's descriptor, path, None) on leaving each but `top`. The caller closes `top`.
+
+    A directory that the caller takes out of the entries is not entered.
     """
     entries = _list(top, path, skip)
     yield top, path, entries
@@ -126,8 +128,9 @@ def walk(
             above.append((None if deep else fd, path, here, pending))
             if deep:
                 os.close(fd)
-            fd, path, here, pending = child, below, status, _subdirectories(entries)
+            fd, path, here = child, below, status
             yield fd, path, entries
+            pending = _subdirectories(entries)
     finally:
         for descriptor in {fd, *(level[0] for level in above)}:
             if descriptor is not None and descriptor != top:

@@ -12,6 +12,7 @@ import zstandard
 
 from reclaimd.archives.format import CHUNK_BYTES, INDEX_NAME, Index, Unusable, encode_index, read_members
 from reclaimd.host.fingerprints import signature
+from reclaimd.host.hardlinks import unpack_linked
 from reclaimd.host.presence import is_absent
 from reclaimd.host.walk import mount_error, open_directory, open_parent, walk
 from reclaimd.model import Target
@@ -114,7 +115,7 @@ class _Packer(tarfile.TarFile):
                     raise Changed(target.path)
 
     def _add_tree(self, top: int, target: Target, mounts: Container[str]) -> set[int]:
-        added, linked = set(), frozenset(target.linked)
+        added, linked = set(), unpack_linked(target.linked)
         for fd, directory, entries in walk(top, target.path, mounts):
             for name, status in entries or ():
                 if (path := f"{directory}/{name}") in mounts:

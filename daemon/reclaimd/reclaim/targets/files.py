@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from reclaimd.host.fingerprints import BLOCK_BYTES, file_fingerprint, read_tree, signature
+from reclaimd.host.hardlinks import unpack_linked
 from reclaimd.host.roots import why_unavailable
 from reclaimd.host.walk import mount_error, open_directory, open_parent, walk
 from reclaimd.model import Shape, Target
@@ -41,7 +42,7 @@ def verify(target: Target, mounts: Container[str]) -> set[int]:
         _check_top(target, status)
         if target.shape is Shape.TREE:
             with open_directory(name, parent) as fd:
-                tree = read_tree(fd, status, target.path, mounts, linked=frozenset(target.linked), seen=seen)
+                tree = read_tree(fd, status, target.path, mounts, linked=unpack_linked(target.linked), seen=seen)
             if tree.fingerprint != target.fingerprint:
                 raise Changed(target.path)
     return seen
@@ -84,7 +85,7 @@ def _check_top(target: Target, status: os.stat_result) -> None:
 
 
 def _empty(top: int, target: Target, verified: set[int], mounts: Container[str], tally: Tally) -> None:
-    linked = frozenset(target.linked)
+    linked = unpack_linked(target.linked)
     directories: dict[str, os.stat_result] = {}
     for fd, directory, entries in walk(top, target.path, mounts):
         if entries is None:
