@@ -76,7 +76,7 @@ class Target(NamedTuple):
     size_bytes: int = 0
     mtime: float = 0.0
     entries: int = 1  # Files in a tree, or rows.
-    linked: tuple[int, ...] = ()  # Hard-linked inodes. Removing a twin moves their ctime, so it is left out.
+    linked: tuple[int, ...] = ()  # Hard-linked inodes, by `pack_linked`. Their ctime is left out, as twins move it.
     problem: str | None = None
     checkouts: tuple[str, ...] = ()  # Directories in a tree that hold a `.git`, or are a bare repository.
     rows: RowDeletion | None = None  # Never stored.
@@ -130,6 +130,7 @@ class Item(NamedTuple):
     locks: tuple[Lock, ...] = ()
     swept_at: float | None = None  # When the harness itself will delete it.
     archived: bool = False  # The user archived it in the harness.
+    main_project: str | None = None  # If `project` is in a linked worktree: the same place in the main checkout.
 
     @property
     def size_bytes(self) -> int:

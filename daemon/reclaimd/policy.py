@@ -111,8 +111,8 @@ def caller_vetoes(item: Item, caller: Caller) -> Iterator[Verdict]:
                 what = "working directory" if place == caller.directory else "current repository"
                 yield Verdict(Class.CURRENT_REPO, f"it holds the {what}")
         # A target's root is its project, which may be no repository, or lie under a worktree root.
-        if KINDS[item.kind].used_by_project and is_within(place, item.targets[-1].root):
-            yield Verdict(Class.CURRENT_REPO, "it is the current project's target")
+        if KINDS[item.kind].used_by_project and item.project and is_within(place, item.targets[-1].root):
+            yield Verdict(Class.CURRENT_REPO, "it is the current project's build output")
     if item.in_project and (
         any(is_within(item.path, repository) for repository in caller.repositories)
         or (item.project is not None and is_within(caller.directory or "", item.project))
@@ -175,7 +175,7 @@ def _own_vetoes(item: Item, rules: Rules, now: float) -> Iterator[Verdict]:
 
 
 def _touches(item: Item, path: str) -> bool:
-    if any(project and is_within(project, path) for project in (item.project, item.real_project)):
+    if any(project and is_within(project, path) for project in (item.project, item.real_project, item.main_project)):
         return True
     return any(is_within(own, path) or is_within(path, own) for own in item.paths)
 

@@ -10,7 +10,7 @@ from support.manifests import rewrite_manifest
 def test_every_field_of_an_item_is_stored():
     target = Target("/r", "/r/\udcff", Shape.TREE, "print", 1, 2.5, 3, (2**63,), "problem", ("/r/checkout",))
     needed = {"id": "a", "harness": "h", "kind": Kind.LOG, "title": "t", "targets": (target,), "last_activity": 1.5}
-    texts = ("session", "parent", "project", "prompt", "note", "owner", "real_project", "project_hint")
+    texts = ("session", "parent", "project", "prompt", "note", "owner", "real_project", "project_hint", "main_project")
     item = Item(
         **needed,
         **{name: name for name in texts},

@@ -1,7 +1,8 @@
 """How checkouts and repositories point at each other, read from their files, also where git itself would refuse."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from contextlib import suppress
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -52,6 +53,20 @@ def open_checkout(path: str) -> Checkout | None:
 def enclosing_checkouts(directory: str) -> Iterator[str]:
     """Yield the directory and those above it that hold a `.git`, or may hold one unseen, nearest first."""
     return (each for each in ancestors(directory) if _may_exist(f"{each}/.git"))
+
+
+def place_in_repository(directory: str, mounts: Container[str]) -> str | None:
+    """For a directory in a linked worktree, return the same place in the repository's main checkout.
+
+    Only the worktree's `.git` file is read, so this works while the repository cannot be seen.
+    """
+    for top in enclosing_checkouts(directory):
+        with suppress(OSError):
+            if named := _named_in(f"{top}/.git", "gitdir: "):
+                entries = os.path.dirname(os.path.normpath(named))
+                if os.path.basename(entries) == "worktrees":
+                    return resolve(os.path.dirname(entries), mounts).removesuffix("/.git") + directory[len(top) :]
+    return None
 
 
 def ancestors(path: str) -> Iterator[str]:

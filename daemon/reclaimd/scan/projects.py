@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from reclaimd.host.environment import Environment, may_visit
+from reclaimd.host.gitfiles import place_in_repository
 from reclaimd.host.mounts import NoAnswer, read_mounts, resolve
 from reclaimd.host.presence import is_absent
 from reclaimd.model import Item, Note
@@ -48,15 +49,21 @@ def gone_projects(items: Iterable[Item], env: Environment) -> set[str]:
 
 
 def with_real_projects(harness: str, findings: Findings, env: Environment, mounts: Container[str]) -> Findings:
-    """Add where each item's project leads. One that does not answer could lead to a kept project, so its items stay."""
+    """Add where each item's project leads, by a link or as a worktree of a repository.
+
+    One that does not answer could lead to a kept project, so its items stay.
+    """
     real, silent = locate_projects(named_projects(findings.items, env), mounts)
-    if not silent and all(project == path for project, path in real.items()):
+    in_repository = {project: place_in_repository(path, mounts) for project, path in real.items()}
+    if not silent and not any(in_repository.values()) and all(project == path for project, path in real.items()):
         return findings
 
     def located(item: Item) -> Item:
         if item.project in silent:
             veto = doubt(f"its project is unknown, since {silent[item.project]} does not answer")
             return item._replace(vetoes=(*item.vetoes, veto))
+        if place := in_repository.get(item.project or ""):
+            item = item._replace(main_project=place)
         path = real.get(item.project or "", item.project)
         return item if path == item.project else item._replace(real_project=path)
 

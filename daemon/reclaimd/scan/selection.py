@@ -47,5 +47,11 @@ def selects(selection: Selection, item: Item) -> bool:
         (not selection.harnesses or item.harness in selection.harnesses)
         and (not selection.kinds or item.kind in selection.kinds)
         and (selection.max_loss is None or selection.allows(item.loss))
-        and (selection.project is None or (item.project is not None and is_within(item.project, selection.project)))
+        and (selection.project is None or _is_in_project(item, selection.project))
     )
+
+
+def _is_in_project(item: Item, project: str) -> bool:
+    """What is in a worktree belongs to its repository's project, and is found by the worktree's own path too."""
+    places = (item.project, item.main_project, item.path if KINDS[item.kind].nests else None)
+    return any(place and is_within(place, project) for place in places)
