@@ -96,6 +96,7 @@ class ItemTable:
             start, place = self._cells(self._rows[item.id])
             word = verdict_word(verdict.classification)
             why = shorten_home("; ".join(filter(None, (verdict.reason, item.note))), self._home)
+            why = why.removeprefix(f"{word}; ")  # Say it once.
             first, *more = self._page.wrap(f"{word}: {why}", self._indent)
             said = [
                 (first[: len(word)], VERDICT_STYLES.get(verdict.classification, aside)),

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, TextIO
 
+from reclaimd.model import Classification
 from reclaimd.sources import NAMES, source_named
 
 if TYPE_CHECKING:
@@ -86,4 +87,6 @@ def label(harness: str) -> str:
 
 
 def verdict_word(classification: str) -> str:
+    if classification == Classification.ACTIVE_WORKTREE:
+        return "registered"  # Most are idle.
     return classification.removeprefix("skipped_").removesuffix("_session").replace("_", " ")
