@@ -61,6 +61,8 @@ class Traits:
     always_has_project: bool = False  # So if its project is unknown, it may be a kept one.
     used_by_project: bool = False  # It stays while the caller is anywhere in its project.
     nests: bool = False  # It lies wherever its project does, perhaps inside another item. So it is pinned by path.
+    # Its age is that of the checkout that is its targets' root. So it may go while the checkout waits for its turn.
+    as_old_as_root: bool = False
     may_be_mapped: bool = True  # A program may use its files without holding them open.
 
 
@@ -92,7 +94,9 @@ KINDS: Mapping[Kind, Traits] = {
         label="Build output in idle worktrees",
         category=Category.WORKTREES,
         in_cleanup=False,
+        used_by_project=True,
         nests=True,
+        as_old_as_root=True,
     ),
     Kind.CARGO_TARGET: Traits(
         loss=Loss.REBUILDABLE,

@@ -47,6 +47,7 @@ def test_real_build_goes_but_not_the_current_repositorys_or_a_worktrees(world, r
     assert receipt.item(path=str(other))["bytes"] == receipt["summary"]["freed_bytes"] == size
     assert (current.exists(), linked.exists(), other.exists()) == (True, True, False)
     assert cargo.build(world, other.parent).exists()
+    assert world.reclaim("--kind", "build-output").item(path=str(linked))["outcome"] == "deleted"
 
 
 def test_target_being_run_from_stays(world, repos):

@@ -533,7 +533,8 @@ def test_split_index_is_not_touched(repos):
         "src/worktrees/a",
         "src/shop/.claude/worktrees/a",
         ".codex/worktrees/1a2b/shop",
-        ".cursor/worktrees/shop/a",
+        ".cline/worktrees/1a2b3/shop",
+        "src/shop.worktrees/a",
         ".local/share/opencode/worktree/id/a",
         "../tmp/amplihack-workstreams/ws-7",
     ],
@@ -660,3 +661,25 @@ def test_clone_that_becomes_a_remote_while_the_plan_is_applied_stays(world, repo
 
     world.work_inbox(should_stop=name_the_last_as_a_remote)
     assert sorted(item["classification"] for item in world.receipt(scan)["items"]) == ["deleted", "skipped_protected"]
+
+
+def test_worktree_anywhere_and_its_sessions_belong_to_its_repository(world, repos, claude):
+    worktree = repos.worktree(world.home / "some/where")
+    claude.session(project="some/where/src")
+    world.directory = world.home
+    found = world.scan("--project", repos.main)
+    assert (found.item(kind="worktree")["path"], found["summary"]["candidates"]) == (str(worktree), 1)
+    assert "registered" in (text := world.run("show", found.item(kind="worktree")["id"]).out)
+    assert "active worktree" not in text
+    world.configure(f'[keep]\nprojects = ["{repos.main}"]\n')
+    assert world.scan().item(kind="transcript")["classification"] == "skipped_protected"
+    world.configure("")
+    assert world.run("keep", repos.main).code == 0
+    assert world.scan().item(kind="transcript")["classification"] == "skipped_protected"
+
+
+def test_var_tmp_is_a_place_unless_tmpdir_names_another(world, repos):
+    orphan = repos.orphan(world.var_tmp / "vibe-kanban/worktrees/a")
+    assert world.scan().item()["path"] == str(orphan)
+    world.variables["TMPDIR"] = str(world.tmp)
+    assert world.scan()["items"] == []

@@ -59,6 +59,7 @@ class World:
     def __init__(self, base):
         self.base = base
         self.home, self.tmp = base / "home", base / "tmp"
+        self.var_tmp = base / "var-tmp"
         self.home.mkdir()
         self.tmp.mkdir()
         self.directory = self.home
@@ -77,6 +78,7 @@ class World:
             test_pid=os.getpid(),
             home=str(self.home),
             tmp=str(self.tmp),
+            var_tmp=str(self.var_tmp),
             variables=dict(self.variables),
             directory=str(self.directory),
             platform=self.platform,

@@ -48,6 +48,7 @@ def cleanup_request(
         older_than_seconds=older_than_seconds,
         caller=current_caller(env, repository),
         crates=tuple(crate for find in finders for crate in find(repository, env)),
+        for_cleanup=True,
         label=json.dumps(["cleanup", sorted(categories), older_than_seconds, repository]),
     )
 

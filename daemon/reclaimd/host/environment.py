@@ -14,6 +14,7 @@ from reclaimd.text import expand_home
 class Environment:
     home: str
     tmp: str  # The system's /tmp, whatever TMPDIR says.
+    var_tmp: str | None = None  # The system's /var/tmp.
     variables: Mapping[str, str]
     directory: str | None
     platform: str = sys.platform
@@ -31,6 +32,11 @@ class Environment:
     @property
     def temp_dir(self) -> str:
         return self.path_variable("TMPDIR") or self.tmp
+
+    @property
+    def lasting_temp_dir(self) -> str | None:
+        """Where temporary files outlive a reboot, unless TMPDIR names the one place for all of them."""
+        return None if self.path_variable("TMPDIR") else self.var_tmp
 
     @property
     def config_home(self) -> str:
@@ -70,4 +76,4 @@ def current_environment() -> Environment:
     except FileNotFoundError:
         directory = None
     home = os.path.realpath(os.path.expanduser("~"))
-    return Environment(home=home, tmp="/tmp", variables=dict(os.environ), directory=directory)
+    return Environment(home=home, tmp="/tmp", var_tmp="/var/tmp", variables=dict(os.environ), directory=directory)

@@ -72,7 +72,7 @@ class Git:
         varies = any(key.startswith(("includeif.", "extensions.worktreeconfig")) for key in config)
         return self._configs.setdefault(own if varies else shared, dict(config))
 
-    def ask_of_index(self, repository: Repository, *arguments: str) -> str:
+    def ask_of_index(self, repository: Repository, *arguments: str, lines: str = "") -> str:
         """For a question that reads the index, and so may hash files."""
         if any(name.startswith("sharedindex.") for name in os.listdir(repository.git_dir)):
             raise GitError("git cannot read a split index without touching it")
@@ -84,7 +84,7 @@ class Git:
             raise GitError("git cannot read a sparse index without touching the repository")
         filters = {name for name, _key, _values in subsections(config, "filter")}
         off = {f"filter.{name}.{key}": value for name in filters for key, value in _FILTER_OFF.items()}
-        return self.ask(repository, *arguments, settings=off)
+        return self.ask(repository, *arguments, lines=lines, settings=off)
 
     def ask(
         self,

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from reclaimd.host.reader import Disturbance, Reader
+from reclaimd.kinds import KINDS
 from reclaimd.model import Judged, shown_id
 from reclaimd.plans.documents import TARGET_KEYS, Document, item_documents, report_document
 from reclaimd.plans.manifest import Manifest
@@ -125,12 +126,21 @@ def _store(context: Context, manifest: Manifest, receipt: Document) -> None:
         for each in item.targets
         if SHAPES[each.shape].is_directory and (each.path in failed or (item.group is None and item.id in partial))
     ]
+    # Nor must the removal of build output make its checkout look active.
+    touched = partial | {item["id"] for item in receipt["items"] if item["outcome"] == Outcome.DELETED}
+    stripped = {
+        item.targets[0].root: item.last_activity
+        for item in manifest.items
+        if item.id in touched and KINDS[item.kind].as_old_as_root
+    }
     with context.state.history() as history, transaction(history):
         plans.add_receipt(history, manifest.id, receipt["at"], receipt, receipt["summary"]["freed_bytes_by_harness"])
         if not filed and plans.find_plan(history, manifest.id):
             write_mark(
                 history, plans.UNFILED_MARK, (read_mark(history, plans.UNFILED_MARK) or {}) | {manifest.id: len(text)}
             )
+        for checkout, before in stripped.items():
+            plans.add_disturbance(history, checkout, Disturbance(until=written, mtime_before=before))
         for tree, before in trees:
             if left := Reader().tree(tree.root, tree.path):
                 # Of a tree that cannot be read, we know only that we last touched it before the receipt.

@@ -36,7 +36,7 @@ def discover_again(context: Context, manifest: Manifest, assumed: Mapping[str, T
     """Look under the plan's roots without the index. The `assumed` trees are not walked."""
     with context.state.history() as history:
         reader = Reader(disturbed=disturbances(history), planned=assumed)
-    return rediscover(manifest.roots, reader, context.env)
+    return rediscover(manifest.roots, reader, context.env, {item.id for item in manifest.items})
 
 
 class Recheck:

@@ -1,7 +1,7 @@
 """Asks the sources what is on disk. A scan and an apply both look through here."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -11,7 +11,7 @@ from reclaimd.host.mounts import resolve
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Root, Verdict, is_within
-from reclaimd.scan.nesting import settle_nesting
+from reclaimd.scan.nesting import GoesAlone, settle_nesting
 from reclaimd.scan.projects import locate_projects, named_projects, with_real_projects
 from reclaimd.sources import NAMES, source_named
 from reclaimd.sources.base import Findings, Search, doubt, root_at, unreadable, unrecognised
@@ -46,21 +46,33 @@ def discover(
     index: ItemIndex,
     projects: Iterable[str] = (),
     crates: Iterable[str] = (),
+    *,
+    kinds: Collection[Kind] = (),
+    for_cleanup: bool = False,
+    goes_alone: GoesAlone = lambda _checkout, _output: False,
 ) -> Discovery:
     """Locate the named sources' roots and look under them, and into `projects` besides the known ones.
 
-    `crates` are further projects, in which only Cargo targets are looked for.
+    `crates` are further projects, in which only Cargo targets are looked for. No `kinds` means all.
     """
     wanted = {name for name in names if context.settings.harness(name).enabled}
     guests = {guest for name in wanted for guest in source_named(name).guests}
     wanted |= {name for name in guests if context.settings.harness(name).enabled}
     stores = {name for name in NAMES if not source_named(name).per_project}
+    sought = {kind for name in wanted for kind in source_named(name).kinds if not kinds or kind in kinds}
     roots: dict[str, Sequence[Root]] = {}
     findings: dict[str, Findings] = {}
 
     def look_in(name: str, projects: Sequence[str] = ()) -> None:
         configured = context.settings.harness(name).roots
-        search = Search(env=context.env, configured=configured, projects=projects, mounts=reader.mounts)
+        search = Search(
+            env=context.env,
+            configured=configured,
+            projects=projects,
+            mounts=reader.mounts,
+            kinds=sought,
+            for_cleanup=for_cleanup,
+        )
         try:
             located = tuple(dict.fromkeys(source_named(name).locate(search)))
         except Exception as error:
@@ -84,7 +96,7 @@ def discover(
         for name in NAMES:
             if name in wanted - stores:
                 look_in(name, sorted({*known, *crates}) if source_named(name).crates_beside else known)
-    return Discovery(roots=roots, findings=settle_nesting(findings), reader=reader, index=index)
+    return Discovery(roots=roots, findings=settle_nesting(findings, goes_alone), reader=reader, index=index)
 
 
 def _conditions(roots: Sequence[Root], mounts: Iterable[str]) -> str:
@@ -93,10 +105,14 @@ def _conditions(roots: Sequence[Root], mounts: Iterable[str]) -> str:
     return digest([*owned, "", *sorted(mount for mount in mounts if any(is_within(mount, root) for root in owned))])
 
 
-def rediscover(roots: Roots, reader: Reader, env: Environment) -> Discovery:
-    """Look again under a manifest's roots, wherever this process's own variables point."""
+def rediscover(roots: Roots, reader: Reader, env: Environment, planned: Container[str] = ()) -> Discovery:
+    """Look again under a manifest's roots, wherever this process's own variables point.
+
+    `planned` are the ids of its items. Build output among them is again an item of its own.
+    """
     findings = {name: _look_under(name, each, reader, env) for name, each in roots.items() if name in NAMES}
-    return Discovery(roots=roots, findings=settle_nesting(findings), reader=reader)
+    settled = settle_nesting(findings, lambda _checkout, output: output.id in planned)
+    return Discovery(roots=roots, findings=settled, reader=reader)
 
 
 def _look_under(name: str, roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:

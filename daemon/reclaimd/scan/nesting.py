@@ -1,16 +1,22 @@
-"""A checkout, a Cargo target or a project's file can lie in another item. Each byte still belongs to one item."""
+"""A checkout, build output or a project's file can lie in another item. Each byte still belongs to one item."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
+from reclaimd.host.gitfiles import ancestors
 from reclaimd.host.processes import ProcessTable
 from reclaimd.kinds import KINDS
-from reclaimd.model import Item, Shape, Verdict
+from reclaimd.model import Classification, Item, Shape, Verdict
 from reclaimd.sources.base import Findings, Liveness
 
+# Given a checkout that may go and its build output: whether the build output is to go alone, and the checkout to wait.
+GoesAlone = Callable[[Item, Item], bool]
+_WAITS = Verdict(Classification.PROTECTED, "its build output is offered first")
 
-def settle_nesting(findings: Mapping[str, Findings]) -> Mapping[str, Findings]:
+
+def settle_nesting(findings: Mapping[str, Findings], goes_alone: GoesAlone) -> Mapping[str, Findings]:
     """An outer item that may go takes the inner one in, and answers for it.
 
     One that stays anyway gives up the inner one's bytes, so that a dirty clone's target can still be offered.
@@ -22,18 +28,21 @@ def settle_nesting(findings: Mapping[str, Findings]) -> Mapping[str, Findings]:
     stores = (item for item in everything if not _is_movable(item))
     hosts = {target.path: item for item in stores for target in item.targets if target.shape is Shape.TREE}
     changed: dict[str, Item | None] = {}
+    outputs: defaultdict[str, list[Item]] = defaultdict(list)  # By checkout.
+    for item in movable:
+        if KINDS[item.kind].as_old_as_root:
+            outputs[item.targets[0].root].append(item)
     for inner in sorted(movable, key=lambda item: len(item.path)):
-        place = inner.path
-        while place and place not in hosts:
-            place = place.rpartition("/")[0]
-        if place:
+        if place := next((each for each in ancestors(inner.path) if each in hosts), None):
             outer = changed.get(hosts[place].id) or hosts[place]
+            if not outer.vetoes and (veto := _why_it_waits(outer, outputs[place], goes_alone)):
+                outer = outer._replace(vetoes=(veto,))
             if not outer.vetoes or place == inner.path:
                 changed[outer.id], changed[inner.id] = _taking_in(outer, inner), None
                 continue
             changed[outer.id] = _giving_up(outer, place, inner.size_bytes)
             changed[inner.id] = inner._replace(owner=outer.id)
-        if inner.targets[-1].shape is Shape.TREE:
+        if len(inner.targets) == 1 and inner.targets[0].shape is Shape.TREE:
             hosts[inner.path] = inner
     if not changed:
         return findings
@@ -45,6 +54,13 @@ def settle_nesting(findings: Mapping[str, Findings]) -> Mapping[str, Findings]:
         )
         for name, each in findings.items()
     }
+
+
+def _why_it_waits(checkout: Item, outputs: Sequence[Item], goes_alone: GoesAlone) -> Verdict | None:
+    """Return why a checkout that could go stays for the sake of its build output."""
+    if kept := next((each for each in outputs if each.vetoes), None):
+        return _on_behalf(kept, kept.vetoes[0])
+    return _WAITS if any(goes_alone(checkout, each) for each in outputs) else None
 
 
 def _is_movable(item: Item) -> bool:

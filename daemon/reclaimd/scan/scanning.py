@@ -31,6 +31,7 @@ class Request:
     ages: Mapping[Kind, int] | None = None  # By kind, instead of the settings.
     caller: Caller = field(default_factory=Caller)
     crates: tuple[str, ...] = ()  # Cargo projects to look in, besides the known projects.
+    for_cleanup: bool = False
     full: bool = False  # Walk everything, whatever the index holds.
     main_sessions: bool = False  # Lift `keep.main_sessions`.
     only_sessions: frozenset[str] | None = None  # If set, a source may leave out all other sessions.
@@ -97,9 +98,24 @@ def survey(context: Context, request: Request, on_measure: Callable[[], None] = 
     index = ItemIndex(context.state, context.env.now())
     disturbed: Mapping[str, Disturbance] = {}
 
+    def goes_alone(checkout: Item, _output: Item) -> bool:
+        """A clean clone takes its build output with it, unless the clone is filtered out or not yet old enough."""
+        idle = context.env.now() - checkout.last_activity
+        return not selects(request.selection, checkout) or idle < _ages(context, request)[checkout.kind]
+
     def look() -> Discovery:
         reader = Reader(on_measure=on_measure, disturbed=disturbed, only_sessions=request.only_sessions)
-        found = discover(context, wanted_sources(request.selection), reader, index, projects, request.crates)
+        found = discover(
+            context,
+            wanted_sources(request.selection),
+            reader,
+            index,
+            projects,
+            request.crates,
+            kinds=request.selection.kinds,
+            for_cleanup=request.for_cleanup,
+            goes_alone=goes_alone,
+        )
         return replace(found, live=InUse(found.findings, context.env.processes()).vetoes(found.items))
 
     with context.state.room(Step.LOOK):
@@ -120,14 +136,17 @@ def _paths_in_use(discovery: Discovery) -> set[str]:
     return {path for item in discovery.items if item.id in running for path in item.paths}
 
 
+def _ages(context: Context, request: Request) -> Mapping[Kind, int]:
+    ages = request.ages or context.settings.ages()
+    return ages if request.older_than_seconds is None else dict.fromkeys(ages, request.older_than_seconds)
+
+
 def assess(
     context: Context, discovery: Discovery, request: Request, wanted: Callable[[Item], bool] | None = None
 ) -> Scan:
     """Judge what was found. `wanted` is a further filter; like any, it keeps what the items it leaves out need."""
     share_earlier_pins(context)
-    older_than = request.ages or context.settings.ages()
-    if request.older_than_seconds is not None:
-        older_than = dict.fromkeys(older_than, request.older_than_seconds)
+    older_than = _ages(context, request)
     keep = context.keep_rules(main_sessions_lifted=request.main_sessions)
     rules = policy.Rules(older_than_seconds=older_than, caller=request.caller, keep=keep, pins=load_pins(context))
     harnesses = [name for name in wanted_sources(request.selection) if name in discovery.roots]

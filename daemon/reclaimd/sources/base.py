@@ -41,6 +41,8 @@ class Search:
     configured: Sequence[str] = ()  # The `roots` setting. If given, it replaces all else.
     projects: Sequence[str] = ()  # Canonical. Only for a source that is `per_project`.
     mounts: Container[str] | None = None  # The mount points, if they have been read already.
+    kinds: Container[Kind] = ()  # Those that this look is for, over all its sources.
+    for_cleanup: bool = False  # `reclaimd cleanup` looks in fewer places than a scan.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

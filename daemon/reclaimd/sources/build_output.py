@@ -22,12 +22,22 @@ _ARTIFACT_SUFFIXES = ("", ".d", ".rlib", ".rmeta", ".so", ".a", ".dylib", ".dSYM
 
 
 def is_build_output(path: str) -> bool:
+    """Whether an ignored path may go with a clean clone. To go alone it needs a proof: see worktrees/provers.py."""
     name = os.path.basename(path)
     if not _is_directory(path):
-        return name == ".DS_Store" or name.endswith(".pyc")
+        return is_litter(path)
     if name in (".venv", "venv"):
         return os.path.isfile(f"{path}/pyvenv.cfg") and set(os.listdir(path)) <= _VENV_ENTRIES
     return name in _DIRECTORIES or (has_cargo_tag(path) and not any(foreign_to_cargo(path)))
+
+
+def is_litter(path: str) -> bool:
+    """Whether it is a single file that a tool drops, and that nobody misses."""
+    return path.endswith(("/.DS_Store", ".pyc")) and not _is_directory(path)
+
+
+def has_cache_tag(directory: str) -> bool:
+    return read_lines(f"{directory}/{_TAG}")[:1] == [_TAG_SIGNATURE]
 
 
 def has_cargo_tag(directory: str) -> bool:

@@ -1,74 +1,86 @@
-"""Cargo's `target` directories, in the known projects and in the checkouts under worktree roots."""
+"""Cargo's `target` directories, in the known projects, in agents' checkouts and in the temporary directory."""
 
 import os
-import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.git import Git
 from reclaimd.host.gitfiles import Form, enclosing_checkouts, open_checkout
-from reclaimd.host.mounts import read_mounts, resolve_or_keep
-from reclaimd.host.presence import is_absent
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
-from reclaimd.host.records import open_regular
 from reclaimd.kinds import Kind
-from reclaimd.model import Classification, Item, Lock, Root, Target, Verdict, item_id
+from reclaimd.model import Advice, Classification, Item, Lock, Root, Target, Verdict, item_id
 from reclaimd.sources.base import Findings, Search, Source, doubt, is_own, paths_of, root_at, running
 from reclaimd.sources.build_output import cargo_locks, foreign_to_cargo, has_cargo_tag
-from reclaimd.sources.worktrees.places import find_places, locate_places, repositories_of
+from reclaimd.sources.crates import builds_elsewhere, crates_in, may_build_anywhere
+from reclaimd.sources.worktrees.places import find_places, locate_places, own_directories, repositories_of
 from reclaimd.sources.worktrees.work import active, cannot_tell, dirty
 
 HARNESS = "cargo"
 _PROJECT = "project"
 _CHECKOUT = "checkout"  # Under a worktree root.
+_TEMP = "temp-targets"
 _SHARED = "shared"  # A target that is not only its own project's.
 _UNREADABLE = "unreadable"  # A project that may build in any target, for all that can be read of it.
+_PROFILE_SIGNS = (".fingerprint", "deps", "incremental")
 
 
 def _locate(search: Search) -> Iterator[Root]:
     checkouts: set[str] = set()
     projects = [root.path for path in search.configured for root in root_at(_PROJECT, path)]
+    temp, in_temp = os.path.realpath(search.env.temp_dir), []
     if not search.configured:
         projects = list(search.projects)
         places = find_places(locate_places(search), Reader()).items()
         checkouts = {path for path, (_root, error) in places if not error and not os.path.islink(path)}
-    crates = {*projects, *(crate for top in repositories_of(projects) for crate in _crates_in(top))}
+        in_temp = [] if search.for_cleanup else _targets_in(temp, search.env)
+    crates = {*projects, *(crate for top in repositories_of(projects) for crate in crates_in(top))}
     roots = {crate: (_PROJECT, crate) for crate in crates}
-    roots |= {crate: (_CHECKOUT, top) for top in checkouts for crate in _crates_in(top)}
+    roots |= {crate: (_CHECKOUT, top) for top in checkouts for crate in crates_in(top)}
     found = sorted(filter(_seems_cargos, roots))
+    if Kind.BUILD_OUTPUT in search.kinds:
+        found = [crate for crate in found if not _is_build_output(f"{crate}/target", checkouts)]
     yield from (Root(*roots[crate], owned=False) for crate in found)
-    if found:
+    if in_temp:
+        yield Root(_TEMP, temp, owned=False)
+    if targets := [*(f"{crate}/target" for crate in found), *in_temp]:
         shared: set[str] = set()
         for crate in sorted(roots):
             try:
-                shared |= _builds_elsewhere(crate, search.env)
+                shared |= builds_elsewhere(crate, search.env)
             except (OSError, ValueError):
                 yield Root(_UNREADABLE, crate, owned=False)
-        yield from (Root(_SHARED, f"{crate}/target", owned=False) for crate in found if f"{crate}/target" in shared)
+        yield from (Root(_SHARED, target, owned=False) for target in targets if target in shared)
+
+
+def _is_build_output(target: str, checkouts: Container[str]) -> bool:
+    """Whether the target lies in a linked worktree, whose own source measures it."""
+    top = next(enclosing_checkouts(os.path.dirname(target)), "")
+    with suppress(OSError, ValueError):
+        checkout = open_checkout(top) if top in checkouts else None
+        return checkout is not None and checkout.form is Form.LINKED
+    return False
+
+
+def _targets_in(temp: str, env: Environment) -> list[str]:
+    """List what Cargo built in, by any name. One that is half removed is known by what is left of its profiles."""
+    signs = (".rustc_info.json", *(f"{profile}/{part}" for profile in ("debug", "release") for part in _PROFILE_SIGNS))
+
+    def is_target(path: str) -> bool:
+        with suppress(OSError):
+            return any(os.path.lexists(f"{path}/{sign}") for sign in signs) or has_cargo_tag(path)
+        return False
+
+    return list(filter(is_target, own_directories(temp, env.uid)))
 
 
 def crates_beside(repository: str, env: Environment) -> list[str]:
     """Return the Cargo projects among a repository's parent and siblings. Links, mounts and others' are left out."""
-    parent, mounts = os.path.dirname(repository), read_mounts()
-    places = [parent]
-    with suppress(OSError), os.scandir(parent) as entries:
-        places += [entry.path for entry in entries if entry.path not in mounts and entry.is_dir(follow_symlinks=False)]
+    parent = os.path.dirname(repository)
+    places = [*([parent] if is_own(parent, env.uid) else []), *own_directories(parent, env.uid)]
     # One with no target of its own may build in another's.
-    return sorted(
-        place
-        for place in places
-        if is_own(place, env.uid) and (os.path.lexists(f"{place}/Cargo.toml") or _seems_cargos(place))
-    )
-
-
-def _crates_in(top: str) -> Iterator[str]:
-    """A repository's Rust part is often one level down."""
-    yield top
-    with suppress(OSError), os.scandir(top) as entries:
-        folders = [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
-        yield from (folder for folder in folders if os.access(f"{folder}/Cargo.toml", os.F_OK))
+    return [place for place in places if os.path.lexists(f"{place}/Cargo.toml") or _seems_cargos(place)]
 
 
 def _seems_cargos(crate: str) -> bool:
@@ -77,53 +89,50 @@ def _seems_cargos(crate: str) -> bool:
     return os.path.lexists(f"{crate}/target") and any(os.path.lexists(f"{crate}/{sign}") for sign in signs)
 
 
-def _builds_elsewhere(crate: str, env: Environment) -> set[str]:
-    """Return the other directories that a project builds in. Raise OSError or ValueError for unreadable settings."""
-    places = [f"{crate}/target"]
-    if not is_absent(path := f"{crate}/.cargo/config.toml"):
-        with open_regular(os.path.realpath(path)) as file:
-            settings = tomllib.loads(file.read().decode("utf-8-sig"))
-        with suppress(KeyError, TypeError):
-            places.append(os.path.join(crate, settings["build"]["target-dir"]))
-    places += filter(None, [env.path_variable("CARGO_TARGET_DIR")])
-    return set(map(resolve_or_keep, places)) - {f"{crate}/target"}
-
-
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
     git, shared, unreadable = Git(env), paths_of(roots, _SHARED), paths_of(roots, _UNREADABLE)
-    # Cargo hard-links what it builds. Those bytes are the target's, even if a checkout around it was measured first.
-    reader = Reader(
-        disturbed=reader.disturbed, planned=reader.planned, on_measure=reader.on_measure, mounts=reader.mounts
-    )
-    items = []
     crates = {root.path: root for root in roots if root.role == _PROJECT}
-    crates |= {crate: root for root in roots if root.role == _CHECKOUT for crate in _crates_in(root.path)}
-    for crate, root in sorted(crates.items()):
-        if not _seems_cargos(crate) or not (tree := reader.tree(root.path, f"{crate}/target")):
+    crates |= {crate: root for root in roots if root.role == _CHECKOUT for crate in crates_in(root.path)}
+    targets = {path: root for root in roots if root.role == _TEMP for path in _targets_in(root.path, env)}
+    targets |= {f"{crate}/target": root for crate, root in crates.items() if _seems_cargos(crate)}
+    items = []
+    for path, root in sorted(targets.items()):
+        if not (measured := reader.own_tree(root.path, path)):
             continue
+        tree, crate = measured.target, os.path.dirname(path)
         item = Item(
-            id=item_id(HARNESS, "target", tree.path),
+            id=item_id(HARNESS, "target", path),
             harness=HARNESS,
             kind=Kind.CARGO_TARGET,
-            title=f"{os.path.basename(crate)}/target",
+            title=f"{os.path.basename(crate)}/{os.path.basename(path)}",
             targets=(tree,),
             last_activity=tree.mtime,
-            project=crate,
+            project=None if root.role == _TEMP else crate,
             in_project=root.role == _PROJECT,
         )
         if not tree.problem:
-            item = _examined(item, git, half_removed=tree.path in reader.disturbed)
-        if tree.path in shared:
+            item = _examined(item, git, half_removed=path in reader.disturbed)
+        if path in shared:
             item = item._replace(vetoes=(*item.vetoes, Verdict(Classification.PROTECTED, "other projects build in it")))
         elif other := next((each for each in unreadable if each != crate), None):
-            reason = f"cannot tell whether {other} builds in it: its .cargo/config.toml cannot be read"
-            item = item._replace(vetoes=(*item.vetoes, doubt(reason)._replace(failed_read=True)))
+            item = item._replace(vetoes=(*item.vetoes, may_build_anywhere(other)))
         items.append(item)
     return Findings(
         items=items,
         liveness=lambda table: lambda item: _building(item, table),
         recheck=lambda item: _git_veto(git, item.path),
+        advice=lambda: _advice([item for item in items if targets[item.path].role == _TEMP]),
     )
+
+
+def _advice(in_temp: Sequence[Item]) -> Iterator[Advice]:
+    """Point out the targets in the temporary directory that stay."""
+    for item in in_temp:
+        why = (
+            f"It stays: {item.vetoes[0].reason}." if item.vetoes else "A scan offers it once it is idle and old enough."
+        )
+        text = f"Cargo built in this temporary directory. {why} Delete it yourself when you are done with it."
+        yield Advice(HARNESS, item.path, item.size_bytes, text, item=item.id)
 
 
 def _examined(item: Item, git: Git, *, half_removed: bool) -> Item:

@@ -71,7 +71,7 @@ class Commits:
                 self._borrowing.append(f"{remote.common_dir}/objects")
 
     def unpushed(self) -> list[str]:
-        """List the commits that no remote has, newest first: those of any ref, HEAD or reflog, in any worktree."""
+        """List the commits of any ref, HEAD or reflog that no remote has, newest first."""
         return self._list("--all", "--reflog", sign="^")
 
     def pushed_trees(self) -> list[str]:

@@ -4,10 +4,11 @@ import hashlib
 import os
 import re
 import stat
-from collections.abc import Iterator
-from itertools import accumulate
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from reclaimd.host.git import Git, Repository, subsections
+from reclaimd.host.gitfiles import ancestors
 from reclaimd.host.records import open_regular
 from reclaimd.sources.build_output import is_build_output
 
@@ -23,15 +24,17 @@ _INDEX_V2 = b"DIRC\0\0\0\2"
 _UNUSUAL_ENTRY = re.compile(rb"\0\0(?:\xe0\0|(?:\x81[\xa4\xed]|\xa0\0).{32}[\x80-\xff])", re.DOTALL)
 
 
-def uncommitted(git: Git, repository: Repository) -> Iterator[str]:
+def uncommitted(git: Git, repository: Repository, is_disposable: Callable[[str], bool] | None = None) -> Iterator[str]:
+    """`is_disposable` says which ignored paths are no loss. By default, those that are named like build output."""
     top = repository.work_tree
+    is_disposable = is_disposable or partial(_in_build_output, top)
     for entry in git.ask_of_index(repository, *_STATUS).split("\0")[:-1]:
         code, name = entry[:2], entry[3:].rstrip("/")
         if code == "??":
             yield f"{name} is untracked"
         elif code != "!!":
             yield f"{name} has uncommitted changes"
-        elif not _in_build_output(top, name) and not _is_empty(f"{top}/{name}"):
+        elif not is_disposable(f"{top}/{name}") and not _is_empty(f"{top}/{name}"):
             yield f"{name} is ignored, and is not known build output"
     if not _index_is_plain(git, repository):
         yield from _unwatched(git, repository)
@@ -55,9 +58,9 @@ def _unwatched(git: Git, repository: Repository) -> Iterator[str]:
             yield f"git is told not to notice changes to {name}" if flag else f"the submodule {name} holds files"
 
 
-def _in_build_output(top: str, name: str) -> bool:
+def _in_build_output(top: str, path: str) -> bool:
     """A cache that ignores itself is listed by its content."""
-    return any(is_build_output(f"{top}/{path}") for path in accumulate(name.split("/"), os.path.join))
+    return any(is_build_output(each) for each in ancestors(path) if len(each) > len(top))
 
 
 def _is_empty(path: str) -> bool:

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from reclaimd.host.git import Git, Repository
@@ -15,9 +15,17 @@ from reclaimd.host.gitfiles import (
     repository_at,
 )
 from reclaimd.host.presence import is_absent
-from reclaimd.model import Classification, Verdict, is_within
+from reclaimd.model import Classification, Root, Verdict, is_within
+from reclaimd.sources.base import paths_of
 from reclaimd.sources.worktrees.commits import local_remotes
+from reclaimd.sources.worktrees.places import REPOSITORY
 from reclaimd.sources.worktrees.work import active, cannot_tell
+
+
+def read_neighbours(roots: Sequence[Root], places: Iterable[str], git: Git) -> "Neighbours":
+    # A directory that shows no `.git`, such as lost+found, is reported by itself and holds nothing else back.
+    checkouts = (path for path in places if os.path.lexists(f"{path}/.git"))
+    return Neighbours(git, {*paths_of(roots, REPOSITORY), *checkouts})
 
 
 class Neighbours:

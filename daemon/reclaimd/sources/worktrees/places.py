@@ -1,20 +1,39 @@
 """Where agents put checkouts, and the checkouts that are there."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import product
 
-from reclaimd.host.environment import Environment
-from reclaimd.host.gitfiles import enclosing_checkouts, open_checkout
+from reclaimd.host.environment import Environment, may_visit
+from reclaimd.host.gitfiles import enclosing_checkouts, open_checkout, registered_worktrees
+from reclaimd.host.mounts import read_mounts
+from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
-from reclaimd.model import Root
+from reclaimd.host.records import open_regular
+from reclaimd.kinds import Kind
+from reclaimd.model import Root, is_within
 from reclaimd.sources.base import Search, is_own, paths_of, root_at
 
+HARNESS = "worktrees"
+# The roles of roots.
 WORKTREES = "worktrees"
+REGISTERED = "registered"  # A worktree that a repository lists, wherever it is.
 REPOSITORY = "repository"  # Nothing in it is offered. It may have registered a checkout, or depend on one.
+PROJECT = "project"  # One that is no repository. It may link to build output.
+TEMP = "temp-clones"  # It holds clones, which are only reported.
+BUILD_OUTPUT = "build-output"  # Says only that build output is an item of its own, so that an apply looks the same way.
 
-_IN_REPOSITORY = ("worktrees", ".worktrees", ".claude/worktrees", ".gemini/worktrees")
-_IN_HOME = (".claude-worktrees", ".cursor/worktrees", ".claude-squad/worktrees", "conductor/workspaces")
+AGENT_REFS = ("refs/codex/", "refs/cline/")
+
+_IN_REPOSITORY = ("worktrees", ".worktrees", ".claude/worktrees", ".gemini/worktrees", ".qwen/worktrees", ".conductor")
+_IN_HOME = (
+    *(".claude-worktrees", "conductor/workspaces"),
+    *(
+        f".{tool}/worktrees"
+        for tool in ("cursor", "claude-squad", "windsurf", "cline", "roo", "openclaw", "superset", "t3")
+    ),
+)
 _IN_TEMP = ("amplihack-workstreams", "vibe-kanban/worktrees")
 # amplihack makes a level for each "/" in a branch's name.
 _DEEPEST = 5
@@ -26,14 +45,77 @@ def repositories_of(projects: Sequence[str]) -> list[str]:
 
 
 def locate_places(search: Search) -> list[Root]:
-    """Nothing if there is no worktree root, since then no repository matters."""
+    """Return the places of checkouts and the projects around them. Return nothing if there is nothing to report."""
     repositories = repositories_of(search.projects)
     repositories = sorted({*repositories, *filter(None, map(_main_checkout, repositories))})
     if search.configured:
         roots = [root for path in search.configured for root in root_at(WORKTREES, path, owned=False)]
     else:
         roots = [*_agents_roots(search.env), *(root for each in repositories for root in _roots_near(each, search.env))]
-    return roots and [*roots, *(Root(REPOSITORY, each, owned=False) for each in repositories)]
+        roots += _registered_elsewhere(roots, repositories, search.env)
+        temp = os.path.realpath(search.env.temp_dir)
+        if repositories and not search.for_cleanup and clones_in(temp, search.env.uid):
+            roots.append(Root(TEMP, temp, owned=False))
+    if not roots and not any(may_have_refs(each, *AGENT_REFS) for each in common_dirs_of(repositories)):
+        return []
+    roots += (Root(REPOSITORY, each, owned=False) for each in repositories)
+    if Kind.BUILD_OUTPUT in search.kinds:
+        roots += (Root(PROJECT, each, owned=False) for each in search.projects if each not in repositories)
+        roots.append(Root(BUILD_OUTPUT, roots[0].path, owned=False))
+    return roots
+
+
+def _registered_elsewhere(roots: Sequence[Root], repositories: Sequence[str], env: Environment) -> list[Root]:
+    """Ask the known repositories, and those of the checkouts under the roots, since no list of places is complete."""
+    places = find_places(roots, Reader())
+    listed: set[str] = set()
+    for common_dir in common_dirs_of([*repositories, *(each for each in places if not os.path.islink(each))]):
+        with suppress(OSError):
+            listed.update(registered_worktrees(common_dir))
+
+    def is_worktree(path: str) -> bool:
+        try:
+            # A home that is kept in git is no agent's worktree.
+            wanted = may_visit(path, env) and not is_within(env.home, path)
+            return wanted and not is_absent(f"{path}/.git") and is_own(path, env.uid)
+        except OSError:
+            return False
+
+    return [Root(REGISTERED, path, owned=False) for path in sorted(listed - places.keys()) if is_worktree(path)]
+
+
+def common_dirs_of(checkouts: Iterable[str]) -> list[str]:
+    """Return the repositories of these checkouts, as far as they can be read and are the user's own."""
+    found = set()
+    for path in checkouts:
+        with suppress(OSError, ValueError):
+            if (checkout := open_checkout(path)) and is_own(checkout.repository.common_dir, os.getuid()):
+                found.add(checkout.repository.common_dir)
+    return sorted(found)
+
+
+def may_have_refs(common_dir: str, *prefixes: str) -> bool:
+    """Whether a repository may have refs with one of these prefixes. It saves asking git in most."""
+    if any(os.path.lexists(f"{common_dir}/{name}") for name in (*prefixes, "reftable")):
+        return True
+    with suppress(OSError), open_regular(f"{common_dir}/packed-refs") as file:
+        while lines := b"".join(file.readlines(2**20)):
+            if any(f" {prefix}".encode() in lines for prefix in prefixes):
+                return True
+    return False
+
+
+def own_directories(directory: str, uid: int) -> list[str]:
+    """List the user's own directories in one that users share, without links and mounts."""
+    mounts = read_mounts()
+    with suppress(OSError), os.scandir(directory) as entries:
+        folders = [entry.path for entry in entries if entry.path not in mounts and entry.is_dir(follow_symlinks=False)]
+        return sorted(folder for folder in folders if is_own(folder, uid))
+    return []
+
+
+def clones_in(directory: str, uid: int) -> list[str]:
+    return [path for path in own_directories(directory, uid) if os.path.isdir(f"{path}/.git")]
 
 
 def _main_checkout(path: str) -> str | None:
@@ -47,16 +129,17 @@ def _agents_roots(env: Environment) -> Iterator[Root]:
     codex = env.path_variable("CODEX_HOME") or f"{env.home}/.codex"
     for path in (f"{codex}/worktrees", f"{env.data_home}/opencode/worktree", *(f"{env.home}/{x}" for x in _IN_HOME)):
         yield from root_at(WORKTREES, path, owned=False)
-    for name in _IN_TEMP:
+    for temp, name in product(filter(None, (env.temp_dir, env.lasting_temp_dir)), _IN_TEMP):
         # Anyone can make a name in /tmp.
-        if is_own(f"{env.temp_dir}/{name.partition('/')[0]}", env.uid):
-            yield from _unresolved(os.path.realpath(env.temp_dir), name, env)
+        if is_own(f"{temp}/{name.partition('/')[0]}", env.uid):
+            yield from _unresolved(os.path.realpath(temp), name, env)
 
 
 def _roots_near(repository: str, env: Environment) -> Iterator[Root]:
     for name in _IN_REPOSITORY:
         yield from _unresolved(repository, name, env)
-    yield from _unresolved(os.path.dirname(repository).rstrip("/"), "worktrees", env)
+    for name in ("worktrees", f"{os.path.basename(repository)}.worktrees"):
+        yield from _unresolved(os.path.dirname(repository).rstrip("/"), name, env)
     above, found, _rest = repository.rpartition("/worktrees/")
     if found:
         yield from _unresolved(above, "worktrees", env)
@@ -77,6 +160,8 @@ def find_places(roots: Sequence[Root], reader: Reader) -> dict[str, tuple[str, O
             continue  # A project that happens to be called `worktrees`.
         for path, error in _places_in(root, root, reader, _DEEPEST):
             places.setdefault(path, (root, error))
+    for path in paths_of(roots, REGISTERED):
+        places.setdefault(path, (os.path.dirname(path), None))
     return places
 
 

@@ -1,14 +1,14 @@
 """What would be lost with a checkout."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 from reclaimd.errors import cause_of
 from reclaimd.host.git import Git, Repository
 from reclaimd.host.gitfiles import Checkout, Form, read_lines, registered_worktrees
 from reclaimd.host.presence import is_absent
-from reclaimd.model import Classification, Verdict, is_within
+from reclaimd.model import Classification, Target, Verdict, is_within
 from reclaimd.sources.base import doubt, is_own
 from reclaimd.sources.worktrees.commits import Commits
 from reclaimd.sources.worktrees.files import tree_of_files, uncommitted
@@ -56,6 +56,10 @@ def cannot_tell(error: Exception) -> Verdict:
     return Verdict(Classification.AMBIGUOUS, f"{place}: {cause_of(error)}" if place else cause_of(error), True)
 
 
+def nested_checkouts(tree: Target) -> list[str]:
+    return [path for path in tree.checkouts if path != tree.path and not path.startswith(f"{tree.path}/.git/")]
+
+
 class Inspector:
     """One look. What it learns of a repository serves all of that repository's worktrees."""
 
@@ -64,14 +68,35 @@ class Inspector:
         self._commits: dict[tuple[str, str], Commits] = {}
         self._tips_of = cache(lambda remote: git.ask(remote, "for-each-ref", "--format=%(objectname)").split())
 
-    def loss(self, checkout: Checkout, nested: Sequence[str] = (), *, doomed: str | None = None) -> Verdict | None:
-        """The first reason to keep it, apart from its being registered. `doomed` is the tree that would go with it."""
+    def loss(
+        self,
+        checkout: Checkout,
+        nested: Sequence[str] = (),
+        *,
+        doomed: str | None = None,
+        is_disposable: Callable[[str], bool] | None = None,
+    ) -> Verdict | None:
+        """Return the first reason to keep a checkout. `doomed` is the tree that would go with it.
+
+        For a linked worktree's commits, ask `unpushed_in`.
+        """
         try:
-            return next(self._losses(checkout, nested, doomed or checkout.path), None)
+            return next(self._losses(checkout, nested, doomed or checkout.path, is_disposable), None)
         except (OSError, ValueError, RecursionError) as error:
             return cannot_tell(error)
 
-    def _losses(self, checkout: Checkout, nested: Sequence[str], doomed: str) -> Iterator[Verdict]:
+    def unpushed_in(self, worktree: Repository) -> list[str]:
+        """List the unpushed commits in a linked worktree's HEAD and reflog. Branches and stashes outlive it."""
+        commits = self._commits_of(worktree, worktree.work_tree)
+        if not (lone := commits.unpushed()):
+            return []
+        held = {word for line in read_lines(f"{worktree.git_dir}/logs/HEAD") for word in line.split()[:2]}
+        held |= {commits.resolve(head) for head in read_lines(f"{worktree.git_dir}/HEAD")}
+        return [commit for commit in lone if commit in held]
+
+    def _losses(
+        self, checkout: Checkout, nested: Sequence[str], doomed: str, is_disposable: Callable[[str], bool] | None
+    ) -> Iterator[Verdict]:
         form, repository = checkout
         if form is Form.COPY:
             yield doubt("it was moved or copied, and its repository has another path for it; see `git worktree repair`")
@@ -89,8 +114,11 @@ class Inspector:
                 yield from self._of_orphan(repository, doomed)
                 return
             yield from _in_git_dir(self._git, checkout)
-            yield from map(dirty, uncommitted(self._git, repository))
-            yield from (self._of_clone if form is Form.CLONE else self._of_linked)(repository, doomed)
+            yield from map(dirty, uncommitted(self._git, repository, is_disposable))
+            if form is Form.CLONE:
+                yield from self._of_clone(repository, doomed)
+            elif _holds_a_file(f"{repository.git_dir}/refs"):
+                yield unpushed("it has refs of its own, such as refs/worktree/*")
 
     def _of_clone(self, repository: Repository, doomed: str) -> Iterator[Verdict]:
         commits = self._commits_of(repository, doomed)
@@ -99,16 +127,6 @@ class Inspector:
         for commit in commits.unpushed():
             yield unpushed(f"commit {commit[:8]}, on {commits.holder_of(commit)}, is on no remote")
         yield from (unpushed(f"{ref} may be on no remote") for ref in commits.lone_refs())
-
-    def _of_linked(self, repository: Repository, doomed: str) -> Iterator[Verdict]:
-        """Branches and stashes outlive it. Its HEAD, its reflog and its own refs do not."""
-        if _holds_a_file(f"{repository.git_dir}/refs"):
-            yield unpushed("it has refs of its own, such as refs/worktree/*")
-        commits = self._commits_of(repository, doomed)
-        if lone := commits.unpushed():
-            held = {word for line in read_lines(f"{repository.git_dir}/logs/HEAD") for word in line.split()[:2]}
-            held |= {commits.resolve(head) for head in read_lines(f"{repository.git_dir}/HEAD")}
-            yield from (unpushed(f"commit {commit[:8]} is on no remote") for commit in lone if commit in held)
 
     def _of_orphan(self, repository: Repository, doomed: str) -> Iterator[Verdict]:
         borrowed = repository._replace(git_dir=repository.common_dir)

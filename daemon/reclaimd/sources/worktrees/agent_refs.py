@@ -1,0 +1,42 @@
+"""Reports the snapshots that agents keep as refs in the user's own repository."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from reclaimd.host.git import Git, Repository
+from reclaimd.model import Advice
+from reclaimd.sources.advice import shell_command
+from reclaimd.sources.worktrees.places import AGENT_REFS, HARNESS, may_have_refs
+
+_MEANINGS = {
+    "refs/codex/": "Codex keeps snapshots under refs/codex/, from which it restores the worktrees that it removed.",
+    "refs/cline/": "Cline keeps checkpoints of uncommitted work under refs/cline/, to undo a task's edits.",
+}
+_WARNING = (
+    "Only they hold these bytes, so they may be the only copy of that work. "
+    "If you need none of it, this deletes them and every other unreachable object for good. "
+    "Run it while no agent works in the repository."
+)
+
+
+def agent_refs_advice(common_dir: str, git: Git) -> Iterator[Advice]:
+    """Yield, for each agent, the size of the objects that only its refs hold."""
+    repository, top = Repository(common_dir, common_dir, common_dir), common_dir.removesuffix("/.git")
+    for index, prefix in enumerate(AGENT_REFS):
+        if not may_have_refs(common_dir, prefix):
+            continue
+        # Objects that two agents hold count for the first.
+        others = [*(f"--exclude={each}*" for each in AGENT_REFS[index:]), "--all"]
+        # A ref may name a tree, and only this option takes the branches' files off that.
+        asked = ("rev-list", "--disk-usage", "--objects-edge-aggressive", f"--glob={prefix}*", "--not", *others)
+        with suppress(OSError, ValueError):
+            size = int(git.ask(repository, *asked).split()[-1])
+            yield Advice(HARNESS, top, size, f"{_MEANINGS[prefix]} {_WARNING}", _deletion_command(top, prefix))
+
+
+def _deletion_command(top: str, prefix: str) -> str | None:
+    git = shell_command("git", "-C", top)
+    return git and (
+        f"{git} for-each-ref --format='delete %(refname)' {prefix} | {git} update-ref --no-deref --stdin"
+        f" && {git} gc --quiet --prune=now"
+    )

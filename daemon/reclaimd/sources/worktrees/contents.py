@@ -1,0 +1,101 @@
+"""Measures a checkout in one walk: each directory that may be build output, and the rest."""
+
+import os
+import stat
+from collections.abc import Container
+from typing import NamedTuple
+
+from reclaimd.errors import cause_of
+from reclaimd.host.gitfiles import ancestors
+from reclaimd.host.reader import Measured, Reader
+from reclaimd.host.walk import Entries
+from reclaimd.model import Target
+from reclaimd.sources.worktrees.links import Link, links_out_of
+from reclaimd.sources.worktrees.proof import Proof, Store, Unproven
+from reclaimd.sources.worktrees.provers import PROVERS
+
+
+class Output(NamedTuple):
+    """A directory that has the name of build output. It is proven if it is neither `unproven` nor `edited`."""
+
+    tree: Target
+    shared_bytes: int  # Hard links to files outside it, which `tree` does not count.
+    unproven: str | None = None  # Which mark it lacks.
+    edited: str | None = None  # What in it no build would bring back.
+    half_removed: bool = False
+    store: Store | None = None
+    note: str | None = None
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.tree.path)
+
+
+class Contents(NamedTuple):
+    tree: Target  # All of the checkout. It has no fingerprint, so it cannot be removed.
+    outputs: tuple[Output, ...] = ()
+    links: tuple[Link, ...] = ()  # Those that lead out of the checkout.
+    read_only: str | None = None  # A directory in it that the user cannot empty.
+
+
+def read_contents(root: str, path: str, reader: Reader) -> Contents | None:
+    """Return None if the checkout is gone. If any part cannot be read, the tree has a `problem`."""
+    named: list[str] = []
+
+    def set_outputs_aside(directory: str, entries: Entries) -> None:
+        for entry in [entry for entry in entries if entry[0] in PROVERS and stat.S_ISDIR(entry[1].st_mode)]:
+            if "/.git/" not in f"{directory[len(path) :]}/":
+                named.append(f"{directory}/{entry[0]}")
+                entries.remove(entry)
+
+    if (rest := reader.own_tree(root, path, set_outputs_aside)) is None:
+        return None
+    outputs, links = [], list(links_out_of(path, rest.symlinks, reader.mounts))
+    read_only = rest.read_only
+    nested = set(rest.target.checkouts) - {path}
+    for each in sorted(named):
+        if found := _read_output(each, path, nested, reader):
+            output, measured = found
+            outputs.append(output)
+            links += links_out_of(path, measured.symlinks, reader.mounts)
+            read_only = read_only or measured.read_only
+    tree = _joined(rest.target, [output.tree for output in outputs])
+    return Contents(tree) if tree.problem else Contents(tree, tuple(outputs), tuple(links), read_only)
+
+
+def _joined(rest: Target, parts: list[Target]) -> Target:
+    trees = [rest, *parts]
+    return rest._replace(
+        fingerprint="",
+        size_bytes=sum(tree.size_bytes for tree in trees),
+        mtime=max(tree.mtime for tree in trees),
+        entries=sum(tree.entries for tree in trees),
+        linked=(),
+        problem=next((tree.problem for tree in trees if tree.problem), None),
+        checkouts=tuple(path for tree in trees for path in tree.checkouts),
+    )
+
+
+def _read_output(path: str, checkout: str, nested: Container[str], reader: Reader) -> tuple[Output, Measured] | None:
+    proof, unproven = Proof(""), None
+    try:
+        if any(each in nested for each in ancestors(path)):
+            raise Unproven("it lies in another repository")
+        proof = PROVERS[os.path.basename(path)](path, checkout)
+    except (Unproven, OSError) as error:
+        unproven = cause_of(error)
+    edit: str | None = None
+
+    def look_for_an_edit(directory: str, entries: Entries) -> None:
+        nonlocal edit
+        edit = edit or next(iter(proof.edits(directory, entries)), None)
+
+    if (measured := reader.own_tree(checkout, path, look_for_an_edit)) is None:
+        return None
+    tree, half_removed = measured.target, measured.half_removed
+    note = "; ".join(filter(None, [proof.rebuild and f"{proof.rebuild} makes it again", proof.remark]))
+    if half_removed:  # The marks are the first to go, so what a plan had proven stays proven.
+        unproven, edit, note = None, None, "an earlier removal did not finish"
+    if tree.checkouts:
+        edit = f"it holds the repository {tree.checkouts[0]}"
+    return Output(tree, measured.shared_bytes, unproven, edit, half_removed, proof.store, note or None), measured

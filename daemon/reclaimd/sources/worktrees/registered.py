@@ -1,0 +1,91 @@
+"""Judges whether git could remove a registered worktree without loss. reclaimd itself never removes one."""
+
+import filecmp
+import os
+from functools import cache
+from typing import NamedTuple
+
+from reclaimd.host.environment import Environment
+from reclaimd.host.git import Git
+from reclaimd.host.gitfiles import Checkout, ancestors, read_lines
+from reclaimd.host.presence import is_absent
+from reclaimd.model import FLOOR_SECONDS, Classification, Verdict, is_within
+from reclaimd.sources.advice import shell_command
+from reclaimd.sources.build_output import is_litter
+from reclaimd.sources.worktrees.contents import Contents
+from reclaimd.sources.worktrees.marks import agent_that_needs, is_stale_claude_lock
+from reclaimd.sources.worktrees.merges import merged_into
+from reclaimd.sources.worktrees.work import Inspector, nested_checkouts
+
+
+class Standing(NamedTuple):
+    state: str  # Such as "idle, clean and pushed".
+    command: str | None = None  # The line that removes it, if that loses nothing.
+    caveat: str | None = None
+
+
+class RegisteredWorktrees:
+    def __init__(self, git: Git, inspector: Inspector, env: Environment) -> None:
+        self._git, self._inspector, self._env = git, inspector, env
+        self._processes = cache(env.processes)
+
+    def standing(self, checkout: Checkout, contents: Contents, active_at: float, claim: Verdict | None) -> Standing:
+        """Say what state a worktree is in. `claim` is another checkout's use of its files. Raises OSError."""
+        repository = checkout.repository
+        lock = f"{repository.git_dir}/locked"
+        locked, lock_reason = not is_absent(lock), next(iter(read_lines(lock)), "")
+        if loss := self._loss(checkout, contents):
+            unknown = loss.classification is Classification.AMBIGUOUS
+            return Standing(f"its state is unknown: {loss.reason}" if unknown else loss.reason)
+        saved = "pushed"
+        if commits := self._inspector.unpushed_in(repository):
+            if not (base := merged_into(self._git, repository, commits)):
+                return Standing(f"commit {commits[0][:8]} is on no remote")
+            saved = f"merged into {base}"
+        if locked and not is_stale_claude_lock(lock_reason, self._processes()):
+            return Standing(": ".join(filter(None, [f"clean and {saved}, but locked", lock_reason])))
+        if self._env.now() - active_at < FLOOR_SECONDS or self._in_use(checkout.path):
+            return Standing(f"clean and {saved}, but in use")
+        if claim:
+            return Standing(f"clean and {saved}, but {claim.reason}")
+        if contents.read_only:  # git would stop there, with half of the files and the worktree's entry gone.
+            return Standing(f"clean and {saved}, but {contents.read_only} is read-only")
+        agent = agent_that_needs(repository)
+        return Standing(
+            f"idle, clean and {saved}" + ("; the Claude Code session that locked it has ended" if locked else ""),
+            _removal_command(checkout, locked=locked),
+            agent and f"its {agent} sessions resume only if you add it again",
+        )
+
+    def _loss(self, checkout: Checkout, contents: Contents) -> Verdict | None:
+        proven = {output.tree.path for output in contents.outputs if not (output.unproven or output.edited)}
+
+        def is_disposable(path: str) -> bool:
+            original = main_checkout_of(checkout) + path[len(checkout.path) :]
+            return not proven.isdisjoint(ancestors(path)) or is_litter(path) or _is_copy(path, original)
+
+        return self._inspector.loss(checkout, nested_checkouts(contents.tree), is_disposable=is_disposable)
+
+    def _in_use(self, path: str) -> bool:
+        table = self._processes()
+        own = is_within(self._env.directory or "", path)
+        return own or bool(table.blind or table.holder_within(path) or table.mapper_within(path))
+
+
+def _removal_command(checkout: Checkout, *, locked: bool) -> str | None:
+    unlock, remove = (
+        shell_command("git", "-C", main_checkout_of(checkout), "worktree", step, checkout.path)
+        for step in ("unlock", "remove")
+    )
+    return f"{unlock} && {remove}" if locked and remove else remove
+
+
+def _is_copy(path: str, original: str) -> bool:
+    """Whether an ignored file is only a copy of the main checkout's, as a `.env` often is, or a link to it."""
+    if os.path.islink(path):
+        return os.path.realpath(path) == os.path.realpath(original) and not os.path.islink(original)
+    return os.path.isfile(original) and not os.path.islink(original) and filecmp.cmp(path, original, shallow=False)
+
+
+def main_checkout_of(checkout: Checkout) -> str:
+    return checkout.repository.common_dir.removesuffix("/.git")

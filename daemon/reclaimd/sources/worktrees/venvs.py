@@ -1,0 +1,110 @@
+"""Proves that a virtual environment holds only installed packages, unedited."""
+
+import base64
+import csv
+import glob
+import hashlib
+import os
+import re
+import stat
+from collections.abc import Iterator
+
+from reclaimd.host.gitfiles import read_lines
+from reclaimd.host.records import open_regular
+from reclaimd.host.walk import Entries
+from reclaimd.sources.worktrees.proof import Proof, Store, Unproven, find_upwards
+
+_LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock")
+_REQUIREMENTS = ("pylock*.toml", "*requirements*.txt", "requirements*.lock")
+_SEEDS = frozenset({"pip", "setuptools", "wheel"})  # A new environment comes with these.
+_MARKS = frozenset({"pyvenv.cfg", "CACHEDIR.TAG", ".gitignore", ".lock", ".DS_Store"})
+_TOP = _MARKS | {"bin", "include", "lib", "lib64", "share"}
+_INTERPRETER = re.compile(r"lib64|bin/(python|pypy|𝜋thon)[0-9.t]*")
+_SCRIPT = re.compile(
+    r"bin/([Aa]ctivate(\.\w+|_this\.py)?|deactivate\.bat|pydoc\.bat)"
+    r"|lib/[^/]+/site-packages/(_virtualenv\.(py|pth)|[^/]+\.virtualenv)"
+)
+# People add their keys to `activate` later. `venv` writes all its scripts at once, but only after it has installed pip.
+_CREATION_NS, _SCRIPTS_NS = 60 * 10**9, 2 * 10**9
+
+
+def prove_venv(path: str, checkout: str) -> Proof:
+    if not os.path.isfile(f"{path}/pyvenv.cfg"):
+        raise Unproven("it has no pyvenv.cfg")
+    if not (lock := find_upwards(os.path.dirname(path), checkout, (*_LOCKS, *_REQUIREMENTS))):
+        raise Unproven("there is no lock or requirements file to install it from")
+    packages = sorted(glob.glob(f"{glob.escape(path)}/lib/*/site-packages/*.dist-info"))
+    by_uv = any(line.startswith("uv =") for line in read_lines(f"{path}/pyvenv.cfg"))
+    name = os.path.basename(lock)
+    unlisted = ", ".join(_not_named_in(lock, packages))
+    return Proof(
+        f"an install from {name}",
+        _Records(path, packages).edits,
+        Store("uv's cache", "uv cache clean") if by_uv else None,
+        unlisted and f"that file does not name {unlisted}",
+    )
+
+
+def _not_named_in(lock: str, packages: list[str]) -> Iterator[str]:
+    """Yield the packages that may have been installed by hand, with their versions."""
+
+    def normal(text: str) -> str:
+        return re.sub("[-.]", "_", text.lower())
+
+    words = set(re.findall(r"\w+", normal("\n".join(read_lines(os.path.realpath(lock)))))) | _SEEDS
+    names = (os.path.basename(package).removesuffix(".dist-info") for package in packages)
+    return (name for name in names if normal(name.partition("-")[0]) not in words)
+
+
+class _Records:
+    """The files that the packages' RECORDs list."""
+
+    def __init__(self, top: str, packages: list[str]) -> None:
+        self._top = top
+        ends = [os.lstat(path).st_mtime_ns + _SCRIPTS_NS for path in glob.glob(f"{glob.escape(top)}/bin/activate.*")]
+        self._created_ns = min([os.lstat(f"{top}/pyvenv.cfg").st_mtime_ns + _CREATION_NS, *ends])
+        self._files: dict[str, tuple[str, int]] = {}  # By path: its hash, and when that was recorded.
+        for package in packages:
+            site, record = os.path.dirname(package), f"{package}/RECORD"
+            lines = read_lines(record)
+            recorded_ns = os.lstat(record).st_mtime_ns if lines else 0
+            try:
+                for name, digest, _size in csv.reader(lines):
+                    path = os.path.normpath(os.path.join(site, name)) if name[:1] in "./" else f"{site}/{name}"
+                    self._files[path] = digest, recorded_ns
+            except (csv.Error, ValueError):
+                raise Unproven(f"{os.path.relpath(record, top)} is damaged") from None
+
+    def edits(self, directory: str, entries: Entries) -> Iterator[str]:
+        """Yield each file that no package brought, or that differs from its record. Only newer ones are hashed."""
+        is_bytecode = directory.endswith("/__pycache__")
+        for name, status in entries:
+            path = f"{directory}/{name}"
+            if directory == self._top and name not in _TOP:
+                yield f"{name} is no part of a virtual environment"
+            elif stat.S_ISDIR(status.st_mode) or (is_bytecode and name.endswith(".pyc")):
+                continue
+            elif known := self._files.get(path):
+                digest, recorded_ns = known
+                if digest and status.st_mtime_ns > recorded_ns and not _has_digest(path, digest):
+                    yield f"{path[len(self._top) + 1 :]} changed after the install"
+            elif reason := self._why_foreign(path[len(self._top) + 1 :], status):
+                yield reason
+
+    def _why_foreign(self, name: str, status: os.stat_result) -> str | None:
+        if name in _MARKS or _INTERPRETER.fullmatch(name):
+            return None
+        if not _SCRIPT.fullmatch(name):
+            return f"no package installed {name}"
+        return f"{name} changed after the install" if status.st_mtime_ns > self._created_ns else None
+
+
+def _has_digest(path: str, recorded: str) -> bool:
+    algorithm, _, expected = recorded.partition("=")
+    if algorithm not in ("sha256", "sha384", "sha512") or os.path.islink(path):
+        return False
+    with open_regular(path) as file:
+        found = hashlib.new(algorithm)
+        while chunk := file.read(2**20):
+            found.update(chunk)
+    return base64.urlsafe_b64encode(found.digest()).rstrip(b"=").decode() == expected

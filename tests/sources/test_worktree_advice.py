@@ -1,0 +1,110 @@
+"""Each advised command is run by a shell."""
+
+import random
+import subprocess
+
+import pytest
+
+from support import cargo
+from support.build_output import LARGE, advice_of, later, node_modules
+from support.disk import du
+from support.system import mode
+from support.worktrees import Repos, register
+
+
+@pytest.fixture
+def repos(world):
+    repos = Repos(world, 'the "shop" isn\'t')
+    register(world, repos.main)
+    return repos
+
+
+def follow(world, advice):
+    subprocess.run(advice.command, shell=True, env=world.variables, check=True)
+
+
+def test_removal_counts_what_is_left_beyond_the_build_output(world, repos):
+    world.write(repos.main / "package.json")
+    repos.commit(repos.main, "package-lock.json")
+    repos.git(repos.main, "push")
+    idle, edited, unmarked, secret, lender, frozen = (repos.worktree(world.home / f"it's $(a)/{n}") for n in range(6))
+    repos.worktree(world.home / "no terminal shows \x1b")
+    install = node_modules(world, idle)
+    for checkout, content in ((repos.main, "KEY=1"), (idle, "KEY=1"), (secret, "KEY=2")):
+        world.write(checkout / ".env", content)
+    later(node_modules(world, edited) / "left-pad/index.js")
+    world.write(unmarked / "node_modules/mine/index.js")
+    (repos.main / "shared").symlink_to(lender / "src")
+
+    with mode(node_modules(world, frozen) / "left-pad", 0o555):
+        (advice,) = advice_of(world, project=str(repos.main)).values()
+
+    assert (advice.path, advice.size_bytes) == (str(idle), du(idle) - du(install))
+    assert world.scan().item(path=str(idle))["note"].endswith(f": {advice.command}")
+    follow(world, advice)
+    assert not idle.exists()
+
+
+def test_merged_work_needs_no_push_and_the_test_writes_nothing(world, repos):
+    lines = [f"{number}\n" for number in range(20)]
+    repos.commit(repos.main, "list", "".join(lines))
+    repos.git(repos.main, "push")
+    worktrees = {name: repos.worktree(name) for name in ("merged", "squashed", "overtaken", "extended", "detached")}
+    for name, worktree in worktrees.items():
+        if name != "detached":
+            repos.git(worktree, "checkout", "-b", name)
+        tip = repos.commit(worktree, name)
+        if name == "overtaken":
+            tip = repos.commit(worktree, "list", "".join(["first\n", *lines]))
+            repos.commit(repos.main, "list", "".join([*lines, "last\n"]))
+        repos.git(repos.main, "merge", "--no-edit" if name == "merged" else "--squash", tip)
+        repos.git(repos.main, "commit", "--allow-empty", "-m", f"Take {name}")
+    repos.commit(worktrees["extended"], "more")
+    before = world.snapshot()
+
+    advice = advice_of(world)
+
+    assert world.snapshot() == before
+    assert set(advice) == {str(worktrees[name]) for name in ("merged", "squashed", "overtaken")}
+    assert all("merged into main" in each.text for each in advice.values())
+    follow(world, advice[str(worktrees["squashed"])])
+    assert repos.git(repos.main, "show", "squashed:squashed") == "work"
+
+
+def test_agents_refs_are_measured_without_the_projects_own_files(world, repos):
+    noise = random.Random(0).randbytes
+    repos.commit(repos.main, "tracked", noise(1_500_000))
+    world.write(repos.main / "dump", noise(11_000_000))
+    repos.git(repos.main, "add", "dump")
+    repos.git(repos.main, "update-ref", "refs/codex/snapshots/1", repos.git(repos.main, "write-tree"))
+    repos.git(repos.main, "reset", "--hard")
+    repos.git(repos.main, "update-ref", "refs/cline/checkpoints/1/1", "HEAD")
+    repos.git(repos.main, "pack-refs", "--all")
+    size, (advice,) = du(repos.main), advice_of(world).values()
+
+    follow(world, advice)
+
+    assert advice.size_bytes == pytest.approx(11_000_000, rel=0.01)
+    assert size - du(repos.main) == pytest.approx(11_000_000, rel=0.05)
+    assert repos.git(repos.main, "for-each-ref", "refs/cline")
+    assert advice_of(world) == {}
+
+
+def test_targets_and_clones_in_the_temporary_directory(world, repos):
+    idle, untagged, fresh = (cargo.target(world, world.tmp).rename(world.tmp / name) for name in ("a", "b", "c"))
+    for target in (idle, untagged, fresh):
+        world.write(target / "debug/deps/large.rlib", LARGE)
+    (untagged / "CACHEDIR.TAG").unlink()
+    world.set_age(fresh / ".rustc_info.json", days=10)
+    repos.commit(repos.main, "large", LARGE)
+    repos.git(repos.main, "push")
+    repos.git(repos.main, "remote", "add", "server", "https://server.invalid/shop")
+    clones = [repos.clone(world.tmp / "by-url"), repos.clone(world.tmp / "by-path", of=repos.main)]
+    repos.git(world.tmp, "init", "unrelated")
+    world.directory = world.write(world.tmp / "unrelated/large", LARGE).parent
+
+    sizes = {path: each.size_bytes for path, each in advice_of(world).items()}
+
+    assert sizes == {str(path): du(path) for path in (untagged, fresh, *clones)}
+    assert [item["path"] for item in world.reclaim()["items"]] == [str(idle)]
+    assert not idle.exists()
