@@ -17,6 +17,7 @@ from reclaimd.text import count, shorten_home
 from reclaimd.units import format_date, format_size
 
 _SIZE_COLUMNS, _LABEL_COLUMNS = 8, 12
+_WIDEST_ROW = 100  # Further right, a command would not be seen to belong to its row.
 _MARGIN = " " * (_SIZE_COLUMNS + 2)
 _COMMAND = "bold cyan"
 
@@ -70,7 +71,7 @@ class NextSteps:
         start = _row_start(way.size_bytes, way.label)
         indent = sum(len(text) for text, _style in start)
         first, *more = self._page.wrap(way.what, indent)
-        room = self._page.columns - indent - cell_len(first)
+        room = min(self._page.columns, _WIDEST_ROW) - indent - cell_len(first)
         if way.command and not (more or way.shares_command) and len(way.command) + 2 <= room:
             yield [*start, (first, ""), (way.command.rjust(room), _COMMAND)]
             return
