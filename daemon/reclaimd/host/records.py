@@ -1,10 +1,12 @@
 """Reads the two ends of JSON and JSON Lines files, so that a huge one costs what a small one does."""
 
 import errno
+import io
 import json
 import os
 import stat
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import IO, Any
 
@@ -22,6 +24,18 @@ def open_regular(path: str) -> IO[bytes]:
         os.close(fd)
         raise OSError(errno.EINVAL, "it is not a regular file", path)
     return open(fd, "rb", buffering=32 * 1024)
+
+
+@contextmanager
+def decompressed(stream: IO[bytes]) -> Iterator[IO[bytes]]:
+    """Read a Zstandard stream. Raises ValueError if it is damaged."""
+    import zstandard  # noqa: PLC0415 - Slow to import, and most records are not compressed.
+
+    try:
+        with zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True) as unpacked:
+            yield io.BufferedReader(unpacked)
+    except zstandard.ZstdError as error:
+        raise ValueError(str(error)) from None
 
 
 def parse_record(line: bytes) -> Record | None:
@@ -73,6 +87,11 @@ def dig(value: object, *keys: str) -> Any:
 def text_at(value: object, *keys: str) -> str | None:
     found = dig(value, *keys)
     return found if isinstance(found, str) and found else None
+
+
+def list_at(value: object, *keys: str) -> list[Any]:
+    found = dig(value, *keys)
+    return found if isinstance(found, list) else []
 
 
 def path_at(value: object, *keys: str) -> str | None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.gitfiles import enclosing_checkouts
@@ -23,6 +24,7 @@ from reclaimd.sources.base import (
     uninspectable,
     unreadable,
 )
+from reclaimd.sources.turns import Turn, TurnReader, turn_of
 from reclaimd.text import one_line
 
 _PROGRAMS = ("aider",)
@@ -88,6 +90,21 @@ def _first_prompt(path: str) -> str | None:
     return prompt.decode(errors="replace").strip()[:PROMPT_CHARACTERS] if prompt else None
 
 
+def _read_turns(item: Item, reader: TurnReader) -> Iterator[Turn]:
+    if os.path.basename(item.path) == _CHAT:
+        lines = (line for block in reader.blocks(item.path) for line in block.splitlines())
+        for role, said in groupby(lines, _speaker_of):
+            text = b"\n".join(line.removeprefix(_PROMPT_MARK).rstrip() for line in said)
+            yield from turn_of(role, text.decode(errors="replace").strip())
+
+
+def _speaker_of(line: bytes) -> str | None:
+    """Aider's own output is quoted, and the model's is not marked at all."""
+    if line.startswith((b"> ", b"# aider chat started")):
+        return None
+    return "user" if line.startswith(_PROMPT_MARK) else "assistant"
+
+
 def _liveness(table: ProcessTable) -> Liveness:
     """It holds no lock and keeps its history closed, so its working directory is the only sign."""
     processes = [
@@ -113,5 +130,6 @@ SOURCE = Source(
     kinds=frozenset({Kind.TRANSCRIPT, Kind.LOG, Kind.CACHE}),
     locate=_locate,
     discover=_discover,
+    turns=_read_turns,
     per_project=True,
 )

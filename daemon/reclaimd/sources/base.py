@@ -15,6 +15,7 @@ from reclaimd.host.reader import Reader
 from reclaimd.host.records import read_document
 from reclaimd.kinds import Kind
 from reclaimd.model import Advice, Classification, Group, Item, Note, Root, Shape, Target, Verdict, item_id
+from reclaimd.sources.turns import Turn, TurnReader
 from reclaimd.units import HOUR
 
 UUID = r"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
@@ -76,6 +77,7 @@ class Source:
     sweep_remedy: str = ""  # How to stop the harness deleting sessions at `Item.swept_at`.
     remarks: Callable[[Sequence[Item]], Iterable[str]] = lambda _deleted: ()  # For the receipt.
     guests: tuple[str, ...] = ()  # Harnesses that keep their roots inside its own. Their bytes are not its "other".
+    turns: Callable[[Item, TurnReader], Iterable[Turn]] = lambda _item, _reader: ()  # What was said in a conversation.
     piles: tuple[Pile, ...] = ()  # Entries at the top of its roots that belong to no item, and are no sign of change.
     runaways: tuple[Pile, ...] = ()  # Parts of its items that the user can empty without losing a conversation.
 

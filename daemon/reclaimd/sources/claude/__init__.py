@@ -25,6 +25,7 @@ from reclaimd.sources.claude.listing import HARNESS, list_sessions
 from reclaimd.sources.claude.liveness import PROGRAMS, read_liveness
 from reclaimd.sources.claude.retention import read_retention
 from reclaimd.sources.claude.sessions import find_sessions
+from reclaimd.sources.claude.turns import read_turns
 from reclaimd.sources.claude.versions import find_versions, locate_versions
 from reclaimd.sources.versions import with_versions
 
@@ -72,6 +73,7 @@ SOURCE = Source(
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.SCRATCHPAD, Kind.LOG, Kind.CACHE, Kind.VERSION}),
     locate=_locate,
     discover=_discover,
+    turns=read_turns,
     watched=lambda roots: [
         *(f"{root}/{name}" for root in paths_of(roots, "config") for name in ("projects", "sessions")),
         *paths_of(roots, TEMP_ROLE),

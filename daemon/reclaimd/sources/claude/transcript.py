@@ -24,7 +24,7 @@ from reclaimd.sources.base import UUID, clipped
 _TAIL_BYTES = 512 * 1024
 _TIMESTAMP = re.compile(rb'"timestamp":\s*"([^"]{10,40})"')
 _EARLIER_ID = re.compile(rf'"session_id":\s*"({UUID})"'.encode())
-_COMMAND_TAGS = ("<command-name>", "<command-message>")
+COMMAND_TAGS = ("<command-name>", "<command-message>")
 _COMMAND_NAME = re.compile(r"<command-name>/?([^<]+)</command-name>")
 _COMMAND_ARGUMENTS = re.compile(r"<command-args>(.*)</command-args>", re.DOTALL)
 _DESKTOP_ENTRYPOINTS = ("claude-desktop", "claude-desktop-3p", "local-agent")  # The last is Cowork.
@@ -95,10 +95,15 @@ def _follow_opening(record: Record, command: str | None) -> tuple[str | None, st
         return None, command
     if text.startswith("<local-command-"):
         return None, None
-    if text.startswith(_COMMAND_TAGS):
-        name, arguments = _COMMAND_NAME.search(text), _COMMAND_ARGUMENTS.search(text)
-        return None, f"/{name[1]} {arguments[1] if arguments else ''}".strip() if name else None
+    if text.startswith(COMMAND_TAGS):
+        return None, typed_command(text)
     return text, None
+
+
+def typed_command(text: str) -> str | None:
+    """Turn the tags that record a slash command back into what was typed."""
+    name, arguments = _COMMAND_NAME.search(text), _COMMAND_ARGUMENTS.search(text)
+    return f"/{name[1]} {arguments[1] if arguments else ''}".strip() if name else None
 
 
 def _is_from_desktop(record: Record) -> bool:

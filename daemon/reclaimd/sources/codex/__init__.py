@@ -17,6 +17,7 @@ from reclaimd.sources.base import Findings, Lister, Pile, Search, Source, paths_
 from reclaimd.sources.codex.index import database_folders, find_free_space
 from reclaimd.sources.codex.liveness import PROGRAMS, newest_days, read_liveness
 from reclaimd.sources.codex.threads import HARNESS, find_threads
+from reclaimd.sources.codex.turns import read_turns
 from reclaimd.sources.codex.versions import EXTENSION, find_versions
 from reclaimd.sources.extensions import locate_extensions
 from reclaimd.sources.versions import with_versions
@@ -95,6 +96,7 @@ SOURCE = Source(
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE, Kind.VERSION}),
     locate=_locate,
     discover=_discover,
+    turns=read_turns,
     watched=_watched,
     variables=("CODEX_HOME", "CODEX_SQLITE_HOME"),
     session_variables=("CODEX_THREAD_ID",),

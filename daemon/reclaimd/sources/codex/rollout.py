@@ -1,11 +1,11 @@
 """What a Codex rollout says about itself."""
 
-import io
 import re
 from typing import IO, TypedDict
 
 from reclaimd.host.records import (
     content_text,
+    decompressed,
     dig,
     head_lines,
     open_regular,
@@ -24,7 +24,7 @@ ROLLOUT_NAME = re.compile(rf"rollout-.*?({UUID})(?:_({UUID}))?\.jsonl(?:\.zst)?"
 _PROMPT_SEARCH_BYTES = 512 * 1024
 _TAIL_BYTES = 16 * 1024
 _RECORD_TIME = re.compile(rb'\n\{"timestamp":\s*"([^"]{10,40})"')
-_CONTEXT_TAGS = ("<environment_context>", "<user_instructions>")
+CONTEXT_TAGS = ("<environment_context>", "<user_instructions>")
 _CONTEXT_DIRECTORY = re.compile(r"<cwd>(.*)</cwd>|Current working directory: (.*)")
 
 
@@ -45,13 +45,8 @@ def read_rollout(path: str) -> Rollout:
             rollout = _read_head(stream)
             times = _RECORD_TIME.findall(read_tail(stream, _TAIL_BYTES))
             return {**rollout, "last_record": parse_time(times[-1].decode("latin-1")) if times else None}
-        import zstandard  # noqa: PLC0415 - Slow to import, and most rollouts are not compressed.
-
-        try:
-            with zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True) as unpacked:
-                return _read_head(io.BufferedReader(unpacked))
-        except zstandard.ZstdError as error:
-            raise ValueError(str(error)) from None
+        with decompressed(stream) as unpacked:
+            return _read_head(unpacked)
 
 
 def _read_head(stream: IO[bytes]) -> Rollout:
@@ -84,7 +79,7 @@ def _read_bare_records(thread: str, stream: IO[bytes]) -> Rollout:
     project = prompt = None
     for record in filter(None, map(parse_record, head_lines(stream))):
         text = content_text(record.get("content")) if record.get("role") == "user" else None
-        if text and not text.startswith(_CONTEXT_TAGS):
+        if text and not text.startswith(CONTEXT_TAGS):
             prompt = text
             break
         if text and text.startswith("<environment_context>") and (found := _CONTEXT_DIRECTORY.search(text)):

@@ -14,6 +14,7 @@ from reclaimd.sources.copilot.advice import advise_on_files
 from reclaimd.sources.copilot.liveness import PROGRAMS, read_liveness
 from reclaimd.sources.copilot.outputs import TOOL_OUTPUT, attach_outputs
 from reclaimd.sources.copilot.sessions import HARNESS, find_sessions
+from reclaimd.sources.copilot.turns import read_turns
 from reclaimd.sources.copilot.versions import find_versions, locate_packages
 from reclaimd.sources.versions import with_versions
 
@@ -58,6 +59,7 @@ SOURCE = Source(
     kinds=frozenset({Kind.TRANSCRIPT, Kind.LOG, Kind.CACHE, Kind.DATABASE, Kind.VERSION}),
     locate=_locate,
     discover=_discover,
+    turns=read_turns,
     watched=lambda roots: [f"{home}/session-state" for home in paths_of(roots, "home")],
     variables=("COPILOT_HOME", "COPILOT_CACHE_HOME", "COPILOT_PKG_CACHE_HOME"),
     session_variables=("COPILOT_AGENT_SESSION_ID", "COPILOT_SESSION_ID"),

@@ -15,6 +15,7 @@ from reclaimd.sources.base import UUID, Findings, Lister, Search, Source, root_a
 from reclaimd.sources.gemini.projects import PROGRAMS, read_liveness, read_projects
 from reclaimd.sources.gemini.retention import with_sweep_times
 from reclaimd.sources.gemini.sessions import HARNESS, find_sessions
+from reclaimd.sources.gemini.turns import read_turns
 
 _WATCHED_PROJECTS = 4
 
@@ -59,6 +60,7 @@ SOURCE = Source(
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE}),
     locate=_locate,
     discover=_discover,
+    turns=read_turns,
     watched=_watched,
     guests=("antigravity",),
     variables=("GEMINI_CLI_HOME",),

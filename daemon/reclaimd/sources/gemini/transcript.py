@@ -23,7 +23,8 @@ from reclaimd.sources.gemini.projects import lineage, project_hash
 
 _END_BYTES = 64 * 1024
 _OBJECT_HEAD_BYTES = 512 * 1024
-_NOT_TYPED = ("<session_context>", "<hook_context>", "/", "?")
+CONTEXT_TAGS = ("<session_context>", "<hook_context>")
+_NOT_TYPED = (*CONTEXT_TAGS, "/", "?")
 _MESSAGES = re.compile(r'"messages"\s*:\s*\[')
 _BETWEEN_MESSAGES = re.compile(r"[\s,]*")
 _AFTER_A_LIST = re.compile(rb'\]\s*,(?=\s*")')

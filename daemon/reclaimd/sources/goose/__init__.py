@@ -22,6 +22,7 @@ from reclaimd.sources.base import (
     uninspectable,
 )
 from reclaimd.sources.goose.sessions import DATABASE_NAME, HARNESS, find_sessions
+from reclaimd.sources.goose.turns import read_turns
 
 _PROGRAMS = ("goose", "goosed")
 _REQUEST_LOG = re.compile(r"llm_request\.[\w-]+\.jsonl")
@@ -88,6 +89,7 @@ SOURCE = Source(
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE}),
     locate=_locate,
     discover=_discover,
+    turns=read_turns,
     watched=lambda roots: (f"{root}/sessions" for root in paths_of(roots, "data")),
     variables=("GOOSE_PATH_ROOT", "XDG_DATA_HOME", "XDG_STATE_HOME"),
     session_variables=("AGENT_SESSION_ID",),

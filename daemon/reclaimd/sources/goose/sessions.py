@@ -109,13 +109,18 @@ def _read_messages(database: Database, key: str) -> list[Any]:
     run = database.connection.execute
     in_seconds = "CASE WHEN created_timestamp > 1e11 THEN created_timestamp / 1000.0 ELSE created_timestamp + 0 END"
     (active,) = run(f"SELECT max({in_seconds}) FROM messages WHERE session_id = ?", (key,)).fetchone()
-    metadata = "metadata_json" if database.has("messages", "metadata_json") else "NULL"
+    message = message_sql(has_metadata=database.has("messages", "metadata_json"))
     said = run(
-        f"""SELECT CAST('{{"content":' || content_json || ',"metadata":' || ifnull({metadata}, 'null') || '}}' AS BLOB)
-        FROM messages WHERE session_id = ? AND role = 'user' AND content_json IS NOT NULL ORDER BY id""",
+        f"SELECT {message} FROM messages WHERE session_id = ? AND role = 'user' AND content_json NOT NULL ORDER BY id",
         (key,),
     )
     return [active, _first_prompt(parse_record(message) for (message,) in said)]
+
+
+def message_sql(*, has_metadata: bool) -> str:
+    """SQL for a row of `messages` as one JSON object, in the shape that the older files have."""
+    metadata = "metadata_json" if has_metadata else "NULL"
+    return f"""CAST('{{"content":' || content_json || ',"metadata":' || ifnull({metadata}, 'null') || '}}' AS BLOB)"""
 
 
 def _first_prompt(messages: Iterator[Record | None]) -> str | None:

@@ -28,6 +28,7 @@ from reclaimd.sources.opencode.scopes import Scopes
 from reclaimd.sources.opencode.sessions import session_items
 from reclaimd.sources.opencode.store import HARNESS, Store
 from reclaimd.sources.opencode.tables import read_database
+from reclaimd.sources.opencode.turns import read_turns
 from reclaimd.sources.scopes import ScopedFindings, ScopedSource
 from reclaimd.units import format_size
 
@@ -122,6 +123,7 @@ SOURCE = ScopedSource(
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE}),
     locate=_locate,
     discover=_discover,
+    turns=read_turns,
     store_directories=_data_directories,
     watched=_watched,
     variables=("OPENCODE_DB", "XDG_DATA_HOME", "XDG_STATE_HOME"),
