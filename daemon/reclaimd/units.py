@@ -33,9 +33,11 @@ def _parse_seconds(text: str, units: str, what: str, fix: str) -> int:
 
 
 def parse_size(text: str) -> int:
-    match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]{1,9})?)\s*(?:([kmgt])(i?))?b", text.strip().lower())
+    match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]{1,9})?)\s*(?:([kmgt])(i?)b?|b)", text.strip().lower())
     if not match:
-        raise ValueError(f"{text!r} is not a size: write a number without commas and a unit, such as 1500MB or 20GiB")
+        raise ValueError(
+            f"{text!r} is not a size: write a number without commas and a unit, such as 1500MB, 20G or 20GiB"
+        )
     base: int = 1024 if match[3] else 1000
     return round(float(match[1]) * float(base ** " kmgt".index(match[2] or " ")))
 

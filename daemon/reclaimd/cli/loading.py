@@ -4,7 +4,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 import typer
-from typer.core import TyperCommand, TyperGroup
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 # Each is a module here with a function of the same name. The text is the first sentence of that function's help.
 COMMANDS = {
@@ -28,7 +28,28 @@ def load_command(name: str) -> Any:
     """Import a command, and build its parser."""
     alone = typer.Typer(add_completion=False, rich_markup_mode=None)
     alone.command(name)(resolve_name(f"reclaimd.cli.{name}:{name}"))
-    return typer.main.get_command(alone)
+    command = typer.main.get_command(alone)
+    for position, option in enumerate(command.params):
+        if "--format" in option.opts:
+            command.params.insert(position + 1, _json_flag(option))
+    return command
+
+
+def _json_flag(format_option: Any) -> TyperOption:
+    """Make `--json`, which stands for `--format json`."""
+
+    def choose_json(ctx: Any, _flag: object, given: bool) -> None:
+        if given:
+            ctx.default_map = {format_option.name: ["json"] if format_option.multiple else "json"}
+
+    return TyperOption(
+        param_decls=["--json"],
+        is_flag=True,
+        is_eager=True,
+        expose_value=False,
+        callback=choose_json,
+        help="The same as --format json.",
+    )
 
 
 class LazyCommands(TyperGroup):
