@@ -41,7 +41,9 @@ def test_a_url_gets_figures_only_unless_the_user_opts_in(world, hook, details, b
 
     assert notify(world.context, MESSAGE) == []
 
-    assert [(each["title"], each["message"]) for each in hook.received] == [(MESSAGE.title, body)]
+    assert [(each["title"], each["message"]) for each in hook.received] == [
+        (f"{MESSAGE.title} ({socket.gethostname()})", body)
+    ]
 
 
 def test_markup_stays_text_at_a_url_that_takes_html(world, hook):

@@ -30,7 +30,7 @@ def digest(
     with progress("Scanning") as advance:
         made = publish(context, current_caller(context.env), advance)
     if output is Format.JSON:
-        print_json(digest_document(made))
+        print_json(digest_document(made) | {"host": context.env.host})
     else:
         print_lines(digest_lines(made))
     if send and not (context.settings.notify.desktop or context.settings.notify.urls):

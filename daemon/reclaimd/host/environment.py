@@ -18,6 +18,7 @@ class Environment:
     variables: Mapping[str, str]
     directory: str | None
     platform: str = sys.platform
+    host: str = os.uname().nodename  # The machine's name.
     now: Callable[[], float] = time.time
     processes: Callable[[], ProcessTable] = read_processes
 

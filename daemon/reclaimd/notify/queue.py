@@ -137,5 +137,5 @@ def _deliver(context: Context, target: _Target, message: Message) -> str | None:
     if target.url is None:
         cause = show_on_desktop(context.env, title, body)
     else:
-        cause = send_to_url(context.env, target.url, title, body)
+        cause = send_to_url(context.env, target.url, f"{title} ({plain(context.env.host)})", body)
     return cause and f"Notifications to {target.name} fail: {cause}. {target.remedy}"

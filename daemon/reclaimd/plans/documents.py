@@ -78,6 +78,7 @@ def report_document(
     deleted = sum(item["classification"] == Classification.DELETED for item in items)
     return {
         "format": FORMAT,
+        "host": context.env.host,
         "mode": mode,
         "repo": next(iter(caller.repositories), None),
         "older_than_seconds": older_than_seconds,

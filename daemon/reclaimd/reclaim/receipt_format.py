@@ -79,6 +79,7 @@ class Database(TypedDict):
 
 class Receipt(TypedDict):
     format: int
+    host: NotRequired[str]  # Not in a receipt of release 0.1.0.
     mode: str
     repo: str | None
     older_than_seconds: int | None

@@ -32,6 +32,7 @@ class RunningService:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Status:
+    host: str
     service: RunningService | None
     last_scan_at: float | None
     plans: Sequence[PlanEntry]  # The open ones, newest first.
@@ -48,6 +49,7 @@ def status_document(status: Status) -> dict[str, Any]:
     service = status.service
     return {
         "format": 1,
+        "host": status.host,
         "running": service is not None,
         "pid": service and service.pid,
         "last_scan_at": status.last_scan_at,

@@ -62,6 +62,7 @@ def read_status(context: Context) -> Status:
             polled=record.polled,
         )
     return Status(
+        host=context.env.host,
         service=service,
         last_scan_at=trend.points[-1].at if trend.points else None,
         plans=plans,
