@@ -9,7 +9,7 @@ import typer
 from reclaimd.cli.options import Invocation
 from reclaimd.commands.context import load_context
 from reclaimd.errors import UsageError
-from reclaimd.host.environment import current_environment
+from reclaimd.host.environment import Environment, current_environment
 from reclaimd.state.context import Context
 
 T = TypeVar("T")
@@ -17,9 +17,12 @@ T = TypeVar("T")
 
 def open_context(ctx: typer.Context, config: str | None) -> Context:
     """Read the settings that this command line names."""
+    return load_context(environment_of(ctx), config or ctx.obj.config)
 
+
+def environment_of(ctx: typer.Context) -> Environment:
     invocation: Invocation = ctx.obj
-    return load_context(invocation.env or current_environment(), config or invocation.config)
+    return invocation.env or current_environment()
 
 
 def parsed(option: str, text: str | None, parse: Callable[[str], T]) -> T | None:

@@ -12,6 +12,7 @@ from reclaimd.state.history.plans import PlanEntry
 from reclaimd.text import count, plain, shorten_home
 from reclaimd.units import MINUTE, WEEK, format_date, format_size, spell_age
 
+_FORMAT = 1
 _COLUMNS = 80
 _PLANS_SHOWN = 5
 
@@ -48,7 +49,7 @@ def status_document(status: Status) -> dict[str, Any]:
     """Turn a status into JSON."""
     service = status.service
     return {
-        "format": 1,
+        "format": _FORMAT,
         "host": status.host,
         "running": service is not None,
         "pid": service and service.pid,
@@ -71,6 +72,22 @@ def status_document(status: Status) -> dict[str, Any]:
     }
 
 
+def unknown_status_document(host: str, problem: str) -> dict[str, Any]:
+    """Make the JSON for when the settings cannot be used. They say where the state is, so the rest is unknown."""
+    unknown = ("running", "pid", "last_scan_at", "next_scan_at", "next_digest_at", "applying", "watchers")
+    return {
+        "format": _FORMAT,
+        "host": host,
+        **dict.fromkeys((*unknown, "sees_processes", "last_alert")),
+        **{key: [] for key in ("plans", "roots", "disks")},
+        "problems": [problem],
+    }
+
+
+def unknown_status_lines(problem: str) -> list[str]:
+    return ["The state of the service is unknown, since the settings cannot be used.", *_problem_lines([problem])]
+
+
 def status_lines(status: Status, home: str, now: float) -> Iterator[str]:
     """Turn a status into text."""
     service, problems = status.service, status.problems
@@ -84,6 +101,10 @@ def status_lines(status: Status, home: str, now: float) -> Iterator[str]:
         yield from ("", f"Last alert, {_when(alert.at, now)}:")
         for line in alert.text.split("\n"):
             yield from _wrapped(line, "  ")
+    yield from _problem_lines(problems)
+
+
+def _problem_lines(problems: Sequence[str]) -> Iterator[str]:
     if problems:
         yield from ("", "Problems:")
         for problem in problems:
