@@ -45,3 +45,4 @@ def test_the_idle_service_imports_none_of_its_tasks(world):
 
     assert "reclaimd.service.running" in modules
     assert not modules & {"reclaimd.reclaim", "reclaimd.scan.scanning", "reclaimd.plans", "reclaimd.reports.terminal"}
+    assert "prometheus_client" not in modules

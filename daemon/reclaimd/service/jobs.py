@@ -1,6 +1,7 @@
 """The service's jobs. Each fails alone: the failure is logged and kept for `status`, and the job is tried again."""
 
 import os
+import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator
@@ -17,6 +18,9 @@ from reclaimd.service.children import InProcess, TaskCancelled, TaskFailed
 from reclaimd.service.logs import make_log
 from reclaimd.service.record import RecordStore
 from reclaimd.state.context import Context
+from reclaimd.units import MINUTE
+
+_WRITE_METRICS: tasks.Task[None] = tasks.Task("reclaimd.service.metrics:write_metrics", 5 * MINUTE)
 
 
 class Jobs:
@@ -28,6 +32,7 @@ class Jobs:
         self.in_background: Callable[[Callable[[], None]], None] = lambda work: work()
         self._unsaved_attempts: UnsavedAttempts = {}
         self.all_well = True
+        self.metrics_are_stale, self._metrics_lock = True, threading.Lock()
         self._disk_monitor = DiskMonitor(
             self.records, lambda *trouble: runner.run(tasks.DIAGNOSE_DISK, self.context, *trouble)
         )
@@ -62,6 +67,7 @@ class Jobs:
                 (self.log.info if result.complete else self.log.warning)(result.event, **result.facts)
                 self.all_well &= result.complete
                 self._post(result.message)
+                self.metrics_are_stale = True
         return not stopped
 
     def note_store_change(self) -> None:
@@ -76,6 +82,7 @@ class Jobs:
                 facts = self._runner.run(tasks.SCAN, self.context)
                 self.records.update(scanned=now, changed=None)
                 self.log.info("scanned", **facts)
+            self.metrics_are_stale = True
 
     def digest_if_due(self) -> None:
         times, now = self.context.settings.schedule, self.context.env.now()
@@ -91,6 +98,19 @@ class Jobs:
                 self._runner.run(tasks.DIGEST, self.context)
                 self.records.update(digest_week=week, digest_begun=None)
                 self.log.info("digest made", directory=self.context.state.digests)
+            self.metrics_are_stale = True
+
+    def refresh_metrics(self) -> None:
+        """Write `metrics.textfile` if there has been a start, a reload, a scan or an apply since the last time."""
+        with self._metrics_lock:
+            if not self.metrics_are_stale:
+                return
+            self.metrics_are_stale = False
+            with self.attempt("metrics update"):
+                if self.context.settings.metrics.textfile:
+                    self._runner.run(_WRITE_METRICS, self.context)
+                    # The file has counted an earlier failure of its own, which ends now.
+                    self.metrics_are_stale |= "metrics update" in self.records.current.failures
 
     def _newest_digest_mtime(self) -> int:
         with suppress(OSError), os.scandir(self.context.state.digests) as entries:

@@ -39,6 +39,7 @@ def _run_once(context: Context) -> int:
         jobs.digest_if_due()
         jobs.check_disks(owned_roots(locate_stores(context)))
         jobs.deliver()
+        jobs.refresh_metrics()
     return 0 if jobs.all_well else 1
 
 

@@ -86,6 +86,7 @@ class Service:
             return
         if moved:
             log.warning("state_dir changes only at a restart")
+        self._jobs.metrics_are_stale = True
         log.info("reloaded")
         self._ticker.restart_ticks(self.tick_seconds)
 
@@ -120,6 +121,8 @@ class Service:
         if entries or unfinished:
             self._apply(ahead_of_scan=fresh)
         self._not_applying.set()
+        if entries or unfinished:
+            self._jobs.refresh_metrics()
         self._inbox_seen = entries
         # What stays is still being written, or another process is applying.
         slower = min(2 * self._inbox_retry_seconds, TICK_SECONDS)
@@ -164,3 +167,4 @@ class Service:
         self._jobs.scan_if_due()
         self._not_applying.wait()
         self._jobs.digest_if_due()
+        self._jobs.refresh_metrics()

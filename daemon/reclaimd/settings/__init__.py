@@ -88,6 +88,10 @@ class Notify(_Table):
     mute: tuple[str, ...] = ()  # Codes of notes.
 
 
+class Metrics(_Table):
+    textfile: FullPath = ""  # Unset.
+
+
 class Harness(_Table):
     enabled: bool = True
     roots: tuple[FullPath, ...] = ()
@@ -126,6 +130,7 @@ class Settings(BaseSettings):
     schedule: Schedule = Schedule()
     alerts: Alerts = Alerts()
     notify: Notify = Notify()
+    metrics: Metrics = Metrics()
     harnesses: dict[str, Harness] = {}
 
     def ages(self) -> dict[Kind, int]:

@@ -39,6 +39,7 @@ def load_settings(file: str | None, *, home: str, variables: Mapping[str, str], 
             "state_dir": expand(settings.state_dir)[0],
             "projects": expand(*settings.projects),
             "keep": settings.keep.model_copy(update=keep),
+            "metrics": settings.metrics.model_copy(update={"textfile": expand(settings.metrics.textfile)[0]}),
             "harnesses": {
                 name: each.model_copy(update={"roots": expand(*each.roots)})
                 for name, each in settings.harnesses.items()

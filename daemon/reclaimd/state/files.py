@@ -5,6 +5,8 @@ import fcntl
 import os
 import tempfile
 
+_PRIVATE = 0o600  # As `mkstemp` makes it.
+
 
 def try_flock(fd: int) -> bool:
     try:
@@ -14,12 +16,14 @@ def try_flock(fd: int) -> bool:
     return True
 
 
-def write_atomically(path: str, text: str) -> None:
-    """Mode 600, and whole or absent even after a crash. The inbox passes over the dot name meanwhile."""
+def write_atomically(path: str, text: str, mode: int = _PRIVATE) -> None:
+    """Write a file that is whole or absent, even after a crash. The inbox passes over the dot name meanwhile."""
     directory, name = os.path.split(path)
     fd, temporary = tempfile.mkstemp(dir=directory, prefix=f".{name[:100]}.")
     try:
         with open(fd, "w", encoding="utf-8") as file:
+            if mode != _PRIVATE:
+                os.fchmod(fd, mode)
             file.write(text)
             file.flush()
             os.fsync(fd)
