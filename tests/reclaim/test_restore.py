@@ -195,8 +195,8 @@ def test_a_corrupt_archive_is_refused(world, claude, damage):
 def test_an_archive_from_a_newer_release_is_refused(world, claude):
     claude.session()
     plan = archive_all(world).plan_id
-    repack(archives(world)[0], lambda members: [(members[0][0], b'{"format": 2}'), *members[1:]])
-    assert "format 2, which needs a newer reclaimd" in refused(world, "--plan", plan)
+    repack(archives(world)[0], lambda members: [(members[0][0], b'{"format": 3}'), *members[1:]])
+    assert "format 3, which needs a newer reclaimd" in refused(world, "--plan", plan)
 
 
 @pytest.mark.parametrize("occupant", ["same size", "directory", "dangling link"])

@@ -1,4 +1,8 @@
-"""What an archive is: a plain .tar.zst that starts with an index, and names each file by its full path."""
+"""What an archive is: a plain .tar.zst that starts with an index, and names each file by its full path.
+
+Format 2 adds database rows, which `rows.py` describes. An archive without any keeps format 1, so that every release
+opens it.
+"""
 
 import json
 import os
@@ -17,10 +21,11 @@ from reclaimd.model import Root, requirements_of
 if TYPE_CHECKING:
     from tarfile import TarFile, TarInfo
 
-FORMAT = 1
+FILES_FORMAT, ROWS_FORMAT = 1, 2
 INDEX_NAME = "reclaimd-index.json"
+ROWS_FOLDER = "reclaimd-rows/"
 ARCHIVE_NAME = re.compile(r"(?P<plan>[0-9]{8}-[0-9a-f]+)-(?P<item>[0-9a-f]+)\.tar\.zst")
-RESTORED_SUFFIX = ".restored"  # An empty file beside an archive that has been put back.
+RESTORED_SUFFIX = ".restored"  # A file beside an archive that has been put back. See `marks.py`.
 CHUNK_BYTES = 1024 * 1024
 
 _MAX_INDEX_BYTES = 256 * 1024 * 1024
@@ -46,10 +51,20 @@ class Index:
     size_bytes: int  # Before packing.
     roots: tuple[Root, ...]  # All of the harness's, so that its store can be read again.
     paths: tuple[tuple[str, str], ...]  # Each root and a path below it, the identifying record last.
+    databases: tuple[tuple[str, str], ...] = ()  # Likewise, those that it holds rows of.
+
+    @property
+    def places(self) -> tuple[tuple[str, str], ...]:
+        return self.paths + self.databases
 
     @property
     def record(self) -> str:
-        return self.paths[-1][1]
+        return self.places[-1][1]
+
+    @property
+    def record_is_back(self) -> bool:
+        """Whether one glance shows the item in its store. A database is there with or without it."""
+        return not self.databases and os.path.lexists(self.record)
 
     @property
     def requirements(self) -> tuple[str, ...]:
@@ -65,7 +80,10 @@ def archive_path(env: Environment, plan: str, item: str) -> str:
 
 
 def encode_index(index: Index) -> bytes:
-    return json.dumps({"format": FORMAT, **asdict(index)}, indent=1).encode()
+    stored = {"format": ROWS_FORMAT if index.databases else FILES_FORMAT, **asdict(index)}
+    if not index.databases:
+        del stored["databases"]
+    return json.dumps(stored, indent=1).encode()
 
 
 def read_index(path: str) -> Index:
@@ -74,7 +92,16 @@ def read_index(path: str) -> Index:
         return _index_in(tar)
 
 
+def holds_rows(member: "TarInfo") -> bool:
+    return member.name.startswith(ROWS_FOLDER)
+
+
 def read_members(path: str) -> Iterator[tuple["TarInfo", IO[bytes] | None]]:
+    """Like `read_entries`, but only the files, directories and links."""
+    return (entry for entry in read_entries(path) if not holds_rows(entry[0]))
+
+
+def read_entries(path: str) -> Iterator[tuple["TarInfo", IO[bytes] | None]]:
     """Each entry after the index, with a file's content. The checksum is known to match only once this ends."""
     with _opened(path) as tar:
         _index_in(tar)
@@ -135,7 +162,7 @@ def _index_in(tar: "TarFile") -> Index:
         raise Unusable(f"it is damaged: it does not start with {INDEX_NAME}")
     try:
         stored = json.load(content)
-        if (version := stored.pop("format")) == FORMAT:
+        if (version := stored.pop("format")) in (FILES_FORMAT, ROWS_FORMAT):
             return _decode_index(stored)
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise Unusable("it is damaged: its index cannot be read") from None
@@ -148,7 +175,9 @@ def _decode_index(stored: dict[str, Any]) -> Index:
         "needs": tuple(stored["needs"]),
         "roots": tuple(Root(*root) for root in stored["roots"]),
         "paths": tuple((root, path) for root, path in stored["paths"]),
+        "databases": tuple((root, path) for root, path in stored.get("databases", ())),
     }
-    if not stored["paths"] or not {root for root, _path in stored["paths"]} <= {root.path for root in stored["roots"]}:
+    index = Index(**stored)
+    if not index.places or not {root for root, _path in index.places} <= {root.path for root in index.roots}:
         raise ValueError
-    return Index(**stored)
+    return index
