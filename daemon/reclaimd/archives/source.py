@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from reclaimd.archives.contents import read_archived_turns
 from reclaimd.archives.format import ARCHIVE_NAME, RESTORED_SUFFIX, Index, archive_directory, read_index
 from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
@@ -84,4 +85,11 @@ def _archive_at(root: str, path: str, reader: Reader) -> Iterator[tuple[Item, In
     yield item._replace(title=title, project=index.project, last_activity=newest(targets, index.created)), index
 
 
-SOURCE = Source(label="Archives", kinds=frozenset({Kind.ARCHIVE}), locate=_locate, discover=_discover, on_request=True)
+SOURCE = Source(
+    label="Archives",
+    kinds=frozenset({Kind.ARCHIVE}),
+    locate=_locate,
+    discover=_discover,
+    turns=read_archived_turns,
+    on_request=True,
+)

@@ -9,6 +9,7 @@ from typer.core import TyperCommand, TyperGroup, TyperOption
 # Each is a module here with a function of the same name. The text is the first sentence of that function's help.
 COMMANDS = {
     "scan": "Report what agents left on disk, and write a plan.",
+    "list": "Find items by their words, their size or what was said in them.",
     "show": "Print every path of a plan, its receipt once applied, or one item in full.",
     "approve": "Pick from a plan, preview it, confirm, and have it applied.",
     "keep": "Pin an item or a path, so that no plan deletes it.",

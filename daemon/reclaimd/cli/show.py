@@ -7,6 +7,7 @@ import typer
 from reclaimd.cli.common import open_context
 from reclaimd.cli.completion import open_plans
 from reclaimd.cli.options import Config, Format, FormatOption
+from reclaimd.commands.details import read_details
 from reclaimd.commands.lookup import find_items
 from reclaimd.commands.recovery import recover_if_idle
 from reclaimd.errors import ReclaimdError
@@ -33,6 +34,8 @@ def show(
     """Print every path of a plan, its receipt once applied, or one item in full.
 
     Example: reclaimd show 20261225-3f9a
+
+    Example: reclaimd show 7c1e04b9
     """
 
     context = open_context(ctx, config)
@@ -42,13 +45,14 @@ def show(
         resolve_name("reclaimd.cli.show_plan:show_plan")(context, what, output)
         return
     with progress("Looking for it"):
-        found = find_items(context, what)
+        found = find_items(context, what, or_archive=True)
+        details = [read_details(context, each) for each in found]
     if not found:
         raise ReclaimdError(
             f'"{one_line(what, 60)}" is unknown: no plan, item or session has that id.',
-            remedy="A plan file lists ids, and `reclaimd restore` lists what was archived.",
+            remedy="`reclaimd list` shows every item with its id.",
         )
     if output is Format.JSON:
-        print_json(items_document(context, found, gone_projects((item for item, _ in found), context.env)))
+        print_json(items_document(context, details, gone_projects((item for item, _ in found), context.env)))
     else:
-        print_lines(full_item_lines(context, found))
+        print_lines(full_item_lines(context, details))

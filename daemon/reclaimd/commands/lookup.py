@@ -1,9 +1,11 @@
 """Finds the item that the user names. The index says where it is, and that part of its store is judged afresh."""
 
+import os
 from collections.abc import Iterator, Sequence
 
+from reclaimd.archives.format import ARCHIVE_NAME, read_index
 from reclaimd.errors import ReclaimdError
-from reclaimd.kinds import CONVERSATIONS
+from reclaimd.kinds import CONVERSATIONS, KINDS
 from reclaimd.model import Classification, Item, Judged, Verdict, shown_id
 from reclaimd.plans.manifest import decode
 from reclaimd.scan.caller import current_caller
@@ -27,14 +29,18 @@ def scan_unrecorded(context: Context, harnesses: Sequence[str] = (), sessions: f
     return assess(context, survey(context, request), request)
 
 
-def find_items(context: Context, name: str, *, by_prefix: bool = True) -> list[Judged]:
-    """Find an item by its id or its session's, or by the start of either. A group also answers to its id in a plan."""
+def find_items(context: Context, name: str, *, by_prefix: bool = True, or_archive: bool = False) -> list[Judged]:
+    """Find an item by its id or its session's, or by the start of either. A group also answers to its id in a plan.
+
+    With `or_archive`, an archive answers for an item that is no longer in its store.
+    """
     if not (name := name.strip()):
         return []
     for shown in _places(context, name):
-        if found := [each for each in shown if name in _names(each.item) or name.lower() == each.item.id]:
+        held = [(each, _archived_names(each.item) if or_archive else []) for each in shown]
+        if found := [each for each, more in held if name in _names(each.item) + more or name.lower() == each.item.id]:
             return found
-        if by_prefix and (found := [each for each in shown if _starts_with(each.item, name)]):
+        if by_prefix and (found := [each for each, more in held if _starts_with(each.item, more, name)]):
             return _only_one(found, name)
     return []
 
@@ -63,8 +69,20 @@ def _names(item: Item) -> list[str]:
     return [item.id, item.session] if item.session and item.kind in CONVERSATIONS else [item.id]
 
 
-def _starts_with(item: Item, prefix: str) -> bool:
-    names = [item.id, shown_id(item)] if item.group else _names(item)
+def _archived_names(item: Item) -> list[str]:
+    """Return the id and the session of what an archive holds."""
+    if not KINDS[item.kind].is_archive:
+        return []
+    try:
+        index = read_index(item.path)
+    except (OSError, ValueError):
+        named = ARCHIVE_NAME.fullmatch(os.path.basename(item.path))
+        return [named["item"]] if named else []
+    return [index.item, index.session] if index.session and index.kind in CONVERSATIONS else [index.item]
+
+
+def _starts_with(item: Item, more_names: Sequence[str], prefix: str) -> bool:
+    names = [item.id, shown_id(item)] if item.group else [*_names(item), *more_names]
     return any(name.startswith((prefix, prefix.lower())) for name in names)
 
 

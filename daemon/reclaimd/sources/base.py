@@ -78,6 +78,9 @@ class Source:
     remarks: Callable[[Sequence[Item]], Iterable[str]] = lambda _deleted: ()  # For the receipt.
     guests: tuple[str, ...] = ()  # Harnesses that keep their roots inside its own. Their bytes are not its "other".
     turns: Callable[[Item, TurnReader], Iterable[Turn]] = lambda _item, _reader: ()  # What was said in a conversation.
+    # The command lines that resume a main session, each as its words.
+    resume: Callable[[Item], Sequence[Sequence[str]]] = lambda _item: ()
+    root_variable: str | None = None  # Set to the root of a session's record, it makes the harness look there.
     piles: tuple[Pile, ...] = ()  # Entries at the top of its roots that belong to no item, and are no sign of change.
     runaways: tuple[Pile, ...] = ()  # Parts of its items that the user can empty without losing a conversation.
 

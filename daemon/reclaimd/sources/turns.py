@@ -5,21 +5,19 @@ import re
 import sqlite3
 from collections import deque
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import IO, Literal, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
-from reclaimd.errors import cause_of
-from reclaimd.host.database import Patience, connect
-from reclaimd.host.records import Record, decompressed, open_regular, parse_record
-from reclaimd.host.walk import link_error
+from reclaimd.host.records import Record, decompressed, parse_record
+from reclaimd.sources.storage import Disk, Storage
 
 # A prompt with pasted images takes a few megabytes. A longer line is a tool's output, and is skipped.
 LINE_BYTES = 32 * 2**20
 DOCUMENT_BYTES = 128 * 2**20
+LONGEST_TAIL_BYTES = 32 * 2**20
 _BLOCK_BYTES = 256 * 1024
-_NEVER_ESCAPED = re.compile(r"[a-z0-9_.-]+")  # Any other character has more than one spelling in JSON.
+_NEVER_ESCAPED = re.compile(r"[A-Za-z0-9_.-]+")  # Any other character has more than one spelling in JSON.
 
 Role = Literal["user", "assistant"]
 
@@ -40,29 +38,13 @@ def turn_of(role: object, text: str | None) -> list[Turn]:
 
 @dataclass(kw_only=True)
 class TurnReader:
-    """Reads the records of conversations. It follows no link, and skips records that are damaged."""
+    """Reads the records of conversations. It skips those that are damaged."""
 
     containing: str = ""  # Records that cannot hold this text, in any case, may be left out.
-    tail_bytes: int | None = None  # If set, only so much of the end of a file of lines is read.
-    was_cut: bool = False  # `tail_bytes` has left something out.
+    tail_bytes: int | None = None  # If set, only so much of the end of each file or table is read.
+    cuts: list[int] = field(default_factory=list)  # For each time that left something out: the bytes that were read.
     problems: list[str] = field(default_factory=list)  # What could not be read, and why.
-    _patience: Patience = field(default_factory=Patience)
-    _direct: set[str] = field(default_factory=set)
-
-    def open(self, path: str) -> AbstractContextManager[IO[bytes]]:
-        self._refuse_links(os.path.dirname(path))
-        return open_regular(path)
-
-    def names(self, directory: str) -> list[str]:
-        """List a directory in order. One that does not exist is empty."""
-        self._refuse_links(directory)
-        return sorted(os.listdir(directory)) if os.path.lexists(directory) else []
-
-    @contextmanager
-    def database(self, path: str) -> Iterator[sqlite3.Connection]:
-        self._refuse_links(path)
-        with self._patience.attempt(path) as wait, closing(connect(path, wait=wait)) as connection:
-            yield connection
+    storage: Storage = field(default_factory=Disk)
 
     def records(self, path: str, *markers: bytes) -> Iterator[Record]:
         """Yield the records of a JSON Lines file that hold one of `markers`. No other line is parsed."""
@@ -76,7 +58,7 @@ class TurnReader:
         return self.parse(self.read(path)) or {}
 
     def read(self, path: str) -> bytes:
-        with self.open(path) as stream:
+        with self.storage.open(path) as stream:
             pieces, size = [], 0
             while size <= DOCUMENT_BYTES and (piece := stream.read(_BLOCK_BYTES)):
                 pieces.append(piece)
@@ -87,47 +69,58 @@ class TurnReader:
 
     def parse(self, data: bytes | None) -> Record | None:
         """Parse a record, unless it is damaged or cannot hold the wanted text."""
-        return parse_record(data) if data and self.may_hold(data) else None
-
-    def may_hold(self, data: bytes) -> bool:
-        lowered = data.lower() if self._clues else b""
-        return all(clue in lowered for clue in self._clues)
+        lowered = data.lower() if data and self._clues else b""
+        return parse_record(data) if data and all(clue in lowered for clue in self._clues) else None
 
     def blocks(self, path: str) -> Iterator[bytes]:
         """Yield a plain or compressed file in blocks of whole lines."""
-        with self.open(path) as stream:
+        with self.storage.open(path) as stream:
             if path.endswith(".zst"):
                 with decompressed(stream) as unpacked:
                     yield from self._last_blocks(_whole_lines(unpacked))
-                return
-            if self.tail_bytes is not None and (start := os.fstat(stream.fileno()).st_size - self.tail_bytes) > 0:
-                self.was_cut = True
-                stream.seek(start)
-                stream.readline(self.tail_bytes)
-            yield from _whole_lines(stream)
+            elif self.tail_bytes is None or not self.storage.can_seek:
+                yield from self._last_blocks(_whole_lines(stream))
+            else:
+                stream.seek(start := max(0, stream.seek(0, os.SEEK_END) - self.tail_bytes))
+                if start:
+                    self.cuts.append(self.tail_bytes)
+                    stream.readline(self.tail_bytes)
+                yield from _whole_lines(stream)
 
-    def note(self, path: str, error: Exception) -> None:
-        self.problems.append(f"{getattr(error, 'filename', None) or path}: {cause_of(error)}")
+    def rows(self, connection: sqlite3.Connection, query: str, key: str | None, *order: str) -> Iterator[Any]:
+        """Select a session's rows in the order of these columns. The last column that it selects is the content."""
+        if self.tail_bytes is None:
+            yield from connection.execute(f"{query} ORDER BY {', '.join(order)}", (key,))
+            return
+        last, room = [], self.tail_bytes
+        for row in connection.execute(f"{query} ORDER BY {' DESC, '.join(order)} DESC", (key,)):
+            if room <= 0:
+                self.cuts.append(self.tail_bytes)
+                break
+            last.append(row)
+            room -= len(row[-1] or b"")
+        yield from reversed(last)
 
     def _last_blocks(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
+        """Keep the end of a stream. That takes reading all of it, so it keeps the longest tail at once."""
         if self.tail_bytes is None:
             return blocks
-        last: deque[bytes] = deque(maxlen=self.tail_bytes // _BLOCK_BYTES + 1)
+        last: deque[bytes] = deque()
+        size, is_cut = 0, False
         for block in blocks:
-            self.was_cut |= len(last) == last.maxlen
             last.append(block)
+            size += len(block)
+            while size - len(last[0]) >= LONGEST_TAIL_BYTES:
+                size, is_cut = size - len(last.popleft()), True
+        self.cuts += [LONGEST_TAIL_BYTES] * is_cut
         return iter(last)
 
     @cached_property
     def _clues(self) -> list[bytes]:
         """The pieces of the wanted text that a record must hold byte for byte, the longest first."""
-        return sorted(map(str.encode, _NEVER_ESCAPED.findall(self.containing.lower())), key=len, reverse=True)
-
-    def _refuse_links(self, path: str) -> None:
-        if path not in self._direct:
-            if os.path.realpath(path) != path:
-                raise link_error(path)
-            self._direct.add(path)
+        return sorted(
+            (piece.lower().encode() for piece in _NEVER_ESCAPED.findall(self.containing)), key=len, reverse=True
+        )
 
 
 def _whole_lines(stream: IO[bytes]) -> Iterator[bytes]:

@@ -74,6 +74,8 @@ SOURCE = Source(
     locate=_locate,
     discover=_discover,
     turns=read_turns,
+    resume=lambda item: [("claude", "--resume", f"{item.session}")],
+    root_variable="CLAUDE_CONFIG_DIR",
     watched=lambda roots: [
         *(f"{root}/{name}" for root in paths_of(roots, "config") for name in ("projects", "sessions")),
         *paths_of(roots, TEMP_ROLE),

@@ -90,6 +90,11 @@ def _watched(roots: Sequence[Root]) -> Iterator[str]:
             yield from (os.path.dirname(month), month, day)
 
 
+def _resume(item: Item) -> list[tuple[str, ...]]:
+    verbs = ("unarchive", "resume") if item.archived else ("resume",)
+    return [("codex", verb, f"{item.session}") for verb in verbs]
+
+
 SOURCE = Source(
     label="Codex",
     programs=PROGRAMS,
@@ -97,6 +102,8 @@ SOURCE = Source(
     locate=_locate,
     discover=_discover,
     turns=read_turns,
+    resume=_resume,
+    root_variable="CODEX_HOME",
     watched=_watched,
     variables=("CODEX_HOME", "CODEX_SQLITE_HOME"),
     session_variables=("CODEX_THREAD_ID",),

@@ -60,6 +60,8 @@ SOURCE = Source(
     locate=_locate,
     discover=_discover,
     turns=read_turns,
+    resume=lambda item: [("copilot", f"--resume={item.session}")],
+    root_variable="COPILOT_HOME",
     watched=lambda roots: [f"{home}/session-state" for home in paths_of(roots, "home")],
     variables=("COPILOT_HOME", "COPILOT_CACHE_HOME", "COPILOT_PKG_CACHE_HOME"),
     session_variables=("COPILOT_AGENT_SESSION_ID", "COPILOT_SESSION_ID"),

@@ -13,7 +13,7 @@ def read_turns(item: Item, reader: TurnReader) -> Iterator[Turn]:
     """Read the newest layout, into which any other was copied."""
     path = item.path
     if item.targets[-1].shape is Shape.TREE:
-        if "events.jsonl" in reader.names(path):
+        if "events.jsonl" in reader.storage.names(path):
             yield from _read_events(f"{path}/events.jsonl", reader)
     elif path.endswith(".jsonl"):
         yield from _read_events(path, reader)

@@ -61,6 +61,7 @@ SOURCE = Source(
     locate=_locate,
     discover=_discover,
     turns=read_turns,
+    resume=lambda item: [("gemini", "--resume", f"{item.session}")],
     watched=_watched,
     guests=("antigravity",),
     variables=("GEMINI_CLI_HOME",),

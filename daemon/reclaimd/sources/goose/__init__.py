@@ -83,6 +83,12 @@ def _read_liveness(table: ProcessTable) -> Liveness:
     return liveness
 
 
+def _resume(item: Item) -> list[tuple[str, ...]]:
+    """Goose resumes only what is in its database."""
+    in_database = item.targets[-1].shape is Shape.ROWS
+    return [("goose", "session", "--resume", "--session-id", f"{item.session}")] if in_database else []
+
+
 SOURCE = Source(
     label="Goose",
     programs=_PROGRAMS,
@@ -90,6 +96,7 @@ SOURCE = Source(
     locate=_locate,
     discover=_discover,
     turns=read_turns,
+    resume=_resume,
     watched=lambda roots: (f"{root}/sessions" for root in paths_of(roots, "data")),
     variables=("GOOSE_PATH_ROOT", "XDG_DATA_HOME", "XDG_STATE_HOME"),
     session_variables=("AGENT_SESSION_ID",),

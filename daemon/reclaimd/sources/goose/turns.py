@@ -11,10 +11,10 @@ from reclaimd.sources.turns import Turn, TurnReader, turn_of
 
 def read_turns(item: Item, reader: TurnReader) -> Iterator[Turn]:
     if item.targets[-1].shape is Shape.ROWS:
-        with reader.database(item.path) as connection:
+        with reader.storage.database(item.path, ["messages"]) as connection:
             message = message_sql(has_metadata="metadata_json" in read_columns(connection, "messages"))
-            query = f"SELECT role, {message} FROM messages WHERE session_id = ? ORDER BY id"
-            for role, data in connection.execute(query, (item.session,)):
+            query = f"SELECT role, {message} FROM messages WHERE session_id = ?"
+            for role, data in reader.rows(connection, query, item.session, "id"):
                 yield from _turn_in(role, reader.parse(data))
     elif item.path.endswith(".jsonl"):
         for record in reader.records(item.path, b'"role"'):

@@ -124,6 +124,7 @@ SOURCE = ScopedSource(
     locate=_locate,
     discover=_discover,
     turns=read_turns,
+    resume=lambda item: [("opencode", "--session", f"{item.session}")],
     store_directories=_data_directories,
     watched=_watched,
     variables=("OPENCODE_DB", "XDG_DATA_HOME", "XDG_STATE_HOME"),

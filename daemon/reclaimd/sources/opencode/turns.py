@@ -10,18 +10,19 @@ from reclaimd.model import Item, Shape
 from reclaimd.sources.opencode.store import Format
 from reclaimd.sources.turns import Turn, TurnReader, turn_of
 
+_TABLES = (Format.V1, "message", "part", Format.V2, "session_message", "session_part")
 _V1_PARTS = """
     SELECT message.id, CAST(part.data AS BLOB) FROM message JOIN part ON part.message_id = message.id
-    WHERE message.session_id = ? ORDER BY message.time_created, message.id, part.id"""
+    WHERE message.session_id = ?"""
 # A message can hold megabytes of diffs, so it is read only for a part that was said.
 _V1_ROLE = "SELECT json_extract(data, '$.role') FROM message WHERE id = ? AND json_valid(data)"
-_V2_MESSAGES = "SELECT id, type, CAST(data AS BLOB) FROM session_message WHERE session_id = ? ORDER BY seq"
+_V2_MESSAGES = "SELECT id, type, CAST(data AS BLOB) FROM session_message WHERE session_id = ?"
 _V2_PARTS = "SELECT CAST(data AS BLOB) FROM session_part WHERE message_id = ? AND type = 'text' ORDER BY ordinal"
 
 
 def read_turns(item: Item, reader: TurnReader) -> Iterator[Turn]:
     for rows in (target for target in reversed(item.targets) if target.shape is Shape.ROWS):
-        with reader.database(rows.path) as connection:
+        with reader.storage.database(rows.path, _TABLES) as connection:
             tables = read_tables(connection)
             for table, read in ((Format.V2, _read_v2), (Format.V1, _read_v1)):
                 holds = f"SELECT 1 FROM {table} WHERE id = ?"
@@ -34,7 +35,7 @@ def read_turns(item: Item, reader: TurnReader) -> Iterator[Turn]:
 
 def _read_v2(connection: sqlite3.Connection, session: str | None, reader: TurnReader) -> Iterator[Turn]:
     has_parts = "session_part" in read_tables(connection)
-    for key, role, data in connection.execute(_V2_MESSAGES, (session,)):
+    for key, role, data in reader.rows(connection, _V2_MESSAGES, session, "seq"):
         message = reader.parse(data)
         yield from turn_of(role, text_at(message, "text"))
         for part in list_at(message, "content"):
@@ -44,7 +45,7 @@ def _read_v2(connection: sqlite3.Connection, session: str | None, reader: TurnRe
 
 
 def _read_v1(connection: sqlite3.Connection, session: str | None, reader: TurnReader) -> Iterator[Turn]:
-    for message, part in connection.execute(_V1_PARTS, (session,)):
+    for message, part in reader.rows(connection, _V1_PARTS, session, "message.time_created", "message.id", "part.id"):
         if text := _said_in(reader.parse(part)):
             for (role,) in connection.execute(_V1_ROLE, (message,)):
                 yield from turn_of(role, text)
@@ -53,9 +54,9 @@ def _read_v1(connection: sqlite3.Connection, session: str | None, reader: TurnRe
 def _read_files(messages: str, reader: TurnReader) -> Iterator[Turn]:
     """Ids ascend with time."""
     storage = os.path.dirname(os.path.dirname(messages))
-    for message in reader.names(messages):
+    for message in reader.storage.names(messages):
         folder = f"{storage}/part/{message.removesuffix('.json')}"
-        for part in reader.names(folder):
+        for part in reader.storage.names(folder):
             if text := _said_in(reader.document(f"{folder}/{part}")):
                 yield from turn_of(dig(parse_record(reader.read(f"{messages}/{message}")), "role"), text)
 
