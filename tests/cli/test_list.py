@@ -4,7 +4,7 @@ from rich.cells import cell_len
 from support.archives import archive_all, archives
 from support.conversations import append, claude_answer, claude_line
 from support.goose import Goose
-from support.opencode import JSON, V1, OpenCode
+from support.opencode import JSON, V1, V2, OpenCode
 
 
 def titles(world, *arguments):
@@ -119,3 +119,20 @@ def test_text_stays_text_and_fits_a_terminal(world, claude, monkeypatch, columns
 def test_a_bad_value_is_refused_by_its_option(world, option, value):
     run = world.run("list", option, value)
     assert (run.code, option in run.err) == (2, True)
+
+
+def test_grep_and_show_read_archived_rows(world):
+    opencode = OpenCode(world, V1, V2)
+    first = opencode.session("Pool in 1.x", formats=[V1])
+    opencode.session("Pool in 2.x", formats=[V2])
+    opencode.session("Not said")
+    Goose(world).session("Plan", size=3)
+    world.configure("[keep]\nmain_sessions = []")
+    archive_all(world)
+
+    assert sorted(titles(world, "--grep", "pool")) == [
+        f"opencode transcript: Pool in {each}" for each in ("1.x", "2.x")
+    ]
+    assert titles(world, "--grep", "xxx") == ["goose transcript: Plan"]
+    exchange = world.run("show", first.id, "--json").json.item(kind="archive")["last_exchange"]
+    assert [turn["text"] for turn in exchange] == ["Please: Pool in 1.x", "Done."]
