@@ -33,7 +33,7 @@ _TYPES = {
 def pack(path: str, index: Index, targets: Sequence[Target], mounts: Container[str]) -> None:
     """Raises Changed or OSError, and then leaves nothing behind."""
     partial = path + PARTIAL_SUFFIX
-    _make_directory(os.path.dirname(path))
+    make_directory(os.path.dirname(path))
     if not is_absent(path):
         raise OSError(errno.EEXIST, "an archive of this name exists already", path)
     try:
@@ -55,9 +55,9 @@ def sync_directory(path: str) -> None:
         os.close(fd)
 
 
-def _make_directory(path: str) -> None:
+def make_directory(path: str) -> None:
     if not os.path.isdir(path):
-        _make_directory(os.path.dirname(path))
+        make_directory(os.path.dirname(path))
         os.mkdir(path, 0o700)
         sync_directory(os.path.dirname(path))
 
