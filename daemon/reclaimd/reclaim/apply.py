@@ -19,6 +19,7 @@ from reclaimd.reclaim.targets.compaction import Compaction
 from reclaimd.reclaim.targets.handler import Tools
 from reclaimd.reclaim.targets.rows import Databases
 from reclaimd.reclaim.targets.table import HANDLERS, is_present
+from reclaimd.reclaim.usage import keeping_usage
 from reclaimd.state.context import Context
 
 
@@ -32,7 +33,7 @@ def apply_plan(context: Context, manifest: Manifest, choice: Choice, should_stop
         items = _in_removal_order([recheck.items.get(key, result.item) for key, result in results.items()])
         with Databases(items) as databases:
             tools, in_order = Tools(recheck, databases, compactions), [results[item.id] for item in items]
-            stopped = _remove_items(in_order, recheck, archiver, tools, should_stop, strict=manifest.strict)
+            stopped = _remove_items(context, in_order, recheck, archiver, tools, should_stop, strict=manifest.strict)
             if not stopped:
                 _finish(results.values(), tools)
     except (OSError, ReclaimdError) as error:
@@ -43,6 +44,7 @@ def apply_plan(context: Context, manifest: Manifest, choice: Choice, should_stop
 
 
 def _remove_items(
+    context: Context,
     results: Iterable[Result],
     recheck: Recheck,
     archiver: Archiver | None,
@@ -57,11 +59,12 @@ def _remove_items(
         if should_stop():
             return "reclaimd was asked to stop, and did so between two items."
         result.verdict = recheck.verdict(result.item)
-        if not result.verdict.is_candidate:
-            _skip(result, recheck)
-        elif archiver is None or archiver.secure(result, recheck, tools):
-            fresh = recheck.items[result.item.id]
-            remove_item(result, fresh, recheck.take_walks(fresh), tools, locks, strict=strict)
+        with keeping_usage(context, result, recheck):
+            if not result.verdict.is_candidate:
+                _skip(result, recheck)
+            elif archiver is None or archiver.secure(result, recheck, tools):
+                fresh = recheck.items[result.item.id]
+                remove_item(result, fresh, recheck.take_walks(fresh), tools, locks, strict=strict)
         if result.outcome is Outcome.DELETED:
             recheck.mark_removed(result.item)
         elif strict:

@@ -26,6 +26,7 @@ from reclaimd.state.reserve import Step, can_spare, unless_disk_is_full
 from reclaimd.text import count
 
 _SMALL_FILE_BYTES = 16 * 1024
+_IDS_NAMED = 3
 
 
 def build_receipt(
@@ -65,7 +66,7 @@ def build_receipt(
         "free_in_databases_bytes": sum(database["free_inside_bytes"] for database in databases),
     }
     complete = all(result.outcome is Outcome.DELETED for result in merged)
-    notes = [*filter(None, [stopped]), *_remarks(results)]
+    notes = [*filter(None, [stopped]), *_usage_notes(results), *_remarks(results)]
     return receipt | {
         "result": "complete" if complete else "partial",
         "at": now,
@@ -176,10 +177,11 @@ def _add_fates(item: Document, result: Result) -> None:
     item["failed"] = [{"path": path, "error": error} for path, error in result.errors.items()]
     for entry in (entry for key in TARGET_KEYS if key != "paths" for entry in item[key]):
         entry["state"] = result.fates.get(entry["path"], Fate.NOT_ATTEMPTED)
-    item["freed_bytes"] = result.freed_bytes + result.compacted_bytes
+    item["freed_bytes"] = result.freed_bytes + result.compacted_bytes - result.usage_bytes
     item["freed_bytes"] -= result.archive.size_bytes if result.archive else 0
     item["archive"] = result.archive and result.archive.path
     item["remedy"] = result.remedy
+    item["usage_not_kept"] = result.usage_not_kept
 
 
 def _databases(results: Sequence[Result], compactions: Mapping[str, Compaction]) -> Iterator[Document]:
@@ -197,6 +199,17 @@ def _databases(results: Sequence[Result], compactions: Mapping[str, Compaction])
             "free_inside_bytes": free if compaction.blocked else 0,
             "not_compacted": compaction.blocked,
         }
+
+
+def _usage_notes(results: Sequence[Result]) -> Iterator[str]:
+    """Say whose token counts were lost, in one note for each cause."""
+    lost = defaultdict(list)
+    for result in results:
+        if result.usage_not_kept:
+            lost[result.usage_not_kept].append(result.item.id)
+    for cause, ids in lost.items():
+        named = ", ".join(ids[:_IDS_NAMED]) + (" and others" if len(ids) > _IDS_NAMED else "")
+        yield f"Token counts of {count(len(ids), 'conversation')} were not kept ({named}): {cause}."
 
 
 def _remarks(results: Sequence[Result]) -> list[str]:

@@ -67,6 +67,7 @@ class ReceiptItem(TypedDict):
     freed_bytes: int
     archive: str | None
     remedy: str | None
+    usage_not_kept: NotRequired[str | None]  # Why its token counts were lost. Not in a receipt of release 0.1.0.
 
 
 class Database(TypedDict):

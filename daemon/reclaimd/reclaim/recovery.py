@@ -9,6 +9,7 @@ from reclaimd.plans.plan_file import chosen_items, parse_plan_file
 from reclaimd.reclaim.archiving import adopt_archives
 from reclaimd.reclaim.receipt import build_receipt, write_postponed_files, write_receipt
 from reclaimd.reclaim.remains import results_from_disk
+from reclaimd.reclaim.usage import adopt_stubs
 from reclaimd.state.context import Context
 from reclaimd.state.history import plans
 from reclaimd.state.history.plans import PlanState
@@ -45,6 +46,7 @@ def _written_receipt(context: Context, manifest: Manifest) -> Document | None:
 def _receipt_from_disk(context: Context, manifest: Manifest, intent: str) -> Document:
     choice = parse_plan_file(intent.encode())
     results = results_from_disk(context, manifest, chosen_items(manifest, choice))
+    adopt_stubs(context, results)
     if choice.archive:
         adopt_archives(context, manifest.id, results)
     return build_receipt(context, manifest, results, {}, _INTERRUPTED)

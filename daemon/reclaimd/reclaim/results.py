@@ -47,6 +47,8 @@ class Result:
     compacted_bytes: int = 0  # Apart from `freed_bytes`, since a receipt counts these under their database.
     free_inside: dict[str, int] = field(default_factory=dict)  # By database.
     archive: Archive | None = None  # The loose files of a group share one.
+    usage_bytes: int = 0  # The room that the stubs of its token counts take.
+    usage_not_kept: str | None = None  # Why counts were lost.
 
     def skip(self, verdict: Verdict) -> None:
         self.outcome, self.verdict = Outcome.SKIPPED, verdict

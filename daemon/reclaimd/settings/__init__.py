@@ -67,6 +67,7 @@ class Keep(_Table):
     named: bool = True
     last_per_project: Count = 0
     main_sessions: tuple[str, ...] = ()  # The default is `KnownHarnesses.main_sessions_kept`.
+    usage: bool = True
 
 
 class Schedule(_Table):

@@ -16,6 +16,7 @@ from reclaimd.host.records import read_document
 from reclaimd.kinds import Kind
 from reclaimd.model import Advice, Classification, Group, Item, Note, Root, Shape, Target, Verdict, item_id
 from reclaimd.sources.turns import Turn, TurnReader
+from reclaimd.sources.usage import Usage
 from reclaimd.units import HOUR
 
 UUID = r"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
@@ -68,6 +69,7 @@ class Source:
     per_project: bool = False  # It looks in the projects that settings and other sources' sessions name.
     # Finds more Cargo projects for it to look in, beside the repository that `cleanup` was given.
     crates_beside: Callable[[str, Environment], Iterable[str]] | None = None
+    usage: Usage | None = None  # How to keep the token counts of its transcripts.
     on_request: bool = False  # It is scanned only when `--kind` or `--harness` names it.
     rows_only_index: bool = False  # Its rows only index its files, so an archive of the files loses nothing.
     watched: Callable[[Sequence[Root]], Iterable[str]] = lambda _roots: ()  # Directories where new sessions appear.

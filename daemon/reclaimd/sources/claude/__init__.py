@@ -26,6 +26,7 @@ from reclaimd.sources.claude.liveness import PROGRAMS, read_liveness
 from reclaimd.sources.claude.retention import read_retention
 from reclaimd.sources.claude.sessions import find_sessions
 from reclaimd.sources.claude.turns import read_turns
+from reclaimd.sources.claude.usage import USAGE
 from reclaimd.sources.claude.versions import find_versions, locate_versions
 from reclaimd.sources.versions import with_versions
 
@@ -76,6 +77,7 @@ SOURCE = Source(
     turns=read_turns,
     resume=lambda item: [("claude", "--resume", f"{item.session}")],
     root_variable="CLAUDE_CONFIG_DIR",
+    usage=USAGE,
     watched=lambda roots: [
         *(f"{root}/{name}" for root in paths_of(roots, "config") for name in ("projects", "sessions")),
         *paths_of(roots, TEMP_ROLE),

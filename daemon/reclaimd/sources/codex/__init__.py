@@ -18,6 +18,7 @@ from reclaimd.sources.codex.index import database_folders, find_free_space
 from reclaimd.sources.codex.liveness import PROGRAMS, newest_days, read_liveness
 from reclaimd.sources.codex.threads import HARNESS, find_threads
 from reclaimd.sources.codex.turns import read_turns
+from reclaimd.sources.codex.usage import USAGE
 from reclaimd.sources.codex.versions import EXTENSION, find_versions
 from reclaimd.sources.extensions import locate_extensions
 from reclaimd.sources.versions import with_versions
@@ -104,6 +105,7 @@ SOURCE = Source(
     turns=read_turns,
     resume=_resume,
     root_variable="CODEX_HOME",
+    usage=USAGE,
     watched=_watched,
     variables=("CODEX_HOME", "CODEX_SQLITE_HOME"),
     session_variables=("CODEX_THREAD_ID",),

@@ -1,0 +1,128 @@
+"""Keeps the token counts of transcripts that are about to go, so that usage reports stay the same."""
+
+import glob
+import os
+import stat
+from collections.abc import Container, Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+from reclaimd.errors import cause_of
+from reclaimd.host.fingerprints import BLOCK_BYTES
+from reclaimd.host.presence import is_absent
+from reclaimd.host.walk import open_directory, open_parent, walk
+from reclaimd.model import Shape, Target, is_within
+from reclaimd.reclaim.packing import PARTIAL_SUFFIX, make_directory
+from reclaimd.reclaim.recheck import Recheck
+from reclaimd.reclaim.results import Fate, Result
+from reclaimd.reclaim.stubs import PACKED_SUFFIX, write_stub
+from reclaimd.sources import source_named
+from reclaimd.sources.usage import Usage
+from reclaimd.state.context import Context
+from reclaimd.state.files import discard
+
+_SUFFIXES = (".jsonl", f".jsonl{PACKED_SUFFIX}")
+
+
+@contextmanager
+def keeping_usage(context: Context, result: Result, recheck: Recheck) -> Iterator[None]:
+    """Write the stubs of an item whose transcripts the block may remove or compress.
+
+    A stub that cannot be written holds nothing up, and the result says why. Writing takes time, so the result gets
+    a new verdict. Afterwards a new stub is taken back if its transcript stayed.
+    """
+    usage = source_named(result.item.harness).usage
+    if usage is None or not context.settings.keep.usage or not result.verdict.is_candidate:
+        yield
+        return
+    directory = f"{_usage_directory(context)}/{result.item.harness}"
+    stubs: dict[str, tuple[str, int | None]] = {}  # By transcript, each with the room that it took, if it existed.
+    failures: dict[str, str] = {}  # By transcript or tree.
+    for target in result.item.targets:
+        with _noting_failure(failures, target.path):
+            for transcript in _transcripts(target, usage, recheck.mounts):
+                with _noting_failure(failures, transcript):
+                    relative = os.path.relpath(transcript, target.root)
+                    _follow_move(directory, relative.removesuffix(PACKED_SUFFIX), usage)
+                    stub = _stub_path(directory, relative)
+                    stubs[transcript] = stub, None if is_absent(stub) else _allocated(stub)
+                    write_stub(transcript, stub, usage, _usage_directory(context))
+    if stubs:
+        result.verdict = recheck.verdict(result.item)
+    try:
+        yield
+    finally:
+        for transcript, (stub, earlier_bytes) in stubs.items():
+            if earlier_bytes is None and os.path.lexists(transcript):
+                with suppress(OSError):
+                    discard(stub)
+            result.usage_bytes += _allocated(stub) - (earlier_bytes or 0)
+        result.usage_not_kept = next((cause for path, cause in failures.items() if not os.path.lexists(path)), None)
+
+
+def adopt_stubs(context: Context, results: Iterable[Result]) -> None:
+    """After a crash, remove what was half written, and count the room that the stubs of removed files take."""
+    for partial in glob.glob(f"{glob.escape(_usage_directory(context))}/*{PARTIAL_SUFFIX}"):
+        with suppress(OSError):
+            discard(partial)
+    for result in results:
+        for target in result.item.targets:
+            if result.fates.get(target.path) is Fate.REMOVED and target.path.endswith(_SUFFIXES):
+                directory = f"{_usage_directory(context)}/{result.item.harness}"
+                result.usage_bytes += _allocated(_stub_path(directory, os.path.relpath(target.path, target.root)))
+
+
+def _usage_directory(context: Context) -> str:
+    return f"{context.data_directory}/usage"
+
+
+def _stub_path(directory: str, relative: str) -> str:
+    """Give a stub its transcript's relative path, so that ccusage reads it whenever it would have read that.
+
+    So a compressed transcript has a compressed stub, unless it got a plain one before it was compressed.
+    """
+    stub = f"{directory}/{relative}"
+    return plain if os.path.lexists(plain := stub.removesuffix(PACKED_SUFFIX)) else stub
+
+
+def _follow_move(directory: str, relative: str, usage: Usage) -> None:
+    """Move an earlier stub as its transcript was moved. With two, ccusage would count part of a fork twice."""
+    other = usage.other_place(relative)
+    for suffix in ("", PACKED_SUFFIX) if other else ():
+        earlier, stub = f"{directory}/{other}{suffix}", f"{directory}/{relative}{suffix}"
+        if os.path.lexists(earlier) and is_absent(stub):
+            make_directory(os.path.dirname(stub))
+            os.rename(earlier, stub)
+
+
+def _transcripts(target: Target, usage: Usage, mounts: Container[str]) -> Iterator[str]:
+    """Yield the files of a target that may hold counts."""
+    if not any(is_within(target.path, f"{target.root}/{folder}") for folder in usage.folders):
+        return
+    if target.shape is Shape.TREE:
+        with open_parent(target.root, target.path, mounts) as (parent, name), open_directory(name, parent) as top:
+            found = [
+                f"{directory}/{entry}"
+                for _fd, directory, entries in walk(top, target.path, mounts)
+                for entry, status in entries or ()
+                if entry.endswith(_SUFFIXES) and stat.S_ISREG(status.st_mode)
+            ]
+        yield from found
+    elif target.path.endswith(_SUFFIXES) and not os.path.islink(target.path):
+        yield target.path
+
+
+@contextmanager
+def _noting_failure(failures: dict[str, str], path: str) -> Iterator[None]:
+    """Note why the block could not keep the counts at a path. One that is gone already had none to lose."""
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        if not isinstance(error, FileNotFoundError) or os.path.lexists(path):
+            failures[path] = cause_of(error)
+
+
+def _allocated(path: str) -> int:
+    try:
+        return os.lstat(path).st_blocks * BLOCK_BYTES
+    except OSError:
+        return 0
