@@ -22,6 +22,7 @@ from reclaimd.units import HOUR
 UUID = r"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
 PROMPT_CHARACTERS = 1000
 UNKNOWN_LAYOUT = "unknown-layout"  # The code of a note that sessions may lie where they are not looked for.
+EARLY_SWEEP = "early-sweep"  # The code of a note that a project's setting makes its harness delete sooner.
 TEMP_ROLE = "temp"  # The role of a root that holds scratchpads, in the temporary directory.
 _PIN_FILE_BYTES = 64 * 2**20  # An app keeps the rest of its state in the same file.
 _TIME_ZONES_SECONDS = 26 * HOUR  # Some names hold a local time, and zones lie this far apart.

@@ -20,6 +20,7 @@ from reclaimd.sources.base import (
     root_at,
     temp_root_at,
 )
+from reclaimd.sources.claude.early_sweep import with_early_sweeps
 from reclaimd.sources.claude.leaks import find_leaks
 from reclaimd.sources.claude.listing import HARNESS, list_sessions
 from reclaimd.sources.claude.liveness import PROGRAMS, read_liveness
@@ -55,9 +56,10 @@ def _locate(search: Search) -> Iterator[Root]:
 
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
     listing, configs = list_sessions(roots, reader), paths_of(roots, "config")
-    sessions = find_sessions(listing, {root: read_retention(root) for root in configs}, reader, env)
+    retention = {root: read_retention(root) for root in configs}
+    sessions, notes = with_early_sweeps(find_sessions(listing, retention, reader, env), listing, retention, reader, env)
     items = [*sessions, *find_leaks(roots, reader, sessions, env.uid)]
-    findings = Findings(items=items, liveness=partial(read_liveness, configs, listing.transcripts))
+    findings = Findings(items=items, liveness=partial(read_liveness, configs, listing.transcripts), notes=notes)
     return with_versions(findings, HARNESS, find_versions(roots, reader, env, SOURCE.programs), reader)
 
 
@@ -84,7 +86,7 @@ SOURCE = Source(
     ],
     variables=("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_TMPDIR"),
     session_variables=("CLAUDE_CODE_SESSION_ID",),
-    sweep_remedy='Set "cleanupPeriodDays" to a large number in its settings.json.',
+    sweep_remedy='Set "cleanupPeriodDays" to a large number in its settings.json, and in any project that sets it.',
     remarks=_remarks,
     piles=(
         Pile("plugins", "Claude Code's installed plugins and marketplaces. Remove those you do not use with /plugin."),

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from reclaimd.host.records import Record, read_document
 from reclaimd.units import DAY
 
+PERIOD_KEY = "cleanupPeriodDays"
 _DEFAULT_DAYS = 30
 _MOST_DAYS = 10**6
 
@@ -25,10 +26,10 @@ def read_retention(root: str) -> Retention:
         settings = read_document(os.path.realpath(f"{root}/settings.json"))
     except (OSError, ValueError):
         settings = {}
-    days = _days(settings, "cleanupPeriodDays") or _DEFAULT_DAYS
-    return Retention(days, _days(settings, "desktopSessionCleanupPeriodDays"))
+    days = days_at(settings, PERIOD_KEY) or _DEFAULT_DAYS
+    return Retention(days, days_at(settings, "desktopSessionCleanupPeriodDays"))
 
 
-def _days(settings: Record, key: str) -> float | None:
+def days_at(settings: Record, key: str) -> float | None:
     days = settings.get(key)
     return min(days, _MOST_DAYS) if isinstance(days, int | float) and days >= 1 else None

@@ -20,7 +20,7 @@ from reclaimd.sources.claude.transcript import Transcript, read_transcript
 from reclaimd.text import one_line
 
 FOLDER_NAME_LIMIT = 200  # A longer project name is cut here, and a hash is added.
-_IN_DESKTOP = Verdict(
+IN_DESKTOP = Verdict(
     Classification.PROTECTED, "it belongs to Claude Desktop, which would go on listing it; delete it there"
 )
 _UNREAD = Transcript(
@@ -67,7 +67,7 @@ def _build_family(
     facts = _read(own)
     is_unread = any(record.problem for record in own.records) or any(veto.failed_read for veto in own.vetoes)
     lost = [doubt(f"its session may be in {listing.hidden}, which cannot be read")] if listing.hidden and orphan else []
-    desktop = [_IN_DESKTOP] if facts["desktop"] else []
+    desktop = [IN_DESKTOP] if facts["desktop"] else []
     own.vetoes += [*filter(None, [listing.jobs.get(session)]), *lost, *_maybe_parent(own, facts, listing), *desktop]
     items = list(_session_items(session, family, facts, retention, env)) if session else []
     for agent, files in family.agents.items():
