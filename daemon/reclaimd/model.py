@@ -131,6 +131,7 @@ class Item(NamedTuple):
     swept_at: float | None = None  # When the harness itself will delete it.
     archived: bool = False  # The user archived it in the harness.
     main_project: str | None = None  # If `project` is in a linked worktree: the same place in the main checkout.
+    copy_of: tuple[str, ...] = ()  # For a rescued copy: its item's id and its owner's. Their pins hold for it too.
 
     @property
     def size_bytes(self) -> int:

@@ -21,6 +21,7 @@ def test_every_field_of_an_item_is_stored():
         inner=(Item(**needed),),
         locks=(Lock("/r", "/r/lock", "guard"),),
         swept_at=9.0,
+        copy_of=("c",),
         archived=True,
     )
     assert all(getattr(item, name) != default for name, default in Item._field_defaults.items())

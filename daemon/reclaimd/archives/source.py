@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from reclaimd.archives.contents import read_archived_turns
 from reclaimd.archives.format import ARCHIVE_NAME, RESTORED_SUFFIX, Index, archive_directory, read_index
+from reclaimd.archives.rescued import is_rescue
 from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import parse_time
@@ -78,6 +79,8 @@ def _archive_at(root: str, path: str, reader: Reader) -> Iterator[tuple[Item, In
     except (OSError, ValueError) as error:
         yield item._replace(vetoes=(unreadable(path, error),)), None
         return
+    if is_rescue(index.plan):
+        item = item._replace(copy_of=(index.item, *filter(None, [index.owner])))
     # What was restored may have gone again, for instance in the harness's own sweep.
     if len(targets) > 1 and os.path.lexists(index.record):
         item = item._replace(note="it has been restored")

@@ -4,11 +4,12 @@ from collections.abc import Container, Iterator, Sequence
 
 from reclaimd.archives.catalog import Catalogued
 from reclaimd.archives.format import archive_directory
+from reclaimd.archives.rescued import is_rescue
 from reclaimd.plans.documents import FORMAT, Document
 from reclaimd.reports.terminal import console, fit
 from reclaimd.state.context import Context
 from reclaimd.text import count, one_line, plain, shorten_home
-from reclaimd.units import format_size
+from reclaimd.units import format_date, format_size
 
 
 def archives_document(
@@ -41,10 +42,10 @@ def catalog_lines(context: Context, catalog: Sequence[Catalogued], restored: Con
         return
     size = format_size(sum(each.size_bytes for each in catalog))
     yield f"{count(len(catalog), 'archive')}, {size}, in {shorten_home(archive_directory(context.env), home)}"
-    plan = None
-    for each in sorted(catalog, key=lambda each: each.plan):
-        if each.plan != plan:
-            yield f"\nPlan {(plan := each.plan)}"
+    heading = None
+    for each in sorted(catalog, key=_heading):
+        if _heading(each) != heading:
+            yield f"\n{(heading := _heading(each))}"
         yield _line(each, each.size_bytes, home, columns, "(restored) " if each.path in restored else "")
     yield "\nNext: reclaimd restore ITEM, or reclaimd restore --plan PLAN"
 
@@ -56,6 +57,10 @@ def restored_lines(archives: Sequence[Catalogued], warnings: Sequence[str], home
     yield from (_line(each, size, home, columns) for each, size in zip(archives, sizes, strict=True))
     yield "Archives stay until you delete them: reclaimd scan --kind archive"
     yield from (f"Warning: {plain(warning)}" for warning in warnings)
+
+
+def _heading(entry: Catalogued) -> str:
+    return f"Rescued on {format_date(entry.created)}" if is_rescue(entry.plan) else f"Plan {entry.plan}"
 
 
 def _line(entry: Catalogued, size_bytes: int, home: str, columns: int, mark: str = "") -> str:
