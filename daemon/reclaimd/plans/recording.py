@@ -9,6 +9,7 @@ from reclaimd.plans.repeats import find_equal_plan
 from reclaimd.scan.disappeared import record_disappeared
 from reclaimd.scan.indexing import save_index
 from reclaimd.scan.scanning import Scan
+from reclaimd.scan.sweeps import record_sweeps
 from reclaimd.state.context import Context
 from reclaimd.state.files import discard, write_atomically
 from reclaimd.state.history import plans
@@ -42,6 +43,7 @@ def _store(context: Context, scan: Scan) -> Manifest | None:
             add_scan(history, entry, totals, project_sizes(scan))
             if scan.whole:
                 record_disappeared(history, scan, context.env)
+                record_sweeps(history, scan.sweeps)
             drop_mark(history, "readings")  # The first release kept here what the index holds now.
             retired = plans.retire_plans(history, scan.at)
         shrink(history)

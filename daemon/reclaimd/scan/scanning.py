@@ -15,7 +15,7 @@ from reclaimd.scan.discovery import Discovery, discover
 from reclaimd.scan.grouping import grouped
 from reclaimd.scan.liveness import InUse
 from reclaimd.scan.selection import Selection, selects, wanted_sources
-from reclaimd.scan.sweeps import sweep_warnings
+from reclaimd.scan.sweeps import SWEEP, Sweep, coming_sweeps, sweep_warnings, with_causes
 from reclaimd.state.context import Context
 from reclaimd.state.history.plans import Origin, disturbances
 from reclaimd.state.index import ItemIndex
@@ -73,6 +73,12 @@ class Scan:
         found += layout_warnings(self.discovery, self.accounts)
         found += sweep_warnings((item for item, _verdict in self.judged), self.at)
         return [note for note in found if note.code not in self.muted]
+
+    @cached_property
+    def sweeps(self) -> list[Sweep]:
+        """What the harnesses themselves will delete in the coming week."""
+        items = () if SWEEP in self.muted else (item for item, _verdict in self.judged)
+        return with_causes(coming_sweeps(items, self.at), self.notes)
 
     @property
     def below_floor(self) -> bool:
