@@ -1,6 +1,7 @@
 """The settings and their defaults."""
 
 from collections.abc import Callable, Mapping
+from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, PlainValidator, create_model
@@ -62,12 +63,27 @@ else:
     OlderThan = create_model("OlderThan", __base__=_Table, __module__=__name__, **_AGE_FIELDS)
 
 
+class Rescue(StrEnum):
+    """Which conversations are copied before their harness deletes them."""
+
+    PINNED = "pinned"
+    ALL = "all"
+    NONE = "none"
+
+
+def _parse_rescue(text: str) -> Rescue:
+    if text not in list(Rescue):
+        raise ValueError(f'{text!r} is not one of "pinned", "all" and "none"')
+    return Rescue(text)
+
+
 class Keep(_Table):
     projects: tuple[FullPath, ...] = ()
     named: bool = True
     last_per_project: Count = 0
     main_sessions: tuple[str, ...] = ()  # The default is `KnownHarnesses.main_sessions_kept`.
     usage: bool = True
+    rescue: Annotated[Rescue, _parsed_by(_parse_rescue)] = Rescue.PINNED
 
 
 class Schedule(_Table):
