@@ -8,9 +8,10 @@ from support.service import Service
 
 @pytest.fixture(autouse=True)
 def quiet(world):
-    """No desktop, and no alert about whatever else this machine writes."""
+    """No desktop, no alert about whatever else this machine writes, and no warning that old sessions will be swept."""
     world.variables |= {
         "RECLAIMD_NOTIFY__DESKTOP": "false",
+        "RECLAIMD_NOTIFY__MUTE": '["harness-sweep"]',
         "RECLAIMD_ALERTS__MIN_FREE": "0B",
         "RECLAIMD_ALERTS__GROWTH_PER_HOUR": "999999TB",
     }

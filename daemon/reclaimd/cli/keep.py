@@ -4,12 +4,11 @@ import typer
 
 from reclaimd.cli.common import open_context
 from reclaimd.cli.options import Config, Format, FormatOption
-from reclaimd.commands.keep import pin, unpin
+from reclaimd.commands.keep import guard_against_sweeps, pin, unpin
 from reclaimd.errors import UsageError
 from reclaimd.reports.pins import coverage_line, list_lines, pin_lines, pins_document
 from reclaimd.reports.progress import progress
 from reclaimd.reports.terminal import print_json, print_lines
-from reclaimd.scan.sweeps import FORESEEABLE_SECONDS, sweep_warnings
 from reclaimd.state.pins import read_pins
 
 
@@ -26,6 +25,8 @@ def keep(
 ) -> None:
     """Pin an item or a path, so that no plan deletes it.
 
+    A conversation that its harness will delete within a week is also copied to the archives.
+
     Example: reclaimd keep ~/src/shop
     """
 
@@ -40,7 +41,7 @@ def keep(
             lines = list(pin_lines(unpin(context, what), home, "Unpinned"))
         else:
             added, covered = pin(context, what)
-            notes = [note.text for note in sweep_warnings(covered, context.env.now(), FORESEEABLE_SECONDS)]
+            notes = guard_against_sweeps(context, covered)
             lines = [*pin_lines(added, home, "Pinned"), *([coverage_line(covered)] if added.paths else []), *notes]
     if output is Format.JSON:
         return print_json(pins_document(context, read_pins(context), notes))

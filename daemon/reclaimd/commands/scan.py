@@ -4,16 +4,14 @@ import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from reclaimd.commands.recovery import recover_if_idle
 from reclaimd.plans.recording import record
 from reclaimd.reports.next_steps import Scanned
 from reclaimd.scan.free_space import plan_to_free
 from reclaimd.scan.outlook import outlook_of
-from reclaimd.scan.scanning import Request, assess, scan, survey, with_accounts
+from reclaimd.scan.scanning import Request, assess, survey, with_accounts
 from reclaimd.state.context import Context
-from reclaimd.state.history.plans import Origin
 
 
 def scan_and_plan(
@@ -30,10 +28,3 @@ def scan_and_plan(
         return replace(scanned, plan=record(context, done)), None
     except (OSError, sqlite3.Error) as error:
         return scanned, error
-
-
-def scan_on_schedule(context: Context) -> dict[str, Any]:
-    """Scan every store for the service, and record the plan. Returns the figures for the log."""
-    done = scan(context, Request(origin=Origin.SERVICE))
-    plan = record(context, done)
-    return {"items": len(done.shown), "plan": plan and plan.id}

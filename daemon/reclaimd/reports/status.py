@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from reclaimd.host.disks import Disk
 from reclaimd.reports.terminal import label
+from reclaimd.scan.sweeps import Sweep
 from reclaimd.state.history.plans import PlanEntry
 from reclaimd.text import count, plain, shorten_home
 from reclaimd.units import MINUTE, WEEK, format_date, format_size, spell_age
@@ -39,6 +40,7 @@ class Status:
     plans: Sequence[PlanEntry]  # The open ones, newest first.
     applying: str | None  # A plan's id.
     roots: Sequence[tuple[str, str]]  # The harness and the path.
+    sweeps: Sequence[tuple[Sweep, str]]  # As of the last whole scan, each with its text.
     sees_processes: bool
     disks: Sequence[Disk]
     last_alert: Alert | None
@@ -62,6 +64,10 @@ def status_document(status: Status) -> dict[str, Any]:
         ],
         "applying": status.applying,
         "roots": [{"harness": harness, "path": path} for harness, path in status.roots],
+        "sweeps": [
+            {"harness": sweep.harness, "conversations": sweep.conversations, "first_at": sweep.first_at, "text": text}
+            for sweep, text in status.sweeps
+        ],
         "watchers": service and {"watched": service.watched, "polled": service.polled},
         "sees_processes": status.sees_processes,
         "disks": [
@@ -101,6 +107,10 @@ def status_lines(status: Status, home: str, now: float) -> Iterator[str]:
         yield from ("", f"Last alert, {_when(alert.at, now)}:")
         for line in alert.text.split("\n"):
             yield from _wrapped(line, "  ")
+    if status.sweeps:
+        yield from ("", "As of the last scan:")
+        for _sweep, text in status.sweeps:
+            yield from _wrapped(text, "- ")
     yield from _problem_lines(problems)
 
 

@@ -10,8 +10,10 @@ from reclaimd.host.disks import Disk, floor_bytes, read_disks
 from reclaimd.host.environment import may_visit
 from reclaimd.host.mounts import read_mounts
 from reclaimd.reports.status import Alert, RunningService, Status
+from reclaimd.reports.sweeps import UNRESCUED_REMEDY, sweep_text, unrescued_text
 from reclaimd.scan.projects import locate_projects
 from reclaimd.scan.stores import Store, locate_stores, owned_roots
+from reclaimd.scan.sweeps import recorded_sweeps, recorded_unrescued
 from reclaimd.service import schedule
 from reclaimd.service.managers import manager_for
 from reclaimd.service.record import Record, fingerprint, read_record
@@ -42,6 +44,7 @@ def read_status(context: Context) -> Status:
         record, deliveries = read_record(history), failing_targets(history)
         plans = [plan for plan in plans_in(history, PlanState.OPEN) if plan.expires > now]
         trend = read_trend(history, now, HOUR)
+        sweeps, unrescued = recorded_sweeps(history), recorded_unrescued(history)
     running, stores = context.state.service_is_running(), locate_stores(context)
     disks = read_disks(owned_roots(stores))
     blind = record.blind if running else context.env.processes().blind
@@ -51,6 +54,7 @@ def read_status(context: Context) -> Status:
         *([] if busy else _stuck_plans(context, unfinished)),
         *_host_problems(context, stores, disks, blind),
         *_silent_mounts(context, [project.name for project in trend.projects]),
+        *([(unrescued_text(unrescued), UNRESCUED_REMEDY)] if unrescued else []),
     ]
     service = None
     if running:
@@ -68,6 +72,7 @@ def read_status(context: Context) -> Status:
         plans=plans,
         applying=unfinished[0] if busy and unfinished else None,
         roots=[(store.harness, root.path) for store in stores for root in store.roots],
+        sweeps=[(sweep, sweep_text(sweep, context.settings.keep.rescue, now)) for sweep in sweeps],
         sees_processes=blind is None,
         disks=disks,
         last_alert=Alert(record.last_alert["at"], record.last_alert["text"]) if record.last_alert else None,

@@ -1,0 +1,57 @@
+"""What the service does about a coming sweep: it copies conversations, and tells the user."""
+
+from reclaimd.model import Item
+from reclaimd.notify.queue import queue_message
+from reclaimd.policy import is_pinned
+from reclaimd.reclaim.rescue import Rescued, rescue, swept_families
+from reclaimd.reports.sweeps import failure_message, sweep_message
+from reclaimd.scan.scanning import Scan
+from reclaimd.scan.sweeps import Unrescued, is_due, record_unrescued
+from reclaimd.settings import Rescue
+from reclaimd.state.context import Context
+from reclaimd.state.history.store import read_mark, transaction, write_mark
+from reclaimd.state.pins import load_pins
+from reclaimd.state.reserve import Step, unless_disk_is_full
+from reclaimd.units import DAY
+
+_TOLD_MARK = "sweeps told"
+
+
+def rescue_on_schedule(context: Context, scan: Scan) -> Rescued:
+    """Copy the conversations that `keep.rescue` asks for, in the last week before their sweep."""
+    setting, pins = context.settings.keep.rescue, load_pins(context)
+    families = [
+        family
+        for family in (swept_families(scan.discovery.items) if setting is not Rescue.NONE else ())
+        if is_due(family[0], scan.at)
+        and _has_settled(family[0], scan.at)
+        and (setting is Rescue.ALL or any(is_pinned(item, pins) for item in family))
+    ]
+    # Where the room runs out, the pinned ones have had theirs, and then those that go first.
+    families.sort(key=lambda family: (not any(is_pinned(item, pins) for item in family), family[0].swept_at))
+    return rescue(context, families, scan.discovery)
+
+
+def tell_of_sweeps(context: Context, scan: Scan, rescued: Rescued) -> None:
+    """Notify of each harness's coming sweep, and of copies that fail, when a scan first finds that."""
+    unrescued = Unrescued(len(rescued.failed), rescued.failed[0][1]) if rescued.failed else None
+    # A project's setting that brings the sweep forward is news too.
+    sweeps = {f"{sweep.harness} {bool(sweep.cause)}": sweep for sweep in scan.sweeps}
+    # What a full disk keeps from being queued is not marked as told, so the next scan tries again.
+    with context.state.room(Step.PLAN), unless_disk_is_full(), context.state.history() as history:
+        earlier, setting = read_mark(history, _TOLD_MARK) or [], context.settings.keep.rescue
+        messages = {key: sweep_message(sweep, setting, scan.at) for key, sweep in sweeps.items()}
+        messages |= {"unrescued": failure_message(unrescued)} if unrescued else {}
+        told = [key for key, message in messages.items() if key in earlier or queue_message(context, message)]
+        with transaction(history):
+            write_mark(history, _TOLD_MARK, told)
+            record_unrescued(history, unrescued)
+
+
+def _has_settled(item: Item, now: float) -> bool:
+    """Say whether a conversation has been quiet for a day, or for half of the time until its sweep.
+
+    Under a period of a week or less, one that is in use would otherwise be copied at every scan.
+    """
+    written = item.targets[-1].mtime
+    return now - written >= min(DAY, ((item.swept_at or now) - written) / 2)

@@ -1,0 +1,19 @@
+"""The service's scan."""
+
+from typing import Any
+
+from reclaimd.commands.rescue import rescue_on_schedule, tell_of_sweeps
+from reclaimd.plans.recording import record
+from reclaimd.scan.scanning import Request, scan
+from reclaimd.state.context import Context
+from reclaimd.state.history.plans import Origin
+
+
+def scan_on_schedule(context: Context) -> dict[str, Any]:
+    """Scan every store for the service, record the plan and see to coming sweeps. Returns the figures for the log."""
+    done = scan(context, Request(origin=Origin.SERVICE))
+    # First, since the archives may have room where the state directory has none.
+    rescued = rescue_on_schedule(context, done)
+    plan = record(context, done)
+    tell_of_sweeps(context, done, rescued)
+    return {"items": len(done.shown), "plan": plan and plan.id, "rescued": len(rescued.copied)}

@@ -1,0 +1,133 @@
+"""Copies conversations into the archives before their harness deletes them. It changes nothing of the harness's."""
+
+import errno
+import glob
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from reclaimd.archives.format import Index, archive_directory, archive_path
+from reclaimd.archives.rescued import RESCUE_GLOB, rescue_plan, rescued_stamps, stamp_of
+from reclaimd.errors import cause_of
+from reclaimd.host.disks import floor_bytes, read_disks
+from reclaimd.host.reader import Reader
+from reclaimd.kinds import KINDS
+from reclaimd.model import Item, Target
+from reclaimd.reclaim.packing import PARTIAL_SUFFIX, make_directory, pack
+from reclaimd.reclaim.targets.files import Changed
+from reclaimd.reclaim.targets.table import HANDLERS
+from reclaimd.scan.discovery import Discovery, Roots
+from reclaimd.state.context import Context
+from reclaimd.state.files import discard
+from reclaimd.units import MINUTE, format_size
+
+_PATIENCE_SECONDS = MINUTE
+# More than tar and the filesystem add, so that an archive is never larger than expected.
+_BYTES_PER_ENTRY, _BYTES_PER_ARCHIVE = 4 * 1024, 64 * 1024
+
+Family = Sequence[Item]  # A conversation that its harness will delete, then the subagents that go with it.
+
+
+@dataclass(slots=True)
+class Rescued:
+    """What became of some conversations."""
+
+    copied: list[Item] = field(default_factory=list)
+    unchanged: list[Item] = field(default_factory=list)  # They had a copy already.
+    failed: list[tuple[Item, str]] = field(default_factory=list)  # Each with the cause.
+
+
+def swept_families(items: Sequence[Item]) -> Iterator[Family]:
+    subagents = defaultdict(list)
+    for item in items:
+        if KINDS[item.kind].part_of_owner:
+            subagents[item.owner].append(item)
+    for item in items:
+        if item.swept_at is not None:
+            family = [item]
+            for member in family:
+                family += subagents.pop(member.id, ())
+            yield family
+
+
+def rescue(context: Context, families: Sequence[Family], discovery: Discovery) -> Rescued:
+    """Give each member of these families an archive, unless it has one of how it is now."""
+    if not families:
+        return Rescued()
+    _discard_unfinished(context)
+    rescued, stamps = Rescued(), rescued_stamps(archive_directory(context.env))
+    for family in families:
+        wanted = [item for item in family if (item.id, stamp_of(item.targets)) not in stamps]
+        causes = [cause for item in wanted if (cause := _try_copy(context, item, discovery))]
+        causes += [target.problem for item in family for target in item.targets if target.problem]
+        if causes:
+            rescued.failed.append((family[0], causes[0]))
+        else:
+            (rescued.copied if wanted else rescued.unchanged).append(family[0])
+    return rescued
+
+
+def _discard_unfinished(context: Context) -> None:
+    """Remove the copies that a crash cut short."""
+    with suppress(OSError), context.state.lock("rescue") as ours:
+        pattern = f"{glob.escape(archive_directory(context.env))}/{RESCUE_GLOB}{PARTIAL_SUFFIX}"
+        for partial in glob.glob(pattern) if ours else ():
+            discard(partial)
+
+
+def _try_copy(context: Context, item: Item, discovery: Discovery) -> str | None:
+    """Return why the item could not be copied whole, if it could not."""
+    try:
+        with context.state.lock("rescue", patience_seconds=_PATIENCE_SECONDS) as ours:
+            return _copy(context, item, discovery) if ours else "another copy is taking long"
+    except Changed:
+        return "it changed while it was being copied"
+    except OSError as error:
+        return f"{error.filename}: {cause_of(error)}" if error.filename else cause_of(error)
+
+
+def _copy(context: Context, item: Item, discovery: Discovery) -> str | None:
+    # Measured afresh, since the index misses a side file that was edited in place.
+    reader = Reader(mounts=discovery.reader.mounts)
+    present = list(filter(None, (HANDLERS[target.shape].measure(target, reader) for target in item.targets)))
+    if not present or present[-1].path != item.path:
+        return "it is gone already"
+    if problem := present[-1].problem:
+        return problem
+    # A side file that cannot be read must not cost the conversation itself.
+    targets = [target for target in present if not target.problem]
+    index = _index(context, item, rescue_plan(context.env.now(), present), targets, discovery.roots)
+    path = archive_path(context.env, index.plan, item.id)
+    if not os.path.exists(path):
+        _check_room(context, targets)
+        pack(path, index, targets, reader.mounts)
+    return next((target.problem for target in present if target.problem), None)
+
+
+def _check_room(context: Context, targets: Sequence[Target]) -> None:
+    """Raise OSError unless the disk stays above its floor, even if nothing of the targets compresses."""
+    make_directory(directory := archive_directory(context.env))
+    needed = _BYTES_PER_ARCHIVE + sum(each.size_bytes + (each.entries + 1) * _BYTES_PER_ENTRY for each in targets)
+    for disk in read_disks([directory]):
+        if disk.free_bytes - needed < (floor := floor_bytes(disk, context.settings.alerts)):
+            raise OSError(errno.ENOSPC, f"less than alerts.min_free ({format_size(floor)}) would be left on the disk")
+
+
+def _index(context: Context, item: Item, plan: str, targets: Sequence[Target], roots: Roots) -> Index:
+    return Index(
+        plan=plan,
+        created=context.env.now(),
+        item=item.id,
+        harness=item.harness,
+        kind=item.kind,
+        title=item.title,
+        session=item.session,
+        project=item.project,
+        owner=item.owner,
+        needs=item.needs,
+        size_bytes=sum(target.size_bytes for target in targets),
+        roots=tuple(roots[item.harness]),
+        paths=tuple((target.root, target.path) for target in targets),
+    )

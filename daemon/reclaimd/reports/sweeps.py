@@ -1,0 +1,59 @@
+"""A harness's coming sweep, and what reclaimd does about it."""
+
+from collections.abc import Iterator, Sequence
+
+from reclaimd.model import Item
+from reclaimd.reports.messages import Message
+from reclaimd.reports.terminal import label
+from reclaimd.scan.sweeps import Sweep, Unrescued, sweep_warning
+from reclaimd.settings import Rescue
+from reclaimd.text import count, plain
+
+_RESCUE = {
+    Rescue.NONE: 'reclaimd copies none of them first, since keep.rescue is "none".',
+    Rescue.PINNED: (
+        "The service rescues those that you pin with `reclaimd keep`, by copying them to the archives first. "
+        'To rescue every one, set keep.rescue = "all".'
+    ),
+    Rescue.ALL: "The service rescues them by copying them to the archives first. `reclaimd restore` lists the copies.",
+}
+UNRESCUED_REMEDY = "Mend that before the harness deletes them. The next scan tries again."
+
+
+def sweep_text(sweep: Sweep, setting: Rescue, now: float) -> str:
+    """Say what goes when, which setting stops it, and what is rescued."""
+    return " ".join(filter(None, (sweep_warning(sweep, now), sweep.cause, _RESCUE[setting])))
+
+
+def sweep_message(sweep: Sweep, setting: Rescue, now: float) -> Message:
+    title = f"{label(sweep.harness)} will soon delete {count(sweep.conversations, 'conversation')}"
+    cause = sweep.cause and "A project's own settings bring it forward; `reclaimd status` names the file."
+    return Message(title, sweep_text(sweep, setting, now), sweep_text(sweep._replace(cause=cause), setting, now))
+
+
+def unrescued_text(unrescued: Unrescued) -> str:
+    return plain(f"{count(unrescued.conversations, 'conversation')} could not be rescued whole: {unrescued.cause}.")
+
+
+def failure_message(unrescued: Unrescued) -> Message:
+    title = f"reclaimd could not rescue {count(unrescued.conversations, 'conversation')}"
+    return Message(title, f"{unrescued_text(unrescued)} {UNRESCUED_REMEDY}", "`reclaimd status` says why.")
+
+
+def copy_notes(safe: Sequence[Item], failed: Sequence[tuple[Item, str]]) -> Iterator[str]:
+    """Say which of the newly pinned conversations have a copy now."""
+    if len(safe) == 1:
+        yield f"A copy is in the archives. If it is deleted, `reclaimd restore {safe[0].id}` brings it back."
+    elif safe:
+        yield f"Copies of {len(safe):,} conversations are in the archives. `reclaimd restore` lists them."
+    if failed:
+        yield f"{unrescued_text(Unrescued(len(failed), failed[0][1]))} Mend that, and run this again."
+
+
+def later_note(setting: Rescue, *, service_runs: bool) -> str:
+    """Say what becomes of pinned conversations that have no copy yet."""
+    if setting is Rescue.NONE:
+        return 'A pin cannot stop that, and no copy is made, since keep.rescue is "none".'
+    if service_runs:
+        return "A pin cannot stop that, so the service makes a copy in the week before."
+    return "A pin cannot stop that. The service would make a copy in the week before: start it with `reclaimd install`."

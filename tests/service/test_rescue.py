@@ -1,0 +1,271 @@
+"""Conversations are copied before their harness deletes them, and the user hears of the sweep."""
+
+import json
+import os
+import shutil
+
+import pytest
+
+from reclaimd.notify import queue
+from reclaimd.reclaim import rescue
+from reclaimd.units import DAY, HOUR
+from support import archives
+from support.archives import contents
+from support.gemini import Gemini
+from support.listeners import Desktop
+from support.system import mounted
+
+
+def aged(world, session, days):
+    world.set_age(session.transcript, days=days)
+    return session
+
+
+def scan_by_service(world):
+    """Move the clock on until a scan is due, and have it done."""
+    world.now += 7 * HOUR
+    run = world.run("run", "--once")
+    assert "event=scanned" in run.err, run.err
+
+
+def copied(world):
+    return [each["session"] for each in world.run("restore", "--format", "json").json["archives"]]
+
+
+def sweep(claude, session):
+    session.transcript.unlink()
+    shutil.rmtree(session.folder)
+    shutil.rmtree(claude.root / "file-history" / session.id)
+
+
+def status(world):
+    return world.run("status", "--format", "json").json
+
+
+def rescue_problems(world):
+    return [problem for problem in status(world)["problems"] if "rescued" in problem]
+
+
+@pytest.fixture(autouse=True)
+def warned(world, quiet):
+    del world.variables["RECLAIMD_NOTIFY__MUTE"]
+
+
+@pytest.fixture
+def desktop(world):
+    del world.variables["RECLAIMD_NOTIFY__DESKTOP"]
+    return Desktop(world)
+
+
+def told(desktop, words):
+    return [" ".join(call) for call in desktop.calls if words in " ".join(call)]
+
+
+def test_a_pinned_conversation_is_copied_in_its_last_week_and_comes_back_whole(world, claude):
+    session, _unpinned = aged(world, claude.session(), 20), aged(world, claude.session(), 20)
+    agent, _transcript = claude.subagent(session)
+    assert "`reclaimd install`" in world.run("keep", session.id).out
+    scan_by_service(world)
+    assert copied(world) == []
+    before, whole = world.snapshot(), contents(world)
+
+    world.now += 3 * DAY
+    scan_by_service(world)
+
+    assert sorted(copied(world)) == sorted([session.id, agent])
+    assert world.snapshot() == before
+    assert "Rescued on" in world.run("restore").out
+    sweep(claude, session)
+    assert world.run("restore", session.id).code == 0
+    assert contents(world) == whole
+    assert session.transcript.stat().st_mtime == pytest.approx(world.now)
+
+
+@pytest.mark.parametrize(("setting", "number"), [("none", 0), ("pinned", 1), ("all", 3)])
+def test_the_setting_says_which_are_copied(world, claude, codex, setting, number):
+    due = [claude.session(project="src/pinned"), claude.session(), Gemini(world).session(idle_days=25)]
+    aged(world, claude.session(project="src/pinned"), 2)
+    codex.thread(project="src/pinned")
+    world.configure('[keep]\nrescue = "none"')
+    assert 'keep.rescue is "none"' in world.run("keep", "src/pinned").out
+    world.configure(f'[keep]\nrescue = "{setting}"')
+
+    scan_by_service(world)
+
+    assert sorted(copied(world)) == sorted(each.id for each in due[:number])
+
+
+def test_another_value_of_the_setting_is_refused(world):
+    world.configure("[keep]\nrescue = true")
+
+    run = world.run("status")
+
+    assert (run.code, "keep.rescue" in run.err, '"pinned", "all" and "none"' in run.err) == (2, True, True)
+
+
+def test_it_is_copied_once_per_change_and_no_copy_is_replaced(world, claude):
+    session = claude.session()
+    world.run("keep", session.id)
+    (first,) = archives.archives(world)
+    shutil.rmtree(session.folder)  # A sweep takes the older side files first.
+    shutil.rmtree(world.state)
+    world.now += 2 * DAY
+    scan_by_service(world)
+    assert archives.archives(world) == [first]
+
+    claude.resume(session, "The latest turn")
+    world.now += 24 * DAY
+    scan_by_service(world)
+
+    assert copied(world) == [session.id] * 2
+    session.transcript.unlink()
+    world.run("restore", session.id)
+    assert "The latest turn" in session.transcript.read_text()
+
+
+def test_under_a_short_period_a_conversation_in_use_is_copied_once_it_is_quiet(world, claude):
+    session = aged(world, claude.session(), 0)
+    world.write(claude.root / "settings.json", '{"cleanupPeriodDays": 1}')
+    world.configure('[keep]\nrescue = "all"')
+
+    scan_by_service(world)
+    assert copied(world) == []
+    scan_by_service(world)
+    assert copied(world) == [session.id]
+
+
+@pytest.mark.parametrize("pinned", ["session", "subagent", "project"])
+def test_keep_copies_at_once_and_the_pin_then_holds_the_copies(world, claude, pinned):
+    session, control = aged(world, claude.session(), 24), claude.session(project="src/other")
+    agent, _transcript = claude.subagent(session)
+    name = {"session": session.id, "subagent": agent, "project": session.project}[pinned]
+
+    out = world.run("keep", name).out
+
+    assert f"`reclaimd restore {world.scan().session(session.id)['id']}` brings it back" in out
+    assert world.run("keep", name).out == out
+    assert sorted(copied(world)) == sorted([session.id, agent])
+    world.run("keep", control.id)
+    world.run("keep", "--remove", control.id)
+    sweep(claude, session)
+    world.now += 90 * DAY
+    world.reclaim("--kind", "archive")
+    assert sorted(copied(world)) == sorted([session.id, agent])
+
+
+def test_copies_never_take_the_disk_below_its_floor_and_pinned_ones_come_first(world, claude, desktop):
+    sessions = [claude.session(), aged(world, claude.session(), 25)]
+    for session in sessions:
+        world.write(session.folder / "tool-results/noise.bin", os.urandom(400_000))
+    world.configure('[keep]\nrescue = "all"')
+    world.variables["RECLAIMD_ALERTS__MIN_FREE"] = "1900kB"
+    (directory := archives.directory(world)).mkdir(parents=True)
+    with mounted(directory, "-t", "tmpfs", "-o", "size=2m", "tmpfs"):
+        assert "less than alerts.min_free (1.9 MB) would be left" in world.run("keep", sessions[1].id).out
+        assert copied(world) == []
+
+        world.variables["RECLAIMD_ALERTS__MIN_FREE"] = "1500kB"
+        scan_by_service(world)
+        scan_by_service(world)
+        assert (copied(world), shutil.disk_usage(directory).free >= 1_500_000) == ([sessions[1].id], True)
+        assert len(rescue_problems(world)) == len(told(desktop, "could not rescue 1 conversation")) == 1
+
+        world.variables["RECLAIMD_ALERTS__MIN_FREE"] = "1MB"
+        scan_by_service(world)
+        assert (len(copied(world)), rescue_problems(world)) == (2, [])
+
+
+def test_a_side_file_that_cannot_be_read_does_not_cost_the_conversation(world, claude):
+    session = claude.session()
+    (link := claude.root / "tasks" / session.id).parent.mkdir()
+    link.symlink_to(session.project)
+
+    assert f"could not be rescued whole: {link}: it is a symbolic link" in world.run("keep", session.id).out
+    scan_by_service(world)
+    assert (copied(world), len(rescue_problems(world))) == ([session.id], 1)
+
+    link.unlink()
+    scan_by_service(world)
+    assert (copied(world), rescue_problems(world)) == ([session.id] * 2, [])
+
+
+def test_a_copy_that_is_disturbed_or_cut_short_leaves_nothing(world, claude, monkeypatch):
+    session, pack = claude.session(), rescue.pack
+    world.write(archives.directory(world) / "20200101-0123456789ab-aa.tar.zst.partial")
+    of_an_apply = world.write(archives.directory(world) / "20200101-3f9a-aa.tar.zst.partial")
+    monkeypatch.setattr(rescue, "pack", lambda *arguments: (claude.resume(session), pack(*arguments)))
+
+    assert "it changed while it was being copied" in world.run("keep", session.id).out
+    assert list(archives.directory(world).iterdir()) == [of_an_apply]
+
+
+def test_a_coming_sweep_is_told_once_and_shown_until_it_is_off(world, claude, desktop):
+    aged(world, claude.session(), 20)
+    scan_by_service(world)
+    assert (status(world)["sweeps"], told(desktop, "will soon delete")) == ([], [])
+
+    world.now += 4 * DAY
+    scan_by_service(world)
+    scan_by_service(world)
+
+    (message,) = told(desktop, "Claude Code will soon delete 1 conversation")
+    (shown,) = status(world)["sweeps"]
+    assert (shown["harness"], shown["conversations"]) == ("claude", 1)
+    for text in (message, shown["text"], world.run("status").out):
+        assert ("cleanupPeriodDays" in text, "keep.rescue" in text) == (True, True)
+    world.write(claude.root / "settings.json", '{"cleanupPeriodDays": 36500}')
+    world.scan()
+    assert status(world)["sweeps"] == []
+
+
+def test_muting_the_warning_does_not_stop_the_copies(world, claude, desktop):
+    session = claude.session()
+    world.configure('[keep]\nrescue = "all"\n[notify]\nmute = ["harness-sweep"]')
+
+    scan_by_service(world)
+
+    assert (copied(world), status(world)["sweeps"], told(desktop, "will soon delete")) == ([session.id], [], [])
+
+
+def test_one_projects_period_sweeps_all_projects(world, claude, monkeypatch):
+    session, hasty = aged(world, claude.session(), 3), aged(world, claude.session(project="src/hasty"), 0)
+    desktop_session = claude.session(records=[{"type": "user", "entrypoint": "claude-desktop"}])
+    world.write(claude.root / "settings.json", '{"cleanupPeriodDays": 36500}')
+    world.scan()
+    assert "itself" not in world.run("keep", session.id).out
+
+    world.write(hasty.project / ".claude/settings.json", '{"cleanupPeriodDays": 9}')
+
+    assert '~/src/hasty/.claude/settings.json sets "cleanupPeriodDays" to 9' in world.run("keep", session.id).out
+    assert "itself" not in world.run("keep", desktop_session.id).out
+    assert copied(world) == [session.id]
+    sent = {}
+    monkeypatch.setattr(queue, "send_to_url", lambda _env, _url, title, body: sent.update({title: body}))
+    world.configure('[notify]\nurls = ["json://127.0.0.1"]')
+    scan_by_service(world)
+    (remote,) = (body for title, body in sent.items() if "Claude Code will soon delete 1 conversation" in title)
+    assert ("A project's own settings" in remote, "hasty" in remote) == (True, False)
+    assert "~/src/hasty/.claude/settings.json" in status(world)["sweeps"][0]["text"]
+
+
+@pytest.mark.parametrize(
+    ("shared", "local", "early"),
+    [
+        ("9", None, True),
+        ("99", "9", True),
+        ("9", "99", False),
+        ("9", '"9"', True),
+        ("0", None, False),
+        ("{", None, False),
+    ],
+)
+def test_which_setting_of_a_project_counts_even_if_its_sessions_are_gone(world, claude, shared, local, early):
+    aged(world, claude.session(), 3)
+    world.write(".claude.json", json.dumps({"projects": {str(world.home / "src/old"): {}, "\0": {}}}))
+    for name, days in {"settings.json": shared, "settings.local.json": local}.items():
+        if days:
+            world.write(f"src/old/.claude/{name}", f'{{"cleanupPeriodDays": {days}}}')
+
+    codes = [note["code"] for note in world.scan()["notes"]]
+
+    assert codes == (["early-sweep", "harness-sweep"] if early else [])
