@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from reclaimd.kinds import KINDS
 from reclaimd.model import Item, Judged, Target, Verdict
 from reclaimd.plans.documents import FORMAT, Document, item_documents
-from reclaimd.reports.terminal import label, verdict_word
+from reclaimd.reports.terminal import label, verdict_sentence
 from reclaimd.scan.sweeps import FORESEEABLE_SECONDS, sweep_warnings
 from reclaimd.shapes import SHAPES
 from reclaimd.sources.base import PROMPT_CHARACTERS
@@ -69,7 +69,7 @@ def _facts(details: Details, now: float) -> dict[str, str | None]:
         "Last active": None if is_archive else when,
         "Archived": f"by reclaimd on {when}" if is_archive else f"in {label(item.harness)}" if item.archived else None,
         "Size": format_size(item.size_bytes),
-        "Verdict": f"{verdict_word(verdict.classification)}: {verdict.reason}",
+        "Verdict": verdict_sentence(verdict),
         "Archive": None if is_archive else details.archive,
         "Note": " ".join(filter(None, (item.note, *sweeps))),
         "Not read": "; ".join(details.unread),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from reclaimd.model import Classification, Judged
-from reclaimd.reports.terminal import Line, cell_len, fit, set_cell_size, verdict_word
+from reclaimd.reports.terminal import Line, cell_len, fit, set_cell_size, verdict_sentence, verdict_word
 from reclaimd.text import plain, shorten_home
 from reclaimd.units import format_age, format_size
 
@@ -95,9 +95,9 @@ class ItemTable:
         for item, verdict in shown:
             start, place = self._cells(self._rows[item.id])
             word = verdict_word(verdict.classification)
-            why = shorten_home("; ".join(filter(None, (verdict.reason, item.note))), self._home)
+            why = shorten_home("; ".join(filter(None, (verdict_sentence(verdict), item.note))), self._home)
             why = why.removeprefix(f"{word}; ")  # Say it once.
-            first, *more = self._page.wrap(f"{word}: {why}", self._indent)
+            first, *more = self._page.wrap(why, self._indent)
             said = [
                 (first[: len(word)], VERDICT_STYLES.get(verdict.classification, aside)),
                 (first[len(word) :], aside),

@@ -4,8 +4,10 @@ from collections.abc import Container, Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from reclaimd.kinds import KINDS
 from reclaimd.model import Item, Judged, Verdict
 from reclaimd.plans.documents import FORMAT, Document, item_documents
+from reclaimd.reports.item_table import fit_path
 from reclaimd.reports.terminal import Line, cell_len, fit, verdict_word
 from reclaimd.sources.conversation import Turn
 from reclaimd.text import count, plain, shorten_home
@@ -64,11 +66,13 @@ def listing_lines(listing: Listing, now: float, home: str, columns: int | None) 
         return
     rows = [_HEADINGS, *(_row(each, now, home) for each in listing.found)]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    for row, excerpt in zip(rows, [None, *(each.excerpt for each in listing.found)], strict=True):
+    for row, listed in zip(rows, [None, *listing.found], strict=True):
         start = _GAP.join((row.id.ljust(widths[0]), row.age.rjust(widths[1]), row.size.rjust(widths[2]), ""))
-        said = f"{excerpt.role}: {plain(excerpt.text)}" if excerpt else ""
+        said = f"{listed.excerpt.role}: {plain(listed.excerpt.text)}" if listed and listed.excerpt else ""
+        # A checkout's note holds the command that removes it, so it is never cut.
+        note = plain(listed.item.note or "") if listed and KINDS[listed.item.kind].nests else ""
         if columns is None:
-            yield [(_piped(start, row, widths, said), "")]
+            yield [(_piped(start, row, widths, said or note), "")]
             continue
         room, style = columns - len(start), "dim" if row is _HEADINGS else ""
         if columns >= _ONE_LINE_COLUMNS:
@@ -79,6 +83,8 @@ def listing_lines(listing: Listing, now: float, home: str, columns: int | None) 
                 yield [(" " * len(start) + _below(row, room), "dim")]
         if said:
             yield [(" " * len(start) + fit(said, room).rstrip(), "cyan")]
+        if note:
+            yield [(" " * len(start) + note, "cyan")]
     if columns is not None:
         size = format_size(sum(each.item.size_bytes for each in listing.found))
         yield []
@@ -118,14 +124,9 @@ def _beside(row: _Row, widths: Sequence[int], room: int) -> str:
     facts, (title, project) = _facts(row, widths), widths[6:]
     room -= len(facts) + len(_GAP)
     title = min(title, room - min(project, int(room * _PROJECT_SHARE)))
-    return (facts + fit(row.title, title) + _GAP + _end_of(row.project, room - title)).rstrip()
+    return (facts + fit(row.title, title) + _GAP + fit_path(row.project, room - title)).rstrip()
 
 
 def _below(row: _Row, room: int) -> str:
     facts = f"{row.harness} {row.kind}, {row.verdict}"
-    return f"{facts}, {_end_of(row.project, room - len(facts) - 2)}" if row.project else facts
-
-
-def _end_of(path: str, columns: int) -> str:
-    """Cut a path at its start, since projects differ in their last segments."""
-    return fit(path[::-1], columns).rstrip()[::-1]
+    return f"{facts}, {fit_path(row.project, max(2, room - len(facts) - 2)).rstrip()}" if row.project else facts

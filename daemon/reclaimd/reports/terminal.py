@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, TextIO
 
-from reclaimd.model import Classification
+from reclaimd.model import Classification, Verdict
 from reclaimd.sources import NAMES, source_named
 
 if TYPE_CHECKING:
@@ -84,6 +84,12 @@ def print_json(document: object) -> None:
 
 def label(harness: str) -> str:
     return source_named(harness).label if harness in NAMES else harness
+
+
+def verdict_sentence(verdict: Verdict) -> str:
+    """Give a verdict's word and its reason, without saying the word twice."""
+    word = verdict_word(verdict.classification)
+    return f"{word}: {verdict.reason.removeprefix(f'{word}; ')}"
 
 
 def verdict_word(classification: str) -> str:
