@@ -44,6 +44,7 @@ def cleanup_request(
     )
     finders = filter(None, (source_named(name).crates_beside for name in wanted_sources(selection)))
     return Request(
+        command="cleanup",
         selection=selection,
         older_than_seconds=older_than_seconds,
         caller=current_caller(env, repository),

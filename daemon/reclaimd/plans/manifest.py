@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from reclaimd.errors import PlanRefused, ReclaimdError
 from reclaimd.kinds import DEFAULT_AGES, Kind, Loss
@@ -22,6 +22,13 @@ FORMAT = 1
 RESCAN = "Run `reclaimd scan` and review the new plan."
 
 
+class Goal(NamedTuple):
+    """What `scan --free` was asked for. The plan's own ages are what it worked out."""
+
+    size_bytes: int
+    lowest_age_seconds: int | None  # --older-than, if it was given.
+
+
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
     id: str
@@ -36,6 +43,8 @@ class Manifest:
     items: Sequence[Item]  # The candidates, each loose file on its own.
     main_sessions: bool = False  # It was made with --main-sessions.
     has_checkouts: bool = True  # False for a plan of the first release, which did not store a tree's checkouts.
+    command: str | None = None  # The name of the command that made it. The first release did not store that.
+    goal: Goal | None = None
 
     @cached_property
     def lines(self) -> dict[str, list[Item]]:
@@ -84,6 +93,8 @@ def encode(manifest: Manifest) -> bytes:
         "caller": asdict(manifest.caller),
         "strict": manifest.strict,
         "main_sessions": manifest.main_sessions,
+        "command": manifest.command,
+        "goal": manifest.goal,
         "columns": COLUMNS,
     }
     return pack_with_rows(head, "items", map(encode_item, manifest.items))
@@ -118,4 +129,6 @@ def decode(stored: dict[str, Any]) -> Manifest:
         main_sessions=stored.get("main_sessions", False),
         items=list(map(decode_item, rows)),
         has_checkouts="inner" in columns,  # That column came with the checkouts.
+        command=stored.get("command"),
+        goal=Goal(*stored["goal"]) if stored.get("goal") else None,
     )

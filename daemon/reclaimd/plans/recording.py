@@ -3,7 +3,7 @@
 import secrets
 from collections import Counter, defaultdict
 
-from reclaimd.plans.manifest import Manifest, encode
+from reclaimd.plans.manifest import Goal, Manifest, encode
 from reclaimd.plans.plan_file import render_plan_file, whole_plan
 from reclaimd.plans.repeats import find_equal_plan
 from reclaimd.scan.disappeared import record_disappeared
@@ -24,21 +24,21 @@ _DIGEST_PLAN_SECONDS = WEEK + DAY
 _SMALL_PLAN_ITEMS = 1000
 
 
-def record(context: Context, scan: Scan) -> Manifest | None:
+def record(context: Context, scan: Scan, goal: Goal | None = None) -> Manifest | None:
     """Store a scan. Return its plan, if it has one."""
     is_small = scan.request.origin is Origin.COMMAND and len(scan.candidates) <= _SMALL_PLAN_ITEMS
     with context.state.room(Step.SMALL_PLAN if is_small else Step.PLAN):
-        plan = _store(context, scan)
+        plan = _store(context, scan, goal)
     save_index(scan.discovery)
     return plan
 
 
-def _store(context: Context, scan: Scan) -> Manifest | None:
+def _store(context: Context, scan: Scan, goal: Goal | None) -> Manifest | None:
     request, totals = scan.request, totals_of(scan)
     with context.state.history() as history:
         with transaction(history):
             has_plan = bool(scan.candidates) and not scan.below_floor
-            plan, is_new = _plan_for(history, context, scan, totals) if has_plan else (None, False)
+            plan, is_new = _plan_for(history, context, scan, totals, goal) if has_plan else (None, False)
             entry = ScanEntry(scan.at, request.origin, scan.whole, request.label, plan.id if plan else None)
             add_scan(history, entry, totals, project_sizes(scan))
             if scan.whole:
@@ -74,7 +74,9 @@ def project_sizes(scan: Scan) -> Counter[str]:
     return sizes
 
 
-def _plan_for(history: History, context: Context, scan: Scan, totals: list[Total]) -> tuple[Manifest, bool]:
+def _plan_for(
+    history: History, context: Context, scan: Scan, totals: list[Total], goal: Goal | None
+) -> tuple[Manifest, bool]:
     """Return the scan's plan, and whether it is new. An equal one that is open is named again."""
     while plans.find_plan(history, plan := f"{format_date(scan.at).replace('-', '')}-{secrets.token_hex(2)}"):
         continue
@@ -92,6 +94,8 @@ def _plan_for(history: History, context: Context, scan: Scan, totals: list[Total
         strict=scan.request.strict,
         main_sessions=scan.request.main_sessions,
         items=scan.candidates,
+        command=scan.request.command,
+        goal=goal,
     )
     items, size = sum(total.candidates for total in totals), sum(total.candidate_bytes for total in totals)
     entry = PlanEntry(plan, manifest.created, manifest.expires, scan.request.origin, PlanState.OPEN, items, size)

@@ -26,6 +26,7 @@ from reclaimd.state.reserve import Step
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Request:
     origin: Origin = Origin.COMMAND
+    command: str = "scan"  # The name of the command that asks, if one does.
     selection: Selection = field(default_factory=Selection)
     older_than_seconds: int | None = None  # For every kind, instead of the settings.
     ages: Mapping[Kind, int] | None = None  # By kind, instead of the settings.

@@ -47,7 +47,11 @@ def find_subagents(context: Context, reach: Reach) -> Subagents:
     """Find and judge the scope's subagents. Raises PlanRefused at the first thing that is not as it should be."""
     _check_root(context)
     request = Request(
-        selection=_SELECTION, older_than_seconds=FLOOR_SECONDS, caller=current_caller(context.env), strict=True
+        command="subagents",
+        selection=_SELECTION,
+        older_than_seconds=FLOOR_SECONDS,
+        caller=current_caller(context.env),
+        strict=True,
     )
     discovery = survey(context, request)
     store = _store(discovery)

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from reclaimd.host.reader import Disturbance
-from reclaimd.state.history.store import History, pack, read_mark, unpack
+from reclaimd.state.history.store import History, pack, read_mark, unpack, unpack_head
 from reclaimd.units import DAY
 
 # Of the plans that it makes unasked, the service keeps this many.
@@ -77,6 +77,12 @@ def plans_in(history: History, state: PlanState) -> list[PlanEntry]:
 def stored_manifest(history: History, plan: str) -> Any:
     (packed,) = history.execute("SELECT manifest FROM plans WHERE id = ?", (plan,)).fetchone()
     return packed and unpack(packed)
+
+
+def stored_manifest_head(history: History, plan: str) -> Any:
+    """Return a stored manifest without its items."""
+    (packed,) = history.execute("SELECT manifest FROM plans WHERE id = ?", (plan,)).fetchone()
+    return packed and unpack_head(packed, "items")
 
 
 def holds_manifest(history: History, plan: str, manifest: bytes) -> bool:

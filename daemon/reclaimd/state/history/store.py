@@ -16,6 +16,7 @@ History = sqlite3.Connection
 
 _BUSY_SECONDS = 30.0
 _ROWS_AT_ONCE = 200
+_HEAD_BYTES = 256 * 1024
 _SPARE_PAGES = 2048  # 8 MB, which the next plan will take anyway.
 
 
@@ -98,6 +99,16 @@ def unpack(packed: bytes) -> Any:
         return json.loads(zlib.decompress(packed))
     except (zlib.error, TypeError) as error:
         raise BadBlob(error) from None
+
+
+def unpack_head(packed: bytes, key: str) -> Any:
+    """Unpack what `pack_with_rows` packed, with an empty list under `key`. The rows are not even decompressed."""
+    opening = b",%s:[" % _as_json(key)
+    try:
+        head, found, _rows = zlib.decompressobj().decompress(packed, _HEAD_BYTES).partition(opening)
+    except (zlib.error, TypeError) as error:
+        raise BadBlob(error) from None
+    return json.loads(head + opening + b"]}") if found else {**unpack(packed), key: []}
 
 
 def read_mark(history: History, name: str) -> Any:

@@ -1,0 +1,63 @@
+"""Says which command made a plan, and warns if it went below the user's ages."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+
+from reclaimd.kinds import KINDS, RANKS, Kind
+from reclaimd.model import Item
+from reclaimd.plans.manifest import Manifest
+from reclaimd.plans.provenance import Provenance
+from reclaimd.state.history.plans import Origin
+from reclaimd.text import count, plain, shorten_home
+from reclaimd.units import DAY, HOUR, MINUTE, format_size, spell_age
+
+_UNASKED = {Origin.SERVICE.value: "the service", Origin.DIGEST.value: "the digest"}
+
+
+def made_by(provenance: Provenance, now: float, home: str) -> str:
+    """Word when and how a plan was made: "2 hours ago by `reclaimd scan --free 20GB`"."""
+    manifest, age = provenance.manifest, now - provenance.manifest.created
+    when = "just now" if age < MINUTE else f"{spell_age(age)} ago"
+    if provenance.origin in _UNASKED:
+        return f"{when} by {_UNASKED[provenance.origin]}"
+    if manifest.command is None:
+        return f"{when} by a command of an earlier reclaimd"
+    options = _scan_options(manifest, home) if manifest.command == "scan" else ()
+    return f"{when} by `{plain(' '.join(['reclaimd', manifest.command, *options]))}`"
+
+
+def _scan_options(manifest: Manifest, home: str) -> Iterator[str]:
+    selection, goal = manifest.selection, manifest.goal
+    if goal:
+        yield f"--free {format_size(goal.size_bytes).replace('.0 ', '').replace(' ', '')}"
+    if age := goal.lowest_age_seconds if goal else manifest.requested_age_seconds:
+        yield f"--older-than {age // HOUR}h" if age % DAY else f"--older-than {age // DAY}d"
+    yield from (f"--harness {name}" for name in selection.harnesses)
+    yield from (f"--kind {kind}" for kind in selection.kinds)
+    if selection.project:
+        yield f"--project {shorten_home(shlex.quote(selection.project), home)}"
+    if selection.max_loss:
+        yield f"--max-loss {selection.max_loss}"
+
+
+def lowered_ages(provenance: Provenance) -> str | None:
+    """Warn in one line that a plan's ages are below the settings. Return None if they are not."""
+    if not (lowered := provenance.lowered_seconds):
+        return None
+    conversations = [age for kind, age in lowered.items() if KINDS[kind].is_conversation]
+    what, age = ("conversations", min(conversations)) if conversations else ("items", min(lowered.values()))
+    return f"Ages lowered: it may take {what} only {spell_age(age)} old."
+
+
+def young_lines(items: Sequence[Item], configured_seconds: Mapping[Kind, int], now: float) -> Iterator[str]:
+    """Warn of the items that today's settings would keep for their age."""
+    ages: dict[Kind, list[float]] = {}
+    for item in items:
+        for kind in configured_seconds.keys() & {each.kind for each in (item, *item.inner)}:
+            if (age := now - item.last_activity) < configured_seconds[kind]:
+                ages.setdefault(kind, []).append(age)
+    if ages:
+        yield "Warning: this plan's ages are lower than your settings. It takes"
+    for kind in sorted(ages, key=lambda kind: -RANKS[kind]):
+        number, usual = count(len(ages[kind]), kind), spell_age(configured_seconds[kind])
+        yield f"  {number} under {usual} old, the youngest {spell_age(min(ages[kind]))}"
