@@ -2,11 +2,13 @@
 
 import textwrap
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from reclaimd.host.disks import Disk
+from reclaimd.plans.provenance import Provenance
+from reclaimd.reports.provenance import lowered_ages, made_by
 from reclaimd.reports.terminal import label
 from reclaimd.scan.sweeps import Sweep
 from reclaimd.state.history.plans import PlanEntry
@@ -38,6 +40,7 @@ class Status:
     service: RunningService | None
     last_scan_at: float | None
     plans: Sequence[PlanEntry]  # The open ones, newest first.
+    provenances: Mapping[str, Provenance | None]  # By plan id.
     applying: str | None  # A plan's id.
     roots: Sequence[tuple[str, str]]  # The harness and the path.
     sweeps: Sequence[tuple[Sweep, str]]  # As of the last whole scan, each with its text.
@@ -132,7 +135,7 @@ def _rows(status: Status, home: str, now: float) -> dict[str, Sequence[str]]:
     return {
         **rows,
         "Applying": [f"plan {status.applying}"] if status.applying else [],
-        "Open plans": list(_plans(status.plans)) or ["none"],
+        "Open plans": list(_plans(status, home, now)) or ["none"],
         "Roots": roots or ["no harness was found"],
         "Watchers": [_watchers(service.watched, service.polled)] if service else [],
         "Processes": ["visible" if status.sees_processes else "hidden"],
@@ -143,11 +146,16 @@ def _rows(status: Status, home: str, now: float) -> dict[str, Sequence[str]]:
     }
 
 
-def _plans(plans: Sequence[PlanEntry]) -> Iterator[str]:
+def _plans(status: Status, home: str, now: float) -> Iterator[str]:
     """List the newest open plans."""
+    plans = status.plans
     for plan in plans[:_PLANS_SHOWN]:
         size = f"{count(plan.items, 'item')}, {format_size(plan.size_bytes)}"
         yield f"{plan.id}  {size}, valid until {format_date(plan.expires)}"
+        if provenance := status.provenances[plan.id]:
+            yield f"  Made {made_by(provenance, now, home)}."
+            if warning := lowered_ages(provenance):
+                yield f"  {warning}"
     if len(plans) > _PLANS_SHOWN:
         yield f"and {len(plans) - _PLANS_SHOWN:,} older"
     if plans:

@@ -9,6 +9,7 @@ from reclaimd import __version__
 from reclaimd.host.disks import Disk, floor_bytes, read_disks
 from reclaimd.host.environment import may_visit
 from reclaimd.host.mounts import read_mounts
+from reclaimd.plans.provenance import stored_provenance
 from reclaimd.reports.status import Alert, RunningService, Status
 from reclaimd.reports.sweeps import UNRESCUED_REMEDY, sweep_text, unrescued_text
 from reclaimd.scan.projects import locate_projects
@@ -43,6 +44,7 @@ def read_status(context: Context) -> Status:
         unfinished = [plan.id for plan in plans_in(history, PlanState.APPLYING)]
         record, deliveries = read_record(history), failing_targets(history)
         plans = [plan for plan in plans_in(history, PlanState.OPEN) if plan.expires > now]
+        provenances = {plan.id: stored_provenance(context, history, plan) for plan in plans}
         trend = read_trend(history, now, HOUR)
         sweeps, unrescued = recorded_sweeps(history), recorded_unrescued(history)
     running, stores = context.state.service_is_running(), locate_stores(context)
@@ -70,6 +72,7 @@ def read_status(context: Context) -> Status:
         service=service,
         last_scan_at=trend.points[-1].at if trend.points else None,
         plans=plans,
+        provenances=provenances,
         applying=unfinished[0] if busy and unfinished else None,
         roots=[(store.harness, root.path) for store in stores for root in store.roots],
         sweeps=[(sweep, sweep_text(sweep, context.settings.keep.rescue, now)) for sweep in sweeps],
