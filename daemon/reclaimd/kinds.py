@@ -66,8 +66,6 @@ class Traits:
     may_be_mapped: bool = True  # A program may use its files without holding them open.
 
 
-_LOGS_AND_CACHES = "Logs and caches, which lose no conversation"
-
 # In the order in which they are given up: the least loss first.
 KINDS: Mapping[Kind, Traits] = {
     Kind.DATABASE: Traits(
@@ -77,9 +75,7 @@ KINDS: Mapping[Kind, Traits] = {
         label="Databases to compact, which loses nothing",
         done="compacted",
     ),
-    Kind.CACHE: Traits(
-        loss=Loss.REBUILDABLE, noun=("cache", "caches"), default_age_seconds=7 * DAY, label=_LOGS_AND_CACHES
-    ),
+    Kind.CACHE: Traits(loss=Loss.REBUILDABLE, noun=("cache", "caches"), default_age_seconds=7 * DAY, label="Caches"),
     Kind.VERSION: Traits(
         loss=Loss.REBUILDABLE,
         noun=("old version", "old versions"),
@@ -111,7 +107,7 @@ KINDS: Mapping[Kind, Traits] = {
         loss=Loss.REBUILDABLE,
         noun=("worktree", "worktrees"),
         default_age_seconds=30 * DAY,
-        label="Worktrees that no repository has registered",
+        label="Unregistered worktrees",
         category=Category.WORKTREES,
         archived=True,
         nests=True,
@@ -120,7 +116,7 @@ KINDS: Mapping[Kind, Traits] = {
         loss=Loss.SCRATCH,
         noun=("log", "logs"),
         default_age_seconds=7 * DAY,
-        label=_LOGS_AND_CACHES,
+        label="Logs",
         archived=True,
         may_be_mapped=False,
     ),

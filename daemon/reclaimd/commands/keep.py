@@ -30,7 +30,7 @@ def pin(context: Context, name: str) -> Pinned:
     # A directory called `db` or `cafe` is not taken for the start of an id.
     found = [] if "/" in name else find_items(context, name, by_prefix=not os.path.lexists(_full_path(context, name)))
     if found:
-        pinned = Pinned(_pins_for(found), [item for item, _verdict in found])
+        pinned = Pinned(pins_for(items := [item for item, _verdict in found]), items)
     else:
         path = _full_path(context, name)
         pinned = Pinned(added := PinFile(paths=[path]), _covered(scan_unrecorded(context).judged, added.pins()))
@@ -71,7 +71,7 @@ def unpin(context: Context, name: str) -> PinFile:
     items = [key for key in before.items if key == name.strip().lower()]
     paths = [path for path in before.paths if not items and name.strip() and os.path.realpath(path) == real]
     if not (items or paths):
-        own = _pins_for(find_items(context, name))
+        own = pins_for(item for item, _verdict in find_items(context, name))
         items = [key for key in before.items if key in own.items]
         paths = [path for path in before.paths if path in own.paths]
     if not (items or paths):
@@ -84,10 +84,10 @@ def unpin(context: Context, name: str) -> PinFile:
     return removed
 
 
-def _pins_for(found: Iterable[Judged]) -> PinFile:
+def pins_for(items: Iterable[Item]) -> PinFile:
     """Worktrees and Cargo targets nest in other items, and only a path protects both the inner and the outer."""
     file = PinFile()
-    for item, _verdict in found:
+    for item in items:
         if KINDS[item.kind].nests:
             file.paths.extend(item.paths or [item.path])
         else:
