@@ -1,4 +1,4 @@
-"""`approve` with filters, and at a terminal: the picker, the editor, the preview and the question."""
+"""`approve` with filters, and at a terminal: the view, the editor, the preview and the question."""
 
 from contextlib import contextmanager
 from pathlib import Path
@@ -6,10 +6,8 @@ from pathlib import Path
 import pexpect
 import pytest
 
-from reclaimd.cli.picker import PAGE_ROWS
-
-ENTER, DOWN, CTRL_C, CTRL_D = "\r", "\x1b[B", "\x03", "\x04"
-BATCHES, MENU, ITEMS, QUESTION = "Tick the batches", "Ticked:", "Tick what to delete", "Type yes to go ahead: "
+CTRL_C, CTRL_D = "\x03", "\x04"
+VIEW, QUESTION = "Ticked:", "Type yes to go ahead: "
 
 
 class Terminal:
@@ -22,10 +20,6 @@ class Terminal:
         self.child.send(keys)
         return self.child.before
 
-    def pick_all(self):
-        self.answer(BATCHES, "a" + ENTER)
-        self.answer(MENU, ENTER)
-
     def end(self):
         self.child.expect(pexpect.EOF)
         self.child.close()
@@ -36,7 +30,7 @@ class Terminal:
 @contextmanager
 def approving(world, *arguments, **variables):
     (program, *words), where = world.command("approve", *arguments)
-    env = where["env"] | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1", "PYTHONUTF8": "1"} | variables
+    env = where["env"] | {"TERM": "xterm", "PYTHONUTF8": "1"} | variables
     child = pexpect.spawn(program, words, cwd=where["cwd"], env=env, encoding="utf-8", timeout=60, dimensions=(24, 80))
     try:
         yield Terminal(child)
@@ -44,14 +38,15 @@ def approving(world, *arguments, **variables):
         child.close(force=True)
 
 
-def test_the_complete_preview_comes_before_the_question_and_yes_approves(world, claude, codex):
+def test_the_view_leads_to_the_preview_and_the_question_and_yes_approves(world, claude, codex):
     claude.subagent(claude.session(scratchpad=True))
     codex.thread()
     scan = world.scan()
     paths = [path for item in scan["items"] for path in item["paths"]]
 
-    with approving(world) as terminal:
-        terminal.pick_all()
+    with approving(world, PAGER="cat") as terminal:
+        terminal.answer(VIEW, "ad")
+        terminal.answer(QUESTION, "l\n")
         terminal.child.expect_exact(QUESTION)
         preview, question = terminal.child.before.split("Scope: ")
         assert all(Path(path).exists() for path in paths)
@@ -66,7 +61,7 @@ def test_the_complete_preview_comes_before_the_question_and_yes_approves(world, 
     assert not any(Path(path).exists() for path in paths)
 
 
-@pytest.mark.parametrize("answer", ["y\n", "\n", "YES\n", "yes please\n", CTRL_C, CTRL_D])
+@pytest.mark.parametrize("answer", ["y\nno\n", CTRL_C, CTRL_D])
 def test_any_other_answer_approves_nothing(world, claude, answer):
     claude.session()
     scan, before = world.scan(), world.snapshot()
@@ -80,82 +75,16 @@ def test_any_other_answer_approves_nothing(world, claude, answer):
     assert world.apply(scan)["result"] == "complete"
 
 
-@pytest.mark.parametrize(
-    "steps",
-    [
-        [(BATCHES, "n")],
-        [(BATCHES, "a" + CTRL_C)],
-        [(BATCHES, "a" + ENTER), (MENU, "n")],
-        [(BATCHES, "a" + ENTER), (MENU, CTRL_C)],
-        [(BATCHES, "a" + ENTER), (MENU, DOWN + ENTER), (ITEMS, CTRL_C)],
-        [(BATCHES, "a" + ENTER), (MENU, DOWN * 2 + ENTER), ("Search for:", CTRL_C)],
-    ],
-)
-def test_none_and_ctrl_c_approve_nothing_at_any_point(world, claude, steps):
-    claude.session()
+def test_ctrl_c_in_the_pager_approves_nothing(world, claude):
+    session = claude.session()
     world.scan()
-    before = world.snapshot()
 
-    with approving(world) as terminal:
-        for step in steps:
-            terminal.answer(*step)
+    with approving(world, "--edit", EDITOR="true", PAGER="echo paging; sleep 60") as terminal:
+        terminal.answer(QUESTION, "l\n")
+        terminal.answer("paging", CTRL_C)
         code, out = terminal.end()
 
-    assert (code, "nothing was picked" in out) == (1, True)
-    assert (world.snapshot(), list(world.inbox.iterdir())) == (before, [])
-
-
-def test_nothing_is_ticked_at_the_start_and_one_batch_can_be_taken(world, claude):
-    session, log = claude.session(scratchpad=True), claude.debug_log()
-    claude.session(project="src/gone").project.rmdir()
-    world.scan()
-
-    with approving(world) as terminal:
-        terminal.child.expect_exact(BATCHES)
-        for batch in ("Logs and caches", "Scratchpads of ended", "projects that are gone", "Claude Code transcripts"):
-            terminal.child.expect(batch + r".*?1 item")
-        terminal.answer("B", ENTER)
-        terminal.answer("Ticked: 0 items", DOWN * 2 + ENTER)
-        terminal.answer(BATCHES, DOWN + " " + ENTER)
-        terminal.answer("Ticked: 1 item", ENTER)
-        terminal.answer(QUESTION, "yes\n")
-        assert terminal.end()[0] == 0
-
-    assert [path.exists() for path in (session.scratchpad, session.transcript, log)] == [False, True, True]
-
-
-def test_an_item_found_by_searching_can_be_taken_out_of_a_batch(world, claude):
-    spared, other = claude.session("Tune the \x1b[41mquery planner"), claude.session("Fix the login")
-    world.scan()
-
-    with approving(world, "--archive") as terminal:
-        terminal.answer(BATCHES, " " + ENTER)
-        terminal.answer("Ticked: 2 items", DOWN * 2 + ENTER)
-        terminal.answer("Search for:", "QUERY shop" + ENTER)
-        terminal.answer("1 to 1 of 1", " " + ENTER)
-        assert "\x1b[41m" not in terminal.answer("Ticked: 1 item", ENTER)
-        assert "first archived" in terminal.answer(QUESTION, "yes\n")
-        terminal.end()
-
-    assert (spared.transcript.exists(), other.transcript.exists()) == (True, False)
-    assert world.run("restore", other.id).code == 0
-
-
-def test_a_long_list_comes_a_page_at_a_time(world, claude):
-    sessions = [claude.session() for _ in range(PAGE_ROWS + 2)]
-    world.scan()
-
-    with approving(world) as terminal:
-        terminal.answer(BATCHES, ENTER)
-        terminal.answer(MENU, ENTER)
-        terminal.answer(f"1 to {PAGE_ROWS} of {len(sessions)}", " " + ENTER)
-        terminal.answer("Next page", DOWN + ENTER)
-        terminal.answer(f"{PAGE_ROWS + 1} to {len(sessions)} of", "a" + ENTER)
-        terminal.answer("Ticked: 3 items", ENTER)
-        terminal.answer(QUESTION, "yes\n")
-        terminal.end()
-
-    assert sum(not session.transcript.exists() for session in sessions) == 3
+    assert (code, "Nothing was deleted" in out, session.transcript.exists()) == (1, True, True)
 
 
 def test_a_line_removed_in_the_editor_stays_removed_and_a_filter_does_not(world, claude, codex):
@@ -163,7 +92,8 @@ def test_a_line_removed_in_the_editor_stays_removed_and_a_filter_does_not(world,
     plan = world.scan().plan_id
     editor = """edit() { grep -v 'transcript.*Spare me' "$1" > "$1.new"; mv "$1.new" "$1"; }; edit"""
 
-    with approving(world, "--edit", "--harness", "claude", EDITOR=editor) as terminal:
+    with approving(world, "--edit", "--harness", "claude", EDITOR=editor, PAGER="cat") as terminal:
+        terminal.answer(QUESTION, "l\n")
         preview = terminal.answer(QUESTION, "no\n")
         terminal.end()
     assert [str(path) in preview for path in (other.transcript, spared.scratchpad, thread.rollout)] == [

@@ -39,13 +39,16 @@ def test_every_preview_names_the_process_that_holds_the_database(world, held):
     assert ("Freed 0 B" in runs[-1].out) == held
 
 
-@pytest.mark.parametrize(("module", "command"), [(approve, "approve --edit"), (subagents, "subagents --all")])
-def test_the_question_warns_too(world, monkeypatch, module, command):
+@pytest.mark.parametrize(
+    ("module", "asker", "command"),
+    [(approve, "approved", "approve --edit"), (subagents, "confirmed", "subagents --all")],
+)
+def test_the_question_warns_too(world, monkeypatch, module, asker, command):
     store(world).database.hold(name="opencode")
     world.scan()
     world.variables["EDITOR"], questions = "true", []
     monkeypatch.setattr(module, "at_terminal", lambda: True)
-    monkeypatch.setattr(module, "confirmed", questions.append)
+    monkeypatch.setattr(module, asker, lambda question, *_rest: questions.append(question))
 
     world.run(*command.split())
 

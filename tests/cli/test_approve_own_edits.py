@@ -216,7 +216,7 @@ def test_files_that_hold_no_edit_of_this_plan_stop_nothing(world, claude, edit):
 
 def test_a_line_removed_while_the_question_is_open_is_not_deleted(world, edit, monkeypatch):
     monkeypatch.setattr(approve, "at_terminal", lambda: True)
-    monkeypatch.setattr(approve, "confirmed", lambda _question: edit.save("plans/{}.toml"))
+    monkeypatch.setattr(approve, "approved", lambda *_asked: edit.save("plans/{}.toml"))
 
     run = world.run("approve", "--edit")
 

@@ -40,6 +40,12 @@ def test_a_piped_scan_and_showing_an_item_import_only_what_they_use(world, claud
         assert not modules & {"rich", "reclaimd.reclaim", "reclaimd.service", "reclaimd.cli.approve"}
 
 
+def test_approving_without_the_view_does_not_import_it(world, claude):
+    claude.session()
+
+    assert "textual" not in imported(world, "approve", world.scan().plan_id, "--yes")
+
+
 def test_the_idle_service_imports_none_of_its_tasks(world):
     modules = imported_by(world, "import reclaimd.cli.run, reclaimd.service.main")
 

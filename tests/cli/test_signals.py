@@ -37,7 +37,7 @@ def start(gated, *arguments):
 
 def at_terminal(world, *arguments, **variables):
     (program, *words), where = world.command(*arguments)
-    env = where["env"] | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"} | variables
+    env = where["env"] | {"TERM": "xterm"} | variables
     return pexpect.spawn(program, words, cwd=where["cwd"], env=env, encoding="utf-8", timeout=60)
 
 
@@ -109,11 +109,11 @@ def test_under_nohup_a_hangup_stops_no_plan(world, claude, gated):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
-def test_the_picker_gives_the_terminal_back(world, claude, number):
+def test_the_view_gives_the_terminal_back(world, claude, number):
     session = claude.session()
     world.scan()
     with at_terminal(world, "approve") as terminal:
-        terminal.expect_exact("Tick the batches")
+        terminal.expect_exact("Ticked:")
         assert not is_cooked(terminal)
 
         os.kill(terminal.pid, number)

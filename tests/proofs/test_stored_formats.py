@@ -64,6 +64,16 @@ def test_the_history_gives_its_trend_and_takes_another_scan(world):
     assert world.run("scan").code == 0
 
 
+def test_a_plan_that_did_not_store_its_command_says_so_and_still_warns_of_its_ages(world):
+    world.configure('[older_than]\ntranscript = "900d"')
+
+    preview, status = world.run("show", OPEN).out, world.run("status").out
+
+    assert all("by a command of an earlier reclaimd" in text for text in (preview, status))
+    assert "1 transcript under 900 days old" in preview
+    assert "Ages lowered" in status
+
+
 def test_the_plan_file_approves_its_manifest(world):
     assert "Profile the query" in world.run("show", OPEN).out
     text = (STORED / "plan.toml").read_text().replace("approved = false", "approved = true")

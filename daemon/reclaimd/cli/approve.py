@@ -1,23 +1,29 @@
+import shutil
 import sys
 from functools import partial
 from pkgutil import resolve_name
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
-from reclaimd.cli.common import at_terminal, confirmed, open_context
+from reclaimd.cli.common import at_terminal, open_context
 from reclaimd.cli.completion import open_plans
-from reclaimd.cli.editor import open_in_editor
+from reclaimd.cli.editor import open_in_editor, page
 from reclaimd.cli.filters import Harnesses, Kinds, MaxLoss, Project, selection_of
 from reclaimd.cli.options import Config, Format, FormatOption
+from reclaimd.cli.question import approved
 from reclaimd.commands.applying import apply_choice
-from reclaimd.commands.approve import STILL_USABLE, check_review, open_plan, review_plan
+from reclaimd.commands.approve import STILL_USABLE, Review, check_review, open_plan, review_plan
 from reclaimd.errors import PlanRefused
 from reclaimd.host.signals import stop_requests
 from reclaimd.reports.plan import edit_lines, left_out_lines, preview_lines, question
+from reclaimd.reports.preview import kept_lines, summary_lines
 from reclaimd.reports.progress import progress
 from reclaimd.reports.receipt import receipt_lines
 from reclaimd.reports.terminal import print_json, print_lines
+from reclaimd.state.context import Context
+
+Archive = Annotated[bool, typer.Option("--archive", help="First pack what cannot be rebuilt, for `reclaimd restore`.")]
 
 
 def approve(
@@ -30,10 +36,8 @@ def approve(
     kind: Kinds = None,
     project: Project = None,
     max_loss: MaxLoss = None,
-    edit: Annotated[bool, typer.Option("--edit", help="Choose in $EDITOR instead of the picker.")] = False,
-    archive: Annotated[
-        bool, typer.Option("--archive", help="First pack what cannot be rebuilt, for `reclaimd restore`.")
-    ] = False,
+    edit: Annotated[bool, typer.Option("--edit", help="Choose in $EDITOR instead of on the full screen.")] = False,
+    archive: Archive = False,
     yes: Annotated[
         bool, typer.Option("--yes", help="Do not pick or ask. Without a terminal, PLAN is needed too.")
     ] = False,
@@ -55,18 +59,30 @@ def approve(
     editor = partial(open_in_editor, variables=context.env.variables) if edit else None
     # By name, since its library is slow to import.
     picker = None if yes or edit else resolve_name("reclaimd.cli.picker:pick")
-    review = review_plan(context, manifest, selection, archive=archive, editor=editor, picker=picker)
+    review = review_plan(context, manifest, selection, archive=archive, editor=editor, picker=picker, asks=not yes)
+    confirm_and_apply(context, review, project=selection.project, asks=not yes, output=output)
 
-    preview = review.preview
-    lines = [*preview_lines(context, preview), ""] if preview.going or preview.unarchivable else []
-    lines += [*edit_lines(context, manifest, review.files), *left_out_lines(review.left_out)]
-    print_lines(lines, sys.stderr if output is Format.JSON else sys.stdout)
+
+def confirm_and_apply(context: Context, review: Review, *, project: str | None, asks: bool, output: Format) -> NoReturn:
+    """Preview a choice, ask, have it applied and print the receipt. With no question, the preview has every path."""
+    preview, stream = review.preview, sys.stderr if output is Format.JSON else sys.stdout
+    edits = list(edit_lines(context, preview.manifest, review.files))
+    is_empty = not (preview.going or preview.unarchivable)
+
+    def every_path() -> list[str]:
+        return [*(() if is_empty else (*preview_lines(context, preview), "")), *edits, *left_out_lines(review.left_out)]
+
+    if asks and not is_empty:
+        summary = summary_lines(context, preview, shutil.get_terminal_size().columns)
+        print_lines([*summary, *kept_lines("\nLeft out", review.left_out), *(["", *edits] if edits else ())], stream)
+    else:
+        print_lines(every_path(), stream)
     check_review(review)
-    if not yes and not confirmed(question(context, preview, selection.project)):
+    if asks and not approved(question(context, preview, project), lambda: page(every_path(), context.env.variables)):
         raise PlanRefused("the answer was not `yes`", remedy=STILL_USABLE)
     activity = "Checking again, archiving and deleting" if preview.archive else "Checking again and deleting"
     with stop_requests() as should_stop, progress(activity):
-        applied = apply_choice(context, manifest, review.choice, should_stop)
+        applied = apply_choice(context, preview.manifest, review.choice, should_stop)
     if output is Format.JSON:
         print_json(applied.receipt)
     else:

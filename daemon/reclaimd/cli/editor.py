@@ -1,33 +1,49 @@
-"""Opens a file in the user's editor."""
+"""Hands the terminal to the user's editor or pager."""
 
 import os
+import shutil
 import subprocess
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from reclaimd.errors import PlanRefused
+from reclaimd.reports.terminal import print_lines
 
-_STDERR = 2  # Where the editor draws, since stdout may be a pipe for the receipt.
+_STDERR = 2  # Where they draw, since stdout may be a pipe for the receipt.
 _CLOSING_SECONDS = 5.0
 
 
 def open_in_editor(path: str, variables: Mapping[str, str]) -> None:
     editor = variables.get("VISUAL") or variables.get("EDITOR") or "vi"
     # As git does: the variable is a shell command, such as `code --wait`, and the path is only ever an argument.
-    shell = subprocess.Popen(["/bin/sh", "-c", f'{editor} "$@"', "editor", path], env=variables, stdout=_STDERR)
-    try:
-        status = shell.wait()
-    except KeyboardInterrupt:
-        _close_editor(shell.pid)
-        raise
-    if status:
+    if status := _run(f'{editor} "$@"', ["editor", path], variables):
         raise PlanRefused(
             f"the editor `{editor}` ended with status {status}", remedy="The plan can still be used. Check $EDITOR."
         )
 
 
-def _close_editor(shell_pid: int) -> None:
-    """Ask the editor to end, and give it time to restore the terminal. A window that it detached stays open."""
+def page(lines: Iterable[str], variables: Mapping[str, str]) -> None:
+    """Show lines in $PAGER or `less`. If there is none, or it fails, print them."""
+    text = "\n".join(lines)
+    pager = variables.get("PAGER") or (shutil.which("less", path=variables.get("PATH")) and "less")
+    if not pager or _run(pager, [], variables, f"{text}\n".encode()):
+        print_lines([text], sys.stderr)
+
+
+def _run(script: str, arguments: list[str], variables: Mapping[str, str], fed: bytes | None = None) -> int:
+    stdin = None if fed is None else subprocess.PIPE
+    shell = subprocess.Popen(["/bin/sh", "-c", script, *arguments], env=variables, stdin=stdin, stdout=_STDERR)
+    try:
+        shell.communicate(fed)
+    except KeyboardInterrupt:
+        _close_program(shell.pid)
+        raise
+    return shell.returncode
+
+
+def _close_program(shell_pid: int) -> None:
+    """Ask the program to end, and give it time to restore the terminal. A window that it detached stays open."""
     import psutil  # noqa: PLC0415 - Slow to import, and needed only after Ctrl-C.
 
     asked = []

@@ -12,6 +12,7 @@ COMMANDS = {
     "list": "Find items by their words, their size or what was said in them.",
     "show": "Print every path of a plan, its receipt once applied, or one item in full.",
     "approve": "Pick from a plan, preview it, confirm, and have it applied.",
+    "browse": "Look through everything on one screen: read, pin, and tick what to delete.",
     "keep": "Pin an item or a path, so that no plan deletes it.",
     "restore": "Put back what was archived, or list the archives.",
     "cleanup": "List old worktrees, Cargo targets or sessions, then delete them with --apply.",

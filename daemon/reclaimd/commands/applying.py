@@ -13,6 +13,7 @@ from reclaimd.model import Item
 from reclaimd.plans.documents import Document
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import Choice
+from reclaimd.plans.provenance import provenance_of
 from reclaimd.reclaim.forecast import forecast
 from reclaimd.reclaim.receipt_format import Receipt
 from reclaimd.reclaim.waiting import submit_and_wait
@@ -27,6 +28,7 @@ def make_preview(context: Context, manifest: Manifest, items: Sequence[Item], *,
     loses_conversations = not archive and any(item.kind in CONVERSATIONS for item in going)
     return Preview(
         manifest=manifest,
+        provenance=provenance_of(context, manifest),
         archive=archive,
         going=going,
         unarchivable=unarchivable,

@@ -4,20 +4,25 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from reclaimd.commands.applying import make_preview
+from reclaimd.commands.browse import make_offer
 from reclaimd.errors import PlanRefused
 from reclaimd.model import Judged
 from reclaimd.plans.approval import edited, leave_out_kept, narrowed
 from reclaimd.plans.edits import PlanFile, agreed_choice, read_plan_files
 from reclaimd.plans.manifest import Manifest, open_manifest, plan_id
 from reclaimd.plans.plan_file import Choice, check_choice, chosen_items, keeping_only, refuse_unseen
-from reclaimd.reports.batches import Row, rows_of
+from reclaimd.reports.browser.offer import Offer
 from reclaimd.reports.plan import Preview
 from reclaimd.scan.caller import current_caller
-from reclaimd.scan.projects import gone_projects
 from reclaimd.scan.selection import Selection
 from reclaimd.state.context import Context
 
 STILL_USABLE = "The plan can still be used."
+
+
+class NothingPicked(PlanRefused):
+    def __init__(self) -> None:
+        super().__init__("nothing was picked", remedy=STILL_USABLE)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -43,21 +48,25 @@ def review_plan(
     selection: Selection,
     *,
     archive: bool,
-    editor: Callable[[str], None] | None,
-    picker: Callable[[Sequence[Row]], set[str]] | None,
+    editor: Callable[[str], None] | None = None,
+    picker: Callable[[Offer], set[str]] | None = None,
+    kept: Sequence[Judged] = (),
+    asks: bool = True,
 ) -> Review:
-    """Narrow a plan by the filters, the user's edits and today's rules, then by the picker if there is one."""
+    """Narrow a plan by the filters, the user's edits and today's rules, then by the picker if there is one.
+
+    The picker also shows the items in `kept`. `asks` says whether a question will follow.
+    """
     caller = current_caller(context.env)
     if editor:
-        choice, files = edited(context, manifest, selection, editor)
+        choice, files = edited(context, manifest, selection, editor, asks=asks)
     else:
         files = read_plan_files(context, manifest)
         choice = narrowed(manifest, agreed_choice(manifest, files), selection)
     choice, left_out = leave_out_kept(context, manifest, replace(choice, archive=choice.archive or archive), caller)
-    if picker and choice.delete and not manifest.strict:
-        gone = gone_projects(chosen_items(manifest, choice), context.env)
-        if not (lines := picker(rows_of(context, manifest, choice.delete, gone))):
-            raise PlanRefused("nothing was picked", remedy=STILL_USABLE)
+    if picker and (choice.delete or kept) and not manifest.strict:
+        if not (lines := picker(make_offer(context, (manifest, choice), [*kept, *left_out]))):
+            raise NothingPicked
         choice, needed = leave_out_kept(context, manifest, keeping_only(choice, lines), caller)
         left_out += needed
     preview = make_preview(context, manifest, chosen_items(manifest, choice), archive=choice.archive)

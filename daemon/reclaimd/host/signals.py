@@ -24,7 +24,7 @@ def interrupt_on_signals() -> list[int]:
 
 
 def _raise_interrupt(number: int) -> None:
-    """Raise KeyboardInterrupt. In the picker's event loop, do it between two callbacks, or the terminal stays raw."""
+    """Raise KeyboardInterrupt. In the view's event loop, do it between two callbacks, or the terminal stays raw."""
     if asyncio := sys.modules.get("asyncio"):
         with suppress(RuntimeError, AttributeError):  # No loop is running, or asyncio is still being imported.
             asyncio.get_running_loop().call_soon_threadsafe(signal.default_int_handler, number, None)

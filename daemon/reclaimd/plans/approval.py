@@ -1,18 +1,24 @@
 """Turns a user's choice into a plan file in the inbox."""
 
+import os
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from reclaimd import policy
 from reclaimd.errors import PlanRefused, ReclaimdError
 from reclaimd.host.presence import is_absent
+from reclaimd.host.records import open_regular
 from reclaimd.model import Caller, Judged
 from reclaimd.plans.edits import PlanFile, agreed_choice, read_copies, read_own_file, read_plan_files
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import (
+    MAX_FILE_BYTES,
     Choice,
     chosen_items,
+    editor_instructions,
+    inbox_instructions,
     keeping_only,
     render_bare_plan_file,
     render_plan_file,
@@ -53,7 +59,7 @@ def narrowed(manifest: Manifest, choice: Choice, selection: Selection) -> Choice
 
 
 def edited(
-    context: Context, manifest: Manifest, selection: Selection, edit: Callable[[str], None]
+    context: Context, manifest: Manifest, selection: Selection, edit: Callable[[str], None], *, asks: bool
 ) -> tuple[Choice, list[PlanFile]]:
     """Have the plan file itself edited, so that removed lines stay removed if the user stops here. A filter does not.
 
@@ -68,7 +74,8 @@ def edited(
         hidden = {*before.delete} - {*shown.delete}
         write_atomically(path, render_plan_file(manifest, shown, context))
     try:
-        edit(path)
+        with _replaced_lines(path, inbox_instructions(manifest, context), editor_instructions(manifest, asks=asks)):
+            edit(path)
     finally:
         if (after := read_own_file(context, manifest)) is None:
             raise ReclaimdError(
@@ -84,6 +91,28 @@ def edited(
             )
     files = read_plan_files(context, manifest)
     return keeping_only(agreed_choice(manifest, files), {*after.delete}), files
+
+
+@contextmanager
+def _replaced_lines(path: str, usual: Sequence[str], meanwhile: Sequence[str]) -> Iterator[None]:
+    """Swap some lines of a file for the block. The rest stays as it is, with the user's comments and mistakes."""
+
+    def swap(old_lines: Sequence[str], new_lines: Sequence[str]) -> None:
+        # They are only comments, so a file that cannot be rewritten is still edited.
+        with suppress(OSError, UnicodeError):
+            with open_regular(real := os.path.realpath(path)) as file:
+                content = file.read(MAX_FILE_BYTES + 1)
+            text = before = content.decode()
+            for old, new in zip(old_lines, new_lines, strict=True):
+                text = text.replace(f"\n{old}", f"\n{new}", 1)
+            if text != before and len(content) <= MAX_FILE_BYTES:
+                write_atomically(real, text)
+
+    swap(usual, meanwhile)
+    try:
+        yield
+    finally:
+        swap(meanwhile, usual)
 
 
 def leave_out_kept(context: Context, manifest: Manifest, choice: Choice, caller: Caller) -> tuple[Choice, list[Judged]]:

@@ -80,15 +80,33 @@ def render_plan_file(manifest: Manifest, choice: Choice, context: Context) -> st
     total = f"{count(number, 'item')}, {format_size(sum(item.size_bytes for item in items))}"
     for_good = not choice.archive and any(item.kind in CONVERSATIONS for item in items)
     loss = " Deleted conversations cannot be recovered." if for_good else ""
-    edit = "This plan is all or nothing:" if manifest.strict else "Remove the lines of what you want to keep,"
     lines = [
         f"# {total}. Valid until {format_date(manifest.expires)}.{loss}",
-        f"# {edit} set approved = true, and move this file to",
-        f"#   {shorten_home(context.state.inbox, home)}/          Every path: reclaimd show {manifest.id}",
+        *inbox_instructions(manifest, context),
         *_opening_lines(choice),
         *(f'  "{line}",  # {describe_line(manifest.lines[line], manifest.created, home)}' for line in choice.delete),
     ]
     return "\n".join([*lines, "]\n"])
+
+
+def inbox_instructions(manifest: Manifest, context: Context) -> tuple[str, str]:
+    """Word the header's lines for someone who approves by hand."""
+    edit = "This plan is all or nothing:" if manifest.strict else "Remove the lines of what you want to keep,"
+    return (
+        f"# {edit} set approved = true, and move this file to",
+        f"#   {shorten_home(context.state.inbox, context.env.home)}/          Every path: reclaimd show {manifest.id}",
+    )
+
+
+def editor_instructions(manifest: Manifest, *, asks: bool) -> tuple[str, str]:
+    """Word the same lines for `approve --edit`. `asks` says whether a question follows."""
+    edit = (
+        "This plan is all or nothing, so remove no line."
+        if manifest.strict
+        else "Remove the lines of what you want to keep."
+    )
+    then = "A preview and a question follow." if asks else "What is listed then goes at once, because of --yes."
+    return f"# {edit} Then save and quit.", f"# {then} Leave `approved` as it is."
 
 
 def render_bare_plan_file(choice: Choice) -> str:

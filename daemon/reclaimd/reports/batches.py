@@ -1,94 +1,110 @@
-"""A plan's lines as the picker offers them: in batches, and one by one."""
+"""Items as the user chooses among them: a row for each line of a plan, and the batches that the rows fall into."""
 
-from collections import defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
-from reclaimd.kinds import KINDS
-from reclaimd.model import Item
-from reclaimd.plans.manifest import Manifest
-from reclaimd.reports.terminal import fit, label
-from reclaimd.scan.grouping import merge
+from reclaimd.kinds import KINDS, LOSS_RANKS, RANKS, Loss
+from reclaimd.model import Classification, Item, Judged, Verdict
+from reclaimd.plans.lines import plan_lines
+from reclaimd.reports.terminal import cell_len, fit, label, verdict_word
+from reclaimd.scan.grouping import grouped, merge
 from reclaimd.state.context import Context
 from reclaimd.text import count, plain, shorten_home
-from reclaimd.units import DAY, format_age, format_size
+from reclaimd.units import DAY
+
+LOSS_WORDS: Mapping[Loss, str] = {
+    Loss.NOTHING: "the same content in less room",
+    Loss.REBUILDABLE: "a build, install or clone brings it back",
+    Loss.SCRATCH: "gone for good, and seldom missed",
+    Loss.HISTORY: "conversations",
+}
 
 _OLDER_SECONDS = 90 * DAY
 
 
+class Batch(NamedTuple):
+    """Each row is in exactly one, so that the figures add up. They sort with the least loss first."""
+
+    rank: tuple[int, ...]
+    name: str
+
+
 class Row(NamedTuple):
-    """One line of a plan."""
+    """One line of a plan, or the like among the kept items: a session with its subagents, or a group of files."""
 
     line: str
-    items: int  # As the preview counts them.
+    members: Sequence[Item]  # The one that names it first. A group of files is one.
     size_bytes: int
     age_seconds: float
-    what: str
+    harness: str  # Its label.
     title: str
     place: str
-    batch: tuple[int, str]  # Its rank, the least loss first, and its name.
+    batch: Batch
+    kept: Verdict | None
 
-    def matches(self, words: str) -> bool:
-        text = f"{self.line} {self.what} {self.title} {self.place}".casefold()
-        return all(word in text for word in words.casefold().split())
+    @property
+    def item(self) -> Item:
+        return self.members[0]
+
+    def fitted_title(self, columns: int) -> str:
+        """Pad or cut the title. What goes with the item stays in sight, since it is deleted too."""
+        extra = f" (+{count(len(self.members) - 1, 'subagent')})" if len(self.members) > 1 else ""
+        if extra and cell_len(self.title + extra) > columns:
+            extra = f" (+{len(self.members) - 1:,})"
+        return fit(fit(self.title, columns - len(extra)).rstrip() + extra, columns)
 
 
-def rows_of(context: Context, manifest: Manifest, lines: Sequence[str], gone: Container[str]) -> list[Row]:
-    """Describe some lines of a plan, largest first. `gone` holds the projects that no longer exist."""
-    rows = []
-    for line in lines:
-        head = merge(manifest.lines[line])
-        items = [head] if head.group else manifest.lines[line]
-        age = max(0.0, context.env.now() - max(item.last_activity for item in items))
-        rows.append(
-            Row(
-                line=line,
-                items=len(items),
-                size_bytes=sum(item.size_bytes for item in items),
-                age_seconds=age,
-                what=f"{head.harness} {head.kind}",
-                title=plain(head.title) + (f" (+{count(len(items) - 1, 'subagent')})" if len(items) > 1 else ""),
-                place=shorten_home(head.project or (head.group.directory if head.group else ""), context.env.home),
-                batch=_batch(head, age, project_gone=head.project in gone),
-            )
-        )
+def rows_of(context: Context, items: Sequence[Item], gone: Container[str] = ()) -> list[Row]:
+    """Describe a plan's items, largest first. `gone` holds the projects that no longer exist."""
+    rows = [
+        _row(context, line, [merge(members)] if members[0].group else members, gone=gone)
+        for line, members in plan_lines(items).items()
+    ]
     return sorted(rows, key=lambda row: -row.size_bytes)
 
 
-def batches_of(rows: Sequence[Row]) -> dict[str, list[Row]]:
-    """Each row is in exactly one, so that the figures add up."""
-    batches = defaultdict(list)
-    for row in sorted(rows, key=lambda row: row.batch):
-        batches[row.batch[1]].append(row)
-    return dict(batches)
+def kept_rows_of(context: Context, kept: Sequence[Judged]) -> list[Row]:
+    """Describe items that are not offered, each with its verdict."""
+    shown = grouped(kept)
+    verdicts = {item.id: verdict for item, verdict in shown}
+    lines = plan_lines([item for item, _verdict in shown if not item.group])
+    lines |= {item.id: [item] for item, _verdict in shown if item.group}
+    return [_row(context, line, members, kept=verdicts[line]) for line, members in lines.items()]
 
 
-def _batch(item: Item, age_seconds: float, *, project_gone: bool) -> tuple[int, str]:
-    """Return the rank and name of an item's batch."""
-    traits = KINDS[item.kind]
-    if traits.as_young_as_owner:
-        return (1, f"Orphaned {item.kind}s") if item.orphan else (2, traits.label)
+def _row(
+    context: Context, line: str, members: Sequence[Item], *, gone: Container[str] = (), kept: Verdict | None = None
+) -> Row:
+    head = members[0]
+    age = max(0.0, context.env.now() - max(item.last_activity for item in members))
+    # A session's scratchpad, for one, has the session's title, and must not pass for it.
+    borrows_title = head.session and not KINDS[head.kind].is_conversation
+    return Row(
+        line=line,
+        members=members,
+        size_bytes=sum(item.size_bytes for item in members),
+        age_seconds=age,
+        harness=label(head.harness),
+        title=plain(f"{head.kind}: {head.title}" if borrows_title else head.title),
+        place=shorten_home(head.project or (head.group.directory if head.group else ""), context.env.home),
+        batch=_kept_batch(kept.classification) if kept else _batch(head, age, project_gone=head.project in gone),
+        kept=kept,
+    )
+
+
+def _batch(item: Item, age_seconds: float, *, project_gone: bool) -> Batch:
+    traits, loss, kind = KINDS[item.kind], LOSS_RANKS[item.loss], RANKS[item.kind]
+    if traits.as_young_as_owner and item.orphan:
+        return Batch((loss, kind, 0), f"Orphaned {item.kind}s")
     if not traits.is_conversation:
-        return (9 if traits.is_archive else 0), traits.label
+        return Batch((loss, kind, 1), traits.label)
+    # Conversations go by how likely they are to be missed, whatever their kind, and before any archive.
     if project_gone:
-        return 3, "Conversations in projects that are gone"
+        return Batch((loss, -3), "Conversations in projects that are gone")
     if age_seconds > _OLDER_SECONDS:
-        return 4, f"{label(item.harness)} {traits.label} older than 90 days"
-    return 5, f"{label(item.harness)} {traits.label} up to 90 days old"
+        return Batch((loss, -2), f"{label(item.harness)} {traits.label} over 90 days")
+    return Batch((loss, -1), f"{label(item.harness)} {traits.label} under 90 days")
 
 
-def tally(rows: Sequence[Row]) -> tuple[str, str]:
-    return count(sum(row.items for row in rows), "item"), format_size(sum(row.size_bytes for row in rows))
-
-
-def batch_label(name: str, rows: Sequence[Row], columns: int) -> str:
-    items, size = tally(rows)
-    return f"{fit(name, min(50, columns - 22))} {items:>12} {size:>8}"
-
-
-def row_label(row: Row, columns: int) -> str:
-    figures = f"{format_age(row.age_seconds):>5} {format_size(row.size_bytes):>7}  {fit(row.what, 17)} "
-    place_columns = (columns - len(figures)) // 3
-    # The end of a path tells projects apart.
-    place = row.place if len(row.place) <= place_columns else "…" + row.place[1 - place_columns :]
-    return f"{figures}{fit(row.title, columns - len(figures) - place_columns - 1)} {fit(place, place_columns)}"
+def _kept_batch(classification: Classification) -> Batch:
+    return Batch((len(Loss),), f"Kept: {verdict_word(classification)}")

@@ -1,5 +1,6 @@
 """A plan in full: the preview, the question, and its JSON."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,8 +12,10 @@ from reclaimd.plans.documents import Document, item_documents, report_document
 from reclaimd.plans.edits import PlanFile
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import describe_line
+from reclaimd.plans.provenance import Provenance
 from reclaimd.reclaim.forecast import Forecast
 from reclaimd.reports.item import target_line
+from reclaimd.reports.provenance import made_by, young_lines
 from reclaimd.reports.terminal import label
 from reclaimd.scan.grouping import grouped
 from reclaimd.shapes import SHAPES
@@ -21,6 +24,7 @@ from reclaimd.text import count, one_line, plain, shorten_home
 from reclaimd.units import format_age, format_date, format_size
 
 _KEPT_LINES_SHOWN = 5
+_COLUMNS = 79
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -28,11 +32,16 @@ class Preview:
     """What approving some of a plan would do."""
 
     manifest: Manifest
+    provenance: Provenance
     archive: bool
     going: Sequence[Item]
     unarchivable: Sequence[Judged]  # Chosen, but skipped because archives were asked for.
     forecast: Forecast
     archived_forks: Mapping[str, Index] | None  # By the item that each needs. None if the archives cannot be read.
+
+    @property
+    def shown(self) -> list[Judged]:
+        return _shown(self.going)
 
 
 def _shown(items: Sequence[Item]) -> list[Judged]:
@@ -54,11 +63,11 @@ def plan_document(context: Context, manifest: Manifest, items: Sequence[Item], g
 
 def preview_lines(context: Context, preview: Preview) -> Iterator[str]:
     """List every item and path that would go. Nothing is sampled or cut."""
-    manifest, items, archive = preview.manifest, preview.going, preview.archive
-    shown = [item for item, _verdict in _shown(items)]
-    yield f"Plan {manifest.id}: {extent(items)}. Valid until {format_date(manifest.expires)}."
-    if warning := shortfall_lines(preview.forecast, context.env.home):
-        yield from ("", *warning)
+    items, archive = preview.going, preview.archive
+    shown = [item for item, _verdict in preview.shown]
+    yield from heading_lines(context, preview)
+    if warnings := warning_lines(context, preview):
+        yield from ("", *warnings)
     yield "\nRoots"
     roots = dict.fromkeys((item.harness, target.root) for item in items for target in item.targets)
     width = max((len(label(harness)) for harness, _root in roots), default=0)
@@ -73,16 +82,34 @@ def preview_lines(context: Context, preview: Preview) -> Iterator[str]:
         yield from item_lines(item, context.env.now(), context.env.home)
         if archive and KINDS[item.kind].loss is Loss.REBUILDABLE and not KINDS[item.kind].archived:
             yield "  It can be rebuilt, so it is not archived."
-    if preview.archived_forks is None:
-        yield "\nWarning: the archives cannot be read, and one of them may need a session in this plan to resume."
-    forks = preview.archived_forks or {}
-    for item in (item for item in items if item.id in forks):
-        fork, source = one_line(forks[item.id].title, 40), one_line(item.title, 40)
-        yield f'\nWarning: the archived "{fork}" cannot resume without "{source}". Use --archive for that too.'
+    yield from fork_lines(preview)
     if preview.unarchivable:
         yield "\nSkipped, because they cannot be archived"
     for item, verdict in preview.unarchivable:
         yield plain(f'  {item.id}  {item.harness} {item.kind} "{item.title}": {verdict.reason}')
+
+
+def heading_lines(context: Context, preview: Preview) -> Iterator[str]:
+    manifest = preview.manifest
+    made = made_by(preview.provenance, context.env.now(), context.env.home)
+    yield f"Plan {manifest.id}: {extent(preview.going)}."
+    yield f"Made {made}. Valid until {format_date(manifest.expires)}."
+
+
+def warning_lines(context: Context, preview: Preview) -> list[str]:
+    """Warn of items below the configured ages, and of room that will not come back."""
+    young = young_lines(preview.going, context.settings.ages(), context.env.now())
+    return [*young, *shortfall_lines(preview.forecast, context.env.home)]
+
+
+def fork_lines(preview: Preview) -> Iterator[str]:
+    """Warn of archived sessions that need one of these to resume."""
+    if preview.archived_forks is None:
+        yield "\nWarning: the archives cannot be read, and one of them may need a session in this plan to resume."
+    forks = preview.archived_forks or {}
+    for item in (item for item in preview.going if item.id in forks):
+        fork, source = one_line(forks[item.id].title, 40), one_line(item.title, 40)
+        yield f'\nWarning: the archived "{fork}" cannot resume without "{source}". Use --archive for that too.'
 
 
 def item_lines(item: Item, now: float, home: str) -> Iterator[str]:
@@ -108,11 +135,14 @@ def question(context: Context, preview: Preview, project: str | None) -> str:
     scope = f"the project {shorten_home(project, context.env.home)}" if project else "any project"
     loss = "Deleted conversations" if any(item.kind in CONVERSATIONS for item in items) else "What is deleted"
     ending = f"{loss} cannot be recovered."
-    if preview.archive:
+    if lossless := all(item.loss is Loss.NOTHING for item in items):
+        ending = "Nothing is lost."
+    elif preview.archive:
         directory = shorten_home(archive_directory(context.env), context.env.home)
         ending = f"What cannot be rebuilt is first archived in {directory},\nand `reclaimd restore` puts it back."
-    warning = shortfall_lines(preview.forecast, context.env.home)
-    return "\n".join([f"Scope: {harnesses}, in {scope}.", f"Delete {extent(items)}?", *warning, ending])
+    verb = "Reclaim" if lossless else "Delete"
+    where = textwrap.wrap(f"Scope: {harnesses}, in {scope}.", _COLUMNS, break_long_words=False, break_on_hyphens=False)
+    return "\n".join([*where, f"{verb} {extent(items)}?", *warning_lines(context, preview), ending])
 
 
 def shortfall_lines(expected: Forecast, home: str) -> list[str]:

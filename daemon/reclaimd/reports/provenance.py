@@ -38,6 +38,8 @@ def _scan_options(manifest: Manifest, home: str) -> Iterator[str]:
         yield f"--project {shorten_home(shlex.quote(selection.project), home)}"
     if selection.max_loss:
         yield f"--max-loss {selection.max_loss}"
+    if manifest.main_sessions:
+        yield "--main-sessions"
 
 
 def lowered_ages(provenance: Provenance) -> str | None:
