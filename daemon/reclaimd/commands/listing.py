@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from reclaimd.model import Item, Judged
+from reclaimd.model import Judged
 from reclaimd.reports.listing import Listed, Listing, Order
 from reclaimd.scan.caller import current_caller
 from reclaimd.scan.grouping import grouped
 from reclaimd.scan.scanning import Request, assess, survey
 from reclaimd.scan.selection import Selection, selects, wanted_sources
-from reclaimd.sources import NAMES, source_named
+from reclaimd.scan.words import searchable
+from reclaimd.sources import NAMES
 from reclaimd.sources.conversation import TurnReader, find_excerpt
 from reclaimd.state.context import Context
 
@@ -29,7 +30,7 @@ def list_items(context: Context, query: Query, on_measure: Callable[[], None] = 
         Listed(item, verdict)
         for item, verdict in _judge(context, query.selection, on_measure)
         if (query.larger_than_bytes is None or item.size_bytes > query.larger_than_bytes)
-        and (not words or _has_words(item, words, context.env.home))
+        and (not words or searchable(item, context.env.home).has_words(words))
     ]
     if query.order is Order.SIZE:
         found.sort(key=lambda each: (-each.item.size_bytes, each.item.id))
@@ -53,11 +54,3 @@ def _judge(context: Context, selection: Selection, on_measure: Callable[[], None
     discovery = survey(context, request, on_measure)
     whole = replace(request, selection=Selection(harnesses=tuple(wanted_sources(selection))))
     return grouped(each for each in assess(context, discovery, whole).judged if selects(selection, each.item))
-
-
-def _has_words(item: Item, words: Sequence[str], home: str) -> bool:
-    """Match a word that starts as a path does against the whole project, and any other against its part in the home."""
-    project = item.project or ""
-    short = f"~{project.removeprefix(home)}" if f"{project}/".startswith(f"{home}/") else project
-    text = "\n".join((item.title, short, item.harness, source_named(item.harness).label)).casefold()
-    return all(word in text or (word.startswith("/") and word in project.casefold()) for word in words)
