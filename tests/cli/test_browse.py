@@ -71,6 +71,7 @@ def test_a_session_is_found_by_its_id_read_and_pinned_and_its_neighbour_is_delet
     run = run_with(world, steps, "browse", answers="yes\n", size=size)
 
     assert (run.code, pinned_items(world)) == (0, [item])
+    assert "Tune search" in world.run("restore").out  # Its harness is about to sweep it, so the pin copied it.
     assert [path.exists() for path in (wanted.transcript, wanted.scratchpad, neighbour.transcript)] == [
         True,
         True,

@@ -1,9 +1,10 @@
 """Gathers what the full-screen view shows, and does the reading and pinning that it asks for."""
 
+import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from reclaimd.commands.keep import pins_for
+from reclaimd.commands.keep import guard_against_sweeps, pins_for
 from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.host.largest import largest_files
 from reclaimd.model import Classification, Judged, Verdict, shown_id
@@ -17,7 +18,6 @@ from reclaimd.reports.browser.offer import Contents, Offer, PinChange
 from reclaimd.reports.provenance import lowered_ages, made_by
 from reclaimd.scan.caller import current_caller
 from reclaimd.scan.projects import gone_projects
-from reclaimd.scan.sweeps import FORESEEABLE_SECONDS, sweep_warnings
 from reclaimd.sources.conversation import Turn, TurnReader, read_turns
 from reclaimd.state.context import Context
 from reclaimd.state.pins import add_pins, load_pins, remove_pins
@@ -76,13 +76,20 @@ def _toggle_pin(
         _choice, left_out = leave_out_kept(context, *plan, current_caller(context.env))
         kept |= {shown_id(item): verdict for item, verdict in left_out}
     if not was_pinned:
-        sweeps = sweep_warnings([row.item], context.env.now(), FORESEEABLE_SECONDS)
-        message = " ".join(["Pinned: no plan will delete it.", *(note.text for note in sweeps)])
+        message = " ".join(["Pinned: no plan will delete it.", *_guard(context, row)])
     elif row.line in pinned:
         message = "A pin on a path still covers it. `reclaimd keep --list` lists the pins."
     else:
         message = "Unpinned."
     return PinChange(pinned, kept, message)
+
+
+def _guard(context: Context, row: Row) -> list[str]:
+    """Copy a conversation that its harness is about to delete, as `keep` does. The pin holds even if that fails."""
+    try:
+        return guard_against_sweeps(context, [row.item])
+    except (OSError, sqlite3.Error, ReclaimdError) as error:
+        return [f"It was not checked whether its harness will delete it: {cause_of(error)}"]
 
 
 def _read(row: Row, characters: int, should_stop: Callable[[], bool]) -> Iterator[Contents]:
