@@ -38,10 +38,10 @@ def test_removal_counts_what_is_left_beyond_the_build_output(world, repos):
 
     with mode(node_modules(world, frozen) / "left-pad", 0o555):
         (advice,) = advice_of(world, project=str(repos.main)).values()
+        assert world.run("list", "--kind", "worktree").out.count("worktree remove") == 1
 
     assert (advice.path, advice.size_bytes) == (str(idle), du(idle) - du(install))
     assert world.scan().item(path=str(idle))["note"].endswith(f": {advice.command}")
-    assert world.run("list", "--kind", "worktree").out.count("worktree remove") == 1
     follow(world, advice)
     assert not idle.exists()
 
