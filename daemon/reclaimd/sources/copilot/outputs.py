@@ -8,13 +8,13 @@ from functools import partial
 
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import open_regular
-from reclaimd.model import Item, Shape, Target, newest
-from reclaimd.sources.base import doubt, may_precede
+from reclaimd.model import Item, Shape
+from reclaimd.sources.base import may_precede
+from reclaimd.sources.outputs import overlapping_blocks, share_outputs
 
 TOOL_OUTPUT = re.compile(r"\d+-copilot-tool-output-(?:(\d+)-)?[\w-]+\.txt")
 # It starts with a literal, which makes the search many times faster, so it leaves out the time in front.
 _MENTION = re.compile(rb"-copilot-tool-output-([\w-]{1,200}\.txt)")
-_CHUNK_BYTES, _OVERLAP_BYTES = 1024 * 1024, 256
 _SAME_RUN_SECONDS = 60
 
 
@@ -24,7 +24,7 @@ def writer_of(output: str) -> int | None:
 
 
 def attach_outputs(sessions: Sequence[Item], outputs: Sequence[Item], reader: Reader, hidden: str | None) -> list[Item]:
-    """Give each output to the one session that uses it. The others stay loose, and go only after all their users.
+    """Find the sessions that use each output, and share the outputs out among them.
 
     `hidden` is a directory of sessions that could not be listed.
     """
@@ -36,25 +36,16 @@ def attach_outputs(sessions: Sequence[Item], outputs: Sequence[Item], reader: Re
         pid: [each for each in folders if os.path.lexists(f"{each.path}/inuse.{pid}.lock")]
         for pid in {writer_of(output.path) for output in outputs}
     }
-    attached: defaultdict[str, list[Target]] = defaultdict(list)
-    needed: defaultdict[str, list[str]] = defaultdict(list)
-    loose = []
-    for output in outputs:
+
+    def users_of(output: Item) -> list[str]:
         # A crash can come before the event that names it. Pids are used again, so the times must fit too.
-        users = naming.get(output.path.rpartition("-copilot-tool-output-")[2]) or [
+        return naming.get(output.path.rpartition("-copilot-tool-output-")[2]) or [
             session.id
             for session in by_writer[writer_of(output.path)]
             if output.last_activity <= session.targets[-1].mtime + _SAME_RUN_SECONDS
         ]
-        unknown = hidden or next((path for path, mtime in unread if may_precede(_written_at(output), mtime)), None)
-        if len(users) == 1 and not unknown:
-            attached[users[0]] += output.targets
-            continue
-        for user in users:
-            needed[user].append(output.id)
-        vetoes = (doubt(f"{unknown} cannot be read, and may need it"),) if unknown else ()
-        loose.append(output._replace(vetoes=vetoes))
-    return [_with(session, attached[session.id], needed[session.id]) for session in sessions] + loose
+
+    return share_outputs(sessions, outputs, users_of, {hidden: None} if hidden else dict(unread), _written_at)
 
 
 def _written_at(output: Item) -> float:
@@ -89,16 +80,5 @@ def _read_mentions(
 
 
 def _mentions_in(events: str, _subject: str) -> list[str]:
-    names, chunk = set(), b""
     with open_regular(events) as stream:
-        while more := stream.read(_CHUNK_BYTES):
-            chunk = chunk[-_OVERLAP_BYTES:] + more
-            names.update(_MENTION.findall(chunk))
-    return sorted(name.decode() for name in names)
-
-
-def _with(session: Item, outputs: Sequence[Target], needs: Sequence[str]) -> Item:
-    if not outputs and not needs:
-        return session
-    last_activity = newest(outputs, session.last_activity)
-    return session._replace(targets=(*outputs, *session.targets), last_activity=last_activity, needs=tuple(needs))
+        return sorted({name.decode() for block in overlapping_blocks(stream) for name in _MENTION.findall(block)})
