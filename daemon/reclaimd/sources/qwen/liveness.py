@@ -1,0 +1,122 @@
+"""Which Qwen Code sessions are in use. An interactive process registers its session, but `qwen -p` gives no sign."""
+
+import os
+import re
+import socket
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from reclaimd.host.presence import is_absent
+from reclaimd.host.processes import Process, ProcessTable
+from reclaimd.host.records import Record, read_document, text_at
+from reclaimd.model import Item, Verdict, is_within
+from reclaimd.sources.base import UUID, Liveness, doubt, running, uninspectable, unreadable
+from reclaimd.sources.qwen.listing import folder_name
+
+PROGRAMS = ("qwen", "qwen-code/cli.js", "qwen-code/cli-entry.js", "qwen-code/dist/index.js")
+_SERVERS = {"serve", "--acp", "--experimental-acp"}
+_REGISTERED = re.compile(r"([0-9]+)(?:-[0-9a-f]{8})?\.json")
+_WRITER_LOCK = re.compile(rf"({UUID})\.lock")
+
+
+class _Claim(NamedTuple):
+    """A file that says which process has a session open. It survives a crash."""
+
+    path: str
+    pid: int
+    start: str | None  # On Linux it ends in the clock ticks since boot.
+    namespace: object  # The inode of its pid namespace, on Linux.
+    host: str | None
+
+
+def read_liveness(roots: Sequence[str], runtime_files: Mapping[str, str], table: ProcessTable) -> Liveness:
+    """`runtime_files` gives the path of each session's `.runtime.json`."""
+    claimed = {
+        session: verdict
+        for root in roots
+        for session, verdict in (*_registered(root, runtime_files, table), *_locked(root, table))
+        if verdict
+    }
+    processes = table.programs(*PROGRAMS)
+    unknown = uninspectable(processes)
+
+    def liveness(item: Item) -> Verdict | None:
+        if verdict := unknown or claimed.get(item.parent or item.session or ""):
+            return verdict
+        uses = ((process, _use(process, item)) for process in processes)
+        return next((running(f"{process} {use}") for process, use in uses if use), None)
+
+    return liveness
+
+
+def _use(process: Process, item: Item) -> str | None:
+    if any(argument.rpartition("=")[2] == (item.parent or item.session) for argument in process.arguments):
+        return "was started on it"
+    if not _SERVERS.isdisjoint(process.arguments):
+        return "serves every project, and may be using any session"
+    if item.project is None and item.project_hint is None:
+        return "may be using it"
+    here = process.directory or ""
+    if item.project_hint == folder_name(here) or any(
+        is_within(here, project) or is_within(project, f"{here}/.qwen/worktrees")
+        for project in filter(None, (item.project, item.real_project))
+    ):
+        return "is running in its project"
+    return None
+
+
+def _registered(
+    root: str, runtime_files: Mapping[str, str], table: ProcessTable
+) -> Iterator[tuple[str, Verdict | None]]:
+    """Judge the registry of interactive processes. Raises OSError or ValueError if it could hide a session."""
+    for path, pid in _matching(f"{root}/sessions", _REGISTERED):
+        try:
+            record = read_document(path)
+            if (session := text_at(record, "sessionId")) is None:
+                raise ValueError("it names no session")
+        except FileNotFoundError:
+            continue
+        except (OSError, ValueError) as error:
+            # A crash leaves a broken record. One that cannot be opened may be a container's, with a pid unseen here.
+            if isinstance(error, OSError) or table.find(int(pid)):
+                raise ValueError(unreadable(path, error).reason) from None
+            continue
+        runtime: Record = {}
+        with suppress(KeyError, OSError, ValueError):
+            runtime = read_document(runtime_files[session])
+        claim = _Claim(path, int(pid), text_at(record, "procStart"), record.get("pidNs"), text_at(runtime, "hostname"))
+        yield session, _judge(claim, table)
+
+
+def _locked(root: str, table: ProcessTable) -> Iterator[tuple[str, Verdict | None]]:
+    for path, session in _matching(f"{root}/tmp/session-writer-locks", _WRITER_LOCK):
+        try:
+            lock = read_document(path)
+            if not isinstance(pid := lock.get("pid"), int):
+                raise ValueError("it names no process")
+        except FileNotFoundError:
+            continue
+        except (OSError, ValueError) as error:
+            yield session, unreadable(path, error)
+            continue
+        start, namespace = text_at(lock, "process_start_identity"), lock.get("pid_namespace_id")
+        yield session, _judge(_Claim(path, pid, start, namespace, text_at(lock, "hostname")), table)
+
+
+def _matching(directory: str, name: re.Pattern[str]) -> list[tuple[str, str]]:
+    """Return the path of each entry that matches, with the pattern's first group."""
+    names = [] if is_absent(directory) else sorted(os.listdir(directory))
+    return [(f"{directory}/{match[0]}", match[1]) for match in map(name.fullmatch, names) if match]
+
+
+def _judge(claim: _Claim, table: ProcessTable) -> Verdict | None:
+    in_other_namespace = claim.namespace is not None and not table.domain.endswith(f"pid:[{claim.namespace}]")
+    if in_other_namespace or claim.host not in (None, socket.gethostname()):
+        return doubt(f"it was opened on another machine or in a container; if that has ended, remove {claim.path}")
+    if (process := table.find(claim.pid)) is None:
+        return None
+    # Another start time means that the pid was used again. Only Linux's clock ticks are comparable.
+    ticks = (claim.start or "").rpartition(":")[2]
+    is_another = ticks.isdigit() and process.started.isdigit() and ticks != process.started
+    return None if is_another else running(f"it is open in {process}")
