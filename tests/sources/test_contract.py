@@ -176,6 +176,8 @@ RECORDS = {
     "goose": r"/sessions/(sessions\.db|20190202_100000\.jsonl)$",
     "gemini": r"/chats/",
     "copilot": r"session-state/.*(\.jsonl?|workspace\.yaml)$",
+    "pi": r"/sessions/.*\.jsonl$",
+    "qwen": r"/(chats/(archive/)?|agent-)[^./]*\.jsonl$",
     "archives": r"\.tar\.zst$",
 }
 

@@ -21,7 +21,6 @@ from support.world import PROJECT_ROOT
 
 LARGE = b"x" * 11 * 10**6
 EXPECTED = {
-    "qwen": {("2 sessions", "src/shop"), ("Debug logs", None)},
     "vscode": {("2 chats", "src/my shop"), ("1 chat (vscode-remote://ssh-remote+box/srv)", None), ("1 chat", None)},
     "cursor": {
         ("Editor chats of all workspaces", None),
@@ -135,7 +134,6 @@ def test_the_names_are_known_without_importing_the_table():
 @pytest.mark.parametrize(
     ("name", "variable", "usual"),
     [
-        ("qwen", "QWEN_HOME", ".qwen"),
         ("cline", "CLINE_DIR", ".cline"),
         ("cline", "CLINE_DATA_DIR", ".cline/data"),
         ("cline", "CLINE_SESSION_DATA_DIR", ".cline/data/sessions"),

@@ -8,7 +8,6 @@ if TYPE_CHECKING:
 
 # Each name is a row of `reported/table.py`. They are listed here so that most commands need not import the table.
 REPORT_ONLY = (
-    "qwen",
     "vscode",
     "cursor",
     "cline",
@@ -34,6 +33,8 @@ NAMES = (
     "goose",
     "gemini",
     "copilot",
+    "pi",
+    "qwen",
     "amplihack",
     *REPORT_ONLY,
     "bun",

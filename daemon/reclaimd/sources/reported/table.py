@@ -38,27 +38,6 @@ def _database(path: str) -> tuple[str, ...]:
 
 _ROWS = (
     Row(
-        name="qwen",
-        label="Qwen Code",
-        programs=("qwen",),
-        remedy="use /delete in Qwen Code",
-        places=(
-            Place(
-                "store",
-                ("$QWEN_HOME | ~/.qwen", "$QWEN_RUNTIME_DIR"),
-                parts=(
-                    Part(
-                        ("chats/*", "subagents/*"),
-                        noun="session",
-                        folders="projects/*/",
-                        workspace=recorded("chats/*", "cwd", or_name=True),
-                    ),
-                    Part(("debug/*.txt",), title="Debug logs", kind=Kind.LOG),
-                ),
-            ),
-        ),
-    ),
-    Row(
         name="vscode",
         label="VS Code Copilot Chat",
         extensions=("github.copilot-chat", "github.copilot"),
