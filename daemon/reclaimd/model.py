@@ -132,6 +132,7 @@ class Item(NamedTuple):
     archived: bool = False  # The user archived it in the harness.
     main_project: str | None = None  # If `project` is in a linked worktree: the same place in the main checkout.
     copy_of: tuple[str, ...] = ()  # For a rescued copy: its item's id and its owner's. Their pins hold for it too.
+    outputs: tuple[str, ...] = ()  # Item ids of shared tool outputs. They outlive it, but it resumes without them.
 
     @property
     def size_bytes(self) -> int:
@@ -156,7 +157,7 @@ class Item(NamedTuple):
 
     @property
     def requirements(self) -> tuple[str, ...]:
-        return requirements_of(self.kind, self.owner, self.needs)
+        return requirements_of(self.kind, self.owner, self.needs) + self.outputs
 
 
 class Judged(NamedTuple):

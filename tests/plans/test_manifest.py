@@ -22,6 +22,7 @@ def test_every_field_of_an_item_is_stored():
         locks=(Lock("/r", "/r/lock", "guard"),),
         swept_at=9.0,
         copy_of=("c",),
+        outputs=("output",),
         archived=True,
     )
     assert all(getattr(item, name) != default for name, default in Item._field_defaults.items())

@@ -6,6 +6,7 @@ from reclaimd.sources import outputs
 from reclaimd.sources.pi import sessions as pi_sessions
 from reclaimd.sources.qwen import sessions as qwen_sessions
 from support import pi, qwen
+from support.archives import archive_all
 
 
 def test_a_name_and_a_short_line_are_whole_in_some_block_wherever_they_lie(monkeypatch):
@@ -30,3 +31,19 @@ def test_a_repeat_scan_searches_only_the_transcripts_that_changed(world, monkeyp
     world.scan()
 
     assert paths == [str(changed.transcript)]
+
+
+@pytest.mark.parametrize(("store", "naming"), [(pi.Pi, pi.naming), (qwen.Qwen, qwen.naming)])
+def test_sessions_that_shared_an_output_are_restored_whole_and_without_a_warning(world, store, naming):
+    own, shared = store(world).output(), store(world).output()
+    first = store(world).session(records=[naming(own), naming(shared)])
+    second = store(world).session(records=[naming(shared)])
+    before = {path: path.read_bytes() for path in (own, shared, first.transcript, second.transcript)}
+    receipt = archive_all(world)
+    assert not any(path.exists() for path in before)
+
+    alone = world.run("restore", first.id)
+
+    assert (alone.code, "Warning" in alone.out, own.exists(), second.transcript.exists()) == (0, False, True, False)
+    assert world.run("restore", "--plan", receipt.plan_id).code == 0
+    assert {path: path.read_bytes() for path in before} == before

@@ -84,7 +84,8 @@ def _in_removal_order(items: Sequence[Item]) -> list[Item]:
             heads |= dict.fromkeys((each.id for each in chain), heads.get(chain[-1].owner or "", chain[-1]))
     ranks = {item.id: (item.orphan, position) for position, item in enumerate(items)}
     by_family = sorted(items, key=lambda item: ranks[heads[item.id].id])
-    ordered = [by_id[key] for key in dependants_first({item.id: (*item.needs, item.owner) for item in by_family})]
+    outliving = {item.id: (*item.requirements, item.owner) for item in by_family}
+    ordered = [by_id[key] for key in dependants_first(outliving)]
     return sorted(ordered, key=lambda item: HANDLERS[item.targets[-1].shape].goes_last)
 
 

@@ -44,11 +44,11 @@ def share_outputs(
     return [_with(session, attached[session.id], needed[session.id]) for session in sessions] + loose
 
 
-def _with(session: Item, outputs: Sequence[Target], needs: Sequence[str]) -> Item:
-    if not outputs and not needs:
+def _with(session: Item, own: Sequence[Target], shared: Sequence[str]) -> Item:
+    if not own and not shared:
         return session
     return session._replace(
-        targets=(*outputs, *session.targets),
-        last_activity=newest(outputs, session.last_activity),
-        needs=(*session.needs, *needs),
+        targets=(*own, *session.targets),
+        last_activity=newest(own, session.last_activity),
+        outputs=tuple(shared),
     )
