@@ -39,6 +39,7 @@ def test_sessions_that_shared_an_output_are_restored_whole_and_without_a_warning
     first = store(world).session(records=[naming(own), naming(shared)])
     second = store(world).session(records=[naming(shared)])
     before = {path: path.read_bytes() for path in (own, shared, first.transcript, second.transcript)}
+    world.write(world.tmp / "other")  # A restore warns of an empty root.
     receipt = archive_all(world)
     assert not any(path.exists() for path in before)
 

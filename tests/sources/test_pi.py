@@ -1,4 +1,5 @@
 import json
+import shlex
 from datetime import UTC, datetime
 
 import pytest
@@ -137,3 +138,15 @@ def test_a_process_anywhere_keeps_every_session_even_after_the_plan(world, pi, p
     world.spawn("pip")
     world.reclaim()
     assert (session.transcript.exists(), output.exists()) == (False, False)
+
+
+def test_only_what_was_said_is_searched_and_shown(world, pi):
+    session = pi.session(
+        "Fix it", records=[message("toolResult", "walrus"), message("assistant", "The otter is fixed")]
+    )
+
+    (item,) = world.run("show", session.id, "--json").json["items"]
+
+    assert [turn["text"] for turn in item["last_exchange"]] == ["Fix it", "The otter is fixed"]
+    assert shlex.split(item["resume"]) == ["cd", str(session.project), "&&", "pi", "--session", str(session.transcript)]
+    assert [len(world.run("list", "--grep", word, "--json").json["items"]) for word in ("otter", "walrus")] == [1, 0]

@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import sys
 import uuid
 from datetime import UTC, datetime
@@ -163,6 +164,21 @@ def test_the_variables_move_the_store_and_undo_copies_stay_in_the_home(world):
     undo = world.write(f"home/file-history/{session.id}/0a1b@v1").parent
 
     assert world.scan().session(session.id)["paths"] == [str(undo), str(session.transcript)]
+
+
+def test_only_what_was_said_is_searched_and_shown(world, qwen):
+    prompt = {"parts": [{"text": "<system-reminder>\nwalrus\n</system-reminder>"}, {"text": "Fix it"}]}
+    answer = {"type": "assistant", "message": {"parts": [{"text": "Fixed"}, {"text": "walrus", "thought": True}]}}
+    session = qwen.session(message=prompt, records=[naming("walrus"), answer, said("user", "walrus", subtype="cron")])
+    agent, archived = qwen.subagent(session, "Find the otter"), qwen.session(chats="chats/archive")
+
+    (item,) = world.run("show", session.id, "--json").json.where(session=session.id)
+
+    assert [item["title"], *(turn["text"] for turn in item["last_exchange"])] == ["Fix it", "Fix it", "Fixed"]
+    assert shlex.split(item["resume"]) == ["cd", str(session.project), "&&", "qwen", "--resume", session.id]
+    assert world.run("show", archived.id, "--json").json.session(archived.id)["resume"] is None
+    assert world.run("list", "--grep", "otter", "--json").json.item()["session"] == agent.id
+    assert world.run("list", "--grep", "walrus", "--json").json["items"] == []
 
 
 def test_a_process_that_registers_nothing_keeps_its_project_and_its_worktrees(world, qwen):

@@ -29,6 +29,7 @@ from reclaimd.sources.base import (
 )
 from reclaimd.sources.pi.sessions import HARNESS, find_sessions, list_transcripts
 from reclaimd.sources.pi.transcript import TOOL_OUTPUT
+from reclaimd.sources.pi.turns import read_turns
 from reclaimd.text import expand_home
 
 # It renames its process as it starts.
@@ -104,6 +105,8 @@ SOURCE = Source(
     kinds=frozenset({Kind.TRANSCRIPT, Kind.LOG}),
     locate=_locate,
     discover=_discover,
+    turns=read_turns,
+    resume=lambda item: [("pi", "--session", item.path)],
     watched=lambda roots: [*(f"{agent}/sessions" for agent in paths_of(roots, _AGENT)), *paths_of(roots, _MOVED)],
     variables=("PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"),
     session_variables=("PI_SESSION_ID",),

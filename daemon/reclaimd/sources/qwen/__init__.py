@@ -14,6 +14,7 @@ from reclaimd.sources.qwen.listing import add_undo_copies, list_sessions
 from reclaimd.sources.qwen.liveness import PROGRAMS, read_liveness
 from reclaimd.sources.qwen.sessions import HARNESS, find_sessions
 from reclaimd.sources.qwen.transcript import TOOL_OUTPUT
+from reclaimd.sources.qwen.turns import read_turns
 
 _PROJECT_HASH = re.compile(r"[0-9a-f]{64}")
 _DEBUG_LOG = re.compile(rf"({UUID})\.txt")
@@ -51,7 +52,8 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
         for side in files.sides
         if side.path.endswith(".runtime.json")
     }
-    return Findings(items=[*items, *logs, *lister.failures], liveness=partial(read_liveness, stores, runtime_files))
+    liveness = partial(read_liveness, stores, runtime_files, env.host)
+    return Findings(items=[*items, *logs, *lister.failures], liveness=liveness)
 
 
 def _debug_logs(root: str, sessions: Mapping[str | None, Item], reader: Reader, lister: Lister) -> Iterator[Item]:
@@ -67,6 +69,9 @@ SOURCE = Source(
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG}),
     locate=_locate,
     discover=_discover,
+    turns=read_turns,
+    resume=lambda item: [] if item.archived else [("qwen", "--resume", f"{item.session}")],
+    root_variable="QWEN_RUNTIME_DIR",
     watched=lambda roots: [f"{root.path}/projects" for root in roots],
     variables=("QWEN_HOME", "QWEN_RUNTIME_DIR"),
     session_variables=("QWEN_CODE_SESSION_ID",),

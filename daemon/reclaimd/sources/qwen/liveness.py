@@ -2,7 +2,6 @@
 
 import os
 import re
-import socket
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -30,14 +29,11 @@ class _Claim(NamedTuple):
     host: str | None
 
 
-def read_liveness(roots: Sequence[str], runtime_files: Mapping[str, str], table: ProcessTable) -> Liveness:
+def read_liveness(roots: Sequence[str], runtime_files: Mapping[str, str], host: str, table: ProcessTable) -> Liveness:
     """`runtime_files` gives the path of each session's `.runtime.json`."""
-    claimed = {
-        session: verdict
-        for root in roots
-        for session, verdict in (*_registered(root, runtime_files, table), *_locked(root, table))
-        if verdict
-    }
+    claims = [each for root in roots for each in (*_registered(root, runtime_files, table), *_locked(root))]
+    verdicts = ((session, _judge(claim, host, table)) for session, claim in claims)
+    claimed = {session: verdict for session, verdict in verdicts if verdict}
     processes = table.programs(*PROGRAMS)
     unknown = uninspectable(processes)
 
@@ -45,7 +41,7 @@ def read_liveness(roots: Sequence[str], runtime_files: Mapping[str, str], table:
         if verdict := unknown or claimed.get(item.parent or item.session or ""):
             return verdict
         uses = ((process, _use(process, item)) for process in processes)
-        return next((running(f"{process} {use}") for process, use in uses if use), None)
+        return next((running(f"{_name(process)} {use}") for process, use in uses if use), None)
 
     return liveness
 
@@ -66,10 +62,8 @@ def _use(process: Process, item: Item) -> str | None:
     return None
 
 
-def _registered(
-    root: str, runtime_files: Mapping[str, str], table: ProcessTable
-) -> Iterator[tuple[str, Verdict | None]]:
-    """Judge the registry of interactive processes. Raises OSError or ValueError if it could hide a session."""
+def _registered(root: str, runtime_files: Mapping[str, str], table: ProcessTable) -> Iterator[tuple[str, _Claim]]:
+    """Read the registry of interactive processes. Raises OSError or ValueError if it could hide a session."""
     for path, pid in _matching(f"{root}/sessions", _REGISTERED):
         try:
             record = read_document(path)
@@ -85,11 +79,12 @@ def _registered(
         runtime: Record = {}
         with suppress(KeyError, OSError, ValueError):
             runtime = read_document(runtime_files[session])
-        claim = _Claim(path, int(pid), text_at(record, "procStart"), record.get("pidNs"), text_at(runtime, "hostname"))
-        yield session, _judge(claim, table)
+        start, namespace = text_at(record, "procStart"), record.get("pidNs")
+        yield session, _Claim(path, int(pid), start, namespace, text_at(runtime, "hostname"))
 
 
-def _locked(root: str, table: ProcessTable) -> Iterator[tuple[str, Verdict | None]]:
+def _locked(root: str) -> Iterator[tuple[str, _Claim | Verdict]]:
+    """Read the writer locks. One that cannot be read gives a veto."""
     for path, session in _matching(f"{root}/tmp/session-writer-locks", _WRITER_LOCK):
         try:
             lock = read_document(path)
@@ -101,7 +96,7 @@ def _locked(root: str, table: ProcessTable) -> Iterator[tuple[str, Verdict | Non
             yield session, unreadable(path, error)
             continue
         start, namespace = text_at(lock, "process_start_identity"), lock.get("pid_namespace_id")
-        yield session, _judge(_Claim(path, pid, start, namespace, text_at(lock, "hostname")), table)
+        yield session, _Claim(path, pid, start, namespace, text_at(lock, "hostname"))
 
 
 def _matching(directory: str, name: re.Pattern[str]) -> list[tuple[str, str]]:
@@ -110,13 +105,20 @@ def _matching(directory: str, name: re.Pattern[str]) -> list[tuple[str, str]]:
     return [(f"{directory}/{match[0]}", match[1]) for match in map(name.fullmatch, names) if match]
 
 
-def _judge(claim: _Claim, table: ProcessTable) -> Verdict | None:
+def _judge(claim: _Claim | Verdict, host: str, table: ProcessTable) -> Verdict | None:
+    if isinstance(claim, Verdict):
+        return claim
     in_other_namespace = claim.namespace is not None and not table.domain.endswith(f"pid:[{claim.namespace}]")
-    if in_other_namespace or claim.host not in (None, socket.gethostname()):
+    if in_other_namespace or claim.host not in (None, host):
         return doubt(f"it was opened on another machine or in a container; if that has ended, remove {claim.path}")
     if (process := table.find(claim.pid)) is None:
         return None
     # Another start time means that the pid was used again. Only Linux's clock ticks are comparable.
     ticks = (claim.start or "").rpartition(":")[2]
     is_another = ticks.isdigit() and process.started.isdigit() and ticks != process.started
-    return None if is_another else running(f"it is open in {process}")
+    return None if is_another else running(f"it is open in {_name(process)}")
+
+
+def _name(process: Process) -> str:
+    """Name a process for the user. Its own name is only Node's, or `MainThread`."""
+    return f"Qwen Code (pid {process.pid})"

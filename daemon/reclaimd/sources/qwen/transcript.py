@@ -5,9 +5,9 @@ from itertools import chain
 from typing import TypedDict
 
 from reclaimd.host.records import (
-    content_text,
     dig,
     head_lines,
+    list_at,
     open_regular,
     parse_record,
     parse_time,
@@ -18,6 +18,7 @@ from reclaimd.host.records import (
 from reclaimd.sources.base import UUID, clipped
 from reclaimd.sources.outputs import overlapping_blocks
 
+_ADDED_CONTEXT = "<system-reminder>"
 _OUTPUT_END = r"[0-9a-f]{12}\.output"
 TOOL_OUTPUT = re.compile(rf"[\w.-]+_{_OUTPUT_END}")
 # Each starts with a literal, which makes the search many times faster.
@@ -75,4 +76,6 @@ def typed_text(record: object) -> str | None:
     """Return the prompt in a record. Qwen Code also stores its own notifications under the user's role."""
     if dig(record, "type") != "user" or dig(record, "subtype") not in (None, "mid_turn_user_message"):
         return None
-    return text_at(record, "systemPayload", "displayText") or content_text(dig(record, "message", "parts"))
+    texts = (text_at(part, "text") for part in list_at(record, "message", "parts"))
+    typed = "\n".join(text for text in texts if text and not text.startswith(_ADDED_CONTEXT))
+    return text_at(record, "systemPayload", "displayText") or typed or None
