@@ -85,7 +85,7 @@ def is_pinned(item: Item, pins: Pins) -> bool:
     """A group of loose files is pinned under the id that it has in a plan."""
     if item.group and pins.items and shown_id(item) in pins.items:
         return True
-    if item.copy_of and not pins.items.isdisjoint(item.copy_of):
+    if item.pinned_as and not pins.items.isdisjoint(item.pinned_as):
         return True
     return item.id in pins.items or (bool(pins.paths) and any(_touches(item, path) for path in pins.paths))
 

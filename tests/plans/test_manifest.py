@@ -21,7 +21,7 @@ def test_every_field_of_an_item_is_stored():
         inner=(Item(**needed),),
         locks=(Lock("/r", "/r/lock", "guard"),),
         swept_at=9.0,
-        copy_of=("c",),
+        pinned_as=("c",),
         outputs=("output",),
         archived=True,
     )

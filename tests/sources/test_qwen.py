@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import shlex
@@ -229,3 +230,13 @@ def test_a_claim_counts_while_its_own_process_lives_or_cannot_be_seen(world, qwe
     assert verdicts(world, session, agent, control) == [RUNNING, RUNNING, CANDIDATE]
     world.end(process)
     assert verdicts(world, session) == [CANDIDATE]
+
+
+def test_a_pin_on_the_first_releases_item_for_a_project_keeps_its_sessions(world, qwen):
+    pinned, other = qwen.session(project="src/shop"), qwen.session(project="src/blog")
+    released = hashlib.blake2b(f"qwen\0session\0{world.home}/src/shop".encode(), digest_size=6).hexdigest()
+    world.write(
+        ".local/share/reclaimd/pins.json", json.dumps({"format": 1, "items": [released], "paths": [], "titles": {}})
+    )
+
+    assert verdicts(world, pinned, other) == [PROTECTED, CANDIDATE]

@@ -80,7 +80,7 @@ def _archive_at(root: str, path: str, reader: Reader) -> Iterator[tuple[Item, In
         yield item._replace(vetoes=(unreadable(path, error),)), None
         return
     if is_rescue(index.plan):
-        item = item._replace(copy_of=(index.item, *filter(None, [index.owner])))
+        item = item._replace(pinned_as=(index.item, *filter(None, [index.owner])))
     # What was restored may have gone again, for instance in the harness's own sweep.
     if len(targets) > 1 and os.path.lexists(index.record):
         item = item._replace(note="it has been restored")

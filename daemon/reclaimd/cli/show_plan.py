@@ -2,6 +2,7 @@
 
 from reclaimd.cli.options import Format
 from reclaimd.commands.show import plan_or_receipt, preview_whole_plan
+from reclaimd.kinds import APPROVE_REBUILDABLE, LOSS_RANKS, Loss
 from reclaimd.plans.plan_file import chosen_items, whole_plan
 from reclaimd.reports.plan import plan_document, preview_lines
 from reclaimd.reports.receipt import Applied, receipt_lines
@@ -21,4 +22,7 @@ def show_plan(context: Context, plan: str | None, output: Format) -> None:
         items = chosen_items(found, whole_plan(found))
         return print_json(plan_document(context, found, items, gone_projects(items, context.env)))
     lines = preview_lines(context, preview_whole_plan(context, found))
-    return print_lines([*lines, "", f"Next: reclaimd approve {found.id}"])
+    steps = [f"Next: reclaimd approve {found.id}"]
+    if any(LOSS_RANKS[item.loss] <= LOSS_RANKS[Loss.REBUILDABLE] for item in found.items):
+        steps.append(f"For only what can be rebuilt: {APPROVE_REBUILDABLE} {found.id}")
+    return print_lines([*lines, "", *steps])

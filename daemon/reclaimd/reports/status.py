@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from reclaimd.host.disks import Disk
+from reclaimd.kinds import APPROVE_REBUILDABLE
 from reclaimd.plans.provenance import Provenance
 from reclaimd.reports.provenance import lowered_ages, made_by
 from reclaimd.reports.terminal import label
@@ -160,6 +161,7 @@ def _plans(status: Status, home: str, now: float) -> Iterator[str]:
         yield f"and {len(plans) - _PLANS_SHOWN:,} older"
     if plans:
         yield "To review the newest: reclaimd approve"
+        yield f"For only what can be rebuilt: {APPROVE_REBUILDABLE}"
 
 
 def _watchers(watched: int, polled: int) -> str:

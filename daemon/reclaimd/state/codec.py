@@ -16,7 +16,7 @@ COLUMNS = Item._fields
 _HARNESS, _KIND, _TARGETS, _PROJECT, _GROUP, _NEEDS, _VETOES, _INNER, _LOCKS = map(
     COLUMNS.index, ("harness", "kind", "targets", "project", "group", "needs", "vetoes", "inner", "locks")
 )
-_COPY_OF, _OUTPUTS = COLUMNS.index("copy_of"), COLUMNS.index("outputs")
+_PINNED_AS, _OUTPUTS = COLUMNS.index("pinned_as"), COLUMNS.index("outputs")
 # A repeat scan decodes every item, and these are several times quicker than calling the classes.
 _KINDS, _SHAPES = {kind.value: kind for kind in Kind}, {shape.value: shape for shape in Shape}
 _make = tuple.__new__
@@ -37,7 +37,7 @@ def encode_item(item: Item) -> Row:
 
 def decode_item(stored: Row) -> Item:
     row = list(stored)
-    row[_KIND], row[_NEEDS], row[_COPY_OF] = _KINDS[row[_KIND]], tuple(row[_NEEDS]), tuple(row[_COPY_OF])
+    row[_KIND], row[_NEEDS], row[_PINNED_AS] = _KINDS[row[_KIND]], tuple(row[_NEEDS]), tuple(row[_PINNED_AS])
     row[_OUTPUTS] = tuple(row[_OUTPUTS])
     row[_TARGETS] = tuple(map(decode_target, row[_TARGETS]))
     row[_GROUP] = row[_GROUP] and Group(*row[_GROUP])

@@ -7,7 +7,7 @@ from functools import partial
 from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
-from reclaimd.model import Item, Root
+from reclaimd.model import Item, Root, item_id
 from reclaimd.sources.base import UUID, Findings, Lister, Pile, Search, Source, loose, present, root_at, vanished
 from reclaimd.sources.qwen.keeps import read_keeps
 from reclaimd.sources.qwen.listing import add_undo_copies, list_sessions
@@ -17,6 +17,7 @@ from reclaimd.sources.qwen.transcript import TOOL_OUTPUT
 from reclaimd.sources.qwen.turns import read_turns
 
 _PROJECT_HASH = re.compile(r"[0-9a-f]{64}")
+_RELEASED_LOGS_ID = item_id(HARNESS, "Debug logs", "")  # The first release made one item of them all.
 _DEBUG_LOG = re.compile(rf"({UUID})\.txt")
 
 
@@ -60,7 +61,8 @@ def _debug_logs(root: str, sessions: Mapping[str | None, Item], reader: Reader, 
     for match in filter(None, map(_DEBUG_LOG.fullmatch, lister.names(root, f"{root}/debug", Kind.LOG))):
         project = sessions[match[1]].project if match[1] in sessions else None
         for log in present(reader.file(root, f"{root}/debug/{match[0]}")):
-            yield loose(HARNESS, Kind.LOG, log, "debug log", session=match[1], project=project)
+            item = loose(HARNESS, Kind.LOG, log, "debug log", session=match[1], project=project)
+            yield item._replace(pinned_as=(_RELEASED_LOGS_ID,))
 
 
 SOURCE = Source(

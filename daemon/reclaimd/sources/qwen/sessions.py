@@ -121,6 +121,8 @@ def _conversation(
         prompt=next(filter(None, (facts["prompt"] for facts in read)), None),
         needs=tuple(sorted(borrowed)),
         vetoes=tuple(files.vetoes),
+        # The first release made one item of a project's sessions.
+        pinned_as=tuple(item_id(HARNESS, "session", place) for place in dict.fromkeys([folder, *projects])),
     )
 
 
