@@ -53,6 +53,9 @@ class Traits:
     done: str = "deleted"  # What a receipt says was done with it.
     archived: bool = False  # With `archive = true` it is packed first. Otherwise nothing of it needs to be.
     is_archive: bool = False
+    names_recur: bool = (
+        False  # A harness makes new ones under the same names, so an archived one may find its name taken.
+    )
     in_cleanup: bool = True  # `reclaimd cleanup` takes it.
     is_conversation: bool = False
     is_main_session: bool = False
@@ -118,6 +121,7 @@ KINDS: Mapping[Kind, Traits] = {
         default_age_seconds=7 * DAY,
         label="Logs",
         archived=True,
+        names_recur=True,
         may_be_mapped=False,
     ),
     Kind.SCRATCHPAD: Traits(

@@ -57,6 +57,14 @@ class Statement(NamedTuple):
     parameters: tuple[str | int, ...] = ()
 
 
+class SavedRows(NamedTuple):
+    """The rows of one table that an archive takes."""
+
+    table: str
+    where: str  # Selects those of session ?1.
+    shared: bool = False  # Other sessions may have them too, so they go back only where they are absent.
+
+
 class RowDeletion(NamedTuple):
     """How one item leaves one database."""
 
@@ -64,6 +72,8 @@ class RowDeletion(NamedTuple):
     deletes: tuple[Statement, ...]
     names: tuple[str, ...]  # No table outside `known_tables` may still hold one of these afterwards.
     known_tables: frozenset[str]
+    saved: tuple[SavedRows, ...] = ()  # For an archive, in the order of insertion.
+    schema: str | None = None  # The harness's own version of it.
 
 
 class Target(NamedTuple):

@@ -15,6 +15,7 @@ from reclaimd.host.reader import Reader
 from reclaimd.host.records import read_document
 from reclaimd.kinds import Kind
 from reclaimd.model import Advice, Classification, Group, Item, Note, Root, Shape, Target, Verdict, item_id
+from reclaimd.sources.placement import Placement
 from reclaimd.sources.turns import Turn, TurnReader
 from reclaimd.sources.usage import Usage
 from reclaimd.units import HOUR
@@ -73,6 +74,7 @@ class Source:
     usage: Usage | None = None  # How to keep the token counts of its transcripts.
     on_request: bool = False  # It is scanned only when `--kind` or `--harness` names it.
     rows_only_index: bool = False  # Its rows only index its files, so an archive of the files loses nothing.
+    placement: type[Placement] | None = None  # Fits archived rows back in. Without one, its rows are not archived.
     watched: Callable[[Sequence[Root]], Iterable[str]] = lambda _roots: ()  # Directories where new sessions appear.
     programs: tuple[str, ...] = ()  # The agent's executables and scripts. Alerts count their files as an agent's.
     variables: tuple[str, ...] = ()  # They move its roots, and a service would not inherit them.

@@ -41,6 +41,11 @@ class Database:
         rows = self.connection.execute(f"SELECT {listed} FROM {table}")
         return [dict(zip(columns, row, strict=True)) for row in rows]
 
+    def highest(self, table: str, column: str) -> str | None:
+        """Return a column's highest value as text, or None if there is none."""
+        query = f"SELECT CAST(max({column}) AS TEXT) FROM {table}"
+        return self.connection.execute(query).fetchone()[0] if self.has(table, column) else None
+
     def remember(self, subject: str, stamp: str, read: Callable[[], T]) -> T:
         """`read()`, or what it gave an earlier scan that saw the same stamp and schema. It is stored as JSON."""
         if self.space.used_bytes < _REMEMBERED_BYTES:

@@ -1,0 +1,36 @@
+"""What a source says about putting a session's archived rows back. It only reads the database."""
+
+import sqlite3
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+Row = dict[str, Any]  # By column.
+
+
+class Identity(NamedTuple):
+    session: str  # The harness's id.
+    item: str
+
+
+class Placement(ABC):
+    """Fits one archived session into a database that may have changed since the session left it."""
+
+    def __init__(self, connection: sqlite3.Connection, path: str, identity: Identity) -> None:
+        self.connection, self.path = connection, path
+        self.identity = identity  # What it goes back as. That is settled once all of its rows have been fitted.
+        self.warnings: list[str] = []  # Each ends a sentence that starts with the session's title.
+
+    @abstractmethod
+    def holds(self, identity: Identity) -> bool:
+        """Say whether the database has this very session."""
+
+    def choose_ids(self, reserved: Iterable[str], parent: str | None) -> None:  # noqa: B027
+        """Take another id if the harness has given this one away. Most harnesses never do.
+
+        `reserved` are the ids of archived sessions. `parent` is the new id of its parent, if that had to take one.
+        """
+
+    @abstractmethod
+    def fit(self, table: str, row: Row) -> Iterable[tuple[str, Row]]:
+        """Return what to insert for one archived row, each with its table. Rows come in the order of insertion."""
