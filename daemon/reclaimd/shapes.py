@@ -52,6 +52,7 @@ SHAPES: Mapping[Shape, ShapeTraits] = {
         preview="  ({entries}; the file stays)",
         entry_noun="row",
         held=Held.NEVER,  # Holding the database says nothing about one session in it.
+        archived=True,
         in_database=True,
         shares_path=True,
     ),

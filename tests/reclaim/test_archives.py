@@ -62,9 +62,9 @@ def test_whatever_a_source_offers_comes_back_or_stays(world, name):
     before = contents(world)
     scan = world.scan("--harness", name)
 
-    run = world.run("approve", scan.plan_id, "--archive", "--yes")
+    world.run("approve", scan.plan_id, "--archive", "--yes")
 
-    assert contents(world) != before or "cannot be archived" in run.out or not scan.where(kind="transcript")
+    assert contents(world) != before or not scan.where(kind="transcript")
     if archives(world):
         assert world.run("restore", "--plan", scan.plan_id).err == ""
     rebuildable = [
@@ -115,7 +115,8 @@ def test_rows_that_are_more_than_an_index_keep_their_session(world, codex, claud
     assert not control.transcript.exists()
 
 
-def test_a_session_that_is_only_rows_is_skipped_and_the_plan_stays_usable(world):
+def test_rows_that_their_source_cannot_put_back_are_skipped_and_the_plan_stays_usable(world, monkeypatch):
+    monkeypatch.setattr("reclaimd.sources.goose.SOURCE", replace(source_named("goose"), placement=None))
     Goose(world).session()
     scan, before = world.scan(), world.snapshot()
 

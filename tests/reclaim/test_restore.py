@@ -1,36 +1,14 @@
 import errno
-import io
 import os
 import shutil
 import stat
 import tarfile
 
 import pytest
-import zstandard
 
 from reclaimd.reclaim import unpacking
 from support import gemini
-from support.archives import archive_all, archives, contents
-
-
-def refused(world, *arguments):
-    """Returns the message, having checked that nothing changed."""
-    before = world.snapshot()
-    run = world.run("restore", *arguments)
-    assert (run.code, run.out) == (1, "")
-    assert "Nothing was changed." in run.err
-    assert world.snapshot() == before
-    return run.err
-
-
-def repack(archive, change):
-    """`change` takes and returns a list of members, each with its content."""
-    with zstandard.open(archive) as stream, tarfile.open(fileobj=stream, mode="r|") as tar:
-        members = [(member, tar.extractfile(member).read() if member.isreg() else b"") for member in tar]
-    with zstandard.open(archive, "wb") as stream, tarfile.open(fileobj=stream, mode="w|") as tar:
-        for member, content in change(members):
-            member.size = len(content)
-            tar.addfile(member, io.BytesIO(content))
+from support.archives import archive_all, archives, contents, refused, repack
 
 
 def test_files_modes_and_links_come_back_without_the_history(world, claude):
@@ -272,6 +250,18 @@ def test_a_file_that_appears_during_the_restore_is_not_overwritten(world, claude
 
     assert world.run("restore", session.id).code == 1
     assert [path.read_text() for path in session.transcript.parent.iterdir()] == ["new"]
+
+
+def test_a_log_whose_name_is_in_use_again_does_not_hold_up_its_plan(world, claude):
+    session, log = claude.session(), claude.debug_log()
+    receipt = archive_all(world)
+    world.write(log, "a new log")
+
+    assert f"{log} is occupied" in refused(world, receipt.item(kind="log")["id"])
+    run = world.run("restore", "--plan", receipt.plan_id)
+
+    assert f"was left out, because {log} is occupied" in run.out
+    assert (run.code, session.transcript.exists(), log.read_text()) == (0, True, "a new log")
 
 
 def test_an_unknown_item_is_refused(world):

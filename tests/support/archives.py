@@ -1,7 +1,11 @@
 """Builds reclaimd's own archives, and goes through the commands that make and restore them."""
 
+import io
 import os
+import tarfile
 from pathlib import Path
+
+import zstandard
 
 from reclaimd.archives.format import Index
 from reclaimd.host.reader import Reader
@@ -32,6 +36,26 @@ def contents(world):
         for path, entry in world.snapshot().items()
         if not path.endswith((".sqlite", ".db", ".vscdb", "-wal"))
     }
+
+
+def refused(world, *arguments):
+    """Returns the message, having checked that nothing changed."""
+    before = world.snapshot()
+    run = world.run("restore", *arguments)
+    assert (run.code, run.out) == (1, "")
+    assert "Nothing was changed." in run.err
+    assert world.snapshot() == before
+    return run.err
+
+
+def repack(archive, change):
+    """`change` takes and returns a list of members, each with its content."""
+    with zstandard.open(archive) as stream, tarfile.open(fileobj=stream, mode="r|") as tar:
+        members = [(member, tar.extractfile(member).read() if member.isreg() else b"") for member in tar]
+    with zstandard.open(archive, "wb") as stream, tarfile.open(fileobj=stream, mode="w|") as tar:
+        for member, content in change(members):
+            member.size = len(content)
+            tar.addfile(member, io.BytesIO(content))
 
 
 def write_archive(world, item, *, needs=(), plan="20200101-3f9a"):

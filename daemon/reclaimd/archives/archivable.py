@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from reclaimd.kinds import KINDS
-from reclaimd.model import Classification, Item, Judged, Verdict
+from reclaimd.model import Classification, Item, Judged, Target, Verdict
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import Choice, chosen_items
 from reclaimd.policy import needed_by
@@ -11,11 +11,17 @@ from reclaimd.shapes import SHAPES
 from reclaimd.sources import source_named
 
 
+def goes_in_archive(item: Item, target: Target) -> bool:
+    """Say whether an item's archive holds this target. Rows go in only if their source can put them back."""
+    traits = SHAPES[target.shape]
+    return traits.archived and (not traits.in_database or source_named(item.harness).placement is not None)
+
+
 def archive_veto(item: Item) -> Verdict | None:
     """Why an item must stay when the user asked for archives: deleting it could not be undone."""
     if KINDS[item.kind].is_archive:
         return Verdict(Classification.PROTECTED, "it is an archive already")
-    if not KINDS[item.kind].archived or all(SHAPES[target.shape].archived for target in item.targets):
+    if not KINDS[item.kind].archived or all(goes_in_archive(item, target) for target in item.targets):
         return None
     if not item.paths:
         return Verdict(Classification.PROTECTED, "it exists only as database rows, which are not archived")

@@ -4,8 +4,10 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from reclaimd.archives.format import ARCHIVE_NAME, RESTORED_SUFFIX, Index, archive_directory, read_index
+from reclaimd.archives.marks import read_renames
 from reclaimd.archives.source import HARNESS
 from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.host.environment import Environment
@@ -16,6 +18,7 @@ from reclaimd.kinds import KINDS
 from reclaimd.model import Item, Root, item_id
 from reclaimd.ordering import dependants_first
 from reclaimd.scan.discovery import rediscover
+from reclaimd.sources.placement import Identity
 from reclaimd.text import one_line, plain
 
 
@@ -34,7 +37,7 @@ class Catalogued:
         return (
             self.index is not None
             and os.path.exists(self.path + RESTORED_SUFFIX)
-            and (os.path.lexists(self.index.record) or stores.holds(self.index, self.item))
+            and (self.index.record_is_back or stores.holds_whole(self.index))
         )
 
     def answers_to(self, name: str) -> bool:
@@ -52,11 +55,22 @@ class Stores:
     def find(self, index: Index, item: str) -> Item | None:
         if (key := (index.harness, index.roots)) not in self._items:
             self._items[key] = {each.id: each for each in rediscover(dict([key]), Reader(), self._env).items}
-        return self._items[key].get(item)
+        names = (item, *(identity.item for identity in self._renames[item]))
+        return next(filter(None, map(self._items[key].get, names)), None)
 
     def holds(self, index: Index, item: str) -> bool:
         found = self.find(index, item)
         return found is not None and not found.orphan
+
+    def holds_whole(self, index: Index) -> bool:
+        """Say whether an archive's own item is in its store, and in each database that it was in."""
+        found = self.find(index, index.item)
+        paths = {target.path for target in found.targets} if found else set()
+        return self.holds(index, index.item) and all(path in paths for _root, path in index.databases)
+
+    @cached_property
+    def _renames(self) -> defaultdict[str, list[Identity]]:
+        return read_renames(self._env)
 
 
 def read_catalog(env: Environment) -> list[Catalogued]:

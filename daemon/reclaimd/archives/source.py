@@ -82,7 +82,7 @@ def _archive_at(root: str, path: str, reader: Reader) -> Iterator[tuple[Item, In
     if is_rescue(index.plan):
         item = item._replace(pinned_as=(index.item, *filter(None, [index.owner])))
     # What was restored may have gone again, for instance in the harness's own sweep.
-    if len(targets) > 1 and os.path.lexists(index.record):
+    if len(targets) > 1 and index.record_is_back:
         item = item._replace(note="it has been restored")
     title = one_line(f"{index.harness} {index.kind}: {index.title}")
     yield item._replace(title=title, project=index.project, last_activity=newest(targets, index.created)), index

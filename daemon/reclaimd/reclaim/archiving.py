@@ -3,11 +3,12 @@
 import errno
 import glob
 import os
+import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from reclaimd.archives.archivable import archive_veto
+from reclaimd.archives.archivable import archive_veto, goes_in_archive
 from reclaimd.archives.format import Index, archive_directory, archive_path
 from reclaimd.errors import cause_of
 from reclaimd.host.fingerprints import BLOCK_BYTES
@@ -16,6 +17,7 @@ from reclaimd.model import Item, Target, shown_id
 from reclaimd.plans.manifest import Manifest
 from reclaimd.reclaim.packing import PARTIAL_SUFFIX, pack
 from reclaimd.reclaim.recheck import Recheck, changed
+from reclaimd.reclaim.removal import with_statements
 from reclaimd.reclaim.results import Archive, Result
 from reclaimd.reclaim.targets.files import Changed
 from reclaimd.reclaim.targets.handler import Tools
@@ -32,7 +34,7 @@ class Archiver:
         self._sharing: defaultdict[str, list[Result]] = defaultdict(list)
         for result in results:
             self._sharing[shown_id(result.item)].append(result)
-        self._attempts: dict[str, Archive | Changed | OSError] = {}
+        self._attempts: dict[str, Archive | Changed | OSError | sqlite3.Error] = {}
 
     def secure(self, result: Result, recheck: Recheck, tools: Tools) -> bool:
         """Whether the item may now be removed. If not, its result says why."""
@@ -46,12 +48,12 @@ class Archiver:
         if key not in self._attempts:
             try:
                 self._attempts[key] = self._pack(key, recheck, tools)
-            except (Changed, OSError) as error:
+            except (Changed, OSError, sqlite3.Error) as error:
                 self._attempts[key] = error
         attempt = self._attempts[key]
         if isinstance(attempt, Changed):
             result.skip(changed(str(attempt)))
-        elif isinstance(attempt, OSError):
+        elif isinstance(attempt, OSError | sqlite3.Error):
             self._fail(result, attempt)
         else:
             result.archive = attempt
@@ -75,16 +77,13 @@ class Archiver:
         members = [result.item for result in self._sharing[key]]
         if len(members) > 1:
             members = [each for each in members if recheck.verdict(each).is_candidate and _is_unchanged(each, tools)]
-        targets = [
-            target
-            for member in members
-            for target in member.targets
-            if SHAPES[target.shape].archived and is_present(target, recheck.mounts)
-        ]
+        targets = [target for member in members for target in _own_targets(member, recheck, tools)]
         if not targets:
             raise Changed(self._sharing[key][0].item.path)
+        item, shared = _with_shared_files(merge(members), recheck)
+        targets = [*shared, *targets]
         path = archive_path(self._context.env, self._manifest.id, key)
-        pack(path, self._index(merge(members), targets), targets, recheck.mounts)
+        pack(path, self._index(item, targets), targets, recheck.mounts)
         return Archive(path, _allocated(path), frozenset(target.path for target in targets))
 
     def _index(self, item: Item, targets: Sequence[Target]) -> Index:
@@ -101,12 +100,16 @@ class Archiver:
             needs=item.needs,
             size_bytes=sum(target.size_bytes for target in targets),
             roots=tuple(self._manifest.roots[item.harness]),
-            paths=tuple((target.root, target.path) for target in targets),
+            paths=tuple((target.root, target.path) for target in targets if not target.rows),
+            databases=tuple((target.root, target.path) for target in targets if target.rows),
         )
 
-    def _fail(self, result: Result, error: OSError) -> None:
-        cause = OSError(error.errno, f"not archived, so not deleted: {cause_of(error)}", error.filename)
-        result.fail(result.item.targets[-1], cause, damaged=False)
+    def _fail(self, result: Result, error: OSError | sqlite3.Error) -> None:
+        cause, record = f"not archived, so not deleted: {cause_of(error)}", result.item.targets[-1]
+        if isinstance(error, sqlite3.Error):
+            result.fail(record, type(error)(cause), damaged=False)
+            return
+        result.fail(record, OSError(error.errno, cause, error.filename), damaged=False)
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             result.remedy = (
                 f"Make room in {archive_directory(self._context.env)}, for example with "
@@ -128,6 +131,30 @@ def adopt_archives(context: Context, plan: str, results: Iterable[Result]) -> No
             # Whatever went has an archive. Without its size, the gain is unknown.
             if KINDS[result.item.kind].archived:
                 result.freed_bytes = 0
+
+
+def _own_targets(item: Item, recheck: Recheck, tools: Tools) -> Iterator[Target]:
+    """Yield those of an item's targets that its archive holds, and that are still there."""
+    for target in with_statements(item, recheck.items[item.id]):
+        if not goes_in_archive(item, target):
+            continue
+        if target.rows:
+            # Rows that cannot be deleted, as in a locked database, are not worth packing.
+            HANDLERS[target.shape].verify(target, tools)
+            yield target
+        elif not SHAPES[target.shape].in_database and is_present(target, recheck.mounts):
+            yield target
+
+
+def _with_shared_files(item: Item, recheck: Recheck) -> tuple[Item, list[Target]]:
+    """Find the files that a session needs and that get no archive of their own, such as output that a fork names too.
+
+    Return them, and the item without its need of them.
+    """
+    needed = filter(None, map(recheck.items.get, item.needs))
+    shared = {each.id: each for each in needed if not KINDS[each.kind].archived}
+    targets = [target for each in shared.values() for target in each.targets if is_present(target, recheck.mounts)]
+    return item._replace(needs=tuple(key for key in item.needs if key not in shared)), targets
 
 
 def _lost_something(result: Result) -> bool:

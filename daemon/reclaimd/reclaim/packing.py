@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import zstandard
 
-from reclaimd.archives.format import CHUNK_BYTES, INDEX_NAME, Index, Unusable, encode_index, read_members
+from reclaimd.archives.format import CHUNK_BYTES, INDEX_NAME, ROWS_FOLDER, Index, Unusable, encode_index, read_entries
 from reclaimd.host.fingerprints import signature
 from reclaimd.host.hardlinks import unpack_linked
 from reclaimd.host.presence import is_absent
@@ -31,7 +31,7 @@ _TYPES = {
 
 
 def pack(path: str, index: Index, targets: Sequence[Target], mounts: Container[str]) -> None:
-    """Raises Changed or OSError, and then leaves nothing behind."""
+    """Raises Changed, OSError or sqlite3.Error, and then leaves nothing behind."""
     partial = path + PARTIAL_SUFFIX
     make_directory(os.path.dirname(path))
     if not is_absent(path):
@@ -81,7 +81,7 @@ def _write(path: str, index: Index, targets: Sequence[Target], mounts: Container
 def _read_back(path: str, written: list[int]) -> None:
     """The frame's checksum was taken of the bytes as they were read from the store, so it vouches for the content."""
     try:
-        if [_outline(member) for member, _content in read_members(path)] != written:
+        if [_outline(member) for member, _content in read_entries(path)] != written:
             raise Unusable("it does not list what was written")
     except Unusable as error:
         raise OSError(errno.EIO, f"the archive did not read back: {error}") from None
@@ -99,9 +99,12 @@ class _Packer(tarfile.TarFile):
     def start(self, index: Index) -> None:
         self.written: list[int] = []
         self._first_names: dict[tuple[int, int], str] = {}
-        content, member = encode_index(index), tarfile.TarInfo(INDEX_NAME)
-        member.size, member.mode, member.mtime = len(content), 0o600, int(index.created)
-        self.addfile(member, io.BytesIO(content))
+        self._created = int(index.created)
+        self._add_content(INDEX_NAME, encode_index(index))
+
+    def add_rows(self, table: str, content: bytes) -> None:
+        member = self._add_content(f"{ROWS_FOLDER}{len(self.written):06}-{table}.jsonl", content)
+        self.written.append(_outline(member))
 
     def add_entry(self, target: Target, mounts: Container[str]) -> None:
         with open_parent(target.root, target.path, mounts) as (parent, name):
@@ -113,6 +116,13 @@ class _Packer(tarfile.TarFile):
             with open_directory(name, parent) as top:
                 if self._add_tree(top, target, mounts) != verified:
                     raise Changed(target.path)
+
+    def _add_content(self, name: str, content: bytes) -> tarfile.TarInfo:
+        member = tarfile.TarInfo(name)
+        member.size, member.mode, member.mtime = len(content), 0o600, self._created
+        self.addfile(member, io.BytesIO(content))
+        self.members.clear()
+        return member
 
     def _add_tree(self, top: int, target: Target, mounts: Container[str]) -> set[int]:
         added, linked = set(), unpack_linked(target.linked)

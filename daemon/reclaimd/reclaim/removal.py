@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Mapping
 from contextlib import ExitStack
 
+from reclaimd.archives.archivable import goes_in_archive
 from reclaimd.errors import cause_of
 from reclaimd.host.roots import why_unavailable
 from reclaimd.model import Classification, Item, Target, Verdict
@@ -14,7 +15,6 @@ from reclaimd.reclaim.results import Fate, Result
 from reclaimd.reclaim.targets.files import Changed, Tally
 from reclaimd.reclaim.targets.handler import Kept, Tools, Watched
 from reclaimd.reclaim.targets.table import HANDLERS, is_present
-from reclaimd.shapes import SHAPES
 
 _TROUBLE = (Changed, Kept, OSError, sqlite3.Error)
 
@@ -28,9 +28,7 @@ def remove_item(
     """
     if fresh.locks or result.archive:
         walks = {}  # They were made before the locks were held, or the archive written.
-    targets = list(result.item.targets)
-    if rows := {(target.path, target.shape): target.rows for target in fresh.targets if target.rows}:
-        targets = [target._replace(rows=rows.get((target.path, target.shape))) for target in targets]
+    targets = with_statements(result.item, fresh)
     with ExitStack() as held:
         try:
             for lock in fresh.locks:
@@ -45,6 +43,14 @@ def remove_item(
     return None
 
 
+def with_statements(planned: Item, fresh: Item) -> list[Target]:
+    """Return the planned targets, with the SQL statements that the second look found for them."""
+    rows = {(target.path, target.shape): target.rows for target in fresh.targets if target.rows}
+    if not rows:
+        return list(planned.targets)
+    return [target._replace(rows=rows.get((target.path, target.shape))) for target in planned.targets]
+
+
 def _verify_all(
     result: Result, targets: list[Target], walks: Mapping[str, set[int]], tools: Tools, *, strict: bool
 ) -> list[tuple[Target, set[int]]] | None:
@@ -53,7 +59,7 @@ def _verify_all(
         try:
             seen = walks[target.path] if target.path in walks else HANDLERS[target.shape].verify(target, tools)
             verified.append((target, seen))
-            if result.archive and SHAPES[target.shape].archived and target.path not in result.archive.holds:
+            if result.archive and goes_in_archive(result.item, target) and target.path not in result.archive.holds:
                 raise Changed(target.path)
         except FileNotFoundError:
             if cause := why_unavailable(target.root):

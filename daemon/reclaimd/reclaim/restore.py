@@ -9,13 +9,17 @@ from typing import NamedTuple
 
 from reclaimd.archives.catalog import Catalogued, Stores, asked_for, read_catalog, with_requirements
 from reclaimd.archives.format import RESTORED_SUFFIX, Index, Unusable
+from reclaimd.archives.marks import mark_restored
 from reclaimd.errors import ReclaimdError, cause_of
+from reclaimd.host.environment import Environment
 from reclaimd.host.mounts import read_mounts
 from reclaimd.host.presence import is_absent
 from reclaimd.host.roots import why_unavailable
-from reclaimd.reclaim.targets.handler import Restorer
+from reclaimd.kinds import KINDS
+from reclaimd.reclaim.targets.handler import Refusal, Restorer
 from reclaimd.reclaim.targets.table import HANDLERS
 from reclaimd.scan.sweeps import sweep_warnings
+from reclaimd.sources import NAMES, source_named
 from reclaimd.sources.base import is_own
 from reclaimd.state.context import Context
 from reclaimd.text import one_line, plain
@@ -36,8 +40,8 @@ class _Checked:
     absent: dict[Restorer, set[str]]
 
 
-class _Refusal(Exception):
-    pass
+class _NameReused(Refusal):
+    """A harness has written a new log under an archived one's name. That must not hold up the rest of a plan."""
 
 
 def restore(context: Context, item: str | None, plan: str | None) -> Restored:
@@ -46,27 +50,29 @@ def restore(context: Context, item: str | None, plan: str | None) -> Restored:
             raise ReclaimdError("a plan is being applied. Nothing was changed.", remedy="Try again when it is done.")
         catalog, stores = read_catalog(context.env), Stores(context.env)
         archives, lacking = with_requirements(asked_for(catalog, item, plan, stores), catalog, stores)
-        restorers = _restorers(context.env.now())
-        checked = _check_all(context, archives, stores, restorers)
+        restorers = _restorers(context.env)
+        checked, left_out = _check_all(context, archives, stores, restorers)
+        archives = [each.entry for each in checked]
         doubts = _root_warnings(checked)
         _unpack_all(checked, restorers)
     warnings = [
         f'"{one_line(index.title, 60)}" builds on a session that is gone and has no archive, so it may not resume.'
         for index in lacking
     ]
-    warnings += [*doubts, *_older_archives(archives, catalog)]
+    warnings += [warning for restorer in restorers for warning in restorer.warnings]
+    warnings += [*left_out, *doubts, *_older_archives(archives, catalog)]
     return Restored(archives, [*warnings, *_sweep_warnings(context, [each.index for each in checked])])
 
 
-def _restorers(now: float) -> list[Restorer]:
+def _restorers(env: Environment) -> list[Restorer]:
     mounts = read_mounts()
     makers = dict.fromkeys(handler.restorer for handler in HANDLERS.values() if handler.restorer)
-    return [make(now, mounts) for make in makers]
+    return [make(env, mounts) for make in makers]
 
 
 def _root_warnings(checked: Sequence[_Checked]) -> list[str]:
     """Warn of empty roots. They are not refused, since that is also how a root looks that was made anew."""
-    roots = dict.fromkeys(root for each in checked for root, _path in each.index.paths)
+    roots = dict.fromkeys(root for each in checked for root, _path in each.index.places)
     return [
         f"Before this restore: {plain(cause)}. If so, mount it and restore again."
         for cause in filter(None, map(why_unavailable, roots))
@@ -87,70 +93,89 @@ def _older_archives(restored: Sequence[Catalogued], catalog: Sequence[Catalogued
 
 def _check_all(
     context: Context, archives: Sequence[Catalogued], stores: Stores, restorers: Sequence[Restorer]
-) -> list[_Checked]:
+) -> tuple[list[_Checked], list[str]]:
+    """Return what can be restored, and a warning for each archive of logs that is left out. Raise for all else."""
     checked, causes = [], {}
+    left_out: list[str] = []
     for entry in archives:
         try:
             checked.append(_check(context, entry, stores, restorers))
-        except _Refusal as refusal:
-            cause, remedy = refusal.args
-            causes[plain(cause)] = remedy
+        except Refusal as refusal:
+            if isinstance(refusal, _NameReused) and len(left_out) + 1 < len(archives):
+                left_out.append(f"{entry.item} was left out, because {refusal}.")
+                continue
+            causes[plain(str(refusal))] = refusal.remedy
     if causes:
         more = [f"And {len(causes) - _CAUSES_SHOWN:,} more."] if len(causes) > _CAUSES_SHOWN else []
         lines = [*(f"{cause}." for cause in list(causes)[:_CAUSES_SHOWN]), *more, "Nothing was changed."]
         raise ReclaimdError("\n".join(lines), remedy=" ".join(dict.fromkeys(causes.values())))
     if not any(absent for each in checked for absent in each.absent.values()):
-        raise ReclaimdError(
-            f"{checked[-1].index.record} is in place already, with all that belongs to it. Nothing was changed.",
-            remedy="`reclaimd scan --kind archive` offers the archives for deletion.",
+        raise _in_place_already(checked[-1].index)
+    return checked, left_out
+
+
+def _in_place_already(index: Index) -> ReclaimdError:
+    if index.databases:  # Rows are not compared, so the archive may hold what the database does not.
+        return ReclaimdError(
+            plain(f'"{one_line(index.title, 60)}" is in {index.record} already. Nothing was changed.'),
+            remedy="To get it as it was archived, first delete it there, or archive it again.",
         )
-    return checked
+    return ReclaimdError(
+        f"{index.record} is in place already, with all that belongs to it. Nothing was changed.",
+        remedy="`reclaimd scan --kind archive` offers the archives for deletion.",
+    )
 
 
 def _check(context: Context, entry: Catalogued, stores: Stores, restorers: Sequence[Restorer]) -> _Checked:
     try:
         if (index := entry.index) is None:
             raise Unusable(entry.problem)
-        for root in dict.fromkeys(root for root, _path in index.paths):
+        for root in dict.fromkeys(root for root, _path in index.places):
             _check_root(root, context)
-        if not os.path.lexists(index.record) and stores.holds(index, index.item):
+        if not index.databases and not index.record_is_back and stores.holds(index, index.item):
             cause = f'"{one_line(index.title, 60)}" is in its store already, at another path'
-            raise _Refusal(cause, f"`reclaimd show {index.item}` says where.")
+            raise Refusal(cause, f"`reclaimd show {index.item}` says where.")
         return _Checked(entry, index, {restorer: restorer.absent(entry.path, index) for restorer in restorers})
     except Unusable as error:
         remedy = "Use a copy of the archive, or salvage it with `tar --zstd -xf` and move it away."
-        raise _Refusal(f"{entry.path}: {error}", remedy) from None
+        raise Refusal(f"{entry.path}: {error}", remedy) from None
     except FileExistsError as error:
-        raise _Refusal(f"{error.filename} is occupied: {cause_of(error)}", "Move aside what is in the way.") from None
+        refusal = _NameReused if entry.index and KINDS[entry.index.kind].names_recur else Refusal
+        raise refusal(f"{error.filename} is occupied: {cause_of(error)}", "Move aside what is in the way.") from None
     except OSError as error:
         remedy = "Repair or move aside what is in the way."
-        raise _Refusal(f"{error.filename or entry.path}: {cause_of(error)}", remedy) from None
+        raise Refusal(f"{error.filename or entry.path}: {cause_of(error)}", remedy) from None
 
 
 def _check_root(root: str, context: Context) -> None:
     remedy = "Mount its disk, move the root back, or make it anew with `mkdir -m 700`."
     if (now := os.path.realpath(root)) != root:
-        raise _Refusal(f"the root {root} has moved to {now}", remedy)
+        raise Refusal(f"the root {root} has moved to {now}", remedy)
     if is_absent(root) or not os.path.isdir(root):
-        raise _Refusal(f"the root {root} has moved or is gone", remedy)
+        raise Refusal(f"the root {root} has moved or is gone", remedy)
     # Anyone can take a name in /tmp that has come free.
     if not is_own(root, context.env.uid) and os.stat(os.path.dirname(root)).st_mode & stat.S_ISVTX:
-        raise _Refusal(f"the root {root} belongs to another user", remedy)
+        raise Refusal(f"the root {root} belongs to another user", remedy)
 
 
 def _unpack_all(checked: Sequence[_Checked], restorers: Sequence[Restorer]) -> None:
     try:
-        for each in checked:
-            for restorer, absent in each.absent.items():
-                restorer.unpack(each.entry.path, each.index, absent)
+        # All files come before any rows, so that a database is not locked while they are written.
+        for restorer in restorers:
+            for each in checked:
+                if each.absent[restorer]:
+                    restorer.unpack(each.entry.path, each.index, each.absent[restorer])
         for restorer in restorers:
             restorer.finish()
     except BaseException as error:
-        left = [path for restorer in reversed(restorers) for path in restorer.undo()]
+        # Rows that stay need their files, so the first that leaves something ends the undoing.
+        left = next(filter(None, (restorer.undo() for restorer in reversed(restorers))), None)
+        state = f"{plain(left[0])} could not be taken back." if left else "Nothing was changed."
+        if isinstance(error, Refusal):
+            raise ReclaimdError(f"{plain(str(error))}. {state}", remedy=error.remedy) from None
         if not isinstance(error, OSError | Unusable):
             raise
         place = getattr(error, "filename", None) or each.entry.path
-        state = f"{left[0]} and what holds it could not be taken back." if left else "Nothing was changed."
         raise ReclaimdError(
             f"{plain(place)}: {cause_of(error)}. {state}",
             remedy="The archives are as they were. Check the free space and permissions there, and try again.",
@@ -158,11 +183,12 @@ def _unpack_all(checked: Sequence[_Checked], restorers: Sequence[Restorer]) -> N
     for each in checked:
         # Without the mark, a later restore of the same plan only has more to compare.
         with suppress(OSError):
-            os.close(os.open(each.entry.path + RESTORED_SUFFIX, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600))
+            mark_restored(each.entry.path)
 
 
 def _sweep_warnings(context: Context, restored: Sequence[Index]) -> Iterator[str]:
     """A fresh file time is enough for most harnesses. Some go by a time inside the session."""
     stores = Stores(context.env)
-    items = [item for index in restored if (item := stores.find(index, index.item))]
+    swept = (index for index in restored if index.harness in NAMES and source_named(index.harness).sweep_remedy)
+    items = [item for index in swept if (item := stores.find(index, index.item))]
     return (note.text for note in sweep_warnings(items, context.env.now()))

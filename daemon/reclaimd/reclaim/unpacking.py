@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, TYPE_CHECKING
 
 from reclaimd.archives.format import CHUNK_BYTES, Index, Unusable, naming_damage, read_members
+from reclaimd.host.environment import Environment
 from reclaimd.host.signals import uninterrupted
 from reclaimd.host.walk import OPEN_DIRECTORY, open_parent
 
@@ -112,8 +113,10 @@ def _is_same(parent: int, name: str, member: "TarInfo", content: IO[bytes] | Non
 class Unpacker:
     """Remembers what it made, so that a restore that fails halfway can be taken back."""
 
-    def __init__(self, now: float, mounts: Container[str]) -> None:
-        self._times, self._mounts = (now, now), mounts
+    warnings = ()
+
+    def __init__(self, env: Environment, mounts: Container[str]) -> None:
+        self._times, self._mounts = (env.now(), env.now()), mounts
         self._made: dict[str, str] = {}  # Each path's root, in the order of making.
         self._modes: dict[str, int] = {}  # Of the directories among them.
 
@@ -124,7 +127,8 @@ class Unpacker:
         place = Place(index, self._mounts)
         with naming_damage(), _Cursor(self._mounts) as cursor:
             for member, content in read_members(archive):
-                if (path := f"/{member.name}") not in absent:
+                # Sessions that share a file each have it in their archive.
+                if (path := f"/{member.name}") not in absent or (path in self._made and not member.isdir()):
                     continue
                 try:
                     with uninterrupted():  # An entry that is made but not yet noted could not be taken back.
@@ -151,7 +155,7 @@ class Unpacker:
                 with open_parent(root, path, self._mounts) as (parent, name):
                     (os.rmdir if path in self._modes else os.unlink)(name, dir_fd=parent)
             except OSError:
-                left.append(path)
+                left.append(f"{path} and what holds it")
         return left
 
     def _put(self, path: str, member: "TarInfo", content: IO[bytes] | None, place: Place, cursor: _Cursor) -> None:

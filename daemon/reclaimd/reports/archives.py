@@ -27,6 +27,7 @@ def _archive_document(entry: Catalogued, restored: Container[str]) -> Document:
         **{key: index and getattr(index, key) for key in ("harness", "kind", "session", "project", "title")},
         "path": entry.path,
         "paths": [path for _root, path in index.paths] if index else [],
+        "rows": [{"path": path} for _root, path in index.databases] if index else [],
         "at": entry.created,
         "bytes": entry.size_bytes,
         "restored": entry.path in restored,
@@ -65,7 +66,7 @@ def _heading(entry: Catalogued) -> str:
 
 def _line(entry: Catalogued, size_bytes: int, home: str, columns: int, mark: str = "") -> str:
     if index := entry.index:
-        what = f"{f'{index.harness} {index.kind}':<18} {mark}{one_line(index.title, 60)}"
+        what = f"{f'{index.harness} {index.kind}':<19} {mark}{one_line(index.title, 60)}"
         what += f"  {shorten_home(index.project, home)}" if index.project else ""
     else:
         what = f"cannot be read: {entry.problem}"

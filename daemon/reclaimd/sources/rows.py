@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from reclaimd.host.database import HAS_OCTET_LENGTH, fingerprint
-from reclaimd.model import Note, RowDeletion, Shape, Statement, Target
+from reclaimd.model import Note, RowDeletion, SavedRows, Shape, Statement, Target
 from reclaimd.sources.databases import Database, payload_of, size_note, table_sizes
 
 _LARGE_ROW_BYTES = 4096
@@ -25,16 +25,30 @@ class Table(NamedTuple):
     where: str | None = None  # Selects the rows of session ?1, where the key alone does not.
 
     @property
+    def condition(self) -> str:
+        return self.where or f"{self.key} = ?1"
+
+    @property
     def rows(self) -> str:
-        return f"FROM {self.name} WHERE {self.where or f'{self.key} = ?1'}"
+        return f"FROM {self.name} WHERE {self.condition}"
 
 
 class SessionRows:
     def __init__(
-        self, database: Database, tables: Iterable[Table], *, unrelated: Iterable[str], first: Sequence[str] = ()
+        self,
+        database: Database,
+        tables: Iterable[Table],
+        *,
+        unrelated: Iterable[str],
+        first: Sequence[str] = (),
+        shared: Sequence[SavedRows] = (),
+        schema: str | None = None,
     ) -> None:
-        """`tables` are in the order of deletion, after the statements in `first`. `unrelated` ones hold no session."""
-        self._database = database
+        """`tables` are in the order of deletion, after the statements in `first`. `unrelated` ones hold no session.
+
+        An archive takes `shared` before them: the rows that a session needs or that `first` deletes.
+        """
+        self._database, self._schema = database, schema
         self._tables = [self._as_found(table) for table in tables if database.has(table.name, table.key)]
         counts = (f"SELECT count(*), sum({table.revision or 0}) {table.rows}" for table in self._tables)
         self._stamps = [
@@ -48,6 +62,8 @@ class SessionRows:
         sizes = ", ".join(f"({sql})" for table, sql in self._size_of.items() if not table.is_log)
         self._probes = [*self._stamps, f"SELECT {sizes}"]
         self._deletes = [*first, *(f"DELETE {table.rows}" for table in self._tables)]
+        own = [table for table in reversed(self._tables) if all(table.name != each.table for each in shared)]
+        self._saved = (*shared, *(SavedRows(table.name, table.condition) for table in own))
         self._known = frozenset({*unrelated, *(table.name for table in self._tables)})
         self._bytes_by_table: Counter[str] = Counter()
 
@@ -71,6 +87,8 @@ class SessionRows:
             deletes=tuple([Statement(sql, key) for sql in self._deletes]),
             names=key,
             known_tables=self._known,
+            saved=self._saved,
+            schema=self._schema,
         )
         root, path = database.file.root, database.file.path
         return Target(root, path, Shape.ROWS, as_probed, sum(sizes.values()), entries=sum(counts), rows=deletion), facts

@@ -1,14 +1,19 @@
 """The handlers of a session's rows, and of a database's free pages."""
 
+from collections.abc import Container
+
 from reclaimd.model import Classification, Target, Verdict
 from reclaimd.reclaim.results import Fate, Result
 from reclaimd.reclaim.targets.compaction import compact
 from reclaimd.reclaim.targets.files import Tally
-from reclaimd.reclaim.targets.handler import Evidence, Handler, Kept, Remains, Tools, Watched
+from reclaimd.reclaim.targets.handler import Evidence, Handler, Kept, Packer, Remains, Tools, Watched
+from reclaimd.reclaim.targets.row_export import export_rows
+from reclaimd.reclaim.targets.row_restore import RowRestorer
 
 
 class RowsHandler(Handler):
     watched = Watched.IN_STRICT_PLANS
+    restorer = RowRestorer
 
     def verify(self, target: Target, tools: Tools) -> set[int]:
         if target.rows is None:  # The second look found none.
@@ -20,6 +25,10 @@ class RowsHandler(Handler):
         result.free_inside[target.path] = tools.databases.remove(target, tools.mounts)
         tally.entries += 1
         return True
+
+    def pack(self, target: Target, packer: Packer, mounts: Container[str]) -> None:
+        for table, content in export_rows(target, mounts):
+            packer.add_rows(table, content)
 
     def finish(self, target: Target, tools: Tools, result: Result) -> None:
         if target.path in result.free_inside and target.path not in tools.compactions:

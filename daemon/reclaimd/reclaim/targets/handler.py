@@ -1,12 +1,13 @@
 """What a handler does for its shape of target, and what it is given to do it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
 from reclaimd.archives.format import Index
+from reclaimd.host.environment import Environment
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.model import Target, Verdict
@@ -23,6 +24,14 @@ class Kept(Exception):
     def __init__(self, verdict: Verdict) -> None:
         super().__init__(verdict.reason)
         self.verdict = verdict
+
+
+class Refusal(Exception):
+    """Why a restore cannot be done."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(cause)
+        self.remedy = remedy
 
 
 class Watched(Enum):
@@ -61,12 +70,17 @@ class Packer(Protocol):
 
     def add_tree(self, target: Target, verified: set[int], mounts: Container[str]) -> None: ...
 
+    def add_rows(self, table: str, content: bytes) -> None: ...
+
 
 class Restorer(Protocol):
-    """Puts back one sort of content for the length of one restore, and can take all of it back until `finish`."""
+    """Puts back one sort of content for the length of one restore, and can take all of it back until all are done."""
+
+    @property
+    def warnings(self) -> Sequence[str]: ...
 
     def absent(self, archive: str, index: Index) -> set[str]:
-        """Return what is to be put back. Change nothing, and raise Unusable or OSError if it cannot be done."""
+        """Return what is to be put back. Change nothing, and raise Refusal, Unusable or OSError if it cannot be."""
 
     def unpack(self, archive: str, index: Index, absent: Container[str]) -> None: ...
 
@@ -100,8 +114,8 @@ class Handler(ABC):
     goes_last = False  # Its items wait for all others, which may make room for them.
     may_stay = False  # `remove` may leave it, and its item still counts as deleted.
     done: str | None = None  # The reason in a receipt, in place of the policy's.
-    # Called with the time and the mounts. Handlers that name the same restorer share one.
-    restorer: Callable[[float, Container[str]], Restorer] | None = None
+    # Called with the mounts. Handlers that name the same restorer share one. They work in the order of HANDLERS.
+    restorer: Callable[[Environment, Container[str]], Restorer] | None = None
 
     @abstractmethod
     def verify(self, target: Target, tools: Tools) -> set[int]:

@@ -20,11 +20,11 @@ _TURN_SECONDS, _PAUSE_SECONDS = 0.5, 0.12
 _WAL_BYTES = 256 * 1024
 
 
-def open_database(target: Target, mounts: Container[str], *, wait: bool = True) -> sqlite3.Connection:
+def open_database(target: Target, mounts: Container[str], *, mode: str = "rw", wait: bool = True) -> sqlite3.Connection:
     with open_parent(target.root, target.path, mounts) as (parent, name):
         if not stat.S_ISREG(os.lstat(name, dir_fd=parent).st_mode):
             raise OSError(errno.ELOOP, "it is not a regular file", target.path)
-    connection = connect(target.path, "rw", wait=wait)
+    connection = connect(target.path, mode, wait=wait)
     connection.execute("PRAGMA foreign_keys = ON")
     # Some builds zero every freed page, which writes as much to the WAL as was deleted, under the write lock.
     connection.execute("PRAGMA secure_delete = FAST")

@@ -21,6 +21,7 @@ from reclaimd.sources.base import (
     running,
     uninspectable,
 )
+from reclaimd.sources.goose.placement import GoosePlacement
 from reclaimd.sources.goose.sessions import DATABASE_NAME, HARNESS, find_sessions
 from reclaimd.sources.goose.turns import read_turns
 
@@ -97,6 +98,7 @@ SOURCE = Source(
     discover=_discover,
     turns=read_turns,
     resume=_resume,
+    placement=GoosePlacement,
     watched=lambda roots: (f"{root}/sessions" for root in paths_of(roots, "data")),
     variables=("GOOSE_PATH_ROOT", "XDG_DATA_HOME", "XDG_STATE_HOME"),
     session_variables=("AGENT_SESSION_ID",),

@@ -89,7 +89,7 @@ def _read(database: Database, files: Mapping[str, Target]) -> Findings:
     for table, columns in _REQUIRED.items():
         if missing := [column for column in columns if not database.has(table, column)]:
             raise sqlite3.DatabaseError(f"it has an unknown shape: there is no {table}.{missing[0]}")
-    rows = SessionRows(database, _TABLES, unrelated=_UNRELATED)
+    rows = SessionRows(database, _TABLES, unrelated=_UNRELATED, schema=database.highest("schema_version", "version"))
     records = {str(row["id"]): row for row in database.select("sessions", *_REQUIRED["sessions"], *_OPTIONAL)}
     items = []
     for key in sorted({*records, *rows.named_in("messages")}):
@@ -141,7 +141,7 @@ def _session_item(
         owner = None  # Its parent was deleted, and a later session has taken the id.
     is_subagent = parent is not None or record["session_type"] == "sub_agent"
     return Item(
-        id=_identity(database, record),
+        id=session_item_id(database, key, record["created_at"]),
         harness=HARNESS,
         kind=Kind.SUBAGENT if is_subagent else Kind.TRANSCRIPT,
         title=one_line(text_at(record, "name") or text_at(record, "description") or prompt or f"Session {key}"),
@@ -152,7 +152,7 @@ def _session_item(
         project=path_at(record, "working_dir"),
         prompt=prompt,
         note=_NOTES.get(record["session_type"]),
-        owner=_identity(database, owner) if owner else None,
+        owner=session_item_id(database, parent, owner["created_at"]) if owner else None,
         vetoes=() if updated is not None else (doubt("the time of its last activity cannot be read"),),
         named=bool(record["user_set_name"]),
     )
@@ -162,9 +162,9 @@ def _times(record: Record) -> tuple[float | None, float | None]:
     return parse_time(record["created_at"]), parse_time(record["updated_at"])
 
 
-def _identity(database: str, record: Record) -> str:
-    """Deleting the day's newest session frees its id for the next one."""
-    return item_id(HARNESS, database, str(record["id"]), str(record["created_at"]))
+def session_item_id(database: str, key: object, created_at: object) -> str:
+    """Return a session's item id. Deleting the day's newest session frees its own id for the next one."""
+    return item_id(HARNESS, database, str(key), str(created_at))
 
 
 def _leftovers(key: str, rows: Target, active: float | None) -> Item:

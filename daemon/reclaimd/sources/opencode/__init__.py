@@ -24,6 +24,7 @@ from reclaimd.sources.base import (
 from reclaimd.sources.opencode.files import read_files
 from reclaimd.sources.opencode.leaks import find_leaks, find_outputs
 from reclaimd.sources.opencode.liveness import PROGRAMS, read_liveness
+from reclaimd.sources.opencode.placement import OpenCodePlacement
 from reclaimd.sources.opencode.scopes import Scopes
 from reclaimd.sources.opencode.sessions import session_items
 from reclaimd.sources.opencode.store import HARNESS, Store
@@ -125,6 +126,7 @@ SOURCE = ScopedSource(
     discover=_discover,
     turns=read_turns,
     resume=lambda item: [("opencode", "--session", f"{item.session}")],
+    placement=OpenCodePlacement,
     store_directories=_data_directories,
     watched=_watched,
     variables=("OPENCODE_DB", "XDG_DATA_HOME", "XDG_STATE_HOME"),

@@ -12,6 +12,7 @@ from reclaimd.kinds import Kind
 from reclaimd.model import Classification, Verdict
 from reclaimd.sources.base import PROMPT_CHARACTERS, unreadable, unrecognised
 from reclaimd.sources.databases import Database, free_space_item, reading
+from reclaimd.sources.opencode.shared_rows import shared_rows
 from reclaimd.sources.opencode.store import (
     GLOBAL,
     HARNESS,
@@ -114,7 +115,8 @@ def _read(store: Store, database: Database) -> None:
     _check_shape(database, formats)
     first = [_DELETE_OWN_BLOBS] if database.has("blob_ref", "hash") and database.has("blob", "hash") else []
     first += [_DELETE_JOBS] if database.has("job", "session_id") else []
-    rows = SessionRows(database, _TABLES, unrelated=_UNRELATED, first=first)
+    shared, schema = shared_rows(database, formats), database.highest("migration", "id")
+    rows = SessionRows(database, _TABLES, unrelated=_UNRELATED, first=first, shared=shared, schema=schema)
 
     found: defaultdict[str, Session] = defaultdict(Session)
     for each in formats:
