@@ -118,7 +118,7 @@ def _in_place_already(index: Index) -> ReclaimdError:
     if index.databases:  # Rows are not compared, so the archive may hold what the database does not.
         return ReclaimdError(
             plain(f'"{one_line(index.title, 60)}" is in {index.record} already. Nothing was changed.'),
-            remedy="To get it as it was archived, first delete it there, or archive it again.",
+            remedy="To go back to the archived version, archive the present one first, and then restore with --plan.",
         )
     return ReclaimdError(
         f"{index.record} is in place already, with all that belongs to it. Nothing was changed.",
