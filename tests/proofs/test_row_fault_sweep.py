@@ -16,7 +16,6 @@ class Case:
     """Two databases. A session in one has a file, and a session in the other can lose its id."""
 
     def __init__(self, base):
-        shutil.rmtree(base, ignore_errors=True)
         base.mkdir()
         self.world = world = World(base)
         self.opencode, self.goose = OpenCode(world, V1, V2), Goose(world)
@@ -33,23 +32,36 @@ class Case:
         return {"files": files, "opencode": sorted(self.opencode.database.dump()), "goose": said}
 
 
-@pytest.fixture(params=FAULTS)
-def sweep(world, request):
-    """Yield the fault, and then a new case with the number of each operation to fail."""
-    fault, stride = request.param, 1 if request.config.getoption("--whole-sweep") else 251
-    numbers = itertools.count(1 + FAULTS.index(fault) * stride // len(FAULTS), stride)
-    return fault, ((Case(world.base / "case"), nth) for nth in numbers)
+@pytest.fixture
+def case(world):
+    return Case(world.base / "case")
 
 
-def test_a_fault_while_archiving_rows(sweep):
-    fault, cases = sweep
-    for case, nth in cases:
-        whole, plan = case.state(), case.world.scan().plan_id
+@pytest.fixture
+def operations(world, case, fault, request):
+    """Yield the number of each operation to fail, with the case as it was when the first was asked for."""
+    stride = 1 if request.config.getoption("--whole-sweep") else 151
+
+    def numbers():
+        shutil.copytree(case.world.base, world.base / "start")
+        for nth in itertools.count(1 + FAULTS.index(fault) * stride // len(FAULTS), stride):
+            yield nth
+            shutil.rmtree(case.world.base)
+            shutil.copytree(world.base / "start", case.world.base)
+
+    return numbers()
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_while_archiving_rows(case, fault, operations):
+    whole = case.state()
+    for nth in operations:
+        plan = case.world.scan().plan_id
 
         code = run_with_fault(case.world, ["approve", plan, "--archive", "--yes"], fault, nth)
         case.world.work_inbox()  # The next start.
-        left = case.state()
-        case.world.run("restore", "--plan", plan)
+        if (left := case.state()) != whole:
+            case.world.run("restore", "--plan", plan)
 
         assert case.state() == whole, f"after {fault} at operation {nth}"
         if code == NOT_REACHED:
@@ -58,18 +70,16 @@ def test_a_fault_while_archiving_rows(sweep):
     assert all(left[part] != whole[part] for part in whole)
 
 
-def test_a_fault_while_restoring_rows(sweep):
-    fault, cases = sweep
-    for case, nth in cases:
-        whole, where = case.state(), f"after {fault} at operation {nth}"
-        restore = ["restore", "--plan", archive_all(case.world).plan_id]
-        case.goose.session("Successor", id=case.key, created_at="2021-01-01 00:00:00")
-        before, saved = case.state(), [path.read_bytes() for path in archives(case.world)]
-        whole["goose"] += before["goose"]
-
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_while_restoring_rows(case, fault, operations):
+    whole, restore = case.state(), ["restore", "--plan", archive_all(case.world).plan_id]
+    case.goose.session("Successor", id=case.key, created_at="2021-01-01 00:00:00")
+    before, saved = case.state(), [path.read_bytes() for path in archives(case.world)]
+    whole["goose"] += before["goose"]
+    for nth in operations:
         code = run_with_fault(case.world, restore, fault, nth)
 
-        now = case.state()
+        now, where = case.state(), f"after {fault} at operation {nth}"
         if fault == KILL:
             assert all(now[part] in (before[part], whole[part]) for part in ("opencode", "goose")), where
             assert now["opencode"] == before["opencode"] or now["files"] == whole["files"], where
