@@ -240,6 +240,20 @@ def test_a_restore_that_runs_out_of_room_is_taken_back(world, claude, monkeypatc
     assert f"{session.transcript}: No space left" in refused(world, session.id)
 
 
+def test_a_file_whose_temporary_name_cannot_be_removed_is_taken_back(world, claude, monkeypatch):
+    session = claude.session()
+    archive_all(world)
+    unlink, errors = os.unlink, [OSError(errno.EIO, os.strerror(errno.EIO))]
+
+    def fail_once(name, **where):
+        if errors and name == ".reclaimd-restoring" and os.stat(name, **where):
+            raise errors.pop()
+        unlink(name, **where)
+
+    monkeypatch.setattr(os, "unlink", fail_once)
+    assert "Input/output error" in refused(world, session.id)
+
+
 def test_a_file_that_appears_during_the_restore_is_not_overwritten(world, claude, monkeypatch):
     session = claude.session()
     archive_all(world)

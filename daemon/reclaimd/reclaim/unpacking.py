@@ -153,6 +153,8 @@ class Unpacker:
         for path, root in reversed(self._made.items()):
             try:
                 with open_parent(root, path, self._mounts) as (parent, name):
+                    with suppress(OSError):
+                        _drop_staging(parent)
                     (os.rmdir if path in self._modes else os.unlink)(name, dir_fd=parent)
             except OSError:
                 left.append(f"{path} and what holds it")
@@ -176,6 +178,8 @@ class Unpacker:
         else:
             os.mkfifo(name, member.mode, dir_fd=parent)
         self._made[path] = root
+        if content:
+            _drop_staging(parent)
         # With its old time, a harness's own sweep would take it at once.
         os.utime(name, self._times, dir_fd=parent, follow_symlinks=False)
 
@@ -194,9 +198,14 @@ class Unpacker:
                 pending.append(above)
 
 
-def _write_file(parent: int, name: str, member: "TarInfo", content: IO[bytes]) -> None:
+def _drop_staging(parent: int) -> None:
     with suppress(FileNotFoundError):
         os.unlink(_STAGING, dir_fd=parent)
+
+
+def _write_file(parent: int, name: str, member: "TarInfo", content: IO[bytes]) -> None:
+    """Write a file and give it its name. The caller drops the staging name, once it has noted the file as made."""
+    _drop_staging(parent)
     fd = os.open(_STAGING, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=parent)
     try:
         with open(fd, "wb") as file:
@@ -209,5 +218,6 @@ def _write_file(parent: int, name: str, member: "TarInfo", content: IO[bytes]) -
             os.fchmod(fd, member.mode)
             os.fsync(fd)
         os.link(_STAGING, name, src_dir_fd=parent, dst_dir_fd=parent)  # Unlike a rename, it refuses to overwrite.
-    finally:
-        os.unlink(_STAGING, dir_fd=parent)
+    except BaseException:
+        _drop_staging(parent)
+        raise
