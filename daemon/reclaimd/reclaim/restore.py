@@ -52,6 +52,9 @@ def restore(context: Context, item: str | None, plan: str | None) -> Restored:
         archives, lacking = with_requirements(asked_for(catalog, item, plan, stores), catalog, stores)
         restorers = _restorers(context.env)
         checked, left_out = _check_all(context, archives, stores, restorers)
+        if not any(absent for each in checked for absent in each.absent.values()):
+            named = [each for each in checked if item and each.entry.answers_to(item)]
+            raise _in_place_already((named or checked)[-1].index)
         archives = [each.entry for each in checked]
         doubts = _root_warnings(checked)
         _unpack_all(checked, restorers)
@@ -109,8 +112,6 @@ def _check_all(
         more = [f"And {len(causes) - _CAUSES_SHOWN:,} more."] if len(causes) > _CAUSES_SHOWN else []
         lines = [*(f"{cause}." for cause in list(causes)[:_CAUSES_SHOWN]), *more, "Nothing was changed."]
         raise ReclaimdError("\n".join(lines), remedy=" ".join(dict.fromkeys(causes.values())))
-    if not any(absent for each in checked for absent in each.absent.values()):
-        raise _in_place_already(checked[-1].index)
     return checked, left_out
 
 
