@@ -169,6 +169,7 @@ def test_an_archive_that_fails_deletes_nothing_of_its_item(world, claude, monkey
 def test_a_session_that_comes_into_use_while_it_is_packed_stays(world, claude, monkeypatch, event):
     # Packing takes no time here, so on a busy machine the look at the processes from before it would still serve.
     monkeypatch.setattr("reclaimd.reclaim.recheck._SNAPSHOT_ALLOWANCE_SECONDS", float("inf"))
+    world.configure('[keep]\nrescue = "none"')  # Or the pin would make a copy of its own.
     session, control = claude.session(), claude.session(project="src/other")
     scan = world.scan()
 
