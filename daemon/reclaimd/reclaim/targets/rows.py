@@ -51,6 +51,15 @@ class Databases(ExitStack):
 
     def remove(self, target: Target, mounts: Container[str]) -> int:
         """One short transaction, rechecked inside. Returns the bytes that it left free inside the file."""
+        with self.writing(target, mounts) as (connection, rows):
+            before = free_page_bytes(connection)
+            for statement in rows.deletes:
+                connection.execute(*statement)
+            return max(0, free_page_bytes(connection) - before)
+
+    @contextmanager
+    def writing(self, target: Target, mounts: Container[str]) -> Iterator[tuple[sqlite3.Connection, RowDeletion]]:
+        """Hold the write lock for one transaction, in which the target's rows are as they were planned."""
         rows = _deletion(target)
         if self._locked_seconds > _TURN_SECONDS:
             time.sleep(_PAUSE_SECONDS)
@@ -60,13 +69,9 @@ class Databases(ExitStack):
             started = time.monotonic()
             if probe(connection, rows.probes) != target.fingerprint:
                 raise Changed(f"its rows in {target.path}")
-            before = free_page_bytes(connection)
-            for statement in rows.deletes:
-                connection.execute(*statement)
+            yield connection, rows
             unknown_tables.check_after(rows)
-            freed = max(0, free_page_bytes(connection) - before)
         self._locked_seconds += time.monotonic() - started
-        return freed
 
     def close(self) -> None:
         self._open.clear()

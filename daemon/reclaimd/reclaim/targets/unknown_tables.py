@@ -56,6 +56,8 @@ class UnknownTables:
             self._check(table, rows.names)
 
     def _tables(self, rows: RowDeletion) -> list[str]:
+        if not rows.names:
+            return []
         return [table for table in read_tables(self._connection) if table not in rows.known_tables]
 
     def _note_trigger_writes(
