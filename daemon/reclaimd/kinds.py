@@ -19,6 +19,7 @@ class Kind(StrEnum):
     ARCHIVE = "archive"
     BUILD_OUTPUT = "build-output"
     VERSION = "version"
+    SHRINK = "shrink"
 
 
 class Category(StrEnum):
@@ -61,6 +62,8 @@ class Traits:
     is_main_session: bool = False
     part_of_owner: bool = False  # It cannot be used without its owner, and shares its line in a plan.
     as_young_as_owner: bool = False
+    # It makes its owner smaller, so its bytes are part of the owner's. A plan has one line for all those of a store.
+    shrinks_owner: bool = False
     always_has_project: bool = False  # So if its project is unknown, it may be a kept one.
     used_by_project: bool = False  # It stays while the caller is anywhere in its project.
     nests: bool = False  # It lies wherever its project does, perhaps inside another item. So it is pinned by path.
@@ -77,6 +80,17 @@ KINDS: Mapping[Kind, Traits] = {
         default_age_seconds=None,
         label="Databases to compact, which loses nothing",
         done="compacted",
+    ),
+    Kind.SHRINK: Traits(
+        loss=Loss.NOTHING,
+        noun=("session to shrink", "sessions to shrink"),
+        default_age_seconds=7 * DAY,
+        label="Sessions to shrink, which stay whole",
+        done="shrunk",
+        in_cleanup=False,
+        shrinks_owner=True,
+        always_has_project=True,
+        may_be_mapped=False,
     ),
     Kind.CACHE: Traits(loss=Loss.REBUILDABLE, noun=("cache", "caches"), default_age_seconds=7 * DAY, label="Caches"),
     Kind.VERSION: Traits(
@@ -169,3 +183,4 @@ DEFAULT_AGES: Mapping[Kind, int] = {
     kind: traits.default_age_seconds for kind, traits in KINDS.items() if traits.default_age_seconds
 }
 CONVERSATIONS = frozenset(kind for kind, traits in KINDS.items() if traits.is_conversation)
+SHRINKS = frozenset(kind for kind, traits in KINDS.items() if traits.shrinks_owner)

@@ -7,7 +7,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from reclaimd.kinds import KINDS, LOSS_RANKS, Kind, Loss
+from reclaimd.kinds import KINDS, LOSS_RANKS, SHRINKS, Kind, Loss
 from reclaimd.shapes import SHAPES
 from reclaimd.shapes import Shape as Shape
 from reclaimd.units import HOUR
@@ -233,6 +233,11 @@ def shown_id(item: Item, classification: Classification = Classification.CANDIDA
         if item.group
         else item.id
     )
+
+
+def in_plan_group(item: Item) -> Item:
+    """Return the item as a plan file groups it: the shrinks of one store share a line, as loose files do."""
+    return item._replace(group=Group(item.targets[-1].root, "session")) if item.kind in SHRINKS else item
 
 
 def newest(targets: Iterable[Target], *times: float | None) -> float:

@@ -3,10 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
-from reclaimd.kinds import DEFAULT_AGES, KINDS, Kind
-from reclaimd.model import Caller, Item, Pins, Shape, Verdict, is_within, shown_id
+from reclaimd.kinds import DEFAULT_AGES, KINDS, SHRINKS, Kind
+from reclaimd.model import Caller, Item, Pins, Shape, Verdict, in_plan_group, is_within, shown_id
 from reclaimd.model import Classification as Class
 from reclaimd.settings import Keep
 from reclaimd.text import one_line
@@ -58,10 +59,21 @@ class Families:
         """Return the strongest veto among its ancestors, and of equal ones the nearest."""
         if item.owner is None or item.owner not in self._by_id:
             return None
-        if item.owner not in self._passed_down:
-            self._judge_lineage(self._by_id[item.owner])
-        veto = self._passed_down[item.owner]
+        if item.kind in SHRINKS:
+            return self._for_shrinks._veto_from(item.owner)
+        veto = self._veto_from(item.owner)
         return veto and Verdict(veto.classification, f"its session stays: {veto.reason}")
+
+    @cached_property
+    def _for_shrinks(self) -> "Families":
+        """A session that is kept for its name, or by removing its line, may still shrink."""
+        keep = self._rules.keep.model_copy(update={"named": False})
+        return Families(self._by_id, replace(self._rules, keep=keep, struck=frozenset()), self._live)
+
+    def _veto_from(self, owner: str) -> Verdict | None:
+        if owner not in self._passed_down:
+            self._judge_lineage(self._by_id[owner])
+        return self._passed_down[owner]
 
     def _judge_lineage(self, item: Item) -> None:
         chain = lineage(item, self._by_id, known=self._passed_down)
@@ -82,8 +94,10 @@ def judge_one(item: Item, rules: Rules, *, now: float, live: Verdict | None, inh
 
 
 def is_pinned(item: Item, pins: Pins) -> bool:
-    """A group of loose files is pinned under the id that it has in a plan."""
-    if item.group and pins.items and shown_id(item) in pins.items:
+    """A group is pinned under the id that it has in a plan, and a shrink also with its session."""
+    if pins.items and shown_id(in_plan_group(item)) in pins.items:
+        return True
+    if item.kind in SHRINKS and item.owner in pins.items:
         return True
     if item.pinned_as and not pins.items.isdisjoint(item.pinned_as):
         return True
@@ -169,7 +183,7 @@ def _own_vetoes(item: Item, rules: Rules, now: float) -> Iterator[Verdict]:
     if keep.projects and any(_touches(item, project) for project in keep.projects):
         yield Verdict(Class.PROTECTED, "its project is kept (keep.projects)")
     if item.project is None and KINDS[item.kind].always_has_project:
-        may_be_latest = keep.last_per_project and not item.orphan
+        may_be_latest = keep.last_per_project and not item.orphan and item.kind not in SHRINKS
         if may_be_latest or any(_may_be_in(item, path) for path in (*keep.projects, *rules.pins.paths)):
             yield Verdict(Class.PROTECTED, "its project is unknown, and may be one that you keep")
     if item.harness in keep.main_sessions and KINDS[item.kind].is_main_session:
@@ -179,7 +193,8 @@ def _own_vetoes(item: Item, rules: Rules, now: float) -> Iterator[Verdict]:
 def _touches(item: Item, path: str) -> bool:
     if any(project and is_within(project, path) for project in (item.project, item.real_project, item.main_project)):
         return True
-    return any(is_within(own, path) or is_within(path, own) for own in item.paths)
+    paths = [target.path for target in item.targets] if item.kind in SHRINKS else item.paths
+    return any(is_within(own, path) or is_within(path, own) for own in paths)
 
 
 def _may_be_in(item: Item, path: str) -> bool:

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from reclaimd.archives.format import ARCHIVE_NAME, read_index
 from reclaimd.errors import ReclaimdError
-from reclaimd.kinds import CONVERSATIONS, KINDS
+from reclaimd.kinds import CONVERSATIONS, KINDS, SHRINKS
 from reclaimd.model import Classification, Item, Judged, Verdict, shown_id
 from reclaimd.plans.manifest import decode
 from reclaimd.scan.caller import current_caller
-from reclaimd.scan.grouping import grouped
+from reclaimd.scan.grouping import grouped, grouped_by_store
 from reclaimd.scan.scanning import Request, Scan, assess, survey
 from reclaimd.scan.selection import Selection
 from reclaimd.sources import NAMES, source_named
@@ -36,7 +36,8 @@ def find_items(context: Context, name: str, *, by_prefix: bool = True, or_archiv
     """
     if not (name := name.strip()):
         return []
-    for shown in _places(context, name):
+    for place in _places(context, name):
+        shown = place + grouped_by_store(each for each in place if each.item.kind in SHRINKS)
         held = [(each, _archived_names(each.item) if or_archive else []) for each in shown]
         if found := [each for each, more in held if name in _names(each.item) + more or name.lower() == each.item.id]:
             return found

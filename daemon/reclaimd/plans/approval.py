@@ -10,7 +10,7 @@ from reclaimd import policy
 from reclaimd.errors import PlanRefused, ReclaimdError
 from reclaimd.host.presence import is_absent
 from reclaimd.host.records import open_regular
-from reclaimd.model import Caller, Judged
+from reclaimd.model import Caller, Judged, in_plan_group
 from reclaimd.plans.edits import PlanFile, agreed_choice, read_copies, read_own_file, read_plan_files
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import (
@@ -47,7 +47,7 @@ def narrowed(manifest: Manifest, choice: Choice, selection: Selection) -> Choice
 
     def is_selected(line: str) -> bool:
         items = manifest.lines[line]
-        return all(selects(selection, item) for item in (items if items[0].group else items[:1]))
+        return all(selects(selection, item) for item in (items if in_plan_group(items[0]).group else items[:1]))
 
     lines = set(filter(is_selected, choice.delete))
     if choice.delete and not lines:
@@ -135,7 +135,7 @@ def leave_out_kept(context: Context, manifest: Manifest, choice: Choice, caller:
             items = manifest.lines[line]
             kept = [verdicts[item.id] for item in items if not verdicts[item.id].is_candidate]
             # A line cannot be split, so a session that stays takes its subagents out with it.
-            stays = len(kept) == len(items) if items[0].group else bool(kept)
+            stays = len(kept) == len(items) if in_plan_group(items[0]).group else bool(kept)
             if stays or any(any(policy.caller_vetoes(item, caller)) for item in items):
                 dropped[line] = [Judged(item, kept[0]) for item in items]
         if not dropped:

@@ -1,6 +1,6 @@
 """The JSON shape that scans, plans and receipts share. Its keys are public."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 from reclaimd.kinds import KINDS
@@ -73,7 +73,13 @@ def report_document(
     plan: Manifest | None,
     items: Sequence[Document],
     errors: int,
+    sizes: Mapping[str, int] | None = None,
 ) -> Document:
+    """Sum up some items. `sizes` holds what each adds to a total, by id, where that may differ from its own bytes."""
+
+    def total(some: Sequence[Document]) -> int:
+        return sum(sizes[item["id"]] if sizes else item["bytes"] for item in some)
+
     candidates = [item for item in items if item["classification"] == Classification.CANDIDATE]
     deleted = sum(item["classification"] == Classification.DELETED for item in items)
     return {
@@ -88,8 +94,8 @@ def report_document(
             "skipped": len(items) - len(candidates) - deleted,
             "deleted": deleted,
             "errors": errors,
-            "bytes": sum(item["bytes"] for item in items),
-            "candidate_bytes": sum(item["bytes"] for item in candidates),
+            "bytes": total(items),
+            "candidate_bytes": total(candidates),
         },
         "items": items,
     }

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from reclaimd.kinds import KINDS
-from reclaimd.model import Item, shown_id
+from reclaimd.model import Item, in_plan_group, shown_id
 from reclaimd.policy import lineage
 
 
@@ -17,7 +17,7 @@ def plan_lines(candidates: Sequence[Item]) -> dict[str, list[Item]]:
         if KINDS[item.kind].part_of_owner and eldest[item.id] != item.id:
             nested.append((eldest[item.id], item))
         else:
-            lines[shown_id(item)].append(item)
+            lines[shown_id(in_plan_group(item))].append(item)
     for line, item in nested:
         lines[line].append(item)
     return dict(lines)

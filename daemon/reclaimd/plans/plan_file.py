@@ -9,6 +9,7 @@ from reclaimd.kinds import CONVERSATIONS, LOSS_RANKS
 from reclaimd.model import Item
 from reclaimd.plans.manifest import Manifest
 from reclaimd.scan.grouping import merge
+from reclaimd.scan.totals import total_bytes
 from reclaimd.settings.toml import parse_toml
 from reclaimd.state.context import Context
 from reclaimd.state.history.plans import Origin, find_plan
@@ -77,7 +78,7 @@ def render_plan_file(manifest: Manifest, choice: Choice, context: Context) -> st
     home, items = context.env.home, chosen_items(manifest, choice)
     lines_items = (manifest.lines[line] for line in choice.delete)
     number = sum(1 if members[0].group else len(members) for members in lines_items)
-    total = f"{count(number, 'item')}, {format_size(sum(item.size_bytes for item in items))}"
+    total = f"{count(number, 'item')}, {format_size(total_bytes(items))}"
     for_good = not choice.archive and any(item.kind in CONVERSATIONS for item in items)
     loss = " Deleted conversations cannot be recovered." if for_good else ""
     lines = [

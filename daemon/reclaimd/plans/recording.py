@@ -3,6 +3,7 @@
 import secrets
 from collections import Counter, defaultdict
 
+from reclaimd.kinds import SHRINKS
 from reclaimd.plans.manifest import Goal, Manifest, encode
 from reclaimd.plans.plan_file import render_plan_file, whole_plan
 from reclaimd.plans.repeats import find_equal_plan
@@ -57,7 +58,7 @@ def _store(context: Context, scan: Scan, goal: Goal | None) -> Manifest | None:
 def totals_of(scan: Scan) -> list[Total]:
     sums: defaultdict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0, 0, 0])
     for item, verdict in scan.shown:
-        total, size = sums[item.harness, item.kind], item.size_bytes
+        total, size = sums[item.harness, item.kind], scan.sizes[item.id]
         total[0] += 1
         total[1] += size
         total[2] += verdict.is_candidate
@@ -69,7 +70,7 @@ def totals_of(scan: Scan) -> list[Total]:
 def project_sizes(scan: Scan) -> Counter[str]:
     sizes: Counter[str] = Counter()
     for item, _verdict in scan.judged:
-        if item.project:
+        if item.project and item.kind not in SHRINKS:
             sizes[item.project] += item.size_bytes
     return sizes
 

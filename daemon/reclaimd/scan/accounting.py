@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 from reclaimd.host.reader import Reader
 from reclaimd.host.walk import open_directory, walk
-from reclaimd.kinds import CONVERSATIONS
+from reclaimd.kinds import CONVERSATIONS, SHRINKS
 from reclaimd.model import Note, Shape, Target, is_within
 from reclaimd.scan.discovery import Discovery
+from reclaimd.scan.totals import total_bytes
 from reclaimd.sources import source_named
 from reclaimd.sources.base import UNKNOWN_LAYOUT, UUID, Pile, Source
 from reclaimd.text import plain
@@ -92,7 +93,7 @@ def take_accounts(discovery: Discovery, harnesses: Sequence[str]) -> dict[str, A
     """By harness. Each byte is counted under one harness only, however their roots and items nest."""
     targets: defaultdict[tuple[str, str], list[Target]] = defaultdict(list)
     for item in discovery.items:
-        for target in item.targets if item.harness in harnesses else ():
+        for target in item.targets if item.harness in harnesses and item.kind not in SHRINKS else ():
             targets[item.harness, target.root].append(target)
     guests = [guest for name in harnesses for guest in source_named(name).guests if guest in discovery.roots]
     owning = reversed([*harnesses, *guests])
@@ -161,7 +162,7 @@ def layout_warnings(discovery: Discovery, accounts: Mapping[str, Account]) -> It
             elif expected and _has_unknown_entry(source, account) and not any(map(os.path.isdir, expected)):
                 cause = f"It is installed, but no session was found in {plain(expected[0])}."
         if not cause and unknown >= LARGE_STORE_BYTES / 2:
-            total = account.other_bytes + sum(item.size_bytes for item in items)
+            total = account.other_bytes + total_bytes(items)
             if total >= LARGE_STORE_BYTES and unknown > total / 2:
                 cause = f"{format_size(unknown)} of its {format_size(total)} is not recognised."
         if cause:

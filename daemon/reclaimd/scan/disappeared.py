@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from reclaimd.host.environment import Environment, may_visit
 from reclaimd.host.presence import is_absent
 from reclaimd.host.roots import why_unavailable
-from reclaimd.kinds import KINDS, Kind
+from reclaimd.kinds import KINDS, SHRINKS, Kind
 from reclaimd.model import Classification, Item, Shape, is_within
 from reclaimd.scan.scanning import Scan
 from reclaimd.state.history import plans
@@ -41,6 +41,7 @@ def record_disappeared(history: History, scan: Scan, env: Environment) -> None:
         _add_losses(history, scan.at, (each for each in gone if each.id not in ours and each.path not in ours))
     ambiguous = Classification.AMBIGUOUS
     items = [item for item, verdict in scan.judged if verdict.classification is not ambiguous]
+    items = [item for item in items if item.kind not in SHRINKS]
     write_mark(history, _MARK, {"at": scan.at, **_encode(items)})
 
 

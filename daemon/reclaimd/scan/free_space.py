@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from reclaimd.kinds import LOSS_RANKS, RANKS, Kind, Loss
+from reclaimd.kinds import LOSS_RANKS, RANKS, SHRINKS, Kind, Loss
 from reclaimd.model import FLOOR_SECONDS, Classification, Item, Judged, Verdict
 from reclaimd.ordering import dependants_first
 from reclaimd.scan.discovery import Discovery
 from reclaimd.scan.scanning import Request, Scan, assess, with_accounts
+from reclaimd.scan.totals import less_their_shrinks, total_bytes, without_superseded
 from reclaimd.state.context import Context
 from reclaimd.units import HOUR, format_size
 
@@ -30,7 +31,10 @@ def plan_to_free(context: Context, discovery: Discovery, request: Request, size_
     """An age in the request is the lowest that it may go to."""
     lowest = max(FLOOR_SECONDS, request.older_than_seconds or 0)
     widest = assess(context, discovery, replace(request, older_than_seconds=lowest))
-    chosen = _without_needless(_least_loss(widest.candidates, size_bytes), size_bytes)
+    # Every shrink is taken before any conversation, whose deletion then adds only the rest of its bytes.
+    candidates = less_their_shrinks(widest.candidates, widest.candidates)
+    chosen = _without_needless(_least_loss(candidates, size_bytes), size_bytes)
+    is_reached, chosen = sum(item.size_bytes for item in chosen) >= size_bytes, without_superseded(chosen)
     configured = context.settings.ages()
     youngest: dict[Kind, float] = {}
     for item in chosen:
@@ -39,12 +43,12 @@ def plan_to_free(context: Context, discovery: Discovery, request: Request, size_
             if age < youngest.get(kind, configured[kind]):
                 youngest[kind] = age
     scan = widest
-    if sum(item.size_bytes for item in chosen) >= size_bytes:
+    if is_reached:
         # Applying checks the plan's ages again, so each is lowered only as far as was needed.
         ages = {kind: max(lowest, int(youngest.get(kind, age) // HOUR * HOUR)) for kind, age in configured.items()}
         scan = assess(context, discovery, replace(request, older_than_seconds=None, ages=ages))
         scan = _offering_only(scan, {item.id for item in chosen}, size_bytes)
-    planned = sum(item.size_bytes for item in scan.candidates)
+    planned = total_bytes(scan.candidates)
     return FreeSpacePlan(
         # Its candidates say nothing of what is usually reclaimable, so it must not pass for a whole scan.
         scan=with_accounts(replace(scan, whole=False)),
@@ -52,8 +56,14 @@ def plan_to_free(context: Context, discovery: Discovery, request: Request, size_
         planned_bytes=planned,
         configured_seconds=configured,
         youngest_seconds=youngest,
-        held=[each for each in scan.shown if planned < size_bytes and not each.verdict.is_candidate],
+        held=[each for each in scan.shown if planned < size_bytes and _is_held(each, scan)],
     )
+
+
+def _is_held(judged: Judged, scan: Scan) -> bool:
+    """A shrink that stays holds no bytes of its own beside its session."""
+    item, verdict = judged
+    return not verdict.is_candidate and (item.kind not in SHRINKS or item.owner not in scan.sizes)
 
 
 def _least_loss(candidates: Sequence[Item], size_bytes: int) -> list[Item]:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
-from reclaimd.model import Classification, Item, Judged, shown_id
+from reclaimd.kinds import SHRINKS
+from reclaimd.model import Classification, Item, Judged, in_plan_group, shown_id
 from reclaimd.text import count
 
 
 def merge(members: Sequence[Item], classification: Classification = Classification.CANDIDATE) -> Item:
-    """One item for the loose files of a group. Any other item stands for itself."""
-    first = members[0]
+    """One item for the loose files of a group, or the shrinks of a store. Any other item stands for itself."""
+    first = in_plan_group(members[0])
     if first.group is None:
         return first
     projects = {member.project for member in members}
@@ -18,6 +19,9 @@ def merge(members: Sequence[Item], classification: Classification = Classificati
         targets=tuple(target for member in members for target in member.targets),
         last_activity=max(member.last_activity for member in members),
         session=None,
+        parent=None,
+        owner=None,
+        archived=all(member.archived for member in members),
         project=first.project if len(projects) == 1 else None,
         orphan=all(member.orphan for member in members),
     )
@@ -41,3 +45,12 @@ def grouped(judged: Iterable[Judged]) -> list[Judged]:
         verdict = max(members, key=lambda each: (each.verdict.failed_read, each.item.last_activity)).verdict
         shown[position] = Judged(merge([each.item for each in members], verdict.classification), verdict)
     return shown
+
+
+def grouped_by_store(judged: Iterable[Judged]) -> list[Judged]:
+    """Merge the shrinks of each store that share a verdict, and leave all else as it is."""
+    shrinks: list[Judged] = []
+    others: list[Judged] = []
+    for each in judged:
+        (shrinks if each.item.kind in SHRINKS else others).append(each)
+    return others + grouped(Judged(in_plan_group(item), verdict) for item, verdict in shrinks)

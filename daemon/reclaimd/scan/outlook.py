@@ -7,6 +7,7 @@ from reclaimd.host.disks import Disk, read_disks
 from reclaimd.model import Advice
 from reclaimd.scan.advice import gather_advice
 from reclaimd.scan.scanning import Scan
+from reclaimd.scan.totals import without_superseded
 from reclaimd.scan.wider import Wider, wider_offers
 from reclaimd.sources.advice import TRIVIAL_BYTES
 from reclaimd.state.context import Context
@@ -21,7 +22,7 @@ class Outlook:
 
 def outlook_of(context: Context, scan: Scan) -> Outlook:
     by_root = {context.env.home: 0}
-    for item, _verdict in scan.judged:
+    for item in without_superseded([item for item, _verdict in scan.judged]):
         root = item.targets[-1].root
         by_root[root] = by_root.get(root, 0) + item.size_bytes
     disks = read_disks(root for root, size in by_root.items() if size or root == context.env.home)

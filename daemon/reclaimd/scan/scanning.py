@@ -16,6 +16,7 @@ from reclaimd.scan.grouping import grouped
 from reclaimd.scan.liveness import InUse
 from reclaimd.scan.selection import Selection, selects, wanted_sources
 from reclaimd.scan.sweeps import SWEEP, Sweep, coming_sweeps, sweep_warnings, with_causes
+from reclaimd.scan.totals import counted_sizes
 from reclaimd.state.context import Context
 from reclaimd.state.history.plans import Origin, disturbances
 from reclaimd.state.index import ItemIndex
@@ -59,6 +60,11 @@ class Scan:
     @cached_property
     def shown(self) -> list[Judged]:
         return grouped(self.judged)
+
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        """By the id of each shown item: what it adds to a total."""
+        return counted_sizes(self.shown)
 
     @cached_property
     def candidates(self) -> list[Item]:

@@ -6,9 +6,10 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from reclaimd import policy
-from reclaimd.kinds import KINDS
+from reclaimd.kinds import KINDS, SHRINKS
 from reclaimd.model import FLOOR_SECONDS, Classification, Item
 from reclaimd.scan.scanning import Scan
+from reclaimd.scan.totals import less_their_shrinks
 from reclaimd.units import WEEK
 
 
@@ -30,7 +31,7 @@ _LOWER_AGES = {Widening.TO_A_WEEK: WEEK, Widening.TO_THE_FLOOR: FLOOR_SECONDS}
 
 def wider_offers(scan: Scan) -> Iterator[Wider]:
     """Judge what stays again under each wider rule, by the same policy."""
-    rules, taken = scan.rules, set[str]()
+    rules, taken = scan.rules, {item.id: item for item in scan.candidates}
     # A candidate stays one under a wider rule, and holds nothing back, so only the rest is judged.
     kept = [item for item, verdict in scan.judged if not verdict.is_candidate]
     selected = {item.id for item, _verdict in scan.judged}
@@ -40,8 +41,10 @@ def wider_offers(scan: Scan) -> Iterator[Wider]:
         staying = {item.id for item in filtered}
         verdicts = policy.judge([*kept, *filtered], wider, now=scan.at, live=scan.discovery.live, staying=staying)
         found = [item for item in kept if verdicts[item.id].is_candidate and item.id not in taken]
-        taken.update(item.id for item in found)
-        return found
+        taken.update((item.id, item) for item in found)
+        return less_their_shrinks(
+            [each for each in found if each.kind not in SHRINKS or each.owner not in taken], taken.values()
+        )
 
     if any(item.harness in rules.keep.main_sessions and KINDS[item.kind].is_main_session for item in kept):
         lifted = replace(rules, keep=rules.keep.model_copy(update={"main_sessions": ()}))
