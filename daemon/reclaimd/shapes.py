@@ -14,6 +14,8 @@ class Shape(StrEnum):
     EMPTY_DIRECTORY = "empty-directory"
     ROWS = "rows"
     FREE_PAGES = "free-pages"
+    UNCOMPRESSED = "uncompressed"
+    ROW_COPIES = "row-copies"
 
 
 class Held(Enum):
@@ -62,5 +64,14 @@ SHAPES: Mapping[Shape, ShapeTraits] = {
         held_remedy="; stop it to compact",
         in_database=True,
         is_free_space=True,
+    ),
+    Shape.UNCOMPRESSED: ShapeTraits(json_key="compressed", preview="  (compressed to .zst)", held=Held.AT_PATH),
+    Shape.ROW_COPIES: ShapeTraits(
+        json_key="rows",
+        preview="  ({entries} of copies; the file stays)",
+        entry_noun="row",
+        held=Held.NEVER,
+        in_database=True,
+        shares_path=True,
     ),
 }

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from reclaimd.errors import ReclaimdError, cause_of
+from reclaimd.kinds import SHRINKS
 from reclaimd.model import Item
 from reclaimd.ordering import dependants_first
 from reclaimd.plans.documents import Document
@@ -14,7 +15,7 @@ from reclaimd.reclaim.locks import Locks
 from reclaimd.reclaim.receipt import build_receipt
 from reclaimd.reclaim.recheck import Recheck
 from reclaimd.reclaim.removal import remove_item
-from reclaimd.reclaim.results import Fate, Outcome, Result
+from reclaimd.reclaim.results import Fate, Outcome, Result, is_superseded
 from reclaimd.reclaim.targets.compaction import Compaction
 from reclaimd.reclaim.targets.handler import Tools
 from reclaimd.reclaim.targets.rows import Databases
@@ -45,7 +46,7 @@ def apply_plan(context: Context, manifest: Manifest, choice: Choice, should_stop
 
 def _remove_items(
     context: Context,
-    results: Iterable[Result],
+    results: Sequence[Result],
     recheck: Recheck,
     archiver: Archiver | None,
     tools: Tools,
@@ -54,8 +55,11 @@ def _remove_items(
     strict: bool,
 ) -> str | None:
     """Give each item its turn. Return why the work stopped early, if it did."""
-    locks = Locks()
+    locks, by_id = Locks(), {result.item.id: result for result in results}
     for result in results:
+        if is_superseded(result.item, by_id):
+            result.supersede()
+            continue
         if should_stop():
             return "reclaimd was asked to stop, and did so between two items."
         result.verdict = recheck.verdict(result.item)
@@ -73,7 +77,7 @@ def _remove_items(
 
 
 def _in_removal_order(items: Sequence[Item]) -> list[Item]:
-    """Put each item after all that it owns or that needs it, and compaction after everything.
+    """Put each item after all that it owns or that needs it, then the shrinks, and compaction after everything.
 
     A family stays together and orphans come late, so that few trees are verified long before they go.
     """
@@ -86,7 +90,7 @@ def _in_removal_order(items: Sequence[Item]) -> list[Item]:
     by_family = sorted(items, key=lambda item: ranks[heads[item.id].id])
     outliving = {item.id: (*item.requirements, item.owner) for item in by_family}
     ordered = [by_id[key] for key in dependants_first(outliving)]
-    return sorted(ordered, key=lambda item: HANDLERS[item.targets[-1].shape].goes_last)
+    return sorted(ordered, key=lambda item: (HANDLERS[item.targets[-1].shape].goes_last, item.kind in SHRINKS))
 
 
 def _skip(result: Result, recheck: Recheck) -> None:

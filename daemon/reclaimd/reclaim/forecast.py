@@ -12,6 +12,7 @@ from reclaimd.host.database import connect, read_space
 from reclaimd.kinds import KINDS
 from reclaimd.model import Item
 from reclaimd.reclaim.targets.compaction import held_open, obstacle
+from reclaimd.scan.totals import without_superseded
 from reclaimd.shapes import SHAPES
 from reclaimd.state.context import Context
 from reclaimd.state.reserve import Step
@@ -37,6 +38,7 @@ class Forecast(NamedTuple):
 
 def forecast(context: Context, items: Sequence[Item], *, archive: bool = False) -> Forecast:
     """Ask of each database what compaction will ask, as if the items had gone already. Changes nothing."""
+    items = without_superseded(items)
     planned = sum(item.size_bytes for item in items)
     offered, rows = _bytes_by_database(items, free=True), _bytes_by_database(items, free=False)
     if not (offered or rows):

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from reclaimd.host.reader import Disturbance, Reader
-from reclaimd.kinds import KINDS
+from reclaimd.kinds import KINDS, SHRINKS
 from reclaimd.model import Judged, shown_id
 from reclaimd.plans.documents import TARGET_KEYS, Document, item_documents, report_document
 from reclaimd.plans.manifest import Manifest
@@ -16,6 +16,7 @@ from reclaimd.reclaim.results import Fate, Outcome, Result
 from reclaimd.reclaim.targets.compaction import Compaction
 from reclaimd.scan.grouping import merge
 from reclaimd.scan.projects import gone_projects
+from reclaimd.scan.totals import counted_sizes
 from reclaimd.shapes import SHAPES
 from reclaimd.sources import source_named
 from reclaimd.state.context import Context
@@ -42,7 +43,8 @@ def build_receipt(
     merged = [_merged(members) for members in groups.values()]
     now = context.env.now()
     gone = gone_projects((each.item for each in merged), context.env)
-    items = item_documents((Judged(each.item, each.verdict) for each in merged), now, gone)
+    judged = [Judged(each.item, each.verdict) for each in merged]
+    items = item_documents(judged, now, gone)
     freed: Counter[str] = Counter()
     for item, result in zip(items, merged, strict=True):
         _add_fates(item, result)
@@ -58,6 +60,7 @@ def build_receipt(
         plan=manifest,
         items=items,
         errors=sum(len(result.errors) + result.verdict.failed_read for result in results),
+        sizes=counted_sizes(judged),
     )
     receipt["summary"] |= {
         "freed_bytes": freed.total(),
@@ -215,7 +218,7 @@ def _usage_notes(results: Sequence[Result]) -> Iterator[str]:
 def _remarks(results: Sequence[Result]) -> list[str]:
     deleted = defaultdict(list)
     for result in results:
-        if result.outcome is Outcome.DELETED:
+        if result.outcome is Outcome.DELETED and result.item.kind not in SHRINKS:
             deleted[result.item.harness].append(result.item)
     remarks: list[str] = []
     for harness, items in deleted.items():

@@ -57,6 +57,7 @@ class ReceiptItem(TypedDict):
     paths: list[str]
     directories: list[Directory]
     rows: list[Rows]
+    compressed: NotRequired[list[Directory]]  # Not in a receipt of release 0.1.0. "removed" means that it was done.
     age_seconds: int
     bytes: int
     outcome: str  # An `Outcome`.

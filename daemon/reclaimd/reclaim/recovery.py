@@ -3,12 +3,14 @@
 import json
 from contextlib import suppress
 
+from reclaimd.host.mounts import read_mounts
 from reclaimd.plans.documents import Document
 from reclaimd.plans.manifest import Manifest, decode
 from reclaimd.plans.plan_file import chosen_items, parse_plan_file
 from reclaimd.reclaim.archiving import adopt_archives
 from reclaimd.reclaim.receipt import build_receipt, write_postponed_files, write_receipt
 from reclaimd.reclaim.remains import results_from_disk
+from reclaimd.reclaim.targets.table import HANDLERS
 from reclaimd.reclaim.usage import adopt_stubs
 from reclaimd.state.context import Context
 from reclaimd.state.history import plans
@@ -45,7 +47,10 @@ def _written_receipt(context: Context, manifest: Manifest) -> Document | None:
 
 def _receipt_from_disk(context: Context, manifest: Manifest, intent: str) -> Document:
     choice = parse_plan_file(intent.encode())
-    results = results_from_disk(context, manifest, chosen_items(manifest, choice))
+    items, mounts = chosen_items(manifest, choice), read_mounts()
+    for target in (target for item in items for target in item.targets):
+        HANDLERS[target.shape].tidy(target, mounts)
+    results = results_from_disk(context, manifest, items)
     adopt_stubs(context, results)
     if choice.archive:
         adopt_archives(context, manifest.id, results)

@@ -7,10 +7,11 @@ from functools import cache, cached_property, partial
 from reclaimd.host.mounts import read_mounts
 from reclaimd.host.reader import Reader
 from reclaimd.host.roots import why_unavailable
-from reclaimd.model import Item, Target
+from reclaimd.kinds import SHRINKS
+from reclaimd.model import Classification, Item, Target, Verdict
 from reclaimd.plans.manifest import Manifest
 from reclaimd.reclaim.recheck import discover_again
-from reclaimd.reclaim.results import Fate, Result
+from reclaimd.reclaim.results import Fate, Result, is_superseded
 from reclaimd.reclaim.targets.handler import Evidence, Remains, freed_bytes
 from reclaimd.reclaim.targets.table import HANDLERS
 from reclaimd.shapes import SHAPES
@@ -22,7 +23,11 @@ _UNKNOWN = "its state after the interruption is unknown"
 def results_from_disk(context: Context, manifest: Manifest, items: Sequence[Item]) -> list[Result]:
     """Return a result for each item. A target that cannot be seen is failed as unknown, and frees nothing."""
     stores, disk = _Stores(context, manifest), _Disk(items)
-    return [_result(item, stores, disk) for item in items]
+    results = {item.id: _result(item, stores, disk) for item in items}
+    for result in results.values():
+        if is_superseded(result.item, results):
+            result.supersede()
+    return list(results.values())
 
 
 class _Disk:
@@ -64,11 +69,16 @@ class _Stores:
 
     def fate(self, item: Item, target: Target) -> Fate | None:
         """Return None if the item still has the target. Otherwise it is gone only if the source could read."""
-        fresh = self._found.get(item.id)
-        if fresh and any((each.path, each.shape) == (target.path, target.shape) for each in fresh.targets):
+        if self.target(item, target):
             return None
+        fresh = self._found.get(item.id)
         unsure = _is_unread(fresh) if fresh else item.harness in self._troubled
         return Fate.FAILED if unsure else Fate.REMOVED
+
+    def target(self, item: Item, planned: Target) -> Target | None:
+        """Return the target as the item has it now."""
+        targets = fresh.targets if (fresh := self._found.get(item.id)) else ()
+        return next((each for each in targets if (each.path, each.shape) == (planned.path, planned.shape)), None)
 
     @cached_property
     def _found(self) -> dict[str, Item]:
@@ -90,12 +100,15 @@ def _result(item: Item, stores: _Stores, disk: _Disk) -> Result:
         unseen=next((now.problem for now in measured.values() if now and now.problem), None),
         ended=measured[item.targets[-1]] is None,
         discovered=partial(stores.fate, item),
+        found=partial(stores.target, item),
     )
     left: dict[Target, Remains] = {}
     unknown: dict[Target, str] = {}
     for target, now in measured.items():
         remains = _remains(target, now, evidence)
-        if remains.unknown:
+        if now is None and item.kind in SHRINKS:  # It was deleted, which frees nothing in the shrink's name.
+            result.fates[target.path] = Fate.MISSING
+        elif remains.unknown:
             unknown[target] = remains.unknown
         elif remains.gone:
             result.fates[target.path] = Fate.REMOVED
@@ -111,8 +124,10 @@ def _result(item: Item, stores: _Stores, disk: _Disk) -> Result:
         for target, cause in unknown.items():
             result.fail(target, InterruptedError(f"{_UNKNOWN}: {cause}"), damaged=True)
         result.remedy = "Once its store can be read again, run `reclaimd scan`, which offers what is left."
+    elif Fate.MISSING in result.fates.values():
+        result.skip(Verdict(Classification.AMBIGUOUS, "it was already gone"))
     elif stalled is None and result.fates:
-        result.succeed("it was gone after the interruption")
+        result.succeed(HANDLERS[item.targets[-1].shape].done or "it was gone after the interruption")
     elif stalled and (result.fates or left[stalled].begun):
         result.freed_bytes += left[stalled].freed_bytes
         result.fail(stalled, InterruptedError("reclaimd was interrupted here"), damaged=True)

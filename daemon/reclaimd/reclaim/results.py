@@ -4,12 +4,16 @@ import errno
 import os
 import shlex
 import sqlite3
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
 from reclaimd.errors import cause_of
+from reclaimd.kinds import SHRINKS
 from reclaimd.model import Classification, Item, Target, Verdict
+
+_ROWS_LEFT = "Its rows were left as they were. "
 
 
 class Outcome(StrEnum):
@@ -50,6 +54,12 @@ class Result:
     usage_bytes: int = 0  # The room that the stubs of its token counts take.
     usage_not_kept: str | None = None  # Why counts were lost.
 
+    def supersede(self) -> None:
+        """Record that a shrink had nothing to do, since the same plan deleted its session."""
+        self.fates = {target.path: Fate.MISSING for target in self.item.targets}
+        self.errors, self.remedy, self.freed_bytes, self.free_inside = {}, None, 0, {}
+        self.succeed("its session was deleted instead")
+
     def skip(self, verdict: Verdict) -> None:
         self.outcome, self.verdict = Outcome.SKIPPED, verdict
 
@@ -63,15 +73,23 @@ class Result:
         self.outcome = Outcome.PARTIAL if damaged else Outcome.FAILED
         self.verdict = Verdict(Classification.CANDIDATE, cause_of(error))
         self.remedy = _remedy(error, target.path if place.startswith(f"{target.path}/") else os.path.dirname(place))
+        if self.item.kind in SHRINKS:
+            self.remedy = f"The conversation is whole. {self.remedy.removeprefix(_ROWS_LEFT)}"
+
+
+def is_superseded(item: Item, results: Mapping[str, Result]) -> bool:
+    """Say whether the item is a shrink whose session has been deleted. `results` are by item id."""
+    session = results.get(item.owner or "") if item.kind in SHRINKS else None
+    return session is not None and session.outcome is Outcome.DELETED
 
 
 def _remedy(error: Exception, directory: str) -> str:
     """`directory` is the whole tree: a Go module cache has hundreds that are read-only."""
     again = "then run `reclaimd scan`, which offers what is left"
     if isinstance(error, sqlite3.IntegrityError):
-        return "Its rows were left as they were. Delete this session in the harness, or upgrade reclaimd."
+        return f"{_ROWS_LEFT}Delete this session in the harness, or upgrade reclaimd."
     if isinstance(error, sqlite3.Error):
-        return f"Its rows were left as they were. Close the harness and check the free space, {again}."
+        return f"{_ROWS_LEFT}Close the harness and check the free space, {again}."
     number = error.errno if isinstance(error, OSError) else None
     if number == errno.EACCES:
         return f"Allow it with `chmod -R u+rwX {shlex.quote(directory)}` (chown if it is not yours), {again}."

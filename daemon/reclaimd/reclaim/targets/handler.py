@@ -97,6 +97,7 @@ class Evidence(NamedTuple):
     ended: bool  # Its record, which goes last, is gone.
     # By a fresh discovery: None if the item still has the target, REMOVED if not, FAILED if its store was not read.
     discovered: Callable[[Target], Fate | None]
+    found: Callable[[Target], Target | None]  # The target as that discovery has it.
 
 
 class Remains(NamedTuple):
@@ -147,6 +148,9 @@ class Handler(ABC):
     def pack(self, target: Target, packer: Packer, mounts: Container[str]) -> None:
         """Verify the target and add it to an archive. Only a shape that is `archived` is asked to."""
         raise NotImplementedError(f"{target.shape} is not archived")
+
+    def tidy(self, target: Target, mounts: Container[str]) -> None:  # noqa: B027
+        """After a crash, remove the unfinished files that `remove` had made. Most shapes make none."""
 
     def finish(self, target: Target, tools: Tools, result: Result) -> None:  # noqa: B027
         """Do what has to wait until every item has had its turn. Most shapes have nothing to do."""

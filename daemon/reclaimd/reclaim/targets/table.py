@@ -6,6 +6,7 @@ from reclaimd.model import Target
 from reclaimd.reclaim.targets.database_handlers import FreePagesHandler, RowsHandler
 from reclaimd.reclaim.targets.file_handlers import EmptyDirectoryHandler, FileHandler, TreeHandler
 from reclaimd.reclaim.targets.handler import Handler
+from reclaimd.reclaim.targets.shrink_handlers import RowCopiesHandler, UncompressedHandler
 from reclaimd.shapes import Shape
 
 HANDLERS: Mapping[Shape, Handler] = {
@@ -14,6 +15,8 @@ HANDLERS: Mapping[Shape, Handler] = {
     Shape.EMPTY_DIRECTORY: EmptyDirectoryHandler(),
     Shape.ROWS: RowsHandler(),
     Shape.FREE_PAGES: FreePagesHandler(),
+    Shape.UNCOMPRESSED: UncompressedHandler(),
+    Shape.ROW_COPIES: RowCopiesHandler(),
 }
 
 
