@@ -7,7 +7,7 @@ from functools import partial
 from reclaimd.commands.keep import guard_against_sweeps, pins_for
 from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.host.largest import largest_files
-from reclaimd.model import Classification, Judged, Verdict, shown_id
+from reclaimd.model import Classification, Judged, Verdict, in_plan_group, shown_id
 from reclaimd.plans.approval import leave_out_kept
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import Choice, chosen_items
@@ -74,7 +74,7 @@ def _toggle_pin(
     kept |= {each.line: _OWNER_PINNED for each in rows if not each.kept and each.item.owner in owners}
     if plan:
         _choice, left_out = leave_out_kept(context, *plan, current_caller(context.env))
-        kept |= {shown_id(item): verdict for item, verdict in left_out}
+        kept |= {shown_id(in_plan_group(item)): verdict for item, verdict in left_out}
     if not was_pinned:
         message = " ".join(["Pinned: no plan will delete it.", *_guard(context, row)])
     elif row.line in pinned:

@@ -1,9 +1,9 @@
 """Items as the user chooses among them: a row for each line of a plan, and the batches that the rows fall into."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from reclaimd.kinds import KINDS, LOSS_RANKS, RANKS, Loss
+from reclaimd.kinds import KINDS, LOSS_RANKS, RANKS, SHRINKS, Loss
 from reclaimd.model import Classification, Item, Judged, Verdict
 from reclaimd.plans.lines import plan_lines
 from reclaimd.reports.terminal import cell_len, fit, label, verdict_word
@@ -41,6 +41,7 @@ class Row(NamedTuple):
     place: str
     batch: Batch
     kept: Verdict | None
+    shrinks: Sequence[Item] = ()  # If it is a store's shrinks, each of them.
 
     @property
     def item(self) -> Item:
@@ -56,16 +57,22 @@ class Row(NamedTuple):
 
 def rows_of(context: Context, items: Sequence[Item], gone: Container[str] = ()) -> list[Row]:
     """Describe a plan's items, largest first. `gone` holds the projects that no longer exist."""
-    rows = [
-        _row(context, line, [merge(members)] if members[0].group else members, gone=gone)
-        for line, members in plan_lines(items).items()
-    ]
+    rows = []
+    for line, members in plan_lines(items).items():
+        head = merge(members)
+        row = _row(context, line, [head] if head.group else members, gone=gone)
+        rows.append(row._replace(shrinks=members) if head.kind in SHRINKS else row)
     return sorted(rows, key=lambda row: -row.size_bytes)
+
+
+def items_of(rows: Iterable[Row]) -> list[Item]:
+    """List the rows' items as a plan counts them."""
+    return [item for row in rows for item in row.shrinks or row.members]
 
 
 def kept_rows_of(context: Context, kept: Sequence[Judged]) -> list[Row]:
     """Describe items that are not offered, each with its verdict."""
-    shown = grouped(kept)
+    shown = grouped(each for each in kept if each.item.kind not in SHRINKS)  # Their sessions have rows.
     verdicts = {item.id: verdict for item, verdict in shown}
     lines = plan_lines([item for item, _verdict in shown if not item.group])
     lines |= {item.id: [item] for item, _verdict in shown if item.group}

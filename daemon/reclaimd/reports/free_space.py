@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from reclaimd.kinds import SHRINKS
 from reclaimd.model import Classification, Judged
 from reclaimd.plans.documents import Document
 from reclaimd.reports.terminal import verdict_word
@@ -14,7 +15,7 @@ from reclaimd.units import format_size, spell_age
 def free_space_document(free_space: FreeSpacePlan) -> Document:
     held = Counter[str]()
     for item, verdict in free_space.held:
-        held[verdict.classification] += item.size_bytes
+        held[verdict.classification] += free_space.scan.sizes[item.id]
     return {
         "requested_bytes": free_space.requested_bytes,
         "reached": free_space.reached,
@@ -25,6 +26,8 @@ def free_space_document(free_space: FreeSpacePlan) -> Document:
 
 def free_space_lines(free_space: FreeSpacePlan, home: str) -> Iterator[str]:
     asked, planned = format_size(free_space.requested_bytes), format_size(free_space.planned_bytes)
+    if any(item.kind in SHRINKS for item in free_space.scan.candidates):
+        planned = f"an estimated {planned}"
     if free_space.reached:
         yield f"You asked for {asked}, and this plan frees {planned}."
     else:
@@ -46,7 +49,7 @@ def _held_lines(free_space: FreeSpacePlan, home: str) -> Iterator[str]:
         largest = max(members, key=lambda each: each.item.size_bytes).verdict.reason
         such_as = "" if len({each.verdict.reason for each in members}) == 1 else "the largest: "
         what = f"{count(len(members), 'item')} {verdict_word(classification)} ({such_as}{shorten_home(largest, home)})"
-        rows.append((sum(each.item.size_bytes for each in members), what))
+        rows.append((sum(free_space.scan.sizes[each.item.id] for each in members), what))
     if other := sum(free_space.scan.other.values()):
         rows.append((other, "other files, such as memory and settings, which are never offered"))
     yield "What holds the rest:" if rows else "The stores hold nothing more."

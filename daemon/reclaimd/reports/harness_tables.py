@@ -10,6 +10,7 @@ from reclaimd.reports.notes import is_trivial, note_lines
 from reclaimd.reports.terminal import Line, label, verdict_word
 from reclaimd.reports.totals import harness_totals, headline, subtotal_lines
 from reclaimd.scan.accounting import Account
+from reclaimd.scan.grouping import grouped_by_store
 from reclaimd.state.context import Context
 from reclaimd.text import shorten_home
 from reclaimd.units import format_size
@@ -22,7 +23,7 @@ def harness_table_lines(context: Context, scanned: Scanned, page: Page, *, inclu
     scan, home = scanned.scan, context.env.home
     totals = harness_totals(scan)
     by_harness: dict[str, list[Judged]] = {name: [] for name in totals}
-    for each in scan.shown:
+    for each in grouped_by_store(scan.shown):
         by_harness[each.item.harness].append(each)
     featured = {name: _featured(shown, include_skipped=include_skipped) for name, shown in by_harness.items()}
     table = ItemTable([each for rows in featured.values() for each in rows], page, scan.at, home)

@@ -9,6 +9,7 @@ from reclaimd.model import Item, Judged, Verdict
 from reclaimd.plans.documents import FORMAT, Document, item_documents
 from reclaimd.reports.item_table import fit_path
 from reclaimd.reports.terminal import Line, cell_len, fit, verdict_word
+from reclaimd.scan.totals import total_bytes
 from reclaimd.sources.conversation import Turn
 from reclaimd.text import count, plain, shorten_home
 from reclaimd.units import format_age, format_size
@@ -86,7 +87,7 @@ def listing_lines(listing: Listing, now: float, home: str, columns: int | None) 
         if note:
             yield [(" " * len(start) + note, "cyan")]
     if columns is not None:
-        size = format_size(sum(each.item.size_bytes for each in listing.found))
+        size = format_size(total_bytes([each.item for each in listing.found]))
         yield []
         yield [(f"{count(len(listing.found), 'item')}, {size}. Next: reclaimd show ID, or reclaimd keep ID", "")]
 

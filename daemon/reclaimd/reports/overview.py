@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from heapq import nlargest
 from typing import NamedTuple
 
-from reclaimd.kinds import KINDS
+from reclaimd.kinds import KINDS, SHRINKS
 from reclaimd.model import Judged, Note
 from reclaimd.plans.recording import project_sizes
 from reclaimd.reports.item_table import VERDICT_STYLES, Page, fit_path
@@ -76,7 +76,7 @@ def overview_lines(context: Context, scanned: Scanned, page: Page) -> list[Line]
 def _largest_families(shown: Sequence[Judged], number: int) -> list[_Family]:
     """Return the largest items, each session together with its subagents."""
     owners = {item.id: item.owner for item, _verdict in shown if item.owner and KINDS[item.kind].part_of_owner}
-    by_id = {each.item.id: each for each in shown}
+    by_id = {each.item.id: each for each in shown if each.item.kind not in SHRINKS}
     sizes, members = Counter[str](), Counter[str]()
     for key, (item, _verdict) in by_id.items():
         seen = set()  # A damaged store can hold a loop of owners.

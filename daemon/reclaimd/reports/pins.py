@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from reclaimd.model import Item
 from reclaimd.plans.documents import FORMAT, Document
+from reclaimd.scan.totals import total_bytes
 from reclaimd.state.context import Context
 from reclaimd.state.pins import PinFile
 from reclaimd.text import count, plain, shorten_home
@@ -27,7 +28,7 @@ def pin_lines(file: PinFile, home: str, lead: str = " ") -> Iterator[str]:
 
 
 def coverage_line(covered: Sequence[Item]) -> str:
-    size = format_size(sum(item.size_bytes for item in covered))
+    size = format_size(total_bytes(covered))
     return (
         f"Today that covers {count(len(covered), 'item')}, {size}. No plan deletes what is pinned, even an older one."
     )

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from reclaimd.archives.format import Index, archive_directory
-from reclaimd.kinds import CONVERSATIONS, KINDS, Loss
+from reclaimd.kinds import CONVERSATIONS, KINDS, SHRINKS, Loss
 from reclaimd.model import Classification, Item, Judged, Verdict
 from reclaimd.plans.documents import Document, item_documents, report_document
 from reclaimd.plans.edits import PlanFile
@@ -16,8 +16,10 @@ from reclaimd.plans.provenance import Provenance
 from reclaimd.reclaim.forecast import Forecast
 from reclaimd.reports.item import target_line
 from reclaimd.reports.provenance import made_by, young_lines
+from reclaimd.reports.shrinks import effect_lines, store_lines
 from reclaimd.reports.terminal import label
 from reclaimd.scan.grouping import grouped
+from reclaimd.scan.totals import counted_sizes, total_bytes, without_superseded
 from reclaimd.shapes import SHAPES
 from reclaimd.state.context import Context
 from reclaimd.text import count, one_line, plain, shorten_home
@@ -50,14 +52,16 @@ def _shown(items: Sequence[Item]) -> list[Judged]:
 
 def plan_document(context: Context, manifest: Manifest, items: Sequence[Item], gone: Container[str]) -> Document:
     """Turn an open plan into JSON. `gone` holds the projects that no longer exist."""
+    shown = _shown(items)
     return report_document(
         context,
         mode="dry-run",
         caller=manifest.caller,
         older_than_seconds=manifest.requested_age_seconds,
         plan=manifest,
-        items=item_documents(_shown(items), context.env.now(), gone),
+        items=item_documents(shown, context.env.now(), gone),
         errors=0,
+        sizes=counted_sizes(shown),
     )
 
 
@@ -74,10 +78,11 @@ def preview_lines(context: Context, preview: Preview) -> Iterator[str]:
     yield from (f"  {label(harness):<{width}}  {plain(root)}" for harness, root in roots)
     yield "\nBy kind"
     numbers, sizes = Counter(item.kind for item in shown), Counter[str]()
-    for item in shown:
+    for item in without_superseded(shown):
         sizes[item.kind] += item.size_bytes
     yield from (f"  {kind:<12} {number:>7,} {format_size(sizes[kind]):>8}" for kind, number in numbers.items())
-    for item in shown:
+    yield from store_lines(items, context.env.home)
+    for item in (item for item in shown if item.kind not in SHRINKS):
         yield ""
         yield from item_lines(item, context.env.now(), context.env.home)
         if archive and KINDS[item.kind].loss is Loss.REBUILDABLE and not KINDS[item.kind].archived:
@@ -121,10 +126,18 @@ def item_lines(item: Item, now: float, home: str) -> Iterator[str]:
 
 
 def extent(items: Sequence[Item]) -> str:
-    rows = sum(target.entries for item in items for target in item.targets if SHAPES[target.shape].in_database)
-    parts = [count(len(_shown(items)), "item"), count(sum(len(item.paths) for item in items), "path")]
+    needed = without_superseded(items)
+    rows = sum(target.entries for item in needed for target in item.targets if SHAPES[target.shape].in_database)
+    parts = [count(len(_shown(items)), "item"), count(_paths(needed), "path")]
     parts += [count(rows, "database row")] if rows else []
-    return ", ".join([*parts, format_size(sum(item.size_bytes for item in items))])
+    about = "about " if any(item.kind in SHRINKS for item in needed) else ""
+    return ", ".join([*parts, about + format_size(total_bytes(needed))])
+
+
+def _paths(items: Sequence[Item]) -> int:
+    """Count the files and trees that go or are compressed."""
+    shrunk = (target for item in items if item.kind in SHRINKS for target in item.targets)
+    return sum(len(item.paths) for item in items) + sum(not SHAPES[target.shape].in_database for target in shrunk)
 
 
 def question(context: Context, preview: Preview, project: str | None) -> str:
@@ -141,8 +154,10 @@ def question(context: Context, preview: Preview, project: str | None) -> str:
         directory = shorten_home(archive_directory(context.env), context.env.home)
         ending = f"What cannot be rebuilt is first archived in {directory},\nand `reclaimd restore` puts it back."
     verb = "Reclaim" if lossless else "Delete"
+    effects = [line for effect in effect_lines(items) for line in textwrap.wrap(effect, _COLUMNS)]
+    endings = effects if lossless and effects else [*effects, ending]
     where = textwrap.wrap(f"Scope: {harnesses}, in {scope}.", _COLUMNS, break_long_words=False, break_on_hyphens=False)
-    return "\n".join([*where, f"{verb} {extent(items)}?", *warning_lines(context, preview), ending])
+    return "\n".join([*where, f"{verb} {extent(items)}?", *warning_lines(context, preview), *endings])
 
 
 def shortfall_lines(expected: Forecast, home: str) -> list[str]:

@@ -9,6 +9,7 @@ from reclaimd.reports.batches import LOSS_WORDS, rows_of
 from reclaimd.reports.plan import Preview, fork_lines, heading_lines
 from reclaimd.reports.terminal import fit
 from reclaimd.scan.grouping import grouped
+from reclaimd.scan.totals import less_their_shrinks
 from reclaimd.state.context import Context
 from reclaimd.text import count, one_line, plain
 from reclaimd.units import format_age, format_size
@@ -37,7 +38,7 @@ def kept_lines(heading: str, kept: Sequence[Judged]) -> Iterator[str]:
 
 def _loss_lines(items: Sequence[Item]) -> Iterator[str]:
     by_loss: defaultdict[Loss, list[Item]] = defaultdict(list)
-    for item in items:
+    for item in less_their_shrinks(items, items):
         by_loss[item.loss].append(item)
     for loss in filter(by_loss.__contains__, Loss):
         size, number = format_size(sum(item.size_bytes for item in by_loss[loss])), count(len(by_loss[loss]), "item")

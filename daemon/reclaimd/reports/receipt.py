@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from reclaimd.kinds import KINDS
+from reclaimd.kinds import KINDS, SHRINKS
 from reclaimd.reclaim.receipt_format import Receipt, ReceiptItem
 from reclaimd.reclaim.results import Fate, Outcome
 from reclaimd.reports.messages import Message
@@ -109,6 +109,10 @@ def _failure_lines(item: ReceiptItem, *, every_path: bool) -> Iterator[str]:
 
 
 def _done(item: ReceiptItem) -> str:
+    if item["kind"] in SHRINKS and item["outcome"] == Outcome.DELETED:
+        states = {each["state"] for each in item.get("compressed", ())} | {each["state"] for each in item["rows"]}
+        if Fate.REMOVED not in states:  # Its session was deleted instead.
+            return "deleted"
     return KINDS[item["kind"]].done
 
 
@@ -131,6 +135,10 @@ def _item_lines(item: ReceiptItem, *, every_path: bool) -> Iterator[str]:
                 f"{count(each['count'], 'row')} in {each['path']}" for each in item["rows"] if each["state"] == fate
             ]
             yield from (f"    {fate.replace('_', ' '):<13}  {plain(path)}" for path in paths)
+        for each in item.get("compressed", ()):
+            if each["state"] != Fate.FAILED:
+                state = "compressed" if each["state"] == Fate.REMOVED else each["state"].replace("_", " ")
+                yield f"    {state:<13}  {plain(each['path'])}"
     if item["archive"]:
         yield f"    {'archived in':<13}  {plain(item['archive'])}"
     if item["remedy"]:

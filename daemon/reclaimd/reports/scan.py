@@ -66,6 +66,7 @@ def scan_document(context: Context, scan: Scan, plan: Manifest | None, gone: Con
         plan=plan,
         items=item_documents(scan.shown, scan.at, gone),
         errors=sum(verdict.failed_read for _item, verdict in scan.shown),
+        sizes=scan.sizes,
     )
     totals = harness_totals(scan)
     harnesses = [_harness_document(scan, name, totals[name]) for name in scan.harnesses if name in totals]

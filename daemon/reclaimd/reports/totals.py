@@ -29,7 +29,7 @@ def harness_totals(scan: Scan) -> dict[str, Totals]:
     for item, verdict in scan.shown:
         figures = sums[item.harness]
         figures[0] += 1
-        figures[1 if verdict.is_candidate else 2] += item.size_bytes
+        figures[1 if verdict.is_candidate else 2] += scan.sizes[item.id]
     noted = {note.harness for note in scan.notes}
     totals = {name: Totals(*figures) for name, figures in sums.items() if any(figures) or name in noted}
     return dict(sorted(totals.items(), key=lambda each: -each[1].size_bytes))

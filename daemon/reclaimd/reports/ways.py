@@ -5,10 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from reclaimd.kinds import APPROVE_REBUILDABLE, CONVERSATIONS, KINDS, Kind, Loss
+from reclaimd.kinds import APPROVE_REBUILDABLE, CONVERSATIONS, KINDS, SHRINKS, Kind, Loss
 from reclaimd.model import Advice, Item
 from reclaimd.scan.outlook import Outlook
 from reclaimd.scan.scanning import Scan
+from reclaimd.scan.totals import less_their_shrinks, total_bytes
 from reclaimd.scan.wider import Widening, Wider
 from reclaimd.text import count, plain
 from reclaimd.units import spell_age
@@ -31,14 +32,14 @@ class Way(NamedTuple):
 def planned_ways(scan: Scan, plan: str | None, *, name_plan: bool = False) -> list[Way]:
     """Return a row for each loss in the plan. Without `name_plan`, the commands mean the newest plan."""
     by_loss: defaultdict[Loss, list[Item]] = defaultdict(list)
-    for item in scan.candidates:
+    for item in less_their_shrinks(scan.candidates, scan.candidates):
         by_loss[item.loss].append(item)
     ways = []
     for loss in filter(by_loss.__contains__, Loss):
         items, command = by_loss[loss], _approve_command(loss, by_loss.keys())
         if command and name_plan:
             command += f" {plan}"
-        what = _counted(items)
+        what = _counted(items) + (" (estimated)" if any(item.kind in SHRINKS for item in items) else "")
         if loss is Loss.HISTORY:
             what += (
                 f", over {spell_age(min(scan.older_than_seconds[kind] for kind in {each.kind for each in items}))} old"
@@ -117,7 +118,7 @@ def _wider_command(scan: Scan, outlook: Outlook, step: Widening) -> str:
         words.append("--main-sessions")
     if step is Widening.TO_THE_FLOOR:
         lowered = (each.items for each in outlook.wider if each.step is not Widening.MAIN_SESSIONS)
-        words += ["--free", _size_to_ask(_size(scan.candidates) + sum(map(_size, lowered)))]
+        words += ["--free", _size_to_ask(total_bytes(scan.candidates) + sum(map(_size, lowered)))]
     elif step is Widening.TO_A_WEEK:
         words += ["--older-than", "7d"]
     elif request.older_than_seconds:

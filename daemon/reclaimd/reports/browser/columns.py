@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from reclaimd.kinds import Loss
-from reclaimd.reports.batches import Row
+from reclaimd.reports.batches import Row, items_of
 from reclaimd.reports.browser.listing import Entry, Folder, Listing
 from reclaimd.reports.item_table import fit_path
 from reclaimd.reports.terminal import Line, cell_len, fit, verdict_word
+from reclaimd.scan.totals import total_bytes
 from reclaimd.units import format_age, format_size
 
 LOSS_STYLES = {Loss.NOTHING: "green", Loss.REBUILDABLE: "green", Loss.SCRATCH: "yellow", Loss.HISTORY: "red"}
@@ -66,7 +67,10 @@ class Columns:
         if by_batch:
             loss = folder.rows[0].item.loss
             return [start, (loss, LOSS_STYLES[loss])]
-        return [start, (f"{format_size(sum(row.size_bytes for row in folder.rows if row.line in offered)):>7}", "")]
+        return [
+            start,
+            (f"{format_size(total_bytes(items_of(row for row in folder.rows if row.line in offered))):>7}", ""),
+        ]
 
     def _row(self, row: Row, style: str) -> Line:
         aside = f"{fit_path(row.place, self._place)} {row.harness:{self._harness}}"

@@ -6,8 +6,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from reclaimd.model import Verdict
-from reclaimd.reports.batches import Row
+from reclaimd.reports.batches import Row, items_of
 from reclaimd.reports.browser.offer import Offer, PinChange
+from reclaimd.scan.totals import total_bytes
 from reclaimd.scan.words import Searchable, searchable
 
 # What each way of grouping calls a row's group.
@@ -108,4 +109,5 @@ class Listing:
 
 
 def folder_of(name: str, rows: Sequence[Row]) -> Folder:
-    return Folder(name, rows, sum(row.size_bytes for row in rows), sum(len(row.members) for row in rows))
+    items = items_of(rows)
+    return Folder(name, rows, total_bytes(items), len(items))

@@ -16,6 +16,7 @@ from reclaimd.reports.terminal import label
 from reclaimd.reports.ways import Way, planned_ways, summed_advice, wider_ways
 from reclaimd.scan.scanning import Scan
 from reclaimd.scan.sweeps import SWEEP
+from reclaimd.scan.totals import without_superseded
 from reclaimd.state.context import Context
 from reclaimd.state.history.trends import Change, Point, Trend
 from reclaimd.text import count, one_line, shorten_home
@@ -148,7 +149,7 @@ def compose(context: Context, scanned: Scanned, *, week: Trend, year: Trend) -> 
     """Sum up a whole scan that has just been recorded, beside the trends that end with it."""
     scan, plan, outlook = scanned.scan, scanned.plan, scanned.outlook
     by_hand, advice = summed_advice(outlook.advice)
-    candidates = [item for item, verdict in scan.shown if verdict.is_candidate]
+    candidates = without_superseded([item for item, verdict in scan.shown if verdict.is_candidate])
     reclaimable: Counter[str] = Counter()
     for item in candidates:
         reclaimable[item.harness] += item.size_bytes
