@@ -10,6 +10,8 @@ from pathlib import Path
 
 import zstandard
 
+from support.shrinks import used_by_codex
+
 PINNED_SECTION = "01984de2-8f74-7c91-a3b2-5c5e937cf318"
 SCHEMAS = {
     "state_5": """
@@ -120,4 +122,5 @@ def populate(world):
     codex.thread("A fork", fork_of=thread, compressed=True)
     codex.thread("Archived", archived=True)
     codex.thread_of_2025()
+    used_by_codex(codex)
     world.write(codex.root / "log/codex-tui.log")

@@ -16,6 +16,7 @@ from reclaimd.model import Item, Note, Root
 from reclaimd.sources.base import Findings, Lister, Pile, Search, Source, paths_of, root_at
 from reclaimd.sources.codex.index import database_folders, find_free_space
 from reclaimd.sources.codex.liveness import PROGRAMS, newest_days, read_liveness
+from reclaimd.sources.codex.shrink import find_shrinks, recheck_shrink
 from reclaimd.sources.codex.threads import HARNESS, find_threads
 from reclaimd.sources.codex.turns import read_turns
 from reclaimd.sources.codex.usage import USAGE
@@ -62,14 +63,16 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
     homes = paths_of(roots, "home")
     for home in homes:
         folders = database_folders(home, next(iter(paths_of(roots, f"databases of {home}")), home))
-        items += find_threads(home, folders, reader)
-        items += _leaks(home, reader)
+        threads = find_threads(home, folders, reader)
+        shrinks = find_shrinks(home, threads, folders, reader, env.now())
+        items += [*threads, *shrinks.items, *_leaks(home, reader)]
+        notes += shrinks.notes
         for folder in folders:
             space = find_free_space(HARNESS, folder, reader)
             items += space.items
             notes += space.notes
     liveness = partial(read_liveness, homes, {path for item in items for path in item.paths})
-    findings = Findings(items=items, liveness=liveness, notes=notes)
+    findings = Findings(items=items, liveness=liveness, recheck=recheck_shrink, notes=notes)
     return with_versions(findings, HARNESS, find_versions(roots, reader, env), reader)
 
 
@@ -99,7 +102,7 @@ def _resume(item: Item) -> list[tuple[str, ...]]:
 SOURCE = Source(
     label="Codex",
     programs=PROGRAMS,
-    kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE, Kind.VERSION}),
+    kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE, Kind.VERSION, Kind.SHRINK}),
     locate=_locate,
     discover=_discover,
     turns=read_turns,

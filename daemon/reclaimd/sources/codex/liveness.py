@@ -49,7 +49,7 @@ def _needed_by_newcomers(home: str, known_paths: Container[str]) -> set[str | No
     needed: set[str | None] = set()
     for day in filter(os.path.isdir, newest_days(home)):
         for path in (f"{day}/{name}" for name in os.listdir(day) if ROLLOUT_NAME.fullmatch(name)):
-            if path not in known_paths:
+            if path not in known_paths and path.removesuffix(".zst") not in known_paths:
                 # A first line that is still being written is seen by the next look.
                 with contextlib.suppress(FileNotFoundError, ValueError):
                     rollout = read_rollout(path)
