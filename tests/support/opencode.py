@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from support.databases import Database
+from support.shrinks import log_events
 
 JSON, V1, V2 = FORMATS = ("json", "v1", "v2")
 
@@ -146,6 +147,8 @@ def populate(world):
     child = opencode.session("In every format", parent=main, naming=[opencode.output(), shared])
     opencode.session("Only in files", parent=child, formats=[JSON], naming=[shared])
     opencode.session("Only in 2.x", parent=main, formats=[V2], naming=[opencode.output(shell=True)])
+    opencode.session("Only in 1.x", formats=[V1])
+    log_events(opencode)
     opencode.output()
     world.write(opencode.storage / "session_diff/ses_deleted.json", "[]")
     world.write(opencode.storage / "part/msg_deleted/prt_1.json", "{}")

@@ -66,6 +66,7 @@ class SessionRows:
         self._saved = (*shared, *(SavedRows(table.name, table.condition) for table in own))
         self._known = frozenset({*unrelated, *(table.name for table in self._tables)})
         self._bytes_by_table: Counter[str] = Counter()
+        self.sizes: dict[str, dict[str, int]] = {}  # By session that has been measured, then by table.
 
     def measure(self, session: str, read: Callable[[], Any], *, reads: str = "") -> tuple[Target, Any]:
         """Its target, and what `read` makes of its rows. `reads` changes whenever `read` looks for something else."""
@@ -82,6 +83,7 @@ class SessionRows:
 
         as_probed, sizes, facts = database.remember(session, fingerprint([stamps, reads]), read_all)
         self._bytes_by_table.update(sizes)
+        self.sizes[session] = sizes
         deletion = RowDeletion(
             probes=tuple([Statement(sql, key) for sql in self._probes]),
             deletes=tuple([Statement(sql, key) for sql in self._deletes]),

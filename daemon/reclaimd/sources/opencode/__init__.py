@@ -9,7 +9,7 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
-from reclaimd.model import Item, Note, Root, Shape
+from reclaimd.model import Item, Note, Root
 from reclaimd.sources.base import (
     UNKNOWN_LAYOUT,
     Findings,
@@ -21,6 +21,7 @@ from reclaimd.sources.base import (
     root_at,
     unreadable,
 )
+from reclaimd.sources.opencode.events import shrink_items
 from reclaimd.sources.opencode.files import read_files
 from reclaimd.sources.opencode.leaks import find_leaks, find_outputs
 from reclaimd.sources.opencode.liveness import PROGRAMS, read_liveness
@@ -67,7 +68,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
         sessions = list(session_items(store, _read_pins(store, roots), may_visit_projects=not env.is_macos))
         store.notes += _notes(store, sessions)
         stores.append(store)
-        items += [*sessions, *find_leaks(root, lister), *lister.failures]
+        items += [*sessions, *shrink_items(store, sessions), *find_leaks(root, lister), *lister.failures]
     notes = [note for store in stores for note in store.notes]
     liveness = partial(read_liveness, stores, reader.patience)
     return ScopedFindings(items=items, liveness=liveness, notes=notes, stores=[Scopes(store) for store in stores])
@@ -102,8 +103,9 @@ def _notes(store: Store, items: Sequence[Item]) -> Iterator[Note]:
             f"{store.root} has neither opencode.db nor storage/session. If you have OpenCode sessions, its layout may "
             "have changed, or they are elsewhere: set OPENCODE_DB, or roots under [harnesses.opencode].",
         )
-    main = (target for item in items if item.kind is Kind.TRANSCRIPT for target in item.targets)
-    if size := sum(target.size_bytes for target in main if target.shape is Shape.ROWS):
+    main = [store.sessions[item.session or ""] for item in items if item.kind is Kind.TRANSCRIPT]
+    copies = sum(target.size_bytes for session in main if not session.is_synced for target in session.events)
+    if size := sum(target.size_bytes for session in main for target in session.rows) - copies:
         yield Note(
             HARNESS,
             "main-sessions-kept",
@@ -121,7 +123,7 @@ def _watched(roots: Sequence[Root]) -> Iterator[str]:
 SOURCE = ScopedSource(
     label="OpenCode",
     programs=PROGRAMS,
-    kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE}),
+    kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE, Kind.SHRINK}),
     locate=_locate,
     discover=_discover,
     turns=read_turns,

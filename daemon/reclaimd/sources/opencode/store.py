@@ -57,6 +57,8 @@ class Session:
     sides: list[Target] = field(default_factory=list)  # Its diff and todo list.
     records: list[Target] = field(default_factory=list)  # Files.
     rows: list[Target] = field(default_factory=list)
+    events: list[Target] = field(default_factory=list)  # Those of its rows that are only copies.
+    is_synced: bool = False  # A workspace may read its events.
     outputs: set[str] = field(default_factory=set)  # The names of the tool output that it mentions.
     times: list[float | None] = field(default_factory=list)
     vetoes: list[Verdict] = field(default_factory=list)

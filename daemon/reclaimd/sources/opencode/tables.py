@@ -12,6 +12,7 @@ from reclaimd.kinds import Kind
 from reclaimd.model import Classification, Verdict
 from reclaimd.sources.base import PROMPT_CHARACTERS, unreadable, unrecognised
 from reclaimd.sources.databases import Database, free_space_item, reading
+from reclaimd.sources.opencode.events import EventCopies
 from reclaimd.sources.opencode.shared_rows import shared_rows
 from reclaimd.sources.opencode.store import (
     GLOBAL,
@@ -126,16 +127,18 @@ def _read(store: Store, database: Database) -> None:
             found[key].vetoes.append(veto)
     # Projects have event logs too.
     left_behind = {key for key in rows.named_in("event_sequence", "message", "session_message") if key[:4] == "ses_"}
-    read, searching = _Content(database, searching=bool(store.outputs)), str(bool(store.outputs))
+    copies = EventCopies(database)
+    read, searching = _Content(database, copies, searching=bool(store.outputs)), f"{bool(store.outputs)}, events"
     measured = {key: rows.measure(key, partial(read, key), reads=searching) for key in sorted({*found, *left_behind})}
     projects, note = list(_projects(database, formats)), rows.note(HARNESS)
 
-    for key, (target, (active, prompt, outputs)) in measured.items():
+    for key, (target, (active, prompt, outputs, events, other_event_bytes)) in measured.items():
         session = store.sessions[key]
         if key in found:
             session.copies += found[key].copies
             session.vetoes += found[key].vetoes
         session.rows.append(target)
+        copies.add_to(session, key, events, rows.sizes[key].get("event", 0) - other_event_bytes)
         session.times.append(active)
         session.prompt = session.prompt or prompt
         session.outputs.update(outputs)
@@ -184,10 +187,10 @@ def _projects(database: Database, formats: list[Format]) -> Iterator[Project]:
 
 
 class _Content:
-    """Reads a session's last activity, first prompt and tool output from its messages."""
+    """Reads a session's last activity, first prompt, tool output and event copies from its rows."""
 
-    def __init__(self, database: Database, *, searching: bool) -> None:
-        self._run = database.connection.execute
+    def __init__(self, database: Database, copies: EventCopies, *, searching: bool) -> None:
+        self._run, self._copies = database.connection.execute, copies
         self._activity = [
             f"SELECT {latest} FROM {table} WHERE session_id = ?1"
             for table, latest in _ACTIVITY.items()
@@ -210,4 +213,4 @@ class _Content:
 
         prompt = next((text for text in values(self._prompts) if isinstance(text, str)), None)
         outputs = {name for text in values(self._texts) for name in outputs_named(text)}
-        return [seconds(*values(self._activity)), prompt, sorted(outputs)]
+        return [seconds(*values(self._activity)), prompt, sorted(outputs), *self._copies.count(key)]
