@@ -13,14 +13,17 @@ from contextlib import closing
 import pytest
 import zstandard
 
-from reclaimd.reclaim.targets import files
+from reclaimd.reclaim.targets import files, shrink_handlers
 from reclaimd.state.history import plans
 from support.archives import archives
 from support.claude import Claude
 from support.codex import Codex
 from support.faults import FAULTS, NOT_REACHED, run_until_killed, run_with_fault
 from support.opencode import JSON, V1, OpenCode
+from support.shrinks import add_events, log_events, used_by_codex
 from support.world import World
+
+_EVENT = 'INSERT INTO "event" '
 
 
 def sessions_in_files(world):
@@ -39,6 +42,21 @@ def sessions_in_rows(world):
     opencode.session("A subagent", parent=opencode.session("Kept"), days=90)
     opencode.database.leave_free(2_000_000)
     return "--harness", "opencode"
+
+
+def rollouts_to_shrink(world):
+    codex = Codex(world)
+    codex.revert(codex.thread())
+    used_by_codex(codex)
+    return "--kind", "shrink"
+
+
+def events_to_shrink(world):
+    opencode = OpenCode(world, V1)
+    log_events(opencode)
+    add_events(opencode, opencode.session(days=90), 70, 2000)
+    opencode.session("Kept")
+    return "--kind", "shrink"
 
 
 class Case:
@@ -125,14 +143,49 @@ class Case:
         assert gone.items() <= archived.items()
 
 
+class ShrinkCase(Case):
+    def check(self):
+        self.check_every_conversation_is_whole()
+        self.world.work_inbox()  # The next start.
+        self.check_every_conversation_is_whole()
+        files, rows = self.files(), self.rows()
+        assert sorted(path.removesuffix(".zst") for path in files) == sorted(self.files_before)
+        (approved,) = self.approved
+        events = [line for _path, line in rows if line.startswith(_EVENT) and approved["session"] in line]
+        left = [each for each in approved["compressed"] if each["path"] in files] or events
+        if (self.world.state / f"receipts/{self.scan.plan_id}.json").exists():
+            item = self.world.receipt(self.scan).item()
+            assert all((each["state"] == "removed") != (each["path"] in files) for each in item["compressed"])
+            assert (item["outcome"] == "deleted") == (not left) or "unknown" in item["reason"]
+            is_untouched = (files, rows) == (self.files_before, self.rows_before)
+            assert is_untouched or item["outcome"] in ("deleted", "partial")
+        else:
+            assert (files, rows) == (self.files_before, self.rows_before)
+        assert bool(self.world.scan(*self.filters)["plan"]) == bool(left)
+
+    def check_every_conversation_is_whole(self):
+        files, rows = self.files(), self.rows()
+        for path, was in self.files_before.items():
+            forms = [files[path]] if path in files else []
+            if packed := files.get(f"{path}.zst"):
+                forms.append((zstandard.decompress(packed[0]), *packed[1:]))
+            assert set(forms) == {was}
+        session = self.approved[0]["session"]
+        assert rows <= self.rows_before
+        assert all(line.startswith(_EVENT) and session in line for _path, line in self.rows_before - rows)
+        numbers = sorted(int(line.split(",")[2]) for _path, line in self.rows_before - rows)
+        assert numbers == list(range(len(numbers)))  # The first events go first.
+
+
 @pytest.fixture(params=FAULTS)
 def sweep(world, request):
     """Runs the command that `prepare` returns once per operation. Returns the receipt of the run that met no fault."""
-    fault, stride = request.param, 1 if request.config.getoption("--whole-sweep") else 37
+    fault = request.param
 
-    def run(build, prepare, also=lambda case: None):
+    def run(build, prepare, also=lambda case: None, make_case=Case, sample=37):
+        stride = 1 if request.config.getoption("--whole-sweep") else sample
         for nth in itertools.count(1 + FAULTS.index(fault) * stride // len(FAULTS), stride):
-            case = Case(world.base / "case", build)
+            case = make_case(world.base / "case", build)
             code = run_with_fault(case.world, prepare(case), fault, nth)
             try:
                 case.check()
@@ -166,6 +219,16 @@ def test_a_fault_while_archiving(sweep):
     receipt = sweep(sessions_in_files, lambda case: [*case.approve, "--archive"], Case.check_what_went_is_archived)
 
     assert (receipt["result"], receipt["summary"]["deleted"]) == ("complete", 4)
+
+
+@pytest.mark.parametrize("build", [rollouts_to_shrink, events_to_shrink])
+def test_a_fault_while_shrinking(sweep, build, monkeypatch):
+    monkeypatch.setattr(shrink_handlers, "_BATCH_BYTES", 1)  # Several transactions.
+
+    receipt = sweep(build, lambda case: case.approve, make_case=ShrinkCase, sample=149)
+
+    assert receipt["result"] == "complete"
+    assert receipt["summary"]["freed_bytes"] > 0
 
 
 def test_a_fault_while_recovering_from_a_crash(sweep):
