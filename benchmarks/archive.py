@@ -16,7 +16,7 @@ def main(bench, megabytes="2000"):
     folder = bench.home / ".claude/projects/-src-shop"
     folder.mkdir(parents=True)
     path = folder / f"{uuid.uuid4()}.jsonl"
-    _write_transcript(path, int(megabytes) * 10**6)
+    write_transcript(path, int(megabytes) * 10**6)
     size, packed = path.stat().st_size, shlex.quote(str(bench.base / "reference.tar.zst"))
 
     pipeline = f"tar -C {shlex.quote(str(folder))} -cf - {path.name} | zstd -3 -q -o {packed} && zstd -t -q {packed}"
@@ -31,15 +31,14 @@ def main(bench, megabytes="2000"):
     print(f"tar | zstd -3, zstd -t: {reference}")
     print(f"approve --archive:      {ours}")
     print(f"restore:                {restore}")
-    cpu, wall = ours.cpu_seconds / reference.cpu_seconds, ours.wall_seconds / reference.wall_seconds
-    print(f"archiving took {cpu:.2f} times the CPU and {wall:.2f} times the wall time")
+    print(f"archiving took {ours.against(reference)}")
 
 
-def _write_transcript(path, size_bytes):
+def write_transcript(path, size_bytes):
     """Tool results made of source code, which packs about as well as a real transcript."""
     code = "".join(each.read_text("utf-8") for each in sorted(Path(sysconfig.get_path("stdlib")).glob("*.py")))
     chance = random.Random(0)
-    with path.open("w") as file:
+    with path.open("a") as file:
         while size_bytes > 0:
             start = chance.randrange(len(code))
             record = {

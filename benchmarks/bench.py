@@ -17,6 +17,10 @@ class Cost(NamedTuple):
     def __str__(self):
         return f"{self.cpu_seconds:.2f} s CPU, {self.wall_seconds:.2f} s wall, {self.peak_megabytes:.0f} MB"
 
+    def against(self, other):
+        cpu, wall = self.cpu_seconds / other.cpu_seconds, self.wall_seconds / other.wall_seconds
+        return f"{cpu:.2f} times the CPU and {wall:.2f} times the wall time"
+
 
 class Bench:
     def __init__(self, base):

@@ -20,18 +20,19 @@ LONG_AGO = 1_600_000_000_000
 SHORT, LONG = (json.dumps({"type": "text", "text": "x" * size}) for size in (500, 49_000))
 
 
-def write_database(path, sessions):
+def write_database(path, sessions, long_part_bytes=49_000):
+    long_part = json.dumps({"type": "text", "text": "x" * long_part_bytes})
     path.parent.mkdir(parents=True)
     with closing(sqlite3.connect(path)) as database:
         database.executescript(f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; {COMMON_SCHEMA} {SCHEMAS[V1]}")
         database.execute("INSERT INTO project VALUES ('shop', '/src/shop', 'git')")
         for number in range(sessions):
-            _add_session(database, number)
+            _add_session(database, number, long_part)
         database.commit()
         database.execute("PRAGMA journal_mode = WAL")
 
 
-def _add_session(database, number):
+def _add_session(database, number, long_part):
     key, times = f"ses_{number:026}", (LONG_AGO, LONG_AGO)
     parent = f"ses_{number // 4 * 4:026}" if number % 4 else None
     database.execute(
@@ -41,7 +42,7 @@ def _add_session(database, number):
     for turn in range(4):
         message = f"msg_{number:020}{turn:06}"
         database.execute("INSERT INTO message VALUES (?, ?, ?, ?, ?)", (message, key, *times, SHORT))
-        parts = [(f"prt_{message}{n}", message, key, *times, LONG if n == 2 else SHORT) for n in range(3)]
+        parts = [(f"prt_{message}{n}", message, key, *times, long_part if n == 2 else SHORT) for n in range(3)]
         database.executemany("INSERT INTO part VALUES (?, ?, ?, ?, ?, ?)", parts)
     events = [(f"evt_{number:020}{seq:06}", key, seq, LONG if seq % 5 < 2 else SHORT) for seq in range(40)]
     database.executemany("INSERT INTO event VALUES (?, ?, ?, ?)", events)
