@@ -6,6 +6,7 @@ import tomllib
 
 import pytest
 
+from support.browser import run_with
 from support.disk import du
 from support.faults import run_until_killed
 from support.opencode import V1, OpenCode
@@ -209,3 +210,24 @@ def test_a_shrink_needs_no_archive_and_does_not_pass_for_a_loss(world, threads):
     assert [(item["outcome"], item["archive"]) for item in receipt["items"]] == [("deleted", None)] * 2
     (harness,) = world.run("history", "--format", "json").json["harnesses"]
     assert harness["disappeared_bytes"] == 0
+
+
+def test_the_full_screen_view_has_one_row_for_a_store_and_counts_bytes_once(world, codex):
+    old, young = codex.thread("Old"), codex.thread("Young")
+    world.set_age(young.rollout, days=3)
+    used_by_codex(codex)
+    size = f"{world.scan().session(old.id)['bytes'] / 1000:.0f} kB"
+
+    async def steps(user):
+        await user.see("Sessions to shrink", f"of {size} offered")
+        await user.press("space")
+        await user.see("Ticked: 1 item")
+        await user.press("d")
+
+    run = run_with(world, steps, "browse", answers="yes\n")
+
+    assert "the size is an estimate" in run.out
+    assert sorted(path.name for path in codex.root.rglob("rollout-*")) == [
+        f"{old.rollout.name}.zst",
+        young.rollout.name,
+    ]
