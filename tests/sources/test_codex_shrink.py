@@ -39,7 +39,13 @@ def thread(codex):
 def after_packing(monkeypatch, action):
     """Run `action` once the compressed copy has been written, with that open file."""
     pack = compression._pack
-    monkeypatch.setattr(compression, "_pack", lambda plain, copy, status: (pack(plain, copy, status), action(copy)))
+
+    def pack_and_act(plain, copy, status):
+        written = pack(plain, copy, status)
+        action(copy)
+        return written
+
+    monkeypatch.setattr(compression, "_pack", pack_and_act)
 
 
 def test_a_rollout_becomes_one_frame_of_the_same_bytes_with_its_mode_and_time(world, codex, thread):
@@ -172,7 +178,7 @@ def test_a_copy_that_does_not_read_back_equal_is_dropped(world, thread, monkeypa
         other = zstandard.compress(content.replace(b"x", b"y"))
         copy.seek(0)
         copy.truncate()
-        copy.write({"cut": frame[:-20], "changed": frame[:40] + b"?" + frame[41:], "other content": other}[damage])
+        copy.write({"cut": frame[:-2], "changed": frame[:-1] + bytes([frame[-1] ^ 1]), "other content": other}[damage])
         copy.flush()
 
     after_packing(monkeypatch, spoil)

@@ -64,8 +64,9 @@ def _write_verified(target: Target, parent: int, name: str) -> int:
             os.open(name + _TEMPORARY, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=parent), "r+b"
         ) as packed:
             try:
-                _pack(plain, packed, before)
-                is_equal = _unpacks_to(packed, plain)
+                written = _pack(plain, packed, before)
+                # A frame that lacks only its end unpacks without an error.
+                is_equal = _unpacks_to(packed, plain) and packed.tell() >= written
             except zstandard.ZstdError:
                 is_equal = False
             _unchanged(target, os.fstat(plain.fileno()))
@@ -75,8 +76,8 @@ def _write_verified(target: Target, parent: int, name: str) -> int:
             return (before.st_blocks - os.fstat(packed.fileno()).st_blocks) * BLOCK_BYTES
 
 
-def _pack(plain: BinaryIO, packed: BinaryIO, status: os.stat_result) -> None:
-    """Write one frame that records its content's size."""
+def _pack(plain: BinaryIO, packed: BinaryIO, status: os.stat_result) -> int:
+    """Write one frame that records its content's size, and return the frame's length."""
     settings = zstandard.ZstdCompressionParameters(
         compression_level=_LEVEL, window_log=_WINDOW_LOG, enable_ldm=True, write_checksum=True, write_content_size=True
     )
@@ -85,6 +86,7 @@ def _pack(plain: BinaryIO, packed: BinaryIO, status: os.stat_result) -> None:
     os.fsync(packed.fileno())
     if hasattr(os, "posix_fadvise"):  # So that what is read back is the disk, not the cache.
         os.posix_fadvise(packed.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    return packed.tell()
 
 
 def _unpacks_to(packed: BinaryIO, plain: BinaryIO) -> bool:
