@@ -24,6 +24,7 @@ def world(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(world.tmp))
     monkeypatch.chdir(world.base)
     confine(monkeypatch, world.base)
+    world.env.activate()
     monkeypatch.setattr(inbox, "SETTLE_SECONDS", 0)
     yield world
     world.close()

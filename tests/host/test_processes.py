@@ -1,16 +1,18 @@
 import os
+import sys
 
 import pytest
 
-from reclaimd.host.processes import Process, read_processes, read_with_psutil
+from reclaimd.host.platforms import platform_named
+from reclaimd.host.processes import Process
 
 
-@pytest.mark.parametrize("read", [read_processes, read_with_psutil])
-def test_a_process_shows_its_name_directory_files_and_locks(world, read):
+@pytest.mark.parametrize("platform", sorted({sys.platform, "darwin"}))
+def test_a_process_shows_its_name_directory_files_and_locks(world, platform):
     held, locked, free = world.write("a/held"), world.write("b/locked"), world.write("c/free")
     pid = world.spawn("claude", directory=world.tmp, hold=[held], lock=[locked]).pid
 
-    table = read({pid, os.getpid()}.__contains__)
+    table = platform_named(platform).read_processes({pid, os.getpid()}.__contains__)
 
     assert [process.pid for process in table.programs("claude")] == [each.pid for each in table.processes] == [pid]
     assert table.holder(str(world.tmp)) == table.holder_within(str(held.parent)) == table.find(pid)
@@ -23,6 +25,9 @@ def test_a_process_shows_its_name_directory_files_and_locks(world, read):
     [
         (("node", "--no-warnings", "/usr/lib/node_modules/claude-code/cli.js"), True),
         (("/usr/bin/node", "/home/me/bin/claude"), True),
+        (("/opt/homebrew/Frameworks/Python.app/Contents/MacOS/Python", "/Users/me/.local/bin/claude"), True),
+        (("/Applications/Claude.app/Contents/MacOS/Claude",), True),
+        (("/Applications/Claude.app/Contents/Frameworks/Claude Helper.app/Contents/MacOS/Claude Helper",), False),
         (("vim", "claude"), False),
         (("notclaude",), False),
     ],

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from reclaimd.host.environment import Environment
-from reclaimd.host.processes import read_processes
+from reclaimd.host.snapshots import read_processes
 from reclaimd.model import Root, is_within
 from reclaimd.state import reserve
 from reclaimd.state.directory import State
@@ -46,6 +46,8 @@ def environment(*, now, test_pid, **fields):
     """A fixed clock, and the real process table narrowed to what the test started."""
 
     def processes():
+        env.activate()
         return read_processes({child.pid for child in psutil.Process(test_pid).children(recursive=True)}.__contains__)
 
-    return Environment(now=now, processes=processes, **fields)
+    env = Environment(now=now, processes=processes, **fields)
+    return env

@@ -6,7 +6,9 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from reclaimd.host.processes import ProcessTable, read_processes
+from reclaimd.host.platforms import choose_platform
+from reclaimd.host.processes import ProcessTable
+from reclaimd.host.snapshots import read_processes
 from reclaimd.text import expand_home
 
 
@@ -21,6 +23,10 @@ class Environment:
     host: str = os.uname().nodename  # The machine's name.
     now: Callable[[], float] = time.time
     processes: Callable[[], ProcessTable] = read_processes
+
+    def activate(self) -> None:
+        """Make this the process's platform. It is used far below any code that is given an `Environment`."""
+        choose_platform(self.platform)
 
     @property
     def uid(self) -> int:

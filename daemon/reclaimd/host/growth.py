@@ -1,19 +1,16 @@
 """Finds what is filling a disk, by measuring its stores and its open files twice."""
 
 import stat
-import sys
 import time
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-import psutil
-
-from reclaimd.host.descriptors import open_files
 from reclaimd.host.disks import Disk, measure_space
 from reclaimd.host.fingerprints import BLOCK_BYTES
 from reclaimd.host.mounts import read_mounts
+from reclaimd.host.platforms import current_platform
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.walk import open_directory, walk
 from reclaimd.model import is_within
@@ -102,12 +99,8 @@ def _culprit(rates: dict[File, float], writers: dict[str, float]) -> Culprit:
 
 def _bytes_written(table: ProcessTable) -> dict[str, int]:
     """Count the bytes that each process has written since it started. macOS keeps no such count."""
-    totals = {}
-    if sys.platform == "linux":
-        for process in table.processes:
-            with suppress(psutil.Error):
-                totals[str(process)] = psutil.Process(process.pid).io_counters().write_chars
-    return totals
+    totals = {str(process): current_platform().bytes_written(process) for process in table.processes}
+    return {name: total for name, total in totals.items() if total is not None}
 
 
 def _stored_files(roots: Sequence[str]) -> Iterator[File]:
@@ -125,7 +118,7 @@ def _open_files(disk: Disk, table: ProcessTable, programs: Collection[str]) -> d
     files: dict[int, File] = {}
     for process in (process for process in table.processes if process.ours and process.readable):
         harness = process.is_program(*programs)
-        for path, status, writing in open_files(process):
+        for path, status, writing in current_platform().open_files(process):
             stored = any(is_within(path, root) for root in disk.directories)
             if stored or status.st_dev == disk.device:
                 inode, deleted = status.st_ino, status.st_nlink == 0

@@ -2,14 +2,12 @@
 
 import errno
 import os
-import re
-import sys
 import threading
 import time
 from collections.abc import Container, Sequence
 from contextlib import suppress
-from functools import lru_cache
 
+from reclaimd.host.platforms import current_platform
 from reclaimd.model import is_within
 
 ANSWER_SECONDS = 2.0
@@ -29,22 +27,7 @@ class NoAnswer(OSError):
 
 def read_mounts() -> frozenset[str]:
     """Return every mount point. A bind mount keeps its device number, so only the kernel's list gives it away."""
-    if sys.platform != "linux":
-        import psutil  # noqa: PLC0415 - Slow to import, and Linux does not need it.
-
-        return frozenset(partition.mountpoint for partition in psutil.disk_partitions(all=True))
-    with open("/proc/self/mountinfo", "rb") as stream:
-        return _parse_mounts(stream.read())
-
-
-@lru_cache(maxsize=1)
-def _parse_mounts(table: bytes) -> frozenset[str]:
-    points = [line.split(b" ")[4] for line in table.split(b"\n") if line]
-    return frozenset(os.fsdecode(re.sub(rb"\\([0-7]{3})", _unescape, point)) for point in points)
-
-
-def _unescape(match: re.Match[bytes]) -> bytes:
-    return bytes([int(match[1], 8)])
+    return current_platform().read_mounts()
 
 
 def resolve(path: str, mounts: Container[str] | None = None) -> str:

@@ -4,15 +4,14 @@ import errno
 import os
 import stat
 from collections.abc import Callable, Container, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from reclaimd.host.mounts import check_answering
+from reclaimd.host.platforms import current_platform
 
 Entries = list[tuple[str, os.stat_result]]
 
 OPEN_DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
-# O_PATH passes through a directory that may be searched but not listed, as /home sometimes is.
-_PASS_THROUGH = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 # Below this depth a parent is closed and found again by "..", so that no tree exhausts descriptors.
 _OPEN_LEVELS = 32
 
@@ -46,31 +45,21 @@ def open_parent(root: str, path: str, mounts: Container[str]) -> Iterator[tuple[
             raise mount_error(place)
         place = place.rpartition("/")[0]
     directory, _, name = path.rpartition("/")
-    fd = _open_at_once(directory) or _open_by_segment(directory)
+    fd = current_platform().open_at_once(directory) or _open_by_segment(directory)
     try:
         yield fd, name
     finally:
         os.close(fd)
 
 
-def _open_at_once(directory: str) -> int | None:
-    """Linux tells an open directory's true path. If that is the one asked for, no link was on the way."""
-    with suppress(OSError):
-        fd = os.open(directory, _PASS_THROUGH)
-        with suppress(OSError):
-            if os.readlink(f"/proc/self/fd/{fd}") == directory:
-                return fd
-        os.close(fd)
-    return None
-
-
 def _open_by_segment(directory: str) -> int:
     """Slower, but works everywhere and names what is in the way."""
-    fd, reached = os.open("/", _PASS_THROUGH), ""
+    flags = current_platform().PASS_THROUGH
+    fd, reached = os.open("/", flags), ""
     for segment in directory.split("/")[1:]:
         parent, reached = fd, f"{reached}/{segment}"
         try:
-            fd = os.open(segment, _PASS_THROUGH, dir_fd=parent)
+            fd = os.open(segment, flags, dir_fd=parent)
         except OSError as error:
             raise (
                 link_error(reached) if os.path.islink(reached) else OSError(error.errno, error.strerror, reached)

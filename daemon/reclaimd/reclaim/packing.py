@@ -13,6 +13,7 @@ import zstandard
 from reclaimd.archives.format import CHUNK_BYTES, INDEX_NAME, ROWS_FOLDER, Index, Unusable, encode_index, read_entries
 from reclaimd.host.fingerprints import signature
 from reclaimd.host.hardlinks import unpack_linked
+from reclaimd.host.platforms import current_platform
 from reclaimd.host.presence import is_absent
 from reclaimd.host.walk import mount_error, open_directory, open_parent, walk
 from reclaimd.model import Target
@@ -50,7 +51,7 @@ def pack(path: str, index: Index, targets: Sequence[Target], mounts: Container[s
 def sync_directory(path: str) -> None:
     fd = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
     try:
-        os.fsync(fd)
+        current_platform().sync(fd)
     finally:
         os.close(fd)
 
@@ -63,7 +64,8 @@ def make_directory(path: str) -> None:
 
 
 def _write(path: str, index: Index, targets: Sequence[Target], mounts: Container[str]) -> list[int]:
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+    fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    with open(fd, "wb") as file, current_platform().writing_to_disk(fd):
         with (
             zstandard.ZstdCompressor(level=3, write_checksum=True).stream_writer(file, closefd=False) as stream,
             _Packer(mode="w", fileobj=stream, copybufsize=CHUNK_BYTES) as packer,
@@ -72,9 +74,6 @@ def _write(path: str, index: Index, targets: Sequence[Target], mounts: Container
             for target in targets:
                 HANDLERS[target.shape].pack(target, packer, mounts)
         file.flush()
-        os.fsync(file.fileno())
-        if hasattr(os, "posix_fadvise"):  # So that what is read back is the disk, not the cache.
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     return packer.written
 
 

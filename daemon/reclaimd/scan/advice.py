@@ -4,10 +4,9 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from reclaimd.host.descriptors import DELETED, open_files
 from reclaimd.host.fingerprints import BLOCK_BYTES
-from reclaimd.host.processes import ProcessTable
-from reclaimd.host.tmpfs import is_in_memory
+from reclaimd.host.platforms import current_platform
+from reclaimd.host.processes import DELETED, ProcessTable
 from reclaimd.model import Advice, Classification, Judged, is_within
 from reclaimd.scan.accounting import Entry, known_pile
 from reclaimd.scan.runaways import RUNAWAY_SECONDS, runaways_in
@@ -63,7 +62,7 @@ def _is_selected(advice: Advice, scan: Scan, by_id: Mapping[str, Judged]) -> boo
 
 def _in_memory(scan: Scan, specific: Sequence[Advice]) -> Iterator[Advice]:
     for name in scan.harnesses:
-        for root in filter(is_in_memory, paths_of(scan.discovery.roots[name], TEMP_ROLE)):
+        for root in filter(current_platform().is_in_memory, paths_of(scan.discovery.roots[name], TEMP_ROLE)):
             held = [
                 (target.size_bytes, verdict.is_candidate)
                 for item, verdict in scan.judged
@@ -106,7 +105,7 @@ def _held_deleted(scan: Scan, table: ProcessTable) -> Iterator[Advice]:
             continue
         program = next((name for name in scan.harnesses if process.is_program(*source_named(name).programs)), None)
         held: defaultdict[str, list[Entry]] = defaultdict(list)
-        for path, status, _writing in open_files(process, only_deleted=True):
+        for path, status, _writing in current_platform().open_files(process, only_deleted=True):
             # Anonymous and shared memory look like deleted files too.
             harness = _owner_of(path, scan) or (None if path.startswith(("/memfd:", "/dev/shm/.")) else program)
             if harness and (status.st_dev, status.st_ino) not in seen:

@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 
 from reclaimd.host.fingerprints import BLOCK_BYTES
+from reclaimd.host.platforms import current_platform
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
-from reclaimd.host.tmpfs import is_in_memory
 from reclaimd.model import Advice, Item, Root, Shape, Target, is_within
 from reclaimd.sources import source_named
 from reclaimd.sources.advice import TRIVIAL_BYTES, shell_command
@@ -71,5 +71,5 @@ def _advice(harness: str, target: Target, pile: Pile, table: ProcessTable, *, in
     else:
         step = "It is too recent for reclaimd to remove, but nothing has it open. To empty it yourself:"
         command = shell_command("truncate", "-c", "-s", "0", target.path)
-    memory = " It lies on a tmpfs, so it holds RAM." if is_in_memory(target.root) else ""
+    memory = " It lies on a tmpfs, so it holds RAM." if current_platform().is_in_memory(target.root) else ""
     return Advice(harness, target.path, target.size_bytes, f"{pile.text}{memory} {step}", command)

@@ -117,6 +117,7 @@ def run_task_from_stdin(env: Environment) -> None:
         cause = "reclaimd was upgraded while the service ran; `reclaimd install` restarts it"
         pickle.dump((None, (cause, None)), sys.stdout.buffer)
         return
+    env.activate()
     env = replace(env, processes=_without_siblings(env.processes))
     context = Context(env=env, settings=settings, config=config, state=state, harnesses=HARNESSES)
     answer: tuple[object, tuple[str, str] | None]

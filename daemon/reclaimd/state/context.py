@@ -51,6 +51,7 @@ def default_config_file(env: Environment) -> str:
 
 def read_context(env: Environment, config: str | None, harnesses: KnownHarnesses) -> Context:
     """Read the settings, and refuse a place that is someone else's. Nothing is written."""
+    env.activate()
     check_home(env)
     config = config and env.resolve(config)
     settings = load_settings(

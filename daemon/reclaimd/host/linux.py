@@ -1,0 +1,174 @@
+"""What is particular to Linux. `platforms.Platform` says what each public name is for."""
+
+import os
+import re
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+
+from reclaimd.host.processes import DELETED, OpenFile, Process, ProcessTable
+
+# O_PATH passes through a directory that may be searched but not listed, as /home sometimes is.
+PASS_THROUGH = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+
+
+def read_processes(include: Callable[[int], bool]) -> ProcessTable:
+    try:
+        pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
+        processes = tuple(filter(None, (_from_proc(pid) for pid in pids if pid != os.getpid() and include(pid))))
+        return ProcessTable(
+            processes=processes,
+            blind=_blindness(processes),
+            domain=_domain(),
+            locked_inodes=_flocks(),
+            read_mapped=_mapped,
+        )
+    except OSError as error:
+        return ProcessTable(processes=(), blind=f"{error.filename} cannot be read ({error.strerror})")
+
+
+def _from_proc(pid: int) -> Process | None:
+    """Read /proc directly: psutil is six times slower here and leaves out open directories."""
+    base = f"/proc/{pid}"
+    try:
+        head, _, tail = _text(f"{base}/stat").rpartition(") ")
+        # The owner of /proc/<pid> will not do: it is root for a process that forbids inspection.
+        ours = int(_text(f"{base}/status").partition("\nUid:")[2].split(None, 1)[0]) == os.getuid()
+        arguments = tuple(filter(None, _text(f"{base}/cmdline").split("\0")))
+    except (FileNotFoundError, ProcessLookupError, PermissionError):
+        return None
+    columns = tail.split()
+    if not columns or (columns[0] == "Z" and columns[17] == "1"):
+        return None
+    directory, executable, paths = None, None, []
+    try:
+        directory, executable = _link(f"{base}/cwd"), _link(f"{base}/exe")
+        paths = [path for fd in os.listdir(f"{base}/fd") if (path := _link(f"{base}/fd/{fd}"))]
+        readable = True
+    except PermissionError:
+        readable = False
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+    return Process(
+        pid=pid,
+        ours=ours,
+        name=head.partition("(")[2],
+        arguments=arguments,
+        started=columns[19],
+        readable=readable,
+        directory=directory,
+        executable=executable,
+        open_paths=tuple(paths),
+    )
+
+
+def _text(path: str) -> str:
+    with open(path, "rb", buffering=0) as stream:
+        return os.fsdecode(stream.read())
+
+
+def _link(path: str) -> str | None:
+    try:
+        destination = os.readlink(path)
+    except PermissionError:
+        raise
+    except OSError:
+        return None
+    return destination if destination.startswith("/") else None
+
+
+def _mapped(pid: int) -> set[str]:
+    try:
+        lines = _text(f"/proc/{pid}/maps").split("\n")
+    except OSError:
+        return set()
+    return {line[line.index("/") :] for line in lines if "/" in line}
+
+
+def _blindness(processes: tuple[Process, ...]) -> str | None:
+    """From a private user namespace, the user's other processes are listed but all look idle."""
+    ours = [process.readable for process in processes if process.ours]
+    if ours.count(False) > ours.count(True) and _text("/proc/self/uid_map").split() != ["0", "0", "4294967295"]:
+        return "reclaimd runs in a user namespace (PrivateUsers=) that hides what other processes have open"
+    return None
+
+
+def _domain() -> str:
+    machine = ""
+    with suppress(OSError):
+        machine = _text("/etc/machine-id").strip()
+    return f"linux:{machine}:{os.readlink('/proc/self/ns/pid')}"
+
+
+def _flocks() -> frozenset[tuple[int, int]]:
+    def held() -> Iterator[tuple[int, int]]:
+        for columns in map(str.split, _text("/proc/locks").splitlines()):
+            if columns[1] == "FLOCK":
+                major, minor, inode = columns[5].split(":")
+                yield os.makedev(int(major, 16), int(minor, 16)), int(inode)
+
+    return frozenset(held())
+
+
+def open_files(process: Process, *, only_deleted: bool = False) -> Iterator[OpenFile]:
+    with suppress(OSError), os.scandir(f"/proc/{process.pid}/fd") as links:
+        for link in links:
+            with suppress(OSError):
+                path = os.readlink(link)
+                if only_deleted and not path.endswith(DELETED):
+                    continue
+                status, writing = os.stat(link), bool(os.lstat(link).st_mode & stat.S_IWUSR)
+                if stat.S_ISREG(status.st_mode) and not (only_deleted and status.st_nlink):
+                    yield OpenFile(path if status.st_nlink else path.removesuffix(DELETED), status, writing)
+
+
+def bytes_written(process: Process) -> int | None:
+    with suppress(OSError, IndexError):
+        return int(_text(f"/proc/{process.pid}/io").partition("wchar:")[2].split()[0])
+    return None
+
+
+def read_mounts() -> frozenset[str]:
+    with open("/proc/self/mountinfo", "rb") as stream:
+        return _parse_mounts(stream.read())
+
+
+@lru_cache(maxsize=1)
+def _parse_mounts(table: bytes) -> frozenset[str]:
+    points = [line.split(b" ")[4] for line in table.split(b"\n") if line]
+    return frozenset(os.fsdecode(re.sub(rb"\\([0-7]{3})", _unescape, point)) for point in points)
+
+
+def _unescape(match: re.Match[bytes]) -> bytes:
+    return bytes([int(match[1], 8)])
+
+
+def is_in_memory(directory: str) -> bool:
+    with suppress(OSError), open("/proc/self/mountinfo", "rb") as mounts:
+        device = os.stat(directory).st_dev
+        number = b"%d:%d" % (os.major(device), os.minor(device))
+        return any(line.split(b" ")[2] == number and b" - tmpfs " in line for line in mounts)
+    return False
+
+
+def open_at_once(directory: str) -> int | None:
+    """Linux tells an open directory's true path. If that is the one asked for, no link was on the way."""
+    with suppress(OSError):
+        fd = os.open(directory, PASS_THROUGH)
+        with suppress(OSError):
+            if os.readlink(f"/proc/self/fd/{fd}") == directory:
+                return fd
+        os.close(fd)
+    return None
+
+
+def sync(fd: int) -> None:
+    os.fsync(fd)
+
+
+@contextmanager
+def writing_to_disk(fd: int) -> Iterator[None]:
+    yield
+    sync(fd)
+    os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_DONTNEED)

@@ -1,0 +1,55 @@
+"""Chooses between `linux.py` and `macos.py`. A process has one platform, which `Environment.activate` sets."""
+
+import sys
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import AbstractContextManager
+from functools import cache
+from importlib import import_module
+from typing import Protocol, cast
+
+from reclaimd.host.processes import OpenFile, Process, ProcessTable
+
+_chosen: str = sys.platform
+
+
+class Platform(Hashable, Protocol):
+    PASS_THROUGH: int  # The flags that open a directory only to reach what is in it.
+
+    def read_processes(self, include: Callable[[int], bool]) -> ProcessTable:
+        """Read the processes whose pid is included. If they cannot be listed, the table is blind."""
+
+    def open_files(self, process: Process, *, only_deleted: bool = False) -> Iterator[OpenFile]:
+        """Yield each regular file that the process has open."""
+
+    def bytes_written(self, process: Process) -> int | None:
+        """Return what the process has written since it started, if that is known."""
+
+    def read_mounts(self) -> frozenset[str]:
+        """Return every mount point."""
+
+    def is_in_memory(self, directory: str) -> bool:
+        """Say whether the directory is on a tmpfs."""
+
+    def open_at_once(self, directory: str) -> int | None:
+        """Open a directory in one step, if it can then be shown that no link was on the way."""
+
+    def sync(self, fd: int) -> None:
+        """Wait until the file or directory would outlast a power cut."""
+
+    def writing_to_disk(self, fd: int) -> AbstractContextManager[None]:
+        """Sync what the block writes, and keep it out of the cache, so that reading it back tests the disk."""
+
+
+@cache
+def platform_named(name: str) -> Platform:
+    """Import it by its name in `sys.platform`. Only macOS needs psutil, which is slow to import."""
+    return cast(Platform, import_module("reclaimd.host.linux" if name == "linux" else "reclaimd.host.macos"))
+
+
+def choose_platform(name: str) -> None:
+    global _chosen
+    _chosen = name
+
+
+def current_platform() -> Platform:
+    return platform_named(_chosen)
