@@ -1,6 +1,7 @@
 """The values that every layer speaks in. Paths are absolute strings; times are Unix seconds."""
 
 import hashlib
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
@@ -243,6 +244,17 @@ def in_plan_group(item: Item) -> Item:
 def newest(targets: Iterable[Target], *times: float | None) -> float:
     """Last activity: the latest of the files' mtimes and the harness's own records."""
     return max([0.0, *(target.mtime for target in targets), *(at for at in times if at is not None)])
+
+
+class CaselessPath(str):
+    """A path on a filesystem that ignores letter case and Unicode form. Compare it and others `folded`."""
+
+
+def folded(path: str) -> str:
+    """Return the one form of all the spellings that such a filesystem takes for this path."""
+    if path.isascii():
+        return path.lower()
+    return unicodedata.normalize("NFD", unicodedata.normalize("NFD", path).casefold())
 
 
 def is_within(path: str, directory: str) -> bool:

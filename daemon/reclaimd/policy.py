@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from reclaimd.kinds import DEFAULT_AGES, KINDS, SHRINKS, Kind
-from reclaimd.model import Caller, Item, Pins, Shape, Verdict, in_plan_group, is_within, shown_id
+from reclaimd.model import Caller, CaselessPath, Item, Pins, Shape, Verdict, folded, in_plan_group, is_within, shown_id
 from reclaimd.model import Classification as Class
 from reclaimd.settings import Keep
 from reclaimd.text import one_line
@@ -191,16 +191,22 @@ def _own_vetoes(item: Item, rules: Rules, now: float) -> Iterator[Verdict]:
 
 
 def _touches(item: Item, path: str) -> bool:
-    if any(project and is_within(project, path) for project in (item.project, item.real_project, item.main_project)):
+    spell = folded if isinstance(path, CaselessPath) else str
+    path, projects = spell(path), (item.project, item.real_project, item.main_project)
+    if any(project and is_within(spell(project), path) for project in projects):
         return True
     paths = [target.path for target in item.targets] if item.kind in SHRINKS else item.paths
-    return any(is_within(own, path) or is_within(path, own) for own in paths)
+    return any(is_within(own, path) or is_within(path, own) for own in map(spell, paths))
 
 
 def _may_be_in(item: Item, path: str) -> bool:
     if item.project_hint is None:
         return True
     hint, start = (re.sub("[^A-Za-z0-9]", "", text) for text in (item.project_hint, path))
+    if isinstance(path, CaselessPath):
+        # An accented letter is left out of the hint in one Unicode form, and is a plain letter in the other.
+        before_accents = re.split(r".?[^\0-\x7f]", folded(path))[0]
+        hint, start = hint.lower(), re.sub("[^a-z0-9]", "", before_accents)
     # The hint may have been cut short, or be of a directory above.
     return hint.startswith(start) or start.startswith(hint)
 

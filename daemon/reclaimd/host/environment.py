@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from reclaimd.host.platforms import choose_platform
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.snapshots import read_processes
+from reclaimd.host.spelling import as_on_disk
 from reclaimd.text import expand_home
 
 
@@ -68,7 +69,7 @@ class Environment:
 
     def resolve(self, path: str) -> str:
         """A path from the command line, made canonical."""
-        return os.path.realpath(os.path.join(self.directory or "/", expand_home(path, self.home)))
+        return as_on_disk(os.path.realpath(os.path.join(self.directory or "/", expand_home(path, self.home))))
 
 
 def may_visit(project: str, env: Environment) -> bool:

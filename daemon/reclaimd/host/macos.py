@@ -13,10 +13,12 @@ import psutil
 
 from reclaimd.errors import cause_of
 from reclaimd.host.processes import OpenFile, Process, ProcessTable
+from reclaimd.model import folded
 
 T = TypeVar("T")
 
 PASS_THROUGH = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+IGNORES_CASE = True  # On a volume that was formatted otherwise, this only keeps more.
 
 # From <sys/fcntl.h>. Python names them only on a Mac, and the tests run this file elsewhere too.
 _F_NOCACHE, _F_FULLFSYNC = 48, 51
@@ -29,7 +31,7 @@ def read_processes(include: Callable[[int], bool]) -> ProcessTable:
     except Exception as error:  # psutil's C code raises more than it documents.
         return ProcessTable(processes=(), blind=f"the processes cannot be listed ({cause_of(error)})")
     processes = (_read_process(pid) for pid in pids if pid != os.getpid() and include(pid))
-    return ProcessTable(processes=tuple(filter(None, processes)), domain="darwin")
+    return ProcessTable(processes=tuple(filter(None, processes)), domain="darwin", spell=folded)
 
 
 def _read_process(pid: int) -> Process | None:

@@ -4,7 +4,7 @@ import errno
 import os
 import threading
 import time
-from collections.abc import Container, Sequence
+from collections.abc import Container
 from contextlib import suppress
 
 from reclaimd.host.platforms import current_platform
@@ -55,11 +55,6 @@ def resolve_or_keep(path: str) -> str:
         return resolve(path)
     except NoAnswer:
         return os.path.normpath(path)
-
-
-def with_real_paths(paths: Sequence[str]) -> tuple[str, ...]:
-    """Return the paths and where each leads. A harness may have recorded a project in either form."""
-    return tuple(dict.fromkeys((*paths, *map(resolve_or_keep, paths))))
 
 
 def check_answering(path: str) -> None:

@@ -14,6 +14,7 @@ _chosen: str = sys.platform
 
 class Platform(Hashable, Protocol):
     PASS_THROUGH: int  # The flags that open a directory only to reach what is in it.
+    IGNORES_CASE: bool  # Its usual filesystem ignores letter case and Unicode form.
 
     def read_processes(self, include: Callable[[int], bool]) -> ProcessTable:
         """Read the processes whose pid is included. If they cannot be listed, the table is blind."""

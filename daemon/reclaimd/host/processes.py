@@ -51,6 +51,7 @@ class ProcessTable:
     domain: str = ""  # Where these pids mean something, as Claude Code records it.
     locked_inodes: frozenset[tuple[int, int]] = frozenset()  # Device and inode of each file under flock.
     read_mapped: Callable[[int], Iterable[str]] = lambda _pid: ()  # The files that a pid has mapped. macOS shows none.
+    spell: Callable[[str], str] = str  # The form in which paths are compared. A root may be typed in another case.
 
     def programs(self, *names: str) -> list[Process]:
         """Return this user's processes of these programs. Root gets everyone's, as it could delete anyone's files."""
@@ -61,10 +62,10 @@ class ProcessTable:
 
     def holder(self, path: str) -> Process | None:
         """Who has this very path open, runs it, or has it as their directory."""
-        return self._held.get(path)
+        return self._held.get(self.spell(path))
 
     def holder_within(self, path: str) -> Process | None:
-        return self._held_within.get(path)
+        return self._held_within.get(self.spell(path))
 
     def mapper_within(self, path: str) -> Process | None:
         """Who has a file at or below `path` mapped. The first call is slow."""
@@ -76,12 +77,12 @@ class ProcessTable:
             status = os.lstat(path)
         except FileNotFoundError:
             return False
-        return (status.st_dev, status.st_ino) in self.locked_inodes or path in self._held
+        return (status.st_dev, status.st_ino) in self.locked_inodes or self.holder(path) is not None
 
     @cached_property
     def _held(self) -> dict[str, Process]:
         return {
-            path: process
+            self.spell(path): process
             for process in self.processes
             for path in (process.directory, process.executable, *process.open_paths)
             if path

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 from reclaimd.errors import UsageError, cause_of
 from reclaimd.host.environment import Environment
-from reclaimd.host.mounts import with_real_paths
 from reclaimd.host.presence import is_absent
+from reclaimd.host.spelling import kept_paths
 from reclaimd.settings import Keep, KnownHarnesses, Settings
 from reclaimd.settings.loading import load_settings
 from reclaimd.state.directory import State
@@ -42,7 +42,7 @@ class Context:
         """Return the `[keep]` settings for a scan or its plan."""
         keep = self.settings.keep
         main_sessions = () if main_sessions_lifted else keep.main_sessions
-        return keep.model_copy(update={"projects": with_real_paths(keep.projects), "main_sessions": main_sessions})
+        return keep.model_copy(update={"projects": kept_paths(keep.projects), "main_sessions": main_sessions})
 
 
 def default_config_file(env: Environment) -> str:

@@ -11,9 +11,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from reclaimd.errors import ReclaimdError, cause_of
-from reclaimd.host.mounts import with_real_paths
 from reclaimd.host.presence import is_absent
 from reclaimd.host.records import Record, read_document
+from reclaimd.host.spelling import kept_paths
 from reclaimd.model import Pins
 from reclaimd.state.context import Context
 from reclaimd.state.files import write_atomically
@@ -31,7 +31,7 @@ class PinFile:
     titles: dict[str, str] = field(default_factory=dict)  # By item id, so that listing the pins needs no scan.
 
     def pins(self) -> Pins:
-        return Pins(items=frozenset(self.items), paths=with_real_paths(self.paths))
+        return Pins(items=frozenset(self.items), paths=kept_paths(self.paths))
 
     def plus(self, other: "PinFile") -> "PinFile":
         items, paths = dict.fromkeys(self.items + other.items), dict.fromkeys(self.paths + other.paths)
