@@ -1,12 +1,15 @@
+from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Annotated
 
 import typer
 
-from reclaimd.cli.common import open_context
 from reclaimd.cli.options import Config
+from reclaimd.commands.context import load_context
+from reclaimd.errors import ReclaimdError
 from reclaimd.host.environment import current_environment
 from reclaimd.service.children import run_task_from_stdin
+from reclaimd.service.health import service_status
 
 
 def run(
@@ -20,11 +23,17 @@ def run(
 
     Example: reclaimd run --once
     """
+    env = replace(ctx.obj.env or current_environment(), is_service=True)
     if job:
-        run_task_from_stdin(ctx.obj.env or current_environment())
+        run_task_from_stdin(env)
         return
     # By name, so that a child with one task to run does not import the scheduler and the watchers.
     serve = resolve_name("reclaimd.service.main:serve")
-    context = open_context(ctx, config)
+    try:
+        context = load_context(env, config or ctx.obj.config)
+    except ReclaimdError as error:
+        if not (check or once):
+            error.exit_code = service_status(env, error.exit_code)
+        raise
     if not check:  # Having loaded the service and the settings shows that this installation can run.
         raise typer.Exit(serve(context, once=once))

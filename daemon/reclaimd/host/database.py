@@ -9,6 +9,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from reclaimd.host.fingerprints import BLOCK_BYTES, digest
+from reclaimd.host.platforms import current_platform
 from reclaimd.model import Statement
 from reclaimd.units import format_size
 
@@ -24,10 +25,18 @@ _SPARE_ROOM_BYTES = 16 * 10**6
 
 def connect(path: str, mode: str = "ro", *, wait: bool = True) -> sqlite3.Connection:
     """Never `immutable`: committed rows often lie only in the WAL. Neither "ro" nor "rw" creates a database."""
-    uri = f"file:{quote(os.fsencode(path))}?mode={mode}"
+    query_only = mode == "ro" and not current_platform().READS_IDLE_WAL and _is_idle(path)
+    uri = f"file:{quote(os.fsencode(path))}?mode={'rw' if query_only else mode}"
     connection = sqlite3.connect(uri, uri=True, timeout=BUSY_SECONDS if wait else 0, isolation_level=None)
     connection.text_factory = lambda data: data.decode(errors="replace")
+    if query_only:
+        connection.execute("PRAGMA query_only = ON")
     return connection
+
+
+def _is_idle(path: str) -> bool:
+    """Say whether it has no log, which a connection that may write would replay into the file."""
+    return not any(os.path.lexists(path + suffix) for suffix in ("-wal", "-journal"))
 
 
 class Patience:

@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from reclaimd.host.platforms import choose_platform
+from reclaimd.host.guarded import avoid, folder_holding
+from reclaimd.host.platforms import choose_platform, platform_named
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.snapshots import read_processes
 from reclaimd.host.spelling import as_on_disk
@@ -22,12 +23,18 @@ class Environment:
     directory: str | None
     platform: str = sys.platform
     host: str = os.uname().nodename  # The machine's name.
+    is_service: bool = False  # Nobody may be there to answer a prompt.
     now: Callable[[], float] = time.time
     processes: Callable[[], ProcessTable] = read_processes
 
     def activate(self) -> None:
-        """Make this the process's platform. It is used far below any code that is given an `Environment`."""
+        """Give this process the platform, and the folders to avoid. Both are needed far below any `Environment`."""
         choose_platform(self.platform)
+        avoid(self.guarded_folders if self.is_service else ())
+
+    @property
+    def guarded_folders(self) -> list[str]:
+        return platform_named(self.platform).guarded_folders(self.home)
 
     @property
     def uid(self) -> int:
@@ -73,9 +80,8 @@ class Environment:
 
 
 def may_visit(project: str, env: Environment) -> bool:
-    """On macOS, touching these places from the service can block for hours on a privacy prompt."""
-    guarded = (f"{env.home}/Documents/", f"{env.home}/Desktop/", f"{env.home}/Downloads/", "/Volumes/")
-    return not (env.is_macos and f"{project}/".startswith(guarded))
+    """On macOS, touching a guarded folder from the service can block for hours on a privacy prompt."""
+    return not (env.is_service and folder_holding(project, env.guarded_folders))
 
 
 def current_environment() -> Environment:

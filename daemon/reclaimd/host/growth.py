@@ -25,7 +25,7 @@ class File(NamedTuple):
     agents: bool = True  # It lies in a store, or a harness has it open.
     deleted: bool = False
     holder: str | None = None
-    writing: bool = False  # The holder opened it for writing.
+    writing: bool | None = False  # The holder opened it for writing. None if that is not known.
 
 
 class Culprit(NamedTuple):
@@ -33,7 +33,7 @@ class Culprit(NamedTuple):
     bytes_per_second: float
     file: File | None  # None for a directory in which many files grow.
     writer: str | None
-    guessed: bool  # The writer does not keep it open, but writes at about that rate.
+    guessed: bool  # It is not seen writing to the file, but writes at about that rate or has it open.
 
 
 class Growth(NamedTuple):
@@ -94,6 +94,7 @@ def _culprit(rates: dict[File, float], writers: dict[str, float]) -> Culprit:
     holder, rate = next((file.holder for file in inside if file.writing), None), by_path[path]
     busy = [name for name, written in writers.items() if written > rate / 4]
     guess = min(busy, key=lambda name: abs(writers[name] - rate), default=None)
+    guess = guess or next((file.holder for file in inside if file.writing is None), None)
     return Culprit(path, rate, inside[0] if path == inside[0].path else None, holder or guess, holder is None)
 
 

@@ -12,6 +12,11 @@ from reclaimd.host.processes import DELETED, OpenFile, Process, ProcessTable
 # O_PATH passes through a directory that may be searched but not listed, as /home sometimes is.
 PASS_THROUGH = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 IGNORES_CASE = False
+READS_IDLE_WAL = True
+
+
+def guarded_folders(home: str) -> list[str]:
+    return []
 
 
 def read_processes(include: Callable[[int], bool]) -> ProcessTable:

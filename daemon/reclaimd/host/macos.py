@@ -12,17 +12,25 @@ from typing import TypeVar
 import psutil
 
 from reclaimd.errors import cause_of
+from reclaimd.host.guarded import avoided_folder
 from reclaimd.host.processes import OpenFile, Process, ProcessTable
-from reclaimd.model import folded
+from reclaimd.model import folded, is_within
 
 T = TypeVar("T")
 
 PASS_THROUGH = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 IGNORES_CASE = True  # On a volume that was formatted otherwise, this only keeps more.
+READS_IDLE_WAL = False
 
+_GUARDED = ("Documents", "Desktop", "Downloads", "Library/Mobile Documents", "Library/CloudStorage")
 # From <sys/fcntl.h>. Python names them only on a Mac, and the tests run this file elsewhere too.
 _F_NOCACHE, _F_FULLFSYNC = 48, 51
 _UNSUPPORTED = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOTTY)
+
+
+def guarded_folders(home: str) -> list[str]:
+    # A home on another disk cannot be avoided.
+    return [f"{home}/{name}" for name in _GUARDED] + ([] if is_within(home, "/Volumes") else ["/Volumes"])
 
 
 def read_processes(include: Callable[[int], bool]) -> ProcessTable:
@@ -76,8 +84,8 @@ def open_files(process: Process, *, only_deleted: bool = False) -> Iterator[Open
     """psutil shows neither deleted files nor how a file was opened."""
     for path in () if only_deleted else process.open_paths:
         with suppress(OSError):
-            if stat.S_ISREG((status := os.stat(path)).st_mode):
-                yield OpenFile(path, status, writing=True)
+            if not avoided_folder(path) and stat.S_ISREG((status := os.stat(path)).st_mode):
+                yield OpenFile(path, status, writing=None)
 
 
 def bytes_written(process: Process) -> int | None:

@@ -1,4 +1,4 @@
-"""Lists the mount points, and resolves paths without hanging on a mount that does not answer."""
+"""Lists the mount points, and resolves paths without hanging on a mount or on a privacy prompt."""
 
 import errno
 import os
@@ -7,6 +7,7 @@ import time
 from collections.abc import Container
 from contextlib import suppress
 
+from reclaimd.host.guarded import Guarded, avoided_folder
 from reclaimd.host.platforms import current_platform
 from reclaimd.model import is_within
 
@@ -31,7 +32,7 @@ def read_mounts() -> frozenset[str]:
 
 
 def resolve(path: str, mounts: Container[str] | None = None) -> str:
-    """Resolve links as `os.path.realpath` does, but raise NoAnswer before entering a mount that would hang."""
+    """Resolve links as `os.path.realpath` does, but raise NoAnswer or Guarded before a step that would hang."""
     mounts = read_mounts() if mounts is None else mounts
     resolved, pending, links = "", path.split("/")[::-1], 0
     while pending:
@@ -40,6 +41,8 @@ def resolve(path: str, mounts: Container[str] | None = None) -> str:
             resolved = resolved.rpartition("/")[0]
         elif name not in ("", "."):
             resolved = f"{resolved}/{name}"
+            if folder := avoided_folder(resolved):
+                raise Guarded(folder, os.path.normpath("/".join([resolved, *reversed(pending)])))
             if resolved in mounts:
                 _ask(resolved)
             elif links < _MOST_LINKS and (destination := _read_link(resolved)):
@@ -50,15 +53,19 @@ def resolve(path: str, mounts: Container[str] | None = None) -> str:
 
 
 def resolve_or_keep(path: str) -> str:
-    """Resolve links, but return the path as it is written if a mount on the way does not answer."""
+    """Resolve links, as far as a guarded folder. Return the path as it is written if a mount does not answer."""
     try:
         return resolve(path)
+    except Guarded as error:
+        return error.path
     except NoAnswer:
         return os.path.normpath(path)
 
 
 def check_answering(path: str) -> None:
-    """Raise NoAnswer if a canonical path is on a mount that `resolve` found silent. It makes no system call."""
+    """Raise if a canonical path is guarded, or on a mount that `resolve` found silent. It makes no system call."""
+    if folder := avoided_folder(path):
+        raise Guarded(folder, path)
     for mount, question in list(_unanswered.items()):
         if is_within(path, mount) and question.is_alive():
             raise NoAnswer(mount)

@@ -15,6 +15,10 @@ _chosen: str = sys.platform
 class Platform(Hashable, Protocol):
     PASS_THROUGH: int  # The flags that open a directory only to reach what is in it.
     IGNORES_CASE: bool  # Its usual filesystem ignores letter case and Unicode form.
+    READS_IDLE_WAL: bool  # Its SQLite can open a WAL database read-only when the side files are not there.
+
+    def guarded_folders(self, home: str) -> list[str]:
+        """Return the folders that the system may hold a program out of until the user answers a prompt."""
 
     def read_processes(self, include: Callable[[int], bool]) -> ProcessTable:
         """Read the processes whose pid is included. If they cannot be listed, the table is blind."""

@@ -13,7 +13,7 @@ _INTERPRETERS = ("node", "bun", "python")
 class OpenFile(NamedTuple):
     path: str
     status: os.stat_result
-    writing: bool
+    writing: bool | None  # None if it is not known.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

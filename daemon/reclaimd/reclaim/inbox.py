@@ -15,6 +15,7 @@ from reclaimd.plans.edits import REASON_SUFFIX
 from reclaimd.plans.manifest import RESCAN, Manifest, open_manifest
 from reclaimd.plans.plan_file import Choice, check_choice, render_bare_plan_file
 from reclaimd.reclaim.apply import apply_plan
+from reclaimd.reclaim.guarded_plans import WAITING_LOCK, guarded_folder_of
 from reclaimd.reclaim.reading import clear_markers, read_choice
 from reclaimd.reclaim.receipt import write_receipt
 from reclaimd.reclaim.recovery import recover
@@ -36,6 +37,10 @@ _MAKE_ROOM = "Approve a smaller plan first, such as that of `reclaimd scan --kin
 class Refusal(NamedTuple):
     name: str  # In rejected/.
     reason: str
+
+
+class _LeftToCommand(Exception):
+    """The command that submitted the plan is waiting, and applies it itself."""
 
 
 def work_inbox(context: Context, should_stop: Callable[[], bool] = lambda: False) -> Iterator[Document | Refusal]:
@@ -71,7 +76,7 @@ def _work(context: Context, name: str, should_stop: Callable[[], bool]) -> Docum
                 return None  # A slow writer has not finished.
             raise
         context, manifest = _admit(context, choice)
-    except FileNotFoundError:
+    except (FileNotFoundError, _LeftToCommand):
         return None
     except PlanRefused as refused:
         return _reject(context, name, str(refused))
@@ -108,6 +113,11 @@ def _admit(context: Context, choice: Choice) -> tuple[Context, Manifest]:
     with context.state.history() as history:
         manifest = open_manifest(history, choice.plan, context.env.now())
         check_choice(manifest, choice)
+        if context.env.is_service and (folder := guarded_folder_of(context, manifest, choice)):
+            if context.state.is_locked(WAITING_LOCK):
+                raise _LeftToCommand
+            cause = f"the service stays out of {folder}, which macOS guards, so it cannot check this plan"
+            raise PlanRefused(cause, remedy=f"Run `reclaimd approve {manifest.id}` in a terminal.")
         if not plans.record_intent(history, manifest.id, render_bare_plan_file(choice)):
             raise PlanRefused(f"plan {manifest.id} has just been closed", remedy=RESCAN)
     return context, manifest

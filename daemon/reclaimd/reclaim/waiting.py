@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from reclaimd.errors import HistoryLost, ReclaimdError
 from reclaimd.host.presence import is_absent
@@ -12,6 +12,7 @@ from reclaimd.plans.documents import Document
 from reclaimd.plans.edits import REASON_SUFFIX
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import Choice
+from reclaimd.reclaim.guarded_plans import WAITING_LOCK, guarded_folder_of
 from reclaimd.reclaim.inbox import Refusal, work_inbox
 from reclaimd.state.context import Context
 from reclaimd.state.files import discard
@@ -26,9 +27,18 @@ _SERVICE_PATIENCE_SECONDS = 10.0
 
 def submit_and_wait(context: Context, manifest: Manifest, choice: Choice, should_stop: Callable[[], bool]) -> Document:
     """Returns the receipt, or raises the refusal."""
-    with context.state.room(Step.APPLY):
-        name = submit(context, manifest, choice)
-    deadline = time.monotonic() + _SERVICE_PATIENCE_SECONDS
+    patience = 0.0 if guarded_folder_of(context, manifest, choice) else _SERVICE_PATIENCE_SECONDS
+    with ExitStack() as held:
+        with context.state.room(Step.APPLY):
+            if context.env.guarded_folders:
+                held.enter_context(context.state.lock(WAITING_LOCK, patience_seconds=1.0))
+            name = submit(context, manifest, choice)
+        return _wait(context, manifest, name, time.monotonic() + patience, should_stop)
+
+
+def _wait(
+    context: Context, manifest: Manifest, name: str, deadline: float, should_stop: Callable[[], bool]
+) -> Document:
     while True:
         # Something may be gone by now, so this must end with the answer even if the history does not last.
         with suppress(HistoryLost):

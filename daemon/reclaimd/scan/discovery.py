@@ -28,6 +28,7 @@ class Discovery:
     reader: Reader
     index: ItemIndex | None = None  # Only a scan has one.
     live: Mapping[str, Verdict] = field(default_factory=dict)  # By id: what a scan's processes say of an item.
+    blind: str | None = None  # Why a scan cannot see the processes, if so.
 
     @cached_property
     def items(self) -> list[Item]:
@@ -122,7 +123,7 @@ def _look_under(name: str, roots: Sequence[Root], reader: Reader, env: Environme
         findings = source_named(name).discover(roots, reader, env)
     except Exception as error:  # Whatever one store holds, the others are still scanned.
         return _failed(name, roots[0].path, error)
-    return with_real_projects(name, findings, env, reader.mounts)
+    return with_real_projects(name, findings, reader.mounts)
 
 
 def _failed(name: str, path: str, error: Exception) -> Findings:

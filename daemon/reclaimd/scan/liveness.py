@@ -1,14 +1,20 @@
 """Which items are in use, by one snapshot of the processes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from reclaimd.host.processes import Process, ProcessTable
 from reclaimd.kinds import KINDS
-from reclaimd.model import Item, Target, Verdict
+from reclaimd.model import Item, Note, Target, Verdict
 from reclaimd.shapes import SHAPES, Held
 from reclaimd.sources.base import Findings, Liveness, doubt, running, unreadable
 
 _UNKNOWN = "cannot tell whether it is running"
+
+
+def blindness_warnings(blind: str | None, harnesses: Sequence[str]) -> list[Note]:
+    """Say once, under the first harness, why a scan that cannot see the processes offers nothing."""
+    text = f"Nothing is offered, of any harness: {blind}. See `reclaimd doctor`."
+    return [Note(name, "processes-hidden", text) for name in harnesses[:1] if blind]
 
 
 class InUse:

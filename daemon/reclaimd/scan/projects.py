@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from reclaimd.host.environment import Environment, may_visit
 from reclaimd.host.gitfiles import place_in_repository
+from reclaimd.host.guarded import Guarded
 from reclaimd.host.mounts import NoAnswer, read_mounts, resolve
 from reclaimd.host.presence import is_absent
 from reclaimd.model import Item, Note
@@ -19,15 +20,18 @@ class Places(NamedTuple):
 
     real: dict[str, str]
     silent: dict[str, str]  # The mount on the way that does not answer.
+    guarded: dict[str, Guarded]  # The service follows these only as far as the guarded folder.
 
 
 def locate_projects(projects: Iterable[str], mounts: Container[str]) -> Places:
-    places = Places({}, {})
+    places = Places({}, {}, {})
     for project in projects:
         try:
             places.real[project] = resolve(project, mounts)
         except NoAnswer as error:
             places.silent[project] = error.filename
+        except Guarded as error:
+            places.guarded[project] = error
     return places
 
 
@@ -48,14 +52,17 @@ def gone_projects(items: Iterable[Item], env: Environment) -> set[str]:
     return set(filter(is_gone, locate_projects(named_projects(items, env), read_mounts()).real))
 
 
-def with_real_projects(harness: str, findings: Findings, env: Environment, mounts: Container[str]) -> Findings:
+def with_real_projects(harness: str, findings: Findings, mounts: Container[str]) -> Findings:
     """Add where each item's project leads, by a link or as a worktree of a repository.
 
     One that does not answer could lead to a kept project, so its items stay.
     """
-    real, silent = locate_projects(named_projects(findings.items, env), mounts)
+    real, silent, guarded = locate_projects(filter(None, {item.project for item in findings.items}), mounts)
     in_repository = {project: place_in_repository(path, mounts) for project, path in real.items()}
-    if not silent and not any(in_repository.values()) and all(project == path for project, path in real.items()):
+    real |= {project: error.path for project, error in guarded.items()}
+    if not (silent or guarded or any(in_repository.values())) and all(
+        project == path for project, path in real.items()
+    ):
         return findings
 
     def located(item: Item) -> Item:
@@ -77,4 +84,17 @@ def with_real_projects(harness: str, findings: Findings, env: Environment, mount
         )
         for mount, number in held.items()
     ]
+    notes += _guarded_notes(harness, guarded.values())
     return replace(findings, items=list(map(located, findings.items)), notes=[*findings.notes, *notes])
+
+
+def _guarded_notes(harness: str, refusals: Iterable[Guarded]) -> list[Note]:
+    return [
+        Note(
+            harness,
+            "guarded-folder",
+            f"The service did not look into {count(number, 'project')} in {folder}, which macOS guards. "
+            "`reclaimd scan` in a terminal does.",
+        )
+        for folder, number in sorted(Counter(each.filename for each in refusals).items())
+    ]

@@ -13,7 +13,7 @@ from reclaimd.model import FLOOR_SECONDS, Caller, Classification, Item, Judged, 
 from reclaimd.scan.accounting import Account, layout_warnings, take_accounts
 from reclaimd.scan.discovery import Discovery, discover
 from reclaimd.scan.grouping import grouped
-from reclaimd.scan.liveness import InUse
+from reclaimd.scan.liveness import InUse, blindness_warnings
 from reclaimd.scan.selection import Selection, selects, wanted_sources
 from reclaimd.scan.sweeps import SWEEP, Sweep, coming_sweeps, sweep_warnings, with_causes
 from reclaimd.scan.totals import counted_sizes
@@ -76,7 +76,8 @@ class Scan:
 
     @cached_property
     def notes(self) -> list[Note]:
-        found = [note for name in self.harnesses for note in self.discovery.findings[name].notes]
+        found = blindness_warnings(self.discovery.blind, self.harnesses)
+        found += [note for name in self.harnesses for note in self.discovery.findings[name].notes]
         found += layout_warnings(self.discovery, self.accounts)
         found += sweep_warnings((item for item, _verdict in self.judged), self.at)
         return [note for note in found if note.code not in self.muted]
@@ -129,7 +130,8 @@ def survey(context: Context, request: Request, on_measure: Callable[[], None] = 
             for_cleanup=request.for_cleanup,
             goes_alone=goes_alone,
         )
-        return replace(found, live=InUse(found.findings, context.env.processes()).vetoes(found.items))
+        table = context.env.processes()
+        return replace(found, live=InUse(found.findings, table).vetoes(found.items), blind=table.blind)
 
     with context.state.room(Step.LOOK):
         # A first run on a full disk has no history, and can still report.

@@ -6,11 +6,13 @@ import sys
 from contextlib import ExitStack, suppress
 
 import reclaimd
-from reclaimd.errors import ReclaimdError, cause_of
+from reclaimd.errors import ReclaimdError, UsageError, cause_of
+from reclaimd.host.environment import Environment
 from reclaimd.state.directory import State
 from reclaimd.text import one_line
 
 CHECK_FLAG = "--check"
+LAUNCHD_LABEL = "local.reclaimd"
 # An upgrade removes the old files before it writes the new ones, so a fault must last this many checks to count.
 _PATIENCE_CHECKS = 4
 _TRIAL_SECONDS = 20.0
@@ -90,6 +92,12 @@ class InstalledCode:
             remedy="Run `reclaimd install` from a working installation.",
             exit_code=2,  # systemd does not restart after this status.
         )
+
+
+def service_status(env: Environment, status: int) -> int:
+    """Return the status to exit with. 2 means that a restart would not help, and launchd stops only after a 0."""
+    under_launchd = env.is_macos and env.variables.get("XPC_SERVICE_NAME") == LAUNCHD_LABEL
+    return 0 if under_launchd and status == UsageError.exit_code else status
 
 
 def own_command(*flags: str) -> list[str]:

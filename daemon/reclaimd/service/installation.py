@@ -2,11 +2,13 @@
 
 import os
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from reclaimd.errors import ReclaimdError
 from reclaimd.host.environment import Environment
+from reclaimd.host.guarded import folder_holding
 from reclaimd.service.managers import check_storable, manager_for, template
 from reclaimd.sources import NAMES, source_named
 from reclaimd.state.context import Context
@@ -14,6 +16,7 @@ from reclaimd.state.files import write_atomically
 from reclaimd.state.ownership import check_home
 from reclaimd.text import shorten_home
 
+START_SECONDS = 30.0
 _PLACES = ("TMPDIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
 
 
@@ -38,7 +41,10 @@ def install(context: Context) -> Iterator[str]:
         yield f"Wrote {shorten_home(path, env.home)}"
     if recorded := _recorded_variables(env):
         yield f"Recorded {', '.join(recorded)}"
+    yield from _guarded_warnings(context)
     manager.start()
+    if not manager.WAITS_UNTIL_READY:
+        _wait_until_running(context)
     yield "The service is started, and starts at every login. It deletes only what you approve."
     yield "Next: reclaimd status"
 
@@ -52,6 +58,35 @@ def uninstall(env: Environment) -> Iterator[str]:
     manager.remove()
     yield f"Stopped the service and removed {shorten_home(manager.file, env.home)}"
     yield "Your settings, history, pins and archives stay."
+
+
+def _wait_until_running(context: Context) -> None:
+    deadline = time.monotonic() + START_SECONDS
+    while not context.state.service_is_running():
+        if time.monotonic() > deadline:
+            raise ReclaimdError(
+                f"the service is installed, but had not started after {START_SECONDS:g} seconds.",
+                remedy=f"Answer any prompt on the screen, and see {shorten_home(context.log_file, context.env.home)}.",
+            )
+        time.sleep(0.1)
+
+
+def _guarded_warnings(context: Context) -> Iterator[str]:
+    """Warn of the service's own files in a folder that macOS guards. It cannot stay out of those."""
+    own = {
+        "Python": (sys.executable, sys.prefix),
+        "reclaimd": (__file__,),
+        "the settings file": (context.config_file,),
+        "the state directory": (context.state.directory,),
+        "the directory of pins and archives": (context.data_directory,),
+    }
+    for name, paths in own.items():
+        places = (*paths, *map(os.path.realpath, paths))
+        if folder := next(filter(None, (folder_holding(each, context.env.guarded_folders) for each in places)), None):
+            yield (
+                f"Warning: {name} lies in {shorten_home(folder, context.env.home)}, where macOS can hold the service "
+                "up with a privacy prompt. Move it elsewhere, and run `reclaimd install` again."
+            )
 
 
 def _files(context: Context) -> dict[str, str]:

@@ -14,7 +14,7 @@ from reclaimd.notify.queue import notify
 from reclaimd.reports.messages import stopped_message
 from reclaimd.scan.stores import locate_stores, owned_roots
 from reclaimd.service.children import InProcess
-from reclaimd.service.health import CannotContinue, InstalledCode, ServiceLock, own_command
+from reclaimd.service.health import CannotContinue, InstalledCode, ServiceLock, own_command, service_status
 from reclaimd.service.jobs import Jobs
 from reclaimd.service.running import Service
 from reclaimd.state.context import Context
@@ -66,7 +66,7 @@ def _run_until_stopped(context: Context, lock: ServiceLock) -> int:
         else:
             status = 1
     except ReclaimdError as error:
-        status = error.exit_code
+        status = service_status(context.env, error.exit_code)
         service.log.error("cannot continue", cause=str(error))
         if isinstance(error, CannotContinue):
             systemd.notify("WATCHDOG=1")

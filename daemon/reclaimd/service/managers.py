@@ -12,11 +12,13 @@ from pathlib import Path
 
 from reclaimd.errors import ReclaimdError, UsageError, cause_of
 from reclaimd.host.environment import Environment
+from reclaimd.service.health import LAUNCHD_LABEL
 from reclaimd.state.files import discard
 from reclaimd.text import one_line
 
 # Longer than the service may take to finish an item and stop.
 _PATIENCE_SECONDS = 400
+_CHECK_SECONDS = 20
 _FOREGROUND = "Or keep `reclaimd run` going by other means, or have cron call `reclaimd run --once`."
 
 
@@ -28,7 +30,9 @@ def template(name: str) -> str:
 
 
 class Systemd:
+    NAME = "systemd"
     UNIT = "reclaimd.service"
+    WAITS_UNTIL_READY = True
 
     def __init__(self, env: Environment) -> None:
         self._env = env
@@ -44,7 +48,8 @@ class Systemd:
         return re.sub("@([A-Z]+)@", lambda mark: filled[mark[1]], template(f"systemd/{self.UNIT}"))
 
     def check(self) -> None:
-        self._call("show-environment", remedy=f"It needs a login session under systemd. {_FOREGROUND}")
+        remedy = f"It needs a login session under systemd. {_FOREGROUND}"
+        _call(self._env, ["systemctl", "--user", "show-environment"], remedy, _CHECK_SECONDS)
 
     def start(self) -> None:
         self._call("daemon-reload")
@@ -58,12 +63,14 @@ class Systemd:
         discard(self.file)
         self._call("daemon-reload")
 
-    def _call(self, *arguments: str, remedy: str = "See `journalctl --user -u reclaimd`.") -> None:
-        _call(self._env, ["systemctl", "--user", *arguments], remedy)
+    def _call(self, *arguments: str) -> None:
+        _call(self._env, ["systemctl", "--user", *arguments], "See `journalctl --user -u reclaimd`.")
 
 
 class Launchd:
-    LABEL = "local.reclaimd"
+    NAME = "launchd"
+    LABEL = LAUNCHD_LABEL
+    WAITS_UNTIL_READY = False  # bootstrap returns before the program has begun.
 
     def __init__(self, env: Environment) -> None:
         self._env, self._domain = env, f"gui/{env.uid}"
@@ -71,14 +78,13 @@ class Launchd:
         self.file = f"{env.home}/Library/LaunchAgents/{self.LABEL}.plist"
 
     def render(self, command: Sequence[str], variables: Mapping[str, str], log: str) -> str:
-
         agent = plistlib.loads(template("launchd/reclaimd.plist").encode())
         agent |= {"ProgramArguments": list(command), "EnvironmentVariables": dict(variables), "StandardErrorPath": log}
         return plistlib.dumps(agent, sort_keys=False).decode()
 
     def check(self) -> None:
         remedy = f"It needs you logged in at this Mac's screen, not only over SSH. {_FOREGROUND}"
-        _call(self._env, ["launchctl", "print", self._domain], remedy)
+        _call(self._env, ["launchctl", "print", self._domain], remedy, _CHECK_SECONDS)
 
     def start(self) -> None:
         self._unload()
@@ -118,7 +124,7 @@ def _quoted(word: str) -> str:
     return word if re.fullmatch(r"[\w/.:=+-]+", word) else f'"{word}"'
 
 
-def _call(env: Environment, command: Sequence[str], remedy: str | None) -> bool:
+def _call(env: Environment, command: Sequence[str], remedy: str | None, seconds: int = _PATIENCE_SECONDS) -> bool:
     """Run a service manager's command and say whether it succeeded. With a remedy, a failure is an error."""
     program = shutil.which(command[0], path=env.variables.get("PATH", os.defpath))
     if program is None:
@@ -133,7 +139,7 @@ def _call(env: Environment, command: Sequence[str], remedy: str | None) -> bool:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             errors="replace",
-            timeout=_PATIENCE_SECONDS,
+            timeout=seconds,
         )
         problem = (done.stderr.strip() or f"status {done.returncode}") if done.returncode else None
     except (OSError, subprocess.TimeoutExpired) as error:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from reclaimd import __version__
 from reclaimd.host.disks import Disk, floor_bytes, read_disks
 from reclaimd.host.environment import may_visit
+from reclaimd.host.guarded import folder_holding
 from reclaimd.host.mounts import read_mounts
 from reclaimd.plans.provenance import stored_provenance
 from reclaimd.reports.status import Alert, RunningService, Status
@@ -121,7 +122,7 @@ def _service_problems(context: Context, record: Record, stores: Sequence[Store])
         yield f"The service still runs release {record.version}.", _RESTART
     if record.settings != fingerprint(context.settings):
         yield "The service runs with other settings than these.", "Run `reclaimd install` to give it these."
-    elif unseen := sorted(set(owned_roots(stores)) - set(record.roots)):
+    elif unseen := sorted(set(_unguarded(owned_roots(stores), context)) - set(record.roots)):
         yield (
             f"The service has not found {', '.join(shorten_home(path, context.env.home) for path in unseen)}.",
             "If that lasts a minute, run `reclaimd install` from this shell to record its variables.",
@@ -131,6 +132,10 @@ def _service_problems(context: Context, record: Record, stores: Sequence[Store])
             f"Some directories are polled, since they cannot be watched: {record.watch_error}.",
             "If a limit was reached, raise fs.inotify.max_user_watches and max_user_instances with sysctl.",
         )
+
+
+def _unguarded(roots: Sequence[str], context: Context) -> list[str]:
+    return [root for root in roots if not folder_holding(root, context.env.guarded_folders)]
 
 
 def _host_problems(

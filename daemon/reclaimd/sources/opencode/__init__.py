@@ -65,7 +65,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
         for folder, path in _databases(root, roots, reader):
             read_database(store, folder, path, reader)
         read_files(store, reader)
-        sessions = list(session_items(store, _read_pins(store, roots), may_visit_projects=not env.is_macos))
+        sessions = list(session_items(store, _read_pins(store, roots)))
         store.notes += _notes(store, sessions)
         stores.append(store)
         items += [*sessions, *shrink_items(store, sessions), *find_leaks(root, lister), *lister.failures]

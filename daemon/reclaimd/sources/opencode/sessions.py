@@ -16,7 +16,7 @@ from reclaimd.text import one_line
 _UNTITLED = re.compile(r"(New|Child) session - \d{4}-")
 
 
-def session_items(store: Store, pinned: Container[str], *, may_visit_projects: bool) -> Iterator[Item]:
+def session_items(store: Store, pinned: Container[str]) -> Iterator[Item]:
     naming = defaultdict(list)
     for key, session in store.sessions.items():
         for name in session.outputs:
@@ -43,7 +43,7 @@ def session_items(store: Store, pinned: Container[str], *, may_visit_projects: b
         if session.is_orphan:
             item = _leftovers(store, key, session, targets, unknown_owner)
         else:
-            project = _project(store, session, projects, may_visit=may_visit_projects)
+            project = _project(store, session, projects)
             item = _session_item(store, key, session, targets, project, named=key in pinned)
         yield item._replace(needs=(*item.needs, *shared[key])) if key in shared else item
     for item in store.items:
@@ -116,14 +116,14 @@ def _inconsistencies(key: str, session: Session) -> Iterator[str]:
         yield "it records no time of last activity"
 
 
-def _project(store: Store, session: Session, projects: Mapping[str, Project], *, may_visit: bool) -> str | None:
+def _project(store: Store, session: Session, projects: Mapping[str, Project]) -> str | None:
     if (copy := session.newest) is None:
         return None
     project, directory = projects.get(copy.project), copy.directory
     if not (project and project.is_repository and project.worktree):
         return directory
     # Clones of one repository share a project, which names only one of them.
-    if directory and not is_within(directory, project.worktree) and may_visit:
+    if directory and not is_within(directory, project.worktree):
         try:
             resolve(directory)  # It raises where the next line would hang.
             if not is_absent(f"{directory}/.git") and os.path.isdir(f"{directory}/.git"):
