@@ -29,6 +29,16 @@ def test_idle_leftovers_are_one_item_and_nothing_else_in_tmp_is_touched(world):
     assert set(world.tmp.iterdir()) == {young, *others}
 
 
+@pytest.mark.parametrize("name", [".5f3c9e1a7b2d4c60-00000000.dylib", ".5f3c9e1a7b2d4c60-0000001a.so"])
+def test_a_macs_library_and_any_second_number_are_leftovers_too(world, name):
+    world.write(world.tmp / name)
+    other = world.write(world.tmp / ".5f3c9e1a7b2d4c60-settings.dylib")
+
+    world.reclaim()
+
+    assert list(world.tmp.iterdir()) == [other]
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 def test_a_mapped_library_survives(world):
     mapped, _control = leftover(world), leftover(world)

@@ -12,6 +12,7 @@ from typing import IO, Any
 
 Record = dict[str, Any]
 
+FINDER_FILE = ".DS_Store"  # Finder leaves one in any folder that it shows. It is never a record.
 # A 100 kB prompt is stored twice and behind a system prompt; this leaves room for many times that.
 HEAD_BYTES = 4 * 1024 * 1024
 DOCUMENT_BYTES = 4 * 1024 * 1024

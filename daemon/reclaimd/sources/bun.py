@@ -11,12 +11,12 @@ from reclaimd.model import Root
 from reclaimd.sources.base import Findings, Lister, Search, Source, root_at
 
 HARNESS = "bun"
-_LEFTOVER = re.compile(r"\.[0-9a-f]{8,16}-00000000\.(so|hm)")
+_LEFTOVER = re.compile(r"\.[0-9a-f]{8,16}-[0-9a-f]{8}\.(so|dylib|hm)")
 
 
 def _locate(search: Search) -> Iterator[Root]:
     for path in search.configured or (search.env.temp_dir,):
-        if any(glob.iglob(f"{glob.escape(path)}/.*-00000000.*")):
+        if any(map(_LEFTOVER.fullmatch, glob.iglob(".*-????????.*", root_dir=path))):
             yield from root_at("shared temp", path, owned=False)
 
 

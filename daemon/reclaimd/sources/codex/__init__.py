@@ -26,6 +26,8 @@ from reclaimd.sources.versions import with_versions
 from reclaimd.text import expand_home
 
 _LOG = re.compile(r".*\.log(\.[\d.-]+)?")
+_CRASH_DUMPS = "Library/Application Support/com.openai.codex/web/Crashpad/pending"  # Of the desktop app.
+_CRASH_DUMP = re.compile(r".+\.dmp")
 _STAGING_CLONE = re.compile(r"marketplace-upgrade-.*")
 
 
@@ -41,6 +43,8 @@ def _locate(search: Search) -> Iterator[Root]:
                 raise ValueError(f"Codex keeps its pins in {elsewhere}, which is not there")
             if elsewhere and os.path.realpath(elsewhere) != home.path:
                 yield from root_at(f"databases of {home.path}", elsewhere, owned=False)
+    if env.is_macos and not search.configured:
+        yield from root_at("crash dumps", f"{env.home}/{_CRASH_DUMPS}")
     yield from locate_extensions(search, EXTENSION)
 
 
@@ -71,6 +75,9 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
             space = find_free_space(HARNESS, folder, reader)
             items += space.items
             notes += space.notes
+    for root in paths_of(roots, "crash dumps"):
+        lister = Lister(HARNESS, reader)
+        items += [*lister.leaks(root, root, _CRASH_DUMP, Kind.LOG, "crash dump"), *lister.failures]
     liveness = partial(read_liveness, homes, {path for item in items for path in item.paths})
     findings = Findings(items=items, liveness=liveness, recheck=recheck_shrink, notes=notes)
     return with_versions(findings, HARNESS, find_versions(roots, reader, env), reader)

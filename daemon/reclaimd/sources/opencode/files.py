@@ -9,7 +9,7 @@ from typing import Any
 
 from reclaimd.host.cache import Found
 from reclaimd.host.reader import Reader, describe
-from reclaimd.host.records import Record, dig, open_regular, path_at, read_document, text_at
+from reclaimd.host.records import FINDER_FILE, Record, dig, open_regular, path_at, read_document, text_at
 from reclaimd.kinds import Kind
 from reclaimd.model import Target, Verdict
 from reclaimd.sources.base import PROMPT_CHARACTERS, Lister, doubt, loose, may_precede, present, unreadable
@@ -61,7 +61,7 @@ def audit(key: str, session: Session) -> Iterator[str]:
     """Reads every message and part, and yields whatever is not this session's own, in its proper place."""
     for tree in session.content:
         *_above, folder, owner = tree.path.split("/")
-        for name in sorted(os.listdir(tree.path)):
+        for name in _records_in(tree.path):
             path = f"{tree.path}/{name}"
             expected = {"id": name.removesuffix(".json"), "sessionID": key}
             expected |= {"messageID": owner} if folder == "part" else {}
@@ -181,7 +181,7 @@ def _measure_messages(store: Store, folder: str, reader: Reader, searching: bool
     names: list[str] = []
     parts: tuple[Target, ...] = ()
     try:
-        names = [] if messages.problem else reader.names(store.root, folder)
+        names = [] if messages.problem else [name for name in reader.names(store.root, folder) if name != FINDER_FILE]
         ids = dict.fromkeys(name.removesuffix(".json") for name in names)
         parts = present(*(reader.tree(store.root, f"{store.storage}/part/{message}") for message in ids if message))
         if not any(tree.problem for tree in (*parts, messages)):
@@ -195,12 +195,16 @@ def _measure_messages(store: Store, folder: str, reader: Reader, searching: bool
 def _first_prompt(store: Store, messages: str) -> str | None:
     """Ids ascend with time, and a session opens with its user's message."""
     with contextlib.suppress(OSError, ValueError):
-        first = min(os.listdir(messages))
+        first = min(_records_in(messages))
         if read_document(f"{messages}/{first}").get("role") == "user":
             folder = f"{store.storage}/part/{first.removesuffix('.json')}"
-            parts = (read_document(f"{folder}/{name}") for name in sorted(os.listdir(folder)))
+            parts = (read_document(f"{folder}/{name}") for name in _records_in(folder))
             return next(filter(None, map(_typed_text, parts)), None)
     return None
+
+
+def _records_in(folder: str) -> list[str]:
+    return sorted(name for name in os.listdir(folder) if name != FINDER_FILE)
 
 
 def _typed_text(part: Record) -> str | None:
