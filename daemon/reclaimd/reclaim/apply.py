@@ -11,6 +11,7 @@ from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import Choice, chosen_items
 from reclaimd.policy import lineage
 from reclaimd.reclaim.archiving import Archiver
+from reclaimd.reclaim.gain import Gain
 from reclaimd.reclaim.locks import Locks
 from reclaimd.reclaim.receipt import build_receipt
 from reclaimd.reclaim.recheck import Recheck
@@ -29,6 +30,7 @@ def apply_plan(context: Context, manifest: Manifest, choice: Choice, should_stop
     results = {item.id: Result(item) for item in chosen_items(manifest, choice)}
     compactions: dict[str, Compaction] = {}
     archiver = Archiver(context, manifest, results.values()) if choice.archive else None
+    gain = Gain((result.item for result in results.values()), context.env.data_home)
     try:
         recheck = Recheck(context, manifest, choice)
         items = _in_removal_order([recheck.items.get(key, result.item) for key, result in results.items()])
@@ -41,7 +43,7 @@ def apply_plan(context: Context, manifest: Manifest, choice: Choice, should_stop
         stopped = f"The checks could not go on: {cause_of(error)}"
     if archiver:
         archiver.drop_needless()
-    return build_receipt(context, manifest, list(results.values()), compactions, stopped)
+    return build_receipt(context, manifest, list(results.values()), compactions, stopped, gain.measure())
 
 
 def _remove_items(

@@ -12,6 +12,7 @@ from reclaimd.kinds import KINDS, SHRINKS
 from reclaimd.model import Judged, shown_id
 from reclaimd.plans.documents import TARGET_KEYS, Document, item_documents, report_document
 from reclaimd.plans.manifest import Manifest
+from reclaimd.reclaim.gain import shortfall_notes
 from reclaimd.reclaim.results import Fate, Outcome, Result
 from reclaimd.reclaim.targets.compaction import Compaction
 from reclaimd.scan.grouping import merge
@@ -36,6 +37,7 @@ def build_receipt(
     results: Sequence[Result],
     compactions: Mapping[str, Compaction],
     stopped: str | None,
+    gained_bytes: int | None = None,
 ) -> Document:
     groups = defaultdict(list)
     for result in results:
@@ -64,12 +66,14 @@ def build_receipt(
     )
     receipt["summary"] |= {
         "freed_bytes": freed.total(),
+        "free_space_change_bytes": gained_bytes,
         "freed_bytes_by_harness": dict(freed),
         "archive_bytes": sum(each.archive.size_bytes for each in merged if each.archive),
         "free_in_databases_bytes": sum(database["free_inside_bytes"] for database in databases),
     }
     complete = all(result.outcome is Outcome.DELETED for result in merged)
     notes = [*filter(None, [stopped]), *_usage_notes(results), *_remarks(results)]
+    notes += shortfall_notes(freed.total(), gained_bytes)
     return receipt | {
         "result": "complete" if complete else "partial",
         "at": now,

@@ -18,6 +18,7 @@ class Summary(TypedDict):
     bytes: int
     candidate_bytes: int
     freed_bytes: int
+    free_space_change_bytes: NotRequired[int | None]  # As measured. Unknown after a crash, and in release 0.1.0.
     freed_bytes_by_harness: dict[str, int]
     archive_bytes: int
     free_in_databases_bytes: int

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from reclaimd.kinds import KINDS, SHRINKS
+from reclaimd.reclaim.gain import NOTABLE_BYTES
 from reclaimd.reclaim.receipt_format import Receipt, ReceiptItem
 from reclaimd.reclaim.results import Fate, Outcome
 from reclaimd.reports.messages import Message
@@ -51,6 +52,9 @@ def receipt_lines(applied: Applied, home: str, *, every_path: bool = False) -> I
     freed = receipt["summary"]["freed_bytes_by_harness"]
     width = max(map(len, map(label, freed)), default=0)
     yield from (f"  {label(harness):<{width}}  {format_size(size):>7}" for harness, size in freed.items())
+    change = receipt["summary"].get("free_space_change_bytes")
+    if change is not None and receipt["summary"]["freed_bytes"] >= NOTABLE_BYTES:
+        yield f"Measured on the disk, free space {'fell' if change < 0 else 'rose'} by {format_size(abs(change))}."
     if archives := sum(bool(item["archive"]) for item in receipt["items"]):
         yield f"That is net of {format_size(receipt['summary']['archive_bytes'])} in {count(archives, 'archive')}."
         yield f"To undo: reclaimd restore --plan {receipt['plan']['id']}"
