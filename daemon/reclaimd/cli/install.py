@@ -4,6 +4,9 @@ import typer
 
 from reclaimd.cli.common import open_context
 from reclaimd.cli.options import Config
+from reclaimd.doctor.checks import run_checks
+from reclaimd.errors import ReclaimdError
+from reclaimd.reports.doctor import check_lines
 from reclaimd.reports.terminal import print_lines
 from reclaimd.service import installation
 
@@ -15,10 +18,21 @@ def install(
 ) -> None:
     """Start the service, now and at every login.
 
-    Run it again after moving reclaimd, or after changing a setting or a harness's variables.
+    It runs the checks of `reclaimd doctor` first. Run it again after moving reclaimd, or after changing a setting or a
+    harness's variables.
 
     Example: reclaimd install --print
     """
 
     context = open_context(ctx, config)
-    print_lines(installation.preview(context) if only_print else installation.install(context))
+    if only_print:
+        print_lines(installation.preview(context))
+        return
+    failed = [check for check in run_checks(context, with_manager=False) if not check.ok]
+    print_lines([*check_lines(failed), ""] if failed else ["The checks of `reclaimd doctor` passed."])
+    if any(check.essential for check in failed):
+        raise ReclaimdError(
+            "deleting may not be safe on this machine, so the service was not installed. Nothing was changed.",
+            remedy="Mend what failed, and try again.",
+        )
+    print_lines(installation.install(context))

@@ -18,6 +18,7 @@ COMMANDS = {
     "cleanup": "List old worktrees, Cargo targets or sessions, then delete them with --apply.",
     "subagents": "Delete OpenCode's subagent sessions that have been idle for 48 hours.",
     "status": "Say whether the service is well, and what to do if not.",
+    "doctor": "Check that reclaimd works safely on this machine.",
     "history": "Show how the stores grew, what reclaimd freed, and what disappeared without it.",
     "digest": "Scan, and sum up the week as Markdown and as a web page.",
     "run": "Run the service in the foreground.",

@@ -20,7 +20,7 @@ _APPLESCRIPT = ("on run argv", "display notification (item 2 of argv) with title
 
 
 def show_on_desktop(env: Environment, title: str, body: str) -> str | None:
-    if not _in_desktop_session(env):
+    if not in_desktop_session(env):
         return "there is no desktop session"
     commands = _desktop_commands(env, title, body)
     for name, arguments in commands.items():
@@ -48,7 +48,7 @@ def send_to_url(env: Environment, url: str, title: str, body: str) -> str | None
     return (one_line(done.stdout) or "Apprise ended with an error") if done.returncode else None
 
 
-def _in_desktop_session(env: Environment) -> bool:
+def in_desktop_session(env: Environment) -> bool:
     """Judged by our own variables alone: left to itself, D-Bus would search for a session, or start one."""
     if env.is_macos:
         return "XPC_SERVICE_NAME" in env.variables  # launchd gives it to agents and to applications.

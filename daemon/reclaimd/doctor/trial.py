@@ -1,0 +1,21 @@
+"""What every check gets, and how it ends. One that passes returns what it saw."""
+
+from typing import NamedTuple
+
+from reclaimd.state.context import Context
+
+REPORT_IT = "Please report this, with all that `reclaimd doctor` prints."
+
+
+class Trial(NamedTuple):
+    context: Context  # The user's own. A check takes settings and variables from it, and never a store.
+    directory: str  # Canonical, empty, and this check's alone.
+
+
+class Failed(Exception):
+    def __init__(self, cause: str, *, remedy: str) -> None:
+        super().__init__(f"{cause.rstrip('.')}. {remedy}")
+
+
+class Skipped(Exception):
+    """The check does not apply here. The message says why."""
