@@ -1,20 +1,35 @@
 import os
+import sys
+from contextlib import nullcontext
 
 import pytest
 
 from reclaimd.reclaim import inbox
 from support.claude import Claude
 from support.codex import Codex
+from support.darwin import as_darwin, runs_again
 from support.isolation import confine
 from support.world import World
 
 
 def pytest_addoption(parser):
     parser.addoption("--whole-sweep", action="store_true", help="inject faults at every operation, not at a sample")
+    parser.addoption("--whole-darwin", action="store_true", help="repeat as Darwin all that can be, not a sample")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "darwin: runs in a world that is made like a Mac")
+    config.addinivalue_line("markers", "linux_only: needs what a Mac cannot show, so it is not repeated as Darwin")
+
+
+def pytest_generate_tests(metafunc):
+    if sys.platform == "linux" and runs_again(metafunc.definition, whole=metafunc.config.getoption("--whole-darwin")):
+        again = pytest.param("darwin", marks=pytest.mark.darwin)
+        metafunc.parametrize("world", ["linux", again], indirect=True)
 
 
 @pytest.fixture(autouse=True)
-def world(tmp_path, monkeypatch):
+def world(request, tmp_path, monkeypatch):
     """Every test gets its own home and /tmp, and fails if it has a root anywhere else."""
     world = World(tmp_path.resolve())
     for name in list(os.environ):
@@ -24,9 +39,10 @@ def world(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(world.tmp))
     monkeypatch.chdir(world.base)
     confine(monkeypatch, world.base)
-    world.env.activate()
     monkeypatch.setattr(inbox, "SETTLE_SECONDS", 0)
-    yield world
+    with as_darwin(world, monkeypatch) if request.node.get_closest_marker("darwin") else nullcontext():
+        world.env.activate()
+        yield world
     world.close()
 
 

@@ -227,11 +227,12 @@ def killed_at(world, step):
 
 
 @pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
-def test_a_kill_at_any_point_loses_nothing_and_leaves_a_true_receipt(tmp_path):
-    outcomes = set()
+def test_a_kill_at_any_point_loses_nothing_and_leaves_a_true_receipt(world, tmp_path):
+    outcomes, platform = set(), world.platform
     for step in count():
         (base := tmp_path.resolve() / str(step)).mkdir()
         world = World(base)
+        world.platform = platform
         claude = Claude(world)
         claude.subagent(claude.session())
         before, scan = contents(world), world.scan()

@@ -28,6 +28,10 @@ def pad(claude):
     return claude.session(scratchpad=True).scratchpad / "scratchpad"
 
 
+def desktop_of(world):
+    return Desktop(world, "osascript" if world.platform == "darwin" else "notify-send", platform=world.platform)
+
+
 def diagnose(world, claude, *, low=False, large=False):
     (disk,) = read_disks([str(claude.root), str(claude.temp)])
     return diagnose_disk(world.context, disk, low, large)
@@ -40,7 +44,8 @@ def test_it_names_the_file_the_rate_the_writer_and_the_time_left(world, claude, 
     message = diagnose(world, claude)
 
     assert message.body.startswith(f"{pad}/out\\x1b[2J.log (")
-    assert re.search(rf"is growing at .+, written by python\S* \(pid {process.pid}\)", message.body)
+    doubt = "probably " if world.platform == "darwin" else ""
+    assert re.search(rf"is growing at .+, {doubt}written by python\S* \(pid {process.pid}\)", message.body)
     assert re.search(r"100 GB is free on /.* it is full in \d+ (hour|day)", message.body)
     assert "/" not in message.remote_body.replace("/s", "")
 
@@ -51,9 +56,10 @@ def test_it_names_the_directory_where_many_files_appear(world, claude, pad, writ
     body = diagnose(world, claude).body
 
     assert body.startswith(f"{pad}/ is growing at")
-    assert f"(pid {process.pid})" in body
+    assert f"(pid {process.pid})" in body or world.platform == "darwin"  # It counts no bytes by process.
 
 
+@pytest.mark.linux_only
 def test_it_guesses_a_writer_that_opens_the_file_for_each_line(world, claude, pad, writer):
     process = writer(pad / "debug.txt", "reopened")
     world.spawn("bystander", directory=pad)
@@ -69,6 +75,7 @@ def test_an_agents_file_is_named_though_a_download_is_faster(world, claude, pad,
     assert diagnose(world, claude).body.startswith(f"{pad}/out.log (")
 
 
+@pytest.mark.linux_only
 def test_it_counts_a_deleted_file_that_is_still_written(world, claude, pad, writer):
     process = writer(pad / "gone.log", "deleted")
 
@@ -78,6 +85,7 @@ def test_it_counts_a_deleted_file_that_is_still_written(world, claude, pad, writ
     assert f"(pid {process.pid}) to free it" in body
 
 
+@pytest.mark.linux_only
 @pytest.mark.parametrize(
     ("program", "counted"), [("codex", True), ("goosed", True), ("browser", False), ("cargo", False), ("bun", False)]
 )
@@ -113,7 +121,7 @@ def test_another_programs_writing_is_an_alert_only_if_it_is_large_or_fills_the_d
 
 
 def test_low_space_reaches_the_desktop_once_and_deletes_nothing(world, pad):
-    desktop = Desktop(world)
+    desktop = desktop_of(world)
     world.variables |= {"RECLAIMD_ALERTS__MIN_FREE": "999999TB", "RECLAIMD_NOTIFY__DESKTOP": "true"}
     before = world.snapshot()
 
@@ -175,7 +183,7 @@ def test_a_fall_is_large_once_it_has_taken_an_hours_allowance(world):
 
 
 def test_an_alert_goes_out_once_when_the_history_cannot_store_it(world, pad, service):
-    desktop = Desktop(world)
+    desktop = desktop_of(world)
     world.variables["RECLAIMD_NOTIFY__DESKTOP"] = "true"
     del world.variables["RECLAIMD_ALERTS__MIN_FREE"]
     world.variables["RECLAIMD_ALERTS__GROWTH_PER_HOUR"] = "999999TB"

@@ -9,7 +9,12 @@ import sys
 import pytest
 from pydantic import BaseModel
 
+from reclaimd.cli import install
+from reclaimd.doctor.checks import run_checks
+from reclaimd.service import installation
 from reclaimd.settings import Settings
+from reclaimd.state.directory import State
+from support.system import hiding_open_files
 from support.world import PROJECT_ROOT
 
 _SCRIPT = """#!/bin/sh
@@ -17,13 +22,14 @@ echo "$*" >>'{base}/calls'
 case "$*" in
   {failing}) echo "{complaint}" >&2; exit 5;;
   bootout*|"print gui/"*/*) exit 113;;
+  bootstrap*) : >'{base}/loaded';;
 esac
 """
 DOMAIN = f"gui/{os.getuid()}"
 
 
 class Manager:
-    def __init__(self, world, platform):
+    def __init__(self, world, platform, patch):
         self.world, world.platform = world, platform
         world.variables = {"HOME": str(world.home), "PATH": str(world.base / "bin")}
         self.program, self.file = {
@@ -31,6 +37,18 @@ class Manager:
             "darwin": ("launchctl", world.home / "Library/LaunchAgents/local.reclaimd.plist"),
         }[platform]
         self.fail_on("nothing", "")
+        patch.setattr(install, "run_checks", lambda *_context, **_options: [])  # They have tests of their own.
+        self.starts_after = 1  # The agent has its lock once `install` has asked this many times in vain.
+        is_running = State.service_is_running
+        patch.setattr(State, "service_is_running", lambda state: self._has_started() or is_running(state))
+
+    def _has_started(self):
+        if not (loaded := self.world.base / "loaded").exists():
+            return False
+        self.starts_after -= 1
+        if self.starts_after < 0:
+            loaded.unlink()
+        return self.starts_after < 0
 
     def fail_on(self, failing, complaint):
         script = _SCRIPT.format(base=self.world.base, failing=failing, complaint=complaint)
@@ -44,18 +62,18 @@ class Manager:
 
 
 @pytest.fixture
-def systemd(world, quiet):
-    return Manager(world, "linux")
+def systemd(world, quiet, monkeypatch):
+    return Manager(world, "linux", monkeypatch)
 
 
 @pytest.fixture
-def launchd(world, quiet):
-    return Manager(world, "darwin")
+def launchd(world, quiet, monkeypatch):
+    return Manager(world, "darwin", monkeypatch)
 
 
 @pytest.fixture(params=["linux", "darwin"])
-def manager(world, quiet, request):
-    return Manager(world, request.param)
+def manager(world, quiet, request, monkeypatch):
+    return Manager(world, request.param, monkeypatch)
 
 
 def test_the_unit_is_filled_in_started_and_removed(world, systemd):
@@ -99,9 +117,8 @@ def test_the_agent_has_its_documented_form(world, launchd):
         "ProgramArguments": [sys.executable, "-P", "-m", "reclaimd", "run"],
         "RunAtLoad": True,
         "KeepAlive": {"SuccessfulExit": False},
-        "ProcessType": "Background",
-        "LowPriorityIO": True,
-        "ExitTimeOut": 300,
+        "Nice": 15,
+        "ExitTimeOut": 60,
         "Umask": 0o077,
         "StandardErrorPath": f"{world.state}/service.log",
     }
@@ -169,6 +186,51 @@ def test_a_failed_start_is_an_error(world, manager):
     run = world.run("install")
 
     assert (run.code, "5: Input/output error" in run.err, "is started" in run.out) == (1, True, False)
+
+
+def test_an_agent_that_never_starts_is_an_error(world, launchd, monkeypatch):
+    launchd.starts_after = float("inf")
+    monkeypatch.setattr(installation, "START_SECONDS", 0.2)
+
+    run = world.run("install")
+
+    assert (run.code, "is started" in run.out) == (1, False)
+    assert "had not started after 0.2 seconds" in run.err
+    assert "~/.local/state/reclaimd/service.log" in run.err
+
+
+@pytest.mark.parametrize(("place", "warned"), [("Documents/venv", True), (".local/venv", False)])
+def test_it_warns_of_a_python_in_a_guarded_folder(world, launchd, monkeypatch, place, warned):
+    monkeypatch.setattr(sys, "prefix", str(world.home / place))
+
+    run = world.run("install")
+
+    assert (run.code, "Warning: Python lies in ~/Documents" in run.out) == (0, warned)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "code"), [("local.reclaimd", (), 0), ("local.reclaimd", ("--check",), 2), ("0", (), 2)]
+)
+def test_launchd_is_not_asked_to_start_it_again_on_bad_settings(world, launchd, name, arguments, code):
+    world.variables["XPC_SERVICE_NAME"] = name
+    world.configure("broken")
+
+    run = world.run("run", *arguments)
+
+    assert (run.code, "config.toml" in run.err) == (code, True)
+
+
+def test_a_failed_check_stops_it_only_if_deleting_depends_on_that(world, systemd, monkeypatch):
+    monkeypatch.setattr(install, "run_checks", run_checks)
+    world.write(world.base / "bin/git", "#!/bin/sh\nexit 1").chmod(0o755)
+    with hiding_open_files(world):
+        refused = world.run("install")
+    assert (refused.code, "FAILED   processes" in refused.out, "was not installed" in refused.err) == (1, True, True)
+    assert (systemd.file.exists(), systemd.take_calls()) == (False, [])
+
+    run = world.run("install")
+
+    assert (run.code, "FAILED   git" in run.out, systemd.file.exists()) == (0, True, True)
 
 
 def test_it_is_not_installed_beside_a_foreground_service(world, manager):

@@ -66,6 +66,8 @@ class Store:
 @pytest.fixture(params=[*(name for name in NAMES if name not in REPORT_ONLY), f"{ROWS}-linux", f"{ROWS}-darwin"])
 def store(request, world):
     name, _, platform = request.param.partition("-")
+    if platform and request.node.get_closest_marker("darwin"):
+        pytest.skip("the rows have a run for each platform already")
     world.platform = platform or world.platform
     return Store(world, name)
 

@@ -1,12 +1,12 @@
 """Finder leaves a .DS_Store in any folder that it shows."""
 
 import os
-from importlib import import_module
 
 import pytest
 
 from reclaimd.sources import NAMES
 from support.opencode import JSON, OpenCode
+from support.stores import populate
 
 FINDER_BYTES = b"\0\0\0\1Bud1"
 
@@ -20,8 +20,7 @@ def browse_in_finder(world, top):
 
 
 def test_it_changes_no_items_verdict_or_title(world):
-    for name in NAMES:
-        import_module(f"support.{name}").populate(world)
+    populate(world, *NAMES)
 
     def verdicts():
         scan = world.scan(*(word for name in NAMES for word in ("--harness", name)))

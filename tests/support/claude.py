@@ -59,14 +59,14 @@ class Claude:
         """Start an idle process with this session in the registry. It holds none of the session's files."""
         process = self.world.spawn("claude", directory=session.project)
         record = {"pid": process.pid, "sessionId": session.id, "cwd": str(session.project), "status": "idle"}
-        record |= identity(process.pid)
+        record |= identity(process.pid, self.world.platform)
         self.world.write(self.root / f"sessions/{process.pid}.json", json.dumps(record | overrides))
         return process
 
 
-def identity(pid):
+def identity(pid, platform=sys.platform):
     """What Claude Code records to tell its process from a later one with the same pid."""
-    if sys.platform == "darwin":
+    if platform == "darwin":
         command, variables = ["/bin/ps", "-o", "lstart=", "-p", str(pid)], {"TZ": "UTC", "LC_ALL": "C"}
         return {"procStart": subprocess.check_output(command, env=variables, text=True).strip(), "pidDomain": "darwin"}
     machine = Path("/etc/machine-id").read_text().strip() if Path("/etc/machine-id").exists() else ""

@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from reclaimd.host.environment import Environment
+from reclaimd.host.platforms import choose_platform
 from reclaimd.host.snapshots import read_processes
 from reclaimd.model import Root, is_within
 from reclaimd.state import reserve
@@ -46,7 +47,7 @@ def environment(*, now, test_pid, **fields):
     """A fixed clock, and the real process table narrowed to what the test started."""
 
     def processes():
-        env.activate()
+        choose_platform(env.platform)
         return read_processes({child.pid for child in psutil.Process(test_pid).children(recursive=True)}.__contains__)
 
     env = Environment(now=now, processes=processes, **fields)

@@ -22,6 +22,7 @@ def launch(world, arguments):
         tmp=world["tmp"],
         variables=dict(os.environ),
         directory=os.getcwd(),
+        platform=world["platform"],
     )
     run(arguments, env)
 

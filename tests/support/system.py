@@ -5,8 +5,12 @@ import os
 import subprocess
 import sys
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
+
+from reclaimd.host.platforms import platform_named
+from reclaimd.host.snapshots import why_blind
 
 _DETACH = 2
 _CAPABILITY_VERSION_3 = 0x20080522
@@ -72,3 +76,22 @@ def silent_mount(point):
     finally:
         os.close(fuse)
         libc.umount2(bytes(point), _DETACH)
+
+
+@contextmanager
+def hiding_open_files(world):
+    """Makes every process look as if it had no file open, with no error to say so."""
+    platform = platform_named(world.platform)
+    read = platform.read_processes
+
+    def hidden(include):
+        table = read(include)
+        return replace(table, processes=tuple(replace(each, open_paths=()) for each in table.processes))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(platform, "read_processes", hidden)
+        why_blind.cache_clear()
+        try:
+            yield
+        finally:
+            why_blind.cache_clear()

@@ -62,6 +62,7 @@ class World:
         self.var_tmp = base / "var-tmp"
         self.home.mkdir()
         self.tmp.mkdir()
+        self.tmp_link = None  # On a Mac, reclaimd is given a link to it.
         self.directory = self.home
         self.variables = {"HOME": str(self.home), "PATH": os.environ["PATH"]}
         self.platform = "linux" if sys.platform != "darwin" else sys.platform
@@ -77,7 +78,7 @@ class World:
             now=lambda: self.now,
             test_pid=os.getpid(),
             home=str(self.home),
-            tmp=str(self.tmp),
+            tmp=str(self.tmp_link or self.tmp),
             var_tmp=str(self.var_tmp),
             variables=dict(self.variables),
             directory=str(self.directory),
@@ -164,7 +165,8 @@ class World:
 
     def command(self, *arguments):
         """The arguments, directory and variables that run the command as a real process."""
-        world = {"base": self.base, "home": self.home, "tmp": self.tmp, "now": self.now, "test_pid": os.getpid()}
+        world = {"base": self.base, "home": self.home, "tmp": self.env.tmp, "now": self.now, "test_pid": os.getpid()}
+        world["platform"] = self.platform
         words = [sys.executable, "-m", "support.launch", json.dumps(world, default=str), *map(str, arguments)]
         path = f"{PROJECT_ROOT / 'daemon'}:{PROJECT_ROOT / 'tests'}"
         return words, {"cwd": str(self.directory), "env": self.variables | {"PYTHONPATH": path}}
