@@ -58,7 +58,7 @@ def test_a_plan_does_not_wait_for_a_scan(world, claude, service):
     assert not session.transcript.exists()
     gate.unlink()
     service.wait_for("scanned")
-    assert "plan=\n" in service.log, "the scan began again, and did not offer what had just gone"
+    assert "plan= " in service.log, "the scan began again, and did not offer what had just gone"
 
 
 def test_a_job_that_is_reading_an_item_does_not_keep_it(world, claude, service):

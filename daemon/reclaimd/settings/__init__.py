@@ -106,7 +106,7 @@ class Notify(_Table):
 
 
 class Metrics(_Table):
-    textfile: FullPath = ""  # Unset.
+    textfile: Annotated[str, _parsed_by(lambda text: text and _parse_path(text))] = ""  # Empty means no file.
 
 
 class Harness(_Table):
