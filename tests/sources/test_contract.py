@@ -180,6 +180,7 @@ RECORDS = {
     "copilot": r"session-state/.*(\.jsonl?|workspace\.yaml)$",
     "pi": r"/sessions/.*\.jsonl$",
     "qwen": r"/(chats/(archive/)?|agent-)[^./]*\.jsonl$",
+    "cline": r"/db/sessions\.db$|_abcde\.json$",
     "archives": r"\.tar\.zst$",
 }
 

@@ -11,6 +11,7 @@ from reclaimd.sources import source_named
 from reclaimd.sources.base import Findings, Search, loose
 from reclaimd.sources.reported import interpreter
 from reclaimd.sources.reported.table import ROWS
+from support.cline import populate_extension
 from support.disk import du
 from support.editors import user_directory
 from support.reported import PRIVATE
@@ -28,7 +29,7 @@ EXPECTED = {
         ("1 command-line chat", "src/shop"),
         ("1 text transcript (srv-api)", None),
     },
-    "cline": {("2 tasks", "src/shop"), ("1 task", None), ("Checkpoints", "src/shop"), ("1 command-line session", None)},
+    "cline": {("2 tasks", "src/shop"), ("1 task", None), ("Checkpoints", "src/shop")},
     "roo": {("1 task", "src/shop"), ("1 task", None)},
     "kiro": {
         ("Editor chats and run logs", "src/shop"),
@@ -58,6 +59,11 @@ EXPECTED = {
 }
 
 
+def populate_rows(world):
+    populate(world, *(name for name in EXPECTED if name != "cline"))
+    populate_extension(world)
+
+
 def titles(scan, name):
     return {(item["title"], item["project"]) for item in scan.where(harness=name)}
 
@@ -73,7 +79,7 @@ def harness(scan, name):
 @pytest.mark.parametrize("platform", ["linux", "darwin"])
 def test_every_row_gives_sizes_per_workspace_and_says_how_to_clear_them(world, platform):
     world.platform = platform
-    populate(world, *EXPECTED)
+    populate_rows(world)
 
     scan = world.scan()
 
@@ -90,7 +96,7 @@ def test_every_row_gives_sizes_per_workspace_and_says_how_to_clear_them(world, p
 def test_every_large_item_gets_advice_at_its_own_place(world, monkeypatch):
     for module in ("sources.reported.interpreter", "scan.advice"):
         monkeypatch.setattr(f"reclaimd.{module}.TRIVIAL_BYTES", 1)
-    populate(world, *EXPECTED)
+    populate_rows(world)
 
     scan = world.scan()
 
@@ -134,9 +140,6 @@ def test_the_names_are_known_without_importing_the_table():
 @pytest.mark.parametrize(
     ("name", "variable", "usual"),
     [
-        ("cline", "CLINE_DIR", ".cline"),
-        ("cline", "CLINE_DATA_DIR", ".cline/data"),
-        ("cline", "CLINE_SESSION_DATA_DIR", ".cline/data/sessions"),
         ("kiro", "VSCODE_APPDATA", ".config"),
         ("openclaw", "OPENCLAW_STATE_DIR", ".openclaw"),
         ("kimi", "KIMI_CODE_HOME", ".kimi-code"),

@@ -10,7 +10,6 @@ if TYPE_CHECKING:
 REPORT_ONLY = (
     "vscode",
     "cursor",
-    "cline",
     "roo",
     "kiro",
     "openclaw",
@@ -35,6 +34,7 @@ NAMES = (
     "copilot",
     "pi",
     "qwen",
+    "cline",
     "amplihack",
     *REPORT_ONLY,
     "bun",

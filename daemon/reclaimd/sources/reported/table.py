@@ -22,9 +22,6 @@ from reclaimd.sources.reported.workspaces import (
 )
 
 _CLINE, _ROO = "saoudrizwan.claude-dev", "rooveterinaryinc.roo-cline"
-_CLINE_SESSIONS = (
-    "$CLINE_SESSION_DATA_DIR | $CLINE_DATA_DIR/sessions | $CLINE_DIR/data/sessions | ~/.cline/data/sessions"
-)
 _HEX_32 = "[0-9a-f]" * 32
 _UNTRIED = "That is untried with the program, so keep a copy"
 _PROFILE_REMEDY = "close that browser and delete the folder. Its sign-ins are lost"
@@ -124,11 +121,6 @@ _ROWS = (
                         advise=advise_on_checkpoints,
                     ),
                 ),
-            ),
-            Place(
-                "sessions",
-                (_CLINE_SESSIONS,),
-                parts=(Part(("*",), noun="command-line session"),),
             ),
         ),
     ),
