@@ -251,7 +251,7 @@ def test_the_settings_file_shows_every_key_with_its_default(world, systemd):
     text = (PROJECT_ROOT / "config/config.toml").read_text()
     world.configure(text)
     defaults = Settings().model_dump()
-    defaults["keep"]["main_sessions"] = ("opencode",)
+    defaults["keep"]["main_sessions"] = ("opencode", "kilo")
     assert world.context.settings.model_dump() == defaults
 
     world.configure(re.sub(r"(?m)^#(?=[a-z\[])", "", text))

@@ -181,6 +181,7 @@ RECORDS = {
     "pi": r"/sessions/.*\.jsonl$",
     "qwen": r"/(chats/(archive/)?|agent-)[^./]*\.jsonl$",
     "cline": r"/db/sessions\.db$|_abcde\.json$",
+    "kilo": r"/kilo\.db$|/session_share/",
     "archives": r"\.tar\.zst$",
 }
 

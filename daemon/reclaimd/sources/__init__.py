@@ -35,6 +35,7 @@ NAMES = (
     "pi",
     "qwen",
     "cline",
+    "kilo",
     "amplihack",
     *REPORT_ONLY,
     "bun",
@@ -44,7 +45,7 @@ NAMES = (
     "archives",
 )
 # The default of `keep.main_sessions`.
-MAIN_SESSIONS_KEPT = ("opencode",)
+MAIN_SESSIONS_KEPT = ("opencode", "kilo")
 # The harness that `reclaimd subagents` is about. Its source is a `ScopedSource`.
 SUBAGENTS_HARNESS = "opencode"
 # reclaimd's own archives are described beside their format.

@@ -15,9 +15,7 @@ from reclaimd.model import Target, Verdict
 from reclaimd.sources.base import PROMPT_CHARACTERS, Lister, doubt, loose, may_precede, present, unreadable
 from reclaimd.sources.opencode.store import (
     GLOBAL,
-    HARNESS,
     SAFE_ID,
-    SHARED,
     Copy,
     Format,
     Project,
@@ -33,16 +31,16 @@ RECORD_BYTES = 128 * 2**20
 
 def read_files(store: Store, reader: Reader) -> None:
     """After the databases, which can vouch for a session whose file is damaged."""
-    lister = Lister(HARNESS, reader)
+    lister = Lister(store.harness, reader)
     _read_projects(store, reader)
     for scope in lister.names(store.root, f"{store.storage}/session"):
         _read_scope(store, scope, lister, reader)
-    for folder in ("session_diff", "todo"):
+    for folder in ("session_diff", "todo", *store.program.side_folders):
         for key in _ids_in(store, folder, ".json", lister):
             store.sessions[key].sides += present(reader.file(store.root, f"{store.storage}/{folder}/{key}.json"))
     for folder in ("session_share", "share"):
         for key in store.sessions.keys() & _ids_in(store, folder, ".json", lister):
-            store.sessions[key].vetoes.append(SHARED)
+            _read_share(store, store.sessions[key], f"{store.storage}/{folder}/{key}.json", reader)
     unclaimed = _read_messages(store, lister, reader)
     store.unread_files += [item.vetoes[0] for item in lister.failures]
     store.items += lister.failures
@@ -54,7 +52,7 @@ def read_files(store: Store, reader: Reader) -> None:
             if project is None or any(copy.project == project for copy in session.copies):
                 session.vetoes += failure.vetoes
     for parts in present(*(reader.tree(store.root, f"{store.storage}/part/{message}") for message in unclaimed)):
-        store.items.append(loose(HARNESS, Kind.CACHE, parts, "deleted message's folder"))
+        store.items.append(loose(store.harness, Kind.CACHE, parts, "deleted message's folder"))
 
 
 def audit(key: str, session: Session) -> Iterator[str]:
@@ -85,6 +83,17 @@ def _ids_in(store: Store, folder: str, suffix: str, lister: Lister) -> list[str]
     return [key for key in ids if SAFE_ID.fullmatch(key) and (key in store.sessions or key.startswith("ses_"))]
 
 
+def _read_share(store: Store, session: Session, path: str, reader: Reader) -> None:
+    """Keep a session that is shared. If the file only says that it was uploaded, it goes with the session."""
+    if store.program.syncs:
+        session.sides += present(reader.file(store.root, path))
+    try:
+        if not store.program.syncs or read_document(path).get("url"):
+            session.vetoes.append(store.program.shared)
+    except (OSError, ValueError) as error:
+        session.vetoes.append(unreadable(path, error))
+
+
 def _read_projects(store: Store, reader: Reader) -> None:
     folder = path = f"{store.storage}/project"
     try:
@@ -112,7 +121,7 @@ def _read_scope(store: Store, scope: str, lister: Lister, reader: Reader) -> Non
         session = store.sessions[key]
         members.append(session)
         session.records.append(file)
-        if veto := _read_record_into(session, key, scope, file, reader):
+        if veto := _read_record_into(store, key, scope, file, reader):
             session.vetoes.append(veto)
             if not session.copies and (file.size_bytes or file.problem):
                 unread.append(file)
@@ -124,7 +133,8 @@ def _read_scope(store: Store, scope: str, lister: Lister, reader: Reader) -> Non
             session.vetoes.append(doubt(f"{latest.path} cannot be read, and may be its subagent; repair or move that"))
 
 
-def _read_record_into(session: Session, key: str, scope: str, file: Target, reader: Reader) -> Verdict | None:
+def _read_record_into(store: Store, key: str, scope: str, file: Target, reader: Reader) -> Verdict | None:
+    session = store.sessions[key]
     if file.problem:
         return doubt(file.problem)
     try:
@@ -138,7 +148,7 @@ def _read_record_into(session: Session, key: str, scope: str, file: Target, read
         return doubt(f"{file.path}: it belongs to another project than its directory's")
     if len(session.records) > 1:
         return doubt(f"{file.path}: {session.records[0].path} has the same id")
-    return SHARED if shared else None
+    return store.program.shared if shared else None
 
 
 def _read_record(path: str) -> list[Any]:

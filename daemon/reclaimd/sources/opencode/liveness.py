@@ -10,15 +10,15 @@ from reclaimd.host.processes import Process, ProcessTable
 from reclaimd.kinds import CONVERSATIONS
 from reclaimd.model import Item, Verdict, is_within
 from reclaimd.sources.base import Liveness, running, uninspectable, unreadable
+from reclaimd.sources.opencode.program import Program
 from reclaimd.sources.opencode.store import GLOBAL, Format, Session, Store
 from reclaimd.sources.opencode.tables import busy_sessions
 
-PROGRAMS = ("opencode", ".opencode", "opencode-cli")
-_SERVERS = {"serve", "web", "acp"}
+_SERVERS = ("serve", "web", "acp")
 
 
-def read_liveness(stores: Sequence[Store], patience: Patience, table: ProcessTable) -> Liveness:
-    processes = table.programs(*PROGRAMS)
+def read_liveness(program: Program, stores: Sequence[Store], patience: Patience, table: ProcessTable) -> Liveness:
+    processes = table.programs(*program.executables)
     unknown = uninspectable(processes)
     strangers = _unrecognised_holders(stores, table, processes)
     # The service of 2.x outlives its clients, and where it was started says nothing.
@@ -37,12 +37,12 @@ def read_liveness(stores: Sequence[Store], patience: Patience, table: ProcessTab
         if unknown:
             return unknown
         if item.session in busy:
-            return running("OpenCode marks it as busy")
+            return running(f"{program.label} marks it as busy")
         for store in stores if processes or strangers else ():
             if session := store.sessions.get(item.session):
                 for process in strangers.get(store.root, ()):
                     if not _shows_when_busy(session, process, store):
-                        return running(f"{process} has OpenCode's database open, and may be using any session")
+                        return running(f"{process} has {program.label}'s database open, and may be using any session")
                 for process in processes:
                     if use := _use(process, item, session, store):
                         return running(f"{process} {use}")
@@ -81,7 +81,7 @@ def _use(process: Process, item: Item, session: Session, store: Store) -> str | 
         return "was started on it"
     if _shows_when_busy(session, process, store):
         return None
-    if not _SERVERS.isdisjoint(process.arguments[1:]):
+    if not {*_SERVERS, *store.program.servers}.isdisjoint(process.arguments[1:]):
         return "serves every project, and gives no sign of which sessions it is using"
     here = process.directory or ""
     for copy in session.copies:

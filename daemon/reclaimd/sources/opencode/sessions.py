@@ -10,7 +10,7 @@ from reclaimd.host.presence import is_absent
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Shape, Target, Verdict, is_within, item_id, newest
 from reclaimd.sources.base import doubt, loose, unreadable
-from reclaimd.sources.opencode.store import HARNESS, SAFE_ID, Project, Session, Store
+from reclaimd.sources.opencode.store import SAFE_ID, Project, Session, Store
 from reclaimd.text import one_line
 
 _UNTITLED = re.compile(r"(New|Child) session - \d{4}-")
@@ -30,7 +30,7 @@ def session_items(store: Store, pinned: Container[str]) -> Iterator[Item]:
             owned[keys[0]].append(output)
         else:
             group = "shared tool output file" if keys else "unclaimed tool output file"
-            item = loose(HARNESS, Kind.CACHE, output, group)._replace(orphan=not keys, vetoes=unknown_owner)
+            item = loose(store.harness, Kind.CACHE, output, group)._replace(orphan=not keys, vetoes=unknown_owner)
             yield item
             for key in keys:
                 shared[key].append(item.id)
@@ -54,7 +54,7 @@ def _unknown_owner(store: Store) -> tuple[Verdict, ...]:
     for unread in (*store.unread_databases, *store.unread_files):
         return (doubt(f"its owner may be among what cannot be read: {unread.reason}"),)
     if not store.has_sessions_in_a_known_place:
-        return (doubt("OpenCode's sessions were not found, and one of them may own it"),)
+        return (doubt(f"{store.program.label}'s sessions were not found, and one of them may own it"),)
     return ()
 
 
@@ -62,8 +62,8 @@ def _leftovers(
     store: Store, key: str, session: Session, targets: tuple[Target, ...], unknown_owner: Sequence[Verdict]
 ) -> Item:
     return Item(
-        id=item_id(HARNESS, store.root, "leftovers", key),
-        harness=HARNESS,
+        id=item_id(store.harness, store.root, "leftovers", key),
+        harness=store.harness,
         kind=Kind.CACHE,
         title=one_line(f"Leftovers of the deleted session {key}"),
         targets=targets,
@@ -87,8 +87,8 @@ def _session_item(
     has_files = any(target.shape is not Shape.ROWS for target in targets)
     unread = store.unread_databases if has_files else ()
     return Item(
-        id=item_id(HARNESS, store.root, key),
-        harness=HARNESS,
+        id=item_id(store.harness, store.root, key),
+        harness=store.harness,
         kind=Kind.SUBAGENT if parent else Kind.TRANSCRIPT,
         title=one_line(title),
         targets=targets,
@@ -97,8 +97,8 @@ def _session_item(
         parent=parent,
         project=project,
         prompt=session.prompt,
-        owner=parent and item_id(HARNESS, store.root, parent),
-        needs=tuple(item_id(HARNESS, store.root, source) for source in sorted(sources)),
+        owner=parent and item_id(store.harness, store.root, parent),
+        needs=tuple(item_id(store.harness, store.root, source) for source in sorted(sources)),
         vetoes=(*session.vetoes, *map(doubt, _inconsistencies(key, session)), *unread),
         named=named,
     )

@@ -8,12 +8,11 @@ from enum import StrEnum
 from operator import attrgetter
 from typing import NamedTuple
 
-from reclaimd.model import Classification, Item, Note, Target, Verdict
+from reclaimd.model import Item, Note, Target, Verdict
+from reclaimd.sources.opencode.program import Program
 
-HARNESS = "opencode"
 GLOBAL = "global"  # The project of sessions outside any repository, before 2.x.
 SAFE_ID = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]*")
-SHARED = Verdict(Classification.PROTECTED, "it is shared, and only OpenCode can withdraw the share")
 
 # By name, since the directory in a message is stale once a home has moved.
 _OUTPUT_NAMES = (re.compile(rb"tool-output/(tool_\w+)"), re.compile(rb"(sh_\w+\.out)"))
@@ -80,6 +79,7 @@ class Session:
 
 @dataclass(kw_only=True)
 class Store:
+    program: Program
     root: str
     outputs: list[Target]
     sessions: defaultdict[str, Session] = field(default_factory=lambda: defaultdict(Session))
@@ -93,6 +93,10 @@ class Store:
     unread_files: list[Verdict] = field(default_factory=list)
     items: list[Item] = field(default_factory=list)  # Those that are not sessions.
     notes: list[Note] = field(default_factory=list)
+
+    @property
+    def harness(self) -> str:
+        return self.program.name
 
     @property
     def storage(self) -> str:

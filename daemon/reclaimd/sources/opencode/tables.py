@@ -16,8 +16,6 @@ from reclaimd.sources.opencode.events import EventCopies
 from reclaimd.sources.opencode.shared_rows import shared_rows
 from reclaimd.sources.opencode.store import (
     GLOBAL,
-    HARNESS,
-    SHARED,
     Copy,
     Format,
     Project,
@@ -98,7 +96,7 @@ def read_database(store: Store, root: str, path: str, reader: Reader) -> None:
                 _read(store, database)
     except sqlite3.Error as error:
         store.unread_databases.append(unreadable(path, error))
-        store.items.append(unrecognised(HARNESS, Kind.DATABASE, root, path, store.unread_databases[-1]))
+        store.items.append(unrecognised(store.harness, Kind.DATABASE, root, path, store.unread_databases[-1]))
 
 
 def busy_sessions(connection: sqlite3.Connection) -> set[str]:
@@ -117,12 +115,13 @@ def _read(store: Store, database: Database) -> None:
     first = [_DELETE_OWN_BLOBS] if database.has("blob_ref", "hash") and database.has("blob", "hash") else []
     first += [_DELETE_JOBS] if database.has("job", "session_id") else []
     shared, schema = shared_rows(database, formats), database.highest("migration", "id")
-    rows = SessionRows(database, _TABLES, unrelated=_UNRELATED, first=first, shared=shared, schema=schema)
+    tables = (*store.program.tables, *_TABLES)
+    rows = SessionRows(database, tables, unrelated=_UNRELATED, first=first, shared=shared, schema=schema)
 
     found: defaultdict[str, Session] = defaultdict(Session)
     for each in formats:
-        _read_records(found, database, each)
-    for table, veto in (("session_share", SHARED), ("schedule", _SCHEDULED)):
+        _read_records(found, database, each, store.program.shared)
+    for table, veto in (("session_share", store.program.shared), ("schedule", _SCHEDULED)):
         for key in found.keys() & rows.named_in(table):
             found[key].vetoes.append(veto)
     # Projects have event logs too.
@@ -130,7 +129,7 @@ def _read(store: Store, database: Database) -> None:
     copies = EventCopies(database)
     read, searching = _Content(database, copies, searching=bool(store.outputs)), f"{bool(store.outputs)}, events"
     measured = {key: rows.measure(key, partial(read, key), reads=searching) for key in sorted({*found, *left_behind})}
-    projects, note = list(_projects(database, formats)), rows.note(HARNESS)
+    projects, note = list(_projects(database, formats)), rows.note(store.harness)
 
     for key, (target, (active, prompt, outputs, events, other_event_bytes)) in measured.items():
         session = store.sessions[key]
@@ -145,7 +144,7 @@ def _read(store: Store, database: Database) -> None:
     store.projects += projects
     store.databases.append(database.file.path)
     store.marking_busy += [database.file.path] if Format.V2 in formats else []
-    store.items += free_space_item(HARNESS, database)
+    store.items += free_space_item(store.harness, database)
     store.notes.append(note)
 
 
@@ -158,7 +157,7 @@ def _check_shape(database: Database, formats: list[Format]) -> None:
             raise sqlite3.DatabaseError(f"it has an unknown shape: the table {each} has no {missing[0]}")
 
 
-def _read_records(found: defaultdict[str, Session], database: Database, table: Format) -> None:
+def _read_records(found: defaultdict[str, Session], database: Database, table: Format, shared: Verdict) -> None:
     for row in database.select(table, *_REQUIRED[:-1], *_TIMES, "title", "share_url", "fork_session_id"):
         if not isinstance(row["id"], str):
             raise sqlite3.DatabaseError(f"it has an unknown shape: an id in the table {table} is not text")
@@ -176,7 +175,7 @@ def _read_records(found: defaultdict[str, Session], database: Database, table: F
             )
         )
         if row["share_url"]:
-            session.vetoes.append(SHARED)
+            session.vetoes.append(shared)
 
 
 def _projects(database: Database, formats: list[Format]) -> Iterator[Project]:

@@ -1,0 +1,161 @@
+"""Makes the source of OpenCode, or of a fork of it."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from reclaimd.host.environment import Environment
+from reclaimd.host.presence import is_absent
+from reclaimd.host.reader import Reader
+from reclaimd.kinds import Kind
+from reclaimd.model import Item, Note, Root
+from reclaimd.sources.base import (
+    UNKNOWN_LAYOUT,
+    Findings,
+    Lister,
+    Pile,
+    Search,
+    paths_of,
+    read_pins,
+    root_at,
+    unreadable,
+)
+from reclaimd.sources.opencode.events import shrink_items
+from reclaimd.sources.opencode.files import read_files
+from reclaimd.sources.opencode.leaks import find_leaks, find_outputs
+from reclaimd.sources.opencode.liveness import read_liveness
+from reclaimd.sources.opencode.placement import OpenCodePlacement
+from reclaimd.sources.opencode.program import Program
+from reclaimd.sources.opencode.scopes import Scopes
+from reclaimd.sources.opencode.sessions import session_items
+from reclaimd.sources.opencode.store import Store
+from reclaimd.sources.opencode.tables import read_database
+from reclaimd.sources.opencode.turns import read_turns
+from reclaimd.sources.scopes import ScopedFindings, ScopedSource
+from reclaimd.units import format_size
+
+_NAMED_DATABASE = "database "  # A root's role, followed by the file's name.
+
+
+def _data_directories(program: Program, search: Search) -> Sequence[str]:
+    return search.configured or [f"{search.env.data_home}/{program.name}"]
+
+
+def _locate(program: Program, search: Search) -> Iterator[Root]:
+    env, directories, variable = search.env, _data_directories(program, search), program.database_variable
+    roots = [root for path in directories for root in root_at("data", path)]
+    named = "" if search.configured else env.path_variable(variable) or env.variables.get(variable, "")
+    if named and not is_absent(database := os.path.join(directories[0], named)):
+        folder, name = os.path.split(os.path.realpath(database))
+        roots = [Root("data", os.path.realpath(directories[0])), Root(_NAMED_DATABASE + name, folder, owned=False)]
+    if roots:
+        yield from roots
+        # Even where it does not exist yet: the first pin may come between a plan and its approval.
+        # It is only read, and stays unresolved so that a link to a disk that is away is not taken for "no pins".
+        yield Root("state", f"{env.state_home}/{program.name}", owned=False)
+
+
+def _discover(program: Program, roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
+    stores: list[Store] = []
+    items: list[Item] = []
+    for root in paths_of(roots, "data"):
+        lister = Lister(program.name, reader)
+        store = Store(program=program, root=root, outputs=find_outputs(root, lister, reader))
+        for folder, path in _databases(program, root, roots, reader):
+            read_database(store, folder, path, reader)
+        read_files(store, reader)
+        sessions = list(session_items(store, _read_pins(store, roots)))
+        store.notes += _notes(store, sessions)
+        stores.append(store)
+        items += [*sessions, *shrink_items(store, sessions), *find_leaks(root, lister), *lister.failures]
+    notes = [note for store in stores for note in store.notes]
+    liveness = partial(read_liveness, program, stores, reader.patience)
+    return ScopedFindings(items=items, liveness=liveness, notes=notes, stores=[Scopes(store) for store in stores])
+
+
+def _databases(program: Program, data: str, roots: Sequence[Root], reader: Reader) -> list[tuple[str, str]]:
+    """The root and path of each. Every channel has its own, and all share the files."""
+    # A fork goes on using a channel's database that still has OpenCode's name.
+    names = re.compile(rf"(?:{program.name}|opencode(?=-))(?:-[\w.-]+)?\.db")
+    found = {f"{data}/{name}": data for name in reader.names(data, data) if names.fullmatch(name)}
+    for role, folder, _owned in roots:
+        if role.startswith(_NAMED_DATABASE):
+            path = os.path.join(folder, role.removeprefix(_NAMED_DATABASE))
+            found[path] = data if path.startswith(f"{data}/") else folder
+    return [(root, path) for path, root in found.items()]
+
+
+def _read_pins(store: Store, roots: Sequence[Root]) -> set[str]:
+    pins: set[str] = set()
+    for path in (f"{state}/session.json" for state in paths_of(roots, "state")):
+        try:
+            pins |= read_pins(path, "pinned")
+        except (OSError, ValueError) as error:
+            for session in store.sessions.values():
+                session.vetoes.append(unreadable(f"{path}, which lists pinned sessions", error))
+    return pins
+
+
+def _notes(store: Store, items: Sequence[Item]) -> Iterator[Note]:
+    program = store.program
+    if not store.has_sessions_in_a_known_place:
+        yield Note(
+            program.name,
+            UNKNOWN_LAYOUT,
+            f"{store.root} has neither {program.name}.db nor storage/session. If you have {program.label} sessions, "
+            f"its layout may have changed, or they are elsewhere: set {program.database_variable}, or roots under "
+            f"[harnesses.{program.name}].",
+        )
+    main = [store.sessions[item.session or ""] for item in items if item.kind is Kind.TRANSCRIPT]
+    copies = sum(target.size_bytes for session in main if not session.is_synced for target in session.events)
+    if size := sum(target.size_bytes for session in main for target in session.rows) - copies:
+        yield Note(
+            program.name,
+            "main-sessions-kept",
+            f"Main sessions hold {format_size(size)} of rows, which no age rule reaches "
+            f"while keep.main_sessions lists {program.name}.",
+            size,
+        )
+
+
+def _watched(roots: Sequence[Root]) -> Iterator[str]:
+    for root in paths_of(roots, "data"):
+        yield from (root, f"{root}/storage/message", f"{root}/tool-output")
+
+
+def _piles(program: Program) -> tuple[Pile, ...]:
+    label = program.label
+    return (
+        Pile(
+            "snapshot",
+            f"{label}'s copies of your projects' files, for undo. Do not delete them: undo in a session whose snapshot "
+            f"is missing deletes the edited file. To stop them growing, {program.snapshots_off}, which turns undo of "
+            "files off.",
+        ),
+        Pile(
+            f"{program.name}*.db*",
+            f"Indexes and tables of {label}'s database that belong to no session. Never delete it.",
+        ),
+        Pile("worktree", f"Checkouts that {label} made for its sessions. They may hold the only copy of your work."),
+        Pile("repos", f"Repositories that {label} has cloned."),
+        Pile("bin", f"Language servers and tools that {label} has downloaded."),
+    )
+
+
+def source_of(program: Program) -> ScopedSource:
+    return ScopedSource(
+        label=program.label,
+        programs=program.executables,
+        kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE, Kind.SHRINK}),
+        locate=partial(_locate, program),
+        discover=partial(_discover, program),
+        turns=read_turns,
+        resume=lambda item: [(program.name, "--session", f"{item.session}")],
+        placement=OpenCodePlacement,
+        store_directories=partial(_data_directories, program),
+        watched=_watched,
+        variables=(program.database_variable, "XDG_DATA_HOME", "XDG_STATE_HOME"),
+        piles=_piles(program),
+        runaways=(Pile("log/*.log", f"One of {program.label}'s logs."),),
+    )
