@@ -97,6 +97,7 @@ def test_what_has_not_been_tried_with_the_program_stays(world, cline):
 
     assert cline.listed() == {editors, scheduled}
     assert (stranger.exists(), len(list(tasks.iterdir()))) == (True, 3)
+    assert any("only reports the editor extension's" in note["text"] for note in world.scan()["notes"])
 
 
 @pytest.mark.parametrize("cause", ["no database", "an index in its place", "a new shape"])

@@ -111,7 +111,7 @@ def _matches(part: Part, root: str, look: Look) -> Iterator[tuple[str | None, st
 
 
 def _notes(row: Row, items: Sequence[Item]) -> list[Note]:
-    text = f"reclaimd only reports these. To clear them, {row.remedy}."
+    text = f"reclaimd only reports {row.subject}. To clear them, {row.remedy}."
     return [Note(row.name, "report-only", text, sum(item.size_bytes for item in items))] if items else []
 
 

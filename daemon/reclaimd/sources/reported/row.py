@@ -44,6 +44,7 @@ class Row(NamedTuple):
     label: str
     places: tuple[Place, ...]
     remedy: str  # How the user can clear its sessions, as a clause.
+    subject: str = "these"  # What its note calls its items, where a full source has others beside them.
     command: str | None = None  # The command that does so, if it needs nothing filled in.
     programs: tuple[str, ...] = ()  # As in `Source`.
     piles: tuple[Pile, ...] = ()  # As in `Source`.

@@ -107,6 +107,7 @@ _ROWS = (
         label="Cline",
         programs=("cline",),
         extensions=(_CLINE,),
+        subject="the editor extension's tasks and checkpoints",
         remedy="delete tasks in Cline's History view (checkpoints go only with the last task)",
         places=(
             Place(
