@@ -110,6 +110,7 @@ def _session_item(
         owner=parent and item_id(HARNESS, sessions.path, parent),
         vetoes=(*vetoes, *_vetoes(sessions, targets, row, records)),
         named=not parent and any(each.named for each in records),
+        pinned_as=(item_id(HARNESS, "command-line session", ""),),  # The first release made one item of them all.
     )
 
 
