@@ -95,6 +95,26 @@ def test_a_session_whose_deletion_is_refused_still_shrinks(world, codex):
     assert [path.suffix for path in codex.root.rglob("rollout-*")] == [".zst"]
 
 
+@pytest.mark.parametrize("indexed", [False, True])
+def test_after_a_crash_a_rollout_that_was_compressed_does_not_pass_for_deleted(world, codex, indexed):
+    thread = codex.thread()
+    used_by_codex(codex)
+    if not indexed:
+        codex.sql("thread_history_1", "DELETE FROM thread_items")
+        codex.sql("state_5", "DELETE FROM threads")
+    scan, size = world.scan(), du(thread.rollout)
+    codex.pin_in_app(thread.id)
+    run_until_killed(world, ["approve", scan.plan_id, "--yes"], before_unlinking=f"{thread.id}.lock")
+
+    world.work_inbox()
+
+    receipt, (packed,) = world.receipt(scan), codex.root.rglob("rollout-*.zst")
+    session, shrink = receipt.session(thread.id), receipt.item(kind="shrink")
+    assert (session["outcome"], session["removed"], session["freed_bytes"]) == ("not_attempted", [], 0)
+    assert shrink["reason"] == "compressed; nothing was lost"
+    assert 0 < receipt["summary"]["freed_bytes"] <= size - du(packed)
+
+
 @pytest.mark.parametrize("pinned", ["session", "project", "rollout", "shrink", "line", "setting"])
 def test_a_pin_holds_off_a_shrink_also_in_an_older_plan(world, threads, pinned):
     old, kept = threads

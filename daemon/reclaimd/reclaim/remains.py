@@ -1,7 +1,7 @@
 """Works out what an interrupted apply did to each item, from what is left on disk."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import cache, cached_property, partial
 
 from reclaimd.host.mounts import read_mounts
@@ -23,7 +23,9 @@ _UNKNOWN = "its state after the interruption is unknown"
 def results_from_disk(context: Context, manifest: Manifest, items: Sequence[Item]) -> list[Result]:
     """Return a result for each item. A target that cannot be seen is failed as unknown, and frees nothing."""
     stores, disk = _Stores(context, manifest), _Disk(items)
-    results = {item.id: _result(item, stores, disk) for item in items}
+    shrinks = {item.id: _result(item, stores, disk) for item in items if item.kind in SHRINKS}
+    disk.shrunk = {path for each in shrinks.values() for path, fate in each.fates.items() if fate is Fate.REMOVED}
+    results = {item.id: shrinks.get(item.id) or _result(item, stores, disk) for item in items}
     for result in results.values():
         if is_superseded(result.item, results):
             result.supersede()
@@ -37,10 +39,13 @@ class _Disk:
         self._mounts = read_mounts()
         self._planned = {target.path for item in items for target in item.targets}
         self._why_unavailable = cache(lambda root: why_unavailable(root) and why_unavailable(root))
+        self.shrunk: Container[str] = ()  # Paths that the plan shrank. A compressed file is whole under another name.
 
     def look_at(self, target: Target) -> Target | None:
         """Return the target as it is now, None if it is proven gone, or with a `problem` if that cannot be told."""
         now = self._measure(target)
+        if now is None and target.path in self.shrunk:
+            return target
         return self._measure(target) if now and now.problem else now
 
     def _measure(self, target: Target) -> Target | None:
