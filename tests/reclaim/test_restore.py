@@ -5,10 +5,12 @@ import stat
 import tarfile
 
 import pytest
+import zstandard
 
 from reclaimd.reclaim import unpacking
 from support import gemini
 from support.archives import archive_all, archives, contents, refused, repack
+from support.faults import run_until_killed
 
 
 def test_files_modes_and_links_come_back_without_the_history(world, claude):
@@ -114,6 +116,31 @@ def test_a_session_that_its_harness_has_moved_since_is_not_restored_twice(world,
     assert "in its store already, at another path" in refused(world, moved.id)
     assert world.run("restore", "--plan", plan).code == 0
     assert (moved.rollout.exists(), other.rollout.exists()) == (False, True)
+
+
+def test_a_rollout_that_has_grown_and_been_compressed_since_gets_no_stale_twin(world, codex):
+    thread = codex.thread(compressed=True)
+    _key, later = codex.revert(thread)
+    archive_all(world)
+    assert world.run("restore", thread.id).code == 0
+    world.write(f"{later}.zst", zstandard.compress(later.read_bytes() + b'{"a":"later turn"}\n'))
+    later.unlink()
+
+    assert "in its store already, at another path" in refused(world, thread.id)
+
+
+def test_a_restore_that_was_killed_between_two_rollouts_can_be_finished(world, codex):
+    thread = codex.thread()
+    _key, later = codex.revert(thread)
+    before = contents(world)
+    archive_all(world)
+    # The first name that it drops is one that a crash may have left. The second is that of the first file.
+    run_until_killed(world, ["restore", thread.id], before_unlinking=".reclaimd-restoring", skipping=1)
+    assert (later.exists(), thread.rollout.exists()) == (True, False)
+
+    assert world.run("restore", thread.id).code == 0
+
+    assert contents(world) == before
 
 
 def test_the_newest_archive_of_an_item_is_taken_unless_a_plan_is_named(world, claude):

@@ -3,6 +3,7 @@
 import builtins
 import errno
 import io
+import itertools
 import os
 import signal
 import sqlite3
@@ -44,10 +45,16 @@ def run_with_fault(world, arguments, fault, nth):
     return code
 
 
-def run_until_killed(world, arguments, *, before_unlinking):
+def run_until_killed(world, arguments, *, before_unlinking, skipping=0):
+    """Kill the command as it unlinks this name, once it has done so `skipping` times."""
+
     def arm():
-        unlink = os.unlink
-        os.unlink = lambda name, **where: _die() if name == before_unlinking else unlink(name, **where)
+        unlink, seen = os.unlink, itertools.count()
+
+        def unlink_or_die(name, **where):
+            return _die() if name == before_unlinking and next(seen) == skipping else unlink(name, **where)
+
+        os.unlink = unlink_or_die
         return [0]
 
     assert _run_forked(world, arguments, arm) == -signal.SIGKILL

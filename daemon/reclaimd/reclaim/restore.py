@@ -16,6 +16,7 @@ from reclaimd.host.mounts import read_mounts
 from reclaimd.host.presence import is_absent
 from reclaimd.host.roots import why_unavailable
 from reclaimd.kinds import KINDS
+from reclaimd.reclaim.targets.compression import SUFFIX
 from reclaimd.reclaim.targets.handler import Refusal, Restorer
 from reclaimd.reclaim.targets.table import HANDLERS
 from reclaimd.scan.sweeps import sweep_warnings
@@ -133,7 +134,7 @@ def _check(context: Context, entry: Catalogued, stores: Stores, restorers: Seque
             raise Unusable(entry.problem)
         for root in dict.fromkeys(root for root, _path in index.places):
             _check_root(root, context)
-        if not index.databases and not index.record_is_back and stores.holds(index, index.item):
+        if not index.databases and _is_elsewhere(index, stores):
             cause = f'"{one_line(index.title, 60)}" is in its store already, at another path'
             raise Refusal(cause, f"`reclaimd show {index.item}` says where.")
         return _Checked(entry, index, {restorer: restorer.absent(entry.path, index) for restorer in restorers})
@@ -146,6 +147,19 @@ def _check(context: Context, entry: Catalogued, stores: Stores, restorers: Seque
     except OSError as error:
         remedy = "Repair or move aside what is in the way."
         raise Refusal(f"{error.filename or entry.path}: {cause_of(error)}", remedy) from None
+
+
+def _is_elsewhere(index: Index, stores: Stores) -> bool:
+    """Say whether the store has the item under other names, so that a restore would put an older copy beside it."""
+    paths = {path for _root, path in index.paths}
+    twins = {path.removesuffix(SUFFIX) if path.endswith(SUFFIX) else path + SUFFIX: path for path in paths}
+    # One file of several may have been compressed or unpacked since, and may hold later turns.
+    has_twin = any(os.path.lexists(twin) and not os.path.lexists(twins[twin]) for twin in twins.keys() - paths)
+    if (index.record_is_back and not has_twin) or not stores.holds(index, index.item):
+        return False
+    # What a restore left when it was killed can pass for the item, but lies at the archive's own paths.
+    found = stores.find(index, index.item)
+    return has_twin or found is None or found.path not in paths
 
 
 def _check_root(root: str, context: Context) -> None:
