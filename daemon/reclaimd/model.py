@@ -142,7 +142,8 @@ class Item(NamedTuple):
     swept_at: float | None = None  # When the harness itself will delete it.
     archived: bool = False  # The user archived it in the harness.
     main_project: str | None = None  # If `project` is in a linked worktree: the same place in the main checkout.
-    # Other ids whose pins hold for it: a rescued copy's item and owner, or the item that an earlier release made of it.
+    # Other ids and paths whose pins hold for it: those of a rescued copy's item and owner, or the id of the item that
+    # an earlier release made of it.
     pinned_as: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()  # Item ids of shared tool outputs. They outlive it, but it resumes without them.
 

@@ -196,6 +196,7 @@ def _touches(item: Item, path: str) -> bool:
     if any(project and is_within(spell(project), path) for project in projects):
         return True
     paths = [target.path for target in item.targets] if item.kind in SHRINKS else item.paths
+    paths += [each for each in item.pinned_as if each.startswith("/")]
     return any(is_within(own, path) or is_within(path, own) for own in map(spell, paths))
 
 

@@ -134,11 +134,12 @@ def test_under_a_short_period_a_conversation_in_use_is_copied_once_it_is_quiet(w
     assert copied(world) == [session.id]
 
 
-@pytest.mark.parametrize("pinned", ["session", "subagent", "project"])
+@pytest.mark.parametrize("pinned", ["session", "subagent", "project", "transcript", "folder"])
 def test_keep_copies_at_once_and_the_pin_then_holds_the_copies(world, claude, pinned):
     session, control = aged(world, claude.session(), 24), claude.session(project="src/other")
     agent, _transcript = claude.subagent(session)
-    name = {"session": session.id, "subagent": agent, "project": session.project}[pinned]
+    paths = {"project": session.project, "transcript": session.transcript, "folder": session.transcript.parent}
+    name = {"session": session.id, "subagent": agent, **paths}[pinned]
 
     out = world.run("keep", name).out
 

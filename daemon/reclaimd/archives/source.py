@@ -30,16 +30,19 @@ def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findi
         for path in lister.matching(root.path, root.path, ARCHIVE_NAME.fullmatch, Kind.ARCHIVE)
         for archive in _archive_at(root.path, path, reader)
     ]
-    holding = defaultdict(list)
+    holding, places = defaultdict(list), defaultdict[str, list[str]](list)
     for item, index in found:
         if index:
             holding[index.item].append(item.id)
+            places[index.item] += [path for _root, path in index.paths]
     # Names start with their plan's date, so this is the earliest, which could need the most.
     unread = min((item.path for item, index in found if index is None), key=os.path.basename, default=None)
     items = [
         item._replace(
             needs=tuple(key for needed in index.requirements for key in holding[needed]),
             vetoes=_needed_by_unread(item, index, unread),
+            # A pin on a conversation's own file or folder had it copied, so that holds the copy too.
+            pinned_as=(*item.pinned_as, *(path for key in item.pinned_as for path in places[key])),
         )
         if index
         else item
