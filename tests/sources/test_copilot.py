@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from support.archives import archive_all
 from support.copilot import Copilot, event
 from support.system import mode
 
@@ -222,6 +223,18 @@ def test_tool_output_that_sessions_share_goes_only_with_the_last(world, copilot,
     assert (output.exists(), other.folder.exists()) == (True, False)
     world.reclaim()
     assert not output.exists()
+
+
+def test_tool_output_that_archived_sessions_shared_comes_back_with_either(world, copilot):
+    output = copilot.tool_output(NO_PID)
+    first, second = (copilot.session(events=naming(output)) for _ in range(2))
+    archive_all(world)
+    assert not output.exists()
+
+    assert world.run("restore", first.id).code == 0
+
+    assert (output.exists(), second.folder.exists()) == (True, False)
+    assert world.run("restore", second.id).code == 0
 
 
 def test_unreadable_events_keep_only_the_tool_output_that_they_could_name(world, copilot):

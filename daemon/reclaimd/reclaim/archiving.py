@@ -151,7 +151,7 @@ def _with_shared_files(item: Item, recheck: Recheck) -> tuple[Item, list[Target]
 
     Return them, and the item without its need of them.
     """
-    needed = filter(None, map(recheck.items.get, item.needs))
+    needed = filter(None, map(recheck.items.get, (*item.needs, *item.outputs)))
     shared = {each.id: each for each in needed if not KINDS[each.kind].archived}
     targets = [target for each in shared.values() for target in each.targets if is_present(target, recheck.mounts)]
     return item._replace(needs=tuple(key for key in item.needs if key not in shared)), targets
