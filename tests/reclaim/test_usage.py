@@ -15,6 +15,7 @@ from support.archives import archive_all
 from support.claude import turn
 from support.disk import du
 from support.faults import KILL, run_with_fault
+from support.shrinks import used_by_codex
 from support.system import mounted
 from support.world import World
 
@@ -125,6 +126,22 @@ def test_a_compressed_rollout_has_one_stub_which_is_compressed_unless_it_was_pla
 
     assert stored(world) == [stub_of(world, rollout if had_a_stub else packed)]
     assert records_in(stored(world)[0])[1:] == [token_count(1), token_count(2)]
+
+
+def test_a_rollout_that_shrinks_leaves_a_plain_stub_which_its_later_deletion_adds_nothing_to(world, codex):
+    rollout = codex.thread(SECRET).rollout
+    append(rollout, event("agent_message", message=SECRET), token_count(1))
+    used_by_codex(codex)
+    content, size, stub = rollout.read_bytes(), du(rollout), stub_of(world, rollout)
+
+    receipt = world.reclaim("--kind", "shrink")
+
+    packed = rollout.with_suffix(".jsonl.zst")
+    assert (zstandard.decompress(packed.read_bytes()), stored(world)) == (content, [stub])
+    assert (records_in(stub)[1:], SECRET in (kept := stub.read_text())) == ([token_count(1)], False)
+    assert receipt["summary"]["freed_bytes"] == size - du(packed) - du(stub)
+    world.reclaim()
+    assert (packed.exists(), stored(world), stub.read_text()) == (False, [stub], kept)
 
 
 def test_a_session_that_comes_back_adds_only_its_new_counts(world, claude):
