@@ -5,17 +5,17 @@ import glob
 import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from reclaimd.archives.archivable import archive_veto, goes_in_archive
-from reclaimd.archives.format import Index, archive_directory, archive_path
+from reclaimd.archives.format import archive_directory, archive_path
 from reclaimd.errors import cause_of
 from reclaimd.host.fingerprints import BLOCK_BYTES
 from reclaimd.kinds import KINDS
 from reclaimd.model import Item, Target, shown_id
 from reclaimd.plans.manifest import Manifest
-from reclaimd.reclaim.packing import PARTIAL_SUFFIX, pack
+from reclaimd.reclaim.packing import PARTIAL_SUFFIX, index_of, pack
 from reclaimd.reclaim.recheck import Recheck, changed
 from reclaimd.reclaim.removal import with_statements
 from reclaimd.reclaim.results import Archive, Result
@@ -83,26 +83,9 @@ class Archiver:
         item, shared = _with_shared_files(merge(members), recheck)
         targets = [*shared, *targets]
         path = archive_path(self._context.env, self._manifest.id, key)
-        pack(path, self._index(item, targets), targets, recheck.mounts)
+        index = index_of(item, targets, self._manifest.id, self._context.env.now(), self._manifest.roots[item.harness])
+        pack(path, index, targets, recheck.mounts)
         return Archive(path, _allocated(path), frozenset(target.path for target in targets))
-
-    def _index(self, item: Item, targets: Sequence[Target]) -> Index:
-        return Index(
-            plan=self._manifest.id,
-            created=self._context.env.now(),
-            item=item.id,
-            harness=item.harness,
-            kind=item.kind,
-            title=item.title,
-            session=item.session,
-            project=item.project,
-            owner=item.owner,
-            needs=item.needs,
-            size_bytes=sum(target.size_bytes for target in targets),
-            roots=tuple(self._manifest.roots[item.harness]),
-            paths=tuple((target.root, target.path) for target in targets if not target.rows),
-            databases=tuple((target.root, target.path) for target in targets if target.rows),
-        )
 
     def _fail(self, result: Result, error: OSError | sqlite3.Error) -> None:
         cause, record = f"not archived, so not deleted: {cause_of(error)}", result.item.targets[-1]

@@ -16,7 +16,7 @@ from reclaimd.host.hardlinks import unpack_linked
 from reclaimd.host.platforms import current_platform
 from reclaimd.host.presence import is_absent
 from reclaimd.host.walk import mount_error, open_directory, open_parent, walk
-from reclaimd.model import Target
+from reclaimd.model import Item, Root, Target
 from reclaimd.reclaim.targets.files import Changed
 from reclaimd.reclaim.targets.table import HANDLERS
 from reclaimd.state.files import discard
@@ -29,6 +29,26 @@ _TYPES = {
     stat.S_IFLNK: tarfile.SYMTYPE,
     stat.S_IFIFO: tarfile.FIFOTYPE,
 }
+
+
+def index_of(item: Item, targets: Sequence[Target], plan: str, created: float, roots: Sequence[Root]) -> Index:
+    """Describe the archive that holds these targets of an item. `roots` are all of its harness's."""
+    return Index(
+        plan=plan,
+        created=created,
+        item=item.id,
+        harness=item.harness,
+        kind=item.kind,
+        title=item.title,
+        session=item.session,
+        project=item.project,
+        owner=item.owner,
+        needs=item.needs,
+        size_bytes=sum(target.size_bytes for target in targets),
+        roots=tuple(roots),
+        paths=tuple((target.root, target.path) for target in targets if not target.rows),
+        databases=tuple((target.root, target.path) for target in targets if target.rows),
+    )
 
 
 def pack(path: str, index: Index, targets: Sequence[Target], mounts: Container[str]) -> None:

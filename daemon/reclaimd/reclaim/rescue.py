@@ -8,17 +8,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from reclaimd.archives.format import Index, archive_directory, archive_path
+from reclaimd.archives.format import archive_directory, archive_path
 from reclaimd.archives.rescued import RESCUE_GLOB, rescue_plan, rescued_stamps, stamp_of
 from reclaimd.errors import cause_of
 from reclaimd.host.disks import floor_bytes, read_disks
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import KINDS
 from reclaimd.model import Item, Target
-from reclaimd.reclaim.packing import PARTIAL_SUFFIX, make_directory, pack
+from reclaimd.reclaim.packing import PARTIAL_SUFFIX, index_of, make_directory, pack
 from reclaimd.reclaim.targets.files import Changed
 from reclaimd.reclaim.targets.table import HANDLERS
-from reclaimd.scan.discovery import Discovery, Roots
+from reclaimd.scan.discovery import Discovery
 from reclaimd.state.context import Context
 from reclaimd.state.files import discard
 from reclaimd.units import MINUTE, format_size
@@ -98,7 +98,8 @@ def _copy(context: Context, item: Item, discovery: Discovery) -> str | None:
         return problem
     # A side file that cannot be read must not cost the conversation itself.
     targets = [target for target in present if not target.problem]
-    index = _index(context, item, rescue_plan(context.env.now(), present), targets, discovery.roots)
+    now = context.env.now()
+    index = index_of(item, targets, rescue_plan(now, present), now, discovery.roots[item.harness])
     path = archive_path(context.env, index.plan, item.id)
     if not os.path.exists(path):
         _check_room(context, targets)
@@ -113,21 +114,3 @@ def _check_room(context: Context, targets: Sequence[Target]) -> None:
     for disk in read_disks([directory]):
         if disk.free_bytes - needed < (floor := floor_bytes(disk, context.settings.alerts)):
             raise OSError(errno.ENOSPC, f"less than alerts.min_free ({format_size(floor)}) would be left on the disk")
-
-
-def _index(context: Context, item: Item, plan: str, targets: Sequence[Target], roots: Roots) -> Index:
-    return Index(
-        plan=plan,
-        created=context.env.now(),
-        item=item.id,
-        harness=item.harness,
-        kind=item.kind,
-        title=item.title,
-        session=item.session,
-        project=item.project,
-        owner=item.owner,
-        needs=item.needs,
-        size_bytes=sum(target.size_bytes for target in targets),
-        roots=tuple(roots[item.harness]),
-        paths=tuple((target.root, target.path) for target in targets),
-    )
