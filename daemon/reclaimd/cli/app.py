@@ -92,4 +92,5 @@ def run(arguments: Sequence[str] | None = None, env: "Environment | None" = None
         status = main(sys.argv[1:] if arguments is None else arguments, env)
     except KeyboardInterrupt:
         status = _INTERRUPTED
+    gc.freeze()  # Or Python would search all that is left for cycles before it exits.
     sys.exit(128 + signals[0] if signals and status == _INTERRUPTED else status)

@@ -37,21 +37,27 @@ def wider_offers(scan: Scan) -> Iterator[Wider]:
     selected = {item.id for item, _verdict in scan.judged}
     filtered = [item for item in scan.discovery.items if item.id not in selected]
 
-    def offered_under(wider: policy.Rules) -> list[Item]:
+    def offered_under(wider: policy.Rules, items: Sequence[Item]) -> list[Item]:
         staying = {item.id for item in filtered}
-        verdicts = policy.judge([*kept, *filtered], wider, now=scan.at, live=scan.discovery.live, staying=staying)
-        found = [item for item in kept if verdicts[item.id].is_candidate and item.id not in taken]
-        taken.update((item.id, item) for item in found)
-        return less_their_shrinks(
-            [each for each in found if each.kind not in SHRINKS or each.owner not in taken], taken.values()
-        )
+        verdicts = policy.judge([*items, *filtered], wider, now=scan.at, live=scan.discovery.live, staying=staying)
+        return [item for item in items if verdicts[item.id].is_candidate]
 
-    if any(item.harness in rules.keep.main_sessions and KINDS[item.kind].is_main_session for item in kept):
+    def step_of(step: Widening, offered: Sequence[Item]) -> Wider:
+        new = [item for item in offered if item.id not in taken]
+        taken.update((item.id, item) for item in new)
+        counted = [each for each in new if each.kind not in SHRINKS or each.owner not in taken]
+        return Wider(step, less_their_shrinks(counted, taken.values()))
+
+    ruled = [item for item in kept if item.harness in rules.keep.main_sessions]
+    if any(KINDS[item.kind].is_main_session for item in ruled):
         lifted = replace(rules, keep=rules.keep.model_copy(update={"main_sessions": ()}))
-        yield Wider(Widening.MAIN_SESSIONS, offered_under(lifted))
+        yield step_of(Widening.MAIN_SESSIONS, offered_under(lifted, ruled))
     recent = [item for item, verdict in scan.judged if verdict.classification is Classification.RECENT]
     for step, age in _LOWER_AGES.items():
         if any(scan.at - item.last_activity >= age and item.id not in taken for item in recent):
-            yield Wider(
-                step, offered_under(replace(rules, older_than_seconds=dict.fromkeys(rules.older_than_seconds, age)))
+            offered = offered_under(
+                replace(rules, older_than_seconds=dict.fromkeys(rules.older_than_seconds, age)), kept
             )
+            yield step_of(step, offered)
+            ids = {item.id for item in offered}
+            kept = [item for item in kept if item.id not in ids]
