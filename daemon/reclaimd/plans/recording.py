@@ -4,9 +4,11 @@ import secrets
 from collections import Counter, defaultdict
 
 from reclaimd.kinds import SHRINKS
+from reclaimd.model import Item
 from reclaimd.plans.manifest import Goal, Manifest, encode
 from reclaimd.plans.plan_file import render_plan_file, whole_plan
 from reclaimd.plans.repeats import find_equal_plan
+from reclaimd.policy import lineage
 from reclaimd.scan.disappeared import record_disappeared
 from reclaimd.scan.indexing import save_index
 from reclaimd.scan.scanning import Scan
@@ -75,13 +77,21 @@ def project_sizes(scan: Scan) -> Counter[str]:
     return sizes
 
 
+def _sources_involved(scan: Scan) -> set[str]:
+    """Name the sources that the second look needs: the candidates', and those of what they hold or lie in."""
+    by_id, family = {item.id: item for item in scan.discovery.items}, dict[str, Item]()
+    for item in scan.candidates:
+        family.update((each.id, each) for each in lineage(item, by_id, known=family))
+    return {each.harness for item in family.values() for each in (item, *item.inner)}
+
+
 def _plan_for(
     history: History, context: Context, scan: Scan, totals: list[Total], goal: Goal | None
 ) -> tuple[Manifest, bool]:
     """Return the scan's plan, and whether it is new. An equal one that is open is named again."""
     while plans.find_plan(history, plan := f"{format_date(scan.at).replace('-', '')}-{secrets.token_hex(2)}"):
         continue
-    involved = {item.harness for item in scan.candidates}
+    involved = _sources_involved(scan)
     least = _DIGEST_PLAN_SECONDS if scan.request.origin is Origin.DIGEST else 0
     manifest = Manifest(
         id=plan,
