@@ -7,6 +7,7 @@ import pytest
 
 from reclaimd.cli import approve
 from support.archives import archive_all, contents
+from support.browser import run_with
 from support.world import DAY
 
 
@@ -73,3 +74,17 @@ def test_an_old_receipt_is_kept_only_in_the_history(world, claude, days, file_st
 
     assert (world.state / f"receipts/{receipt.plan_id}.json").exists() == file_stays
     assert world.run("show", receipt.plan_id, "--format", "json").json == receipt
+
+
+@pytest.mark.parametrize("browsed", [False, True])
+def test_yes_without_a_plan_does_not_take_the_plan_of_a_look_around(world, claude, monkeypatch, browsed):
+    monkeypatch.setattr(approve, "at_terminal", lambda: True)
+    session, log = claude.session(), claude.debug_log()
+    world.scan("--kind", "log")
+    if browsed:
+        run_with(world, lambda user: user.press("q"), "browse")
+
+    run = world.run("approve", "--yes")
+
+    assert session.transcript.exists()
+    assert ("was made by `reclaimd browse`" in run.err) == log.exists() == browsed

@@ -10,6 +10,7 @@ from reclaimd.commands.approve import NothingPicked, review_plan
 from reclaimd.commands.browse import make_offer
 from reclaimd.commands.scan import scan_and_plan
 from reclaimd.errors import ReclaimdError
+from reclaimd.plans.manifest import BROWSE
 from reclaimd.reports.progress import progress
 from reclaimd.reports.terminal import print_lines
 from reclaimd.scan.caller import current_caller
@@ -30,7 +31,7 @@ def browse(ctx: typer.Context, archive: Archive = False, config: Config = None) 
         raise ReclaimdError("there is no terminal to draw in.", remedy="`reclaimd list` prints the same items.")
     with progress("Scanning") as advance:
         result, failure = scan_and_plan(
-            context, Request(command="browse", caller=current_caller(context.env)), None, advance
+            context, Request(command=BROWSE, caller=current_caller(context.env)), None, advance
         )
     if failure:
         raise failure

@@ -38,7 +38,7 @@ def open_plan(context: Context, plan: str | None, *, unasked: bool) -> Manifest:
     with context.state.history() as history:
         manifest = open_manifest(history, plan_id(history, plan), context.env.now())
         if unasked and plan is None:
-            refuse_unseen(history, manifest.id)
+            refuse_unseen(history, manifest)
     return manifest
 
 

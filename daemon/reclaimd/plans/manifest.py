@@ -19,6 +19,7 @@ from reclaimd.text import one_line
 from reclaimd.units import format_date
 
 FORMAT = 1
+BROWSE = "browse"  # The command whose plan is a side effect.
 RESCAN = "Run `reclaimd scan` and review the new plan."
 
 

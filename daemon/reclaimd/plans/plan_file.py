@@ -7,7 +7,7 @@ from typing import Any
 from reclaimd.errors import PlanRefused
 from reclaimd.kinds import CONVERSATIONS, LOSS_RANKS
 from reclaimd.model import Item
-from reclaimd.plans.manifest import Manifest
+from reclaimd.plans.manifest import BROWSE, Manifest
 from reclaimd.scan.grouping import merge
 from reclaimd.scan.totals import total_bytes
 from reclaimd.settings.toml import parse_toml
@@ -170,11 +170,15 @@ def parse_plan_file(content: bytes) -> Choice:
     )
 
 
-def refuse_unseen(history: History, plan: str) -> None:
-    """For an approval that names no plan and asks nothing: the service may have scanned since the user did."""
-    if (entry := find_plan(history, plan)) and entry.origin != Origin.COMMAND:
+def refuse_unseen(history: History, manifest: Manifest) -> None:
+    """For an approval that names no plan and asks nothing: a plan may have been made since the user's own scan."""
+    entry = find_plan(history, manifest.id)
+    by_service = entry is not None and entry.origin != Origin.COMMAND
+    # A look around plans everything, without the filters and edits of that scan.
+    if by_service or manifest.command == BROWSE:
+        maker = "the service" if by_service else f"`reclaimd {BROWSE}`"
         raise PlanRefused(
-            f"the newest plan, {plan}, was made by the service, so you may not have seen it",
+            f"the newest plan, {manifest.id}, was made by {maker}, so you may not have seen it",
             remedy="Name the plan that you mean: `reclaimd approve PLAN --yes`.",
         )
 
