@@ -20,7 +20,7 @@ def repos(world):
 
 
 def follow(world, advice):
-    subprocess.run(advice.command, shell=True, env=world.variables, check=True)
+    return subprocess.check_output(advice.command, shell=True, env=world.variables, text=True)
 
 
 def test_removal_counts_what_is_left_beyond_the_build_output(world, repos):
@@ -81,14 +81,13 @@ def test_agents_refs_are_measured_without_the_projects_own_files(world, repos):
     repos.git(repos.main, "reset", "--hard")
     repos.git(repos.main, "update-ref", "refs/cline/checkpoints/1/1", "HEAD")
     repos.git(repos.main, "pack-refs", "--all")
-    size, (advice,) = du(repos.main), advice_of(world).values()
+    before, (advice,) = world.snapshot(), advice_of(world).values()
 
-    follow(world, advice)
+    listed = follow(world, advice)
 
     assert advice.size_bytes == pytest.approx(11_000_000, rel=0.01)
-    assert size - du(repos.main) == pytest.approx(11_000_000, rel=0.05)
-    assert repos.git(repos.main, "for-each-ref", "refs/cline")
-    assert advice_of(world) == {}
+    assert listed.split()[2:] == ["refs/codex/snapshots/1"]
+    assert world.snapshot() == before
 
 
 def test_targets_and_clones_in_the_temporary_directory(world, repos):

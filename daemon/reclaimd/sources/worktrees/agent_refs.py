@@ -12,11 +12,7 @@ _MEANINGS = {
     "refs/codex/": "Codex keeps snapshots under refs/codex/, from which it restores the worktrees that it removed.",
     "refs/cline/": "Cline keeps checkpoints of uncommitted work under refs/cline/, to undo a task's edits.",
 }
-_WARNING = (
-    "Only they hold these bytes, so they may be the only copy of that work. "
-    "If you need none of it, this deletes them and every other unreachable object for good. "
-    "Run it while no agent works in the repository."
-)
+_WARNING = "Only they hold these bytes, so they may be the only copy of that work. This lists them:"
 
 
 def agent_refs_advice(common_dir: str, git: Git) -> Iterator[Advice]:
@@ -31,12 +27,5 @@ def agent_refs_advice(common_dir: str, git: Git) -> Iterator[Advice]:
         asked = ("rev-list", "--disk-usage", "--objects-edge-aggressive", f"--glob={prefix}*", "--not", *others)
         with suppress(OSError, ValueError):
             size = int(git.ask(repository, *asked).split()[-1])
-            yield Advice(HARNESS, top, size, f"{_MEANINGS[prefix]} {_WARNING}", _deletion_command(top, prefix))
-
-
-def _deletion_command(top: str, prefix: str) -> str | None:
-    git = shell_command("git", "-C", top)
-    return git and (
-        f"{git} for-each-ref --format='delete %(refname)' {prefix} | {git} update-ref --no-deref --stdin"
-        f" && {git} gc --quiet --prune=now"
-    )
+            listing = shell_command("git", "-C", top, "for-each-ref", prefix)
+            yield Advice(HARNESS, top, size, f"{_MEANINGS[prefix]} {_WARNING}", listing)
