@@ -1,6 +1,7 @@
 """Each advised command is run by a shell."""
 
 import random
+import shutil
 import subprocess
 
 import pytest
@@ -108,3 +109,14 @@ def test_targets_and_clones_in_the_temporary_directory(world, repos):
     assert sizes == {str(path): du(path) for path in (untagged, fresh, *clones)}
     assert [item["path"] for item in world.reclaim()["items"]] == [str(idle)]
     assert not idle.exists()
+
+
+def test_a_file_that_the_main_checkout_only_links_to_is_no_copy(world, repos):
+    repos.commit(repos.main, "src/data/schema.sql")
+    repos.git(repos.main, "push")
+    lender, other = repos.worktree("lender"), repos.worktree("other")
+    world.write(lender / "src/data/.env", "KEY=1")
+    shutil.rmtree(repos.main / "src/data")
+    (repos.main / "src/data").symlink_to(lender / "src/data")
+
+    assert set(advice_of(world)) == {str(other)}

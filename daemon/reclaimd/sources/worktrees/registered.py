@@ -84,7 +84,9 @@ def _is_copy(path: str, original: str) -> bool:
     """Whether an ignored file is only a copy of the main checkout's, as a `.env` often is, or a link to it."""
     if os.path.islink(path):
         return os.path.realpath(path) == os.path.realpath(original) and not os.path.islink(original)
-    return os.path.isfile(original) and not os.path.islink(original) and filecmp.cmp(path, original, shallow=False)
+    # By way of a linked directory, the original may be this very file.
+    is_elsewhere = os.path.realpath(original) == original
+    return is_elsewhere and os.path.isfile(original) and filecmp.cmp(path, original, shallow=False)
 
 
 def main_checkout_of(checkout: Checkout) -> str:
