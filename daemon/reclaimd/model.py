@@ -197,6 +197,7 @@ class Advice(NamedTuple):
     command: str | None = None  # Quoted for a shell.
     item: str | None = None  # The id of the item whose bytes these are. The advice is shown only while that is kept.
     removes: Kind | None = None  # If its command removes a whole item. A short report sums these up by kind.
+    deletes: bool = False  # Its command deletes some of `item`, so it is left out if the user keeps that.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -104,6 +104,16 @@ def is_pinned(item: Item, pins: Pins) -> bool:
     return item.id in pins.items or (bool(pins.paths) and any(_touches(item, path) for path in pins.paths))
 
 
+def is_kept_by_user(item: Item, by_id: Mapping[str, Item], rules: Rules) -> bool:
+    """Whether a pin, a name or `keep.projects` holds the item or an ancestor, whatever its verdict says first."""
+    return any(
+        is_pinned(each, rules.pins)
+        or (each.named and rules.keep.named)
+        or any(_touches(each, project) for project in rules.keep.projects)
+        for each in lineage(item, by_id, known=())
+    )
+
+
 def needed_by(dependant: Item) -> Verdict:
     return Verdict(Class.PROTECTED, f'needed by the kept {dependant.kind} "{one_line(dependant.title, 40)}"')
 

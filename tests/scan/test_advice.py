@@ -270,3 +270,32 @@ def test_a_thread_that_the_user_archived_is_flagged(world, codex):
     report = world.scan()
 
     assert ["archived" in report.session(each.id)["flags"] for each in (archived, active)] == [True, False]
+
+
+KEEPS = {
+    "pin": lambda world, session: world.run("keep", session.id),
+    "pinned project": lambda world, session: world.run("keep", session.project),
+    "keep.projects": lambda world, session: world.configure(f"[keep]\nprojects = [{json.dumps(str(session.project))}]"),
+}
+
+
+@pytest.mark.parametrize("keep", KEEPS)
+def test_no_command_removes_or_empties_part_of_a_session_that_the_user_keeps(world, claude, keep):
+    world.config = world.home / ".config/reclaimd/config.toml"
+    session = claude.session(scratchpad=True)
+    recent(world, session.scratchpad / "tasks/b1.output")
+    recent(world, claude.root / f"file-history/{session.id}/a@v2")
+    assert [bool(each.command) for each in advice(world)] == [True, True]
+
+    KEEPS[keep](world, session)
+
+    assert [(each.command, "You keep it" in each.text) for each in advice(world)] == [(None, True)] * 2
+
+
+def test_no_command_removes_the_cline_checkpoints_of_a_pinned_project(world):
+    _folder, project = cline_checkpoints(world, "[]")
+    assert advice(world)[0].command
+
+    world.run("keep", project)
+
+    assert not any(each.command for each in advice(world))

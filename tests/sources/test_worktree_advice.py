@@ -111,6 +111,14 @@ def test_targets_and_clones_in_the_temporary_directory(world, repos):
     assert not idle.exists()
 
 
+def test_the_removal_of_a_pinned_worktree_is_not_advised(world, repos):
+    pinned, other = repos.worktree("pinned"), repos.worktree("other")
+
+    world.run("keep", pinned)
+
+    assert set(advice_of(world)) == {str(other)}
+
+
 def test_a_file_that_the_main_checkout_only_links_to_is_no_copy(world, repos):
     repos.commit(repos.main, "src/data/schema.sql")
     repos.git(repos.main, "push")

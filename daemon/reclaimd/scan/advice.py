@@ -2,12 +2,13 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from reclaimd.host.fingerprints import BLOCK_BYTES
 from reclaimd.host.platforms import current_platform
 from reclaimd.host.processes import DELETED, ProcessTable
 from reclaimd.model import Advice, Classification, Judged, is_within
+from reclaimd.policy import is_kept_by_user
 from reclaimd.scan.accounting import Entry, known_pile
 from reclaimd.scan.runaways import RUNAWAY_SECONDS, runaways_in
 from reclaimd.scan.scanning import Scan
@@ -23,7 +24,13 @@ _IN_MEMORY = "a tmpfs, so they hold RAM or swap until they are removed or the ma
 def gather_advice(context: Context, scan: Scan) -> list[Advice]:
     """Return the advice for what the scan selected, largest first. No byte is in two entries."""
     table = context.env.processes()
-    specific = [*_runaways(scan, table), *_from_sources(scan)]
+    by_id = {item.id: item for item in scan.discovery.items}
+
+    def is_kept(key: str | None) -> bool:
+        return key is not None and is_kept_by_user(by_id[key], by_id, scan.rules)
+
+    from_sources = (each for each in _from_sources(scan) if not (each.deletes and is_kept(each.item)))
+    specific = [*_runaways(scan, table, is_kept), *from_sources]
     advice = [*specific, *_in_memory(scan, specific), *_other(scan, specific)]
     if not scan.request.selection.kinds and not scan.request.selection.project:
         advice += _held_deleted(scan, table)
@@ -35,11 +42,12 @@ def _is_worth_giving(advice: Advice) -> bool:
     return advice.size_bytes >= TRIVIAL_BYTES or advice.removes is not None
 
 
-def _runaways(scan: Scan, table: ProcessTable) -> Iterator[Advice]:
+def _runaways(scan: Scan, table: ProcessTable, is_kept: Callable[[str], bool]) -> Iterator[Advice]:
     since = scan.at - RUNAWAY_SECONDS
     for item, verdict in scan.judged:
         if item.last_activity > since and verdict.classification in (Classification.RECENT, Classification.RUNNING):
-            yield from runaways_in(item, table, in_use=verdict.classification is Classification.RUNNING)
+            in_use = verdict.classification is Classification.RUNNING
+            yield from runaways_in(item, table, in_use=in_use, kept=is_kept(item.id))
 
 
 def _from_sources(scan: Scan) -> list[Advice]:

@@ -21,17 +21,17 @@ from reclaimd.units import DAY
 RUNAWAY_SECONDS = 7 * DAY
 
 
-def runaways_in(item: Item, table: ProcessTable, *, in_use: bool) -> Iterator[Advice]:
-    """Advise on an item's large logs and outputs. `in_use` says that its session may be running."""
+def runaways_in(item: Item, table: ProcessTable, *, in_use: bool, kept: bool) -> Iterator[Advice]:
+    """Advise on an item's large logs and outputs. Its session may be running, `in_use`, or `kept` by the user."""
     for target in item.targets:
         if target.size_bytes < TRIVIAL_BYTES:
             continue
         for pile in source_named(item.harness).runaways:
             if PurePosixPath(target.path).match(pile.pattern):
-                yield _advice(item.harness, target, pile, table, in_use=in_use)._replace(item=item.id)
+                yield _advice(item.harness, target, pile, table, in_use=in_use, kept=kept)._replace(item=item.id)
             elif target.shape is Shape.TREE:
                 for file in _files_in(target, pile.pattern):
-                    yield _advice(item.harness, file, pile, table, in_use=in_use)._replace(item=item.id)
+                    yield _advice(item.harness, file, pile, table, in_use=in_use, kept=kept)._replace(item=item.id)
 
 
 def runaway_at(path: str, roots: Mapping[str, Sequence[Root]], table: ProcessTable, now: float) -> Advice | None:
@@ -57,9 +57,14 @@ def _files_in(tree: Target, pattern: str) -> Iterator[Target]:
                 yield Target(tree.root, path, Shape.FILE, size_bytes=size, linked=linked)
 
 
-def _advice(harness: str, target: Target, pile: Pile, table: ProcessTable, *, in_use: bool) -> Advice:
+def _advice(
+    harness: str, target: Target, pile: Pile, table: ProcessTable, *, in_use: bool, kept: bool = False
+) -> Advice:
     command = None
-    if holder := table.holder_within(target.path):
+    if kept:
+        step = "You keep it, by a pin, a name or keep.projects."
+        step += f" {holder} has it open." if (holder := table.holder_within(target.path)) else ""
+    elif holder := table.holder_within(target.path):
         step = f"{holder} still has it open. Stop that first; `reclaimd scan` then says how to empty it."
     elif target.shape is Shape.TREE and in_use:
         step = "Its session may be running. Once it has ended, `reclaimd scan` says how to remove it."

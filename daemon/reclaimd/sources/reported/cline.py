@@ -37,7 +37,7 @@ def advise_on_checkpoints(item: Item, look: Look) -> Advice | None:
     else:
         step = "The workspace was not found, so this may be its last copy. If you do not need it, delete this folder."
         command = None
-    return Advice(item.harness, item.path, item.size_bytes, f"{what} {step}", command, item.id)
+    return Advice(item.harness, item.path, item.size_bytes, f"{what} {step}", command, item.id, deletes=bool(command))
 
 
 def _may_have_a_task(checkpoints: Target, workspace: str | None, look: Look) -> bool:

@@ -26,7 +26,8 @@ def removal_advice(worktree: Item, standing: Standing, outputs: Sequence[Item]) 
     if standing.caveat:
         sentences.append(f"Once it is removed, {standing.caveat}.")
     size = worktree.size_bytes - sum(item.size_bytes for item in outputs)
-    return Advice(HARNESS, worktree.path, size, " ".join(sentences), standing.command, worktree.id, worktree.kind)
+    text = " ".join(sentences)
+    return Advice(HARNESS, worktree.path, size, text, standing.command, worktree.id, worktree.kind, deletes=True)
 
 
 def pile_advice(kept: Kept, places: Container[str], git: Git, reader: Reader) -> Iterator[Advice]:
