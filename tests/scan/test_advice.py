@@ -299,3 +299,12 @@ def test_no_command_removes_the_cline_checkpoints_of_a_pinned_project(world):
     world.run("keep", project)
 
     assert not any(each.command for each in advice(world))
+
+
+def test_cline_checkpoints_of_an_emptied_project_get_no_command(world):
+    _folder, project = cline_checkpoints(world, "[]")
+    (project / "a.py").unlink()
+
+    (found,) = advice(world)
+
+    assert (found.command, "last copy" in found.text) == (None, True)

@@ -50,8 +50,9 @@ def _may_have_a_task(checkpoints: Target, workspace: str | None, look: Look) -> 
 
 
 def _is_there(workspace: str | None, env: Environment) -> bool:
+    """An empty directory does not count: its files were deleted, or its disk is not mounted."""
     with contextlib.suppress(OSError):  # Such as a mount that does not answer.
-        return workspace is not None and may_visit(workspace, env) and os.path.isdir(resolve(workspace))
+        return workspace is not None and may_visit(workspace, env) and bool(os.listdir(resolve(workspace)))
     return False
 
 
