@@ -39,8 +39,9 @@ def before_items(monkeypatch, actions):
     verdict, seen = Recheck.verdict, []
 
     def hooked(self, item):
-        seen.append(item)
-        actions.get(len(seen), lambda: None)()
+        if item.id not in seen:
+            seen.append(item.id)
+            actions.get(len(seen), lambda: None)()
         self.refresh()
         return verdict(self, item)
 

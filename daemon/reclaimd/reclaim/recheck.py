@@ -11,7 +11,7 @@ from reclaimd.host.mounts import read_mounts
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.host.roots import why_unavailable
-from reclaimd.kinds import KINDS
+from reclaimd.kinds import KINDS, SHRINKS
 from reclaimd.model import FLOOR_SECONDS, Classification, Item, Target, Verdict
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import Choice, chosen_items, struck_items
@@ -175,6 +175,8 @@ class Recheck:
             return unavailable
         if any(map(self._shows_on_disk, planned.targets)):
             return Verdict(Classification.AMBIGUOUS, "it is no longer what the plan described")
+        if planned.kind in SHRINKS:
+            return Verdict(Classification.AMBIGUOUS, "there is nothing to shrink now")
         return Verdict(Classification.AMBIGUOUS, "it was already gone")
 
     def _shows_on_disk(self, target: Target) -> bool:

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from reclaimd.errors import cause_of
 from reclaimd.host.fingerprints import BLOCK_BYTES
 from reclaimd.host.presence import is_absent
-from reclaimd.host.walk import open_directory, open_parent, walk
+from reclaimd.host.walk import open_directory, open_parent
 from reclaimd.model import Shape, Target, is_within
 from reclaimd.reclaim.packing import PARTIAL_SUFFIX, make_directory
 from reclaimd.reclaim.recheck import Recheck
@@ -100,15 +100,20 @@ def _transcripts(target: Target, usage: Usage, mounts: Container[str]) -> Iterat
         return
     if target.shape is Shape.TREE:
         with open_parent(target.root, target.path, mounts) as (parent, name), open_directory(name, parent) as top:
+            # By name alone, since an apply has looked at each file already and will again as it goes.
             found = [
-                f"{directory}/{entry}"
-                for _fd, directory, entries in walk(top, target.path, mounts)
-                for entry, status in entries or ()
-                if entry.endswith(_SUFFIXES) and stat.S_ISREG(status.st_mode)
+                os.path.normpath(f"{target.path}/{directory}/{entry}")
+                for directory, _folders, entries, fd in os.fwalk(dir_fd=top, onerror=_raise)
+                for entry in entries
+                if entry.endswith(_SUFFIXES) and stat.S_ISREG(os.lstat(entry, dir_fd=fd).st_mode)
             ]
         yield from found
     elif target.path.endswith(_SUFFIXES) and not os.path.islink(target.path):
         yield target.path
+
+
+def _raise(error: OSError) -> None:
+    raise error
 
 
 @contextmanager
@@ -116,7 +121,7 @@ def _noting_failure(failures: dict[str, str], path: str) -> Iterator[None]:
     """Note why the block could not keep the counts at a path. One that is gone already had none to lose."""
     try:
         yield
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         if not isinstance(error, FileNotFoundError) or os.path.lexists(path):
             failures[path] = cause_of(error)
 

@@ -70,7 +70,8 @@ def _apply_document(context: Context, cleaned: Cleaned) -> Document:
         errors=receipt["summary"]["errors"] if receipt else 0,
     )
     if receipt is None:
-        summary = {"freed_bytes": 0, "freed_bytes_by_harness": {}, "archive_bytes": 0, "free_in_databases_bytes": 0}
+        figures = ("freed_bytes", "archive_bytes", "free_in_databases_bytes", "free_space_change_bytes")
+        summary = {**dict.fromkeys(figures, 0), "freed_bytes_by_harness": {}}
         receipt = {"summary": summary, "result": "complete", "at": context.env.now(), "databases": [], "notes": []}
     result = "complete" if cleaned.is_complete else "partial"
     return receipt | document | {"summary": receipt["summary"] | document["summary"], "result": result}

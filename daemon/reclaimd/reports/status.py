@@ -89,7 +89,7 @@ def unknown_status_document(host: str, problem: str) -> dict[str, Any]:
         "format": _FORMAT,
         "host": host,
         **dict.fromkeys((*unknown, "sees_processes", "last_alert")),
-        **{key: [] for key in ("plans", "roots", "disks")},
+        **{key: [] for key in ("plans", "roots", "sweeps", "disks")},
         "problems": [problem],
     }
 

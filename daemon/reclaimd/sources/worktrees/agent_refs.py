@@ -12,7 +12,10 @@ _MEANINGS = {
     "refs/codex/": "Codex keeps snapshots under refs/codex/, from which it restores the worktrees that it removed.",
     "refs/cline/": "Cline keeps checkpoints of uncommitted work under refs/cline/, to undo a task's edits.",
 }
-_WARNING = "Only they hold these bytes, so they may be the only copy of that work. This lists them:"
+_WARNING = (
+    "Only they hold these bytes, so they may be the only copy of that work. To free the space, drop those that you do "
+    "not need with `git update-ref -d REF`, then run `git gc --prune=now`. This lists them:"
+)
 
 
 def agent_refs_advice(common_dir: str, git: Git) -> Iterator[Advice]:
