@@ -7,13 +7,16 @@ import json
 import os
 import random
 import re
+import sqlite3
 import subprocess
 import sys
 import time
 import uuid
 from collections import Counter
+from contextlib import closing
 
 from benchmarks.database import write_database
+from benchmarks.shrink import CODEX_STATE, EVENT_LOG
 
 DAY = 86400
 # No program can set a ctime back, so the scan's clock is set forward instead.
@@ -43,13 +46,18 @@ def write_home(home, unit):
         _fill(home / f".local/share/claude/versions/2.1.{number}", int(0.23 * unit)).chmod(0o755)
     (home / ".local/bin").mkdir()
     (home / ".local/bin/claude").symlink_to(home / ".local/share/claude/versions/2.1.13")
-    write_database(home / ".local/share/opencode/opencode.db", max(4, int(1.5 * unit / 10**6)))
+    write_database(opencode := home / ".local/share/opencode/opencode.db", max(4, int(1.5 * unit / 10**6)))
+    (home / ".codex").mkdir()
+    for path, script in ((opencode, EVENT_LOG), (home / ".codex/state_5.sqlite", CODEX_STATE)):
+        with closing(sqlite3.connect(path)) as database:
+            database.executescript(script)
     for write in (_write_claude_session, _write_codex_session):
         weights = [rng.lognormvariate(0, 1) for _number in range(60)]
         for weight in weights:
             key, project = str(uuid.UUID(int=rng.getrandbits(128), version=4)), home / "src" / rng.choice(PROJECTS)
             at = now - rng.uniform(0, 9) ** 2 * DAY  # Most sessions are young.
-            words = [rng.randbytes(400).hex() * 5 for _line in range(int(7 * unit * weight / sum(weights) / 4200))]
+            # Random hex digits compress to about half.
+            words = [rng.randbytes(2000).hex() for _line in range(int(7 * unit * weight / sum(weights) / 4200))]
             write(home, key, str(project), rng.choice(TASKS), words, at)
 
 
@@ -130,8 +138,10 @@ def main(bench, megabytes="50"):
         file.seek(0)
         report = json.load(file)
     shares = Counter(dict.fromkeys(LOSSES, 0))
-    for item in report["items"]:
-        shares[item["loss"]] += item["bytes"] * (item["classification"] == "candidate")
+    offered = [item for item in report["items"] if item["classification"] == "candidate"]
+    shrunk = {item["session"]: item["bytes"] for item in offered if item["kind"] == "shrink"}
+    for item in offered:  # A session that can also shrink counts only with what that leaves.
+        shares[item["loss"]] += item["bytes"] - (0 if item["kind"] == "shrink" else shrunk.get(item["session"], 0))
     shares["under advice"] = sum(each["bytes"] for each in report["advice"])
     held = sum(each["candidate_bytes"] + each["kept_bytes"] for each in report["harnesses"])
     shares["kept, with a reason"] = max(0, held - shares.total())
