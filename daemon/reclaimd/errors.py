@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 
 class ReclaimdError(Exception):
-    """The message gives the cause and what happened to the data."""
+    """A failure whose message gives the cause, what happened to the data, and the remedy."""
 
     exit_code = 1
 
@@ -42,5 +42,5 @@ class HistoryLost(ReclaimdError):
 
 
 def cause_of(error: BaseException) -> str:
-    """An exception as a phrase, without the errno and path that OSError adds."""
+    """Describe an exception in a phrase, without the errno and path that OSError adds."""
     return (error.strerror if isinstance(error, OSError) else None) or str(error) or type(error).__name__

@@ -40,7 +40,7 @@ class Loss(StrEnum):
 
 
 LOSS_RANKS: Mapping[Loss, int] = {loss: rank for rank, loss in enumerate(Loss)}
-# The choice that nobody regrets, so every report that gives a next step names it.
+# This approval loses no work, so every report that gives a next step names it.
 APPROVE_REBUILDABLE = f"reclaimd approve --max-loss {Loss.REBUILDABLE}"
 
 
@@ -54,9 +54,7 @@ class Traits:
     done: str = "deleted"  # What a receipt says was done with it.
     archived: bool = False  # With `archive = true` it is packed first. Otherwise nothing of it needs to be.
     is_archive: bool = False
-    names_recur: bool = (
-        False  # A harness makes new ones under the same names, so an archived one may find its name taken.
-    )
+    names_recur: bool = False  # A harness reuses the names, so an archived one may find its name taken.
     in_cleanup: bool = True  # `reclaimd cleanup` takes it.
     is_conversation: bool = False
     is_main_session: bool = False
@@ -175,7 +173,7 @@ KINDS: Mapping[Kind, Traits] = {
         default_age_seconds=30 * DAY,
         label="Archives, which may be the only copy",
         is_archive=True,
-        in_cleanup=False,  # They are the user's way back.
+        in_cleanup=False,  # They are how the user undoes a deletion.
     ),
 }
 RANKS: Mapping[Kind, int] = {kind: rank for rank, kind in enumerate(KINDS)}

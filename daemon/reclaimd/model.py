@@ -1,4 +1,4 @@
-"""The values that every layer speaks in. Paths are absolute strings; times are Unix seconds."""
+"""The values that all layers share. Paths are absolute strings; times are Unix seconds."""
 
 import hashlib
 import unicodedata
@@ -18,7 +18,7 @@ FLOOR_SECONDS = 48 * HOUR
 
 
 class Classification(StrEnum):
-    """In order of precedence: the first that applies names an item."""
+    """Why an item stays or goes. Where several apply, the first one listed here is shown."""
 
     AMBIGUOUS = "skipped_ambiguous"
     CURRENT_REPO = "skipped_current_repo"
@@ -103,7 +103,7 @@ class Lock(NamedTuple):
 
 
 class Group(NamedTuple):
-    """Loose files are judged one by one, and shown as one item per directory and verdict."""
+    """A set of loose files. Each is judged alone, and they are shown as one item per directory and verdict."""
 
     directory: str
     key: str  # Such as "debug log". It is hashed into the group's id, which pins hold, so it never changes.
@@ -135,7 +135,7 @@ class Item(NamedTuple):
     in_project: bool = False  # It lies in a checkout, rather than in a harness's store or under a worktree root.
     vetoes: tuple[Verdict, ...] = ()
     real_project: str | None = None  # Where `project` leads, if that is by way of a link.
-    project_hint: str | None = None  # For want of `project`: a name made from its path, true in letters and digits.
+    project_hint: str | None = None  # If `project` is unknown: a name with the letters and digits of its path.
     named: bool = False  # The user named or pinned it in the harness.
     inner: tuple["Item", ...] = ()  # Checkouts and Cargo targets inside its trees, which go with it.
     locks: tuple[Lock, ...] = ()
@@ -145,7 +145,8 @@ class Item(NamedTuple):
     # Other ids and paths whose pins hold for it: those of a rescued copy's item and owner, or the id of the item that
     # an earlier release made of it.
     pinned_as: tuple[str, ...] = ()
-    outputs: tuple[str, ...] = ()  # Item ids of shared tool outputs. They outlive it, but it resumes without them.
+    # Item ids of shared tool outputs. They outlive it as `needs` do, but a restore does not depend on them.
+    outputs: tuple[str, ...] = ()
 
     @property
     def size_bytes(self) -> int:
@@ -225,12 +226,12 @@ def requirements_of(kind: Kind, owner: str | None, needs: tuple[str, ...]) -> tu
 
 
 def item_id(harness: str, *key: str) -> str:
-    """Stable from scan to scan. Twelve digits, since eight would collide in a store of some 50,000 items."""
+    """Make an id that stays the same between scans. It has 12 digits, since 8 would collide at some 50,000 items."""
     return hashlib.blake2b("\0".join((harness, *key)).encode(errors="surrogatepass"), digest_size=6).hexdigest()
 
 
 def shown_id(item: Item, classification: Classification = Classification.CANDIDATE) -> str:
-    """The id under which the user sees an item: a loose file has its group's."""
+    """Return the id under which the user sees an item. A loose file has its group's."""
     return (
         item_id(item.harness, item.kind, item.group.directory, item.group.key, classification)
         if item.group
@@ -244,7 +245,7 @@ def in_plan_group(item: Item) -> Item:
 
 
 def newest(targets: Iterable[Target], *times: float | None) -> float:
-    """Last activity: the latest of the files' mtimes and the harness's own records."""
+    """Return the time of last activity: the latest of the targets' mtimes and the given times."""
     return max([0.0, *(target.mtime for target in targets), *(at for at in times if at is not None)])
 
 

@@ -28,7 +28,10 @@ class Rules:
 def judge(
     items: Sequence[Item], rules: Rules, *, now: float, live: Mapping[str, Verdict], staying: Collection[str] = ()
 ) -> dict[str, Verdict]:
-    """A verdict per item id. `live` holds what processes say; `staying` are items that a filter leaves out."""
+    """Return a verdict for each item, by id.
+
+    `live` holds the vetoes that come from running processes. `staying` are the ids that a filter leaves out.
+    """
     by_id = {item.id: item for item in items}
     families = Families(by_id, rules, lambda item: live.get(item.id))
     verdicts = {
@@ -66,7 +69,7 @@ class Families:
 
     @cached_property
     def _for_shrinks(self) -> "Families":
-        """A session that is kept for its name, or by removing its line, may still shrink."""
+        """Return the same families under a shrink's rules: a session that is named or struck may still shrink."""
         keep = self._rules.keep.model_copy(update={"named": False})
         return Families(self._by_id, replace(self._rules, keep=keep, struck=frozenset()), self._live)
 
@@ -94,7 +97,7 @@ def judge_one(item: Item, rules: Rules, *, now: float, live: Verdict | None, inh
 
 
 def is_pinned(item: Item, pins: Pins) -> bool:
-    """A group is pinned under the id that it has in a plan, and a shrink also with its session."""
+    """Say whether a pin covers the item: by its own id, its group's or a path, or for a shrink by its session's id."""
     if pins.items and shown_id(in_plan_group(item)) in pins.items:
         return True
     if item.kind in SHRINKS and item.owner in pins.items:
@@ -105,7 +108,7 @@ def is_pinned(item: Item, pins: Pins) -> bool:
 
 
 def is_kept_by_user(item: Item, by_id: Mapping[str, Item], rules: Rules) -> bool:
-    """Whether a pin, a name or `keep.projects` holds the item or an ancestor, whatever its verdict says first."""
+    """Say whether a pin, a name or `keep.projects` holds the item or an ancestor, whichever verdict is shown."""
     return any(
         is_pinned(each, rules.pins)
         or (each.named and rules.keep.named)
@@ -155,7 +158,7 @@ def _strongest(vetoes: Iterable[Verdict | None]) -> Verdict | None:
 
 
 def _family_vetoes(item: Item, rules: Rules, live: Verdict | None) -> Iterator[Verdict]:
-    """Running, ambiguous, pinned or struck: what also keeps a session's subagents and scratchpad."""
+    """Yield the vetoes that also keep a session's subagents and scratchpad: running, ambiguous, pinned or struck."""
     for target in item.targets:
         if target.problem:
             yield Verdict(Class.AMBIGUOUS, target.problem, failed_read=True)

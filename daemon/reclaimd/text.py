@@ -1,4 +1,4 @@
-"""Titles and paths come from other programs, so they are made inert before anyone sees them."""
+"""Formats text for people. Titles and paths come from other programs, so control characters are escaped."""
 
 import re
 from functools import cache
@@ -13,13 +13,13 @@ def plain(text: str) -> str:
 
 
 def one_line(text: str, limit: int = 100) -> str:
-    """Make a title: whitespace folded, inert, and at most `limit` characters."""
+    """Make a title: whitespace folded, control characters escaped, and at most `limit` characters."""
     line = plain(" ".join(text.lstrip()[: limit * 8].split()))
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
 
 
 def shorten_home(text: str, home: str) -> str:
-    """Make a path or a sentence inert, and write the home as ~ wherever a path starts with it."""
+    """Escape the control characters in a path or a sentence, and write the home as ~ where a path starts with it."""
     return plain(_home_pattern(home).sub("~", text) if home in text else text)
 
 

@@ -27,7 +27,7 @@ def clock(monkeypatch):
 
 
 def take_snapshots_in(seconds, clock, monkeypatch):
-    """Returns the list of the times at which one was taken."""
+    """Return a list that collects the time of each snapshot."""
     taken, env = [], World.env.fget
 
     def read():

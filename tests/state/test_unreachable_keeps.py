@@ -1,4 +1,4 @@
-"""What says "keep" must not lapse because it cannot be reached."""
+"""Nothing is deleted while the pins or the settings cannot be read."""
 
 import json
 from contextlib import contextmanager

@@ -18,7 +18,7 @@ def goes_in_archive(item: Item, target: Target) -> bool:
 
 
 def archive_veto(item: Item) -> Verdict | None:
-    """Why an item must stay when the user asked for archives: deleting it could not be undone."""
+    """Return a veto for an item that cannot be archived, since deleting it could not be undone."""
     if KINDS[item.kind].is_archive:
         return Verdict(Classification.PROTECTED, "it is an archive already")
     if not KINDS[item.kind].archived or all(goes_in_archive(item, target) for target in item.targets):
@@ -31,7 +31,7 @@ def archive_veto(item: Item) -> Verdict | None:
 
 
 def split_archivable(items: Sequence[Item]) -> tuple[list[Item], list[Judged]]:
-    """Those that go, and those that are skipped or that a skipped one needs."""
+    """Split items into those that go and those that stay: what cannot be archived, and all that it needs."""
     by_id = {item.id: item for item in items}
     skipped = [Judged(item, veto) for item in items if (veto := archive_veto(item))]
     for item, _verdict in skipped:
@@ -42,6 +42,6 @@ def split_archivable(items: Sequence[Item]) -> tuple[list[Item], list[Judged]]:
 
 
 def going_items(manifest: Manifest, choice: Choice) -> list[Item]:
-    """What was chosen, less what is skipped because it cannot be archived."""
+    """Return the chosen items, without those that are skipped because they cannot be archived."""
     items = chosen_items(manifest, choice)
     return split_archivable(items)[0] if choice.archive else items

@@ -33,7 +33,7 @@ class Catalogued:
     problem: str | None = None  # Why there is no index.
 
     def is_restored(self, stores: "Stores") -> bool:
-        """It was put back, and has not gone again since."""
+        """Say whether the item was restored, and is still in its store."""
         return (
             self.index is not None
             and os.path.exists(self.path + RESTORED_SUFFIX)
@@ -46,7 +46,7 @@ class Catalogued:
 
 
 class Stores:
-    """The stores that archives came from, each read once. A harness may move or compress a session that is back."""
+    """Finds archived items in their stores, even if the harness has moved or compressed them. It reads a store once."""
 
     def __init__(self, env: Environment) -> None:
         self._env = env
@@ -74,7 +74,7 @@ class Stores:
 
 
 def read_catalog(env: Environment) -> list[Catalogued]:
-    """Oldest first."""
+    """List the archives on disk, oldest first."""
     directory, catalog = archive_directory(env), []
     for match in filter(None, map(ARCHIVE_NAME.fullmatch, _list_archives(directory))):
         path, index, problem = f"{directory}/{match[0]}", None, None
@@ -115,7 +115,7 @@ def _list_archives(directory: str) -> list[str]:
 
 
 def asked_for(catalog: Sequence[Catalogued], item: str | None, plan: str | None, stores: Stores) -> list[Catalogued]:
-    """Of an item that was archived more than once, the newest. A session comes with its subagents."""
+    """Pick the archives that the user named: the newest of each item, and those of a session's subagents."""
     within = [each for each in catalog if plan in (None, each.plan)]
     named = {each.item: each for each in within if item is None or each.answers_to(item)}
     if not named:
@@ -136,7 +136,10 @@ def asked_for(catalog: Sequence[Catalogued], item: str | None, plan: str | None,
 def with_requirements(
     asked: Sequence[Catalogued], catalog: Sequence[Catalogued], stores: Stores
 ) -> tuple[list[Catalogued], list[Index]]:
-    """Adds what they build on, and puts it first. Also returns those whose history is nowhere to be had."""
+    """Add the archives that the `asked` ones need, and put those first.
+
+    Also return the indexes of the sessions that need an item which is in neither a store nor an archive.
+    """
     newest, taken, lacking = _newest(catalog), {each.item: each for each in asked}, []
     order = list(asked)
     for index in (each.index for each in order if each.index):
@@ -153,7 +156,7 @@ def with_requirements(
 
 
 def archived_dependants(env: Environment) -> dict[str, Index]:
-    """By the id of an item that has no archive: an archived fork that could not resume without it."""
+    """Map the id of each item that has no archive to an archived fork that could not resume without it."""
     newest = _newest(read_catalog(env))
     indexes = (each.index for each in newest.values() if each.index)
     return {needed: index for index in indexes for needed in index.needs if needed not in newest}

@@ -63,7 +63,7 @@ class Index:
 
     @property
     def record_is_back(self) -> bool:
-        """Whether one glance shows the item in its store. A database is there with or without it."""
+        """Say whether the item's record is at its path again. For rows a path cannot show that, so the answer is no."""
         return not self.databases and os.path.lexists(self.record)
 
     @property
@@ -87,7 +87,7 @@ def encode_index(index: Index) -> bytes:
 
 
 def read_index(path: str) -> Index:
-    """Reads only the start of the archive. Raises OSError or Unusable."""
+    """Read the index, which is at the start of the archive. Raises OSError or Unusable."""
     with _opened(path) as tar:
         return _index_in(tar)
 
@@ -102,7 +102,7 @@ def read_members(path: str) -> Iterator[tuple["TarInfo", IO[bytes] | None]]:
 
 
 def read_entries(path: str) -> Iterator[tuple["TarInfo", IO[bytes] | None]]:
-    """Each entry after the index, with a file's content. The checksum is known to match only once this ends."""
+    """Yield each entry after the index, with a file's content. The checksum is verified only at the end."""
     with _opened(path) as tar:
         _index_in(tar)
         while member := tar.next():
@@ -117,7 +117,7 @@ def read_entries(path: str) -> Iterator[tuple["TarInfo", IO[bytes] | None]]:
 
 @contextmanager
 def naming_damage() -> Iterator[None]:
-    """Around any reading of an archive's content."""
+    """Turn the block's tar and zstd errors into Unusable."""
     import tarfile  # noqa: PLC0415 - Slow to import, and most runs open no archive.
 
     import zstandard  # noqa: PLC0415 - Slow to import, and most runs open no archive.
@@ -129,7 +129,10 @@ def naming_damage() -> Iterator[None]:
 
 
 class _Followed:
-    """A file, and then a frame of our own. The decompressor ends silently at a cut, but cannot read on past one."""
+    """Reads a file and then an end mark.
+
+    zstd is silent about a file that is cut short, but then never gives the mark.
+    """
 
     def __init__(self, file: IO[bytes], frame: bytes) -> None:
         self._file, self._frame = file, frame

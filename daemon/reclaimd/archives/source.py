@@ -52,7 +52,7 @@ def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findi
 
 
 def _needed_by_unread(item: Item, index: Index, unread: str | None) -> tuple[Verdict, ...]:
-    """An unreadable archive may be a fork's, which is of no use without that of its source.
+    """Keep an archive that an unreadable one may need, as a fork's needs that of its source.
 
     A source goes only after its forks, so its archive is no older than their plan, unless it was restored since.
     """

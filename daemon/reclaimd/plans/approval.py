@@ -35,7 +35,7 @@ from reclaimd.text import plain
 
 
 def asks_for_archives(context: Context, manifest: Manifest) -> bool:
-    """A plan can still be shown while its file is half edited."""
+    """Say whether any file of the plan sets `archive`. If one is half edited, say no, so that the plan can be shown."""
     try:
         return any(file.choice.archive for file in read_plan_files(context, manifest))
     except ReclaimdError:
@@ -43,7 +43,7 @@ def asks_for_archives(context: Context, manifest: Manifest) -> bool:
 
 
 def narrowed(manifest: Manifest, choice: Choice, selection: Selection) -> Choice:
-    """A line is taken whole: a session's subagents follow it, and a group needs all its files to match."""
+    """Keep the lines that match a filter. Subagents follow their session, and a group needs all its files to match."""
 
     def is_selected(line: str) -> bool:
         items = manifest.lines[line]
@@ -61,13 +61,13 @@ def narrowed(manifest: Manifest, choice: Choice, selection: Selection) -> Choice
 def edited(
     context: Context, manifest: Manifest, selection: Selection, edit: Callable[[str], None], *, asks: bool
 ) -> tuple[Choice, list[PlanFile]]:
-    """Have the plan file itself edited, so that removed lines stay removed if the user stops here. A filter does not.
+    """Let the user edit the plan file. Removed lines stay removed if they stop here, but a filter does not.
 
     Returns what all the plan's files then agree on, within the filter, and those files.
     """
     path, hidden = context.state.plan_file(manifest.id), set()
     copies = read_copies(context, manifest)
-    # Otherwise the file is opened as it is, so that a mistake in it can be corrected.
+    # Without a filter the file is opened as it is, so that a mistake in it can be corrected.
     if selection != Selection() or is_absent(path):
         before = read_own_file(context, manifest) or agreed_choice(manifest, copies)
         shown = narrowed(manifest, before, selection)
@@ -120,7 +120,7 @@ def leave_out_kept(context: Context, manifest: Manifest, choice: Choice, caller:
 
     The service knows only the manifest's caller, so this is also what protects the approver's session and repository.
     """
-    # That rule needs the sessions outside the plan too.
+    # `keep.last_per_project` is left out, since it needs the sessions outside the plan too.
     keep = context.keep_rules(main_sessions_lifted=manifest.main_sessions).model_copy(update={"last_per_project": 0})
     rules = policy.Rules(
         older_than_seconds=manifest.older_than_seconds, caller=caller, keep=keep, pins=load_pins(context)

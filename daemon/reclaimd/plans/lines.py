@@ -9,7 +9,7 @@ from reclaimd.policy import lineage
 
 
 def plan_lines(candidates: Sequence[Item]) -> dict[str, list[Item]]:
-    """The items that each line of a plan file covers, the one that names it first."""
+    """Map each line of a plan file to the items that it covers. The item that names the line comes first."""
     eldest = _eldest_ancestors(candidates)
     lines: defaultdict[str, list[Item]] = defaultdict(list)
     nested = []

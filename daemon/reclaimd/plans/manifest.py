@@ -19,7 +19,7 @@ from reclaimd.text import one_line
 from reclaimd.units import format_date
 
 FORMAT = 1
-BROWSE = "browse"  # The command whose plan is a side effect.
+BROWSE = "browse"  # This command makes a plan even if the user only looks around.
 RESCAN = "Run `reclaimd scan` and review the new plan."
 
 
@@ -53,7 +53,7 @@ class Manifest:
 
 
 def plan_id(history: History, given: str | None) -> str:
-    """The plan that the user means: the one they name, or else the newest."""
+    """Return the id of the plan that the user named, or else of the newest."""
     if given is not None:
         return one_line(given)
     if newest := plans.newest_plan(history):
@@ -62,7 +62,7 @@ def plan_id(history: History, given: str | None) -> str:
 
 
 def open_manifest(history: History, plan: str, now: float) -> Manifest:
-    """The manifest of a plan that can still be applied."""
+    """Load a plan's manifest. Raise PlanRefused if the plan can no longer be applied."""
     entry = plans.find_plan(history, plan)
     if entry is None:
         raise PlanRefused(f"plan {one_line(plan, 40)} is unknown", remedy=RESCAN)

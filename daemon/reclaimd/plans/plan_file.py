@@ -56,7 +56,7 @@ def whole_plan(manifest: Manifest) -> Choice:
 
 
 def keeping_only(choice: Choice, lines: Container[str]) -> Choice:
-    """The other lines are passed over, not removed."""
+    """Narrow a choice to these lines. The others become `filtered`, which is not the same as removed."""
     passed = (line for line in choice.delete if line not in lines)
     delete = tuple(line for line in choice.delete if line in lines)
     return replace(choice, delete=delete, filtered=(*choice.filtered, *passed))
@@ -171,10 +171,10 @@ def parse_plan_file(content: bytes) -> Choice:
 
 
 def refuse_unseen(history: History, manifest: Manifest) -> None:
-    """For an approval that names no plan and asks nothing: a plan may have been made since the user's own scan."""
+    """Refuse a plan that the service or `browse` made. It guards an approval that names no plan and asks nothing."""
     entry = find_plan(history, manifest.id)
     by_service = entry is not None and entry.origin != Origin.COMMAND
-    # A look around plans everything, without the filters and edits of that scan.
+    # Either may have planned everything since the user's own scan, without its filters and edits.
     if by_service or manifest.command == BROWSE:
         maker = "the service" if by_service else f"`reclaimd {BROWSE}`"
         raise PlanRefused(

@@ -23,7 +23,7 @@ def provenance_of(context: Context, manifest: Manifest) -> Provenance:
 
 
 def stored_provenance(context: Context, history: History, entry: PlanEntry) -> Provenance | None:
-    """Read it without loading the plan's items. Return None if the plan has just closed, or is a newer release's."""
+    """Read a plan's provenance without its items. Return None if the plan has just closed, or is a newer release's."""
     try:
         return _provenance(context, decode(stored_manifest_head(history, entry.id)), entry.origin)
     except (KeyError, TypeError, ValueError):

@@ -88,7 +88,7 @@ def _sources_involved(scan: Scan) -> set[str]:
 def _plan_for(
     history: History, context: Context, scan: Scan, totals: list[Total], goal: Goal | None
 ) -> tuple[Manifest, bool]:
-    """Return the scan's plan, and whether it is new. An equal one that is open is named again."""
+    """Return the scan's plan, and whether it is new. An equal plan that is still open is reused."""
     while plans.find_plan(history, plan := f"{format_date(scan.at).replace('-', '')}-{secrets.token_hex(2)}"):
         continue
     involved = _sources_involved(scan)

@@ -26,7 +26,7 @@ from reclaimd.state.context import Context
 
 
 def apply_plan(context: Context, manifest: Manifest, choice: Choice, should_stop: Callable[[], bool]) -> Document:
-    """Returns the receipt. The intent must already be on disk."""
+    """Remove the chosen items, and return the receipt. The intent must already be on disk."""
     results = {item.id: Result(item) for item in chosen_items(manifest, choice)}
     compactions: dict[str, Compaction] = {}
     archiver = Archiver(context, manifest, results.values()) if choice.archive else None

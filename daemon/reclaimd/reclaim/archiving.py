@@ -37,7 +37,10 @@ class Archiver:
         self._attempts: dict[str, Archive | Changed | OSError | sqlite3.Error] = {}
 
     def secure(self, result: Result, recheck: Recheck, tools: Tools) -> bool:
-        """Whether the item may now be removed. If not, its result says why."""
+        """Archive the item if its kind calls for it, and say whether it may now be removed.
+
+        If not, its result says why.
+        """
         item = result.item
         if veto := archive_veto(item):
             result.skip(veto)
@@ -64,7 +67,7 @@ class Archiver:
         return False
 
     def drop_needless(self) -> None:
-        """An archive of something that stayed whole would only take room."""
+        """Remove the archives of items that stayed whole."""
         for key, attempt in self._attempts.items():
             results = self._sharing[key]
             if isinstance(attempt, Archive) and not any(_lost_something(each) for each in results):
@@ -101,8 +104,10 @@ class Archiver:
 
 
 def adopt_archives(context: Context, plan: str, results: Iterable[Result]) -> None:
-    """After a crash. An archive that has its name is whole; one that has not is of an item that is untouched."""
+    """After a crash, remove the unfinished archives, and add each finished one to its result.
 
+    An archive gets its name only when it is whole, and nothing of its item is removed before that.
+    """
     for partial in glob.glob(f"{glob.escape(archive_directory(context.env))}/{plan}-*{PARTIAL_SUFFIX}"):
         with suppress(OSError):
             discard(partial)
@@ -141,7 +146,7 @@ def _with_shared_files(item: Item, recheck: Recheck) -> tuple[Item, list[Target]
 
 
 def _lost_something(result: Result) -> bool:
-    """Doubt keeps an archive too: a removal that failed may have taken part of a tree."""
+    """Say whether any of the item may be gone. A removal that failed may have taken part of a tree."""
     return bool(result.fates)
 
 

@@ -24,7 +24,7 @@ _NOTABLE_BYTES, _NOTABLE_SHARE = 64 * 1024, 0.1
 class Uncompacted(NamedTuple):
     path: str
     size_bytes: int  # Of the plan, and left inside this database.
-    reason: str  # With what would let it be compacted.
+    reason: str  # Why it cannot be compacted, and what would allow it.
 
 
 class Forecast(NamedTuple):
@@ -37,7 +37,7 @@ class Forecast(NamedTuple):
 
 
 def forecast(context: Context, items: Sequence[Item], *, archive: bool = False) -> Forecast:
-    """Ask of each database what compaction will ask, as if the items had gone already. Changes nothing."""
+    """Predict what these items free, and which databases could not be compacted afterwards. It changes nothing."""
     items = without_superseded(items)
     planned = sum(item.size_bytes for item in items)
     offered, rows = _bytes_by_database(items, free=True), _bytes_by_database(items, free=False)
@@ -79,7 +79,7 @@ def _bytes_by_database(items: Sequence[Item], *, free: bool) -> Counter[str]:
 
 
 def _file_bytes_by_device(items: Sequence[Item], *, archive: bool) -> Counter[int]:
-    """Count only what is sure to come back: an archive or another hard link may hold on to the rest."""
+    """Add up by device the bytes that are sure to come free. An archive or another hard link may hold the rest."""
     by_root: Counter[str] = Counter()
     for item in items:
         for target in item.targets:

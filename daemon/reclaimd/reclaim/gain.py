@@ -15,7 +15,7 @@ _EXPECTED_SHARE = 0.8
 
 
 class Gain:
-    """Make it before the first removal. `archives` is on the disk that archives go to."""
+    """The change in free space since it was made. `archives` is a directory on the disk that archives go to."""
 
     def __init__(self, items: Iterable[Item], archives: str) -> None:
         self._before: dict[int, tuple[str, int, int]] = {}  # By device: a directory, the free bytes and the size.
@@ -26,7 +26,7 @@ class Gain:
                     self._before[device] = directory, *measure_space(directory)
 
     def measure(self) -> int | None:
-        """Return the change in free space since then, or None if a disk no longer says."""
+        """Return the change in free space since then, or None if a disk can no longer be measured."""
         # The volumes of one APFS container or btrfs pool share their space, and so give the same reading.
         pools = {(free, total): directory for directory, free, total in self._before.values()}
         try:

@@ -1,4 +1,4 @@
-"""The one door: user data is deleted only for an approved plan file in the inbox."""
+"""Applies or refuses the plan files in the inbox. User data is deleted in no other way."""
 
 import os
 import secrets
@@ -96,14 +96,17 @@ def _work(context: Context, name: str, should_stop: Callable[[], bool]) -> Docum
 
 
 def _drop_old_receipt_files(context: Context) -> None:
-    """One can take many megabytes. The history keeps a packed copy, which `show` prints."""
+    """Remove old receipt files, which can take many megabytes. The history keeps a packed copy, which `show` prints."""
     with suppress(OSError, sqlite3.Error), context.state.history() as history:
         for plan in plans.applied_before(history, context.env.now() - _RECEIPT_FILE_SECONDS):
             discard(context.state.receipt_file(plan))
 
 
 def _admit(context: Context, choice: Choice) -> tuple[Context, Manifest]:
-    """Use the plan up, durably. Returns the context with today's [keep], which may be newer than the service."""
+    """Check the choice, and record durably that its plan is used.
+
+    Return the manifest, and a context with the current `[keep]`, which may have changed since the service started.
+    """
     try:
         context = context.reloaded()
         load_pins(context)

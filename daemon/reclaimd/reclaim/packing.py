@@ -52,7 +52,7 @@ def index_of(item: Item, targets: Sequence[Target], plan: str, created: float, r
 
 
 def pack(path: str, index: Index, targets: Sequence[Target], mounts: Container[str]) -> None:
-    """Raises Changed, OSError or sqlite3.Error, and then leaves nothing behind."""
+    """Write the targets to an archive at `path`. On Changed, OSError or sqlite3.Error it leaves nothing behind."""
     partial = path + PARTIAL_SUFFIX
     make_directory(os.path.dirname(path))
     if not is_absent(path):
@@ -98,7 +98,7 @@ def _write(path: str, index: Index, targets: Sequence[Target], mounts: Container
 
 
 def _read_back(path: str, written: list[int]) -> None:
-    """The frame's checksum was taken of the bytes as they were read from the store, so it vouches for the content."""
+    """Check that the archive lists what was written. Reading it also verifies zstd's checksum of the content."""
     try:
         if [_outline(member) for member, _content in read_entries(path)] != written:
             raise Unusable("it does not list what was written")

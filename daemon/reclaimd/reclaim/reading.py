@@ -1,4 +1,4 @@
-"""Reads a file in the inbox, in such a way that no file can end the reader twice."""
+"""Reads a file in the inbox. One that crashed the reader is refused the next time."""
 
 import glob
 import os
@@ -19,7 +19,7 @@ _RETRY = "If it is a plan file, move it to the inbox again."
 
 
 def read_choice(state: State, name: str) -> Choice:
-    """Leave a marker while reading. One that is there already means that this same file ended the last reader."""
+    """Parse a file in the inbox. A marker exists meanwhile, so an old one means that this file crashed the reader."""
     path = f"{state.inbox}/{name}"
     status = os.lstat(path)
     marker = f"{state.rejected}/{_MARKER}{digest([ascii(name), file_fingerprint(status)])}"
@@ -36,7 +36,7 @@ def read_choice(state: State, name: str) -> Choice:
 
 
 def clear_markers(state: State) -> None:
-    """Call this once the inbox is empty."""
+    """Remove the markers that crashes left. Call this once the inbox is empty."""
     for marker in glob.glob(f"{glob.escape(state.rejected)}/{_MARKER}*"):
         discard(marker)
 

@@ -1,4 +1,4 @@
-"""The receipt: it accounts for every approved path."""
+"""Builds and stores the receipt, which accounts for every approved path."""
 
 import json
 import os
@@ -108,7 +108,7 @@ def _text(receipt: Document) -> str:
 
 
 def _has_room(context: Context, size_bytes: int) -> bool:
-    """A large file must not take the room of the next scan. The history's packed copy is some 20 times smaller."""
+    """Say whether a receipt's file leaves room for the next scan. The history's copy is some 20 times smaller."""
     return size_bytes <= _SMALL_FILE_BYTES or can_spare(context.state.directory, size_bytes)
 
 
@@ -157,7 +157,7 @@ def _store(context: Context, manifest: Manifest, receipt: Document) -> None:
 
 
 def _merged(members: Sequence[Result]) -> Result:
-    """One result for a group of loose files."""
+    """Merge the results of a group's loose files into one."""
     if members[0].item.group is None:
         return members[0]
     # Harnesses prune their own logs, so some are often gone already.

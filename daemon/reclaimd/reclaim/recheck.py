@@ -134,7 +134,7 @@ class Recheck:
         for target in item.targets:
             if (target.path, target.shape) not in approved:
                 return changed(f"{target.path} was not part of it when the plan was made")
-        # Such as output that a fork made since then names too.
+        # A target may have become shared, such as tool output that a newer fork also names.
         found = {target.path for target in item.targets}
         for target in planned.targets:
             if target.path not in found and self._shows_on_disk(target):

@@ -1,4 +1,4 @@
-"""After a crash nothing resumes: the receipt is written from what is on disk."""
+"""Writes the receipt of an interrupted apply from what is on disk. The apply is never resumed."""
 
 import json
 from contextlib import suppress
@@ -23,7 +23,7 @@ _INTERRUPTED = (
 
 
 def recover(context: Context) -> list[Document]:
-    """Return the receipts that it wrote. One that finds no room waits for the next call, and holds up nothing.
+    """Write and return the receipts of interrupted plans. One that finds no room waits for the next call.
 
     The caller holds the apply lock, so nothing is being applied.
     """

@@ -33,7 +33,7 @@ def results_from_disk(context: Context, manifest: Manifest, items: Sequence[Item
 
 
 class _Disk:
-    """Measures planned targets again. A receipt is for good, so a read that fails is tried once more."""
+    """Measures planned targets again. A receipt is never corrected, so a read that fails is tried once more."""
 
     def __init__(self, items: Sequence[Item]) -> None:
         self._mounts = read_mounts()
@@ -67,7 +67,10 @@ class _Disk:
 
 
 class _Stores:
-    """Asks the sources about targets that their paths say nothing of. They look only if there is such a target."""
+    """Asks the sources about targets such as rows, whose paths do not show if they are gone.
+
+    It reads only on demand.
+    """
 
     def __init__(self, context: Context, manifest: Manifest) -> None:
         self._context, self._manifest = context, manifest

@@ -42,7 +42,7 @@ class _Checked:
 
 
 class _NameReused(Refusal):
-    """A harness has written a new log under an archived one's name. That must not hold up the rest of a plan."""
+    """A harness has written a new log under an archived one's name. The other archives are still restored."""
 
 
 def restore(context: Context, item: str | None, plan: str | None) -> Restored:
@@ -84,7 +84,7 @@ def _root_warnings(checked: Sequence[_Checked]) -> list[str]:
 
 
 def _older_archives(restored: Sequence[Catalogued], catalog: Sequence[Catalogued]) -> Iterator[str]:
-    """After a removal that failed halfway, the newest archive holds only what was left."""
+    """Warn of an item's other archives. After a removal that failed halfway, the newest holds only what was left."""
     by_item = {each.item: each for each in restored}
     for older in catalog:
         newer = by_item.get(older.item)
@@ -202,7 +202,7 @@ def _unpack_all(checked: Sequence[_Checked], restorers: Sequence[Restorer]) -> N
 
 
 def _sweep_warnings(context: Context, restored: Sequence[Index]) -> Iterator[str]:
-    """A fresh file time is enough for most harnesses. Some go by a time inside the session."""
+    """Warn of restored sessions that their harness will delete again, because it goes by a time inside the session."""
     stores = Stores(context.env)
     swept = (index for index in restored if index.harness in NAMES and source_named(index.harness).sweep_remedy)
     items = [item for index in swept if (item := stores.find(index, index.item))]

@@ -39,7 +39,7 @@ class Archive(NamedTuple):
 
 @dataclass(slots=True)
 class Result:
-    """Filled in as the item's targets go, so that it is true whenever the work stops."""
+    """What happened to one item. It is filled in as the targets go, so that it is true whenever the work stops."""
 
     item: Item
     verdict: Verdict = field(default=Verdict(Classification.CANDIDATE, "the work stopped before its turn"))
@@ -84,7 +84,7 @@ def is_superseded(item: Item, results: Mapping[str, Result]) -> bool:
 
 
 def _remedy(error: Exception, directory: str) -> str:
-    """`directory` is the whole tree: a Go module cache has hundreds that are read-only."""
+    """Say what to do about an error. `directory` is the whole tree, since hundreds in it may be read-only."""
     again = "then run `reclaimd scan`, which offers what is left"
     if isinstance(error, sqlite3.IntegrityError):
         return f"{_ROWS_LEFT}Delete this session in the harness, or upgrade reclaimd."

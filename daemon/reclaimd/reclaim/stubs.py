@@ -66,7 +66,7 @@ def _reading(path: str) -> Iterator[IO[bytes]]:
 
 
 def _encode(record: Record) -> bytes:
-    """Without spaces: ccusage counts no line of Claude Code's that has one after a colon."""
+    """Encode a record without spaces. ccusage ignores a line of Claude Code's that has one after a colon."""
     return json.dumps(record, separators=(",", ":")).encode() + b"\n"
 
 

@@ -50,7 +50,7 @@ class _Cursor(ExitStack):
         self._mounts, self._directory, self._fd = mounts, "", -1
 
     def parent_of(self, root: str, path: str) -> tuple[int, str]:
-        """The descriptor lasts until the next call."""
+        """Return the parent's descriptor, which lasts until the next call, and the entry's name."""
         directory, _, name = path.rpartition("/")
         if directory != self._directory:
             above, _, step = directory.rpartition("/")
@@ -111,7 +111,7 @@ def _is_same(parent: int, name: str, member: "TarInfo", content: IO[bytes] | Non
 
 
 class Unpacker:
-    """Remembers what it made, so that a restore that fails halfway can be taken back."""
+    """Restores files. It remembers what it made, so that a restore that fails halfway can be taken back."""
 
     warnings = ()
 
@@ -137,7 +137,7 @@ class Unpacker:
                     raise OSError(error.errno, error.strerror, path) from None
 
     def finish(self) -> None:
-        """Directories get their modes last, since one may be read-only."""
+        """Set the directories' modes. This comes last, since one may be read-only."""
         with _Cursor(self._mounts) as cursor:
             for path, mode in self._modes.items():
                 parent, name = cursor.parent_of(self._made[path], path)
@@ -148,7 +148,7 @@ class Unpacker:
                     os.close(fd)
 
     def undo(self) -> list[str]:
-        """Returns what it could not take back."""
+        """Remove what was made, and return what could not be removed."""
         left = []
         for path, root in reversed(self._made.items()):
             try:

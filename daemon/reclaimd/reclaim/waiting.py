@@ -1,4 +1,4 @@
-"""How a command deletes: it puts a plan file in the inbox like anyone else, and waits for the answer."""
+"""Puts a command's plan file in the inbox, and waits for the answer."""
 
 import time
 from collections.abc import Callable
@@ -26,7 +26,7 @@ _SERVICE_PATIENCE_SECONDS = 10.0
 
 
 def submit_and_wait(context: Context, manifest: Manifest, choice: Choice, should_stop: Callable[[], bool]) -> Document:
-    """Returns the receipt, or raises the refusal."""
+    """Submit the choice, and return its receipt. Raise ReclaimdError if it is refused."""
     patience = 0.0 if guarded_folder_of(context, manifest, choice) else _SERVICE_PATIENCE_SECONDS
     with ExitStack() as held:
         with context.state.room(Step.APPLY):
@@ -58,7 +58,7 @@ def unfinished_plan(plan: str) -> ReclaimdError:
 
 
 def _work_inbox(context: Context, plan: str, name: str, should_stop: Callable[[], bool]) -> Document | None:
-    """Return the plan's receipt, which a full disk may not have taken. Say what became of the other files."""
+    """Work the inbox and return this plan's receipt, even if it could not be stored. Report on any other files."""
     receipt, refusal = None, None
     for done in work_inbox(context, should_stop):
         if isinstance(done, Refusal):

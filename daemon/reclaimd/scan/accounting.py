@@ -66,7 +66,10 @@ class _Unclaimed:
             folder = child
 
     def largest(self) -> Iterator[Entry]:
-        """Each entry of the root, or what inside it makes up nearly all of it."""
+        """Yield the root's largest entries.
+
+        Where one thing inside makes up nearly all of an entry, yield that instead.
+        """
         for path, size in self.children[self.root].most_common(_LARGEST):
             while (inner := self.children[path].most_common(1)) and inner[0][1] >= size * _DOMINANT_SHARE:
                 path, size = inner[0]
@@ -90,7 +93,7 @@ class _Unclaimed:
 
 
 def take_accounts(discovery: Discovery, harnesses: Sequence[str]) -> dict[str, Account]:
-    """By harness. Each byte is counted under one harness only, however their roots and items nest."""
+    """Return each harness's account. A byte is counted under one harness only, however their roots and items nest."""
     targets: defaultdict[tuple[str, str], list[Target]] = defaultdict(list)
     for item in discovery.items:
         for target in item.targets if item.harness in harnesses and item.kind not in SHRINKS else ():
@@ -146,7 +149,7 @@ def known_pile(source: Source, path: str) -> Pile | None:
 
 
 def layout_warnings(discovery: Discovery, accounts: Mapping[str, Account]) -> Iterator[Note]:
-    """A release that moves its sessions must not make a store look clean."""
+    """Warn of stores whose layout seems to have changed, so that they do not pass for empty."""
     for name, account in accounts.items():
         source, findings = source_named(name), discovery.findings[name]
         items = findings.items

@@ -1,4 +1,4 @@
-"""What the last whole scan saw, so that the next can tell what disappeared without reclaimd."""
+"""Records what each whole scan saw, so that the next can tell what disappeared without reclaimd."""
 
 import os
 from collections import defaultdict
@@ -46,7 +46,7 @@ def record_disappeared(history: History, scan: Scan, env: Environment) -> None:
 
 
 def _encode(items: Sequence[Item]) -> dict[str, Any]:
-    """Store by column, and what many items share only once. Every scan rewrites this, and few rows are ever read."""
+    """Encode an inventory by column, with shared values only once. Every scan rewrites it, and few rows are read."""
     records = [item.targets[-1] for item in items]
     sorts: dict[tuple[str, Kind, bool, Shape, str], int] = {}
     numbers = [
@@ -83,7 +83,7 @@ def _missed(stored: dict[str, Any], scan: Scan) -> Iterator[_Seen]:
 
 
 def _gone(missed: Iterable[_Seen], scan: Scan, env: Environment) -> list[_Seen]:
-    """A scan also misses what it could not read, and what other settings or variables led the last one to."""
+    """Return the missed items that are really gone, not just unreadable or outside this scan's roots."""
     unread = {item.harness for item, verdict in scan.judged if verdict.failed_read}
     doubted = {item.path for item, verdict in scan.judged if verdict.classification is Classification.AMBIGUOUS}
 
@@ -101,7 +101,7 @@ def _gone(missed: Iterable[_Seen], scan: Scan, env: Environment) -> list[_Seen]:
 
 
 def _removed_since(history: History, at: float) -> set[str]:
-    """Ids and paths: a receipt names a loose file by its path alone, and a session in a database by its id.
+    """Return the ids and paths that reclaimd removed. A receipt names a loose file by path, and rows by item id.
 
     What a removal failed on counts too, since an interrupted one may have taken it.
     """

@@ -101,7 +101,7 @@ def discover(
 
 
 def _conditions(roots: Sequence[Root], mounts: Iterable[str]) -> str:
-    """Return what all of a source's stored items rest on. No stamp shows a file that is mounted over another."""
+    """Digest a source's roots and the mounts in them. If those change, its items in the index are out of date."""
     owned = [root.path for root in roots if root.owned]
     return digest([*owned, "", *sorted(mount for mount in mounts if any(is_within(mount, root) for root in owned))])
 

@@ -28,7 +28,7 @@ class FreeSpacePlan:
 
 
 def plan_to_free(context: Context, discovery: Discovery, request: Request, size_bytes: int) -> FreeSpacePlan:
-    """An age in the request is the lowest that it may go to."""
+    """Choose what frees `size_bytes` with the least loss. It lowers ages, but not below one in the request."""
     lowest = max(FLOOR_SECONDS, request.older_than_seconds or 0)
     widest = assess(context, discovery, replace(request, older_than_seconds=lowest))
     # Every shrink is taken before any conversation, whose deletion then adds only the rest of its bytes.
@@ -61,7 +61,7 @@ def plan_to_free(context: Context, discovery: Discovery, request: Request, size_
 
 
 def _is_held(judged: Judged, scan: Scan) -> bool:
-    """A shrink that stays holds no bytes of its own beside its session."""
+    """Say whether an item stays with bytes of its own. A shrink has none beside its session."""
     item, verdict = judged
     return not verdict.is_candidate and (item.kind not in SHRINKS or item.owner not in scan.sizes)
 

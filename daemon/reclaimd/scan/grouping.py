@@ -1,4 +1,4 @@
-"""How judged items are presented: loose files as one item, and a session with its subagents as one line."""
+"""Merges loose files, or the shrinks of a store, into one item for display."""
 
 from collections.abc import Iterable, Sequence
 
@@ -8,7 +8,7 @@ from reclaimd.text import count
 
 
 def merge(members: Sequence[Item], classification: Classification = Classification.CANDIDATE) -> Item:
-    """One item for the loose files of a group, or the shrinks of a store. Any other item stands for itself."""
+    """Make one item of a group's loose files, or of a store's shrinks. Return any other item as it is."""
     first = in_plan_group(members[0])
     if first.group is None:
         return first
@@ -41,7 +41,7 @@ def grouped(judged: Iterable[Judged]) -> list[Judged]:
             groups[key] = (len(shown), [each])
             shown.append(each)
     for position, members in groups.values():
-        # A failed read must stay counted; otherwise the youngest speaks for all, as it gives the age.
+        # A failed read must stay counted; otherwise the youngest file gives the verdict, as it does the age.
         verdict = max(members, key=lambda each: (each.verdict.failed_read, each.item.last_activity)).verdict
         shown[position] = Judged(merge([each.item for each in members], verdict.classification), verdict)
     return shown

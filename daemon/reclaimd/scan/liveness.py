@@ -24,7 +24,7 @@ class InUse:
         self._liveness: dict[str, Liveness] = {}
 
     def vetoes(self, items: Iterable[Item]) -> dict[str, Verdict]:
-        """By item id, for each item that is running or cannot be shown to be idle."""
+        """Return, by id, a veto for each item that is running or cannot be shown to be idle."""
         return {item.id: veto for item in items if (veto := self.veto(item))}
 
     def prepare(self, item: Item) -> None:

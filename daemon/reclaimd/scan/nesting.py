@@ -1,4 +1,4 @@
-"""A checkout, build output or a project's file can lie in another item. Each byte still belongs to one item."""
+"""Settles items that lie inside other items, such as a checkout in a scratchpad, so that each byte has one owner."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -17,7 +17,7 @@ _WAITS = Verdict(Classification.PROTECTED, "its build output is offered first")
 
 
 def settle_nesting(findings: Mapping[str, Findings], goes_alone: GoesAlone) -> Mapping[str, Findings]:
-    """An outer item that may go takes the inner one in, and answers for it.
+    """Fold each inner item into its outer one, if that may go. The outer one then has the vetoes of both.
 
     One that stays anyway gives up the inner one's bytes, so that a dirty clone's target can still be offered.
     """
@@ -64,7 +64,7 @@ def _why_it_waits(checkout: Item, outputs: Sequence[Item], goes_alone: GoesAlone
 
 
 def _is_movable(item: Item) -> bool:
-    """It lies wherever its project does, rather than in a harness's store."""
+    """Say whether the item lies wherever its project does, rather than in a harness's store."""
     return item.in_project or KINDS[item.kind].nests
 
 

@@ -1,4 +1,4 @@
-"""A dry run: look, then judge. Nothing here writes."""
+"""Finds the items on disk and judges them. It changes none of them."""
 
 import sqlite3
 from collections.abc import Callable, Container, Mapping, Sequence

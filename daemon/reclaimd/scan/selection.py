@@ -52,6 +52,6 @@ def selects(selection: Selection, item: Item) -> bool:
 
 
 def _is_in_project(item: Item, project: str) -> bool:
-    """What is in a worktree belongs to its repository's project, and is found by the worktree's own path too."""
+    """Say whether an item is in a project. What is in a worktree matches both its repository and the worktree."""
     places = (item.project, item.main_project, item.path if KINDS[item.kind].nests else None)
     return any(place and is_within(place, project) for place in places)

@@ -26,7 +26,7 @@ class Context:
 
     @property
     def data_directory(self) -> str:
-        """Pins and archives are the user's data, so they outlive the state directory."""
+        """The directory of pins and archives. They are the user's data, so they outlive the state directory."""
         return f"{self.env.data_home}/reclaimd"
 
     @property
@@ -35,7 +35,10 @@ class Context:
         return f"{self.state.directory}/service.log"
 
     def reloaded(self) -> "Context":
-        """With the settings as they are now. The state directory stays: locks are held in it."""
+        """Return a context with the current settings.
+
+        The state directory stays the same, since locks are held in it.
+        """
         return replace(read_context(self.env, self.config, self.harnesses), state=self.state)
 
     def keep_rules(self, *, main_sessions_lifted: bool) -> Keep:

@@ -45,7 +45,7 @@ class State:
         return f"{self.directory}/receipts/{plan}.json"
 
     def receipt(self, plan: str) -> Any:
-        """None if there is none. The file is for a plan that went with a damaged history."""
+        """Return a plan's receipt, or None. If the plan went with a damaged history, read the receipt's file."""
         with self.history() as history:
             if find_plan(history, plan):
                 return find_receipt(history, plan)
@@ -73,7 +73,7 @@ class State:
             yield history
 
     def room(self, step: Step) -> contextlib.AbstractContextManager[None]:
-        """Around whatever has to work on a full disk."""
+        """Release some of the reserve for the block, so that it works on a full disk."""
         with contextlib.suppress(OSError):
             self.prepare()
         return drawing_on_reserve(self.directory, step)

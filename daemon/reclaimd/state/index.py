@@ -150,7 +150,7 @@ def _number(harness: str, key: str) -> int:
 
 
 def _checksum(number: int, body: bytes) -> int:
-    """SQLite does not check what a row holds. The key is included, so that a body cannot pass for another's."""
+    """Compute an entry's checksum. The key is included, so that a body cannot pass for another's."""
     return zlib.crc32(body) ^ number
 
 
@@ -170,7 +170,7 @@ def _save_entries(connection: sqlite3.Connection, harness: str, cache: Cache) ->
 
 
 def _save_rows(connection: sqlite3.Connection, harness: str, rows: Collection[Indexed]) -> None:
-    """An id always stands for the same session, so only new and lost ids are written."""
+    """Insert the new ids and delete the lost ones. An id always stands for the same session, so no row is updated."""
     stored = {key for (key,) in connection.execute("SELECT id FROM items WHERE harness = ?", (harness,))}
     lost = stored.difference([row.id for row in rows])
     connection.executemany("DELETE FROM items WHERE harness = ? AND id = ?", ((harness, key) for key in lost))

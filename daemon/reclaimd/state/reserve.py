@@ -19,7 +19,7 @@ _CHUNK_BYTES = 256 * 1024
 
 
 class Step(Enum):
-    """The share of the reserve that each leaves for the steps after it. So no number of scans can block an approval."""
+    """A kind of work, with the share of the reserve that it must leave. So no number of scans can block an approval."""
 
     LOOK = 0.9  # Reading a harness's database makes its `-shm` file.
     PLAN = 0.5
@@ -30,7 +30,7 @@ class Step(Enum):
 
 @contextmanager
 def drawing_on_reserve(directory: str, step: Step) -> Iterator[None]:
-    """Never fails: without a reserve the step may still fit, and says so itself if it does not."""
+    """Release the step's share of the reserve for the block. This never fails, since the step may fit without it."""
     with ExitStack() as stack:
         with suppress(OSError):
             fd = os.open(f"{directory}/reserve", os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW, 0o600)
@@ -76,7 +76,7 @@ def _free_and_whole(directory: str) -> tuple[int, int]:
 
 
 def _refill(fd: int, directory: str, held: int, whole: int) -> None:
-    """Takes back what was given up. Beyond that it leaves others half of the room."""
+    """Grow the reserve back to what it held. Beyond that, take at most half of the free space."""
     with suppress(OSError):
         if os.fstat(fd).st_size >= whole:
             return

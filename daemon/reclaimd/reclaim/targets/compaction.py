@@ -31,7 +31,10 @@ class Compaction(NamedTuple):
 
 
 def compact(target: Target, table: ProcessTable, mounts: Container[str], *, asked: bool) -> Compaction:
-    """`asked` is for an approved `database` item; otherwise this follows row deletions."""
+    """Compact a database, or say why not.
+
+    `asked` is true for an approved `database` item, false after row deletions.
+    """
     if held := held_open(target.path, table):
         if not asked:
             _empty_log(target, mounts)
@@ -91,7 +94,7 @@ def _compact(connection: sqlite3.Connection, path: str, *, asked: bool) -> str |
 
 
 def _release_pages(connection: sqlite3.Connection) -> None:
-    """In steps, so that the WAL stays small on a disk that is nearly full."""
+    """Release the free pages in steps, so that the WAL stays small on a disk that is nearly full."""
     before = None
     while (free := free_page_bytes(connection)) and free != before:
         connection.executescript(f"PRAGMA incremental_vacuum({_PAGES_PER_STEP}); PRAGMA wal_checkpoint(TRUNCATE)")
@@ -99,7 +102,7 @@ def _release_pages(connection: sqlite3.Connection) -> None:
 
 
 def _rewrite(connection: sqlite3.Connection, directory: str) -> None:
-    """The temporary copy goes beside the database, where the room was checked. /tmp is often small, or memory."""
+    """Run VACUUM with its copy beside the database, where the room was checked. /tmp is often small, or memory."""
     literal = directory.replace("'", "''")
     connection.executescript(f"PRAGMA temp_store = FILE; PRAGMA temp_store_directory = '{literal}'")
     try:

@@ -25,7 +25,7 @@ _FRAME_HEADER_BYTES = 18
 
 
 def compress(target: Target, mounts: Container[str], last_check: Callable[[], None]) -> int:
-    """Return the bytes that were freed. If that would be none, nothing is changed.
+    """Compress the file, and return the bytes that were freed. If that would be none, nothing is changed.
 
     `last_check` is called just before the files are swapped. After any error the plain file is as it was.
     """
@@ -42,7 +42,7 @@ def compress(target: Target, mounts: Container[str], last_check: Callable[[], No
 
 
 def drop_unfinished(target: Target, mounts: Container[str]) -> None:
-    """Remove what a compression has left beside the file. What stays may stay for good, so it is tried twice."""
+    """Remove what a compression has left beside the file. No scan offers such a leftover, so this tries twice."""
     for _attempt in range(2):
         with suppress(OSError), open_parent(target.root, target.path, mounts) as (parent, name):
             _drop_unfinished(parent, name)
@@ -123,7 +123,10 @@ def _swap(target: Target, parent: int, name: str) -> None:
 
 
 def _drop_unfinished(parent: int, name: str) -> None:
-    """While the plain file is there, it is the one that counts. A NAME.zst is ours only if it is the temporary file."""
+    """Remove the temporary file.
+
+    Remove NAME.zst too if it is a link to that file, and the plain file is still there.
+    """
     with suppress(FileNotFoundError):
         temporary = os.lstat(name + _TEMPORARY, dir_fd=parent)
         with suppress(FileNotFoundError):

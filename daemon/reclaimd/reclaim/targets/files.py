@@ -35,7 +35,10 @@ class Tally:
 
 
 def verify(target: Target, mounts: Container[str]) -> set[int]:
-    """Raises Changed, FileNotFoundError or another OSError. Returns what `remove` may take from a tree."""
+    """Compare a target with its fingerprint, and return the entries that `remove` may take from a tree.
+
+    Raises Changed, FileNotFoundError or another OSError.
+    """
     seen: set[int] = set()
     with open_parent(target.root, target.path, mounts) as (parent, name):
         status = os.lstat(name, dir_fd=parent)

@@ -138,7 +138,7 @@ class Handler(ABC):
         return files.is_present(target, mounts)
 
     def was_written(self, record: Target, mounts: Container[str]) -> bool:
-        """Say whether a session's record has changed, for shapes where that takes one glance."""
+        """Say whether a session's record has changed. Only shapes for which that is cheap to tell answer yes."""
         return False
 
     def measure(self, target: Target, reader: Reader) -> Target | None:

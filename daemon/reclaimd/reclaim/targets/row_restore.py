@@ -57,7 +57,7 @@ class RowRestorer:
         for header, size_bytes, _rows in read_rows(archive):
             if header.database in shapes and size_bytes:
                 self._row_bytes[header.database] += size_bytes
-                if not header.shared:  # Those may not be needed.
+                if not header.shared:  # Shared rows may be there already, so `unpack` checks them.
                     _check_columns(shapes[header.database], header, header.table, header.columns)
         self._packed_bytes += index.size_bytes
         for path in shapes:

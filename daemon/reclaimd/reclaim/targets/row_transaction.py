@@ -11,7 +11,7 @@ from reclaimd.sources.placement import Row
 
 
 class Transaction:
-    """It can be taken back even after its commit, for when another database then refuses its own."""
+    """Inserts rows into one database. It can be undone even after its commit, in case another database then fails."""
 
     def __init__(self, root: str, path: str, mounts: Container[str]) -> None:
         self.connection = open_database(Target(root, path, Shape.ROWS), mounts)

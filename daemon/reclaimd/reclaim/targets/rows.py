@@ -42,7 +42,7 @@ class Databases(ExitStack):
         self._locked_seconds = 0.0
 
     def verify(self, target: Target, mounts: Container[str]) -> None:
-        """Finds out, before an item's files go, what would make `remove` roll back."""
+        """Raise now whatever would make `remove` roll back, before any of the item's files go."""
         rows = _deletion(target)
         with self._using(target, mounts) as (connection, unknown_tables):
             if probe(connection, rows.probes) != target.fingerprint:
@@ -50,7 +50,7 @@ class Databases(ExitStack):
             unknown_tables.check_before(rows)
 
     def remove(self, target: Target, mounts: Container[str]) -> int:
-        """One short transaction, rechecked inside. Returns the bytes that it left free inside the file."""
+        """Check and delete the rows in one short transaction. Return the bytes that this left free inside the file."""
         with self.writing(target, mounts) as (connection, rows):
             before = free_page_bytes(connection)
             for statement in rows.deletes:
@@ -79,7 +79,10 @@ class Databases(ExitStack):
 
     @contextmanager
     def _using(self, target: Target, mounts: Container[str]) -> Iterator[tuple[sqlite3.Connection, UnknownTables]]:
-        """Once a wait for the database has run out, fail at once while it stays locked, before any file goes."""
+        """Yield the database's connection.
+
+        After one wait for its lock has run out, fail at once while it stays locked.
+        """
         with self._patience.attempt(target.path) as wait:
             if not wait:
                 with closing(open_database(target, mounts, wait=False)) as trial:

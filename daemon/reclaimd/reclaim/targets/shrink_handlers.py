@@ -58,7 +58,7 @@ class UncompressedHandler(Handler):
 
 
 class RowCopiesHandler(RowsHandler):
-    """Its one statement removes a few rows, and is repeated until none is left."""
+    """Removes rows that are only copies. Its statement takes a few at a time, and is repeated until none is left."""
 
     done = "its copies were removed; the conversation is whole"
 
@@ -78,7 +78,7 @@ class RowCopiesHandler(RowsHandler):
 
 
 def _refuse_without_room(target: Target) -> None:
-    """Both forms are on the disk for a moment, and filling it would make the harness's own writes fail."""
+    """Raise Kept unless the disk has room for both forms of the file. A full disk would fail the harness's writes."""
     needed = os.lstat(target.path).st_blocks * BLOCK_BYTES - target.size_bytes
     if (room := shutil.disk_usage(os.path.dirname(target.path)).free) < needed:
         lack = f"compressing it needs about {format_size(needed)} free on its disk, and there is {format_size(room)}"

@@ -16,11 +16,11 @@ _SHAPE = "SELECT name, sql FROM sqlite_master WHERE name NOT LIKE 'sqlite_%' ORD
 
 
 class BadBlob(sqlite3.DatabaseError):
-    """SQLite does not check what a row holds, but a packed value has a checksum."""
+    """A packed value fails its checksum. SQLite itself does not check what a row holds."""
 
 
 def shows_damage(error: Exception, history: sqlite3.Connection) -> bool:
-    """A full disk, a busy lock or a bug of ours must not cost the history, so anything unclear is checked."""
+    """Say whether an error means that the history is damaged. A full disk, a busy lock or a bug does not."""
     if isinstance(error, OSError | ReclaimdError):
         return False
     if isinstance(error, BadBlob) or _says_corrupt(error):
@@ -59,7 +59,7 @@ def identity(path: str) -> int | None:
 
 
 def set_aside(path: str, damaged: int | None) -> None:
-    """Two processes may find the same damage, and the second must leave the first one's new history alone."""
+    """Rename a damaged history, unless another process has done so already. `damaged` is its inode."""
     directory = os.open(os.path.dirname(path), os.O_RDONLY)
     try:
         fcntl.flock(directory, fcntl.LOCK_EX)

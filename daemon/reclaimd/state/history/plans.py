@@ -70,7 +70,7 @@ def owes_receipts(history: History) -> bool:
 
 
 def plans_in(history: History, state: PlanState) -> list[PlanEntry]:
-    """Newest first."""
+    """List the plans in this state, newest first."""
     return [PlanEntry(*row) for row in history.execute(f"{_SELECT} WHERE state = ? ORDER BY rowid DESC", (state,))]
 
 
@@ -107,7 +107,7 @@ def retire_plans(history: History, now: float) -> list[str]:
 
 
 def record_intent(history: History, plan: str, choice: str) -> bool:
-    """Use the plan up. False if it was no longer open."""
+    """Mark the plan as being applied, and store the choice. Return False if it was no longer open."""
     sql = "UPDATE plans SET state = 'applying', intent = ? WHERE id = ? AND state = 'open'"
     return history.execute(sql, (choice, plan)).rowcount == 1
 

@@ -22,7 +22,7 @@ _SPARE_PAGES = 2048  # 8 MB, which the next plan will take anyway.
 
 @contextmanager
 def open_history(path: str) -> Iterator[History]:
-    """A history that proves damaged, now or in the block, is set aside, and HistoryLost is raised."""
+    """Open the history. If it proves damaged, now or in the block, set it aside and raise HistoryLost."""
     opened = identity(path)  # First, or it could be that of a new history that has just taken this one's place.
     with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)) as history:
         try:
@@ -76,7 +76,7 @@ def shrink(history: History) -> None:
 
 
 def pack(value: object) -> bytes:
-    """ASCII JSON carries names that are not UTF-8, and integers that SQLite cannot."""
+    """Compress a value as ASCII JSON, which can hold names that are not UTF-8 and integers too large for SQLite."""
     return zlib.compress(_as_json(value), 1)
 
 
@@ -112,7 +112,7 @@ def unpack_head(packed: bytes, key: str) -> Any:
 
 
 def read_mark(history: History, name: str) -> Any:
-    """A named value that is only ever replaced, such as when a job last ran. None if it was never set."""
+    """Return a named value, such as when a job last ran, or None if it was never set."""
     row = history.execute("SELECT value FROM marks WHERE name = ?", (name,)).fetchone()
     return unpack(row[0]) if row else None
 

@@ -28,7 +28,7 @@ class Loss(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Trend:
-    """Changes run from the first point to the last. Harnesses and projects come largest first."""
+    """How sizes changed from the first point to the last. Harnesses and projects come largest first."""
 
     points: Sequence[Point] = ()
     harnesses: Sequence[Change] = ()
@@ -57,7 +57,7 @@ def add_loss(history: History, at: float, harness: str, loss: Loss) -> None:
 
 
 def read_trend(history: History, now: float, period_seconds: float) -> Trend:
-    """From the kept scan that best marks the start of the period, to the latest whole scan."""
+    """Read the trend from the kept scan that is nearest the start of the period to the latest whole scan."""
     rows = history.execute("SELECT id, at FROM projects JOIN scans ON id = scan ORDER BY id")
     kept, start = [_Kept(*row) for row in rows], now - period_seconds
     if not kept:
@@ -79,7 +79,7 @@ def read_trend(history: History, now: float, period_seconds: float) -> Trend:
 
 
 def sample(points: Sequence[Point], number: int) -> list[Point]:
-    """The sizes at evenly spaced times, from the first point to the last. A size holds until the next scan."""
+    """Return the sizes at evenly spaced times, from the first point to the last. A size holds until the next scan."""
     start, end, index, samples = points[0].at, points[-1].at, 0, [points[0]]
     for step in range(1, number - 1):
         at = start + (end - start) * step / (number - 1)
@@ -90,7 +90,7 @@ def sample(points: Sequence[Point], number: int) -> list[Point]:
 
 
 def _baseline(kept: Sequence[_Kept], start: float, slack_seconds: float) -> _Kept:
-    """After a gap in the scans, the period reaches back across it. Scans by a clock that was ahead are passed over."""
+    """Pick the scan that starts the period, even across a gap. Ignore scans made while the clock was ahead."""
     earlier = [each for each in kept[:-1] if each.at <= kept[-1].at] or kept[-1:]
     in_time = [each for each in earlier if each.at <= start + slack_seconds] or earlier
     return min(in_time, key=lambda each: abs(each.at - start))
