@@ -1,53 +1,26 @@
-"""Every release must open what release 1 stored. Never regenerate `formats/1`: a new format gets a directory beside it.
+"""Every release must open what release 1 stored in `formats/1`. Never regenerate it: a new format goes beside it."""
 
-The files describe a made-up user under /tmp/example. Each test changes that name to its own directory.
-"""
-
-import io
 import json
-import sqlite3
-import tarfile
-import zlib
-from contextlib import closing
-from pathlib import Path
 
 import pytest
-import zstandard
 
 from support.claude import Session, turn
+from support.stored import FORMATS, copy_archive, copy_file, copy_history
 
-STORED = Path(__file__).parent / "formats/1"
+STORED = FORMATS / "1"
 APPLIED, OPEN = "20270116-43e9", "20270117-01ae"
 ARCHIVE = f"{APPLIED}-c321474a8141.tar.zst"
 ARCHIVED, PINNED = "22e25a92-8d9b-4398-8dab-e61f4df6efd4", "a2bc8791-7fcc-49af-92ad-aacb248e1d5a"
 PROJECT_FOLDER = ".claude/projects/-tmp-example-home-src-shop"
 
 
-def moved(world, content):
-    return content.replace(b"tmp/example", str(world.base).encode()[1:])
-
-
 @pytest.fixture(autouse=True)
 def stored(world):
     world.now = 1_800_172_800
-    world.write(world.state / f"receipts/{APPLIED}.json", moved(world, (STORED / "receipt.json").read_bytes()))
-    world.write(".local/share/reclaimd/pins.json", moved(world, (STORED / "pins.json").read_bytes()))
-    with closing(sqlite3.connect(world.write(world.state / "history.db", (STORED / "history.db").read_bytes()))) as db:
-        db.create_function("moved", 1, lambda blob: blob and zlib.compress(moved(world, zlib.decompress(blob))))
-        db.executescript(
-            """UPDATE plans SET manifest = moved(manifest); UPDATE receipts SET body = moved(body);
-            UPDATE projects SET sizes = moved(sizes); UPDATE marks SET value = moved(value)"""
-        )
-    with (
-        zstandard.open(STORED / ARCHIVE) as packed,
-        tarfile.open(fileobj=packed, mode="r|") as old,
-        zstandard.open(world.write(f".local/share/reclaimd/archives/{ARCHIVE}"), "wb") as repacked,
-        tarfile.open(fileobj=repacked, mode="w|") as new,
-    ):
-        for member in old:
-            content = moved(world, old.extractfile(member).read()) if member.isreg() else b""
-            member.name, member.size, member.pax_headers = moved(world, member.name.encode()).decode(), len(content), {}
-            new.addfile(member, io.BytesIO(content))
+    copy_file(world, STORED / "receipt.json", world.state / f"receipts/{APPLIED}.json")
+    copy_file(world, STORED / "pins.json", ".local/share/reclaimd/pins.json")
+    copy_history(world, STORED / "history.db")
+    copy_archive(world, STORED / ARCHIVE)
     for root in (".claude", ".codex"):
         world.write(f"{root}/history.jsonl", "")  # An empty root may be a disk that is not mounted.
     yield

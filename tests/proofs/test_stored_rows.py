@@ -1,32 +1,23 @@
-"""Every release must restore the archives of rows in `formats/2`. Never regenerate them.
-
-They describe a made-up user under /tmp/example. Each test changes that name to its own directory.
-"""
-
-from pathlib import Path
+"""Every release must restore the archives of rows in `formats/2`. Never regenerate them."""
 
 import pytest
 
 from reclaimd.archives.marks import read_renames
-from support.archives import directory, repack
+from support.archives import directory
 from support.goose import Goose
 from support.opencode import V1, V2, OpenCode
+from support.stored import FORMATS, copy_archive, copy_file
 
-STORED = Path(__file__).parent / "formats/2"
+STORED = FORMATS / "2"
 PLAN = "20300317-080a"
 
 
 @pytest.fixture(autouse=True)
 def stored(world):
-    def moved(member, content):
-        base = str(world.base)[1:]
-        member.name, member.pax_headers = member.name.replace("tmp/example", base), {}
-        return member, content.replace(b"tmp/example", base.encode())
-
-    for file in STORED.glob(f"{PLAN}-*"):
-        copy = world.write(directory(world) / file.name, file.read_bytes())
-        if copy.suffix == ".zst":
-            repack(copy, lambda members: [moved(*each) for each in members])
+    for archive in STORED.glob(f"{PLAN}-*.zst"):
+        copy_archive(world, archive)
+    for mark in STORED.glob(f"{PLAN}-*.restored"):
+        copy_file(world, mark, directory(world) / mark.name)
 
 
 def test_the_rows_and_their_file_are_restored(world):
