@@ -24,7 +24,10 @@ _SPARE_ROOM_BYTES = 16 * 10**6
 
 
 def connect(path: str, mode: str = "ro", *, wait: bool = True) -> sqlite3.Connection:
-    """Never `immutable`: committed rows often lie only in the WAL. Neither "ro" nor "rw" creates a database."""
+    """Open a database that exists.
+
+    Never `immutable`: committed rows often lie only in the WAL. Neither "ro" nor "rw" creates a database.
+    """
     query_only = mode == "ro" and not current_platform().READS_IDLE_WAL and _is_idle(path)
     uri = f"file:{quote(os.fsencode(path))}?mode={'rw' if query_only else mode}"
     connection = sqlite3.connect(uri, uri=True, timeout=BUSY_SECONDS if wait else 0, isolation_level=None)
@@ -62,7 +65,7 @@ def quoted(name: str) -> str:
 
 
 def length_of(column: str) -> str:
-    """SQL for a value's size in bytes. Only `octet_length` gets it without reading the value."""
+    """Return SQL for a value's size in bytes. Only `octet_length` gets it without reading the value."""
     return f"octet_length({column})" if HAS_OCTET_LENGTH else f"length(CAST({column} AS BLOB))"
 
 
@@ -76,12 +79,12 @@ def read_columns(connection: sqlite3.Connection, table: str) -> frozenset[str]:
 
 
 def read_shape(connection: sqlite3.Connection) -> dict[str, frozenset[str]]:
-    """Each table's columns."""
+    """Return each table's columns."""
     return {table: read_columns(connection, table) for table in read_tables(connection)}
 
 
 def probe(connection: sqlite3.Connection, statements: Iterable[Statement]) -> str:
-    """The fingerprint of a target's rows."""
+    """Return the fingerprint of a target's rows."""
     return fingerprint(connection.execute(*statement).fetchall() for statement in statements)
 
 
@@ -102,7 +105,10 @@ class Space(NamedTuple):
 
     @property
     def room_bytes(self) -> int:
-        """A rewrite holds what is in use twice more: as a temporary copy, and in the journal."""
+        """The free space that compacting needs.
+
+        A rewrite holds what is in use twice more: as a temporary copy, and in the journal.
+        """
         return 0 if self.in_place else round(2.05 * self.used_bytes) + min(self.used_bytes, _SPARE_ROOM_BYTES)
 
     def after_deleting(self, row_bytes: int) -> "Space":
@@ -134,7 +140,7 @@ def lack_of_room(path: str, space: Space, coming_bytes: int = 0) -> str | None:
 
 
 def allocated_bytes(path: str) -> int:
-    """Of the database and its WAL."""
+    """Return the disk space that the database and its WAL take."""
     total = 0
     for suffix in ("", "-wal"):
         with suppress(FileNotFoundError):

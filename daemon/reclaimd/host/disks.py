@@ -16,7 +16,10 @@ class Disk(NamedTuple):
 
 
 def read_disks(directories: Iterable[str]) -> list[Disk]:
-    """A directory that is gone or unreadable is passed over, and so is a filesystem that states no size."""
+    """Group the directories by filesystem.
+
+    A directory that is gone or unreadable is passed over, and so is a filesystem that states no size.
+    """
     disks: dict[int, Disk] = {}
     for directory in directories:
         try:
@@ -29,13 +32,16 @@ def read_disks(directories: Iterable[str]) -> list[Disk]:
 
 
 def measure_space(directory: str) -> tuple[int, int]:
-    """The bytes that an ordinary user may still write, and the size."""
+    """Return the bytes that an ordinary user may still write, and the filesystem's size."""
     status = os.statvfs(directory)
     return status.f_bavail * status.f_frsize, status.f_blocks * status.f_frsize
 
 
 def floor_bytes(disk: Disk, alerts: Alerts) -> int:
-    """The default would hold for ever on a small filesystem, such as a /tmp in memory."""
+    """Return the free space below which a disk counts as low.
+
+    The default is lowered for a small filesystem, such as a /tmp in memory, which would otherwise always be low.
+    """
     small = alerts.min_free == Alerts().min_free and disk.total_bytes < 2 * alerts.min_free
     return disk.total_bytes // 10 if small else alerts.min_free
 

@@ -70,17 +70,23 @@ class Environment:
         return self.path_variable("XDG_CACHE_HOME") or f"{self.home}/.cache"
 
     def path_variable(self, name: str) -> str | None:
-        """A relative value is ignored: it would mean another place to every process."""
+        """Return the path in an environment variable.
+
+        A relative value is ignored: it would mean another place to every process.
+        """
         value = expand_home(self.variables.get(name, ""), self.home)
         return os.path.normpath(value) if value.startswith("/") else None
 
     def resolve(self, path: str) -> str:
-        """A path from the command line, made canonical."""
+        """Make a path from the command line canonical."""
         return as_on_disk(os.path.realpath(os.path.join(self.directory or "/", expand_home(path, self.home))))
 
 
 def may_visit(project: str, env: Environment) -> bool:
-    """On macOS, touching a guarded folder from the service can block for hours on a privacy prompt."""
+    """Say whether this process may look in a project.
+
+    On macOS, touching a guarded folder from the service can block for hours on a privacy prompt.
+    """
     return not (env.is_service and folder_holding(project, env.guarded_folders))
 
 

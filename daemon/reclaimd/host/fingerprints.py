@@ -23,7 +23,10 @@ _REPOSITORY_SIGNS = frozenset({".git", "HEAD"})
 
 
 def signature(name: str, status: os.stat_result, *, linked: bool) -> Signature:
-    """mtime can be set back and ctime cannot, but removing a hard link's twin moves its ctime too."""
+    """Return the facts about one entry that go into a fingerprint.
+
+    mtime can be set back and ctime cannot, but removing a hard link's twin moves its ctime too.
+    """
     if stat.S_ISDIR(status.st_mode):
         return name, status.st_ino, 0, status.st_mtime_ns, 0
     return name, status.st_ino, status.st_size, status.st_mtime_ns, 0 if linked else status.st_ctime_ns

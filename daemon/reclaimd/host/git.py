@@ -44,7 +44,10 @@ class GitError(OSError):
 
 
 class Repository(NamedTuple):
-    """Always spelt out to git: left to search, it may answer for an enclosing repository."""
+    """The directories of one checkout.
+
+    They are always given to git, since its own search may find an enclosing repository.
+    """
 
     git_dir: str
     common_dir: str  # Differs from `git_dir` for a linked worktree.
@@ -57,7 +60,10 @@ class Git:
         self._configs: dict[tuple[str, bytes], Config] = {}
 
     def config(self, repository: Repository) -> Config:
-        """Every value of every key. Checkouts with equal config files share one answer, unless theirs can differ."""
+        """Return every value of every key.
+
+        Checkouts with equal config files share one answer, unless theirs can differ.
+        """
         with open_regular(os.path.realpath(f"{repository.common_dir}/config")) as file:
             text = file.read()
         # An included path may be relative to the repository.
@@ -73,7 +79,7 @@ class Git:
         return self._configs.setdefault(own if varies else shared, dict(config))
 
     def ask_of_index(self, repository: Repository, *arguments: str, lines: str = "") -> str:
-        """For a question that reads the index, and so may hash files."""
+        """Run a git command that reads the index. Filters are turned off, since it may hash files."""
         if any(name.startswith("sharedindex.") for name in os.listdir(repository.git_dir)):
             raise GitError("git cannot read a split index without touching it")
         # This raises for a dangling link, which git would take for an index with no files in it.
@@ -95,7 +101,10 @@ class Git:
         borrowing: Sequence[str] = (),
         statuses: Sequence[int] = (0,),
     ) -> str:
-        """`lines` is its input, and `borrowing` names further directories of objects."""
+        """Run a git command and return its output.
+
+        `lines` is its input, and `borrowing` names further directories of objects.
+        """
         variables = self._variables | {"GIT_DIR": repository.git_dir, "GIT_WORK_TREE": repository.work_tree}
         # Not -c, which cannot spell a filter with "=" in its name.
         for index, (key, value) in enumerate({**_SETTINGS, **(settings or {})}.items()):
@@ -112,7 +121,7 @@ class Git:
 
 
 def subsections(config: Config, section: str) -> Iterator[tuple[str, str, Sequence[str]]]:
-    """The name, key and values of each `section.name.key`."""
+    """Yield the name, key and values of each `section.name.key`."""
     for full_key, values in config.items():
         if full_key.startswith(f"{section}."):
             name, dot, key = full_key[len(section) + 1 :].rpartition(".")

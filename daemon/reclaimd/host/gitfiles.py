@@ -30,7 +30,7 @@ class Checkout(NamedTuple):
 
 
 def open_checkout(path: str) -> Checkout | None:
-    """None if it has no `.git`. Raises OSError or ValueError."""
+    """Read the checkout at a path, or return None if it has no `.git`. Raises OSError or ValueError."""
     marker = f"{path}/.git"
     if is_absent(marker):
         return None
@@ -94,7 +94,7 @@ def repository_at(path: str) -> Repository | None:
 
 
 def registered_worktrees(common_dir: str) -> list[str]:
-    """Where a repository believes its linked worktrees are. Some may have been moved or removed."""
+    """List the paths that a repository records for its linked worktrees. Some may have been moved or removed."""
     if is_absent(directory := f"{common_dir}/worktrees") or os.path.isfile(directory):
         return []
     entries = (f"{directory}/{name}" for name in sorted(os.listdir(directory)))
@@ -102,7 +102,7 @@ def registered_worktrees(common_dir: str) -> list[str]:
 
 
 def object_stores(common_dir: str) -> list[str]:
-    """A repository's own directory of objects, then all that it borrows from."""
+    """List a repository's own directory of objects, then all that it borrows from."""
     stores = [os.path.realpath(f"{common_dir}/objects")]
     for store in stores:
         for line in read_lines(f"{store}/info/alternates"):

@@ -80,7 +80,7 @@ def find_growth(disk: Disk, table: ProcessTable, programs: Collection[str], nota
 
 
 def _culprit(rates: dict[File, float], writers: dict[str, float]) -> Culprit:
-    """The deepest path that accounts for most of the growth."""
+    """Find the deepest path that accounts for most of the growth."""
     by_path: Counter[str] = Counter()
     for file, rate in rates.items():
         path = file.path

@@ -35,7 +35,7 @@ def read_processes(include: Callable[[int], bool]) -> ProcessTable:
 
 
 def _from_proc(pid: int) -> Process | None:
-    """Read /proc directly: psutil is six times slower here and leaves out open directories."""
+    """Read one process from /proc. psutil is six times slower here and leaves out open directories."""
     base = f"/proc/{pid}"
     try:
         head, _, tail = _text(f"{base}/stat").rpartition(") ")
@@ -93,7 +93,10 @@ def _mapped(pid: int) -> set[str]:
 
 
 def _blindness(processes: tuple[Process, ...]) -> str | None:
-    """From a private user namespace, the user's other processes are listed but all look idle."""
+    """Say why the processes cannot be trusted, if so.
+
+    From a private user namespace, the user's other processes are listed but all look idle.
+    """
     ours = [process.readable for process in processes if process.ours]
     if ours.count(False) > ours.count(True) and _text("/proc/self/uid_map").split() != ["0", "0", "4294967295"]:
         return "reclaimd runs in a user namespace (PrivateUsers=) that hides what other processes have open"
@@ -159,7 +162,7 @@ def is_in_memory(directory: str) -> bool:
 
 
 def open_at_once(directory: str) -> int | None:
-    """Linux tells an open directory's true path. If that is the one asked for, no link was on the way."""
+    """Open a directory in one step. If Linux reports the path that was asked for, no link was on the way."""
     with suppress(OSError):
         fd = os.open(directory, PASS_THROUGH)
         with suppress(OSError):

@@ -81,7 +81,7 @@ def _ask(question: Callable[[], T]) -> T | None:
 
 
 def open_files(process: Process, *, only_deleted: bool = False) -> Iterator[OpenFile]:
-    """psutil shows neither deleted files nor how a file was opened."""
+    """Yield the regular files that a process has open. psutil shows neither deleted files nor how a file was opened."""
     for path in () if only_deleted else process.open_paths:
         with suppress(OSError):
             if not avoided_folder(path) and stat.S_ISREG((status := os.stat(path)).st_mode):
@@ -105,7 +105,7 @@ def open_at_once(directory: str) -> int | None:
 
 
 def sync(fd: int) -> None:
-    """fsync stops at the drive's own cache. It is all that some filesystems have, such as network shares."""
+    """Flush a file through the drive's own cache. Where that is unsupported, as on network shares, use fsync."""
     if not _control(fd, _F_FULLFSYNC):
         os.fsync(fd)
 

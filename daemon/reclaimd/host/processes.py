@@ -32,7 +32,7 @@ class Process:
         return f"{self.name} (pid {self.pid})"
 
     def is_program(self, *names: str) -> bool:
-        """By its own name, its executable's, or that of the script its interpreter runs, in any letter case."""
+        """Say whether its name, its executable or the script that it runs has one of these names, in any case."""
         if not self.readable and not self.arguments and self.name.lower().startswith(_INTERPRETERS):
             return bool(names)  # It could be running any script.
         names = tuple(map(str.lower, names))
@@ -61,14 +61,14 @@ class ProcessTable:
         return next((process for process in self.processes if process.pid == pid), None)
 
     def holder(self, path: str) -> Process | None:
-        """Who has this very path open, runs it, or has it as their directory."""
+        """Find a process that has this very path open, runs it, or has it as its directory."""
         return self._held.get(self.spell(path))
 
     def holder_within(self, path: str) -> Process | None:
         return self._held_within.get(self.spell(path))
 
     def mapper_within(self, path: str) -> Process | None:
-        """Who has a file at or below `path` mapped. The first call is slow."""
+        """Find a process that has a file at or below `path` mapped. The first call is slow."""
         return self._mapped_within.get(path)
 
     def is_locked(self, path: str) -> bool:

@@ -53,7 +53,10 @@ class Reader:
     _devices: dict[tuple[str, str], int] = field(default_factory=dict)
 
     def names(self, root: str, directory: str) -> list[str]:
-        """Sorted; none if it does not exist. Raises OSError if it is unreadable, or a link or mount is on the way."""
+        """List a directory in order. One that does not exist is empty.
+
+        Raises OSError if it is unreadable, or if a link or a mount is on the way.
+        """
         try:
             self._reach(root, directory)
             if self._stamps is not None and directory not in self._stamps:
@@ -63,11 +66,11 @@ class Reader:
             return []
 
     def file(self, root: str, path: str, *, link_ok: bool = False) -> Target | None:
-        """A regular file; None if it does not exist. Anything else comes back with a `problem`."""
+        """Measure a regular file, or return None if it does not exist. Anything else gets a `problem`."""
         return self._measure(root, path, Shape.FILE, link_ok)
 
     def tree(self, root: str, path: str) -> Target | None:
-        """A directory and all in it; None if it does not exist. Anything else comes back with a `problem`."""
+        """Measure a directory and all in it, or return None if it does not exist. Anything else gets a `problem`."""
         return self._measure(root, path, Shape.TREE, link_ok=False)
 
     def own_tree(self, root: str, path: str, visit: Visit | None = None) -> Measured | None:
@@ -97,11 +100,11 @@ class Reader:
         return Measured(self._target_of(root, path, tree, own), shared, tree.symlinks, read_only, half_removed)
 
     def entry(self, root: str, path: str) -> Target | None:
-        """Whatever is there, for use inside a directory that one session owns. A link is a file to unlink."""
+        """Measure whatever is at a path inside a directory that one session owns. A link counts as a file."""
         return self._measure(root, path, None, link_ok=True)
 
     def empty_directory(self, root: str, path: str) -> Target | None:
-        """A directory whose content belongs to other targets, and that goes if they leave it empty."""
+        """Measure a directory whose content belongs to other targets, and that goes if they leave it empty."""
         return self._measure(root, path, Shape.EMPTY_DIRECTORY, link_ok=False)
 
     def reuse(self, key: str, inputs: str, build: Callable[[], Found]) -> Found:
@@ -130,7 +133,10 @@ class Reader:
         return cast(T, self.reuse(file.path, file.fingerprint, lambda: Found(facts=read(file.path))).facts)
 
     def _is_settled(self, found: Found, idle_before: float) -> bool:
-        """Whether stamps can vouch for it. They show no change in a file's other links, or in a checkout's remote."""
+        """Say whether a result may be cached.
+
+        Stamps show no change in a file's other links, or in a checkout's remote.
+        """
         for item in found.items:
             if item.last_activity >= idle_before or any(veto.failed_read for veto in item.vetoes):
                 return False
@@ -144,7 +150,7 @@ class Reader:
         )
 
     def allocated(self, status: os.stat_result) -> int:
-        """A hard-linked inode counts the first time it is seen."""
+        """Return an entry's size on disk. A hard-linked inode counts only the first time."""
         size = status.st_blocks * BLOCK_BYTES
         shared = status.st_nlink > 1 and not stat.S_ISDIR(status.st_mode)
         return self._once(status.st_dev, status.st_ino, size) if shared else size

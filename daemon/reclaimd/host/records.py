@@ -19,7 +19,7 @@ DOCUMENT_BYTES = 4 * 1024 * 1024
 
 
 def open_regular(path: str) -> IO[bytes]:
-    """Never follows a link at the last step, and never waits on a FIFO."""
+    """Open a regular file. It follows no link at the last step, and never waits on a FIFO."""
     fd = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     if not stat.S_ISREG(os.fstat(fd).st_mode):
         os.close(fd)
@@ -48,7 +48,7 @@ def parse_record(line: bytes) -> Record | None:
 
 
 def read_document(path: str, limit: int = DOCUMENT_BYTES) -> Record:
-    """A file that is one JSON object. Raises OSError or ValueError."""
+    """Read a file that is one JSON object. Raises OSError or ValueError."""
     with open_regular(path) as stream:
         if os.fstat(stream.fileno()).st_size > limit:
             raise ValueError(f"it is larger than {limit // 2**20} MiB")
@@ -69,7 +69,7 @@ def read_tail(stream: IO[bytes], size: int) -> bytes:
 
 
 def records_with(marker: bytes, chunk: bytes) -> Iterator[Record]:
-    """The whole records of `chunk` that contain `marker`, last first. No other line is parsed."""
+    """Yield the whole records of `chunk` that contain `marker`, last first. No other line is parsed."""
     end = len(chunk)
     while (found := chunk.rfind(marker, 0, end)) >= 0:
         end = chunk.rfind(b"\n", 0, found) + 1
@@ -79,7 +79,7 @@ def records_with(marker: bytes, chunk: bytes) -> Iterator[Record]:
 
 
 def dig(value: object, *keys: str) -> Any:
-    """A nested value, or None wherever the shape is not as expected."""
+    """Return a nested value, or None wherever the shape is not as expected."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
@@ -96,7 +96,7 @@ def list_at(value: object, *keys: str) -> list[Any]:
 
 
 def path_at(value: object, *keys: str) -> str | None:
-    """A directory that another program recorded, if it is one that the system could be asked about."""
+    """Return a nested value if it is a valid absolute path."""
     found = text_at(value, *keys)
     try:
         return os.path.normpath(found) if found and found[0] == "/" and b"\0" not in os.fsencode(found) else None
@@ -105,14 +105,14 @@ def path_at(value: object, *keys: str) -> str | None:
 
 
 def content_text(content: object) -> str | None:
-    """A message's content is a string, or a list of blocks of which some have `text`."""
+    """Return the text of a message's content, which is a string or a list of blocks."""
     if isinstance(content, list):
         return "\n".join(filter(None, (text_at(block, "text") for block in content))) or None
     return text_at(content)
 
 
 def parse_time(text: object) -> float | None:
-    """ISO 8601; UTC where it names no zone."""
+    """Parse an ISO 8601 time. One that names no zone is taken as UTC."""
     try:
         moment = datetime.fromisoformat(text if isinstance(text, str) else "")
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()

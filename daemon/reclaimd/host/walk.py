@@ -35,7 +35,7 @@ def open_directory(name: str, parent: int | None = None) -> Iterator[int]:
 
 @contextmanager
 def open_parent(root: str, path: str, mounts: Container[str]) -> Iterator[tuple[int, str]]:
-    """The descriptor of the directory that holds `path`, and its last segment. `root` must be canonical."""
+    """Yield the descriptor of the directory that holds `path`, and its last segment. `root` must be canonical."""
     if not path.startswith(root.rstrip("/") + "/") or not {"", ".", ".."}.isdisjoint(path.split("/")[1:]):
         raise OSError(errno.EINVAL, f"it is not below {root}", path)
     check_answering(path)

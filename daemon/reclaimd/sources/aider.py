@@ -99,14 +99,14 @@ def _read_turns(item: Item, reader: TurnReader) -> Iterator[Turn]:
 
 
 def _speaker_of(line: bytes) -> str | None:
-    """Aider's own output is quoted, and the model's is not marked at all."""
+    """Return the role that wrote a line. Aider's own output is quoted, and the model's is not marked at all."""
     if line.startswith((b"> ", b"# aider chat started")):
         return None
     return "user" if line.startswith(_PROMPT_MARK) else "assistant"
 
 
 def _liveness(table: ProcessTable) -> Liveness:
-    """It holds no lock and keeps its history closed, so its working directory is the only sign."""
+    """Keep the items of each project in which Aider runs. It holds no lock and keeps its history closed."""
     processes = [
         *table.programs(*_PROGRAMS),
         *(each for each in table.processes if each.arguments[1:3] == ("-m", "aider")),

@@ -21,9 +21,10 @@ _PID_BYTES = 32
 
 
 def marker_veto(directory: str, table: ProcessTable, *places: str | None) -> Verdict | None:
-    """What amplihack's markers say of a session's directory. `places` are the home and, if known, the project.
+    """Return a veto if amplihack's lock or pid files claim a session's directory.
 
-    A lock names no process and a pid no start time, so a stale one keeps the session too.
+    `places` are the home and, if known, the project. A lock names no process and a pid no start time, so a stale one
+    keeps the session too.
     """
     name = os.path.basename(directory)
     locks = [f"{directory}/{lock}" for lock in _LOCKS]
@@ -44,7 +45,7 @@ def marker_veto(directory: str, table: ProcessTable, *places: str | None) -> Ver
 
 
 def _mode(path: str) -> int:
-    """Return 0 if nothing is there. Raises OSError if that cannot be told."""
+    """Return a path's mode, or 0 if nothing is there. Raises OSError if that cannot be told."""
     try:
         return 0 if is_absent(path) else os.lstat(path).st_mode
     except FileNotFoundError:

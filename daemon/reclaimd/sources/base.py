@@ -91,7 +91,7 @@ class Source:
 
 
 def root_at(role: str, path: str, *, owned: bool = True, mounts: Container[str] | None = None) -> Iterator[Root]:
-    """The canonical root, unless nothing is there. One that cannot be read is still a root, so that scans say so."""
+    """Yield the canonical root at a path, if there is one. An unreadable one counts, so that scans report it."""
     root = Root(role, resolve(path, mounts), owned)
     try:
         os.stat(root.path)
@@ -118,7 +118,7 @@ def vanished(roots: Iterable[str]) -> str | None:
 
 
 def temp_root_at(role: str, path: str, env: Environment) -> Iterator[Root]:
-    """Anyone can make a name in /tmp, so it counts only if it is this user's own directory and not a link."""
+    """Yield a root in /tmp only if it is this user's own directory and no link. Anyone can make a name there."""
     if os.path.isdir(path) and not os.path.islink(path) and is_own(path, env.uid):
         yield from root_at(role, path)
 
@@ -176,12 +176,12 @@ def unreadable(path: str, error: BaseException) -> Verdict:
 
 
 def uninspectable(processes: Iterable[Process]) -> Verdict | None:
-    """A harness's process that cannot be read could be using any of its sessions."""
+    """Return a veto if one of a harness's processes cannot be read, since it could be using any session."""
     return next((doubt(f"cannot see what {each} is using") for each in processes if not each.readable), None)
 
 
 def unrecognised(harness: str, kind: Kind, root: str, path: str, veto: Verdict) -> Item:
-    """Stands for something that could not be understood, where an item belongs."""
+    """Make an item for something that could not be read or understood."""
     try:
         check_answering(path)
         mtime = os.lstat(path).st_mtime
@@ -261,7 +261,7 @@ class Lister:
         uid: int | None = None,
         shown_in: str | None = None,
     ) -> list[Item]:
-        """Logs or leftovers that are known by their names alone. Give `uid` for a directory that users share."""
+        """Make an item of each log or leftover whose name matches. Give `uid` for a directory that users share."""
         measure = self._reader.tree if trees else self._reader.file
         paths = [
             path for path in self.matching(root, directory, name.fullmatch, kind) if uid is None or is_own(path, uid)

@@ -41,13 +41,16 @@ def has_cache_tag(directory: str) -> bool:
 
 
 def has_cargo_tag(directory: str) -> bool:
-    """Many tools write the signature. Cargo writes its name too, and only into a directory that it made itself."""
+    """Say whether a directory has Cargo's CACHEDIR.TAG.
+
+    Many tools write the signature. Cargo writes its name too, and only into a directory that it made itself.
+    """
     lines = read_lines(f"{directory}/{_TAG}")
     return lines[:1] == [_TAG_SIGNATURE] and any("created by cargo" in line for line in lines)
 
 
 def foreign_to_cargo(directory: str, *, tagged: bool = True) -> Iterator[str]:
-    """What Cargo did not put in a target, down to the entries of each profile. A cross build adds a level."""
+    """Yield what Cargo did not put in a target, down to the entries of each profile. A cross build adds a level."""
     for name in sorted(os.listdir(directory)):
         path = f"{directory}/{name}"
         if not _is_directory(path):
@@ -60,7 +63,7 @@ def foreign_to_cargo(directory: str, *, tagged: bool = True) -> Iterator[str]:
 
 
 def cargo_locks(directory: str) -> Iterator[str]:
-    """Cargo holds one of these with flock while it builds."""
+    """Yield a target's lock files. Cargo holds one with flock while it builds."""
     for path in filter(_is_directory, (f"{directory}/{name}" for name in sorted(os.listdir(directory)))):
         if _is_profile(path):
             yield from filter(os.path.isfile, (f"{path}/{lock}" for lock in _LOCKS))

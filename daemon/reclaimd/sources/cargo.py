@@ -84,7 +84,7 @@ def crates_beside(repository: str, env: Environment) -> list[str]:
 
 
 def _seems_cargos(crate: str) -> bool:
-    """Maven and sbt use the name too, and theirs are no concern of ours."""
+    """Say whether a project has a `target` that looks like Cargo's. Maven and sbt use the name too."""
     signs = ("Cargo.toml", "target/CACHEDIR.TAG", "target/.rustc_info.json")
     return os.path.lexists(f"{crate}/target") and any(os.path.lexists(f"{crate}/{sign}") for sign in signs)
 
@@ -146,7 +146,10 @@ def _examined(item: Item, git: Git, *, half_removed: bool) -> Item:
 
 
 def _content_veto(tree: Target, *, half_removed: bool) -> Verdict | None:
-    """The tags are the first to go, so a target that reclaimd left half removed is judged by its shape alone."""
+    """Return a veto if a target may hold something that Cargo did not make.
+
+    The tags are the first to go, so a target that reclaimd left half removed is judged by its shape alone.
+    """
     if not half_removed and not has_cargo_tag(tree.path):
         return doubt("it has no CACHEDIR.TAG from Cargo, so it may have held other files first")
     if foreign := next(foreign_to_cargo(tree.path, tagged=not half_removed), None):

@@ -1,4 +1,4 @@
-"""Agents make checkouts inside their scratchpads too."""
+"""Checks the git checkouts that agents make inside a session's files, such as its scratchpad."""
 
 from collections.abc import Iterable
 
@@ -10,7 +10,7 @@ from reclaimd.sources.worktrees.work import Inspector, active, cannot_tell, dirt
 
 
 def checkout_vetoes(targets: Iterable[Target], env: Environment) -> tuple[Verdict, ...]:
-    """A checkout keeps the tree around it, unless it is unregistered, clean and pushed."""
+    """Return a veto for each checkout in the targets, unless it is unregistered, clean and pushed."""
     found = [(target, path) for target in targets for path in target.checkouts]
     if not found:
         return ()

@@ -47,7 +47,7 @@ class Database:
         return self.connection.execute(query).fetchone()[0] if self.has(table, column) else None
 
     def remember(self, subject: str, stamp: str, read: Callable[[], T]) -> T:
-        """`read()`, or what it gave an earlier scan that saw the same stamp and schema. It is stored as JSON."""
+        """Return `read()`, or what it gave an earlier scan that saw the same stamp and schema. It is stored as JSON."""
         if self.space.used_bytes < _REMEMBERED_BYTES:
             return read()
         part = Target(self.file.root, f"{self.file.path}/{subject}", Shape.ROWS, f"{stamp}/{self.schema_version}")
@@ -56,7 +56,7 @@ class Database:
 
 @contextmanager
 def reading(root: str, path: str, reader: Reader) -> Iterator[Database]:
-    """One snapshot, so that a session's facts and its fingerprint agree. Raises sqlite3.Error."""
+    """Open a database in one snapshot, so that a session's facts and its fingerprint agree. Raises sqlite3.Error."""
     file = reader.file(root, path)
     if file is None or file.problem:
         raise sqlite3.DatabaseError(((file and file.problem) or "it has just gone").removeprefix(f"{path}: "))
@@ -73,7 +73,7 @@ def reading(root: str, path: str, reader: Reader) -> Iterator[Database]:
 
 
 def free_space_item(harness: str, database: Database) -> Iterator[Item]:
-    """The `database` item, if compacting would return enough."""
+    """Yield the `database` item, if compacting would return enough."""
     file, space = database.file, database.space
     if space.free_bytes < _LEAST_OFFERED_BYTES or not space.worth_compacting:
         return
@@ -90,12 +90,15 @@ def free_space_item(harness: str, database: Database) -> Iterator[Item]:
 
 
 def payload_of(columns: Iterable[str]) -> str:
-    """SQL for the bytes that the selected rows hold in these columns."""
+    """Return SQL for the bytes that the selected rows hold in these columns."""
     return " + ".join(f"ifnull(sum({length_of(quoted(column))}), 0)" for column in sorted(columns))
 
 
 def table_sizes(database: Database, tables: Iterable[str]) -> dict[str, int]:
-    """Reads the tables whole. The figures are only shown, so they stand until the database's shown size changes."""
+    """Measure the tables by reading them whole.
+
+    The figures are only shown, so they are cached until the database's shown size changes.
+    """
 
     def read() -> dict[str, int]:
         queries = {table: f"SELECT {payload_of(database.shape[table])} FROM {quoted(table)}" for table in tables}

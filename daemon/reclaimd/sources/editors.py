@@ -32,7 +32,7 @@ def user_directories(env: Environment, products: Iterable[str]) -> list[str]:
 
 
 def workspace_folder(storage: str) -> str | None:
-    """The path, or the remote URI, that a directory in `workspaceStorage` stands for."""
+    """Return the path, or the remote URI, that a directory in `workspaceStorage` stands for."""
     try:
         document = read_document(f"{storage}/workspace.json")
     except (OSError, ValueError):

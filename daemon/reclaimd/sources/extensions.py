@@ -95,7 +95,10 @@ def _installed(path: str) -> set[str]:
 
 
 def _editor_veto(editor: _Editor, root: str, users: Sequence[str], table: ProcessTable) -> Verdict | None:
-    """A window that is still open may run the old version. A remote server runs from beside its extensions."""
+    """Return a veto while the editor runs.
+
+    A window that is still open may run the old version. A remote server runs from beside its extensions.
+    """
     folder = os.path.dirname(root)
     processes = [
         *table.programs(*editor.programs),

@@ -1,4 +1,4 @@
-"""Large tool outputs lie in files of their own, and only the transcripts that name one say whose it is."""
+"""Gives each file of tool output to the session whose transcript names it."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -69,7 +69,10 @@ class SessionRows:
         self.sizes: dict[str, dict[str, int]] = {}  # By session that has been measured, then by table.
 
     def measure(self, session: str, read: Callable[[], Any], *, reads: str = "") -> tuple[Target, Any]:
-        """Its target, and what `read` makes of its rows. `reads` changes whenever `read` looks for something else."""
+        """Return a session's target and the result of `read`, which may come from the cache.
+
+        `reads` must change whenever `read` looks for something else.
+        """
         database, key = self._database, (session,)
         stamps = [database.connection.execute(sql, key).fetchall() for sql in self._stamps]
         counts = [count for count, _revision in stamps[0]]
@@ -96,7 +99,7 @@ class SessionRows:
         return Target(root, path, Shape.ROWS, as_probed, sum(sizes.values()), entries=sum(counts), rows=deletion), facts
 
     def named_in(self, *names: str) -> set[str]:
-        """The sessions that have rows in these tables."""
+        """Return the sessions that have rows in these tables."""
         queries = [f"SELECT DISTINCT {table.key} FROM {table.name}" for table in self._tables if table.name in names]
         rows = (row for query in queries for row in self._database.connection.execute(query))
         return {session for (session,) in rows if isinstance(session, str)}
@@ -122,7 +125,7 @@ class SessionRows:
 
     @cached_property
     def _opens_values(self) -> bool:
-        """Older SQLite reads a value to size it. Opening it as a blob does not, which pays where rows are large."""
+        """Whether to size values by opening them as blobs. With large rows, that is quicker on older SQLite."""
         if HAS_OCTET_LENGTH:
             return False
         queries = (f"SELECT count(*) FROM {table.name}" for table in self._tables if table.payload)

@@ -25,7 +25,7 @@ class Storage(Protocol):
 
 
 class Disk:
-    """Changes nothing, and follows no link."""
+    """Reads conversations from the disk. It changes nothing, and follows no link."""
 
     can_seek = True
 

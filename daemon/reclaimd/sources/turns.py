@@ -42,7 +42,7 @@ class TurnReader:
 
     containing: str = ""  # Records that cannot hold this text, in any case, may be left out.
     tail_bytes: int | None = None  # If set, only so much of the end of each file or table is read.
-    cuts: list[int] = field(default_factory=list)  # For each time that left something out: the bytes that were read.
+    cuts: list[int] = field(default_factory=list)  # The bytes that were read, each time that a start was left out.
     problems: list[str] = field(default_factory=list)  # What could not be read, and why.
     storage: Storage = field(default_factory=Disk)
 

@@ -47,7 +47,7 @@ def _swept_by(retention: Retention, item: Item) -> Item:
 def _projects_of_sessions(root: str, items: Iterable[Item], listing: Listing, reader: Reader) -> set[str | None]:
     projects = {item.project for item in items if item.targets[-1].root == root}
     if reader.only_sessions is not None:
-        # The other sessions were not read, so one transcript speaks for each folder.
+        # The other sessions were not read, so one transcript gives each folder's project.
         by_folder: dict[str, str | None] = {}
         for path in listing.transcripts.values():
             if not by_folder.get(folder := os.path.dirname(path)) and is_within(path, root):

@@ -80,7 +80,7 @@ def _list_project(listing: Listing, root: str, folder: str, reader: Reader) -> N
 
 
 def _parent_of(subagent: Target, reader: Reader) -> str | None:
-    """In the oldest layout only the file's first line names its parent."""
+    """Read the parent of a subagent in the oldest layout, where only the file's first line names it."""
     try:
         return None if subagent.problem else reader.remember(subagent, read_transcript)["session"]
     except (OSError, ValueError):
@@ -99,7 +99,10 @@ def _list_side_files(listing: Listing, root: str) -> None:
 
 
 def _list_jobs(listing: Listing, root: str, reader: Reader) -> None:
-    """A background job, named by the start of its session's id, would be left listing a session that is gone."""
+    """Keep the sessions that are background jobs, or Claude Code would list a job whose session is gone.
+
+    A job is named by the start of its session's id.
+    """
     try:
         jobs = set(reader.names(root, f"{root}/jobs"))
     except NotADirectoryError:

@@ -132,7 +132,7 @@ def _measure_folder(family: _Family, root: str, folder: str, reader: Reader) -> 
 
 
 def _read(files: _Files) -> Transcript:
-    """Read an id's records. The first speaks for it, but any that cannot be read keeps it."""
+    """Read an id's transcripts. The facts come from the first, and any that cannot be read adds a veto."""
     read = []
     for record in (record for record in files.records if not record.problem):
         try:

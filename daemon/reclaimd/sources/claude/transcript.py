@@ -42,7 +42,7 @@ class Transcript(TypedDict):
 
 
 def read_transcript(path: str) -> Transcript:
-    """Raises OSError, or ValueError if there is no record in it."""
+    """Read a transcript's two ends. Raises OSError, or ValueError if there is no record in it."""
     session = project = prompt = command = name = first_record = None
     understood = desktop = False
     is_subagent = os.path.basename(path).startswith("agent-")
@@ -77,7 +77,10 @@ def read_transcript(path: str) -> Transcript:
 
 
 def earlier_ids(path: str) -> set[str]:
-    """After /clear, a process goes on writing task output under its first session's id, which these records name."""
+    """Return the ids of earlier sessions that a transcript names.
+
+    After /clear, a process goes on writing task output under its first session's id.
+    """
     with open_regular(path) as stream:
         chunk = stream.read(_TAIL_BYTES) + read_tail(stream, _TAIL_BYTES)
     return {found.decode() for found in _EARLIER_ID.findall(chunk)}

@@ -24,7 +24,10 @@ _LOG = re.compile(r".+\.log|hooks\.jsonl")
 
 
 def _locate(search: Search) -> Iterator[Root]:
-    """A configured root that is not the command line's is taken for the extension's."""
+    """Find the roots of the command line and of the extension.
+
+    A configured root that is not the command line's is taken for the extension's.
+    """
     if not search.configured:
         yield from (*locate_usual(search), *locate_row(_ROW, search))
     for path in search.configured:
@@ -50,7 +53,7 @@ def _read_liveness(stores: Sequence[Store], table: ProcessTable) -> Liveness:
 
 
 def _watched(roots: Sequence[Root]) -> list[str]:
-    """Only beside a database, since the extension alone makes a data directory too."""
+    """Return the directories of sessions that have a database. The extension alone makes a data directory too."""
     return [store.sessions.path for store in stores_of(roots) if store.database and os.path.exists(store.database.path)]
 
 

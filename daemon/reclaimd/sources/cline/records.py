@@ -83,7 +83,10 @@ def _facts(record: Record, metadata: object) -> Facts:
 
 
 def _is_users_title(title: str | None, prompt: str | None) -> bool:
-    """Cline does not record who chose a title. Its own is the prompt's first line, cut at 120 UTF-16 units."""
+    """Guess whether the user chose a title, which Cline does not record.
+
+    Cline's own title is the prompt's first line, cut at 120 UTF-16 units.
+    """
     if title is None:
         return False
     first_line = (prompt or "").partition("\n")[0].strip()

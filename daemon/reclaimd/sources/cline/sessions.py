@@ -73,7 +73,10 @@ def _measure(root: str, path: str, reader: Reader) -> _Files:
 
 
 def _give_subagents_their_messages(files: dict[str, _Files], rows: Mapping[str, Row]) -> None:
-    """A subagent's messages lie in its main session's directory. Only the last two names count, as a home can move."""
+    """Move each subagent's messages from its main session's files to its own.
+
+    Only the last two names of the recorded path count, since a home can move.
+    """
     for key, row in rows.items():
         if row.parent and row.messages_path:
             holder, name = row.messages_path.split("/")[-2:]

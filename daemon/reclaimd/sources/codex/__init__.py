@@ -32,7 +32,7 @@ _STAGING_CLONE = re.compile(r"marketplace-upgrade-.*")
 
 
 def _locate(search: Search) -> Iterator[Root]:
-    """Each home is followed by the directory of its databases, where that is another."""
+    """Yield each home, and after it the directory of its databases if that is elsewhere."""
     env = search.env
     for path in search.configured or [env.path_variable("CODEX_HOME") or f"{env.home}/.codex"]:
         for home in root_at("home", path):

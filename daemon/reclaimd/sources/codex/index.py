@@ -95,7 +95,7 @@ class Index(ExitStack):
                     self.vetoes.append(unreadable(path, error))
 
     def rows_of(self, names: Sequence[str]) -> Iterator[Target]:
-        """The rows that name a thread, given its id and those of its rollouts."""
+        """Yield the rows that name a thread, given its id and those of its rollouts."""
         marks, parameters = ", ".join("?" * len(names)), tuple(names)
         for database in self._databases:
             clauses = {each: f"FROM {each[0]} WHERE {each[1]} IN ({marks})" for each in database.naming}
@@ -151,13 +151,13 @@ class Index(ExitStack):
 
 
 def database_folders(home: str, databases: str) -> list[Folder]:
-    """Where Codex keeps its databases now, after `sqlite/`, where some builds of its app kept them."""
+    """List the folders that may hold databases: `sqlite/`, which some builds of the app used, then the usual one."""
     apps, own = Folder(home, f"{home}/sqlite"), Folder(databases, databases)
     return [own] if os.path.realpath(apps.path) == databases else [apps, own]
 
 
 def _databases_in(folder: Folder, reader: Reader) -> list[re.Match[str]]:
-    """The names, oldest version first. Raises OSError."""
+    """List a folder's databases, oldest version first. Raises OSError."""
     try:
         names = reader.names(*folder)
     except NotADirectoryError:
@@ -166,7 +166,7 @@ def _databases_in(folder: Folder, reader: Reader) -> list[re.Match[str]]:
 
 
 def find_free_space(harness: str, folder: Folder, reader: Reader) -> Findings:
-    """What compacting would return, and the tables of each large database."""
+    """Return an item for each database that is worth compacting, and a note on each large one."""
     items: list[Item] = []
     notes = []
     try:
@@ -188,7 +188,7 @@ def find_free_space(harness: str, folder: Folder, reader: Reader) -> Findings:
 
 
 def _thread_columns(database: _Database) -> str:
-    """Older releases lack some of them."""
+    """Return SQL for the columns to read from `threads`, with NULL for those that an older release lacks."""
     wanted = ("id", "name", "title", "thread_section_id", "is_pinned", "attached_thread_parent_id")
     columns = [each if each in database.shape["threads"] else "NULL" for each in (*wanted, "updated_at", "recency_at")]
     return ", ".join("substr(title, 1, 1000)" if each == "title" else each for each in columns)

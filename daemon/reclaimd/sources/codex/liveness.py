@@ -37,7 +37,7 @@ def read_liveness(homes: Sequence[str], known_paths: Container[str], table: Proc
 
 
 def newest_days(home: str) -> list[str]:
-    """Two, because local midnight may pass during one look."""
+    """Return the two newest day folders. Local midnight may pass during one scan."""
     folders = [f"{home}/sessions"]
     for _level in ("year", "month", "day"):
         folders = sorted(each for folder in folders for each in glob.glob(f"{glob.escape(folder)}/[0-9]*"))[-2:]
@@ -45,7 +45,10 @@ def newest_days(home: str) -> list[str]:
 
 
 def _needed_by_newcomers(home: str, known_paths: Container[str]) -> set[str | None]:
-    """Forking a thread changes nothing of its own, so a fork made while a plan is applied shows only here."""
+    """Return the ids that rollouts made since the scan depend on.
+
+    A fork changes nothing in its original, so one made while a plan is applied shows only here.
+    """
     needed: set[str | None] = set()
     for day in filter(os.path.isdir, newest_days(home)):
         for path in (f"{day}/{name}" for name in os.listdir(day) if ROLLOUT_NAME.fullmatch(name)):

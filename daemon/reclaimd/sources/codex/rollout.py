@@ -39,7 +39,7 @@ class Rollout(TypedDict):
 
 
 def read_rollout(path: str) -> Rollout:
-    """Raises OSError, or ValueError if it does not start as a rollout does."""
+    """Read a rollout's two ends. Raises OSError, or ValueError if it does not start as a rollout does."""
     with open_regular(path) as stream:
         if not path.endswith(".zst"):
             rollout = _read_head(stream)

@@ -95,7 +95,7 @@ def _shrinks(home: str, threads: Sequence[Item], reader: Reader) -> Iterator[Ite
 
 
 def _is_plain_rollout(file: Target) -> bool:
-    """One with a hard link does not count, since its twin would keep the bytes."""
+    """Say whether a file is a rollout worth compressing. A hard-linked one is not: its twin would keep the bytes."""
     return file.path.endswith(".jsonl") and file.size_bytes > _DISK_BLOCK_BYTES and not file.linked
 
 

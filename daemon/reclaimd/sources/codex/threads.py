@@ -86,7 +86,7 @@ def _rollout_paths(home: str, lister: Lister) -> Iterator[tuple[str, re.Match[st
 
 
 def _started(key: str, thread: _Thread) -> float | None:
-    """Unknown if only the rollouts of its reverts were found."""
+    """Return when a thread began, or None if only the rollouts of its reverts were found."""
     return started_at(thread.files[thread.rollout_ids.index(key)].path) if key in thread.rollout_ids else None
 
 

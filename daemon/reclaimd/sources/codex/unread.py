@@ -1,4 +1,4 @@
-"""Which threads a rollout or a folder that cannot be read could need: only those that existed before it."""
+"""Keeps the threads that an unreadable rollout or folder could need: those that began before it."""
 
 import os
 import re
@@ -14,7 +14,7 @@ _DATED_FOLDER = re.compile(r"/sessions/(\d{4})(?:/(\d\d)(?:/(\d\d))?)?$")
 
 
 def started_at(rollout: str) -> float | None:
-    """The local time in a rollout's name, read as if it were UTC."""
+    """Return the local time in a rollout's name, read as if it were UTC."""
     match = _NAMED_TIME.match(os.path.basename(rollout))
     return parse_time("{}T{}:{}:{}".format(*match.groups())) if match else None
 
@@ -33,7 +33,7 @@ def latest_unread(rollouts: Sequence[str], folders: Sequence[str]) -> tuple[str,
 
 
 def _end_of(folder: str) -> float | None:
-    """A time just after the year, month or day that a folder is named for."""
+    """Return a time just after the year, month or day that a folder is named for."""
     if not (match := _DATED_FOLDER.search(folder)):
         return None
     year, month, day = match.groups()

@@ -42,7 +42,7 @@ def _stub(records: Iterable[Record]) -> Iterator[Record]:
 
 
 def _other_place(relative: str) -> str | None:
-    """Archiving a thread moves its rollout out of its day's folder, and unarchiving moves it back."""
+    """Return a rollout's path after it is archived or, if it is archived, its path in its day's folder."""
     name = os.path.basename(relative)
     if relative.startswith("sessions/"):
         return f"archived_sessions/{name}"

@@ -40,7 +40,7 @@ def _releases(home: str, package: str, label: str, launchers: Sequence[str], rea
 
 
 def _installer_veto(lock: str, table: ProcessTable) -> Verdict | None:
-    """Where the installer has no `flock`, it makes a directory instead."""
+    """Return a veto while the installer holds its lock. Where it has no `flock`, the lock is a directory."""
     if table.is_locked(lock):
         return running(f"Codex's installer holds {lock}")
     return None if is_absent(f"{lock}.d") else running(f"Codex's installer holds {lock}.d")

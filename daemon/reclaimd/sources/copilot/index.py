@@ -25,7 +25,7 @@ _FORGET = f"DELETE FROM {_SEARCH} WHERE rowid IN (SELECT value FROM json_each(?)
 
 
 def indexed_rows(database: Database, sessions: Collection[str]) -> dict[str, Target]:
-    """The rows of each session that has any. Raises sqlite3.Error."""
+    """Return the rows of each session that has any. Raises sqlite3.Error."""
     if not database.shape:
         return {}
     if not database.has("sessions", "id"):

@@ -80,7 +80,7 @@ def _in_use(folder: str, table: ProcessTable) -> Verdict | None:
 
 
 def _opened(homes: Sequence[str], processes: Sequence[Process]) -> set[str]:
-    """A resumed session is not locked until its first new prompt. Until then only this list has it.
+    """Read the sessions that Copilot CLI lists as open. A resumed one is not locked until its first new prompt.
 
     A crash leaves its entries there, so only those made since a living process started count.
     """
@@ -96,11 +96,11 @@ def _opened(homes: Sequence[str], processes: Sequence[Process]) -> set[str]:
 
 
 def _started(process: Process) -> float:
-    """By the name of its log, so on the clock that wrote the list."""
+    """Return when a process started, from the name of its log. That uses the same clock as the list of sessions."""
     logs = filter(None, map(_OWN_LOG.search, process.open_paths))
     return min((int(match[1]) / 1000 - _START_SECONDS for match in logs), default=0.0)
 
 
 def _takes_locks(process: Process) -> bool:
-    """Such a release also holds one in the package that it runs from."""
+    """Say whether a process is of a release that locks its sessions. Such a release also locks its own package."""
     return any(path.endswith(".hold") for path in process.open_paths)

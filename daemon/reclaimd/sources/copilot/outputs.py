@@ -1,4 +1,4 @@
-"""Large tool outputs lie in the temporary directory, and a crash leaves them there."""
+"""Finds the sessions that own the large tool outputs which a crash leaves in the temporary directory."""
 
 import os
 import re
@@ -49,7 +49,7 @@ def attach_outputs(sessions: Sequence[Item], outputs: Sequence[Item], reader: Re
 
 
 def _written_at(output: Item) -> float:
-    """By its name or its mtime, whichever is earlier."""
+    """Return when an output was written: by its name or its mtime, whichever is earlier."""
     return min(int(os.path.basename(output.path).partition("-")[0]) / 1000, output.last_activity)
 
 

@@ -25,7 +25,7 @@ _OLDEST_PROMPT = re.compile(rb'"role":\s*"user",\s*"content":\s*("(?:[^"\\]|\\.)
 
 
 class Facts(TypedDict, total=False):
-    """Empty if there is no record at all."""
+    """What a session's files say about it. It is empty if there is no record at all."""
 
     project: str | None
     name: str | None
@@ -35,7 +35,10 @@ class Facts(TypedDict, total=False):
 
 
 def read_folder(folder: str) -> Facts:
-    """Raises OSError or ValueError. Starting and quitting leaves a workspace with no events."""
+    """Read a session's directory.
+
+    Raises OSError or ValueError. Starting and quitting leaves a workspace with no events.
+    """
     facts = Facts()
     with contextlib.suppress(FileNotFoundError):
         facts = read_events(f"{folder}/events.jsonl")
@@ -63,7 +66,7 @@ def read_events(path: str) -> Facts:
 
 
 def read_oldest(path: str) -> Facts:
-    """One object, which names no project."""
+    """Read a session of the oldest layout: one JSON object, which names no project."""
     with open_regular(path) as stream:
         head = stream.read(_END_BYTES)
     if b'"sessionId"' not in head:

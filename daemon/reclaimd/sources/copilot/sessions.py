@@ -58,7 +58,7 @@ def find_sessions(home: str, reader: Reader, lister: Lister, env: Environment) -
 
 
 def _records(home: str, reader: Reader, lister: Lister) -> dict[str, Records]:
-    """By session, the oldest layout first."""
+    """List each session's files with the function that reads them, the oldest layout first."""
     found: defaultdict[str, Records] = defaultdict(list)
     oldest, state = f"{home}/history-session-state", f"{home}/session-state"
     for match in filter(None, map(_OLDEST.fullmatch, lister.names(home, oldest))):
@@ -86,7 +86,7 @@ def _read(session: str, records: Records, reader: Reader) -> tuple[Facts, list[V
 
 
 def _documents_note(folder: Target) -> str | None:
-    """The agent writes these for the user, and nothing copies them into the project."""
+    """Name the documents that the agent wrote for the user in a session. Nothing copies them into the project."""
     if folder.shape is not Shape.TREE or folder.problem:
         return None
     held = ["plan.md"] if os.path.lexists(f"{folder.path}/plan.md") else []

@@ -65,7 +65,10 @@ def _why_kept(name: str, rivals: Sequence[str]) -> Verdict | None:
 
 
 def _process_veto(name: str, programs: tuple[str, ...], table: ProcessTable) -> Verdict | None:
-    """A running version holds a `.hold` file open inside its directory, which keeps it like any open file."""
+    """Return a veto if a process asked for this version, or does not show which one it runs.
+
+    Newer releases hold a `.hold` file open in their directory, which keeps it like any open file.
+    """
     processes = table.programs(*programs)
     for process in processes:
         if {name, f"--prefer-version={name}"} & set(process.arguments):

@@ -29,7 +29,7 @@ def lineage(path: str) -> Iterator[str]:
 
 
 def read_projects(roots: Iterable[str], folders: Iterable[str]) -> dict[str, str]:
-    """By folder, where it can be told. Older releases name a folder by the hash of its project."""
+    """Map each folder to its project, where that is known. Older releases name a folder by its project's hash."""
     projects, trusted = {}, []
     for root in roots:
         with contextlib.suppress(OSError, ValueError):

@@ -16,7 +16,7 @@ _SECONDS = {"h": HOUR, "d": DAY, "w": WEEK, "m": 30 * DAY}
 
 
 def with_sweep_times(sessions: Sequence[tuple[Item, float | None]], root: str) -> list[Item]:
-    """Takes each item with its transcript's own time of last update, which is what retention goes by."""
+    """Set when Gemini CLI will delete each session. It goes by the time of last update that comes with each item."""
     retention = _read_retention(root)
     max_age, max_count = _seconds(retention.get("maxAge", "30d")), retention.get("maxCount")
     # It deletes nothing when its setting is invalid.
@@ -33,7 +33,7 @@ def with_sweep_times(sessions: Sequence[tuple[Item, float | None]], root: str) -
 
 
 def _read_retention(root: str) -> Record:
-    """Its settings are JSON with comments."""
+    """Read the retention settings, from a file of JSON with comments."""
     try:
         with open_regular(os.path.realpath(f"{root}/settings.json")) as stream:
             settings = parse_record(_STRING_OR_COMMENT.sub(rb"\1", stream.read(DOCUMENT_BYTES)))

@@ -61,7 +61,7 @@ class _Store:
 def find_sessions(
     folders: Mapping[str, str], projects: Mapping[str, str], reader: Reader, lister: Lister, env: Environment
 ) -> list[tuple[Item, float | None]]:
-    """`folders` gives each project folder's root. Each item comes with its transcript's own time of last update."""
+    """Return each item with its transcript's own time of last update. `folders` gives each project folder's root."""
     store = _Store(reader, lister)
     for folder, root in folders.items():
         _read_chats(store, root, folder, projects.get(folder))
@@ -94,7 +94,7 @@ def _read_chats(store: _Store, root: str, folder: str, project: str | None) -> N
 
 
 def _read_subagents(store: _Store, root: str, nest: str, parent: str, project: str | None) -> None:
-    """Only the directory names their parent."""
+    """Read one session's subagents. Only their directory names their parent."""
     owner = store.files(parent, project)
     owner.sides += present(store.reader.empty_directory(root, nest))
     try:

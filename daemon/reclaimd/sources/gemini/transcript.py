@@ -41,7 +41,7 @@ class Transcript(TypedDict):
 
 
 def read_transcript(path: str) -> Transcript:
-    """Raises OSError, or ValueError if it does not say whose it is."""
+    """Read a transcript's two ends. Raises OSError, or ValueError if it names no session."""
     with open_regular(path) as stream:
         return _read_lines(stream) if path.endswith(".jsonl") else _read_object(stream)
 

@@ -31,7 +31,7 @@ _LOG, _DAY = re.compile(r".+\.log"), re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def _locate(search: Search) -> Iterator[Root]:
-    """A configured root is a data directory, or what GOOSE_PATH_ROOT would name."""
+    """Find Goose's roots. A configured root is a data directory, or what GOOSE_PATH_ROOT would name."""
     env = search.env
     if moved := search.configured or list(filter(None, [env.path_variable("GOOSE_PATH_ROOT")])):
         for path in moved:
@@ -67,7 +67,7 @@ def _logs(root: str, reader: Reader) -> Iterator[Item]:
 
 
 def _read_liveness(table: ProcessTable) -> Liveness:
-    """Goose gives no sign of which session it has open, and an idle one can be open for weeks."""
+    """Keep every session while Goose has its database open. It does not show which one it is using."""
     processes = table.programs(*_PROGRAMS)
     unknown = uninspectable(processes)
 
@@ -85,7 +85,7 @@ def _read_liveness(table: ProcessTable) -> Liveness:
 
 
 def _resume(item: Item) -> list[tuple[str, ...]]:
-    """Goose resumes only what is in its database."""
+    """Return the command that resumes a session. Goose resumes only what is in its database."""
     in_database = item.targets[-1].shape is Shape.ROWS
     return [("goose", "session", "--resume", "--session-id", f"{item.session}")] if in_database else []
 

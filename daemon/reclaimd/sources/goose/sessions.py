@@ -105,7 +105,7 @@ def _read(database: Database, files: Mapping[str, Target]) -> Findings:
 
 
 def _read_messages(database: Database, key: str) -> list[Any]:
-    """The time of the last, and the first prompt."""
+    """Return the time of a session's last message, and its first prompt."""
     run = database.connection.execute
     in_seconds = "CASE WHEN created_timestamp > 1e11 THEN created_timestamp / 1000.0 ELSE created_timestamp + 0 END"
     (active,) = run(f"SELECT max({in_seconds}) FROM messages WHERE session_id = ?", (key,)).fetchone()
@@ -118,13 +118,13 @@ def _read_messages(database: Database, key: str) -> list[Any]:
 
 
 def message_sql(*, has_metadata: bool) -> str:
-    """SQL for a row of `messages` as one JSON object, in the shape that the older files have."""
+    """Return SQL for a row of `messages` as one JSON object, in the shape that the older files have."""
     metadata = "metadata_json" if has_metadata else "NULL"
     return f"""CAST('{{"content":' || content_json || ',"metadata":' || ifnull({metadata}, 'null') || '}}' AS BLOB)"""
 
 
 def _first_prompt(messages: Iterator[Record | None]) -> str | None:
-    """Tool results and injected context have the role `user` too."""
+    """Return the first text that the user typed. Tool results and injected context have the role `user` too."""
     for message in filter(None, messages):
         if dig(message, "metadata", "userVisible") is not False and (text := content_text(message.get("content"))):
             return text[:PROMPT_CHARACTERS]

@@ -30,7 +30,7 @@ RECORD_BYTES = 128 * 2**20
 
 
 def read_files(store: Store, reader: Reader) -> None:
-    """After the databases, which can vouch for a session whose file is damaged."""
+    """Add the JSON files to the store. Read the databases first: they can describe a session whose file is damaged."""
     lister = Lister(store.harness, reader)
     _read_projects(store, reader)
     for scope in lister.names(store.root, f"{store.storage}/session"):
@@ -56,7 +56,7 @@ def read_files(store: Store, reader: Reader) -> None:
 
 
 def audit(key: str, session: Session) -> Iterator[str]:
-    """Reads every message and part, and yields whatever is not this session's own, in its proper place."""
+    """Read a session's messages and parts, and yield a reason for each that is misplaced or is another session's."""
     for tree in session.content:
         *_above, folder, owner = tree.path.split("/")
         for name in _records_in(tree.path):
@@ -203,7 +203,7 @@ def _measure_messages(store: Store, folder: str, reader: Reader, searching: bool
 
 
 def _first_prompt(store: Store, messages: str) -> str | None:
-    """Ids ascend with time, and a session opens with its user's message."""
+    """Read a session's first prompt. Ids ascend with time, and a session opens with its user's message."""
     with contextlib.suppress(OSError, ValueError):
         first = min(_records_in(messages))
         if read_document(f"{messages}/{first}").get("role") == "user":

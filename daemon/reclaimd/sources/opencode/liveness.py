@@ -54,7 +54,7 @@ def read_liveness(program: Program, stores: Sequence[Store], patience: Patience,
 def _unrecognised_holders(
     stores: Sequence[Store], table: ProcessTable, recognised: Sequence[Process]
 ) -> dict[str, list[Process]]:
-    """By store, the other programs that have a database open. The desktop app's server has no name of its own."""
+    """List by store the other programs that have a database open. The desktop app's server has no name of its own."""
     known = {process.pid for process in recognised}
     holders = defaultdict(list)
     for store in stores:

@@ -1,4 +1,4 @@
-"""Makes one item of each session, in however many formats it lies, and settles whose tool output is whose."""
+"""Makes one item of each session, in however many formats it lies, and gives each tool output to its session."""
 
 import os
 import re

@@ -75,7 +75,7 @@ def _discover(program: Program, roots: Sequence[Root], reader: Reader, env: Envi
 
 
 def _databases(program: Program, data: str, roots: Sequence[Root], reader: Reader) -> list[tuple[str, str]]:
-    """The root and path of each. Every channel has its own, and all share the files."""
+    """List the root and path of each database. Every channel has its own, and all share the files."""
     # A fork goes on using a channel's database that still has OpenCode's name.
     names = re.compile(rf"(?:{program.name}|opencode(?=-))(?:-[\w.-]+)?\.db")
     found = {f"{data}/{name}": data for name in reader.names(data, data) if names.fullmatch(name)}

@@ -20,7 +20,7 @@ _BY_FORMAT = attrgetter("format")
 
 
 class Format(StrEnum):
-    """They sort oldest first. An upgrade copies a session and leaves the original."""
+    """The storage formats, which sort oldest first. An upgrade copies a session and leaves the original."""
 
     JSON = "json"
     V1 = "session"
@@ -115,5 +115,5 @@ def outputs_named(content: bytes) -> set[str]:
 
 
 def seconds(*milliseconds: object) -> float | None:
-    """The latest of some of OpenCode's times."""
+    """Return the latest of some of OpenCode's times, in seconds."""
     return max((at / 1000 for at in milliseconds if isinstance(at, int | float) and abs(at) < 1e15), default=None)

@@ -89,7 +89,7 @@ _NAMING_OUTPUT = {"part": "data", "session_message": "data", "session_part": "da
 
 
 def read_database(store: Store, root: str, path: str, reader: Reader) -> None:
-    """All of it or, if any of it cannot be read, none."""
+    """Add a database's sessions to the store. If any part cannot be read, add none."""
     try:
         with reading(root, path, reader) as database:
             if database.shape:  # OpenCode creates the file before its tables.
@@ -100,7 +100,7 @@ def read_database(store: Store, root: str, path: str, reader: Reader) -> None:
 
 
 def busy_sessions(connection: sqlite3.Connection) -> set[str]:
-    """2.x only. A suspended session is one that OpenCode is working on, or will take up again when it starts."""
+    """Return the 2.x sessions that OpenCode is working on, or will take up again when it starts."""
     busy = "time_suspended IS NOT NULL OR time_busy > ifnull(time_idle, 0)"
     keys = {key for (key,) in connection.execute(f"SELECT id FROM session_v2 WHERE {busy}")}
     if connection.execute("SELECT 1 FROM pragma_table_info('job') WHERE name = 'status'").fetchall():

@@ -52,7 +52,7 @@ def _read_v1(connection: sqlite3.Connection, session: str | None, reader: TurnRe
 
 
 def _read_files(messages: str, reader: TurnReader) -> Iterator[Turn]:
-    """Ids ascend with time."""
+    """Read the turns of the JSON format. Ids ascend with time, so names give the order."""
     storage = os.path.dirname(os.path.dirname(messages))
     for message in reader.storage.names(messages):
         folder = f"{storage}/part/{message.removesuffix('.json')}"

@@ -93,7 +93,10 @@ def _hidden_folders(roots: Sequence[Root], env: Environment) -> Iterator[str]:
 
 
 def _liveness(table: ProcessTable) -> Liveness:
-    """pi takes no lock, holds no file and hides its arguments, and one process can open any project's session."""
+    """Keep everything while pi runs.
+
+    pi takes no lock, holds no file and hides its arguments, and one process can open any project's session.
+    """
     reasons = (f"{each} gives no sign of which session it is using" for each in table.programs(*_PROGRAMS))
     veto = next(map(running, reasons), None)
     return lambda _item: veto

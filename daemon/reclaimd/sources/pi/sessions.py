@@ -18,7 +18,7 @@ _TRANSCRIPT = re.compile(r"\d{4}-\d\d-\d\dT[\d-]+Z_([\w.-]+)\.jsonl")
 
 
 def list_transcripts(folders: Mapping[str, str], reader: Reader, lister: Lister) -> list[Target]:
-    """`folders` gives each folder's root."""
+    """Measure the transcripts in some folders. `folders` gives each folder's root."""
     return [
         record
         for folder, root in folders.items()

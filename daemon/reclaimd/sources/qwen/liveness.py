@@ -30,7 +30,10 @@ class _Claim(NamedTuple):
 
 
 def read_liveness(roots: Sequence[str], runtime_files: Mapping[str, str], host: str, table: ProcessTable) -> Liveness:
-    """`runtime_files` gives the path of each session's `.runtime.json`."""
+    """Make the check of whether a session is in use.
+
+    `runtime_files` gives the path of each session's `.runtime.json`.
+    """
     claims = [each for root in roots for each in (*_registered(root, runtime_files, table), *_locked(root))]
     verdicts = ((session, _judge(claim, host, table)) for session, claim in claims)
     claimed = {session: verdict for session, verdict in verdicts if verdict}

@@ -127,7 +127,7 @@ def _conversation(
 
 
 def _subagent_id(session: str, agent: str) -> str:
-    """A subagent is named after a tool call, and some models number those anew in each session."""
+    """Return a subagent's item id. It includes the session, since some models reuse an agent id in each."""
     return item_id(HARNESS, "subagent", session, agent)
 
 

@@ -41,7 +41,10 @@ def advise_on_checkpoints(item: Item, look: Look) -> Advice | None:
 
 
 def _may_have_a_task(checkpoints: Target, workspace: str | None, look: Look) -> bool:
-    """Without the index, or with a task of an unknown workspace, any checkpoints may still have a task."""
+    """Say whether checkpoints may belong to a task.
+
+    Without the index, or with a task of an unknown workspace, any checkpoints may still have a task.
+    """
     projects = look.once(_task_projects, checkpoints.root)
     if projects is None:
         return bool(look.matching(checkpoints.root, checkpoints.root, "tasks/*/") or look.lister.failures)
@@ -50,7 +53,7 @@ def _may_have_a_task(checkpoints: Target, workspace: str | None, look: Look) -> 
 
 
 def _is_there(workspace: str | None, env: Environment) -> bool:
-    """An empty directory does not count: its files were deleted, or its disk is not mounted."""
+    """Say whether a workspace exists and has files. An empty one may be a disk that is not mounted."""
     with contextlib.suppress(OSError):  # Such as a mount that does not answer.
         return workspace is not None and may_visit(workspace, env) and bool(os.listdir(resolve(workspace)))
     return False

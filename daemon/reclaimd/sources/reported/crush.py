@@ -13,7 +13,7 @@ from reclaimd.sources.reported.look import Look
 
 
 def locate_crush_projects(roots: Sequence[Root], search: Search) -> Iterator[Root]:
-    """The user can make any directory the data directory, so the rest of what it holds is not counted."""
+    """Yield each project's data directory. It may be any directory of the user's, so its other files do not count."""
     for directory in _listed(*paths_of(roots, "store")):
         if may_visit(directory, search.env):
             with suppress(OSError):  # Such as a mount that does not answer.

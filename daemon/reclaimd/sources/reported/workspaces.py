@@ -1,4 +1,4 @@
-"""The ways in which a row tells whose a session is."""
+"""The ways in which a row finds a session's project."""
 
 import hashlib
 import os

@@ -35,7 +35,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
     offered = {item.kind for item in survey.items if not item.vetoes}
 
     def liveness(table: ProcessTable) -> Liveness:
-        """Reading every neighbour for every item would be quadratic, so they are read with each process table."""
+        """Make the check of what uses an item. Neighbours are read once per process table, not once per item."""
         places = find_places(roots, Reader(mounts=reader.mounts)) if offered else {}
         neighbours = read_neighbours(roots, places, git) if Kind.WORKTREE in offered else None
         users = [*places, *paths_of(roots, REPOSITORY), *paths_of(roots, PROJECT)]

@@ -37,7 +37,7 @@ def pile_advice(kept: Kept, places: Container[str], git: Git, reader: Reader) ->
     for output in contents.outputs:
         path, size = output.tree.path, output.tree.size_bytes
         reason = output.unproven or vetoed.get(path)
-        # A checkout within this one speaks for itself.
+        # A checkout within this one gets its own advice.
         nearest = next(each for each in ancestors(path) if each in places)
         holds_another = any(each in places for each in output.tree.checkouts)
         if reason and size >= TRIVIAL_BYTES and nearest == checkout.path and not holds_another:

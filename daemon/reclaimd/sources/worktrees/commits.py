@@ -13,7 +13,7 @@ from reclaimd.model import is_within
 
 
 def local_remotes(git: Git, repository: Repository, section: str = "remote") -> Iterator[tuple[str, str | None]]:
-    """Each address of each remote: its name, and its path if it is on this machine."""
+    """Yield the name and path for each address of each remote. The path is None unless it is on this machine."""
     config = git.config(repository)
     rewrites = sorted(
         (-len(prefix), prefix, base)
@@ -50,9 +50,10 @@ def _read_refs(git: Git, repository: Repository) -> list[_Ref]:
 
 
 class Commits:
-    """A remote on a server is taken at the word of its tracking branches. One on this machine is looked at.
+    """Tells which of a repository's commits a remote also has.
 
-    A remote that keeps or borrows objects within `doomed` may lose them too, and so counts for nothing.
+    For a remote on a server, its tracking branches are trusted. One on this machine is read. One that keeps or borrows
+    objects within `doomed` may lose them too, and so does not count.
     """
 
     def __init__(self, git: Git, common_dir: str, doomed: str, tips_of: Callable[[Repository], list[str]]) -> None:
@@ -78,7 +79,7 @@ class Commits:
         return self._list("--format=%T", sign="")[1::2]
 
     def lone_refs(self) -> Iterator[str]:
-        """Refs that hold something other than a commit, which no tracking branch vouches for."""
+        """Yield the refs to something other than a commit, such as an annotated tag, that may be on no remote."""
         fetched = {line.partition("\t")[0] for line in read_lines(f"{self._repository.common_dir}/FETCH_HEAD")}
         cloned_at = self._cloned_at()
         for ref in self._refs:
@@ -91,7 +92,7 @@ class Commits:
         return any(ref.name == "refs/stash" for ref in self._refs)
 
     def resolve(self, head: str) -> str:
-        """The commit that the content of a HEAD file stands for."""
+        """Return the commit that the content of a HEAD file stands for."""
         return next((ref.tip for ref in self._refs if head == f"ref: {ref.name}"), head)
 
     def holder_of(self, commit: str) -> str:
@@ -99,12 +100,12 @@ class Commits:
         return next(refs, "a detached HEAD or the reflog").removeprefix("refs/heads/")
 
     def _was_cloned(self, ref: _Ref, cloned_at: float) -> bool:
-        """The tags that came with the clone are packed. `git gc` packs its own too, but those are younger than it."""
+        """Say whether a tag came with the clone: it is packed, and no younger than the clone."""
         packed = not os.path.lexists(f"{self._repository.common_dir}/{ref.name}")
         return ref.kind == "tag" and packed and int(ref.tagged_at or 0) <= cloned_at
 
     def _cloned_at(self) -> float:
-        """Some of what git writes at the start, such as `description` and `hooks`, it never touches again."""
+        """Estimate when it was cloned, from its oldest entry. git never rewrites some, such as `description`."""
         directory = self._repository.common_dir
         return min(os.lstat(f"{directory}/{name}").st_mtime for name in os.listdir(directory))
 

@@ -25,7 +25,10 @@ _UNUSUAL_ENTRY = re.compile(rb"\0\0(?:\xe0\0|(?:\x81[\xa4\xed]|\xa0\0).{32}[\x80
 
 
 def uncommitted(git: Git, repository: Repository, is_disposable: Callable[[str], bool] | None = None) -> Iterator[str]:
-    """`is_disposable` says which ignored paths are no loss. By default, those that are named like build output."""
+    """Yield a reason for each file that no commit holds.
+
+    `is_disposable` says which ignored paths are no loss. By default, those that are named like build output.
+    """
     top = repository.work_tree
     is_disposable = is_disposable or partial(_in_build_output, top)
     for entry in git.ask_of_index(repository, *_STATUS).split("\0")[:-1]:
@@ -42,7 +45,10 @@ def uncommitted(git: Git, repository: Repository, is_disposable: Callable[[str],
 
 
 def _index_is_plain(git: Git, repository: Repository) -> bool:
-    """Saves a second git process in most checkouts. A chance match only means that git is asked."""
+    """Say whether the index surely has no submodule, skip-worktree or assume-unchanged entry.
+
+    That saves a second git process in most checkouts. A chance match only means that git is asked.
+    """
     try:
         with open_regular(f"{repository.git_dir}/index") as file:
             index = file.read()
@@ -59,7 +65,7 @@ def _unwatched(git: Git, repository: Repository) -> Iterator[str]:
 
 
 def _in_build_output(top: str, path: str) -> bool:
-    """A cache that ignores itself is listed by its content."""
+    """Say whether a path is or lies in build output. git lists a cache that ignores itself by its content."""
     return any(is_build_output(each) for each in ancestors(path) if len(each) > len(top))
 
 
@@ -68,7 +74,10 @@ def _is_empty(path: str) -> bool:
 
 
 def _filtered_away(git: Git, repository: Repository) -> Iterator[str]:
-    """A clean filter can keep part of a file, such as a notebook's results, out of every commit. LFS keeps it all."""
+    """Yield a reason for each file that a filter changes when it is committed.
+
+    A clean filter can keep part of a file, such as a notebook's results, out of every commit. LFS keeps it all.
+    """
     names = {name for name, _key, _values in subsections(git.config(repository), "filter")} - {"lfs"}
     for pathspec in (f":(attr:filter={name})" for name in sorted(names)):
         for entry in git.ask_of_index(repository, "ls-files", "--stage", "-z", "--", pathspec).split("\0")[:-1]:
@@ -79,7 +88,7 @@ def _filtered_away(git: Git, repository: Repository) -> Iterator[str]:
 
 
 def tree_of_files(git: Git, repository: Repository) -> str:
-    """The id of the tree that committing every file but ignored build output would make. No index is needed."""
+    """Compute the id of the tree that committing every file but ignored build output would make, with no index."""
     top, algorithm = repository.work_tree, _algorithm(git, repository)
 
     def is_ignored(path: str) -> bool:

@@ -1,4 +1,4 @@
-"""What the other repositories that reclaimd knows of want from a checkout."""
+"""Finds the known repositories that have registered a checkout, or depend on it."""
 
 import os
 from collections import defaultdict
@@ -90,7 +90,7 @@ class Neighbours:
         return registered
 
     def _read_needs(self) -> list[tuple[str, str, str]]:
-        """The place needed, who needs it, and how. Remotes on this machine are asked too, if they can be read."""
+        """List each place that is needed, who needs it, and how. Readable remotes on this machine count too."""
         needs = [(each.repository.common_dir, each.path, "is a checkout of it") for each in self._checkouts]
         pending = list(self._repositories.items())
         seen = set(self._repositories)

@@ -40,7 +40,7 @@ _DEEPEST = 5
 
 
 def repositories_of(projects: Sequence[str]) -> list[str]:
-    """The checkout that each project lies in."""
+    """Return the checkout that each project lies in."""
     return sorted({found for project in projects if (found := next(enclosing_checkouts(project), None))})
 
 
@@ -66,7 +66,7 @@ def locate_places(search: Search) -> list[Root]:
 
 
 def _registered_elsewhere(roots: Sequence[Root], repositories: Sequence[str], env: Environment) -> list[Root]:
-    """Ask the known repositories, and those of the checkouts under the roots, since no list of places is complete."""
+    """Return the worktrees outside the roots that a known repository, or that of a found checkout, has registered."""
     places = find_places(roots, Reader())
     listed: set[str] = set()
     for common_dir in common_dirs_of([*repositories, *(each for each in places if not os.path.islink(each))]):
@@ -146,14 +146,14 @@ def _roots_near(repository: str, env: Environment) -> Iterator[Root]:
 
 
 def _unresolved(directory: str, name: str, env: Environment) -> Iterator[Root]:
-    """A repository can commit a link called `worktrees`. It is left as it is, and a scan then refuses to follow it."""
+    """Yield a root without resolving it. A repository can commit a link called `worktrees`, which is not followed."""
     path = f"{directory}/{name}"
     if is_own(path, env.uid) and os.path.isdir(path):
         yield Root(WORKTREES, path, owned=False)
 
 
 def find_places(roots: Sequence[Root], reader: Reader) -> dict[str, tuple[str, OSError | None]]:
-    """Each checkout, and each link or directory that stands where one belongs, with its root and any error."""
+    """Map each checkout, and each link or directory that stands where one belongs, to its root and any error."""
     places: dict[str, tuple[str, OSError | None]] = {}
     for root in sorted(set(paths_of(roots, WORKTREES))):
         if os.path.lexists(f"{root}/.git"):

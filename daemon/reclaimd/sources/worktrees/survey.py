@@ -36,7 +36,10 @@ class Kept(NamedTuple):
 
 
 class Survey:
-    """Every tree is measured before git is asked, so whatever changes in between fails its fingerprint."""
+    """Measures and judges every checkout.
+
+    Every tree is measured before git is asked, so whatever changes in between fails its fingerprint.
+    """
 
     def __init__(self, roots: Sequence[Root], reader: Reader, env: Environment, git: Git) -> None:
         self._reader, self._env, self._git = reader, env, git
@@ -62,7 +65,7 @@ class Survey:
             self._describe(tree)
 
     def _measure(self, root: str, path: str) -> Target | None:
-        """A registered worktree never goes, so it needs no fingerprint of the whole, and is walked only once."""
+        """Measure a checkout. A registered worktree never goes, so it gets no fingerprint and is walked only once."""
         form = None
         with suppress(OSError, ValueError):
             if not os.path.islink(path) and (checkout := open_checkout(path)):

@@ -20,7 +20,7 @@ from reclaimd.sources.worktrees.work import Inspector
 def temp_clone_advice(
     temp: str, repositories: Iterable[str], places: Container[str], git: Git, reader: Reader
 ) -> Iterator[Advice]:
-    """Yield advice with no command: the temporary directory is no agent's place, so the user may have made them."""
+    """Yield advice on each clone. It has no command, since the user may have made the clone."""
     known: dict[str, str] = {}  # By each of its addresses.
     repositories = list(repositories)
     for path in (each for each in repositories if os.path.dirname(each) != temp):

@@ -61,7 +61,7 @@ def nested_checkouts(tree: Target) -> list[str]:
 
 
 class Inspector:
-    """One look. What it learns of a repository serves all of that repository's worktrees."""
+    """Finds what would be lost with a checkout. It reads each repository once, for all of its worktrees."""
 
     def __init__(self, git: Git) -> None:
         self._git = git
@@ -164,6 +164,6 @@ def _holds_a_file(path: str) -> bool:
 
 
 def last_git_activity(checkout: Checkout) -> float:
-    """A commit or a checkout in a linked worktree need not touch any file in it."""
+    """Return when a linked worktree's HEAD last moved. A commit need not touch any file in the worktree."""
     reflog = f"{checkout.repository.git_dir}/logs/HEAD"
     return 0.0 if is_absent(reflog) else os.lstat(reflog).st_mtime
