@@ -53,6 +53,11 @@ class Repository(NamedTuple):
     common_dir: str  # Differs from `git_dir` for a linked worktree.
     work_tree: str
 
+    @property
+    def main_checkout(self) -> str:
+        """The directory that holds `.git`, or a bare repository's own."""
+        return self.common_dir.removesuffix("/.git")
+
 
 class Git:
     def __init__(self, env: Environment) -> None:

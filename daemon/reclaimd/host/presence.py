@@ -27,3 +27,8 @@ def is_absent(path: str) -> bool:
     except FileNotFoundError:
         raise OSError(errno.ENOLINK, f"it is a link to {os.readlink(place)}, which is not there", place) from None
     return place != path
+
+
+def names_in(directory: str) -> list[str]:
+    """List a directory that need not exist. Raises OSError if it may exist but cannot be read."""
+    return [] if is_absent(directory) else os.listdir(directory)

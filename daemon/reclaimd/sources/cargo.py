@@ -7,13 +7,12 @@ from contextlib import suppress
 from reclaimd.host.environment import Environment
 from reclaimd.host.git import Git
 from reclaimd.host.gitfiles import Form, enclosing_checkouts, open_checkout
-from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Advice, Classification, Item, Lock, Root, Target, Verdict, item_id
-from reclaimd.sources.base import Findings, Search, Source, doubt, is_own, paths_of, root_at, running
+from reclaimd.sources.base import Findings, Search, Source, doubt, is_own, paths_of, root_at
 from reclaimd.sources.build_output import cargo_locks, foreign_to_cargo, has_cargo_tag
-from reclaimd.sources.crates import builds_elsewhere, crates_in, may_build_anywhere
+from reclaimd.sources.crates import build_veto, builds_elsewhere, crates_in, may_build_anywhere
 from reclaimd.sources.worktrees.places import find_places, locate_places, own_directories, repositories_of
 from reclaimd.sources.worktrees.work import active, cannot_tell, dirty
 
@@ -119,7 +118,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
         items.append(item)
     return Findings(
         items=items,
-        liveness=lambda table: lambda item: _building(item, table),
+        liveness=lambda table: lambda item: build_veto(item, table),
         recheck=lambda item: _git_veto(git, item.path),
         advice=lambda: _advice([item for item in items if targets[item.path].role == _TEMP]),
     )
@@ -172,10 +171,6 @@ def _git_veto(git: Git, target: str) -> Verdict | None:
     except (OSError, ValueError) as error:
         return cannot_tell(error)
     return None
-
-
-def _building(item: Item, table: ProcessTable) -> Verdict | None:
-    return next((running(f"a build holds {lock.path}") for lock in item.locks if table.is_locked(lock.path)), None)
 
 
 SOURCE = Source(

@@ -9,14 +9,14 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from reclaimd.host.presence import is_absent
+from reclaimd.host.presence import is_absent, names_in
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import DOCUMENT_BYTES, open_regular, read_document, text_at
 from reclaimd.model import Classification, Root, Verdict
 from reclaimd.sources.base import Search, paths_of, root_at, running
 from reclaimd.sources.editors import user_directories
-from reclaimd.sources.versions import Version, measure_version, names_in, version_names
+from reclaimd.sources.versions import Version, measure_version, version_names
 
 
 class _Editor(NamedTuple):

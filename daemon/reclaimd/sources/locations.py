@@ -35,6 +35,14 @@ def variables_in(locations: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for location in locations for name in re.findall(r"\$(\w+)", location)))
 
 
+def folder_name(project: str) -> str:
+    """Return the name of a project's folder in Claude Code and Qwen Code.
+
+    They replace each UTF-16 unit that is no ASCII letter or digit, so some characters make two dashes.
+    """
+    return re.sub(r"[^A-Za-z0-9]", lambda match: "--" if match[0] > "\uffff" else "-", project)
+
+
 def _matching(path: str) -> list[str]:
     parent, _, pattern = path.rpartition("/")
     return [f"{parent}/{name.rstrip('/')}" for name in sorted(glob.glob(f"{pattern}/", root_dir=resolve(parent)))]

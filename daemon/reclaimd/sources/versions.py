@@ -9,7 +9,7 @@ from functools import partial
 
 from reclaimd.host.cache import Found
 from reclaimd.host.mounts import resolve
-from reclaimd.host.presence import is_absent
+from reclaimd.host.presence import is_absent, names_in
 from reclaimd.host.processes import Process, ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
@@ -80,11 +80,6 @@ def version_names(root: str, directory: str, reader: Reader) -> list[str]:
 def measure_version(root: str, path: str, reader: Reader) -> Sequence[Target]:
     """Measure a version's directory, or take it from the last scan. There is no target if it has just gone."""
     return reader.reuse(f"version {path}", "", lambda: Found(targets=present(reader.tree(root, path)))).targets
-
-
-def names_in(directory: str) -> list[str]:
-    """List a directory that need not exist. Raises OSError if it may exist but cannot be read."""
-    return [] if is_absent(directory) else os.listdir(directory)
 
 
 def pid_files_veto(directory: str, table: ProcessTable) -> Verdict | None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Root
-from reclaimd.sources.base import Lister, paths_of
+from reclaimd.sources.base import TEMP_ROLE, Lister, paths_of
 from reclaimd.sources.claude.listing import HARNESS
 
 _MCP_FOLDER, _MCP_LOG = re.compile("mcp-logs-"), re.compile(r"\d{4}-.*\.(jsonl|txt)")
@@ -25,7 +25,7 @@ def find_leaks(roots: Sequence[Root], reader: Reader, sessions: Sequence[Item], 
         items += lister.leaks(root, f"{root}/shell-snapshots", _SNAPSHOT, Kind.CACHE, SHELL_SNAPSHOT)
         plugins = f"{root}/plugins/cache"
         items += lister.leaks(root, plugins, _PLUGIN_DOWNLOAD, Kind.CACHE, "abandoned plugin download", trees=True)
-    for root in paths_of(roots, "temp"):
+    for root in paths_of(roots, TEMP_ROLE):
         items += lister.leaks(
             root, root, _PROBE, Kind.CACHE, "file-watch probe", wording="leftover test folder", trees=True
         )

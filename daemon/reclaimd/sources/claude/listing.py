@@ -10,7 +10,7 @@ from reclaimd.host.reader import Reader
 from reclaimd.host.records import read_document, text_at
 from reclaimd.kinds import Kind
 from reclaimd.model import Classification, Root, Target, Verdict
-from reclaimd.sources.base import UUID, Lister, paths_of, unreadable, vanished
+from reclaimd.sources.base import TEMP_ROLE, UUID, Lister, paths_of, unreadable, vanished
 from reclaimd.sources.claude.transcript import read_transcript
 
 HARNESS = "claude"
@@ -58,7 +58,7 @@ def list_sessions(roots: Sequence[Root], reader: Reader) -> Listing:
     for root in configs:
         _list_side_files(listing, root)
         _list_jobs(listing, root, reader)
-    for root in paths_of(roots, "temp"):
+    for root in paths_of(roots, TEMP_ROLE):
         _list_temp(listing, root)
     return listing
 

@@ -1,18 +1,18 @@
 """Which Claude Code sessions are live. An idle one holds no file, so the registry of processes decides."""
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 
-from reclaimd.host.presence import is_absent
 from reclaimd.host.processes import Process, ProcessTable
-from reclaimd.host.records import Record, path_at, read_document, text_at
+from reclaimd.host.records import path_at, text_at
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Verdict, is_within
 from reclaimd.sources.base import Liveness, doubt, running, uninspectable, unreadable
 from reclaimd.sources.claude.leaks import SHELL_SNAPSHOT
 from reclaimd.sources.claude.sessions import FOLDER_NAME_LIMIT
 from reclaimd.sources.claude.transcript import earlier_ids
+from reclaimd.sources.locations import folder_name
+from reclaimd.sources.registry import read_registry
 
 PROGRAMS = ("claude", "claude.exe", "claude-code/cli.js")
 _RECORD = re.compile(r"([0-9]+)\.json")
@@ -20,7 +20,7 @@ _RECORD = re.compile(r"([0-9]+)\.json")
 
 def read_liveness(configs: Sequence[str], transcripts: Mapping[str, str], table: ProcessTable) -> Liveness:
     try:
-        records = [each for root in configs for each in _read_registry(f"{root}/sessions", table)]
+        records = [each for root in configs for each in read_registry(f"{root}/sessions", _RECORD, table)]
     except (OSError, ValueError) as error:
         veto = unreadable("the registry of running sessions", error)
         return lambda _item: veto
@@ -29,7 +29,7 @@ def read_liveness(configs: Sequence[str], transcripts: Mapping[str, str], table:
     registered: dict[int, Process] = {}
     folders: dict[str, Process] = {}
     unread: dict[str, Verdict] = {}  # By project folder: a live session that may use any scratchpad in it.
-    for pid, record in records:
+    for _path, pid, record in records:
         process, session = table.find(pid), text_at(record, "sessionId") or ""
         if record.get("pidDomain", table.domain) != table.domain:
             verdict = doubt(f"it was opened on another machine or in a container (sessions/{pid}.json)")
@@ -75,29 +75,8 @@ def read_liveness(configs: Sequence[str], transcripts: Mapping[str, str], table:
     return liveness
 
 
-def _read_registry(directory: str, table: ProcessTable) -> list[tuple[int, Record]]:
-    records = []
-    names = [] if is_absent(directory) else os.listdir(directory)
-    for match in filter(None, map(_RECORD.fullmatch, names)):
-        pid = int(match[1])
-        try:
-            record = read_document(f"{directory}/{match[0]}")
-            if text_at(record, "sessionId") is None:
-                raise ValueError("it names no session")
-        except FileNotFoundError:
-            continue
-        except (OSError, ValueError) as error:
-            # A crash leaves a broken record. One that cannot be opened may be a container's, with a pid unseen here.
-            if isinstance(error, OSError) or table.find(pid):
-                raise ValueError(unreadable(f"{directory}/{match[0]}", error).reason) from None
-            continue
-        records.append((pid, record))
-    return records
-
-
 def _folder_name(directory: str) -> str:
-    """Claude Code replaces each UTF-16 unit, so a character beyond the first plane makes two dashes."""
-    return re.sub(r"[^A-Za-z0-9]", lambda match: "--" if match[0] > "\uffff" else "-", directory)[:FOLDER_NAME_LIMIT]
+    return folder_name(directory)[:FOLDER_NAME_LIMIT]
 
 
 def _folders_of(item: Item) -> set[str]:

@@ -7,7 +7,7 @@ from functools import partial
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.mounts import resolve
-from reclaimd.host.presence import is_absent
+from reclaimd.host.presence import is_absent, names_in
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import path_at, read_document
@@ -21,7 +21,6 @@ from reclaimd.sources.versions import (
     launcher_rule,
     living_process,
     measure_version,
-    names_in,
     pid_files_veto,
     version_names,
 )

@@ -4,8 +4,9 @@ import contextlib
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 
+from reclaimd.host.gitfiles import ancestors
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.records import dig, open_regular, path_at, read_document
 from reclaimd.model import Item, Verdict, is_within
@@ -20,12 +21,9 @@ def project_hash(path: str) -> str:
     return hashlib.sha256(path.encode(errors="replace")).hexdigest()
 
 
-def lineage(path: str) -> Iterator[str]:
-    """A path and each directory above it."""
-    while path:
-        yield path
-        path = path.rpartition("/")[0]
-    yield "/"
+def lineage(path: str) -> list[str]:
+    """List a path and each directory above it, "/" included."""
+    return [*ancestors(path), "/"]
 
 
 def read_projects(roots: Iterable[str], folders: Iterable[str]) -> dict[str, str]:

@@ -20,10 +20,10 @@ from reclaimd.host.records import (
 from reclaimd.kinds import Kind
 from reclaimd.model import Classification, Item, Note, Target, Verdict, item_id, newest
 from reclaimd.sources.base import (
-    PROMPT_CHARACTERS,
     UNKNOWN_LAYOUT,
     Findings,
     Lister,
+    clipped,
     doubt,
     present,
     unreadable,
@@ -127,7 +127,7 @@ def _first_prompt(messages: Iterator[Record | None]) -> str | None:
     """Return the first text that the user typed. Tool results and injected context have the role `user` too."""
     for message in filter(None, messages):
         if dig(message, "metadata", "userVisible") is not False and (text := content_text(message.get("content"))):
-            return text[:PROMPT_CHARACTERS]
+            return clipped(text)
     return None
 
 

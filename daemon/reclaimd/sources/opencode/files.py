@@ -12,7 +12,7 @@ from reclaimd.host.reader import Reader, describe
 from reclaimd.host.records import FINDER_FILE, Record, dig, open_regular, path_at, read_document, text_at
 from reclaimd.kinds import Kind
 from reclaimd.model import Target, Verdict
-from reclaimd.sources.base import PROMPT_CHARACTERS, Lister, doubt, loose, may_precede, present, unreadable
+from reclaimd.sources.base import Lister, clipped, doubt, loose, may_precede, present, unreadable
 from reclaimd.sources.opencode.store import (
     GLOBAL,
     SAFE_ID,
@@ -219,7 +219,7 @@ def _records_in(folder: str) -> list[str]:
 
 def _typed_text(part: Record) -> str | None:
     text = text_at(part, "text") if part.get("type") == "text" and not part.get("synthetic") else None
-    return text and text[:PROMPT_CHARACTERS]
+    return clipped(text)
 
 
 def _outputs_in(parts: Sequence[Target]) -> list[str]:

@@ -30,11 +30,6 @@ class Files:
             self.folders.append(folder)
 
 
-def folder_name(project: str) -> str:
-    """Name a project's folder. Qwen Code replaces each UTF-16 unit, so some characters make two dashes."""
-    return re.sub(r"[^A-Za-z0-9]", lambda match: "--" if match[0] > "\uffff" else "-", project)
-
-
 def list_sessions(roots: Iterable[str], reader: Reader, lister: Lister) -> dict[str, Files]:
     sessions: defaultdict[str, Files] = defaultdict(Files)
     for root in roots:

@@ -1,17 +1,17 @@
 """Which Qwen Code sessions are in use. An interactive process registers its session, but `qwen -p` gives no sign."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from reclaimd.host.presence import is_absent
+from reclaimd.host.presence import names_in
 from reclaimd.host.processes import Process, ProcessTable
 from reclaimd.host.records import Record, read_document, text_at
 from reclaimd.model import Item, Verdict, is_within
 from reclaimd.sources.base import UUID, Liveness, doubt, running, uninspectable, unreadable
-from reclaimd.sources.qwen.listing import folder_name
+from reclaimd.sources.locations import folder_name
+from reclaimd.sources.registry import read_registry
 
 PROGRAMS = ("qwen", "qwen-code/cli.js", "qwen-code/cli-entry.js", "qwen-code/dist/index.js")
 _SERVERS = {"serve", "--acp", "--experimental-acp"}
@@ -67,28 +67,20 @@ def _use(process: Process, item: Item) -> str | None:
 
 def _registered(root: str, runtime_files: Mapping[str, str], table: ProcessTable) -> Iterator[tuple[str, _Claim]]:
     """Read the registry of interactive processes. Raises OSError or ValueError if it could hide a session."""
-    for path, pid in _matching(f"{root}/sessions", _REGISTERED):
-        try:
-            record = read_document(path)
-            if (session := text_at(record, "sessionId")) is None:
-                raise ValueError("it names no session")
-        except FileNotFoundError:
-            continue
-        except (OSError, ValueError) as error:
-            # A crash leaves a broken record. One that cannot be opened may be a container's, with a pid unseen here.
-            if isinstance(error, OSError) or table.find(int(pid)):
-                raise ValueError(unreadable(path, error).reason) from None
-            continue
+    for path, pid, record in read_registry(f"{root}/sessions", _REGISTERED, table):
+        session = record["sessionId"]
         runtime: Record = {}
         with suppress(KeyError, OSError, ValueError):
             runtime = read_document(runtime_files[session])
         start, namespace = text_at(record, "procStart"), record.get("pidNs")
-        yield session, _Claim(path, int(pid), start, namespace, text_at(runtime, "hostname"))
+        yield session, _Claim(path, pid, start, namespace, text_at(runtime, "hostname"))
 
 
 def _locked(root: str) -> Iterator[tuple[str, _Claim | Verdict]]:
     """Read the writer locks. One that cannot be read gives a veto."""
-    for path, session in _matching(f"{root}/tmp/session-writer-locks", _WRITER_LOCK):
+    folder = f"{root}/tmp/session-writer-locks"
+    for match in filter(None, map(_WRITER_LOCK.fullmatch, sorted(names_in(folder)))):
+        path, session = f"{folder}/{match[0]}", match[1]
         try:
             lock = read_document(path)
             if not isinstance(pid := lock.get("pid"), int):
@@ -100,12 +92,6 @@ def _locked(root: str) -> Iterator[tuple[str, _Claim | Verdict]]:
             continue
         start, namespace = text_at(lock, "process_start_identity"), lock.get("pid_namespace_id")
         yield session, _Claim(path, pid, start, namespace, text_at(lock, "hostname"))
-
-
-def _matching(directory: str, name: re.Pattern[str]) -> list[tuple[str, str]]:
-    """Return the path of each entry that matches, with the pattern's first group."""
-    names = [] if is_absent(directory) else sorted(os.listdir(directory))
-    return [(f"{directory}/{match[0]}", match[1]) for match in map(name.fullmatch, names) if match]
 
 
 def _judge(claim: _Claim | Verdict, host: str, table: ProcessTable) -> Verdict | None:

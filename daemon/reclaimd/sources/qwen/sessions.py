@@ -12,9 +12,10 @@ from reclaimd.kinds import Kind
 from reclaimd.model import Item, Target, item_id, newest
 from reclaimd.sources.base import clipped, doubt, unreadable
 from reclaimd.sources.checkouts import checkout_vetoes
+from reclaimd.sources.locations import folder_name
 from reclaimd.sources.outputs import share_outputs
 from reclaimd.sources.qwen.keeps import Keeps
-from reclaimd.sources.qwen.listing import Files, folder_name
+from reclaimd.sources.qwen.listing import Files
 from reclaimd.sources.qwen.transcript import Transcript, output_key, read_transcript
 from reclaimd.text import one_line
 

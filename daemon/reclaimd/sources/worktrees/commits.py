@@ -29,11 +29,7 @@ def local_remotes(git: Git, repository: Repository, section: str = "remote") -> 
             elif re.match(r"[^/]+:", url):
                 yield name, None
                 continue
-            yield name, os.path.join(_home_of(repository), os.path.expanduser(url))
-
-
-def _home_of(repository: Repository) -> str:
-    return repository.common_dir.removesuffix("/.git")
+            yield name, os.path.join(repository.main_checkout, os.path.expanduser(url))
 
 
 class _Ref(NamedTuple):

@@ -13,6 +13,7 @@ from reclaimd.kinds import Kind
 from reclaimd.model import Classification, Item, Lock, Verdict, item_id
 from reclaimd.sources.base import doubt, is_own, running
 from reclaimd.sources.build_output import cargo_locks
+from reclaimd.sources.crates import build_veto
 from reclaimd.sources.worktrees.contents import Output
 from reclaimd.sources.worktrees.places import HARNESS
 from reclaimd.sources.worktrees.provers import CARGO_TARGET, SMALL_CACHES
@@ -140,4 +141,4 @@ def use_of_checkout(item: Item, table: ProcessTable) -> Verdict | None:
     checkout = item.targets[0].root
     if process := table.holder_within(checkout) or table.mapper_within(checkout):
         return running(f"{process} is using its worktree")
-    return next((running(f"a build holds {lock.path}") for lock in item.locks if table.is_locked(lock.path)), None)
+    return build_veto(item, table)

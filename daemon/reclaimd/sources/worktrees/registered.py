@@ -61,7 +61,7 @@ class RegisteredWorktrees:
         proven = {output.tree.path for output in contents.outputs if not (output.unproven or output.edited)}
 
         def is_disposable(path: str) -> bool:
-            original = main_checkout_of(checkout) + path[len(checkout.path) :]
+            original = checkout.repository.main_checkout + path[len(checkout.path) :]
             return not proven.isdisjoint(ancestors(path)) or is_litter(path) or _is_copy(path, original)
 
         return self._inspector.loss(checkout, nested_checkouts(contents.tree), is_disposable=is_disposable)
@@ -74,7 +74,7 @@ class RegisteredWorktrees:
 
 def _removal_command(checkout: Checkout, *, locked: bool) -> str | None:
     unlock, remove = (
-        shell_command("git", "-C", main_checkout_of(checkout), "worktree", step, checkout.path)
+        shell_command("git", "-C", checkout.repository.main_checkout, "worktree", step, checkout.path)
         for step in ("unlock", "remove")
     )
     return f"{unlock} && {remove}" if locked and remove else remove
@@ -87,7 +87,3 @@ def _is_copy(path: str, original: str) -> bool:
     # By way of a linked directory, the original may be this very file.
     is_elsewhere = os.path.realpath(original) == original
     return is_elsewhere and os.path.isfile(original) and filecmp.cmp(path, original, shallow=False)
-
-
-def main_checkout_of(checkout: Checkout) -> str:
-    return checkout.repository.common_dir.removesuffix("/.git")

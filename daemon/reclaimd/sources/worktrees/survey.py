@@ -20,7 +20,7 @@ from reclaimd.sources.worktrees.neighbours import read_neighbours
 from reclaimd.sources.worktrees.outputs import BuildOutput
 from reclaimd.sources.worktrees.places import BUILD_OUTPUT, HARNESS, PROJECT, REPOSITORY, find_places
 from reclaimd.sources.worktrees.provers import CARGO_TARGET, SMALL_CACHES
-from reclaimd.sources.worktrees.registered import RegisteredWorktrees, Standing, main_checkout_of
+from reclaimd.sources.worktrees.registered import RegisteredWorktrees, Standing
 from reclaimd.sources.worktrees.work import Inspector, active, cannot_tell, last_git_activity, nested_checkouts
 from reclaimd.units import format_size
 
@@ -115,7 +115,7 @@ class Survey:
         try:
             checkout = None if tree.problem else open_checkout(tree.path)
             if checkout and checkout.form in (Form.LINKED, Form.ORPHAN):
-                item = item._replace(project=main_checkout_of(checkout), orphan=checkout.form is Form.ORPHAN)
+                item = item._replace(project=checkout.repository.main_checkout, orphan=checkout.form is Form.ORPHAN)
             if checkout and contents and checkout.form is Form.LINKED:
                 item = item._replace(last_activity=max(tree.mtime, last_git_activity(checkout)))
                 claim = self._links.veto(tree.path, tree.path)
