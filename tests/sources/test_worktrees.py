@@ -260,6 +260,35 @@ def test_anything_else_in_the_admin_directory_withholds_the_remove_line(world, r
     assert stays(repos, worktree, "active_worktree", f"{name.partition('/')[0]} may hold work")["note"] is None
 
 
+QWEN_SESSION = "3f2b8c1e-5a47-4d09-9c6e-7b1d2e8f4a60"
+
+
+def qwens_worktree(world, repos, name, content):
+    worktree = repos.worktree(repos.main / ".qwen/worktrees/a")
+    world.write(repos.main / ".git/info/exclude", ".qwen-session\n")
+    world.write(worktree / name, content)
+    return worktree
+
+
+def test_worktree_with_qwens_mark_gets_its_remove_line(world, repos):
+    worktree = qwens_worktree(world, repos, ".qwen-session", QWEN_SESSION)
+    follow_advice(world, stays(repos, worktree, "active_worktree", "idle, clean and pushed"))
+    assert not worktree.exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        (".qwen-session", f"{QWEN_SESSION}\nmy notes\n"),
+        (".qwen-session/id", QWEN_SESSION),
+        ("notes/.qwen-session", QWEN_SESSION),
+    ],
+)
+def test_lookalike_of_qwens_mark_withholds_the_remove_line(world, repos, name, content):
+    worktree = qwens_worktree(world, repos, name, content)
+    assert stays(repos, worktree, "active_worktree", ".qwen-session is ignored")["note"] is None
+
+
 @pytest.mark.skipif(not os.path.exists("/proc/self/stat"), reason="the start time is read from /proc")
 @pytest.mark.parametrize("ending", ["exit", "pid used again"])
 def test_claudes_lock_counts_until_its_process_ends(world, repos, ending):

@@ -1,4 +1,4 @@
-"""What agents leave in the admin directory of a worktree that they made, `.git/worktrees/NAME`."""
+"""What agents leave in a worktree that they made, and in its admin directory, `.git/worktrees/NAME`."""
 
 import os
 import re
@@ -7,9 +7,12 @@ import stat
 from reclaimd.host.git import Git, Repository
 from reclaimd.host.presence import is_absent
 from reclaimd.host.processes import ProcessTable
+from reclaimd.host.records import open_regular
+from reclaimd.sources.base import UUID
 
 _CODEX_THREAD = "codex-thread.json"
 _CLAUDE_LOCK = re.compile(r"claude session .+ \(pid (\d+) start (.+)\)")
+_QWEN_MARK, _QWEN_MARK_BYTES = ".qwen-session", 512
 
 
 def is_agents_mark(git: Git, repository: Repository, name: str) -> bool:
@@ -25,6 +28,14 @@ def is_agents_mark(git: Git, repository: Repository, name: str) -> bool:
     if name == "claude-desktop-worktree":
         return status.st_size == 0
     return name in ("CLAUDE_BASE", _CODEX_THREAD)
+
+
+def is_qwens_mark(repository: Repository, path: str) -> bool:
+    """Return whether this is the file at a worktree's top in which Qwen Code notes only its session's id."""
+    if path != f"{repository.work_tree}/{_QWEN_MARK}" or not stat.S_ISREG(os.lstat(path).st_mode):
+        return False
+    with open_regular(path) as file:
+        return re.fullmatch(UUID.encode(), file.read(_QWEN_MARK_BYTES).removesuffix(b"\n")) is not None
 
 
 def is_stale_claude_lock(reason: str, table: ProcessTable) -> bool:

@@ -13,7 +13,7 @@ from reclaimd.model import FLOOR_SECONDS, Classification, Verdict, is_within
 from reclaimd.sources.advice import shell_command
 from reclaimd.sources.build_output import is_litter
 from reclaimd.sources.worktrees.contents import Contents
-from reclaimd.sources.worktrees.marks import agent_that_needs, is_stale_claude_lock
+from reclaimd.sources.worktrees.marks import agent_that_needs, is_qwens_mark, is_stale_claude_lock
 from reclaimd.sources.worktrees.merges import merged_into
 from reclaimd.sources.worktrees.work import Inspector, nested_checkouts
 
@@ -62,7 +62,12 @@ class RegisteredWorktrees:
 
         def is_disposable(path: str) -> bool:
             original = checkout.repository.main_checkout + path[len(checkout.path) :]
-            return not proven.isdisjoint(ancestors(path)) or is_litter(path) or _is_copy(path, original)
+            return (
+                not proven.isdisjoint(ancestors(path))
+                or is_litter(path)
+                or is_qwens_mark(checkout.repository, path)
+                or _is_copy(path, original)
+            )
 
         return self._inspector.loss(checkout, nested_checkouts(contents.tree), is_disposable=is_disposable)
 
