@@ -34,7 +34,7 @@ def _awkward_names(world):
     world.home, world.tmp = world.base / 'it\'s "my" $HOME [1]', world.base / "t m'p"
     for folder in (world.home, world.tmp):
         folder.mkdir()
-    world.state = world.home / ".local/state/reclaimd"
+    world.state, world.config = world.home / ".local/state/reclaimd", world.home / ".config/reclaimd/config.toml"
     world.inbox, world.rejected = world.state / "inbox", world.state / "rejected"
     world.variables["HOME"], world.directory = str(world.home), world.home
 
@@ -123,6 +123,29 @@ def test_the_alert_gives_the_same_advice(world, claude, name, monkeypatch):
 
     assert f"\n{expected.text}\n{expected.command}\n" in message.body
     assert expected.command not in message.remote_body
+
+
+@pytest.mark.parametrize("command", ["truncate", "rm -rf"])
+@pytest.mark.parametrize("kept_by", ["session", "path", "keep.projects", "unreadable pins"])
+def test_the_alert_advises_no_deletion_of_what_the_user_keeps(world, claude, command, kept_by, monkeypatch):
+    monkeypatch.setattr(growth, "SAMPLE_SECONDS", 0)
+    session = claude.session(scratchpad=True)
+    output, history = session.scratchpad / "tasks/b1.output", claude.root / f"file-history/{session.id}/a@v2"
+    file = recent(world, output if command == "truncate" else history)
+    (disk,) = read_disks([str(claude.root), str(claude.temp)])
+    service = world.context  # It has read the settings before they change.
+    assert f"\n{command} " in diagnose_disk(service, disk, True, False).body
+
+    if kept_by == "keep.projects":
+        world.configure(f"[keep]\nprojects = [{json.dumps(str(session.project))}]")
+    elif kept_by == "unreadable pins":
+        world.write(".local/share/reclaimd/pins.json", b"{")
+    else:
+        assert world.run("keep", session.id if kept_by == "session" else str(file)).code == 0
+    body = diagnose_disk(service, disk, True, False).body
+
+    assert (file.name in body, f"\n{command} " in body) == (True, False)
+    assert ("You keep it" in body) == (kept_by != "unreadable pins")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows deleted files")
@@ -281,7 +304,6 @@ KEEPS = {
 
 @pytest.mark.parametrize("keep", KEEPS)
 def test_no_command_removes_or_empties_part_of_a_session_that_the_user_keeps(world, claude, keep):
-    world.config = world.home / ".config/reclaimd/config.toml"
     session = claude.session(scratchpad=True)
     recent(world, session.scratchpad / "tasks/b1.output")
     recent(world, claude.root / f"file-history/{session.id}/a@v2")

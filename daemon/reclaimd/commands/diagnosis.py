@@ -1,10 +1,16 @@
 """The service's task of finding what fills a disk."""
 
+import sqlite3
+
+from reclaimd.commands.lookup import scan_unrecorded
+from reclaimd.errors import ReclaimdError
 from reclaimd.host.disks import Disk
 from reclaimd.host.growth import find_growth
+from reclaimd.model import Advice, is_within
+from reclaimd.policy import is_kept_by_user
 from reclaimd.reports.alerts import alert_message
 from reclaimd.reports.messages import Message
-from reclaimd.scan.runaways import runaway_at
+from reclaimd.scan.runaways import runaway_at, runaways_in
 from reclaimd.scan.stores import locate_stores
 from reclaimd.sources import NAMES, source_named
 from reclaimd.state.context import Context
@@ -22,4 +28,23 @@ def diagnose_disk(context: Context, disk: Disk, low: bool, large: bool) -> Messa
         return None
     suspect, roots = growth.culprit or growth.largest, {store.harness: store.roots for store in locate_stores(context)}
     advice = runaway_at(suspect.path, roots, context.env.processes(), context.env.now()) if suspect else None
+    if advice and advice.command:
+        advice = _sparing_what_is_kept(context, advice)
     return alert_message(growth, disk.mount, context.env.home, low=low, advice=advice)
+
+
+def _sparing_what_is_kept(context: Context, advice: Advice) -> Advice | None:
+    """Take the command out of advice on a path that the user keeps. Return None if that cannot be told.
+
+    A pin or `keep.projects` usually names the session or its project, so the path's store has to be scanned.
+    """
+    try:
+        scan = scan_unrecorded(context.reloaded(), [advice.harness])  # The service's settings may be stale.
+    except (OSError, sqlite3.Error, ReclaimdError):
+        return None  # The alert must still go out.
+    by_id = {item.id: item for item in scan.discovery.items}
+    owners = [item for item in by_id.values() if any(is_within(advice.path or "", path) for path in item.paths)]
+    if kept := next((item for item in owners if is_kept_by_user(item, by_id, scan.rules)), None):
+        harmless = runaways_in(kept, context.env.processes(), in_use=False, kept=True)
+        return next((each for each in harmless if each.path == advice.path), None)
+    return advice if owners else None
