@@ -63,7 +63,7 @@ def test_a_session_is_found_by_its_id_read_and_pinned_and_its_neighbour_is_delet
         await user.see("Pinned")
         await user.press("escape", "escape")
         await user.find("SHOP tune claude")
-        assert user.line("scratchpad: Tune search").startswith("  - ")
+        await user.see_line(r"^  - .*scratchpad: Tune search")
         await user.press("a")
         await user.see("Ticked: 1 item", " pin ")
         await user.press("d")
@@ -182,9 +182,10 @@ def test_grouping_by_project_or_harness_ticks_the_same_items(world, claude, code
 
     async def steps(user):
         await user.press("g")
-        assert re.search(r"~/src/api +2 ", user.screen)
+        await user.see_line(r"~/src/api +2 ")
         await user.press("space", "g")
-        assert [user.line(f" {name}  ")[:4] for name in ("Codex", "Claude Code")] == [" [x]", " [~]"]
+        await user.see_line(r"^ \[x\].* Codex  ")
+        await user.see_line(r"^ \[~\].* Claude Code  ")
         await user.press("d")
 
     run_with(world, steps, "approve", answers="yes\n")
@@ -199,11 +200,11 @@ def test_a_list_longer_than_the_screen_scrolls_and_sorts(world, claude):
 
     async def steps(user):
         await user.find("task")
-        assert "Task 29." in user.line("[ ]")
+        await user.see_line(r"Title.*\n \[ \].*Task 29\.")
         await user.press("end", "up", "space")
-        assert "Task 1." in user.line("[x]")
+        await user.see_line(r"^ \[x\].*Task 1\.")
         await user.press("s", "end", "space")
-        assert "Task 29." in user.screen.rpartition("[x]")[2].splitlines()[0]
+        await user.see_line(r"^ \[x\].*Task 29\.")
         await user.press("d")
 
     run_with(world, steps, "approve", answers="yes\n")
@@ -234,6 +235,7 @@ def test_users_text_stays_text(world, claude):
         await user.press("g")
         await user.see("~/src/[red]日本")
         await user.press("enter")
+        await user.see(" Title ")
         rows = [line for line in user.screen.splitlines() if line.startswith(" [ ]")]
         assert len(rows) == 2
         assert len({cell_len(line.partition("Claude Code")[0]) for line in rows}) == 1

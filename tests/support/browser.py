@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import re
 import sys
 import time
 
@@ -21,10 +22,6 @@ class User:
     def screen(self):
         return "\n".join(strip.text for strip in self.pilot.app.screen._compositor.render_strips())
 
-    def line(self, text):
-        """The first line of the screen that holds `text`."""
-        return next(line for line in self.screen.splitlines() if text in line)
-
     async def press(self, *keys):
         await self.pilot.press(*keys)
 
@@ -40,10 +37,16 @@ class User:
         await self.see(f'matching "{words}"')
 
     async def see(self, *texts, pressing=None):
-        """The limit only ends a test that would hang."""
+        await self.until(lambda: all(text in self.screen for text in texts), f"{texts} never appeared", pressing)
+
+    async def see_line(self, pattern):
+        await self.until(lambda: re.search(pattern, self.screen, re.MULTILINE), f"no line matched {pattern}")
+
+    async def until(self, condition, failure, pressing=None):
+        """Wait for a condition. The limit only ends a test that would hang."""
         deadline = time.monotonic() + 30
-        while not all(text in self.screen for text in texts):
-            assert time.monotonic() < deadline, f"{texts} never appeared in\n{self.screen}"
+        while not condition():
+            assert time.monotonic() < deadline, f"{failure}:\n{self.screen}"
             await (self.press(pressing) if pressing else asyncio.sleep(0.02))
 
 
@@ -54,9 +57,10 @@ def run_with(world, steps, *arguments, answers="", size=(80, 24)):
     async def drive(pilot):
         opened.append(True)
         try:
-            await User(pilot).see("Ticked:")
+            # The total is drawn before the list knows its width. Until then, its heading and names are cut.
+            await User(pilot).see("Ticked:", " Batch ")
             await steps(User(pilot))
-            assert pilot.app._exit, f"the view is still open:\n{User(pilot).screen}"
+            await User(pilot).until(lambda: pilot.app._exit, "the view is still open")
         except Exception as error:
             failures.append(error)
             pilot.app.exit()
