@@ -2,11 +2,14 @@
 
 import difflib
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
-from pydantic_core import ErrorDetails
 
 from reclaimd.settings import PREFIX, Harness, Settings
+
+if TYPE_CHECKING:
+    from pydantic_core import ErrorDetails
 
 _EXPECTED = {
     "tuple_type": 'must be a list, such as ["a", "b"]',
@@ -35,7 +38,7 @@ def unknown_harnesses(settings: Settings, known: Collection[str]) -> list[tuple[
     return [(key, f"{name!r} is not one of {', '.join(known)}") for key, name in used if name not in known]
 
 
-def describe(details: ErrorDetails, harnesses: Collection[str]) -> tuple[str, str]:
+def describe(details: "ErrorDetails", harnesses: Collection[str]) -> tuple[str, str]:
     """Return the key and the mistake. pydantic's own text is not used whole: it repeats the value, perhaps a secret."""
     key = ".".join(part for part in details["loc"] if isinstance(part, str))
     if details["type"] == "extra_forbidden":
