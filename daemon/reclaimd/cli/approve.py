@@ -58,8 +58,8 @@ def approve(
     manifest = open_plan(context, plan, unasked=yes)
     editor = partial(open_in_editor, variables=context.env.variables) if edit else None
     # By name, since its library is slow to import.
-    picker = None if yes or edit else resolve_name("reclaimd.cli.picker:pick")
-    review = review_plan(context, manifest, selection, archive=archive, editor=editor, picker=picker, asks=not yes)
+    pick = None if yes or edit else resolve_name("reclaimd.cli.view:pick")
+    review = review_plan(context, manifest, selection, archive=archive, editor=editor, pick=pick, asks=not yes)
     confirm_and_apply(context, review, project=selection.project, asks=not yes, output=output)
 
 

@@ -5,7 +5,7 @@ import typer
 from reclaimd.cli.approve import Archive, confirm_and_apply
 from reclaimd.cli.common import at_terminal, open_context
 from reclaimd.cli.options import Config, Format
-from reclaimd.cli.picker import pick
+from reclaimd.cli.view import pick
 from reclaimd.commands.approve import NothingPicked, review_plan
 from reclaimd.commands.browse import make_offer
 from reclaimd.commands.scan import scan_and_plan
@@ -38,7 +38,7 @@ def browse(ctx: typer.Context, archive: Archive = False, config: Config = None) 
     kept = [each for each in result.scan.judged if not (result.plan and each.verdict.is_candidate)]
     if result.plan:
         with suppress(NothingPicked):  # Looking is reason enough to browse.
-            review = review_plan(context, result.plan, Selection(), archive=archive, picker=pick, kept=kept)
+            review = review_plan(context, result.plan, Selection(), archive=archive, pick=pick, kept=kept)
             confirm_and_apply(context, review, project=None, asks=True, output=Format.TEXT)
     elif kept:
         pick(make_offer(context, None, kept))

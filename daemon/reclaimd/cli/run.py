@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
+from reclaimd.cli.common import environment_of
 from reclaimd.cli.options import Config
 from reclaimd.commands.context import load_context
 from reclaimd.errors import ReclaimdError
-from reclaimd.host.environment import current_environment
 from reclaimd.service.children import run_task_from_stdin
 from reclaimd.service.health import service_status
 
@@ -23,7 +23,7 @@ def run(
 
     Example: reclaimd run --once
     """
-    env = replace(ctx.obj.env or current_environment(), is_service=True)
+    env = replace(environment_of(ctx), is_service=True)
     if job:
         run_task_from_stdin(env)
         return

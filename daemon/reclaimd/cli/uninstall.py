@@ -1,7 +1,6 @@
 import typer
 
-from reclaimd.cli.options import Invocation
-from reclaimd.host.environment import current_environment
+from reclaimd.cli.common import environment_of
 from reclaimd.reports.terminal import print_lines
 from reclaimd.service import installation
 
@@ -13,5 +12,4 @@ def uninstall(ctx: typer.Context) -> None:
     """
 
     # The settings are not read, so that a mistake in them cannot stand in the way.
-    invocation: Invocation = ctx.obj
-    print_lines(installation.uninstall(invocation.env or current_environment()))
+    print_lines(installation.uninstall(environment_of(ctx)))

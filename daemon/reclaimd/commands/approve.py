@@ -49,13 +49,14 @@ def review_plan(
     *,
     archive: bool,
     editor: Callable[[str], None] | None = None,
-    picker: Callable[[Offer], set[str]] | None = None,
+    pick: Callable[[Offer], set[str]] | None = None,
     kept: Sequence[Judged] = (),
     asks: bool = True,
 ) -> Review:
-    """Narrow a plan by the filters, the user's edits and today's rules, then by the picker if there is one.
+    """Narrow a plan by the filters, the user's edits and today's rules, then by what `pick` returns, if given.
 
-    The picker also shows the items in `kept`. `asks` says whether a question will follow.
+    `pick` opens the full-screen view, which also shows the items in `kept`.
+    `asks` says whether a question will follow.
     """
     caller = current_caller(context.env)
     if editor:
@@ -64,8 +65,8 @@ def review_plan(
         files = read_plan_files(context, manifest)
         choice = narrowed(manifest, agreed_choice(manifest, files), selection)
     choice, left_out = leave_out_kept(context, manifest, replace(choice, archive=choice.archive or archive), caller)
-    if picker and (choice.delete or kept) and not manifest.strict:
-        if not (lines := picker(make_offer(context, (manifest, choice), [*kept, *left_out]))):
+    if pick and (choice.delete or kept) and not manifest.strict:
+        if not (lines := pick(make_offer(context, (manifest, choice), [*kept, *left_out]))):
             raise NothingPicked
         choice, needed = leave_out_kept(context, manifest, keeping_only(choice, lines), caller)
         left_out += needed

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from reclaimd.kinds import KINDS, LOSS_RANKS, RANKS, SHRINKS, Loss
 from reclaimd.model import Classification, Item, Judged, Verdict
 from reclaimd.plans.lines import plan_lines
-from reclaimd.reports.terminal import cell_len, fit, label, verdict_word
+from reclaimd.reports.terminal import cell_len, fit, label, place_of, verdict_word
 from reclaimd.scan.grouping import grouped, merge
 from reclaimd.state.context import Context
-from reclaimd.text import count, plain, shorten_home
+from reclaimd.text import count, plain
 from reclaimd.units import DAY
 
 LOSS_WORDS: Mapping[Loss, str] = {
@@ -93,7 +93,7 @@ def _row(
         age_seconds=age,
         harness=label(head.harness),
         title=plain(f"{head.kind}: {head.title}" if borrows_title else head.title),
-        place=shorten_home(head.project or (head.group.directory if head.group else ""), context.env.home),
+        place=place_of(head, context.env.home),
         batch=_kept_batch(kept.classification) if kept else _batch(head, age, project_gone=head.project in gone),
         kept=kept,
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from reclaimd.model import Classification, Judged
-from reclaimd.reports.terminal import Line, cell_len, fit, set_cell_size, verdict_sentence, verdict_word
+from reclaimd.reports.terminal import Line, cell_len, fit, place_of, set_cell_size, verdict_sentence, verdict_word
 from reclaimd.text import plain, shorten_home
 from reclaimd.units import format_age, format_size
 
@@ -67,7 +67,7 @@ class ItemTable:
                 format_size(item.size_bytes),
                 item.kind,
                 plain(item.title),
-                shorten_home(item.project or (item.group.directory if item.group else ""), home),
+                place_of(item, home),
             )
             for item, _verdict in shown
         }

@@ -8,7 +8,7 @@ from reclaimd.kinds import KINDS
 from reclaimd.model import Item, Judged, Verdict
 from reclaimd.plans.documents import FORMAT, Document, item_documents
 from reclaimd.reports.item_table import fit_path
-from reclaimd.reports.terminal import Line, cell_len, fit, verdict_word
+from reclaimd.reports.terminal import Line, cell_len, fit, place_of, verdict_word
 from reclaimd.scan.totals import total_bytes
 from reclaimd.sources.conversation import Turn
 from reclaimd.text import count, plain, shorten_home
@@ -108,7 +108,7 @@ def _row(listed: Listed, now: float, home: str) -> _Row:
         item.kind,
         verdict_word(listed.verdict.classification),
         plain(item.title),
-        shorten_home(item.project or (item.group.directory if item.group else ""), home),
+        place_of(item, home),
     )
 
 

@@ -127,11 +127,15 @@ def item_lines(item: Item, now: float, home: str) -> Iterator[str]:
 
 def extent(items: Sequence[Item]) -> str:
     needed = without_superseded(items)
-    rows = sum(target.entries for item in needed for target in item.targets if SHAPES[target.shape].in_database)
+    rows = database_rows(needed)
     parts = [count(len(_shown(items)), "item"), count(_paths(needed), "path")]
     parts += [count(rows, "database row")] if rows else []
     about = "about " if any(item.kind in SHRINKS for item in needed) else ""
     return ", ".join([*parts, about + format_size(total_bytes(needed))])
+
+
+def database_rows(items: Sequence[Item]) -> int:
+    return sum(target.entries for item in items for target in item.targets if SHAPES[target.shape].in_database)
 
 
 def _paths(items: Sequence[Item]) -> int:

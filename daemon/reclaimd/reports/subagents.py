@@ -11,12 +11,11 @@ from reclaimd.plans.manifest import Manifest
 from reclaimd.reclaim.forecast import Forecast
 from reclaimd.reclaim.results import Outcome
 from reclaimd.reports.item import target_line
-from reclaimd.reports.plan import shortfall_lines
+from reclaimd.reports.plan import database_rows, shortfall_lines
 from reclaimd.reports.receipt import Applied, receipt_lines
 from reclaimd.reports.scan import scan_document
 from reclaimd.reports.terminal import verdict_word
 from reclaimd.scan.subagents import Subagents
-from reclaimd.shapes import SHAPES
 from reclaimd.sources import SUBAGENTS_HARNESS
 from reclaimd.sources.scopes import Reach, Scope
 from reclaimd.state.context import Context
@@ -51,7 +50,7 @@ def preview_lines(proposal: Proposal, home: str) -> Iterator[str]:
     yield f"Scope: {_scope_words(scope)}"
     yield from (f"  {plain(place)}" for place in scope.places)
     yield f"\nSubagent sessions to delete: {len(found.sessions):,} ({_size(candidates)})"
-    figures = {**found.files, "total paths": found.paths, "database rows": _rows(candidates)}
+    figures = {**found.files, "total paths": found.paths, "database rows": database_rows(candidates)}
     yield from (f"  {name:<20} {number:>9,}" for name, number in figures.items())
     if warning := shortfall_lines(proposal.forecast, home):
         yield from ("", *warning)
@@ -75,7 +74,7 @@ def preview_lines(proposal: Proposal, home: str) -> Iterator[str]:
 def question(proposal: Proposal, home: str) -> str:
     """Word the last question before the deletion."""
     found = proposal.found
-    rows = _rows(found.scan.candidates)
+    rows = database_rows(found.scan.candidates)
     extent = count(found.paths, "path") + (f" and {count(rows, 'database row')}" if rows else "")
     lines = [
         f"Scope: {_scope_words(found.scope)}",
@@ -138,10 +137,6 @@ def _scope_words(scope: Scope) -> str:
         Reach.GLOBAL: "global, the sessions outside any project",
         Reach.ALL: "ALL: EVERY PROJECT, and the global sessions outside any project",
     }[scope.reach]
-
-
-def _rows(items: Sequence[Item]) -> int:
-    return sum(target.entries for item in items for target in item.targets if SHAPES[target.shape].in_database)
 
 
 def _size(items: Sequence[Item]) -> str:

@@ -6,8 +6,9 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, TextIO
 
-from reclaimd.model import Classification, Verdict
+from reclaimd.model import Classification, Item, Verdict
 from reclaimd.sources import NAMES, source_named
+from reclaimd.text import shorten_home
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -84,6 +85,11 @@ def print_json(document: object) -> None:
 
 def label(harness: str) -> str:
     return source_named(harness).label if harness in NAMES else harness
+
+
+def place_of(item: Item, home: str) -> str:
+    """Name an item's project or, for a group of files, its directory."""
+    return shorten_home(item.project or (item.group.directory if item.group else ""), home)
 
 
 def verdict_sentence(verdict: Verdict) -> str:

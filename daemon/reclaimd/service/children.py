@@ -47,9 +47,6 @@ class InProcess:
         """Run a task, and return its result."""
         return cast(T, resolve_name(task.function)(context, *args))
 
-    def cancel(self, task: object) -> None:
-        """Do nothing: tasks run one after another here, so there is none to cancel."""
-
 
 class Children(InProcess):
     def __init__(self) -> None:
