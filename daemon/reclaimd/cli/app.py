@@ -67,7 +67,7 @@ def main(arguments: Sequence[str], env: "Environment | None" = None) -> int:
         warn(str(error))
         return error.exit_code
     except Exception as error:
-        # By name, since it imports the settings, which `--help` does without.
+        # Imported late, since it loads the settings, which `--help` does not need.
         if (message := resolve_name("reclaimd.cli.failures:explain")(error)) is None:
             raise
         warn(message)
@@ -76,7 +76,7 @@ def main(arguments: Sequence[str], env: "Environment | None" = None) -> int:
 
 
 def run(arguments: Sequence[str] | None = None, env: "Environment | None" = None) -> None:
-    # A scan builds a million objects and next to no cycles, so at the usual pace collecting takes a sixth of its time.
+    # Collect garbage seldom. A scan makes many objects and few cycles, and would spend a sixth of its time on it.
     gc.set_threshold(2_000_000, 50, 50)
     if sys.getfilesystemencoding() != "utf-8":
         # Harnesses record paths in UTF-8. Under another locale, a kept project would not match its own directory.

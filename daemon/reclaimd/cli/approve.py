@@ -57,7 +57,7 @@ def approve(
         raise PlanRefused("there is no terminal to ask in", remedy="Review it, then run `reclaimd approve PLAN --yes`.")
     manifest = open_plan(context, plan, unasked=yes)
     editor = partial(open_in_editor, variables=context.env.variables) if edit else None
-    # By name, since its library is slow to import.
+    # Imported late, since Textual is slow to load.
     pick = None if yes or edit else resolve_name("reclaimd.cli.view:pick")
     review = review_plan(context, manifest, selection, archive=archive, editor=editor, pick=pick, asks=not yes)
     confirm_and_apply(context, review, project=selection.project, asks=not yes, output=output)

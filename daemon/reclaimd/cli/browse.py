@@ -37,7 +37,7 @@ def browse(ctx: typer.Context, archive: Archive = False, config: Config = None) 
         raise failure
     kept = [each for each in result.scan.judged if not (result.plan and each.verdict.is_candidate)]
     if result.plan:
-        with suppress(NothingPicked):  # Looking is reason enough to browse.
+        with suppress(NothingPicked):  # Leaving with nothing ticked is no failure here.
             review = review_plan(context, result.plan, Selection(), archive=archive, pick=pick, kept=kept)
             confirm_and_apply(context, review, project=None, asks=True, output=Format.TEXT)
     elif kept:

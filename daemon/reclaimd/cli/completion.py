@@ -1,4 +1,4 @@
-"""What the shell offers at Tab. It only lists names, and offers nothing where anything is amiss."""
+"""Lists names for the shell to complete. After any error it lists none."""
 
 import os
 from collections.abc import Callable

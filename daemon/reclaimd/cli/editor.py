@@ -10,7 +10,7 @@ from contextlib import suppress
 from reclaimd.errors import PlanRefused
 from reclaimd.reports.terminal import print_lines
 
-_STDERR = 2  # Where they draw, since stdout may be a pipe for the receipt.
+_STDERR = 2  # The editor and the pager draw here, since stdout may be a pipe for the receipt.
 _CLOSING_SECONDS = 5.0
 
 

@@ -1,4 +1,4 @@
-"""Words a failure of reclaimd's own files."""
+"""Explains a failure to read or write reclaimd's own files."""
 
 import sqlite3
 
@@ -13,7 +13,7 @@ _WAYS_ON = """To go on, do one of these:
 
 
 def explain(error: Exception) -> str | None:
-    """Word a failure of a file or a database. Returns None for any other error, which is a bug."""
+    """Explain a failure of a file or a database. Returns None for any other error, which is a bug."""
     if not isinstance(error, OSError | sqlite3.Error):
         return None
     place = getattr(error, "filename", None) or "the state directory"

@@ -29,7 +29,7 @@ def list(
         str | None, typer.Option(metavar="SIZE", help="Only items larger than this, such as 100MB.")
     ] = None,
     grep: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="Only conversations in which this was said, in any case.")
+        str | None, typer.Option(metavar="TEXT", help="Only conversations in which this was said. Ignores case.")
     ] = None,
     sort: Annotated[Order, typer.Option(help="Put the largest first, or the oldest.")] = Order.SIZE,
     output: FormatOption = Format.TEXT,

@@ -14,7 +14,7 @@ from reclaimd.service.health import service_status
 
 def run(
     ctx: typer.Context,
-    once: Annotated[bool, typer.Option("--once", help="Work the inbox and whatever is due, then exit.")] = False,
+    once: Annotated[bool, typer.Option("--once", help="Apply the inbox, do what is due, then exit.")] = False,
     config: Config = None,
     job: Annotated[bool, typer.Option("--job", hidden=True)] = False,
     check: Annotated[bool, typer.Option("--check", hidden=True)] = False,
@@ -27,7 +27,7 @@ def run(
     if job:
         run_task_from_stdin(env)
         return
-    # By name, so that a child with one task to run does not import the scheduler and the watchers.
+    # Imported late, so that a child with one task to run does not import the scheduler and the watchers.
     serve = resolve_name("reclaimd.service.main:serve")
     try:
         context = load_context(env, config or ctx.obj.config)

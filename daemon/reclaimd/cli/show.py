@@ -41,7 +41,7 @@ def show(
     context = open_context(ctx, config)
     recover_if_idle(context)
     if what is None or re.fullmatch(r"[0-9]{8}-\w{1,8}", what.strip()):
-        # By name, so that showing an item does not import what previews and applies plans.
+        # Imported late, so that showing an item does not import what previews and applies plans.
         resolve_name("reclaimd.cli.show_plan:show_plan")(context, what, output)
         return
     with progress("Looking for it"):

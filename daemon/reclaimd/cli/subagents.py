@@ -16,7 +16,7 @@ from reclaimd.sources.scopes import Reach
 
 
 def _flag(name: str, meaning: str) -> Any:
-    """Counted, because a repeated argument is refused."""
+    """Make a flag that counts its uses, so that a repeated one can be refused."""
     return typer.Option(name, count=True, metavar="", show_default=False, help=meaning)
 
 

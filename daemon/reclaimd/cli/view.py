@@ -27,7 +27,7 @@ def pick(offer: Offer) -> set[str]:
 
 @contextmanager
 def _stdout_on_terminal() -> Iterator[None]:
-    """Textual draws on stderr but takes its size from stdout, which may be a pipe for the receipt."""
+    """Point stdout at the terminal. Textual takes its size from stdout, which may be a pipe for the receipt."""
     sys.stdout.flush()
     saved = os.dup(_STDOUT)
     os.dup2(_STDERR, _STDOUT)
@@ -40,7 +40,7 @@ def _stdout_on_terminal() -> Iterator[None]:
 
 @contextmanager
 def _collecting_garbage() -> Iterator[None]:
-    """Commands collect seldom, but drawing leaves cycles behind. The items are frozen, so collecting stays quick."""
+    """Collect garbage at the usual pace, since drawing leaves cycles. Existing objects are skipped, for speed."""
     before = gc.get_threshold()
     gc.freeze()
     gc.set_threshold(_USUAL_GC_THRESHOLD)

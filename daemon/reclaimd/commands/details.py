@@ -29,7 +29,7 @@ def read_details(context: Context, judged: Judged) -> Details:
 
 
 def _newest_archive(context: Context, item: Item) -> str | None:
-    """An archive's name starts with its plan's date."""
+    """Find the item's newest archive. Names start with the plan's date, so they sort by age."""
     return max(glob.glob(f"{glob.escape(archive_directory(context.env))}/*-{item.id}.tar.zst"), default=None)
 
 

@@ -1,4 +1,4 @@
-"""The service's task of working the inbox."""
+"""The service's task of applying the plans in the inbox."""
 
 import os
 from typing import cast

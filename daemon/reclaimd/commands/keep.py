@@ -66,7 +66,7 @@ def guard_against_sweeps(context: Context, covered: Sequence[Item]) -> list[str]
 
 
 def unpin(context: Context, name: str) -> PinFile:
-    """Returns what was removed."""
+    """Remove the pins that `name` stands for, and return them."""
     before, real = read_pins(context), os.path.realpath(_full_path(context, name))
     items = [key for key in before.items if key == name.strip().lower()]
     paths = [path for path in before.paths if not items and name.strip() and os.path.realpath(path) == real]
@@ -85,7 +85,7 @@ def unpin(context: Context, name: str) -> PinFile:
 
 
 def pins_for(items: Iterable[Item]) -> PinFile:
-    """Worktrees and Cargo targets nest in other items, and only a path protects both the inner and the outer."""
+    """Make the pins for items. One that can nest in another is pinned by its path, which protects both."""
     file = PinFile()
     for item in items:
         if KINDS[item.kind].nests:
@@ -106,5 +106,5 @@ def _title(item: Item) -> str:
 
 
 def _full_path(context: Context, name: str) -> str:
-    """As typed, links and all: that is the form in which a harness may have recorded it."""
+    """Make a path absolute. Links are not resolved, since a harness may have recorded it as typed."""
     return os.path.normpath(os.path.join(context.env.directory or "/", expand_home(name, context.env.home)))

@@ -88,7 +88,7 @@ def _starts_with(item: Item, more_names: Sequence[str], prefix: str) -> bool:
 
 
 def _only_one(found: list[Judged], prefix: str) -> list[Judged]:
-    """A group counts once, though it is shown once for each verdict of its files."""
+    """Refuse a prefix that matches several items. A group counts once, however many verdicts its files have."""
     items = list({shown_id(item): item for item, _verdict in found}.values())
     if len(items) > 1:
         lines = [

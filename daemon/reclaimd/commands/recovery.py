@@ -7,7 +7,7 @@ from reclaimd.state.history.plans import owes_receipts
 
 
 def recover_if_idle(context: Context) -> None:
-    """Write any receipt that is owed, unless a plan is being applied. Nearly always, none is and nothing is loaded."""
+    """Write any receipt that is owed, unless a plan is being applied. The code for it is imported only then."""
     with context.state.history() as history:
         owed = owes_receipts(history)
     if owed:

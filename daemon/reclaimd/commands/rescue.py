@@ -27,7 +27,7 @@ def rescue_on_schedule(context: Context, scan: Scan) -> Rescued:
         and _has_settled(family[0], scan.at)
         and (setting is Rescue.ALL or any(is_pinned(item, pins) for item in family))
     ]
-    # Where the room runs out, the pinned ones have had theirs, and then those that go first.
+    # Room may run out, so copy the pinned ones first, and then those that are swept soonest.
     families.sort(key=lambda family: (not any(is_pinned(item, pins) for item in family), family[0].swept_at))
     return rescue(context, families, scan.discovery)
 
@@ -37,7 +37,7 @@ def tell_of_sweeps(context: Context, scan: Scan, rescued: Rescued) -> None:
     unrescued = Unrescued(len(rescued.failed), rescued.failed[0][1]) if rescued.failed else None
     # A project's setting that brings the sweep forward is news too.
     sweeps = {f"{sweep.harness} {bool(sweep.cause)}": sweep for sweep in scan.sweeps}
-    # What a full disk keeps from being queued is not marked as told, so the next scan tries again.
+    # A message that a full disk keeps out of the queue is not marked as told, so the next scan tries again.
     with context.state.room(Step.PLAN), unless_disk_is_full(), context.state.history() as history:
         earlier, setting = read_mark(history, _TOLD_MARK) or [], context.settings.keep.rescue
         messages = {key: sweep_message(sweep, setting, scan.at) for key, sweep in sweeps.items()}

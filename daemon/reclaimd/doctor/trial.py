@@ -1,4 +1,4 @@
-"""What every check gets, and how it ends. One that passes returns what it saw."""
+"""A check's argument, and the exceptions that end it. A check that passes returns a sentence on what it saw."""
 
 from typing import NamedTuple
 

@@ -13,7 +13,7 @@ import apprise
 
 
 def send(url: str, title: str, body: str) -> str | None:
-    """Returns the cause of a failure."""
+    """Send the message. Returns the cause of a failure, or None."""
     log = io.StringIO()
     logging.basicConfig(stream=log, level=logging.WARNING)
     targets = apprise.Apprise()

@@ -1,4 +1,4 @@
-"""The two ways out for a notification. Each returns the cause of a failure, or None, and never takes long."""
+"""Sends a notification to the desktop or a URL, within a time limit. Each returns a failure's cause, or None."""
 
 import html
 import json
@@ -49,7 +49,7 @@ def send_to_url(env: Environment, url: str, title: str, body: str) -> str | None
 
 
 def in_desktop_session(env: Environment) -> bool:
-    """Judged by our own variables alone: left to itself, D-Bus would search for a session, or start one."""
+    """Say whether our variables name a desktop session. Asking D-Bus would search for one, or start one."""
     if env.is_macos:
         return "XPC_SERVICE_NAME" in env.variables  # launchd gives it to agents and to applications.
     runtime = env.path_variable("XDG_RUNTIME_DIR")
@@ -57,7 +57,7 @@ def in_desktop_session(env: Environment) -> bool:
 
 
 def _desktop_commands(env: Environment, title: str, body: str) -> dict[str, list[str]]:
-    """By program, in order of preference. The text is only ever an argument."""
+    """Return each notifier's arguments, the preferred one first. The text is only ever an argument."""
     if env.is_macos:
         return {"osascript": [*(word for line in _APPLESCRIPT for word in ("-e", line)), "--", title, body]}
     markup = html.escape(body, quote=False)

@@ -23,17 +23,17 @@ _OLDER_SECONDS = 90 * DAY
 
 
 class Batch(NamedTuple):
-    """Each row is in exactly one, so that the figures add up. They sort with the least loss first."""
+    """A group of similar rows. Each row is in exactly one, and batches sort with the least loss first."""
 
     rank: tuple[int, ...]
     name: str
 
 
 class Row(NamedTuple):
-    """One line of a plan, or the like among the kept items: a session with its subagents, or a group of files."""
+    """One line of a plan, or a kept item: a session with its subagents, or a group of files."""
 
     line: str
-    members: Sequence[Item]  # The one that names it first. A group of files is one.
+    members: Sequence[Item]  # The first gives the row its title. A group of files is one member.
     size_bytes: int
     age_seconds: float
     harness: str  # Its label.

@@ -119,7 +119,7 @@ def _table(items: Sequence[Document], home: str) -> Iterator[str]:
 
 
 def _subject(item: Document) -> str | None:
-    """A session's path does not say which it is, and may be a database or a directory that stays."""
+    """Name a session, since its path does not. Say so if that path is a database or a directory that stays."""
     if item["category"] != Category.SESSIONS:
         return None
     subject = f"{label(item['harness'])} {item['kind']}: {one_line(item['title'], _TITLE_CHARACTERS)}"

@@ -20,7 +20,7 @@ class Finding(StrEnum):
 class Check(NamedTuple):
     name: str
     finding: Finding
-    detail: str  # A failure's ends with its remedy.
+    detail: str  # For a failure, it ends with the remedy.
     essential: bool  # Deleting is not safe without it.
 
     @property

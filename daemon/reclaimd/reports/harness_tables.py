@@ -41,7 +41,7 @@ def harness_table_lines(context: Context, scanned: Scanned, page: Page, *, inclu
 
 
 def _featured(shown: Sequence[Judged], *, include_skipped: bool) -> list[Judged]:
-    """The largest and the oldest few, by size. A line that sums up the rest never stands for a single item."""
+    """Choose the few largest and oldest items, sorted by size. If only one would be left over, take all."""
     by_size = sorted(shown, key=lambda each: -each.item.size_bytes)
     oldest = sorted(by_size[_LARGEST:], key=lambda each: each.item.last_activity)[:_OLDEST]
     ids = {each.item.id for each in (*by_size[:_LARGEST], *oldest)}

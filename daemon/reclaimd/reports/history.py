@@ -66,7 +66,7 @@ def change_phrase(trend: Trend) -> str:
 
 
 def removal_sentences(trend: Trend) -> list[str]:
-    """Figures only, so they may be sent anywhere."""
+    """Say what was freed and what disappeared. The sentences hold figures only, so they may be sent anywhere."""
     freed = sum(trend.freed.values())
     return [*([f"reclaimd freed {format_size(freed)}."] if freed else []), *loss_sentences(trend)]
 
@@ -80,7 +80,7 @@ def loss_sentences(trend: Trend) -> list[str]:
 
 
 def _sparkline(sizes: Sequence[int], bars: str) -> str:
-    """From the lowest size to the highest, but a wobble of a few percent stays low. Nothing at all is a blank."""
+    """Draw sizes as bars, scaled from the lowest to the highest. Small changes stay low, and zero is blank."""
     low, high = min(sizes), max(sizes)
     height = max(high - low, high / 10)
     return "".join(bars[round((size - low) / height * (len(bars) - 1))] if size else " " for size in sizes)

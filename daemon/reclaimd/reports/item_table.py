@@ -37,7 +37,7 @@ class Page:
         return ([(line, style)] for line in self.wrap(text))
 
     def listing(self, sentence: str, lead: str, entries: Sequence[str]) -> Iterator[Line]:
-        """On one line if they fit, and otherwise an entry a line."""
+        """List entries after a sentence: on its line if they fit, and otherwise one to a line."""
         joined = f"{sentence} {lead} {', '.join(entries)}" if entries else sentence
         lines = [joined] if len(self.wrap(joined)) == 1 else [f"{sentence} {lead}", *(_GAP + each for each in entries)]
         return ([(line, "dim")] for line in lines)
@@ -56,7 +56,7 @@ _HEADINGS = _Row("Id", "Age", "Size", "Kind", "Title", "Project")
 
 
 class ItemTable:
-    """One set of column widths for several tables, so that they line up."""
+    """Lays out several tables of items with the same column widths, so that they line up."""
 
     def __init__(self, shown: Sequence[Judged], page: Page, now: float, home: str) -> None:
         self._page, self._home = page, home
@@ -110,7 +110,7 @@ class ItemTable:
             yield from ([margin, (line, aside)] for line in more)
 
     def _cells(self, row: _Row) -> tuple[str, str]:
-        """A title loses its end and a path its start, since projects differ in their last segments."""
+        """Fit a row to the columns. A title loses its end, and a path its start, since projects differ at the end."""
         key, age, size, kind, title, place = self._widths
         cells = (row.id.ljust(key), row.age.rjust(age), row.size.rjust(size), row.kind.ljust(kind))
         start = _GAP.join((*cells, fit(row.title, title), ""))

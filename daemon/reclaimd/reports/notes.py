@@ -17,7 +17,7 @@ def is_trivial(note: Note) -> bool:
 
 def note_sentence(note: Note, home: str, *, names_harness: bool) -> str:
     """Word a note, and end with the code by which `notify.mute` knows it."""
-    name = f"{label(note.harness)}: " if names_harness and note.code != SWEEP else ""  # That one starts with it.
+    name = f"{label(note.harness)}: " if names_harness and note.code != SWEEP else ""  # A sweep's text names it.
     return f"{name}{shorten_home(note.text, home)} [{note.code}]"
 
 

@@ -1,4 +1,4 @@
-"""What a plan's preview says of its shrinks. They are told by store, as the plan file has them."""
+"""What a plan's preview says of its shrinks. They are grouped by store, as in the plan file."""
 
 from collections.abc import Iterator, Sequence
 

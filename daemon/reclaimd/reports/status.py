@@ -177,7 +177,7 @@ def _when(at: float, now: float) -> str:
 
 
 def _wrapped(text: str, first: str) -> list[str]:
-    """Paths and commands stay whole, so that they can be copied."""
+    """Wrap a text. Paths and commands stay whole, so that they can be copied."""
     parts = plain(text).split("`")
     glued = "`".join(part.replace(" ", "\0") if number % 2 else part for number, part in enumerate(parts))
     lines = textwrap.wrap(

@@ -20,7 +20,7 @@ _KINDS_NAMED = 3
 
 
 class Way(NamedTuple):
-    """One row. It names no title, and no path but in its command, so it can be sent to another machine."""
+    """One way to get space back. It may leave the machine: it has no title, and only its command has a path."""
 
     size_bytes: int
     label: str
@@ -134,7 +134,7 @@ def _size_to_ask(size_bytes: int) -> str:
 
 
 def _counted(items: Sequence[Item]) -> str:
-    """Count the items of the few kinds that hold the most. Subagents go unsaid beside their sessions."""
+    """Count the items of the few kinds that hold the most. Subagents are left out if sessions are counted."""
     numbers, sizes = Counter[Kind](), Counter[Kind]()
     for item in items:
         numbers[item.kind] += 1

@@ -9,7 +9,7 @@ from reclaimd.service.record import RecordStore
 from reclaimd.settings import Alerts
 from reclaimd.units import HOUR, MINUTE
 
-# A fall is over after this long without one, and a shortage once there is this much more than the floor.
+# A fall has ended after CALM_SECONDS without one. A shortage has ended at _RECOVERED times the floor.
 CALM_SECONDS = 10 * MINUTE
 _RECOVERED = 1.2
 # A diagnosis costs about as much as a scan, so the pause doubles after each one that finds nothing.
@@ -29,7 +29,7 @@ class _Trend:
 
 class DiskMonitor:
     def __init__(self, records: RecordStore, diagnose: Callable[[Disk, bool, bool], Message | None]) -> None:
-        """`diagnose` gets the disk, whether space is low, and whether the fall exceeds `alerts.growth_per_hour`."""
+        """`diagnose` gets the disk, whether space is low, and whether more than `growth_per_hour` has gone in all."""
         self._records, self._diagnose = records, diagnose
         self._trends: dict[str, _Trend] = {}
 

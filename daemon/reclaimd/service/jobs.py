@@ -109,7 +109,7 @@ class Jobs:
             with self.attempt("metrics update"):
                 if self.context.settings.metrics.textfile:
                     self._runner.run(_WRITE_METRICS, self.context)
-                    # The file has counted an earlier failure of its own, which ends now.
+                    # The file just counted its own last failure as a problem, so write it once more.
                     self.metrics_are_stale |= "metrics update" in self.records.current.failures
 
     def _newest_digest_mtime(self) -> int:

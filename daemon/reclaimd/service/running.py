@@ -65,7 +65,7 @@ class Service:
         env = self.context.env
         self._jobs.queue_old_outbox()
         self._jobs.records.update(pid=os.getpid(), started=env.now(), version=__version__, blind=env.processes().blind)
-        self._jobs.records.update(failures={})  # Whoever restarts it has mended something, and wants no wait.
+        self._jobs.records.update(failures={})  # A restart retries failed jobs at once.
         self._refresh_watches()
         self.log.info("ready", inbox=self.context.state.inbox)
         self._ticker.start()
@@ -132,7 +132,7 @@ class Service:
     def _apply(self, *, ahead_of_scan: bool) -> None:
         self._not_applying.clear()
         if ahead_of_scan:
-            # It would record sizes from before the removal as if from after. It is still due at the next tick.
+            # A running scan would record the old sizes as new ones. It is still due at the next tick.
             self._children.cancel(tasks.SCAN)
         with self._store_watches.muted():
             self._jobs.work_inbox()

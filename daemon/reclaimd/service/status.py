@@ -93,7 +93,7 @@ def _stopped(context: Context) -> Problem:
 
 
 def _stuck_plans(context: Context, unfinished: Sequence[str]) -> Iterator[Problem]:
-    """Name what should have been dealt with, given that nothing is being applied."""
+    """Report unfinished plans and files that wait in the inbox. Call it only while nothing is being applied."""
     for plan in unfinished:
         yield (
             f"Plan {plan} is stuck: it was taken up, and has no receipt.",

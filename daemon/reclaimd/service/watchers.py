@@ -1,4 +1,4 @@
-"""Shallow watches on a changing set of directories. An event is only a hint: ticks and scans are the truth."""
+"""Shallow watches on a changing set of directories. An event only makes a job run sooner."""
 
 import os
 import threading

@@ -21,7 +21,7 @@ PREFIX = "RECLAIMD_"
 
 
 def _parsed_by(parse: Callable[[str], object]) -> PlainValidator:
-    """Use our strict parser: pydantic's own takes "1,500MB" for one byte and 30 for 30 seconds."""
+    """Validate with a strict parser, since pydantic's own takes "1,500MB" for one byte and 30 for 30 seconds."""
     return PlainValidator(lambda value: parse(str(value)))
 
 
@@ -129,7 +129,7 @@ class Given(NamedTuple):
 
 
 class Settings(BaseSettings):
-    """Made with `Settings(given=Given(...))`. Without that argument it holds the defaults."""
+    """All the settings. Pass `given=Given(...)` for the user's, or nothing for the defaults."""
 
     model_config = SettingsConfigDict(
         env_prefix=PREFIX,

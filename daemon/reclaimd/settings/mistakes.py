@@ -26,7 +26,7 @@ def variable_name(key: str) -> str:
 
 
 def unknown_variables(names: Collection[str], harnesses: Collection[str]) -> list[str]:
-    """pydantic-settings passes over a variable that it does not know."""
+    """Report each unknown variable, which pydantic-settings would ignore."""
     known = list(map(variable_name, _keys(harnesses)))
     return [f"{name}: unknown variable{_suggestion(name, known)}" for name in names if name not in known]
 

@@ -25,7 +25,7 @@ _TOKEN = re.compile(
 
 
 def parse_toml(content: bytes, max_bytes: int) -> dict[str, Any]:
-    """Raises ValueError with the cause. That never repeats a value, since a notification URL holds a secret."""
+    """Parse TOML, or raise ValueError. The cause never repeats a value, since a notification URL holds a secret."""
     _check_size(content, max_bytes)
     try:
         text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
@@ -71,7 +71,7 @@ def _check_structure(content: bytes) -> None:
 
 
 def _detail(text: str, message: str) -> str:
-    """The key at the place of an error, and a character there that only looks like a space or a quote."""
+    """Name the key at the place of an error, and any character there that only looks like a space or a quote."""
     if not (place := re.search(r"line (\d+), column (\d+)\)$", message)):
         return ""
     line = text.split("\n")[int(place[1]) - 1]

@@ -1,4 +1,4 @@
-"""Words the pane: what an entry is, and what is inside it. It builds `Text`, so nothing is read as markup."""
+"""Writes the pane's text: what an entry is, and what is inside it. It builds `Text`, so nothing is read as markup."""
 
 import os
 from collections import Counter
@@ -32,7 +32,7 @@ def describe_folder(folder: Folder, listing: Listing, home: str) -> Text:
 
 
 def describe_row(row: Row, listing: Listing, contents: Contents | None, home: str) -> Text:
-    """`contents` is None until they have been read."""
+    """Describe a row and its contents, which are None until they have been read."""
     item = row.item
     age = f"{format_date(max(each.last_activity for each in row.members))} ({spell_age(row.age_seconds)} ago)"
     subagents = count(len(row.members) - 1, "subagent") if len(row.members) > 1 else None

@@ -1,4 +1,4 @@
-"""What the view is given. This imports no Textual, so that a command which opens no view does without it."""
+"""What the view is given. This imports no Textual, so that a command which opens no view does not load it."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass

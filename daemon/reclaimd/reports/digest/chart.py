@@ -36,7 +36,7 @@ class Chart(NamedTuple):
 def draw(points: Sequence[Point]) -> Chart:
     start, span = points[0].at, points[-1].at - points[0].at
     last_of_step = {round((point.at - start) / (span or 1) * _STEPS): point for point in points[1:]}
-    points = [points[0], *last_of_step.values()]  # More could not be seen.
+    points = [points[0], *last_of_step.values()]  # More points would not be visible.
     highest = max(sum(point.sizes.values()) for point in points) * 21 // 20  # With some air above it.
     step = _round_step(highest)
     top = step * (highest // step + 1)
@@ -64,7 +64,7 @@ def _stacking(points: Sequence[Point]) -> list[list[str]]:
 
 
 def _round_step(highest: int) -> int:
-    """1, 2 or 5 times a power of ten, of which five reach past the highest."""
+    """Choose the axis step: 1, 2 or 5 times a power of ten, such that five steps exceed `highest`."""
     power: int = 10 ** (len(str(highest // 5)) - 1)
     return next(step for step in (power, 2 * power, 5 * power, 10 * power) if 5 * step > highest)
 

@@ -27,7 +27,7 @@ _UNREADABLE = "unreadable"
 
 
 class Table(NamedTuple):
-    """The first column is text, and the others are figures."""
+    """A table whose first column is text, and whose others are figures."""
 
     title: str
     headings: tuple[str, ...]
@@ -51,7 +51,7 @@ class Offer(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Digest:
-    """Its sentences and tables are safe for a terminal, and not yet escaped for Markdown or HTML."""
+    """A week's summary. Its text is safe for a terminal, but not yet escaped for Markdown or HTML."""
 
     at: float
     home: str
@@ -182,7 +182,7 @@ def compose(context: Context, scanned: Scanned, *, week: Trend, year: Trend) -> 
 
 
 def _failed_reads(scan: Scan) -> list[Note]:
-    """Nobody watches the service's scans, and a store that cannot be read would pass for one that shrank."""
+    """Note the items that could not be read, since their store would otherwise seem to have shrunk."""
     failed = Counter(item.harness for item, verdict in scan.shown if verdict.failed_read)
     remedy = "so the size may be too low. To see why: reclaimd scan --include-skipped"
     return [
