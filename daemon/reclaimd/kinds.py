@@ -48,7 +48,7 @@ APPROVE_REBUILDABLE = f"reclaimd approve --max-loss {Loss.REBUILDABLE}"
 class Traits:
     loss: Loss
     default_age_seconds: int | None  # None if age does not apply.
-    label: str  # What the picker calls a batch of them.
+    label: str  # What the full-screen view calls a batch of them.
     noun: tuple[str, str]  # What a report calls one of them, and several.
     category: Category = Category.SESSIONS
     done: str = "deleted"  # What a receipt says was done with it.

@@ -40,7 +40,7 @@ class Choice:
     approved: bool = False
     archive: bool = False
     delete: tuple[str, ...]
-    # Lines that a filter or the picker passed over. Unlike a removed line, they do not keep a session's scratchpad.
+    # Lines that were filtered out or not ticked. Unlike a removed line, they do not keep a session's scratchpad.
     filtered: tuple[str, ...] = ()
 
 
@@ -123,7 +123,7 @@ def _opening_lines(choice: Choice) -> list[str]:
         f"archive = {str(choice.archive).lower()}",
     ]
     if choice.filtered:
-        lines += ["# Passed over by a filter or the picker. These stay.", "filtered = ["]
+        lines += ["# Passed over by a filter, or not ticked. These stay.", "filtered = ["]
         lines += [*_id_lines(choice.filtered), "]"]
     # Last, so that a file cut short anywhere is malformed.
     return [*lines, "delete = ["]

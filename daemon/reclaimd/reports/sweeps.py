@@ -53,7 +53,7 @@ def copy_notes(safe: Sequence[Item], failed: Sequence[tuple[Item, str]]) -> Iter
 def later_note(setting: Rescue, *, service_runs: bool) -> str:
     """Say what becomes of pinned conversations that have no copy yet."""
     if setting is Rescue.NONE:
-        return 'A pin cannot stop that, and no copy is made, since keep.rescue is "none".'
+        return 'A pin cannot stop the harness, and no copy is made, since keep.rescue is "none".'
     if service_runs:
-        return "A pin cannot stop that, so the service makes a copy in the week before."
-    return "A pin cannot stop that. The service would make a copy in the week before: start it with `reclaimd install`."
+        return "A pin cannot stop the harness, so the service makes a copy in the week before."
+    return "A pin cannot stop the harness. The service makes a copy in the week before, after `reclaimd install`."
