@@ -10,8 +10,10 @@ import pytest
 from support.worktrees import register
 
 MAIN = "fn main() { println!(); std::io::stdin().read_line(&mut String::new()).unwrap(); }\n"
+# A container's user may have no entry, and so no home.
+REAL_HOME = next((user.pw_dir for user in pwd.getpwall() if user.pw_uid == os.getuid()), "/nonexistent")
 # Read on import, before a test replaces the variables. rustup finds its toolchain by this.
-RUSTUP_HOME = os.environ.get("RUSTUP_HOME") or f"{pwd.getpwuid(os.getuid()).pw_dir}/.rustup"
+RUSTUP_HOME = os.environ.get("RUSTUP_HOME") or f"{REAL_HOME}/.rustup"
 
 
 def crate(world, path):
