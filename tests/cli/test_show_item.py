@@ -31,3 +31,11 @@ def test_an_item_that_only_a_plan_knows_is_found(world, claude):
 def test_an_unknown_id_is_refused(world):
     run = world.run("show", "0123456789ab")
     assert (run.code, "no plan, item or session has that id" in run.err) == (1, True)
+
+
+def test_the_start_of_a_sessions_id_may_look_like_a_plans(world, claude):
+    session = claude.session(key="20261225-e769-4c1d-9a55-0123456789ab")
+    plan = world.scan()["plan"]["id"]
+
+    assert world.run("show", "20261225-e769", "--format", "json").json.item()["session"] == session.id
+    assert world.run("show", plan, "--format", "json").json["plan"]["id"] == plan

@@ -25,9 +25,9 @@ class Claude:
         self.root = root or world.home / ".claude"
         self.temp = (temp or world.tmp) / f"claude-{os.getuid()}"
 
-    def session(self, prompt="Fix the login redirect", *, project="src/shop", records=(), scratchpad=False):
+    def session(self, prompt="Fix the login redirect", *, project="src/shop", records=(), scratchpad=False, key=None):
         """With a tool result and a file's history beside the transcript."""
-        key, project = str(uuid.uuid4()), self.world.home / project
+        key, project = key or str(uuid.uuid4()), self.world.home / project
         project.mkdir(parents=True, exist_ok=True)
         name = re.sub(r"[^A-Za-z0-9]", "-", str(project))[:200]
         folder = self.root / "projects" / name / key

@@ -15,6 +15,8 @@ from reclaimd.reports.item import full_item_lines, items_document
 from reclaimd.reports.progress import progress
 from reclaimd.reports.terminal import print_json, print_lines
 from reclaimd.scan.projects import gone_projects
+from reclaimd.state.context import Context
+from reclaimd.state.history.plans import find_plan
 from reclaimd.text import one_line
 
 
@@ -40,7 +42,7 @@ def show(
 
     context = open_context(ctx, config)
     recover_if_idle(context)
-    if what is None or re.fullmatch(r"[0-9]{8}-\w{1,8}", what.strip()):
+    if what is None or _is_plan(context, what.strip()):
         # Imported late, so that showing an item does not import what previews and applies plans.
         resolve_name("reclaimd.cli.show_plan:show_plan")(context, what, output)
         return
@@ -56,3 +58,13 @@ def show(
         print_json(items_document(context, details, gone_projects((item for item, _ in found), context.env)))
     else:
         print_lines(full_item_lines(context, details))
+
+
+def _is_plan(context: Context, name: str) -> bool:
+    """Whether a plan or a receipt has this id. Its form cannot tell, since a session's id may begin the same way."""
+    if not re.fullmatch(r"[0-9]{8}-\w{1,8}", name):
+        return False
+    with context.state.history() as history:
+        if find_plan(history, name):
+            return True
+    return context.state.receipt(name) is not None
