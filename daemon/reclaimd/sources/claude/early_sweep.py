@@ -45,10 +45,11 @@ def _swept_by(retention: Retention, item: Item) -> Item:
 
 
 def _projects_of_sessions(root: str, items: Iterable[Item], listing: Listing, reader: Reader) -> set[str | None]:
-    projects = {item.project for item in items if item.targets[-1].root == root}
+    read = [item for item in items if item.targets[-1].root == root]
+    projects = {item.project for item in read}
     if reader.only_sessions is not None:
-        # The other sessions were not read, so one transcript gives each folder's project.
-        by_folder: dict[str, str | None] = {}
+        # The other sessions were not read, so one transcript gives the project of each other folder.
+        by_folder = {os.path.dirname(item.path): item.project for item in read}
         for path in listing.transcripts.values():
             if not by_folder.get(folder := os.path.dirname(path)) and is_within(path, root):
                 by_folder[folder] = _first_directory(path)
