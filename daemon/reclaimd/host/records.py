@@ -64,8 +64,9 @@ def head_lines(stream: IO[bytes], budget: int = HEAD_BYTES) -> Iterator[bytes]:
 
 
 def read_tail(stream: IO[bytes], size: int) -> bytes:
-    stream.seek(max(0, os.fstat(stream.fileno()).st_size - size))
-    return stream.read(size)
+    end = os.fstat(stream.fileno()).st_size
+    # Asking for no more than is there spares mapping a large buffer for each small file.
+    return os.pread(stream.fileno(), min(size, end), max(0, end - size))
 
 
 def records_with(marker: bytes, chunk: bytes) -> Iterator[Record]:
