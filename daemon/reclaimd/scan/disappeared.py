@@ -35,14 +35,20 @@ class _Seen(NamedTuple):
 def record_disappeared(history: History, scan: Scan, env: Environment) -> None:
     if plans.plans_in(history, PlanState.APPLYING):
         return  # Until there is a receipt, our own removals would look like someone else's.
-    before = read_mark(history, _MARK)
-    if before and (gone := _gone(_missed(before, scan), scan, env)):
-        ours = _removed_since(history, before["at"] - _OVERLAP_SECONDS)
-        _add_losses(history, scan.at, (each for each in gone if each.id not in ours and each.path not in ours))
+    _add_losses(history, scan.at, _taken_by_others(history, scan, env))
     ambiguous = Classification.AMBIGUOUS
     items = [item for item, verdict in scan.judged if verdict.classification is not ambiguous]
     items = [item for item in items if item.kind not in SHRINKS]
     write_mark(history, _MARK, {"at": scan.at, **_encode(items)})
+
+
+def _taken_by_others(history: History, scan: Scan, env: Environment) -> list[_Seen]:
+    """Return what the last inventory had, is gone now, and is in no receipt."""
+    before = read_mark(history, _MARK)
+    if not before or not (gone := _gone(_missed(before, scan), scan, env)):
+        return []
+    ours = _removed_since(history, before["at"] - _OVERLAP_SECONDS)
+    return [each for each in gone if each.id not in ours and each.path not in ours]
 
 
 def _encode(items: Sequence[Item]) -> dict[str, Any]:
