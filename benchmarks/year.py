@@ -59,7 +59,7 @@ def main(bench, scale="1"):
         scans += 1
 
     print(f"{scans:,} scans and {week} digests of {len(seen.judged):,} items, {len(seen.candidates):,} in each plan")
-    for name in ("history.db", "plans", "digests"):
+    for name in ("history.db", "index.db", "plans", "digests"):
         files = len(os.listdir(bench.state / name)) if (bench.state / name).is_dir() else 1
         print(f"{name:<12}{_megabytes(bench.state / name):6.1f} MB in {files} file(s)")
     total = _megabytes(bench.state)
