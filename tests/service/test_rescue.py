@@ -182,6 +182,7 @@ def test_a_side_file_that_cannot_be_read_does_not_cost_the_conversation(world, c
     link.symlink_to(session.project)
 
     assert f"could not be rescued whole: {link}: it is a symbolic link" in world.run("keep", session.id).out
+    world.now += DAY  # A copy's name holds its date, and a new date is no reason for another.
     scan_by_service(world)
     assert (copied(world), len(rescue_problems(world))) == ([session.id], 1)
 

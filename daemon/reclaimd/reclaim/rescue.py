@@ -4,7 +4,7 @@ import errno
 import glob
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -28,6 +28,7 @@ _PATIENCE_SECONDS = MINUTE
 _BYTES_PER_ENTRY, _BYTES_PER_ARCHIVE = 4 * 1024, 64 * 1024
 
 Family = Sequence[Item]  # A conversation that its harness will delete, then the subagents that go with it.
+Stamps = Collection[tuple[str, str]]  # The item id and the stamp of each copy that exists.
 
 
 @dataclass(slots=True)
@@ -60,7 +61,7 @@ def rescue(context: Context, families: Sequence[Family], discovery: Discovery) -
     rescued, stamps = Rescued(), rescued_stamps(archive_directory(context.env))
     for family in families:
         wanted = [item for item in family if (item.id, stamp_of(item.targets)) not in stamps]
-        causes = [cause for item in wanted if (cause := _try_copy(context, item, discovery))]
+        causes = [cause for item in wanted if (cause := _try_copy(context, item, discovery, stamps))]
         causes += [target.problem for item in family for target in item.targets if target.problem]
         if causes:
             rescued.failed.append((family[0], causes[0]))
@@ -77,18 +78,18 @@ def _discard_unfinished(context: Context) -> None:
             discard(partial)
 
 
-def _try_copy(context: Context, item: Item, discovery: Discovery) -> str | None:
+def _try_copy(context: Context, item: Item, discovery: Discovery, stamps: Stamps) -> str | None:
     """Return why the item could not be copied whole, if it could not."""
     try:
         with context.state.lock("rescue", patience_seconds=_PATIENCE_SECONDS) as ours:
-            return _copy(context, item, discovery) if ours else "another copy is taking long"
+            return _copy(context, item, discovery, stamps) if ours else "another copy is taking long"
     except Changed:
         return "it changed while it was being copied"
     except OSError as error:
         return f"{error.filename}: {cause_of(error)}" if error.filename else cause_of(error)
 
 
-def _copy(context: Context, item: Item, discovery: Discovery) -> str | None:
+def _copy(context: Context, item: Item, discovery: Discovery, stamps: Stamps) -> str | None:
     # Measured afresh, since the index misses a side file that was edited in place.
     reader = Reader(mounts=discovery.reader.mounts)
     present = list(filter(None, (HANDLERS[target.shape].measure(target, reader) for target in item.targets)))
@@ -101,7 +102,8 @@ def _copy(context: Context, item: Item, discovery: Discovery) -> str | None:
     now = context.env.now()
     index = index_of(item, targets, rescue_plan(now, present), now, discovery.roots[item.harness])
     path = archive_path(context.env, index.plan, item.id)
-    if not os.path.exists(path):
+    # The fresh stamp can differ from the scan's, and an earlier day's copy has another name.
+    if (item.id, stamp_of(present)) not in stamps and not os.path.exists(path):
         _check_room(context, targets)
         pack(path, index, targets, reader.mounts)
     return next((target.problem for target in present if target.problem), None)
