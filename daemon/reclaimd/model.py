@@ -90,6 +90,7 @@ class Target(NamedTuple):
     linked: tuple[int, ...] = ()  # Hard-linked inodes, by `pack_linked`. Their ctime is left out, as twins move it.
     problem: str | None = None
     checkouts: tuple[str, ...] = ()  # Directories in a tree that hold a `.git`, or are a bare repository.
+    changed_ns: int = 0  # The newest ctime in a tree, hard-linked files aside. What arrives later has a newer one.
     rows: RowDeletion | None = None  # Never stored.
 
 
@@ -147,6 +148,11 @@ class Item(NamedTuple):
     pinned_as: tuple[str, ...] = ()
     # Item ids of shared tool outputs. They outlive it as `needs` do, but a restore does not depend on them.
     outputs: tuple[str, ...] = ()
+    # Other directories that the session recorded, such as a worktree that it entered or the checkout that it came from.
+    directories: tuple[str, ...] = ()
+    remote: str | None = None  # The address of its repository's remote, if the session recorded one.
+    repository_unknown: bool = False  # It ran in a worktree that is gone, and nothing says of which repository.
+    set_aside: bool = False  # It is what an interrupted removal left.
 
     @property
     def size_bytes(self) -> int:

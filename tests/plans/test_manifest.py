@@ -8,13 +8,13 @@ from support.manifests import rewrite_manifest
 
 
 def test_every_field_of_an_item_is_stored():
-    target = Target("/r", "/r/\udcff", Shape.TREE, "print", 1, 2.5, 3, (2**63,), "problem", ("/r/checkout",))
+    target = Target("/r", "/r/\udcff", Shape.TREE, "print", 1, 2.5, 3, (2**63,), "problem", ("/r/checkout",), 4)
     needed = {"id": "a", "harness": "h", "kind": Kind.LOG, "title": "t", "targets": (target,), "last_activity": 1.5}
     texts = ("session", "parent", "project", "prompt", "note", "owner", "real_project", "project_hint", "main_project")
     item = Item(
         **needed,
         **{name: name for name in texts},
-        **dict.fromkeys(("orphan", "in_project", "named"), True),
+        **dict.fromkeys(("orphan", "in_project", "named", "repository_unknown", "set_aside"), True),
         group=Group("/r", "log", "log file"),
         needs=("b",),
         vetoes=(Verdict(Classification.DIRTY, "why", True),),
@@ -24,6 +24,8 @@ def test_every_field_of_an_item_is_stored():
         pinned_as=("c",),
         outputs=("output",),
         archived=True,
+        directories=("/d",),
+        remote="server:app.git",
     )
     assert all(getattr(item, name) != default for name, default in Item._field_defaults.items())
 

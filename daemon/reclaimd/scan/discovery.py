@@ -9,12 +9,13 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.fingerprints import digest
 from reclaimd.host.mounts import resolve
 from reclaimd.host.reader import Reader
-from reclaimd.kinds import Kind
+from reclaimd.kinds import KINDS, Kind
 from reclaimd.model import Item, Root, Verdict, is_within
 from reclaimd.scan.nesting import GoesAlone, settle_nesting
 from reclaimd.scan.projects import locate_projects, named_projects, with_real_projects
 from reclaimd.sources import NAMES, source_named
 from reclaimd.sources.base import Findings, Search, doubt, root_at, unreadable, unrecognised
+from reclaimd.sources.checkouts import checkout_vetoes
 from reclaimd.state.context import Context
 from reclaimd.state.index import ItemIndex
 
@@ -123,6 +124,13 @@ def _look_under(name: str, roots: Sequence[Root], reader: Reader, env: Environme
         findings = source_named(name).discover(roots, reader, env)
     except Exception as error:  # Whatever one store holds, the others are still scanned.
         return _failed(name, roots[0].path, error)
+    items = [
+        item._replace(vetoes=checkout_vetoes(item.targets, env))
+        if not (item.vetoes or KINDS[item.kind].nests)
+        else item
+        for item in findings.items
+    ]
+    findings = replace(findings, items=items)
     return with_real_projects(name, findings, reader.mounts)
 
 

@@ -11,7 +11,6 @@ from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Root, Verdict, item_id
 from reclaimd.sources.base import Findings, Lister, Search, Source, doubt, present, root_at, running, unreadable
-from reclaimd.sources.checkouts import checkout_vetoes
 from reclaimd.text import one_line
 
 HARNESS = "amplihack"
@@ -81,7 +80,6 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
                     targets=(tree,),
                     last_activity=tree.mtime,
                     session=name,
-                    vetoes=checkout_vetoes([tree], env),
                 )
                 for tree in present(reader.tree(root, path))
             ]

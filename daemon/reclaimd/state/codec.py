@@ -16,7 +16,7 @@ COLUMNS = Item._fields
 _HARNESS, _KIND, _TARGETS, _PROJECT, _GROUP, _NEEDS, _VETOES, _INNER, _LOCKS = map(
     COLUMNS.index, ("harness", "kind", "targets", "project", "group", "needs", "vetoes", "inner", "locks")
 )
-_PINNED_AS, _OUTPUTS = COLUMNS.index("pinned_as"), COLUMNS.index("outputs")
+_PINNED_AS, _OUTPUTS, _DIRECTORIES = map(COLUMNS.index, ("pinned_as", "outputs", "directories"))
 # A repeat scan decodes every item, and these are several times quicker than calling the classes.
 _KINDS, _SHAPES = {kind.value: kind for kind in Kind}, {shape.value: shape for shape in Shape}
 _make = tuple.__new__
@@ -38,7 +38,7 @@ def encode_item(item: Item) -> Row:
 def decode_item(stored: Row) -> Item:
     row = list(stored)
     row[_KIND], row[_NEEDS], row[_PINNED_AS] = _KINDS[row[_KIND]], tuple(row[_NEEDS]), tuple(row[_PINNED_AS])
-    row[_OUTPUTS] = tuple(row[_OUTPUTS])
+    row[_OUTPUTS], row[_DIRECTORIES] = tuple(row[_OUTPUTS]), tuple(row[_DIRECTORIES])
     row[_TARGETS] = tuple(map(decode_target, row[_TARGETS]))
     row[_GROUP] = row[_GROUP] and Group(*row[_GROUP])
     if row[_VETOES] or row[_INNER] or row[_LOCKS]:
@@ -50,16 +50,13 @@ def decode_item(stored: Row) -> Item:
 
 
 def encode_target(target: Target) -> Row:
-    root, path, shape, fingerprint, size_bytes, mtime, entries, linked, problem, checkouts, _rows = target
-    return intern(root), path, str(shape), fingerprint, size_bytes, mtime, entries, linked, problem, checkouts
+    return intern(target.root), target.path, str(target.shape), *target[3:-1]
 
 
 def decode_target(stored: Row) -> Target:
-    root, path, shape, fingerprint, size_bytes, mtime, entries, linked, problem, checkouts = stored
-    linked, checkouts = tuple(linked), tuple(checkouts)
-    return _make(
-        Target, (root, path, _SHAPES[shape], fingerprint, size_bytes, mtime, entries, linked, problem, checkouts, None)
-    )
+    root, path, shape, fingerprint, size_bytes, mtime, entries, linked, problem, checkouts, changed_ns = stored
+    facts = fingerprint, size_bytes, mtime, entries, tuple(linked), problem, tuple(checkouts), changed_ns
+    return _make(Target, (root, path, _SHAPES[shape], *facts, None))
 
 
 def upgrade_row(stored: Row, columns: Sequence[str]) -> Row:

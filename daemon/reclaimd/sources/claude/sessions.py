@@ -7,13 +7,11 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from reclaimd.host.cache import Found
-from reclaimd.host.environment import Environment
 from reclaimd.host.fingerprints import digest
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Classification, Item, Target, Verdict, item_id, newest
 from reclaimd.sources.base import doubt, loose, may_precede, present, unreadable
-from reclaimd.sources.checkouts import checkout_vetoes
 from reclaimd.sources.claude.listing import AGENT, HARNESS, Listing, Part
 from reclaimd.sources.claude.retention import Retention
 from reclaimd.sources.claude.transcript import Transcript, read_transcript
@@ -48,20 +46,18 @@ class _Family:
     named: bool = False
 
 
-def find_sessions(listing: Listing, retention: Mapping[str, Retention], reader: Reader, env: Environment) -> list[Item]:
+def find_sessions(listing: Listing, retention: Mapping[str, Retention], reader: Reader) -> list[Item]:
     shared = digest([ascii((retention, listing.hidden, listing.unattributed))])
     items: list[Item] = []
     for session, listed in listing.paths.items():
         if reader.only_sessions is None or session in reader.only_sessions:
             inputs = digest([shared, ascii(listing.jobs.get(session)), *[path for _part, _root, path in listed]])
-            build = partial(_build_family, session, listing, retention, reader, env)
+            build = partial(_build_family, session, listing, retention, reader)
             items += reader.reuse(f"session {session}", inputs, build).items
     return _with_task_outputs(items, listing, reader) + listing.lister.failures
 
 
-def _build_family(
-    session: str | None, listing: Listing, retention: Mapping[str, Retention], reader: Reader, env: Environment
-) -> Found:
+def _build_family(session: str | None, listing: Listing, retention: Mapping[str, Retention], reader: Reader) -> Found:
     family = _measure(session, listing, reader)
     own, orphan = family.own, not family.own.records
     facts = _read(own)
@@ -69,7 +65,7 @@ def _build_family(
     lost = [doubt(f"its session may be in {listing.hidden}, which cannot be read")] if listing.hidden and orphan else []
     desktop = [IN_DESKTOP] if facts["desktop"] else []
     own.vetoes += [*filter(None, [listing.jobs.get(session)]), *lost, *_maybe_parent(own, facts, listing), *desktop]
-    items = list(_session_items(session, family, facts, retention, env)) if session else []
+    items = list(_session_items(session, family, facts, retention)) if session else []
     for agent, files in family.agents.items():
         if files.records:
             item = _subagent_item(session, agent, files, facts["project"], orphan)
@@ -155,7 +151,7 @@ def _maybe_parent(own: _Files, facts: Transcript, listing: Listing) -> list[Verd
 
 
 def _session_items(
-    session: str, family: _Family, facts: Transcript, retention: Mapping[str, Retention], env: Environment
+    session: str, family: _Family, facts: Transcript, retention: Mapping[str, Retention]
 ) -> Iterator[Item]:
     own, own_id = family.own, item_id(HARNESS, "session", session)
     title = one_line(facts["title"] or facts["prompt"] or f"{'Session' if own.records else 'Lost session'} {session}")
@@ -174,7 +170,7 @@ def _session_items(
             project=facts["project"],
             prompt=facts["prompt"],
             orphan=not own.records,
-            vetoes=(*own.vetoes, *checkout_vetoes(targets, env)),
+            vetoes=tuple(own.vetoes),
             named=facts["named"] or (family.named and bool(own.records)),
             swept_at=retention[record.root].swept_at(record.mtime, desktop=facts["desktop"]) if own.records else None,
         )
@@ -191,7 +187,7 @@ def _session_items(
             orphan=not own.records,
             project_hint=scratch[0].path.split("/")[-2][:FOLDER_NAME_LIMIT] if len(scratch) == 1 else None,
             owner=own_id,
-            vetoes=(*(() if targets else own.vetoes), *checkout_vetoes(scratch, env)),
+            vetoes=() if targets else tuple(own.vetoes),
         )
 
 

@@ -42,7 +42,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
     outputs: list[Item] = []
     homes = paths_of(roots, "home")
     for home in homes:
-        sessions += find_sessions(home, reader, lister, env)
+        sessions += find_sessions(home, reader, lister)
     hidden = next((item.path for item in lister.failures), vanished(homes))
     logs = [log for home in homes for log in lister.leaks(home, f"{home}/logs", _LOG, Kind.LOG, "process log")]
     for temp in paths_of(roots, "shared temp"):

@@ -6,12 +6,10 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Lock, Shape, Target, Verdict, item_id, newest
 from reclaimd.sources.base import UUID, Lister, doubt, present, unreadable
-from reclaimd.sources.checkouts import checkout_vetoes
 from reclaimd.sources.copilot.index import DATABASE_NAME, indexed_rows
 from reclaimd.sources.copilot.records import Facts, read_events, read_folder, read_oldest
 from reclaimd.sources.databases import free_space_item, reading
@@ -25,7 +23,7 @@ _OLDEST = re.compile(rf"session_({UUID})_\d+\.json")
 Records = list[tuple[Target, Callable[[str], Facts]]]
 
 
-def find_sessions(home: str, reader: Reader, lister: Lister, env: Environment) -> Iterator[Item]:
+def find_sessions(home: str, reader: Reader, lister: Lister) -> Iterator[Item]:
     sessions = _records(home, reader, lister)
     index, rows, vetoes = f"{home}/{DATABASE_NAME}", {}, []
     try:
@@ -51,7 +49,7 @@ def find_sessions(home: str, reader: Reader, lister: Lister, env: Environment) -
             prompt=facts.get("prompt"),
             note=_documents_note(files[-1]),
             orphan=not facts and not problems,
-            vetoes=(*problems, *vetoes, *checkout_vetoes(files, env)),
+            vetoes=(*problems, *vetoes),
             named=facts.get("named", False),
             locks=(Lock(home, f"{home}/session-state/.session-operation-locks/{session}.lock"),),
         )

@@ -33,7 +33,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
         f"{root.path}/tmp/{name}": root.path for root in roots for name in lister.names(root.path, f"{root.path}/tmp")
     }
     projects = read_projects([root.path for root in roots], folders)
-    sessions = with_sweep_times(find_sessions(folders, projects, reader, lister, env), roots[0].path)
+    sessions = with_sweep_times(find_sessions(folders, projects, reader, lister), roots[0].path)
     leaks = [leak for root in roots for leak in _leaks(root.path, lister)]
     return Findings(items=[*sessions, *leaks, *lister.failures], liveness=partial(read_liveness, projects))
 

@@ -6,12 +6,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Target, Verdict, item_id, newest
 from reclaimd.sources.base import UUID, Lister, doubt, loose, present, unreadable
-from reclaimd.sources.checkouts import checkout_vetoes
 from reclaimd.sources.gemini.transcript import Transcript, read_transcript
 from reclaimd.text import one_line
 
@@ -59,7 +57,7 @@ class _Store:
 
 
 def find_sessions(
-    folders: Mapping[str, str], projects: Mapping[str, str], reader: Reader, lister: Lister, env: Environment
+    folders: Mapping[str, str], projects: Mapping[str, str], reader: Reader, lister: Lister
 ) -> list[tuple[Item, float | None]]:
     """Return each item with its transcript's own time of last update. `folders` gives each project folder's root."""
     store = _Store(reader, lister)
@@ -73,7 +71,7 @@ def find_sessions(
             files.vetoes.append(doubt(f"{copy} may be its transcript, and cannot be read"))
         elif hidden and not files.records:
             files.vetoes.append(doubt(f"its session may be in {hidden}, which cannot be read"))
-    found = [_session(store, key, files, env) for key, files in store.sessions.items() if files.records or files.sides]
+    found = [_session(store, key, files) for key, files in store.sessions.items() if files.records or files.sides]
     return [*found, *((item, None) for item in store.others)]
 
 
@@ -141,7 +139,7 @@ def _unread_item(record: Target, project: str | None, veto: Verdict) -> Item:
     )
 
 
-def _session(store: _Store, session: str, files: _Files, env: Environment) -> tuple[Item, float | None]:
+def _session(store: _Store, session: str, files: _Files) -> tuple[Item, float | None]:
     # Older copies go first: one left behind would bring the session back with older content.
     records = sorted(files.records, key=lambda record: (record.path.endswith(".jsonl"), record.mtime))
     targets = (*files.sides, *records)
@@ -166,6 +164,6 @@ def _session(store: _Store, session: str, files: _Files, env: Environment) -> tu
         note="holds a plan that may be the only copy" if files.has_plans else None,
         orphan=not store.sessions[files.parent or session].records,
         owner=files.parent and item_id(HARNESS, "session", files.parent),
-        vetoes=(*files.vetoes, *checkout_vetoes(targets, env)),
+        vetoes=tuple(files.vetoes),
     )
     return item, updated

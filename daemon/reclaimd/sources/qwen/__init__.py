@@ -44,7 +44,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
         for output in lister.leaks(root, folder, TOOL_OUTPUT, Kind.LOG, "tool output", shown_in=f"{root}/tmp")
     ]
     keeps = read_keeps({folder for files in listed.values() for folder in files.folders}, temps)
-    items = find_sessions(listed, outputs, keeps, hidden, reader, env)
+    items = find_sessions(listed, outputs, keeps, hidden, reader)
     sessions = {item.session: item for item in items if item.kind is Kind.TRANSCRIPT}
     logs = [log for root in stores for log in _debug_logs(root, sessions, reader, lister)]
     runtime_files = {

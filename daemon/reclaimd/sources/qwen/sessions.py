@@ -5,13 +5,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import read_document, text_at
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Target, item_id, newest
 from reclaimd.sources.base import clipped, doubt, unreadable
-from reclaimd.sources.checkouts import checkout_vetoes
 from reclaimd.sources.locations import folder_name
 from reclaimd.sources.outputs import share_outputs
 from reclaimd.sources.qwen.keeps import Keeps
@@ -28,14 +26,13 @@ def find_sessions(
     keeps: Keeps,
     hidden: str | None,
     reader: Reader,
-    env: Environment,
 ) -> list[Item]:
     """Return the conversations, and the outputs that belong to no single one. More sessions may lie in `hidden`."""
     transcripts, items = _Transcripts(reader, hidden), []
     for session, files in listed.items():
         if hidden and not files.records:
             files.vetoes.append(doubt(f"its session may be in {hidden}, which cannot be read"))
-        files.vetoes += [*keeps.vetoes(session, files.folders), *checkout_vetoes(files.sides, env)]
+        files.vetoes += keeps.vetoes(session, files.folders)
         owner = None
         if files.records or files.sides:
             owner = _session(session, files, transcripts, pinned=session in keeps.pinned)
