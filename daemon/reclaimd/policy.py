@@ -14,6 +14,7 @@ from reclaimd.text import one_line
 from reclaimd.units import spell_age
 
 _PRECEDENCE = {classification: rank for rank, classification in enumerate(Class)}
+_KEPT_PROJECT = Verdict(Class.PROTECTED, "its project is kept (keep.projects)")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -65,7 +66,8 @@ class Families:
         if item.kind in SHRINKS:
             return self._for_shrinks._veto_from(item.owner)
         veto = self._veto_from(item.owner)
-        return veto and Verdict(veto.classification, f"its session stays: {veto.reason}")
+        owner = "checkout" if KINDS[self._by_id[item.owner].kind].nests else "session"
+        return veto and Verdict(veto.classification, f"its {owner} stays: {veto.reason}")
 
     @cached_property
     def _for_shrinks(self) -> "Families":
@@ -115,6 +117,11 @@ def is_kept_by_user(item: Item, by_id: Mapping[str, Item], rules: Rules) -> bool
         or any(_touches(each, project) for project in rules.keep.projects)
         for each in lineage(item, by_id, known=())
     )
+
+
+def covers_any(items: Iterable[Item], paths: Sequence[str]) -> bool:
+    """Say whether keeping these paths would keep any of the items."""
+    return any(_touches(item, path) for item in items for path in paths)
 
 
 def needed_by(dependant: Item) -> Verdict:
@@ -176,6 +183,8 @@ def _family_vetoes(item: Item, rules: Rules, live: Verdict | None) -> Iterator[V
             yield Verdict(Class.PROTECTED, f"it holds {inner.path}, which is pinned with `reclaimd keep`")
     if item.named and rules.keep.named:
         yield Verdict(Class.PROTECTED, "you named or pinned it (keep.named)")
+    if KINDS[item.kind].nests and any(_touches(item, project) for project in rules.keep.projects):
+        yield _KEPT_PROJECT
     if item.id in rules.struck:
         yield Verdict(Class.PROTECTED, "its line was removed from the plan")
 
@@ -190,11 +199,13 @@ def _own_vetoes(item: Item, rules: Rules, now: float) -> Iterator[Verdict]:
         threshold = max(threshold, rules.older_than_seconds[inner.kind])
     if idle < -60:
         yield Verdict(Class.RECENT, "its last activity is in the future; check the clock")
-    elif idle < threshold:
+    elif idle < threshold and not item.set_aside:
         yield Verdict(Class.RECENT, f"active within {spell_age(threshold)}")
     keep = rules.keep
     if keep.projects and any(_touches(item, project) for project in keep.projects):
-        yield Verdict(Class.PROTECTED, "its project is kept (keep.projects)")
+        yield _KEPT_PROJECT
+    if item.repository_unknown and (keep.projects or rules.pins.paths):
+        yield Verdict(Class.PROTECTED, "its worktree is gone, and may have belonged to a project that you keep")
     if item.project is None and KINDS[item.kind].always_has_project:
         may_be_latest = keep.last_per_project and not item.orphan and item.kind not in SHRINKS
         if may_be_latest or any(_may_be_in(item, path) for path in (*keep.projects, *rules.pins.paths)):
@@ -205,7 +216,7 @@ def _own_vetoes(item: Item, rules: Rules, now: float) -> Iterator[Verdict]:
 
 def _touches(item: Item, path: str) -> bool:
     spell = folded if isinstance(path, CaselessPath) else str
-    path, projects = spell(path), (item.project, item.real_project, item.main_project)
+    path, projects = spell(path), (item.project, item.real_project, item.main_project, *item.directories)
     if any(project and is_within(spell(project), path) for project in projects):
         return True
     paths = [target.path for target in item.targets] if item.kind in SHRINKS else item.paths

@@ -229,9 +229,9 @@ def test_an_error_keeps_the_record_forces_nothing_and_names_the_fix(world, claud
         assert locked.stat().st_mode & 0o777 == 0o555
 
     item = world.receipt(scan).session(stuck.id)
-    assert (run.code, item["outcome"]) == (1, "partial")
-    assert (item["removed"], item["not_attempted"]) == ([str(stuck.folder)], [str(stuck.transcript)])
-    assert item["failed"] == [{"path": str(locked), "error": f"{locked}/d46bf582@v1: Permission denied"}]
+    assert (run.code, item["outcome"]) == (1, "failed")
+    assert (item["removed"], item["not_attempted"]) == ([], [str(stuck.folder), str(stuck.transcript)])
+    assert item["failed"] == [{"path": str(locked), "error": "Permission denied"}]
     assert f"chmod -R u+rwX {locked}" in run.out
     assert not other.transcript.exists()
     assert world.reclaim()["result"] == "complete"

@@ -214,34 +214,6 @@ def aged(world, checkout, days):
         world.set_age(path, days=days)
 
 
-def test_half_removed_tree_is_offered_again_and_the_worktree_stays_idle(world, repos):
-    worktree = repos.worktree("linked")
-    environment, install = venv(world, worktree), node_modules(world, worktree)
-    world.now = os.stat(install).st_mtime + 60
-    aged(world, worktree, 20)
-    aged(world, repos.git_dir(worktree), 20)
-    with mode(environment / "bin", 0o555):
-        assert sorted(item["outcome"] for item in world.reclaim()["items"]) == ["deleted", "partial"]
-    assert not (environment / "pyvenv.cfg").exists()
-    world.reclaim()
-    assert not environment.exists()
-    assert world.scan().item()["note"].startswith("to free")
-
-
-@pytest.mark.parametrize("event", ["edited", "replaced"])
-def test_tree_that_changed_after_a_failed_removal_needs_its_proof_again(world, repos, event):
-    install = node_modules(world, repos.worktree("linked"))
-    with mode(install / "left-pad", 0o555):
-        world.reclaim()
-    if event == "edited":
-        later(world.write(install / "left-pad/mine.js"))
-    else:
-        shutil.rmtree(install)
-        for path in (world.write(install / "mine.js"), install):
-            os.utime(path, (1e9, 1e9))
-    assert str(install) not in verdicts(only_the_control_goes(repos))
-
-
 def test_clean_clone_gives_up_its_output_until_it_is_old_enough_itself(world, repos):
     young, old, edited = map(repos.clone, ("young", "old", "edited"))
     installs = [node_modules(world, clone) for clone in (young, old, edited)]
@@ -285,3 +257,19 @@ def test_every_large_pile_in_a_kept_worktree_is_explained_once(world, repos):
         str(path): (size, None) for path, size in sizes.items()
     }
     assert verdicts(world.scan())[str(offered)] == "candidate"
+
+
+def test_removing_build_output_leaves_the_worktree_idle(world, repos):
+    worktree = repos.worktree("linked")
+    environment, install = venv(world, worktree), node_modules(world, worktree)
+    world.now = os.stat(install).st_mtime + 60
+    aged(world, worktree, 20)
+    aged(world, repos.git_dir(worktree), 20)
+    with mode(environment / "bin", 0o555):
+        assert sorted(item["outcome"] for item in world.reclaim()["items"]) == ["deleted", "failed"]
+    assert (environment / "pyvenv.cfg").exists()
+
+    world.reclaim()
+
+    assert not environment.exists()
+    assert world.scan().item()["note"].startswith("to free")

@@ -112,11 +112,11 @@ def test_target_in_the_new_layout_goes_alone_or_with_its_clone(world, repos):
 def test_target_in_the_new_layout_holding_something_else_stays(world, repos, name):
     target = project(world, "mixed", in_new_layout)
     library = ("config/4567/fingerprint/lib-config", "config/4567/out/config-4567.d")
-    build_script = ("my-app/89ab/fingerprint/run", "my-app/89ab/run/stdout", "my-app/89ab/out/settings")
+    build_script = ("my-app/89ab/fingerprint/run-build-script", "my-app/89ab/run/stdout", "my-app/89ab/out/settings")
     for built in (*library, *build_script):
         world.write(target / "debug/build" / built)
     world.write(target / "debug" / name)
-    stays(world, target, "dirty", f"Cargo did not make target/debug/{name}")
+    stays(world, target, "dirty", f"Cargo did not make debug/{name}")
 
 
 def test_another_tools_tag_is_no_proof(world, repos):
@@ -145,7 +145,7 @@ def test_target_in_a_repository_is_ambiguous_without_git(world, repos):
 
 def test_recent_target_stays_by_its_newest_file(world, repos):
     target = project(world, "fresh")
-    world.set_age(target / "debug/deps/my_app-0123", days=3)
+    world.set_age(target / "debug/deps/my_app-0123456789abcdef", days=3)
     stays(world, target, "recent")
 
 
@@ -208,12 +208,15 @@ def test_mavens_target_is_no_item(world, repos):
     assert world.scan()["items"] == []
 
 
-def test_half_removed_target_is_offered_again(world, repos):
+def test_target_with_a_read_only_directory_stays_whole(world, repos):
     target = project(world, "stuck")
+    before = world.snapshot()
     with mode(target / "debug/deps", 0o555):
         cleanup(world, "--cargo-targets", code=1)
-    assert not (target / "CACHEDIR.TAG").exists()
+    assert world.snapshot() == before
+
     cleanup(world, "--cargo-targets")
+
     assert not target.exists()
 
 

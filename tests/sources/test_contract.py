@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
@@ -16,13 +17,17 @@ from reclaimd.scan.projects import gone_projects
 from reclaimd.scan.scanning import Request, assess, survey
 from reclaimd.scan.selection import Selection
 from reclaimd.sources import NAMES, REPORT_ONLY, source_named
+from reclaimd.state.history.plans import set_aside
+from support import versions
 from support.disk import du
 from support.stores import populate
 from support.system import mode
+from support.worktrees import Repos
 from support.world import Report
 
 ROWS = "rows"  # The report-only harnesses share one store, since a store for each would cost many times as much.
 PLANTED = ("memory/MEMORY.md", "MEMORY.md", "auth.json", ".credentials.json", "settings.json", "from-a-new-release.bin")
+WITH_TREES = ("claude", "codex", "opencode", "gemini", "copilot", "qwen", "amplihack", "aider", "worktrees", "cargo")
 EVERY_SOURCE = [word for name in NAMES for word in ("--harness", name)]
 
 
@@ -48,7 +53,8 @@ class Store:
 
     def judged(self, path=None):
         """Asks the source directly, since a scan would turn a crash into one ambiguous item for the whole store."""
-        context, reader = self.world.context, Reader()
+        with (context := self.world.context).state.history() as history:
+            reader = Reader(set_aside=set_aside(history))
         roots = {name: self.roots_of[name] for name in self.names if not path or self.is_under(name, path)}
         findings = {name: source_named(name).discover(roots[name], reader, context.env) for name in roots}
         discovery = Discovery(roots=roots, findings=findings, reader=reader)
@@ -234,3 +240,46 @@ def test_all_sources_in_one_home_neither_overlap_nor_lose_a_byte(world):
     assert {item["harness"] for item in scan["items"]} == set(NAMES)
     assert_no_overlap(scan)
     assert_adds_up(scan)
+
+
+def trees_offered(scan):
+    """One of each sort: trees whose paths differ only in an id or a number are made by the same code."""
+    paths = (Path(path) for path in paths_of(scan.where(classification="candidate")) if os.path.isdir(path))
+    return list({re.sub(r"[^/._]*[0-9][^/._]*", "", str(path)): path for path in paths}.values())
+
+
+def populate_versions(world):
+    for build in (versions.codex, versions.cursor, versions.plugin):
+        build(world)
+    versions.copilot(world, "1.0.1"), versions.copilot(world, "1.0.2")
+
+
+@pytest.mark.parametrize("work", ["untracked", "unpushed"])
+def test_unsaved_git_work_keeps_every_sort_of_tree_of_every_source(world, work):
+    world.configure("[keep]\nmain_sessions = []")
+    populate(world, *NAMES)
+    populate_versions(world)
+    repos, first = Repos(world), world.scan(*EVERY_SOURCE)
+    clone, trees = repos.clone(world.base / "clone"), trees_offered(first)
+    world.write(clone / "work.txt") if work == "untracked" else repos.commit(clone)
+    for tree in trees:
+        shutil.copytree(clone, tree / "planted")
+    assert {item["harness"] for tree in trees for item in holding(first["items"], tree)} >= set(WITH_TREES)
+
+    receipt = world.reclaim(*EVERY_SOURCE)
+
+    assert [tree for tree in trees if not (tree / "planted/work.txt").exists()] == []
+    assert receipt.where(outcome="deleted")
+
+
+@pytest.mark.parametrize("name", ["claude", "aider", "copilot"])
+def test_a_clean_and_pushed_clone_goes_with_its_tree(world, name):
+    populate(world, name)
+    trees, clone = trees_offered(world.scan()), Repos(world).clone(world.base / "clone")
+    for tree in trees:
+        shutil.copytree(clone, tree / "planted")
+
+    world.reclaim()
+
+    assert trees
+    assert [tree for tree in trees if tree.exists()] == []

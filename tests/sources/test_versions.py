@@ -1,6 +1,7 @@
 import fcntl
 import json
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -37,7 +38,7 @@ def test_only_a_version_that_is_neither_launched_nor_highest_goes(world, build):
     install = build(world)
     size, scan = du(install.old), world.scan()
 
-    assert "starts" in scan.item(path=str(install.used))["reason"]
+    assert re.search("links to|starts", scan.item(path=str(install.used))["reason"])
     assert "highest" in scan.item(path=str(install.highest))["reason"]
     (deleted,) = world.apply(scan).where(outcome="deleted")
 
@@ -100,7 +101,7 @@ def test_a_script_among_a_process_arguments_keeps_its_version(world):
     assert offered(world) == {str(old)}
 
     world.spawn("node", f"{old}/server.js")
-    assert "was started from it" in reason(world, old)
+    assert "names it on its command line" in reason(world, old)
 
 
 @pytest.mark.parametrize("mark", ["claude", "claude's first", "cursor", "plugin"])
@@ -198,37 +199,6 @@ def test_a_running_copilot_keeps_the_version_that_it_holds_or_else_all(world):
 
     world.spawn("copilot", directory=world.home)
     assert offered(world) == set()
-
-
-def interrupt_after_one_file(world, monkeypatch):
-    take = files._take
-
-    def take_once(parent, name, path, status, tally):
-        if tally.entries:
-            raise OSError(5, "Input/output error", path)
-        take(parent, name, path, status, tally)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(files, "_take", take_once)
-        world.reclaim()
-
-
-def test_a_half_removed_copilot_has_lost_the_mark_that_makes_it_run(world, monkeypatch):
-    old, _new = versions.copilot(world, "1.0.1"), versions.copilot(world, "1.0.2")
-
-    interrupt_after_one_file(world, monkeypatch)
-
-    assert sorted(os.listdir(old)) == ["app.js", "assets"]
-    assert offered(world) == {str(old)}
-
-
-def test_the_rest_of_a_half_removed_plugin_is_offered_again(world, monkeypatch):
-    old, _new = versions.plugin(world)
-
-    interrupt_after_one_file(world, monkeypatch)
-
-    assert os.listdir(old) == ["hooks"]
-    assert offered(world) == {str(old)}
 
 
 def test_only_an_orphaned_plugin_version_goes(world):

@@ -10,6 +10,7 @@ import pytest
 
 from reclaimd.host import git as host_git
 from support import cargo
+from support.build_output import TAG
 from support.system import mode
 from support.worktrees import Repos, cleanup, register, unmounted, unreadable
 
@@ -169,7 +170,7 @@ IN_ANY_CHECKOUT = [
     (staged, "dirty", "new.txt has uncommitted changes"),
     (untracked_and_unshown, "dirty", "notes.txt is untracked"),
     (ignored_secret, "dirty", ".env is ignored"),
-    (ignored_lookalike, "dirty", "target is ignored"),
+    (ignored_lookalike, "dirty", "target is not proven build output"),
     (nested_repository, "dirty", "another repository"),
     (nested_dirty_worktree, "dirty", "another repository"),
     (assumed_unchanged, "dirty", "not to notice changes to README"),
@@ -352,8 +353,8 @@ def test_age_is_the_newest_files(world, repos):
 def test_build_output_goes_with_its_clone(world, repos):
     clone = repos.clone("feat/deep/clone")
     cargo.target(world, clone)
-    world.write(clone / "node_modules/left-pad/index.js")
     world.write(clone / "src/.pytest_cache/.gitignore", "*\n")
+    world.write(clone / "src/.pytest_cache/CACHEDIR.TAG", TAG)
     goes(repos, clone)
 
 
@@ -472,7 +473,7 @@ def test_orphan_equal_to_a_pushed_commit_goes(world, repos):
     (repos.main / "link").symlink_to("README")
     world.write(repos.main / "src.sh").chmod(0o755)
     repos.commit(repos.main)
-    orphan = repos.orphan("orphan", lambda path: world.write(path / "node_modules/a/index.js"))
+    orphan = repos.orphan("orphan", lambda path: cargo.target(world, path))
     stays(repos, orphan, "dirty", "match no pushed commit")
     repos.commit(repos.main, "later.txt")
     repos.git(repos.main, "push")
@@ -532,7 +533,7 @@ def test_sparse_index_is_not_touched(world, repos):
         os.utime(path, (1e9, 1e9))
     stays(repos, clone, "ambiguous", "sparse index")
     repos.git(clone, "sparse-checkout", "set", "--cone", "--no-sparse-index", "src")
-    goes(repos, clone)
+    stays(repos, clone, "dirty", "sparse-checkout")
 
 
 def test_clones_with_the_same_settings_file_may_still_include_different_ones(world, repos):
@@ -544,7 +545,9 @@ def test_clones_with_the_same_settings_file_may_still_include_different_ones(wor
         world.write(clone / ".git/info/more", f'[filter "{name}"]\nclean = {program}\n')
         world.write(clone / ".git/info/attributes", f"* filter={name}\n")
         os.utime(clone / "README", (1e9, 1e9))
-    assert world.scan()["summary"]["candidates"] == 2
+    assert [item["reason"] for item in world.scan()["items"]] == [
+        "a fresh clone would lack its .git/info/attributes"
+    ] * 2
     assert not (world.base / "ran").exists()
     repos.git(clone, "status")
     assert (world.base / "ran").exists()
@@ -579,7 +582,7 @@ def test_scan_finds_each_root_through_a_sessions_project(world, repos, claude, p
 def test_dry_run_changes_nothing_and_runs_nothing(world, repos):
     program = world.write("spy", f"#!/bin/sh\necho $0 >> {world.base}/ran\ncat\n")
     program.chmod(0o755)
-    clone, linked = repos.clone("clone"), repos.worktree("linked")
+    clone, linked, control = repos.clone("clone"), repos.worktree("linked"), repos.clone("control")
     for repository in (clone, repos.main):
         for key in ("core.fsmonitor", "filter.spy.clean"):
             repos.git(repository, "config", key, program)
@@ -594,8 +597,8 @@ def test_dry_run_changes_nothing_and_runs_nothing(world, repos):
         assert world.snapshot() == before
 
     dry_run, receipt = cleanup(world, "--worktrees", between=unchanged)
-    assert [item["path"] for item in dry_run.where(classification="candidate")] == [str(clone)]
-    assert [item["path"] for item in receipt.where(classification="deleted")] == [str(clone)]
+    assert "hooks/post-index-change" in dry_run.item(path=str(clone))["reason"]
+    assert [item["path"] for item in receipt.where(classification="deleted")] == [str(control)]
     assert not (world.base / "ran").exists()
     repos.git(linked, "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", "status")
     assert (world.base / "ran").exists()

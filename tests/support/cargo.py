@@ -24,16 +24,16 @@ def crate(world, path):
 
 def target(world, project, *, new_layout=False):
     """Only the target. `crate` writes the project. The new layout is that of `-Zbuild-dir-new-layout`."""
-    unit = "build/my-app/0123"
-    fingerprint = f"{unit}/fingerprint" if new_layout else ".fingerprint/my-app-0123"
-    program = f"{unit}/out/my_app" if new_layout else "deps/my_app-0123"
+    unit = "build/my-app/0123456789abcdef"
+    fingerprint = f"{unit}/fingerprint" if new_layout else ".fingerprint/my-app-0123456789abcdef"
+    program = f"{unit}/out/my_app" if new_layout else "deps/my_app-0123456789abcdef"
     top = project / "target"
     world.write(top / "CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55\n# created by cargo\n")
     world.write(top / ".rustc_info.json", "{}")
     for name in (".cargo-lock", f"{fingerprint}/bin-my-app", "my-app.d"):
         world.write(top / "debug" / name, "")
     os.link(world.write(top / "debug" / program, "program" * 9000), top / "debug/my-app")
-    world.write(top / "debug/incremental/my_app-0123/cache", "cache" * 9000)
+    world.write(top / "debug/incremental/my_app-0123/s-abc/dep-graph.bin", "cache" * 9000)
     return top
 
 

@@ -17,7 +17,7 @@ from reclaimd.host.reader import Reader
 from reclaimd.kinds import KINDS
 from reclaimd.model import Item, Root, item_id
 from reclaimd.ordering import dependants_first
-from reclaimd.scan.discovery import rediscover
+from reclaimd.scan.discovery import look_under
 from reclaimd.sources.placement import Identity
 from reclaimd.text import one_line, plain
 
@@ -54,7 +54,7 @@ class Stores:
 
     def find(self, index: Index, item: str) -> Item | None:
         if (key := (index.harness, index.roots)) not in self._items:
-            self._items[key] = {each.id: each for each in rediscover(dict([key]), Reader(), self._env).items}
+            self._items[key] = {each.id: each for each in look_under(*key, Reader(), self._env).items}
         names = (item, *(identity.item for identity in self._renames[item]))
         return next(filter(None, map(self._items[key].get, names)), None)
 

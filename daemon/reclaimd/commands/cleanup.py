@@ -20,8 +20,8 @@ from reclaimd.reports.receipt import Applied
 from reclaimd.scan.caller import current_caller, enclosing_repository
 from reclaimd.scan.projects import gone_projects
 from reclaimd.scan.scanning import Request, scan
-from reclaimd.scan.selection import Selection, wanted_sources
-from reclaimd.sources import source_named
+from reclaimd.scan.selection import Selection
+from reclaimd.sources import NAMES, source_named
 from reclaimd.state.context import Context
 from reclaimd.state.history.scans import latest_labelled
 
@@ -42,7 +42,7 @@ def cleanup_request(
     selection = Selection(
         kinds=tuple(kind for kind in Kind if KINDS[kind].category in categories and KINDS[kind].in_cleanup)
     )
-    finders = filter(None, (source_named(name).crates_beside for name in wanted_sources(selection)))
+    finders = filter(None, (source_named(name).crates_beside for name in NAMES))
     return Request(
         command="cleanup",
         selection=selection,

@@ -50,7 +50,7 @@ def _judge(context: Context, selection: Selection, on_measure: Callable[[], None
     """Judge whole stores, and filter afterwards. A scan's filter would keep whatever the items it leaves out need."""
     # Naming every harness takes in the archives too.
     selection = replace(selection, harnesses=selection.harnesses or NAMES)
-    request = Request(selection=selection, caller=current_caller(context.env))
+    request = Request(selection=selection, caller=current_caller(context.env), alone=True)
     discovery = survey(context, request, on_measure)
     whole = replace(request, selection=Selection(harnesses=tuple(wanted_sources(selection))))
     return grouped(each for each in assess(context, discovery, whole).judged if selects(selection, each.item))

@@ -25,7 +25,7 @@ _MATCHES_SHOWN = 5
 def scan_unrecorded(context: Context, harnesses: Sequence[str] = (), sessions: frozenset[str] | None = None) -> Scan:
     """Scan without recording it or making a plan."""
     selection = Selection(harnesses=tuple(harnesses))
-    request = Request(selection=selection, caller=current_caller(context.env), only_sessions=sessions)
+    request = Request(selection=selection, caller=current_caller(context.env), alone=True, only_sessions=sessions)
     return assess(context, survey(context, request), request)
 
 

@@ -51,6 +51,12 @@ class Tree(NamedTuple):
     newest_file: float
     newest_directory: float
     checkouts: tuple[str, ...]
+    changed_ns: int  # The newest ctime, hard-linked files aside.
+
+    def read_only_directory(self) -> str | None:
+        """Return a directory in the tree that this user cannot empty."""
+        closed = (each for each in self.guarded if not os.access(each, os.W_OK, effective_ids=True))
+        return next(filter(os.listdir, closed), None)
 
 
 def read_tree(
@@ -71,6 +77,7 @@ def read_tree(
     whole = hashlib.blake2b(digest_size=12)
     signatures = [signature("", top, linked=False)]
     blocks, files, newest_file, newest_directory = top.st_blocks, 0, 0.0, top.st_mtime
+    changed_ns = 0  # Not the top's, which a rename moves.
     found_linked: dict[int, list[int]] = {}
     unlinked, symlinks, checkouts, uid = array("Q"), [], [], os.geteuid()
     guarded = [path] if top.st_uid != uid or not top.st_mode & stat.S_IWUSR else []
@@ -91,6 +98,7 @@ def read_tree(
                 if status.st_uid != uid or not status.st_mode & stat.S_IWUSR:
                     guarded.append(f"{directory}/{name}")
                 blocks += status.st_blocks
+                changed_ns = max(changed_ns, status.st_ctime_ns)
                 signatures.append((name, inode, 0, status.st_mtime_ns, 0))
                 continue
             if mounts and f"{directory}/{name}" in mounts:
@@ -105,7 +113,9 @@ def read_tree(
             else:
                 blocks += status.st_blocks
                 unlinked.append(inode)
-                signatures.append((name, inode, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+                ctime = status.st_ctime_ns
+                changed_ns = ctime if ctime > changed_ns else changed_ns
+                signatures.append((name, inode, status.st_size, status.st_mtime_ns, ctime))
         if seen is not None:
             seen.update(map(hash, signatures[len(signatures) - len(entries) :]))
         whole.update(marshal.dumps(signatures, _MARSHAL_VERSION))
@@ -122,6 +132,7 @@ def read_tree(
         newest_file,
         newest_directory,
         tuple(checkouts),
+        changed_ns,
     )
 
 

@@ -52,7 +52,7 @@ def open_checkout(path: str) -> Checkout | None:
 
 def enclosing_checkouts(directory: str) -> Iterator[str]:
     """Yield the directory and those above it that hold a `.git`, or may hold one unseen, nearest first."""
-    return (each for each in ancestors(directory) if _may_exist(f"{each}/.git"))
+    return (each for each in ancestors(directory) if may_exist(f"{each}/.git"))
 
 
 def place_in_repository(directory: str, mounts: Container[str]) -> str | None:
@@ -76,7 +76,8 @@ def ancestors(path: str) -> Iterator[str]:
         path = path.rpartition("/")[0]
 
 
-def _may_exist(path: str) -> bool:
+def may_exist(path: str) -> bool:
+    """Say whether something is at a path, or may be there unseen."""
     try:
         return not is_absent(path)
     except OSError:
@@ -118,6 +119,17 @@ def read_lines(path: str) -> list[str]:
         return []
     with open_regular(path) as stream:
         return list(filter(None, (os.fsdecode(line).rstrip("\r\n") for line in head_lines(stream))))
+
+
+def files_below(path: str) -> Iterator[str]:
+    """Yield each file or link at or below a path. Unlike os.walk, raise OSError for what cannot be read."""
+    if is_absent(path):
+        return
+    if os.path.islink(path) or not os.path.isdir(path):
+        yield path
+    else:
+        for name in sorted(os.listdir(path)):
+            yield from files_below(f"{path}/{name}")
 
 
 def _pointer(path: str) -> str | None:

@@ -1,12 +1,16 @@
 """One snapshot of who is running, and which files they hold."""
 
 import os
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 DELETED = " (deleted)"  # Linux adds this to the path of an open file that has been unlinked.
+# What may stand between a path and the rest of an argument, as in `--config=PATH`, `a.jar:b.jar` or a shell's command.
+_SEPARATORS = re.compile(r"""[\s=:,;"'()<>|&]+|^-\w(?=/)""")
+_LONGEST_PATH = 4096
 _INTERPRETERS = ("node", "bun", "python")
 
 
@@ -31,6 +35,19 @@ class Process:
     def __str__(self) -> str:
         return f"{self.name} (pid {self.pid})"
 
+    def named_paths(self) -> Iterator[str]:
+        """Yield what may be a path on its command line. What it passes to reclaimd is left out."""
+        for argument in self.arguments:
+            pieces = _SEPARATORS.split(argument)
+            # The rest of an argument counts too, since a path may have spaces in it.
+            starts = [0, *(match.end() for match in _SEPARATORS.finditer(argument))]
+            for start, piece in zip(starts, pieces, strict=True):
+                if os.path.basename(piece) == "reclaimd":
+                    return
+                for word in {piece, argument[start : start + _LONGEST_PATH]} if "/" in piece or not start else ():
+                    if word.startswith("/") or (self.directory and word and not word.startswith("-")):
+                        yield os.path.normpath(os.path.join(self.directory or "/", word)).replace("//", "/")
+
     def is_program(self, *names: str) -> bool:
         """Say whether its name, its executable or the script that it runs has one of these names, in any case."""
         if not self.readable and not self.arguments and self.name.lower().startswith(_INTERPRETERS):
@@ -52,6 +69,7 @@ class ProcessTable:
     locked_inodes: frozenset[tuple[int, int]] = frozenset()  # Device and inode of each file under flock.
     read_mapped: Callable[[int], Iterable[str]] = lambda _pid: ()  # The files that a pid has mapped. macOS shows none.
     spell: Callable[[str], str] = str  # The form in which paths are compared. A root may be typed in another case.
+    resolve: Callable[[str], str] = str  # Follows the links in a path from a command line.
 
     def programs(self, *names: str) -> list[Process]:
         """Return this user's processes of these programs. Root gets everyone's, as it could delete anyone's files."""
@@ -70,6 +88,14 @@ class ProcessTable:
     def mapper_within(self, path: str) -> Process | None:
         """Find a process that has a file at or below `path` mapped. The first call is slow."""
         return self._mapped_within.get(path)
+
+    def namer_within(self, path: str) -> Process | None:
+        """Find a process whose command line names a path at or below `path`. Node and Python close their scripts."""
+        return self._named_within.get(self.spell(path))
+
+    def user_of(self, directory: str) -> Process | None:
+        """Find a process that uses anything in a directory, in any way."""
+        return self.holder_within(directory) or self.namer_within(directory) or self.mapper_within(directory)
 
     def is_locked(self, path: str) -> bool:
         """Whether the file is under flock, without taking it. macOS lists no locks, so there an open file counts."""
@@ -91,6 +117,12 @@ class ProcessTable:
     @cached_property
     def _held_within(self) -> dict[str, Process]:
         return _with_ancestors(self._held.items())
+
+    @cached_property
+    def _named_within(self) -> dict[str, Process]:
+        named = {path: process for process in self.processes for path in process.named_paths()}
+        # Both forms count: the link `.venv/bin/python` leads out of its environment.
+        return _with_ancestors((self.spell(form), named[path]) for path in named for form in {path, self.resolve(path)})
 
     @cached_property
     def _mapped_within(self) -> dict[str, Process]:

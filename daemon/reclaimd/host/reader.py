@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar, cast
 
 from reclaimd.errors import cause_of
+from reclaimd.host.aside import PREFIX, SetAside
 from reclaimd.host.cache import Cache, Entry, Found, combined, read_stamp, stamp_of
 from reclaimd.host.database import Patience
 from reclaimd.host.fingerprints import BLOCK_BYTES, Tree, Visit, file_fingerprint, read_tree
@@ -20,7 +21,7 @@ T = TypeVar("T")
 
 
 class Disturbance(NamedTuple):
-    """A tree that reclaimd left half removed. Its directories' mtimes up to `until` are not the user's activity."""
+    """A tree that reclaimd removed a part of. Its directories' mtimes up to `until` are not the user's activity."""
 
     until: float
     mtime_before: float
@@ -31,7 +32,6 @@ class Measured(NamedTuple):
     shared_bytes: int = 0  # Its share of the files that also have a hard link outside it.
     symlinks: Sequence[str] = ()
     read_only: str | None = None  # A directory in it that the user cannot write to.
-    half_removed: bool = False  # It is what a removal left, and nothing in it has changed since.
 
 
 def describe(error: OSError, path: str) -> str:
@@ -43,6 +43,8 @@ class Reader:
     cache: Cache | None = None  # Only a scan has one. An apply trusts only the disk.
     only_sessions: Container[str] | None = None  # If set, a source may leave out all other sessions.
     disturbed: Mapping[str, Disturbance] = field(default_factory=dict)
+    set_aside: Sequence[SetAside] = ()
+    worked_at: Mapping[str, float] = field(default_factory=dict)  # By directory: the last activity of a session in it.
     # By path: trees that are taken as a plan saw them, since each is compared with its fingerprint before it goes.
     planned: Mapping[str, Target] = field(default_factory=dict)
     on_measure: Callable[[], None] = lambda: None
@@ -53,7 +55,7 @@ class Reader:
     _devices: dict[tuple[str, str], int] = field(default_factory=dict)
 
     def names(self, root: str, directory: str) -> list[str]:
-        """List a directory in order. One that does not exist is empty.
+        """List a directory in order. One that does not exist is empty, and a tree that was set aside is left out.
 
         Raises OSError if it is unreadable, or if a link or a mount is on the way.
         """
@@ -61,7 +63,7 @@ class Reader:
             self._reach(root, directory)
             if self._stamps is not None and directory not in self._stamps:
                 self._stamps[directory] = read_stamp(directory)
-            return sorted(os.listdir(directory))
+            return sorted(name for name in os.listdir(directory) if not name.startswith(PREFIX))
         except FileNotFoundError:
             return []
 
@@ -88,16 +90,13 @@ class Reader:
             mtime = (status := os.lstat(path)).st_mtime
             with open_directory(path) as fd:
                 tree = read_tree(fd, status, path, {each for each in self.mounts if is_within(each, path)}, visit=visit)
+            read_only = tree.read_only_directory()
         except OSError as error:
             return Measured(Target(root, path, Shape.TREE, mtime=mtime, problem=describe(error, path)))
         own = sum(size for size, links, inside in tree.linked.values() if inside >= links)
         # One link is taken to be a package store's. The others divide the bytes, so no total has them twice.
         shared = sum(size * inside // (links - 1) for size, links, inside in tree.linked.values() if inside < links)
-        ours, newest = self.disturbed.get(path), max(tree.newest_file, tree.newest_directory)
-        # Exactly that time: an older tree may have been moved into its place.
-        half_removed = ours is not None and newest == ours.until and tree.newest_file <= ours.mtime_before
-        read_only = next((each for each in tree.guarded if not os.access(each, os.W_OK, effective_ids=True)), None)
-        return Measured(self._target_of(root, path, tree, own), shared, tree.symlinks, read_only, half_removed)
+        return Measured(self._target_of(root, path, tree, own), shared, tree.symlinks, read_only)
 
     def entry(self, root: str, path: str) -> Target | None:
         """Measure whatever is at a path inside a directory that one session owns. A link counts as a file."""
@@ -224,4 +223,5 @@ class Reader:
             directories = ours.mtime_before
         size, mtime = tree.unshared_bytes + linked_bytes, max(tree.newest_file, directories)
         linked = pack_linked(tree.linked, tree.unlinked)
-        return Target(root, path, Shape.TREE, tree.fingerprint, size, mtime, tree.files, linked, None, tree.checkouts)
+        facts = (tree.fingerprint, size, mtime, tree.files, linked, None, tree.checkouts, tree.changed_ns)
+        return Target(root, path, Shape.TREE, *facts)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cache
 
 from reclaimd.errors import cause_of
+from reclaimd.host.mounts import resolve_or_keep
 from reclaimd.host.platforms import Platform, current_platform
 from reclaimd.host.processes import ProcessTable
 
@@ -18,7 +19,7 @@ def read_processes(include: Callable[[int], bool] = lambda _pid: True) -> Proces
     platform = current_platform()
     table = platform.read_processes(include)
     blind = table.blind or why_blind(platform)
-    return replace(table, blind=blind) if blind else table
+    return replace(table, blind=blind, resolve=resolve_or_keep)
 
 
 @cache

@@ -12,6 +12,7 @@ from reclaimd.host.presence import is_absent
 from reclaimd.host.records import open_regular
 from reclaimd.model import Caller, Judged, in_plan_group
 from reclaimd.plans.edits import PlanFile, agreed_choice, read_copies, read_own_file, read_plan_files
+from reclaimd.plans.keeps import with_planners_keep
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import (
     MAX_FILE_BYTES,
@@ -120,6 +121,7 @@ def leave_out_kept(context: Context, manifest: Manifest, choice: Choice, caller:
 
     The service knows only the manifest's caller, so this is also what protects the approver's session and repository.
     """
+    context = with_planners_keep(context, manifest)
     # `keep.last_per_project` is left out, since it needs the sessions outside the plan too.
     keep = context.keep_rules(main_sessions_lifted=manifest.main_sessions).model_copy(update={"last_per_project": 0})
     rules = policy.Rules(

@@ -11,6 +11,7 @@ from reclaimd.model import Caller, Item, Root
 from reclaimd.plans.lines import plan_lines
 from reclaimd.scan.discovery import Roots
 from reclaimd.scan.selection import Selection
+from reclaimd.settings import Keep
 from reclaimd.state.codec import COLUMNS, decode_item, encode_item, upgrade_row
 from reclaimd.state.history import plans
 from reclaimd.state.history.plans import PlanState
@@ -46,6 +47,8 @@ class Manifest:
     has_checkouts: bool = True  # False for a plan of the first release, which did not store a tree's checkouts.
     command: str | None = None  # The name of the command that made it. The first release did not store that.
     goal: Goal | None = None
+    keep: Keep | None = None  # The planner's `[keep]`.
+    settings_file: str | None = None  # The planner's.
 
     @cached_property
     def lines(self) -> dict[str, list[Item]]:
@@ -96,6 +99,8 @@ def encode(manifest: Manifest) -> bytes:
         "main_sessions": manifest.main_sessions,
         "command": manifest.command,
         "goal": manifest.goal,
+        "keep": manifest.keep and vars(manifest.keep),
+        "settings_file": manifest.settings_file,
         "columns": COLUMNS,
     }
     return pack_with_rows(head, "items", map(encode_item, manifest.items))
@@ -132,4 +137,6 @@ def decode(stored: dict[str, Any]) -> Manifest:
         has_checkouts="inner" in columns,  # That column came with the checkouts.
         command=stored.get("command"),
         goal=Goal(*stored["goal"]) if stored.get("goal") else None,
+        keep=Keep(**stored["keep"]) if stored.get("keep") else None,
+        settings_file=stored.get("settings_file"),
     )

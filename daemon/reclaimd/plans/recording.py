@@ -3,7 +3,7 @@
 import secrets
 from collections import Counter, defaultdict
 
-from reclaimd.kinds import SHRINKS
+from reclaimd.kinds import KINDS, SHRINKS
 from reclaimd.model import Item
 from reclaimd.plans.manifest import Goal, Manifest, encode
 from reclaimd.plans.plan_file import render_plan_file, whole_plan
@@ -78,7 +78,12 @@ def project_sizes(scan: Scan) -> Counter[str]:
 
 
 def _sources_involved(scan: Scan) -> set[str]:
-    """Name the sources that the second look needs: the candidates', and those of what they hold or lie in."""
+    """Name the sources that the second look needs: the candidates', and those of what they hold or lie in.
+
+    A checkout needs them all, since any session may have worked in it, or name a repository that depends on it.
+    """
+    if any(KINDS[item.kind].nests or any(each.checkouts for each in item.targets) for item in scan.candidates):
+        return set(scan.discovery.roots)
     by_id, family = {item.id: item for item in scan.discovery.items}, dict[str, Item]()
     for item in scan.candidates:
         family.update((each.id, each) for each in lineage(item, by_id, known=family))
@@ -107,6 +112,8 @@ def _plan_for(
         items=scan.candidates,
         command=scan.request.command,
         goal=goal,
+        keep=context.settings.keep,
+        settings_file=context.config_file,
     )
     items, size = sum(total.candidates for total in totals), sum(total.candidate_bytes for total in totals)
     entry = PlanEntry(plan, manifest.created, manifest.expires, scan.request.origin, PlanState.OPEN, items, size)

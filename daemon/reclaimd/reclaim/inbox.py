@@ -5,13 +5,14 @@ import secrets
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from reclaimd.errors import HistoryLost, PlanRefused, ReclaimdError
 from reclaimd.host.stderr import warn
 from reclaimd.plans.documents import Document
 from reclaimd.plans.edits import REASON_SUFFIX
+from reclaimd.plans.keeps import with_planners_keep
 from reclaimd.plans.manifest import RESCAN, Manifest, open_manifest
 from reclaimd.plans.plan_file import Choice, check_choice, render_bare_plan_file
 from reclaimd.reclaim.apply import apply_plan
@@ -107,15 +108,14 @@ def _admit(context: Context, choice: Choice) -> tuple[Context, Manifest]:
 
     Return the manifest, and a context with the current `[keep]`, which may have changed since the service started.
     """
-    try:
+    with _reading_keeps():
         context = context.reloaded()
         load_pins(context)
-    except ReclaimdError as error:
-        remedy = f"The cause: {error.line} Then move this file to the inbox again."
-        raise PlanRefused("what you keep cannot be read", remedy=remedy) from None
     with context.state.history() as history:
         manifest = open_manifest(history, choice.plan, context.env.now())
         check_choice(manifest, choice)
+        with _reading_keeps():
+            context = with_planners_keep(context, manifest)
         if context.env.is_service and (folder := guarded_folder_of(context, manifest, choice)):
             if context.state.is_locked(WAITING_LOCK):
                 raise _LeftToCommand
@@ -124,6 +124,15 @@ def _admit(context: Context, choice: Choice) -> tuple[Context, Manifest]:
         if not plans.record_intent(history, manifest.id, render_bare_plan_file(choice)):
             raise PlanRefused(f"plan {manifest.id} has just been closed", remedy=RESCAN)
     return context, manifest
+
+
+@contextmanager
+def _reading_keeps() -> Iterator[None]:
+    try:
+        yield
+    except ReclaimdError as error:
+        remedy = f"The cause: {error.line} Then move this file to the inbox again."
+        raise PlanRefused("what you keep cannot be read", remedy=remedy) from None
 
 
 def _reject(context: Context, name: str, reason: str) -> Refusal:

@@ -4,12 +4,13 @@ import json
 import os
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 
+from reclaimd.host.aside import SetAside, find_set_aside
 from reclaimd.host.reader import Disturbance, Reader
 from reclaimd.kinds import KINDS, SHRINKS
-from reclaimd.model import Judged, shown_id
+from reclaimd.model import Item, Judged, shown_id
 from reclaimd.plans.documents import TARGET_KEYS, Document, item_documents, report_document
 from reclaimd.plans.manifest import Manifest
 from reclaimd.reclaim.gain import shortfall_notes
@@ -18,7 +19,7 @@ from reclaimd.reclaim.targets.compaction import Compaction
 from reclaimd.scan.grouping import merge
 from reclaimd.scan.projects import gone_projects
 from reclaimd.scan.totals import counted_sizes
-from reclaimd.shapes import SHAPES
+from reclaimd.shapes import Shape
 from reclaimd.sources import source_named
 from reclaimd.state.context import Context
 from reclaimd.state.files import discard, write_atomically
@@ -127,12 +128,14 @@ def _store(context: Context, manifest: Manifest, receipt: Document) -> None:
     written = os.stat(context.state.receipt_file(manifest.id)).st_mtime if filed else time.time()
     failed = {failure["path"] for item in receipt["items"] for failure in item["failed"]}
     partial = {item["id"] for item in receipt["items"] if item["outcome"] == Outcome.PARTIAL}
+    unfinished = failed | {path for item in receipt["items"] for path in item[Fate.MISSING]}
+    set_aside = [each for item in manifest.items for each in _left_aside(item, unfinished)]
     # Our own removals moved these directories' times, which must not make what is left look recent.
     trees = [
-        (each, each.mtime or item.last_activity)  # A bare directory has no mtime.
+        (each, item.last_activity)
         for item in manifest.items
         for each in item.targets
-        if SHAPES[each.shape].is_directory and (each.path in failed or (item.group is None and item.id in partial))
+        if each.shape is Shape.EMPTY_DIRECTORY and (each.path in failed or (item.group is None and item.id in partial))
     ]
     # Nor must the removal of build output make its checkout look active.
     touched = partial | {item["id"] for item in receipt["items"] if item["outcome"] == Outcome.DELETED}
@@ -147,6 +150,8 @@ def _store(context: Context, manifest: Manifest, receipt: Document) -> None:
             write_mark(
                 history, plans.UNFILED_MARK, (read_mark(history, plans.UNFILED_MARK) or {}) | {manifest.id: len(text)}
             )
+        if set_aside:
+            plans.add_set_aside(history, set_aside)
         for checkout, before in stripped.items():
             plans.add_disturbance(history, checkout, Disturbance(until=written, mtime_before=before))
         for tree, before in trees:
@@ -154,6 +159,14 @@ def _store(context: Context, manifest: Manifest, receipt: Document) -> None:
                 # Of a tree that cannot be read, we know only that we last touched it before the receipt.
                 until = written if left.problem else left.mtime
                 plans.add_disturbance(history, tree.path, Disturbance(until=until, mtime_before=before))
+
+
+def _left_aside(item: Item, paths: Container[str]) -> Iterator[SetAside]:
+    """Yield what is left of those of an item's trees that are among `paths`."""
+    for tree in item.targets:
+        if tree.shape is Shape.TREE and tree.path in paths and (path := find_set_aside(tree)):
+            project = item.main_project or item.project
+            yield SetAside(path, tree.path, item.id, item.kind, project, tree.mtime, tree.changed_ns, list(tree.linked))
 
 
 def _merged(members: Sequence[Result]) -> Result:
@@ -187,7 +200,10 @@ def _add_fates(item: Document, result: Result) -> None:
     item["freed_bytes"] = result.freed_bytes + result.compacted_bytes - result.usage_bytes
     item["freed_bytes"] -= result.archive.size_bytes if result.archive else 0
     item["archive"] = result.archive and result.archive.path
-    item["remedy"] = result.remedy
+    places = [
+        f"The rest of {each.original_path} is in {each.path}." for each in _left_aside(result.item, result.errors)
+    ]
+    item["remedy"] = result.remedy and " ".join([*places, result.remedy])
     item["usage_not_kept"] = result.usage_not_kept
 
 

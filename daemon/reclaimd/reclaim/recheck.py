@@ -21,7 +21,7 @@ from reclaimd.scan.discovery import Discovery, rediscover
 from reclaimd.scan.liveness import InUse
 from reclaimd.shapes import SHAPES
 from reclaimd.state.context import Context
-from reclaimd.state.history.plans import disturbances
+from reclaimd.state.history.plans import disturbances, set_aside
 from reclaimd.state.pins import load_pins
 
 # Processes, mounts and pins are read again before every item while that costs little. In a plan of thousands it would
@@ -35,8 +35,10 @@ _SNAPSHOT_SHARE = 0.01
 def discover_again(context: Context, manifest: Manifest, assumed: Mapping[str, Target]) -> Discovery:
     """Look under the plan's roots without the index. The `assumed` trees are not walked."""
     with context.state.history() as history:
-        reader = Reader(disturbed=disturbances(history), planned=assumed)
-    return rediscover(manifest.roots, reader, context.env, {item.id for item in manifest.items})
+        reader = Reader(disturbed=disturbances(history), set_aside=set_aside(history), planned=assumed)
+    return rediscover(
+        context, manifest.roots, reader, manifest.caller.repositories, {item.id for item in manifest.items}
+    )
 
 
 class Recheck:
@@ -85,7 +87,7 @@ class Recheck:
         self._stale_at = time.monotonic() + _SNAPSHOT_LIFE_SECONDS
         with self._reading_snapshot():
             self.mounts = read_mounts()
-            self.in_use = InUse(self._discovery.findings, self._context.env.processes())
+            self.in_use = InUse(self._discovery.findings, self._context.env.processes(), self._context.env)
             self._rules = replace(self._rules, pins=load_pins(self._context))
             self._families = policy.Families(self.items, self._rules, self.in_use.veto)
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Container, Sequence
 from functools import cache, cached_property, partial
 
+from reclaimd.host.aside import find_set_aside
 from reclaimd.host.mounts import read_mounts
 from reclaimd.host.reader import Reader
 from reclaimd.host.roots import why_unavailable
@@ -14,7 +15,7 @@ from reclaimd.reclaim.recheck import discover_again
 from reclaimd.reclaim.results import Fate, Result, is_superseded
 from reclaimd.reclaim.targets.handler import Evidence, Remains, freed_bytes
 from reclaimd.reclaim.targets.table import HANDLERS
-from reclaimd.shapes import SHAPES
+from reclaimd.shapes import SHAPES, Shape
 from reclaimd.state.context import Context
 
 _UNKNOWN = "its state after the interruption is unknown"
@@ -51,6 +52,8 @@ class _Disk:
     def _measure(self, target: Target) -> Target | None:
         if now := HANDLERS[target.shape].measure(target, Reader(mounts=self._mounts)):
             return now
+        if target.shape is Shape.TREE and find_set_aside(target):
+            return target
         if cause := self._why_unavailable(target.root):
             return target._replace(problem=cause)
         # An apply removes no directory that it did not plan to. If one is missing, this may be another disk, such as

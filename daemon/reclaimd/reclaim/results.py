@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from reclaimd.errors import cause_of
 from reclaimd.kinds import SHRINKS
-from reclaimd.model import Classification, Item, Target, Verdict
+from reclaimd.model import Classification, Item, Shape, Target, Verdict
 
 _ROWS_LEFT = "Its rows were left as they were. "
 
@@ -72,9 +72,14 @@ class Result:
         self.errors[target.path] = cause_of(error) if place == target.path else f"{place}: {cause_of(error)}"
         self.outcome = Outcome.PARTIAL if damaged else Outcome.FAILED
         self.verdict = Verdict(Classification.CANDIDATE, cause_of(error))
-        self.remedy = _remedy(error, target.path if place.startswith(f"{target.path}/") else os.path.dirname(place))
+        is_in_tree = place.startswith(f"{target.path}/") or (target.shape is Shape.TREE and _is_read_only(place))
+        self.remedy = _remedy(error, target.path if is_in_tree else os.path.dirname(place))
         if self.item.kind in SHRINKS:
             self.remedy = f"The conversation is whole. {self.remedy.removeprefix(_ROWS_LEFT)}"
+
+
+def _is_read_only(directory: str) -> bool:
+    return os.path.isdir(directory) and not os.access(directory, os.W_OK, effective_ids=True)
 
 
 def is_superseded(item: Item, results: Mapping[str, Result]) -> bool:

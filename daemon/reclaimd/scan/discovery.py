@@ -1,21 +1,23 @@
 """Asks the sources what is on disk. A scan and an apply both look through here."""
 
 from collections import Counter
-from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.fingerprints import digest
+from reclaimd.host.gitfiles import ancestors, may_exist
 from reclaimd.host.mounts import resolve
 from reclaimd.host.reader import Reader
-from reclaimd.kinds import KINDS, Kind
+from reclaimd.kinds import Kind
 from reclaimd.model import Item, Root, Verdict, is_within
+from reclaimd.scan.gone_worktrees import GoneWorktrees
 from reclaimd.scan.nesting import GoesAlone, settle_nesting
-from reclaimd.scan.projects import locate_projects, named_projects, with_real_projects
+from reclaimd.scan.projects import last_worked_at, locate_projects, named_projects, with_real_projects
 from reclaimd.sources import NAMES, source_named
-from reclaimd.sources.base import Findings, Search, doubt, root_at, unreadable, unrecognised
-from reclaimd.sources.checkouts import checkout_vetoes
+from reclaimd.sources.base import Findings, Search, doubt, unreadable, unrecognised
+from reclaimd.sources.checkouts import CheckoutGuard, checkouts_in_stores
 from reclaimd.state.context import Context
 from reclaimd.state.index import ItemIndex
 
@@ -33,7 +35,7 @@ class Discovery:
 
     @cached_property
     def items(self) -> list[Item]:
-        items = [item for findings in self.findings.values() for item in findings.items]
+        items = _items_of(self.findings)
         uses = Counter(item.id for item in items)
         if len(uses) == len(items):
             return items
@@ -43,62 +45,122 @@ class Discovery:
 
 def discover(
     context: Context,
-    names: Iterable[str],
+    names: Sequence[str],
     reader: Reader,
     index: ItemIndex,
     projects: Iterable[str] = (),
     crates: Iterable[str] = (),
     *,
-    kinds: Collection[Kind] = (),
+    alone: bool = False,
     for_cleanup: bool = False,
-    goes_alone: GoesAlone = lambda _checkout, _output: False,
+    goes_alone: GoesAlone = lambda _checkout, _inner: False,
 ) -> Discovery:
-    """Locate the named sources' roots and look under them, and into `projects` besides the known ones.
+    """Find the named sources' items, and all other items that could keep one of them.
 
-    `crates` are further projects, in which only Cargo targets are looked for. No `kinds` means all.
+    So a filter never changes a verdict. `alone` reads only the named stores, which is enough to show a session.
+    `projects` are looked into besides the known ones, and `crates` only for Cargo targets.
     """
-    wanted = {name for name in names if context.settings.harness(name).enabled}
-    guests = {guest for name in wanted for guest in source_named(name).guests}
-    wanted |= {name for name in guests if context.settings.harness(name).enabled}
-    stores = {name for name in NAMES if not source_named(name).per_project}
-    sought = {kind for name in wanted for kind in source_named(name).kinds if not kinds or kind in kinds}
+    wanted = {*names, *(guest for name in names for guest in source_named(name).guests)}
+    in_projects = any(source_named(name).per_project for name in wanted)
     roots: dict[str, Sequence[Root]] = {}
-    findings: dict[str, Findings] = {}
 
-    def look_in(name: str, projects: Sequence[str] = ()) -> None:
-        configured = context.settings.harness(name).roots
+    def look_in(name: str, reader: Reader, known: Sequence[str]) -> Findings | None:
+        source, settings = source_named(name), context.settings.harness(name)
+        if not settings.enabled or (name not in wanted and (source.on_request or (alone and not in_projects))):
+            return None
         search = Search(
             env=context.env,
-            configured=configured,
-            projects=projects,
+            configured=settings.roots,
+            projects=sorted({*known, *crates}) if source.crates_beside else known,
             mounts=reader.mounts,
-            kinds=sought,
+            set_aside=reader.set_aside,
             for_cleanup=for_cleanup,
         )
         try:
-            located = tuple(dict.fromkeys(source_named(name).locate(search)))
+            located = tuple(dict.fromkeys(source.locate(search)))
         except Exception as error:
-            roots[name], findings[name] = (), _failed(name, context.env.home, error)
-            return
-        if located:
-            cache = index.cache_for(name, _conditions(located, reader.mounts))
-            roots[name], findings[name] = located, _look_under(name, located, replace(reader, cache=cache), context.env)
+            roots[name] = ()
+            return _failed(name, context.env.home, error)
+        if not located:
+            return None
+        roots[name], cache = located, index.cache_for(name, _conditions(located, reader.mounts))
+        return look_under(name, located, replace(reader, cache=cache), context.env)
 
-    for name in NAMES:
-        # Sessions name the projects, so every store is read when projects are wanted.
-        names_projects = (
-            wanted - stores and context.settings.harness(name).enabled and not source_named(name).on_request
-        )
-        if name in stores and (name in wanted or names_projects):
-            look_in(name)
-    if wanted - stores:
-        named = named_projects((item for each in findings.values() for item in each.items), context.env)
-        paths = locate_projects({*projects, *context.settings.projects, *named}, reader.mounts).real.values()
-        known = sorted({root.path for path in paths for root in root_at("project", path)})
-        for name in NAMES:
-            if name in wanted - stores:
-                look_in(name, sorted({*known, *crates}) if source_named(name).crates_beside else known)
-    return Discovery(roots=roots, findings=settle_nesting(findings, goes_alone), reader=reader, index=index)
+    findings = _gather(context, look_in, reader, projects, goes_alone, in_projects=in_projects)
+    return Discovery(roots=roots, findings=findings, reader=reader, index=index)
+
+
+def rediscover(
+    context: Context, roots: Roots, reader: Reader, projects: Iterable[str], planned: Container[str]
+) -> Discovery:
+    """Look again under a manifest's roots, wherever this process's own variables point.
+
+    `planned` are the ids of its items. Build output among them is again an item of its own.
+    """
+
+    def look_in(name: str, reader: Reader, _known: Sequence[str]) -> Findings | None:
+        return look_under(name, roots[name], reader, context.env) if roots.get(name) else None
+
+    findings = _gather(
+        context, look_in, reader, projects, lambda _checkout, inner: inner.id in planned, in_projects=True
+    )
+    return Discovery(roots=roots, findings=findings, reader=reader)
+
+
+def _gather(
+    context: Context,
+    look_in: Callable[[str, Reader, Sequence[str]], Findings | None],
+    reader: Reader,
+    projects: Iterable[str],
+    goes_alone: GoesAlone,
+    *,
+    in_projects: bool,
+) -> Mapping[str, Findings]:
+    """Read the stores, then the projects that their sessions name, and give every item the guards that all share.
+
+    Unless `in_projects` asks for them, projects are read only if one lies inside an item of a store.
+    """
+    stores = [name for name in NAMES if not source_named(name).per_project]
+    findings = {name: found for name in stores if (found := look_in(name, reader, ()))}
+    sessions = _items_of(findings)
+    named = {*projects, *context.settings.projects, *named_projects(sessions, context.env)}
+    known = sorted(set(filter(may_exist, locate_projects(named, reader.mounts).real.values())))
+    findings = _with_items(findings, GoneWorktrees(context, sessions, known).traced)
+
+    checkouts = checkouts_in_stores(sessions)
+    if in_projects or checkouts or _hold_any(sessions, known):
+        reader = replace(reader, worked_at=last_worked_at(sessions))
+        findings |= {name: found for name in NAMES if name not in stores and (found := look_in(name, reader, known))}
+    if checkouts:
+        findings = _guarded(findings, CheckoutGuard(_items_of(findings), known, reader, context.env))
+    return settle_nesting(findings, goes_alone)
+
+
+def _items_of(findings: Mapping[str, Findings]) -> list[Item]:
+    return [item for each in findings.values() for item in each.items]
+
+
+def _with_items(findings: Mapping[str, Findings], change: Callable[[Item], Item]) -> dict[str, Findings]:
+    return {name: replace(each, items=list(map(change, each.items))) for name, each in findings.items()}
+
+
+def _hold_any(items: Iterable[Item], projects: Iterable[str]) -> bool:
+    around = {each for project in projects for each in ancestors(project)}
+    return any(target.path in around for item in items for target in item.targets)
+
+
+def _guarded(findings: Mapping[str, Findings], guard: CheckoutGuard) -> dict[str, Findings]:
+    """Have the guard look at each item that nothing keeps yet, now and again just before the item goes."""
+
+    def checked(item: Item) -> Item:
+        return item._replace(vetoes=(veto,)) if not item.vetoes and (veto := guard.veto(item)) else item
+
+    def recheck(of_source: Findings, item: Item) -> Verdict | None:
+        return of_source.recheck(item) or guard.veto(item)
+
+    return {
+        name: replace(each, recheck=partial(recheck, each)) for name, each in _with_items(findings, checked).items()
+    }
 
 
 def _conditions(roots: Sequence[Root], mounts: Iterable[str]) -> str:
@@ -107,30 +169,13 @@ def _conditions(roots: Sequence[Root], mounts: Iterable[str]) -> str:
     return digest([*owned, "", *sorted(mount for mount in mounts if any(is_within(mount, root) for root in owned))])
 
 
-def rediscover(roots: Roots, reader: Reader, env: Environment, planned: Container[str] = ()) -> Discovery:
-    """Look again under a manifest's roots, wherever this process's own variables point.
-
-    `planned` are the ids of its items. Build output among them is again an item of its own.
-    """
-    findings = {name: _look_under(name, each, reader, env) for name, each in roots.items() if name in NAMES}
-    settled = settle_nesting(findings, lambda _checkout, output: output.id in planned)
-    return Discovery(roots=roots, findings=settled, reader=reader)
-
-
-def _look_under(name: str, roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
+def look_under(name: str, roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
     try:
         for root in roots:
             resolve(root.path, reader.mounts)  # A plan's root may have stopped answering.
         findings = source_named(name).discover(roots, reader, env)
     except Exception as error:  # Whatever one store holds, the others are still scanned.
         return _failed(name, roots[0].path, error)
-    items = [
-        item._replace(vetoes=checkout_vetoes(item.targets, env))
-        if not (item.vetoes or KINDS[item.kind].nests)
-        else item
-        for item in findings.items
-    ]
-    findings = replace(findings, items=items)
     return with_real_projects(name, findings, reader.mounts)
 
 

@@ -1,10 +1,15 @@
 """Which items are in use, by one snapshot of the processes."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 
+from reclaimd.host.environment import Environment
+from reclaimd.host.gitfiles import ancestors
+from reclaimd.host.launchers import launcher_links
+from reclaimd.host.mounts import read_mounts
 from reclaimd.host.processes import Process, ProcessTable
 from reclaimd.kinds import KINDS
-from reclaimd.model import Item, Note, Target, Verdict
+from reclaimd.model import Classification, Item, Note, Target, Verdict
 from reclaimd.shapes import SHAPES, Held
 from reclaimd.sources.base import Findings, Liveness, doubt, running, unreadable
 
@@ -18,8 +23,9 @@ def blindness_warnings(blind: str | None, harnesses: Sequence[str]) -> list[Note
 
 
 class InUse:
-    def __init__(self, findings: Mapping[str, Findings], table: ProcessTable) -> None:
+    def __init__(self, findings: Mapping[str, Findings], table: ProcessTable, env: Environment) -> None:
         self.table = table
+        self._env = env
         self._findings = findings
         self._liveness: dict[str, Liveness] = {}
 
@@ -30,6 +36,8 @@ class InUse:
     def prepare(self, item: Item) -> None:
         """Read the slow parts of the snapshot that `veto` needs for this item. Each is read only once."""
         self._liveness_of(item.harness)
+        self._launched.get(item.path)
+        self.table.namer_within(item.path)
         if KINDS[item.kind].may_be_mapped:
             self.table.mapper_within(item.path)
 
@@ -44,7 +52,18 @@ class InUse:
         for target in item.targets:
             if process := self._holder(item, target):
                 return running(f"{process} has it open{SHAPES[target.shape].held_remedy}")
+        for path in item.paths:
+            if process := self.table.namer_within(path):
+                return running(f"{process} names it on its command line")
+            if link := self._launched.get(self.table.spell(path)):
+                return Verdict(Classification.PROTECTED, f"{link[0]} links to {link[1]}")
         return None
+
+    @cached_property
+    def _launched(self) -> dict[str, tuple[str, str]]:
+        """Map each path that one of the user's commands leads to or into, to that link and its destination."""
+        links = launcher_links(self._env, read_mounts())
+        return {self.table.spell(place): link for link in links for place in ancestors(link[1])}
 
     def _liveness_of(self, harness: str) -> Liveness:
         if harness not in self._liveness:

@@ -30,12 +30,17 @@ def settle_nesting(findings: Mapping[str, Findings], goes_alone: GoesAlone) -> M
     changed: dict[str, Item | None] = {}
     outputs: defaultdict[str, list[Item]] = defaultdict(list)  # By checkout.
     for item in movable:
-        if KINDS[item.kind].as_old_as_root:
-            outputs[item.targets[0].root].append(item)
+        if KINDS[item.kind].used_by_project:
+            for checkout in ancestors(item.targets[0].root):
+                outputs[checkout].append(item)
     for inner in sorted(movable, key=lambda item: len(item.path)):
         if place := next((each for each in ancestors(inner.path) if each in hosts), None):
             outer = changed.get(hosts[place].id) or hosts[place]
-            if not outer.vetoes and (veto := _why_it_waits(outer, outputs[place], goes_alone)):
+            if (
+                not outer.vetoes
+                and KINDS[outer.kind].nests
+                and (veto := _why_it_waits(outer, outputs[place], goes_alone))
+            ):
                 outer = outer._replace(vetoes=(veto,))
             if not outer.vetoes or place == inner.path:
                 changed[outer.id], changed[inner.id] = _taking_in(outer, inner), None
@@ -73,7 +78,7 @@ def _taking_in(outer: Item, inner: Item) -> Item:
         inner=(*outer.inner, inner),
         last_activity=max(outer.last_activity, inner.last_activity),
         vetoes=(*outer.vetoes, *(_on_behalf(inner, veto) for veto in inner.vetoes)),
-        locks=(*outer.locks, *inner.locks),
+        locks=tuple({lock.path: lock for lock in (*outer.locks, *inner.locks)}.values()),
     )
 
 

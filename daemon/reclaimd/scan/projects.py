@@ -10,6 +10,7 @@ from reclaimd.host.gitfiles import place_in_repository
 from reclaimd.host.guarded import Guarded
 from reclaimd.host.mounts import NoAnswer, read_mounts, resolve
 from reclaimd.host.presence import is_absent
+from reclaimd.kinds import CONVERSATIONS
 from reclaimd.model import Item, Note
 from reclaimd.sources.base import Findings, doubt
 from reclaimd.text import count
@@ -38,6 +39,18 @@ def locate_projects(projects: Iterable[str], mounts: Container[str]) -> Places:
 def named_projects(items: Iterable[Item], env: Environment) -> set[str]:
     """Return the items' projects that may be visited."""
     return {project for project in {item.project for item in items} if project and may_visit(project, env)}
+
+
+def last_worked_at(items: Iterable[Item]) -> dict[str, float]:
+    """Return, by directory, the last activity of any session that ran in it or below it."""
+    latest: dict[str, float] = {}
+    for item in items:
+        if item.kind in CONVERSATIONS:
+            for directory in filter(None, (item.project, item.real_project, *item.directories)):
+                while directory and latest.get(directory, 0.0) < item.last_activity:
+                    latest[directory] = item.last_activity
+                    directory = directory.rpartition("/")[0]
+    return latest
 
 
 def gone_projects(items: Iterable[Item], env: Environment) -> set[str]:

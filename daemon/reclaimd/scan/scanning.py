@@ -1,13 +1,15 @@
 """Finds the items on disk and judges them. It changes none of them."""
 
 import sqlite3
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 from reclaimd import policy
-from reclaimd.host.reader import Disturbance, Reader
+from reclaimd.host.reader import Reader
+from reclaimd.host.spelling import kept_paths
 from reclaimd.kinds import KINDS, Kind
 from reclaimd.model import FLOOR_SECONDS, Caller, Classification, Item, Judged, Note
 from reclaimd.scan.accounting import Account, layout_warnings, take_accounts
@@ -18,10 +20,13 @@ from reclaimd.scan.selection import Selection, selects, wanted_sources
 from reclaimd.scan.sweeps import SWEEP, Sweep, coming_sweeps, sweep_warnings, with_causes
 from reclaimd.scan.totals import counted_sizes
 from reclaimd.state.context import Context
-from reclaimd.state.history.plans import Origin, disturbances
+from reclaimd.state.history.plans import Origin, disturbances, set_aside
 from reclaimd.state.index import ItemIndex
 from reclaimd.state.pins import load_pins, share_earlier_pins
 from reclaimd.state.reserve import Step
+from reclaimd.text import shorten_home
+
+UNMATCHED_KEEP = "unmatched-keep"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -36,6 +41,7 @@ class Request:
     for_cleanup: bool = False
     full: bool = False  # Walk everything, whatever the index holds.
     main_sessions: bool = False  # Lift `keep.main_sessions`.
+    alone: bool = False  # Read only the selected stores. That misses what others could keep, so it makes no plan.
     only_sessions: frozenset[str] | None = None  # If set, a source may leave out all other sessions.
     strict: bool = False
     label: str | None = None  # Lets a later command find this scan again.
@@ -51,6 +57,7 @@ class Scan:
     judged: Sequence[Judged]  # What the selection takes, each loose file on its own.
     whole: bool  # No filter narrowed it.
     muted: Container[str] = ()  # Codes of notes to leave out.
+    unmatched_keeps: Sequence[str] = ()  # A warning for each entry of `keep.projects` that covers nothing.
     accounts: Mapping[str, Account] = field(default_factory=dict)  # By harness. See `with_accounts`.
 
     @property
@@ -80,6 +87,7 @@ class Scan:
         found += [note for name in self.harnesses for note in self.discovery.findings[name].notes]
         found += layout_warnings(self.discovery, self.accounts)
         found += sweep_warnings((item for item, _verdict in self.judged), self.at)
+        found += [Note(name, UNMATCHED_KEEP, text) for text in self.unmatched_keeps for name in self.harnesses[:1]]
         return [note for note in found if note.code not in self.muted]
 
     @cached_property
@@ -110,15 +118,16 @@ def survey(context: Context, request: Request, on_measure: Callable[[], None] = 
     """Find the items, and which of them are in use. What has not changed since the last scan comes from the index."""
     projects = (*request.caller.repositories, *filter(None, [request.selection.project]))
     index = ItemIndex(context.state, context.env.now())
-    disturbed: Mapping[str, Disturbance] = {}
+    earlier: dict[str, Any] = {}  # What the history says of earlier removals.
 
-    def goes_alone(checkout: Item, _output: Item) -> bool:
-        """A clean clone takes its build output with it, unless the clone is filtered out or not yet old enough."""
-        idle = context.env.now() - checkout.last_activity
-        return not selects(request.selection, checkout) or idle < _ages(context, request)[checkout.kind]
+    def goes_alone(checkout: Item, output: Item) -> bool:
+        """A clean clone takes its build output with it, unless the clone is not yet old enough or is filtered out."""
+        if context.env.now() - checkout.last_activity < _ages(context, request)[checkout.kind]:
+            return KINDS[output.kind].as_old_as_root
+        return not selects(request.selection, checkout)
 
     def look() -> Discovery:
-        reader = Reader(on_measure=on_measure, disturbed=disturbed, only_sessions=request.only_sessions)
+        reader = Reader(on_measure=on_measure, only_sessions=request.only_sessions, **earlier)
         found = discover(
             context,
             wanted_sources(request.selection),
@@ -126,17 +135,17 @@ def survey(context: Context, request: Request, on_measure: Callable[[], None] = 
             index,
             projects,
             request.crates,
-            kinds=request.selection.kinds,
+            alone=request.alone,
             for_cleanup=request.for_cleanup,
             goes_alone=goes_alone,
         )
         table = context.env.processes()
-        return replace(found, live=InUse(found.findings, table).vetoes(found.items), blind=table.blind)
+        return replace(found, live=InUse(found.findings, table, context.env).vetoes(found.items), blind=table.blind)
 
     with context.state.room(Step.LOOK):
         # A first run on a full disk has no history, and can still report.
         with suppress(OSError, sqlite3.Error), context.state.history() as history:
-            disturbed = disturbances(history)
+            earlier |= {"disturbed": disturbances(history), "set_aside": set_aside(history)}
         with nullcontext() if request.full else index.reading():
             discovery = look()
             # A file that is in use may grow in place, which no stamp shows.
@@ -181,5 +190,13 @@ def assess(
         rules=rules,
         judged=[Judged(item, verdicts[item.id]) for item in taken],
         whole=request.selection.is_everything and wanted is None,
+        unmatched_keeps=list(_unmatched_keeps(context, items)) if request.selection.is_everything else (),
         muted=context.settings.notify.mute,
     )
+
+
+def _unmatched_keeps(context: Context, items: Sequence[Item]) -> Iterator[str]:
+    for project in context.settings.keep.projects:
+        if not policy.covers_any(items, kept_paths([project])):
+            name = shorten_home(project, context.env.home)
+            yield f"keep.projects lists {name}, but nothing that was found belongs to it. Check its spelling."

@@ -42,6 +42,7 @@ NAMES = (
     "aider",
     "worktrees",
     "cargo",
+    "leftovers",
     "archives",
 )
 # The default of `keep.main_sessions`.

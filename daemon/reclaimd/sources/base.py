@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from reclaimd.errors import cause_of
+from reclaimd.host.aside import SetAside
 from reclaimd.host.environment import Environment
 from reclaimd.host.mounts import check_answering, resolve
 from reclaimd.host.presence import is_absent
@@ -45,7 +46,7 @@ class Search:
     configured: Sequence[str] = ()  # The `roots` setting. If given, it replaces all else.
     projects: Sequence[str] = ()  # Canonical. Only for a source that is `per_project`.
     mounts: Container[str] | None = None  # The mount points, if they have been read already.
-    kinds: Container[Kind] = ()  # Those that this look is for, over all its sources.
+    set_aside: Sequence[SetAside] = ()
     for_cleanup: bool = False  # `reclaimd cleanup` looks in fewer places than a scan.
 
 

@@ -9,10 +9,11 @@ from reclaimd.host.git import Git
 from reclaimd.host.gitfiles import Form, enclosing_checkouts, open_checkout
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
-from reclaimd.model import Advice, Classification, Item, Lock, Root, Target, Verdict, item_id
+from reclaimd.model import Advice, Classification, Item, Lock, Root, Verdict, item_id
 from reclaimd.sources.base import Findings, Search, Source, doubt, is_own, paths_of, root_at
-from reclaimd.sources.build_output import cargo_locks, foreign_to_cargo, has_cargo_tag
 from reclaimd.sources.crates import build_veto, builds_elsewhere, crates_in, may_build_anywhere
+from reclaimd.sources.worktrees.cargo_targets import cargo_locks, has_cargo_tag, prove_target
+from reclaimd.sources.worktrees.contents import Output, read_output
 from reclaimd.sources.worktrees.places import find_places, locate_places, own_directories, repositories_of
 from reclaimd.sources.worktrees.work import active, cannot_tell, dirty
 
@@ -22,7 +23,6 @@ _CHECKOUT = "checkout"  # Under a worktree root.
 _TEMP = "temp-targets"
 _SHARED = "shared"  # A target that is not only its own project's.
 _UNREADABLE = "unreadable"  # A project that may build in any target, for all that can be read of it.
-_PROFILE_SIGNS = (".fingerprint", "deps", "incremental")
 
 
 def _locate(search: Search) -> Iterator[Root]:
@@ -38,7 +38,7 @@ def _locate(search: Search) -> Iterator[Root]:
     roots = {crate: (_PROJECT, crate) for crate in crates}
     roots |= {crate: (_CHECKOUT, top) for top in checkouts for crate in crates_in(top)}
     found = sorted(filter(_seems_cargos, roots))
-    if Kind.BUILD_OUTPUT in search.kinds:
+    if not search.for_cleanup:
         found = [crate for crate in found if not _is_build_output(f"{crate}/target", checkouts)]
     yield from (Root(*roots[crate], owned=False) for crate in found)
     if in_temp:
@@ -63,12 +63,11 @@ def _is_build_output(target: str, checkouts: Container[str]) -> bool:
 
 
 def _targets_in(temp: str, env: Environment) -> list[str]:
-    """List what Cargo built in, by any name. One that is half removed is known by what is left of its profiles."""
-    signs = (".rustc_info.json", *(f"{profile}/{part}" for profile in ("debug", "release") for part in _PROFILE_SIGNS))
+    """List what Cargo built in, by any name."""
 
     def is_target(path: str) -> bool:
         with suppress(OSError):
-            return any(os.path.lexists(f"{path}/{sign}") for sign in signs) or has_cargo_tag(path)
+            return os.path.lexists(f"{path}/.rustc_info.json") or has_cargo_tag(path)
         return False
 
     return list(filter(is_target, own_directories(temp, env.uid)))
@@ -96,9 +95,9 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
     targets |= {f"{crate}/target": root for crate, root in crates.items() if _seems_cargos(crate)}
     items = []
     for path, root in sorted(targets.items()):
-        if not (measured := reader.own_tree(root.path, path)):
+        if not (read := read_output(path, root.path, prove_target, reader)):
             continue
-        tree, crate = measured.target, os.path.dirname(path)
+        tree, crate = read[0].tree, os.path.dirname(path)
         item = Item(
             id=item_id(HARNESS, "target", path),
             harness=HARNESS,
@@ -110,7 +109,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
             in_project=root.role == _PROJECT,
         )
         if not tree.problem:
-            item = _examined(item, git, half_removed=path in reader.disturbed)
+            item = _examined(item, read[0], git)
         if path in shared:
             item = item._replace(vetoes=(*item.vetoes, Verdict(Classification.PROTECTED, "other projects build in it")))
         elif other := next((each for each in unreadable if each != crate), None):
@@ -134,26 +133,14 @@ def _advice(in_temp: Sequence[Item]) -> Iterator[Advice]:
         yield Advice(HARNESS, item.path, item.size_bytes, text, item=item.id)
 
 
-def _examined(item: Item, git: Git, *, half_removed: bool) -> Item:
-    tree = item.targets[0]
+def _examined(item: Item, output: Output, git: Git) -> Item:
+    tree = output.tree
+    of_content = doubt(output.unproven) if output.unproven else dirty(output.edited) if output.edited else None
     try:
-        vetoes = (_content_veto(tree, half_removed=half_removed), _git_veto(git, tree.path))
         locks = tuple(Lock(tree.root, path) for path in cargo_locks(tree.path))
     except (OSError, RecursionError) as error:
         return item._replace(vetoes=(cannot_tell(error),))
-    return item._replace(vetoes=tuple(filter(None, vetoes)), locks=locks)
-
-
-def _content_veto(tree: Target, *, half_removed: bool) -> Verdict | None:
-    """Return a veto if a target may hold something that Cargo did not make.
-
-    The tags are the first to go, so a target that reclaimd left half removed is judged by its shape alone.
-    """
-    if not half_removed and not has_cargo_tag(tree.path):
-        return doubt("it has no CACHEDIR.TAG from Cargo, so it may have held other files first")
-    if foreign := next(foreign_to_cargo(tree.path, tagged=not half_removed), None):
-        return dirty(f"Cargo did not make {os.path.relpath(foreign, tree.root)}")
-    return next((dirty(f"it holds the repository {path}") for path in tree.checkouts), None)
+    return item._replace(vetoes=tuple(filter(None, (of_content, _git_veto(git, tree.path)))), locks=locks)
 
 
 def _git_veto(git: Git, target: str) -> Verdict | None:

@@ -1,23 +1,51 @@
-"""Checks the git checkouts that agents make inside a session's files, such as its scratchpad."""
+"""Keeps every item that holds a git checkout with unsaved work, wherever the item lies and whichever source made it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.git import Git
 from reclaimd.host.gitfiles import Form, open_checkout
-from reclaimd.model import Target, Verdict
+from reclaimd.host.reader import Reader
+from reclaimd.kinds import KINDS
+from reclaimd.model import Classification, Item, Target, Verdict
+from reclaimd.sources.worktrees.contents import read_contents
+from reclaimd.sources.worktrees.neighbours import Neighbours
+from reclaimd.sources.worktrees.places import repositories_of
 from reclaimd.sources.worktrees.work import Inspector, active, cannot_tell, dirty
 
 
-def checkout_vetoes(targets: Iterable[Target], env: Environment) -> tuple[Verdict, ...]:
-    """Return a veto for each checkout in the targets, unless it is unregistered, clean and pushed."""
-    found = [(target, path) for target in targets for path in target.checkouts]
-    if not found:
-        return ()
+def checkouts_in_stores(items: Iterable[Item]) -> list[str]:
+    """List the checkouts inside the items of harnesses' stores. Those of report-only items are the harness's own."""
+    return [
+        path
+        for item in items
+        for target in item.targets
+        for path in target.checkouts
+        if not KINDS[item.kind].nests
+        and all(veto.classification is not Classification.PROTECTED for veto in item.vetoes)
+    ]
 
-    inspector = Inspector(Git(env))
 
-    def veto_of(target: Target, path: str) -> Verdict | None:
+class CheckoutGuard:
+    """Checks the checkouts in items' trees, against their remotes and against all other known repositories."""
+
+    def __init__(self, items: Sequence[Item], projects: Sequence[str], reader: Reader, env: Environment) -> None:
+        self._items, self._projects, self._reader, self._git = items, projects, reader, Git(env)
+
+    def veto(self, item: Item) -> Verdict | None:
+        """Return a veto unless each checkout in the item is unregistered, clean, pushed and needed by no other."""
+        for target in item.targets:
+            for path in target.checkouts:
+                if path == target.path and KINDS[item.kind].nests:  # Its source has checked its work.
+                    veto = self._neighbours.dependence(path)
+                elif veto := self._loss(target, path) or self._neighbours.claim_on(path):
+                    veto = veto._replace(reason=f"the git checkout {path} stays: {veto.reason}")
+                if veto:
+                    return veto
+        return None
+
+    def _loss(self, target: Target, path: str) -> Verdict | None:
         try:
             checkout = open_checkout(path)
         except (OSError, ValueError) as error:
@@ -26,8 +54,11 @@ def checkout_vetoes(targets: Iterable[Target], env: Environment) -> tuple[Verdic
             return dirty("it is a bare repository, and may be another's only remote")
         if checkout.form is Form.LINKED:
             return active("it is a registered worktree")
+        contents = read_contents(target.root, path, self._reader)
         # A remote anywhere in this store may go in the same plan.
-        return inspector.loss(checkout, doomed=target.root)
+        return contents and Inspector(self._git).loss(checkout, contents, doomed=target.root)
 
-    vetoes = ((path, veto_of(target, path)) for target, path in found)
-    return tuple(veto._replace(reason=f"the git checkout {path} stays: {veto.reason}") for path, veto in vetoes if veto)
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        own = (item.path for item in self._items if KINDS[item.kind].nests and item.path in item.targets[-1].checkouts)
+        return Neighbours(self._git, {*repositories_of(self._projects), *checkouts_in_stores(self._items), *own})

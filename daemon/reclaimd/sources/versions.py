@@ -30,7 +30,7 @@ class Version:
     target: Target
     # Reads the disk in a scan, and again just before the version goes. It may raise OSError or ValueError.
     why_kept: Callable[[], Verdict | None]
-    # The harness's own sign of use. Executables, arguments, and open or mapped files are checked for every version.
+    # The harness's own sign of use. Command lines, and open or mapped files, are checked for every item.
     in_use: Callable[[ProcessTable], Verdict | None] = lambda _table: None
     programs: tuple[str, ...] = ()  # While one of these cannot be inspected, it may be running this version.
     own_mtime: bool = False  # Its newest mtime was written on this machine, and did not come out of an archive.
@@ -50,7 +50,7 @@ def with_versions(findings: Findings, harness: str, versions: Iterable[Version],
         of_others = findings.liveness(table)
         return lambda item: _in_use(by_path[item.path], table) if item.path in by_path else of_others(item)
 
-    items = [_item(harness, version, reader) for version in by_path.values()]
+    items = [_item(harness, version) for version in by_path.values()]
     return replace(findings, items=[*findings.items, *items], liveness=liveness, recheck=recheck)
 
 
@@ -88,7 +88,7 @@ def pid_files_veto(directory: str, table: ProcessTable) -> Verdict | None:
     return running(f"{process} is using it") if process else None
 
 
-def _item(harness: str, version: Version, reader: Reader) -> Item:
+def _item(harness: str, version: Version) -> Item:
     target, veto = version.target, _why_kept(version)
     return Item(
         id=item_id(harness, "version", target.path),
@@ -96,18 +96,16 @@ def _item(harness: str, version: Version, reader: Reader) -> Item:
         kind=Kind.VERSION,
         title=one_line(version.title),
         targets=(target,),
-        last_activity=target.mtime if version.own_mtime else max(target.mtime, _unpacked_at(target, reader)),
+        last_activity=target.mtime if version.own_mtime else max(target.mtime, _unpacked_at(target)),
         vetoes=(veto,) if veto else (),
         locks=version.locks,
     )
 
 
-def _unpacked_at(target: Target, reader: Reader) -> float:
-    """Return the ctime, which no archive can set. The one left by an interrupted removal does not count."""
+def _unpacked_at(target: Target) -> float:
+    """Return the ctime, which no archive can set."""
     with suppress(OSError):
-        changed, ours = os.lstat(target.path).st_ctime, reader.disturbed.get(target.path)
-        if not ours or changed > ours.until:
-            return changed
+        return os.lstat(target.path).st_ctime
     return 0.0
 
 
@@ -119,11 +117,6 @@ def _why_kept(version: Version) -> Verdict | None:
 
 
 def _in_use(version: Version, table: ProcessTable) -> Verdict | None:
-    # An interpreter closes a script once it has read it, so only its arguments show what it runs.
-    inside = f"{version.target.path}/"
-    for process in table.processes:
-        if any(inside in f"{argument}/" for argument in process.arguments):
-            return running(f"{process} was started from it")
     return version.in_use(table) or uninspectable(table.programs(*version.programs))
 
 

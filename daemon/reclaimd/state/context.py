@@ -58,7 +58,10 @@ def read_context(env: Environment, config: str | None, harnesses: KnownHarnesses
     check_home(env)
     config = config and env.resolve(config)
     settings = load_settings(
-        config or _existing_config(env), home=env.home, variables=env.variables, harnesses=harnesses
+        config or existing_settings(default_config_file(env)),
+        home=env.home,
+        variables=env.variables,
+        harnesses=harnesses,
     )
     state = State(settings.state_dir or f"{env.state_home}/reclaimd")
     context = Context(env=env, settings=settings, config=config, state=state, harnesses=harnesses)
@@ -69,10 +72,10 @@ def read_context(env: Environment, config: str | None, harnesses: KnownHarnesses
     return context
 
 
-def _existing_config(env: Environment) -> str | None:
-    """Return the default settings file, unless there is none. One that cannot be reached may say what to keep."""
+def existing_settings(file: str) -> str | None:
+    """Return the path of a settings file, or None if there is none. One that cannot be reached may say what to keep."""
     try:
-        return None if is_absent(file := default_config_file(env)) else file
+        return None if is_absent(file) else file
     except OSError as error:
         raise UsageError(
             f"cannot read the settings in {error.filename}: {cause_of(error)}. Nothing was changed.",

@@ -1,7 +1,9 @@
 """The handlers of files, trees and bare directories."""
 
+import os
 from collections.abc import Container
 
+from reclaimd.host.aside import find_set_aside
 from reclaimd.host.reader import Reader
 from reclaimd.model import Target
 from reclaimd.reclaim.results import Result
@@ -43,11 +45,13 @@ class FileHandler(_EntryHandler):
 
 class TreeHandler(_EntryHandler):
     def pack(self, target: Target, packer: Packer, mounts: Container[str]) -> None:
-        packer.add_tree(target, files.verify(target, mounts), mounts)
+        packer.add_tree(target, files.verify(target, mounts, removable=False), mounts)
 
     def remains(self, target: Target, now: Target, evidence: Evidence) -> Remains:
+        if aside := find_set_aside(target):
+            now = Reader().tree(os.path.dirname(aside), aside) or now
         shrunk = now.entries < target.entries or now.size_bytes < target.size_bytes
-        return Remains(begun=shrunk, freed_bytes=freed_bytes(target, left_bytes=now.size_bytes))
+        return Remains(begun=bool(aside) or shrunk, freed_bytes=freed_bytes(target, left_bytes=now.size_bytes))
 
 
 class EmptyDirectoryHandler(_EntryHandler):

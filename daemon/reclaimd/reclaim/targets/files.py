@@ -3,10 +3,11 @@
 import errno
 import os
 import stat
-from collections.abc import Container
-from contextlib import suppress
+from collections.abc import Container, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
+from reclaimd.host.aside import aside_paths, is_set_aside
 from reclaimd.host.fingerprints import BLOCK_BYTES, file_fingerprint, read_tree, signature
 from reclaimd.host.hardlinks import unpack_linked
 from reclaimd.host.roots import why_unavailable
@@ -34,10 +35,10 @@ class Tally:
             self.freed_bytes += status.st_blocks * BLOCK_BYTES
 
 
-def verify(target: Target, mounts: Container[str]) -> set[int]:
+def verify(target: Target, mounts: Container[str], *, removable: bool = True) -> set[int]:
     """Compare a target with its fingerprint, and return the entries that `remove` may take from a tree.
 
-    Raises Changed, FileNotFoundError or another OSError.
+    Raises Changed, FileNotFoundError or another OSError, also if a tree must be `removable` and could not be emptied.
     """
     seen: set[int] = set()
     with open_parent(target.root, target.path, mounts) as (parent, name):
@@ -48,6 +49,8 @@ def verify(target: Target, mounts: Container[str]) -> set[int]:
                 tree = read_tree(fd, status, target.path, mounts, linked=unpack_linked(target.linked), seen=seen)
             if tree.fingerprint != target.fingerprint:
                 raise Changed(target.path)
+            if removable and (directory := tree.read_only_directory()):
+                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), directory)
     return seen
 
 
@@ -57,8 +60,8 @@ def remove(target: Target, verified: set[int], mounts: Container[str], tally: Ta
         status = os.lstat(name, dir_fd=parent)
         _check_top(target, status)
         if target.shape is Shape.TREE:
-            with open_directory(name, parent) as fd:
-                _empty(fd, target, verified, mounts, tally)
+            _remove_tree(parent, name, status, target, verified, mounts, tally)
+            return True
         try:
             _take(parent, name, target.path, status, tally)
         except OSError as error:
@@ -85,6 +88,53 @@ def _check_top(target: Target, status: os.stat_result) -> None:
         same = stat.S_ISDIR(status.st_mode) and (target.shape is Shape.TREE or str(status.st_ino) == target.fingerprint)
     if not same:
         raise Changed(target.path)
+
+
+def _remove_tree(
+    parent: int,
+    name: str,
+    status: os.stat_result,
+    tree: Target,
+    verified: set[int],
+    mounts: Container[str],
+    tally: Tally,
+) -> None:
+    """Rename a tree aside, and empty it there. If that fails before anything has gone, put it back."""
+    before = tally.entries
+    with open_directory(name, parent) as fd, _set_aside(parent, name, tree, mounts) as (holder, new_name):
+        try:
+            _empty(fd, tree, verified, mounts, tally)
+            _take(holder, new_name, tree.path, status, tally)
+        except (Changed, OSError):
+            if tally.entries == before and not _move(holder, new_name, parent, name):
+                tally.entries += 1  # It is no longer where it was.
+            raise
+
+
+@contextmanager
+def _set_aside(parent: int, name: str, tree: Target, mounts: Container[str]) -> Iterator[tuple[int, str]]:
+    """Move a tree to the first place that takes it. Yield the descriptor of that directory, and the tree's name."""
+    if is_set_aside(name):
+        yield parent, name
+        return
+    for path in aside_paths(tree):
+        with ExitStack() as stack:
+            try:
+                holder, new_name = stack.enter_context(open_parent(os.path.dirname(path), path, mounts))
+                os.rename(name, new_name, src_dir_fd=parent, dst_dir_fd=holder)
+            except OSError as error:
+                failure = OSError(error.errno, error.strerror, tree.path)
+                continue
+            yield holder, new_name
+            return
+    raise failure
+
+
+def _move(source: int, name: str, destination: int, new_name: str) -> bool:
+    with suppress(OSError):
+        os.rename(name, new_name, src_dir_fd=source, dst_dir_fd=destination)
+        return True
+    return False
 
 
 def _empty(top: int, target: Target, verified: set[int], mounts: Container[str], tally: Tally) -> None:

@@ -87,26 +87,24 @@ def _orphaned_plugins(root: str, reader: Reader) -> Iterator[Version]:
     for _level in ("plugin", "version"):
         paths = [f"{path}/{name}" for path in paths for name in version_names(root, path, reader)]
     for path in paths:
-        # An interrupted removal takes the mark first. What it left is still an orphan.
-        half_removed = path in reader.disturbed
-        if half_removed or os.path.lexists(f"{path}/{_ORPHAN_MARK}"):
+        if os.path.lexists(f"{path}/{_ORPHAN_MARK}"):
             marketplace, plugin, name = path.split("/")[-3:]
             for target in measure_version(root, path, reader):
                 yield Version(
                     title=f"Plugin {plugin}@{marketplace} {name}",
                     target=target,
-                    why_kept=partial(_why_plugin_is_kept, root, path, half_removed=half_removed),
+                    why_kept=partial(_why_plugin_is_kept, root, path),
                     in_use=partial(pid_files_veto, f"{path}/.in_use"),
                     own_mtime=True,
                 )
 
 
-def _why_plugin_is_kept(root: str, path: str, *, half_removed: bool) -> Verdict | None:
+def _why_plugin_is_kept(root: str, path: str) -> Verdict | None:
     # The list may have been written where this directory has another path, as in a container.
     tail = path.removeprefix(f"{root}/plugins")
     if any(f"{tail}/" in f"{each}/" or is_within(resolve(each), path) for each in _installed_plugins(root)):
         return Verdict(Classification.PROTECTED, "installed_plugins.json lists it as installed")
-    if not half_removed and is_absent(f"{path}/{_ORPHAN_MARK}"):
+    if is_absent(f"{path}/{_ORPHAN_MARK}"):
         return Verdict(Classification.PROTECTED, "Claude Code no longer marks it as an orphan")
     return None
 

@@ -9,10 +9,12 @@ from reclaimd.host.gitfiles import Form, open_checkout
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
-from reclaimd.model import Advice, Item, Root, Target, Verdict
+from reclaimd.model import Advice, Item, Root, Verdict
 from reclaimd.sources.base import Findings, Liveness, Source, doubt, paths_of
+from reclaimd.sources.crates import build_veto
 from reclaimd.sources.worktrees.advice import pile_advice, removal_advice, store_advice
 from reclaimd.sources.worktrees.agent_refs import agent_refs_advice
+from reclaimd.sources.worktrees.contents import Contents
 from reclaimd.sources.worktrees.links import IncomingLinks, links_near_top
 from reclaimd.sources.worktrees.neighbours import read_neighbours
 from reclaimd.sources.worktrees.outputs import use_of_checkout
@@ -26,7 +28,7 @@ from reclaimd.sources.worktrees.places import (
 )
 from reclaimd.sources.worktrees.survey import Survey
 from reclaimd.sources.worktrees.temp_clones import temp_clone_advice
-from reclaimd.sources.worktrees.work import Inspector, active, cannot_tell, nested_checkouts
+from reclaimd.sources.worktrees.work import Inspector, active, cannot_tell
 
 
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
@@ -40,20 +42,22 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
         neighbours = read_neighbours(roots, places, git) if Kind.WORKTREE in offered else None
         users = [*places, *paths_of(roots, REPOSITORY), *paths_of(roots, PROJECT)]
         near = (link for user in users for link in links_near_top(user, (), reader.mounts))
-        links = IncomingLinks(places, near if Kind.BUILD_OUTPUT in offered else ())
+        links = IncomingLinks(places, near if offered else ())
 
         def veto_of(item: Item) -> Verdict | None:
             if item.kind is Kind.BUILD_OUTPUT:
                 claims = filter(None, (links.veto(target.root, target.path) for target in item.targets))
                 return use_of_checkout(item, table) or next(claims, None)
-            return neighbours.claim_on(item.path) if neighbours and not item.vetoes else None
+            if neighbours and not item.vetoes:
+                return neighbours.claim_on(item.path) or links.veto(item.path, item.path) or build_veto(item, table)
+            return None
 
         return veto_of
 
     def recheck(item: Item) -> Verdict | None:
         if item.kind is Kind.BUILD_OUTPUT:
             return survey.build_output[item.targets[0].root].recheck(item)
-        return _fresh_loss(item.targets[0], git)
+        return _fresh_loss(item.path, survey.contents[item.path], git)
 
     def advice() -> Iterator[Advice]:
         for kept in survey.kept:
@@ -72,17 +76,17 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
     return Findings(items=survey.items, liveness=liveness, recheck=recheck, advice=advice)
 
 
-def _fresh_loss(tree: Target, git: Git) -> Verdict | None:
+def _fresh_loss(path: str, contents: Contents, git: Git) -> Verdict | None:
     """Ask again about what lies outside a checkout's tree: its remotes, and its entry in its repository."""
     try:
-        checkout = open_checkout(tree.path)
+        checkout = open_checkout(path)
     except (OSError, ValueError) as error:
         return cannot_tell(error)
     if checkout is None:
         return doubt("it is not a git checkout")
     if checkout.form is Form.LINKED:
         return active("it is a registered worktree")
-    return Inspector(git).loss(checkout, nested_checkouts(tree))
+    return Inspector(git).loss(checkout, contents)
 
 
 SOURCE = Source(

@@ -60,12 +60,12 @@ class Commits:
         remotes = list(local_remotes(git, self._repository))
         servers = {name for name, _path in remotes} - {name for name, path in remotes if path}
         self._tips = [ref.tip for ref in self._refs if any(ref.name.startswith(f"refs/remotes/{n}/") for n in servers)]
-        self._borrowing = []
+        self.local_copies: list[str] = []  # The directories of the remotes on this machine that count.
         for remote in filter(None, (repository_at(path) for _name, path in remotes if path)):
             stores = object_stores(remote.common_dir)
             if remote.common_dir != common_dir and not any(is_within(store, doomed) for store in stores):
                 self._tips += tips_of(remote)
-                self._borrowing.append(f"{remote.common_dir}/objects")
+                self.local_copies.append(remote.common_dir)
 
     def unpushed(self) -> list[str]:
         """List the commits of any ref, HEAD or reflog that no remote has, newest first."""
@@ -77,7 +77,7 @@ class Commits:
     def lone_refs(self) -> Iterator[str]:
         """Yield the refs to something other than a commit, such as an annotated tag, that may be on no remote."""
         fetched = {line.partition("\t")[0] for line in read_lines(f"{self._repository.common_dir}/FETCH_HEAD")}
-        cloned_at = self._cloned_at()
+        cloned_at = self.cloned_at()
         for ref in self._refs:
             if ref.kind != "commit" and not (
                 self._was_cloned(ref, cloned_at) or ref.tip in fetched or ref.tip in self._tips
@@ -100,13 +100,14 @@ class Commits:
         packed = not os.path.lexists(f"{self._repository.common_dir}/{ref.name}")
         return ref.kind == "tag" and packed and int(ref.tagged_at or 0) <= cloned_at
 
-    def _cloned_at(self) -> float:
+    def cloned_at(self) -> float:
         """Estimate when it was cloned, from its oldest entry. git never rewrites some, such as `description`."""
         directory = self._repository.common_dir
         return min(os.lstat(f"{directory}/{name}").st_mtime for name in os.listdir(directory))
 
     def _ask_for_list(self, *arguments: str, sign: str) -> list[str]:
         lines = "".join(f"{sign}{tip}\n" for tip in self._tips)
+        borrowing = [f"{each}/objects" for each in self.local_copies]
         return self._git.ask(
-            self._repository, "rev-list", *arguments, "--stdin", lines=lines, borrowing=self._borrowing
+            self._repository, "rev-list", *arguments, "--stdin", lines=lines, borrowing=borrowing
         ).splitlines()

@@ -2,17 +2,20 @@
 
 import os
 import stat
-from collections.abc import Container
+from collections.abc import Callable, Container
 from typing import NamedTuple
 
 from reclaimd.errors import cause_of
 from reclaimd.host.gitfiles import ancestors
 from reclaimd.host.reader import Measured, Reader
+from reclaimd.host.records import FINDER_FILE
 from reclaimd.host.walk import Entries
 from reclaimd.model import Target
 from reclaimd.sources.worktrees.links import Link, links_out_of
 from reclaimd.sources.worktrees.proof import Proof, Store, Unproven
 from reclaimd.sources.worktrees.provers import PROVERS
+
+_NO_PROOF = Proof("", lambda _directory, _entries: ())
 
 
 class Output(NamedTuple):
@@ -22,9 +25,13 @@ class Output(NamedTuple):
     shared_bytes: int  # Hard links to files outside it, which `tree` does not count.
     unproven: str | None = None  # Which mark it lacks.
     edited: str | None = None  # What in it no build would bring back.
-    half_removed: bool = False
     store: Store | None = None
-    note: str | None = None
+    rebuild: str = ""  # What makes it again.
+    remark: str = ""  # What a build would not bring back, though it is no reason to keep it.
+
+    @property
+    def note(self) -> str | None:
+        return "; ".join(filter(None, [self.rebuild and f"{self.rebuild} makes it again", self.remark])) or None
 
     @property
     def name(self) -> str:
@@ -36,6 +43,14 @@ class Contents(NamedTuple):
     outputs: tuple[Output, ...] = ()
     links: tuple[Link, ...] = ()  # Those that lead out of the checkout.
     read_only: str | None = None  # A directory in it that the user cannot empty.
+
+    def why_kept(self, path: str) -> str | None:
+        """Say why an ignored path would be a loss. Return None if it lies in proven build output, or is litter."""
+        places, start = set(ancestors(path)), len(self.tree.path) + 1
+        if output := next((each for each in self.outputs if each.tree.path in places), None):
+            reason = output.unproven or output.edited
+            return reason and f"{output.tree.path[start:]} is not proven build output: {reason}"
+        return None if _is_litter(path) else f"{path[start:]} is ignored, and is not known build output"
 
 
 def read_contents(root: str, path: str, reader: Reader) -> Contents | None:
@@ -54,7 +69,7 @@ def read_contents(root: str, path: str, reader: Reader) -> Contents | None:
     read_only = rest.read_only
     nested = set(rest.target.checkouts) - {path}
     for each in sorted(named):
-        if found := _read_output(each, path, nested, reader):
+        if found := read_output(each, path, _prover_of(each, nested), reader):
             output, measured = found
             outputs.append(output)
             links += links_out_of(path, measured.symlinks, reader.mounts)
@@ -76,12 +91,13 @@ def _joined(rest: Target, parts: list[Target]) -> Target:
     )
 
 
-def _read_output(path: str, checkout: str, nested: Container[str], reader: Reader) -> tuple[Output, Measured] | None:
-    proof, unproven = Proof(""), None
+def read_output(
+    path: str, checkout: str, prove: Callable[[str, str], Proof], reader: Reader
+) -> tuple[Output, Measured] | None:
+    """Measure a directory that may be build output, and check every entry against its proof."""
+    proof, unproven = _NO_PROOF, None
     try:
-        if any(each in nested for each in ancestors(path)):
-            raise Unproven("it lies in another repository")
-        proof = PROVERS[os.path.basename(path)](path, checkout)
+        proof = prove(path, checkout)
     except (Unproven, OSError) as error:
         unproven = cause_of(error)
     edit: str | None = None
@@ -92,10 +108,20 @@ def _read_output(path: str, checkout: str, nested: Container[str], reader: Reade
 
     if (measured := reader.own_tree(checkout, path, look_for_an_edit)) is None:
         return None
-    tree, half_removed = measured.target, measured.half_removed
-    note = "; ".join(filter(None, [proof.rebuild and f"{proof.rebuild} makes it again", proof.remark]))
-    if half_removed:  # The marks are the first to go, so what a plan had proven stays proven.
-        unproven, edit, note = None, None, "an earlier removal did not finish"
+    tree = measured.target
     if tree.checkouts:
         edit = f"it holds the repository {tree.checkouts[0]}"
-    return Output(tree, measured.shared_bytes, unproven, edit, half_removed, proof.store, note or None), measured
+    return Output(tree, measured.shared_bytes, unproven, edit, proof.store, proof.rebuild, proof.remark), measured
+
+
+def _prover_of(path: str, nested: Container[str]) -> Callable[[str, str], Proof]:
+    def refuse(_path: str, _checkout: str) -> Proof:
+        raise Unproven("it lies in another repository")
+
+    return refuse if any(each in nested for each in ancestors(path)) else PROVERS[os.path.basename(path)]
+
+
+def _is_litter(path: str) -> bool:
+    """Say whether a path is Finder's file, or bytecode beside its source."""
+    is_bytecode = path.endswith(".pyc") and os.path.isfile(path.removesuffix("c"))
+    return (is_bytecode or path.endswith(f"/{FINDER_FILE}")) and os.path.isfile(path)

@@ -5,12 +5,12 @@ import os
 import re
 import stat
 from collections.abc import Callable, Iterator
-from functools import partial
 
 from reclaimd.host.git import Git, Repository, subsections
-from reclaimd.host.gitfiles import ancestors
 from reclaimd.host.records import open_regular
-from reclaimd.sources.build_output import is_build_output
+
+# Given an ignored path, it says why that would be a loss, or returns None.
+WhyKept = Callable[[str], str | None]
 
 _STATUS = (
     *("status", "--porcelain=v1", "-z", "--no-renames", "--untracked-files=normal", "--ignored=matching"),
@@ -24,21 +24,17 @@ _INDEX_V2 = b"DIRC\0\0\0\2"
 _UNUSUAL_ENTRY = re.compile(rb"\0\0(?:\xe0\0|(?:\x81[\xa4\xed]|\xa0\0).{32}[\x80-\xff])", re.DOTALL)
 
 
-def uncommitted(git: Git, repository: Repository, is_disposable: Callable[[str], bool] | None = None) -> Iterator[str]:
-    """Yield a reason for each file that no commit holds.
-
-    `is_disposable` says which ignored paths are no loss. By default, those that are named like build output.
-    """
+def uncommitted(git: Git, repository: Repository, why_kept: WhyKept) -> Iterator[str]:
+    """Yield a reason for each file that no commit holds."""
     top = repository.work_tree
-    is_disposable = is_disposable or partial(_in_build_output, top)
     for entry in git.ask_of_index(repository, *_STATUS).split("\0")[:-1]:
         code, name = entry[:2], entry[3:].rstrip("/")
         if code == "??":
             yield f"{name} is untracked"
         elif code != "!!":
             yield f"{name} has uncommitted changes"
-        elif not is_disposable(f"{top}/{name}") and not _is_empty(f"{top}/{name}"):
-            yield f"{name} is ignored, and is not known build output"
+        elif (reason := why_kept(f"{top}/{name}")) and not _is_empty(f"{top}/{name}"):
+            yield reason
     if not _index_is_plain(git, repository):
         yield from _unwatched(git, repository)
     yield from _filtered_away(git, repository)
@@ -64,11 +60,6 @@ def _unwatched(git: Git, repository: Repository) -> Iterator[str]:
             yield f"git is told not to notice changes to {name}" if flag else f"the submodule {name} holds files"
 
 
-def _in_build_output(top: str, path: str) -> bool:
-    """Say whether a path is or lies in build output. git lists a cache that ignores itself by its content."""
-    return any(is_build_output(each) for each in ancestors(path) if len(each) > len(top))
-
-
 def _is_empty(path: str) -> bool:
     return os.path.isdir(path) and not os.listdir(path)
 
@@ -87,8 +78,8 @@ def _filtered_away(git: Git, repository: Repository) -> Iterator[str]:
                 yield f"a filter keeps {name} from being committed as it is"
 
 
-def tree_of_files(git: Git, repository: Repository) -> str:
-    """Compute the id of the tree that committing every file but ignored build output would make, with no index."""
+def tree_of_files(git: Git, repository: Repository, why_kept: WhyKept) -> str:
+    """Compute, with no index, the id of the tree that committing all but ignored build output would make."""
     top, algorithm = repository.work_tree, _algorithm(git, repository)
 
     def is_ignored(path: str) -> bool:
@@ -102,7 +93,7 @@ def tree_of_files(git: Git, repository: Repository) -> str:
         entries = []
         for name in os.listdir(directory):
             path, key = f"{directory}/{name}", os.fsencode(name)
-            if path == f"{top}/.git" or (is_build_output(path) and is_ignored(path)):
+            if path == f"{top}/.git" or (not why_kept(path) and is_ignored(path)):
                 continue
             mode = os.lstat(path).st_mode
             if not stat.S_ISDIR(mode):

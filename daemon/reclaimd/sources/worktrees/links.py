@@ -6,11 +6,11 @@ from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from reclaimd.host.environment import Environment
 from reclaimd.host.gitfiles import ancestors
+from reclaimd.host.launchers import destinations, launcher_links
 from reclaimd.host.mounts import resolve
 from reclaimd.model import Classification, Verdict, is_within
-
-_LAUNCHERS = (".local/bin", "bin", ".cargo/bin")
 
 
 class Link(NamedTuple):
@@ -28,9 +28,7 @@ def links_out_of(
         with suppress(OSError):
             written = os.path.join(os.path.dirname(path), os.readlink(path))
             if not (walked and is_within(os.path.normpath(written), checkout)):
-                # Both count: a link to another environment's `python` ends at the system's, but needs that one.
-                first = f"{resolve(os.path.dirname(written), mounts)}/{os.path.basename(written)}"
-                yield from (Link(checkout, path, each) for each in {os.path.normpath(first), resolve(written, mounts)})
+                yield from (Link(checkout, path, each) for each in destinations(path, mounts))
 
 
 def links_near_top(checkout: str, folders: Iterable[str], mounts: Container[str]) -> Iterator[Link]:
@@ -43,11 +41,9 @@ def links_near_top(checkout: str, folders: Iterable[str], mounts: Container[str]
                 yield from links_out_of(checkout, symlinks, mounts, walked=False)
 
 
-def launchers(home: str, mounts: Container[str]) -> Iterator[Link]:
+def launchers(env: Environment, mounts: Container[str]) -> Iterator[Link]:
     """Yield the links among the user's own commands, which may lead to a program that a worktree built."""
-    for folder in _LAUNCHERS:
-        with suppress(OSError):
-            yield from links_near_top(resolve(f"{home}/{folder}", mounts), (), mounts)
+    return (Link("", path, destination) for path, destination in launcher_links(env, mounts))
 
 
 class IncomingLinks:

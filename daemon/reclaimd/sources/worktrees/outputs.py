@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from reclaimd.host.git import Git, Repository
 from reclaimd.host.gitfiles import Checkout, Form, ancestors, open_checkout, registered_worktrees
@@ -12,8 +12,8 @@ from reclaimd.host.walk import open_directory, walk
 from reclaimd.kinds import Kind
 from reclaimd.model import Classification, Item, Lock, Verdict, item_id
 from reclaimd.sources.base import doubt, is_own, running
-from reclaimd.sources.build_output import cargo_locks
 from reclaimd.sources.crates import build_veto
+from reclaimd.sources.worktrees.cargo_targets import cargo_locks
 from reclaimd.sources.worktrees.contents import Output
 from reclaimd.sources.worktrees.places import HARNESS
 from reclaimd.sources.worktrees.provers import CARGO_TARGET, SMALL_CACHES
@@ -87,7 +87,7 @@ class BuildOutput:
 
     def _git_vetoes(self, paths: Sequence[str]) -> dict[str, Verdict]:
         try:
-            return dict(_known_to_git(self._git, self._checkout.repository, paths, self._outputs))
+            return dict(_known_to_git(self._git, self._checkout.repository, paths))
         except (OSError, ValueError) as error:
             return dict.fromkeys(paths, cannot_tell(error))
 
@@ -97,6 +97,7 @@ class BuildOutput:
             return "its HEAD"
         # Removing build output moves the time of the directory that held it, in this apply as in earlier ones.
         emptied = {os.path.dirname(path) for path in self._going if not os.path.lexists(path)}
+        emptied |= {self._checkout.repository.common_dir} if emptied else set()  # Trees are set aside there.
         ours = self._reader.disturbed.get(top)
         directories = max(moment, ours.until) if ours else moment
         with open_directory(top) as fd:
@@ -119,9 +120,7 @@ def _may_be_stripped(checkout: Checkout) -> bool:
     return checkout.form is Form.LINKED or (checkout.form is Form.CLONE and not registered_worktrees(common_dir))
 
 
-def _known_to_git(
-    git: Git, repository: Repository, paths: Sequence[str], outputs: Mapping[str, Output]
-) -> Iterator[tuple[str, Verdict]]:
+def _known_to_git(git: Git, repository: Repository, paths: Sequence[str]) -> Iterator[tuple[str, Verdict]]:
     """Yield each path that holds a file which git tracks, or does not ignore."""
     top, asked = repository.work_tree, ("ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard", "--")
     pending = set(paths)
@@ -130,8 +129,7 @@ def _known_to_git(
         for entry in git.ask_of_index(repository, *asked, *pathspecs).split("\0")[:-1]:
             is_tracked, name = entry[0] != "?", entry[2:]
             path = next((each for each in ancestors(f"{top}/{name}") if each in pending), None)
-            # A tree that ignored itself has lost its .gitignore by the time that it is half removed.
-            if path and (is_tracked or not outputs[path].half_removed):
+            if path:
                 pending.remove(path)
                 yield path, dirty(f"git tracks {name}" if is_tracked else f"git does not ignore {name}")
 
@@ -139,6 +137,6 @@ def _known_to_git(
 def use_of_checkout(item: Item, table: ProcessTable) -> Verdict | None:
     """Return a veto if a process uses anything in the checkout of some build output."""
     checkout = item.targets[0].root
-    if process := table.holder_within(checkout) or table.mapper_within(checkout):
+    if process := table.user_of(checkout):
         return running(f"{process} is using its worktree")
     return build_veto(item, table)

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import product
 
+from reclaimd.host.aside import is_set_aside
 from reclaimd.host.environment import Environment, may_visit
 from reclaimd.host.gitfiles import enclosing_checkouts, open_checkout, registered_worktrees
 from reclaimd.host.mounts import read_mounts
 from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import open_regular
-from reclaimd.kinds import Kind
 from reclaimd.model import Root, is_within
 from reclaimd.sources.base import Search, is_own, paths_of, root_at
 
@@ -59,8 +59,8 @@ def locate_places(search: Search) -> list[Root]:
     if not roots and not any(may_have_refs(each, *AGENT_REFS) for each in common_dirs_of(repositories)):
         return []
     roots += (Root(REPOSITORY, each, owned=False) for each in repositories)
-    if Kind.BUILD_OUTPUT in search.kinds:
-        roots += (Root(PROJECT, each, owned=False) for each in search.projects if each not in repositories)
+    roots += (Root(PROJECT, each, owned=False) for each in search.projects if each not in repositories)
+    if not search.for_cleanup:
         roots.append(Root(BUILD_OUTPUT, roots[0].path, owned=False))
     return roots
 
@@ -110,7 +110,7 @@ def own_directories(directory: str, uid: int) -> list[str]:
     mounts = read_mounts()
     with suppress(OSError), os.scandir(directory) as entries:
         folders = [entry.path for entry in entries if entry.path not in mounts and entry.is_dir(follow_symlinks=False)]
-        return sorted(folder for folder in folders if is_own(folder, uid))
+        return sorted(folder for folder in folders if is_own(folder, uid) and not is_set_aside(folder))
     return []
 
 

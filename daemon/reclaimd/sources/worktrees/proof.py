@@ -2,12 +2,23 @@
 
 import fnmatch
 import os
-from collections.abc import Callable, Iterable, Sequence
+import re
+import stat
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from reclaimd.host.gitfiles import ancestors
+from reclaimd.host.gitfiles import ancestors, read_lines
+from reclaimd.host.records import FINDER_FILE
 from reclaimd.host.walk import Entries
 from reclaimd.model import is_within
+
+# Called with each directory in a tree, parents first. It yields a reason for each entry that the tool did not leave so.
+Edits = Callable[[str, Entries], Iterable[str]]
+
+CACHE_TAG = "CACHEDIR.TAG"
+_TAG_SIGNATURE = "Signature: 8a477f597d28d172789f06886806bc55"
+# How long after the file that marks its end a tool may still be writing, on a busy computer.
+SLACK_NS = 60 * 10**9
 
 
 class Unproven(Exception):
@@ -24,10 +35,9 @@ class Store(NamedTuple):
 
 class Proof(NamedTuple):
     rebuild: str  # What makes it again. Empty for a cache that comes back by itself.
-    # Called with each directory in the tree. It yields a reason for each entry that the tool did not leave that way.
-    edits: Callable[[str, Entries], Iterable[str]] = lambda _directory, _entries: ()
+    edits: Edits
     store: Store | None = None
-    remark: str = ""  # What the receipt should record.
+    remark: str = ""  # What the preview and the receipt should say.
 
 
 def find_upwards(directory: str, checkout: str, patterns: Sequence[str]) -> str | None:
@@ -38,3 +48,33 @@ def find_upwards(directory: str, checkout: str, patterns: Sequence[str]) -> str 
             if os.path.isfile(path):
                 return path
     return None
+
+
+def has_cache_tag(directory: str, *, saying: str = "") -> bool:
+    """Say whether a directory has a CACHEDIR.TAG. Many tools write one, and some name themselves in it."""
+    lines = read_lines(f"{directory}/{CACHE_TAG}")
+    return lines[:1] == [_TAG_SIGNATURE] and any(saying in line for line in lines)
+
+
+def files_in(top: str, directory: str, entries: Entries) -> Iterator[tuple[str, os.stat_result]]:
+    """Yield the entries that are not directories, each by its path from `top`. Finder's own file is left out."""
+    prefix = f"{directory}/"[len(top) + 1 :]
+    for name, status in entries:
+        if not stat.S_ISDIR(status.st_mode) and name != FINDER_FILE:
+            yield prefix + name, status
+
+
+def only_files(top: str, pattern: str, complaint: str) -> Edits:
+    """Make the check that every file's path from `top` matches a pattern. `complaint` has `{}` for the path."""
+    matches = re.compile(pattern).fullmatch
+    return lambda directory, entries: (
+        complaint.format(name) for name, _status in files_in(top, directory, entries) if not matches(name)
+    )
+
+
+def written_at(path: str) -> int | None:
+    """Return a file's mtime in nanoseconds, or None if there is no such file."""
+    try:
+        return os.lstat(path).st_mtime_ns
+    except FileNotFoundError:
+        return None

@@ -1,56 +1,48 @@
 """The directories that may be build output, and how each is proven to be. A name alone proves nothing."""
 
 import os
-import re
-import stat
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
-from reclaimd.host.walk import Entries
-from reclaimd.sources.build_output import foreign_to_cargo, has_cache_tag, has_cargo_tag
+from reclaimd.sources.worktrees.cargo_targets import prove_target
+from reclaimd.sources.worktrees.next_builds import prove_next
 from reclaimd.sources.worktrees.node_modules import prove_node_modules
-from reclaimd.sources.worktrees.proof import Proof, Unproven, find_upwards
+from reclaimd.sources.worktrees.proof import Proof, Unproven, find_upwards, has_cache_tag, only_files
 from reclaimd.sources.worktrees.venvs import prove_venv
 
 CARGO_TARGET = "target"
 # A checkout has many of these, and each is small. Together they make one item.
 SMALL_CACHES = frozenset({"__pycache__", ".pytest_cache", ".ruff_cache", ".mypy_cache", ".turbo"})
-_IN_TOOL_CACHE = re.compile(r"CACHEDIR\.TAG|\.gitignore|README\.md|\.DS_Store|missing_stubs|content|[vd]|[0-9.]+")
+
+# What each tool writes, by the paths from the top of its directory.
+_TAG_FILES = r"CACHEDIR\.TAG|\.gitignore|README\.md"
+_PYTEST = r"v/.+/[^./]+"
+_RUFF = r"(?:[0-9.]+|content)/\w+"
+_MYPY = r"missing_stubs|[0-9.]+/.+\.(?:json|ff|db(?:-\w+)?)"
+_TURBO = (
+    r"turbo-[^/]+\.log|cache/[0-9a-f]+(?:\.tar\.zst|-\w+\.json)|cookies/[^/]+\.cookie"
+    r"|daemon/[^/]+\.log[^/]*|runs/\w+\.json|preferences/tui\.json"
+)
+_GRADLE = (
+    r"file-system\.probe|(?:buildOutputCleanup|configuration-cache|vcs-1|noVersion|\d+\.[^/]+)/"
+    r"(?:.+/)?(?:(?:gc|cache)\.properties|[^/]*\.(?:bin|lock|work|tmp)|(?:RootProject|Libraries)[^/]*\.(?:java|class))"
+)
 
 
-def _prove_target(path: str, _checkout: str) -> Proof:
-    if not has_cargo_tag(path):
-        raise Unproven("it has no CACHEDIR.TAG from Cargo")
-    foreign = [f"Cargo did not make {os.path.relpath(each, path)}" for each in foreign_to_cargo(path)]
-    return Proof("`cargo build`", lambda _directory, _entries: foreign)
+def _prove_bytecode(path: str, _checkout: str) -> Proof:
+    return Proof("", only_files(path, r"[^/]+\.pyc", "{} is not bytecode"))
 
 
-def _prove_bytecode(_path: str, _checkout: str) -> Proof:
-    def edits(_directory: str, entries: Entries) -> Iterator[str]:
-        for name, status in entries:
-            if not (name.endswith(".pyc") and stat.S_ISREG(status.st_mode)):
-                yield f"{name} is not bytecode"
-
-    return Proof("", edits)
-
-
-def _prove_tool_cache(path: str, _checkout: str) -> Proof:
+def _prove_tagged_cache(files: str, path: str, _checkout: str) -> Proof:
     if not (has_cache_tag(path) and os.path.isfile(f"{path}/.gitignore")):
         raise Unproven("it lacks a CACHEDIR.TAG or a .gitignore")
-    foreign = [f"{name} is no part of the cache" for name in os.listdir(path) if not _IN_TOOL_CACHE.fullmatch(name)]
-    return Proof("", lambda _directory, _entries: foreign)
+    return Proof("", only_files(path, f"{_TAG_FILES}|{files}", "{} is no part of the cache"))
 
 
-def _prove_by_project(patterns: tuple[str, ...], path: str, checkout: str) -> Proof:
-    if not find_upwards(os.path.dirname(path), checkout, patterns):
-        raise Unproven(f"its project has no {patterns[0]}")
-    return Proof("")
-
-
-def _prove_gradle(path: str, checkout: str) -> Proof:
-    if any(os.path.lexists(f"{path}/{name}") for name in ("gradle.properties", "init.gradle", "init.d")):
-        raise Unproven("it is a Gradle home, which holds settings and keys")
-    return _prove_by_project(("build.gradle*", "settings.gradle*"), path, checkout)
+def _prove_by_project(project_files: tuple[str, ...], files: str, path: str, checkout: str) -> Proof:
+    if not find_upwards(os.path.dirname(path), checkout, project_files):
+        raise Unproven(f"its project has no {project_files[0]}")
+    return Proof("", only_files(path, files, "{} is no part of the cache"))
 
 
 # By name. Each takes the directory and its checkout, and raises Unproven or OSError.
@@ -58,12 +50,12 @@ PROVERS: Mapping[str, Callable[[str, str], Proof]] = {
     "node_modules": prove_node_modules,
     ".venv": prove_venv,
     "venv": prove_venv,
-    CARGO_TARGET: _prove_target,
+    CARGO_TARGET: prove_target,
     "__pycache__": _prove_bytecode,
-    ".pytest_cache": _prove_tool_cache,
-    ".ruff_cache": _prove_tool_cache,
-    ".mypy_cache": _prove_tool_cache,
-    ".next": partial(_prove_by_project, ("package.json",)),
-    ".turbo": partial(_prove_by_project, ("turbo.json",)),
-    ".gradle": _prove_gradle,
+    ".pytest_cache": partial(_prove_tagged_cache, _PYTEST),
+    ".ruff_cache": partial(_prove_tagged_cache, _RUFF),
+    ".mypy_cache": partial(_prove_tagged_cache, _MYPY),
+    ".next": prove_next,
+    ".turbo": partial(_prove_by_project, ("turbo.json",), _TURBO),
+    ".gradle": partial(_prove_by_project, ("build.gradle*", "settings.gradle*"), _GRADLE),
 }

@@ -7,15 +7,14 @@ from typing import NamedTuple
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.git import Git
-from reclaimd.host.gitfiles import Checkout, ancestors, read_lines
+from reclaimd.host.gitfiles import Checkout, read_lines
 from reclaimd.host.presence import is_absent
 from reclaimd.model import FLOOR_SECONDS, Classification, Verdict, is_within
 from reclaimd.sources.advice import shell_command
-from reclaimd.sources.build_output import is_litter
 from reclaimd.sources.worktrees.contents import Contents
 from reclaimd.sources.worktrees.marks import agent_that_needs, is_qwens_mark, is_stale_claude_lock
 from reclaimd.sources.worktrees.merges import merged_into
-from reclaimd.sources.worktrees.work import Inspector, nested_checkouts
+from reclaimd.sources.worktrees.work import Inspector
 
 
 class Standing(NamedTuple):
@@ -58,23 +57,21 @@ class RegisteredWorktrees:
         )
 
     def _loss(self, checkout: Checkout, contents: Contents) -> Verdict | None:
-        proven = {output.tree.path for output in contents.outputs if not (output.unproven or output.edited)}
-
-        def is_disposable(path: str) -> bool:
+        def why_kept(path: str) -> str | None:
             original = checkout.repository.main_checkout + path[len(checkout.path) :]
+            reason = contents.why_kept(path)
             return (
-                not proven.isdisjoint(ancestors(path))
-                or is_litter(path)
-                or is_qwens_mark(checkout.repository, path)
-                or _is_copy(path, original)
+                None
+                if reason is None or is_qwens_mark(checkout.repository, path) or _is_copy(path, original)
+                else reason
             )
 
-        return self._inspector.loss(checkout, nested_checkouts(contents.tree), is_disposable=is_disposable)
+        return self._inspector.loss(checkout, contents, why_kept=why_kept)
 
     def _in_use(self, path: str) -> bool:
         table = self._processes()
         own = is_within(self._env.directory or "", path)
-        return own or bool(table.blind or table.holder_within(path) or table.mapper_within(path))
+        return own or bool(table.blind or table.user_of(path))
 
 
 def _removal_command(checkout: Checkout, *, locked: bool) -> str | None:

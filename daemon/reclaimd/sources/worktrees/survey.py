@@ -11,9 +11,10 @@ from reclaimd.host.git import Git
 from reclaimd.host.gitfiles import Checkout, Form, open_checkout
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
-from reclaimd.model import Item, Root, Target, Verdict, item_id
+from reclaimd.model import Item, Lock, Root, Target, Verdict, item_id
 from reclaimd.sources.base import doubt, paths_of, unreadable, unrecognised
 from reclaimd.sources.crates import builds_elsewhere, crates_in, may_build_anywhere
+from reclaimd.sources.worktrees.cargo_targets import cargo_locks
 from reclaimd.sources.worktrees.contents import Contents, read_contents
 from reclaimd.sources.worktrees.links import IncomingLinks, Link, launchers, links_near_top
 from reclaimd.sources.worktrees.neighbours import read_neighbours
@@ -21,7 +22,7 @@ from reclaimd.sources.worktrees.outputs import BuildOutput
 from reclaimd.sources.worktrees.places import BUILD_OUTPUT, HARNESS, PROJECT, REPOSITORY, find_places
 from reclaimd.sources.worktrees.provers import CARGO_TARGET, SMALL_CACHES
 from reclaimd.sources.worktrees.registered import RegisteredWorktrees, Standing
-from reclaimd.sources.worktrees.work import Inspector, active, cannot_tell, last_git_activity, nested_checkouts
+from reclaimd.sources.worktrees.work import Inspector, active, cannot_tell, last_git_activity
 from reclaimd.units import format_size
 
 
@@ -70,13 +71,11 @@ class Survey:
         with suppress(OSError, ValueError):
             if not os.path.islink(path) and (checkout := open_checkout(path)):
                 form = checkout.form
-        if form is Form.LINKED or (form and self._with_build_output):
-            if (contents := read_contents(root, path, self._reader)) is None:
-                return None
+        # The fingerprint comes first, so that it fails if anything changes while the contents are being proven.
+        whole = None if form is Form.LINKED else self._reader.own_tree(root, path)
+        if form and (contents := read_contents(root, path, self._reader)):
             self.contents[path] = contents
-            if form is Form.LINKED:
-                return contents.tree
-        whole = self._reader.own_tree(root, path)
+            return whole.target if whole else contents.tree
         return whole.target if whole else None
 
     def _read_links(self, checkouts: Sequence[str]) -> Iterator[Link]:
@@ -86,7 +85,7 @@ class Survey:
         names = {out.tree.path[len(out.tree.root) + 1 :] for out in outputs if out.name not in SMALL_CACHES}
         folders = {*names, *map(os.path.dirname, names)}
         has_targets = any(output.name == CARGO_TARGET for output in outputs)
-        yield from launchers(self._env.home, self._reader.mounts)
+        yield from launchers(self._env, self._reader.mounts)
         for checkout in checkouts:
             walked = self.contents.get(checkout)
             yield from walked.links if walked else links_near_top(checkout, folders, self._reader.mounts)
@@ -108,7 +107,7 @@ class Survey:
             kind=Kind.WORKTREE,
             title=os.path.relpath(tree.path, tree.root),
             targets=(tree,),
-            last_activity=tree.mtime,
+            last_activity=max(tree.mtime, self._reader.worked_at.get(tree.path, 0.0)),
             project=tree.path,
         )
         contents, standing = self.contents.get(tree.path), None
@@ -117,12 +116,14 @@ class Survey:
             if checkout and checkout.form in (Form.LINKED, Form.ORPHAN):
                 item = item._replace(project=checkout.repository.main_checkout, orphan=checkout.form is Form.ORPHAN)
             if checkout and contents and checkout.form is Form.LINKED:
-                item = item._replace(last_activity=max(tree.mtime, last_git_activity(checkout)))
+                item = item._replace(last_activity=max(item.last_activity, last_git_activity(checkout)))
                 claim = self._links.veto(tree.path, tree.path)
                 standing = self._registered.standing(checkout, contents, item.last_activity, claim)
                 item = _as_registered(item, standing)
-            elif not tree.problem and (veto := self._veto(tree, checkout)):
+            elif not tree.problem and (veto := self._veto(tree, checkout, contents)):
                 item = item._replace(vetoes=(veto,))
+            elif contents:
+                item = _with_build_output(item, contents)
         except (OSError, ValueError) as error:
             item, checkout = item._replace(vetoes=(cannot_tell(error),)), None
         self.items.append(item)
@@ -132,18 +133,30 @@ class Survey:
             if item.vetoes:
                 self.kept.append(Kept(item, checkout, contents, outputs, standing))
 
-    def _veto(self, tree: Target, checkout: Checkout | None) -> Verdict | None:
+    def _veto(self, tree: Target, checkout: Checkout | None, contents: Contents | None) -> Verdict | None:
         if registered := self._neighbours().registration(tree.path):
             return registered
         if checkout is None:
             return doubt("it is not a git checkout")
-        if checkout.form is Form.LINKED or not tree.fingerprint:
+        if checkout.form is Form.LINKED or not tree.fingerprint or contents is None:
             return doubt("its entry in its repository changed while it was read")
-        return self._inspector.loss(checkout, nested_checkouts(tree)) or self._neighbours().dependence(tree.path)
+        claims = (self._claim_on(tree.path, each.path) for each in (tree, *(each.tree for each in contents.outputs)))
+        return (
+            self._inspector.loss(checkout, contents)
+            or self._neighbours().dependence(tree.path)
+            or next(filter(None, claims), None)
+        )
 
     def _outputs_of(self, item: Item, checkout: Checkout, contents: Contents) -> list[Item]:
         output = self.build_output[checkout.path] = BuildOutput(checkout, contents.outputs, self._git, self._reader)
         return list(output.items(item, partial(self._claim_on, checkout.path)))
+
+
+def _with_build_output(item: Item, contents: Contents) -> Item:
+    """Give a checkout that may go the locks of its Cargo targets, and what must be said of its build output."""
+    targets = (each.tree.path for each in contents.outputs if each.name == CARGO_TARGET and not each.unproven)
+    locks = tuple(Lock(item.targets[0].root, lock) for target in targets for lock in cargo_locks(target))
+    return item._replace(locks=locks, note="; ".join(filter(None, (each.remark for each in contents.outputs))) or None)
 
 
 def _as_registered(item: Item, standing: Standing) -> Item:

@@ -13,6 +13,7 @@ from reclaimd.sources.base import is_own
 from reclaimd.sources.crates import crates_in
 from reclaimd.sources.worktrees.advice import size_without
 from reclaimd.sources.worktrees.commits import local_remotes
+from reclaimd.sources.worktrees.contents import read_contents
 from reclaimd.sources.worktrees.places import HARNESS, clones_in
 from reclaimd.sources.worktrees.work import Inspector
 
@@ -32,7 +33,7 @@ def temp_clone_advice(
             if path in places or not (clone := open_checkout(path)):
                 continue
             if original := next((known[each] for each in _addresses(git, clone.repository) if each in known), None):
-                loss = Inspector(git).loss(clone)
+                loss = (contents := read_contents(temp, path, reader)) and Inspector(git).loss(clone, contents)
                 state = f"It may hold work: {loss.reason}." if loss else "Its files are committed and pushed."
                 text = f"This clone of {original} is in the temporary directory. {state} Delete it when you are done."
                 # A known project's Cargo targets are items.

@@ -7,12 +7,13 @@ import hashlib
 import os
 import re
 import stat
+from collections import defaultdict
 from collections.abc import Iterator
 
 from reclaimd.host.gitfiles import read_lines
 from reclaimd.host.records import open_regular
 from reclaimd.host.walk import Entries
-from reclaimd.sources.worktrees.proof import Proof, Store, Unproven, find_upwards
+from reclaimd.sources.worktrees.proof import SLACK_NS, Proof, Store, Unproven, find_upwards
 
 _LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock")
 _REQUIREMENTS = ("pylock*.toml", "*requirements*.txt", "requirements*.lock")
@@ -26,6 +27,8 @@ _SCRIPT = re.compile(
 )
 # People add their keys to `activate` later. `venv` writes all its scripts at once, but only after it has installed pip.
 _CREATION_NS, _SCRIPTS_NS = 60 * 10**9, 2 * 10**9
+
+_Recorded = tuple[str, str, os.stat_result]  # A file's hash and size, which may be empty, and the status of its RECORD.
 
 
 def prove_venv(path: str, checkout: str) -> Proof:
@@ -63,20 +66,22 @@ class _Records:
         self._top = top
         ends = [os.lstat(path).st_mtime_ns + _SCRIPTS_NS for path in glob.glob(f"{glob.escape(top)}/bin/activate.*")]
         self._created_ns = min([os.lstat(f"{top}/pyvenv.cfg").st_mtime_ns + _CREATION_NS, *ends])
-        self._files: dict[str, tuple[str, int]] = {}  # By path: its hash, and when that was recorded.
+        # By path. Two packages may have installed the same file, and then it is the later one's.
+        self._files: defaultdict[str, list[_Recorded]] = defaultdict(list)
         for package in packages:
             site, record = os.path.dirname(package), f"{package}/RECORD"
-            lines = read_lines(record)
-            recorded_ns = os.lstat(record).st_mtime_ns if lines else 0
+            if not (lines := read_lines(record)):
+                continue
+            written = os.lstat(record)
             try:
-                for name, digest, _size in csv.reader(lines):
+                for name, digest, size in csv.reader(lines):
                     path = os.path.normpath(os.path.join(site, name)) if name[:1] in "./" else f"{site}/{name}"
-                    self._files[path] = digest, recorded_ns
+                    self._files[path].append((digest, size, written))
             except (csv.Error, ValueError):
                 raise Unproven(f"{os.path.relpath(record, top)} is damaged") from None
 
     def edits(self, directory: str, entries: Entries) -> Iterator[str]:
-        """Yield each file that no package brought, or that differs from its record. Only newer ones are hashed."""
+        """Yield each file that no package brought, or that differs from its record."""
         is_bytecode = directory.endswith("/__pycache__")
         for name, status in entries:
             path = f"{directory}/{name}"
@@ -85,8 +90,7 @@ class _Records:
             elif stat.S_ISDIR(status.st_mode) or (is_bytecode and name.endswith(".pyc")):
                 continue
             elif known := self._files.get(path):
-                digest, recorded_ns = known
-                if digest and status.st_mtime_ns > recorded_ns and not _has_digest(path, digest):
+                if not any(_is_as_recorded(path, status, each) for each in known):
                     yield f"{path[len(self._top) + 1 :]} changed after the install"
             elif reason := self._why_foreign(path[len(self._top) + 1 :], status):
                 yield reason
@@ -97,6 +101,18 @@ class _Records:
         if not _SCRIPT.fullmatch(name):
             return f"no package installed {name}"
         return f"{name} changed after the install" if status.st_mtime_ns > self._created_ns else None
+
+
+def _is_as_recorded(path: str, status: os.stat_result, recorded: _Recorded) -> bool:
+    """Compare a file with its line in a RECORD. It is hashed only if it was written, or moved in, after that."""
+    digest, size, record = recorded
+    if size and size != str(status.st_size):
+        return False
+    if not digest:
+        return status.st_mtime_ns <= record.st_mtime_ns + SLACK_NS
+    # An install elsewhere moves the ctime of a file that is linked to a cache.
+    was_moved = status.st_nlink == 1 and status.st_ctime_ns > record.st_ctime_ns
+    return (status.st_mtime_ns <= record.st_mtime_ns and not was_moved) or _has_digest(path, digest)
 
 
 def _has_digest(path: str, recorded: str) -> bool:

@@ -1,17 +1,19 @@
 """What would be lost with a checkout."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 
 from reclaimd.errors import cause_of
 from reclaimd.host.git import Git, Repository
-from reclaimd.host.gitfiles import Checkout, Form, read_lines, registered_worktrees
+from reclaimd.host.gitfiles import Checkout, Form, files_below, read_lines, registered_worktrees
 from reclaimd.host.presence import is_absent
 from reclaimd.model import Classification, Target, Verdict, is_within
 from reclaimd.sources.base import doubt, is_own
+from reclaimd.sources.worktrees.clone_contents import lone_lfs_files, lone_objects, own_setup
 from reclaimd.sources.worktrees.commits import Commits
-from reclaimd.sources.worktrees.files import tree_of_files, uncommitted
+from reclaimd.sources.worktrees.contents import Contents
+from reclaimd.sources.worktrees.files import WhyKept, tree_of_files, uncommitted
 from reclaimd.sources.worktrees.marks import is_agents_mark
 
 _UNFINISHED = {
@@ -56,7 +58,7 @@ def cannot_tell(error: Exception) -> Verdict:
     return Verdict(Classification.AMBIGUOUS, f"{place}: {cause_of(error)}" if place else cause_of(error), True)
 
 
-def nested_checkouts(tree: Target) -> list[str]:
+def _nested_checkouts(tree: Target) -> list[str]:
     return [path for path in tree.checkouts if path != tree.path and not path.startswith(f"{tree.path}/.git/")]
 
 
@@ -71,17 +73,19 @@ class Inspector:
     def loss(
         self,
         checkout: Checkout,
-        nested: Sequence[str] = (),
+        contents: Contents,
         *,
         doomed: str | None = None,
-        is_disposable: Callable[[str], bool] | None = None,
+        why_kept: WhyKept | None = None,
     ) -> Verdict | None:
         """Return the first reason to keep a checkout. `doomed` is the tree that would go with it.
 
         For a linked worktree's commits, ask `unpushed_in`.
         """
+        if contents.tree.problem:
+            return doubt(contents.tree.problem)._replace(failed_read=True)
         try:
-            return next(self._losses(checkout, nested, doomed or checkout.path, is_disposable), None)
+            return next(self._losses(checkout, contents, doomed or checkout.path, why_kept or contents.why_kept), None)
         except (OSError, ValueError, RecursionError) as error:
             return cannot_tell(error)
 
@@ -94,9 +98,7 @@ class Inspector:
         held |= {commits.resolve(head) for head in read_lines(f"{worktree.git_dir}/HEAD")}
         return [commit for commit in lone if commit in held]
 
-    def _losses(
-        self, checkout: Checkout, nested: Sequence[str], doomed: str, is_disposable: Callable[[str], bool] | None
-    ) -> Iterator[Verdict]:
+    def _losses(self, checkout: Checkout, contents: Contents, doomed: str, why_kept: WhyKept) -> Iterator[Verdict]:
         form, repository = checkout
         if form is Form.COPY:
             yield doubt("it was moved or copied, and its repository has another path for it; see `git worktree repair`")
@@ -109,15 +111,15 @@ class Inspector:
         elif form is Form.CLONE and (linked := registered_worktrees(repository.common_dir)):
             yield active(f"it is the repository of the worktree {linked[0]}")
         else:
-            yield from (dirty(f"it holds another repository, {path}") for path in nested)
+            yield from (dirty(f"it holds another repository, {path}") for path in _nested_checkouts(contents.tree))
             if form is Form.ORPHAN:
-                yield from self._of_orphan(repository, doomed)
+                yield from self._of_orphan(repository, doomed, why_kept)
                 return
             yield from _in_git_dir(self._git, checkout)
-            yield from map(dirty, uncommitted(self._git, repository, is_disposable))
+            yield from map(dirty, uncommitted(self._git, repository, why_kept))
             if form is Form.CLONE:
                 yield from self._of_clone(repository, doomed)
-            elif _holds_a_file(f"{repository.git_dir}/refs"):
+            elif any(files_below(f"{repository.git_dir}/refs")):
                 yield unpushed("it has refs of its own, such as refs/worktree/*")
 
     def _of_clone(self, repository: Repository, doomed: str) -> Iterator[Verdict]:
@@ -127,10 +129,13 @@ class Inspector:
         for commit in commits.unpushed():
             yield unpushed(f"commit {commit[:8]}, on {commits.holder_of(commit)}, is on no remote")
         yield from (unpushed(f"{ref} may be on no remote") for ref in commits.lone_refs())
+        yield from map(unpushed, lone_lfs_files(self._git, repository, commits.local_copies))
+        yield from map(dirty, own_setup(self._git, repository))
+        yield from map(unpushed, lone_objects(self._git, repository, commits.cloned_at()))
 
-    def _of_orphan(self, repository: Repository, doomed: str) -> Iterator[Verdict]:
+    def _of_orphan(self, repository: Repository, doomed: str, why_kept: WhyKept) -> Iterator[Verdict]:
         borrowed = repository._replace(git_dir=repository.common_dir)
-        if tree_of_files(self._git, borrowed) not in self._commits_of(repository, doomed).pushed_trees():
+        if tree_of_files(self._git, borrowed, why_kept) not in self._commits_of(repository, doomed).pushed_trees():
             yield dirty("its repository has forgotten it, and its files match no pushed commit")
 
     def _commits_of(self, repository: Repository, doomed: str) -> Commits:
@@ -152,15 +157,6 @@ def _in_git_dir(git: Git, checkout: Checkout) -> Iterator[Verdict]:
         if name in _ORDINARY_BY_FORM[form] or (form is Form.LINKED and is_agents_mark(git, repository, name)):
             continue
         yield dirty(f"{repository.git_dir}/{name} may hold work")
-
-
-def _holds_a_file(path: str) -> bool:
-    """Return whether there is a file at or below `path`. Unlike os.walk, raise OSError for what cannot be read."""
-    if is_absent(path):
-        return False
-    if os.path.islink(path) or not os.path.isdir(path):
-        return True
-    return any(_holds_a_file(f"{path}/{name}") for name in os.listdir(path))
 
 
 def last_git_activity(checkout: Checkout) -> float:

@@ -1,18 +1,21 @@
 """Manifests, the intent to apply one, and receipts."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from reclaimd.host.aside import SetAside
 from reclaimd.host.reader import Disturbance
-from reclaimd.state.history.store import History, pack, read_mark, unpack, unpack_head
+from reclaimd.host.roots import why_unavailable
+from reclaimd.state.history.store import History, pack, read_mark, unpack, unpack_head, write_mark
 from reclaimd.units import DAY
 
 # Of the plans that it makes unasked, the service keeps this many.
 SERVICE_PLANS_KEPT = 4
 _REPLACED_KEPT_SECONDS = 30 * DAY
 UNFILED_MARK = "receipts without a file"
+_SET_ASIDE_MARK = "set aside"
 
 
 class Origin(StrEnum):
@@ -139,3 +142,13 @@ def add_disturbance(history: History, path: str, disturbance: Disturbance) -> No
 
 def disturbances(history: History) -> dict[str, Disturbance]:
     return {os.fsdecode(path): Disturbance(*times) for path, *times in history.execute("SELECT * FROM disturbed")}
+
+
+def add_set_aside(history: History, trees: Iterable[SetAside]) -> None:
+    """Record trees that were set aside and not finished, and forget the earlier ones that have gone since."""
+    earlier = (each for each in set_aside(history) if os.path.lexists(each.path) or why_unavailable(each.directory))
+    write_mark(history, _SET_ASIDE_MARK, list({each.path: each for each in (*earlier, *trees)}.values()))
+
+
+def set_aside(history: History) -> list[SetAside]:
+    return [SetAside(*fields) for fields in read_mark(history, _SET_ASIDE_MARK) or ()]

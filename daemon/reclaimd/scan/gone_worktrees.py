@@ -1,0 +1,135 @@
+"""Traces a session whose worktree is gone back to its repository, so that the repository's keep still covers it."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache, cached_property
+
+from reclaimd.errors import ReclaimdError
+from reclaimd.host.git import Git, subsections
+from reclaimd.host.gitfiles import ancestors, enclosing_checkouts, open_checkout, registered_worktrees
+from reclaimd.host.mounts import read_mounts
+from reclaimd.model import Item, is_within
+from reclaimd.scan.projects import gone_projects, locate_projects
+from reclaimd.sources.base import unreadable
+from reclaimd.state.context import Context
+from reclaimd.state.pins import read_pins
+from reclaimd.state.worktrees import remember_worktrees, worktrees_file
+
+# The folder in which an agent keeps its worktrees, such as `~/.cursor/worktrees`, and the next two names.
+_AGENTS_FOLDER = re.compile(r"(.*)/(?:[^/]*[.-])?(?:worktrees?|workspaces|workstreams)/([^/]+)(?:/([^/]+))?")
+# Below these, a worktree's path does not name its repository.
+_NAMELESS = re.compile(r"/(?:\.claude-squad/worktrees|amplihack-workstreams|opencode/worktree)/")
+
+
+class GoneWorktrees:
+    """What is remembered of worktrees, and what can be worked out for those that went before any scan saw them."""
+
+    def __init__(self, context: Context, sessions: Sequence[Item], projects: Iterable[str]) -> None:
+        self._env, self._git = context.env, Git(context.env)
+        self._kept = list(locate_projects(_kept_paths(context), read_mounts()).real.values())
+        self._repositories = _repositories_of([*projects, *self._kept, *_checkouts_in(self._kept)])
+        self._gone = gone_projects(sessions, self._env)
+        self._remembered: defaultdict[str, list[str]] = defaultdict(list)
+        self._guess = cache(self._guess_by_path)
+        self._unread = None
+        seen = {(item.real_project or item.project or "", item.main_project) for item in sessions if item.main_project}
+        try:
+            for worktree, main in sorted(remember_worktrees(self._env, [*seen, *self._registered()])):
+                self._remembered[worktree].append(main)
+        except (OSError, ValueError) as error:
+            self._unread = unreadable(f"{worktrees_file(self._env)}, which says whose worktree it ran in", error)
+        self._recalled = cache(self._recall)
+
+    def traced(self, item: Item) -> Item:
+        """Return the item with the repositories that it ran in, or may have run in, among the paths that pin it."""
+        if item.project is None:
+            return item
+        project = item.real_project or item.project
+        if places := [each for each in self._recalled(project) if each != item.main_project]:
+            return item._replace(main_project=item.main_project or places[0], pinned_as=(*item.pinned_as, *places))
+        if item.project not in self._gone or item.main_project:
+            return item
+        guesses, is_unknown = self._guess(project)
+        guesses += tuple(self._kept_by_remote.get(_remote_key(item.remote), ())) if item.remote else ()
+        is_recorded = item.remote or any(any(enclosing_checkouts(each)) for each in item.directories)
+        return item._replace(
+            pinned_as=(*item.pinned_as, *guesses),
+            repository_unknown=is_unknown and not is_recorded,
+            vetoes=(*item.vetoes, self._unread) if self._unread and self._kept else item.vetoes,
+        )
+
+    def _registered(self) -> Iterator[tuple[str, str]]:
+        for main, common_dir in self._repositories.items():
+            with suppress(OSError):
+                yield from ((worktree, main) for worktree in registered_worktrees(common_dir))
+
+    def _recall(self, project: str) -> list[str]:
+        """Return the same place in each main checkout that had a worktree there."""
+        tops = (top for top in ancestors(project) if top in self._remembered)
+        return list(dict.fromkeys(main + project[len(top) :] for top in tops for main in self._remembered[top]))
+
+    def _guess_by_path(self, project: str) -> tuple[tuple[str, ...], bool]:
+        """Return the repositories that a path is named after, and whether it is a worktree's that names none."""
+        folder = _AGENTS_FOLDER.match(project)
+        names = [name for name in folder.groups()[1:] if name] if folder else []
+        guesses = [project.partition(".worktrees/")[0]] if re.search(r"[^/]\.worktrees/", project) else []
+        for main in self._repositories:
+            beside = project[len(os.path.dirname(main)) + 1 :].partition("/")[0]
+            is_beside = is_within(project, os.path.dirname(main)) and not is_within(project, main)
+            if any(_is_named_after(name, main) for name in [*names, *([beside] if is_beside else [])]):
+                guesses.append(main)
+        if guesses or not folder:
+            return tuple(guesses), False
+        # A worktree inside a project needs no tracing, whether or not the project is still there.
+        above = os.path.dirname(folder[1]) if os.path.basename(folder[1]).startswith(".") else folder[1]
+        in_project = above != self._env.home and (not os.path.isdir(above) or any(enclosing_checkouts(above)))
+        return (), bool(_NAMELESS.search(project)) or (len(names) < 2 and not in_project)
+
+    @cached_property
+    def _kept_by_remote(self) -> dict[tuple[str, ...], list[str]]:
+        found = defaultdict(list)
+        for main in self._repositories:
+            with suppress(OSError, ValueError):
+                if any(is_within(main, kept) or is_within(kept, main) for kept in self._kept):
+                    config = self._git.config(checkout.repository) if (checkout := open_checkout(main)) else {}
+                    for url in (
+                        url for _name, key, urls in subsections(config, "remote") if key == "url" for url in urls
+                    ):
+                        found[_remote_key(url)].append(main)
+        return found
+
+
+def _kept_paths(context: Context) -> list[str]:
+    with suppress(ReclaimdError):  # Whatever judges the items refuses to go on without the pins.
+        return [*context.settings.keep.projects, *read_pins(context).paths]
+    return []
+
+
+def _checkouts_in(directories: Iterable[str]) -> Iterator[str]:
+    for directory in directories:
+        with suppress(OSError):
+            paths = locate_projects((f"{directory}/{name}" for name in os.listdir(directory)), read_mounts()).real
+            yield from (path for path in paths.values() if os.path.lexists(f"{path}/.git"))
+
+
+def _repositories_of(projects: Iterable[str]) -> dict[str, str]:
+    """Map the main checkout of each project's repository to that repository's directory."""
+    found = {}
+    for top in {top for project in projects if (top := next(enclosing_checkouts(project), None))}:
+        with suppress(OSError, ValueError):
+            if checkout := open_checkout(top):
+                found[checkout.repository.main_checkout] = checkout.repository.common_dir
+    return dict(sorted(found.items()))
+
+
+def _is_named_after(name: str, repository: str) -> bool:
+    """Say whether a folder has a repository's name, alone or before a branch's, as in `app.fix` or `app-fix`."""
+    return re.match(rf"{re.escape(os.path.basename(repository))}(?:$|[-._])", name, re.IGNORECASE) is not None
+
+
+def _remote_key(address: str) -> tuple[str, ...]:
+    """Return the owner and name at the end of a remote's address, which are the same over SSH and HTTPS."""
+    return tuple(re.split("[/:]", address.lower().rstrip("/").removesuffix(".git"))[-2:])

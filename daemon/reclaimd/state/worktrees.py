@@ -1,0 +1,38 @@
+"""Remembers which repository each worktree belonged to, so that a project's pin outlasts its worktrees.
+
+It is stored beside the pins, since the history may be lost or begun anew while they still stand.
+"""
+
+import json
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+
+from reclaimd.host.environment import Environment
+from reclaimd.host.presence import is_absent
+from reclaimd.host.records import list_at, read_document
+from reclaimd.state.files import write_atomically
+
+FORMAT = 1
+_MOST_BYTES = 64 * 2**20
+
+
+def worktrees_file(env: Environment) -> str:
+    return f"{env.home}/.local/share/reclaimd/worktrees.json"
+
+
+def remember_worktrees(env: Environment, seen: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:
+    """Add pairs of a worktree and its main checkout, and return all that are known.
+
+    Raises OSError or ValueError if the file cannot be read. A full disk only puts off the writing.
+    """
+    path = worktrees_file(env)
+    stored = {} if is_absent(path) else read_document(os.path.realpath(path), _MOST_BYTES)
+    if stored.get("format", FORMAT) != FORMAT:
+        raise ValueError("a newer reclaimd wrote it")
+    before = {(str(pair[0]), str(pair[-1])) for pair in list_at(stored, "worktrees") if isinstance(pair, list) and pair}
+    if (known := before.union(seen)) != before:
+        with suppress(OSError):
+            os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+            write_atomically(os.path.realpath(path), json.dumps({"format": FORMAT, "worktrees": sorted(known)}) + "\n")
+    return known

@@ -1,0 +1,122 @@
+"""In use means more than an open file: a command line, one of the user's commands, or a session that worked there."""
+
+import pytest
+
+from support import cargo, versions
+from support.build_output import node_modules
+from support.worktrees import Repos, register
+
+
+@pytest.fixture
+def repos(world):
+    repos = Repos(world)
+    world.write(repos.main / "package.json", "{}")
+    repos.commit(repos.main, "package-lock.json", "{}")
+    repos.git(repos.main, "push")
+    register(world, repos.main)
+    return repos
+
+
+def two_of_a_sort(world, claude, repos, sort):
+    """Returns a file in each of two items."""
+    if sort == "version":
+        return [versions.copilot(world, name) / "app.js" for name in ("1.0.1", "1.0.2", "1.0.3")][:2]
+
+    def make(name):
+        if sort == "scratchpad":
+            return claude.session(scratchpad=True).scratchpad / "scratchpad/notes.txt"
+        if sort == "install":
+            return node_modules(world, repos.worktree(name)) / "left-pad/index.js"
+        if sort == "clone":
+            return repos.clone(name) / "src/app.py"
+        register(world, project := cargo.crate(world, world.home / name))
+        return cargo.target(world, project) / "debug/my-app"
+
+    return make("my work"), make("control")
+
+
+SORTS = ("scratchpad", "install", "clone", "target", "version")
+
+
+@pytest.mark.parametrize("sort", SORTS)
+@pytest.mark.parametrize("use", ["command line", "link"])
+def test_a_use_that_begins_after_the_plan_keeps_any_item(world, claude, repos, sort, use):
+    used, control = two_of_a_sort(world, claude, repos, sort)
+    scan = world.scan()
+    if use == "link":
+        (world.home / ".local/bin").mkdir(parents=True, exist_ok=True)
+        (world.home / ".local/bin/tool").symlink_to(used)
+    else:
+        world.spawn("node", str(used))
+
+    world.apply(scan)
+
+    assert (used.exists(), control.exists()) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--require={path}"],
+        ["node {path} --port 80"],
+        ["-cp", "/opt/a.jar:{path}"],
+        ["file://{path}"],
+        ["{relative}"],
+        ["{linked}"],
+    ],
+)
+def test_a_path_is_found_however_a_command_line_spells_it(world, claude, repos, words):
+    used, control = two_of_a_sort(world, claude, repos, "target")
+    (world.base / "shortcut").symlink_to(used.parent)
+    forms = {"path": used, "relative": f"../{used.relative_to(world.base)}", "linked": world.base / "shortcut/my-app"}
+    world.spawn("node", *(word.format(**forms) for word in words), directory=world.tmp)
+
+    scan = world.scan()
+    world.apply(scan)
+
+    assert "names it on its command line" in scan.item(path=str(used.parents[1]))["reason"]
+    assert (used.exists(), control.exists()) == (True, False)
+
+
+def test_a_path_that_is_given_to_reclaimd_is_not_in_use(world, repos):
+    clone = repos.clone("clone")
+    world.spawn("timeout", "60", "/opt/bin/reclaimd", "scan", "--project", str(clone))
+
+    world.reclaim()
+
+    assert not clone.exists()
+
+
+def test_each_step_of_a_chain_of_links_from_a_folder_on_the_path_counts(world, claude, repos):
+    used, control = two_of_a_sort(world, claude, repos, "scratchpad")
+    (step := used.with_name("python")).symlink_to("/bin/sh")
+    (folder := world.home / "tools").mkdir()
+    (world.home / "current").symlink_to(step)
+    (folder / "py").symlink_to("../current")
+    world.variables["PATH"] += f":{folder}"
+
+    world.reclaim()
+
+    assert (used.exists(), control.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("sort", ["install", "clone"])
+@pytest.mark.parametrize("when", ["before the plan", "after the plan"])
+def test_a_checkout_is_as_young_as_its_newest_session(world, claude, repos, sort, when):
+    used, control = two_of_a_sort(world, claude, repos, sort)
+    session = claude.session(project=repos.root / "my work/src")
+    scan = world.scan("--harness", "worktrees")
+    claude.resume(session)
+
+    world.apply(scan if when == "after the plan" else world.scan("--harness", "worktrees"))
+
+    assert (used.exists(), control.exists()) == (True, False)
+
+
+def test_a_worktree_with_a_session_of_today_gets_no_remove_line(world, claude, repos):
+    used, idle = repos.worktree("used"), repos.worktree("idle")
+    claude.resume(claude.session(project=used))
+
+    scan = world.scan()
+
+    assert [bool(scan.item(path=str(each))["note"]) for each in (used, idle)] == [False, True]

@@ -1,0 +1,141 @@
+"""A keep holds for as long as it stands: after a worktree has gone, and whichever settings the applier reads."""
+
+import shutil
+
+import pytest
+
+from support.worktrees import Repos
+
+
+@pytest.fixture
+def repos(world):
+    return Repos(world)
+
+
+@pytest.fixture(params=["pin", "setting"])
+def keep(request, world):
+    if request.param == "pin":
+        return lambda path: world.run("keep", path)
+    return lambda path: world.configure(f'[keep]\nprojects = ["{path}"]')
+
+
+def session_in_a_gone_folder(claude, place):
+    session = claude.session(project=place, scratchpad=True)
+    shutil.rmtree(session.project)
+    return session
+
+
+def survivors(world, *sessions):
+    world.reclaim()
+    return [each.transcript.exists() and each.scratchpad.exists() for each in sessions]
+
+
+def test_a_worktree_that_any_scan_has_seen_is_remembered_without_the_history(world, claude, repos, keep):
+    other = Repos(world, "other")
+    places = [each.worktree(world.home / "anywhere" / name) for each, name in ((repos, "a"), (other, "b"))]
+    sessions = [claude.session(project=place / "src", scratchpad=True) for place in places]
+    world.scan("--harness", "claude")
+    for each, place in zip((repos, other), places, strict=True):
+        each.git(each.main, "worktree", "remove", place)
+    shutil.rmtree(world.state)
+
+    keep(repos.main)
+
+    assert survivors(world, *sessions) == [True, False]
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        ".cursor/worktrees/{}/xkq",
+        ".codex/worktrees/a1b2/{}/src",
+        "conductor/workspaces/{}/lisbon",
+        ".claude-worktrees/{}/calm",
+        "src/{}.worktrees/fix",
+        "src/{}.fix",
+        "src/{}-fix/src",
+    ],
+)
+def test_a_worktree_that_went_before_the_first_scan_is_traced_by_its_path(world, claude, repos, keep, place):
+    sessions = [session_in_a_gone_folder(claude, place.format(name)) for name in ("shop", "shopping")]
+
+    keep(repos.main)
+
+    assert survivors(world, *sessions) == [True, False]
+
+
+def test_keeping_a_folder_of_repositories_covers_their_gone_worktrees(world, claude, repos, keep):
+    sessions = [session_in_a_gone_folder(claude, f".cursor/worktrees/{name}/xkq") for name in ("shop", "other")]
+
+    keep(repos.main.parent)
+
+    assert survivors(world, *sessions) == [True, False]
+
+
+@pytest.mark.parametrize("place", [".claude-squad/worktrees/me/fix_18ab", "src/worktrees/fix"])
+def test_a_gone_worktree_of_an_unknown_repository_stays_only_while_a_project_is_kept(world, claude, repos, place):
+    unknown = session_in_a_gone_folder(claude, place)
+    in_another = session_in_a_gone_folder(claude, Repos(world, "other").main / ".claude/worktrees/fix")
+    world.run("keep", repos.main)
+
+    assert survivors(world, unknown, in_another) == [True, False]
+    world.run("keep", "--remove", repos.main)
+    assert survivors(world, unknown) == [False]
+
+
+def test_a_damaged_list_of_worktrees_keeps_the_sessions_that_it_could_be_about(world, claude, repos, keep):
+    gone, control = session_in_a_gone_folder(claude, "anywhere"), claude.session(project="site", scratchpad=True)
+    world.write(".local/share/reclaimd/worktrees.json", '{"format": 1, "worktr')
+
+    keep(repos.main)
+
+    assert survivors(world, gone, control) == [True, False]
+
+
+@pytest.mark.parametrize("rule", ['projects = ["~/src/shop"]', "last_per_project = 1"])
+def test_the_applier_honours_what_the_planners_settings_keep_now(world, claude, rule):
+    kept, control = claude.session(), claude.session(project="src/site")
+    claude.resume(claude.session(project="src/site"))
+    planners = world.write("planner.toml", "")
+    scan = world.scan("--config", planners)
+    planners.write_text(f"[keep]\n{rule}\n")
+
+    world.apply(scan)
+
+    assert (kept.transcript.exists(), control.transcript.exists()) == (True, False)
+
+
+def test_the_applier_honours_what_the_planner_kept_though_its_own_settings_are_looser(world, codex):
+    pinned, control = codex.thread(), codex.thread()
+    scan = world.scan()
+    world.configure("[keep]\nnamed = false")
+    world.write(".codex/.codex-global-state.json", f'{{"pinned-thread-ids": ["{pinned.id}"]}}')
+
+    world.apply(scan)
+
+    assert (pinned.rollout.exists(), control.rollout.exists()) == (True, False)
+
+
+def test_a_plan_is_refused_while_its_planners_settings_cannot_be_read(world, claude):
+    session, planners = claude.session(), world.write("planner.toml", "")
+    scan = world.scan("--config", planners)
+    planners.write_text("[keep\n")
+
+    world.write(world.inbox / "plan.toml", world.ballot(scan))
+    world.work_inbox()
+
+    assert "what you keep cannot be read" in world.reasons()[0]
+    planners.unlink()
+    (world.rejected / "plan.toml").rename(world.inbox / "plan.toml")
+    world.work_inbox()
+    assert not session.transcript.exists()
+
+
+def test_a_kept_project_that_matches_nothing_gets_a_note(world, claude):
+    claude.session()
+    world.configure('[keep]\nprojects = ["~/src/shop", "~/src/shpo"]')
+
+    (note,) = [note for note in world.scan()["notes"] if note["code"] == "unmatched-keep"]
+
+    assert "~/src/shpo" in note["text"]
+    assert "~/src/shpo" in world.run("scan").out

@@ -1,0 +1,217 @@
+"""Nothing in build output goes unchecked, and the proof is the same wherever the output lies."""
+
+import json
+import os
+import shutil
+
+import pytest
+
+from support import cargo
+from support.build_output import TAG, later, venv
+from support.worktrees import Repos, cleanup, register
+
+INSTALLED_AT = 1.7e9
+HASH = "0123456789abcdef"
+IGNORED = "/worktrees/\ntarget/\nnode_modules/\n.next/\n.turbo/\n.gradle/\n.*_cache/\n__pycache__/\n"
+
+
+@pytest.fixture
+def repos(world):
+    repos = Repos(world)
+    packages = {f"node_modules/{name}": {} for name in ("left", "@team/right")}
+    world.write(repos.main / "package-lock.json", json.dumps({"packages": packages}))
+    world.write(repos.main / "bun.lock", '{"packages": {\n "left": ["left@1"],\n "@team/right": ["@team/right@1"]}}')
+    for name in ("package.json", "requirements.txt", "turbo.json", "build.gradle", "pnpm-lock.yaml", "data.csv"):
+        world.write(repos.main / name, "{}\n")
+    repos.commit(repos.main, ".gitignore", IGNORED)
+    repos.git(repos.main, "push")
+    register(world, repos.main)
+    return repos
+
+
+def dated(path, seconds):
+    """Dates a file or a whole tree, in seconds after the first install."""
+    for each in (path, *path.rglob("*")):
+        os.utime(each, (INSTALLED_AT + seconds,) * 2, follow_symlinks=False)
+    return path
+
+
+def unpack(world, package, seconds=0):
+    for name in ("package.json", "index.js", "lib/more.js"):
+        world.write(package / name, "{}")
+    return dated(package, seconds)
+
+
+def npm(world, checkout):
+    """Two installs, an hour apart."""
+    top = checkout / "node_modules"
+    unpack(world, top / "left"), unpack(world, top / "@team/right", 3600)
+    unpack(world, top / "left/node_modules/inner", 3600)
+    world.write(top / ".cache/babel-loader/1.json")
+    return top, lambda: world.write(top / ".package-lock.json", "{}")
+
+
+def bun(world, checkout):
+    unpack(world, (top := checkout / "node_modules") / "left")
+    return top, lambda: os.utime(top / "left")  # As saving by rename does.
+
+
+def pnpm(world, checkout):
+    top = checkout / "node_modules"
+    package = unpack(world, top / ".pnpm/left@1/node_modules/left")
+    for name in ("package.json", "index.js"):
+        os.link(package / name, world.base / f"store-{os.stat(package / name).st_ino}")
+    dated(package / "index.js", -(10**6))  # An earlier version had the same file.
+    (top / "left").symlink_to(package)
+    shutil.copy(checkout / "pnpm-lock.yaml", top / ".pnpm/lock.yaml")
+    return top, lambda: world.write(top / ".modules.yaml")
+
+
+def python(world, checkout):
+    return venv(world, checkout), lambda: None
+
+
+def files(folder, *names):
+    def make(world, checkout):
+        for name in names:
+            world.write(checkout / folder / name, TAG if name == "CACHEDIR.TAG" else "{}\n")
+        return dated(checkout / folder, 0), lambda: None
+
+    return make
+
+
+def rust(world, checkout):
+    top = cargo.target(world, checkout)
+    built = ("doc/crates.js", "doc/app/index.html", f"debug/examples/demo-{HASH}", "debug/examples/demo")
+    script = (f"debug/build/app-{HASH}/output", f"debug/build/app-{HASH}/out/made.rs")
+    for name in (*built, *script, "package/app-1.0.crate", "package/app-1.0/src/main.rs"):
+        world.write(top / name)
+    return dated(top, 0), lambda: None
+
+
+nextjs = files(
+    ".next", "BUILD_ID", "trace", "server/app/page.js", "cache/.rscinfo", "standalone/server.js", "standalone/data.csv"
+)
+turbo = files(".turbo", "turbo-build.log")
+gradle = files(".gradle", "9.1.0/gc.properties", "9.1.0/fileHashes/fileHashes.bin", "vcs-1/gc.properties")
+pytests = files(".pytest_cache", "CACHEDIR.TAG", ".gitignore", "v/cache/lastfailed")
+mypy = files(".mypy_cache", "CACHEDIR.TAG", ".gitignore", "3.11/app.data.json")
+SITE = "lib/python3.11/site-packages"
+
+# How it is built, the user's file in it, and when that was saved.
+USERS_FILES = [
+    (npm, "left/index.js", 1800),
+    (npm, "left/index.js", 20),
+    (npm, "left/package.json", 1800),
+    (npm, "left/lib/moved-in.js", -1800),
+    (npm, "left/node_modules/inner/index.js", 5400),
+    (npm, "@team/right/lib/new.js", 5400),
+    (npm, "@team/notes.txt", 0),
+    (npm, "my-notes/todo.txt", 0),
+    (npm, ".env", 0),
+    (npm, ".bin/deploy", 0),
+    (npm, ".cache/notes.txt", 0),
+    (bun, "left/index.js", 1800),
+    (pnpm, "left/index.js", 1800),
+    (pnpm, "left/package.json", 1800),
+    (python, f"{SITE}/tiny.py", 0),
+    *((rust, name, 0) for name in ("doc/design.md", "debug/examples/results.csv", "debug/examples/mine", "tmp/run.db")),
+    *((rust, name, 0) for name in ("debug/deps/notes.txt", "package/app-1.0.tar.gz.asc", "debug/incremental/a/b.md")),
+    *((rust, name, 1800) for name in ("doc/app/mine.html", f"debug/build/app-{HASH}/out/made.rs", "package/app-1.0/a")),
+    (nextjs, "standalone/uploads/scan.png", 0),
+    (nextjs, "standalone/data.csv", 0),
+    (nextjs, "standalone/server.js", 10),
+    (nextjs, "server/app/page.js", 1800),
+    (nextjs, "cache/app.db", 0),
+    (turbo, "config.json", 0),
+    (gradle, "init.gradle.kts", 0),
+    (gradle, "9.1.0/notes.txt", 0),
+    (pytests, "d/recordings/run.csv", 0),
+    (mypy, "3.11/notes.txt", 0),
+]
+
+
+def build(world, checkout, make, name=None, seconds=0):
+    top, finish = make(world, checkout)
+    if name:
+        dated(world.write(top / name, "the only copy"), seconds)
+    finish()
+    return top
+
+
+@pytest.mark.parametrize("make", dict.fromkeys(make for make, *_rest in USERS_FILES))
+def test_a_users_file_keeps_build_output_and_untouched_output_goes(world, repos, make):
+    cases = [(name, seconds) for each, name, seconds in USERS_FILES if each is make]
+    mine = [build(world, repos.worktree(f"w{n}"), make, *case) / case[0] for n, case in enumerate(cases)]
+    untouched = build(world, repos.worktree("untouched"), make)
+
+    world.reclaim()
+
+    assert [str(path) for path in mine if not path.exists()] == []
+    assert not untouched.exists()
+
+
+def test_a_file_of_the_recorded_size_that_was_moved_into_an_environment_keeps_it(world, repos):
+    edited, untouched = (venv(world, repos.worktree(name)) for name in ("edited", "untouched"))
+    record = edited / SITE / "tiny-1.0.dist-info/RECORD"
+    while (
+        module := dated(world.write(edited / SITE / "tiny.py", "value = 2\n"), 0)
+    ).stat().st_ctime <= record.stat().st_ctime:
+        continue
+
+    world.reclaim()
+
+    assert (module.exists(), untouched.exists()) == (True, False)
+
+
+def test_a_slow_install_script_is_no_edit(world, repos):
+    top, finish = npm(world, repos.worktree("linked"))
+    dated(world.write(top / "left/package.json", '{"scripts": {"postinstall": "make"}}'), 0)
+    dated(world.write(top / "left/addon.node"), 20)
+    finish()
+
+    world.reclaim()
+
+    assert not top.exists()
+
+
+@pytest.mark.parametrize("place", ["worktree", "clone"])
+@pytest.mark.parametrize("make", [npm, bun])
+def test_the_preview_names_a_package_that_the_lock_file_lacks(world, repos, place, make):
+    top, finish = make(world, getattr(repos, place)("try"))
+    unpack(world, top / "unsaved")
+    os.utime(top / "unsaved")
+    finish()
+
+    run = world.run("approve", world.scan().plan_id, "--yes")
+
+    assert "does not name unsaved" in run.out
+    assert "left" not in run.out.partition("does not name")[2].partition("\n")[0]
+    assert not top.exists()
+
+
+WAYS = {
+    "scan": lambda world: world.reclaim(),
+    "by kind": lambda world: world.reclaim("--kind", "worktree", "--kind", "scratchpad", "--kind", "cargo-target"),
+    "cleanup": lambda world: cleanup(world, "--all"),
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_the_proof_is_the_same_for_a_clone_an_orphan_and_a_scratchpad(world, claude, repos, way):
+    def checkouts(name):
+        scratchpad = claude.session(project="src/site", scratchpad=True).scratchpad
+        return repos.clone(f"{name}-clone"), repos.orphan(f"{name}-orphan"), repos.clone(scratchpad / "clone")
+
+    edited = [build(world, each, npm, "left/index.js", 1800) for each in checkouts("edited")]
+    edited += [later(world.write(venv(world, each) / "bin/activate")) for each in checkouts("venv")]
+    edited += [build(world, each, rust, "doc/design.md") for each in checkouts("rust")]
+    edited += [world.write(each / "node_modules/unproven/index.js") for each in checkouts("unproven")]
+    untouched = checkouts("untouched")
+    for each in untouched:
+        build(world, each, npm), build(world, each, rust), venv(world, each)
+
+    WAYS[way](world)
+
+    assert [path for path in edited if not path.exists()] == []
+    assert [path for path in untouched if path.exists()] == []

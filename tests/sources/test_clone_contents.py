@@ -1,0 +1,121 @@
+"""A clone is more than its commits. Each test applies its plan beside a clone that must go."""
+
+import hashlib
+
+import pytest
+
+from support.worktrees import Repos, register
+
+LFS_HOOK = '#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 || { echo >&2 "not found"; exit 2; }\ngit lfs pre-push "$@"\n'
+MODEL = b"weights" * 100
+DIGEST = hashlib.sha256(MODEL).hexdigest()
+LFS_OBJECT = f"lfs/objects/{DIGEST[:2]}/{DIGEST[2:4]}/{DIGEST}"
+
+
+@pytest.fixture
+def repos(world):
+    register(world, (repos := Repos(world)).main)
+    return repos
+
+
+def reason_it_stays(repos, clone):
+    control, scan = repos.clone("control"), repos.world.scan()
+    repos.world.apply(scan)
+    assert (clone.exists(), control.exists()) == (True, False)
+    return scan.item(path=str(clone))["reason"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("hooks/pre-commit", "#!/bin/sh\nmake lint\n"),
+        ("hooks/pre-push", LFS_HOOK + "make test\n"),
+        ("hooks/lib/helper.sh", "true\n"),
+        ("info/exclude", "# mine\n*.local\n"),
+        ("info/attributes", "*.bin -diff\n"),
+        ("rr-cache/0123/postimage", "resolved\n"),
+        ("description", "Where I tried the new parser\n"),
+    ],
+)
+def test_a_file_of_the_users_own_in_git_keeps_a_clone(world, repos, name, content):
+    clone = repos.clone("clone")
+    world.write(clone / ".git" / name, content)
+
+    assert reason_it_stays(repos, clone) == f"a fresh clone would lack its .git/{name}"
+
+
+@pytest.mark.parametrize("key", ["alias.ship", "branch.main.description", "user.signingkey"])
+def test_a_setting_of_its_own_keeps_a_clone(repos, key):
+    repos.git(clone := repos.clone("clone"), "config", key, "mine")
+
+    assert reason_it_stays(repos, clone) == f"a fresh clone would lack its setting {key}"
+
+
+def test_what_git_and_lfs_write_by_themselves_goes(world, repos):
+    world.write(".gitconfig", "[user]\nname = Dev\n")
+    repos.git(world.base, "clone", repos.origin, clone := repos.root / "with templates")
+    repos.git(clone, "config", "user.name", "Dev")
+    repos.git(clone, "checkout", "-b", "topic", "--track", "origin/main")
+    world.write(clone / ".git/hooks/pre-push", LFS_HOOK)
+
+    world.reclaim()
+
+    assert not clone.exists()
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_dropped_stash_keeps_a_clone_until_it_is_pruned(world, repos, packed):
+    world.write((clone := repos.clone("clone")) / "README", "an idea\n")
+    repos.git(clone, "stash")
+    repos.git(clone, "stash", "drop")
+    if packed:
+        repos.git(clone, "gc", "--cruft")
+
+    assert "in no commit that was pushed" in reason_it_stays(repos, clone)
+    repos.git(clone, "gc", "--prune=now")
+    world.reclaim()
+    assert not clone.exists()
+
+
+def test_an_lfs_object_keeps_a_clone_until_a_remote_has_it(world, repos):
+    clone = repos.clone("clone", of=repos.origin)
+    world.write(clone / ".git" / LFS_OBJECT, MODEL)
+
+    assert reason_it_stays(repos, clone) == f"nothing shows that its Git LFS object {DIGEST[:8]} was uploaded"
+    world.write(repos.origin / LFS_OBJECT, MODEL)
+    world.reclaim()
+    assert not clone.exists()
+
+
+def test_a_file_whose_only_lfs_copy_is_in_the_checkout_keeps_a_clone(world, repos):
+    clone = repos.clone("clone", of=repos.origin)
+    repos.git(clone, "config", "filter.lfs.clean", "cat >/dev/null; echo version https://git-lfs.github.com/spec/v1")
+    world.write(clone / ".gitattributes", "*.bin filter=lfs\n")
+    world.set_age(world.write(clone / "model.bin", MODEL), days=100)
+    repos.commit(clone)
+    repos.git(clone, "push")
+
+    assert reason_it_stays(repos, clone) == "model.bin is in Git LFS, and nothing shows that it was uploaded"
+    world.write(repos.origin / LFS_OBJECT, MODEL)
+    world.reclaim()
+    assert not clone.exists()
+
+
+@pytest.mark.parametrize("when", ["before the plan", "after the plan"])
+def test_a_clone_in_a_scratchpad_stays_while_a_known_repository_has_it_as_a_remote(world, claude, repos, when):
+    used, other = (claude.session(project="src/site", scratchpad=True).scratchpad for _ in range(2))
+    clones = [repos.clone(scratchpad / "clone") for scratchpad in (used, other)]
+    scan = world.scan("--harness", "claude")
+    repos.git(repos.main, "remote", "add", "agent", clones[0])
+
+    world.apply(scan if when == "after the plan" else world.scan("--harness", "claude"))
+
+    assert [clone.exists() for clone in clones] == [True, False]
+
+
+def test_a_clone_stays_while_one_in_a_scratchpad_borrows_its_objects(world, claude, repos):
+    lender = repos.clone("lender")
+    borrower = repos.clone(claude.session(scratchpad=True).scratchpad / "clone", "--reference", lender)
+    world.write(borrower / "work.txt")
+
+    assert reason_it_stays(repos, lender) == f"{borrower} borrows its objects"
