@@ -1,9 +1,14 @@
 """psutil's C code for macOS raises errors that it does not document."""
 
+import os
 import subprocess
+import threading
+import time
 
 import psutil
 import pytest
+
+from reclaimd.host import macos
 
 pytestmark = pytest.mark.darwin
 FAILURES = [
@@ -88,3 +93,46 @@ def test_a_script_is_known_behind_a_framework_python(world, claude):
     spawn_named(world, "Python.app/Contents/MacOS/Python", script, directory=session.project)
 
     assert world.scan().session(session.id)["classification"] == "skipped_running_session"
+
+
+@pytest.fixture
+def hang(monkeypatch):
+    """A function that blocks until the test ends, as a stat on a dead mount does. `calls` has each caller's thread."""
+    monkeypatch.setattr(macos, "ANSWER_SECONDS", 0.5)
+    monkeypatch.setattr(macos, "_hung", {})
+    released = threading.Event()
+
+    def block():
+        block.calls.append(threading.current_thread())
+        released.wait()
+
+    block.calls = []
+    yield block
+    released.set()
+
+
+@pytest.mark.parametrize(("name", "stays"), [("Finder", False), ("claude", True)])
+@pytest.mark.parametrize("method", ["open_files", "cwd"])
+def test_processes_that_hang_are_unreadable_and_share_one_wait(world, claude, monkeypatch, hang, method, name, stays):
+    session, held = claude.session(), claude.session()
+    stuck = {spawn_named(world, name).pid, *(world.spawn("tail").pid for _ in range(40))}
+    world.spawn("tail", hold=[held.transcript])
+    real = getattr(psutil.Process, method)
+    monkeypatch.setattr(psutil.Process, method, lambda each: hang() if each.pid in stuck else real(each))
+
+    started = time.monotonic()
+    unreadable = {each.pid for each in world.env.processes().processes if not each.readable}
+    assert time.monotonic() - started < len(stuck) * macos.ANSWER_SECONDS / 2
+    world.reclaim()
+
+    assert (unreadable, session.transcript.exists(), held.transcript.exists()) == (stuck, stays, True)
+    assert [thread.daemon for thread in hang.calls] == [True] * len(stuck)  # Asked once, and no bar to exiting.
+
+
+def test_an_open_file_that_hangs_hides_no_other(world, monkeypatch, hang):
+    dead, live, real = world.write("share/dead.log"), world.write("live.log"), os.stat
+    pid = world.spawn("tail", hold=[dead, live]).pid
+    process = world.env.processes().find(pid)
+    monkeypatch.setattr(os, "stat", lambda path, **options: hang() if path == str(dead) else real(path, **options))
+
+    assert [file.path for file in macos.open_files(process)] == [str(live)]

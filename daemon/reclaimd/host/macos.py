@@ -4,19 +4,23 @@ import errno
 import fcntl
 import os
 import stat
+import threading
 import time
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 import psutil
 
 from reclaimd.errors import cause_of
-from reclaimd.host.guarded import avoided_folder
+from reclaimd.host.mounts import ANSWER_SECONDS, resolve
 from reclaimd.host.processes import OpenFile, Process, ProcessTable
 from reclaimd.model import folded, is_within
 
 T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
 
 PASS_THROUGH = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 IGNORES_CASE = True  # On a volume that was formatted otherwise, this only keeps more.
@@ -26,6 +30,9 @@ _GUARDED = ("Documents", "Desktop", "Downloads", "Library/Mobile Documents", "Li
 # From <sys/fcntl.h>. Python names them only on a Mac, and the tests run this file elsewhere too.
 _F_NOCACHE, _F_FULLFSYNC = 48, 51
 _UNSUPPORTED = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOTTY)
+_ABOUT_PATHS = ("cwd", "exe", "open_files")
+_NEXT_THREAD_SECONDS = 0.01  # After this long another thread joins in, since the last one may hang.
+_hung: dict[Hashable, threading.Thread] = {}  # By question: the thread that got no answer in time.
 
 
 def guarded_folders(home: str) -> list[str]:
@@ -38,11 +45,20 @@ def read_processes(include: Callable[[int], bool]) -> ProcessTable:
         pids = psutil.pids()
     except Exception as error:  # psutil's C code raises more than it documents.
         return ProcessTable(processes=(), blind=f"the processes cannot be listed ({cause_of(error)})")
-    processes = (_read_process(pid) for pid in pids if pid != os.getpid() and include(pid))
+    wanted = [pid for pid in pids if pid != os.getpid() and include(pid)]
+    # Each of these may stat a path, and so hang on a mount that does not answer.
+    answers = _ask_in_time({(pid, name): partial(_fact, pid, name) for pid in wanted for name in _ABOUT_PATHS})
+    processes = (_read_process(pid, *(answers[pid, name] for name in _ABOUT_PATHS)) for pid in wanted)
     return ProcessTable(processes=tuple(filter(None, processes)), domain="darwin", spell=folded)
 
 
-def _read_process(pid: int) -> Process | None:
+def _fact(pid: int, name: str) -> Any:
+    return getattr(psutil.Process(pid), name)()
+
+
+def _read_process(
+    pid: int, directory: str | None, executable: str | None, files: Sequence[Any] | None
+) -> Process | None:
     """Return None for a process that has ended. Each fact is asked alone, so one that fails hides no other."""
     try:
         process = psutil.Process(pid)
@@ -50,7 +66,6 @@ def _read_process(pid: int) -> Process | None:
             if _ask(process.status) == psutil.STATUS_ZOMBIE:
                 return None
             uids, started, arguments = _ask(process.uids), _ask(process.create_time), _ask(process.cmdline)
-            directory, files = _ask(process.cwd), _ask(process.open_files)
             return Process(
                 pid=pid,
                 ours=uids is None or uids.real == os.getuid(),
@@ -59,13 +74,43 @@ def _read_process(pid: int) -> Process | None:
                 started=time.asctime(time.gmtime(started)) if started else "",
                 readable=None not in (arguments, directory, files),
                 directory=directory or None,
-                executable=_ask(process.exe) or None,
+                executable=executable or None,
                 open_paths=tuple(file.path for file in files or ()),
             )
     except psutil.NoSuchProcess:
         return None
     except Exception:
         return Process(pid=pid, ours=True, name="", arguments=(), started="", readable=False)
+
+
+def _ask_in_time(questions: Mapping[K, Callable[[], T]]) -> dict[K, T | None]:
+    """Return the answer to each question, or None if it fails or hangs. All that hang share one wait.
+
+    A thread that waits in the kernel cannot be called back. It is left behind as a daemon, so the process can still
+    exit, and its question is not asked again until it ends.
+    """
+    waiting = deque(key for key in questions if not (key in _hung and _hung[key].is_alive()))
+    answers: dict[K, T | None] = dict.fromkeys(questions)
+    asking: dict[K, threading.Thread] = {}
+
+    def work() -> None:
+        with suppress(IndexError):
+            while True:
+                asking[key := waiting.popleft()] = threading.current_thread()
+                with suppress(Exception):
+                    answers[key] = questions[key]()
+                del asking[key]
+
+    threads = []
+    while waiting:
+        threads.append(thread := threading.Thread(target=work, daemon=True))
+        thread.start()
+        thread.join(_NEXT_THREAD_SECONDS)
+    deadline = time.monotonic() + ANSWER_SECONDS
+    for thread in threads:
+        thread.join(max(0.0, deadline - time.monotonic()))
+    _hung.update(asking.copy().items())
+    return answers.copy()
 
 
 def _ask(question: Callable[[], T]) -> T | None:
@@ -82,10 +127,16 @@ def _ask(question: Callable[[], T]) -> T | None:
 
 def open_files(process: Process, *, only_deleted: bool = False) -> Iterator[OpenFile]:
     """Yield the regular files that a process has open. psutil shows neither deleted files nor how a file was opened."""
-    for path in () if only_deleted else process.open_paths:
-        with suppress(OSError):
-            if not avoided_folder(path) and stat.S_ISREG((status := os.stat(path)).st_mode):
-                yield OpenFile(path, status, writing=None)
+    if only_deleted or not process.open_paths:
+        return
+    mounts = read_mounts()
+
+    def status_of(path: str) -> os.stat_result:
+        return os.stat(resolve(path, mounts))  # A silent mount is waited for once, however many processes use it.
+
+    for path, status in _ask_in_time({path: partial(status_of, path) for path in process.open_paths}).items():
+        if status and stat.S_ISREG(status.st_mode):
+            yield OpenFile(path, status, writing=None)
 
 
 def bytes_written(process: Process) -> int | None:
