@@ -5,11 +5,14 @@ import fcntl
 import os
 import sqlite3
 from contextlib import closing
+from itertools import product
 
 import pytest
 
 from reclaimd.host.database import connect
-from support.archives import archives
+from reclaimd.host.reader import Reader
+from reclaimd.reclaim.targets.compression import compress
+from support.archives import archive_all, archives
 
 pytestmark = pytest.mark.darwin
 F_NOCACHE, F_FULLFSYNC = 48, 51
@@ -72,3 +75,47 @@ def test_a_deep_tree_is_archived_within_256_descriptors(world, claude):
     assert world.run("restore", "--plan", plan).code == 0
 
     assert world.snapshot().keys() == before.keys()
+
+
+@pytest.fixture
+def fully_synced(monkeypatch):
+    """The inodes that got F_FULLFSYNC. A plain fsync fails the test."""
+    inodes = set()
+    monkeypatch.setattr(os, "fsync", lambda _fd: pytest.fail("fsync does not reach a Mac's disk"))
+    monkeypatch.setattr(
+        fcntl, "fcntl", lambda fd, command, _value: command == F_FULLFSYNC and inodes.add(os.fstat(fd).st_ino)
+    )
+    return inodes
+
+
+def with_folders(*paths):
+    return {each.stat().st_ino for path in paths for each in (path, path.parent)}
+
+
+def test_pins_stubs_and_restored_files_are_fully_synced_with_their_names(world, claude, fully_synced):
+    session = claude.session(records=[{"type": "assistant", "message": {"id": "m", "usage": {"input_tokens": 1}}}])
+    data = world.home / ".local/share/reclaimd"
+
+    world.run("keep", world.write("notes.txt"))
+    assert with_folders(data / "pins.json") <= fully_synced
+    archive_all(world)
+    (stub,) = data.glob("usage/**/*.jsonl")
+    assert with_folders(stub) <= fully_synced
+    fully_synced.clear()
+    world.run("restore", session.id)
+    assert with_folders(session.transcript) <= fully_synced
+
+
+def test_a_compressed_file_is_fully_synced_before_the_plain_one_goes(world, fully_synced):
+    plain = world.write("store/rollout.jsonl", "a line\n" * 10_000)
+
+    compress(Reader().file(str(plain.parent), str(plain)), (), lambda: None)
+
+    assert not plain.exists()
+    assert with_folders(plain.with_suffix(".jsonl.zst")) <= fully_synced
+
+
+def test_sqlite_syncs_fully_where_reclaimd_writes(world):
+    with world.context.state.history() as history, closing(connect(str(world.write("a.db", b"")), "rw")) as other:
+        for connection, pragma in product((history, other), ("fullfsync", "checkpoint_fullfsync")):
+            assert connection.execute(f"PRAGMA {pragma}").fetchone() == (1,)

@@ -34,7 +34,15 @@ def connect(path: str, mode: str = "ro", *, wait: bool = True) -> sqlite3.Connec
     connection.text_factory = lambda data: data.decode(errors="replace")
     if query_only:
         connection.execute("PRAGMA query_only = ON")
+    if mode != "ro":
+        sync_fully(connection)
     return connection
+
+
+def sync_fully(connection: sqlite3.Connection) -> None:
+    """Make SQLite sync with F_FULLFSYNC on macOS, where fsync does not reach the disk. Elsewhere it changes nothing."""
+    connection.execute("PRAGMA fullfsync = ON")
+    connection.execute("PRAGMA checkpoint_fullfsync = ON")
 
 
 def _is_idle(path: str) -> bool:

@@ -19,7 +19,7 @@ from reclaimd.host.walk import mount_error, open_directory, open_parent, walk
 from reclaimd.model import Item, Root, Target
 from reclaimd.reclaim.targets.files import Changed
 from reclaimd.reclaim.targets.table import HANDLERS
-from reclaimd.state.files import discard
+from reclaimd.state.files import discard, sync_directory
 
 PARTIAL_SUFFIX = ".partial"
 # A socket or a device holds no data, and is left out.
@@ -66,14 +66,6 @@ def pack(path: str, index: Index, targets: Sequence[Target], mounts: Container[s
             with suppress(OSError):
                 discard(leftover)
         raise
-
-
-def sync_directory(path: str) -> None:
-    fd = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        current_platform().sync(fd)
-    finally:
-        os.close(fd)
 
 
 def make_directory(path: str) -> None:

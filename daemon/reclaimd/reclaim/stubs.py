@@ -11,11 +11,12 @@ from typing import IO
 
 import zstandard
 
+from reclaimd.host.platforms import current_platform
 from reclaimd.host.presence import is_absent
 from reclaimd.host.records import Record, decompressed, open_regular, parse_record
-from reclaimd.reclaim.packing import PARTIAL_SUFFIX, make_directory, sync_directory
+from reclaimd.reclaim.packing import PARTIAL_SUFFIX, make_directory
 from reclaimd.sources.usage import Usage
-from reclaimd.state.files import discard
+from reclaimd.state.files import discard, sync_directory
 
 PACKED_SUFFIX = ".zst"
 LONGEST_LINE_BYTES = 16 * 2**20
@@ -97,7 +98,7 @@ def _replace(stub: str, lines: Iterable[bytes], staging: str) -> None:
             else:
                 file.writelines(lines)
             file.flush()
-            os.fsync(fd)
+            current_platform().sync(fd)
         os.replace(partial, stub)
     except BaseException:
         discard(partial)

@@ -9,8 +9,10 @@ from typing import IO, TYPE_CHECKING
 
 from reclaimd.archives.format import CHUNK_BYTES, Index, Unusable, naming_damage, read_members
 from reclaimd.host.environment import Environment
+from reclaimd.host.platforms import current_platform
 from reclaimd.host.signals import uninterrupted
 from reclaimd.host.walk import OPEN_DIRECTORY, open_parent
+from reclaimd.state.files import sync_directory
 
 if TYPE_CHECKING:  # Every scan loads this module, and has no use for tarfile.
     from tarfile import TarInfo
@@ -137,8 +139,10 @@ class Unpacker:
                     raise OSError(error.errno, error.strerror, path) from None
 
     def finish(self) -> None:
-        """Set the directories' modes. This comes last, since one may be read-only."""
+        """Sync the new names, and set the directories' modes. Those come last, since one may be read-only."""
         with _Cursor(self._mounts) as cursor:
+            for path in {os.path.dirname(path): path for path in self._made}.values():
+                sync_directory(".", cursor.parent_of(self._made[path], path)[0])
             for path, mode in self._modes.items():
                 parent, name = cursor.parent_of(self._made[path], path)
                 fd = os.open(name, OPEN_DIRECTORY, dir_fd=parent)
@@ -216,7 +220,7 @@ def _write_file(parent: int, name: str, member: "TarInfo", content: IO[bytes]) -
                     file.write(chunk)
             file.truncate()
             os.fchmod(fd, member.mode)
-            os.fsync(fd)
+            current_platform().sync(fd)
         os.link(_STAGING, name, src_dir_fd=parent, dst_dir_fd=parent)  # Unlike a rename, it refuses to overwrite.
     except BaseException:
         _drop_staging(parent)

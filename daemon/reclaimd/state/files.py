@@ -5,6 +5,8 @@ import fcntl
 import os
 import tempfile
 
+from reclaimd.host.platforms import current_platform
+
 _PRIVATE = 0o600  # As `mkstemp` makes it.
 
 
@@ -26,11 +28,22 @@ def write_atomically(path: str, text: str, mode: int = _PRIVATE) -> None:
                 os.fchmod(fd, mode)
             file.write(text)
             file.flush()
-            os.fsync(fd)
+            current_platform().sync(fd)
         os.replace(temporary, path)
     except BaseException:
         discard(temporary)
         raise
+    with contextlib.suppress(OSError):  # The file is in place, so the caller must not report that nothing was written.
+        sync_directory(directory)
+
+
+def sync_directory(path: str, parent: int | None = None) -> None:
+    """Wait until the names in a directory would outlast a power cut. `path` may be relative to the open `parent`."""
+    fd = os.open(path, os.O_RDONLY | os.O_DIRECTORY, dir_fd=parent)
+    try:
+        current_platform().sync(fd)
+    finally:
+        os.close(fd)
 
 
 def discard(path: str) -> None:

@@ -10,10 +10,12 @@ from typing import BinaryIO
 import zstandard
 
 from reclaimd.host.fingerprints import BLOCK_BYTES, file_fingerprint
+from reclaimd.host.platforms import current_platform
 from reclaimd.host.records import open_regular
-from reclaimd.host.walk import open_directory, open_parent
+from reclaimd.host.walk import open_parent
 from reclaimd.model import Target
 from reclaimd.reclaim.targets.files import Changed
+from reclaimd.state.files import sync_directory
 
 SUFFIX = ".zst"
 _TEMPORARY = ".zst.reclaimd.tmp"
@@ -81,11 +83,9 @@ def _pack(plain: BinaryIO, packed: BinaryIO, status: os.stat_result) -> int:
     settings = zstandard.ZstdCompressionParameters(
         compression_level=_LEVEL, window_log=_WINDOW_LOG, enable_ldm=True, write_checksum=True, write_content_size=True
     )
-    zstandard.ZstdCompressor(compression_params=settings).copy_stream(plain, packed, size=status.st_size)
-    packed.flush()
-    os.fsync(packed.fileno())
-    if hasattr(os, "posix_fadvise"):  # So that what is read back is the disk, not the cache.
-        os.posix_fadvise(packed.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    with current_platform().writing_to_disk(packed.fileno()):
+        zstandard.ZstdCompressor(compression_params=settings).copy_stream(plain, packed, size=status.st_size)
+        packed.flush()
     return packed.tell()
 
 
@@ -106,7 +106,7 @@ def _copy_attributes(fd: int, status: os.stat_result) -> None:
         os.fchown(fd, status.st_uid, status.st_gid)
     os.fchmod(fd, stat.S_IMODE(status.st_mode))
     os.utime(fd, ns=(status.st_atime_ns, status.st_mtime_ns))
-    os.fsync(fd)
+    current_platform().sync(fd)
 
 
 def _swap(target: Target, parent: int, name: str) -> None:
@@ -116,8 +116,7 @@ def _swap(target: Target, parent: int, name: str) -> None:
         os.link(name + _TEMPORARY, name + SUFFIX, src_dir_fd=parent, dst_dir_fd=parent)
     except FileExistsError:
         raise Changed(target.path + SUFFIX) from None
-    with open_directory(".", parent) as directory:
-        os.fsync(directory)
+    sync_directory(".", parent)
     _unchanged(target, os.lstat(name, dir_fd=parent))
     os.unlink(name, dir_fd=parent)
 

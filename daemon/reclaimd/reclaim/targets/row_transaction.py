@@ -20,6 +20,7 @@ class Transaction:
         self._committed = False
 
     def begin(self) -> None:
+        self.connection.execute("PRAGMA synchronous = EXTRA")  # Some builds do not sync a commit to the WAL by default.
         self.connection.execute("BEGIN IMMEDIATE")
         self.shape = read_shape(self.connection)
         self._version = self._data_version()

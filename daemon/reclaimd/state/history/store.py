@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any
 
 from reclaimd.errors import HistoryLost, ReclaimdError
+from reclaimd.host.database import sync_fully
 from reclaimd.state.history.damage import BadBlob, identity, set_aside, shows_damage
 from reclaimd.state.history.migrations import STEPS
 
@@ -41,6 +42,7 @@ def _prepare(history: History, path: str) -> None:
     outdated = _version(history, path) < len(STEPS)
     # With a rollback journal, only EXTRA makes a commit outlast a power cut that follows at once.
     history.execute("PRAGMA synchronous = EXTRA")
+    sync_fully(history)
     history.execute("PRAGMA foreign_keys = ON")
     if outdated:
         history.execute("PRAGMA auto_vacuum = INCREMENTAL")  # It counts only before the first table is made.
