@@ -36,17 +36,22 @@ class OpenCodePlacement(Placement):
             yield table, row
 
     def _project_now(self, session: Row, archived: Row | None) -> str | None:
-        """Return the project that would list the session, or None if the database has none for it.
+        """Return the session's project, or None if the database has none for it.
 
-        A project gets a new id when its repository gets a remote, and its sessions move there.
+        When a repository gets a remote, OpenCode moves its sessions to a new project and deletes the old one. So only
+        a project that is gone can have a successor. `global` has none: OpenCode itself moves sessions out of it.
         """
         own: str = session["project_id"]
-        if listed := self._projects_at(session["directory"]):
-            return own if own in listed else listed[0]
         if self._select("project", "id", "id", own):
             return own
-        # The session ran in a subdirectory, or in a worktree that has gone.
-        return next(iter(self._projects_at(archived["worktree"])), None) if archived and own != GLOBAL else None
+        if archived and own == GLOBAL:
+            return None
+        # The session may have run in a subdirectory, or in a worktree that has gone.
+        places = (session["directory"], *([archived["worktree"]] if archived else []))
+        listed = (key for place in places for key in self._projects_at(place))
+        # 2.x also makes a project of a directory outside git, and 1.x does not list a repository's sessions there.
+        needs_vcs = archived is not None and archived.get("vcs") is not None
+        return next((key for key in listed if not needs_vcs or any(self._select("project", "vcs", "id", key))), None)
 
     def _projects_at(self, directory: str) -> list[str]:
         return [key for table, column, where in _DIRECTORIES for key in self._select(table, column, where, directory)]
