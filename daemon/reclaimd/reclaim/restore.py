@@ -23,6 +23,7 @@ from reclaimd.scan.sweeps import sweep_warnings
 from reclaimd.sources import NAMES, source_named
 from reclaimd.sources.base import is_own
 from reclaimd.state.context import Context
+from reclaimd.state.restores import record_restores
 from reclaimd.text import one_line, plain
 
 _PATIENCE_SECONDS = 5.0
@@ -58,7 +59,7 @@ def restore(context: Context, item: str | None, plan: str | None) -> Restored:
             raise _in_place_already((named or checked)[-1].index)
         archives = [each.entry for each in checked]
         doubts = _root_warnings(checked)
-        _unpack_all(checked, restorers)
+        _unpack_all(context, checked, restorers)
     warnings = [
         f'"{one_line(index.title, 60)}" builds on a session that is gone and has no archive, so it may not resume.'
         for index in lacking
@@ -173,13 +174,16 @@ def _check_root(root: str, context: Context) -> None:
         raise Refusal(f"the root {root} belongs to another user", remedy)
 
 
-def _unpack_all(checked: Sequence[_Checked], restorers: Sequence[Restorer]) -> None:
+def _unpack_all(context: Context, checked: Sequence[_Checked], restorers: Sequence[Restorer]) -> None:
     try:
         # All files come before any rows, so that a database is not locked while they are written.
         for restorer in restorers:
             for each in checked:
                 if each.absent[restorer]:
                     restorer.unpack(each.entry.path, each.index, each.absent[restorer])
+        # Before the rows are committed, or a crash could leave them looking as old as they were.
+        items = [*(each.entry.item for each in checked), *(key for restorer in restorers for key in restorer.new_ids)]
+        record_restores(context.state, items, context.env.now())
         for restorer in restorers:
             restorer.finish()
     except BaseException as error:

@@ -115,7 +115,7 @@ def _is_same(parent: int, name: str, member: "TarInfo", content: IO[bytes] | Non
 class Unpacker:
     """Restores files. It remembers what it made, so that a restore that fails halfway can be taken back."""
 
-    warnings = ()
+    warnings = new_ids = ()
 
     def __init__(self, env: Environment, mounts: Container[str]) -> None:
         self._times, self._mounts = (env.now(), env.now()), mounts

@@ -79,6 +79,10 @@ class Restorer(Protocol):
     @property
     def warnings(self) -> Sequence[str]: ...
 
+    @property
+    def new_ids(self) -> Sequence[str]:
+        """The item ids of the sessions that `unpack` could not put back under their old ones."""
+
     def absent(self, archive: str, index: Index) -> set[str]:
         """Return what is to be put back. Change nothing, and raise Refusal, Unusable or OSError if it cannot be."""
 

@@ -42,6 +42,10 @@ class RowRestorer:
         self._packed_bytes, self._row_bytes = 0, Counter[str]()
         self.warnings: list[str] = []
 
+    @property
+    def new_ids(self) -> list[str]:
+        return [identity.item for identity in self._renamed.values()]
+
     def absent(self, archive: str, index: Index) -> set[str]:
         """Return the databases that lack the session."""
         shapes, free_bytes = {}, {}

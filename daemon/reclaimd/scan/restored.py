@@ -1,0 +1,24 @@
+"""Counts a restore as activity. Rows keep their old times, so the next plan would otherwise delete them again."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from reclaimd.kinds import KINDS, SHRINKS
+from reclaimd.model import Item
+from reclaimd.sources.base import Findings
+from reclaimd.state.directory import State
+from reclaimd.state.restores import restore_times
+
+
+def with_restore_times(findings: Mapping[str, Findings], state: State) -> Mapping[str, Findings]:
+    """Make each restored item as young as its restore, together with its scratchpad and its shrinks."""
+    times = restore_times(state, {item.id for found in findings.values() for item in found.items})
+
+    def dated(item: Item) -> Item:
+        follows_owner = item.kind in SHRINKS or KINDS[item.kind].as_young_as_owner
+        restored = times.get(item.id, 0.0), times.get(item.owner or "", 0.0) if follows_owner else 0.0
+        return item._replace(last_activity=max(restored)) if max(restored) > item.last_activity else item
+
+    if not times:
+        return findings
+    return {name: replace(found, items=list(map(dated, found.items))) for name, found in findings.items()}
