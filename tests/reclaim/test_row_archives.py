@@ -7,6 +7,7 @@ import pytest
 
 from reclaimd.archives.rows import load_rows, read_rows
 from reclaimd.reclaim import archiving
+from reclaimd.units import DAY
 from support.archives import archive_all, archives, contents
 from support.goose import Goose
 from support.opencode import FORMATS, JSON, V1, V2, OpenCode
@@ -146,6 +147,7 @@ def test_an_archive_counts_as_the_only_copy_once_its_rows_have_gone_again(world)
     key = Goose(world).session()
     archive_all(world)
     world.run("restore", key)
+    world.now += 90 * DAY
     world.reclaim()
 
     assert "(restored)" not in world.run("restore").out

@@ -9,6 +9,7 @@ import pytest
 from reclaimd.host import database as host_database
 from reclaimd.reclaim.targets import row_restore
 from reclaimd.reclaim.targets.row_transaction import Transaction
+from reclaimd.units import DAY
 from support.archives import archive_all, archives, contents, directory, repack
 from support.goose import Goose
 from support.opencode import JSON, SCHEMAS, V1, V2, OpenCode
@@ -238,3 +239,62 @@ def test_a_commit_is_taken_back_when_the_next_fails_unless_the_harness_has_writt
     titles = {title for each in databases for (title,) in each.sql("SELECT title FROM session")}
     assert titles == {"Fix the total", "New" if written_meanwhile else "Fix the total"}
     assert [each.sql("SELECT count(*) FROM part") for each in databases] == [[(2,)], [(2,)]]
+
+
+@pytest.mark.parametrize("own_is_gone", [False, True])
+@pytest.mark.parametrize(
+    ("own", "vcs", "other_vcs"), [("global", None, None), ("global", None, "git"), ("a", "git", None)]
+)
+def test_a_session_returns_to_its_own_project_though_another_has_its_directory(world, own, vcs, other_vcs, own_is_gone):
+    opencode = OpenCode(world)
+    session, database = opencode.session(), opencode.database
+    database.sql("UPDATE project SET id = ?, vcs = ?, worktree = iif(?2 IS NULL, '/', worktree)", own, vcs)
+    database.sql("UPDATE session SET project_id = ?", own)
+    archive_all(world)
+    database.sql("DELETE FROM project WHERE ?", own_is_gone)
+    database.sql("INSERT INTO project VALUES ('other', ?, ?)", str(world.home / "src/shop"), other_vcs)
+
+    assert world.run("restore", session.id).code == 0
+
+    assert database.sql("SELECT project.id FROM session JOIN project ON project.id = project_id") == [(own,)]
+
+
+@pytest.mark.parametrize("how", ["opencode", "goose", "goose under a new id"])
+def test_a_restored_session_counts_as_active_until_it_is_old_again(world, how):
+    store = OpenCode(world) if how == "opencode" else Goose(world)
+    store.session("Restored")
+    plan = archive_all(world).plan_id
+    if how == "goose under a new id":
+        store.session("Control", id="20200101_1", created_at=LATER)
+    elif how == "goose":
+        store.session("Control", id="20200101_7")
+    else:
+        store.session("Control")
+    world.scan()
+
+    assert world.run("restore", "--plan", plan).code == 0
+
+    def verdicts():
+        return {item["title"]: item["classification"] for item in world.scan().where(kind="transcript")}
+
+    assert verdicts() == {"Restored": "skipped_recent", "Control": "candidate"}
+    world.now += 90 * DAY
+    assert verdicts() == {"Restored": "candidate", "Control": "candidate"}
+
+
+def test_a_plan_from_before_the_restore_does_not_delete_the_session_again(world):
+    goose = Goose(world)
+    key, _control = goose.session("Restored"), goose.session("Control")
+    older = world.scan()
+    plan = world.scan("--kind", "transcript")
+    world.write(
+        world.inbox / "plan.toml",
+        world.ballot(plan, without=[plan.item(title="Control")]).replace("archive = false", "archive = true"),
+    )
+    world.work_inbox()
+    assert world.run("restore", key).code == 0
+
+    receipt = world.apply(older)
+
+    assert receipt.item(title="Restored")["classification"] == "skipped_recent"
+    assert goose.database.sql("SELECT name FROM sessions") == [("Restored",)]

@@ -15,6 +15,7 @@ from reclaimd.model import Item, Root, Verdict, is_within
 from reclaimd.scan.gone_worktrees import GoneWorktrees
 from reclaimd.scan.nesting import GoesAlone, settle_nesting
 from reclaimd.scan.projects import last_worked_at, locate_projects, named_projects, with_real_projects
+from reclaimd.scan.restored import with_restore_times
 from reclaimd.sources import NAMES, source_named
 from reclaimd.sources.base import Findings, Search, doubt, unreadable, unrecognised
 from reclaimd.sources.checkouts import CheckoutGuard, checkouts_in_stores
@@ -122,6 +123,7 @@ def _gather(
     """
     stores = [name for name in NAMES if not source_named(name).per_project]
     findings = {name: found for name in stores if (found := look_in(name, reader, ()))}
+    findings = with_restore_times(findings, context.state)
     sessions = _items_of(findings)
     named = {*projects, *context.settings.projects, *named_projects(sessions, context.env)}
     known = sorted(set(filter(may_exist, locate_projects(named, reader.mounts).real.values())))

@@ -10,7 +10,7 @@ from reclaimd.state.directory import State
 from reclaimd.state.restores import restore_times
 
 
-def with_restore_times(findings: Mapping[str, Findings], state: State) -> Mapping[str, Findings]:
+def with_restore_times(findings: Mapping[str, Findings], state: State) -> dict[str, Findings]:
     """Make each restored item as young as its restore, together with its scratchpad and its shrinks."""
     times = restore_times(state, {item.id for found in findings.values() for item in found.items})
 
@@ -20,5 +20,5 @@ def with_restore_times(findings: Mapping[str, Findings], state: State) -> Mappin
         return item._replace(last_activity=max(restored)) if max(restored) > item.last_activity else item
 
     if not times:
-        return findings
+        return dict(findings)
     return {name: replace(found, items=list(map(dated, found.items))) for name, found in findings.items()}
