@@ -16,7 +16,7 @@ from reclaimd.service import schedule
 from reclaimd.service.alerts import DiskMonitor
 from reclaimd.service.children import InProcess, TaskCancelled, TaskFailed
 from reclaimd.service.logs import make_log
-from reclaimd.service.record import RecordStore
+from reclaimd.service.record import RecordStore, rescue_fingerprint
 from reclaimd.state.context import Context
 from reclaimd.units import MINUTE
 
@@ -76,6 +76,9 @@ class Jobs:
             self.log.info("store changed")
 
     def scan_if_due(self) -> None:
+        # After a reload or a restart that changes what is rescued, a sweep may come before the next regular scan.
+        if (settings := rescue_fingerprint(self.context.settings)) != self.records.current.rescue_settings:
+            self.records.update(rescue_settings=settings, scanned=None)
         now = self.context.env.now()
         if schedule.next_scan(self.records.current, self.context.settings.schedule, now) <= now:
             with self.attempt("scan"):

@@ -20,6 +20,7 @@ _MARK = "service"
 class Record:
     scanned: float | None = None  # When the last scan that succeeded began.
     changed: float | None = None  # When a store was first seen to change after that.
+    rescue_settings: str | None = None  # The `rescue_fingerprint` that `scanned` holds for.
     digest_week: int | None = None  # The last week that needs no digest.
     digest_begun: list[int] | None = None  # While one is under way: its week, and the newest saved one's mtime.
     failures: dict[str, dict[str, Any]] = field(default_factory=dict)  # By job: `at` and `cause`.
@@ -42,8 +43,13 @@ def read_record(history: History) -> Record:
     return Record(**{each.name: stored[each.name] for each in fields(Record) if each.name in stored})
 
 
-def fingerprint(settings: Settings) -> str:
+def fingerprint(settings: object) -> str:
     return hashlib.blake2b(ascii(settings).encode(), digest_size=8).hexdigest()
+
+
+def rescue_fingerprint(settings: Settings) -> str:
+    """Digest the settings that decide what is rescued."""
+    return fingerprint((settings.keep.rescue, settings.harnesses, settings.alerts.min_free))
 
 
 class RecordStore:
