@@ -2,10 +2,13 @@
 
 import json
 import os
+import random
 import shutil
+from contextlib import closing
 
 import pytest
 
+from reclaimd.archives import rescued
 from reclaimd.notify import queue
 from reclaimd.reclaim import rescue
 from reclaimd.units import DAY, HOUR
@@ -13,7 +16,9 @@ from support import archives
 from support.archives import contents
 from support.gemini import Gemini
 from support.listeners import Desktop
+from support.service import Service
 from support.system import mounted
+from support.worktrees import Repos
 
 
 def aged(world, session, days):
@@ -61,10 +66,10 @@ def told(desktop, words):
     return [" ".join(call) for call in desktop.calls if words in " ".join(call)]
 
 
-def test_a_pinned_conversation_is_copied_in_its_last_week_and_comes_back_whole(world, claude):
-    session, _unpinned = aged(world, claude.session(), 20), aged(world, claude.session(), 20)
+def test_a_conversation_that_joins_a_pinned_project_is_copied_in_its_last_week_and_comes_back_whole(world, claude):
+    world.run("keep", world.write("src/pinned/README.md").parent)
+    session, _unpinned = aged(world, claude.session(project="src/pinned"), 20), aged(world, claude.session(), 20)
     agent, _transcript = claude.subagent(session)
-    assert "`reclaimd install`" in world.run("keep", session.id).out
     scan_by_service(world)
     assert copied(world) == []
     before, whole = world.snapshot(), contents(world)
@@ -136,7 +141,7 @@ def test_under_a_short_period_a_conversation_in_use_is_copied_once_it_is_quiet(w
 
 @pytest.mark.parametrize("pinned", ["session", "subagent", "project", "transcript", "folder"])
 def test_keep_copies_at_once_and_the_pin_then_holds_the_copies(world, claude, pinned):
-    session, control = aged(world, claude.session(), 24), claude.session(project="src/other")
+    session, control = aged(world, claude.session(), 1), claude.session(project="src/other")
     agent, _transcript = claude.subagent(session)
     paths = {"project": session.project, "transcript": session.transcript, "folder": session.transcript.parent}
     name = {"session": session.id, "subagent": agent, **paths}[pinned]
@@ -144,6 +149,7 @@ def test_keep_copies_at_once_and_the_pin_then_holds_the_copies(world, claude, pi
     out = world.run("keep", name).out
 
     assert f"`reclaimd restore {world.scan().session(session.id)['id']}` brings it back" in out
+    assert "`reclaimd install`" in out
     assert world.run("keep", name).out == out
     assert sorted(copied(world)) == sorted([session.id, agent])
     world.run("keep", control.id)
@@ -271,3 +277,142 @@ def test_which_setting_of_a_project_counts_even_if_its_sessions_are_gone(world, 
     codes = [note["code"] for note in world.scan()["notes"]]
 
     assert codes == (["early-sweep", "harness-sweep"] if early else [])
+
+
+def test_the_pin_of_a_worktree_copies_the_sessions_that_ran_in_it(world, claude):
+    repos = Repos(world)
+    tree = repos.worktree("draft")
+    session, _control = aged(world, claude.session(project=tree), 1), claude.session(project=repos.main)
+
+    world.run("keep", world.scan().item(kind="worktree")["id"])
+
+    assert copied(world) == [session.id]
+
+
+DAMAGES = {
+    "empty": lambda content: b"",
+    "cut in its index": lambda content: content[:40],
+    "cut at its end": lambda content: content[:-2],
+    "garbled": lambda content: content[:-200_000] + bytes(64) + content[-200_000 + 64 :],
+    "unreadable": None,
+}
+
+
+def damage(copy, how):
+    if DAMAGES[how]:
+        copy.write_bytes(DAMAGES[how](copy.read_bytes()))
+    else:
+        copy.unlink()
+        copy.symlink_to("/nonexistent")
+
+
+def pinned_with_copy(world, claude, days=2):
+    session = aged(world, claude.session(), days)
+    world.write(session.folder / "tool-results/noise.bin", random.Random(0).randbytes(600_000))
+    world.run("keep", session.id)
+    (copy,) = archives.archives(world)
+    return session, copy
+
+
+@pytest.mark.parametrize("how", DAMAGES)
+@pytest.mark.parametrize(("by", "days_later"), [("keep", 0), ("keep", 2), ("service", 0)])
+def test_a_damaged_copy_is_reported_and_replaced(world, claude, how, by, days_later):
+    session, copy = pinned_with_copy(world, claude)
+    whole = contents(world)
+    assert rescue_problems(world) == []
+    damage(copy, how)
+    world.now += days_later * DAY
+
+    assert "does not read back" in rescue_problems(world)[0]
+    assert world.run("restore", "--format", "json").json["archives"][0]["error"]
+    if by == "keep":
+        assert "A copy is in the archives" in world.run("keep", session.id).out
+    else:
+        scan_by_service(world)
+
+    assert (copied(world), rescue_problems(world), os.path.lexists(f"{copy}.damaged")) == ([session.id], [], True)
+    sweep(claude, session)
+    assert world.run("restore", session.id).code == 0
+    assert contents(world) == whole
+
+
+def test_keep_promises_no_copy_if_a_damaged_one_cannot_be_replaced(world, claude):
+    session, copy = pinned_with_copy(world, claude)
+    damage(copy, "garbled")
+    world.variables["RECLAIMD_ALERTS__MIN_FREE"] = "900000GB"
+
+    out = world.run("keep", session.id).out
+
+    assert ("A copy is in" in out, "could not be rescued" in out, copy.exists()) == (False, True, True)
+
+
+def test_the_service_reads_an_unchanged_copy_once_a_week_and_keep_every_time(world, claude, monkeypatch):
+    session, copy = pinned_with_copy(world, claude, days=25)
+    read, damage_of = [], rescued.damage_of
+    monkeypatch.setattr(rescued, "damage_of", lambda path: (read.append(path), damage_of(path))[1])
+
+    scan_by_service(world)
+    status(world)
+    assert read == []
+    world.now += 7 * DAY
+    scan_by_service(world)
+    scan_by_service(world)
+    assert read == [str(copy)]
+    world.run("keep", session.id)
+    assert read == [str(copy)] * 2
+
+
+@pytest.mark.parametrize("how", DAMAGES)
+@pytest.mark.parametrize("by_session_id", [True, False])
+def test_restore_takes_the_newest_copy_that_reads_back(world, claude, how, by_session_id):
+    session, _first = pinned_with_copy(world, claude)
+    key = session.id if by_session_id else world.scan().session(session.id)["id"]
+    for turn in ("The second turn", "The third turn"):
+        world.now += DAY
+        claude.resume(session, turn)
+        world.run("keep", session.id)
+    damage(newest := archives.archives(world)[-1], how)
+    sweep(claude, session)
+
+    assert str(newest) in archives.refused(world, "--plan", newest.name.rpartition("-")[0])
+    assert f"used in place of {newest}" in world.run("restore", key).out
+
+    text = session.transcript.read_text()
+    assert ("The second turn" in text, "The third turn" in text) == (True, False)
+
+
+def test_a_scan_interval_longer_than_a_week_misses_no_sweep(world, claude):
+    session, _later = aged(world, claude.session(), 20), aged(world, claude.session(), 10)
+    world.configure('[keep]\nrescue = "all"\n[schedule]\nscan_every = "14d"')
+
+    scan_by_service(world)
+
+    assert copied(world) == [session.id]
+
+
+@pytest.mark.parametrize(
+    "before", ['[keep]\nrescue = "none"', "", '[keep]\nrescue = "all"\n[harnesses.claude]\nenabled = false']
+)
+def test_a_restart_that_widens_rescue_copies_at_once(world, claude, before):
+    session = claude.session()
+    world.configure(before)
+    scan_by_service(world)
+    assert ("event=scanned" in world.run("run", "--once").err, copied(world)) == (False, [])
+
+    world.configure('[keep]\nrescue = "all"')
+    world.run("run", "--once")
+
+    assert copied(world) == [session.id]
+
+
+def test_a_reload_that_turns_rescue_on_copies_at_once(world, claude):
+    session = claude.session()
+    with closing(Service(world).start()) as service:
+        service.wait_for("scanned")
+        assert copied(world) == []
+
+        world.configure('[keep]\nrescue = "all"')
+        service.reload()
+        service.wait_for("scanned", 2)
+
+    assert copied(world) == [session.id]

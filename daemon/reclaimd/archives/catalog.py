@@ -3,11 +3,12 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
-from reclaimd.archives.format import ARCHIVE_NAME, RESTORED_SUFFIX, Index, archive_directory, read_index
+from reclaimd.archives.format import ARCHIVE_NAME, RESTORED_SUFFIX, Index, archive_directory, damage_of, read_index
 from reclaimd.archives.marks import read_renames
+from reclaimd.archives.rescued import damaged_copies
 from reclaimd.archives.source import HARNESS
 from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.host.environment import Environment
@@ -19,6 +20,7 @@ from reclaimd.model import Item, Root, item_id
 from reclaimd.ordering import dependants_first
 from reclaimd.scan.discovery import look_under
 from reclaimd.sources.placement import Identity
+from reclaimd.state.context import Context
 from reclaimd.text import one_line, plain
 
 
@@ -30,7 +32,7 @@ class Catalogued:
     size_bytes: int
     created: float
     index: Index | None = None
-    problem: str | None = None  # Why there is no index.
+    problem: str | None = None  # Why it is known not to read back.
 
     def is_restored(self, stores: "Stores") -> bool:
         """Say whether the item was restored, and is still in its store."""
@@ -97,6 +99,12 @@ def read_catalog(env: Environment) -> list[Catalogued]:
     return sorted(catalog, key=lambda each: (each.created, each.path))
 
 
+def checked_catalog(context: Context) -> list[Catalogued]:
+    """Like `read_catalog`, but also find damage behind the index of a rescued copy."""
+    catalog, damage = read_catalog(context.env), {copy.path: copy.damage for copy in damaged_copies(context)}
+    return [replace(each, problem=damage.get(each.path, each.problem)) for each in catalog]
+
+
 def restored_paths(env: Environment, archives: Iterable[Catalogued]) -> set[str]:
     """Return the paths of the archives whose items are back in their stores."""
     stores = Stores(env)
@@ -114,7 +122,40 @@ def _list_archives(directory: str) -> list[str]:
         ) from None
 
 
-def asked_for(catalog: Sequence[Catalogued], item: str | None, plan: str | None, stores: Stores) -> list[Catalogued]:
+def choose_archives(
+    catalog: Sequence[Catalogued], item: str | None, plan: str | None, stores: Stores
+) -> tuple[list[Catalogued], list[Index], list[Catalogued]]:
+    """Pick what a restore takes, as `_with_requirements` returns it. Also return the damaged archives passed over.
+
+    A damaged archive gives way to another of its item, unless the user named that very archive or its plan.
+    """
+    passed_over: list[Catalogued] = []
+    of_item = defaultdict(list)
+    for each in catalog:
+        of_item[each.item].append(each)
+
+    @cache
+    def damage(entry: Catalogued) -> str | None:
+        return entry.problem or damage_of(entry.path)
+
+    def gives_way(entry: Catalogued) -> bool:
+        named = entry.plan == plan or item == item_id(HARNESS, os.path.basename(entry.path))
+        others = [each for each in reversed(of_item[entry.item]) if each is not entry]
+        return bool(others and not named and damage(entry)) and not all(map(damage, others))
+
+    # Without its index, an archive would hide the session's id and owner that its older ones give.
+    suspects = [each for each in catalog if each.index is None]
+    chosen = None
+    while (damaged := list(filter(gives_way, suspects))) or chosen is None:
+        passed_over += [replace(each, problem=damage(each)) for each in damaged]
+        catalog = [each for each in catalog if each not in damaged]
+        chosen = _with_requirements(_asked_for(catalog, item, plan, stores), catalog, stores)
+        suspects = chosen[0]
+    taken = {each.item for each in suspects}
+    return *chosen, [each for each in passed_over if each.item in taken]
+
+
+def _asked_for(catalog: Sequence[Catalogued], item: str | None, plan: str | None, stores: Stores) -> list[Catalogued]:
     """Pick the archives that the user named: the newest of each item, and those of a session's subagents."""
     within = [each for each in catalog if plan in (None, each.plan)]
     named = {each.item: each for each in within if item is None or each.answers_to(item)}
@@ -133,7 +174,7 @@ def asked_for(catalog: Sequence[Catalogued], item: str | None, plan: str | None,
     return [each for each in family if not each.is_restored(stores)] or family
 
 
-def with_requirements(
+def _with_requirements(
     asked: Sequence[Catalogued], catalog: Sequence[Catalogued], stores: Stores
 ) -> tuple[list[Catalogued], list[Index]]:
     """Add the archives that the `asked` ones need, and put those first.
@@ -156,10 +197,12 @@ def with_requirements(
 
 
 def archived_dependants(env: Environment) -> dict[str, Index]:
-    """Map the id of each item that has no archive to an archived fork that could not resume without it."""
-    newest = _newest(read_catalog(env))
-    indexes = (each.index for each in newest.values() if each.index)
-    return {needed: index for index in indexes for needed in index.needs if needed not in newest}
+    """Map the id of each item with no sound archive to an archived fork that could not resume without it."""
+    catalog = read_catalog(env)
+    indexes = (each.index for each in _newest(catalog).values() if each.index)
+    dependants = {needed: index for index in indexes for needed in index.needs}
+    archived = {each.item for each in catalog if each.item in dependants and not damage_of(each.path)}
+    return {needed: index for needed, index in dependants.items() if needed not in archived}
 
 
 def _newest(catalog: Iterable[Catalogued]) -> dict[str, Catalogued]:

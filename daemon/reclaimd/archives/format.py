@@ -115,6 +115,16 @@ def read_entries(path: str) -> Iterator[tuple["TarInfo", IO[bytes] | None]]:
             raise Unusable("it is damaged: it is cut short")
 
 
+def damage_of(path: str) -> str | None:
+    """Read a whole archive, and say why it does not read back. Return None if it does."""
+    try:
+        for _entry in read_entries(path):
+            pass
+    except (OSError, ValueError) as error:
+        return cause_of(error)
+    return None
+
+
 @contextmanager
 def naming_damage() -> Iterator[None]:
     """Turn the block's tar and zstd errors into Unusable."""

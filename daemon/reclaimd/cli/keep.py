@@ -25,7 +25,7 @@ def keep(
 ) -> None:
     """Pin an item or a path, so that no plan deletes it.
 
-    A conversation that its harness will delete within a week is also copied to the archives.
+    A conversation that its harness will delete by itself is also copied to the archives.
 
     Example: reclaimd keep ~/src/shop
     """
@@ -40,8 +40,8 @@ def keep(
         elif remove:
             lines = list(pin_lines(unpin(context, what), home, "Unpinned"))
         else:
-            added, covered = pin(context, what)
-            notes = guard_against_sweeps(context, covered)
+            added, covered = pinned = pin(context, what)
+            notes = guard_against_sweeps(context, pinned)
             lines = [*pin_lines(added, home, "Pinned"), *([coverage_line(covered)] if added.paths else []), *notes]
     if output is Format.JSON:
         return print_json(pins_document(context, read_pins(context), notes))

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from reclaimd.archives.catalog import read_catalog, restored_paths
+from reclaimd.archives.catalog import checked_catalog, restored_paths
 from reclaimd.archives.format import ARCHIVE_NAME, archive_directory
 from reclaimd.cli.common import open_context
 from reclaimd.cli.completion import names_in
@@ -48,7 +48,7 @@ def restore(
 
     context = open_context(ctx, config)
     if item is None and plan is None:
-        catalog = read_catalog(context.env)
+        catalog = checked_catalog(context)
         restored = restored_paths(context.env, catalog)
         if output is Format.JSON:
             return print_json(archives_document(catalog, restored))

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from reclaimd.commands.keep import guard_against_sweeps, pins_for
+from reclaimd.commands.keep import Pinned, guard_against_sweeps, pins_for
 from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.host.largest import largest_files
 from reclaimd.model import Classification, Judged, Verdict, in_plan_group, shown_id
@@ -85,9 +85,9 @@ def _toggle_pin(
 
 
 def _guard(context: Context, row: Row) -> list[str]:
-    """Copy a conversation that its harness is about to delete, as `keep` does. The pin holds even if that fails."""
+    """Copy a conversation that its harness will delete, as `keep` does. The pin holds even if that fails."""
     try:
-        return guard_against_sweeps(context, [row.item])
+        return guard_against_sweeps(context, Pinned(pins_for([row.item]), [row.item]))
     except (OSError, sqlite3.Error, ReclaimdError) as error:
         return [f"It was not checked whether its harness will delete it: {cause_of(error)}"]
 

@@ -1,7 +1,7 @@
 """Adds and removes pins, and says what a pin cannot protect from."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from reclaimd.commands.lookup import find_items, scan_unrecorded
@@ -12,9 +12,9 @@ from reclaimd.policy import is_pinned
 from reclaimd.reclaim.rescue import rescue, swept_families
 from reclaimd.reports.sweeps import copy_notes, later_note
 from reclaimd.scan.grouping import grouped
-from reclaimd.scan.sweeps import FORESEEABLE_SECONDS, coming_sweeps, is_due, sweep_warning, with_causes
+from reclaimd.scan.sweeps import FORESEEABLE_SECONDS, coming_sweeps, sweep_warning, with_causes
 from reclaimd.settings import Rescue
-from reclaimd.sources import source_named
+from reclaimd.sources import NAMES, source_named
 from reclaimd.state.context import Context
 from reclaimd.state.pins import PinFile, add_pins, read_pins, remove_pins
 from reclaimd.text import expand_home, one_line, plain
@@ -44,23 +44,34 @@ def pin(context: Context, name: str) -> Pinned:
     return pinned
 
 
-def guard_against_sweeps(context: Context, covered: Sequence[Item]) -> list[str]:
-    """Copy what its harness is about to delete despite the pin. Return notes on that, and on later sweeps."""
-    now = context.env.now()
-    conversations = [item for item in covered if item.kind in CONVERSATIONS and source_named(item.harness).sweep_remedy]
-    if not conversations:
+def guard_against_sweeps(context: Context, pinned: Pinned) -> list[str]:
+    """Copy the pinned conversations that their harness will delete despite the pin. Return notes on that.
+
+    It does not wait until the sweep is near, since no service may be running then.
+    """
+    now, pins = context.env.now(), pinned.added.pins()
+    sweeping = [each for each in NAMES if source_named(each).sweep_remedy]
+    conversations = [item for item in pinned.covered if item.kind in CONVERSATIONS and item.harness in sweeping]
+    if pins.paths:  # The pin of a worktree covers its sessions too.
+        scan = scan_unrecorded(context, sweeping)
+    elif conversations:
+        sessions = frozenset(filter(None, (key for item in conversations for key in (item.session, item.parent))))
+        scan = scan_unrecorded(context, sorted({item.harness for item in conversations}), sessions)
+    else:
         return []
-    sessions = frozenset(filter(None, (key for item in conversations for key in (item.session, item.parent))))
-    scan = scan_unrecorded(context, sorted({item.harness for item in conversations}), sessions)
     ids = {item.id for item in conversations}
-    families = [family for family in swept_families(scan.discovery.items) if any(item.id in ids for item in family)]
+    families = [
+        family
+        for family in swept_families(scan.discovery.items)
+        if any(item.id in ids or is_pinned(item, pins) for item in family)
+    ]
+    families.sort(key=lambda family: family[0].swept_at or now)  # Room may run out.
     sweeps = with_causes(coming_sweeps((family[0] for family in families), now, FORESEEABLE_SECONDS), scan.notes)
     notes = [text for sweep in sweeps for text in (sweep_warning(sweep, now), sweep.cause) if text]
     setting = context.settings.keep.rescue
-    due = [family for family in families if setting is not Rescue.NONE and is_due(family[0], now)]
-    rescued = rescue(context, due, scan.discovery)
+    rescued = rescue(context, [] if setting is Rescue.NONE else families, scan.discovery, trust_seconds=0)
     notes += copy_notes([*rescued.copied, *rescued.unchanged], rescued.failed)
-    if sum(sweep.conversations for sweep in sweeps) > len(due):
+    if sweeps:
         notes.append(later_note(setting, service_runs=context.state.service_is_running()))
     return notes
 

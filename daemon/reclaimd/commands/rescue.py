@@ -1,9 +1,10 @@
 """What the service does about a coming sweep: it copies conversations, and tells the user."""
 
+from reclaimd.archives.rescued import damaged_copies
 from reclaimd.model import Item
 from reclaimd.notify.queue import queue_message
 from reclaimd.policy import is_pinned
-from reclaimd.reclaim.rescue import Rescued, rescue, swept_families
+from reclaimd.reclaim.rescue import Family, Rescued, rescue, swept_families
 from reclaimd.reports.sweeps import failure_message, sweep_message
 from reclaimd.scan.scanning import Scan
 from reclaimd.scan.sweeps import Unrescued, is_due, record_unrescued
@@ -12,24 +13,29 @@ from reclaimd.state.context import Context
 from reclaimd.state.history.store import read_mark, transaction, write_mark
 from reclaimd.state.pins import load_pins
 from reclaimd.state.reserve import Step, unless_disk_is_full
-from reclaimd.units import DAY
+from reclaimd.units import DAY, WEEK
 
 _TOLD_MARK = "sweeps told"
 
 
 def rescue_on_schedule(context: Context, scan: Scan) -> Rescued:
-    """Copy the conversations that `keep.rescue` asks for, in the last week before their sweep."""
+    """Copy what `keep.rescue` asks for, in the last week before its sweep, and replace damaged copies."""
     setting, pins = context.settings.keep.rescue, load_pins(context)
-    families = [
-        family
-        for family in (swept_families(scan.discovery.items) if setting is not Rescue.NONE else ())
-        if is_due(family[0], scan.at)
-        and _has_settled(family[0], scan.at)
-        and (setting is Rescue.ALL or any(is_pinned(item, pins) for item in family))
-    ]
+    if setting is Rescue.NONE:
+        return Rescued()
+    interval, damaged = context.settings.schedule.scan_every, {copy.item for copy in damaged_copies(context)}
+
+    def is_wanted(family: Family) -> bool:
+        head = family[0]
+        # The next scan may come too late to wait for the last week, or for quiet.
+        due = is_due(head, scan.at, interval) or (is_due(head, scan.at) and _has_settled(head, scan.at))
+        asked_for = setting is Rescue.ALL or any(is_pinned(item, pins) for item in family)
+        return (due and asked_for) or any(item.id in damaged for item in family)
+
+    families = list(filter(is_wanted, swept_families(scan.discovery.items)))
     # Room may run out, so copy the pinned ones first, and then those that are swept soonest.
     families.sort(key=lambda family: (not any(is_pinned(item, pins) for item in family), family[0].swept_at))
-    return rescue(context, families, scan.discovery)
+    return rescue(context, families, scan.discovery, trust_seconds=WEEK)
 
 
 def tell_of_sweeps(context: Context, scan: Scan, rescued: Rescued) -> None:

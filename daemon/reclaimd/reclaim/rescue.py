@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from reclaimd.archives.format import archive_directory, archive_path
-from reclaimd.archives.rescued import RESCUE_GLOB, rescue_plan, rescued_stamps, stamp_of
+from reclaimd.archives.format import archive_directory, archive_path, damage_of
+from reclaimd.archives.rescued import RESCUE_GLOB, check_copies, rescue_plan, stamp_of
 from reclaimd.errors import cause_of
 from reclaimd.host.disks import floor_bytes, read_disks
 from reclaimd.host.reader import Reader
@@ -24,11 +24,12 @@ from reclaimd.state.files import discard
 from reclaimd.units import MINUTE, format_size
 
 _PATIENCE_SECONDS = MINUTE
+_DAMAGED_SUFFIX = ".damaged"
 # More than tar and the filesystem add, so that an archive is never larger than expected.
 _BYTES_PER_ENTRY, _BYTES_PER_ARCHIVE = 4 * 1024, 64 * 1024
 
 Family = Sequence[Item]  # A conversation that its harness will delete, then the subagents that go with it.
-Stamps = Collection[tuple[str, str]]  # The item id and the stamp of each copy that exists.
+Stamps = Collection[tuple[str, str]]  # The item id and the stamp of each copy that reads back.
 
 
 @dataclass(slots=True)
@@ -53,21 +54,38 @@ def swept_families(items: Sequence[Item]) -> Iterator[Family]:
             yield family
 
 
-def rescue(context: Context, families: Sequence[Family], discovery: Discovery) -> Rescued:
-    """Give each member of these families an archive, unless it has one of how it is now."""
+def rescue(context: Context, families: Sequence[Family], discovery: Discovery, trust_seconds: float) -> Rescued:
+    """Give each member of these families an archive, unless it has one of how it is now that reads back.
+
+    A copy that read back within `trust_seconds`, and has not changed, is not read again.
+    """
     if not families:
         return Rescued()
     _discard_unfinished(context)
-    rescued, stamps = Rescued(), rescued_stamps(archive_directory(context.env))
+    rescued = Rescued()
+    copies = check_copies(context, {item.id for family in families for item in family}, trust_seconds)
+    stamps, replaced = {(copy.item, copy.stamp) for copy in copies if not copy.damage}, set[str]()
     for family in families:
         wanted = [item for item in family if (item.id, stamp_of(item.targets)) not in stamps]
         causes = [cause for item in wanted if (cause := _try_copy(context, item, discovery, stamps))]
+        if not causes:
+            replaced.update(item.id for item in family)
         causes += [target.problem for item in family for target in item.targets if target.problem]
         if causes:
             rescued.failed.append((family[0], causes[0]))
         else:
             (rescued.copied if wanted else rescued.unchanged).append(family[0])
+    for copy in check_copies(context, replaced):
+        if copy.damage:
+            with suppress(OSError):
+                _set_aside(copy.path)
     return rescued
+
+
+def _set_aside(copy: str) -> None:
+    """Rename a damaged copy. It is not deleted, since it may hold files that the harness has swept since."""
+    with suppress(FileNotFoundError):
+        os.replace(copy, copy + _DAMAGED_SUFFIX)
 
 
 def _discard_unfinished(context: Context) -> None:
@@ -103,8 +121,9 @@ def _copy(context: Context, item: Item, discovery: Discovery, stamps: Stamps) ->
     index = index_of(item, targets, rescue_plan(now, present), now, discovery.roots[item.harness])
     path = archive_path(context.env, index.plan, item.id)
     # The fresh stamp can differ from the scan's, and an earlier day's copy has another name.
-    if (item.id, stamp_of(present)) not in stamps and not os.path.exists(path):
+    if (item.id, stamp_of(present)) not in stamps and damage_of(path):
         _check_room(context, targets)
+        _set_aside(path)
         pack(path, index, targets, reader.mounts)
     return next((target.problem for target in present if target.problem), None)
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from reclaimd.archives.catalog import Catalogued, Stores, asked_for, read_catalog, with_requirements
+from reclaimd.archives.catalog import Catalogued, Stores, choose_archives, read_catalog
 from reclaimd.archives.format import RESTORED_SUFFIX, Index, Unusable
 from reclaimd.archives.marks import mark_restored
 from reclaimd.errors import ReclaimdError, cause_of
@@ -51,7 +51,7 @@ def restore(context: Context, item: str | None, plan: str | None) -> Restored:
         if not ours:
             raise ReclaimdError("a plan is being applied. Nothing was changed.", remedy="Try again when it is done.")
         catalog, stores = read_catalog(context.env), Stores(context.env)
-        archives, lacking = with_requirements(asked_for(catalog, item, plan, stores), catalog, stores)
+        archives, lacking, damaged = choose_archives(catalog, item, plan, stores)
         restorers = _restorers(context.env)
         checked, left_out = _check_all(context, archives, stores, restorers)
         if not any(absent for each in checked for absent in each.absent.values()):
@@ -65,7 +65,9 @@ def restore(context: Context, item: str | None, plan: str | None) -> Restored:
         for index in lacking
     ]
     warnings += [warning for restorer in restorers for warning in restorer.warnings]
-    warnings += [*left_out, *doubts, *_older_archives(archives, catalog)]
+    warnings += [f"Another archive was used in place of {each.path}, because {each.problem}." for each in damaged]
+    others = [each for each in catalog if all(each.path != bad.path for bad in damaged)]
+    warnings += [*left_out, *doubts, *_older_archives(archives, others)]
     return Restored(archives, [*warnings, *_sweep_warnings(context, [each.index for each in checked])])
 
 

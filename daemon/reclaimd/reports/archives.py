@@ -66,6 +66,7 @@ def _heading(entry: Catalogued) -> str:
 
 def _line(entry: Catalogued, size_bytes: int, home: str, columns: int, mark: str = "") -> str:
     if index := entry.index:
+        mark = "(does not read back) " if entry.problem else mark
         what = f"{f'{index.harness} {index.kind}':<19} {mark}{one_line(index.title, 60)}"
         what += f"  {shorten_home(index.project, home)}" if index.project else ""
     else:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from reclaimd.archives.rescued import Copy
 from reclaimd.model import Item
 from reclaimd.reports.messages import Message
 from reclaimd.reports.terminal import label
 from reclaimd.scan.sweeps import Sweep, Unrescued, sweep_warning
 from reclaimd.settings import Rescue
-from reclaimd.text import count, plain
+from reclaimd.text import count, plain, shorten_home
 
 _RESCUE = {
     Rescue.NONE: 'reclaimd copies none of them first, since keep.rescue is "none".',
@@ -51,9 +52,20 @@ def copy_notes(safe: Sequence[Item], failed: Sequence[tuple[Item, str]]) -> Iter
 
 
 def later_note(setting: Rescue, *, service_runs: bool) -> str:
-    """Say what becomes of pinned conversations that have no copy yet."""
+    """Say what becomes of what is added to pinned conversations from now on."""
     if setting is Rescue.NONE:
         return 'A pin cannot stop the harness, and no copy is made, since keep.rescue is "none".'
     if service_runs:
-        return "A pin cannot stop the harness, so the service makes a copy in the week before."
-    return "A pin cannot stop the harness. The service makes a copy in the week before, after `reclaimd install`."
+        return "A pin cannot stop the harness, so the service copies later turns in the week before."
+    return "A pin cannot stop the harness. To copy later turns, pin it again, or run `reclaimd install`."
+
+
+def damaged_problem(copies: Sequence[Copy], home: str) -> tuple[str, str]:
+    """Say which rescued copies do not read back, and what to do."""
+    first = copies[0]
+    more = f" `reclaimd restore` lists {len(copies) - 1:,} more like it." if len(copies) > 1 else ""
+    return (
+        plain(f"The rescued copy {shorten_home(first.path, home)} does not read back: {first.damage}.{more}"),
+        f"If the conversation still exists, `reclaimd keep {first.item}` copies it again. "
+        "Otherwise salvage the copy with `tar --zstd -xf`, and move it away.",
+    )

@@ -1,4 +1,4 @@
-"""The service's health, from its record and the history. Nothing is scanned."""
+"""The service's health, from its record, the history and the rescued copies. No store is scanned."""
 
 import glob
 import os
@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from reclaimd import __version__
+from reclaimd.archives.rescued import damaged_copies
 from reclaimd.host.disks import Disk, floor_bytes, read_disks
 from reclaimd.host.environment import may_visit
 from reclaimd.host.guarded import folder_holding
 from reclaimd.host.mounts import read_mounts
 from reclaimd.plans.provenance import stored_provenance
 from reclaimd.reports.status import Alert, RunningService, Status
-from reclaimd.reports.sweeps import UNRESCUED_REMEDY, sweep_text, unrescued_text
+from reclaimd.reports.sweeps import UNRESCUED_REMEDY, damaged_problem, sweep_text, unrescued_text
 from reclaimd.scan.projects import locate_projects
 from reclaimd.scan.stores import Store, locate_stores, owned_roots
 from reclaimd.scan.sweeps import recorded_sweeps, recorded_unrescued
@@ -58,6 +59,7 @@ def read_status(context: Context) -> Status:
         *_host_problems(context, stores, disks, blind),
         *_silent_mounts(context, [project.name for project in trend.projects]),
         *([(unrescued_text(unrescued), UNRESCUED_REMEDY)] if unrescued else []),
+        *([damaged_problem(damaged, context.env.home)] if (damaged := damaged_copies(context)) else []),
     ]
     service = None
     if running:
