@@ -60,6 +60,7 @@ class World:
         self.base = base
         self.home, self.tmp = base / "home", base / "tmp"
         self.var_tmp = base / "var-tmp"
+        self.system = base / "system"  # Stands for / in /etc and /Library.
         self.home.mkdir()
         self.tmp.mkdir()
         self.tmp_link = None  # On a Mac, reclaimd is given a link to it.
@@ -80,6 +81,7 @@ class World:
             home=str(self.home),
             tmp=str(self.tmp_link or self.tmp),
             var_tmp=str(self.var_tmp),
+            system=str(self.system),
             variables=dict(self.variables),
             directory=str(self.directory),
             platform=self.platform,

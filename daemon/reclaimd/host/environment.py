@@ -19,6 +19,7 @@ class Environment:
     home: str
     tmp: str  # The system's /tmp, whatever TMPDIR says.
     var_tmp: str | None = None  # The system's /var/tmp.
+    system: str | None = None  # The directory that holds the system's etc and Library. Without it, neither is read.
     variables: Mapping[str, str]
     directory: str | None
     platform: str = sys.platform
@@ -77,6 +78,10 @@ class Environment:
         value = expand_home(self.variables.get(name, ""), self.home)
         return os.path.normpath(value) if value.startswith("/") else None
 
+    def system_path(self, path: str) -> str | None:
+        """Return where a path of the system's, such as "/etc/hosts", lies."""
+        return self.system and self.system.rstrip("/") + path
+
     def resolve(self, path: str) -> str:
         """Make a path from the command line canonical."""
         return as_on_disk(os.path.realpath(os.path.join(self.directory or "/", expand_home(path, self.home))))
@@ -96,4 +101,6 @@ def current_environment() -> Environment:
     except FileNotFoundError:
         directory = None
     home = os.path.realpath(os.path.expanduser("~"))
-    return Environment(home=home, tmp="/tmp", var_tmp="/var/tmp", variables=dict(os.environ), directory=directory)
+    return Environment(
+        home=home, tmp="/tmp", var_tmp="/var/tmp", system="/", variables=dict(os.environ), directory=directory
+    )
