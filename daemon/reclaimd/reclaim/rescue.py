@@ -28,7 +28,7 @@ _DAMAGED_SUFFIX = ".damaged"
 # More than tar and the filesystem add, so that an archive is never larger than expected.
 _BYTES_PER_ENTRY, _BYTES_PER_ARCHIVE = 4 * 1024, 64 * 1024
 
-Family = Sequence[Item]  # A conversation that its harness will delete, then the subagents that go with it.
+Family = Sequence[Item]  # A conversation that its harness will delete, whole or in part, then its subagents.
 Stamps = Collection[tuple[str, str]]  # The item id and the stamp of each copy that reads back.
 
 

@@ -6,7 +6,7 @@ from reclaimd.archives.rescued import Copy
 from reclaimd.model import Item
 from reclaimd.reports.messages import Message
 from reclaimd.reports.terminal import label
-from reclaimd.scan.sweeps import Sweep, Unrescued, sweep_warning
+from reclaimd.scan.sweeps import Sweep, Unrescued, sweep_warning, what_goes
 from reclaimd.settings import Rescue
 from reclaimd.text import count, plain, shorten_home
 
@@ -27,8 +27,8 @@ def sweep_text(sweep: Sweep, setting: Rescue, now: float) -> str:
 
 
 def sweep_message(sweep: Sweep, setting: Rescue, now: float) -> Message:
-    title = f"{label(sweep.harness)} will soon delete {count(sweep.conversations, 'conversation')}"
-    cause = sweep.cause and "A project's own settings bring it forward; `reclaimd status` names the file."
+    title = f"{label(sweep.harness)} will soon delete {what_goes(sweep)}"
+    cause = sweep.cause and "A project's own settings or the system's decide that; `reclaimd status` names the file."
     return Message(title, sweep_text(sweep, setting, now), sweep_text(sweep._replace(cause=cause), setting, now))
 
 

@@ -52,11 +52,16 @@ def with_causes(sweeps: Iterable[Sweep], notes: Iterable[Note]) -> list[Sweep]:
     return [sweep._replace(cause=causes.get(sweep.harness)) for sweep in sweeps]
 
 
+def what_goes(sweep: Sweep) -> str:
+    conversations, parts = count(sweep.conversations, "conversation"), source_named(sweep.harness).swept_parts
+    return f"{parts} of {conversations}" if parts else conversations
+
+
 def sweep_warning(sweep: Sweep, now: float) -> str:
     """Say what goes when, and which setting stops it. It holds figures only."""
     source, start = source_named(sweep.harness), "on" if sweep.conversations == 1 else "starting on"
     when = "in the coming week" if sweep.last_at <= now + WEEK else f"{start} {format_date(max(now, sweep.first_at))}"
-    warning = f"{source.label} itself will delete {count(sweep.conversations, 'conversation')} {when}, if it runs."
+    warning = f"{source.label} itself will delete {what_goes(sweep)} {when}, if it runs."
     return f"{warning} {source.sweep_remedy}"
 
 

@@ -1,4 +1,4 @@
-"""Finds a project whose own settings make Claude Code delete conversations sooner.
+"""Finds the project or managed settings that make Claude Code delete conversations sooner.
 
 A project's `cleanupPeriodDays` outranks the user's, and a session in that project then sweeps every project.
 """
@@ -14,9 +14,10 @@ from reclaimd.host.records import Record, head_lines, open_regular, parse_record
 from reclaimd.model import Item, Note, is_within
 from reclaimd.sources.base import EARLY_SWEEP
 from reclaimd.sources.claude.listing import HARNESS, Listing
-from reclaimd.sources.claude.retention import PERIOD_KEY, Retention, days_at
+from reclaimd.sources.claude.retention import DEFAULT_DAYS, PERIOD_KEY, Retention, days_at
 from reclaimd.sources.claude.sessions import IN_DESKTOP
 from reclaimd.text import count, shorten_home
+from reclaimd.units import WEEK
 
 _SETTINGS_FILES = ("settings.local.json", "settings.json")  # The first that has the key wins.
 
@@ -27,17 +28,26 @@ def with_early_sweeps(
     """Bring the items' sweep times forward to the shortest period of any project, and say whose it is."""
     notes = []
     for root, usual in retention.items():
-        projects = _projects_of_sessions(root, items, listing, reader) | _listed_projects(root, reader.mounts)
+        projects: set[str | None] = set()
+        if not usual.enforced:
+            projects = _projects_of_sessions(root, items, listing, reader) | _listed_projects(root, reader.mounts)
         periods = _periods((each for each in projects if each and may_visit(each, env)), reader.mounts)
         if shorter := sorted({(days, path) for days, path in periods if days < usual.days}):
             early = usual._replace(days=shorter[0][0])
             items = [_swept_by(early, item) if _is_swept(item, root) else item for item in items]
             notes.append(Note(HARNESS, EARLY_SWEEP, _explain(shorter, env.home)))
+        elif usual.managed_in and any(_is_swept_soon(item, root, usual, env.now()) for item in items):
+            text = f'{shorten_home(usual.managed_in, env.home)} sets "{PERIOD_KEY}" to {usual.days:g}.'
+            notes.append(Note(HARNESS, EARLY_SWEEP, f"{text} That outranks your own setting: ask your administrator."))
     return items, notes
 
 
 def _is_swept(item: Item, root: str) -> bool:
     return item.swept_at is not None and item.targets[-1].root == root
+
+
+def _is_swept_soon(item: Item, root: str, retention: Retention, now: float) -> bool:
+    return _is_swept(item, root) and (retention.days < DEFAULT_DAYS or (item.swept_at or 0) <= now + WEEK)
 
 
 def _swept_by(retention: Retention, item: Item) -> Item:
