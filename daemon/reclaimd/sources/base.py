@@ -24,7 +24,7 @@ from reclaimd.units import HOUR
 UUID = r"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
 PROMPT_CHARACTERS = 1000
 UNKNOWN_LAYOUT = "unknown-layout"  # The code of a note that sessions may lie where they are not looked for.
-EARLY_SWEEP = "early-sweep"  # The code of a note that a project's setting makes its harness delete sooner.
+EARLY_SWEEP = "early-sweep"  # The code of a note that a project's or managed setting makes its harness delete sooner.
 TEMP_ROLE = "temp"  # The role of a root that holds scratchpads, in the temporary directory.
 _PIN_FILE_BYTES = 64 * 2**20  # An app keeps the rest of its state in the same file.
 _TIME_ZONES_SECONDS = 26 * HOUR  # Some names hold a local time, and zones lie this far apart.
@@ -81,6 +81,7 @@ class Source:
     variables: tuple[str, ...] = ()  # They move its roots, and a service would not inherit them.
     session_variables: tuple[str, ...] = ()  # They tell a command which session runs it.
     sweep_remedy: str = ""  # How to stop the harness deleting sessions at `Item.swept_at`.
+    swept_parts: str = ""  # What it deletes of a session then, if not the whole.
     remarks: Callable[[Sequence[Item]], Iterable[str]] = lambda _deleted: ()  # For the receipt.
     guests: tuple[str, ...] = ()  # Harnesses that keep their roots inside its own. Their bytes are not its "other".
     turns: Callable[[Item, TurnReader], Iterable[Turn]] = lambda _item, _reader: ()  # What was said in a conversation.

@@ -56,7 +56,7 @@ def _locate(search: Search) -> Iterator[Root]:
 
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
     listing, configs = list_sessions(roots, reader), paths_of(roots, "config")
-    retention = {root: read_retention(root) for root in configs}
+    retention = {root: read_retention(root, env) for root in configs}
     sessions, notes = with_early_sweeps(find_sessions(listing, retention, reader), listing, retention, reader, env)
     items = [*sessions, *find_leaks(roots, reader, sessions, env.uid)]
     findings = Findings(items=items, liveness=partial(read_liveness, configs, listing.transcripts), notes=notes)

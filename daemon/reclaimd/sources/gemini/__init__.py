@@ -13,7 +13,7 @@ from reclaimd.kinds import Kind
 from reclaimd.model import Item, Root
 from reclaimd.sources.base import UUID, Findings, Lister, Search, Source, root_at
 from reclaimd.sources.gemini.projects import PROGRAMS, read_liveness, read_projects
-from reclaimd.sources.gemini.retention import with_sweep_times
+from reclaimd.sources.gemini.retention import PLACES, with_sweep_times
 from reclaimd.sources.gemini.sessions import HARNESS, find_sessions
 from reclaimd.sources.gemini.turns import read_turns
 
@@ -33,9 +33,10 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
         f"{root.path}/tmp/{name}": root.path for root in roots for name in lister.names(root.path, f"{root.path}/tmp")
     }
     projects = read_projects([root.path for root in roots], folders)
-    sessions = with_sweep_times(find_sessions(folders, projects, reader, lister), roots[0].path)
+    found = find_sessions(folders, projects, reader, lister)
+    sessions, notes = with_sweep_times(found, roots[0].path, env, reader.mounts)
     leaks = [leak for root in roots for leak in _leaks(root.path, lister)]
-    return Findings(items=[*sessions, *leaks, *lister.failures], liveness=partial(read_liveness, projects))
+    return Findings(items=[*sessions, *leaks, *lister.failures], liveness=partial(read_liveness, projects), notes=notes)
 
 
 def _leaks(root: str, lister: Lister) -> Iterator[Item]:
@@ -64,6 +65,6 @@ SOURCE = Source(
     resume=lambda item: [("gemini", "--resume", f"{item.session}")],
     watched=_watched,
     guests=("antigravity",),
-    variables=("GEMINI_CLI_HOME",),
+    variables=("GEMINI_CLI_HOME", *PLACES.variables),
     sweep_remedy='Set "general.sessionRetention.enabled" to false in its settings.json.',
 )

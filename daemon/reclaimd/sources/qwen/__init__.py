@@ -12,6 +12,7 @@ from reclaimd.sources.base import UUID, Findings, Lister, Pile, Search, Source, 
 from reclaimd.sources.qwen.keeps import read_keeps
 from reclaimd.sources.qwen.listing import add_undo_copies, list_sessions
 from reclaimd.sources.qwen.liveness import PROGRAMS, read_liveness
+from reclaimd.sources.qwen.retention import PLACES, with_sweep_times
 from reclaimd.sources.qwen.sessions import HARNESS, find_sessions
 from reclaimd.sources.qwen.transcript import TOOL_OUTPUT
 from reclaimd.sources.qwen.turns import read_turns
@@ -44,7 +45,9 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
         for output in lister.leaks(root, folder, TOOL_OUTPUT, Kind.LOG, "tool output", shown_in=f"{root}/tmp")
     ]
     keeps = read_keeps({folder for files in listed.values() for folder in files.folders}, temps)
-    items = find_sessions(listed, outputs, keeps, hidden, reader)
+    items, notes = with_sweep_times(
+        find_sessions(listed, outputs, keeps, hidden, reader), stores[0], env, reader.mounts
+    )
     sessions = {item.session: item for item in items if item.kind is Kind.TRANSCRIPT}
     logs = [log for root in stores for log in _debug_logs(root, sessions, reader, lister)]
     runtime_files = {
@@ -54,7 +57,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
         if side.path.endswith(".runtime.json")
     }
     liveness = partial(read_liveness, stores, runtime_files, env.host)
-    return Findings(items=[*items, *logs, *lister.failures], liveness=liveness)
+    return Findings(items=[*items, *logs, *lister.failures], liveness=liveness, notes=notes)
 
 
 def _debug_logs(root: str, sessions: Mapping[str | None, Item], reader: Reader, lister: Lister) -> Iterator[Item]:
@@ -75,8 +78,10 @@ SOURCE = Source(
     resume=lambda item: [] if item.archived else [("qwen", "--resume", f"{item.session}")],
     root_variable="QWEN_RUNTIME_DIR",
     watched=lambda roots: [f"{root.path}/projects" for root in roots],
-    variables=("QWEN_HOME", "QWEN_RUNTIME_DIR"),
+    variables=("QWEN_HOME", "QWEN_RUNTIME_DIR", *PLACES.variables),
     session_variables=("QWEN_CODE_SESSION_ID",),
+    sweep_remedy='Set "general.cleanupPeriodDays" to a large number in its settings.json.',
+    swept_parts="the undo copies and subagents",
     piles=(
         Pile("extensions", "Qwen Code's installed extensions."),
         Pile("file-history", "Undo copies of sessions that were not found. Qwen Code removes them after 30 days."),
