@@ -286,3 +286,16 @@ def test_a_crash_leaves_a_whole_stub_or_none(world, claude, monkeypatch, during,
     assert [records_in(path) for path in stored(world)] == [list(kept)] * has_stub
     if not has_transcript:
         assert world.receipt(scan)["summary"]["freed_bytes"] == scan.session(session.id)["bytes"] - du(stub)
+
+
+def test_a_transcript_stays_if_its_stub_fails_for_another_cause_than_room(world, claude):
+    session, without_counts = claude.session(records=[answer(1)[0]]), claude.session()
+    in_the_way = world.write(directory(world) / "claude/projects")
+
+    receipt = world.reclaim()
+
+    assert (session.transcript.exists(), without_counts.transcript.exists()) == (True, False)
+    assert "its token counts cannot be saved" in receipt.session(session.id)["reason"]
+    in_the_way.unlink()
+    world.reclaim()
+    assert not session.transcript.exists()

@@ -1,5 +1,6 @@
 """Keeps the token counts of transcripts that are about to go, so that usage reports stay the same."""
 
+import errno
 import glob
 import os
 import stat
@@ -10,7 +11,7 @@ from reclaimd.errors import cause_of
 from reclaimd.host.fingerprints import BLOCK_BYTES
 from reclaimd.host.presence import is_absent
 from reclaimd.host.walk import open_directory, open_parent
-from reclaimd.model import Shape, Target, is_within
+from reclaimd.model import Classification, Shape, Target, Verdict, is_within
 from reclaimd.reclaim.packing import PARTIAL_SUFFIX, make_directory
 from reclaimd.reclaim.recheck import Recheck
 from reclaimd.reclaim.results import Fate, Result
@@ -21,14 +22,16 @@ from reclaimd.state.context import Context
 from reclaimd.state.files import discard
 
 _SUFFIXES = (".jsonl", f".jsonl{PACKED_SUFFIX}")
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
 def keeping_usage(context: Context, result: Result, recheck: Recheck) -> Iterator[None]:
     """Write the stubs of an item whose transcripts the block may remove or compress.
 
-    A stub that cannot be written holds nothing up, and the result says why. Writing takes time, so the result gets
-    a new verdict. Afterwards a new stub is taken back if its transcript stayed.
+    A stub that cannot be written keeps the item, unless room is lacking: deleting is the cure for that, so the result
+    only says why. Writing takes time, so the result gets a new verdict. Afterwards a new stub is taken back if its
+    transcript stayed.
     """
     usage = source_named(result.item.harness).usage
     if usage is None or not context.settings.keep.usage or not result.verdict.is_candidate:
@@ -36,7 +39,7 @@ def keeping_usage(context: Context, result: Result, recheck: Recheck) -> Iterato
         return
     directory = f"{_usage_directory(context)}/{result.item.harness}"
     stubs: dict[str, tuple[str, int | None]] = {}  # By transcript, each with the room that it took, if it existed.
-    failures: dict[str, str] = {}  # By transcript or tree.
+    failures: dict[str, Exception] = {}  # By transcript or tree.
     for target in result.item.targets:
         with _noting_failure(failures, target.path):
             for transcript in _transcripts(target, usage, recheck.mounts):
@@ -48,6 +51,10 @@ def keeping_usage(context: Context, result: Result, recheck: Recheck) -> Iterato
                     write_stub(transcript, stub, usage, _usage_directory(context))
     if stubs:
         result.verdict = recheck.verdict(result.item)
+    for error in failures.values():
+        if result.verdict.is_candidate and isinstance(error, OSError) and error.errno not in _NO_ROOM:
+            reason = f"its token counts cannot be saved in {directory} (keep.usage): {cause_of(error)}"
+            result.verdict = Verdict(Classification.AMBIGUOUS, reason)
     try:
         yield
     finally:
@@ -56,7 +63,7 @@ def keeping_usage(context: Context, result: Result, recheck: Recheck) -> Iterato
                 with suppress(OSError):
                     discard(stub)
             result.usage_bytes += _allocated(stub) - (earlier_bytes or 0)
-        result.usage_not_kept = next((cause for path, cause in failures.items() if not os.path.lexists(path)), None)
+        result.usage_not_kept = next((cause_of(failures[path]) for path in failures if not os.path.lexists(path)), None)
 
 
 def adopt_stubs(context: Context, results: Iterable[Result]) -> None:
@@ -117,13 +124,13 @@ def _raise(error: OSError) -> None:
 
 
 @contextmanager
-def _noting_failure(failures: dict[str, str], path: str) -> Iterator[None]:
+def _noting_failure(failures: dict[str, Exception], path: str) -> Iterator[None]:
     """Note why the block could not keep the counts at a path. One that is gone already had none to lose."""
     try:
         yield
     except (OSError, ValueError, RecursionError) as error:
         if not isinstance(error, FileNotFoundError) or os.path.lexists(path):
-            failures[path] = cause_of(error)
+            failures[path] = error
 
 
 def _allocated(path: str) -> int:
