@@ -307,3 +307,17 @@ def test_a_log_whose_name_is_in_use_again_does_not_hold_up_its_plan(world, claud
 
 def test_an_unknown_item_is_refused(world):
     assert "there is no archive of 0123" in refused(world, "0123")
+
+
+def test_a_thread_that_comes_back_without_its_pin_in_codex_is_pinned_here(world, codex):
+    pinned, control = codex.thread("Pinned", pinned=True), codex.thread()
+    world.configure("[keep]\nnamed = false\nmain_sessions = []")
+    plan = archive_all(world).plan_id
+    world.configure("[keep]\nmain_sessions = []")
+
+    out = world.run("restore", "--plan", plan).out
+    world.now += 90 * 86400
+    world.reclaim()
+
+    assert out.count("has lost its pin") == out.count('"Pinned" has lost its pin in Codex') == 1
+    assert (pinned.rollout.exists(), control.rollout.exists()) == (True, False)

@@ -27,6 +27,8 @@ ROWS_FOLDER = "reclaimd-rows/"
 ARCHIVE_NAME = re.compile(r"(?P<plan>[0-9]{8}-[0-9a-f]+)-(?P<item>[0-9a-f]+)\.tar\.zst")
 RESTORED_SUFFIX = ".restored"  # A file beside an archive that has been put back. See `marks.py`.
 CHUNK_BYTES = 1024 * 1024
+# `Index.lost_pin` is stored as this comment on the index's tar entry, since older releases refuse an unknown key.
+LOST_PIN_COMMENT = "pinned in its harness"
 
 _MAX_INDEX_BYTES = 256 * 1024 * 1024
 _END_MARK = b"the frame before this one was whole"
@@ -52,6 +54,7 @@ class Index:
     roots: tuple[Root, ...]  # All of the harness's, so that its store can be read again.
     paths: tuple[tuple[str, str], ...]  # Each root and a path below it, the identifying record last.
     databases: tuple[tuple[str, str], ...] = ()  # Likewise, those that it holds rows of.
+    lost_pin: bool = False  # The user named or pinned it in the harness, perhaps in rows that are not archived.
 
     @property
     def places(self) -> tuple[tuple[str, str], ...]:
@@ -83,6 +86,7 @@ def encode_index(index: Index) -> bytes:
     stored = {"format": ROWS_FORMAT if index.databases else FILES_FORMAT, **asdict(index)}
     if not index.databases:
         del stored["databases"]
+    del stored["lost_pin"]
     return json.dumps(stored, indent=1).encode()
 
 
@@ -171,12 +175,12 @@ def _opened(path: str) -> Iterator["TarFile"]:
 def _index_in(tar: "TarFile") -> Index:
     first = tar.next()
     content = first and first.name == INDEX_NAME and first.size <= _MAX_INDEX_BYTES and tar.extractfile(first)
-    if not content:
+    if not (first and content):
         raise Unusable(f"it is damaged: it does not start with {INDEX_NAME}")
     try:
         stored = json.load(content)
         if (version := stored.pop("format")) in (FILES_FORMAT, ROWS_FORMAT):
-            return _decode_index(stored)
+            return _decode_index(stored | {"lost_pin": first.pax_headers.get("comment") == LOST_PIN_COMMENT})
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise Unusable("it is damaged: its index cannot be read") from None
     raise Unusable(f"it has format {version}, which needs a newer reclaimd")

@@ -10,7 +10,17 @@ from contextlib import suppress
 
 import zstandard
 
-from reclaimd.archives.format import CHUNK_BYTES, INDEX_NAME, ROWS_FOLDER, Index, Unusable, encode_index, read_entries
+from reclaimd.archives.archivable import goes_in_archive
+from reclaimd.archives.format import (
+    CHUNK_BYTES,
+    INDEX_NAME,
+    LOST_PIN_COMMENT,
+    ROWS_FOLDER,
+    Index,
+    Unusable,
+    encode_index,
+    read_entries,
+)
 from reclaimd.host.fingerprints import signature
 from reclaimd.host.hardlinks import unpack_linked
 from reclaimd.host.platforms import current_platform
@@ -48,6 +58,7 @@ def index_of(item: Item, targets: Sequence[Target], plan: str, created: float, r
         roots=tuple(roots),
         paths=tuple((target.root, target.path) for target in targets if not target.rows),
         databases=tuple((target.root, target.path) for target in targets if target.rows),
+        lost_pin=item.named and not all(goes_in_archive(item, target) for target in item.targets),
     )
 
 
@@ -111,7 +122,7 @@ class _Packer(tarfile.TarFile):
         self.written: list[int] = []
         self._first_names: dict[tuple[int, int], str] = {}
         self._created = int(index.created)
-        self._add_content(INDEX_NAME, encode_index(index))
+        self._add_content(INDEX_NAME, encode_index(index), LOST_PIN_COMMENT if index.lost_pin else "")
 
     def add_rows(self, table: str, content: bytes) -> None:
         member = self._add_content(f"{ROWS_FOLDER}{len(self.written):06}-{table}.jsonl", content)
@@ -128,8 +139,9 @@ class _Packer(tarfile.TarFile):
                 if self._add_tree(top, target, mounts) != verified:
                     raise Changed(target.path)
 
-    def _add_content(self, name: str, content: bytes) -> tarfile.TarInfo:
+    def _add_content(self, name: str, content: bytes, comment: str = "") -> tarfile.TarInfo:
         member = tarfile.TarInfo(name)
+        member.pax_headers = {"comment": comment} if comment else {}
         member.size, member.mode, member.mtime = len(content), 0o600, self._created
         self.addfile(member, io.BytesIO(content))
         self.members.clear()

@@ -23,6 +23,7 @@ from reclaimd.scan.sweeps import sweep_warnings
 from reclaimd.sources import NAMES, source_named
 from reclaimd.sources.base import is_own
 from reclaimd.state.context import Context
+from reclaimd.state.pins import PinFile, add_pins
 from reclaimd.state.restores import record_restores
 from reclaimd.text import one_line, plain
 
@@ -68,7 +69,24 @@ def restore(context: Context, item: str | None, plan: str | None) -> Restored:
     warnings += [f"Another archive was used in place of {each.path}, because {each.problem}." for each in damaged]
     others = [each for each in catalog if all(each.path != bad.path for bad in damaged)]
     warnings += [*left_out, *doubts, *_older_archives(archives, others)]
-    return Restored(archives, [*warnings, *_sweep_warnings(context, [each.index for each in checked])])
+    indexes, stores = [each.index for each in checked], Stores(context.env)
+    warnings += [*_pin_again(context, indexes, stores), *_sweep_warnings(context, indexes, stores)]
+    return Restored(archives, warnings)
+
+
+def _pin_again(context: Context, restored: Sequence[Index], stores: Stores) -> Iterator[str]:
+    """Pin each session that came back without the pin that it had in its harness, and say so."""
+    for index in (each for each in restored if each.lost_pin):
+        if (item := stores.find(index, index.item)) and item.named:
+            continue
+        lost = f'"{one_line(index.title, 60)}" has lost its pin in {source_named(index.harness).label}'
+        title = plain(f"{index.harness} {index.kind}: {index.title}")
+        try:
+            add_pins(context, PinFile([index.item], titles={index.item: title}))
+        except (OSError, ReclaimdError) as error:
+            yield f"{lost}, and could not be pinned here: {cause_of(error)}"
+        else:
+            yield f"{lost}, so it is now pinned here. `reclaimd keep --remove {index.item}` undoes that."
 
 
 def _restorers(env: Environment) -> list[Restorer]:
@@ -207,9 +225,8 @@ def _unpack_all(context: Context, checked: Sequence[_Checked], restorers: Sequen
             mark_restored(each.entry.path)
 
 
-def _sweep_warnings(context: Context, restored: Sequence[Index]) -> Iterator[str]:
+def _sweep_warnings(context: Context, restored: Sequence[Index], stores: Stores) -> Iterator[str]:
     """Warn of restored sessions that their harness will delete again, because it goes by a time inside the session."""
-    stores = Stores(context.env)
     swept = (index for index in restored if index.harness in NAMES and source_named(index.harness).sweep_remedy)
     items = [item for index in swept if (item := stores.find(index, index.item))]
     return (note.text for note in sweep_warnings(items, context.env.now()))
