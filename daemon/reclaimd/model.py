@@ -152,7 +152,7 @@ class Item(NamedTuple):
     directories: tuple[str, ...] = ()
     remote: str | None = None  # The address of its repository's remote, if the session recorded one.
     repository_unknown: bool = False  # It ran in a worktree that is gone, and nothing says of which repository.
-    set_aside: bool = False  # It is what an interrupted removal left.
+    left_by: str | None = None  # For what an interrupted removal left: the harness whose tree it was.
 
     @property
     def size_bytes(self) -> int:

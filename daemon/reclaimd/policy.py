@@ -199,7 +199,7 @@ def _own_vetoes(item: Item, rules: Rules, now: float) -> Iterator[Verdict]:
         threshold = max(threshold, rules.older_than_seconds[inner.kind])
     if idle < -60:
         yield Verdict(Class.RECENT, "its last activity is in the future; check the clock")
-    elif idle < threshold and not item.set_aside:
+    elif idle < threshold and not item.left_by:
         yield Verdict(Class.RECENT, f"active within {spell_age(threshold)}")
     keep = rules.keep
     if keep.projects and any(_touches(item, project) for project in keep.projects):

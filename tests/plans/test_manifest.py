@@ -14,7 +14,7 @@ def test_every_field_of_an_item_is_stored():
     item = Item(
         **needed,
         **{name: name for name in texts},
-        **dict.fromkeys(("orphan", "in_project", "named", "repository_unknown", "set_aside"), True),
+        **dict.fromkeys(("orphan", "in_project", "named", "repository_unknown"), True),
         group=Group("/r", "log", "log file"),
         needs=("b",),
         vetoes=(Verdict(Classification.DIRTY, "why", True),),
@@ -25,6 +25,7 @@ def test_every_field_of_an_item_is_stored():
         outputs=("output",),
         archived=True,
         directories=("/d",),
+        left_by="h",
         remote="server:app.git",
     )
     assert all(getattr(item, name) != default for name, default in Item._field_defaults.items())

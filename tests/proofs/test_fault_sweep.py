@@ -23,6 +23,7 @@ from support.opencode import JSON, V1, OpenCode
 from support.shrinks import add_events, log_events, used_by_codex
 from support.world import World
 
+ASIDE = ".reclaimd-removing-"
 _EVENT = 'INSERT INTO "event" '
 
 
@@ -80,7 +81,8 @@ class Case:
         # A kill leaves the empty lock file that was made to keep Codex out, as a crash of Codex's own does.
         locks = (f"{item['session']}.lock" for item in self.approved)
         passed_over = (*locks, "-wal", *map(str, self.databases))
-        return {path: entry for path, entry in self.world.snapshot().items() if not path.endswith(passed_over)}
+        entries = self.world.snapshot().items()
+        return {path: entry for path, entry in entries if not path.endswith(passed_over) and ASIDE not in path}
 
     def rows(self):
         rows = set()
@@ -107,6 +109,8 @@ class Case:
         assert files.items() <= self.files_before.items()
         assert [path for path in self.files_before.keys() - files.keys() - folders if not path.startswith(trees)] == []
         sessions = [item["session"] for item in self.approved if item["rows"]]
+        for tree in filter(os.path.isdir, trees):  # Whole or gone.
+            assert all(path in files for path in self.files_before if path.startswith(f"{tree}/"))
         assert rows <= self.rows_before
         assert [row for row in self.rows_before - rows if not any(key in row[1] for key in sessions)] == []
 
@@ -130,6 +134,7 @@ class Case:
         with closing(sqlite3.connect(self.world.state / "history.db")) as history:
             assert history.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         left = {path for item in self.approved for path in item["paths"] if os.path.lexists(path)}
+        left |= set(map(str, self.world.base.rglob(f"{ASIDE}*")))
         offered = self.world.scan(*self.filters).where(classification="candidate")
         assert {path for item in offered for path in item["paths"]} >= left
 

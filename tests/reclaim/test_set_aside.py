@@ -63,9 +63,9 @@ def test_after_a_kill_the_tree_is_gone_git_sees_nothing_and_the_next_scan_offers
 
     assert not tree.exists()
     assert repos.git(checkout, "status", "--porcelain") == before
-    (rest,), scan = left_aside(world), world.scan()
+    (rest,), scan = left_aside(world), world.scan("--harness", killed.item(path=str(tree))["harness"])
     item = world.receipt(killed).item(path=str(tree))
-    assert (item["outcome"], str(rest) in item["remedy"]) == ("partial", True)
+    assert (item["outcome"], item["removed"], item["failed"][0]["path"]) == ("partial", [str(tree)], str(rest))
     assert scan.item(classification="candidate", path=str(rest))["loss"] == "rebuildable"
     world.apply(scan)
     assert left_aside(world) == []

@@ -19,6 +19,7 @@ from reclaimd.scan.selection import Selection
 from reclaimd.sources import NAMES, REPORT_ONLY, source_named
 from reclaimd.state.history.plans import set_aside
 from support import versions
+from support.claude import Claude
 from support.disk import du
 from support.stores import populate
 from support.system import mode
@@ -27,7 +28,7 @@ from support.world import Report
 
 ROWS = "rows"  # The report-only harnesses share one store, since a store for each would cost many times as much.
 PLANTED = ("memory/MEMORY.md", "MEMORY.md", "auth.json", ".credentials.json", "settings.json", "from-a-new-release.bin")
-WITH_TREES = ("claude", "codex", "opencode", "gemini", "copilot", "qwen", "amplihack", "aider", "worktrees", "cargo")
+WITHOUT_TREES = ("goose", "pi", "kilo", "bun", "archives")
 EVERY_SOURCE = [word for name in NAMES for word in ("--harness", name)]
 
 
@@ -248,28 +249,46 @@ def trees_offered(scan):
     return list({re.sub(r"[^/._]*[0-9][^/._]*", "", str(path)): path for path in paths}.values())
 
 
-def populate_versions(world):
+def old_versions(world):
     for build in (versions.codex, versions.cursor, versions.plugin):
         build(world)
     versions.copilot(world, "1.0.1"), versions.copilot(world, "1.0.2")
 
 
 @pytest.mark.parametrize("work", ["untracked", "unpushed"])
-def test_unsaved_git_work_keeps_every_sort_of_tree_of_every_source(world, work):
+@pytest.mark.parametrize("name", [*(name for name in NAMES if name not in REPORT_ONLY), "versions"])
+def test_unsaved_git_work_keeps_every_sort_of_tree(world, name, work):
+    """The clone is planted in each tree that goes, and in each directory that goes once it is empty."""
     world.configure("[keep]\nmain_sessions = []")
-    populate(world, *NAMES)
-    populate_versions(world)
-    repos, first = Repos(world), world.scan(*EVERY_SOURCE)
-    clone, trees = repos.clone(world.base / "clone"), trees_offered(first)
+    old_versions(world) if name == "versions" else populate(world, name)
+    first = world.scan(*EVERY_SOURCE)
+    folders = [Path(each["path"]) for item in first.where(classification="candidate") for each in item["directories"]]
+    places = [*trees_offered(first), *folders]
+    assert bool(places) == (name not in WITHOUT_TREES)
+    clone = (repos := Repos(world)).clone(world.base / "clone")
     world.write(clone / "work.txt") if work == "untracked" else repos.commit(clone)
-    for tree in trees:
-        shutil.copytree(clone, tree / "planted")
-    assert {item["harness"] for tree in trees for item in holding(first["items"], tree)} >= set(WITH_TREES)
+    for place in places:
+        shutil.copytree(clone, place / "planted")
+    control = Claude(world).session(project="src/control")
 
-    receipt = world.reclaim(*EVERY_SOURCE)
+    world.reclaim(*EVERY_SOURCE)
 
-    assert [tree for tree in trees if not (tree / "planted/work.txt").exists()] == []
-    assert receipt.where(outcome="deleted")
+    assert [place for place in places if not (place / "planted/work.txt").exists()] == []
+    assert not control.transcript.exists()
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_an_old_plugin_that_is_a_clone_goes_unless_it_was_edited(world, edited):
+    old, _new = versions.plugin(world)
+    marks = {".orphaned_at": (old / ".orphaned_at").read_bytes()}
+    shutil.rmtree(old)
+    Repos(world).clone(old)
+    for name, content in (marks | ({"README": b"my fix"} if edited else {})).items():
+        world.write(old / name, content)
+
+    world.reclaim()
+
+    assert old.exists() == edited
 
 
 @pytest.mark.parametrize("name", ["claude", "aider", "copilot"])

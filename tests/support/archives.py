@@ -30,11 +30,11 @@ def archive_all(world, *filters):
 
 
 def contents(world):
-    """A snapshot without what a restore does not bring back: file times, and rows that only index."""
+    """A snapshot without what a restore does not bring back: file times, rows that only index, and scraps."""
     return {
         path: entry[:2] if isinstance(entry, tuple) else entry
         for path, entry in world.snapshot().items()
-        if not path.endswith((".sqlite", ".db", ".vscdb", "-wal"))
+        if not path.endswith((".sqlite", ".db", ".vscdb", "-wal")) and "/.reclaimd-removing-" not in path
     }
 
 

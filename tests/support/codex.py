@@ -124,3 +124,4 @@ def populate(world):
     codex.thread_of_2025()
     used_by_codex(codex)
     world.write(codex.root / "log/codex-tui.log")
+    world.write(".codex/.tmp/marketplaces/.staging/marketplace-upgrade-a1/README.md")

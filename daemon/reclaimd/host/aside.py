@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-from reclaimd.host.gitfiles import enclosing_checkouts, open_checkout
+from reclaimd.host.gitfiles import enclosing_checkouts, may_exist, open_checkout
 from reclaimd.model import Target
 
 PREFIX = ".reclaimd-removing-"
@@ -18,6 +18,7 @@ class SetAside(NamedTuple):
     path: str
     original_path: str
     item: str
+    harness: str
     kind: str
     project: str | None
     mtime: float  # These three are the planned target's.
@@ -40,7 +41,8 @@ def aside_paths(tree: Target) -> Iterator[str]:
 
 def find_set_aside(tree: Target) -> str | None:
     """Return the path at which the rest of a planned tree lies, if it was set aside and not finished."""
-    return next((path for path in aside_paths(tree) if path != tree.path and os.path.lexists(path)), None)
+    # A receipt is never corrected, so a read that fails is tried once more.
+    return next((path for path in aside_paths(tree) if path != tree.path and may_exist(path) and may_exist(path)), None)
 
 
 def is_set_aside(path: str) -> bool:

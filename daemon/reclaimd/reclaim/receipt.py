@@ -4,7 +4,7 @@ import json
 import os
 import time
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from reclaimd.host.aside import SetAside, find_set_aside
@@ -128,8 +128,8 @@ def _store(context: Context, manifest: Manifest, receipt: Document) -> None:
     written = os.stat(context.state.receipt_file(manifest.id)).st_mtime if filed else time.time()
     failed = {failure["path"] for item in receipt["items"] for failure in item["failed"]}
     partial = {item["id"] for item in receipt["items"] if item["outcome"] == Outcome.PARTIAL}
-    unfinished = failed | {path for item in receipt["items"] for path in item[Fate.MISSING]}
-    set_aside = [each for item in manifest.items for each in _left_aside(item, unfinished)]
+    unfinished = {item["id"] for item in receipt["items"] if item["failed"] or item[Fate.MISSING]}
+    set_aside = [each for item in manifest.items if shown_id(item) in unfinished for each in _left_aside(item)]
     # Our own removals moved these directories' times, which must not make what is left look recent.
     trees = [
         (each, item.last_activity)
@@ -161,12 +161,12 @@ def _store(context: Context, manifest: Manifest, receipt: Document) -> None:
                 plans.add_disturbance(history, tree.path, Disturbance(until=until, mtime_before=before))
 
 
-def _left_aside(item: Item, paths: Container[str]) -> Iterator[SetAside]:
-    """Yield what is left of those of an item's trees that are among `paths`."""
+def _left_aside(item: Item) -> Iterator[SetAside]:
+    """Yield what is left of an item's trees after they were set aside."""
     for tree in item.targets:
-        if tree.shape is Shape.TREE and tree.path in paths and (path := find_set_aside(tree)):
-            project = item.main_project or item.project
-            yield SetAside(path, tree.path, item.id, item.kind, project, tree.mtime, tree.changed_ns, list(tree.linked))
+        if tree.shape is Shape.TREE and (path := find_set_aside(tree)):
+            project, planned = item.main_project or item.project, (tree.mtime, tree.changed_ns, list(tree.linked))
+            yield SetAside(path, tree.path, item.id, item.harness, item.kind, project, *planned)
 
 
 def _merged(members: Sequence[Result]) -> Result:
@@ -192,18 +192,18 @@ def _merged(members: Sequence[Result]) -> Result:
 
 def _add_fates(item: Document, result: Result) -> None:
     item["outcome"] = result.outcome
+    # A tree that was set aside has left its own path. What failed is the removal of the rest, where that lies now.
+    rests = {each.original_path: each.path for each in _left_aside(result.item)} if result.errors else {}
+    fates = result.fates | dict.fromkeys(rests, Fate.REMOVED)
     for fate in (Fate.REMOVED, Fate.MISSING, Fate.NOT_ATTEMPTED):
-        item[fate] = [path for path in item["paths"] if result.fates.get(path, Fate.NOT_ATTEMPTED) is fate]
-    item["failed"] = [{"path": path, "error": error} for path, error in result.errors.items()]
+        item[fate] = [path for path in item["paths"] if fates.get(path, Fate.NOT_ATTEMPTED) is fate]
+    item["failed"] = [{"path": rests.get(path, path), "error": error} for path, error in result.errors.items()]
     for entry in (entry for key in TARGET_KEYS if key != "paths" for entry in item[key]):
         entry["state"] = result.fates.get(entry["path"], Fate.NOT_ATTEMPTED)
     item["freed_bytes"] = result.freed_bytes + result.compacted_bytes - result.usage_bytes
     item["freed_bytes"] -= result.archive.size_bytes if result.archive else 0
     item["archive"] = result.archive and result.archive.path
-    places = [
-        f"The rest of {each.original_path} is in {each.path}." for each in _left_aside(result.item, result.errors)
-    ]
-    item["remedy"] = result.remedy and " ".join([*places, result.remedy])
+    item["remedy"] = result.remedy
     item["usage_not_kept"] = result.usage_not_kept
 
 

@@ -129,12 +129,11 @@ def _gather(
     known = sorted(set(filter(may_exist, locate_projects(named, reader.mounts).real.values())))
     findings = _with_items(findings, GoneWorktrees(context, sessions, known).traced)
 
-    checkouts = checkouts_in_stores(sessions)
-    if in_projects or checkouts or _hold_any(sessions, known):
+    if in_projects or checkouts_in_stores(sessions) or _hold_any(sessions, known):
         reader = replace(reader, worked_at=last_worked_at(sessions))
         findings |= {name: found for name in NAMES if name not in stores and (found := look_in(name, reader, known))}
-    if checkouts:
-        findings = _guarded(findings, CheckoutGuard(_items_of(findings), known, reader, context.env))
+    if checkouts_in_stores(items := _items_of(findings)):
+        findings = _guarded(findings, CheckoutGuard(items, known, reader, context.env))
     return settle_nesting(findings, goes_alone)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from reclaimd.kinds import KINDS, LOSS_RANKS, Kind, Loss
 from reclaimd.model import Item, is_within
-from reclaimd.sources import NAMES, source_named
+from reclaimd.sources import LEFTOVERS, NAMES, source_named
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -30,7 +30,7 @@ class Selection:
 
 def wanted_sources(selection: Selection) -> list[str]:
     def is_wanted(name: str) -> bool:
-        if selection.harnesses and name not in selection.harnesses:
+        if selection.harnesses and name not in (*selection.harnesses, LEFTOVERS):
             return False
         source = source_named(name)
         if not any(selection.allows(KINDS[kind].loss) for kind in source.kinds):
@@ -44,7 +44,7 @@ def wanted_sources(selection: Selection) -> list[str]:
 
 def selects(selection: Selection, item: Item) -> bool:
     return (
-        (not selection.harnesses or item.harness in selection.harnesses)
+        (not selection.harnesses or item.harness in selection.harnesses or item.left_by in selection.harnesses)
         and (not selection.kinds or item.kind in selection.kinds)
         and (selection.max_loss is None or selection.allows(item.loss))
         and (selection.project is None or _is_in_project(item, selection.project))

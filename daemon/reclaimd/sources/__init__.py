@@ -47,6 +47,8 @@ NAMES = (
 )
 # The default of `keep.main_sessions`.
 MAIN_SESSIONS_KEPT = ("opencode", "kilo")
+# What an interrupted removal left. A filter for the harness whose tree it was takes it too.
+LEFTOVERS = "leftovers"
 # The harness that `reclaimd subagents` is about. Its source is a `ScopedSource`.
 SUBAGENTS_HARNESS = "opencode"
 # reclaimd's own archives are described beside their format.

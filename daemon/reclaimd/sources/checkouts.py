@@ -5,14 +5,16 @@ from functools import cached_property
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.git import Git
-from reclaimd.host.gitfiles import Form, open_checkout
+from reclaimd.host.gitfiles import Form, files_below, open_checkout
 from reclaimd.host.reader import Reader
-from reclaimd.kinds import KINDS
+from reclaimd.kinds import KINDS, Loss
 from reclaimd.model import Classification, Item, Target, Verdict
 from reclaimd.sources.worktrees.contents import read_contents
 from reclaimd.sources.worktrees.neighbours import Neighbours
 from reclaimd.sources.worktrees.places import repositories_of
 from reclaimd.sources.worktrees.work import Inspector, active, cannot_tell, dirty
+
+_MARKS = (".orphaned_at", ".in_use", ".codex-marketplace-install.json")
 
 
 def checkouts_in_stores(items: Iterable[Item]) -> list[str]:
@@ -39,15 +41,19 @@ class CheckoutGuard:
             for path in target.checkouts:
                 if path == target.path and KINDS[item.kind].nests:  # Its source has checked its work.
                     veto = self._neighbours.dependence(path)
-                elif veto := self._loss(target, path) or self._neighbours.claim_on(path):
+                elif veto := self._loss(item, target, path) or self._neighbours.claim_on(path):
                     veto = veto._replace(reason=f"the git checkout {path} stays: {veto.reason}")
                 if veto:
                     return veto
         return None
 
-    def _loss(self, target: Target, path: str) -> Verdict | None:
+    def _loss(self, item: Item, target: Target, path: str) -> Verdict | None:
+        # A harness gets plugins and marketplaces by cloning them, and leaves marks of its own there.
+        is_download = path == target.path and item.loss is Loss.REBUILDABLE
         try:
             checkout = open_checkout(path)
+            if is_download and checkout and checkout.form is Form.CLONE and _is_unfinished(checkout.repository.git_dir):
+                return None
         except (OSError, ValueError) as error:
             return cannot_tell(error)
         if checkout is None:
@@ -56,9 +62,16 @@ class CheckoutGuard:
             return active("it is a registered worktree")
         contents = read_contents(target.root, path, self._reader)
         # A remote anywhere in this store may go in the same plan.
-        return contents and Inspector(self._git).loss(checkout, contents, doomed=target.root)
+        return contents and Inspector(self._git, _MARKS if is_download else ()).loss(
+            checkout, contents, doomed=target.root
+        )
 
     @cached_property
     def _neighbours(self) -> Neighbours:
         own = (item.path for item in self._items if KINDS[item.kind].nests and item.path in item.targets[-1].checkouts)
         return Neighbours(self._git, {*repositories_of(self._projects), *checkouts_in_stores(self._items), *own})
+
+
+def _is_unfinished(git_dir: str) -> bool:
+    """Say whether a clone was cut short before it had an index or a branch, so that nobody can have worked in it."""
+    return not any(any(files_below(f"{git_dir}/{name}")) for name in ("index", "logs", "refs/heads", "reftable"))

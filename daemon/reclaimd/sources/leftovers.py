@@ -8,6 +8,7 @@ from reclaimd.host.aside import SetAside
 from reclaimd.host.environment import Environment
 from reclaimd.host.hardlinks import unpack_linked
 from reclaimd.host.reader import Reader
+from reclaimd.host.records import FINDER_FILE
 from reclaimd.host.walk import Entries
 from reclaimd.kinds import SHRINKS, Kind
 from reclaimd.model import Classification, Item, Root, Verdict, item_id
@@ -35,7 +36,7 @@ def _item(tree: SetAside, reader: Reader) -> Item | None:
     def look_for_arrivals(directory: str, entries: Entries) -> None:
         is_untouched = os.lstat(directory).st_mtime <= tree.mtime
         for name, status in entries:
-            if status.st_ctime_ns <= tree.changed_ns:
+            if status.st_ctime_ns <= tree.changed_ns or name == FINDER_FILE:
                 continue
             if stat.S_ISDIR(status.st_mode):
                 # Emptying a directory moves both of its times. Moving one in moves only its ctime.
@@ -63,7 +64,7 @@ def _item(tree: SetAside, reader: Reader) -> Item | None:
         note="an earlier removal did not finish",
         vetoes=tuple(Verdict(Classification.DIRTY, reason) for reason in reasons),
         pinned_as=(tree.item, tree.original_path),
-        set_aside=True,
+        left_by=tree.harness,
     )
 
 

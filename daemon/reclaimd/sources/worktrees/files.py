@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 
 from reclaimd.host.git import Git, Repository, subsections
 from reclaimd.host.records import open_regular
@@ -24,11 +24,13 @@ _INDEX_V2 = b"DIRC\0\0\0\2"
 _UNUSUAL_ENTRY = re.compile(rb"\0\0(?:\xe0\0|(?:\x81[\xa4\xed]|\xa0\0).{32}[\x80-\xff])", re.DOTALL)
 
 
-def uncommitted(git: Git, repository: Repository, why_kept: WhyKept) -> Iterator[str]:
+def uncommitted(git: Git, repository: Repository, why_kept: WhyKept, marks: Container[str]) -> Iterator[str]:
     """Yield a reason for each file that no commit holds."""
     top = repository.work_tree
     for entry in git.ask_of_index(repository, *_STATUS).split("\0")[:-1]:
         code, name = entry[:2], entry[3:].rstrip("/")
+        if code in ("??", "!!") and name in marks:
+            continue
         if code == "??":
             yield f"{name} is untracked"
         elif code != "!!":

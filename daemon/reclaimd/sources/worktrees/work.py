@@ -1,7 +1,7 @@
 """What would be lost with a checkout."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cache
 
 from reclaimd.errors import cause_of
@@ -65,8 +65,9 @@ def _nested_checkouts(tree: Target) -> list[str]:
 class Inspector:
     """Finds what would be lost with a checkout. It reads each repository once, for all of its worktrees."""
 
-    def __init__(self, git: Git) -> None:
-        self._git = git
+    def __init__(self, git: Git, marks: Container[str] = ()) -> None:
+        """`marks` are untracked names that are no work."""
+        self._git, self._marks = git, marks
         self._commits: dict[tuple[str, str], Commits] = {}
         self._tips_of = cache(lambda remote: git.ask(remote, "for-each-ref", "--format=%(objectname)").split())
 
@@ -116,7 +117,7 @@ class Inspector:
                 yield from self._of_orphan(repository, doomed, why_kept)
                 return
             yield from _in_git_dir(self._git, checkout)
-            yield from map(dirty, uncommitted(self._git, repository, why_kept))
+            yield from map(dirty, uncommitted(self._git, repository, why_kept, self._marks))
             if form is Form.CLONE:
                 yield from self._of_clone(repository, doomed)
             elif any(files_below(f"{repository.git_dir}/refs")):
