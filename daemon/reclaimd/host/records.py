@@ -4,6 +4,7 @@ import errno
 import io
 import json
 import os
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +17,13 @@ FINDER_FILE = ".DS_Store"  # Finder leaves one in any folder that it shows. It i
 # A 100 kB prompt is stored twice and behind a system prompt; this leaves room for many times that.
 HEAD_BYTES = 4 * 1024 * 1024
 DOCUMENT_BYTES = 4 * 1024 * 1024
+
+# A record that is quoted in a string has a backslash before each of its quotes, so it never matches.
+_OBJECT_START = re.compile(r'\{\s*"[\w$-]+"\s*:')
+_PADDING = re.compile(r"[\s\0]*")
+# Half a record fails once for each level of its nesting. Each failure can cost a pass over the line.
+_MOST_FAILURES = 64
+_DECODER = json.JSONDecoder()
 
 
 def open_regular(path: str) -> IO[bytes]:
@@ -47,6 +55,37 @@ def parse_record(line: bytes) -> Record | None:
     return record if isinstance(record, dict) else None
 
 
+def records_in(line: bytes) -> list[Record]:
+    """Return the whole records on one line, in order.
+
+    After an interrupted append, a record shares its line with another, with half of one, or with NUL bytes.
+    Raises ValueError if the line is too damaged to search.
+    """
+    if (record := parse_record(line)) is not None:
+        return [record]
+    text, records = line.decode(errors="replace"), []
+    position, failures = 0, 0
+    boundary = _after_padding(text, 0)
+    while start := _OBJECT_START.search(text, position):
+        try:
+            record, position = _DECODER.raw_decode(text, start.start())
+        except (ValueError, RecursionError):
+            position, failures = start.end(), failures + 1
+            if failures > _MOST_FAILURES:
+                raise ValueError("one of its lines is too damaged to search") from None
+            continue
+        position = _after_padding(text, position)
+        # An object inside half a record is followed by more of that record.
+        if start.start() == boundary or not text.startswith((",", "}", "]"), position):
+            records.append(record)
+            boundary = position
+    return records
+
+
+def _after_padding(text: str, position: int) -> int:
+    return padding.end() if (padding := _PADDING.match(text, position)) else position
+
+
 def read_document(path: str, limit: int = DOCUMENT_BYTES) -> Record:
     """Read a file that is one JSON object. Raises OSError or ValueError."""
     with open_regular(path) as stream:
@@ -63,6 +102,12 @@ def head_lines(stream: IO[bytes], budget: int = HEAD_BYTES) -> Iterator[bytes]:
         yield line
 
 
+def head_records(stream: IO[bytes]) -> Iterator[Record]:
+    """Yield the records at the start of a JSON Lines file. Raises ValueError as `records_in` does."""
+    for line in head_lines(stream):
+        yield from records_in(line)
+
+
 def read_tail(stream: IO[bytes], size: int) -> bytes:
     end = os.fstat(stream.fileno()).st_size
     # Asking for no more than is there spares mapping a large buffer for each small file.
@@ -70,13 +115,15 @@ def read_tail(stream: IO[bytes], size: int) -> bytes:
 
 
 def records_with(marker: bytes, chunk: bytes) -> Iterator[Record]:
-    """Yield the whole records of `chunk` that contain `marker`, last first. No other line is parsed."""
+    """Yield the whole records on those lines of `chunk` that contain `marker`, last first. No other line is parsed.
+
+    Raises ValueError as `records_in` does.
+    """
     end = len(chunk)
     while (found := chunk.rfind(marker, 0, end)) >= 0:
         end = chunk.rfind(b"\n", 0, found) + 1
         stop = chunk.find(b"\n", found)
-        if record := parse_record(chunk[end : stop if stop >= 0 else None]):
-            yield record
+        yield from reversed(records_in(chunk[end : stop if stop >= 0 else None]))
 
 
 def dig(value: object, *keys: str) -> Any:

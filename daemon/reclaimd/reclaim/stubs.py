@@ -12,7 +12,7 @@ from typing import IO
 import zstandard
 
 from reclaimd.host.presence import is_absent
-from reclaimd.host.records import Record, decompressed, open_regular, parse_record
+from reclaimd.host.records import Record, decompressed, open_regular, records_in
 from reclaimd.reclaim.packing import PARTIAL_SUFFIX, make_directory, sync_directory
 from reclaimd.sources.usage import Usage
 from reclaimd.state.files import discard
@@ -42,8 +42,10 @@ def _records(transcript: str, usage: Usage, unread: list[str]) -> Iterator[Recor
         with _reading(transcript) as stream:
             while line := stream.readline(LONGEST_LINE_BYTES):
                 if len(line) < LONGEST_LINE_BYTES or line.endswith(b"\n"):
-                    if usage.may_count(line) and (record := parse_record(line)):
-                        yield record
+                    try:
+                        yield from records_in(line) if usage.may_count(line) else ()
+                    except ValueError as error:
+                        unread.append(str(error))
                 elif _skip_long_line(line, stream, usage):
                     unread.append(f"a line is longer than {LONGEST_LINE_BYTES // 2**20} MiB")
     except ValueError as error:

@@ -143,6 +143,25 @@ def clipped(prompt: str | None) -> str | None:
     return prompt and prompt[:PROMPT_CHARACTERS]
 
 
+def other_directories(project: str | None, *directories: str | None) -> tuple[str, ...]:
+    """Return the value of `Item.directories`: each of these once, but not the project itself."""
+    return tuple(each for each in dict.fromkeys(directories) if each and each != project)
+
+
+def remote_address(recorded: str | None) -> str | None:
+    """Return the value of `Item.remote`: the address without its user and password, since items are stored."""
+    return recorded and re.sub(r"(?<=://)[^/]*@", "", recorded[:PROMPT_CHARACTERS], count=1)
+
+
+def belonging_to(session: Item | None, item: Item) -> Item:
+    """Give an item its session's project, directories and remote. A subagent keeps its own among the directories."""
+    if session is None:
+        return item
+    project = session.project or item.project
+    directories = other_directories(project, *session.directories, item.project, *item.directories)
+    return item._replace(project=project, directories=directories, remote=session.remote or item.remote)
+
+
 def read_pins(path: str, key: str) -> set[str]:
     """Read a harness's list of pinned sessions from a JSON file, which may be a link or not exist.
 

@@ -7,11 +7,11 @@ from typing import IO
 from reclaimd.model import Item, Target, newest
 from reclaimd.sources.base import doubt, may_precede
 
-_BLOCK_BYTES, _OVERLAP_BYTES = 1024 * 1024, 512
+_BLOCK_BYTES, _OVERLAP_BYTES = 1024 * 1024, 64 * 1024
 
 
 def overlapping_blocks(stream: IO[bytes]) -> Iterator[bytes]:
-    """Yield the rest of a file in blocks. Any file name, and any line shorter than a block, is whole in one of them."""
+    """Yield the rest of a file in blocks. Any line under 1 MiB, and any record under 64 KiB, is whole in one."""
     block = b""
     while more := stream.read(_BLOCK_BYTES):
         yield (block := block[-_OVERLAP_BYTES:] + more + stream.readline(_BLOCK_BYTES))

@@ -18,6 +18,8 @@ def shrink_of(session: Item, targets: Sequence[Target], effect: str, vetoes: Seq
         session=session.session,
         parent=session.parent,
         project=session.project,
+        directories=session.directories,
+        remote=session.remote,
         note=f"{effect}; the size is an estimate",
         owner=session.id,
         vetoes=tuple(vetoes),

@@ -5,11 +5,12 @@ import re
 import sqlite3
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import IO, Any, Literal, NamedTuple
 
-from reclaimd.host.records import Record, decompressed, parse_record
+from reclaimd.host.records import Record, decompressed, parse_record, records_in
 from reclaimd.sources.storage import Disk, Storage
 
 # A prompt with pasted images takes a few megabytes. A longer line is a tool's output, and is skipped.
@@ -47,11 +48,12 @@ class TurnReader:
     storage: Storage = field(default_factory=Disk)
 
     def records(self, path: str, *markers: bytes) -> Iterator[Record]:
-        """Yield the records of a JSON Lines file that hold one of `markers`. No other line is parsed."""
+        """Yield the records on those lines of a JSON Lines file that hold one of `markers`. No other is parsed."""
         for block in self.blocks(path):
             for line in _lines_with(self._clues[0], block) if self._clues else block.split(b"\n"):
-                if any(marker in line for marker in markers) and (record := self.parse(line)):
-                    yield record
+                if any(marker in line for marker in markers) and self._may_match(line):
+                    with suppress(ValueError):
+                        yield from records_in(line)
 
     def document(self, path: str) -> Record:
         """Read a file that is one JSON object. It is empty if it is damaged, or cannot hold the wanted text."""
@@ -69,8 +71,11 @@ class TurnReader:
 
     def parse(self, data: bytes | None) -> Record | None:
         """Parse a record, unless it is damaged or cannot hold the wanted text."""
-        lowered = data.lower() if data and self._clues else b""
-        return parse_record(data) if data and all(clue in lowered for clue in self._clues) else None
+        return parse_record(data) if data and self._may_match(data) else None
+
+    def _may_match(self, data: bytes) -> bool:
+        lowered = data.lower() if self._clues else b""
+        return all(clue in lowered for clue in self._clues)
 
     def blocks(self, path: str) -> Iterator[bytes]:
         """Yield a plain or compressed file in blocks of whole lines."""

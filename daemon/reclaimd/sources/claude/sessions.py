@@ -11,7 +11,7 @@ from reclaimd.host.fingerprints import digest
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Classification, Item, Target, Verdict, item_id, newest
-from reclaimd.sources.base import doubt, loose, may_precede, present, unreadable
+from reclaimd.sources.base import belonging_to, doubt, loose, may_precede, other_directories, present, unreadable
 from reclaimd.sources.claude.listing import AGENT, HARNESS, Listing, Part
 from reclaimd.sources.claude.retention import Retention
 from reclaimd.sources.claude.transcript import Transcript, read_transcript
@@ -22,7 +22,15 @@ IN_DESKTOP = Verdict(
     Classification.PROTECTED, "it belongs to Claude Desktop, which would go on listing it; delete it there"
 )
 _UNREAD = Transcript(
-    session=None, project=None, prompt=None, title=None, named=False, desktop=False, first_record=None, last_record=None
+    session=None,
+    project=None,
+    directories=[],
+    prompt=None,
+    title=None,
+    named=False,
+    desktop=False,
+    first_record=None,
+    last_record=None,
 )
 
 
@@ -60,21 +68,22 @@ def find_sessions(listing: Listing, retention: Mapping[str, Retention], reader: 
 def _build_family(session: str | None, listing: Listing, retention: Mapping[str, Retention], reader: Reader) -> Found:
     family = _measure(session, listing, reader)
     own, orphan = family.own, not family.own.records
-    facts = _read(own)
+    facts = _read(own, any_size=reader.cache is None)  # Only a scan has a cache.
     is_unread = any(record.problem for record in own.records) or any(veto.failed_read for veto in own.vetoes)
     lost = [doubt(f"its session may be in {listing.hidden}, which cannot be read")] if listing.hidden and orphan else []
     desktop = [IN_DESKTOP] if facts["desktop"] else []
     own.vetoes += [*filter(None, [listing.jobs.get(session)]), *lost, *_maybe_parent(own, facts, listing), *desktop]
     items = list(_session_items(session, family, facts, retention)) if session else []
+    head = next(iter(items), None)
     for agent, files in family.agents.items():
         if files.records:
-            item = _subagent_item(session, agent, files, facts["project"], orphan)
+            item = belonging_to(head, _subagent_item(session, agent, files, orphan))
             nameless = [] if session else [doubt("it names no session")]
             items.append(item._replace(vetoes=(*item.vetoes, *nameless, *lost, *desktop)))
     # A log has its session's project, so while that cannot be read it could be in a kept one.
     unknown = (doubt("its session cannot be read"),) if is_unread or lost else ()
     items += [
-        loose(HARNESS, Kind.LOG, log, "debug log", session=session, project=facts["project"], vetoes=unknown)
+        belonging_to(head, loose(HARNESS, Kind.LOG, log, "debug log", session=session, vetoes=unknown))
         for log in family.logs
     ]
     return Found(items)
@@ -127,18 +136,20 @@ def _measure_folder(family: _Family, root: str, folder: str, reader: Reader) -> 
     own.sides += present(reader.empty_directory(root, nest), reader.empty_directory(root, folder))
 
 
-def _read(files: _Files) -> Transcript:
+def _read(files: _Files, *, any_size: bool = False) -> Transcript:
     """Read an id's transcripts. The facts come from the first, and any that cannot be read adds a veto."""
     read = []
     for record in (record for record in files.records if not record.problem):
         try:
-            read.append(read_transcript(record.path))
+            read.append(read_transcript(record.path, any_size=any_size))
         except (OSError, ValueError) as error:
             files.vetoes.append(unreadable(record.path, error))
     if len(read) > 1:
         last = max(each["last_record"] or 0 for each in read)
         named, desktop = any(each["named"] for each in read), any(each["desktop"] for each in read)
-        return {**read[0], "named": named, "desktop": desktop, "last_record": last}
+        places = (place for each in read for place in (each["project"], *each["directories"]))
+        directories = list(other_directories(read[0]["project"], *places))
+        return {**read[0], "directories": directories, "named": named, "desktop": desktop, "last_record": last}
     return read[0] if read else _UNREAD
 
 
@@ -168,6 +179,7 @@ def _session_items(
             last_activity=last_activity or os.lstat(record.path).st_mtime,
             session=session,
             project=facts["project"],
+            directories=tuple(facts["directories"]),
             prompt=facts["prompt"],
             orphan=not own.records,
             vetoes=tuple(own.vetoes),
@@ -184,6 +196,7 @@ def _session_items(
             last_activity=newest(scratch, last_activity, *(newest(files.records) for files in family.agents.values())),
             session=session,
             project=facts["project"],
+            directories=tuple(facts["directories"]),
             orphan=not own.records,
             project_hint=scratch[0].path.split("/")[-2][:FOLDER_NAME_LIMIT] if len(scratch) == 1 else None,
             owner=own_id,
@@ -191,7 +204,7 @@ def _session_items(
         )
 
 
-def _subagent_item(parent: str | None, agent: str, files: _Files, project: str | None, orphan: bool) -> Item:
+def _subagent_item(parent: str | None, agent: str, files: _Files, orphan: bool) -> Item:
     facts = _read(files)
     targets = (*files.sides, *files.records)
     return Item(
@@ -203,7 +216,8 @@ def _subagent_item(parent: str | None, agent: str, files: _Files, project: str |
         last_activity=newest(targets, facts["last_record"]),
         session=agent,
         parent=parent,
-        project=project or facts["project"],
+        project=facts["project"],
+        directories=tuple(facts["directories"]),
         prompt=facts["prompt"],
         orphan=orphan,
         owner=parent and item_id(HARNESS, "session", parent),

@@ -3,13 +3,14 @@
 import os
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import TypedDict
 
 from reclaimd.host.records import (
     Record,
     content_text,
     dig,
-    head_lines,
+    head_records,
     open_regular,
     parse_record,
     parse_time,
@@ -18,11 +19,15 @@ from reclaimd.host.records import (
     records_with,
     text_at,
 )
-from reclaimd.sources.base import UUID, clipped
+from reclaimd.sources.base import UUID, clipped, other_directories
+from reclaimd.sources.outputs import overlapping_blocks
 
 # Titles recur near the end, but one line of 140 kB can follow them, or follow the last timestamp.
 _TAIL_BYTES = 512 * 1024
+# A scan searches a file up to this size for a name. A larger one is searched only before anything is deleted.
+SEARCHED_BYTES = 256 * 2**20
 _TIMESTAMP = re.compile(rb'"timestamp":\s*"([^"]{10,40})"')
+_DIRECTORY = re.compile(rb'"cwd":\s*"(?:[^"\\]|\\.)*+"')
 _EARLIER_ID = re.compile(rf'"session_id":\s*"({UUID})"'.encode())
 COMMAND_TAGS = ("<command-name>", "<command-message>")
 _COMMAND_NAME = re.compile(r"<command-name>/?([^<]+)</command-name>")
@@ -33,6 +38,7 @@ _DESKTOP_ENTRYPOINTS = ("claude-desktop", "claude-desktop-3p", "local-agent")  #
 class Transcript(TypedDict):
     session: str | None
     project: str | None
+    directories: list[str]  # Where it ended, and the worktrees that it entered or left.
     prompt: str | None
     title: str | None
     named: bool
@@ -41,13 +47,17 @@ class Transcript(TypedDict):
     last_record: float | None
 
 
-def read_transcript(path: str) -> Transcript:
-    """Read a transcript's two ends. Raises OSError, or ValueError if there is no record in it."""
+def read_transcript(path: str, *, any_size: bool = False) -> Transcript:
+    """Read a transcript's two ends, and search the rest for a name. Raises OSError, or ValueError if it has no record.
+
+    Claude Code repeats the name near the end, but an older release or a crash can leave it anywhere.
+    """
+    places: list[Record] = []
     session = project = prompt = command = name = first_record = None
     understood = desktop = False
     is_subagent = os.path.basename(path).startswith("agent-")
     with open_regular(path) as stream:
-        for record in filter(None, map(parse_record, head_lines(stream))):
+        for record in head_records(stream):
             understood = understood or text_at(record, "type") is not None
             session = session or text_at(record, "sessionId")
             # Later ones follow `cd` and resumes.
@@ -55,6 +65,7 @@ def read_transcript(path: str) -> Transcript:
             first_record = first_record or parse_time(record.get("timestamp"))
             desktop = desktop or _is_from_desktop(record)
             name = text_at(record, "customTitle") or name
+            places += [record] if "worktreeSession" in record else []
             # Release 1.0 writes its subagents' turns into the session's own file.
             if prompt is None and (is_subagent or not record.get("isSidechain")):
                 prompt, command = _follow_opening(record, command)
@@ -63,10 +74,17 @@ def read_transcript(path: str) -> Transcript:
         if not understood:
             raise ValueError("it holds no transcript record")
         tail = read_tail(stream, _TAIL_BYTES)
-    name = _last(tail, "customTitle") or name
+        name, size = _last(tail, "customTitle") or name, os.fstat(stream.fileno()).st_size
+        if name is None and not is_subagent and size > len(tail) and (any_size or size <= SEARCHED_BYTES):
+            stream.seek(0)
+            for block in overlapping_blocks(stream):
+                name = _last(block, "customTitle") or name
+    places += islice(records_with(b'"worktreeSession":{', tail), 1)
+    directories = [path_at(each, "worktreeSession", key) for each in places for key in ("originalCwd", "worktreePath")]
     return Transcript(
         session=session,
         project=project,
+        directories=list(other_directories(project, *directories, _last_directory(tail))),
         prompt=clipped(prompt),
         title=clipped(name or _last(tail, "aiTitle") or command),
         named=name is not None,
@@ -120,6 +138,12 @@ def _records_naming_desktop(tail: bytes) -> Iterator[Record]:
 
 def _last(tail: bytes, key: str) -> str | None:
     return next(filter(None, (text_at(record, key) for record in records_with(f'"{key}"'.encode(), tail))), None)
+
+
+def _last_directory(tail: bytes) -> str | None:
+    """Return the last `cwd`, without parsing its record, which can be large."""
+    found = _DIRECTORY.match(tail, max(0, tail.rfind(b'"cwd"')))
+    return path_at(parse_record(b"{%s}" % found[0]), "cwd") if found else None
 
 
 def _last_timestamp(tail: bytes) -> float | None:

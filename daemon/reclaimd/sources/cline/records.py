@@ -14,7 +14,7 @@ from reclaimd.sources.rows import SessionRows, Table
 _TABLES = (Table("subagent_spawn_queue", "root_session_id"), Table("sessions", is_record=True))
 _UNRELATED = ("schedules",)
 _REQUIRED = ("session_id", "source", "cwd", "started_at", "updated_at", "parent_session_id", "messages_path")
-_OPTIONAL = ("ended_at", "prompt", "metadata_json")
+_OPTIONAL = ("ended_at", "prompt", "metadata_json", "workspace_root")
 _ADDED_BY_CLINE = re.compile(r"</?user_(?:input|command)\b[^<>]*>|<mode_notice>[^<]*</mode_notice>")
 
 
@@ -25,6 +25,7 @@ class Facts(NamedTuple):
     prompt: str | None
     named: bool
     active: float | None
+    workspace: str | None
 
 
 class Row(NamedTuple):
@@ -79,6 +80,7 @@ def _facts(record: Record, metadata: object) -> Facts:
         prompt=clipped(prompt),
         named=is_favourite or _is_users_title(title, prompt),
         active=max(times, default=None),
+        workspace=path_at(record, "workspace_root"),
     )
 
 

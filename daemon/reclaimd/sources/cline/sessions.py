@@ -9,7 +9,7 @@ from reclaimd.host.mounts import resolve
 from reclaimd.host.reader import Reader, describe
 from reclaimd.kinds import Kind
 from reclaimd.model import Classification, Item, Shape, Target, Verdict, is_within, item_id, newest
-from reclaimd.sources.base import Lister, doubt, present, unreadable, unrecognised
+from reclaimd.sources.base import Lister, doubt, other_directories, present, unreadable, unrecognised
 from reclaimd.sources.cline.records import Facts, Row, read_manifest, read_rows
 from reclaimd.sources.cline.stores import HARNESS, Place, Store
 from reclaimd.sources.databases import free_space_item, reading
@@ -109,6 +109,7 @@ def _session_item(
         session=key,
         parent=parent,
         project=facts.project if facts else None,
+        directories=other_directories(facts.project, *(each.workspace for each in records)) if facts else (),
         prompt=facts.prompt if facts else None,
         owner=parent and item_id(HARNESS, sessions.path, parent),
         vetoes=(*vetoes, *_vetoes(sessions, targets, row, records)),

@@ -1,21 +1,26 @@
 """What a Codex rollout says about itself."""
 
 import re
+from collections.abc import Iterable
+from itertools import chain, dropwhile
 from typing import IO, TypedDict
 
 from reclaimd.host.records import (
+    Record,
     content_text,
     decompressed,
     dig,
     head_lines,
+    head_records,
     open_regular,
-    parse_record,
     parse_time,
     path_at,
     read_tail,
+    records_in,
+    records_with,
     text_at,
 )
-from reclaimd.sources.base import UUID, clipped
+from reclaimd.sources.base import UUID, clipped, remote_address
 
 # The thread's id, then the rollout's own id if a revert made the file.
 ROLLOUT_NAME = re.compile(rf"rollout-.*?({UUID})(?:_({UUID}))?\.jsonl(?:\.zst)?")
@@ -23,7 +28,7 @@ ROLLOUT_NAME = re.compile(rf"rollout-.*?({UUID})(?:_({UUID}))?\.jsonl(?:\.zst)?"
 # A subagent may have no prompt at all, so the search for one stops sooner than the first line may.
 _PROMPT_SEARCH_BYTES = 512 * 1024
 _TAIL_BYTES = 16 * 1024
-_RECORD_TIME = re.compile(rb'\n\{"timestamp":\s*"([^"]{10,40})"')
+_RECORD_TIME = re.compile(rb'[\n\0}]\{"timestamp":\s*"([^"]{10,40})"')
 CONTEXT_TAGS = ("<environment_context>", "<user_instructions>")
 _CONTEXT_DIRECTORY = re.compile(r"<cwd>(.*)</cwd>|Current working directory: (.*)")
 
@@ -31,6 +36,8 @@ _CONTEXT_DIRECTORY = re.compile(r"<cwd>(.*)</cwd>|Current working directory: (.*
 class Rollout(TypedDict):
     thread: str
     project: str | None
+    last_directory: str | None  # That of its last turn, if that is near the end.
+    remote: str | None
     parent: str | None
     base: str | None  # The rollout that holds the start of this one's history.
     nickname: str | None
@@ -43,7 +50,10 @@ def read_rollout(path: str) -> Rollout:
     with open_regular(path) as stream:
         if not path.endswith(".zst"):
             rollout = _read_head(stream)
-            times = _RECORD_TIME.findall(read_tail(stream, _TAIL_BYTES))
+            tail = read_tail(stream, _TAIL_BYTES)
+            times = _RECORD_TIME.findall(tail)
+            turns = (each for each in records_with(b'"turn_context"', tail) if each.get("type") == "turn_context")
+            rollout["last_directory"] = path_at(next(turns, None), "payload", "cwd")
             return {**rollout, "last_record": parse_time(times[-1].decode("latin-1")) if times else None}
         with decompressed(stream) as unpacked:
             return _read_head(unpacked)
@@ -51,9 +61,10 @@ def read_rollout(path: str) -> Rollout:
 
 def _read_head(stream: IO[bytes]) -> Rollout:
     # Copied history brings a second session_meta; only the first is this thread's.
-    first = parse_record(next(head_lines(stream), b""))
+    line = records_in(next(head_lines(stream), b""))
+    first, *beside = list(dropwhile(lambda each: each.keys().isdisjoint(("timestamp", "payload")), line)) or [{}]
     if first and "type" not in first and "timestamp" in first and (thread := text_at(first, "id")):
-        return _read_bare_records(thread, stream)
+        return _read_bare_records(thread, chain(beside, head_records(stream)))
     meta = dig(first, "payload")
     thread = text_at(meta, "id")
     if dig(first, "type") != "session_meta" or thread is None:
@@ -62,10 +73,12 @@ def _read_head(stream: IO[bytes]) -> Rollout:
     if base is None and meta.get("history_base") is not None:
         raise ValueError("its history_base has an unknown shape")
     spawn = dig(meta, "source", "subagent", "thread_spawn")
-    prompt = _first_prompt(stream)
+    prompt = _first_prompt(beside, stream)
     return Rollout(
         thread=thread,
         project=path_at(meta, "cwd"),
+        last_directory=None,
+        remote=remote_address(text_at(meta, "git", "repository_url")),
         parent=text_at(meta, "parent_thread_id") or text_at(spawn, "parent_thread_id"),
         base=base,
         nickname=text_at(meta, "agent_nickname"),
@@ -74,10 +87,10 @@ def _read_head(stream: IO[bytes]) -> Rollout:
     )
 
 
-def _read_bare_records(thread: str, stream: IO[bytes]) -> Rollout:
+def _read_bare_records(thread: str, records: Iterable[Record]) -> Rollout:
     """Read the format of mid-2025, which has no forks or subagents and names its directory only in a message."""
     project = prompt = None
-    for record in filter(None, map(parse_record, head_lines(stream))):
+    for record in records:
         text = content_text(record.get("content")) if record.get("role") == "user" else None
         if text and not text.startswith(CONTEXT_TAGS):
             prompt = text
@@ -85,16 +98,25 @@ def _read_bare_records(thread: str, stream: IO[bytes]) -> Rollout:
         if text and text.startswith("<environment_context>") and (found := _CONTEXT_DIRECTORY.search(text)):
             project = project or path_at(found[1] or found[2])
     return Rollout(
-        thread=thread, project=project, parent=None, base=None, nickname=None, prompt=clipped(prompt), last_record=None
+        thread=thread,
+        project=project,
+        last_directory=None,
+        remote=None,
+        parent=None,
+        base=None,
+        nickname=None,
+        prompt=clipped(prompt),
+        last_record=None,
     )
 
 
-def _first_prompt(stream: IO[bytes]) -> str | None:
-    for line in head_lines(stream, _PROMPT_SEARCH_BYTES):
-        if b'"UserMessage"' in line or b'"user_message"' in line:
-            payload = dig(parse_record(line), "payload")
-            if dig(payload, "type") == "user_message":
-                return text_at(payload, "message")
-            if dig(payload, "item", "type") == "UserMessage":
-                return content_text(dig(payload, "item", "content"))
+def _first_prompt(read_already: Iterable[Record], stream: IO[bytes]) -> str | None:
+    lines = head_lines(stream, _PROMPT_SEARCH_BYTES)
+    likely = (line for line in lines if b'"UserMessage"' in line or b'"user_message"' in line)
+    for record in chain(read_already, chain.from_iterable(map(records_in, likely))):
+        payload = record.get("payload")
+        if dig(payload, "type") == "user_message":
+            return text_at(payload, "message")
+        if dig(payload, "item", "type") == "UserMessage":
+            return content_text(dig(payload, "item", "content"))
     return None

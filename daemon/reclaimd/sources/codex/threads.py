@@ -10,7 +10,7 @@ from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Lock, Target, Verdict, item_id, newest
-from reclaimd.sources.base import UUID, Lister, doubt, present, unreadable
+from reclaimd.sources.base import UUID, Lister, doubt, other_directories, present, unreadable
 from reclaimd.sources.codex.app import App, read_app
 from reclaimd.sources.codex.index import Folder, Index, Indexed
 from reclaimd.sources.codex.rollout import ROLLOUT_NAME, Rollout, read_rollout
@@ -129,6 +129,7 @@ def _thread_item(
     bases = {owners.get(rollout["base"] or "") for rollout in thread.rollouts} | {indexed.attached_to}
     parent, prompt = first("parent"), first("prompt") or indexed.title
     nameless = f"Subagent {first('nickname') or key}" if parent else f"Thread {key}"
+    places = (place for each in thread.rollouts for place in (each["project"], each["last_directory"]))
     lock = Lock(home, f"{home}/thread-writer-locks/{key}.lock", guard=".coordination.lock")
     return Item(
         id=item_id(HARNESS, home, key),
@@ -140,6 +141,8 @@ def _thread_item(
         session=key,
         parent=parent,
         project=first("project"),
+        directories=other_directories(first("project"), *places),
+        remote=first("remote"),
         prompt=prompt or None,
         note=app.note_on(key),
         orphan=not thread.files,

@@ -20,7 +20,6 @@ _PAYLOADS: dict[str | None, Fields] = {
     "token_count": {"type": VALUE, "info": {"total_token_usage": _COUNTS, "last_token_usage": _COUNTS}},
 }
 _TYPE = re.compile(rb'"type": ?"(?:session_meta|turn_context|thread_settings_applied|token_count)"')
-_TYPE_WITHIN_BYTES = 1024
 _DAY = re.compile(r"rollout-([0-9]{4})-([0-9]{2})-([0-9]{2})T")
 
 
@@ -52,7 +51,7 @@ def _other_place(relative: str) -> str | None:
 
 USAGE = Usage(
     folders=("sessions", "archived_sessions"),
-    may_count=lambda line: _TYPE.search(line, 0, _TYPE_WITHIN_BYTES),
+    may_count=_TYPE.search,
     stub=_stub,
     other_place=_other_place,
 )

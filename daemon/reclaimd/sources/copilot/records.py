@@ -8,16 +8,15 @@ from typing import TypedDict
 
 from reclaimd.host.records import (
     Record,
-    head_lines,
+    head_records,
     open_regular,
-    parse_record,
     parse_time,
     path_at,
     read_tail,
     records_with,
     text_at,
 )
-from reclaimd.sources.base import clipped
+from reclaimd.sources.base import clipped, remote_address
 
 _END_BYTES = 128 * 1024
 _WORKSPACE_BYTES = 1024 * 1024
@@ -28,6 +27,8 @@ class Facts(TypedDict, total=False):
     """What a session's files say about it. It is empty if there is no record at all."""
 
     project: str | None
+    git_root: str | None
+    remote: str | None  # Only "owner/name".
     name: str | None
     named: bool
     prompt: str | None
@@ -45,24 +46,33 @@ def read_folder(folder: str) -> Facts:
     with contextlib.suppress(FileNotFoundError):
         workspace = _read_workspace(f"{folder}/workspace.yaml")
         facts["project"] = path_at(workspace, "cwd") or facts.get("project")
+        facts["git_root"] = path_at(workspace, "git_root") or facts.get("git_root")
+        facts["remote"] = remote_address(text_at(workspace, "repository")) or facts.get("remote")
         facts["name"] = clipped(text_at(workspace, "name") or text_at(workspace, "summary"))
         facts["named"] = workspace.get("user_named") == "true"
     return facts
 
 
 def read_events(path: str) -> Facts:
-    project = prompt = None
+    context = prompt = None
     with open_regular(path) as stream:
         understood = False
-        for event in filter(None, map(parse_record, head_lines(stream))):
+        for event in head_records(stream):
             understood = True
-            project = project or path_at(event, "data", "context", "cwd")
+            if context is None and path_at(event, "data", "context", "cwd"):
+                context = event["data"]["context"]
             if event.get("type") == "user.message" and (prompt := text_at(event, "data", "content")):
                 break
         if not understood:
             raise ValueError(f"{os.path.basename(path)} holds no event")
         last = next(records_with(b'"timestamp"', read_tail(stream, _END_BYTES)), None)
-    return Facts(project=project, prompt=clipped(prompt), last_event=parse_time(text_at(last, "timestamp")))
+    return Facts(
+        project=path_at(context, "cwd"),
+        git_root=path_at(context, "gitRoot"),
+        remote=remote_address(text_at(context, "repository")),
+        prompt=clipped(prompt),
+        last_event=parse_time(text_at(last, "timestamp")),
+    )
 
 
 def read_oldest(path: str) -> Facts:

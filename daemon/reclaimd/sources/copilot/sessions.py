@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Lock, Shape, Target, Verdict, item_id, newest
-from reclaimd.sources.base import UUID, Lister, doubt, present, unreadable
+from reclaimd.sources.base import UUID, Lister, doubt, other_directories, present, unreadable
 from reclaimd.sources.copilot.index import DATABASE_NAME, indexed_rows
 from reclaimd.sources.copilot.records import Facts, read_events, read_folder, read_oldest
 from reclaimd.sources.databases import free_space_item, reading
@@ -46,6 +46,8 @@ def find_sessions(home: str, reader: Reader, lister: Lister) -> Iterator[Item]:
             last_activity=newest(files, facts.get("last_event")),
             session=session,
             project=facts.get("project"),
+            directories=other_directories(facts.get("project"), facts.get("git_root")),
+            remote=facts.get("remote"),
             prompt=facts.get("prompt"),
             note=_documents_note(files[-1]),
             orphan=not facts and not problems,

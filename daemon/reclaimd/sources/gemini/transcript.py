@@ -9,7 +9,7 @@ from typing import IO, TypedDict
 from reclaimd.host.records import (
     Record,
     content_text,
-    head_lines,
+    head_records,
     open_regular,
     parse_record,
     parse_time,
@@ -47,8 +47,8 @@ def read_transcript(path: str) -> Transcript:
 
 
 def _read_lines(stream: IO[bytes]) -> Transcript:
-    records = map(parse_record, head_lines(stream))
-    facts = _opening(next(records, None), records)
+    records = head_records(stream)
+    facts = _opening(next((each for each in records if "sessionId" in each), None), records)
     tail = read_tail(stream, _END_BYTES)
     facts["summary"] = _last_set(tail, "summary")
     facts["updated"] = parse_time(_last_set(tail, "lastUpdated")) or facts["updated"]

@@ -10,7 +10,7 @@ from reclaimd.host.records import (
     Record,
     content_text,
     dig,
-    head_lines,
+    head_records,
     open_regular,
     parse_record,
     parse_time,
@@ -204,8 +204,8 @@ def _legacy_item(key: str, file: Target, reader: Reader) -> Item:
 
 def _read_legacy(path: str) -> list[str | None]:
     with open_regular(path) as stream:
-        records = map(parse_record, head_lines(stream))
-        if (header := next(records, None)) is None or header.keys().isdisjoint(("working_dir", "description")):
+        records = head_records(stream)
+        if (header := next((each for each in records if "working_dir" in each or "description" in each), None)) is None:
             raise ValueError("its first line is not a session's header")
         prompt = _first_prompt(each for each in records if text_at(each, "role") == "user")
     return [text_at(header, "description"), path_at(header, "working_dir"), prompt]

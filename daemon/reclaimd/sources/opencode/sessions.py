@@ -9,7 +9,7 @@ from reclaimd.host.mounts import resolve
 from reclaimd.host.presence import is_absent
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Shape, Target, Verdict, is_within, item_id, newest
-from reclaimd.sources.base import doubt, loose, unreadable
+from reclaimd.sources.base import doubt, loose, other_directories, unreadable
 from reclaimd.sources.opencode.store import SAFE_ID, Project, Session, Store
 from reclaimd.text import one_line
 
@@ -96,6 +96,7 @@ def _session_item(
         session=key,
         parent=parent,
         project=project,
+        directories=other_directories(project, *(each.directory for each in session.copies)),
         prompt=session.prompt,
         owner=parent and item_id(store.harness, store.root, parent),
         needs=tuple(item_id(store.harness, store.root, source) for source in sorted(sources)),

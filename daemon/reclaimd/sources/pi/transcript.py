@@ -6,9 +6,8 @@ from typing import TypedDict
 from reclaimd.host.records import (
     content_text,
     dig,
-    head_lines,
+    head_records,
     open_regular,
-    parse_record,
     parse_time,
     path_at,
     records_with,
@@ -33,9 +32,9 @@ class Transcript(TypedDict):
 def read_transcript(path: str) -> Transcript:
     """Search the whole file, since a name or an output can be anywhere. Raises OSError or ValueError."""
     with open_regular(path) as stream:
-        records = map(parse_record, head_lines(stream))
-        header = next(records, None)
-        if dig(header, "type") != "session" or (session := text_at(header, "id")) is None:
+        records = head_records(stream)
+        header = next((each for each in records if each.get("type") == "session"), None)
+        if (session := text_at(header, "id")) is None:
             raise ValueError("it does not start with a session's header")
         prompts = (dig(each, "message", "content") for each in records if dig(each, "message", "role") == "user")
         prompt = next(filter(None, map(content_text, prompts)), None)

@@ -8,7 +8,19 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Root, item_id
-from reclaimd.sources.base import UUID, Findings, Lister, Pile, Search, Source, loose, present, root_at, vanished
+from reclaimd.sources.base import (
+    UUID,
+    Findings,
+    Lister,
+    Pile,
+    Search,
+    Source,
+    belonging_to,
+    loose,
+    present,
+    root_at,
+    vanished,
+)
 from reclaimd.sources.qwen.keeps import read_keeps
 from reclaimd.sources.qwen.listing import add_undo_copies, list_sessions
 from reclaimd.sources.qwen.liveness import PROGRAMS, read_liveness
@@ -59,9 +71,8 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
 
 def _debug_logs(root: str, sessions: Mapping[str | None, Item], reader: Reader, lister: Lister) -> Iterator[Item]:
     for match in filter(None, map(_DEBUG_LOG.fullmatch, lister.names(root, f"{root}/debug", Kind.LOG))):
-        project = sessions[match[1]].project if match[1] in sessions else None
         for log in present(reader.file(root, f"{root}/debug/{match[0]}")):
-            item = loose(HARNESS, Kind.LOG, log, "debug log", session=match[1], project=project)
+            item = belonging_to(sessions.get(match[1]), loose(HARNESS, Kind.LOG, log, "debug log", session=match[1]))
             yield item._replace(pinned_as=(_RELEASED_LOGS_ID,))
 
 

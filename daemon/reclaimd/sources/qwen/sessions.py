@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from reclaimd.host.reader import Reader
-from reclaimd.host.records import read_document, text_at
+from reclaimd.host.records import path_at, read_document, text_at
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Target, item_id, newest
-from reclaimd.sources.base import clipped, doubt, unreadable
+from reclaimd.sources.base import belonging_to, clipped, doubt, other_directories, unreadable
 from reclaimd.sources.locations import folder_name
 from reclaimd.sources.outputs import share_outputs
 from reclaimd.sources.qwen.keeps import Keeps
@@ -41,7 +41,7 @@ def find_sessions(
             if own.records or own.sides:
                 own.vetoes += files.vetoes if owner is None else ()
                 item = _subagent(session, agent, own, transcripts)
-                items.append(item._replace(orphan=not files.records, project=(owner and owner.project) or item.project))
+                items.append(belonging_to(owner, item._replace(orphan=not files.records)))
     naming = transcripts.naming
     return share_outputs(items, outputs, lambda output: list(naming[output_key(output.path)]), transcripts.unread)
 
@@ -78,7 +78,10 @@ def _session(session: str, files: Files, transcripts: _Transcripts, *, pinned: b
         files.vetoes.append(doubt("more than one project has a transcript with its id"))
     item = _conversation(key, Kind.TRANSCRIPT, session, files, read)
     title = next(filter(None, (facts["title"] for facts in read)), item.prompt)
+    sidecars = (side for side in files.sides if side.path.endswith(".worktree.json"))
+    worktrees = (place for side in sidecars for place in _worktree_places(side, transcripts.reader))
     return item._replace(
+        directories=other_directories(item.project, *item.directories, *worktrees),
         title=one_line(title or f"{'Session' if files.records else 'Lost session'} {session}"),
         orphan=not files.records,
         named=pinned or any(facts["named"] for facts in read),
@@ -102,6 +105,8 @@ def _conversation(
     targets = (*files.sides, *files.records)
     folder = os.path.basename(files.folders[0])
     projects = [project for facts in read for project in facts["projects"]]
+    # A session that was moved to another directory lies in that one's folder.
+    project = min(projects, key=lambda each: folder_name(each) != folder, default=None)
     # A fork names the transcripts of the background subagents that its original started.
     borrowed = {_subagent_id(*each) for facts in read for each in facts["subagents"] if each[0] != (parent or session)}
     return Item(
@@ -113,8 +118,8 @@ def _conversation(
         last_activity=newest(targets, *(facts["updated"] for facts in read)) or os.lstat(targets[-1].path).st_mtime,
         session=session,
         parent=parent,
-        # A session that was moved to another directory lies in that one's folder.
-        project=min(projects, key=lambda project: folder_name(project) != folder, default=None),
+        project=project,
+        directories=other_directories(project, *projects),
         project_hint=folder,
         prompt=next(filter(None, (facts["prompt"] for facts in read)), None),
         needs=tuple(sorted(borrowed)),
@@ -127,6 +132,19 @@ def _conversation(
 def _subagent_id(session: str, agent: str) -> str:
     """Return a subagent's item id. It includes the session, since some models reuse an agent id in each."""
     return item_id(HARNESS, "subagent", session, agent)
+
+
+def _worktree_places(sidecar: Target, reader: Reader) -> list[str | None]:
+    """Read a session's worktree, and the directory from which the session entered it."""
+
+    def read(path: str) -> list[str | None]:
+        record = read_document(path)
+        return [path_at(record, "originalCwd"), path_at(record, "worktreePath")]
+
+    with suppress(OSError, ValueError):
+        if not sidecar.problem:
+            return reader.remember(sidecar, read)
+    return []
 
 
 def _description(meta: Target, reader: Reader) -> str | None:

@@ -6,10 +6,9 @@ from typing import TypedDict
 
 from reclaimd.host.records import (
     dig,
-    head_lines,
+    head_records,
     list_at,
     open_regular,
-    parse_record,
     parse_time,
     path_at,
     records_with,
@@ -44,9 +43,8 @@ def output_key(path: str) -> str:
 def read_transcript(path: str) -> Transcript:
     """Search the whole file, since a title or an output can be anywhere. Raises OSError or ValueError."""
     with open_regular(path) as stream:
-        records = map(parse_record, head_lines(stream))
-        first = next(records, None)
-        if text_at(first, "sessionId") is None:
+        records = head_records(stream)
+        if (first := next((each for each in records if text_at(each, "sessionId")), None)) is None:
             raise ValueError("it does not start with a session's record")
         prompt = next(filter(None, map(typed_text, chain([first], records))), None)
         title, outputs, subagents, block = None, set(), set(), b""

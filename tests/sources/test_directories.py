@@ -1,0 +1,70 @@
+"""The other directories and the remote that a session recorded."""
+
+import json
+
+from reclaimd.scan.scanning import Request, survey
+from support.claude import turn
+from support.cline import Cline
+from support.copilot import Copilot
+from support.opencode import OpenCode
+from support.qwen import Qwen, said
+from support.shrinks import used_by_codex
+
+
+def recorded(world):
+    """By kind: the directories and the remote."""
+    return {item.kind: (item.directories, item.remote) for item in survey(world.context, Request()).items}
+
+
+def test_claude_records_its_worktree_and_where_it_ended(world, claude):
+    session = claude.session(scratchpad=True)
+    claude.subagent(session)
+    claude.debug_log(session.id)
+    state = {"type": "worktree-state", "worktreeSession": {"originalCwd": "/src/app", "worktreePath": "/trees/one"}}
+    world.write_lines(session.transcript, turn(session, "Go"), state, turn(session, "More", cwd="/trees/one/café"))
+
+    places = ("/src/app", "/trees/one", "/trees/one/café")
+    assert recorded(world) == dict.fromkeys(("transcript", "subagent", "scratchpad", "log"), (places, None))
+
+
+def test_codex_records_its_remote_without_the_password_and_its_last_directory(world, codex):
+    thread = codex.thread()
+    used_by_codex(codex)
+    meta, *rest = map(json.loads, thread.rollout.read_text().splitlines())
+    meta["payload"]["git"] = {"repository_url": "https://me:secret@example.org/app.git"}
+    world.write_lines(thread.rollout, meta, *rest, {"type": "turn_context", "payload": {"cwd": "/trees/one"}})
+
+    assert recorded(world) == dict.fromkeys(("transcript", "shrink"), (("/trees/one",), "https://example.org/app.git"))
+
+
+def test_copilot_records_its_git_root_and_repository(world):
+    Copilot(world).session(workspace="git_root: /src\nrepository: me/app")
+
+    assert recorded(world)["transcript"] == (("/src",), "me/app")
+
+
+def test_opencode_records_a_directory_beside_its_project(world):
+    opencode = OpenCode(world)
+    opencode.session()
+    opencode.database.sql("UPDATE session SET directory = ?", tree := str(world.home / "trees/one"))
+
+    assert recorded(world)["transcript"] == ((tree,), None)
+
+
+def test_qwen_records_where_it_ended_and_its_worktree(world):
+    qwen = Qwen(world)
+    session = qwen.session(records=[said("user", "More", cwd="/moved")])
+    qwen.subagent(session)
+    world.write(qwen.root / f"debug/{session.id}.txt")
+    sidecar = {"originalCwd": "/src/app", "worktreePath": str(session.project)}
+    world.write(session.transcript.with_suffix(".worktree.json"), json.dumps(sidecar))
+
+    assert recorded(world) == dict.fromkeys(("transcript", "subagent", "log"), (("/moved", "/src/app"), None))
+
+
+def test_cline_records_its_workspace_root(world):
+    cline = Cline(world)
+    cline.database.script("ALTER TABLE sessions ADD workspace_root TEXT")
+    cline.session(workspace_root="/src")
+
+    assert recorded(world)["transcript"] == (("/src",), None)
