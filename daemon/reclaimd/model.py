@@ -39,6 +39,8 @@ class Verdict(NamedTuple):
     classification: Classification
     reason: str
     failed_read: bool = False
+    # The harness lists the session somewhere, or a list of such keeps cannot be read. See `sources/keeps.py`.
+    listed: bool = False
 
     @property
     def is_candidate(self) -> bool:

@@ -5,7 +5,6 @@ import pytest
 
 from reclaimd.reclaim.targets import files
 from support.codex import Codex
-from support.databases import Database
 from support.system import mode
 
 
@@ -349,20 +348,6 @@ def test_the_index_is_read_from_the_apps_folder_too(world, codex):
 
     assert indexed(codex) == indexed(app) == {pinned.id}
     assert (pinned.rollout.exists(), other.rollout.exists()) == (True, False)
-
-
-def test_the_plan_warns_of_each_thread_in_the_apps_sidebar(world, codex):
-    listed, other = codex.thread(), codex.thread()
-    sidebar = Database(world, codex.root / "sqlite/codex-dev.db", "CREATE TABLE local_thread_catalog (thread_id TEXT)")
-    sidebar.insert(("local_thread_catalog", {"thread_id": listed.id}))
-
-    scan = world.scan()
-
-    assert scan.session(other.id)["note"] is None
-    (line,) = (line for line in world.ballot(scan).splitlines() if "sidebar would keep a dead entry" in line)
-    assert scan.session(listed.id)["id"] in line
-    sidebar.path.write_text("not a database " * 100)
-    assert "sidebar cannot be read" in world.scan().session(other.id)["note"]
 
 
 def test_nothing_goes_if_the_disk_with_the_pins_leaves_after_the_plan(world):

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from reclaimd import policy
+from reclaimd.host.database import Patience
 from reclaimd.host.mounts import read_mounts
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
@@ -15,6 +16,7 @@ from reclaimd.kinds import KINDS, SHRINKS
 from reclaimd.model import FLOOR_SECONDS, Classification, Item, Target, Verdict
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import Choice, chosen_items, struck_items
+from reclaimd.reclaim.harness_keeps import HarnessKeeps
 from reclaimd.reclaim.planned_trees import PlannedTrees, trees_to_assume
 from reclaimd.reclaim.targets.table import HANDLERS, is_present
 from reclaimd.scan.discovery import Discovery, rediscover
@@ -32,10 +34,17 @@ _SNAPSHOT_ALLOWANCE_SECONDS = 0.25
 _SNAPSHOT_SHARE = 0.01
 
 
-def discover_again(context: Context, manifest: Manifest, assumed: Mapping[str, Target]) -> Discovery:
+def discover_again(
+    context: Context, manifest: Manifest, assumed: Mapping[str, Target], patience: Patience | None = None
+) -> Discovery:
     """Look under the plan's roots without the index. The `assumed` trees are not walked."""
     with context.state.history() as history:
-        reader = Reader(disturbed=disturbances(history), set_aside=set_aside(history), planned=assumed)
+        reader = Reader(
+            disturbed=disturbances(history),
+            set_aside=set_aside(history),
+            planned=assumed,
+            patience=patience or Patience(),
+        )
     return rediscover(
         context, manifest.roots, reader, manifest.caller.repositories, {item.id for item in manifest.items}
     )
@@ -53,6 +62,7 @@ class Recheck:
         approved = chosen_items(manifest, choice)
         self._approved = {item.id for item in approved}
         self._started, self._spent = time.monotonic(), 0.0
+        self._patience = Patience()
         self._gone: set[str] = set()
         self._verified_families: set[str] = set()  # Items whose own and ancestors' trees have been verified.
         self._discover(trees_to_assume(approved) if manifest.has_checkouts else {})
@@ -63,7 +73,8 @@ class Recheck:
 
     def _discover(self, assumed: Mapping[str, Target]) -> None:
         """Find and judge all items, taking the `assumed` trees as the plan saw them."""
-        self._discovery = discover_again(self._context, self._manifest, assumed)
+        self._harness_keeps = HarnessKeeps(self._manifest.roots, read_mounts(), self._patience)
+        self._discovery = discover_again(self._context, self._manifest, assumed, self._patience)
         items = self._discovery.items
         self.items = {item.id: item for item in items}
         self._trees = PlannedTrees(assumed, items)
@@ -97,6 +108,8 @@ class Recheck:
 
     def verdict(self, planned: Item) -> Verdict:
         """Say whether the item may go now. Assumed trees are compared here, and other targets as it goes."""
+        while self._harness_keeps.have_grown(self.mounts):
+            self._discover({})
         verdict = self._judge(planned)
         if verdict.is_candidate and not self._trees_are_as_planned(self.items[planned.id]):
             self._discover({})
@@ -145,7 +158,9 @@ class Recheck:
             if dependant.id not in self._gone:
                 return policy.needed_by(dependant)
         owner = self.items.get(item.owner or "")
-        if KINDS[item.kind].as_young_as_owner and owner and self._was_resumed(owner):
+        traits = KINDS[item.kind]
+        # Some harnesses write a session's name into its record.
+        if (traits.as_young_as_owner or traits.part_of_owner) and owner and self._was_resumed(owner):
             return changed("its session has just been active")
         for each in (item, *item.inner):
             if veto := self._discovery.findings[each.harness].recheck(each):

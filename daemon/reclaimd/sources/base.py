@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -69,6 +69,9 @@ class Source:
     locate: Callable[[Search], Iterable[Root]]  # Nothing if the harness is not installed.
     # Looks only under these roots: when a plan is applied they are the manifest's, not this environment's.
     discover: Callable[[Sequence[Root], Reader, Environment], Findings]
+    # Reads the pins and other keeps that lie outside its items' files, as values to compare. What cannot be read gives
+    # a value too. An apply looks at the stores again when a new value appears, so it must be quick.
+    keeps: Callable[[Sequence[Root], Reader], Iterable[Hashable]] = lambda _roots, _reader: ()
     per_project: bool = False  # It looks in the projects that settings and other sources' sessions name.
     # Finds more Cargo projects for it to look in, beside the repository that `cleanup` was given.
     crates_beside: Callable[[str, Environment], Iterable[str]] | None = None
@@ -185,6 +188,11 @@ def may_precede(earlier: float | None, later: float | None) -> bool:
 
 def running(reason: str) -> Verdict:
     return Verdict(Classification.RUNNING, reason)
+
+
+def listed(reason: str) -> Verdict:
+    """Make the veto of a session that its harness lists, as a job for example. It also keeps the session's parts."""
+    return Verdict(Classification.PROTECTED, reason, listed=True)
 
 
 def doubt(reason: str) -> Verdict:

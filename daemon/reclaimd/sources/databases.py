@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -70,6 +70,15 @@ def reading(root: str, path: str, reader: Reader) -> Iterator[Database]:
             space=read_space(connection, path),
             schema_version=connection.execute("PRAGMA schema_version").fetchone()[0],
         )
+
+
+def read_keeps(root: str, path: str, reader: Reader, read: Callable[[Database], Iterable[Hashable]]) -> list[Hashable]:
+    """Return one database's part of `Source.keeps`: each value of `read`, or one that says that it cannot be read."""
+    try:
+        with reading(root, path, reader) as database:
+            return [(path, each) for each in read(database)]
+    except sqlite3.Error:
+        return [path]
 
 
 def free_space_item(harness: str, database: Database) -> Iterator[Item]:

@@ -22,7 +22,7 @@ from reclaimd.sources.base import (
 )
 from reclaimd.sources.claude.early_sweep import with_early_sweeps
 from reclaimd.sources.claude.leaks import find_leaks
-from reclaimd.sources.claude.listing import HARNESS, list_sessions
+from reclaimd.sources.claude.listing import HARNESS, list_sessions, read_job_names
 from reclaimd.sources.claude.liveness import PROGRAMS, read_liveness
 from reclaimd.sources.claude.retention import read_retention
 from reclaimd.sources.claude.sessions import find_sessions
@@ -76,6 +76,7 @@ SOURCE = Source(
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.SCRATCHPAD, Kind.LOG, Kind.CACHE, Kind.VERSION}),
     locate=_locate,
     discover=_discover,
+    keeps=read_job_names,
     turns=read_turns,
     resume=lambda item: [("claude", "--resume", f"{item.session}")],
     root_variable="CLAUDE_CONFIG_DIR",

@@ -2,15 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import read_document, text_at
 from reclaimd.kinds import Kind
-from reclaimd.model import Classification, Root, Target, Verdict
-from reclaimd.sources.base import TEMP_ROLE, UUID, Lister, paths_of, unreadable, vanished
+from reclaimd.model import Root, Target, Verdict
+from reclaimd.sources.base import TEMP_ROLE, UUID, Lister, listed, paths_of, unreadable, vanished
 from reclaimd.sources.claude.transcript import read_transcript
 
 HARNESS = "claude"
@@ -108,8 +108,8 @@ def _list_jobs(listing: Listing, root: str, reader: Reader) -> None:
     except NotADirectoryError:
         return
     except OSError as error:
-        for session, listed in listing.paths.items():
-            if any(part is Part.TRANSCRIPT and its_root == root for part, its_root, _path in listed):
+        for session, parts in listing.paths.items():
+            if any(part is Part.TRANSCRIPT and its_root == root for part, its_root, _path in parts):
                 listing.jobs[session] = unreadable(f"{root}/jobs, which lists background sessions", error)
         return
     for session in (session for session in (listing.paths if jobs else ()) if session and session[:8] in jobs):
@@ -119,7 +119,16 @@ def _list_jobs(listing: Listing, root: str, reader: Reader) -> None:
             named = None
         if named in (session, None):
             reason = f"it is a background job; `claude rm {session[:8]}` removes it"
-            listing.jobs.setdefault(session, Verdict(Classification.PROTECTED, reason))
+            listing.jobs.setdefault(session, listed(reason))
+
+
+def read_job_names(roots: Sequence[Root], reader: Reader) -> Iterator[tuple[str, str | None]]:
+    """Yield each background job after its root. None stands for those that cannot be listed."""
+    for root in paths_of(roots, "config"):
+        try:
+            yield from ((root, name) for name in reader.names(root, f"{root}/jobs"))
+        except OSError:
+            yield root, None
 
 
 def _list_temp(listing: Listing, root: str) -> None:

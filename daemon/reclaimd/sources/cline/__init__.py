@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -13,9 +13,11 @@ from reclaimd.kinds import Kind
 from reclaimd.model import Root, Verdict
 from reclaimd.sources.base import Findings, Lister, Liveness, Pile, Search, Source, paths_of, running, uninspectable
 from reclaimd.sources.cline.placement import ClinePlacement
+from reclaimd.sources.cline.records import kept_sessions
 from reclaimd.sources.cline.sessions import find_sessions
 from reclaimd.sources.cline.stores import DATA, HARNESS, VARIABLES, Store, locate_configured, locate_usual, stores_of
 from reclaimd.sources.cline.turns import read_turns
+from reclaimd.sources.databases import read_keeps
 from reclaimd.sources.reported.interpreter import locate_row, with_row
 from reclaimd.sources.reported.table import ROWS, SOURCES
 
@@ -42,6 +44,11 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
     return with_row(findings, _ROW, roots, reader, env)
 
 
+def _read_keeps(roots: Sequence[Root], reader: Reader) -> Iterator[Hashable]:
+    for database in filter(None, (store.database for store in stores_of(roots))):
+        yield from read_keeps(*database, reader, kept_sessions)
+
+
 def _read_liveness(stores: Sequence[Store], table: ProcessTable) -> Liveness:
     """Keep every session while Cline runs. A row's pid and status do not say whether its session is open."""
     processes = table.programs(*_ROW.programs)
@@ -63,6 +70,7 @@ SOURCE = Source(
     kinds=_EXTENSION.kinds | {Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.DATABASE},
     locate=_locate,
     discover=_discover,
+    keeps=_read_keeps,
     turns=read_turns,
     resume=lambda item: [("cline", "--id", f"{item.session}")],
     root_variable="CLINE_DATA_DIR",

@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from reclaimd.host.records import Record, dig, parse_record, parse_time, path_at, read_document, text_at
@@ -54,19 +54,34 @@ def read_rows(database: Database) -> Mapping[str, Row]:
     if missing := [column for column in _REQUIRED if not database.has("sessions", column)]:
         raise sqlite3.DatabaseError(f"it has an unknown shape: there is no sessions.{missing[0]}")
     rows = SessionRows(database, _TABLES, unrelated=_UNRELATED)
-    scheduled = {row["session_id"] for row in database.select("schedule_executions", "session_id")}
+    scheduled = _scheduled(database)
     found = {}
     for record in database.select("sessions", *_REQUIRED, *_OPTIONAL):
         if (key := text_at(record, "session_id")) is None:
             raise sqlite3.DatabaseError("it has an unknown shape: a session's id is not text")
         found[key] = Row(
             target=rows.measure(key, lambda: None)[0],
-            facts=_facts(record, parse_record((text_at(record, "metadata_json") or "").encode())),
+            facts=_facts_of_row(record),
             parent=text_at(record, "parent_session_id"),
             messages_path=path_at(record, "messages_path"),
             scheduled=key in scheduled,
         )
     return found
+
+
+def kept_sessions(database: Database) -> Iterator[tuple[str, object]]:
+    """Yield the sessions that are scheduled, favourites or renamed."""
+    yield from (("scheduled", key) for key in _scheduled(database))
+    records = database.select("sessions", "session_id", "prompt", "metadata_json")
+    yield from (("named", record["session_id"]) for record in records if _facts_of_row(record).named)
+
+
+def _scheduled(database: Database) -> set[object]:
+    return {row["session_id"] for row in database.select("schedule_executions", "session_id")}
+
+
+def _facts_of_row(record: Record) -> Facts:
+    return _facts(record, parse_record((text_at(record, "metadata_json") or "").encode()))
 
 
 def _facts(record: Record, metadata: object) -> Facts:

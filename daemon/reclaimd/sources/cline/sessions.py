@@ -9,7 +9,7 @@ from reclaimd.host.mounts import resolve
 from reclaimd.host.reader import Reader, describe
 from reclaimd.kinds import Kind
 from reclaimd.model import Classification, Item, Shape, Target, Verdict, is_within, item_id, newest
-from reclaimd.sources.base import Lister, doubt, other_directories, present, unreadable, unrecognised
+from reclaimd.sources.base import Lister, doubt, listed, other_directories, present, unreadable, unrecognised
 from reclaimd.sources.cline.records import Facts, Row, read_manifest, read_rows
 from reclaimd.sources.cline.stores import HARNESS, Place, Store
 from reclaimd.sources.databases import free_space_item, reading
@@ -17,7 +17,7 @@ from reclaimd.text import one_line
 
 MESSAGES_SUFFIX = ".messages.json"
 _FILE_INDEX = "sessions.index.json"  # It takes the database's place where Cline cannot load SQLite.
-_SCHEDULED = Verdict(Classification.PROTECTED, "the history of a schedule refers to it")
+_SCHEDULED = listed("the history of a schedule refers to it")
 _OTHER_CLIENT = Verdict(Classification.PROTECTED, "report only, since Cline's command line did not make it")
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
 
 from reclaimd.errors import cause_of
@@ -14,10 +14,11 @@ from reclaimd.host.records import text_at
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Note, Root
 from reclaimd.sources.base import Findings, Lister, Pile, Search, Source, paths_of, root_at
-from reclaimd.sources.codex.index import database_folders, find_free_space
+from reclaimd.sources.codex.app import read_app
+from reclaimd.sources.codex.index import Folder, Index, database_folders, find_free_space
 from reclaimd.sources.codex.liveness import PROGRAMS, newest_days, read_liveness
 from reclaimd.sources.codex.shrink import find_shrinks, recheck_shrink
-from reclaimd.sources.codex.threads import HARNESS, find_threads
+from reclaimd.sources.codex.threads import HARNESS, find_threads, with_keeps_of_other_homes
 from reclaimd.sources.codex.turns import read_turns
 from reclaimd.sources.codex.usage import USAGE
 from reclaimd.sources.codex.versions import EXTENSION, find_versions
@@ -65,9 +66,10 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
     items: list[Item] = []
     notes: list[Note] = []
     homes = paths_of(roots, "home")
-    for home in homes:
-        folders = database_folders(home, next(iter(paths_of(roots, f"databases of {home}")), home))
-        threads = find_threads(home, folders, reader)
+    found = {home: find_threads(home, _folders_of(home, roots), reader) for home in homes}
+    for home, (own, _keeps) in found.items():
+        folders = _folders_of(home, roots)
+        threads = with_keeps_of_other_homes(home, own, {other: found[other][1] for other in homes if other != home})
         shrinks = find_shrinks(home, threads, folders, reader, env.now())
         items += [*threads, *shrinks.items, *_leaks(home, reader)]
         notes += shrinks.notes
@@ -81,6 +83,17 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
     liveness = partial(read_liveness, homes, {path for item in items for path in item.paths})
     findings = Findings(items=items, liveness=liveness, recheck=recheck_shrink, notes=notes)
     return with_versions(findings, HARNESS, find_versions(roots, reader, env), reader)
+
+
+def _folders_of(home: str, roots: Sequence[Root]) -> list[Folder]:
+    return database_folders(home, next(iter(paths_of(roots, f"databases of {home}")), home))
+
+
+def _read_keeps(roots: Sequence[Root], reader: Reader) -> Iterator[Hashable]:
+    for home in paths_of(roots, "home"):
+        with Index(_folders_of(home, roots), reader, only_pins=True) as index:
+            keeps = read_app(home, reader).with_index(index.pinned, index.vetoes)
+        yield from ((home, field, each) for field, values in keeps._asdict().items() for each in values)
 
 
 def _leaks(home: str, reader: Reader) -> list[Item]:
@@ -112,6 +125,7 @@ SOURCE = Source(
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE, Kind.VERSION, Kind.SHRINK}),
     locate=_locate,
     discover=_discover,
+    keeps=_read_keeps,
     turns=read_turns,
     resume=_resume,
     root_variable="CODEX_HOME",

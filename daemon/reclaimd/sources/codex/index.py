@@ -17,6 +17,7 @@ from reclaimd.sources.databases import free_space_item, reading, size_note, tabl
 
 DATABASE_NAME = re.compile(r"(state|thread_history|turn_metadata|logs)_([0-9]+)\.sqlite")
 _PINNED_SECTION = "01984de2-8f74-7c91-a3b2-5c5e937cf318"
+_PIN_MARKS = {"thread_section_id": f"thread_section_id = '{_PINNED_SECTION}'", "is_pinned": "is_pinned != 0"}
 
 # Per database: the table and column that name a thread or one of its rollouts, in the order of deletion.
 # Goals, queue and memories are the user's data, and Codex expires its own log rows.
@@ -73,8 +74,9 @@ class _Database:
 class Index(ExitStack):
     """The databases of one Codex home, open for the length of a scan."""
 
-    def __init__(self, folders: Sequence[Folder], reader: Reader) -> None:
+    def __init__(self, folders: Sequence[Folder], reader: Reader, *, only_pins: bool = False) -> None:
         super().__init__()
+        self._only_pins = only_pins
         self._databases: list[_Database] = []
         self.threads: dict[str, Indexed] = {}
         self.vetoes: list[Verdict] = []
@@ -86,13 +88,17 @@ class Index(ExitStack):
                 found += [(folder, match) for match in _databases_in(folder, reader)]
             except OSError as error:
                 self.vetoes.append(unreadable(f"{folder.path}, which may hold pins", error))
-        for family in _NAMING:
+        for family in ("state",) if only_pins else _NAMING:
             for folder, match in (each for each in found if each[1][1] == family):
                 path = f"{folder.path}/{match[0]}"
                 try:
                     self._open(family, folder.root, path, reader)
                 except sqlite3.Error as error:
                     self.vetoes.append(unreadable(path, error))
+
+    @property
+    def pinned(self) -> list[str]:
+        return [key for key, thread in self.threads.items() if thread.pinned]
 
     def rows_of(self, names: Sequence[str]) -> Iterator[Target]:
         """Yield the rows that name a thread, given its id and those of its rollouts."""
@@ -136,7 +142,9 @@ class Index(ExitStack):
         self._databases.append(database)
 
     def _read_threads(self, database: _Database) -> None:
-        rows = database.connection.execute(f"SELECT {_thread_columns(database)} FROM threads")
+        marks = " OR ".join(sql for column, sql in _PIN_MARKS.items() if column in database.shape["threads"]) or "0"
+        wanted = marks if self._only_pins else "1"
+        rows = database.connection.execute(f"SELECT {_thread_columns(database)} FROM threads WHERE {wanted}")
         for thread, name, title, section, is_pinned, attached_to, *times in rows:
             # The last database names a thread, but a pin or later activity in any of them counts.
             other = self.threads.get(thread, Indexed())

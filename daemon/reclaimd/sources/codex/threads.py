@@ -1,20 +1,24 @@
 """Gathers each Codex thread's rollouts, side files and rows into one item."""
 
+import os
 import re
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
+from reclaimd.host.mounts import resolve_or_keep
 from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Lock, Target, Verdict, item_id, newest
 from reclaimd.sources.base import UUID, Lister, doubt, other_directories, present, unreadable
-from reclaimd.sources.codex.app import App, read_app
+from reclaimd.sources.codex.app import Keeps, read_app
 from reclaimd.sources.codex.index import Folder, Index, Indexed
 from reclaimd.sources.codex.rollout import ROLLOUT_NAME, Rollout, read_rollout
 from reclaimd.sources.codex.unread import latest_unread, started_at, unread_vetoes
+from reclaimd.sources.keeps import with_keeps_of_twin
 from reclaimd.text import one_line
 
 HARNESS = "codex"
@@ -33,7 +37,8 @@ class _Thread:
     vetoes: list[Verdict] = field(default_factory=list)
 
 
-def find_threads(home: str, databases: Sequence[Folder], reader: Reader) -> list[Item]:
+def find_threads(home: str, databases: Sequence[Folder], reader: Reader) -> tuple[list[Item], Keeps]:
+    """Return a home's threads, and its keeps, which may also name threads of another home."""
     lister = Lister(HARNESS, reader)
     threads: defaultdict[str, _Thread] = defaultdict(_Thread)
     unread = []
@@ -58,20 +63,44 @@ def find_threads(home: str, databases: Sequence[Folder], reader: Reader) -> list
         parents = {rollout["parent"] for rollout in thread.rollouts} - {None}
         if not thread.files or not parents <= owners.keys():
             thread.vetoes.append(doubt(f"its session may be in {hidden}, which cannot be read"))
-    app = read_app(home, reader)
-    shared, has_locks = list(app.vetoes), False
+    shared, has_locks = [], False
     try:
         has_locks = not is_absent(f"{home}/thread-writer-locks")
     except OSError as error:
         shared.append(unreadable(f"{home}/thread-writer-locks", error))
     with Index(databases, reader) as index:
-        shared += index.vetoes
+        keeps = read_app(home, reader).with_index(index.pinned, index.vetoes)
+        shared += keeps.doubts
         items = [
-            _thread_item(home, key, thread, index, app, owners, shared, has_locks)
+            _thread_item(home, key, thread, index, keeps, owners, shared, has_locks)
             for key, thread in threads.items()
             if thread.files or thread.sides
         ]
-    return items + lister.failures
+    return items + lister.failures, keeps
+
+
+def with_keeps_of_other_homes(home: str, threads: Sequence[Item], others: Mapping[str, Keeps]) -> list[Item]:
+    """Apply the keeps of each home that has no file of its own for a thread, as when its `sessions` is a link.
+
+    Where that home has a file or a link to one, it has an item too, and `spread_keeps` compares the two.
+    """
+    result = list(threads)
+    for other, keeps in others.items():
+        real_folder = cache(resolve_or_keep)
+        for position, item in enumerate(result):
+            if item.session is None or item.orphan:
+                continue
+            folder, name = os.path.split(other + item.path.removeprefix(home))
+            is_linked = real_folder(folder) == os.path.dirname(item.path)
+            is_named, vetoes = item.session in keeps.pinned, keeps.sidebar_vetoes(item.session)
+            if is_linked:
+                paths = [f"{folder}/{name}"]
+                result[position] = with_keeps_of_twin(
+                    item, named=is_named, vetoes=vetoes + keeps.doubts, pinned_as=paths
+                )
+            elif (is_named or vetoes) and not os.path.lexists(f"{folder}/{name}"):
+                result[position] = with_keeps_of_twin(item, named=is_named, vetoes=vetoes, pinned_as=())
+    return result
 
 
 def _rollout_paths(home: str, lister: Lister) -> Iterator[tuple[str, re.Match[str]]]:
@@ -109,7 +138,7 @@ def _thread_item(
     key: str,
     thread: _Thread,
     index: Index,
-    app: App,
+    keeps: Keeps,
     owners: Mapping[str, str],
     shared: list[Verdict],
     has_locks: bool,
@@ -144,13 +173,12 @@ def _thread_item(
         directories=other_directories(first("project"), *places),
         remote=first("remote"),
         prompt=prompt or None,
-        note=app.note_on(key),
         orphan=not thread.files,
         owner=parent and item_id(HARNESS, home, parent),
         needs=tuple(item_id(HARNESS, home, base) for base in sorted(filter(None, bases - {key}))),
-        vetoes=(*thread.vetoes, *shared),
+        vetoes=(*thread.vetoes, *keeps.sidebar_vetoes(key), *shared),
         # The TUI names threads unasked, so only a pin shows the user's will.
-        named=indexed.pinned or key in app.pinned,
+        named=key in keeps.pinned,
         locks=(lock,) if has_locks else (),
         # Archiving moves the rollouts. Subagents are moved along with their parent.
         archived=bool(thread.files) and thread.files[-1].path.startswith(f"{home}/archived_sessions/"),

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.processes import ProcessTable
@@ -21,8 +21,9 @@ from reclaimd.sources.base import (
     running,
     uninspectable,
 )
+from reclaimd.sources.databases import read_keeps
 from reclaimd.sources.goose.placement import GoosePlacement
-from reclaimd.sources.goose.sessions import DATABASE_NAME, HARNESS, find_sessions
+from reclaimd.sources.goose.sessions import DATABASE_NAME, HARNESS, find_sessions, named_sessions
 from reclaimd.sources.goose.turns import read_turns
 
 _PROGRAMS = ("goose", "goosed")
@@ -54,6 +55,11 @@ def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findi
         liveness=_read_liveness,
         notes=[note for each in found for note in each.notes],
     )
+
+
+def _read_keeps(roots: Sequence[Root], reader: Reader) -> Iterator[Hashable]:
+    for root in paths_of(roots, "data"):
+        yield from read_keeps(root, f"{root}/sessions/{DATABASE_NAME}", reader, named_sessions)
 
 
 def _logs(root: str, reader: Reader) -> Iterator[Item]:
@@ -96,6 +102,7 @@ SOURCE = Source(
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE}),
     locate=_locate,
     discover=_discover,
+    keeps=_read_keeps,
     turns=read_turns,
     resume=_resume,
     placement=GoosePlacement,

@@ -104,6 +104,10 @@ def _read(database: Database, files: Mapping[str, Target]) -> Findings:
     return Findings(items=[*items, *free_space_item(HARNESS, database)], notes=[rows.note(HARNESS)])
 
 
+def named_sessions(database: Database) -> Iterator[object]:
+    return (row["id"] for row in database.select("sessions", "id", "user_set_name") if row["user_set_name"])
+
+
 def _read_messages(database: Database, key: str) -> list[Any]:
     """Return the time of a session's last message, and its first prompt."""
     run = database.connection.execute

@@ -9,11 +9,12 @@ from reclaimd.host.mounts import resolve
 from reclaimd.host.presence import is_absent
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Shape, Target, Verdict, is_within, item_id, newest
-from reclaimd.sources.base import doubt, loose, other_directories, unreadable
+from reclaimd.sources.base import doubt, listed, loose, other_directories, unreadable
 from reclaimd.sources.opencode.store import SAFE_ID, Project, Session, Store
 from reclaimd.text import one_line
 
 _UNTITLED = re.compile(r"(New|Child) session - \d{4}-")
+_SCHEDULED = listed("it has a scheduled job")
 
 
 def session_items(store: Store, pinned: Container[str]) -> Iterator[Item]:
@@ -25,20 +26,26 @@ def session_items(store: Store, pinned: Container[str]) -> Iterator[Item]:
     owned = defaultdict(list)
     shared: defaultdict[str, list[str]] = defaultdict(list)
     for output in store.outputs:
-        keys = naming.get(os.path.basename(output.path), [])
-        if len(keys) == 1 and not store.unread_files and not store.unread_databases:
+        keys = naming.get(name := os.path.basename(output.path), [])
+        backed_up = tuple(filter(None, [store.in_backups.get(name)]))
+        if len(keys) == 1 and not backed_up and not store.unread_files and not store.unread_databases:
             owned[keys[0]].append(output)
         else:
             group = "shared tool output file" if keys else "unclaimed tool output file"
-            item = loose(store.harness, Kind.CACHE, output, group)._replace(orphan=not keys, vetoes=unknown_owner)
-            yield item
+            item = loose(store.harness, Kind.CACHE, output, group)
+            yield item._replace(orphan=not keys and not backed_up, vetoes=(*unknown_owner, *backed_up))
             for key in keys:
                 shared[key].append(item.id)
 
     projects = {project.id: project for project in store.projects}
     for key, session in store.sessions.items():
-        targets = (*session.content, *session.sides, *owned[key], *session.records, *session.rows)
-        if not targets:
+        files = (*session.content, *session.sides, *owned[key], *session.records)
+        if key in store.in_backups and session.rows:  # Its rows may go, but the backup's copy of it needs the files.
+            files = tuple(owned[key])
+        elif key in store.in_backups:
+            session.vetoes.append(store.in_backups[key])
+        session.vetoes += [_SCHEDULED] if key in store.scheduled else []
+        if not (targets := (*files, *session.rows)):
             continue
         if session.is_orphan:
             item = _leftovers(store, key, session, targets, unknown_owner)

@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
-from reclaimd.model import Item, Note, Root
+from reclaimd.model import Item, Note, Root, Verdict
 from reclaimd.sources.base import (
     UNKNOWN_LAYOUT,
     Findings,
@@ -21,6 +21,7 @@ from reclaimd.sources.base import (
     root_at,
     unreadable,
 )
+from reclaimd.sources.databases import read_keeps
 from reclaimd.sources.opencode.events import shrink_items
 from reclaimd.sources.opencode.files import read_files
 from reclaimd.sources.opencode.leaks import find_leaks, find_outputs
@@ -30,12 +31,13 @@ from reclaimd.sources.opencode.program import Program
 from reclaimd.sources.opencode.scopes import Scopes
 from reclaimd.sources.opencode.sessions import session_items
 from reclaimd.sources.opencode.store import Store
-from reclaimd.sources.opencode.tables import read_database
+from reclaimd.sources.opencode.tables import measure_backup, read_database, scheduled_sessions
 from reclaimd.sources.opencode.turns import read_turns
 from reclaimd.sources.scopes import ScopedFindings, ScopedSource
 from reclaimd.units import format_size
 
 _NAMED_DATABASE = "database "  # A root's role, followed by the file's name.
+_CHANNELS = ("dev", "next", "beta", "local", "stable")
 
 
 def _data_directories(program: Program, search: Search) -> Sequence[str]:
@@ -62,10 +64,13 @@ def _discover(program: Program, roots: Sequence[Root], reader: Reader, env: Envi
     for root in paths_of(roots, "data"):
         lister = Lister(program.name, reader)
         store = Store(program=program, root=root, outputs=find_outputs(root, lister, reader))
-        for folder, path in _databases(program, root, roots, reader):
-            read_database(store, folder, path, reader)
+        for folder, path, is_in_use in _databases(program, root, roots, reader):
+            (read_database if is_in_use else measure_backup)(store, folder, path, reader)
         read_files(store, reader)
-        sessions = list(session_items(store, _read_pins(store, roots)))
+        pinned, doubts = _read_pins(roots)
+        for session in store.sessions.values():
+            session.vetoes += doubts
+        sessions = list(session_items(store, pinned))
         store.notes += _notes(store, sessions)
         stores.append(store)
         items += [*sessions, *shrink_items(store, sessions), *find_leaks(root, lister), *lister.failures]
@@ -74,27 +79,39 @@ def _discover(program: Program, roots: Sequence[Root], reader: Reader, env: Envi
     return ScopedFindings(items=items, liveness=liveness, notes=notes, stores=[Scopes(store) for store in stores])
 
 
-def _databases(program: Program, data: str, roots: Sequence[Root], reader: Reader) -> list[tuple[str, str]]:
-    """List the root and path of each database. Every channel has its own, and all share the files."""
+def _databases(program: Program, data: str, roots: Sequence[Root], reader: Reader) -> list[tuple[str, str, bool]]:
+    """List each database's root and path, and whether the program uses it. Any other may be the user's backup.
+
+    Every channel has its own, and all share the files.
+    """
     # A fork goes on using a channel's database that still has OpenCode's name.
-    names = re.compile(rf"(?:{program.name}|opencode(?=-))(?:-[\w.-]+)?\.db")
-    found = {f"{data}/{name}": data for name in reader.names(data, data) if names.fullmatch(name)}
+    names = re.compile(rf"(?:{program.name}|opencode(?=-))(?:-(.+))?\.db")
+    matches = filter(None, map(names.fullmatch, reader.names(data, data)))
+    found = {f"{data}/{match[0]}": (data, match[1] in (None, *_CHANNELS)) for match in matches}
     for role, folder, _owned in roots:
         if role.startswith(_NAMED_DATABASE):
             path = os.path.join(folder, role.removeprefix(_NAMED_DATABASE))
-            found[path] = data if path.startswith(f"{data}/") else folder
-    return [(root, path) for path, root in found.items()]
+            found[path] = data if path.startswith(f"{data}/") else folder, True
+    return [(root, path, is_in_use) for path, (root, is_in_use) in found.items()]
 
 
-def _read_pins(store: Store, roots: Sequence[Root]) -> set[str]:
-    pins: set[str] = set()
+def _read_keeps(program: Program, roots: Sequence[Root], reader: Reader) -> Iterator[Hashable]:
+    pinned, doubts = _read_pins(roots)
+    yield from (*pinned, *doubts)
+    for data in paths_of(roots, "data"):
+        for root, path, is_in_use in _databases(program, data, roots, reader):
+            yield from read_keeps(root, path, reader, scheduled_sessions) if is_in_use else [path]
+
+
+def _read_pins(roots: Sequence[Root]) -> tuple[set[str], list[Verdict]]:
+    """Return the pinned sessions, and a veto for each list of pins that cannot be read."""
+    pins, doubts = set[str](), []
     for path in (f"{state}/session.json" for state in paths_of(roots, "state")):
         try:
             pins |= read_pins(path, "pinned")
         except (OSError, ValueError) as error:
-            for session in store.sessions.values():
-                session.vetoes.append(unreadable(f"{path}, which lists pinned sessions", error))
-    return pins
+            doubts.append(unreadable(f"{path}, which lists pinned sessions", error))
+    return pins, doubts
 
 
 def _notes(store: Store, items: Sequence[Item]) -> Iterator[Note]:
@@ -150,6 +167,7 @@ def source_of(program: Program) -> ScopedSource:
         kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE, Kind.SHRINK}),
         locate=partial(_locate, program),
         discover=partial(_discover, program),
+        keeps=partial(_read_keeps, program),
         turns=read_turns,
         resume=lambda item: [(program.name, "--session", f"{item.session}")],
         placement=OpenCodePlacement,

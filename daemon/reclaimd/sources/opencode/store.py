@@ -86,6 +86,8 @@ class Store:
     projects: list[Project] = field(default_factory=list)
     unread_projects: list[Verdict] = field(default_factory=list)
     databases: list[str] = field(default_factory=list)
+    scheduled: set[str] = field(default_factory=set)  # The sessions that a schedule or an automation names.
+    in_backups: dict[str, Verdict] = field(default_factory=dict)  # By session id, and by the name of a tool output.
     marking_busy: list[str] = field(default_factory=list)  # The databases that have the 2.x tables.
     # Each could hold a newer copy of any session, and need its files.
     unread_databases: list[Verdict] = field(default_factory=list)

@@ -1,5 +1,7 @@
 """The 1.x and 2.x tables, which can share one database and one session id."""
 
+import os
+import re
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,8 +11,8 @@ from typing import Any
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import path_at, text_at
 from reclaimd.kinds import Kind
-from reclaimd.model import Classification, Verdict
-from reclaimd.sources.base import PROMPT_CHARACTERS, unreadable, unrecognised
+from reclaimd.model import Classification, Item, Verdict, item_id
+from reclaimd.sources.base import PROMPT_CHARACTERS, present, unreadable, unrecognised
 from reclaimd.sources.databases import Database, free_space_item, reading
 from reclaimd.sources.opencode.events import EventCopies
 from reclaimd.sources.opencode.shared_rows import shared_rows
@@ -43,6 +45,7 @@ _TABLES = (
     Table("instruction_state"),
     Table("blob_ref"),
     Table("schedule"),
+    Table("automation"),
     # A job that ran a subagent is the subagent's, so that its removal does not look like a change to the parent.
     Table(
         "job",
@@ -66,7 +69,7 @@ _DELETE_JOBS = "DELETE FROM job WHERE session_id = ?1"
 _REQUIRED = ("id", "project_id", "parent_id", "directory", "time_updated")
 _BUSY_COLUMNS = ("time_suspended", "time_busy", "time_idle")
 _TIMES = ("time_created", "time_updated", "time_busy", "time_idle")
-_SCHEDULED = Verdict(Classification.PROTECTED, "it has a scheduled job")
+_SESSION_ID = re.compile(r"ses_[\w-]+")
 
 # An import stamps messages and parts with its own time, so a part counts only if it was written again after that.
 _ACTIVITY = {
@@ -99,6 +102,38 @@ def read_database(store: Store, root: str, path: str, reader: Reader) -> None:
         store.items.append(unrecognised(store.harness, Kind.DATABASE, root, path, store.unread_databases[-1]))
 
 
+def measure_backup(store: Store, root: str, path: str, reader: Reader) -> None:
+    """Add a database that may be the user's backup as one item that stays. Note what its sessions own."""
+    backup = Store(program=store.program, root=store.root, outputs=store.outputs)
+    read_database(backup, root, path, reader)
+    store.unread_databases += backup.unread_databases
+    needed = Verdict(Classification.PROTECTED, f"it belongs to a session in {path}, which may be your backup")
+    for key, session in backup.sessions.items():
+        store.in_backups |= dict.fromkeys((key, *session.outputs), needed)
+    reason = f"it may be your backup; if {store.program.label} uses it, name it in {store.program.database_variable}"
+    if files := present(*(reader.file(root, path + suffix) for suffix in ("-wal", ""))):
+        item = Item(
+            id=item_id(store.harness, "backup", path),
+            harness=store.harness,
+            kind=Kind.DATABASE,
+            title=os.path.basename(path),
+            targets=files,
+            last_activity=files[-1].mtime,
+            vetoes=(*backup.unread_databases, Verdict(Classification.PROTECTED, reason)),
+        )
+        store.items.append(item)
+
+
+def scheduled_sessions(database: Database) -> set[str]:
+    """Return the sessions that the user's timed jobs name. An automation's action can name one too, in JSON."""
+    keys = set()
+    for table in filter(database.has, ("schedule", "automation")):
+        keys |= {str(row["session_id"]) for row in database.select(table, "session_id") if row["session_id"]}
+        for row in database.connection.execute(f"SELECT * FROM {table}"):
+            keys.update(_SESSION_ID.findall(" ".join(map(str, row))))
+    return keys
+
+
 def busy_sessions(connection: sqlite3.Connection) -> set[str]:
     """Return the 2.x sessions that OpenCode is working on, or will take up again when it starts."""
     busy = "time_suspended IS NOT NULL OR time_busy > ifnull(time_idle, 0)"
@@ -121,9 +156,9 @@ def _read(store: Store, database: Database) -> None:
     found: defaultdict[str, Session] = defaultdict(Session)
     for each in formats:
         _read_records(found, database, each, store.program.shared)
-    for table, veto in (("session_share", store.program.shared), ("schedule", _SCHEDULED)):
-        for key in found.keys() & rows.named_in(table):
-            found[key].vetoes.append(veto)
+    for key in found.keys() & rows.named_in("session_share"):
+        found[key].vetoes.append(store.program.shared)
+    store.scheduled |= scheduled_sessions(database)
     # Projects have event logs too.
     left_behind = {key for key in rows.named_in("event_sequence", "message", "session_message") if key[:4] == "ses_"}
     copies = EventCopies(database)

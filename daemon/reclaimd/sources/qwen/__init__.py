@@ -21,7 +21,7 @@ from reclaimd.sources.base import (
     root_at,
     vanished,
 )
-from reclaimd.sources.qwen.keeps import read_keeps
+from reclaimd.sources.qwen.keeps import keep_values, read_keeps
 from reclaimd.sources.qwen.listing import add_undo_copies, list_sessions
 from reclaimd.sources.qwen.liveness import PROGRAMS, read_liveness
 from reclaimd.sources.qwen.sessions import HARNESS, find_sessions
@@ -55,8 +55,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
         for folder, root in temps.items()
         for output in lister.leaks(root, folder, TOOL_OUTPUT, Kind.LOG, "tool output", shown_in=f"{root}/tmp")
     ]
-    keeps = read_keeps({folder for files in listed.values() for folder in files.folders}, temps)
-    items = find_sessions(listed, outputs, keeps, hidden, reader)
+    items = find_sessions(listed, outputs, read_keeps(roots), hidden, reader)
     sessions = {item.session: item for item in items if item.kind is Kind.TRANSCRIPT}
     logs = [log for root in stores for log in _debug_logs(root, sessions, reader, lister)]
     runtime_files = {
@@ -82,6 +81,7 @@ SOURCE = Source(
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG}),
     locate=_locate,
     discover=_discover,
+    keeps=keep_values,
     turns=read_turns,
     resume=lambda item: [] if item.archived else [("qwen", "--resume", f"{item.session}")],
     root_variable="QWEN_RUNTIME_DIR",

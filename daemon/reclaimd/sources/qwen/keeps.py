@@ -1,17 +1,21 @@
 """The sessions that the user has pinned in Qwen Code, and those that a scheduled task names."""
 
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
+from reclaimd.host.mounts import resolve, resolve_or_keep
 from reclaimd.host.presence import is_absent
+from reclaimd.host.reader import Reader
 from reclaimd.host.records import open_regular, read_document, text_at
-from reclaimd.model import Classification, Verdict
-from reclaimd.sources.base import UUID, unreadable
+from reclaimd.model import Root, Verdict
+from reclaimd.sources.base import UUID, listed, unreadable
 from reclaimd.sources.outputs import overlapping_blocks
 
 _TASK_SESSION = re.compile(rf'"sessionId":\s*"({UUID})"'.encode())
-_SCHEDULED = Verdict(Classification.PROTECTED, "a scheduled task of Qwen Code names it")
+_SCHEDULED = listed("a scheduled task of Qwen Code names it")
 
 
 @dataclass(slots=True)
@@ -26,20 +30,34 @@ class Keeps:
         return list(filter(None, (scheduled, self.unknown_tasks, *map(self.unknown_pins.get, folders))))
 
 
-def read_keeps(project_folders: Iterable[str], temp_folders: Iterable[str]) -> Keeps:
+def read_keeps(roots: Sequence[Root]) -> Keeps:
+    """Read the keeps of every project. Links are followed, since a home may share another's sessions by one."""
     keeps = Keeps()
-    for folder in project_folders:
+    for folder in _folders_in(roots, "projects"):
         path = f"{folder}/session-organization.v1.json"
         try:
             keeps.pinned |= _read_pins(path)
         except (OSError, ValueError) as error:
-            keeps.unknown_pins[folder] = unreadable(path, error)
-    for path in (f"{folder}/scheduled_tasks.json" for folder in temp_folders):
+            for each in (folder, os.path.dirname(resolve_or_keep(f"{folder}/chats"))):
+                keeps.unknown_pins[each] = unreadable(path, error)
+    for path in (f"{folder}/scheduled_tasks.json" for folder in _folders_in(roots, "tmp")):
         try:
             keeps.scheduled |= _read_scheduled(path)
         except OSError as error:
             keeps.unknown_tasks = unreadable(path, error)
     return keeps
+
+
+def keep_values(roots: Sequence[Root], _reader: Reader) -> list[Hashable]:
+    keeps = read_keeps(roots)
+    scheduled = ((_SCHEDULED, session) for session in keeps.scheduled)
+    return [*keeps.pinned, *scheduled, *keeps.unknown_pins, *filter(None, [keeps.unknown_tasks])]
+
+
+def _folders_in(roots: Sequence[Root], name: str) -> Iterator[str]:
+    for folder in (f"{root.path}/{name}" for root in roots):
+        with suppress(OSError):  # The listing of the sessions reports it.
+            yield from (f"{folder}/{each}" for each in os.listdir(resolve(folder)))
 
 
 def _read_pins(path: str) -> set[str]:

@@ -351,13 +351,13 @@ _ROWS = (
     Row(
         name="claude_desktop",
         label="Claude Desktop",
-        remedy="quit Claude Desktop and delete the bundle. What its sessions kept in the machine is lost, "
-        "and the app may download it again",
+        remedy="remove the sessions that you no longer need in Claude Desktop. Leave these files in place, "
+        "since they contain its sessions' data",
         places=(
             Place(
                 "bundles",
                 ("<apps>/Claude/vm_bundles",),
-                parts=(Part(("*.bundle/",), title="Virtual machine", workspace=own_name, kind=Kind.SCRATCHPAD),),
+                parts=(Part(("*.bundle/",), title="Virtual machine", workspace=own_name),),
             ),
         ),
     ),
