@@ -18,6 +18,7 @@ from reclaimd.scan.projects import last_worked_at, locate_projects, named_projec
 from reclaimd.sources import NAMES, source_named
 from reclaimd.sources.base import Findings, Search, doubt, unreadable, unrecognised
 from reclaimd.sources.checkouts import CheckoutGuard, checkouts_in_stores
+from reclaimd.sources.keeps import spread_keeps
 from reclaimd.state.context import Context
 from reclaimd.state.index import ItemIndex
 
@@ -176,6 +177,7 @@ def look_under(name: str, roots: Sequence[Root], reader: Reader, env: Environmen
         findings = source_named(name).discover(roots, reader, env)
     except Exception as error:  # Whatever one store holds, the others are still scanned.
         return _failed(name, roots[0].path, error)
+    findings = replace(findings, items=spread_keeps(findings.items))
     return with_real_projects(name, findings, reader.mounts)
 
 
