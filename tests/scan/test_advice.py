@@ -21,6 +21,7 @@ from reclaimd.sources import cursor_database
 from support.claude import Claude
 from support.codex import Codex
 from support.copilot import Copilot
+from support.databases import Database
 from support.disk import du
 from support.editors import user_directory
 from support.opencode import populate as populate_opencode
@@ -330,3 +331,21 @@ def test_cline_checkpoints_of_an_emptied_project_get_no_command(world):
     (found,) = advice(world)
 
     assert (found.command, "last copy" in found.text) == (None, True)
+
+
+@pytest.mark.parametrize("journal", ["DELETE", "WAL"])
+def test_the_editor_can_write_while_its_database_is_measured(world, monkeypatch, journal):
+    path = world.write(user_directory(world, "Cursor") / "globalStorage/state.vscdb", "")
+    editor = Database(world, path, f"PRAGMA journal_mode = {journal}; CREATE TABLE ItemTable (value BLOB)")
+    editor.hold("INSERT INTO ItemTable VALUES (zeroblob(11000000))")
+    measure = cursor_database._sizes
+
+    def while_the_editor_writes(database):
+        sizes = measure(database)
+        editor.hold("PRAGMA busy_timeout = 0; INSERT INTO ItemTable VALUES ('saved')")
+        return sizes
+
+    monkeypatch.setattr(cursor_database, "_sizes", while_the_editor_writes)
+
+    assert "ItemTable 11 MB" in advice(world)[0].text
+    assert editor.sql("SELECT count(*) FROM ItemTable") == [(2,)]

@@ -187,3 +187,15 @@ def test_an_unreadable_live_session_may_be_using_any_scratchpad_of_its_project(w
         world.reclaim()
 
     assert (first.scratchpad.exists(), elsewhere.scratchpad.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("program", ["claude", "/opt/claude/versions/2.1.358"])
+def test_a_live_pid_keeps_its_session_when_the_clock_has_moved_its_start(world, claude, program):
+    session, control = claude.session(), claude.session()
+    process = world.spawn(program, directory=world.tmp)
+    record = {"pid": process.pid, "sessionId": session.id, "procStart": "Mon Sep  7 09:54:07 2026"}
+    world.write_lines(claude.root / f"sessions/{process.pid}.json", record)
+
+    world.reclaim()
+
+    assert (session.transcript.exists(), control.transcript.exists()) == (True, False)

@@ -270,3 +270,14 @@ def test_an_unreadable_list_of_open_sessions_does_not_keep_logs(world, copilot):
     world.reclaim()
 
     assert (session.folder.exists(), log.exists()) == (True, False)
+
+
+def test_a_session_resumed_after_the_clock_was_set_back_is_running(world, copilot):
+    resumed, control, log = copilot.session(), copilot.session(), copilot.log(1)
+    world.write(copilot.root / "open-sessions-state.json", json.dumps({resumed.id: {"openedAt": "2019-12-31T10:00Z"}}))
+    world.spawn("copilot", hold=[log], lock=[world.write(".cache/copilot/pkg/linux-x64/1.0.0/inuse.1.hold")])
+    assert verdict(world, resumed) == "candidate"
+
+    world.set_age(log, days=(world.now - 1577786400) / 86400)
+
+    assert [verdict(world, each) for each in (resumed, control)] == [RUNNING, "candidate"]

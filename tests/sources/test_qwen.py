@@ -240,3 +240,11 @@ def test_a_pin_on_the_first_releases_item_for_a_project_keeps_its_sessions(world
     )
 
     assert verdicts(world, pinned, other) == [PROTECTED, CANDIDATE]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it records what /proc says")
+def test_a_claim_of_a_living_qwen_counts_whatever_its_start_time(world, qwen):
+    session, control, process = qwen.session(), qwen.session(), world.spawn("qwen", directory=world.tmp)
+    register(qwen, session, process.pid, 1, None, os.uname().nodename)
+
+    assert verdicts(world, session, control) == [RUNNING, CANDIDATE]

@@ -13,7 +13,7 @@ from reclaimd.sources.databases import Database, payload_of, reading
 from reclaimd.units import format_size
 
 _CHATS = "cursorDiskKV"
-# Of a larger database only a sample of this size is read, so that a scan stays quick and holds no lock for long.
+# Of a larger database only a sample of this size is read, so that a scan stays quick.
 SAMPLE_BYTES = 64 * 10**6
 _WINDOWS = 500
 
@@ -24,7 +24,7 @@ def advise_on_database(item: Item, reader: Reader) -> Advice | None:
     if not file.path.endswith("/globalStorage/state.vscdb"):
         return None
     parts = ""
-    with suppress(sqlite3.Error), reading(file.root, file.path, reader) as database:
+    with suppress(sqlite3.Error), reading(file.root, file.path, reader, may_block=False) as database:
         parts = largest_parts({**_sizes(database), "free space": database.space.free_bytes})
     backup = sum(each.size_bytes for each in item.targets if each.path == f"{file.path}.backup")
     sentences = [

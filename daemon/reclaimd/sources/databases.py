@@ -6,9 +6,11 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 from reclaimd.host.database import Space, connect, lack_of_room, length_of, quoted, read_shape, read_space
 from reclaimd.host.reader import Reader
+from reclaimd.host.records import open_regular
 from reclaimd.kinds import Kind
 from reclaimd.model import Classification, Item, Note, Shape, Target, Verdict, item_id
 from reclaimd.units import format_size
@@ -17,6 +19,7 @@ T = TypeVar("T")
 
 _LEAST_OFFERED_BYTES = 64 * 1024
 _TABLES_NAMED = 4
+_WAL_MARK_AT = 18  # This byte of a database's header is 2 in WAL mode.
 # A smaller database is read again in a moment, so nothing about it is taken on trust.
 _REMEMBERED_BYTES = 32 * 10**6
 
@@ -55,12 +58,20 @@ class Database:
 
 
 @contextmanager
-def reading(root: str, path: str, reader: Reader) -> Iterator[Database]:
-    """Open a database in one snapshot, so that a session's facts and its fingerprint agree. Raises sqlite3.Error."""
+def reading(root: str, path: str, reader: Reader, *, may_block: bool = True) -> Iterator[Database]:
+    """Open a database in one snapshot, so that a session's facts and its fingerprint agree. Raises sqlite3.Error.
+
+    A reader blocks the writers of a database that has no WAL. Without `may_block`, such a one is read with no lock,
+    so a write in between can make the results wrong.
+    """
     file = reader.file(root, path)
     if file is None or file.problem:
         raise sqlite3.DatabaseError(((file and file.problem) or "it has just gone").removeprefix(f"{path}: "))
-    with reader.patience.attempt(path) as wait, closing(connect(path, wait=wait)) as connection:
+    locks = may_block or _has_wal(path)
+    with (
+        reader.patience.attempt(path) as wait,
+        closing(connect(path, wait=wait) if locks else _unlocked(path)) as connection,
+    ):
         connection.execute("BEGIN")
         yield Database(
             file=file,
@@ -70,6 +81,21 @@ def reading(root: str, path: str, reader: Reader) -> Iterator[Database]:
             space=read_space(connection, path),
             schema_version=connection.execute("PRAGMA schema_version").fetchone()[0],
         )
+
+
+def _has_wal(path: str) -> bool:
+    """Say whether a database is in WAL mode and has rows in its WAL. A stale file of that name proves neither."""
+    try:
+        with open_regular(path) as stream:
+            return stream.read(_WAL_MARK_AT + 1)[_WAL_MARK_AT:] == b"\2" and os.path.getsize(f"{path}-wal") > 0
+    except OSError:
+        return False
+
+
+def _unlocked(path: str) -> sqlite3.Connection:
+    connection = sqlite3.connect(f"file:{quote(os.fsencode(path))}?immutable=1", uri=True, isolation_level=None)
+    connection.text_factory = lambda data: data.decode(errors="replace")
+    return connection
 
 
 def read_keeps(root: str, path: str, reader: Reader, read: Callable[[Database], Iterable[Hashable]]) -> list[Hashable]:

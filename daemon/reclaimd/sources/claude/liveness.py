@@ -37,6 +37,9 @@ def read_liveness(configs: Sequence[str], transcripts: Mapping[str, str], table:
             verdict = running(f"it is open in {process}")
             registered[pid] = process
             folders[_folder_name(path_at(record, "cwd") or process.directory or "")] = process
+        elif process and _may_be_claude(process):
+            # A change of the clock moves a start time on macOS. If the pid was used again, it is still unregistered.
+            verdict = running(f"it may be open in {process}")
         else:
             continue
         by_session[session] = verdict
@@ -73,6 +76,12 @@ def read_liveness(configs: Sequence[str], transcripts: Mapping[str, str], table:
         return None
 
     return liveness
+
+
+def _may_be_claude(process: Process) -> bool:
+    """Say whether a process may be Claude Code, also as started by an editor, the SDK or its version's own path."""
+    words = (process.name, process.executable or "", *process.arguments[:2])
+    return any("claude" in word.lower() for word in words) or (process.ours and not process.readable)
 
 
 def _folder_name(directory: str) -> str:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from reclaimd.host.processes import Process, ProcessTable
 from reclaimd.host.records import parse_time, read_document, text_at
@@ -96,9 +97,16 @@ def _opened(homes: Sequence[str], processes: Sequence[Process]) -> set[str]:
 
 
 def _started(process: Process) -> float:
-    """Return when a process started, from the name of its log. That uses the same clock as the list of sessions."""
+    """Return when a process started, from the name of its log. That uses the same clock as the list of sessions.
+
+    The result is 0 if that is unknown, or if the log's last write shows that the clock was set back since.
+    """
     logs = filter(None, map(_OWN_LOG.search, process.open_paths))
-    return min((int(match[1]) / 1000 - _START_SECONDS for match in logs), default=0.0)
+    starts = {match.string: int(match[1]) / 1000 - _START_SECONDS for match in logs}
+    with suppress(OSError):
+        if any(os.stat(log).st_mtime < start for log, start in starts.items()):
+            return 0.0
+    return min(starts.values(), default=0.0)
 
 
 def _takes_locks(process: Process) -> bool:

@@ -102,9 +102,10 @@ def _judge(claim: _Claim | Verdict, host: str, table: ProcessTable) -> Verdict |
         return doubt(f"it was opened on another machine or in a container; if that has ended, remove {claim.path}")
     if (process := table.find(claim.pid)) is None:
         return None
-    # Another start time means that the pid was used again. Only Linux's clock ticks are comparable.
+    # Another start time and program mean that the pid was used again. Only Linux's clock ticks are comparable.
     ticks = (claim.start or "").rpartition(":")[2]
     is_another = ticks.isdigit() and process.started.isdigit() and ticks != process.started
+    is_another = is_another and not process.is_program(*PROGRAMS)
     return None if is_another else running(f"it is open in {_name(process)}")
 
 
