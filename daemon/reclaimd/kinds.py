@@ -46,7 +46,7 @@ APPROVE_REBUILDABLE = f"reclaimd approve --max-loss {Loss.REBUILDABLE}"
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Traits:
-    loss: Loss
+    loss: Loss  # The least that one costs. See `Item.loss`.
     default_age_seconds: int | None  # None if age does not apply.
     label: str  # What the full-screen view calls a batch of them.
     noun: tuple[str, str]  # What a report calls one of them, and several.

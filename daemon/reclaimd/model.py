@@ -111,6 +111,7 @@ class Group(NamedTuple):
     directory: str
     key: str  # Such as "debug log". It is hashed into the group's id, which pins hold, so it never changes.
     wording: str = ""  # What to call one of the files, where the key does not say it well.
+    first_kind: str = ""  # The kind that an earlier release gave these files, which stays in the id.
 
     @property
     def noun(self) -> str:
@@ -166,7 +167,7 @@ class Item(NamedTuple):
     @property
     def loss(self) -> Loss:
         """What its removal costs, with whatever lies inside it."""
-        own = KINDS[self.kind].loss
+        own = loss_of(self.kind, self.targets[-1].shape)
         return max([own, *(each.loss for each in self.inner)], key=LOSS_RANKS.__getitem__) if self.inner else own
 
     @property
@@ -228,6 +229,11 @@ class Pins:
     paths: tuple[str, ...] = ()
 
 
+def loss_of(kind: Kind, shape: Shape | None) -> Loss:
+    """Return what removing an item of a kind costs, given the shape of its last target."""
+    return Loss.SCRATCH if kind in SHRINKS and shape and SHAPES[shape].loses_scratch else KINDS[kind].loss
+
+
 def requirements_of(kind: Kind, owner: str | None, needs: tuple[str, ...]) -> tuple[str, ...]:
     """Return the ids of the items that must outlive an item."""
     return (owner, *needs) if owner and KINDS[kind].part_of_owner else needs
@@ -241,7 +247,7 @@ def item_id(harness: str, *key: str) -> str:
 def shown_id(item: Item, classification: Classification = Classification.CANDIDATE) -> str:
     """Return the id under which the user sees an item. A loose file has its group's."""
     return (
-        item_id(item.harness, item.kind, item.group.directory, item.group.key, classification)
+        item_id(item.harness, item.group.first_kind or item.kind, item.group.directory, item.group.key, classification)
         if item.group
         else item.id
     )

@@ -38,6 +38,7 @@ class ShapeTraits:
     archived: bool = False  # An archive can hold it.
     in_database: bool = False  # Its bytes return to the disk only when the database at its path is compacted.
     is_free_space: bool = False  # Its bytes are free inside the database already.
+    loses_scratch: bool = False  # A shrink of this shape costs something, though the conversation stays whole.
     shares_path: bool = False  # Other items have targets at its path, so the path does not show that it is there.
 
 
@@ -72,6 +73,7 @@ SHAPES: Mapping[Shape, ShapeTraits] = {
         entry_noun="row",
         held=Held.NEVER,
         in_database=True,
+        loses_scratch=True,  # Only these rows can send the session to another machine.
         shares_path=True,
     ),
 }

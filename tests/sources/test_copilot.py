@@ -157,7 +157,7 @@ def test_tool_output_follows_its_crashed_session_or_is_stranded(world, copilot):
     world.apply(scan)
 
     assert scan.session(crashed.id)["paths"] == [str(own), str(crashed.folder)]
-    assert scan.item(kind="cache", classification="candidate")["paths"] == [str(stranded)]
+    assert scan.item(kind="log", classification="candidate")["paths"] == [str(stranded)]
     assert list(world.tmp.iterdir()) == [needed]
 
 

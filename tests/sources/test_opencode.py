@@ -146,9 +146,10 @@ def test_what_a_deleted_session_left_is_an_orphan(world):
     opencode.database.sql("DELETE FROM session WHERE id = ?", gone.id)
     opencode.database.insert(("event_sequence", {"aggregate_id": main.project_id}))
 
-    item = world.reclaim().item(session=gone.id)
+    assert world.reclaim() is None  # Its messages may be those of a main session.
+    item = world.reclaim("--main-sessions").item(session=gone.id)
 
-    assert (item["kind"], "orphan" in item["flags"]) == ("cache", True)
+    assert (item["kind"], "orphan" in item["flags"]) == ("transcript", True)
     assert opencode.traces_of(gone) == []
     assert set(opencode.database.sql("SELECT aggregate_id FROM event_sequence")) == {(main.id,), (main.project_id,)}
 
@@ -205,7 +206,7 @@ def test_a_store_without_sessions_says_so_and_keeps_its_tool_output(world):
     scan = world.scan()
 
     assert any("layout may have changed" in note["text"] for note in scan["notes"])
-    assert scan.item(kind="cache")["classification"] == "skipped_ambiguous"
+    assert scan.item(kind="log")["classification"] == "skipped_ambiguous"
 
 
 def test_a_clone_is_its_own_project(world):

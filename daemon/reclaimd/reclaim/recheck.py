@@ -12,7 +12,7 @@ from reclaimd.host.mounts import read_mounts
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.host.roots import why_unavailable
-from reclaimd.kinds import KINDS, SHRINKS
+from reclaimd.kinds import KINDS, LOSS_RANKS, SHRINKS
 from reclaimd.model import FLOOR_SECONDS, Classification, Item, Target, Verdict
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import Choice, chosen_items, struck_items
@@ -145,6 +145,9 @@ class Recheck:
             return self._unrecognised(planned)
         if not self._verdicts[item.id].is_candidate:
             return self._verdicts[item.id]
+        # An earlier release may have labelled it too lightly.
+        if LOSS_RANKS[item.loss] > LOSS_RANKS[planned.loss] or not self._manifest.selection.allows(item.loss):
+            return Verdict(Classification.PROTECTED, f"its loss is {item.loss}, which the plan did not say; scan again")
         approved = {(target.path, target.shape) for target in planned.targets}
         for target in item.targets:
             if (target.path, target.shape) not in approved:

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import shlex
 import stat
 from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -10,15 +11,17 @@ from reclaimd.errors import cause_of
 from reclaimd.host.fingerprints import BLOCK_BYTES
 from reclaimd.host.presence import is_absent
 from reclaimd.host.walk import open_directory, open_parent
-from reclaimd.model import Shape, Target, is_within
+from reclaimd.model import Item, Shape, Target, is_within
 from reclaimd.reclaim.packing import PARTIAL_SUFFIX, make_directory
 from reclaimd.reclaim.recheck import Recheck
 from reclaimd.reclaim.results import Fate, Result
 from reclaimd.reclaim.stubs import PACKED_SUFFIX, write_stub
+from reclaimd.scan.discovery import Roots
 from reclaimd.sources import source_named
 from reclaimd.sources.usage import Usage
 from reclaimd.state.context import Context
 from reclaimd.state.files import discard
+from reclaimd.text import plain
 
 _SUFFIXES = (".jsonl", f".jsonl{PACKED_SUFFIX}")
 
@@ -71,6 +74,23 @@ def adopt_stubs(context: Context, results: Iterable[Result]) -> None:
                 result.usage_bytes += _allocated(_stub_path(directory, os.path.relpath(target.path, target.root)))
 
 
+def ccusage_lines(context: Context, roots: Roots, items: Iterable[Item]) -> Iterator[str]:
+    """If any of these items compresses a transcript, say that ccusage will miss it, and give the line that does not."""
+    for harness in sorted({item.harness for item in items if item.targets[-1].shape is Shape.UNCOMPRESSED}):
+        source = source_named(harness)
+        if source.usage is None:
+            continue
+        yield f"Plain ccusage does not count {source.label} sessions once they are compressed."
+        if not context.settings.keep.usage:
+            yield "With keep.usage off, only unpacking one restores its totals: zstd -d --rm NAME.jsonl.zst"
+            continue
+        folders = source.usage.folders
+        homes = [root.path for root in roots[harness] if any(os.path.isdir(f"{root.path}/{each}") for each in folders)]
+        places = ",".join([*homes, f"{_usage_directory(context)}/{harness}"])
+        yield "This line restores its totals:"
+        yield f"  {source.root_variable}={plain(shlex.quote(places))} ccusage daily"
+
+
 def _usage_directory(context: Context) -> str:
     return f"{context.data_directory}/usage"
 
@@ -81,7 +101,7 @@ def _stub_path(directory: str, relative: str) -> str:
     So a compressed transcript has a compressed stub, unless it got a plain one before it was compressed.
     """
     stub = f"{directory}/{relative}"
-    return plain if os.path.lexists(plain := stub.removesuffix(PACKED_SUFFIX)) else stub
+    return unpacked if os.path.lexists(unpacked := stub.removesuffix(PACKED_SUFFIX)) else stub
 
 
 def _follow_move(directory: str, relative: str, usage: Usage) -> None:

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Mapping
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, disable_created_metrics, generate_latest
 
-from reclaimd.kinds import KINDS, Kind
+from reclaimd.kinds import KINDS, SHRINKS, Kind
+from reclaimd.model import loss_of
 from reclaimd.reports.status import Status
+from reclaimd.sources import NAMES, source_named
 from reclaimd.state.history.scans import Total
 
 FIRST_WORDS = "# HELP reclaimd_"
@@ -25,7 +27,8 @@ def render_metrics(status: Status, totals: Iterable[Total], freed: Mapping[str, 
     other = gauge("other_bytes", "Size of what belonged to no item at the last scan.", "harness")
     for total in totals:
         if total.kind in KINDS:
-            loss = KINDS[Kind(total.kind)].loss
+            is_shrink = total.kind in SHRINKS and total.harness in NAMES
+            loss = loss_of(Kind(total.kind), source_named(total.harness).shrink_shape if is_shrink else None)
             stored.labels(total.harness, loss).inc(total.size_bytes)
             reclaimable.labels(total.harness, loss).inc(total.candidate_bytes)
         else:

@@ -14,6 +14,7 @@ from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import describe_line
 from reclaimd.plans.provenance import Provenance
 from reclaimd.reclaim.forecast import Forecast
+from reclaimd.reclaim.usage import ccusage_lines
 from reclaimd.reports.item import target_line
 from reclaimd.reports.provenance import made_by, young_lines
 from reclaimd.reports.shrinks import effect_lines, store_lines
@@ -102,9 +103,10 @@ def heading_lines(context: Context, preview: Preview) -> Iterator[str]:
 
 
 def warning_lines(context: Context, preview: Preview) -> list[str]:
-    """Warn of items below the configured ages, and of room that will not come back."""
+    """Warn of items below the configured ages, of room that will not come back, and of what ccusage will miss."""
     young = young_lines(preview.going, context.settings.ages(), context.env.now())
-    return [*young, *shortfall_lines(preview.forecast, context.env.home)]
+    usage = ccusage_lines(context, preview.manifest.roots, without_superseded(preview.going))
+    return [*young, *shortfall_lines(preview.forecast, context.env.home), *usage]
 
 
 def fork_lines(preview: Preview) -> Iterator[str]:
@@ -152,7 +154,7 @@ def question(context: Context, preview: Preview, project: str | None) -> str:
     scope = f"the project {shorten_home(project, context.env.home)}" if project else "any project"
     loss = "Deleted conversations" if any(item.kind in CONVERSATIONS for item in items) else "What is deleted"
     ending = f"{loss} cannot be recovered."
-    if lossless := all(item.loss is Loss.NOTHING for item in items):
+    if lossless := all(item.loss is Loss.NOTHING or item.kind in SHRINKS for item in items):  # A shrink says its own.
         ending = "Nothing is lost."
     elif preview.archive:
         directory = shorten_home(archive_directory(context.env), context.env.home)

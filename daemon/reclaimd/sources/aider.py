@@ -31,6 +31,7 @@ _PROGRAMS = ("aider",)
 HARNESS = "aider"
 _CHAT, _INPUT, _TRAFFIC = ".aider.chat.history.md", ".aider.input.history", ".aider.llm.history"
 _TAGS = (".aider.tags.cache.v3", ".aider.tags.cache.v4")
+_ALL_CONVERSATIONS = "every conversation in this project"
 _PROMPT_MARK = b"#### "
 
 
@@ -63,9 +64,11 @@ def _project_items(project: str, reader: Reader) -> Iterator[Item]:
         except OSError as error:
             vetoes.append(unreadable(history[-1].path, error))
         item = _item(Kind.TRANSCRIPT, one_line(prompt or "Chat history"), history, project)
-        yield item._replace(prompt=prompt, note="every conversation in this project", vetoes=tuple(vetoes))
+        yield item._replace(prompt=prompt, note=_ALL_CONVERSATIONS, vetoes=tuple(vetoes))
     if traffic := present(reader.file(project, f"{project}/{_TRAFFIC}")):
-        yield _item(Kind.LOG, "Model traffic", traffic, project)
+        item = _item(Kind.LOG, "Model traffic", traffic, project)
+        # It repeats every conversation, so without the chat history it is their only copy.
+        yield item if chat else item._replace(kind=Kind.TRANSCRIPT, note=_ALL_CONVERSATIONS)
     if tags := present(*(reader.tree(project, f"{project}/{name}") for name in _TAGS)):
         yield _item(Kind.CACHE, "Repository map", tags, project)
 

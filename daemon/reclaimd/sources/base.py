@@ -76,6 +76,7 @@ class Source:
     # Finds more Cargo projects for it to look in, beside the repository that `cleanup` was given.
     crates_beside: Callable[[str, Environment], Iterable[str]] | None = None
     usage: Usage | None = None  # How to keep the token counts of its transcripts.
+    shrink_shape: Shape | None = None  # That of its shrinks' targets, for totals that know only the kind.
     on_request: bool = False  # It is scanned only when `--kind` or `--harness` names it.
     rows_only_index: bool = False  # Its rows only index its files, so an archive of the files loses nothing.
     placement: type[Placement] | None = None  # Fits archived rows back in. Without one, its rows are not archived.
@@ -253,6 +254,11 @@ def loose(
         vetoes=vetoes,
         group=Group(directory or parent, group, wording),
     )
+
+
+def as_scratch(item: Item) -> Item:
+    """Label a loose file that an earlier release called a cache, but that nothing brings back. Its ids stay."""
+    return item._replace(kind=Kind.LOG, group=item.group and item.group._replace(first_kind=Kind.CACHE.value))
 
 
 class Lister:

@@ -12,7 +12,7 @@ from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import text_at
 from reclaimd.kinds import Kind
-from reclaimd.model import Item, Note, Root
+from reclaimd.model import Item, Note, Root, Shape
 from reclaimd.sources.base import Findings, Lister, Pile, Search, Source, paths_of, root_at
 from reclaimd.sources.codex.app import read_app
 from reclaimd.sources.codex.index import Folder, Index, database_folders, find_free_space
@@ -130,6 +130,7 @@ SOURCE = Source(
     resume=_resume,
     root_variable="CODEX_HOME",
     usage=USAGE,
+    shrink_shape=Shape.UNCOMPRESSED,
     watched=_watched,
     variables=("CODEX_HOME", "CODEX_SQLITE_HOME"),
     session_variables=("CODEX_THREAD_ID",),

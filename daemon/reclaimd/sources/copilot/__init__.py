@@ -9,7 +9,18 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Root
-from reclaimd.sources.base import Findings, Lister, Pile, Search, Source, essential_root_at, paths_of, root_at, vanished
+from reclaimd.sources.base import (
+    Findings,
+    Lister,
+    Pile,
+    Search,
+    Source,
+    as_scratch,
+    essential_root_at,
+    paths_of,
+    root_at,
+    vanished,
+)
 from reclaimd.sources.copilot.advice import advise_on_files
 from reclaimd.sources.copilot.liveness import PROGRAMS, read_liveness
 from reclaimd.sources.copilot.outputs import TOOL_OUTPUT, attach_outputs
@@ -47,7 +58,10 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
     logs = [log for home in homes for log in lister.leaks(home, f"{home}/logs", _LOG, Kind.LOG, "process log")]
     for temp in paths_of(roots, "shared temp"):
         outputs += lister.leaks(temp, temp, TOOL_OUTPUT, Kind.CACHE, "stranded tool output", uid=env.uid)
-    items = [*attach_outputs(sessions, outputs, reader, hidden), *logs, *lister.failures]
+    attached = attach_outputs(sessions, outputs, reader, hidden)
+    shared = {output for session in attached for output in session.outputs}  # These go only with their sessions.
+    attached = [as_scratch(item) if item.group and item.id not in shared else item for item in attached]
+    items = [*attached, *logs, *lister.failures]
     liveness, advice = partial(read_liveness, homes, env.home), partial(advise_on_files, sessions)
     versions = find_versions(roots, reader, env.platform, SOURCE.programs)
     return with_versions(Findings(items=items, liveness=liveness, advice=advice), HARNESS, versions, reader)

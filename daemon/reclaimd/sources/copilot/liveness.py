@@ -11,7 +11,7 @@ from reclaimd.kinds import Kind
 from reclaimd.model import Item, Shape, Verdict, is_within
 from reclaimd.sources.amplihack import marker_veto
 from reclaimd.sources.base import Liveness, running, uninspectable, unreadable
-from reclaimd.sources.copilot.outputs import writer_of
+from reclaimd.sources.copilot.outputs import TOOL_OUTPUT, writer_of
 
 PROGRAMS = ("copilot", "@github/copilot/index.js", "@github/copilot/npm-loader.js")
 _IN_USE = re.compile(r"inuse\.([0-9]+)\.(?:lock|hold)")
@@ -35,8 +35,8 @@ def read_liveness(homes: Sequence[str], user_home: str, table: ProcessTable) -> 
         if unknown:
             return unknown
         if item.kind is not Kind.TRANSCRIPT:
-            writer = writer_of(item.path)
-            user = next((each for each in processes if item.kind is Kind.CACHE and writer in (each.pid, None)), None)
+            writer, is_output = writer_of(item.path), TOOL_OUTPUT.fullmatch(os.path.basename(item.path))
+            user = next((each for each in processes if is_output and writer in (each.pid, None)), None)
             return running(f"{user} may still read it") if user else None
         if unlisted:
             return unlisted

@@ -99,7 +99,7 @@ def _resume(item: Item) -> list[tuple[str, ...]]:
 SOURCE = Source(
     label="Goose",
     programs=_PROGRAMS,
-    kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE}),
+    kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.DATABASE}),
     locate=_locate,
     discover=_discover,
     keeps=_read_keeps,

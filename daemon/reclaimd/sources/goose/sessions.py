@@ -175,7 +175,7 @@ def _leftovers(key: str, rows: Target, active: float | None) -> Item:
     return Item(
         id=item_id(HARNESS, rows.path, "leftovers", key),
         harness=HARNESS,
-        kind=Kind.CACHE,
+        kind=Kind.TRANSCRIPT,  # Its messages are a conversation, whatever became of its row.
         title=one_line(f"Leftovers of the deleted session {key}"),
         targets=(rows,),
         last_activity=active or 0.0,

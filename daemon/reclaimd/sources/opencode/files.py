@@ -12,7 +12,7 @@ from reclaimd.host.reader import Reader, describe
 from reclaimd.host.records import FINDER_FILE, Record, dig, open_regular, path_at, read_document, text_at
 from reclaimd.kinds import Kind
 from reclaimd.model import Target, Verdict
-from reclaimd.sources.base import Lister, clipped, doubt, loose, may_precede, present, unreadable
+from reclaimd.sources.base import Lister, as_scratch, clipped, doubt, loose, may_precede, present, unreadable
 from reclaimd.sources.opencode.store import (
     GLOBAL,
     SAFE_ID,
@@ -52,7 +52,7 @@ def read_files(store: Store, reader: Reader) -> None:
             if project is None or any(copy.project == project for copy in session.copies):
                 session.vetoes += failure.vetoes
     for parts in present(*(reader.tree(store.root, f"{store.storage}/part/{message}") for message in unclaimed)):
-        store.items.append(loose(store.harness, Kind.CACHE, parts, "deleted message's folder"))
+        store.items.append(as_scratch(loose(store.harness, Kind.CACHE, parts, "deleted message's folder")))
 
 
 def audit(key: str, session: Session) -> Iterator[str]:
@@ -179,6 +179,7 @@ def _read_messages(store: Store, lister: Lister, reader: Reader) -> list[str]:
             tree for tree in found.targets if owners.get(tree.path.rpartition("/")[2], session) is session
         ]
         session.prompt = session.prompt or prompt
+        session.has_messages |= bool(names)
         session.outputs.update(outputs)
         store.unread_files += [doubt(tree.problem) for tree in found.targets if tree.problem][:1]
     return [name for name in with_parts if name not in owners and name.startswith("msg_")]

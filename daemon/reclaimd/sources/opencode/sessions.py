@@ -9,7 +9,7 @@ from reclaimd.host.mounts import resolve
 from reclaimd.host.presence import is_absent
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Shape, Target, Verdict, is_within, item_id, newest
-from reclaimd.sources.base import doubt, listed, loose, other_directories, unreadable
+from reclaimd.sources.base import as_scratch, doubt, listed, loose, other_directories, unreadable
 from reclaimd.sources.opencode.store import SAFE_ID, Project, Session, Store
 from reclaimd.text import one_line
 
@@ -33,6 +33,7 @@ def session_items(store: Store, pinned: Container[str]) -> Iterator[Item]:
         else:
             group = "shared tool output file" if keys else "unclaimed tool output file"
             item = loose(store.harness, Kind.CACHE, output, group)
+            item = item if keys else as_scratch(item)  # A shared one goes only with its sessions.
             yield item._replace(orphan=not keys and not backed_up, vetoes=(*unknown_owner, *backed_up))
             for key in keys:
                 shared[key].append(item.id)
@@ -71,7 +72,8 @@ def _leftovers(
     return Item(
         id=item_id(store.harness, store.root, "leftovers", key),
         harness=store.harness,
-        kind=Kind.CACHE,
+        # Its messages are a conversation, whatever became of its record. Diffs and to-do lists are not.
+        kind=Kind.TRANSCRIPT if session.has_messages else Kind.LOG,
         title=one_line(f"Leftovers of the deleted session {key}"),
         targets=targets,
         last_activity=newest(targets, *session.times),

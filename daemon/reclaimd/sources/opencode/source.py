@@ -9,7 +9,7 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
-from reclaimd.model import Item, Note, Root, Verdict
+from reclaimd.model import Item, Note, Root, Shape, Verdict
 from reclaimd.sources.base import (
     UNKNOWN_LAYOUT,
     Findings,
@@ -168,6 +168,7 @@ def source_of(program: Program) -> ScopedSource:
         locate=partial(_locate, program),
         discover=partial(_discover, program),
         keeps=partial(_read_keeps, program),
+        shrink_shape=Shape.ROW_COPIES,
         turns=read_turns,
         resume=lambda item: [(program.name, "--session", f"{item.session}")],
         placement=OpenCodePlacement,

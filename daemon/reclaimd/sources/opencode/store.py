@@ -57,6 +57,7 @@ class Session:
     records: list[Target] = field(default_factory=list)  # Files.
     rows: list[Target] = field(default_factory=list)
     events: list[Target] = field(default_factory=list)  # Those of its rows that are only copies.
+    has_messages: bool = False
     is_synced: bool = False  # A workspace may read its events.
     outputs: set[str] = field(default_factory=set)  # The names of the tool output that it mentions.
     times: list[float | None] = field(default_factory=list)

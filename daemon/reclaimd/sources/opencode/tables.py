@@ -174,6 +174,7 @@ def _read(store: Store, database: Database) -> None:
         session.rows.append(target)
         copies.add_to(session, key, events, rows.sizes[key].get("event", 0) - other_event_bytes)
         session.times.append(active)
+        session.has_messages |= not rows.sizes[key].keys().isdisjoint((*_ACTIVITY, "event"))
         session.prompt = session.prompt or prompt
         session.outputs.update(outputs)
     store.projects += projects
