@@ -16,6 +16,7 @@ from reclaimd.plans.manifest import Manifest
 from reclaimd.reclaim.gain import shortfall_notes
 from reclaimd.reclaim.results import Fate, Outcome, Result
 from reclaimd.reclaim.targets.compaction import Compaction
+from reclaimd.reclaim.usage import ccusage_lines
 from reclaimd.scan.grouping import merge
 from reclaimd.scan.projects import gone_projects
 from reclaimd.scan.totals import counted_sizes
@@ -74,6 +75,8 @@ def build_receipt(
     }
     complete = all(result.outcome is Outcome.DELETED for result in merged)
     notes = [*filter(None, [stopped]), *_usage_notes(results), *_remarks(results)]
+    done = (each.item for each in results if Fate.REMOVED in each.fates.values())
+    notes += ccusage_lines(context, manifest.roots, done)
     notes += shortfall_notes(freed.total(), gained_bytes)
     return receipt | {
         "result": "complete" if complete else "partial",
