@@ -118,15 +118,17 @@ def test_aiders_model_traffic_is_history_once_it_is_the_only_copy(world):
 
 
 @pytest.mark.parametrize("harness", ["goose", "opencode"])
-def test_messages_without_a_record_are_archived_when_archives_are_asked_for(world, harness):
+def test_messages_without_a_record_stay_when_archives_are_asked_for(world, harness):
     store = Goose(world) if harness == "goose" else OpenCode(world)
     session = store.session()
     key = session if harness == "goose" else session.id
     store.database.sql(f"DELETE FROM {'sessions' if harness == 'goose' else 'session'}")
-    scan = world.scan("--main-sessions")
+    store.session()
+    plan = world.scan("--main-sessions").plan_id
 
-    world.run("approve", scan.plan_id, "--yes", "--archive")
+    assert "could not be restored" in world.run("approve", plan, "--yes", "--archive").out
 
-    assert world.receipt(scan).session(key)["archive"]
+    assert store.database.rows_naming(key)
+    assert world.run("restore", "--plan", plan).code == 0
+    world.reclaim("--main-sessions")
     assert not store.database.rows_naming(key)
-    assert world.run("list", "--kind", "archive", "--format", "json").json["items"]

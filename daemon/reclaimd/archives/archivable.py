@@ -21,6 +21,9 @@ def archive_veto(item: Item) -> Verdict | None:
     """Return a veto for an item that cannot be archived, since deleting it could not be undone."""
     if KINDS[item.kind].is_archive:
         return Verdict(Classification.PROTECTED, "it is an archive already")
+    rows = (target for target in item.targets if SHAPES[target.shape].in_database and goes_in_archive(item, target))
+    if item.orphan and KINDS[item.kind].archived and any(rows):
+        return Verdict(Classification.PROTECTED, "its rows could not be restored, since their session is gone")
     if not KINDS[item.kind].archived or all(goes_in_archive(item, target) for target in item.targets):
         return None
     if not item.paths:
