@@ -146,6 +146,7 @@ def test_what_a_deleted_session_left_is_an_orphan(world):
     opencode.database.sql("DELETE FROM session WHERE id = ?", gone.id)
     opencode.database.insert(("event_sequence", {"aggregate_id": main.project_id}))
 
+    opencode.pin(main)
     assert world.reclaim() is None  # Its messages may be those of a main session.
     item = world.reclaim("--main-sessions").item(session=gone.id)
 
