@@ -157,7 +157,7 @@ def test_tool_output_follows_its_crashed_session_or_is_stranded(world, copilot):
     world.apply(scan)
 
     assert scan.session(crashed.id)["paths"] == [str(own), str(crashed.folder)]
-    assert scan.item(kind="cache", classification="candidate")["paths"] == [str(stranded)]
+    assert scan.item(kind="log", classification="candidate")["paths"] == [str(stranded)]
     assert list(world.tmp.iterdir()) == [needed]
 
 
@@ -270,3 +270,14 @@ def test_an_unreadable_list_of_open_sessions_does_not_keep_logs(world, copilot):
     world.reclaim()
 
     assert (session.folder.exists(), log.exists()) == (True, False)
+
+
+def test_a_session_resumed_after_the_clock_was_set_back_is_running(world, copilot):
+    resumed, control, log = copilot.session(), copilot.session(), copilot.log(1)
+    world.write(copilot.root / "open-sessions-state.json", json.dumps({resumed.id: {"openedAt": "2019-12-31T10:00Z"}}))
+    world.spawn("copilot", hold=[log], lock=[world.write(".cache/copilot/pkg/linux-x64/1.0.0/inuse.1.hold")])
+    assert verdict(world, resumed) == "candidate"
+
+    world.set_age(log, days=(world.now - 1577786400) / 86400)
+
+    assert [verdict(world, each) for each in (resumed, control)] == [RUNNING, "candidate"]

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -69,10 +69,14 @@ class Source:
     locate: Callable[[Search], Iterable[Root]]  # Nothing if the harness is not installed.
     # Looks only under these roots: when a plan is applied they are the manifest's, not this environment's.
     discover: Callable[[Sequence[Root], Reader, Environment], Findings]
+    # Reads the pins and other keeps that lie outside its items' files, as values to compare. What cannot be read gives
+    # a value too. An apply looks at the stores again when a new value appears, so it must be quick.
+    keeps: Callable[[Sequence[Root], Reader], Iterable[Hashable]] = lambda _roots, _reader: ()
     per_project: bool = False  # It looks in the projects that settings and other sources' sessions name.
     # Finds more Cargo projects for it to look in, beside the repository that `cleanup` was given.
     crates_beside: Callable[[str, Environment], Iterable[str]] | None = None
     usage: Usage | None = None  # How to keep the token counts of its transcripts.
+    shrink_shape: Shape | None = None  # That of its shrinks' targets, for totals that know only the kind.
     on_request: bool = False  # It is scanned only when `--kind` or `--harness` names it.
     rows_only_index: bool = False  # Its rows only index its files, so an archive of the files loses nothing.
     placement: type[Placement] | None = None  # Fits archived rows back in. Without one, its rows are not archived.
@@ -144,6 +148,25 @@ def clipped(prompt: str | None) -> str | None:
     return prompt and prompt[:PROMPT_CHARACTERS]
 
 
+def other_directories(project: str | None, *directories: str | None) -> tuple[str, ...]:
+    """Return the value of `Item.directories`: each of these once, but not the project itself."""
+    return tuple(each for each in dict.fromkeys(directories) if each and each != project)
+
+
+def remote_address(recorded: str | None) -> str | None:
+    """Return the value of `Item.remote`: the address without its user and password, since items are stored."""
+    return recorded and re.sub(r"(?<=://)[^/]*@", "", recorded[:PROMPT_CHARACTERS], count=1)
+
+
+def belonging_to(session: Item | None, item: Item) -> Item:
+    """Give an item its session's project, directories and remote. A subagent keeps its own among the directories."""
+    if session is None:
+        return item
+    project = session.project or item.project
+    directories = other_directories(project, *session.directories, item.project, *item.directories)
+    return item._replace(project=project, directories=directories, remote=session.remote or item.remote)
+
+
 def read_pins(path: str, key: str) -> set[str]:
     """Read a harness's list of pinned sessions from a JSON file, which may be a link or not exist.
 
@@ -167,6 +190,11 @@ def may_precede(earlier: float | None, later: float | None) -> bool:
 
 def running(reason: str) -> Verdict:
     return Verdict(Classification.RUNNING, reason)
+
+
+def listed(reason: str) -> Verdict:
+    """Make the veto of a session that its harness lists, as a job for example. It also keeps the session's parts."""
+    return Verdict(Classification.PROTECTED, reason, listed=True)
 
 
 def doubt(reason: str) -> Verdict:
@@ -227,6 +255,11 @@ def loose(
         vetoes=vetoes,
         group=Group(directory or parent, group, wording),
     )
+
+
+def as_scratch(item: Item) -> Item:
+    """Label a loose file that an earlier release called a cache, but that nothing brings back. Its ids stay."""
+    return item._replace(kind=Kind.LOG, group=item.group and item.group._replace(first_kind=Kind.CACHE.value))
 
 
 class Lister:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from reclaimd.host.processes import Process, ProcessTable
 from reclaimd.host.records import parse_time, read_document, text_at
@@ -10,7 +11,7 @@ from reclaimd.kinds import Kind
 from reclaimd.model import Item, Shape, Verdict, is_within
 from reclaimd.sources.amplihack import marker_veto
 from reclaimd.sources.base import Liveness, running, uninspectable, unreadable
-from reclaimd.sources.copilot.outputs import writer_of
+from reclaimd.sources.copilot.outputs import TOOL_OUTPUT, writer_of
 
 PROGRAMS = ("copilot", "@github/copilot/index.js", "@github/copilot/npm-loader.js")
 _IN_USE = re.compile(r"inuse\.([0-9]+)\.(?:lock|hold)")
@@ -34,8 +35,8 @@ def read_liveness(homes: Sequence[str], user_home: str, table: ProcessTable) -> 
         if unknown:
             return unknown
         if item.kind is not Kind.TRANSCRIPT:
-            writer = writer_of(item.path)
-            user = next((each for each in processes if item.kind is Kind.CACHE and writer in (each.pid, None)), None)
+            writer, is_output = writer_of(item.path), TOOL_OUTPUT.fullmatch(os.path.basename(item.path))
+            user = next((each for each in processes if is_output and writer in (each.pid, None)), None)
             return running(f"{user} may still read it") if user else None
         if unlisted:
             return unlisted
@@ -96,9 +97,16 @@ def _opened(homes: Sequence[str], processes: Sequence[Process]) -> set[str]:
 
 
 def _started(process: Process) -> float:
-    """Return when a process started, from the name of its log. That uses the same clock as the list of sessions."""
+    """Return when a process started, from the name of its log. That uses the same clock as the list of sessions.
+
+    The result is 0 if that is unknown, or if the log's last write shows that the clock was set back since.
+    """
     logs = filter(None, map(_OWN_LOG.search, process.open_paths))
-    return min((int(match[1]) / 1000 - _START_SECONDS for match in logs), default=0.0)
+    starts = {match.string: int(match[1]) / 1000 - _START_SECONDS for match in logs}
+    with suppress(OSError):
+        if any(os.stat(log).st_mtime < start for log, start in starts.items()):
+            return 0.0
+    return min(starts.values(), default=0.0)
 
 
 def _takes_locks(process: Process) -> bool:

@@ -10,7 +10,7 @@ from reclaimd.host.records import (
     Record,
     content_text,
     dig,
-    head_lines,
+    head_records,
     open_regular,
     parse_record,
     parse_time,
@@ -104,6 +104,10 @@ def _read(database: Database, files: Mapping[str, Target]) -> Findings:
     return Findings(items=[*items, *free_space_item(HARNESS, database)], notes=[rows.note(HARNESS)])
 
 
+def named_sessions(database: Database) -> Iterator[object]:
+    return (row["id"] for row in database.select("sessions", "id", "user_set_name") if row["user_set_name"])
+
+
 def _read_messages(database: Database, key: str) -> list[Any]:
     """Return the time of a session's last message, and its first prompt."""
     run = database.connection.execute
@@ -171,7 +175,7 @@ def _leftovers(key: str, rows: Target, active: float | None) -> Item:
     return Item(
         id=item_id(HARNESS, rows.path, "leftovers", key),
         harness=HARNESS,
-        kind=Kind.CACHE,
+        kind=Kind.TRANSCRIPT,  # Its messages are a conversation, whatever became of its row.
         title=one_line(f"Leftovers of the deleted session {key}"),
         targets=(rows,),
         last_activity=active or 0.0,
@@ -204,8 +208,8 @@ def _legacy_item(key: str, file: Target, reader: Reader) -> Item:
 
 def _read_legacy(path: str) -> list[str | None]:
     with open_regular(path) as stream:
-        records = map(parse_record, head_lines(stream))
-        if (header := next(records, None)) is None or header.keys().isdisjoint(("working_dir", "description")):
+        records = head_records(stream)
+        if (header := next((each for each in records if "working_dir" in each or "description" in each), None)) is None:
             raise ValueError("its first line is not a session's header")
         prompt = _first_prompt(each for each in records if text_at(each, "role") == "user")
     return [text_at(header, "description"), path_at(header, "working_dir"), prompt]

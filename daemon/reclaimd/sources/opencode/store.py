@@ -57,6 +57,7 @@ class Session:
     records: list[Target] = field(default_factory=list)  # Files.
     rows: list[Target] = field(default_factory=list)
     events: list[Target] = field(default_factory=list)  # Those of its rows that are only copies.
+    has_messages: bool = False
     is_synced: bool = False  # A workspace may read its events.
     outputs: set[str] = field(default_factory=set)  # The names of the tool output that it mentions.
     times: list[float | None] = field(default_factory=list)
@@ -86,6 +87,8 @@ class Store:
     projects: list[Project] = field(default_factory=list)
     unread_projects: list[Verdict] = field(default_factory=list)
     databases: list[str] = field(default_factory=list)
+    scheduled: set[str] = field(default_factory=set)  # The sessions that a schedule or an automation names.
+    in_backups: dict[str, Verdict] = field(default_factory=dict)  # By session id, and by the name of a tool output.
     marking_busy: list[str] = field(default_factory=list)  # The databases that have the 2.x tables.
     # Each could hold a newer copy of any session, and need its files.
     unread_databases: list[Verdict] = field(default_factory=list)

@@ -8,8 +8,20 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Root, item_id
-from reclaimd.sources.base import UUID, Findings, Lister, Pile, Search, Source, loose, present, root_at, vanished
-from reclaimd.sources.qwen.keeps import read_keeps
+from reclaimd.sources.base import (
+    UUID,
+    Findings,
+    Lister,
+    Pile,
+    Search,
+    Source,
+    belonging_to,
+    loose,
+    present,
+    root_at,
+    vanished,
+)
+from reclaimd.sources.qwen.keeps import keep_values, read_keeps
 from reclaimd.sources.qwen.listing import add_undo_copies, list_sessions
 from reclaimd.sources.qwen.liveness import PROGRAMS, read_liveness
 from reclaimd.sources.qwen.retention import PLACES, with_sweep_times
@@ -44,10 +56,8 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
         for folder, root in temps.items()
         for output in lister.leaks(root, folder, TOOL_OUTPUT, Kind.LOG, "tool output", shown_in=f"{root}/tmp")
     ]
-    keeps = read_keeps({folder for files in listed.values() for folder in files.folders}, temps)
-    items, notes = with_sweep_times(
-        find_sessions(listed, outputs, keeps, hidden, reader), stores[0], env, reader.mounts
-    )
+    found = find_sessions(listed, outputs, read_keeps(roots), hidden, reader)
+    items, notes = with_sweep_times(found, stores[0], env, reader.mounts)
     sessions = {item.session: item for item in items if item.kind is Kind.TRANSCRIPT}
     logs = [log for root in stores for log in _debug_logs(root, sessions, reader, lister)]
     runtime_files = {
@@ -62,9 +72,8 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
 
 def _debug_logs(root: str, sessions: Mapping[str | None, Item], reader: Reader, lister: Lister) -> Iterator[Item]:
     for match in filter(None, map(_DEBUG_LOG.fullmatch, lister.names(root, f"{root}/debug", Kind.LOG))):
-        project = sessions[match[1]].project if match[1] in sessions else None
         for log in present(reader.file(root, f"{root}/debug/{match[0]}")):
-            item = loose(HARNESS, Kind.LOG, log, "debug log", session=match[1], project=project)
+            item = belonging_to(sessions.get(match[1]), loose(HARNESS, Kind.LOG, log, "debug log", session=match[1]))
             yield item._replace(pinned_as=(_RELEASED_LOGS_ID,))
 
 
@@ -74,6 +83,7 @@ SOURCE = Source(
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG}),
     locate=_locate,
     discover=_discover,
+    keeps=keep_values,
     turns=read_turns,
     resume=lambda item: [] if item.archived else [("qwen", "--resume", f"{item.session}")],
     root_variable="QWEN_RUNTIME_DIR",
