@@ -154,6 +154,7 @@ class Item(NamedTuple):
     # Other directories that the session recorded, such as a worktree that it entered or the checkout that it came from.
     directories: tuple[str, ...] = ()
     remote: str | None = None  # The address of its repository's remote, if the session recorded one.
+    branch: str | None = None  # Likewise its branch.
     repository_unknown: bool = False  # It ran in a worktree that is gone, and nothing says of which repository.
     left_by: str | None = None  # For what an interrupted removal left: the harness whose tree it was.
 

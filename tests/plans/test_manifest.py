@@ -26,6 +26,7 @@ def test_every_field_of_an_item_is_stored():
         archived=True,
         directories=("/d",),
         left_by="h",
+        branch="fix",
         remote="server:app.git",
     )
     assert all(getattr(item, name) != default for name, default in Item._field_defaults.items())

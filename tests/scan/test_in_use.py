@@ -120,3 +120,24 @@ def test_a_worktree_with_a_session_of_today_gets_no_remove_line(world, claude, r
     scan = world.scan()
 
     assert [bool(scan.item(path=str(each))["note"]) for each in (used, idle)] == [False, True]
+
+
+def test_what_holds_a_clone_is_as_young_as_the_clones_newest_session(world, claude, repos):
+    clones = [repos.clone(claude.session(scratchpad=True).scratchpad / "clone") for _ in range(2)]
+    clones += [cargo.crate(world, repos.clone(name)) for name in ("used", "idle")]
+    targets = [cargo.target(world, clone) for clone in clones[2:]]
+    for clone in clones[::2]:
+        claude.resume(claude.session(project=clone))
+
+    world.reclaim()
+
+    assert [path.exists() for path in (*clones[:2], *targets)] == [True, False, True, False]
+
+
+def test_a_folder_of_commands_that_leads_into_an_item_keeps_it(world, claude, repos):
+    used, control = two_of_a_sort(world, claude, repos, "target")
+    (world.home / "bin").symlink_to(used.parent)
+
+    world.reclaim()
+
+    assert (used.exists(), control.exists()) == (True, False)

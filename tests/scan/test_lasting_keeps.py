@@ -53,6 +53,7 @@ def test_a_worktree_that_any_scan_has_seen_is_remembered_without_the_history(wor
         ".claude-worktrees/{}/calm",
         "src/{}.worktrees/fix",
         "src/{}.fix",
+        "scratch/{}-fix",
         "src/{}-fix/src",
     ],
 )
@@ -67,9 +68,29 @@ def test_a_worktree_that_went_before_the_first_scan_is_traced_by_its_path(world,
 def test_keeping_a_folder_of_repositories_covers_their_gone_worktrees(world, claude, repos, keep):
     sessions = [session_in_a_gone_folder(claude, f".cursor/worktrees/{name}/xkq") for name in ("shop", "other")]
 
-    keep(repos.main.parent)
+    world.write(".cursor/worktrees/shop/xkq/.idea/workspace.xml")
+
+    keep(world.home / "src")
 
     assert survivors(world, *sessions) == [True, False]
+
+
+def test_a_gone_worktree_is_traced_by_the_branch_or_remote_that_its_session_recorded(world, claude, codex, repos, keep):
+    repos.git(repos.main, "branch", "fix-login")
+    repos.git(repos.main, "remote", "add", "server", "git@server.invalid:team/shop.git")
+    records = []
+    for name, remote in (("fix-login", "team/shop"), ("other", "team/other")):
+        session, thread = claude.session(project=f"src/{name}"), codex.thread(project=f"src/{name}")
+        session.transcript.write_text(session.transcript.read_text().replace('"cwd"', f'"gitBranch":"{name}","cwd"'))
+        recorded = f'"git":{{"repository_url":"https://server.invalid/{remote}"}},"cwd"'
+        thread.rollout.write_text(thread.rollout.read_text().replace('"cwd"', recorded, 1))
+        shutil.rmtree(session.project)
+        records += [session.transcript, thread.rollout]
+    keep(repos.main)
+
+    world.reclaim()
+
+    assert [path.exists() for path in records] == [True, True, False, False]
 
 
 @pytest.mark.parametrize("place", [".claude-squad/worktrees/me/fix_18ab", "src/worktrees/fix"])

@@ -85,7 +85,7 @@ def rust(world, checkout):
     built = ("doc/crates.js", "doc/app/index.html", f"debug/examples/demo-{HASH}", "debug/examples/demo")
     script = (f"debug/build/app-{HASH}/output", f"debug/build/app-{HASH}/out/made.rs")
     for name in (*built, *script, "package/app-1.0.crate", "package/app-1.0/src/main.rs"):
-        world.write(top / name)
+        world.write(top / name, '["app"]')
     return dated(top, 0), lambda: None
 
 
@@ -111,6 +111,9 @@ USERS_FILES = [
     (npm, ".env", 0),
     (npm, ".bin/deploy", 0),
     (npm, ".cache/notes.txt", 0),
+    (npm, ".cache/backup/notes.md", 0),
+    (npm, ".prisma/client/dev.db", 0),
+    *((rust, name, 0) for name in ("doc/design/notes.html", "debug/examples/plugin.so", "debug/my-app.wasm")),
     (bun, "left/index.js", 1800),
     (pnpm, "left/index.js", 1800),
     (pnpm, "left/package.json", 1800),
@@ -162,6 +165,18 @@ def test_a_file_of_the_recorded_size_that_was_moved_into_an_environment_keeps_it
     world.reclaim()
 
     assert (module.exists(), untouched.exists()) == (True, False)
+
+
+def test_a_fork_that_was_copied_over_a_package_keeps_it(world, repos):
+    top, finish = npm(world, repos.worktree("linked"))
+    for path in (top / "@team/right").rglob("*.js*"):
+        dated(path, 5400)
+    finish()
+    control = build(world, repos.worktree("control"), npm)
+
+    world.reclaim()
+
+    assert (top.exists(), control.exists()) == (True, False)
 
 
 def test_a_slow_install_script_is_no_edit(world, repos):

@@ -52,9 +52,10 @@ def test_a_setting_of_its_own_keeps_a_clone(repos, key):
 
 
 def test_what_git_and_lfs_write_by_themselves_goes(world, repos):
-    world.write(".gitconfig", "[user]\nname = Dev\n")
+    world.write(".gitconfig", "[alias]\nst = status\n")
     repos.git(world.base, "clone", repos.origin, clone := repos.root / "with templates")
-    repos.git(clone, "config", "user.name", "Dev")
+    for setting in (("alias.st", "status"), ("user.email", "dev@example.org"), ("core.hooksPath", ".husky/_")):
+        repos.git(clone, "config", *setting)
     repos.git(clone, "checkout", "-b", "topic", "--track", "origin/main")
     world.write(clone / ".git/hooks/pre-push", LFS_HOOK)
 
@@ -67,14 +68,28 @@ def test_what_git_and_lfs_write_by_themselves_goes(world, repos):
 def test_a_dropped_stash_keeps_a_clone_until_it_is_pruned(world, repos, packed):
     world.write((clone := repos.clone("clone")) / "README", "an idea\n")
     repos.git(clone, "stash")
-    repos.git(clone, "stash", "drop")
     if packed:
-        repos.git(clone, "gc", "--cruft")
+        repos.git(clone, "gc")
+    repos.git(clone, "stash", "drop")
 
-    assert "in no commit that was pushed" in reason_it_stays(repos, clone)
+    assert "is on no branch" in reason_it_stays(repos, clone)
     repos.git(clone, "gc", "--prune=now")
     world.reclaim()
     assert not clone.exists()
+
+
+@pytest.mark.parametrize("committed", [False, True])
+def test_a_file_that_was_only_staged_keeps_a_clone_unless_a_commit_followed(world, repos, committed):
+    world.write((clone := repos.clone("clone", of=repos.origin)) / "draft.txt", "a draft\n")
+    repos.git(clone, "add", "draft.txt")
+    repos.git(clone, "rm", "-f", "draft.txt")
+    if committed:
+        repos.commit(clone)
+        repos.git(clone, "push")
+
+    world.reclaim()
+
+    assert clone.exists() != committed
 
 
 def test_an_lfs_object_keeps_a_clone_until_a_remote_has_it(world, repos):

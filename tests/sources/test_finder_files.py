@@ -20,7 +20,7 @@ def browse_in_finder(world, top):
 
 
 def test_it_changes_no_items_verdict_or_title(world):
-    populate(world, *NAMES)
+    populate(world, *(name for name in NAMES if name != "leftovers"))  # Any change in one keeps it.
 
     def verdicts():
         scan = world.scan(*(word for name in NAMES for word in ("--harness", name)))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-from reclaimd.host.gitfiles import enclosing_checkouts, may_exist, open_checkout
+from reclaimd.host.gitfiles import enclosing_checkouts, open_checkout
 from reclaimd.model import Target
 
 PREFIX = ".reclaimd-removing-"
@@ -42,11 +42,17 @@ def aside_paths(tree: Target) -> Iterator[str]:
 def find_set_aside(tree: Target) -> str | None:
     """Return the path at which the rest of a planned tree lies, if it was set aside and not finished."""
     # A receipt is never corrected, so a read that fails is tried once more.
-    return next((path for path in aside_paths(tree) if path != tree.path and may_exist(path) and may_exist(path)), None)
+    return next((path for path in [*aside_paths(tree)] * 2 if path != tree.path and os.path.lexists(path)), None)
 
 
 def is_set_aside(path: str) -> bool:
     return os.path.basename(path).startswith(PREFIX)
+
+
+def set_aside_in(directory: str) -> list[str]:
+    with suppress(OSError):
+        return [f"{directory}/{name}" for name in sorted(os.listdir(directory)) if name.startswith(PREFIX)]
+    return []
 
 
 @lru_cache(maxsize=64)

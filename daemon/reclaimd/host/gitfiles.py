@@ -121,6 +121,17 @@ def read_lines(path: str) -> list[str]:
         return list(filter(None, (os.fsdecode(line).rstrip("\r\n") for line in head_lines(stream))))
 
 
+def may_have_refs(common_dir: str, *prefixes: str) -> bool:
+    """Whether a repository may have refs with one of these prefixes. It saves asking git in most."""
+    if any(os.path.lexists(f"{common_dir}/{name}") for name in (*prefixes, "reftable")):
+        return True
+    with suppress(OSError), open_regular(f"{common_dir}/packed-refs") as file:
+        while lines := b"".join(file.readlines(2**20)):
+            if any(f" {prefix}".encode() in lines for prefix in prefixes):
+                return True
+    return False
+
+
 def files_below(path: str) -> Iterator[str]:
     """Yield each file or link at or below a path. Unlike os.walk, raise OSError for what cannot be read."""
     if is_absent(path):

@@ -14,13 +14,17 @@ _MOST_LINKS = 40
 
 
 def launcher_links(env: Environment, mounts: Container[str]) -> Iterator[tuple[str, str]]:
-    """Yield each link in the usual folders of commands and the user's own on PATH, with each place that it leads to."""
+    """Yield each link in the usual folders of commands and the user's own on PATH, with where it leads.
+
+    Each such folder is yielded too, since it may itself lie in an item or lead into one.
+    """
     on_path = (
         each for each in env.variables.get("PATH", "").split(":") if is_within(each, env.home) or each == _SHARED
     )
     for folder in dict.fromkeys([*(f"{env.home}/{name}" for name in _IN_HOME), *on_path]):
         links = []
-        with suppress(OSError), os.scandir(resolve(folder, mounts)) as entries:
+        with suppress(OSError), os.scandir(real := resolve(folder, mounts)) as entries:
+            yield folder, real
             links = sorted(entry.path for entry in entries if entry.is_symlink())
         for link in links:
             with suppress(OSError):

@@ -37,13 +37,16 @@ class Process:
 
     def named_paths(self) -> Iterator[str]:
         """Yield what may be a path on its command line. What it passes to reclaimd is left out."""
+        before, runs_reclaimd = "", False
         for argument in self.arguments:
             pieces = _SEPARATORS.split(argument)
             # The rest of an argument counts too, since a path may have spaces in it.
             starts = [0, *(match.end() for match in _SEPARATORS.finditer(argument))]
             for start, piece in zip(starts, pieces, strict=True):
-                if os.path.basename(piece) == "reclaimd":
-                    return
+                is_ours, before = runs_reclaimd and before in ("--project", "--repo", "keep"), piece
+                runs_reclaimd |= os.path.basename(piece) == "reclaimd"
+                if is_ours:
+                    continue
                 for word in {piece, argument[start : start + _LONGEST_PATH]} if "/" in piece or not start else ():
                     if word.startswith("/") or (self.directory and word and not word.startswith("-")):
                         yield os.path.normpath(os.path.join(self.directory or "/", word)).replace("//", "/")

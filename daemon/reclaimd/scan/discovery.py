@@ -134,7 +134,7 @@ def _gather(
         reader = replace(reader, worked_at=last_worked_at(sessions))
         findings |= {name: found for name in NAMES if name not in stores and (found := look_in(name, reader, known))}
     if checkouts_in_stores(items := _items_of(findings)):
-        findings = _guarded(findings, CheckoutGuard(items, known, reader, context.env))
+        findings = _guarded(findings, CheckoutGuard(items, known, reader, context.env), reader.worked_at)
     return settle_nesting(findings, goes_alone)
 
 
@@ -151,11 +151,17 @@ def _hold_any(items: Iterable[Item], projects: Iterable[str]) -> bool:
     return any(target.path in around for item in items for target in item.targets)
 
 
-def _guarded(findings: Mapping[str, Findings], guard: CheckoutGuard) -> dict[str, Findings]:
-    """Have the guard look at each item that nothing keeps yet, now and again just before the item goes."""
+def _guarded(
+    findings: Mapping[str, Findings], guard: CheckoutGuard, worked_at: Mapping[str, float]
+) -> dict[str, Findings]:
+    """Make each item as young as the checkouts in it, and have the guard check those: now, and before the item goes."""
 
     def checked(item: Item) -> Item:
-        return item._replace(vetoes=(veto,)) if not item.vetoes and (veto := guard.veto(item)) else item
+        if not (checkouts := [path for target in item.targets for path in target.checkouts]):
+            return item
+        veto = None if item.vetoes else guard.veto(item)
+        last_activity = max(item.last_activity, *(worked_at.get(path, 0.0) for path in checkouts))
+        return item._replace(vetoes=(veto,) if veto else item.vetoes, last_activity=last_activity)
 
     def recheck(of_source: Findings, item: Item) -> Verdict | None:
         return of_source.recheck(item) or guard.veto(item)

@@ -8,8 +8,15 @@ from contextlib import suppress
 from functools import cache, cached_property
 
 from reclaimd.errors import ReclaimdError
-from reclaimd.host.git import Git, subsections
-from reclaimd.host.gitfiles import ancestors, enclosing_checkouts, open_checkout, registered_worktrees
+from reclaimd.host.git import Git, Repository, subsections
+from reclaimd.host.gitfiles import (
+    ancestors,
+    enclosing_checkouts,
+    may_exist,
+    may_have_refs,
+    open_checkout,
+    registered_worktrees,
+)
 from reclaimd.host.mounts import read_mounts
 from reclaimd.model import Item, is_within
 from reclaimd.scan.projects import gone_projects, locate_projects
@@ -22,6 +29,8 @@ from reclaimd.state.worktrees import remember_worktrees, worktrees_file
 _AGENTS_FOLDER = re.compile(r"(.*)/(?:[^/]*[.-])?(?:worktrees?|workspaces|workstreams)/([^/]+)(?:/([^/]+))?")
 # Below these, a worktree's path does not name its repository.
 _NAMELESS = re.compile(r"/(?:\.claude-squad/worktrees|amplihack-workstreams|opencode/worktree)/")
+_MAIN_BRANCHES = ("HEAD", "main", "master", "develop", "trunk")
+_SEARCH_DEPTH = 3
 
 
 class GoneWorktrees:
@@ -30,10 +39,13 @@ class GoneWorktrees:
     def __init__(self, context: Context, sessions: Sequence[Item], projects: Iterable[str]) -> None:
         self._env, self._git = context.env, Git(context.env)
         self._kept = list(locate_projects(_kept_paths(context), read_mounts()).real.values())
-        self._repositories = _repositories_of([*projects, *self._kept, *_checkouts_in(self._kept)])
+        self._repositories = _repositories_of([*projects, *self._kept])
         self._gone = gone_projects(sessions, self._env)
         self._remembered: defaultdict[str, list[str]] = defaultdict(list)
         self._guess = cache(self._guess_by_path)
+        self._with_branch = cache(self._kept_with_branch)
+        # An editor or a build may leave a worktree's folder behind, without its `.git`.
+        self._is_husk = cache(lambda project: _AGENTS_FOLDER.match(project) and not any(enclosing_checkouts(project)))
         self._unread = None
         seen = {(item.real_project or item.project or "", item.main_project) for item in sessions if item.main_project}
         try:
@@ -50,10 +62,11 @@ class GoneWorktrees:
         project = item.real_project or item.project
         if places := [each for each in self._recalled(project) if each != item.main_project]:
             return item._replace(main_project=item.main_project or places[0], pinned_as=(*item.pinned_as, *places))
-        if item.project not in self._gone or item.main_project:
+        if item.main_project or not (item.project in self._gone or self._is_husk(project)):
             return item
         guesses, is_unknown = self._guess(project)
         guesses += tuple(self._kept_by_remote.get(_remote_key(item.remote), ())) if item.remote else ()
+        guesses += self._with_branch(item.branch) if item.branch and item.branch not in _MAIN_BRANCHES else ()
         is_recorded = item.remote or any(any(enclosing_checkouts(each)) for each in item.directories)
         return item._replace(
             pinned_as=(*item.pinned_as, *guesses),
@@ -76,30 +89,42 @@ class GoneWorktrees:
         folder = _AGENTS_FOLDER.match(project)
         names = [name for name in folder.groups()[1:] if name] if folder else []
         guesses = [project.partition(".worktrees/")[0]] if re.search(r"[^/]\.worktrees/", project) else []
-        for main in self._repositories:
-            beside = project[len(os.path.dirname(main)) + 1 :].partition("/")[0]
-            is_beside = is_within(project, os.path.dirname(main)) and not is_within(project, main)
-            if any(_is_named_after(name, main) for name in [*names, *([beside] if is_beside else [])]):
+        outside = [each for each in ancestors(project) if not may_exist(each) or not any(enclosing_checkouts(each))]
+        for main in (each for each in (*self._repositories, *self._kept_repositories) if not is_within(project, each)):
+            own = (os.path.basename(each) for each in outside if not is_within(main, each))
+            if any(_is_named_after(name, main) for name in (*names, *own)):
                 guesses.append(main)
         if guesses or not folder:
-            return tuple(guesses), False
+            return tuple(dict.fromkeys(guesses)), False
         # A worktree inside a project needs no tracing, whether or not the project is still there.
         above = os.path.dirname(folder[1]) if os.path.basename(folder[1]).startswith(".") else folder[1]
         in_project = above != self._env.home and (not os.path.isdir(above) or any(enclosing_checkouts(above)))
         return (), bool(_NAMELESS.search(project)) or (len(names) < 2 and not in_project)
 
     @cached_property
+    def _kept_repositories(self) -> dict[str, str]:
+        """Those that lie in a kept path or hold one, even if no session names them."""
+        found = self._repositories | _repositories_of(_checkouts_in(self._kept, _SEARCH_DEPTH))
+        return {
+            main: common_dir
+            for main, common_dir in found.items()
+            if any(is_within(main, kept) or is_within(kept, main) for kept in self._kept)
+        }
+
+    @cached_property
     def _kept_by_remote(self) -> dict[tuple[str, ...], list[str]]:
         found = defaultdict(list)
-        for main in self._repositories:
-            with suppress(OSError, ValueError):
-                if any(is_within(main, kept) or is_within(kept, main) for kept in self._kept):
-                    config = self._git.config(checkout.repository) if (checkout := open_checkout(main)) else {}
-                    for url in (
-                        url for _name, key, urls in subsections(config, "remote") if key == "url" for url in urls
-                    ):
-                        found[_remote_key(url)].append(main)
+        for main, common_dir in self._kept_repositories.items():
+            with suppress(OSError):
+                remotes = subsections(self._git.config(Repository(common_dir, common_dir, common_dir)), "remote")
+                for url in (url for _name, key, urls in remotes if key == "url" for url in urls):
+                    found[_remote_key(url)].append(main)
         return found
+
+    def _kept_with_branch(self, branch: str) -> tuple[str, ...]:
+        """Return the kept repositories that have such a branch. A branch outlives its worktree."""
+        repositories = self._kept_repositories.items()
+        return tuple(main for main, common_dir in repositories if may_have_refs(common_dir, f"refs/heads/{branch}"))
 
 
 def _kept_paths(context: Context) -> list[str]:
@@ -108,11 +133,14 @@ def _kept_paths(context: Context) -> list[str]:
     return []
 
 
-def _checkouts_in(directories: Iterable[str]) -> Iterator[str]:
-    for directory in directories:
+def _checkouts_in(directories: Iterable[str], depth: int) -> Iterator[str]:
+    for directory in locate_projects(directories, read_mounts()).real.values():
         with suppress(OSError):
-            paths = locate_projects((f"{directory}/{name}" for name in os.listdir(directory)), read_mounts()).real
-            yield from (path for path in paths.values() if os.path.lexists(f"{path}/.git"))
+            if os.path.lexists(f"{directory}/.git"):
+                yield directory
+            elif depth:
+                names = (name for name in os.listdir(directory) if not name.startswith("."))
+                yield from _checkouts_in([f"{directory}/{name}" for name in names], depth - 1)
 
 
 def _repositories_of(projects: Iterable[str]) -> dict[str, str]:

@@ -56,7 +56,10 @@ class InUse:
             if process := self.table.namer_within(path):
                 return running(f"{process} names it on its command line")
             if link := self._launched.get(self.table.spell(path)):
-                return Verdict(Classification.PROTECTED, f"{link[0]} links to {link[1]}")
+                return Verdict(
+                    Classification.PROTECTED,
+                    f"{link[0]} is on your PATH" if link[0] == link[1] else " links to ".join(link),
+                )
         return None
 
     @cached_property

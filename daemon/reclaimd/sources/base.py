@@ -164,7 +164,12 @@ def belonging_to(session: Item | None, item: Item) -> Item:
         return item
     project = session.project or item.project
     directories = other_directories(project, *session.directories, item.project, *item.directories)
-    return item._replace(project=project, directories=directories, remote=session.remote or item.remote)
+    return item._replace(
+        project=project,
+        directories=directories,
+        remote=session.remote or item.remote,
+        branch=session.branch or item.branch,
+    )
 
 
 def read_pins(path: str, key: str) -> set[str]:

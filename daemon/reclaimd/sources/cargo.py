@@ -104,7 +104,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
             kind=Kind.CARGO_TARGET,
             title=f"{os.path.basename(crate)}/{os.path.basename(path)}",
             targets=(tree,),
-            last_activity=tree.mtime,
+            last_activity=max(tree.mtime, reader.worked_at.get(root.path, 0.0) if root.role == _CHECKOUT else 0.0),
             project=None if root.role == _TEMP else crate,
             in_project=root.role == _PROJECT,
         )

@@ -35,12 +35,14 @@ def _item(tree: SetAside, reader: Reader) -> Item | None:
 
     def look_for_arrivals(directory: str, entries: Entries) -> None:
         is_untouched = os.lstat(directory).st_mtime <= tree.mtime
+        begun = 0  # A removal works on one subdirectory at a time.
         for name, status in entries:
             if status.st_ctime_ns <= tree.changed_ns or name == FINDER_FILE:
                 continue
             if stat.S_ISDIR(status.st_mode):
                 # Emptying a directory moves both of its times. Moving one in moves only its ctime.
-                was_planned = status.st_mtime_ns == status.st_ctime_ns or is_untouched
+                begun += (was_emptied := status.st_mtime_ns == status.st_ctime_ns)
+                was_planned = (was_emptied and begun == 1) or is_untouched
             else:
                 # Removing a hard link moves its twin's ctime. A range of inodes may cover a stranger's, too.
                 is_twin = status.st_ino in tree.linked or (
@@ -52,7 +54,9 @@ def _item(tree: SetAside, reader: Reader) -> Item | None:
 
     if (measured := reader.own_tree(tree.directory, tree.path, look_for_arrivals)) is None:
         return None
-    reasons = (f"{path} came or changed after the plan; move it out to have the rest offered" for path in arrivals[:1])
+    reasons = (
+        f"{path} came or changed after the plan; move it out, or delete the rest yourself" for path in arrivals[:1]
+    )
     return Item(
         id=item_id(HARNESS, tree.path),
         harness=HARNESS,

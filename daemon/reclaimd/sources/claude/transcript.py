@@ -39,6 +39,7 @@ class Transcript(TypedDict):
     session: str | None
     project: str | None
     directories: list[str]  # Where it ended, and the worktrees that it entered or left.
+    branch: str | None
     prompt: str | None
     title: str | None
     named: bool
@@ -53,7 +54,7 @@ def read_transcript(path: str, *, any_size: bool = False) -> Transcript:
     Claude Code repeats the name near the end, but an older release or a crash can leave it anywhere.
     """
     places: list[Record] = []
-    session = project = prompt = command = name = first_record = None
+    session = project = prompt = command = name = first_record = branch = None
     understood = desktop = False
     is_subagent = os.path.basename(path).startswith("agent-")
     with open_regular(path) as stream:
@@ -62,6 +63,7 @@ def read_transcript(path: str, *, any_size: bool = False) -> Transcript:
             session = session or text_at(record, "sessionId")
             # Later ones follow `cd` and resumes.
             project = project or path_at(record, "cwd")
+            branch = branch or text_at(record, "gitBranch")
             first_record = first_record or parse_time(record.get("timestamp"))
             desktop = desktop or _is_from_desktop(record)
             name = text_at(record, "customTitle") or name
@@ -85,6 +87,7 @@ def read_transcript(path: str, *, any_size: bool = False) -> Transcript:
         session=session,
         project=project,
         directories=list(other_directories(project, *directories, _last_directory(tail))),
+        branch=branch,
         prompt=clipped(prompt),
         title=clipped(name or _last(tail, "aiTitle") or command),
         named=name is not None,

@@ -12,7 +12,7 @@ from reclaimd.kinds import Kind
 from reclaimd.model import Advice, Item, Root, Verdict
 from reclaimd.sources.base import Findings, Liveness, Source, doubt, paths_of
 from reclaimd.sources.crates import build_veto
-from reclaimd.sources.worktrees.advice import pile_advice, removal_advice, store_advice
+from reclaimd.sources.worktrees.advice import forgotten_removal_advice, pile_advice, removal_advice, store_advice
 from reclaimd.sources.worktrees.agent_refs import agent_refs_advice
 from reclaimd.sources.worktrees.contents import Contents
 from reclaimd.sources.worktrees.links import IncomingLinks, links_near_top
@@ -72,6 +72,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
         # A clone in the temporary directory is counted whole.
         for common_dir in common_dirs_of(each for each in repositories if os.path.dirname(each) not in temps):
             yield from agent_refs_advice(common_dir, git)
+            yield from forgotten_removal_advice(common_dir, reader)
 
     return Findings(items=survey.items, liveness=liveness, recheck=recheck, advice=advice)
 

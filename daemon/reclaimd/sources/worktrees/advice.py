@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 
+from reclaimd.host.aside import set_aside_in
 from reclaimd.host.git import Git
 from reclaimd.host.gitfiles import Form, ancestors
 from reclaimd.host.reader import Reader
@@ -90,3 +91,10 @@ def store_advice(checkouts: Iterable[Contents]) -> Iterator[Advice]:
         )
         path = store.path if store.path and os.path.isdir(store.path) else None
         yield Advice(HARNESS, path, size, text, store.prune)
+
+
+def forgotten_removal_advice(common_dir: str, reader: Reader) -> Iterator[Advice]:
+    """Point out what a removal set aside in a repository that has since moved, or before the history was lost."""
+    text = "A removal that you approved was cut short and left this, but its record is gone. Delete it yourself."
+    for path in set(set_aside_in(common_dir)) - {each.path for each in reader.set_aside}:
+        yield Advice(HARNESS, path, size_without(common_dir, path, (), reader), text)

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from reclaimd.host.git import Git, Repository
+from reclaimd.host.gitfiles import may_have_refs
 from reclaimd.model import Advice
 from reclaimd.sources.advice import shell_command
-from reclaimd.sources.worktrees.places import AGENT_REFS, HARNESS, may_have_refs
+from reclaimd.sources.worktrees.places import AGENT_REFS, HARNESS
 
 _MEANINGS = {
     "refs/codex/": "Codex keeps snapshots under refs/codex/, from which it restores the worktrees that it removed.",

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 
+from reclaimd.host.gitfiles import read_lines
 from reclaimd.host.walk import Entries
 from reclaimd.sources.worktrees.proof import (
     CACHE_TAG,
@@ -18,7 +19,7 @@ from reclaimd.sources.worktrees.proof import (
 _LOCKS = (".cargo-lock", ".cargo-build-lock", ".cargo-artifact-lock")
 _LIBRARY = r"\.(?:d|rlib|rmeta|so|a|dylib|dwp|wasm|exe|dll|pdb|lib|exp)"
 _COMPILED = (
-    rf"[\w-]+(?:{_LIBRARY})+|[\w-]+-[0-9a-f]{{16}}(?:\.(?:s|ll|bc|mir|long-type-\d+\.txt))?"
+    rf"[\w-]+-[0-9a-f]{{16}}(?:\.(?:s|ll|bc|mir|long-type-\d+\.txt)|(?:{_LIBRARY})*)"
     r"|[\w.-]+\.(?:o|dwo)|[\w-]+\.dSYM/Contents/.+|(?:rmeta|rustc)\w{6}/[\w.-]+"
 )
 _FINGERPRINT = r"invoked\.timestamp|(?:dep|output|lib|bin|test|bench|example|doc|run|build)-[\w-]+(?:\.json)?"
@@ -29,12 +30,12 @@ _IN_TARGET = re.compile(
     r"CACHEDIR\.TAG|\.rustc_info\.json|\.rustdoc_fingerprint\.json|\.future-incompat-report\.json"
     r"|cargo-timings/cargo-timing[\w.-]*\.html|flycheck\d+/std(?:out|err)|package/(?:tmp-crate/)?[\w.+-]+\.crate"
     r"|(?P<package>package/[\w.+-]+)/.+"
-    r"|(?P<doc>doc)/(?:\.lock|(?:help|settings)\.html|[\w-]+\.js|static\.files/[\w.-]+|.+/[^/]+\.(?:html|js))"
+    r"|(?P<doc>doc)/(?:\.lock|(?:help|settings)\.html|[\w-]+\.js|static\.files/[\w.-]+|[^/]+/.+\.(?:html|js))"
 )
 # By their paths from the top of a profile, such as `debug`. The last two lines are for Cargo's newer layout.
 _IN_PROFILE = re.compile(
     rf"\.cargo(?:-build|-artifact)?-lock|(?:deps|examples)/(?:{_COMPILED})|\.fingerprint/[\w-]+/(?:{_FINGERPRINT})"
-    r"|incremental/[\w-]+/s-[\w-]+(?:\.lock|/[\w.-]+\.(?:bin|o|dwo|bc|rmeta))"
+    rf"|deps/[\w-]+(?:{_LIBRARY})+|incremental/[\w-]+/s-[\w-]+(?:\.lock|/[\w.-]+\.(?:bin|o|dwo|bc|rmeta))"
     rf"|build/[\w-]+/(?:{_SCRIPT_RUN}|build-script-[\w-]+|{_COMPILED})|(?P<script>build/[\w-]+)/out/.+"
     rf"|build/[\w-]+/[0-9a-f]+/(?:\.lock|fingerprint/(?:{_FINGERPRINT})|run/(?:{_SCRIPT_RUN}))"
     r"|(?P<unit>build/[\w-]+/[0-9a-f]+)/out/.+"
@@ -46,6 +47,8 @@ _ENDS = {
     "script": "{}/output",
     "unit": "{}/fingerprint",
 }
+_RUSTDOC_FOLDERS = ("src", "static.files", "search.index", "search.desc", "trait.impl", "type.impl", "implementors")
+_BY_PRODUCTS = (".d", ".dSYM", ".dwp", ".pdb")
 _COPY = re.compile(rf"(?P<folder>examples/)?(?P<stem>[\w-]+)(?P<suffix>{_LIBRARY}|\.dSYM(?:/Contents/.+)?)?")
 
 
@@ -75,12 +78,14 @@ class _Target:
         # By directory: the target or profile that it lies in, and what that may hold.
         self._within = {os.path.dirname(top): (top, _IN_TARGET)}
         self._compiled: dict[tuple[str, bool], set[str]] = {}
+        self._documented: dict[str, set[str]] = {}
 
     def edits(self, directory: str, entries: Entries) -> Iterator[str]:
         base, pattern = self._within[directory] = self._place_of(directory, {name for name, _status in entries})
         for name, status in files_in(base, directory, entries):
             if match := pattern.fullmatch(name):
                 is_cargos = not match.lastgroup or _precedes_end(base, match, status)
+                is_cargos = is_cargos and (match.lastgroup != "doc" or self._is_rustdocs(base, name))
             else:
                 is_cargos = pattern is _IN_PROFILE and self._is_copy(base, name)
             if not is_cargos:
@@ -96,17 +101,26 @@ class _Target:
                 return directory, _IN_TARGET
         return above
 
+    def _is_rustdocs(self, target: str, name: str) -> bool:
+        """Say whether a page lies in one of rustdoc's own folders, or in that of a crate which it lists."""
+        if target not in self._documented:
+            listed = re.findall(r'"(\w+)"', "".join(read_lines(f"{target}/doc/crates.js")))
+            self._documented[target] = {*listed, *_RUSTDOC_FOLDERS}
+        _doc, folder, *below = name.split("/")
+        return not below or folder in self._documented[target]
+
     def _is_copy(self, profile: str, name: str) -> bool:
         """Say whether a file is Cargo's copy, under its plain name, of something that it compiled."""
         if not (match := _COPY.fullmatch(name)):
             return False
         if (key := (profile, bool(match["folder"]))) not in self._compiled:
             self._compiled[key] = set(_compiled_names(profile, examples=key[1]))
-        stem = match["stem"].replace("-", "_")
-        if match["suffix"]:
-            return any(each.partition(".")[0].partition("-")[0] == stem for each in self._compiled[key])
-        # A program may keep `config` or `log` beside itself, and those are libraries' names too.
-        return any(each.partition("-")[0] == stem and "." not in each for each in self._compiled[key])
+        stem, suffix = match["stem"].replace("-", "_"), match["suffix"] or ""
+        originals = [each.partition(".") for each in self._compiled[key] if re.split("[-.]", each)[0] == stem]
+        # A program may keep `config` or `log` beside itself, and those are libraries' names too. So the ending counts.
+        return any(
+            suffix.partition("/")[0] in _BY_PRODUCTS or suffix == dot + ending for _name, dot, ending in originals
+        )
 
 
 def _precedes_end(base: str, match: re.Match[str], status: os.stat_result) -> bool:

@@ -10,25 +10,29 @@ from collections.abc import Iterator, Sequence
 
 from reclaimd.host.git import Git, Repository
 from reclaimd.host.gitfiles import files_below, read_lines
+from reclaimd.host.presence import is_absent
 from reclaimd.host.records import FINDER_FILE, open_regular
+from reclaimd.sources.worktrees.proof import written_at
+from reclaimd.units import MINUTE
 
-# The settings that git, git-lfs and editors write by themselves, and those that say where the clone came from.
+# What git, git-lfs and editors set by themselves, where the clone came from, and what agents set in order to commit.
 _USUAL_SETTING = re.compile(
     r"core\.(?:repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks)"
     r"|extensions\..+|remote\..+\.(?:url|pushurl|fetch|tagopt|promisor|partialclonefilter|gh-resolved)"
     r"|branch\..+\.(?:remote|merge|rebase|pushremote|vscode-merge-base|github-pr-[\w-]+)|submodule\.(?:.+\.)?(?:url|active)"
     r"|filter\.lfs\..+|lfs\.(?:repositoryformatversion|.+\.(?:access|locksverify))"
+    r"|user\.(?:name|email)|commit\.gpgsign|(?:gc|maintenance)\.auto|core\.autocrlf|pull\.rebase|push\.autosetupremote"
 )
 _LFS_HOOK = re.compile(r"#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 \|\| \{[^\n]*\}\ngit lfs [a-z-]+ \"\$@\"")
 _LFS_POINTER = b"version https://git-lfs"
-_UNREACHABLE = re.compile(r"^([0-9a-f]{2})([0-9a-f]{38,62}) (\w+)$", re.MULTILINE)
+_OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
-def own_setup(git: Git, repository: Repository) -> Iterator[str]:
+def own_setup(git: Git, repository: Repository, cloned_at: float) -> Iterator[str]:
     """Yield a reason for each hook, setting or rule that was made for this clone alone."""
     top = repository.git_dir
     for path in (path for name in ("hooks", "info", "branches", "rr-cache") for path in files_below(f"{top}/{name}")):
-        if not _is_from_git(path, path[len(top) + 1 :]):
+        if not _is_from_git(path, path[len(top) + 1 :], cloned_at):
             yield f"a fresh clone would lack its {os.path.relpath(path, repository.work_tree)}"
     if any(not line.startswith("Unnamed repository") for line in read_lines(f"{top}/description")):
         yield "a fresh clone would lack its .git/description"
@@ -36,14 +40,20 @@ def own_setup(git: Git, repository: Repository) -> Iterator[str]:
     settings = list(zip(listed[::2], listed[1::2], strict=True))
     inherited = {setting for scope, setting in settings if scope in ("system", "global")}
     for scope, setting in settings:
-        key = setting.partition("\n")[0]
-        if scope in ("local", "worktree") and setting not in inherited and not _USUAL_SETTING.fullmatch(key):
+        key, _, value = setting.partition("\n")
+        # An install points git at the hooks that the project has committed, as husky's does.
+        is_usual = _USUAL_SETTING.fullmatch(key) or (
+            key == "core.hookspath" and re.match(r"(?!\.git/|\.\.)[\w.]", value)
+        )
+        if scope in ("local", "worktree") and setting not in inherited and not is_usual:
             yield f"a fresh clone would lack its setting {key}"
 
 
-def _is_from_git(path: str, name: str) -> bool:
-    if name.endswith((".sample", f"/{FINDER_FILE}")) or name == "info/refs":
+def _is_from_git(path: str, name: str, cloned_at: float) -> bool:
+    if name.endswith(f"/{FINDER_FILE}") or name == "info/refs":
         return True
+    if name.endswith(".sample"):
+        return os.lstat(path).st_mtime <= cloned_at + MINUTE
     if os.path.islink(path):
         return False
     if name == "info/exclude":
@@ -85,17 +95,24 @@ def _sha256(path: str) -> str:
 
 
 def lone_objects(git: Git, repository: Repository, cloned_at: float) -> Iterator[str]:
-    """Yield a reason for each object that nothing refers to, such as a dropped stash or a file that was only staged."""
+    """Yield a reason for each dropped stash or other commit that nothing refers to, and each file that was only staged.
 
-    def is_own(path: str) -> bool:
-        """A clone from this machine links to or copies all of the original's objects, with their times."""
-        status = os.lstat(path)
-        return status.st_nlink == 1 and status.st_mtime >= cloned_at
-
-    objects = f"{repository.git_dir}/objects"
-    for start, rest, kind in _UNREACHABLE.findall(git.ask_of_index(repository, "prune", "--dry-run")):
-        if is_own(f"{objects}/{start}/{rest}"):
-            yield f"the {kind} {start}{rest[:6]} is in no commit that was pushed; `git prune` drops it"
-    # `git gc` gathers such objects into a pack that has this file beside it.
-    if any(path.endswith(".mtimes") and is_own(path) for path in files_below(f"{objects}/pack")):
-        yield "it holds objects that are in no commit that was pushed; `git gc --prune=now` drops them"
+    A draft that was staged before the last commit does not count, since every second `git add` leaves one.
+    """
+    top = repository.git_dir
+    # `prune` sees only loose objects, but is far quicker. `git gc` packs the others, and writes this list.
+    was_packed = not is_absent(f"{top}/objects/info/packs")
+    asked = ("fsck", "--unreachable", "--connectivity-only", "--no-progress") if was_packed else ("prune", "--dry-run")
+    committed_ns = written_at(f"{top}/logs/HEAD") or 0
+    for words in map(str.split, git.ask_of_index(repository, *asked).splitlines()):
+        if not (name := next(filter(_OBJECT_ID.fullmatch, words), None)):
+            continue
+        is_own = is_commit = "commit" in words
+        if not is_absent(path := f"{top}/objects/{name[:2]}/{name[2:]}"):
+            # A clone from this machine links to or copies all of the original's objects, with their times.
+            status = os.lstat(path)
+            is_new = status.st_nlink == 1 and status.st_mtime >= cloned_at
+            is_own = is_new and (is_commit or status.st_mtime_ns > committed_ns)
+        if is_own:
+            what = "commit" if is_commit else "staged file"
+            yield f"the {what} {name[:8]} is on no branch; if you do not need it, run `git gc --prune=now`"

@@ -48,6 +48,9 @@ class Packages:
             if directory in self._holders:
                 yield from (f"{self._relative(directory)}/{name} was not installed" for name, _status in files)
             return
+        # Copying a fork over a package moves the times of all its files together, but not that of its folder.
+        if directory == package.path and (package.unpacked_ns or 0) > os.lstat(directory).st_mtime_ns + SLACK_NS:
+            yield f"{self._relative(directory)} changed after the install"
         for name, status in files:
             package.unpacked_ns = package.unpacked_ns or status.st_mtime_ns
             apart = status.st_mtime_ns - package.unpacked_ns

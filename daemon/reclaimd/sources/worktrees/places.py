@@ -5,13 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import product
 
-from reclaimd.host.aside import is_set_aside
+from reclaimd.host.aside import is_set_aside, set_aside_in
 from reclaimd.host.environment import Environment, may_visit
-from reclaimd.host.gitfiles import enclosing_checkouts, open_checkout, registered_worktrees
+from reclaimd.host.gitfiles import enclosing_checkouts, may_have_refs, open_checkout, registered_worktrees
 from reclaimd.host.mounts import read_mounts
 from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
-from reclaimd.host.records import open_regular
 from reclaimd.model import Root, is_within
 from reclaimd.sources.base import Search, is_own, paths_of, root_at
 
@@ -56,7 +55,9 @@ def locate_places(search: Search) -> list[Root]:
         temp = os.path.realpath(search.env.temp_dir)
         if repositories and not search.for_cleanup and clones_in(temp, search.env.uid):
             roots.append(Root(TEMP, temp, owned=False))
-    if not roots and not any(may_have_refs(each, *AGENT_REFS) for each in common_dirs_of(repositories)):
+    if not roots and not any(
+        may_have_refs(each, *AGENT_REFS) or set_aside_in(each) for each in common_dirs_of(repositories)
+    ):
         return []
     roots += (Root(REPOSITORY, each, owned=False) for each in repositories)
     roots += (Root(PROJECT, each, owned=False) for each in search.projects if each not in repositories)
@@ -92,17 +93,6 @@ def common_dirs_of(checkouts: Iterable[str]) -> list[str]:
             if (checkout := open_checkout(path)) and is_own(checkout.repository.common_dir, os.getuid()):
                 found.add(checkout.repository.common_dir)
     return sorted(found)
-
-
-def may_have_refs(common_dir: str, *prefixes: str) -> bool:
-    """Whether a repository may have refs with one of these prefixes. It saves asking git in most."""
-    if any(os.path.lexists(f"{common_dir}/{name}") for name in (*prefixes, "reftable")):
-        return True
-    with suppress(OSError), open_regular(f"{common_dir}/packed-refs") as file:
-        while lines := b"".join(file.readlines(2**20)):
-            if any(f" {prefix}".encode() in lines for prefix in prefixes):
-                return True
-    return False
 
 
 def own_directories(directory: str, uid: int) -> list[str]:

@@ -131,7 +131,7 @@ class Inspector:
             yield unpushed(f"commit {commit[:8]}, on {commits.holder_of(commit)}, is on no remote")
         yield from (unpushed(f"{ref} may be on no remote") for ref in commits.lone_refs())
         yield from map(unpushed, lone_lfs_files(self._git, repository, commits.local_copies))
-        yield from map(dirty, own_setup(self._git, repository))
+        yield from map(dirty, own_setup(self._git, repository, commits.cloned_at()))
         yield from map(unpushed, lone_objects(self._git, repository, commits.cloned_at()))
 
     def _of_orphan(self, repository: Repository, doomed: str, why_kept: WhyKept) -> Iterator[Verdict]:
