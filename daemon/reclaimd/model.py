@@ -39,7 +39,7 @@ class Verdict(NamedTuple):
     classification: Classification
     reason: str
     failed_read: bool = False
-    # The harness lists the session somewhere, or a list of such keeps cannot be read. See `sources/keeps.py`.
+    # The harness lists the session somewhere, or a list of such keeps cannot be read. See `sources/kit/keeps.py`.
     listed: bool = False
 
     @property

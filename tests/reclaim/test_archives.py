@@ -101,7 +101,7 @@ def test_a_log_written_to_since_the_plan_stays_and_the_others_are_archived(world
 
 
 def test_rows_that_are_more_than_an_index_keep_their_session(world, codex, claude, monkeypatch):
-    monkeypatch.setattr("reclaimd.sources.codex.SOURCE", replace(source_named("codex"), rows_only_index=False))
+    monkeypatch.setattr("reclaimd.sources.agents.codex.SOURCE", replace(source_named("codex"), rows_only_index=False))
     thread, control = codex.thread(), claude.session()
     plan = world.scan().plan_id
 
@@ -116,7 +116,7 @@ def test_rows_that_are_more_than_an_index_keep_their_session(world, codex, claud
 
 
 def test_rows_that_their_source_cannot_put_back_are_skipped_and_the_plan_stays_usable(world, monkeypatch):
-    monkeypatch.setattr("reclaimd.sources.goose.SOURCE", replace(source_named("goose"), placement=None))
+    monkeypatch.setattr("reclaimd.sources.agents.goose.SOURCE", replace(source_named("goose"), placement=None))
     Goose(world).session()
     scan, before = world.scan(), world.snapshot()
 

@@ -7,7 +7,7 @@ import pytest
 
 from reclaimd.host import database as host
 from reclaimd.reclaim.targets.rows import Databases
-from reclaimd.sources import databases
+from reclaimd.sources.kit import databases
 from support.databases import Database
 from support.goose import Goose
 from support.opencode import JSON, V1, V2, OpenCode

@@ -17,7 +17,7 @@ from reclaimd.scan import accounting
 from reclaimd.scan.advice import gather_advice
 from reclaimd.scan.scanning import Request, scan
 from reclaimd.scan.selection import Selection
-from reclaimd.sources import cursor_database
+from reclaimd.sources.piles import cursor_database
 from support.claude import Claude
 from support.codex import Codex
 from support.copilot import Copilot

@@ -6,8 +6,8 @@ import zstandard
 
 from reclaimd.commands.lookup import scan_unrecorded
 from reclaimd.kinds import CONVERSATIONS
-from reclaimd.sources import conversation, turns
-from reclaimd.sources.conversation import TurnReader, find_excerpt, read_last_exchange, read_turns
+from reclaimd.sources.kit import conversation, turns
+from reclaimd.sources.kit.conversation import TurnReader, find_excerpt, read_last_exchange, read_turns
 from support import aider, claude, codex, copilot, gemini
 from support.conversations import append, claude_line, codex_line
 from support.goose import Goose

@@ -2,9 +2,9 @@ import io
 
 import pytest
 
-from reclaimd.sources import outputs
-from reclaimd.sources.pi import sessions as pi_sessions
-from reclaimd.sources.qwen import sessions as qwen_sessions
+from reclaimd.sources.agents.pi import sessions as pi_sessions
+from reclaimd.sources.agents.qwen import sessions as qwen_sessions
+from reclaimd.sources.kit import outputs
 from support import pi, qwen
 from support.archives import archive_all
 

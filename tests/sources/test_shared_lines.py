@@ -5,7 +5,7 @@ import json
 import pytest
 
 from reclaimd.host.records import records_in
-from reclaimd.sources.claude import transcript
+from reclaimd.sources.agents.claude import transcript
 from support import pi, qwen
 from support.claude import Claude, turn
 from support.codex import Codex

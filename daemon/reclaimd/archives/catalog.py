@@ -19,7 +19,7 @@ from reclaimd.kinds import KINDS
 from reclaimd.model import Item, Root, item_id
 from reclaimd.ordering import dependants_first
 from reclaimd.scan.discovery import look_under
-from reclaimd.sources.placement import Identity
+from reclaimd.sources.kit.placement import Identity
 from reclaimd.state.context import Context
 from reclaimd.text import one_line, plain
 

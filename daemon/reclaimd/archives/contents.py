@@ -16,7 +16,7 @@ from reclaimd.host.database import quoted, read_shape
 from reclaimd.kinds import CONVERSATIONS
 from reclaimd.model import Item, Shape, Target
 from reclaimd.sources import NAMES, source_named
-from reclaimd.sources.conversation import Turn, TurnReader
+from reclaimd.sources.kit.conversation import Turn, TurnReader
 
 # An archive is read from its start for each file, so small files are kept from the first reading.
 _KEPT_FILE_BYTES = 2**20

@@ -9,7 +9,7 @@ from contextlib import suppress
 from reclaimd.archives.format import ARCHIVE_NAME, RESTORED_SUFFIX, archive_directory
 from reclaimd.host.environment import Environment
 from reclaimd.host.records import read_document
-from reclaimd.sources.placement import Identity
+from reclaimd.sources.kit.placement import Identity
 from reclaimd.state.files import discard, write_atomically
 
 FORMAT = 1

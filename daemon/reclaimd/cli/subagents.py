@@ -12,7 +12,7 @@ from reclaimd.plans.approval import void
 from reclaimd.reports import subagents as reports
 from reclaimd.reports.progress import progress
 from reclaimd.reports.terminal import print_json, print_lines
-from reclaimd.sources.scopes import Reach
+from reclaimd.sources.kit.scopes import Reach
 
 
 def _flag(name: str, meaning: str) -> Any:

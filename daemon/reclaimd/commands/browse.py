@@ -18,7 +18,7 @@ from reclaimd.reports.browser.offer import Contents, Offer, PinChange
 from reclaimd.reports.provenance import lowered_ages, made_by
 from reclaimd.scan.caller import current_caller
 from reclaimd.scan.projects import gone_projects
-from reclaimd.sources.conversation import Turn, TurnReader, read_turns
+from reclaimd.sources.kit.conversation import Turn, TurnReader, read_turns
 from reclaimd.state.context import Context
 from reclaimd.state.pins import add_pins, load_pins, remove_pins
 

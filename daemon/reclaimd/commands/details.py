@@ -8,8 +8,8 @@ from reclaimd.archives.format import archive_directory, read_index
 from reclaimd.kinds import KINDS
 from reclaimd.model import Item, Judged
 from reclaimd.reports.item import Details
-from reclaimd.sources.conversation import read_last_exchange
-from reclaimd.sources.resuming import resume_command
+from reclaimd.sources.kit.conversation import read_last_exchange
+from reclaimd.sources.kit.resuming import resume_command
 from reclaimd.state.context import Context
 
 

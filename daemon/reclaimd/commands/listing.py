@@ -11,7 +11,7 @@ from reclaimd.scan.scanning import Request, assess, survey
 from reclaimd.scan.selection import Selection, selects, wanted_sources
 from reclaimd.scan.words import searchable
 from reclaimd.sources import NAMES
-from reclaimd.sources.conversation import TurnReader, find_excerpt
+from reclaimd.sources.kit.conversation import TurnReader, find_excerpt
 from reclaimd.state.context import Context
 
 

@@ -10,7 +10,7 @@ from reclaimd.reclaim.forecast import forecast
 from reclaimd.reports.subagents import Cleared, Proposal
 from reclaimd.scan.projects import gone_projects
 from reclaimd.scan.subagents import find_subagents, sessions_left
-from reclaimd.sources.scopes import Reach, Scope
+from reclaimd.sources.kit.scopes import Reach, Scope
 from reclaimd.state.context import Context
 
 

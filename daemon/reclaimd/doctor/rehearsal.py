@@ -17,7 +17,7 @@ from reclaimd.reclaim.restore import restore
 from reclaimd.reclaim.waiting import submit_and_wait
 from reclaimd.scan.scanning import Request, Scan, scan
 from reclaimd.scan.selection import Selection
-from reclaimd.sources.sample import HARNESS, sample_session
+from reclaimd.sources.kit.sample import HARNESS, sample_session
 from reclaimd.state.context import Context
 from reclaimd.state.pins import PinFile, add_pins
 from reclaimd.units import DAY

@@ -19,7 +19,7 @@ from reclaimd.reclaim.results import Fate, Result
 from reclaimd.reclaim.stubs import PACKED_SUFFIX, write_stub
 from reclaimd.scan.discovery import Roots
 from reclaimd.sources import source_named
-from reclaimd.sources.usage import Usage
+from reclaimd.sources.kit.usage import Usage
 from reclaimd.state.context import Context
 from reclaimd.state.files import discard
 from reclaimd.text import plain

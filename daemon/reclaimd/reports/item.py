@@ -10,7 +10,7 @@ from reclaimd.reports.terminal import label, verdict_sentence
 from reclaimd.scan.sweeps import FORESEEABLE_SECONDS, sweep_warnings
 from reclaimd.shapes import SHAPES
 from reclaimd.sources.base import PROMPT_CHARACTERS
-from reclaimd.sources.conversation import Turn
+from reclaimd.sources.kit.conversation import Turn
 from reclaimd.state.context import Context
 from reclaimd.text import count, plain
 from reclaimd.units import format_date, format_size, spell_age

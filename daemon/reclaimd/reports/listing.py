@@ -10,7 +10,7 @@ from reclaimd.plans.documents import FORMAT, Document, item_documents
 from reclaimd.reports.item_table import fit_path
 from reclaimd.reports.terminal import Line, cell_len, fit, place_of, verdict_word
 from reclaimd.scan.totals import total_bytes
-from reclaimd.sources.conversation import Turn
+from reclaimd.sources.kit.conversation import Turn
 from reclaimd.text import count, plain, shorten_home
 from reclaimd.units import format_age, format_size
 

@@ -7,7 +7,7 @@ from reclaimd.plans.documents import Document
 from reclaimd.reports.item_table import Page
 from reclaimd.reports.terminal import Line, label
 from reclaimd.scan.sweeps import SWEEP
-from reclaimd.sources.advice import TRIVIAL_BYTES
+from reclaimd.sources.kit.advice import TRIVIAL_BYTES
 from reclaimd.text import shorten_home
 
 

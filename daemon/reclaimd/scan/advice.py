@@ -13,8 +13,8 @@ from reclaimd.scan.accounting import Entry, known_pile
 from reclaimd.scan.runaways import RUNAWAY_SECONDS, runaways_in
 from reclaimd.scan.scanning import Scan
 from reclaimd.sources import source_named
-from reclaimd.sources.advice import TRIVIAL_BYTES, sizes_command
 from reclaimd.sources.base import TEMP_ROLE, paths_of
+from reclaimd.sources.kit.advice import TRIVIAL_BYTES, sizes_command
 from reclaimd.state.context import Context
 from reclaimd.units import format_size
 

@@ -12,14 +12,14 @@ from reclaimd.host.mounts import resolve
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Root, Verdict, is_within
+from reclaimd.scan.checkout_guard import CheckoutGuard, checkouts_in_stores
 from reclaimd.scan.gone_worktrees import GoneWorktrees
 from reclaimd.scan.nesting import GoesAlone, settle_nesting
 from reclaimd.scan.projects import last_worked_at, locate_projects, named_projects, with_real_projects
 from reclaimd.scan.restored import with_restore_times
 from reclaimd.sources import NAMES, source_named
 from reclaimd.sources.base import Findings, Search, doubt, unreadable, unrecognised
-from reclaimd.sources.checkouts import CheckoutGuard, checkouts_in_stores
-from reclaimd.sources.keeps import spread_keeps
+from reclaimd.sources.kit.keeps import spread_keeps
 from reclaimd.state.context import Context
 from reclaimd.state.index import ItemIndex
 

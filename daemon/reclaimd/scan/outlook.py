@@ -9,7 +9,7 @@ from reclaimd.scan.advice import gather_advice
 from reclaimd.scan.scanning import Scan
 from reclaimd.scan.totals import without_superseded
 from reclaimd.scan.wider import Wider, wider_offers
-from reclaimd.sources.advice import TRIVIAL_BYTES
+from reclaimd.sources.kit.advice import TRIVIAL_BYTES
 from reclaimd.state.context import Context
 
 

@@ -13,8 +13,8 @@ from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.model import Advice, Item, Root, Shape, Target, is_within
 from reclaimd.sources import source_named
-from reclaimd.sources.advice import TRIVIAL_BYTES, shell_command
 from reclaimd.sources.base import Pile
+from reclaimd.sources.kit.advice import TRIVIAL_BYTES, shell_command
 from reclaimd.units import DAY
 
 # An older file is reached by a lower `--older-than`, which is the safer way.

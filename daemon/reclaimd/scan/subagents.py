@@ -15,7 +15,7 @@ from reclaimd.scan.scanning import Request, Scan, assess, survey
 from reclaimd.scan.selection import Selection
 from reclaimd.sources import SUBAGENTS_HARNESS, source_named
 from reclaimd.sources.base import Search
-from reclaimd.sources.scopes import REPAIR, Reach, Scope, ScopedFindings, ScopedSource, ScopedStore
+from reclaimd.sources.kit.scopes import REPAIR, Reach, Scope, ScopedFindings, ScopedSource, ScopedStore
 from reclaimd.state.context import Context
 
 _SOURCE = cast(ScopedSource, source_named(SUBAGENTS_HARNESS))

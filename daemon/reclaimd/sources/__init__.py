@@ -51,12 +51,17 @@ MAIN_SESSIONS_KEPT = ("opencode", "kilo")
 LEFTOVERS = "leftovers"
 # The harness that `reclaimd subagents` is about. Its source is a `ScopedSource`.
 SUBAGENTS_HARNESS = "opencode"
-# reclaimd's own archives are described beside their format.
-_ELSEWHERE = {"archives": "reclaimd.archives.source"}
+_MODULES = {
+    "bun": "reclaimd.sources.piles.bun",
+    "leftovers": "reclaimd.sources.piles.leftovers",
+    "worktrees": "reclaimd.sources.checkouts.worktrees",
+    "cargo": "reclaimd.sources.checkouts.cargo",
+    "archives": "reclaimd.archives.source",
+}
 
 
 def source_named(name: str) -> "Source":
     """Import a source, and return it."""
     if name in REPORT_ONLY:
-        return cast("Source", import_module(f"{__name__}.reported.table").SOURCES[name])
-    return cast("Source", import_module(_ELSEWHERE.get(name, f"{__name__}.{name}")).SOURCE)
+        return cast("Source", import_module(f"{__name__}.piles.reported.table").SOURCES[name])
+    return cast("Source", import_module(_MODULES.get(name, f"{__name__}.agents.{name}")).SOURCE)

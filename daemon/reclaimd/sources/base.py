@@ -16,9 +16,9 @@ from reclaimd.host.reader import Reader
 from reclaimd.host.records import read_document
 from reclaimd.kinds import Kind
 from reclaimd.model import Advice, Classification, Group, Item, Note, Root, Shape, Target, Verdict, item_id
-from reclaimd.sources.placement import Placement
-from reclaimd.sources.turns import Turn, TurnReader
-from reclaimd.sources.usage import Usage
+from reclaimd.sources.kit.placement import Placement
+from reclaimd.sources.kit.turns import Turn, TurnReader
+from reclaimd.sources.kit.usage import Usage
 from reclaimd.units import HOUR
 
 UUID = r"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"

@@ -22,7 +22,7 @@ from reclaimd.reclaim.targets.handler import Refusal
 from reclaimd.reclaim.targets.row_transaction import Transaction
 from reclaimd.reclaim.targets.rows import open_database
 from reclaimd.sources import NAMES, source_named
-from reclaimd.sources.placement import Identity, Placement
+from reclaimd.sources.kit.placement import Identity, Placement
 from reclaimd.text import one_line
 from reclaimd.units import format_size
 

@@ -7,7 +7,7 @@ from reclaimd.archives.rows import insert_row
 from reclaimd.host.database import quoted, read_shape
 from reclaimd.model import Shape, Target
 from reclaimd.reclaim.targets.rows import open_database
-from reclaimd.sources.placement import Row
+from reclaimd.sources.kit.placement import Row
 
 
 class Transaction:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from reclaimd.model import Verdict
 from reclaimd.reports.batches import Row
-from reclaimd.sources.conversation import Turn
+from reclaimd.sources.kit.conversation import Turn
 
 
 class Contents(NamedTuple):

@@ -1,0 +1,107 @@
+"""Claude Code."""
+
+import glob
+import os
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from reclaimd.host.environment import Environment
+from reclaimd.host.reader import Reader
+from reclaimd.kinds import Kind
+from reclaimd.model import Item, Root
+from reclaimd.sources.agents.claude.early_sweep import with_early_sweeps
+from reclaimd.sources.agents.claude.leaks import find_leaks
+from reclaimd.sources.agents.claude.listing import HARNESS, list_sessions, read_job_names
+from reclaimd.sources.agents.claude.liveness import PROGRAMS, read_liveness
+from reclaimd.sources.agents.claude.retention import read_retention
+from reclaimd.sources.agents.claude.sessions import find_sessions
+from reclaimd.sources.agents.claude.turns import read_turns
+from reclaimd.sources.agents.claude.usage import USAGE
+from reclaimd.sources.agents.claude.versions import find_versions, locate_versions
+from reclaimd.sources.base import (
+    TEMP_ROLE,
+    Findings,
+    Pile,
+    Search,
+    Source,
+    essential_root_at,
+    paths_of,
+    root_at,
+    temp_root_at,
+)
+from reclaimd.sources.piles.versions import with_versions
+
+_CACHE_NAME = "claude-cli-nodejs"
+
+
+def _locate(search: Search) -> Iterator[Root]:
+    env = search.env
+    if search.configured:
+        roles = {f"claude-{env.uid}": TEMP_ROLE, _CACHE_NAME: "cache"}
+        for path in search.configured:
+            role = roles.get(os.path.basename(path))
+            yield from root_at(role, path) if role else essential_root_at("config", path)
+        return
+    yield from essential_root_at("config", env.path_variable("CLAUDE_CONFIG_DIR") or f"{env.home}/.claude")
+    temp = env.path_variable("CLAUDE_CODE_TMPDIR") or (env.tmp if env.is_macos else env.temp_dir)
+    yield from temp_root_at(TEMP_ROLE, f"{temp}/claude-{env.uid}", env)
+    yield from temp_root_at(TEMP_ROLE, f"{temp}/claude", env)
+    if glob.glob(f"{glob.escape(temp)}/claude-????-cwd"):
+        yield from root_at("shared temp", temp, owned=False)
+    yield from root_at(
+        "cache", f"{env.home}/Library/Caches/{_CACHE_NAME}" if env.is_macos else f"{env.cache_home}/{_CACHE_NAME}"
+    )
+    yield from locate_versions(search)
+
+
+def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
+    listing, configs = list_sessions(roots, reader), paths_of(roots, "config")
+    retention = {root: read_retention(root, env) for root in configs}
+    sessions, notes = with_early_sweeps(find_sessions(listing, retention, reader), listing, retention, reader, env)
+    items = [*sessions, *find_leaks(roots, reader, sessions, env.uid)]
+    findings = Findings(items=items, liveness=partial(read_liveness, configs, listing.transcripts), notes=notes)
+    return with_versions(findings, HARNESS, find_versions(roots, reader, env, SOURCE.programs), reader)
+
+
+def _remarks(deleted: Sequence[Item]) -> Iterator[str]:
+    folders = {os.path.dirname(item.path) for item in deleted if item.kind is Kind.TRANSCRIPT}
+    for folder in sorted(folders):
+        if os.path.isdir(f"{folder}/memory") and os.listdir(folder) == ["memory"]:
+            yield f"{folder} now holds only memory/, which stays."
+
+
+SOURCE = Source(
+    label="Claude Code",
+    programs=PROGRAMS,
+    kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.SCRATCHPAD, Kind.LOG, Kind.CACHE, Kind.VERSION}),
+    locate=_locate,
+    discover=_discover,
+    keeps=read_job_names,
+    turns=read_turns,
+    resume=lambda item: [("claude", "--resume", f"{item.session}")],
+    root_variable="CLAUDE_CONFIG_DIR",
+    usage=USAGE,
+    watched=lambda roots: [
+        *(f"{root}/{name}" for root in paths_of(roots, "config") for name in ("projects", "sessions")),
+        *paths_of(roots, TEMP_ROLE),
+    ],
+    variables=("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_TMPDIR"),
+    session_variables=("CLAUDE_CODE_SESSION_ID",),
+    sweep_remedy='Set "cleanupPeriodDays" to a large number in its settings.json, and in any project that sets it.',
+    remarks=_remarks,
+    piles=(
+        Pile("plugins", "Claude Code's installed plugins and marketplaces. Remove those you do not use with /plugin."),
+        Pile(".claude/local", "A copy of Claude Code itself, from its older local installer."),
+        Pile("worktrees", "Checkouts that were made for sessions. They may hold the only copy of your work."),
+        Pile("skills", "Your skills, which reclaimd never touches."),
+        Pile("history.jsonl", "Every prompt that you typed, for recall with the arrow keys."),
+        Pile("paste-cache", "Text that you pasted into prompts, which the history of prompts refers to."),
+        Pile("backups", "Copies of Claude Code's settings file."),
+    ),
+    runaways=(
+        Pile("tasks/*.output", "The output of a command that a session ran."),
+        Pile("file-history/*", "One session's copies of files from before its edits. Only /rewind needs them."),
+        Pile("debug/*.txt", "One session's debug log."),
+        Pile("mcp-logs-*/*", "The log of an MCP server."),
+    ),
+)

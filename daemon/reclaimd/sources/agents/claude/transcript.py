@@ -1,0 +1,157 @@
+"""What a Claude Code transcript says about itself."""
+
+import os
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import TypedDict
+
+from reclaimd.host.records import (
+    Record,
+    content_text,
+    dig,
+    head_records,
+    open_regular,
+    parse_record,
+    parse_time,
+    path_at,
+    read_tail,
+    records_with,
+    text_at,
+)
+from reclaimd.sources.base import UUID, clipped, other_directories
+from reclaimd.sources.kit.outputs import overlapping_blocks
+
+# Titles recur near the end, but one line of 140 kB can follow them, or follow the last timestamp.
+_TAIL_BYTES = 512 * 1024
+# A scan searches a file up to this size for a name. A larger one is searched only before anything is deleted.
+SEARCHED_BYTES = 256 * 2**20
+_TIMESTAMP = re.compile(rb'"timestamp":\s*"([^"]{10,40})"')
+_DIRECTORY = re.compile(rb'"cwd":\s*"(?:[^"\\]|\\.)*+"')
+_EARLIER_ID = re.compile(rf'"session_id":\s*"({UUID})"'.encode())
+COMMAND_TAGS = ("<command-name>", "<command-message>")
+_COMMAND_NAME = re.compile(r"<command-name>/?([^<]+)</command-name>")
+_COMMAND_ARGUMENTS = re.compile(r"<command-args>(.*)</command-args>", re.DOTALL)
+_DESKTOP_ENTRYPOINTS = ("claude-desktop", "claude-desktop-3p", "local-agent")  # The last is Cowork.
+
+
+class Transcript(TypedDict):
+    session: str | None
+    project: str | None
+    directories: list[str]  # Where it ended, and the worktrees that it entered or left.
+    branch: str | None
+    prompt: str | None
+    title: str | None
+    named: bool
+    desktop: bool  # It was started or continued in Claude Desktop.
+    first_record: float | None
+    last_record: float | None
+
+
+def read_transcript(path: str, *, any_size: bool = False) -> Transcript:
+    """Read a transcript's two ends, and search the rest for a name. Raises OSError, or ValueError if it has no record.
+
+    Claude Code repeats the name near the end, but an older release or a crash can leave it anywhere.
+    """
+    places: list[Record] = []
+    session = project = prompt = command = name = first_record = branch = None
+    understood = desktop = False
+    is_subagent = os.path.basename(path).startswith("agent-")
+    with open_regular(path) as stream:
+        for record in head_records(stream):
+            understood = understood or text_at(record, "type") is not None
+            session = session or text_at(record, "sessionId")
+            # Later ones follow `cd` and resumes.
+            project = project or path_at(record, "cwd")
+            branch = branch or text_at(record, "gitBranch")
+            first_record = first_record or parse_time(record.get("timestamp"))
+            desktop = desktop or _is_from_desktop(record)
+            name = text_at(record, "customTitle") or name
+            places += [record] if "worktreeSession" in record else []
+            # Release 1.0 writes its subagents' turns into the session's own file.
+            if prompt is None and (is_subagent or not record.get("isSidechain")):
+                prompt, command = _follow_opening(record, command)
+            if project and prompt:
+                break
+        if not understood:
+            raise ValueError("it holds no transcript record")
+        tail = read_tail(stream, _TAIL_BYTES)
+        name, size = _last(tail, "customTitle") or name, os.fstat(stream.fileno()).st_size
+        if name is None and not is_subagent and size > len(tail) and (any_size or size <= SEARCHED_BYTES):
+            stream.seek(0)
+            for block in overlapping_blocks(stream):
+                name = _last(block, "customTitle") or name
+    places += islice(records_with(b'"worktreeSession":{', tail), 1)
+    directories = [path_at(each, "worktreeSession", key) for each in places for key in ("originalCwd", "worktreePath")]
+    return Transcript(
+        session=session,
+        project=project,
+        directories=list(other_directories(project, *directories, _last_directory(tail))),
+        branch=branch,
+        prompt=clipped(prompt),
+        title=clipped(name or _last(tail, "aiTitle") or command),
+        named=name is not None,
+        desktop=desktop or any(map(_is_from_desktop, _records_naming_desktop(tail))),
+        first_record=first_record,
+        last_record=_last_timestamp(tail),
+    )
+
+
+def earlier_ids(path: str) -> set[str]:
+    """Return the ids of earlier sessions that a transcript names.
+
+    After /clear, a process goes on writing task output under its first session's id.
+    """
+    with open_regular(path) as stream:
+        chunk = stream.read(_TAIL_BYTES) + read_tail(stream, _TAIL_BYTES)
+    return {found.decode() for found in _EARLIER_ID.findall(chunk)}
+
+
+def _follow_opening(record: Record, command: str | None) -> tuple[str | None, str | None]:
+    """Return the first prompt if this record settles it, and the slash command that still awaits an answer.
+
+    A command that the model answers is a prompt. One that Claude Code handles itself, such as /clear, is not.
+    """
+    if record.get("type") == "assistant":
+        return command, None
+    text = content_text(dig(record, "message", "content")) or ""
+    if record.get("type") != "user" or record.get("isMeta") or not text.strip():
+        return None, command
+    if text.startswith("<local-command-"):
+        return None, None
+    if text.startswith(COMMAND_TAGS):
+        return None, typed_command(text)
+    return text, None
+
+
+def typed_command(text: str) -> str | None:
+    """Turn the tags that record a slash command back into what was typed."""
+    name, arguments = _COMMAND_NAME.search(text), _COMMAND_ARGUMENTS.search(text)
+    return f"/{name[1]} {arguments[1] if arguments else ''}".strip() if name else None
+
+
+def _is_from_desktop(record: Record) -> bool:
+    return record.get("entrypoint") in _DESKTOP_ENTRYPOINTS
+
+
+def _records_naming_desktop(tail: bytes) -> Iterator[Record]:
+    for entrypoint in _DESKTOP_ENTRYPOINTS:
+        yield from records_with(f'"{entrypoint}"'.encode(), tail)
+
+
+def _last(tail: bytes, key: str) -> str | None:
+    return next(filter(None, (text_at(record, key) for record in records_with(f'"{key}"'.encode(), tail))), None)
+
+
+def _last_directory(tail: bytes) -> str | None:
+    """Return the last `cwd`, without parsing its record, which can be large."""
+    found = _DIRECTORY.match(tail, max(0, tail.rfind(b'"cwd"')))
+    return path_at(parse_record(b"{%s}" % found[0]), "cwd") if found else None
+
+
+def _last_timestamp(tail: bytes) -> float | None:
+    end = len(tail)
+    while (end := tail.rfind(b'"timestamp"', 0, end)) >= 0:
+        if (match := _TIMESTAMP.match(tail, end)) and (at := parse_time(match[1].decode("latin-1"))):
+            return at
+    return None

@@ -1,0 +1,124 @@
+"""Claude Code's own versions, and the versions of its plugins that an update has left behind."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from reclaimd.host.environment import Environment
+from reclaimd.host.mounts import resolve
+from reclaimd.host.presence import is_absent, names_in
+from reclaimd.host.processes import ProcessTable
+from reclaimd.host.reader import Reader
+from reclaimd.host.records import path_at, read_document
+from reclaimd.model import Classification, Root, Verdict, is_within
+from reclaimd.sources.base import Search, paths_of, root_at, running
+from reclaimd.sources.piles.extensions import locate_extensions, obsolete_extensions
+from reclaimd.sources.piles.versions import (
+    NUMBER,
+    PRERELEASE,
+    Version,
+    launcher_rule,
+    living_process,
+    measure_version,
+    pid_files_veto,
+    version_names,
+)
+
+_EXTENSION = "anthropic.claude-code"
+_NAME = re.compile(NUMBER + PRERELEASE)
+_ORPHAN_MARK = ".orphaned_at"
+
+
+def locate_versions(search: Search) -> Iterator[Root]:
+    env = search.env
+    for root in root_at("versions", f"{env.data_home}/claude/versions"):
+        yield root
+        # Even where it does not exist yet: the first lock may come between a plan and its approval.
+        yield Root("version locks", f"{env.state_home}/claude/locks", owned=False)
+    yield from locate_extensions(search, _EXTENSION)
+
+
+def find_versions(
+    roots: Sequence[Root], reader: Reader, env: Environment, programs: tuple[str, ...]
+) -> Iterator[Version]:
+    for root in paths_of(roots, "versions"):
+        for name in filter(_NAME.fullmatch, version_names(root, root, reader)):
+            target = reader.file(root, f"{root}/{name}")
+            # An empty file is the placeholder of a download.
+            if target and _size_of(target.path):
+                yield Version(
+                    title=f"Claude Code {name}",
+                    target=target,
+                    why_kept=launcher_rule(target.path, [f"{env.home}/.local/bin/claude"], _NAME),
+                    in_use=partial(_lock_veto, paths_of(roots, "version locks"), name),
+                    programs=programs,
+                    own_mtime=True,
+                )
+    for root in paths_of(roots, "config"):
+        yield from _orphaned_plugins(root, reader)
+    yield from obsolete_extensions(roots, reader, _EXTENSION)
+
+
+def _size_of(path: str) -> int:
+    try:
+        return os.lstat(path).st_size
+    except OSError:
+        return 0
+
+
+def _lock_veto(folders: Sequence[str], version: str, table: ProcessTable) -> Verdict | None:
+    """Each process writes `<version>#<pid>.lock`. The first also writes `<version>.lock`, with its pid inside."""
+    pids = []
+    for folder in folders:
+        for name in names_in(folder):
+            if name.startswith(f"{version}#"):
+                pids.append(name.removeprefix(f"{version}#").removesuffix(".lock"))
+            elif name == f"{version}.lock" and not os.path.isdir(f"{folder}/{name}"):
+                pids.append(str(read_document(f"{folder}/{name}").get("pid")))
+    process = living_process(pids, table)
+    return running(f"{process} is using it") if process else None
+
+
+def _orphaned_plugins(root: str, reader: Reader) -> Iterator[Version]:
+    cache = f"{root}/plugins/cache"
+    # The temp_ directories are downloads, and items of their own.
+    paths = [f"{cache}/{name}" for name in version_names(root, cache, reader) if not name.startswith("temp_")]
+    for _level in ("plugin", "version"):
+        paths = [f"{path}/{name}" for path in paths for name in version_names(root, path, reader)]
+    for path in paths:
+        if os.path.lexists(f"{path}/{_ORPHAN_MARK}"):
+            marketplace, plugin, name = path.split("/")[-3:]
+            for target in measure_version(root, path, reader):
+                yield Version(
+                    title=f"Plugin {plugin}@{marketplace} {name}",
+                    target=target,
+                    why_kept=partial(_why_plugin_is_kept, root, path),
+                    in_use=partial(pid_files_veto, f"{path}/.in_use"),
+                    own_mtime=True,
+                )
+
+
+def _why_plugin_is_kept(root: str, path: str) -> Verdict | None:
+    # The list may have been written where this directory has another path, as in a container.
+    tail = path.removeprefix(f"{root}/plugins")
+    if any(f"{tail}/" in f"{each}/" or is_within(resolve(each), path) for each in _installed_plugins(root)):
+        return Verdict(Classification.PROTECTED, "installed_plugins.json lists it as installed")
+    if is_absent(f"{path}/{_ORPHAN_MARK}"):
+        return Verdict(Classification.PROTECTED, "Claude Code no longer marks it as an orphan")
+    return None
+
+
+def _installed_plugins(root: str) -> list[str]:
+    """Read every `installPath`, of every scope. Raises OSError or ValueError."""
+    file = f"{root}/plugins/installed_plugins.json"
+    try:
+        document = read_document(os.path.realpath(file))
+    except ValueError as error:
+        raise ValueError(f"{file}: {error}") from None
+    plugins = document.get("plugins")
+    if document.get("version") == 2 and isinstance(plugins, dict):
+        scopes = [scope for each in plugins.values() for scope in (each if isinstance(each, list) else [None])]
+        if all(paths := [path_at(scope, "installPath") for scope in scopes]):
+            return list(filter(None, paths))
+    raise ValueError(f"{file} has an unknown format")

@@ -1,0 +1,149 @@
+"""OpenAI's Codex CLI."""
+
+import os
+import re
+import tomllib
+from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
+
+from reclaimd.errors import cause_of
+from reclaimd.host.environment import Environment
+from reclaimd.host.presence import is_absent
+from reclaimd.host.reader import Reader
+from reclaimd.host.records import text_at
+from reclaimd.kinds import Kind
+from reclaimd.model import Item, Note, Root, Shape
+from reclaimd.sources.agents.codex.app import read_app
+from reclaimd.sources.agents.codex.index import Folder, Index, database_folders, find_free_space
+from reclaimd.sources.agents.codex.liveness import PROGRAMS, newest_days, read_liveness
+from reclaimd.sources.agents.codex.shrink import find_shrinks, recheck_shrink
+from reclaimd.sources.agents.codex.threads import HARNESS, find_threads, with_keeps_of_other_homes
+from reclaimd.sources.agents.codex.turns import read_turns
+from reclaimd.sources.agents.codex.usage import USAGE
+from reclaimd.sources.agents.codex.versions import EXTENSION, find_versions
+from reclaimd.sources.base import Findings, Lister, Pile, Search, Source, paths_of, root_at
+from reclaimd.sources.piles.extensions import locate_extensions
+from reclaimd.sources.piles.versions import with_versions
+from reclaimd.text import expand_home
+
+_LOG = re.compile(r".*\.log(\.[\d.-]+)?")
+_CRASH_DUMPS = "Library/Application Support/com.openai.codex/web/Crashpad/pending"  # Of the desktop app.
+_CRASH_DUMP = re.compile(r".+\.dmp")
+_STAGING_CLONE = re.compile(r"marketplace-upgrade-.*")
+
+
+def _locate(search: Search) -> Iterator[Root]:
+    """Yield each home, and after it the directory of its databases if that is elsewhere."""
+    env = search.env
+    for path in search.configured or [env.path_variable("CODEX_HOME") or f"{env.home}/.codex"]:
+        for home in root_at("home", path):
+            yield home
+            variable = None if search.configured else env.path_variable("CODEX_SQLITE_HOME")
+            elsewhere = _configured_sqlite_home(home.path, env) or variable
+            if elsewhere and not os.path.isdir(elsewhere):
+                raise ValueError(f"Codex keeps its pins in {elsewhere}, which is not there")
+            if elsewhere and os.path.realpath(elsewhere) != home.path:
+                yield from root_at(f"databases of {home.path}", elsewhere, owned=False)
+    if env.is_macos and not search.configured:
+        yield from root_at("crash dumps", f"{env.home}/{_CRASH_DUMPS}")
+    yield from locate_extensions(search, EXTENSION)
+
+
+def _configured_sqlite_home(home: str, env: Environment) -> str | None:
+    try:
+        if is_absent(f"{home}/config.toml"):
+            return None
+        with open(f"{home}/config.toml", encoding="utf-8-sig") as stream:
+            path = text_at(tomllib.loads(stream.read()), "sqlite_home")
+    except (OSError, ValueError) as error:
+        raise ValueError(
+            f"{home}/config.toml, which may say where its databases are, cannot be read: {cause_of(error)}"
+        ) from None
+    return path and os.path.join(home, expand_home(path, env.home))
+
+
+def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
+    items: list[Item] = []
+    notes: list[Note] = []
+    homes = paths_of(roots, "home")
+    found = {home: find_threads(home, _folders_of(home, roots), reader) for home in homes}
+    for home, (own, _keeps) in found.items():
+        folders = _folders_of(home, roots)
+        threads = with_keeps_of_other_homes(home, own, {other: found[other][1] for other in homes if other != home})
+        shrinks = find_shrinks(home, threads, folders, reader, env.now())
+        items += [*threads, *shrinks.items, *_leaks(home, reader)]
+        notes += shrinks.notes
+        for folder in folders:
+            space = find_free_space(HARNESS, folder, reader)
+            items += space.items
+            notes += space.notes
+    for root in paths_of(roots, "crash dumps"):
+        lister = Lister(HARNESS, reader)
+        items += [*lister.leaks(root, root, _CRASH_DUMP, Kind.LOG, "crash dump"), *lister.failures]
+    liveness = partial(read_liveness, homes, {path for item in items for path in item.paths})
+    findings = Findings(items=items, liveness=liveness, recheck=recheck_shrink, notes=notes)
+    return with_versions(findings, HARNESS, find_versions(roots, reader, env), reader)
+
+
+def _folders_of(home: str, roots: Sequence[Root]) -> list[Folder]:
+    return database_folders(home, next(iter(paths_of(roots, f"databases of {home}")), home))
+
+
+def _read_keeps(roots: Sequence[Root], reader: Reader) -> Iterator[Hashable]:
+    for home in paths_of(roots, "home"):
+        with Index(_folders_of(home, roots), reader, only_pins=True) as index:
+            keeps = read_app(home, reader).with_index(index.pinned, index.vetoes)
+        yield from ((home, field, each) for field, values in keeps._asdict().items() for each in values)
+
+
+def _leaks(home: str, reader: Reader) -> list[Item]:
+    lister = Lister(HARNESS, reader)
+    staging = f"{home}/.tmp/marketplaces/.staging"
+    return [
+        *lister.leaks(home, f"{home}/log", _LOG, Kind.LOG, "log"),
+        *lister.leaks(home, staging, _STAGING_CLONE, Kind.CACHE, "abandoned marketplace clone", trees=True),
+        *lister.failures,
+    ]
+
+
+def _watched(roots: Sequence[Root]) -> Iterator[str]:
+    for home in paths_of(roots, "home"):
+        yield from (f"{home}/sessions", f"{home}/archived_sessions", f"{home}/thread-writer-locks")
+        for day in newest_days(home)[-1:]:
+            month = os.path.dirname(day)
+            yield from (os.path.dirname(month), month, day)
+
+
+def _resume(item: Item) -> list[tuple[str, ...]]:
+    verbs = ("unarchive", "resume") if item.archived else ("resume",)
+    return [("codex", verb, f"{item.session}") for verb in verbs]
+
+
+SOURCE = Source(
+    label="Codex",
+    programs=PROGRAMS,
+    kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE, Kind.VERSION, Kind.SHRINK}),
+    locate=_locate,
+    discover=_discover,
+    keeps=_read_keeps,
+    turns=read_turns,
+    resume=_resume,
+    root_variable="CODEX_HOME",
+    usage=USAGE,
+    shrink_shape=Shape.UNCOMPRESSED,
+    watched=_watched,
+    variables=("CODEX_HOME", "CODEX_SQLITE_HOME"),
+    session_variables=("CODEX_THREAD_ID",),
+    rows_only_index=True,
+    piles=(
+        Pile("packages", "Parts of Codex's own program that are no whole release, such as downloads."),
+        Pile("worktrees", "Checkouts that Codex made for its threads. They may hold the only copy of your work."),
+        Pile("plugins", "Codex's installed plugins."),
+        Pile(".tmp", "Codex's copies of plugin marketplaces, and files that it needs while it runs."),
+        Pile("memories*", "Codex's memories, which reclaimd never touches."),
+        Pile("logs_*.sqlite*", "Codex's own log, as a database. Codex drops its rows after ten days."),
+        Pile("state_*.sqlite*", "Codex's list of threads, with their names and pins. Never delete it."),
+        Pile("thread_history_*.sqlite*", "Indexes of Codex's second copy of each thread. They go with their threads."),
+    ),
+    runaways=(Pile("log/*.log", "One of Codex's logs. Each start adds to it, so it may never become idle."),),
+)

@@ -1,0 +1,207 @@
+"""Codex's databases. They only index its rollouts, but pins and names live nowhere else."""
+
+import os
+import re
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from reclaimd.host.database import length_of, probe
+from reclaimd.host.reader import Reader
+from reclaimd.kinds import Kind
+from reclaimd.model import Item, RowDeletion, Shape, Statement, Target, Verdict
+from reclaimd.sources.base import Findings, doubt, unreadable, unrecognised, vanished
+from reclaimd.sources.kit.databases import free_space_item, reading, size_note, table_sizes
+
+DATABASE_NAME = re.compile(r"(state|thread_history|turn_metadata|logs)_([0-9]+)\.sqlite")
+_PINNED_SECTION = "01984de2-8f74-7c91-a3b2-5c5e937cf318"
+_PIN_MARKS = {"thread_section_id": f"thread_section_id = '{_PINNED_SECTION}'", "is_pinned": "is_pinned != 0"}
+
+# Per database: the table and column that name a thread or one of its rollouts, in the order of deletion.
+# Goals, queue and memories are the user's data, and Codex expires its own log rows.
+_NAMING = {
+    "thread_history": (
+        ("thread_items", "thread_id"),
+        ("thread_realtime_items", "thread_id"),
+        ("thread_turns", "thread_id"),
+        ("thread_history_projection_state", "thread_id"),
+    ),
+    "turn_metadata": (("turns", "rollout"),),
+    "state": (
+        ("thread_dynamic_tools", "thread_id"),
+        ("thread_attachments", "thread_id"),
+        ("guardian_review_feedback", "thread_id"),
+        ("thread_read_receipts", "thread_id"),
+        ("session_model_ids", "session_id"),
+        ("thread_spawn_edges", "child_thread_id"),
+        ("thread_spawn_edges", "parent_thread_id"),
+        ("threads", "id"),
+    ),
+}
+# A subagent's own removal takes its edge, which must not look like a change to its parent.
+_NOT_PROBED = ("thread_spawn_edges", "parent_thread_id")
+_PAYLOAD = {"thread_items": "item_json"}
+_NOTEWORTHY_BYTES = 10 * 10**6
+
+
+class Folder(NamedTuple):
+    """A directory that may hold databases, and the root that it lies in."""
+
+    root: str
+    path: str
+
+
+class Indexed(NamedTuple):
+    name: str | None = None
+    title: str | None = None
+    pinned: bool = False
+    updated: float | None = None
+    attached_to: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Database:
+    root: str
+    path: str
+    connection: sqlite3.Connection
+    shape: Mapping[str, frozenset[str]]
+    naming: tuple[tuple[str, str], ...]
+    known_tables: frozenset[str]
+
+
+class Index(ExitStack):
+    """The databases of one Codex home, open for the length of a scan."""
+
+    def __init__(self, folders: Sequence[Folder], reader: Reader, *, only_pins: bool = False) -> None:
+        super().__init__()
+        self._only_pins = only_pins
+        self._databases: list[_Database] = []
+        self.threads: dict[str, Indexed] = {}
+        self.vetoes: list[Verdict] = []
+        if gone := vanished(folder.root for folder in folders):
+            self.vetoes.append(doubt(f"Codex keeps its pins in {gone}, which is not there"))
+        found = []
+        for folder in folders:
+            try:
+                found += [(folder, match) for match in _databases_in(folder, reader)]
+            except OSError as error:
+                self.vetoes.append(unreadable(f"{folder.path}, which may hold pins", error))
+        for family in ("state",) if only_pins else _NAMING:
+            for folder, match in (each for each in found if each[1][1] == family):
+                path = f"{folder.path}/{match[0]}"
+                try:
+                    self._open(family, folder.root, path, reader)
+                except sqlite3.Error as error:
+                    self.vetoes.append(unreadable(path, error))
+
+    @property
+    def pinned(self) -> list[str]:
+        return [key for key, thread in self.threads.items() if thread.pinned]
+
+    def rows_of(self, names: Sequence[str]) -> Iterator[Target]:
+        """Yield the rows that name a thread, given its id and those of its rollouts."""
+        marks, parameters = ", ".join("?" * len(names)), tuple(names)
+        for database in self._databases:
+            clauses = {each: f"FROM {each[0]} WHERE {each[1]} IN ({marks})" for each in database.naming}
+            probes = [
+                Statement(f"SELECT count(*), {_payload(database, each[0])} {clause}", parameters)
+                for each, clause in clauses.items()
+                if each != _NOT_PROBED
+            ]
+            counts = [database.connection.execute(*statement).fetchone() for statement in probes]
+            if not (rows := sum(count for count, _size in counts)):
+                continue
+            if "threads" in database.shape:
+                probes.append(Statement(f"SELECT {_thread_columns(database)} {clauses['threads', 'id']}", parameters))
+            deletes = tuple(Statement(f"DELETE {clause}", parameters) for clause in clauses.values())
+            yield Target(
+                database.root,
+                database.path,
+                Shape.ROWS,
+                probe(database.connection, probes),
+                sum(size or 0 for _count, size in counts),
+                entries=rows,
+                rows=RowDeletion(tuple(probes), deletes, parameters, database.known_tables),
+            )
+
+    def _open(self, family: str, root: str, path: str, reader: Reader) -> None:
+        opened = self.enter_context(reading(root, path, reader))
+        connection, shape = opened.connection, opened.shape
+        naming = tuple((table, column) for table, column in _NAMING[family] if column in shape.get(table, ()))
+        known = frozenset(table for table, _column in naming)
+        database = _Database(
+            root=root, path=path, connection=connection, shape=shape, naming=naming, known_tables=known
+        )
+        if family == "state":
+            if not {"id", "updated_at"} <= shape.get("threads", frozenset()):
+                self.vetoes.append(doubt(f"{path} has an unknown shape, so pins cannot be read"))
+                return
+            self._read_threads(database)
+        self._databases.append(database)
+
+    def _read_threads(self, database: _Database) -> None:
+        marks = " OR ".join(sql for column, sql in _PIN_MARKS.items() if column in database.shape["threads"]) or "0"
+        wanted = marks if self._only_pins else "1"
+        rows = database.connection.execute(f"SELECT {_thread_columns(database)} FROM threads WHERE {wanted}")
+        for thread, name, title, section, is_pinned, attached_to, *times in rows:
+            # The last database names a thread, but a pin or later activity in any of them counts.
+            other = self.threads.get(thread, Indexed())
+            times.append(other.updated)
+            self.threads[thread] = Indexed(
+                name=name if isinstance(name, str) else None,
+                title=title if isinstance(title, str) else None,
+                pinned=section == _PINNED_SECTION or bool(is_pinned) or other.pinned,
+                updated=max((at for at in times if isinstance(at, int | float)), default=None),
+                attached_to=attached_to if isinstance(attached_to, str) else other.attached_to,
+            )
+
+
+def database_folders(home: str, databases: str) -> list[Folder]:
+    """List the folders that may hold databases: `sqlite/`, which some builds of the app used, then the usual one."""
+    apps, own = Folder(home, f"{home}/sqlite"), Folder(databases, databases)
+    return [own] if os.path.realpath(apps.path) == databases else [apps, own]
+
+
+def _databases_in(folder: Folder, reader: Reader) -> list[re.Match[str]]:
+    """List a folder's databases, oldest version first. Raises OSError."""
+    try:
+        names = reader.names(*folder)
+    except NotADirectoryError:
+        return []
+    return sorted(filter(None, map(DATABASE_NAME.fullmatch, names)), key=lambda match: int(match[2]))
+
+
+def find_free_space(harness: str, folder: Folder, reader: Reader) -> Findings:
+    """Return an item for each database that is worth compacting, and a note on each large one."""
+    items: list[Item] = []
+    notes = []
+    try:
+        matches = _databases_in(folder, reader)
+    except OSError:  # It is reported on the threads.
+        matches = []
+    for match in matches:
+        root, path = folder.root, f"{folder.path}/{match[0]}"
+        try:
+            with reading(root, path, reader) as database:
+                items += free_space_item(harness, database)
+                if database.space.used_bytes >= _NOTEWORTHY_BYTES:
+                    sizes, of_threads = table_sizes(database, database.shape), dict(_NAMING.get(match[1], ()))
+                    notes.append(size_note(harness, database, sizes, sum(sizes.get(table, 0) for table in of_threads)))
+        except sqlite3.Error as error:
+            if match[1] not in _NAMING:  # The others are reported on their threads.
+                items.append(unrecognised(harness, Kind.DATABASE, root, path, unreadable(path, error)))
+    return Findings(items=items, notes=notes)
+
+
+def _thread_columns(database: _Database) -> str:
+    """Return SQL for the columns to read from `threads`, with NULL for those that an older release lacks."""
+    wanted = ("id", "name", "title", "thread_section_id", "is_pinned", "attached_thread_parent_id")
+    columns = [each if each in database.shape["threads"] else "NULL" for each in (*wanted, "updated_at", "recency_at")]
+    return ", ".join("substr(title, 1, 1000)" if each == "title" else each for each in columns)
+
+
+def _payload(database: _Database, table: str) -> str:
+    column = _PAYLOAD.get(table)
+    return f"sum({length_of(column)})" if column and column in database.shape[table] else "0"

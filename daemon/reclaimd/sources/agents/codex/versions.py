@@ -1,0 +1,46 @@
+"""The releases that Codex's installer and its daemon keep. Neither ever removes one."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from reclaimd.host.environment import Environment
+from reclaimd.host.presence import is_absent
+from reclaimd.host.processes import ProcessTable
+from reclaimd.host.reader import Reader
+from reclaimd.model import Lock, Root, Verdict
+from reclaimd.sources.base import paths_of, running
+from reclaimd.sources.piles.extensions import obsolete_extensions
+from reclaimd.sources.piles.versions import NUMBER, PRERELEASE, Version, launcher_rule, measure_version, version_names
+
+EXTENSION = "openai.chatgpt"
+_NAME = re.compile(rf"{NUMBER}{PRERELEASE}-(?:x86_64|aarch64)-[\w-]+")
+
+
+def find_versions(roots: Sequence[Root], reader: Reader, env: Environment) -> Iterator[Version]:
+    for home in paths_of(roots, "home"):
+        yield from _releases(home, "standalone", "Codex", [f"{env.home}/.local/bin/codex"], reader)
+        yield from _releases(home, "app-server-daemon", "Codex daemon", [], reader)
+    yield from obsolete_extensions(roots, reader, EXTENSION)
+
+
+def _releases(home: str, package: str, label: str, launchers: Sequence[str], reader: Reader) -> Iterator[Version]:
+    folder = f"{home}/packages/{package}"
+    lock = Lock(home, f"{folder}/install.lock")
+    for match in filter(None, map(_NAME.fullmatch, version_names(home, f"{folder}/releases", reader))):
+        for target in measure_version(home, f"{folder}/releases/{match[0]}", reader):
+            yield Version(
+                title=f"{label} {'-'.join(filter(None, match.group('number', 'prerelease')))}",
+                target=target,
+                why_kept=launcher_rule(target.path, [f"{folder}/current", *launchers], _NAME),
+                in_use=partial(_installer_veto, lock.path),
+                programs=("codex",),
+                locks=(lock,),
+            )
+
+
+def _installer_veto(lock: str, table: ProcessTable) -> Verdict | None:
+    """Return a veto while the installer holds its lock. Where it has no `flock`, the lock is a directory."""
+    if table.is_locked(lock):
+        return running(f"Codex's installer holds {lock}")
+    return None if is_absent(f"{lock}.d") else running(f"Codex's installer holds {lock}.d")

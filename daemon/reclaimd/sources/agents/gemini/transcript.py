@@ -1,0 +1,108 @@
+"""What a Gemini CLI transcript says about itself: JSON Lines now, one indented object in older releases."""
+
+import contextlib
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import IO, TypedDict
+
+from reclaimd.host.records import (
+    Record,
+    content_text,
+    head_records,
+    open_regular,
+    parse_record,
+    parse_time,
+    path_at,
+    read_tail,
+    records_with,
+    text_at,
+)
+from reclaimd.sources.agents.gemini.projects import lineage, project_hash
+from reclaimd.sources.base import clipped
+
+_END_BYTES = 64 * 1024
+_OBJECT_HEAD_BYTES = 512 * 1024
+CONTEXT_TAGS = ("<session_context>", "<hook_context>")
+_NOT_TYPED = (*CONTEXT_TAGS, "/", "?")
+_MESSAGES = re.compile(r'"messages"\s*:\s*\[')
+_BETWEEN_MESSAGES = re.compile(r"[\s,]*")
+_AFTER_A_LIST = re.compile(rb'\]\s*,(?=\s*")')
+_NAMED_PATH = re.compile(r'[" ](?=(/[^"\\]{1,300}))')
+
+
+class Transcript(TypedDict):
+    session: str
+    is_subagent: bool
+    project: str | None
+    prompt: str | None
+    summary: str | None
+    updated: float | None
+
+
+def read_transcript(path: str) -> Transcript:
+    """Read a transcript's two ends. Raises OSError, or ValueError if it names no session."""
+    with open_regular(path) as stream:
+        return _read_lines(stream) if path.endswith(".jsonl") else _read_object(stream)
+
+
+def _read_lines(stream: IO[bytes]) -> Transcript:
+    records = head_records(stream)
+    facts = _opening(next((each for each in records if "sessionId" in each), None), records)
+    tail = read_tail(stream, _END_BYTES)
+    facts["summary"] = _last_set(tail, "summary")
+    facts["updated"] = parse_time(_last_set(tail, "lastUpdated")) or facts["updated"]
+    return facts
+
+
+def _read_object(stream: IO[bytes]) -> Transcript:
+    head = stream.read(_OBJECT_HEAD_BYTES).decode(errors="replace")
+    start = _MESSAGES.search(head)
+    before = parse_record(head[: start.end()].encode() + b"]}") if start else None
+    header = (before or {}) | _keys_after_messages(read_tail(stream, _END_BYTES))
+    facts = _opening(header, _messages(head, start.end()) if start else ())
+    facts["summary"] = clipped(text_at(header, "summary"))
+    # Only the hash of the project is recorded, but the files that its tools touched lie below it.
+    places = {place for path in set(_NAMED_PATH.findall(head, 0, _END_BYTES)) for place in lineage(path)}
+    wanted = text_at(header, "projectHash")
+    facts["project"] = next((path_at(place) for place in places if project_hash(place) == wanted), None)
+    return facts
+
+
+def _keys_after_messages(tail: bytes) -> Record:
+    """Read the keys that end the object. After a nested list, the rest has too many closing brackets to parse."""
+    rests = (parse_record(b"{" + tail[end.end() :]) for end in _AFTER_A_LIST.finditer(tail))
+    return next(filter(None, rests), {})
+
+
+def _opening(header: Record | None, messages: Iterable[object]) -> Transcript:
+    if (session := text_at(header, "sessionId")) is None:
+        raise ValueError("it does not start with a session's header")
+    return Transcript(
+        session=session,
+        is_subagent=text_at(header, "kind") == "subagent",
+        project=None,
+        prompt=clipped(next(filter(None, map(_typed_text, messages)), None)),
+        summary=None,
+        updated=parse_time(text_at(header, "lastUpdated")),
+    )
+
+
+def _messages(head: str, position: int) -> Iterator[object]:
+    decoder = json.JSONDecoder()
+    with contextlib.suppress(ValueError, RecursionError):
+        while gap := _BETWEEN_MESSAGES.match(head, position):
+            message, position = decoder.raw_decode(head, gap.end())
+            yield message
+
+
+def _typed_text(message: object) -> str | None:
+    if not isinstance(message, dict) or message.get("type") != "user":
+        return None
+    text = (content_text(message.get("content")) or "").strip()
+    return None if text.startswith(_NOT_TYPED) else text
+
+
+def _last_set(tail: bytes, key: str) -> str | None:
+    values = (text_at(record, "$set", key) for record in records_with(f'"{key}"'.encode(), tail))
+    return clipped(next(filter(None, values), None))

@@ -1,0 +1,180 @@
+"""Makes the source of OpenCode, or of a fork of it."""
+
+import os
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
+
+from reclaimd.host.environment import Environment
+from reclaimd.host.presence import is_absent
+from reclaimd.host.reader import Reader
+from reclaimd.kinds import Kind
+from reclaimd.model import Item, Note, Root, Shape, Verdict
+from reclaimd.sources.agents.opencode.events import shrink_items
+from reclaimd.sources.agents.opencode.files import read_files
+from reclaimd.sources.agents.opencode.leaks import find_leaks, find_outputs
+from reclaimd.sources.agents.opencode.liveness import read_liveness
+from reclaimd.sources.agents.opencode.placement import OpenCodePlacement
+from reclaimd.sources.agents.opencode.program import Program
+from reclaimd.sources.agents.opencode.scopes import Scopes
+from reclaimd.sources.agents.opencode.sessions import session_items
+from reclaimd.sources.agents.opencode.store import Store
+from reclaimd.sources.agents.opencode.tables import measure_backup, read_database, scheduled_sessions
+from reclaimd.sources.agents.opencode.turns import read_turns
+from reclaimd.sources.base import (
+    UNKNOWN_LAYOUT,
+    Findings,
+    Lister,
+    Pile,
+    Search,
+    paths_of,
+    read_pins,
+    root_at,
+    unreadable,
+)
+from reclaimd.sources.kit.databases import read_keeps
+from reclaimd.sources.kit.scopes import ScopedFindings, ScopedSource
+from reclaimd.units import format_size
+
+_NAMED_DATABASE = "database "  # A root's role, followed by the file's name.
+_CHANNELS = ("dev", "next", "beta", "local", "stable")
+
+
+def _data_directories(program: Program, search: Search) -> Sequence[str]:
+    return search.configured or [f"{search.env.data_home}/{program.name}"]
+
+
+def _locate(program: Program, search: Search) -> Iterator[Root]:
+    env, directories, variable = search.env, _data_directories(program, search), program.database_variable
+    roots = [root for path in directories for root in root_at("data", path)]
+    named = "" if search.configured else env.path_variable(variable) or env.variables.get(variable, "")
+    if named and not is_absent(database := os.path.join(directories[0], named)):
+        folder, name = os.path.split(os.path.realpath(database))
+        roots = [Root("data", os.path.realpath(directories[0])), Root(_NAMED_DATABASE + name, folder, owned=False)]
+    if roots:
+        yield from roots
+        # Even where it does not exist yet: the first pin may come between a plan and its approval.
+        # It is only read, and stays unresolved so that a link to a disk that is away is not taken for "no pins".
+        yield Root("state", f"{env.state_home}/{program.name}", owned=False)
+
+
+def _discover(program: Program, roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
+    stores: list[Store] = []
+    items: list[Item] = []
+    for root in paths_of(roots, "data"):
+        lister = Lister(program.name, reader)
+        store = Store(program=program, root=root, outputs=find_outputs(root, lister, reader))
+        for folder, path, is_in_use in _databases(program, root, roots, reader):
+            (read_database if is_in_use else measure_backup)(store, folder, path, reader)
+        read_files(store, reader)
+        pinned, doubts = _read_pins(roots)
+        for session in store.sessions.values():
+            session.vetoes += doubts
+        sessions = list(session_items(store, pinned))
+        store.notes += _notes(store, sessions)
+        stores.append(store)
+        items += [*sessions, *shrink_items(store, sessions), *find_leaks(root, lister), *lister.failures]
+    notes = [note for store in stores for note in store.notes]
+    liveness = partial(read_liveness, program, stores, reader.patience)
+    return ScopedFindings(items=items, liveness=liveness, notes=notes, stores=[Scopes(store) for store in stores])
+
+
+def _databases(program: Program, data: str, roots: Sequence[Root], reader: Reader) -> list[tuple[str, str, bool]]:
+    """List each database's root and path, and whether the program uses it. Any other may be the user's backup.
+
+    Every channel has its own, and all share the files.
+    """
+    # A fork goes on using a channel's database that still has OpenCode's name.
+    names = re.compile(rf"(?:{program.name}|opencode(?=-))(?:-(.+))?\.db")
+    matches = filter(None, map(names.fullmatch, reader.names(data, data)))
+    found = {f"{data}/{match[0]}": (data, match[1] in (None, *_CHANNELS)) for match in matches}
+    for role, folder, _owned in roots:
+        if role.startswith(_NAMED_DATABASE):
+            path = os.path.join(folder, role.removeprefix(_NAMED_DATABASE))
+            found[path] = data if path.startswith(f"{data}/") else folder, True
+    return [(root, path, is_in_use) for path, (root, is_in_use) in found.items()]
+
+
+def _read_keeps(program: Program, roots: Sequence[Root], reader: Reader) -> Iterator[Hashable]:
+    pinned, doubts = _read_pins(roots)
+    yield from (*pinned, *doubts)
+    for data in paths_of(roots, "data"):
+        for root, path, is_in_use in _databases(program, data, roots, reader):
+            yield from read_keeps(root, path, reader, scheduled_sessions) if is_in_use else [path]
+
+
+def _read_pins(roots: Sequence[Root]) -> tuple[set[str], list[Verdict]]:
+    """Return the pinned sessions, and a veto for each list of pins that cannot be read."""
+    pins, doubts = set[str](), []
+    for path in (f"{state}/session.json" for state in paths_of(roots, "state")):
+        try:
+            pins |= read_pins(path, "pinned")
+        except (OSError, ValueError) as error:
+            doubts.append(unreadable(f"{path}, which lists pinned sessions", error))
+    return pins, doubts
+
+
+def _notes(store: Store, items: Sequence[Item]) -> Iterator[Note]:
+    program = store.program
+    if not store.has_sessions_in_a_known_place:
+        yield Note(
+            program.name,
+            UNKNOWN_LAYOUT,
+            f"{store.root} has neither {program.name}.db nor storage/session. If you have {program.label} sessions, "
+            f"its layout may have changed, or they are elsewhere: set {program.database_variable}, or roots under "
+            f"[harnesses.{program.name}].",
+        )
+    main = [store.sessions[item.session or ""] for item in items if item.kind is Kind.TRANSCRIPT]
+    copies = sum(target.size_bytes for session in main if not session.is_synced for target in session.events)
+    if size := sum(target.size_bytes for session in main for target in session.rows) - copies:
+        yield Note(
+            program.name,
+            "main-sessions-kept",
+            f"Main sessions hold {format_size(size)} of rows, which no age rule reaches "
+            f"while keep.main_sessions lists {program.name}.",
+            size,
+        )
+
+
+def _watched(roots: Sequence[Root]) -> Iterator[str]:
+    for root in paths_of(roots, "data"):
+        yield from (root, f"{root}/storage/message", f"{root}/tool-output")
+
+
+def _piles(program: Program) -> tuple[Pile, ...]:
+    label = program.label
+    return (
+        Pile(
+            "snapshot",
+            f"{label}'s copies of your projects' files, for undo. Do not delete them: undo in a session whose snapshot "
+            f"is missing deletes the edited file. To stop them growing, {program.snapshots_off}, which turns undo of "
+            "files off.",
+        ),
+        Pile(
+            f"{program.name}*.db*",
+            f"Indexes and tables of {label}'s database that belong to no session. Never delete it.",
+        ),
+        Pile("worktree", f"Checkouts that {label} made for its sessions. They may hold the only copy of your work."),
+        Pile("repos", f"Repositories that {label} has cloned."),
+        Pile("bin", f"Language servers and tools that {label} has downloaded."),
+    )
+
+
+def source_of(program: Program) -> ScopedSource:
+    return ScopedSource(
+        label=program.label,
+        programs=program.executables,
+        kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE, Kind.SHRINK}),
+        locate=partial(_locate, program),
+        discover=partial(_discover, program),
+        keeps=partial(_read_keeps, program),
+        shrink_shape=Shape.ROW_COPIES,
+        turns=read_turns,
+        resume=lambda item: [(program.name, "--session", f"{item.session}")],
+        placement=OpenCodePlacement,
+        store_directories=partial(_data_directories, program),
+        watched=_watched,
+        variables=(program.database_variable, "XDG_DATA_HOME", "XDG_STATE_HOME"),
+        piles=_piles(program),
+        runaways=(Pile("log/*.log", f"One of {program.label}'s logs."),),
+    )

@@ -1,0 +1,76 @@
+"""The sessions that the user has pinned in Qwen Code, and those that a scheduled task names."""
+
+import os
+import re
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from reclaimd.host.mounts import resolve, resolve_or_keep
+from reclaimd.host.presence import is_absent
+from reclaimd.host.reader import Reader
+from reclaimd.host.records import open_regular, read_document, text_at
+from reclaimd.model import Root, Verdict
+from reclaimd.sources.base import UUID, listed, unreadable
+from reclaimd.sources.kit.outputs import overlapping_blocks
+
+_TASK_SESSION = re.compile(rf'"sessionId":\s*"({UUID})"'.encode())
+_SCHEDULED = listed("a scheduled task of Qwen Code names it")
+
+
+@dataclass(slots=True)
+class Keeps:
+    pinned: set[str] = field(default_factory=set)
+    scheduled: set[str] = field(default_factory=set)
+    unknown_pins: dict[str, Verdict] = field(default_factory=dict)  # By project folder.
+    unknown_tasks: Verdict | None = None
+
+    def vetoes(self, session: str, folders: Iterable[str]) -> list[Verdict]:
+        scheduled = _SCHEDULED if session in self.scheduled else None
+        return list(filter(None, (scheduled, self.unknown_tasks, *map(self.unknown_pins.get, folders))))
+
+
+def read_keeps(roots: Sequence[Root]) -> Keeps:
+    """Read the keeps of every project. Links are followed, since a home may share another's sessions by one."""
+    keeps = Keeps()
+    for folder in _folders_in(roots, "projects"):
+        path = f"{folder}/session-organization.v1.json"
+        try:
+            keeps.pinned |= _read_pins(path)
+        except (OSError, ValueError) as error:
+            for each in (folder, os.path.dirname(resolve_or_keep(f"{folder}/chats"))):
+                keeps.unknown_pins[each] = unreadable(path, error)
+    for path in (f"{folder}/scheduled_tasks.json" for folder in _folders_in(roots, "tmp")):
+        try:
+            keeps.scheduled |= _read_scheduled(path)
+        except OSError as error:
+            keeps.unknown_tasks = unreadable(path, error)
+    return keeps
+
+
+def keep_values(roots: Sequence[Root], _reader: Reader) -> list[Hashable]:
+    keeps = read_keeps(roots)
+    scheduled = ((_SCHEDULED, session) for session in keeps.scheduled)
+    return [*keeps.pinned, *scheduled, *keeps.unknown_pins, *filter(None, [keeps.unknown_tasks])]
+
+
+def _folders_in(roots: Sequence[Root], name: str) -> Iterator[str]:
+    for folder in (f"{root.path}/{name}" for root in roots):
+        with suppress(OSError):  # The listing of the sessions reports it.
+            yield from (f"{folder}/{each}" for each in os.listdir(resolve(folder)))
+
+
+def _read_pins(path: str) -> set[str]:
+    if is_absent(path):
+        return set()
+    sessions = read_document(path).get("sessions")
+    if not isinstance(sessions, dict):
+        raise ValueError("it does not list its sessions")
+    return {session for session, entry in sessions.items() if text_at(entry, "pinnedAt")}
+
+
+def _read_scheduled(path: str) -> set[str]:
+    if is_absent(path):
+        return set()
+    with open_regular(path) as stream:
+        return {session.decode() for block in overlapping_blocks(stream) for session in _TASK_SESSION.findall(block)}

@@ -1,0 +1,1 @@
+"""Proofs that a directory holds only what a build or an install brings back."""

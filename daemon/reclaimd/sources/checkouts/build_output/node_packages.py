@@ -1,0 +1,125 @@
+"""Finds hand edits in installed Node packages, even those that a later install has left in place.
+
+A package is unpacked all at once, and a later install leaves it alone. So an edit is a file whose time stands apart
+from that of its own package's `package.json`.
+"""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+
+from reclaimd.host.records import FINDER_FILE, dig, read_document
+from reclaimd.host.walk import Entries
+from reclaimd.sources.checkouts.build_output.proof import SLACK_NS
+
+MANIFEST = "package.json"
+_VIRTUAL_STORES = (".pnpm", ".bun")  # These hold NAME@VERSION/node_modules/NAME.
+# npm unpacks as it downloads, so it may pause within a package. The longest pause seen before a small file was 2.7 s.
+_PAUSE_NS, _SMALL_BYTES = 5 * 10**9, 10**6
+
+
+@dataclass(slots=True)
+class _Package:
+    path: str
+    unpacked_ns: int | None  # The time of its package.json or, if it has none, of the first file that was seen.
+    # These are None until they have been looked into.
+    has_pause: bool | None = None
+    has_new_manifest: bool | None = None
+
+
+class Packages:
+    """Checks the packages in one `node_modules`. pnpm `shares_files` between packages, so there any may be older."""
+
+    def __init__(self, top: str, *, shares_files: bool) -> None:
+        self._top, self._shares_files = top, shares_files
+        self._holders = {top}  # The directories whose entries are packages.
+        self._packages: dict[str, _Package | None] = {}  # By directory: the package that it lies in.
+
+    def edits(self, directory: str, entries: Entries) -> Iterator[str]:
+        """Yield a reason for each edit in a directory. Call it for the parent first."""
+        if directory == self._top:
+            return
+        package = self._packages[directory] = self._package_of(directory, entries)
+        files = [entry for entry in entries if stat.S_ISREG(entry[1].st_mode) and entry[0] != FINDER_FILE]
+        if package is None:
+            if directory in self._holders:
+                yield from (f"{self._relative(directory)}/{name} was not installed" for name, _status in files)
+            return
+        # Copying a fork over a package moves the times of all its files together, but not that of its folder.
+        if directory == package.path and (package.unpacked_ns or 0) > os.lstat(directory).st_mtime_ns + SLACK_NS:
+            yield f"{self._relative(directory)} changed after the install"
+        for name, status in files:
+            package.unpacked_ns = package.unpacked_ns or status.st_mtime_ns
+            apart = status.st_mtime_ns - package.unpacked_ns
+            if abs(apart) > _PAUSE_NS and self._is_edit(package, apart):
+                changed = f"{directory}/{name}" if apart > 0 else package.path
+                yield f"{self._relative(changed)} changed after the install"
+
+    def _package_of(self, directory: str, entries: Entries) -> _Package | None:
+        parent, _, name = directory.rpartition("/")
+        around = self._packages.get(parent)
+        if parent in self._holders:
+            if name.startswith("@"):
+                self._holders.add(directory)
+            elif not name.startswith("."):
+                return _Package(directory, next((each.st_mtime_ns for key, each in entries if key == MANIFEST), None))
+            return None
+        # Deeper in a package, a `node_modules` is one of the package's own folders.
+        if name == "node_modules" and (parent == around.path if around else self._is_in_virtual_store(parent)):
+            self._holders.add(directory)
+            return None
+        return around
+
+    def _is_in_virtual_store(self, directory: str) -> bool:
+        return self._relative(directory).partition("/")[0] in _VIRTUAL_STORES
+
+    def _is_edit(self, package: _Package, apart_ns: int) -> bool:
+        """Say whether a file that is so much later than its package.json, or earlier, shows an edit."""
+        if apart_ns < 0 and self._shares_files:
+            if package.has_new_manifest is None:
+                package.has_new_manifest = _manifest_was_edited(package.path)
+            return package.has_new_manifest
+        if package.has_pause is None and abs(apart_ns) <= SLACK_NS:
+            package.has_pause = not _builds_itself(package.path) and _has_pause(package.path)
+        return abs(apart_ns) > SLACK_NS or bool(package.has_pause)
+
+    def _relative(self, path: str) -> str:
+        return path[len(self._top) + 1 :]
+
+
+def _manifest_was_edited(package: str) -> bool:
+    """Say whether a package.json was saved after pnpm linked it: in place, or as a new file among linked ones."""
+    with suppress(FileNotFoundError), os.scandir(package) as entries:
+        manifest = os.lstat(f"{package}/{MANIFEST}")
+        linked = any(each.is_file(follow_symlinks=False) and each.stat().st_nlink > 1 for each in entries)
+        return manifest.st_mtime_ns > os.lstat(package).st_mtime_ns + _PAUSE_NS or (linked and manifest.st_nlink == 1)
+    return True
+
+
+def _builds_itself(package: str) -> bool:
+    """Say whether a package has an install script, which writes into it some time after it was unpacked."""
+    with suppress(OSError, ValueError):
+        manifest = read_document(f"{package}/{MANIFEST}")
+        if any(dig(manifest, "scripts", name) for name in ("preinstall", "install", "postinstall")):
+            return True
+    return os.path.lexists(f"{package}/binding.gyp")
+
+
+def _has_pause(package: str) -> bool:
+    """Say whether a small file was written long after the one before it, as only an edit is."""
+    files = []
+    for directory, folders, names in os.walk(package):
+        folders[:] = [name for name in folders if (directory, name) != (package, "node_modules")]
+        files += [os.lstat(f"{directory}/{name}") for name in names if name != FINDER_FILE]
+    files.sort(key=lambda status: status.st_mtime_ns)
+    # With pnpm, files from before the package.json may be other packages' too.
+    start = os.lstat(f"{package}/{MANIFEST}").st_mtime_ns if os.path.lexists(f"{package}/{MANIFEST}") else 0
+    return any(
+        later.st_mtime_ns - earlier.st_mtime_ns > _PAUSE_NS
+        and later.st_size < _SMALL_BYTES
+        and (later.st_nlink == 1 or later.st_mtime_ns > start)
+        for earlier, later in pairwise(files)
+    )

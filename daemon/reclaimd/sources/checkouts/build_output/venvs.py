@@ -1,0 +1,126 @@
+"""Proves that a virtual environment holds only installed packages, unedited."""
+
+import base64
+import csv
+import glob
+import hashlib
+import os
+import re
+import stat
+from collections import defaultdict
+from collections.abc import Iterator
+
+from reclaimd.host.gitfiles import read_lines
+from reclaimd.host.records import open_regular
+from reclaimd.host.walk import Entries
+from reclaimd.sources.checkouts.build_output.proof import SLACK_NS, Proof, Store, Unproven, find_upwards
+
+_LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock")
+_REQUIREMENTS = ("pylock*.toml", "*requirements*.txt", "requirements*.lock")
+_SEEDS = frozenset({"pip", "setuptools", "wheel"})  # A new environment comes with these.
+_MARKS = frozenset({"pyvenv.cfg", "CACHEDIR.TAG", ".gitignore", ".lock", ".DS_Store"})
+_TOP = _MARKS | {"bin", "include", "lib", "lib64", "share"}
+_INTERPRETER = re.compile(r"lib64|bin/(python|pypy|𝜋thon)[0-9.t]*")
+_SCRIPT = re.compile(
+    r"bin/([Aa]ctivate(\.\w+|_this\.py)?|deactivate\.bat|pydoc\.bat)"
+    r"|lib/[^/]+/site-packages/(_virtualenv\.(py|pth)|[^/]+\.virtualenv)"
+)
+# People add their keys to `activate` later. `venv` writes all its scripts at once, but only after it has installed pip.
+_CREATION_NS, _SCRIPTS_NS = 60 * 10**9, 2 * 10**9
+
+_Recorded = tuple[str, str, os.stat_result]  # A file's hash and size, which may be empty, and the status of its RECORD.
+
+
+def prove_venv(path: str, checkout: str) -> Proof:
+    if not os.path.isfile(f"{path}/pyvenv.cfg"):
+        raise Unproven("it has no pyvenv.cfg")
+    if not (lock := find_upwards(os.path.dirname(path), checkout, (*_LOCKS, *_REQUIREMENTS))):
+        raise Unproven("there is no lock or requirements file to install it from")
+    packages = sorted(glob.glob(f"{glob.escape(path)}/lib/*/site-packages/*.dist-info"))
+    by_uv = any(line.startswith("uv =") for line in read_lines(f"{path}/pyvenv.cfg"))
+    name = os.path.basename(lock)
+    unlisted = ", ".join(_not_named_in(lock, packages))
+    return Proof(
+        f"an install from {name}",
+        _Records(path, packages).edits,
+        Store("uv's cache", "uv cache clean") if by_uv else None,
+        unlisted and f"that file does not name {unlisted}",
+    )
+
+
+def _not_named_in(lock: str, packages: list[str]) -> Iterator[str]:
+    """Yield the packages that may have been installed by hand, with their versions."""
+
+    def normal(text: str) -> str:
+        return re.sub("[-.]", "_", text.lower())
+
+    words = set(re.findall(r"\w+", normal("\n".join(read_lines(os.path.realpath(lock)))))) | _SEEDS
+    names = (os.path.basename(package).removesuffix(".dist-info") for package in packages)
+    return (name for name in names if normal(name.partition("-")[0]) not in words)
+
+
+class _Records:
+    """The files that the packages' RECORDs list."""
+
+    def __init__(self, top: str, packages: list[str]) -> None:
+        self._top = top
+        ends = [os.lstat(path).st_mtime_ns + _SCRIPTS_NS for path in glob.glob(f"{glob.escape(top)}/bin/activate.*")]
+        self._created_ns = min([os.lstat(f"{top}/pyvenv.cfg").st_mtime_ns + _CREATION_NS, *ends])
+        # By path. Two packages may have installed the same file, and then it is the later one's.
+        self._files: defaultdict[str, list[_Recorded]] = defaultdict(list)
+        for package in packages:
+            site, record = os.path.dirname(package), f"{package}/RECORD"
+            if not (lines := read_lines(record)):
+                continue
+            written = os.lstat(record)
+            try:
+                for name, digest, size in csv.reader(lines):
+                    path = os.path.normpath(os.path.join(site, name)) if name[:1] in "./" else f"{site}/{name}"
+                    self._files[path].append((digest, size, written))
+            except (csv.Error, ValueError):
+                raise Unproven(f"{os.path.relpath(record, top)} is damaged") from None
+
+    def edits(self, directory: str, entries: Entries) -> Iterator[str]:
+        """Yield each file that no package brought, or that differs from its record."""
+        is_bytecode = directory.endswith("/__pycache__")
+        for name, status in entries:
+            path = f"{directory}/{name}"
+            if directory == self._top and name not in _TOP:
+                yield f"{name} is no part of a virtual environment"
+            elif stat.S_ISDIR(status.st_mode) or (is_bytecode and name.endswith(".pyc")):
+                continue
+            elif known := self._files.get(path):
+                if not any(_is_as_recorded(path, status, each) for each in known):
+                    yield f"{path[len(self._top) + 1 :]} changed after the install"
+            elif reason := self._why_foreign(path[len(self._top) + 1 :], status):
+                yield reason
+
+    def _why_foreign(self, name: str, status: os.stat_result) -> str | None:
+        if name in _MARKS or _INTERPRETER.fullmatch(name):
+            return None
+        if not _SCRIPT.fullmatch(name):
+            return f"no package installed {name}"
+        return f"{name} changed after the install" if status.st_mtime_ns > self._created_ns else None
+
+
+def _is_as_recorded(path: str, status: os.stat_result, recorded: _Recorded) -> bool:
+    """Compare a file with its line in a RECORD. It is hashed only if it was written, or moved in, after that."""
+    digest, size, record = recorded
+    if size and size != str(status.st_size):
+        return False
+    if not digest:
+        return status.st_mtime_ns <= record.st_mtime_ns + SLACK_NS
+    # An install elsewhere moves the ctime of a file that is linked to a cache.
+    was_moved = status.st_nlink == 1 and status.st_ctime_ns > record.st_ctime_ns
+    return (status.st_mtime_ns <= record.st_mtime_ns and not was_moved) or _has_digest(path, digest)
+
+
+def _has_digest(path: str, recorded: str) -> bool:
+    algorithm, _, expected = recorded.partition("=")
+    if algorithm not in ("sha256", "sha384", "sha512") or os.path.islink(path):
+        return False
+    with open_regular(path) as file:
+        found = hashlib.new(algorithm)
+        while chunk := file.read(2**20):
+            found.update(chunk)
+    return base64.urlsafe_b64encode(found.digest()).rstrip(b"=").decode() == expected
