@@ -51,8 +51,8 @@ def test_a_restore_is_taken_back_even_if_the_signal_comes_twice(world, claude, g
     claude.session(scratchpad=True), claude.session()
     plan = archive_all(world).plan_id
     before = contents(world)
-    unpacked = gated.gate("reclaimd.reclaim.unpacking.Unpacker.unpack")
-    undoing = gated.gate("reclaimd.reclaim.unpacking.Unpacker.undo", before=True)
+    unpacked = gated.gate("reclaimd.reclaim.restoring.unpacking.Unpacker.unpack")
+    undoing = gated.gate("reclaimd.reclaim.restoring.unpacking.Unpacker.undo", before=True)
     process = start(gated, "restore", "--plan", plan)
     gated.wait_at(unpacked)
 

@@ -5,7 +5,7 @@ import pytest
 from reclaimd.doctor import machine
 from reclaimd.host import macos
 from reclaimd.model import is_within
-from reclaimd.reclaim import packing
+from reclaimd.reclaim.archiving import packing
 from support.audit import on_open
 from support.listeners import Desktop
 from support.system import hiding_open_files, silent_mount

@@ -9,7 +9,7 @@ import pytest
 
 from reclaimd.commands.context import load_context
 from reclaimd.model import is_within
-from reclaimd.reclaim import waiting
+from reclaimd.reclaim.approving import waiting
 from reclaimd.reclaim.inbox import work_inbox
 from support.audit import on_open
 from support.cargo import crate, target

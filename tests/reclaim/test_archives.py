@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import zstandard
 
-from reclaimd.reclaim import packing
+from reclaimd.reclaim.archiving import packing
 from reclaimd.sources import NAMES, REPORT_ONLY, source_named
 from support.archives import archive_all, archives, contents, write_archive
 from support.claude import Claude

@@ -7,7 +7,7 @@ import tarfile
 import pytest
 import zstandard
 
-from reclaimd.reclaim import unpacking
+from reclaimd.reclaim.restoring import unpacking
 from support import gemini
 from support.archives import archive_all, archives, contents, refused, repack
 from support.faults import run_until_killed

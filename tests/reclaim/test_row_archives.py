@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from reclaimd.archives.rows import load_rows, read_rows
-from reclaimd.reclaim import archiving
+from reclaimd.reclaim.archiving import archiver as archiving
 from reclaimd.units import DAY
 from support.archives import archive_all, archives, contents
 from support.goose import Goose

@@ -9,8 +9,9 @@ import sys
 import pytest
 import zstandard
 
-from reclaimd.reclaim import stubs, usage
 from reclaimd.reclaim.targets import files
+from reclaimd.reclaim.usage import keeping as usage
+from reclaimd.reclaim.usage import stubs
 from support.archives import archive_all
 from support.claude import turn
 from support.disk import du
@@ -260,7 +261,7 @@ def test_a_stub_is_on_the_disk_before_its_transcript_goes(world, claude, monkeyp
 @pytest.mark.parametrize(
     ("during", "has_transcript", "has_stub"),
     [
-        ("reclaimd.reclaim.stubs._merged", True, False),
+        ("reclaimd.reclaim.usage.stubs._merged", True, False),
         ("reclaimd.reclaim.apply.remove_item", True, True),
         ("reclaimd.reclaim.apply.build_receipt", False, True),
     ],

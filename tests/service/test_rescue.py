@@ -10,7 +10,7 @@ import pytest
 
 from reclaimd.archives import rescued
 from reclaimd.notify import queue
-from reclaimd.reclaim import rescue
+from reclaimd.reclaim.archiving import rescue
 from reclaimd.units import DAY, HOUR
 from support import archives
 from support.archives import contents

@@ -11,7 +11,7 @@ from reclaimd.archives.format import Index
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Root
-from reclaimd.reclaim.packing import pack
+from reclaimd.reclaim.archiving.packing import pack
 
 
 def directory(world):

@@ -15,7 +15,7 @@ from reclaimd.kinds import Category
 from reclaimd.plans.edits import PlanFile
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import Choice
-from reclaimd.reclaim.forecast import Forecast
+from reclaimd.reclaim.approving.forecast import Forecast
 from reclaimd.reports.cleanup import Cleaned, DryRun, cleanup_document, cleanup_lines
 from reclaimd.reports.plan import edit_lines, shortfall_lines
 from reclaimd.reports.progress import progress

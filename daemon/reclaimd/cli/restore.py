@@ -7,7 +7,7 @@ from reclaimd.archives.format import ARCHIVE_NAME, archive_directory
 from reclaimd.cli.common import open_context
 from reclaimd.cli.completion import names_in
 from reclaimd.cli.options import Config, Format, FormatOption
-from reclaimd.reclaim import restore as restoring
+from reclaimd.reclaim.restoring import restore as restoring
 from reclaimd.reports.archives import archives_document, catalog_lines, restored_lines
 from reclaimd.reports.progress import progress
 from reclaimd.reports.terminal import print_json, print_lines

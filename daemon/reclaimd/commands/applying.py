@@ -14,9 +14,9 @@ from reclaimd.plans.documents import Document
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import Choice
 from reclaimd.plans.provenance import provenance_of
-from reclaimd.reclaim.forecast import forecast
+from reclaimd.reclaim.approving.forecast import forecast
+from reclaimd.reclaim.approving.waiting import submit_and_wait
 from reclaimd.reclaim.receipt_format import Receipt
-from reclaimd.reclaim.waiting import submit_and_wait
 from reclaimd.reports.plan import Preview
 from reclaimd.reports.receipt import Applied
 from reclaimd.state.context import Context

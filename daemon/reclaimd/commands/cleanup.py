@@ -14,7 +14,7 @@ from reclaimd.plans.edits import PlanFile, agreed_choice, read_plan_files
 from reclaimd.plans.manifest import Manifest, open_manifest
 from reclaimd.plans.plan_file import Choice
 from reclaimd.plans.recording import record
-from reclaimd.reclaim.forecast import Forecast, forecast
+from reclaimd.reclaim.approving.forecast import Forecast, forecast
 from reclaimd.reports.cleanup import Cleaned, DryRun
 from reclaimd.reports.receipt import Applied
 from reclaimd.scan.caller import current_caller, enclosing_repository

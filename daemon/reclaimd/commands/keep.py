@@ -9,7 +9,7 @@ from reclaimd.errors import ReclaimdError
 from reclaimd.kinds import CONVERSATIONS, KINDS
 from reclaimd.model import Item, Judged, Pins, shown_id
 from reclaimd.policy import is_pinned
-from reclaimd.reclaim.rescue import rescue, swept_families
+from reclaimd.reclaim.archiving.rescue import rescue, swept_families
 from reclaimd.reports.sweeps import copy_notes, later_note
 from reclaimd.scan.grouping import grouped
 from reclaimd.scan.sweeps import FORESEEABLE_SECONDS, coming_sweeps, sweep_warning, with_causes

@@ -13,4 +13,4 @@ def recover_if_idle(context: Context) -> None:
     if owed:
         with context.state.lock("apply") as idle:
             if idle:
-                resolve_name("reclaimd.reclaim.recovery:recover")(context)
+                resolve_name("reclaimd.reclaim.crashes.recovery:recover")(context)

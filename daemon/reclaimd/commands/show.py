@@ -4,7 +4,7 @@ from reclaimd.commands.applying import make_preview, with_file
 from reclaimd.plans.approval import asks_for_archives
 from reclaimd.plans.manifest import Manifest, open_manifest, plan_id
 from reclaimd.plans.plan_file import chosen_items, whole_plan
-from reclaimd.reclaim.waiting import unfinished_plan
+from reclaimd.reclaim.approving.waiting import unfinished_plan
 from reclaimd.reports.plan import Preview
 from reclaimd.reports.receipt import Applied
 from reclaimd.state.context import Context

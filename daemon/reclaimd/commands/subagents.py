@@ -6,7 +6,7 @@ from reclaimd.commands.applying import apply_choice
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import whole_plan
 from reclaimd.plans.recording import record
-from reclaimd.reclaim.forecast import forecast
+from reclaimd.reclaim.approving.forecast import forecast
 from reclaimd.reports.subagents import Cleared, Proposal
 from reclaimd.scan.projects import gone_projects
 from reclaimd.scan.subagents import find_subagents, sessions_left

@@ -13,8 +13,8 @@ from reclaimd.host.processes import ProcessTable
 from reclaimd.model import Classification
 from reclaimd.plans.plan_file import whole_plan
 from reclaimd.plans.recording import record
-from reclaimd.reclaim.restore import restore
-from reclaimd.reclaim.waiting import submit_and_wait
+from reclaimd.reclaim.approving.waiting import submit_and_wait
+from reclaimd.reclaim.restoring.restore import restore
 from reclaimd.scan.scanning import Request, Scan, scan
 from reclaimd.scan.selection import Selection
 from reclaimd.sources.kit.sample import HARNESS, sample_session

@@ -10,7 +10,7 @@ from reclaimd.plans.documents import Document
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import Choice, chosen_items
 from reclaimd.policy import lineage
-from reclaimd.reclaim.archiving import Archiver
+from reclaimd.reclaim.archiving.archiver import Archiver
 from reclaimd.reclaim.gain import Gain
 from reclaimd.reclaim.locks import Locks
 from reclaimd.reclaim.receipt import build_receipt
@@ -21,7 +21,7 @@ from reclaimd.reclaim.targets.compaction import Compaction
 from reclaimd.reclaim.targets.handler import Tools
 from reclaimd.reclaim.targets.rows import Databases
 from reclaimd.reclaim.targets.table import HANDLERS, is_present
-from reclaimd.reclaim.usage import keeping_usage
+from reclaimd.reclaim.usage.keeping import keeping_usage
 from reclaimd.state.context import Context
 
 

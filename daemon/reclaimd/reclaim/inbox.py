@@ -16,10 +16,10 @@ from reclaimd.plans.keeps import with_planners_keep
 from reclaimd.plans.manifest import RESCAN, Manifest, open_manifest
 from reclaimd.plans.plan_file import Choice, check_choice, render_bare_plan_file
 from reclaimd.reclaim.apply import apply_plan
-from reclaimd.reclaim.guarded_plans import WAITING_LOCK, guarded_folder_of
+from reclaimd.reclaim.approving.guarded_plans import WAITING_LOCK, guarded_folder_of
+from reclaimd.reclaim.crashes.recovery import recover
 from reclaimd.reclaim.reading import clear_markers, read_choice
 from reclaimd.reclaim.receipt import write_receipt
-from reclaimd.reclaim.recovery import recover
 from reclaimd.state.context import Context
 from reclaimd.state.files import discard, write_atomically
 from reclaimd.state.history import plans

@@ -16,7 +16,7 @@ from reclaimd.plans.manifest import Manifest
 from reclaimd.reclaim.gain import shortfall_notes
 from reclaimd.reclaim.results import Fate, Outcome, Result
 from reclaimd.reclaim.targets.compaction import Compaction
-from reclaimd.reclaim.usage import ccusage_lines
+from reclaimd.reclaim.usage.keeping import ccusage_lines
 from reclaimd.scan.grouping import merge
 from reclaimd.scan.projects import gone_projects
 from reclaimd.scan.totals import counted_sizes

@@ -7,7 +7,7 @@ from reclaimd.kinds import CONVERSATIONS, Category, Kind
 from reclaimd.model import Classification, Judged
 from reclaimd.plans.documents import Document, item_documents, report_document
 from reclaimd.plans.manifest import Manifest
-from reclaimd.reclaim.forecast import Forecast
+from reclaimd.reclaim.approving.forecast import Forecast
 from reclaimd.reclaim.results import Outcome
 from reclaimd.reports.plan import shortfall_lines
 from reclaimd.reports.receipt import Applied, receipt_place

@@ -13,8 +13,8 @@ from reclaimd.plans.edits import PlanFile
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import describe_line
 from reclaimd.plans.provenance import Provenance
-from reclaimd.reclaim.forecast import Forecast
-from reclaimd.reclaim.usage import ccusage_lines
+from reclaimd.reclaim.approving.forecast import Forecast
+from reclaimd.reclaim.usage.keeping import ccusage_lines
 from reclaimd.reports.item import target_line
 from reclaimd.reports.provenance import made_by, young_lines
 from reclaimd.reports.shrinks import effect_lines, store_lines

@@ -8,7 +8,7 @@ from reclaimd.kinds import Kind
 from reclaimd.model import Item
 from reclaimd.plans.documents import Document
 from reclaimd.plans.manifest import Manifest
-from reclaimd.reclaim.forecast import Forecast
+from reclaimd.reclaim.approving.forecast import Forecast
 from reclaimd.reclaim.results import Outcome
 from reclaimd.reports.item import target_line
 from reclaimd.reports.plan import database_rows, shortfall_lines

@@ -3,12 +3,12 @@
 from collections.abc import Container
 
 from reclaimd.model import Classification, Target, Verdict
+from reclaimd.reclaim.restoring.row_restore import RowRestorer
 from reclaimd.reclaim.results import Fate, Result
 from reclaimd.reclaim.targets.compaction import compact
 from reclaimd.reclaim.targets.files import Tally
 from reclaimd.reclaim.targets.handler import Evidence, Handler, Kept, Packer, Remains, Tools, Watched
 from reclaimd.reclaim.targets.row_export import export_rows
-from reclaimd.reclaim.targets.row_restore import RowRestorer
 
 
 class RowsHandler(Handler):

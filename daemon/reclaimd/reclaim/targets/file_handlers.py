@@ -6,11 +6,11 @@ from collections.abc import Container
 from reclaimd.host.aside import find_set_aside
 from reclaimd.host.reader import Reader
 from reclaimd.model import Target
+from reclaimd.reclaim.restoring.unpacking import Unpacker
 from reclaimd.reclaim.results import Result
 from reclaimd.reclaim.targets import files
 from reclaimd.reclaim.targets.files import Changed, Tally
 from reclaimd.reclaim.targets.handler import Evidence, Handler, Packer, Remains, Tools, Watched, freed_bytes
-from reclaimd.reclaim.unpacking import Unpacker
 
 
 class _EntryHandler(Handler):

@@ -13,10 +13,10 @@ from reclaimd.host.fingerprints import BLOCK_BYTES
 from reclaimd.host.presence import is_absent
 from reclaimd.host.walk import open_directory, open_parent
 from reclaimd.model import Classification, Item, Shape, Target, Verdict, is_within
-from reclaimd.reclaim.packing import PARTIAL_SUFFIX, make_directory
+from reclaimd.reclaim.archiving.packing import PARTIAL_SUFFIX, make_directory
 from reclaimd.reclaim.recheck import Recheck
 from reclaimd.reclaim.results import Fate, Result
-from reclaimd.reclaim.stubs import PACKED_SUFFIX, write_stub
+from reclaimd.reclaim.usage.stubs import PACKED_SUFFIX, write_stub
 from reclaimd.scan.discovery import Roots
 from reclaimd.sources import source_named
 from reclaimd.sources.kit.usage import Usage

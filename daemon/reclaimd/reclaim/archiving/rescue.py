@@ -15,7 +15,7 @@ from reclaimd.host.disks import floor_bytes, read_disks
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import KINDS
 from reclaimd.model import Item, Target
-from reclaimd.reclaim.packing import PARTIAL_SUFFIX, index_of, make_directory, pack
+from reclaimd.reclaim.archiving.packing import PARTIAL_SUFFIX, index_of, make_directory, pack
 from reclaimd.reclaim.targets.files import Changed
 from reclaimd.reclaim.targets.table import HANDLERS
 from reclaimd.scan.discovery import Discovery

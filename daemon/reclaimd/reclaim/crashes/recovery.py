@@ -7,11 +7,11 @@ from reclaimd.host.mounts import read_mounts
 from reclaimd.plans.documents import Document
 from reclaimd.plans.manifest import Manifest, decode
 from reclaimd.plans.plan_file import chosen_items, parse_plan_file
-from reclaimd.reclaim.archiving import adopt_archives
+from reclaimd.reclaim.archiving.archiver import adopt_archives
+from reclaimd.reclaim.crashes.remains import results_from_disk
 from reclaimd.reclaim.receipt import build_receipt, write_postponed_files, write_receipt
-from reclaimd.reclaim.remains import results_from_disk
 from reclaimd.reclaim.targets.table import HANDLERS
-from reclaimd.reclaim.usage import adopt_stubs
+from reclaimd.reclaim.usage.keeping import adopt_stubs
 from reclaimd.state.context import Context
 from reclaimd.state.history import plans
 from reclaimd.state.history.plans import PlanState

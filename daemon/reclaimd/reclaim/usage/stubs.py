@@ -14,7 +14,7 @@ import zstandard
 from reclaimd.host.platforms import current_platform
 from reclaimd.host.presence import is_absent
 from reclaimd.host.records import Record, decompressed, open_regular, records_in
-from reclaimd.reclaim.packing import PARTIAL_SUFFIX, make_directory
+from reclaimd.reclaim.archiving.packing import PARTIAL_SUFFIX, make_directory
 from reclaimd.sources.kit.usage import Usage
 from reclaimd.state.files import discard, sync_directory
 

@@ -15,7 +15,7 @@ from reclaimd.host.fingerprints import BLOCK_BYTES
 from reclaimd.kinds import KINDS
 from reclaimd.model import Item, Target, shown_id
 from reclaimd.plans.manifest import Manifest
-from reclaimd.reclaim.packing import PARTIAL_SUFFIX, index_of, pack
+from reclaimd.reclaim.archiving.packing import PARTIAL_SUFFIX, index_of, pack
 from reclaimd.reclaim.recheck import Recheck, changed
 from reclaimd.reclaim.removal import with_statements
 from reclaimd.reclaim.results import Archive, Result

@@ -1,0 +1,1 @@
+"""What a command needs in order to preview a plan, submit it and wait for its receipt."""

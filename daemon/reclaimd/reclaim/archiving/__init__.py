@@ -1,0 +1,1 @@
+"""Packs items into archives: before they are deleted, or before their harness deletes them."""

@@ -1,0 +1,1 @@
+"""Writes the receipt of an apply that was interrupted."""

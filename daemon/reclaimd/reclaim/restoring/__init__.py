@@ -1,0 +1,1 @@
+"""Puts back what was archived."""

@@ -1,0 +1,1 @@
+"""Keeps the token counts of transcripts that go."""
