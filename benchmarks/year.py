@@ -19,11 +19,11 @@ LIMIT_MEGABYTES = 50
 
 def main(bench, scale="1"):
     sys.path.insert(0, bench.variables["PYTHONPATH"])
-    from reclaimd.commands.context import load_context
-    from reclaimd.commands.digest import save
     from reclaimd.host.environment import Environment
     from reclaimd.plans.recording import project_sizes, record, totals_of
+    from reclaimd.scan.context import load_context
     from reclaimd.scan.scanning import Request, scan
+    from reclaimd.service.tasks.digest import save
     from reclaimd.state.files import discard
     from reclaimd.state.history import plans
     from reclaimd.state.history.scans import ScanEntry, add_scan

@@ -26,7 +26,7 @@ def test_help_imports_no_command(world):
     modules = imported_by(world, "from reclaimd.cli.app import main; main(['--help'])")
 
     assert {"reclaimd.cli.app", "approve"} <= modules
-    assert not modules & {"pydantic", "rich", "reclaimd.cli.scan", "reclaimd.commands"}
+    assert not modules & {"pydantic", "rich", "reclaimd.cli.scan"}
 
 
 def test_a_piped_scan_and_showing_an_item_import_only_what_they_use(world, claude):

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import pytest
 
-from reclaimd.commands.context import load_context
 from reclaimd.model import is_within
 from reclaimd.reclaim.approving import waiting
 from reclaimd.reclaim.inbox import work_inbox
+from reclaimd.scan.context import load_context
 from support.audit import on_open
 from support.cargo import crate, target
 from support.opencode import OpenCode

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from reclaimd.commands.digest import send_digest
 from reclaimd.reports.digest.chart import LAYERS, draw
+from reclaimd.service.tasks.digest import send_digest
 from reclaimd.state.history.trends import Point
 from reclaimd.units import DAY, HOUR, WEEK
 from support.gemini import Gemini
@@ -211,7 +211,7 @@ def test_a_digest_that_cannot_be_sent_is_saved_and_the_command_fails(world, desk
 
 
 def test_importing_it_brings_in_no_heavy_library():
-    check = "import sys, reclaimd.reports.digest, reclaimd.notify.queue; print(*sys.modules)"
+    check = "import sys, reclaimd.reports.digest, reclaimd.service.notify.queue; print(*sys.modules)"
 
     modules = subprocess.check_output([sys.executable, "-c", check], cwd=PROJECT_ROOT / "daemon", text=True).split()
 

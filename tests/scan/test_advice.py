@@ -9,7 +9,6 @@ from contextlib import closing
 
 import pytest
 
-from reclaimd.commands.diagnosis import diagnose_disk
 from reclaimd.host import growth
 from reclaimd.host.disks import read_disks
 from reclaimd.kinds import Kind
@@ -17,6 +16,7 @@ from reclaimd.scan import accounting
 from reclaimd.scan.advice import gather_advice
 from reclaimd.scan.scanning import Request, scan
 from reclaimd.scan.selection import Selection
+from reclaimd.service.tasks.diagnosis import diagnose_disk
 from reclaimd.sources.piles import cursor_database
 from support.claude import Claude
 from support.codex import Codex

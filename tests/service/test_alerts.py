@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-from reclaimd.commands.diagnosis import diagnose_disk
 from reclaimd.host import growth
 from reclaimd.host.disks import Disk, floor_bytes, read_disks
 from reclaimd.service.alerts import DiskMonitor
 from reclaimd.service.record import RecordStore
+from reclaimd.service.tasks.diagnosis import diagnose_disk
 from reclaimd.settings import Alerts
 from support.listeners import Desktop
 from support.world import wait_for

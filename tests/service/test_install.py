@@ -10,8 +10,8 @@ import pytest
 from pydantic import BaseModel
 
 from reclaimd.cli import install
-from reclaimd.doctor.checks import run_checks
 from reclaimd.service import installation
+from reclaimd.service.doctor.checks import run_checks
 from reclaimd.settings import Settings
 from reclaimd.state.directory import State
 from support.system import hiding_open_files

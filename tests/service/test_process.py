@@ -112,7 +112,7 @@ def test_messages_in_the_first_releases_outbox_are_delivered_once(world, service
 def test_a_target_that_hangs_holds_up_neither_a_plan_nor_the_exit(world, claude, service):
     world.variables["RECLAIMD_NOTIFY__DESKTOP"] = "true"
     claude.session()
-    scan, gate = world.scan(), service.gate("reclaimd.notify.queue.show_on_desktop")
+    scan, gate = world.scan(), service.gate("reclaimd.service.notify.queue.show_on_desktop")
     world.write(world.inbox / "nonsense")
     service.start().wait_at(gate)
 

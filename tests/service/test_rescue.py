@@ -9,8 +9,8 @@ from contextlib import closing
 import pytest
 
 from reclaimd.archives import rescued
-from reclaimd.notify import queue
 from reclaimd.reclaim.archiving import rescue
+from reclaimd.service.notify import queue
 from reclaimd.units import DAY, HOUR
 from support import archives
 from support.archives import contents

@@ -5,8 +5,8 @@ from datetime import datetime
 
 import pytest
 
-from reclaimd.commands import tasks
-from reclaimd.commands.digest import send_digest
+from reclaimd.service import tasks
+from reclaimd.service.tasks.digest import send_digest
 from reclaimd.units import DAY, HOUR, MINUTE, WEEK
 from support.listeners import Webhook
 
@@ -118,7 +118,7 @@ def test_a_digest_cut_short_is_made_again_only_if_it_was_not_saved(world, saved)
 
     once(world)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("reclaimd.commands.digest.send_digest", die)
+        patch.setattr("reclaimd.service.tasks.digest.send_digest", die)
         once(world, WEEK)
 
     assert once(world, MINUTE) == (set() if saved else {"digest"})

@@ -4,7 +4,7 @@ import os
 import pytest
 import zstandard
 
-from reclaimd.commands.lookup import scan_unrecorded
+from reclaimd.cli.lookup import scan_unrecorded
 from reclaimd.kinds import CONVERSATIONS
 from reclaimd.sources.kit import conversation, turns
 from reclaimd.sources.kit.conversation import TurnReader, find_excerpt, read_last_exchange, read_turns

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from reclaimd.commands.lookup import scan_unrecorded
+from reclaimd.cli.lookup import scan_unrecorded
 from reclaimd.units import DAY
 from support.archives import archives, contents
 from support.gemini import Gemini

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reclaimd.cli.app import main
-from reclaimd.commands.context import load_context
+from reclaimd.scan.context import load_context
 from support.isolation import environment
 
 DAY = 86400

@@ -2,13 +2,12 @@ from contextlib import suppress
 
 import typer
 
-from reclaimd.cli.approve import Archive, confirm_and_apply
+from reclaimd.cli.approve import Archive, NothingPicked, confirm_and_apply, review_plan
 from reclaimd.cli.common import at_terminal, open_context
+from reclaimd.cli.offers import make_offer
 from reclaimd.cli.options import Config, Format
+from reclaimd.cli.scan import scan_and_plan
 from reclaimd.cli.view import pick
-from reclaimd.commands.approve import NothingPicked, review_plan
-from reclaimd.commands.browse import make_offer
-from reclaimd.commands.scan import scan_and_plan
 from reclaimd.errors import ReclaimdError
 from reclaimd.plans.manifest import BROWSE
 from reclaimd.reports.progress import progress

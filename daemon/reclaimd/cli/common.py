@@ -2,15 +2,17 @@
 
 import sys
 from collections.abc import Callable
+from pkgutil import resolve_name
 from typing import TypeVar
 
 import typer
 
 from reclaimd.cli.options import Invocation
-from reclaimd.commands.context import load_context
 from reclaimd.errors import UsageError
 from reclaimd.host.environment import Environment, current_environment
+from reclaimd.scan.context import load_context
 from reclaimd.state.context import Context
+from reclaimd.state.history.plans import owes_receipts
 
 T = TypeVar("T")
 
@@ -44,3 +46,13 @@ def confirmed(question: str) -> bool:
     except (KeyboardInterrupt, UnicodeDecodeError):
         print(file=sys.stderr)
         return False
+
+
+def recover_if_idle(context: Context) -> None:
+    """Write any receipt that is owed, unless a plan is being applied. The code for it is imported only then."""
+    with context.state.history() as history:
+        owed = owes_receipts(history)
+    if owed:
+        with context.state.lock("apply") as idle:
+            if idle:
+                resolve_name("reclaimd.reclaim.crashes.recovery:recover")(context)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import typer
 
-from reclaimd.commands.context import load_context
 from reclaimd.errors import ReclaimdError
 from reclaimd.host.environment import current_environment
+from reclaimd.scan.context import load_context
 from reclaimd.state.context import Context
 
 

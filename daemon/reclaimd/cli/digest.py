@@ -2,16 +2,15 @@ from typing import Annotated
 
 import typer
 
-from reclaimd.cli.common import open_context
+from reclaimd.cli.common import open_context, recover_if_idle
 from reclaimd.cli.options import Config, Format, FormatOption
-from reclaimd.commands.digest import publish
-from reclaimd.commands.recovery import recover_if_idle
 from reclaimd.errors import ReclaimdError
-from reclaimd.notify.queue import notify
 from reclaimd.reports.digest.summary import digest_document, digest_lines, digest_message
 from reclaimd.reports.progress import progress
 from reclaimd.reports.terminal import print_json, print_lines
 from reclaimd.scan.caller import current_caller
+from reclaimd.service.notify.queue import notify
+from reclaimd.service.tasks.digest import publish
 
 
 def digest(

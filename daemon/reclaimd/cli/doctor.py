@@ -2,9 +2,9 @@ import typer
 
 from reclaimd.cli.common import open_context
 from reclaimd.cli.options import Config, Format, FormatOption
-from reclaimd.doctor.checks import run_checks
 from reclaimd.reports.doctor import doctor_document, doctor_lines
 from reclaimd.reports.terminal import print_json, print_lines
+from reclaimd.service.doctor.checks import run_checks
 
 
 def doctor(ctx: typer.Context, output: FormatOption = Format.TEXT, config: Config = None) -> None:

@@ -4,11 +4,11 @@ import typer
 
 from reclaimd.cli.common import open_context
 from reclaimd.cli.options import Config
-from reclaimd.doctor.checks import run_checks
 from reclaimd.errors import ReclaimdError
 from reclaimd.reports.doctor import check_lines
 from reclaimd.reports.terminal import print_lines
 from reclaimd.service import installation
+from reclaimd.service.doctor.checks import run_checks
 
 
 def install(

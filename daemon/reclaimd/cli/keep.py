@@ -4,7 +4,7 @@ import typer
 
 from reclaimd.cli.common import open_context
 from reclaimd.cli.options import Config, Format, FormatOption
-from reclaimd.commands.keep import guard_against_sweeps, pin, unpin
+from reclaimd.cli.pinning import guard_against_sweeps, pin, unpin
 from reclaimd.errors import UsageError
 from reclaimd.reports.pins import coverage_line, list_lines, pin_lines, pins_document
 from reclaimd.reports.progress import progress

@@ -25,12 +25,13 @@ COMMANDS = {
     "install": "Start the service, now and at every login.",
     "uninstall": "Stop and remove the service.",
 }
+_FUNCTIONS = {"list": "list_command"}
 
 
 def load_command(name: str) -> Any:
     """Import a command, and build its parser."""
     alone = typer.Typer(add_completion=False, rich_markup_mode=None)
-    alone.command(name)(resolve_name(f"reclaimd.cli.{name}:{name}"))
+    alone.command(name)(resolve_name(f"reclaimd.cli.{name}:{_FUNCTIONS.get(name, name)}"))
     command = typer.main.get_command(alone)
     for position, option in enumerate(command.params):
         if "--format" in option.opts:

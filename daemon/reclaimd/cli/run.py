@@ -6,8 +6,8 @@ import typer
 
 from reclaimd.cli.common import environment_of
 from reclaimd.cli.options import Config
-from reclaimd.commands.context import load_context
 from reclaimd.errors import ReclaimdError
+from reclaimd.scan.context import load_context
 from reclaimd.service.children import run_task_from_stdin
 from reclaimd.service.health import service_status
 

@@ -1,20 +1,28 @@
+"""Gathers what `show` says about one item, beyond what a scan knows."""
+
+import glob
 import re
+import shlex
+from contextlib import suppress
 from pkgutil import resolve_name
 from typing import Annotated
 
 import typer
 
-from reclaimd.cli.common import open_context
+from reclaimd.archives.format import archive_directory, read_index
+from reclaimd.cli.common import open_context, recover_if_idle
 from reclaimd.cli.completion import open_plans
+from reclaimd.cli.lookup import find_items
 from reclaimd.cli.options import Config, Format, FormatOption
-from reclaimd.commands.details import read_details
-from reclaimd.commands.lookup import find_items
-from reclaimd.commands.recovery import recover_if_idle
 from reclaimd.errors import ReclaimdError
-from reclaimd.reports.item import full_item_lines, items_document
+from reclaimd.kinds import KINDS
+from reclaimd.model import Item, Judged
+from reclaimd.reports.item import Details, full_item_lines, items_document
 from reclaimd.reports.progress import progress
 from reclaimd.reports.terminal import print_json, print_lines
 from reclaimd.scan.projects import gone_projects
+from reclaimd.sources.kit.conversation import read_last_exchange
+from reclaimd.sources.kit.resuming import resume_command
 from reclaimd.state.context import Context
 from reclaimd.state.history.plans import find_plan
 from reclaimd.text import one_line
@@ -68,3 +76,30 @@ def _is_plan(context: Context, name: str) -> bool:
         if find_plan(history, name):
             return True
     return context.state.receipt(name) is not None
+
+
+def read_details(context: Context, judged: Judged) -> Details:
+    item, verdict = judged
+    exchange, problems = read_last_exchange(item)
+    is_archive = KINDS[item.kind].is_archive
+    return Details(
+        item=item,
+        verdict=verdict,
+        last_exchange=exchange,
+        unread=problems,
+        resume=resume_command(item, context.env),
+        archive=item.path if is_archive else _newest_archive(context, item),
+        restore=_restore_command(item) if is_archive else None,
+    )
+
+
+def _newest_archive(context: Context, item: Item) -> str | None:
+    """Find the item's newest archive. Names start with the plan's date, so they sort by age."""
+    return max(glob.glob(f"{glob.escape(archive_directory(context.env))}/*-{item.id}.tar.zst"), default=None)
+
+
+def _restore_command(archive: Item) -> str | None:
+    with suppress(OSError, ValueError):
+        index = read_index(archive.path)
+        return shlex.join(["reclaimd", "restore", index.item, "--plan", index.plan])
+    return None

@@ -13,6 +13,7 @@ from reclaimd.host.spelling import kept_paths
 from reclaimd.kinds import KINDS, Kind
 from reclaimd.model import FLOOR_SECONDS, Caller, Classification, Item, Judged, Note
 from reclaimd.scan.accounting import Account, layout_warnings, take_accounts
+from reclaimd.scan.caller import current_caller
 from reclaimd.scan.discovery import Discovery, discover
 from reclaimd.scan.grouping import grouped
 from reclaimd.scan.liveness import InUse, blindness_warnings
@@ -200,3 +201,10 @@ def _unmatched_keeps(context: Context, items: Sequence[Item]) -> Iterator[str]:
         if not policy.covers_any(items, kept_paths([project])):
             name = shorten_home(project, context.env.home)
             yield f"keep.projects lists {name}, but nothing that was found belongs to it. Check its spelling."
+
+
+def scan_unrecorded(context: Context, harnesses: Sequence[str] = (), sessions: frozenset[str] | None = None) -> Scan:
+    """Scan without recording it or making a plan."""
+    selection = Selection(harnesses=tuple(harnesses))
+    request = Request(selection=selection, caller=current_caller(context.env), alone=True, only_sessions=sessions)
+    return assess(context, survey(context, request), request)

@@ -17,12 +17,12 @@ from dataclasses import replace
 from pkgutil import resolve_name
 from typing import TypeVar, cast
 
-from reclaimd.commands.context import HARNESSES
-from reclaimd.commands.tasks import Task
 from reclaimd.errors import cause_of
 from reclaimd.host.environment import Environment
 from reclaimd.host.processes import ProcessTable
+from reclaimd.scan.context import HARNESSES
 from reclaimd.service.health import own_command
+from reclaimd.service.tasks import Task
 from reclaimd.state.context import Context
 
 T = TypeVar("T")

@@ -7,15 +7,14 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from reclaimd.commands import tasks
 from reclaimd.errors import cause_of
 from reclaimd.host.disks import read_disks
-from reclaimd.notify.queue import UnsavedAttempts, deliver_queued, notify, queue_message
 from reclaimd.reports.messages import Message
-from reclaimd.service import schedule
+from reclaimd.service import schedule, tasks
 from reclaimd.service.alerts import DiskMonitor
 from reclaimd.service.children import InProcess, TaskCancelled, TaskFailed
 from reclaimd.service.logs import make_log
+from reclaimd.service.notify.queue import UnsavedAttempts, deliver_queued, notify, queue_message
 from reclaimd.service.record import RecordStore, rescue_fingerprint
 from reclaimd.state.context import Context
 from reclaimd.units import MINUTE

@@ -10,12 +10,12 @@ from contextlib import suppress
 from sdnotify import SystemdNotifier
 
 from reclaimd.errors import ReclaimdError
-from reclaimd.notify.queue import notify
 from reclaimd.reports.messages import stopped_message
 from reclaimd.scan.stores import locate_stores, owned_roots
 from reclaimd.service.children import InProcess
 from reclaimd.service.health import CannotContinue, InstalledCode, ServiceLock, own_command, service_status
 from reclaimd.service.jobs import Jobs
+from reclaimd.service.notify.queue import notify
 from reclaimd.service.running import Service
 from reclaimd.state.context import Context
 

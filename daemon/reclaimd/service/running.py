@@ -6,10 +6,10 @@ import time
 from functools import partial
 
 from reclaimd import __version__
-from reclaimd.commands import tasks
-from reclaimd.commands.context import load_context
 from reclaimd.errors import ReclaimdError
+from reclaimd.scan.context import load_context
 from reclaimd.scan.stores import locate_stores, owned_roots
+from reclaimd.service import tasks
 from reclaimd.service.children import Children
 from reclaimd.service.jobs import Jobs
 from reclaimd.service.logs import rotate_log

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from reclaimd.commands.keep import Pinned, guard_against_sweeps, pins_for
+from reclaimd.cli.pinning import Pinned, guard_against_sweeps, pins_for
 from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.host.largest import largest_files
 from reclaimd.model import Classification, Judged, Verdict, in_plan_group, shown_id

@@ -2,12 +2,12 @@
 
 from reclaimd.archives.rescued import damaged_copies
 from reclaimd.model import Item
-from reclaimd.notify.queue import queue_message
 from reclaimd.policy import is_pinned
 from reclaimd.reclaim.archiving.rescue import Family, Rescued, rescue, swept_families
 from reclaimd.reports.sweeps import failure_message, sweep_message
 from reclaimd.scan.scanning import Scan
 from reclaimd.scan.sweeps import Unrescued, is_due, record_unrescued
+from reclaimd.service.notify.queue import queue_message
 from reclaimd.settings import Rescue
 from reclaimd.state.context import Context
 from reclaimd.state.history.store import read_mark, transaction, write_mark

@@ -4,15 +4,20 @@ import socket
 
 import pytest
 
-from reclaimd.notify import channels
-from reclaimd.notify.queue import deliver_queued, notify, queue_message
 from reclaimd.reports.messages import Message, refusal_message
 from reclaimd.reports.receipt import receipt_message
+from reclaimd.service.notify import channels
+from reclaimd.service.notify.queue import deliver_queued, notify, queue_message
 from reclaimd.state.history.deliveries import WAITING_PER_TARGET, failing_targets
 from reclaimd.units import DAY, MINUTE
 from support.listeners import Desktop, Webhook
 
 MESSAGE = Message("3 GB reclaimable", "Most of it in ~/src/shop", "3 GB in all")
+
+
+@pytest.fixture
+def quiet():
+    """Unlike the service's other tests, these want the desktop."""
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from reclaimd.commands.lookup import find_items, scan_unrecorded
+from reclaimd.cli.lookup import find_items
 from reclaimd.errors import ReclaimdError
 from reclaimd.kinds import CONVERSATIONS, KINDS
 from reclaimd.model import Item, Judged, Pins, shown_id
@@ -12,6 +12,7 @@ from reclaimd.policy import is_pinned
 from reclaimd.reclaim.archiving.rescue import rescue, swept_families
 from reclaimd.reports.sweeps import copy_notes, later_note
 from reclaimd.scan.grouping import grouped
+from reclaimd.scan.scanning import scan_unrecorded
 from reclaimd.scan.sweeps import FORESEEABLE_SECONDS, coming_sweeps, sweep_warning, with_causes
 from reclaimd.settings import Rescue
 from reclaimd.sources import NAMES, source_named

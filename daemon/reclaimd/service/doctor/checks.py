@@ -6,10 +6,10 @@ import tempfile
 from collections.abc import Callable
 from typing import NamedTuple
 
-from reclaimd.doctor import machine, rehearsal
-from reclaimd.doctor.trial import REPORT_IT, Failed, Skipped, Trial
 from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.reports.doctor import Check, Finding
+from reclaimd.service.doctor import machine, rehearsal
+from reclaimd.service.doctor.trial import REPORT_IT, Failed, Skipped, Trial
 from reclaimd.state.context import Context
 from reclaimd.text import shorten_home
 

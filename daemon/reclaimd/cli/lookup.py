@@ -8,10 +8,8 @@ from reclaimd.errors import ReclaimdError
 from reclaimd.kinds import CONVERSATIONS, KINDS, SHRINKS
 from reclaimd.model import Classification, Item, Judged, Verdict, shown_id
 from reclaimd.plans.manifest import decode
-from reclaimd.scan.caller import current_caller
 from reclaimd.scan.grouping import grouped, grouped_by_store
-from reclaimd.scan.scanning import Request, Scan, assess, survey
-from reclaimd.scan.selection import Selection
+from reclaimd.scan.scanning import scan_unrecorded
 from reclaimd.sources import NAMES, source_named
 from reclaimd.state.context import Context
 from reclaimd.state.history import plans
@@ -20,13 +18,6 @@ from reclaimd.state.index import find_rows
 from reclaimd.text import count, one_line
 
 _MATCHES_SHOWN = 5
-
-
-def scan_unrecorded(context: Context, harnesses: Sequence[str] = (), sessions: frozenset[str] | None = None) -> Scan:
-    """Scan without recording it or making a plan."""
-    selection = Selection(harnesses=tuple(harnesses))
-    request = Request(selection=selection, caller=current_caller(context.env), alone=True, only_sessions=sessions)
-    return assess(context, survey(context, request), request)
 
 
 def find_items(context: Context, name: str, *, by_prefix: bool = True, or_archive: bool = False) -> list[Judged]:

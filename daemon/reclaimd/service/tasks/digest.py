@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from reclaimd.model import Caller
-from reclaimd.notify.queue import notify
 from reclaimd.plans.recording import record
 from reclaimd.reports.digest.content import Digest, compose
 from reclaimd.reports.digest.markdown import markdown_lines
@@ -12,6 +11,7 @@ from reclaimd.reports.digest.summary import digest_message
 from reclaimd.reports.next_steps import Scanned
 from reclaimd.scan.outlook import outlook_of
 from reclaimd.scan.scanning import Request, Scan, scan
+from reclaimd.service.notify.queue import notify
 from reclaimd.state.context import Context
 from reclaimd.state.files import write_atomically
 from reclaimd.state.history.plans import Origin

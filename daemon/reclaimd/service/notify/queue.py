@@ -9,8 +9,8 @@ from dataclasses import asdict
 from typing import NamedTuple
 
 from reclaimd.errors import HistoryLost
-from reclaimd.notify.channels import send_to_url, show_on_desktop
 from reclaimd.reports.messages import Message
+from reclaimd.service.notify.channels import send_to_url, show_on_desktop
 from reclaimd.state.context import Context
 from reclaimd.state.history import deliveries
 from reclaimd.state.history.deliveries import Delivery

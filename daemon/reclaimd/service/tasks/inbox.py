@@ -3,12 +3,12 @@
 import os
 from typing import cast
 
-from reclaimd.commands.tasks import InboxResult
 from reclaimd.host.signals import stop_requests
 from reclaimd.reclaim.inbox import Refusal, work_inbox
 from reclaimd.reclaim.receipt_format import Receipt
 from reclaimd.reports.messages import refusal_message
 from reclaimd.reports.receipt import receipt_headline, receipt_message
+from reclaimd.service.tasks import InboxResult
 from reclaimd.state.context import Context
 
 

@@ -5,8 +5,6 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from reclaimd.commands.context import load_context
-from reclaimd.doctor.trial import REPORT_IT, Failed, Trial
 from reclaimd.host.environment import Environment
 from reclaimd.host.platforms import current_platform
 from reclaimd.host.processes import ProcessTable
@@ -15,8 +13,10 @@ from reclaimd.plans.plan_file import whole_plan
 from reclaimd.plans.recording import record
 from reclaimd.reclaim.approving.waiting import submit_and_wait
 from reclaimd.reclaim.restoring.restore import restore
+from reclaimd.scan.context import load_context
 from reclaimd.scan.scanning import Request, Scan, scan
 from reclaimd.scan.selection import Selection
+from reclaimd.service.doctor.trial import REPORT_IT, Failed, Trial
 from reclaimd.sources.kit.sample import HARNESS, sample_session
 from reclaimd.state.context import Context
 from reclaimd.state.pins import PinFile, add_pins

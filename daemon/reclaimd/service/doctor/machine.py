@@ -13,13 +13,13 @@ from importlib.metadata import version
 from pathlib import Path
 
 from reclaimd import __version__
-from reclaimd.doctor.trial import REPORT_IT, Failed, Skipped, Trial
 from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.host.database import connect
 from reclaimd.host.git import Git, GitError, Repository
 from reclaimd.host.snapshots import idle_child
-from reclaimd.notify.channels import in_desktop_session, show_on_desktop
+from reclaimd.service.doctor.trial import REPORT_IT, Failed, Skipped, Trial
 from reclaimd.service.managers import manager_for
+from reclaimd.service.notify.channels import in_desktop_session, show_on_desktop
 from reclaimd.state.files import try_flock
 from reclaimd.text import count
 

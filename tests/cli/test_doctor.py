@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
-from reclaimd.doctor import machine
 from reclaimd.host import macos
 from reclaimd.model import is_within
 from reclaimd.reclaim.archiving import packing
+from reclaimd.service.doctor import machine
 from support.audit import on_open
 from support.listeners import Desktop
 from support.system import hiding_open_files, silent_mount

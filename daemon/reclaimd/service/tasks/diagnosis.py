@@ -2,7 +2,6 @@
 
 import sqlite3
 
-from reclaimd.commands.lookup import scan_unrecorded
 from reclaimd.errors import ReclaimdError
 from reclaimd.host.disks import Disk
 from reclaimd.host.growth import find_growth
@@ -11,6 +10,7 @@ from reclaimd.policy import is_kept_by_user
 from reclaimd.reports.alerts import alert_message
 from reclaimd.reports.messages import Message
 from reclaimd.scan.runaways import runaway_at, runaways_in
+from reclaimd.scan.scanning import scan_unrecorded
 from reclaimd.scan.stores import locate_stores
 from reclaimd.sources import NAMES, source_named
 from reclaimd.state.context import Context

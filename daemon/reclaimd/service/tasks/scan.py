@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from reclaimd.commands.rescue import rescue_on_schedule, tell_of_sweeps
 from reclaimd.plans.recording import record
 from reclaimd.scan.scanning import Request, scan
+from reclaimd.service.tasks.rescue import rescue_on_schedule, tell_of_sweeps
 from reclaimd.state.context import Context
 from reclaimd.state.history.plans import Origin
 

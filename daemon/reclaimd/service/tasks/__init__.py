@@ -29,8 +29,8 @@ class InboxResult(NamedTuple):
     message: Message
 
 
-SCAN: Task[dict[str, Any]] = Task("reclaimd.commands.scheduled_scan:scan_on_schedule", 2 * HOUR)
-DIGEST: Task[None] = Task("reclaimd.commands.digest:send_digest", 2 * HOUR)
-DIAGNOSE_DISK: Task[Message | None] = Task("reclaimd.commands.diagnosis:diagnose_disk", 15 * MINUTE)
+SCAN: Task[dict[str, Any]] = Task("reclaimd.service.tasks.scan:scan_on_schedule", 2 * HOUR)
+DIGEST: Task[None] = Task("reclaimd.service.tasks.digest:send_digest", 2 * HOUR)
+DIAGNOSE_DISK: Task[Message | None] = Task("reclaimd.service.tasks.diagnosis:diagnose_disk", 15 * MINUTE)
 # No limit: on a busy disk an apply can take very long, and it must end with its receipt.
-APPLY_INBOX: Task[tuple[list[InboxResult], bool]] = Task("reclaimd.commands.inbox:apply_inbox", None)
+APPLY_INBOX: Task[tuple[list[InboxResult], bool]] = Task("reclaimd.service.tasks.inbox:apply_inbox", None)

@@ -1,1 +1,0 @@
-"""What a command or a job does, where that takes several layers."""
