@@ -94,7 +94,7 @@ def test_every_row_gives_sizes_per_workspace_and_says_how_to_clear_them(world, p
 
 
 def test_every_large_item_gets_advice_at_its_own_place(world, monkeypatch):
-    for module in ("sources.reported.interpreter", "scan.advice"):
+    for module in ("sources.piles.reported.interpreter", "scan.advice"):
         monkeypatch.setattr(f"reclaimd.{module}.TRIVIAL_BYTES", 1)
     populate_rows(world)
 
