@@ -12,6 +12,7 @@ import pytest
 from reclaimd.host.reader import Reader
 from reclaimd.model import is_within
 from reclaimd.reports.scan import scan_document
+from reclaimd.scan.assembler import assemble
 from reclaimd.scan.discovery import Discovery
 from reclaimd.scan.projects import gone_projects
 from reclaimd.scan.scanning import Request, assess, survey
@@ -57,7 +58,7 @@ class Store:
         with (context := self.world.context).state.history() as history:
             reader = Reader(set_aside=set_aside(history))
         roots = {name: self.roots_of[name] for name in self.names if not path or self.is_under(name, path)}
-        findings = {name: source_named(name).discover(roots[name], reader, context.env) for name in roots}
+        findings = {name: assembled(name, roots[name], reader, context.env) for name in roots}
         discovery = Discovery(roots=roots, findings=findings, reader=reader)
         scan = assess(context, discovery, Request(selection=Selection(harnesses=self.names)))
         return Report(scan_document(context, scan, None, gone_projects(discovery.items, context.env)))
@@ -77,6 +78,11 @@ def store(request, world):
         pytest.skip("the rows have a run for each platform already")
     world.platform = platform or world.platform
     return Store(world, name)
+
+
+def assembled(name, roots, reader, env):
+    source = source_named(name)
+    return assemble(name, source, source.discover(roots, reader, env), roots, reader, env.uid)
 
 
 def is_regular(path):

@@ -25,6 +25,7 @@ class Entry(NamedTuple):
     inputs: str  # All that it was built from, apart from the disk.
     stamped: tuple[str, ...]  # Each file that was measured on its own, and every directory.
     stamps: int  # The hash of their stamps.
+    remembered: tuple[str, ...]  # The keys of other entries that it was built from, which stay while it does.
     found: Found
 
 

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import pickle
 import stat
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -52,6 +53,7 @@ class Reader:
     patience: Patience = field(default_factory=Patience)
     _counted: set[tuple[int, int]] = field(default_factory=set)
     _stamps: dict[str, int] | None = None  # By path, while `reuse` builds something.
+    _remembered: list[str] | None = None  # The files whose facts it asks for.
     _devices: dict[tuple[str, str], int] = field(default_factory=dict)
 
     def names(self, root: str, directory: str) -> list[str]:
@@ -117,19 +119,31 @@ class Reader:
         if entry and entry.inputs == inputs and entry.stamps == combined(map(read_stamp, entry.stamped)):
             self.on_measure()
             self.cache.reused[key] = entry.found
+            for path in entry.remembered:
+                self.cache.reused[path] = Found()
             return entry.found
         stamps = self._stamps = {}
+        remembered = self._remembered = []
         try:
             found = build()
         finally:
-            self._stamps = None
+            self._stamps = self._remembered = None
         if self._is_settled(found, self.cache.idle_before):
-            self.cache.built[key] = Entry(inputs, tuple(stamps), combined(stamps.values()), found)
+            self.cache.built[key] = Entry(inputs, tuple(stamps), combined(stamps.values()), tuple(remembered), found)
         return found
 
     def remember(self, file: Target, read: Callable[[str], T]) -> T:
-        """Return `read(path)`, or what it gave the last scan if the file is unchanged. It must be a plain value."""
-        return cast(T, self.reuse(file.path, file.fingerprint, lambda: Found(facts=read(file.path))).facts)
+        """Return `read(path)`, or what it gave the last scan if the file is unchanged."""
+        if self.cache is None:
+            return read(file.path)
+        if self._remembered is not None:
+            self._remembered.append(file.path)
+        if (entry := self.cache.load(file.path)) and entry.inputs == file.fingerprint:
+            self.cache.reused[file.path] = Found()
+            return cast(T, pickle.loads(entry.found.facts))
+        facts = read(file.path)
+        self.cache.built[file.path] = Entry(file.fingerprint, (), 0, (), Found(facts=pickle.dumps(facts)))
+        return facts
 
     def _is_settled(self, found: Found, idle_before: float) -> bool:
         """Say whether a result may be cached.

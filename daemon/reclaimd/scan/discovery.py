@@ -12,6 +12,7 @@ from reclaimd.host.mounts import resolve
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Root, Verdict, is_within
+from reclaimd.scan.assembler import assemble
 from reclaimd.scan.checkout_guard import CheckoutGuard, checkouts_in_stores
 from reclaimd.scan.gone_worktrees import GoneWorktrees
 from reclaimd.scan.nesting import GoesAlone, settle_nesting
@@ -181,7 +182,8 @@ def look_under(name: str, roots: Sequence[Root], reader: Reader, env: Environmen
     try:
         for root in roots:
             resolve(root.path, reader.mounts)  # A plan's root may have stopped answering.
-        findings = source_named(name).discover(roots, reader, env)
+        source = source_named(name)
+        findings = assemble(name, source, source.discover(roots, reader, env), roots, reader, env.uid)
     except Exception as error:  # Whatever one store holds, the others are still scanned.
         return _failed(name, roots[0].path, error)
     findings = replace(findings, items=spread_keeps(findings.items))

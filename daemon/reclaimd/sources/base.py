@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from reclaimd.model import Advice, Classification, Group, Item, Note, Root, Shap
 from reclaimd.sources.kit.placement import Placement
 from reclaimd.sources.kit.turns import Turn, TurnReader
 from reclaimd.sources.kit.usage import Usage
+from reclaimd.sources.session import Session
 from reclaimd.units import HOUR
 
 UUID = r"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
@@ -40,6 +41,21 @@ class Pile(NamedTuple):
     text: str  # What it is, in plain sentences.
 
 
+class Leak(NamedTuple):
+    """A sort of log, cache or leftover that a harness writes. Each match is judged alone."""
+
+    role: str  # Of the roots that it lies in. In one that others share, only the user's own files count.
+    folder: str  # Its path below the root. A segment in parentheses is a regular expression.
+    name: str  # A regular expression.
+    kind: Kind
+    group: str  # A `Group.key`.
+    wording: str = ""
+    trees: bool = False
+    shown_in: str | None = None  # The folder under which all are shown together, if not each in its own.
+    # It is a tool's output, and belongs to the sessions that mention it: by its name, or the first group of `name`.
+    is_output: bool = False
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Search:
     env: Environment
@@ -52,7 +68,14 @@ class Search:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Findings:
-    items: Sequence[Item]
+    sessions: Iterable[Session] = ()
+    # Reads one of their records. If it raises OSError or ValueError, the session stays and the error is the reason.
+    read: Callable[[str], Session] | None = None
+    # Places that may contain more sessions but cannot be read, which keeps whatever looks abandoned.
+    hidden: Sequence[str] = ()
+    # Given the finished sessions, it says by item id when the harness itself will delete each, and why if that is early.
+    sweeps: Callable[[Sequence[Item]], tuple[Mapping[str, float], Sequence[Note]]] | None = None
+    items: Sequence[Item] = ()  # What is not a session, such as free space in a database.
     # Called with each new process table: once by a scan, and again and again while a plan is applied.
     liveness: Callable[[ProcessTable], Liveness] = lambda _table: lambda _item: None
     # Called just before each item goes, for what lies outside its targets and so escapes their fingerprints.
@@ -69,6 +92,7 @@ class Source:
     locate: Callable[[Search], Iterable[Root]]  # Nothing if the harness is not installed.
     # Looks only under these roots: when a plan is applied they are the manifest's, not this environment's.
     discover: Callable[[Sequence[Root], Reader, Environment], Findings]
+    leaks: tuple[Leak, ...] = ()
     # Reads the pins and other keeps that lie outside its items' files, as values to compare. What cannot be read gives
     # a value too. An apply looks at the stores again when a new value appears, so it must be quick.
     keeps: Callable[[Sequence[Root], Reader], Iterable[Hashable]] = lambda _roots, _reader: ()
@@ -284,6 +308,10 @@ class Lister:
             if all(item.path != place for item in self.failures):
                 self.failures.append(unrecognised(self._harness, kind, root, place, unreadable(place, error)))
             return []
+
+    def hidden(self, roots: Iterable[str]) -> list[str]:
+        """Return the value of `Findings.hidden`: what could not be listed so far, and a root that has gone."""
+        return [*(item.path for item in self.failures), *filter(None, [vanished(roots)])]
 
     def matching(self, root: str, directory: str, matches: Callable[[str], object], kind: Kind) -> list[str]:
         return [f"{directory}/{name}" for name in self.names(root, directory, kind) if matches(name)]

@@ -35,7 +35,7 @@ _SCHEMA = """
     ) WITHOUT ROWID;
 """
 # marshal is several times quicker than JSON, but its format and that of hash() belong to one Python.
-_VERSION = zlib.crc32(repr((__version__, sys.version, COLUMNS, _SCHEMA)).encode()) >> 1
+_VERSION = zlib.crc32(repr((__version__, sys.version, COLUMNS, Entry._fields, _SCHEMA)).encode()) >> 1
 
 
 class Indexed(NamedTuple):
@@ -122,11 +122,15 @@ class ItemIndex:
         row = self._ask("SELECT checksum, body FROM entries WHERE key = ?", number)
         if not row or key in self._distrusted or not isinstance(row[1], bytes) or row[0] != _checksum(number, row[1]):
             return None
-        inputs, stamped, stamps, items, targets, facts = marshal.loads(row[1])
+        inputs, stamped, stamps, remembered, items, targets, facts = marshal.loads(row[1])
         if stamped and not trust_stamps:
             return None
         return Entry(
-            inputs, stamped, stamps, Found(list(map(decode_item, items)), list(map(decode_target, targets)), facts)
+            inputs,
+            stamped,
+            stamps,
+            remembered,
+            Found(list(map(decode_item, items)), list(map(decode_target, targets)), facts),
         )
 
     def _ask(self, sql: str, value: object) -> Any:

@@ -1,0 +1,193 @@
+"""Makes items of what a source says about its sessions.
+
+It makes the ids, measures the paths, reads the records and keeps a session whose record cannot be read. It links each
+session to its subagents, scratchpad and logs, and reuses all of that from the index while nothing has changed.
+"""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from reclaimd.host.cache import Found
+from reclaimd.host.fingerprints import digest
+from reclaimd.host.reader import Reader
+from reclaimd.kinds import CONVERSATIONS, KINDS, Kind
+from reclaimd.model import Classification, Item, Root, Shape, Target, Verdict, is_within, item_id, newest
+from reclaimd.scan.leaks import Mentions, find_leaks
+from reclaimd.sources.base import Findings, Source, clipped, doubt, other_directories, unreadable
+from reclaimd.sources.session import Form, Key, Part, Session, merged
+from reclaimd.text import one_line
+
+# What a larger record says is remembered by itself, so that it is not read again whenever a side file changes.
+_REMEMBERED_BYTES = 10**6
+_ENCODE = json.JSONEncoder(check_circular=False, default=sorted, separators=(",", ":")).encode
+
+
+def assemble(
+    harness: str, source: Source, findings: Findings, roots: Sequence[Root], reader: Reader, uid: int
+) -> Findings:
+    """Return a source's findings with an item for each of its sessions, logs and leftovers."""
+    families: defaultdict[Key, list[Session]] = defaultdict(list)
+    for session in findings.sessions:
+        families[session.family or session.key].append(session)
+    builder = _Builder(harness, source, findings, roots, reader)
+    sessions: list[Item] = []
+    mentions = Mentions(defaultdict(list), dict.fromkeys(findings.hidden))
+    for key, family in families.items():
+        inputs = digest([_ENCODE(family), *findings.hidden[:1]])
+        found = reader.reuse("\0".join(key), inputs, partial(builder.build, family))
+        sessions += found.items
+        if found.facts:
+            outputs, unread = found.facts
+            mentions.unread.update(unread)
+            for item, name in outputs:
+                mentions.users[name].append(item)
+    times, notes = findings.sweeps(sessions) if findings.sweeps else ({}, ())
+    sessions = [item._replace(swept_at=times[item.id]) if item.id in times else item for item in sessions]
+    items = find_leaks(harness, source.leaks, roots, reader, uid, sessions, mentions)
+    failed = {item.id for item in findings.items}
+    items = [*(item for item in items if item.id not in failed), *findings.items]
+    return replace(findings, sessions=(), items=items, notes=[*findings.notes, *notes])
+
+
+class _Read(NamedTuple):
+    """A session whose paths have been measured, and whose records have been read."""
+
+    facts: Session
+    targets: tuple[Target, ...]
+    records: Sequence[Target]
+    unread: dict[str, float | None]  # The records that cannot be read, each with its last write if that is known.
+    has_record: bool
+
+
+class _Builder:
+    def __init__(self, harness: str, source: Source, findings: Findings, roots: Sequence[Root], reader: Reader) -> None:
+        self._harness, self._findings, self._reader = harness, findings, reader
+        self._rows_first = source.rows_only_index
+        self._roots = sorted({root.path for root in roots}, key=len, reverse=True)
+        self._measures: dict[Form, Callable[[str, str], Target | None]] = {
+            Form.FILE: reader.file,
+            Form.TREE: reader.tree,
+            Form.ANY: reader.entry,
+            Form.FOLDER: reader.empty_directory,
+        }
+
+    def build(self, family: Sequence[Session]) -> Found:
+        """Make the items of one session and of all that is filed under it."""
+        by_key: defaultdict[Key, list[Session]] = defaultdict(list)
+        for session in family:
+            by_key[session.key].append(session)
+        members = {key: self._read(merged(sessions)) for key, sessions in by_key.items()}
+        head = members.get(family[0].family or family[0].key)
+        items, outputs, unread = [], [], {}
+        for member in members.values():
+            if member.targets:
+                facts = _as_member(member, head, members) if member.facts.family else member.facts
+                items.append(self._item(facts, member))
+                outputs += [(items[-1].id, name) for name in set(facts.outputs)]
+                unread |= member.unread
+        return Found(items, facts=(outputs, unread) if outputs or unread else None)
+
+    def _read(self, listed: Session) -> _Read:
+        records, read, unread = list(self._measure(listed.records)), [], {}
+        for record in reversed(records):
+            if record.problem:
+                unread[record.path] = None
+            elif self._findings.read:
+                try:
+                    read.append(self._read_record(self._findings.read, record))
+                except (OSError, ValueError) as error:
+                    unread[record.path] = record.mtime
+                    read.append(Session(vetoes=(unreadable(record.path, error),)))
+        facts = merged([*read, listed])
+        if len(read) > 1:  # A pin on any of their projects covers it.
+            facts = facts._replace(directories=(*(each.project for each in read), *facts.directories))
+        files = [*self._measure(facts.paths), *records]
+        if records:  # A folder can be deleted only after the record that lies in it.
+            files.sort(key=lambda each: each.shape is Shape.EMPTY_DIRECTORY and is_within(records[-1].path, each.path))
+        targets = (*facts.rows, *files) if self._rows_first else (*files, *facts.rows)
+        return _Read(facts, targets, records, unread, bool(records or (facts.rows and not self._rows_first)))
+
+    def _read_record(self, read: Callable[[str], Session], record: Target) -> Session:
+        return self._reader.remember(record, read) if record.size_bytes > _REMEMBERED_BYTES else read(record.path)
+
+    def _measure(self, parts: Sequence[Part]) -> Iterator[Target]:
+        for form, path in parts:
+            root = next(root for root in self._roots if path.startswith(root) and is_within(path, root))
+            if target := self._measures[form](root, path):
+                yield target
+
+    def _item(self, facts: Session, read: _Read) -> Item:
+        harness, last = self._harness, read.targets[-1]
+        kind = facts.kind or (Kind.SUBAGENT if facts.parent else Kind.TRANSCRIPT)
+        orphan = facts.orphan or (kind in CONVERSATIONS and not facts.family and not read.has_record)
+        hidden = self._findings.hidden[:1] if orphan else ()
+        # A folder's own time is not measured, since deleting a subagent moves it. It counts if there is no other.
+        last_activity = newest(read.targets, facts.last_activity)
+        if not last_activity and last.shape is Shape.EMPTY_DIRECTORY:
+            last_activity = os.lstat(last.path).st_mtime
+        return Item(
+            id=item_id(harness, *facts.key),
+            harness=harness,
+            kind=kind,
+            title=os.path.basename(last.path) if facts.group else _title(facts, has_record=read.has_record),
+            targets=read.targets,
+            last_activity=last_activity,
+            session=facts.id,
+            parent=facts.parent,
+            project=facts.project,
+            project_hint=facts.project_hint,
+            directories=other_directories(facts.project, *facts.directories),
+            remote=facts.remote,
+            branch=facts.branch,
+            prompt=clipped(facts.prompt) or None,
+            note=facts.note,
+            orphan=orphan and not facts.group,
+            group=facts.group,
+            owner=item_id(harness, *facts.owner) if facts.owner else None,
+            needs=tuple(item_id(harness, *key) for key in sorted({*facts.needs} - {facts.key})),
+            in_project=facts.in_project,
+            vetoes=(*facts.vetoes, *(doubt(f"its session may be in {each}, which cannot be read") for each in hidden)),
+            named=facts.named,
+            locks=facts.locks,
+            archived=facts.archived,
+        )
+
+
+def _title(facts: Session, *, has_record: bool) -> str:
+    noun = "Subagent" if facts.parent or facts.kind is Kind.SUBAGENT else "Session" if has_record else "Lost session"
+    return one_line(facts.title or facts.prompt or facts.untitled or f"{noun} {facts.id}")
+
+
+def _as_member(member: _Read, head: _Read | None, family: dict[Key, _Read]) -> Session:
+    """Give a subagent, scratchpad or log what it has from its session: the project, and some reasons to stay."""
+    own = member.facts
+    if head is None:
+        return own._replace(orphan=True)
+    session, kind = head.facts, own.kind or Kind.SUBAGENT
+    if KINDS[kind].as_young_as_owner:
+        times = [newest(head.targets, session.last_activity), *(newest(each.records) for each in family.values())]
+        own = own._replace(title=_title(session, has_record=head.has_record), last_activity=max(times))
+    return own._replace(
+        project=session.project or own.project,
+        directories=(*session.directories, own.project, *own.directories),
+        remote=session.remote or own.remote,
+        branch=session.branch or own.branch,
+        orphan=not head.has_record,
+        vetoes=(*own.vetoes, *_inherited_vetoes(kind, head)),
+    )
+
+
+def _inherited_vetoes(kind: Kind, head: _Read) -> Sequence[Verdict]:
+    """Return the vetoes that policy would not pass down by itself."""
+    vetoes = head.facts.vetoes
+    if kind is Kind.LOG:  # A log has no owner, and its session's project may be one that the user keeps.
+        return [doubt("its session cannot be read")] if head.unread or any(each.failed_read for each in vetoes) else []
+    if not head.targets:
+        return vetoes
+    is_protected = (each for each in vetoes if each.classification is Classification.PROTECTED and not each.listed)
+    return list(is_protected) if KINDS[kind].part_of_owner else []

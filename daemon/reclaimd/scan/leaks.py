@@ -1,0 +1,92 @@
+"""Makes items of a harness's logs, caches and leftovers, and gives each tool output to the sessions that mention it."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from reclaimd.host.reader import Reader
+from reclaimd.model import Group, Item, Root, Target, item_id, newest
+from reclaimd.sources.base import Leak, Lister, doubt, is_own, may_precede
+
+
+class Mentions(NamedTuple):
+    """What a harness's sessions say about its tool outputs."""
+
+    users: defaultdict[str, list[str]]  # By an output's name: the ids of the items that mention it.
+    unread: dict[str, float | None]  # Sessions that may mention any, each with its last write if that is known.
+
+
+def find_leaks(
+    harness: str,
+    leaks: Sequence[Leak],
+    roots: Sequence[Root],
+    reader: Reader,
+    uid: int,
+    sessions: Sequence[Item],
+    mentions: Mentions,
+) -> list[Item]:
+    """Return the sessions and the leaks.
+
+    An output that only one session mentions becomes part of that session. One that several mention is deleted only
+    after all of them.
+    """
+    lister, loose = Lister(harness, reader), []
+    own: defaultdict[str, list[Target]] = defaultdict(list)
+    shared: defaultdict[str, list[str]] = defaultdict(list)
+    for leak in leaks:
+        for match, target in _matches(leak, roots, reader, lister, uid):
+            item = _item(harness, leak, target)
+            if leak.is_output:
+                users = mentions.users[match[match.lastindex or 0]]
+                unread = next((path for path, at in mentions.unread.items() if may_precede(target.mtime, at)), None)
+                if len(users) == 1 and not unread:
+                    own[users[0]].append(target)
+                    continue
+                for user in users:
+                    shared[user].append(item.id)
+                item = item._replace(vetoes=(doubt(f"{unread} cannot be read, and may need it"),) if unread else ())
+            loose.append(item)
+    if own or shared:
+        sessions = [_with_outputs(session, own[session.id], shared[session.id]) for session in sessions]
+    return [*sessions, *loose, *lister.failures]
+
+
+def _matches(
+    leak: Leak, roots: Sequence[Root], reader: Reader, lister: Lister, uid: int
+) -> Iterator[tuple[re.Match[str], Target]]:
+    measure, name = reader.tree if leak.trees else reader.file, re.compile(leak.name)
+    for root in (root for root in roots if root.role == leak.role):
+        folders = [root.path]
+        for segment in filter(None, leak.folder.split("/")):
+            if segment.startswith("("):
+                matches = re.compile(segment).fullmatch
+                folders = [path for each in folders for path in lister.matching(root.path, each, matches, leak.kind)]
+            else:
+                folders = [f"{each}/{segment}" for each in folders]
+        for folder in folders:
+            for match in filter(None, map(name.fullmatch, lister.names(root.path, folder, leak.kind))):
+                path = f"{folder}/{match[0]}"
+                if (root.owned or is_own(path, uid)) and (target := measure(root.path, path)):
+                    yield match, target
+
+
+def _item(harness: str, leak: Leak, target: Target) -> Item:
+    folder, name = os.path.split(target.path)
+    return Item(
+        id=item_id(harness, "loose", target.path),
+        harness=harness,
+        kind=leak.kind,
+        title=name,
+        targets=(target,),
+        last_activity=target.mtime,
+        group=Group(f"{target.root}/{leak.shown_in}" if leak.shown_in else folder, leak.group, leak.wording),
+    )
+
+
+def _with_outputs(session: Item, own: Sequence[Target], shared: Sequence[str]) -> Item:
+    if not own and not shared:
+        return session
+    last_activity = newest(own, session.last_activity)
+    return session._replace(targets=(*own, *session.targets), last_activity=last_activity, outputs=tuple(shared))
