@@ -39,7 +39,7 @@ def assemble(
     mentions = Mentions(defaultdict(list), dict.fromkeys(findings.hidden))
     for key, family in families.items():
         inputs = digest([_ENCODE(family), *findings.hidden[:1]])
-        found = reader.reuse("\0".join(key), inputs, partial(builder.build, family))
+        found = reader.reuse("\0".join(("session", *key)), inputs, partial(builder.build, family))
         sessions += found.items
         if found.facts:
             outputs, unread = found.facts
@@ -83,7 +83,7 @@ class _Builder:
             by_key[session.key].append(session)
         members = {key: self._read(merged(sessions)) for key, sessions in by_key.items()}
         head = members.get(family[0].family or family[0].key)
-        items, outputs, unread = [], [], {}
+        items, outputs, unread = [], [], dict[str, float | None]()
         for member in members.values():
             if member.targets:
                 facts = _as_member(member, head, members) if member.facts.family else member.facts
@@ -93,7 +93,7 @@ class _Builder:
         return Found(items, facts=(outputs, unread) if outputs or unread else None)
 
     def _read(self, listed: Session) -> _Read:
-        records, read, unread = list(self._measure(listed.records)), [], {}
+        records, read, unread = list(self._measure(listed.records)), [], dict[str, float | None]()
         for record in reversed(records):
             if record.problem:
                 unread[record.path] = None

@@ -73,7 +73,7 @@ class Findings:
     read: Callable[[str], Session] | None = None
     # Places that may contain more sessions but cannot be read, which keeps whatever looks abandoned.
     hidden: Sequence[str] = ()
-    # Given the finished sessions, it says by item id when the harness itself will delete each, and why if that is early.
+    # Given the finished sessions, it says by item id when the harness will delete each, and why if that is early.
     sweeps: Callable[[Sequence[Item]], tuple[Mapping[str, float], Sequence[Note]]] | None = None
     items: Sequence[Item] = ()  # What is not a session, such as free space in a database.
     # Called with each new process table: once by a scan, and again and again while a plan is applied.

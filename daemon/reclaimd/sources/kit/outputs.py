@@ -11,8 +11,9 @@ _BLOCK_BYTES, _OVERLAP_BYTES = 1024 * 1024, 64 * 1024
 
 
 def overlapping_blocks(stream: IO[bytes]) -> Iterator[bytes]:
-    """Yield the rest of a file in blocks. Any line under 1 MiB, and any record under 64 KiB, is whole in one."""
+    """Yield a whole file in blocks. Any line under 1 MiB, and any record under 64 KiB, is whole in one."""
     block = b""
+    stream.seek(0)
     while more := stream.read(_BLOCK_BYTES):
         yield (block := block[-_OVERLAP_BYTES:] + more + stream.readline(_BLOCK_BYTES))
 

@@ -11,14 +11,22 @@ from reclaimd.host.mounts import resolve
 from reclaimd.host.presence import is_absent
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
-from reclaimd.host.records import read_document, text_at
+from reclaimd.host.records import (
+    content_text,
+    dig,
+    head_records,
+    open_regular,
+    parse_time,
+    path_at,
+    read_document,
+    records_with,
+    text_at,
+)
 from reclaimd.kinds import Kind
-from reclaimd.model import Root
-from reclaimd.sources.agents.pi.sessions import HARNESS, find_sessions, list_transcripts
-from reclaimd.sources.agents.pi.transcript import TOOL_OUTPUT
-from reclaimd.sources.agents.pi.turns import read_turns
+from reclaimd.model import Item, Root
 from reclaimd.sources.base import (
     Findings,
+    Leak,
     Lister,
     Liveness,
     Pile,
@@ -28,14 +36,18 @@ from reclaimd.sources.base import (
     paths_of,
     root_at,
     running,
-    vanished,
 )
+from reclaimd.sources.kit.outputs import overlapping_blocks
+from reclaimd.sources.kit.turns import Turn, TurnReader, turn_of
+from reclaimd.sources.session import Session, file
 from reclaimd.text import expand_home
 
 # It renames its process as it starts.
 _PROGRAMS = ("pi", "pi-rpc", "pi-coding-agent/dist/cli.js", "pi-coding-agent/dist/bundle/cli.js")
 _AGENT, _MOVED, _TEMP = "agent", "moved sessions", "shared temp"
 _PROJECT_FOLDER = re.compile(r"--.*--", re.DOTALL)
+_TRANSCRIPT = re.compile(r"\d{4}-\d\d-\d\dT[\d-]+Z_([\w.-]+)\.jsonl")
+_TOOL_OUTPUT = r"pi-bash-[0-9a-f]{16}\.log"
 
 
 def _locate(search: Search) -> Iterator[Root]:
@@ -62,34 +74,64 @@ def _read_session_dir(agent: str, env: Environment) -> str:
 
 
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
-    lister = Lister(HARNESS, reader)
+    lister = Lister("pi", reader)
     folders = {path: path for path in paths_of(roots, _MOVED)}  # These have no folder per project.
     for agent in paths_of(roots, _AGENT):
         projects = lister.matching(agent, f"{agent}/sessions", _PROJECT_FOLDER.fullmatch, Kind.TRANSCRIPT)
         folders |= dict.fromkeys(projects, agent)
-    records = list_transcripts(folders, reader, lister)
-    hidden = [*(item.path for item in lister.failures), *_hidden_folders(roots, env)]
-    outputs = [
-        output
-        for temp in paths_of(roots, _TEMP)
-        for output in lister.leaks(temp, temp, TOOL_OUTPUT, Kind.LOG, "tool output", uid=env.uid)
+    # A user can choose a session's id, and use it again in another project. So the key is the file's whole name.
+    sessions = [
+        Session(("session", match[0]), match[1], records=file(f"{folder}/{match[0]}"), untitled=match[0])
+        for folder, root in folders.items()
+        for match in filter(None, map(_TRANSCRIPT.fullmatch, lister.names(root, folder)))
     ]
-    return Findings(items=[*find_sessions(records, outputs, hidden, reader), *lister.failures], liveness=_liveness)
+    hidden = [*lister.hidden(paths_of(roots, _AGENT) + paths_of(roots, _MOVED)), *_unseen_folders(roots, env)]
+    return Findings(sessions=sessions, read=_read_transcript, hidden=hidden, items=lister.failures, liveness=_liveness)
 
 
-def _hidden_folders(roots: Sequence[Root], env: Environment) -> Iterator[str]:
-    """Yield the places that may hold sessions, or say where they are, and that this look does not see."""
-    agents, moved = paths_of(roots, _AGENT), paths_of(roots, _MOVED)
-    yield from filter(None, [vanished([*agents, *moved])])
-    for agent in agents:
+def _unseen_folders(roots: Sequence[Root], env: Environment) -> Iterator[str]:
+    """Yield the places that the settings name for sessions but that are not looked in, or the unreadable settings."""
+    for agent in paths_of(roots, _AGENT):
         try:
             setting = _read_session_dir(agent, env)
             if setting and not setting.startswith("/"):
                 yield f"each project's {setting}"
-            elif setting and not (resolve(setting) in moved and os.path.isdir(setting)):
+            elif setting and not (resolve(setting) in paths_of(roots, _MOVED) and os.path.isdir(setting)):
                 yield setting
         except (OSError, ValueError):
             yield f"{agent}/settings.json"
+
+
+def _read_transcript(path: str) -> Session:
+    """Search the whole file, since a name or an output can be anywhere."""
+    with open_regular(path) as stream:
+        records = head_records(stream)
+        header = next((each for each in records if each.get("type") == "session"), None)
+        if (session := text_at(header, "id")) is None:
+            raise ValueError("it does not start with a session's header")
+        prompts = (dig(each, "message", "content") for each in records if dig(each, "message", "role") == "user")
+        prompt = next(filter(None, map(content_text, prompts)), None)
+        info, outputs, block = None, set(), b""
+        for block in overlapping_blocks(stream):
+            outputs.update(re.findall(_TOOL_OUTPUT.encode(), block))
+            infos = (each for each in records_with(b'"session_info"', block) if each.get("type") == "session_info")
+            info = next(infos, info)
+    name = (text_at(info, "name") or "").strip()
+    return Session(
+        id=session,
+        title=name,
+        prompt=prompt,
+        untitled=f"Session {session}",
+        last_activity=parse_time(text_at(next(records_with(b'"timestamp"', block), None), "timestamp")),
+        project=path_at(header, "cwd"),
+        outputs=tuple(output.decode() for output in outputs),
+        named=bool(name),
+    )
+
+
+def _read_turns(item: Item, reader: TurnReader) -> Iterator[Turn]:
+    for record in reader.records(item.path, b'"user"', b'"assistant"'):
+        yield from turn_of(dig(record, "message", "role"), content_text(dig(record, "message", "content")))
 
 
 def _liveness(table: ProcessTable) -> Liveness:
@@ -108,7 +150,8 @@ SOURCE = Source(
     kinds=frozenset({Kind.TRANSCRIPT, Kind.LOG}),
     locate=_locate,
     discover=_discover,
-    turns=read_turns,
+    leaks=(Leak(_TEMP, "", _TOOL_OUTPUT, Kind.LOG, "tool output", is_output=True),),
+    turns=_read_turns,
     resume=lambda item: [("pi", "--session", item.path)],
     watched=lambda roots: [*(f"{agent}/sessions" for agent in paths_of(roots, _AGENT)), *paths_of(roots, _MOVED)],
     variables=("PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"),
