@@ -2,8 +2,6 @@ import io
 
 import pytest
 
-from reclaimd.sources.agents.pi import sessions as pi_sessions
-from reclaimd.sources.agents.qwen import sessions as qwen_sessions
 from reclaimd.sources.kit import outputs
 from support import pi, qwen
 from support.archives import archive_all
@@ -18,19 +16,6 @@ def test_a_name_and_a_short_line_are_whole_in_some_block_wherever_they_lie(monke
 
         assert any(name in block for block in blocks)
         assert any(line in block for block in blocks)
-
-
-@pytest.mark.parametrize(("store", "module"), [(pi.Pi, pi_sessions), (qwen.Qwen, qwen_sessions)])
-def test_a_repeat_scan_searches_only_the_transcripts_that_changed(world, monkeypatch, store, module):
-    _unchanged, changed = store(world).session(), store(world).session()
-    world.scan()
-    read, paths = module.read_transcript, []
-    monkeypatch.setattr(module, "read_transcript", lambda path: paths.append(path) or read(path))
-    changed.transcript.write_text(changed.transcript.read_text() + "{}\n")
-
-    world.scan()
-
-    assert paths == [str(changed.transcript)]
 
 
 @pytest.mark.parametrize(("store", "naming"), [(pi.Pi, pi.naming), (qwen.Qwen, qwen.naming)])

@@ -8,7 +8,6 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.records import Record
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Note
-from reclaimd.sources.agents.qwen.sessions import HARNESS
 from reclaimd.sources.kit.layered_settings import LayeredSettings, Places, outranking_notes
 from reclaimd.units import DAY, HOUR
 
@@ -22,23 +21,23 @@ PLACES = Places(
 _PERIOD_KEY, _DEFAULT_DAYS, _MOST_DAYS = "cleanupPeriodDays", 30, 10**6
 
 
-def with_sweep_times(
-    items: Sequence[Item], root: str, env: Environment, mounts: Container[str]
-) -> tuple[list[Item], list[Note]]:
-    """Set when the first part of each session may be deleted, and name a file that brings it forward.
+def sweep_times(
+    root: str, env: Environment, mounts: Container[str], items: Sequence[Item]
+) -> tuple[dict[str, float], list[Note]]:
+    """Say when the first part of each session may be deleted, and name a file that brings it forward.
 
     A start in any project deletes every project's undo copies, so the shortest period counts.
     """
     sessions = (item for item in items if item.kind is Kind.TRANSCRIPT and not item.orphan)
     written = {item.id: min(times) for item in sessions if (times := list(_swept_folder_times(item)))}
     if not written:
-        return list(items), []
+        return {}, []
     settings = LayeredSettings(PLACES, ("general",), root, env, mounts)
     readings = (each for project in {item.project for item in items} for each in settings.readings(project))
     period, file = min((_period_seconds(general), files.get(_PERIOD_KEY, "")) for general, files in readings)
     causes = [file] if period < _period_seconds(settings.users) else []
-    dated = [item._replace(swept_at=written[item.id] + period) if item.id in written else item for item in items]
-    return dated, outranking_notes(HARNESS, f"general.{_PERIOD_KEY}", causes, env.home)
+    dated = {key: at + period for key, at in written.items()}
+    return dated, outranking_notes("qwen", f"general.{_PERIOD_KEY}", causes, env.home)
 
 
 def _swept_folder_times(session: Item) -> Iterator[float]:

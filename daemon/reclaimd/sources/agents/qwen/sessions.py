@@ -1,154 +1,74 @@
-"""Makes the items of Qwen Code's sessions and subagents, with the tool outputs that they name."""
+"""Finds the files of each Qwen Code session and subagent by their names."""
 
-import os
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+import re
+from collections.abc import Iterator, Sequence
 
 from reclaimd.host.reader import Reader
-from reclaimd.host.records import path_at, read_document, text_at
 from reclaimd.kinds import Kind
-from reclaimd.model import Item, Target, item_id, newest
-from reclaimd.sources.agents.qwen.keeps import Keeps
-from reclaimd.sources.agents.qwen.listing import Files
-from reclaimd.sources.agents.qwen.transcript import Transcript, output_key, read_transcript
-from reclaimd.sources.base import belonging_to, clipped, doubt, other_directories, unreadable
-from reclaimd.sources.kit.locations import folder_name
-from reclaimd.sources.kit.outputs import share_outputs
-from reclaimd.text import one_line
+from reclaimd.model import Root
+from reclaimd.sources.agents.qwen.keeps import read_keeps
+from reclaimd.sources.agents.qwen.transcript import subagent_key
+from reclaimd.sources.base import UUID, Lister, doubt, unreadable
+from reclaimd.sources.session import Form, Session, file, log_at, tree
 
-HARNESS = "qwen"
-
-
-def find_sessions(
-    listed: Mapping[str, Files],
-    outputs: Sequence[Item],
-    keeps: Keeps,
-    hidden: str | None,
-    reader: Reader,
-) -> list[Item]:
-    """Return the conversations, and the outputs that belong to no single one. More sessions may lie in `hidden`."""
-    transcripts, items = _Transcripts(reader, hidden), []
-    for session, files in listed.items():
-        if hidden and not files.records:
-            files.vetoes.append(doubt(f"its session may be in {hidden}, which cannot be read"))
-        files.vetoes += keeps.vetoes(session, files.folders)
-        owner = None
-        if files.records or files.sides:
-            owner = _session(session, files, transcripts, pinned=session in keeps.pinned)
-            items.append(owner)
-        for agent, own in files.subagents.items():
-            if own.records or own.sides:
-                own.vetoes += files.vetoes if owner is None else ()
-                item = _subagent(session, agent, own, transcripts)
-                items.append(belonging_to(owner, item._replace(orphan=not files.records)))
-    naming = transcripts.naming
-    return share_outputs(items, outputs, lambda output: list(naming[output_key(output.path)]), transcripts.unread)
+_SESSION = re.compile(UUID)
+_CHAT_FILE = re.compile(rf"({UUID})\.(jsonl|runtime\.json|worktree\.json|pr\.json|ledger\.jsonl)")
+_SUBAGENT_FILE = re.compile(r"agent-([\w-]+)\.(jsonl|meta\.json)")
+_DEBUG_LOG = re.compile(rf"({UUID})\.txt")
 
 
-class _Transcripts:
-    """Reads transcripts, and notes which outputs they name and which of them cannot be read."""
-
-    def __init__(self, reader: Reader, hidden: str | None) -> None:
-        self.reader = reader
-        self.naming: defaultdict[str, set[str]] = defaultdict(set)  # Item ids, by `output_key`.
-        self.unread: dict[str, float | None] = {hidden: None} if hidden else {}
-
-    def read(self, item: str, files: Files) -> list[Transcript]:
-        """Return what an item's records say, the last first. One that cannot be read adds a veto to `files`."""
-        read = []
-        for record in reversed(files.records):
-            if record.problem:
-                self.unread[record.path] = None
-                continue
-            try:
-                read.append(self.reader.remember(record, read_transcript))
-            except (OSError, ValueError) as error:
-                self.unread[record.path] = record.mtime
-                files.vetoes.append(unreadable(record.path, error))
-        for key in (key for facts in read for key in facts["outputs"]):
-            self.naming[key].add(item)
-        return read
+def list_sessions(roots: Sequence[Root], reader: Reader, lister: Lister) -> Iterator[Session]:
+    """Yield the files in each project's folder, and what keeps their sessions."""
+    keeps, recorded_in = read_keeps(roots), dict[str | None, str]()
+    for root in (root.path for root in roots):
+        for name in lister.names(root, f"{root}/projects"):
+            folder, failures = f"{root}/projects/{name}", len(lister.failures)
+            found = [*_chats(root, folder, lister), *_subagents(root, folder, reader, lister)]
+            yield from (each._replace(project_hint=name) for each in found)
+            lost = [
+                doubt(f"part of it may be in {each.path}, which cannot be read") for each in lister.failures[failures:]
+            ]
+            for session in dict.fromkeys(each.parent or each.id or "" for each in found):
+                vetoes = (*lost, *keeps.vetoes(session, [folder]))
+                yield Session(("session", session), named=session in keeps.pinned, vetoes=vetoes)
+            for each in found:
+                if each.records and not each.parent and recorded_in.setdefault(each.id, folder) != folder:
+                    yield Session(each.key, vetoes=(doubt("more than one project has a transcript with its id"),))
 
 
-def _session(session: str, files: Files, transcripts: _Transcripts, *, pinned: bool) -> Item:
-    key = item_id(HARNESS, "session", session)
-    read = transcripts.read(key, files)
-    if len({record.path.rpartition("/chats/")[0] for record in files.records}) > 1:
-        files.vetoes.append(doubt("more than one project has a transcript with its id"))
-    item = _conversation(key, Kind.TRANSCRIPT, session, files, read)
-    title = next(filter(None, (facts["title"] for facts in read)), item.prompt)
-    sidecars = (side for side in files.sides if side.path.endswith(".worktree.json"))
-    worktrees = (place for side in sidecars for place in _worktree_places(side, transcripts.reader))
-    return item._replace(
-        directories=other_directories(item.project, *item.directories, *worktrees),
-        title=one_line(title or f"{'Session' if files.records else 'Lost session'} {session}"),
-        orphan=not files.records,
-        named=pinned or any(facts["named"] for facts in read),
-        archived=bool(files.records) and all("/chats/archive/" in record.path for record in files.records),
-    )
+def list_side_files(roots: Sequence[Root], sessions: Sequence[Session], lister: Lister) -> Iterator[Session]:
+    """Yield the undo copies and debug logs. Undo copies of other sessions may belong to a runtime directory elsewhere."""
+    recorded = {each.id for each in sessions if each.records}
+    for root in (root.path for root in roots):
+        for session in filter(recorded.__contains__, lister.names(root, f"{root}/file-history")):
+            yield Session(("session", session), paths=tree(f"{root}/file-history/{session}"))
+        for match in filter(None, map(_DEBUG_LOG.fullmatch, lister.names(root, f"{root}/debug", Kind.LOG))):
+            yield log_at(f"{root}/debug/{match[0]}", "debug log", match[1], ("session", match[1]))
 
 
-def _subagent(session: str, agent: str, files: Files, transcripts: _Transcripts) -> Item:
-    key = _subagent_id(session, agent)
-    item = _conversation(key, Kind.SUBAGENT, agent, files, transcripts.read(key, files), parent=session)
-    description = next(filter(None, (_description(meta, transcripts.reader) for meta in files.sides)), None)
-    return item._replace(
-        title=one_line(description or item.prompt or f"Subagent {agent}"), owner=item_id(HARNESS, "session", session)
-    )
+def _chats(root: str, folder: str, lister: Lister) -> Iterator[Session]:
+    archive, current = (lister.names(root, chats) for chats in (f"{folder}/chats/archive", f"{folder}/chats"))
+    for chats, names in ((f"{folder}/chats/archive", archive), (f"{folder}/chats", current)):
+        for match in filter(None, map(_CHAT_FILE.fullmatch, names)):
+            session, path = Session(("session", match[1]), match[1]), file(f"{chats}/{match[0]}")
+            is_record = match[2] == "jsonl"
+            yield (
+                session._replace(records=path, archived=match[0] not in current)
+                if is_record
+                else session._replace(paths=path)
+            )
 
 
-def _conversation(
-    key: str, kind: Kind, session: str, files: Files, read: Sequence[Transcript], parent: str | None = None
-) -> Item:
-    """Build what a session and a subagent have in common."""
-    targets = (*files.sides, *files.records)
-    folder = os.path.basename(files.folders[0])
-    projects = [project for facts in read for project in facts["projects"]]
-    # A session that was moved to another directory lies in that one's folder.
-    project = min(projects, key=lambda each: folder_name(each) != folder, default=None)
-    # A fork names the transcripts of the background subagents that its original started.
-    borrowed = {_subagent_id(*each) for facts in read for each in facts["subagents"] if each[0] != (parent or session)}
-    return Item(
-        id=key,
-        harness=HARNESS,
-        kind=kind,
-        title=session,
-        targets=targets,
-        last_activity=newest(targets, *(facts["updated"] for facts in read)) or os.lstat(targets[-1].path).st_mtime,
-        session=session,
-        parent=parent,
-        project=project,
-        directories=other_directories(project, *projects),
-        project_hint=folder,
-        prompt=next(filter(None, (facts["prompt"] for facts in read)), None),
-        needs=tuple(sorted(borrowed)),
-        vetoes=tuple(files.vetoes),
-        # The first release made one item of a project's sessions.
-        pinned_as=tuple(item_id(HARNESS, "session", place) for place in dict.fromkeys([folder, *projects])),
-    )
-
-
-def _subagent_id(session: str, agent: str) -> str:
-    """Return a subagent's item id. It includes the session, since some models reuse an agent id in each."""
-    return item_id(HARNESS, "subagent", session, agent)
-
-
-def _worktree_places(sidecar: Target, reader: Reader) -> list[str | None]:
-    """Read a session's worktree, and the directory from which the session entered it."""
-
-    def read(path: str) -> list[str | None]:
-        record = read_document(path)
-        return [path_at(record, "originalCwd"), path_at(record, "worktreePath")]
-
-    with suppress(OSError, ValueError):
-        if not sidecar.problem:
-            return reader.remember(sidecar, read)
-    return []
-
-
-def _description(meta: Target, reader: Reader) -> str | None:
-    with suppress(OSError, ValueError):  # Only the title depends on it.
-        if not meta.problem:
-            return reader.remember(meta, lambda path: clipped(text_at(read_document(path), "description")))
-    return None
+def _subagents(root: str, folder: str, reader: Reader, lister: Lister) -> Iterator[Session]:
+    for session in filter(_SESSION.fullmatch, lister.names(root, f"{folder}/subagents")):
+        owner, nest = ("session", session), f"{folder}/subagents/{session}"
+        try:
+            matches, vetoes = list(map(_SUBAGENT_FILE.fullmatch, reader.names(root, nest))), []
+        except OSError as error:
+            matches, vetoes = [], [unreadable(nest, error)]
+        # A directory that contains anything else would never become empty.
+        yield Session(owner, session, paths=((Form.FOLDER, nest),) if all(matches) else (), vetoes=tuple(vetoes))
+        for match in filter(None, matches):
+            agent = Session(subagent_key(session, match[1]), match[1], parent=session, owner=owner, family=owner)
+            path = file(f"{nest}/{match[0]}")
+            yield agent._replace(records=path) if match[2] == "jsonl" else agent._replace(paths=path)

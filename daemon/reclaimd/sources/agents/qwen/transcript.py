@@ -1,54 +1,53 @@
 """What the transcript of a Qwen Code session or subagent says about itself."""
 
+import os
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
-from typing import TypedDict
 
 from reclaimd.host.records import (
+    Record,
+    content_text,
     dig,
     head_records,
     list_at,
     open_regular,
     parse_time,
     path_at,
+    read_document,
     records_with,
     text_at,
 )
-from reclaimd.sources.base import UUID, clipped
+from reclaimd.model import Item
+from reclaimd.sources.base import UUID
+from reclaimd.sources.kit.locations import folder_name
 from reclaimd.sources.kit.outputs import overlapping_blocks
+from reclaimd.sources.kit.turns import Turn, TurnReader, turn_of
+from reclaimd.sources.session import Key, Session
 
 _ADDED_CONTEXT = "<system-reminder>"
 _OUTPUT_END = r"[0-9a-f]{12}\.output"
-TOOL_OUTPUT = re.compile(rf"[\w.-]+_{_OUTPUT_END}")
+TOOL_OUTPUT = rf"[\w.-]+_({_OUTPUT_END})"
 # Each starts with a literal, which makes the search many times faster.
 _OUTPUT_MENTION = re.compile(rf"\.output(?<=_({_OUTPUT_END}))".encode())
 _SUBAGENT_MENTION = re.compile(rf"/subagents/({UUID})/agent-([\w-]{{1,200}})\.jsonl".encode())
 
 
-class Transcript(TypedDict):
-    projects: list[str]  # Where it began and where it ended.
-    prompt: str | None
-    title: str | None
-    named: bool  # The user chose the title.
-    updated: float | None
-    outputs: list[str]  # The `output_key` of each tool output that it mentions.
-    subagents: list[list[str]]  # Of a fork: the session and id of each subagent whose transcript it mentions.
+def subagent_key(session: str, agent: str) -> Key:
+    """Return a subagent's key. It includes the session, since some models reuse an agent id in each."""
+    return "subagent", session, agent
 
 
-def output_key(path: str) -> str:
-    """Return the random end of a tool output's name."""
-    return path.rpartition("_")[2]
-
-
-def read_transcript(path: str) -> Transcript:
-    """Search the whole file, since a title or an output can be anywhere. Raises OSError or ValueError."""
+def read_transcript(path: str) -> Session:
+    """Search the whole file, since a title or an output can be anywhere."""
     with open_regular(path) as stream:
         records = head_records(stream)
-        if (first := next((each for each in records if text_at(each, "sessionId")), None)) is None:
+        first = next((each for each in records if "sessionId" in each), None)
+        if text_at(first, "sessionId") is None:
             raise ValueError("it does not start with a session's record")
         prompt = next(filter(None, map(typed_text, chain([first], records))), None)
         title, outputs, subagents, block = None, set(), set(), b""
-        stream.seek(0)
         for block in overlapping_blocks(stream):
             outputs.update(_OUTPUT_MENTION.findall(block))
             if dig(first, "forkedFrom"):
@@ -57,17 +56,30 @@ def read_transcript(path: str) -> Transcript:
             title = next(titles, title)
     # A fork copies its records with their old times, so only the last one tells its age.
     last = next(records_with(b'"timestamp"', block), None)
-    text = clipped(text_at(title, "systemPayload", "customTitle"))
-    return Transcript(
-        projects=[project for record in (first, last) if (project := path_at(record, "cwd"))],
-        prompt=clipped(prompt),
-        title=text,
+    projects = [project for record in (first, last) if (project := path_at(record, "cwd"))]
+    stem, name = path.removesuffix(".jsonl"), text_at(title, "systemPayload", "customTitle")
+    is_subagent = os.path.basename(stem).startswith("agent-")
+    own_session, worktree = stem.split("/")[-2 if is_subagent else -1], _side_file(f"{stem}.worktree.json")
+    return Session(
+        title=text_at(_side_file(f"{stem}.meta.json"), "description") if is_subagent else name,
+        prompt=prompt,
+        last_activity=parse_time(text_at(last, "timestamp")),
+        # A session that was moved to another directory lies in that one's folder.
+        project=min(projects, key=lambda each: f"/projects/{folder_name(each)}/" not in path, default=None),
+        directories=(*projects, path_at(worktree, "originalCwd"), path_at(worktree, "worktreePath")),
+        branch=text_at(first, "gitBranch"),
+        # A fork names the transcripts of the background subagents that its original started.
+        needs=tuple(subagent_key(*map(bytes.decode, each)) for each in subagents if each[0].decode() != own_session),
+        outputs=tuple(output.decode() for output in outputs),
         # A title that does not say where it came from may be the user's.
-        named=text is not None and dig(title, "systemPayload", "titleSource") != "auto",
-        updated=parse_time(text_at(last, "timestamp")),
-        outputs=sorted(key.decode() for key in outputs),
-        subagents=sorted([session.decode(), agent.decode()] for session, agent in subagents),
+        named=not is_subagent and name is not None and dig(title, "systemPayload", "titleSource") != "auto",
     )
+
+
+def _side_file(path: str) -> Record:
+    with suppress(OSError, ValueError):
+        return read_document(path)
+    return {}
 
 
 def typed_text(record: object) -> str | None:
@@ -77,3 +89,14 @@ def typed_text(record: object) -> str | None:
     texts = (text_at(part, "text") for part in list_at(record, "message", "parts"))
     typed = "\n".join(text for text in texts if text and not text.startswith(_ADDED_CONTEXT))
     return text_at(record, "systemPayload", "displayText") or typed or None
+
+
+def read_turns(item: Item, reader: TurnReader) -> Iterator[Turn]:
+    if not item.path.endswith(".jsonl"):  # Only side files are left of it.
+        return
+    for record in reader.records(item.path, b'"user"', b'"assistant"'):
+        if record.get("type") == "assistant":
+            parts = [part for part in list_at(record, "message", "parts") if not dig(part, "thought")]
+            yield from turn_of("assistant", content_text(parts))
+        else:
+            yield from turn_of("user", typed_text(record))
