@@ -19,7 +19,7 @@ from reclaimd.model import Advice, Classification, Group, Item, Note, Root, Shap
 from reclaimd.sources.kit.placement import Placement
 from reclaimd.sources.kit.turns import Turn, TurnReader
 from reclaimd.sources.kit.usage import Usage
-from reclaimd.sources.session import Session
+from reclaimd.sources.session import Session, file
 from reclaimd.units import HOUR
 
 UUID = r"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
@@ -237,6 +237,17 @@ def unreadable(path: str, error: BaseException) -> Verdict:
 def uninspectable(processes: Iterable[Process]) -> Verdict | None:
     """Return a veto if one of a harness's processes cannot be read, since it could be using any session."""
     return next((doubt(f"cannot see what {each} is using") for each in processes if not each.readable), None)
+
+
+def read_early(root: str, path: str, read: Callable[[str], Session], reader: Reader) -> Session | None:
+    """Read a record for a source that cannot tell its session by its name. Return None if the file has just gone."""
+    if (record := reader.file(root, path)) is None:
+        return None
+    try:
+        facts = Session() if record.problem else reader.remember(record, read)
+    except (OSError, ValueError) as error:
+        facts = Session(vetoes=(unreadable(path, error),))
+    return facts._replace(records=file(path))
 
 
 def unrecognised(harness: str, kind: Kind, root: str, path: str, veto: Verdict) -> Item:

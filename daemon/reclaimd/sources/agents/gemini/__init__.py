@@ -3,19 +3,18 @@
 import contextlib
 import glob
 import os
-import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
-from reclaimd.model import Item, Root
+from reclaimd.model import Root
 from reclaimd.sources.agents.gemini.projects import PROGRAMS, read_liveness, read_projects
-from reclaimd.sources.agents.gemini.retention import PLACES, with_sweep_times
-from reclaimd.sources.agents.gemini.sessions import HARNESS, find_sessions
+from reclaimd.sources.agents.gemini.retention import PLACES, sweep_times
+from reclaimd.sources.agents.gemini.sessions import list_chats, list_side_files, whole_sessions
 from reclaimd.sources.agents.gemini.turns import read_turns
-from reclaimd.sources.base import UUID, Findings, Lister, Search, Source, root_at
+from reclaimd.sources.base import UUID, Findings, Leak, Lister, Search, Source, root_at
 
 _WATCHED_PROJECTS = 4
 
@@ -28,23 +27,20 @@ def _locate(search: Search) -> Iterator[Root]:
 
 
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
-    lister = Lister(HARNESS, reader)
-    folders = {
-        f"{root.path}/tmp/{name}": root.path for root in roots for name in lister.names(root.path, f"{root.path}/tmp")
-    }
-    projects = read_projects([root.path for root in roots], folders)
-    found = find_sessions(folders, projects, reader, lister)
-    sessions, notes = with_sweep_times(found, roots[0].path, env, reader.mounts)
-    leaks = [leak for root in roots for leak in _leaks(root.path, lister)]
-    return Findings(items=[*sessions, *leaks, *lister.failures], liveness=partial(read_liveness, projects), notes=notes)
-
-
-def _leaks(root: str, lister: Lister) -> Iterator[Item]:
-    yield from lister.leaks(
-        root, f"{root}/tmp/background-processes", re.compile(r"background-\d+\.log"), Kind.LOG, "shell log"
-    )
-    yield from lister.leaks(
-        root, root, re.compile(rf"projects\.json\.{UUID}\.tmp"), Kind.CACHE, "abandoned temporary file"
+    stores, lister = [root.path for root in roots], Lister("gemini", reader)
+    folders = {f"{root}/tmp/{name}": root for root in stores for name in lister.names(root, f"{root}/tmp")}
+    projects = read_projects(stores, folders)
+    found = [(folder, each) for folder, root in folders.items() for each in list_chats(root, folder, reader, lister)]
+    hidden = lister.hidden(())
+    found += [(folder, each) for folder, root in folders.items() for each in list_side_files(root, folder, lister)]
+    sessions = whole_sessions(each._replace(project=projects.get(folder, each.project)) for folder, each in found)
+    updated = {each.id: each.last_activity for each in sessions if each.last_activity}
+    return Findings(
+        sessions=sessions,
+        hidden=hidden,
+        sweeps=partial(sweep_times, updated, stores[0], env, reader.mounts),
+        items=lister.failures,
+        liveness=partial(read_liveness, projects),
     )
 
 
@@ -61,6 +57,10 @@ SOURCE = Source(
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE}),
     locate=_locate,
     discover=_discover,
+    leaks=(
+        Leak("store", "tmp/background-processes", r"background-\d+\.log", Kind.LOG, "shell log"),
+        Leak("store", "", rf"projects\.json\.{UUID}\.tmp", Kind.CACHE, "abandoned temporary file"),
+    ),
     turns=read_turns,
     resume=lambda item: [("gemini", "--resume", f"{item.session}")],
     watched=_watched,

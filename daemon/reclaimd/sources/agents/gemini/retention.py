@@ -3,14 +3,13 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from functools import cache
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.records import Record
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Note
-from reclaimd.sources.agents.gemini.sessions import HARNESS
 from reclaimd.sources.kit.layered_settings import LayeredSettings, Places, outranking_notes
 from reclaimd.units import DAY, HOUR, WEEK
 
@@ -25,27 +24,27 @@ _PERIOD = re.compile(r"([0-9]{1,9})([hdwm])")
 _SECONDS = {"h": HOUR, "d": DAY, "w": WEEK, "m": 30 * DAY}
 
 
-def with_sweep_times(
-    sessions: Sequence[tuple[Item, float | None]], root: str, env: Environment, mounts: Container[str]
-) -> tuple[list[Item], list[Note]]:
-    """Set the earliest time at which Gemini CLI may delete each session, and name a file that brings it forward.
+def sweep_times(
+    updated: Mapping[str | None, float], root: str, env: Environment, mounts: Container[str], items: Sequence[Item]
+) -> tuple[dict[str, float], list[Note]]:
+    """Say how early Gemini CLI may delete each session, and name a file that brings it forward.
 
-    It goes by the time of last update that comes with each item.
+    `updated` has, by session, the time in its transcript, which is what Gemini CLI goes by.
     """
     settings = LayeredSettings(PLACES, ("general", "sessionRetention"), root, env, mounts)
     readings = cache(lambda project: list(settings.readings(project)))
-    items, newer, causes = [], Counter[str | None](), set[str]()
-    for item, updated in sorted(sessions, key=lambda each: -(each[1] or 0)):
-        if item.kind is Kind.TRANSCRIPT and updated is not None:
-            rank = newer[item.project]
-            newer[item.project] += 1
-            lives = [(_life_seconds(retention, rank), files) for retention, files in readings(item.project)]
-            life, files = min(lives, key=lambda each: each[0])
-            item = item._replace(swept_at=updated + life if life < math.inf else None)
-            if life < _life_seconds(settings.users, rank):
-                causes.update(files.values())
-        items.append(item)
-    return items, outranking_notes(HARNESS, "general.sessionRetention", causes - {settings.user_file}, env.home)
+    times, newer, causes = {}, Counter[str | None](), set[str]()
+    sessions = (item for item in items if item.kind is Kind.TRANSCRIPT and item.session in updated)
+    for item in sorted(sessions, key=lambda item: -updated[item.session]):
+        rank = newer[item.project]
+        newer[item.project] += 1
+        lives = [(_life_seconds(retention, rank), files) for retention, files in readings(item.project)]
+        life, files = min(lives, key=lambda each: each[0])
+        if life < math.inf:
+            times[item.id] = updated[item.session] + life
+        if life < _life_seconds(settings.users, rank):
+            causes.update(files.values())
+    return times, outranking_notes("gemini", "general.sessionRetention", causes - {settings.user_file}, env.home)
 
 
 def _life_seconds(retention: Record, newer: int) -> float:

@@ -4,7 +4,7 @@ import contextlib
 import json
 import re
 from collections.abc import Iterable, Iterator
-from typing import IO, TypedDict
+from typing import IO
 
 from reclaimd.host.records import (
     Record,
@@ -18,8 +18,10 @@ from reclaimd.host.records import (
     records_with,
     text_at,
 )
+from reclaimd.kinds import Kind
 from reclaimd.sources.agents.gemini.projects import lineage, project_hash
 from reclaimd.sources.base import clipped
+from reclaimd.sources.session import Session
 
 _END_BYTES = 64 * 1024
 _OBJECT_HEAD_BYTES = 512 * 1024
@@ -31,42 +33,31 @@ _AFTER_A_LIST = re.compile(rb'\]\s*,(?=\s*")')
 _NAMED_PATH = re.compile(r'[" ](?=(/[^"\\]{1,300}))')
 
 
-class Transcript(TypedDict):
-    session: str
-    is_subagent: bool
-    project: str | None
-    prompt: str | None
-    summary: str | None
-    updated: float | None
-
-
-def read_transcript(path: str) -> Transcript:
+def read_transcript(path: str) -> Session:
     """Read a transcript's two ends. Raises OSError, or ValueError if it names no session."""
     with open_regular(path) as stream:
         return _read_lines(stream) if path.endswith(".jsonl") else _read_object(stream)
 
 
-def _read_lines(stream: IO[bytes]) -> Transcript:
+def _read_lines(stream: IO[bytes]) -> Session:
     records = head_records(stream)
     facts = _opening(next((each for each in records if "sessionId" in each), None), records)
     tail = read_tail(stream, _END_BYTES)
-    facts["summary"] = _last_set(tail, "summary")
-    facts["updated"] = parse_time(_last_set(tail, "lastUpdated")) or facts["updated"]
-    return facts
+    updated = parse_time(_last_set(tail, "lastUpdated")) or facts.last_activity
+    return facts._replace(title=_last_set(tail, "summary"), last_activity=updated)
 
 
-def _read_object(stream: IO[bytes]) -> Transcript:
+def _read_object(stream: IO[bytes]) -> Session:
     head = stream.read(_OBJECT_HEAD_BYTES).decode(errors="replace")
     start = _MESSAGES.search(head)
     before = parse_record(head[: start.end()].encode() + b"]}") if start else None
     header = (before or {}) | _keys_after_messages(read_tail(stream, _END_BYTES))
     facts = _opening(header, _messages(head, start.end()) if start else ())
-    facts["summary"] = clipped(text_at(header, "summary"))
     # Only the hash of the project is recorded, but the files that its tools touched lie below it.
     places = {place for path in set(_NAMED_PATH.findall(head, 0, _END_BYTES)) for place in lineage(path)}
     wanted = text_at(header, "projectHash")
-    facts["project"] = next((path_at(place) for place in places if project_hash(place) == wanted), None)
-    return facts
+    project = next((path_at(place) for place in places if project_hash(place) == wanted), None)
+    return facts._replace(title=clipped(text_at(header, "summary")), project=project)
 
 
 def _keys_after_messages(tail: bytes) -> Record:
@@ -75,16 +66,14 @@ def _keys_after_messages(tail: bytes) -> Record:
     return next(filter(None, rests), {})
 
 
-def _opening(header: Record | None, messages: Iterable[object]) -> Transcript:
+def _opening(header: Record | None, messages: Iterable[object]) -> Session:
     if (session := text_at(header, "sessionId")) is None:
         raise ValueError("it does not start with a session's header")
-    return Transcript(
-        session=session,
-        is_subagent=text_at(header, "kind") == "subagent",
-        project=None,
+    return Session(
+        id=session,
+        kind=Kind.SUBAGENT if text_at(header, "kind") == "subagent" else None,
         prompt=clipped(next(filter(None, map(_typed_text, messages)), None)),
-        summary=None,
-        updated=parse_time(text_at(header, "lastUpdated")),
+        last_activity=parse_time(text_at(header, "lastUpdated")),
     )
 
 
