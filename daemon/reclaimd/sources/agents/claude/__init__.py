@@ -9,18 +9,17 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Root
-from reclaimd.sources.agents.claude.early_sweep import with_early_sweeps
-from reclaimd.sources.agents.claude.leaks import find_leaks
-from reclaimd.sources.agents.claude.listing import HARNESS, list_sessions, read_job_names
-from reclaimd.sources.agents.claude.liveness import PROGRAMS, read_liveness
-from reclaimd.sources.agents.claude.retention import read_retention
-from reclaimd.sources.agents.claude.sessions import find_sessions
+from reclaimd.sources.agents.claude.early_sweep import sweep_times
+from reclaimd.sources.agents.claude.liveness import PROGRAMS, SHELL_SNAPSHOT, read_liveness
+from reclaimd.sources.agents.claude.sessions import Listing, read_job_names
+from reclaimd.sources.agents.claude.transcript import read_transcript
 from reclaimd.sources.agents.claude.turns import read_turns
 from reclaimd.sources.agents.claude.usage import USAGE
 from reclaimd.sources.agents.claude.versions import find_versions, locate_versions
 from reclaimd.sources.base import (
     TEMP_ROLE,
     Findings,
+    Leak,
     Pile,
     Search,
     Source,
@@ -55,12 +54,17 @@ def _locate(search: Search) -> Iterator[Root]:
 
 
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
-    listing, configs = list_sessions(roots, reader), paths_of(roots, "config")
-    retention = {root: read_retention(root, env) for root in configs}
-    sessions, notes = with_early_sweeps(find_sessions(listing, retention, reader), listing, retention, reader, env)
-    items = [*sessions, *find_leaks(roots, reader, sessions, env.uid)]
-    findings = Findings(items=items, liveness=partial(read_liveness, configs, listing.transcripts), notes=notes)
-    return with_versions(findings, HARNESS, find_versions(roots, reader, env, SOURCE.programs), reader)
+    configs = paths_of(roots, "config")
+    listing = Listing(configs, paths_of(roots, TEMP_ROLE), reader)
+    findings = Findings(
+        sessions=listing.sessions,
+        read=partial(read_transcript, any_size=reader.cache is None),  # Only a scan has a cache.
+        hidden=listing.hidden,
+        sweeps=partial(sweep_times, configs, listing.transcripts.values(), reader, env),
+        items=listing.lister.failures,
+        liveness=partial(read_liveness, configs, listing.transcripts),
+    )
+    return with_versions(findings, "claude", find_versions(roots, reader, env, PROGRAMS), reader)
 
 
 def _remarks(deleted: Sequence[Item]) -> Iterator[str]:
@@ -76,6 +80,29 @@ SOURCE = Source(
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.SCRATCHPAD, Kind.LOG, Kind.CACHE, Kind.VERSION}),
     locate=_locate,
     discover=_discover,
+    leaks=(
+        Leak("config", "shell-snapshots", r"snapshot-.*\.sh", Kind.CACHE, SHELL_SNAPSHOT),
+        # With a time in the name, so that a marketplace called temp_something is not taken for one.
+        Leak(
+            "config",
+            "plugins/cache",
+            r"temp_[a-z]+_\d+_\w+(\.clone)?",
+            Kind.CACHE,
+            "abandoned plugin download",
+            trees=True,
+        ),
+        Leak(
+            TEMP_ROLE,
+            "",
+            r"fswatch-probe-[0-9a-f]+",
+            Kind.CACHE,
+            "file-watch probe",
+            "leftover test folder",
+            trees=True,
+        ),
+        Leak("shared temp", "", r"claude-[0-9a-f]{4}-cwd", Kind.CACHE, "working-directory note"),
+        Leak("cache", "(.+)/(mcp-logs-.*)", r"\d{4}-.*\.(jsonl|txt)", Kind.LOG, "MCP log"),
+    ),
     keeps=read_job_names,
     turns=read_turns,
     resume=lambda item: [("claude", "--resume", f"{item.session}")],

@@ -4,17 +4,17 @@ A project's `cleanupPeriodDays` outranks the user's, and a session in that proje
 """
 
 import os
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from reclaimd.host.environment import Environment, may_visit
 from reclaimd.host.mounts import resolve
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import Record, head_lines, open_regular, parse_record, path_at, read_document
+from reclaimd.kinds import Kind
 from reclaimd.model import Item, Note, is_within
-from reclaimd.sources.agents.claude.listing import HARNESS, Listing
-from reclaimd.sources.agents.claude.retention import DEFAULT_DAYS, PERIOD_KEY, Retention, days_at
-from reclaimd.sources.agents.claude.sessions import IN_DESKTOP
+from reclaimd.sources.agents.claude.retention import DEFAULT_DAYS, PERIOD_KEY, days_at, read_retention
+from reclaimd.sources.agents.claude.transcript import IN_DESKTOP
 from reclaimd.sources.base import EARLY_SWEEP
 from reclaimd.text import count, shorten_home
 from reclaimd.units import WEEK
@@ -22,45 +22,38 @@ from reclaimd.units import WEEK
 _SETTINGS_FILES = ("settings.local.json", "settings.json")  # The first that has the key wins.
 
 
-def with_early_sweeps(
-    items: list[Item], listing: Listing, retention: Mapping[str, Retention], reader: Reader, env: Environment
-) -> tuple[list[Item], list[Note]]:
-    """Bring the items' sweep times forward to the shortest period of any project, and say whose it is."""
-    notes = []
-    for root, usual in retention.items():
-        projects: set[str | None] = set()
-        if not usual.enforced:
-            projects = _projects_of_sessions(root, items, listing, reader) | _listed_projects(root, reader.mounts)
+def sweep_times(
+    roots: Sequence[str], transcripts: Collection[str], reader: Reader, env: Environment, items: Sequence[Item]
+) -> tuple[dict[str, float], list[Note]]:
+    """Say when Claude Code will delete each conversation, by the shortest period of any project, and whose that is."""
+    times, notes = {}, []
+    for root in roots:
+        usual = read_retention(root, env)
+        sessions = [item for item in items if item.kind is Kind.TRANSCRIPT and item.targets[-1].root == root]
+        projects = set() if usual.enforced else _projects(root, sessions, transcripts, reader)
         periods = _periods((each for each in projects if each and may_visit(each, env)), reader.mounts)
-        if shorter := sorted({(days, path) for days, path in periods if days < usual.days}):
-            early = usual._replace(days=shorter[0][0])
-            items = [_swept_by(early, item) if _is_swept(item, root) else item for item in items]
-            notes.append(Note(HARNESS, EARLY_SWEEP, _explain(shorter, env.home)))
-        elif usual.managed_in and any(_is_swept_soon(item, root, usual, env.now()) for item in items):
+        shorter = sorted({(days, path) for days, path in periods if days < usual.days})
+        retention = usual._replace(days=shorter[0][0]) if shorter else usual
+        own = {
+            item.id: at
+            for item in sessions
+            if not item.orphan and (at := retention.swept_at(item.targets[-1].mtime, desktop=IN_DESKTOP in item.vetoes))
+        }
+        times |= own
+        if shorter:
+            notes.append(Note("claude", EARLY_SWEEP, _explain(shorter, env.home)))
+        elif usual.managed_in and own and (usual.days < DEFAULT_DAYS or min(own.values()) <= env.now() + WEEK):
             text = f'{shorten_home(usual.managed_in, env.home)} sets "{PERIOD_KEY}" to {usual.days:g}.'
-            notes.append(Note(HARNESS, EARLY_SWEEP, f"{text} That outranks your own setting: ask your administrator."))
-    return items, notes
+            notes.append(Note("claude", EARLY_SWEEP, f"{text} That outranks your own setting: ask your administrator."))
+    return times, notes
 
 
-def _is_swept(item: Item, root: str) -> bool:
-    return item.swept_at is not None and item.targets[-1].root == root
-
-
-def _is_swept_soon(item: Item, root: str, retention: Retention, now: float) -> bool:
-    return _is_swept(item, root) and (retention.days < DEFAULT_DAYS or (item.swept_at or 0) <= now + WEEK)
-
-
-def _swept_by(retention: Retention, item: Item) -> Item:
-    return item._replace(swept_at=retention.swept_at(item.targets[-1].mtime, desktop=IN_DESKTOP in item.vetoes))
-
-
-def _projects_of_sessions(root: str, items: Iterable[Item], listing: Listing, reader: Reader) -> set[str | None]:
-    read = [item for item in items if item.targets[-1].root == root]
-    projects = {item.project for item in read}
+def _projects(root: str, sessions: Sequence[Item], transcripts: Iterable[str], reader: Reader) -> set[str | None]:
+    projects = {item.project for item in sessions} | _listed_projects(root, reader.mounts)
     if reader.only_sessions is not None:
         # The other sessions were not read, so one transcript gives the project of each other folder.
-        by_folder = {os.path.dirname(item.path): item.project for item in read}
-        for path in listing.transcripts.values():
+        by_folder = {os.path.dirname(item.path): item.project for item in sessions}
+        for path in transcripts:
             if not by_folder.get(folder := os.path.dirname(path)) and is_within(path, root):
                 by_folder[folder] = _first_directory(path)
         projects.update(by_folder.values())

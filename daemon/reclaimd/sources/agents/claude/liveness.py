@@ -7,7 +7,6 @@ from reclaimd.host.processes import Process, ProcessTable
 from reclaimd.host.records import path_at, text_at
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Verdict, is_within
-from reclaimd.sources.agents.claude.leaks import SHELL_SNAPSHOT
 from reclaimd.sources.agents.claude.sessions import FOLDER_NAME_LIMIT
 from reclaimd.sources.agents.claude.transcript import earlier_ids
 from reclaimd.sources.base import Liveness, doubt, running, uninspectable, unreadable
@@ -15,6 +14,7 @@ from reclaimd.sources.kit.locations import folder_name
 from reclaimd.sources.kit.registry import read_registry
 
 PROGRAMS = ("claude", "claude.exe", "claude-code/cli.js")
+SHELL_SNAPSHOT = "shell snapshot"
 _RECORD = re.compile(r"([0-9]+)\.json")
 
 

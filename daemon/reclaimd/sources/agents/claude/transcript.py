@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator
 from itertools import islice
-from typing import TypedDict
 
 from reclaimd.host.records import (
     Record,
@@ -19,8 +18,10 @@ from reclaimd.host.records import (
     records_with,
     text_at,
 )
-from reclaimd.sources.base import UUID, clipped, other_directories
+from reclaimd.model import Classification, Verdict
+from reclaimd.sources.base import UUID, clipped
 from reclaimd.sources.kit.outputs import overlapping_blocks
+from reclaimd.sources.session import Session
 
 # Titles recur near the end, but one line of 140 kB can follow them, or follow the last timestamp.
 _TAIL_BYTES = 512 * 1024
@@ -32,39 +33,38 @@ _EARLIER_ID = re.compile(rf'"session_id":\s*"({UUID})"'.encode())
 COMMAND_TAGS = ("<command-name>", "<command-message>")
 _COMMAND_NAME = re.compile(r"<command-name>/?([^<]+)</command-name>")
 _COMMAND_ARGUMENTS = re.compile(r"<command-args>(.*)</command-args>", re.DOTALL)
+IN_DESKTOP = Verdict(
+    Classification.PROTECTED, "it belongs to Claude Desktop, which would go on listing it; delete it there"
+)
 _DESKTOP_ENTRYPOINTS = ("claude-desktop", "claude-desktop-3p", "local-agent")  # The last is Cowork.
 
 
-class Transcript(TypedDict):
-    session: str | None
-    project: str | None
-    directories: list[str]  # Where it ended, and the worktrees that it entered or left.
-    branch: str | None
-    prompt: str | None
-    title: str | None
-    named: bool
-    desktop: bool  # It was started or continued in Claude Desktop.
-    first_record: float | None
-    last_record: float | None
+def read_opening(path: str) -> tuple[str | None, float | None]:
+    """Return the session that a transcript belongs to, and the time of its first record."""
+    session = started = None
+    with open_regular(path) as stream:
+        for record in head_records(stream):
+            session, started = session or text_at(record, "sessionId"), started or parse_time(record.get("timestamp"))
+            if session and started:
+                break
+    return session, started
 
 
-def read_transcript(path: str, *, any_size: bool = False) -> Transcript:
+def read_transcript(path: str, *, any_size: bool = False) -> Session:
     """Read a transcript's two ends, and search the rest for a name. Raises OSError, or ValueError if it has no record.
 
     Claude Code repeats the name near the end, but an older release or a crash can leave it anywhere.
     """
     places: list[Record] = []
-    session = project = prompt = command = name = first_record = branch = None
+    project = prompt = command = name = branch = None
     understood = desktop = False
     is_subagent = os.path.basename(path).startswith("agent-")
     with open_regular(path) as stream:
         for record in head_records(stream):
             understood = understood or text_at(record, "type") is not None
-            session = session or text_at(record, "sessionId")
             # Later ones follow `cd` and resumes.
             project = project or path_at(record, "cwd")
             branch = branch or text_at(record, "gitBranch")
-            first_record = first_record or parse_time(record.get("timestamp"))
             desktop = desktop or _is_from_desktop(record)
             name = text_at(record, "customTitle") or name
             places += [record] if "worktreeSession" in record else []
@@ -78,23 +78,22 @@ def read_transcript(path: str, *, any_size: bool = False) -> Transcript:
         tail = read_tail(stream, _TAIL_BYTES)
         name, size = _last(tail, "customTitle") or name, os.fstat(stream.fileno()).st_size
         if name is None and not is_subagent and size > len(tail) and (any_size or size <= SEARCHED_BYTES):
-            stream.seek(0)
             for block in overlapping_blocks(stream):
                 name = _last(block, "customTitle") or name
     places += islice(records_with(b'"worktreeSession":{', tail), 1)
     directories = [path_at(each, "worktreeSession", key) for each in places for key in ("originalCwd", "worktreePath")]
-    return Transcript(
-        session=session,
-        project=project,
-        directories=list(other_directories(project, *directories, _last_directory(tail))),
-        branch=branch,
+    facts = Session(
         prompt=clipped(prompt),
-        title=clipped(name or _last(tail, "aiTitle") or command),
-        named=name is not None,
-        desktop=desktop or any(map(_is_from_desktop, _records_naming_desktop(tail))),
-        first_record=first_record,
-        last_record=_last_timestamp(tail),
+        last_activity=_last_timestamp(tail),
+        project=project,
+        directories=(*directories, _last_directory(tail)),
+        branch=branch,
     )
+    if is_subagent:
+        return facts
+    desktop = desktop or any(map(_is_from_desktop, _records_naming_desktop(tail)))
+    title = clipped(name or _last(tail, "aiTitle") or command)
+    return facts._replace(title=title, named=name is not None, vetoes=(IN_DESKTOP,) if desktop else ())
 
 
 def earlier_ids(path: str) -> set[str]:
