@@ -9,9 +9,9 @@ from reclaimd.host.presence import is_absent
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
-from reclaimd.model import Item, Root, Verdict, item_id
-from reclaimd.sources.base import Findings, Lister, Search, Source, doubt, present, root_at, running, unreadable
-from reclaimd.text import one_line
+from reclaimd.model import Root, Verdict
+from reclaimd.sources.base import Findings, Lister, Search, Source, doubt, root_at, running, unreadable
+from reclaimd.sources.session import Session, tree
 
 HARNESS = "amplihack"
 _LOCKS = ("LOCK", "lock", ".lock")
@@ -65,26 +65,16 @@ def _locate(search: Search) -> Iterator[Root]:
 
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
     lister = Lister(HARNESS, reader)
-    items = []
-    for root in (root.path for root in roots):
-        for name in lister.names(root, root):
-            path = f"{root}/{name}"
-            if name.startswith(".") or name == "memory" or stat.S_ISREG(_mode(path)):
-                continue
-            items += [
-                Item(
-                    id=item_id(HARNESS, "session", path),
-                    harness=HARNESS,
-                    kind=Kind.TRANSCRIPT,
-                    title=one_line(f"Session {name}"),
-                    targets=(tree,),
-                    last_activity=tree.mtime,
-                    session=name,
-                )
-                for tree in present(reader.tree(root, path))
-            ]
+    sessions = [
+        Session(("session", f"{root}/{name}"), name, records=tree(f"{root}/{name}"))
+        for root in (root.path for root in roots)
+        for name in lister.names(root, root)
+        if not (name.startswith(".") or name == "memory" or stat.S_ISREG(_mode(f"{root}/{name}")))
+    ]
     return Findings(
-        items=items + lister.failures, liveness=lambda table: lambda item: marker_veto(item.path, table, env.home)
+        sessions=sessions,
+        items=lister.failures,
+        liveness=lambda table: lambda item: marker_veto(item.path, table, env.home),
     )
 
 
