@@ -10,25 +10,21 @@ from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import head_lines, open_regular
 from reclaimd.kinds import Kind
-from reclaimd.model import Item, Root, Target, Verdict, is_within, item_id, newest
+from reclaimd.model import Item, Root, Verdict, is_within
 from reclaimd.sources.base import (
-    PROMPT_CHARACTERS,
     Findings,
     Liveness,
     Search,
     Source,
     paths_of,
-    present,
     root_at,
     running,
     uninspectable,
-    unreadable,
 )
 from reclaimd.sources.kit.turns import Turn, TurnReader, turn_of
-from reclaimd.text import one_line
+from reclaimd.sources.session import Form, Session, file, tree
 
 _PROGRAMS = ("aider",)
-HARNESS = "aider"
 _CHAT, _INPUT, _TRAFFIC = ".aider.chat.history.md", ".aider.input.history", ".aider.llm.history"
 _TAGS = (".aider.tags.cache.v3", ".aider.tags.cache.v4")
 _ALL_CONVERSATIONS = "every conversation in this project"
@@ -47,50 +43,38 @@ def _locate(search: Search) -> Iterator[Root]:
             yield from root_at("project", place, owned=False)
 
 
-def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
-    items = [item for project in paths_of(roots, "project") for item in _project_items(project, reader)]
+def _discover(roots: Sequence[Root], _reader: Reader, _env: Environment) -> Findings:
+    sessions = [each for project in paths_of(roots, "project") for each in _in_project(project)]
     for home in paths_of(roots, "home"):
-        if caches := present(reader.tree(home, f"{home}/caches")):
-            items.append(_item(Kind.CACHE, "Model prices and help index", caches))
-    return Findings(items=items, liveness=_liveness)
+        sessions.append(
+            Session(
+                (Kind.CACHE, home), kind=Kind.CACHE, paths=tree(f"{home}/caches"), title="Model prices and help index"
+            )
+        )
+    return Findings(sessions=sessions, read=_read_prompt, liveness=_liveness)
 
 
-def _project_items(project: str, reader: Reader) -> Iterator[Item]:
-    chat = reader.file(project, f"{project}/{_CHAT}")
-    if history := present(reader.file(project, f"{project}/{_INPUT}"), chat):
-        prompt, vetoes = None, []
-        try:
-            prompt = reader.remember(chat, _first_prompt) if chat and not chat.problem else None
-        except OSError as error:
-            vetoes.append(unreadable(history[-1].path, error))
-        item = _item(Kind.TRANSCRIPT, one_line(prompt or "Chat history"), history, project)
-        yield item._replace(prompt=prompt, note=_ALL_CONVERSATIONS, vetoes=tuple(vetoes))
-    if traffic := present(reader.file(project, f"{project}/{_TRAFFIC}")):
-        item = _item(Kind.LOG, "Model traffic", traffic, project)
-        # It repeats every conversation, so without the chat history it is their only copy.
-        yield item if chat else item._replace(kind=Kind.TRANSCRIPT, note=_ALL_CONVERSATIONS)
-    if tags := present(*(reader.tree(project, f"{project}/{name}") for name in _TAGS)):
-        yield _item(Kind.CACHE, "Repository map", tags, project)
-
-
-def _item(kind: Kind, title: str, targets: tuple[Target, ...], project: str | None = None) -> Item:
-    return Item(
-        id=item_id(HARNESS, kind, targets[0].root),
-        harness=HARNESS,
-        kind=kind,
-        title=title,
-        targets=targets,
-        last_activity=newest(targets),
-        project=project,
-        in_project=project is not None,
+def _in_project(project: str) -> Iterator[Session]:
+    history = Session(
+        (Kind.TRANSCRIPT, project), untitled="Chat history", note=_ALL_CONVERSATIONS, project=project, in_project=True
+    )
+    yield history._replace(records=file(f"{project}/{_INPUT}") + file(f"{project}/{_CHAT}"))
+    traffic = history._replace(key=(Kind.LOG, project), records=file(f"{project}/{_TRAFFIC}"), title="Model traffic")
+    # It repeats every conversation, so without the chat history it is their only copy.
+    yield traffic._replace(kind=Kind.LOG, note=None) if os.path.lexists(f"{project}/{_CHAT}") else traffic
+    tags = tuple((Form.TREE, f"{project}/{name}") for name in _TAGS)
+    yield Session(
+        (Kind.CACHE, project), None, Kind.CACHE, tags, title="Repository map", project=project, in_project=True
     )
 
 
-def _first_prompt(path: str) -> str | None:
+def _read_prompt(path: str) -> Session:
+    if os.path.basename(path) != _CHAT:
+        return Session()
     with open_regular(path) as stream:
         typed = (line.removeprefix(_PROMPT_MARK) for line in head_lines(stream) if line.startswith(_PROMPT_MARK))
-        prompt = next((line for line in typed if line.strip() and not line.startswith(b"/")), None)
-    return prompt.decode(errors="replace").strip()[:PROMPT_CHARACTERS] if prompt else None
+        prompt = next((line for line in typed if line.strip() and not line.startswith(b"/")), b"")
+    return Session(prompt=prompt.decode(errors="replace").strip())
 
 
 def _read_turns(item: Item, reader: TurnReader) -> Iterator[Turn]:
