@@ -91,7 +91,7 @@ class Source:
     kinds: frozenset[Kind]
     locate: Callable[[Search], Iterable[Root]]  # Nothing if the harness is not installed.
     # Looks only under these roots: when a plan is applied they are the manifest's, not this environment's.
-    discover: Callable[[Sequence[Root], Reader, Environment], Findings]
+    discover: Callable[[Sequence[Root], Reader, Environment], Findings] = lambda _roots, _reader, _env: Findings()
     leaks: tuple[Leak, ...] = ()
     # Reads the pins and other keeps that lie outside its items' files, as values to compare. What cannot be read gives
     # a value too. An apply looks at the stores again when a new value appears, so it must be quick.

@@ -2,15 +2,12 @@
 
 import glob
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from reclaimd.host.environment import Environment
-from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Root
-from reclaimd.sources.base import Findings, Lister, Search, Source, root_at
+from reclaimd.sources.base import Leak, Search, Source, root_at
 
-HARNESS = "bun"
 _LEFTOVER = re.compile(r"\.[0-9a-f]{8,16}-[0-9a-f]{8}\.(so|dylib|hm)")
 
 
@@ -20,14 +17,9 @@ def _locate(search: Search) -> Iterator[Root]:
             yield from root_at("shared temp", path, owned=False)
 
 
-def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
-    lister = Lister(HARNESS, reader)
-    items = [
-        item
-        for _role, root, _owned in roots
-        for item in lister.leaks(root, root, _LEFTOVER, Kind.CACHE, "leaked file", uid=env.uid)
-    ]
-    return Findings(items=items + lister.failures)
-
-
-SOURCE = Source(label="Bun runtime", kinds=frozenset({Kind.CACHE}), locate=_locate, discover=_discover)
+SOURCE = Source(
+    label="Bun runtime",
+    kinds=frozenset({Kind.CACHE}),
+    locate=_locate,
+    leaks=(Leak("shared temp", "", _LEFTOVER.pattern, Kind.CACHE, "leaked file"),),
+)
