@@ -26,7 +26,7 @@ def sweep_times(
     roots: Sequence[str], transcripts: Collection[str], reader: Reader, env: Environment, items: Sequence[Item]
 ) -> tuple[dict[str, float], list[Note]]:
     """Say when Claude Code will delete each conversation, by the shortest period of any project, and whose that is."""
-    times, notes = {}, []
+    times, notes = dict[str, float](), list[Note]()
     for root in roots:
         usual = read_retention(root, env)
         sessions = [item for item in items if item.kind is Kind.TRANSCRIPT and item.targets[-1].root == root]

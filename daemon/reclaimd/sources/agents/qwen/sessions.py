@@ -37,7 +37,7 @@ def list_sessions(roots: Sequence[Root], reader: Reader, lister: Lister) -> Iter
 
 
 def list_side_files(roots: Sequence[Root], sessions: Sequence[Session], lister: Lister) -> Iterator[Session]:
-    """Yield the undo copies and debug logs. Undo copies of other sessions may belong to a runtime directory elsewhere."""
+    """Yield the undo copies and debug logs. Those of an unknown session may belong to a store elsewhere."""
     recorded = {each.id for each in sessions if each.records}
     for root in (root.path for root in roots):
         for session in filter(recorded.__contains__, lister.names(root, f"{root}/file-history")):
