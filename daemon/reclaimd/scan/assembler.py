@@ -111,6 +111,8 @@ class _Builder:
         if len(read) > 1:  # A pin on any of their projects covers it.
             facts = facts._replace(directories=(*(each.project for each in read), *facts.directories))
         files = [*self._measure(facts.paths), *records]
+        if self._findings.describe:
+            facts = merged([facts, self._findings.describe(facts)])
         if records:  # A folder can be deleted only after the record that lies in it.
             files.sort(key=lambda each: each.shape is Shape.EMPTY_DIRECTORY and is_within(records[-1].path, each.path))
         targets = (*facts.rows, *files) if self._rows_first else (*files, *facts.rows)

@@ -73,6 +73,9 @@ class Findings:
     sessions: Iterable[Session] = ()
     # Reads one of their records. If it raises OSError or ValueError, the session stays and the error is the reason.
     read: Callable[[str], Session] | None = None
+    # Adds the facts that are spread over a session's files, once those are measured. It must not raise. It is not
+    # called for a session that is reused from the index, and one with a `failed_read` veto is never reused.
+    describe: Callable[[Session], Session] | None = None
     # Places that may contain more sessions but cannot be read, which keeps whatever looks abandoned.
     hidden: Sequence[str] = ()
     # Given the finished sessions, it says by item id when the harness will delete each, and why if that is early.

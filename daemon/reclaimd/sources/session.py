@@ -68,6 +68,7 @@ class Session(NamedTuple):
     outputs: tuple[str, ...] = ()  # The tool outputs that it mentions, by the `Leak.name` that they match.
     locks: tuple[Lock, ...] = ()
     group: Group | None = None  # For a log, which is shown with others.
+    reads: str = ""  # It must change whenever `Findings.describe` would look for something else.
 
     named: bool = False  # The user named or pinned it in the harness.
     archived: bool = False
