@@ -49,12 +49,22 @@ def assemble(
             mentions.unread.update(unread)
             for item, name in outputs:
                 mentions.users[name].append(item)
+    if review := findings.review and findings.review(sessions):
+        sessions, mentions = [_amended(item, review(item)) for item in sessions], mentions._replace(review=review)
     times, notes = findings.sweeps(sessions) if findings.sweeps else ({}, ())
     sessions = [item._replace(swept_at=times[item.id]) if item.id in times else item for item in sessions]
     items = find_leaks(harness, source.leaks, roots, reader, uid, sessions, mentions)
     failed = {item.id for item in findings.items}
     items = [*(item for item in items if item.id not in failed), *findings.items]
     return replace(findings, sessions=(), items=items, notes=[*findings.notes, *notes])
+
+
+def _amended(item: Item, facts: Session) -> Item:
+    project = facts.project or item.project
+    if project == item.project and not facts.vetoes:
+        return item
+    directories = other_directories(project, item.project, *item.directories)
+    return item._replace(project=project, directories=directories, vetoes=(*item.vetoes, *facts.vetoes))
 
 
 class _Read(NamedTuple):
@@ -152,7 +162,7 @@ class _Builder:
             branch=facts.branch,
             prompt=clipped(facts.prompt) or None,
             note=facts.note,
-            orphan=orphan and not facts.group,
+            orphan=orphan and not (facts.group and facts.family),  # A log may outlive its session.
             group=facts.group,
             owner=item_id(harness, *facts.owner) if facts.owner else None,
             needs=tuple(item_id(harness, *key) for key in sorted({*facts.needs} - {facts.key})),

@@ -3,13 +3,14 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import SHRINKS, Kind
-from reclaimd.model import Group, Item, Root, Target, item_id, newest
+from reclaimd.model import Classification, Group, Item, Root, Target, item_id, newest
 from reclaimd.sources.base import Leak, Lister, doubt, is_own, may_precede
+from reclaimd.sources.session import Session
 
 
 class Mentions(NamedTuple):
@@ -17,6 +18,7 @@ class Mentions(NamedTuple):
 
     users: defaultdict[str, list[str]]  # By an output's name: the ids of the items that mention it.
     unread: dict[str, float | None]  # Sessions that may mention any, each with its last write if that is known.
+    review: Callable[[Item], Session] = lambda _output: Session()  # Gives the source's own vetoes of an output.
 
 
 def find_leaks(
@@ -42,13 +44,14 @@ def find_leaks(
             if leak.is_output:
                 users = mentions.users[match[match.lastindex or 0]]
                 unread = next((path for path, at in mentions.unread.items() if may_precede(target.mtime, at)), None)
-                if len(users) == 1 and not unread:
+                vetoes = (doubt(f"{unread} cannot be read, and may need it"),) if unread else ()
+                item = item._replace(vetoes=(*vetoes, *mentions.review(item).vetoes))
+                if len(users) == 1 and not item.vetoes:
                     own[users[0]].append(target)
                     continue
                 for user in users:
                     shared[user].append(item.id)
                 item = item if users else _unclaimed(leak, item)
-                item = item._replace(vetoes=(doubt(f"{unread} cannot be read, and may need it"),) if unread else ())
             loose.append(item)
     if own or shared:
         sessions = [_with_outputs(session, own, shared) for session in sessions]
@@ -90,7 +93,8 @@ def _item(harness: str, leak: Leak, target: Target) -> Item:
 def _unclaimed(leak: Leak, output: Item) -> Item:
     """Label an output that no session mentions as a log. Its group's id is still made of the leak's kind."""
     group = output.group and output.group._replace(key=leak.unclaimed or leak.group, first_kind=leak.kind.value)
-    return output._replace(kind=Kind.LOG, group=group, orphan=bool(leak.unclaimed))
+    is_claimed = any(veto.classification is Classification.PROTECTED for veto in output.vetoes)  # As by a backup.
+    return output._replace(kind=Kind.LOG, group=group, orphan=bool(leak.unclaimed) and not is_claimed)
 
 
 def _with_outputs(item: Item, own: Mapping[str, Sequence[Target]], shared: Mapping[str, Sequence[str]]) -> Item:

@@ -78,6 +78,10 @@ class Findings:
     describe: Callable[[Session], Session] | None = None
     # Places that may contain more sessions but cannot be read, which keeps whatever looks abandoned.
     hidden: Sequence[str] = ()
+    # For what depends on other sessions, or on the disk outside the roots, and so is never reused from the index.
+    # Given all finished sessions, it returns a function that gives the `project` and more `vetoes` of each, and the
+    # `vetoes` of each tool output.
+    review: Callable[[Sequence[Item]], Callable[[Item], Session]] | None = None
     # Given the finished sessions, it says by item id when the harness will delete each, and why if that is early.
     sweeps: Callable[[Sequence[Item]], tuple[Mapping[str, float], Sequence[Note]]] | None = None
     items: Sequence[Item] = ()  # What is not a session, such as free space in a database.
