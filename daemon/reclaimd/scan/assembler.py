@@ -49,7 +49,8 @@ def assemble(
             mentions.unread.update(unread)
             for item, name in outputs:
                 mentions.users[name].append(item)
-    if review := findings.review and findings.review(sessions):
+    if findings.review:
+        review = findings.review(sessions)
         sessions, mentions = [_amended(item, review(item)) for item in sessions], mentions._replace(review=review)
     times, notes = findings.sweeps(sessions) if findings.sweeps else ({}, ())
     sessions = [item._replace(swept_at=times[item.id]) if item.id in times else item for item in sessions]

@@ -98,7 +98,7 @@ def _unclaimed(leak: Leak, output: Item) -> Item:
 
 
 def _with_outputs(item: Item, own: Mapping[str, Sequence[Target]], shared: Mapping[str, Sequence[str]]) -> Item:
-    if item.kind in SHRINKS and item.owner in own:  # A shrink is as young as its session.
+    if item.kind in SHRINKS and item.owner and item.owner in own:  # A shrink is as young as its session.
         return item._replace(last_activity=newest(own[item.owner], item.last_activity))
     if item.id not in own and item.id not in shared:
         return item
