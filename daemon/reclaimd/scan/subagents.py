@@ -58,8 +58,8 @@ def find_subagents(context: Context, reach: Reach) -> Subagents:
     scope = store.resolve_scope(reach, context.env.directory, discovery.reader)
     held = _held(discovery, store, scope)
     subagents = [item for item in held if item.kind is Kind.SUBAGENT]
-    own, needed = {item.id for item in subagents}, {key for item in subagents for key in item.needs}
-    scan = assess(context, discovery, request, lambda item: item.id in (needed if item.kind is Kind.CACHE else own))
+    own, shared = {item.id for item in subagents}, {key for item in subagents for key in item.outputs}
+    scan = assess(context, discovery, request, lambda item: item.id in (shared if item.kind is Kind.CACHE else own))
     if suspicion := next(_suspicions(scan, store, held), None):
         raise PlanRefused(f"there is no plan, because one part of it is in doubt: {suspicion}", remedy=REPAIR)
     return Subagents(

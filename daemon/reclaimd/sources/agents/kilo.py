@@ -1,7 +1,7 @@
 """Kilo, a fork of OpenCode 1.x."""
 
-from reclaimd.sources.agents.opencode.program import Program
 from reclaimd.sources.agents.opencode.source import source_of
+from reclaimd.sources.agents.opencode.store import Program
 from reclaimd.sources.kit.rows import Table
 
 SOURCE = source_of(

@@ -1,7 +1,7 @@
 """OpenCode, in its JSON, 1.x and 2.x formats."""
 
-from reclaimd.sources.agents.opencode.program import Program
 from reclaimd.sources.agents.opencode.source import source_of
+from reclaimd.sources.agents.opencode.store import Program
 
 SOURCE = source_of(
     Program(

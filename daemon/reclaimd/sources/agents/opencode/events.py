@@ -1,12 +1,10 @@
 """The event copies of 1.x. Each change to a session is stored again, and only sync between machines reads that."""
 
-from collections.abc import Iterable, Iterator
-
 from reclaimd.host.database import fingerprint
-from reclaimd.model import Classification, Item, RowDeletion, Shape, Statement, Target, Verdict
-from reclaimd.sources.agents.opencode.store import Format, Session, Store
+from reclaimd.model import Classification, RowDeletion, Shape, Statement, Target, Verdict
+from reclaimd.sources.agents.opencode.store import Format
 from reclaimd.sources.kit.databases import Database, payload_of
-from reclaimd.sources.kit.shrinks import shrink_of
+from reclaimd.sources.session import Shrink
 
 _EFFECT = "event copies go and the conversation stays whole, but it can no longer warp to a remote workspace"
 _SYNCED = Verdict(Classification.PROTECTED, "a workspace may need its events to sync")
@@ -50,24 +48,18 @@ class EventCopies:
             self._states = {row[0]: row[1:] for row in self._run(f"SELECT s.id, {_STATE}{only_v1}")}
 
     def count(self, key: str) -> tuple[int, int]:
-        """Return how many of a session's events may go, and the bytes of those that stay."""
+        """Return how many of a session's events may be deleted, and the bytes of those that stay."""
         if key not in self._states:
             return 0, 0
         events, others = self._run(_COUNT, (key,)).fetchone()
         first_other, other_bytes = self._run(_OTHERS, (key,)).fetchone() if others else (None, 0)
         return 0 if first_other == 0 else events - int(others), other_bytes
 
-    def add_to(self, session: Session, key: str, events: int, size_bytes: int) -> None:
-        """Give a session the target that removes its `events` copies."""
-        if events and (state := self._states.get(key)):
-            rows = RowDeletion((Statement(_PROBE, (key,)),), (Statement(_DELETE_SOME, (key,)),), (), frozenset())
-            root, path, probed = self._file.root, self._file.path, fingerprint([[state]])
-            session.events.append(Target(root, path, Shape.ROW_COPIES, probed, size_bytes, entries=events, rows=rows))
-            session.is_synced |= bool(state[-1])
-
-
-def shrink_items(store: Store, items: Iterable[Item]) -> Iterator[Item]:
-    """Yield a `shrink` item for each of the sessions among `items` that has event copies."""
-    for item in items:
-        if (session := store.sessions.get(item.session or "")) and session.events:
-            yield shrink_of(item, session.events, _EFFECT, [_SYNCED] if session.is_synced else ())
+    def shrinks(self, key: str, events: int, size_bytes: int) -> tuple[Shrink, ...]:
+        """Return the shrink that deletes a session's `events` copies, if it has any."""
+        if not events or not (state := self._states.get(key)):
+            return ()
+        rows = RowDeletion((Statement(_PROBE, (key,)),), (Statement(_DELETE_SOME, (key,)),), (), frozenset())
+        root, path, probed = self._file.root, self._file.path, fingerprint([[state]])
+        target = Target(root, path, Shape.ROW_COPIES, probed, size_bytes, entries=events, rows=rows)
+        return (Shrink(_EFFECT, target, (_SYNCED,) if state[-1] else ()),)

@@ -9,8 +9,7 @@ from reclaimd.host.database import Patience, connect
 from reclaimd.host.processes import Process, ProcessTable
 from reclaimd.kinds import CONVERSATIONS
 from reclaimd.model import Item, Verdict, is_within
-from reclaimd.sources.agents.opencode.program import Program
-from reclaimd.sources.agents.opencode.store import GLOBAL, Format, Session, Store
+from reclaimd.sources.agents.opencode.store import GLOBAL, Copy, Format, Program, Store
 from reclaimd.sources.agents.opencode.tables import busy_sessions
 from reclaimd.sources.base import Liveness, running, uninspectable, unreadable
 
@@ -39,12 +38,13 @@ def read_liveness(program: Program, stores: Sequence[Store], patience: Patience,
         if item.session in busy:
             return running(f"{program.label} marks it as busy")
         for store in stores if processes or strangers else ():
-            if session := store.sessions.get(item.session):
+            if item.session in store.facts:
+                copies = store.copies.get(item.session, ())
                 for process in strangers.get(store.root, ()):
-                    if not _shows_when_busy(session, process, store):
+                    if not _shows_when_busy(copies, process, store):
                         return running(f"{process} has {program.label}'s database open, and may be using any session")
                 for process in processes:
-                    if use := _use(process, item, session, store):
+                    if use := _use(process, item, copies, store):
                         return running(f"{process} {use}")
         return None
 
@@ -59,33 +59,32 @@ def _unrecognised_holders(
     holders = defaultdict(list)
     for store in stores:
         for process in table.processes:
-            if process.pid not in known and _holds_database(process, store) and not process.is_program("reclaimd"):
+            if process.pid not in known and _has_database_open(process, store) and not process.is_program("reclaimd"):
                 holders[store.root].append(process)
     return holders
 
 
-def _holds_database(process: Process, store: Store) -> bool:
+def _has_database_open(process: Process, store: Store) -> bool:
     return any(path in process.open_paths for path in store.databases)
 
 
-def _shows_when_busy(session: Session, process: Process, store: Store) -> bool:
+def _shows_when_busy(copies: Sequence[Copy], process: Process, store: Store) -> bool:
     """Whether the process could use only the 2.x copy of the session, which is marked while it is busy."""
-    formats = {copy.format for copy in session.copies}
+    formats = {copy.format for copy in copies}
     # 1.x may still use the copy that an upgrade left, but then it has the database open.
-    may_be_v1 = Format.V1 in formats and _holds_database(process, store)
+    may_be_v1 = Format.V1 in formats and _has_database_open(process, store)
     return Format.V2 in formats and Format.JSON not in formats and not may_be_v1
 
 
-def _use(process: Process, item: Item, session: Session, store: Store) -> str | None:
+def _use(process: Process, item: Item, copies: Sequence[Copy], store: Store) -> str | None:
     if any(argument.rpartition("=")[2] == item.session for argument in process.arguments):
         return "was started on it"
-    if _shows_when_busy(session, process, store):
+    if _shows_when_busy(copies, process, store):
         return None
     if not {*_SERVERS, *store.program.servers}.isdisjoint(process.arguments[1:]):
         return "serves every project, and gives no sign of which sessions it is using"
-    here = process.directory or ""
-    for copy in session.copies:
-        for place in filter(None, (copy.directory, item.project)):
-            if here == place or (copy.project != GLOBAL and is_within(here, place)):
-                return "is running in its project"
+    here, in_repository = process.directory or "", any(copy.project != GLOBAL for copy in copies)
+    places = filter(None, (item.project, *item.directories))
+    if any(here == place or (in_repository and is_within(here, place)) for place in places):
+        return "is running in its project"
     return None

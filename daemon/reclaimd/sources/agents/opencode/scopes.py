@@ -9,10 +9,10 @@ from reclaimd.errors import PlanRefused
 from reclaimd.host.reader import Reader, describe
 from reclaimd.model import Item, Shape, Target, is_within
 from reclaimd.sources.agents.opencode.files import audit
-from reclaimd.sources.agents.opencode.store import GLOBAL, Project, Session, Store
+from reclaimd.sources.agents.opencode.store import GLOBAL, Project, Store, newest_copy
 from reclaimd.sources.kit.scopes import REPAIR, Reach, Scope
 
-# By the folder that holds them, in removal order.
+# By the folder that contains them, in removal order.
 _ARTIFACTS = {
     "storage/part/": "part directories",
     "storage/message/": "message directories",
@@ -35,14 +35,27 @@ class Scopes:
         return not self.store.unread_databases
 
     def resolve_scope(self, reach: Reach, directory: str | None, reader: Reader) -> Scope:
-        return _resolve_scope(self.store, reach, directory, reader)
+        store = self.store
+        for unread in (*store.unread_databases, *(store.unread_projects if reach is not Reach.GLOBAL else ())):
+            raise PlanRefused(unread.reason, remedy=f"Try again if it is locked. Otherwise: {REPAIR.lower()}")
+        outside = frozenset({GLOBAL, *(project.id for project in store.projects if not project.is_repository)})
+        worktree = None
+        if reach is Reach.PROJECT:
+            worktree, found = _current_project(store, directory)
+            projects = frozenset(project.id for project in found)
+            databases = [project.place for project in found if project.place in store.databases]
+        else:
+            projects, databases = outside if reach is Reach.GLOBAL else frozenset(), store.databases
+        places = (*_scope_directories(store, projects, reader, required=not databases), *databases)
+        return Scope(reach=reach, root=store.root, worktree=worktree, projects=projects, outside=outside, places=places)
 
     def holds(self, scope: Scope, session: Item) -> bool:
-        stored = self.store.sessions[session.session or ""]
-        return not stored.is_orphan and (scope.reach is Reach.ALL or _project_of(stored) in scope.projects)
+        if not (copies := self.store.copies.get(session.session or "")):
+            return False
+        return scope.reach is Reach.ALL or newest_copy(copies).project in scope.projects
 
     def scope_name(self, scope: Scope, session: Item) -> str:
-        project = _project_of(self.store.sessions[session.session or ""])
+        project = newest_copy(self.store.copies[session.session or ""]).project
         return GLOBAL if project in scope.outside and not scope.worktree else session.project or project
 
     def may_hide_files(self, path: str) -> bool:
@@ -51,7 +64,7 @@ class Scopes:
         return any(is_within(path, each) for each in folders) and not path.startswith(self.store.scope_directory(""))
 
     def audit(self, session: Item) -> Iterable[str]:
-        return audit(session.session or "", self.store.sessions[session.session or ""])
+        return audit(self.store, session.session or "")
 
     def count_files(self, items: Iterable[Item]) -> Mapping[str, int]:
         counts = Counter(dict.fromkeys(_ARTIFACTS.values(), 0))
@@ -61,33 +74,6 @@ class Scopes:
 
 def _artifact(target: Target) -> str:
     return next(name for folder, name in _ARTIFACTS.items() if target.path.startswith(f"{target.root}/{folder}"))
-
-
-def _project_of(session: Session) -> str:
-    """Return the id of a session's project. A record that cannot be read belongs to the directory that it lies in."""
-    return session.newest.project if session.newest else os.path.basename(os.path.dirname(session.records[0].path))
-
-
-def _resolve_scope(store: Store, reach: Reach, directory: str | None, reader: Reader) -> Scope:
-    for unread in (*store.unread_databases, *(store.unread_projects if reach is not Reach.GLOBAL else ())):
-        raise PlanRefused(unread.reason, remedy=f"Try again if it is locked. Otherwise: {REPAIR.lower()}")
-    outside = frozenset({GLOBAL, *(project.id for project in store.projects if not project.is_repository)})
-    worktree = None
-    if reach is Reach.PROJECT:
-        worktree, found = _current_project(store, directory)
-        projects = frozenset(project.id for project in found)
-        databases = [project.place for project in found if project.place in store.databases]
-    else:
-        projects, databases = outside if reach is Reach.GLOBAL else frozenset(), store.databases
-    directories = _scope_directories(store, projects, reader, required=not databases)
-    return Scope(
-        reach=reach,
-        root=store.root,
-        worktree=worktree,
-        projects=projects,
-        outside=outside,
-        places=(*directories, *databases),
-    )
 
 
 def _current_project(store: Store, directory: str | None) -> tuple[str, list[Project]]:

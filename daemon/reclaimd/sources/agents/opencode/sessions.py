@@ -1,143 +1,166 @@
-"""Makes one item of each session, in however many formats it lies, and gives each tool output to its session."""
+"""Makes one session of everything that bears one id, in however many formats it lies."""
 
+import math
 import os
 import re
-from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
+import stat
+from collections.abc import Container, Iterator, Sequence
+from contextlib import suppress
 
 from reclaimd.host.mounts import resolve
 from reclaimd.host.presence import is_absent
-from reclaimd.kinds import Kind
-from reclaimd.model import Item, Shape, Target, Verdict, is_within, item_id, newest
-from reclaimd.sources.agents.opencode.store import SAFE_ID, Project, Session, Store
-from reclaimd.sources.base import as_scratch, doubt, listed, loose, other_directories, unreadable
-from reclaimd.text import one_line
+from reclaimd.host.reader import Reader
+from reclaimd.kinds import SHRINKS, Kind
+from reclaimd.model import Item, Shape, Verdict, is_within
+from reclaimd.sources.agents.opencode.files import read_messages, read_record
+from reclaimd.sources.agents.opencode.store import SAFE_ID, Copy, Format, Store, newest_copy
+from reclaimd.sources.base import doubt, listed, may_precede, unreadable
+from reclaimd.sources.session import Session, merged
 
 _UNTITLED = re.compile(r"(New|Child) session - \d{4}-")
 _SCHEDULED = listed("it has a scheduled job")
 
 
-def session_items(store: Store, pinned: Container[str]) -> Iterator[Item]:
-    naming = defaultdict(list)
-    for key, session in store.sessions.items():
-        for name in session.outputs:
-            naming[name].append(key)
-    unknown_owner = _unknown_owner(store)
-    owned = defaultdict(list)
-    shared: defaultdict[str, list[str]] = defaultdict(list)
-    for output in store.outputs:
-        keys = naming.get(name := os.path.basename(output.path), [])
-        backed_up = tuple(filter(None, [store.in_backups.get(name)]))
-        if len(keys) == 1 and not backed_up and not store.unread_files and not store.unread_databases:
-            owned[keys[0]].append(output)
+def list_sessions(store: Store, pinned: Container[str], doubts: Sequence[Verdict]) -> Iterator[Session]:
+    """Yield what is known of each session before its files are read. `doubts` keep all of them."""
+    reads = "tool outputs" if store.has_outputs else ""
+    for key, facts in store.facts.items():
+        if key in store.copies:
+            identity = Session((store.root, key), key, named=key in pinned, reads=reads)
         else:
-            group = "shared tool output file" if keys else "unclaimed tool output file"
-            item = loose(store.harness, Kind.CACHE, output, group)
-            item = item if keys else as_scratch(item)  # A shared one goes only with its sessions.
-            yield item._replace(orphan=not keys and not backed_up, vetoes=(*unknown_owner, *backed_up))
-            for key in keys:
-                shared[key].append(item.id)
-
-    projects = {project.id: project for project in store.projects}
-    for key, session in store.sessions.items():
-        files = (*session.content, *session.sides, *owned[key], *session.records)
-        if key in store.in_backups and session.rows:  # Its rows may go, but the backup's copy of it needs the files.
-            files = tuple(owned[key])
+            # Its messages are a conversation, whatever became of its record. Diffs and to-do lists are not.
+            kind = Kind.TRANSCRIPT if key in store.with_messages else Kind.LOG
+            title = f"Leftovers of the deleted session {key}"
+            identity = Session((store.root, "leftovers", key), key, kind, title=title, reads=reads, orphan=True)
+        session, vetoes = merged([identity, *facts]), [*doubts]
+        if key in store.in_backups and session.rows:  # Its rows may be deleted, but the backup's copy needs the files.
+            session = session._replace(paths=(), records=())
         elif key in store.in_backups:
-            session.vetoes.append(store.in_backups[key])
-        session.vetoes += [_SCHEDULED] if key in store.scheduled else []
-        if not (targets := (*files, *session.rows)):
-            continue
-        if session.is_orphan:
-            item = _leftovers(store, key, session, targets, unknown_owner)
+            vetoes.append(store.in_backups[key])
+        vetoes += [_SCHEDULED] if key in store.scheduled else []
+        yield session._replace(vetoes=(*session.vetoes, *vetoes)) if vetoes else session
+
+
+def describe(store: Store, key: str, reader: Reader) -> Session:
+    """Read a session's JSON files. Its newest copy gives its title, directory and parent."""
+    content = read_messages(store, store.folders[key], reader) if key in store.folders else Session()
+    copies, vetoes = _read_copies(store, key)
+    if not copies:
+        return content._replace(untitled=f"Session {key}", vetoes=(*vetoes, *content.vetoes))
+    newest = newest_copy(copies)
+    parent = newest.parent if isinstance(newest.parent, str) and newest.parent.strip() else None
+    return Session(
+        title=None if _UNTITLED.match(newest.title or "") else newest.title,
+        prompt=content.prompt,
+        untitled=newest.title or f"Session {key}",
+        last_activity=max(copy.updated or 0.0 for copy in copies),
+        project=newest.directory,  # `Review` finds its repository.
+        directories=tuple(copy.directory for copy in copies),
+        parent=parent,
+        owner=(store.root, parent) if parent else None,
+        needs=tuple((store.root, copy.fork_of) for copy in copies if copy.fork_of),
+        outputs=content.outputs,
+        vetoes=(*vetoes, *content.vetoes, *map(doubt, _inconsistencies(key, copies, parent))),
+    )
+
+
+def _read_copies(store: Store, key: str) -> tuple[list[Copy], list[Verdict]]:
+    """Return those of a session's copies that can be read, and the reasons that its JSON records give to keep it."""
+    copies, vetoes = list[Copy](), []
+    for each in store.copies.get(key, ()):
+        try:
+            copy, veto = read_record(store, key, each) if each.format is Format.JSON else (each, None)
+        except (OSError, ValueError) as error:
+            vetoes.append(unreadable(each.path, error))
+            store.unread_records += [] if copies else [each]  # Another copy would say whose subagent it is.
         else:
-            project = _project(store, session, projects)
-            item = _session_item(store, key, session, targets, project, named=key in pinned)
-        yield item._replace(needs=(*item.needs, *shared[key])) if key in shared else item
-    for item in store.items:
-        yield item._replace(orphan=True, vetoes=unknown_owner) if item.group else item
+            copies.append(copy)
+            vetoes += filter(None, [veto])
+    return copies, vetoes
 
 
-def _unknown_owner(store: Store) -> tuple[Verdict, ...]:
-    for unread in (*store.unread_databases, *store.unread_files):
-        return (doubt(f"its owner may be among what cannot be read: {unread.reason}"),)
+def _inconsistencies(key: str, copies: Sequence[Copy], parent: str | None) -> Iterator[str]:
+    if not SAFE_ID.fullmatch(key):
+        yield f"its id {key!r} is not one safe path segment"
+    parents = [None if copy.parent == "" else copy.parent for copy in copies]
+    if any(each is not None and (each == key or not SAFE_ID.fullmatch(str(each))) for each in parents):
+        yield "its parent id is malformed"
+    elif any(each != parent for each in parents):
+        yield "its parent id is malformed, or differs between its copies"
+    if all(copy.updated is None and copy.format is not Format.JSON for copy in copies):
+        yield "it records no time of last activity"
+
+
+class Review:
+    """Finds each session's project, and keeps whatever may be needed by something that could not be read."""
+
+    def __init__(self, store: Store, items: Sequence[Item]) -> None:
+        self._store, self._projects = store, {project.id: project for project in store.projects}
+        self._unknown_owner = _unknown_owner(store, items)
+        self._latest_unread: dict[str, tuple[float, str]] = {}  # By project: a record's last write, and its path.
+        for record in store.unread_records:
+            if written := _last_write(record.path):
+                earlier = self._latest_unread.get(record.project, (-math.inf, ""))
+                self._latest_unread[record.project] = max(earlier, (written, record.path))
+
+    def __call__(self, item: Item) -> Session:
+        store = self._store
+        if item.orphan:
+            return Session(vetoes=self._unknown_owner)
+        if item.group:
+            return Session(vetoes=(*self._unknown_owner, *self._output_vetoes(item)))
+        if item.session is None or not (copies := store.copies.get(item.session)):
+            return Session()
+        facts = self._project(newest_copy(copies).project, item.project)
+        if item.kind in SHRINKS or not (store.unread_databases or self._latest_unread):
+            return facts
+        # Databases share a session's files, but one never needs another's rows.
+        unread = store.unread_databases if item.paths else ()
+        return facts._replace(vetoes=(*self._possible_subagents(item.session), *facts.vetoes, *unread))
+
+    def _output_vetoes(self, output: Item) -> Iterator[Verdict]:
+        if not self._store.has_outputs:  # So no session was searched for it.
+            yield doubt("it appeared while the sessions were being read")
+        if veto := self._store.in_backups.get(os.path.basename(output.path)):
+            yield veto
+
+    def _project(self, key: str, directory: str | None) -> Session:
+        project = self._projects.get(key)
+        if not (project and project.is_repository and project.worktree):
+            return Session()
+        # Clones of one repository share a project, which names only one of them.
+        if directory and not is_within(directory, project.worktree):
+            try:
+                resolve(directory)  # It raises where the next line would hang.
+                if not is_absent(f"{directory}/.git") and os.path.isdir(f"{directory}/.git"):
+                    return Session()
+            except OSError as error:
+                veto = unreadable(f"cannot tell whether its project is {directory}", error)
+                return Session(project=project.worktree, vetoes=(veto,))
+        return Session(project=project.worktree)
+
+    def _possible_subagents(self, key: str) -> Iterator[Verdict]:
+        for record in self._store.copies[key]:
+            if record.format is Format.JSON and record.project in self._latest_unread:
+                written, path = self._latest_unread[record.project]
+                if any(may_precede(copy.created, written) for copy in _read_copies(self._store, key)[0]):
+                    yield doubt(f"{path} cannot be read, and may be its subagent; repair or move that")
+
+
+def _unknown_owner(store: Store, items: Sequence[Item]) -> tuple[Verdict, ...]:
+    """Return a veto for what seems to belong to no session, if its session may only have been missed."""
+    trees = (each for item in items if item.session for each in item.targets if each.shape is Shape.TREE)
+    problems = (each.problem for each in trees if each.problem and each.root == store.root)
+    for cause in (*(veto.reason for veto in (*store.unread_databases, *store.unread_files)), *problems):
+        return (doubt(f"its owner may be among what cannot be read: {cause}"),)
     if not store.has_sessions_in_a_known_place:
         return (doubt(f"{store.program.label}'s sessions were not found, and one of them may own it"),)
     return ()
 
 
-def _leftovers(
-    store: Store, key: str, session: Session, targets: tuple[Target, ...], unknown_owner: Sequence[Verdict]
-) -> Item:
-    return Item(
-        id=item_id(store.harness, store.root, "leftovers", key),
-        harness=store.harness,
-        # Its messages are a conversation, whatever became of its record. Diffs and to-do lists are not.
-        kind=Kind.TRANSCRIPT if session.has_messages else Kind.LOG,
-        title=one_line(f"Leftovers of the deleted session {key}"),
-        targets=targets,
-        last_activity=newest(targets, *session.times),
-        session=key,
-        prompt=session.prompt,
-        orphan=True,
-        vetoes=(*session.vetoes, *unknown_owner),
-    )
-
-
-def _session_item(
-    store: Store, key: str, session: Session, targets: tuple[Target, ...], project: str | None, *, named: bool
-) -> Item:
-    copy, parent = session.newest, session.parent
-    title = copy.title if copy else None
-    if title is None or _UNTITLED.match(title):
-        title = session.prompt or title or f"Session {key}"
-    sources = {each.fork_of for each in session.copies if each.fork_of and each.fork_of != key}
-    # Databases share a session's files, but one never needs another's rows.
-    has_files = any(target.shape is not Shape.ROWS for target in targets)
-    unread = store.unread_databases if has_files else ()
-    return Item(
-        id=item_id(store.harness, store.root, key),
-        harness=store.harness,
-        kind=Kind.SUBAGENT if parent else Kind.TRANSCRIPT,
-        title=one_line(title),
-        targets=targets,
-        last_activity=newest(targets, *session.times, *(each.updated for each in session.copies)),
-        session=key,
-        parent=parent,
-        project=project,
-        directories=other_directories(project, *(each.directory for each in session.copies)),
-        prompt=session.prompt,
-        owner=parent and item_id(store.harness, store.root, parent),
-        needs=tuple(item_id(store.harness, store.root, source) for source in sorted(sources)),
-        vetoes=(*session.vetoes, *map(doubt, _inconsistencies(key, session)), *unread),
-        named=named,
-    )
-
-
-def _inconsistencies(key: str, session: Session) -> Iterator[str]:
-    if not SAFE_ID.fullmatch(key):
-        yield f"its id {key!r} is not one safe path segment"
-    parents = [None if copy.parent == "" else copy.parent for copy in session.copies]
-    if any(each is not None and (each == key or not SAFE_ID.fullmatch(str(each))) for each in parents):
-        yield "its parent id is malformed"
-    elif any(each != session.parent for each in parents):
-        yield "its parent id is malformed, or differs between its copies"
-    if session.copies and all(copy.updated is None for copy in session.copies) and not session.records:
-        yield "it records no time of last activity"
-
-
-def _project(store: Store, session: Session, projects: Mapping[str, Project]) -> str | None:
-    if (copy := session.newest) is None:
-        return None
-    project, directory = projects.get(copy.project), copy.directory
-    if not (project and project.is_repository and project.worktree):
-        return directory
-    # Clones of one repository share a project, which names only one of them.
-    if directory and not is_within(directory, project.worktree):
-        try:
-            resolve(directory)  # It raises where the next line would hang.
-            if not is_absent(f"{directory}/.git") and os.path.isdir(f"{directory}/.git"):
-                return directory
-        except OSError as error:
-            session.vetoes.append(unreadable(f"cannot tell whether its project is {directory}", error))
-    return project.worktree
+def _last_write(path: str) -> float | None:
+    """Return when an unreadable record was last written, or None if it is an empty file and so names no parent."""
+    with suppress(OSError):
+        status = os.lstat(path)
+        return None if stat.S_ISREG(status.st_mode) and not status.st_size else status.st_mtime or math.inf
+    return math.inf

@@ -2,42 +2,42 @@
 
 import os
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
+from reclaimd.host.records import FINDER_FILE
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Note, Root, Shape, Verdict
-from reclaimd.sources.agents.opencode.events import shrink_items
-from reclaimd.sources.agents.opencode.files import read_files
-from reclaimd.sources.agents.opencode.leaks import find_leaks, find_outputs
+from reclaimd.sources.agents.opencode.files import list_files
 from reclaimd.sources.agents.opencode.liveness import read_liveness
 from reclaimd.sources.agents.opencode.placement import OpenCodePlacement
-from reclaimd.sources.agents.opencode.program import Program
 from reclaimd.sources.agents.opencode.scopes import Scopes
-from reclaimd.sources.agents.opencode.sessions import session_items
-from reclaimd.sources.agents.opencode.store import Store
-from reclaimd.sources.agents.opencode.tables import measure_backup, read_database, scheduled_sessions
+from reclaimd.sources.agents.opencode.sessions import Review, describe, list_sessions
+from reclaimd.sources.agents.opencode.store import Program, Store, newest_copy
+from reclaimd.sources.agents.opencode.tables import read_backup, read_database, scheduled_sessions
 from reclaimd.sources.agents.opencode.turns import read_turns
-from reclaimd.sources.base import (
-    UNKNOWN_LAYOUT,
-    Findings,
-    Lister,
-    Pile,
-    Search,
-    paths_of,
-    read_pins,
-    root_at,
-    unreadable,
-)
+from reclaimd.sources.base import UNKNOWN_LAYOUT, Findings, Leak, Pile, Search, paths_of, read_pins, root_at, unreadable
 from reclaimd.sources.kit.databases import read_keeps
 from reclaimd.sources.kit.scopes import ScopedFindings, ScopedSource
+from reclaimd.sources.session import Session
 from reclaimd.units import format_size
 
 _NAMED_DATABASE = "database "  # A root's role, followed by the file's name.
 _CHANNELS = ("dev", "next", "beta", "local", "stable")
+_PROJECT = "(?s:.+)"
+_output = partial(Leak, kind=Kind.CACHE, group="shared tool output file", unclaimed="unclaimed tool output file")
+# A killed `git gc` leaves these. The snapshots themselves stay: without one, undo deletes the user's file.
+_pack = partial(Leak, name=r"tmp_pack_\w+", kind=Kind.CACHE, group="abandoned snapshot pack", shown_in="snapshot")
+_LEAKS = (
+    _output("data", "tool-output", r"(?a)tool_\w+", is_output=True),
+    _output("data", f"shell/{_PROJECT}", r"(?a)sh_\w+\.out", is_output=True),
+    Leak("data", "log", r".+\.log", Kind.LOG, "log"),
+    _pack("data", f"snapshot/{_PROJECT}/objects/pack"),
+    _pack("data", f"snapshot/{_PROJECT}/([0-9a-f]{{40}})/objects/pack"),
+)
 
 
 def _data_directories(program: Program, search: Search) -> Sequence[str]:
@@ -59,24 +59,42 @@ def _locate(program: Program, search: Search) -> Iterator[Root]:
 
 
 def _discover(program: Program, roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
-    stores: list[Store] = []
-    items: list[Item] = []
+    stores: dict[str, Store] = {}
+    sessions: list[Session] = []
     for root in paths_of(roots, "data"):
-        lister = Lister(program.name, reader)
-        store = Store(program=program, root=root, outputs=find_outputs(root, lister, reader))
+        store = stores[root] = Store(program=program, root=root, has_outputs=_has_outputs(root, reader))
         for folder, path, is_in_use in _databases(program, root, roots, reader):
-            (read_database if is_in_use else measure_backup)(store, folder, path, reader)
-        read_files(store, reader)
-        pinned, doubts = _read_pins(roots)
-        for session in store.sessions.values():
-            session.vetoes += doubts
-        sessions = list(session_items(store, pinned))
-        store.notes += _notes(store, sessions)
-        stores.append(store)
-        items += [*sessions, *shrink_items(store, sessions), *find_leaks(root, lister), *lister.failures]
-    notes = [note for store in stores for note in store.notes]
-    liveness = partial(read_liveness, program, stores, reader.patience)
-    return ScopedFindings(items=items, liveness=liveness, notes=notes, stores=[Scopes(store) for store in stores])
+            if is_in_use:
+                read_database(store, folder, path, reader)
+            else:
+                sessions.append(read_backup(store, folder, path, reader))
+        sessions += list_files(store, reader)
+        sessions += list_sessions(store, *_read_pins(roots))
+
+    def review(items: Sequence[Item]) -> Callable[[Item], Session]:
+        reviews = [Review(store, items) for store in stores.values()]
+        by_root = dict(zip(stores, reviews, strict=True))
+        # A named database may lie outside the data directory, and then there is only one of those.
+        return lambda item: by_root.get(item.targets[-1].root, reviews[0])(item)
+
+    return ScopedFindings(
+        sessions=sessions,
+        describe=lambda session: describe(stores[session.key[0]], session.id, reader) if session.id else Session(),
+        review=review,
+        items=[item for store in stores.values() for item in store.items],
+        liveness=partial(read_liveness, program, list(stores.values()), reader.patience),
+        notes=[note for store in stores.values() for note in (*store.notes, *_notes(store))],
+        stores=[Scopes(store) for store in stores.values()],
+    )
+
+
+def _has_outputs(root: str, reader: Reader) -> bool:
+    """Say whether a data directory may contain any tool output."""
+    try:
+        shells = (f"shell/{project}" for project in reader.names(root, f"{root}/shell") if project != FINDER_FILE)
+        return any(reader.names(root, f"{root}/{folder}") for folder in ("tool-output", *shells))
+    except OSError:
+        return True
 
 
 def _databases(program: Program, data: str, roots: Sequence[Root], reader: Reader) -> list[tuple[str, str, bool]]:
@@ -114,7 +132,7 @@ def _read_pins(roots: Sequence[Root]) -> tuple[set[str], list[Verdict]]:
     return pins, doubts
 
 
-def _notes(store: Store, items: Sequence[Item]) -> Iterator[Note]:
+def _notes(store: Store) -> Iterator[Note]:
     program = store.program
     if not store.has_sessions_in_a_known_place:
         yield Note(
@@ -124,9 +142,9 @@ def _notes(store: Store, items: Sequence[Item]) -> Iterator[Note]:
             f"its layout may have changed, or they are elsewhere: set {program.database_variable}, or roots under "
             f"[harnesses.{program.name}].",
         )
-    main = [store.sessions[item.session or ""] for item in items if item.kind is Kind.TRANSCRIPT]
-    copies = sum(target.size_bytes for session in main if not session.is_synced for target in session.events)
-    if size := sum(target.size_bytes for session in main for target in session.rows) - copies:
+    main = [each for key, facts in store.facts.items() if _is_main(store, key) for each in facts]
+    events = sum(shrink.target.size_bytes for each in main for shrink in each.shrinks if not shrink.vetoes)
+    if size := sum(target.size_bytes for each in main for target in each.rows) - events:
         yield Note(
             program.name,
             "main-sessions-kept",
@@ -134,6 +152,10 @@ def _notes(store: Store, items: Sequence[Item]) -> Iterator[Note]:
             f"while keep.main_sessions lists {program.name}.",
             size,
         )
+
+
+def _is_main(store: Store, key: str) -> bool:
+    return not newest_copy(store.copies[key]).parent if key in store.copies else key in store.with_messages
 
 
 def _watched(roots: Sequence[Root]) -> Iterator[str]:
@@ -167,6 +189,7 @@ def source_of(program: Program) -> ScopedSource:
         kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE, Kind.SHRINK}),
         locate=partial(_locate, program),
         discover=partial(_discover, program),
+        leaks=_LEAKS,
         keeps=partial(_read_keeps, program),
         shrink_shape=Shape.ROW_COPIES,
         turns=read_turns,

@@ -1,22 +1,39 @@
-"""What one OpenCode data directory holds, whichever of the three formats it is in."""
+"""What has been found in one OpenCode data directory, whichever of the three formats it is in."""
 
 import os
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from enum import StrEnum
-from operator import attrgetter
 from typing import NamedTuple
 
-from reclaimd.model import Item, Note, Target, Verdict
-from reclaimd.sources.agents.opencode.program import Program
+from reclaimd.model import Classification, Item, Note, Verdict
+from reclaimd.sources.kit.rows import Table
+from reclaimd.sources.session import Session
 
 GLOBAL = "global"  # The project of sessions outside any repository, before 2.x.
 SAFE_ID = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]*")
 
 # By name, since the directory in a message is stale once a home has moved.
 _OUTPUT_NAMES = (re.compile(rb"tool-output/(tool_\w+)"), re.compile(rb"(sh_\w+\.out)"))
-_BY_FORMAT = attrgetter("format")
+
+
+class Program(NamedTuple):
+    """What differs between OpenCode and a fork of it that has the same kind of store."""
+
+    name: str  # Of the harness, and also of its directories, its database and its command.
+    label: str
+    executables: tuple[str, ...]
+    database_variable: str
+    snapshots_off: str  # How to stop its snapshots, as a clause.
+    servers: tuple[str, ...] = ()  # More subcommands that serve every project.
+    tables: tuple[Table, ...] = ()  # More tables of a session's rows, in the order of deletion.
+    side_folders: tuple[str, ...] = ()  # More folders of `storage/` that have a file for each session.
+    syncs: bool = False  # It has a file in `storage/session_share` for each session that it uploads, shared or not.
+
+    @property
+    def shared(self) -> Verdict:
+        return Verdict(Classification.PROTECTED, f"it is shared, and only {self.label} can withdraw the share")
 
 
 class Format(StrEnum):
@@ -35,71 +52,45 @@ class Project(NamedTuple):
 
 
 class Copy(NamedTuple):
-    """A session's record in one format."""
+    """A session's record in one format. Only the first three fields are known until a JSON record is read."""
 
     format: Format
     project: str
-    parent: object
-    title: str | None
-    directory: str | None
-    updated: float | None
+    path: str  # Of its file or database.
+    parent: object = None
+    title: str | None = None
+    directory: str | None = None
+    updated: float | None = None
     created: float | None = None
     fork_of: str | None = None
-
-
-@dataclass(slots=True)
-class Session:
-    """Everything that bears one id. Without a record, it is what a deleted session left behind."""
-
-    copies: list[Copy] = field(default_factory=list)
-    content: list[Target] = field(default_factory=list)  # Parts, then messages.
-    sides: list[Target] = field(default_factory=list)  # Its diff and todo list.
-    records: list[Target] = field(default_factory=list)  # Files.
-    rows: list[Target] = field(default_factory=list)
-    events: list[Target] = field(default_factory=list)  # Those of its rows that are only copies.
-    has_messages: bool = False
-    is_synced: bool = False  # A workspace may read its events.
-    outputs: set[str] = field(default_factory=set)  # The names of the tool output that it mentions.
-    times: list[float | None] = field(default_factory=list)
-    vetoes: list[Verdict] = field(default_factory=list)
-    prompt: str | None = None
-
-    @property
-    def is_orphan(self) -> bool:
-        return not self.copies and not self.records
-
-    @property
-    def newest(self) -> Copy | None:
-        return max(self.copies, default=None, key=_BY_FORMAT)
-
-    @property
-    def parent(self) -> str | None:
-        parent = copy.parent if (copy := self.newest) else None
-        return parent if isinstance(parent, str) and parent.strip() else None
 
 
 @dataclass(kw_only=True)
 class Store:
     program: Program
     root: str
-    outputs: list[Target]
-    sessions: defaultdict[str, Session] = field(default_factory=lambda: defaultdict(Session))
+    has_outputs: bool  # Only tool output calls for reading every part of every session.
+
+    # These four are by session id.
+    facts: defaultdict[str, list[Session]] = field(default_factory=lambda: defaultdict(list))
+    copies: dict[str, list[Copy]] = field(default_factory=dict)  # What a deleted session left behind has none.
+    folders: dict[str, list[str]] = field(default_factory=dict)  # Those of its JSON parts, then that of its messages.
+    with_messages: set[str] = field(default_factory=set)
+
     projects: list[Project] = field(default_factory=list)
-    unread_projects: list[Verdict] = field(default_factory=list)
     databases: list[str] = field(default_factory=list)
     scheduled: set[str] = field(default_factory=set)  # The sessions that a schedule or an automation names.
     in_backups: dict[str, Verdict] = field(default_factory=dict)  # By session id, and by the name of a tool output.
     marking_busy: list[str] = field(default_factory=list)  # The databases that have the 2.x tables.
-    # Each could hold a newer copy of any session, and need its files.
-    unread_databases: list[Verdict] = field(default_factory=list)
-    # Each could name any tool output, or own any leftover.
-    unread_files: list[Verdict] = field(default_factory=list)
-    items: list[Item] = field(default_factory=list)  # Those that are not sessions.
-    notes: list[Note] = field(default_factory=list)
 
-    @property
-    def harness(self) -> str:
-        return self.program.name
+    unread_projects: list[Verdict] = field(default_factory=list)
+    # Each could contain a newer copy of any session, and need its files.
+    unread_databases: list[Verdict] = field(default_factory=list)
+    unread_files: list[Verdict] = field(default_factory=list)  # Each could mention any output, or own any leftover.
+    unread_records: list[Copy] = field(default_factory=list)  # Each could be a subagent of a session beside it.
+
+    items: list[Item] = field(default_factory=list)  # Free space, and what could not be opened.
+    notes: list[Note] = field(default_factory=list)
 
     @property
     def storage(self) -> str:
@@ -111,6 +102,10 @@ class Store:
 
     def scope_directory(self, project: str) -> str:
         return f"{self.storage}/session/{project}"
+
+
+def newest_copy(copies: list[Copy]) -> Copy:
+    return max(copies, key=lambda copy: copy.format)
 
 
 def outputs_named(content: bytes) -> set[str]:

@@ -11,22 +11,13 @@ from typing import Any
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import path_at, text_at
 from reclaimd.kinds import Kind
-from reclaimd.model import Classification, Item, Verdict, item_id
+from reclaimd.model import Classification, SavedRows, Verdict
 from reclaimd.sources.agents.opencode.events import EventCopies
-from reclaimd.sources.agents.opencode.shared_rows import shared_rows
-from reclaimd.sources.agents.opencode.store import (
-    GLOBAL,
-    Copy,
-    Format,
-    Project,
-    Session,
-    Store,
-    outputs_named,
-    seconds,
-)
-from reclaimd.sources.base import PROMPT_CHARACTERS, present, unreadable, unrecognised
+from reclaimd.sources.agents.opencode.store import GLOBAL, Copy, Format, Project, Store, outputs_named, seconds
+from reclaimd.sources.base import PROMPT_CHARACTERS, unreadable, unrecognised
 from reclaimd.sources.kit.databases import Database, free_space_item, reading
 from reclaimd.sources.kit.rows import SessionRows, Table
+from reclaimd.sources.session import Session, file
 
 # Nothing is left to cascades: none leads from a session to its events or its jobs.
 _TABLES = (
@@ -65,6 +56,10 @@ _DELETE_OWN_BLOBS = """
     DELETE FROM blob WHERE hash IN (SELECT hash FROM blob_ref WHERE session_id = ?1)
     AND NOT EXISTS (SELECT 1 FROM blob_ref WHERE blob_ref.hash = blob.hash AND session_id != ?1)"""
 _DELETE_JOBS = "DELETE FROM job WHERE session_id = ?1"
+# Without these a 2.x session does not resume. Its state names them by hash, inside JSON.
+_INSTRUCTIONS = """hash IN (
+    SELECT hash FROM instruction_state CROSS JOIN instruction_blob
+    WHERE session_id = ?1 AND (instr(initial_values, hash) OR instr(current_values, hash)))"""
 
 _REQUIRED = ("id", "project_id", "parent_id", "directory", "time_updated")
 _BUSY_COLUMNS = ("time_suspended", "time_busy", "time_idle")
@@ -99,29 +94,25 @@ def read_database(store: Store, root: str, path: str, reader: Reader) -> None:
                 _read(store, database)
     except sqlite3.Error as error:
         store.unread_databases.append(unreadable(path, error))
-        store.items.append(unrecognised(store.harness, Kind.DATABASE, root, path, store.unread_databases[-1]))
+        store.items.append(unrecognised(store.program.name, Kind.DATABASE, root, path, store.unread_databases[-1]))
 
 
-def measure_backup(store: Store, root: str, path: str, reader: Reader) -> None:
-    """Add a database that may be the user's backup as one item that stays. Note what its sessions own."""
-    backup = Store(program=store.program, root=store.root, outputs=store.outputs)
+def read_backup(store: Store, root: str, path: str, reader: Reader) -> Session:
+    """Describe a database that may be the user's backup, so that it is kept. Note what its sessions own."""
+    backup = Store(program=store.program, root=store.root, has_outputs=store.has_outputs)
     read_database(backup, root, path, reader)
     store.unread_databases += backup.unread_databases
     needed = Verdict(Classification.PROTECTED, f"it belongs to a session in {path}, which may be your backup")
-    for key, session in backup.sessions.items():
+    for key, (session,) in backup.facts.items():
         store.in_backups |= dict.fromkeys((key, *session.outputs), needed)
     reason = f"it may be your backup; if {store.program.label} uses it, name it in {store.program.database_variable}"
-    if files := present(*(reader.file(root, path + suffix) for suffix in ("-wal", ""))):
-        item = Item(
-            id=item_id(store.harness, "backup", path),
-            harness=store.harness,
-            kind=Kind.DATABASE,
-            title=os.path.basename(path),
-            targets=files,
-            last_activity=files[-1].mtime,
-            vetoes=(*backup.unread_databases, Verdict(Classification.PROTECTED, reason)),
-        )
-        store.items.append(item)
+    return Session(
+        ("backup", path),
+        kind=Kind.DATABASE,
+        paths=(*file(f"{path}-wal"), *file(path)),
+        title=os.path.basename(path),
+        vetoes=(*backup.unread_databases, Verdict(Classification.PROTECTED, reason)),
+    )
 
 
 def scheduled_sessions(database: Database) -> set[str]:
@@ -149,38 +140,38 @@ def _read(store: Store, database: Database) -> None:
     _check_shape(database, formats)
     first = [_DELETE_OWN_BLOBS] if database.has("blob_ref", "hash") and database.has("blob", "hash") else []
     first += [_DELETE_JOBS] if database.has("job", "session_id") else []
-    shared, schema = shared_rows(database, formats), database.highest("migration", "id")
+    needed, schema = _shared_rows(database, formats), database.highest("migration", "id")
     tables = (*store.program.tables, *_TABLES)
-    rows = SessionRows(database, tables, unrelated=_UNRELATED, first=first, shared=shared, schema=schema)
+    rows = SessionRows(database, tables, unrelated=_UNRELATED, first=first, shared=needed, schema=schema)
 
-    found: defaultdict[str, Session] = defaultdict(Session)
-    for each in formats:
-        _read_records(found, database, each, store.program.shared)
-    for key in found.keys() & rows.named_in("session_share"):
-        found[key].vetoes.append(store.program.shared)
+    copies, shared = _read_records(database, formats)
+    shared |= copies.keys() & rows.named_in("session_share")
     store.scheduled |= scheduled_sessions(database)
     # Projects have event logs too.
     left_behind = {key for key in rows.named_in("event_sequence", "message", "session_message") if key[:4] == "ses_"}
-    copies = EventCopies(database)
-    read, searching = _Content(database, copies, searching=bool(store.outputs)), f"{bool(store.outputs)}, events"
-    measured = {key: rows.measure(key, partial(read, key), reads=searching) for key in sorted({*found, *left_behind})}
-    projects, note = list(_projects(database, formats)), rows.note(store.harness)
+    events = EventCopies(database)
+    read, reads = _Content(database, events, searching=store.has_outputs), f"{store.has_outputs}, events"
+    measured = {key: rows.measure(key, partial(read, key), reads=reads) for key in sorted({*copies, *left_behind})}
+    projects, note = list(_projects(database, formats)), rows.note(store.program.name)
 
-    for key, (target, (active, prompt, outputs, events, other_event_bytes)) in measured.items():
-        session = store.sessions[key]
-        if key in found:
-            session.copies += found[key].copies
-            session.vetoes += found[key].vetoes
-        session.rows.append(target)
-        copies.add_to(session, key, events, rows.sizes[key].get("event", 0) - other_event_bytes)
-        session.times.append(active)
-        session.has_messages |= not rows.sizes[key].keys().isdisjoint((*_ACTIVITY, "event"))
-        session.prompt = session.prompt or prompt
-        session.outputs.update(outputs)
+    # Nothing below can fail, so the store gets all of the database or none of it.
+    for key, (target, (active, prompt, outputs, event_copies, other_event_bytes)) in measured.items():
+        session = Session(
+            rows=(target,),
+            shrinks=events.shrinks(key, event_copies, rows.sizes[key].get("event", 0) - other_event_bytes),
+            prompt=prompt,
+            last_activity=active,
+            outputs=tuple(outputs),
+            vetoes=(store.program.shared,) if key in shared else (),
+        )
+        store.facts[key].append(session)
+    for key, found in copies.items():
+        store.copies.setdefault(key, []).extend(found)
+    store.with_messages |= {key for key, sizes in rows.sizes.items() if sizes.keys() & {*_ACTIVITY, "event"}}
     store.projects += projects
     store.databases.append(database.file.path)
     store.marking_busy += [database.file.path] if Format.V2 in formats else []
-    store.items += free_space_item(store.harness, database)
+    store.items += free_space_item(store.program.name, database)
     store.notes.append(note)
 
 
@@ -193,15 +184,17 @@ def _check_shape(database: Database, formats: list[Format]) -> None:
             raise sqlite3.DatabaseError(f"it has an unknown shape: the table {each} has no {missing[0]}")
 
 
-def _read_records(found: defaultdict[str, Session], database: Database, table: Format, shared: Verdict) -> None:
-    for row in database.select(table, *_REQUIRED[:-1], *_TIMES, "title", "share_url", "fork_session_id"):
-        if not isinstance(row["id"], str):
-            raise sqlite3.DatabaseError(f"it has an unknown shape: an id in the table {table} is not text")
-        session = found[row["id"]]
-        session.copies.append(
-            Copy(
+def _read_records(database: Database, formats: list[Format]) -> tuple[dict[str, list[Copy]], set[str]]:
+    """Return each session's copies, and the sessions that are shared."""
+    copies, shared = defaultdict(list), set()
+    for table in formats:
+        for row in database.select(table, *_REQUIRED[:-1], *_TIMES, "title", "share_url", "fork_session_id"):
+            if not isinstance(row["id"], str):
+                raise sqlite3.DatabaseError(f"it has an unknown shape: an id in the table {table} is not text")
+            copy = Copy(
                 table,
                 str(row["project_id"]),
+                database.file.path,
                 row["parent_id"],
                 text_at(row, "title"),
                 path_at(row, "directory"),
@@ -209,9 +202,24 @@ def _read_records(found: defaultdict[str, Session], database: Database, table: F
                 seconds(row["time_created"]),
                 text_at(row, "fork_session_id"),
             )
-        )
-        if row["share_url"]:
-            session.vetoes.append(shared)
+            copies[row["id"]].append(copy)
+            if row["share_url"]:
+                shared.add(row["id"])
+    return copies, shared
+
+
+def _shared_rows(database: Database, formats: list[Format]) -> list[SavedRows]:
+    """Select the rows that an archived session needs, but that other sessions may need too."""
+    has, wheres = database.has, {}
+    if has("project", "id"):
+        wheres["project"] = " OR ".join(f"id IN (SELECT project_id FROM {each} WHERE id = ?1)" for each in formats)
+    if has("instruction_blob", "hash") and has("instruction_state", "session_id", "initial_values", "current_values"):
+        wheres["instruction_blob"] = _INSTRUCTIONS
+    if has("blob", "hash") and has("blob_ref", "session_id", "hash"):
+        wheres["blob"] = "hash IN (SELECT hash FROM blob_ref WHERE session_id = ?1)"
+    if has("job", "session_id"):  # One that ran a subagent is deleted with the first of its two sessions.
+        wheres["job"] = "?1 IN (session_id, child_session_id)" if has("job", "child_session_id") else "session_id = ?1"
+    return [SavedRows(table, where, shared=True) for table, where in wheres.items()]
 
 
 def _projects(database: Database, formats: list[Format]) -> Iterator[Project]:

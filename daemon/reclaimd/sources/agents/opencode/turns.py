@@ -1,4 +1,4 @@
-"""What was said in an OpenCode session, in the newest of the three formats that holds it."""
+"""What was said in an OpenCode session, in the newest of the three formats that contains it."""
 
 import os
 import sqlite3
@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from reclaimd.host.database import read_tables
 from reclaimd.host.records import dig, list_at, parse_record, text_at
 from reclaimd.model import Item, Shape
+from reclaimd.sources.agents.opencode.files import said_in
 from reclaimd.sources.agents.opencode.store import Format
 from reclaimd.sources.kit.turns import Turn, TurnReader, turn_of
 
@@ -39,14 +40,14 @@ def _read_v2(connection: sqlite3.Connection, session: str | None, reader: TurnRe
         message = reader.parse(data)
         yield from turn_of(role, text_at(message, "text"))
         for part in list_at(message, "content"):
-            yield from turn_of(role, _said_in(part))
+            yield from turn_of(role, said_in(part))
         for (part,) in connection.execute(_V2_PARTS, (key,)) if has_parts else ():
             yield from turn_of(role, text_at(reader.parse(part), "text"))
 
 
 def _read_v1(connection: sqlite3.Connection, session: str | None, reader: TurnReader) -> Iterator[Turn]:
     for message, part in reader.rows(connection, _V1_PARTS, session, "message.time_created", "message.id", "part.id"):
-        if text := _said_in(reader.parse(part)):
+        if text := said_in(reader.parse(part)):
             for (role,) in connection.execute(_V1_ROLE, (message,)):
                 yield from turn_of(role, text)
 
@@ -57,9 +58,5 @@ def _read_files(messages: str, reader: TurnReader) -> Iterator[Turn]:
     for message in reader.storage.names(messages):
         folder = f"{storage}/part/{message.removesuffix('.json')}"
         for part in reader.storage.names(folder):
-            if text := _said_in(reader.document(f"{folder}/{part}")):
+            if text := said_in(reader.document(f"{folder}/{part}")):
                 yield from turn_of(dig(parse_record(reader.read(f"{messages}/{message}")), "role"), text)
-
-
-def _said_in(part: object) -> str | None:
-    return text_at(part, "text") if dig(part, "type") == "text" and not dig(part, "synthetic") else None
