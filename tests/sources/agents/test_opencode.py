@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from reclaimd.sources.agents.opencode import files, source
+from support.archives import archive_all
 from support.opencode import FORMATS, JSON, V1, V2, OpenCode
 from support.system import mode
 
@@ -380,3 +382,75 @@ def test_an_unreadable_folder_of_records_keeps_its_projects_rows(world):
 
     with mode(shared.record.parent, 0):
         assert [item["session"] for item in world.reclaim()["items"]] == [elsewhere.id]
+
+
+def test_a_repeat_scan_reads_only_the_json_sessions_that_changed(world, monkeypatch):
+    opencode = OpenCode(world, JSON, V1)
+    unchanged, changed = opencode.session(naming=[opencode.output()]), opencode.session()
+    world.scan()
+    read, paths = files.read_document, []
+    monkeypatch.setattr(files, "read_document", lambda path, *limit: paths.append(path) or read(path, *limit))
+    opencode.edit(changed.record, title="Renamed")
+
+    world.scan()
+
+    assert [path for path in paths if "/storage/session/" in path] == [str(changed.record)]
+    assert not [path for path in paths if unchanged.id in path]
+
+
+def test_a_repeat_scan_finds_the_session_of_the_first_tool_output(world):
+    opencode = OpenCode(world, JSON)
+    output = opencode.root / "tool-output/tool_1"
+    session = opencode.session(naming=[output])
+    world.scan()
+    world.write(output)
+
+    assert str(output) in world.scan().session(session.id)["paths"]
+
+
+def test_a_repeat_scan_sees_that_a_directory_has_become_a_clone(world):
+    opencode = OpenCode(world, JSON)
+    session, clone = opencode.session(), world.home / "src/clone"
+    opencode.edit(session.record, directory=str(clone))
+    assert world.scan().session(session.id)["project"] == f"{world.home}/src/shop"
+
+    world.write(clone / ".git/HEAD")
+
+    assert world.scan().session(session.id)["project"] == str(clone)
+
+
+def test_tool_output_that_appears_after_the_sessions_were_read_stays(world, monkeypatch):
+    opencode = OpenCode(world)
+    opencode.session()
+    output = opencode.output()
+    with monkeypatch.context() as patch:
+        patch.setattr(source, "_has_outputs", lambda _root, _reader: False)
+        assert world.reclaim() is None
+
+    world.reclaim()
+
+    assert not output.exists()
+
+
+def test_damage_in_one_data_directory_keeps_no_tool_output_of_another(world):
+    sound, damaged = (OpenCode(world, root=world.home / name) for name in ("sound", "damaged"))
+    outputs = [sound.output(), damaged.output()]
+    world.write(damaged.root / "opencode-dev.db", "not a database " * 100)
+    world.configure('[harnesses.opencode]\nroots = ["~/sound", "~/damaged"]')
+
+    world.reclaim()
+
+    assert [output.exists() for output in outputs] == [False, True]
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_subagents_that_shared_an_output_are_restored_with_it_and_without_a_warning(world, format):
+    opencode = OpenCode(world, format)
+    main, shared = opencode.session(), opencode.output()
+    first, second = (opencode.session(parent=main, naming=[shared]) for _ in range(2))
+    archive_all(world)
+    assert not shared.exists()
+
+    run = world.run("restore", first.id)
+
+    assert (run.code, "Warning" in run.out, shared.exists(), opencode.traces_of(second)) == (0, False, True, [])

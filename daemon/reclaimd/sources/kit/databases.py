@@ -1,4 +1,4 @@
-"""A harness's database as a whole: opening it, its free space, and what its tables hold."""
+"""A harness's database as a whole: opening it, its free space, and the sizes of its tables."""
 
 import os
 import sqlite3
@@ -37,7 +37,7 @@ class Database:
         return table in self.shape and self.shape[table].issuperset(columns)
 
     def select(self, table: str, *columns: str) -> list[dict[str, Any]]:
-        """Every row. A column that this release lacks reads as NULL, and a table that it lacks as empty."""
+        """Return every row. A column that this release lacks reads as NULL, and a table that it lacks as empty."""
         if table not in self.shape:
             return []
         listed = ", ".join(each if each in self.shape[table] else "NULL" for each in columns)
@@ -50,7 +50,7 @@ class Database:
         return self.connection.execute(query).fetchone()[0] if self.has(table, column) else None
 
     def remember(self, subject: str, stamp: str, read: Callable[[], T]) -> T:
-        """Return `read()`, or what it gave an earlier scan that saw the same stamp and schema. It is stored as JSON."""
+        """Return `read()`, or its result in an earlier scan that saw the same stamp and schema."""
         if self.space.used_bytes < _REMEMBERED_BYTES:
             return read()
         part = Target(self.file.root, f"{self.file.path}/{subject}", Shape.ROWS, f"{stamp}/{self.schema_version}")
@@ -125,7 +125,7 @@ def free_space_item(harness: str, database: Database) -> Iterator[Item]:
 
 
 def payload_of(columns: Iterable[str]) -> str:
-    """Return SQL for the bytes that the selected rows hold in these columns."""
+    """Return SQL for the bytes that the selected rows have in these columns."""
     return " + ".join(f"ifnull(sum({length_of(quoted(column))}), 0)" for column in sorted(columns))
 
 

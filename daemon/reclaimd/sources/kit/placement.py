@@ -18,7 +18,9 @@ class Placement(ABC):
 
     def __init__(self, connection: sqlite3.Connection, path: str, identity: Identity) -> None:
         self.connection, self.path = connection, path
-        self.identity = identity  # What it goes back as. That is settled once all of its rows have been fitted.
+        self.identity = (
+            identity  # The ids that it is restored under. They are settled once all of its rows have been fitted.
+        )
         self.warnings: list[str] = []  # Each ends a sentence that starts with the session's title.
 
     @abstractmethod
@@ -26,9 +28,9 @@ class Placement(ABC):
         """Say whether the database has this very session."""
 
     def choose_ids(self, reserved: Iterable[str], parent: str | None) -> None:  # noqa: B027
-        """Take another id if the harness has given this one away. Most harnesses never do.
+        """Choose a new id if the harness has reused this session's. Most harnesses never reuse one.
 
-        `reserved` are the ids of archived sessions. `parent` is the new id of its parent, if that had to take one.
+        `reserved` are the ids of archived sessions. `parent` is the new id of its parent, if that needed one.
         """
 
     @abstractmethod

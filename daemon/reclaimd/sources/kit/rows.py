@@ -1,4 +1,4 @@
-"""Sessions that are rows: how much each holds, its fingerprint, and the statements that remove it."""
+"""Sessions that are rows: the size of each, its fingerprint, and the statements that delete it."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -18,7 +18,7 @@ class Table(NamedTuple):
 
     name: str
     key: str = "session_id"
-    payload: str | None = None  # The column that holds nearly all of its bytes, if one does.
+    payload: str | None = None  # The column that contains nearly all of the table's bytes, if one does.
     revision: str | None = None  # A numeric column that moves with each write.
     is_record: bool = False  # Its one row is the session, so every column is in the fingerprint.
     is_log: bool = False  # Rows are only ever added, so the fingerprint need not read them.
@@ -44,9 +44,10 @@ class SessionRows:
         shared: Sequence[SavedRows] = (),
         schema: str | None = None,
     ) -> None:
-        """`tables` are in the order of deletion, after the statements in `first`. `unrelated` ones hold no session.
+        """Prepare the statements that measure and delete one session's rows.
 
-        An archive takes `shared` before them: the rows that a session needs or that `first` deletes.
+        The statements in `first` run first, and then `tables` are emptied in order. `unrelated` tables contain no
+        session. An archive also saves the `shared` rows, which a session depends on or which `first` deletes.
         """
         self._database, self._schema = database, schema
         self._tables = [self._as_found(table) for table in tables if database.has(table.name, table.key)]

@@ -25,7 +25,7 @@ class Scope:
     worktree: str | None  # Only for one project.
     projects: frozenset[str]  # Their ids. Empty for all.
     outside: frozenset[str]  # The ids of the projects that are no repository.
-    places: tuple[str, ...]  # The directories and databases that hold its records.
+    places: tuple[str, ...]  # The directories and databases that contain its records.
 
 
 class ScopedStore(Protocol):
@@ -45,13 +45,13 @@ class ScopedStore(Protocol):
         """Name a session's own scope: "global", or its project's directory."""
 
     def may_hide_files(self, path: str) -> bool:
-        """Say whether a path that could not be read may hold files of the scope's sessions."""
+        """Say whether a path that could not be read may contain files of the scope's sessions."""
 
     def audit(self, session: Item) -> Iterable[str]:
         """Read all of a session's files, and give a cause for each that is not as it should be."""
 
     def count_files(self, items: Iterable[Item]) -> Mapping[str, int]:
-        """Count the items' paths by what they are, in removal order."""
+        """Count the items' paths by what they are, such as diffs."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

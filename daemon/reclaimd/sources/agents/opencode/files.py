@@ -137,16 +137,14 @@ def read_messages(store: Store, folders: Sequence[str], reader: Reader) -> Sessi
     except OSError as error:
         store.unread_files.append(unreadable(error.filename or messages, error))
         return Session(vetoes=(store.unread_files[-1],))
-    return Session(prompt=_first_prompt(store, messages, reader), outputs=tuple(outputs))
+    return Session(prompt=_first_prompt(store, messages, parts[0], reader) if parts else None, outputs=tuple(outputs))
 
 
-def _first_prompt(store: Store, messages: str, reader: Reader) -> str | None:
+def _first_prompt(store: Store, messages: str, first_parts: str, reader: Reader) -> str | None:
     """Read a session's first prompt. Ids ascend with time, and a session opens with its user's message."""
     with suppress(OSError, ValueError):
-        first = min(_records_in(store, messages, reader))
-        if read_document(f"{messages}/{first}").get("role") == "user":
-            folder = f"{store.storage}/part/{first.removesuffix('.json')}"
-            parts = (read_document(f"{folder}/{name}") for name in _records_in(store, folder, reader))
+        if read_document(f"{messages}/{os.path.basename(first_parts)}.json").get("role") == "user":
+            parts = (read_document(f"{first_parts}/{name}") for name in _records_in(store, first_parts, reader))
             return next(filter(None, map(said_in, parts)), None)
     return None
 

@@ -12,7 +12,7 @@ from reclaimd.sources.agents.opencode.files import audit
 from reclaimd.sources.agents.opencode.store import GLOBAL, Project, Store, newest_copy
 from reclaimd.sources.kit.scopes import REPAIR, Reach, Scope
 
-# By the folder that contains them, in removal order.
+# By the folder that contains them, in the order in which they are shown.
 _ARTIFACTS = {
     "storage/part/": "part directories",
     "storage/message/": "message directories",
