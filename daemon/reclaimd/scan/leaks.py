@@ -92,7 +92,8 @@ def _item(harness: str, leak: Leak, target: Target) -> Item:
 
 def _unclaimed(leak: Leak, output: Item) -> Item:
     """Label an output that no session mentions as a log. Its group's id is still made of the leak's kind."""
-    group = output.group and output.group._replace(key=leak.unclaimed or leak.group, first_kind=leak.kind.value)
+    first_kind = "" if leak.kind is Kind.LOG else leak.kind.value  # Groups that have one id must be equal.
+    group = output.group and output.group._replace(key=leak.unclaimed or leak.group, first_kind=first_kind)
     is_claimed = any(veto.classification is Classification.PROTECTED for veto in output.vetoes)  # As by a backup.
     return output._replace(kind=Kind.LOG, group=group, orphan=bool(leak.unclaimed) and not is_claimed)
 
