@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from reclaimd.host.cache import Found
@@ -81,6 +82,8 @@ class _Builder:
         by_key: defaultdict[Key, list[Session]] = defaultdict(list)
         for session in family:
             by_key[session.key].append(session)
+            for inner in chain.from_iterable(map(self._findings.list_folder, session.folders)):
+                by_key[inner.key].append(inner)
         members = {key: self._read(merged(sessions)) for key, sessions in by_key.items()}
         head = members.get(family[0].family or family[0].key)
         items, outputs, unread = [], [], dict[str, float | None]()

@@ -69,6 +69,8 @@ class Search:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Findings:
     sessions: Iterable[Session] = ()
+    # Describes the contents of one of a session's `folders`. A repeat scan calls it only if the session has changed.
+    list_folder: Callable[[str], Iterable[Session]] = lambda _folder: ()
     # Reads one of their records. If it raises OSError or ValueError, the session stays and the error is the reason.
     read: Callable[[str], Session] | None = None
     # Places that may contain more sessions but cannot be read, which keeps whatever looks abandoned.

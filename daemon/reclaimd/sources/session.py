@@ -37,6 +37,7 @@ class Session(NamedTuple):
     paths: tuple[Part, ...] = ()
     records: tuple[Part, ...] = ()  # These identify the session, and are read. Without one, it is an orphan.
     rows: tuple[Target, ...] = ()  # They are deleted first if they only index the files, and otherwise last.
+    folders: tuple[str, ...] = ()  # `Findings.list_folder` says what these contain.
 
     title: str | None = None
     prompt: str | None = None  # The first, which stands in for a missing title.

@@ -59,6 +59,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
     findings = Findings(
         sessions=listing.sessions,
         read=partial(read_transcript, any_size=reader.cache is None),  # Only a scan has a cache.
+        list_folder=listing.in_folder,
         hidden=listing.hidden,
         sweeps=partial(sweep_times, configs, listing.transcripts.values(), reader, env),
         items=listing.lister.failures,

@@ -41,6 +41,7 @@ class Listing:
         self._reader, self.lister = reader, Lister("claude", reader)
         self._sessions: list[Session] = []
         self.transcripts: dict[str, str] = {}  # The path of each, by session.
+        self._transcript_paths: set[str] = set()
         for root in configs:
             for name in self.lister.names(root, f"{root}/projects"):
                 self._sessions += self._in_project(root, f"{root}/projects/{name}")
@@ -66,14 +67,16 @@ class Listing:
             path = f"{folder}/{name}"
             if (match := _IN_PROJECT.fullmatch(name)) and match[2]:
                 self.transcripts[match[1]] = path
+                self._transcript_paths.add(path)
                 yield Session(("session", match[1]), match[1], records=file(path))
             elif match and (wanted is None or name in wanted):
-                yield from self._in_folder(root, path, name, has_transcript=f"{name}.jsonl" in names)
+                yield Session(("session", name), name, folders=(path,))
             elif match := _AGENT.fullmatch(name):
                 yield from self._flat_subagent(root, path, match[1], names)
 
-    def _in_folder(self, root: str, folder: str, session: str, *, has_transcript: bool) -> Iterator[Session]:
+    def in_folder(self, folder: str) -> Iterator[Session]:
         """Yield what lies in the folder beside a transcript. Its subagents are items of their own."""
+        root, _projects, _project, session = folder.rsplit("/", 3)
         own, nest = Session(("session", session), session), f"{folder}/subagents"
         try:
             names = self._reader.names(root, folder)
@@ -81,7 +84,7 @@ class Listing:
         except OSError as error:
             yield own._replace(paths=((Form.FOLDER, folder),), vetoes=(unreadable(error.filename or folder, error),))
             return
-        named = has_transcript and "custom-title.json" in names
+        named = f"{folder}.jsonl" in self._transcript_paths and "custom-title.json" in names
         if nested is None:
             yield Session(own.key, session, paths=tree(folder), named=named)
             return
@@ -155,7 +158,9 @@ class Listing:
     def _task_outputs(self, paths: Sequence[str]) -> Iterator[Session]:
         """Yield the outputs that older releases keep together by project. A subagent's is a link to its transcript."""
         subagents = defaultdict(set)
-        for each in (each for each in (self._sessions if paths else ()) if each.key[0] == "subagent"):
+        sessions = self._sessions if paths else []
+        nested = [inner for each in sessions for folder in each.folders for inner in self.in_folder(folder)]
+        for each in (each for each in (*sessions, *nested) if each.key[0] == "subagent"):
             subagents[f"{each.id}.output"].add((each.key, each.family))
         for path in paths:
             if len(owners := subagents[os.path.basename(path)]) == 1:

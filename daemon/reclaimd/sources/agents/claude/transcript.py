@@ -134,8 +134,8 @@ def _is_from_desktop(record: Record) -> bool:
 
 
 def _records_naming_desktop(tail: bytes) -> Iterator[Record]:
-    for entrypoint in _DESKTOP_ENTRYPOINTS:
-        yield from records_with(f'"{entrypoint}"'.encode(), tail)
+    yield from records_with(b'"claude-desktop', tail)
+    yield from records_with(b'"local-agent"', tail)
 
 
 def _last(tail: bytes, key: str) -> str | None:

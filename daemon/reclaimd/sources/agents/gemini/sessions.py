@@ -71,7 +71,7 @@ def whole_sessions(found: Iterable[Session]) -> list[Session]:
     sessions = []
     for parts in by_key.values():
         session, transcripts = merged(parts), [each for each in parts if each.records]
-        vetoes = [*session.vetoes]
+        vetoes, oldest_first = [*session.vetoes], reversed(session.records)
         if copy := unread.get((session.id or "")[:8]) if not session.group else None:
             vetoes.append(doubt(f"{copy} may be its transcript, and cannot be read"))
         if len({each.parent for each in transcripts}) > 1:
@@ -82,7 +82,7 @@ def whole_sessions(found: Iterable[Session]) -> list[Session]:
             session._replace(
                 kind=Kind.SUBAGENT if is_subagent else Kind.LOG if session.group else Kind.TRANSCRIPT,
                 # Older copies are deleted first: one left behind would bring the session back with older content.
-                records=tuple(sorted(session.records[::-1], key=lambda record: record[1].endswith(".jsonl"))),
+                records=tuple(sorted(oldest_first, key=lambda record: record[1].endswith(".jsonl"))),
                 title=None if is_subagent else session.title,  # A subagent's summary is its answer.
                 orphan=session.owner is not None and session.owner not in recorded,
                 vetoes=tuple(vetoes),
