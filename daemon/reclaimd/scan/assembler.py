@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from reclaimd.host.cache import Found
@@ -38,7 +39,7 @@ def assemble(
     sessions: list[Item] = []
     mentions = Mentions(defaultdict(list), dict.fromkeys(findings.hidden))
     for key, family in families.items():
-        if any(session.records or session.paths for session in family):
+        if any(session.records or session.paths or session.folders for session in family):
             inputs = digest([_ENCODE(family), *findings.hidden[:1]])
             found = reader.reuse("\0".join(("session", *key)), inputs, partial(builder.build, family))
         else:  # Rows come measured, so the index would save nothing.
@@ -95,6 +96,8 @@ class _Builder:
         by_key: defaultdict[Key, list[Session]] = defaultdict(list)
         for session in family:
             by_key[session.key].append(session)
+            for inner in chain.from_iterable(map(self._findings.list_folder, session.folders)):
+                by_key[inner.key].append(inner)
         members = {key: self._read(merged(sessions)) for key, sessions in by_key.items()}
         head = members.get(family[0].family or family[0].key)
         items, outputs, unread = [], [], dict[str, float | None]()
