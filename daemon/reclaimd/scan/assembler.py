@@ -9,7 +9,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -84,6 +84,7 @@ class _Builder:
         self._harness, self._findings, self._reader = harness, findings, reader
         self._rows_first = source.rows_only_index
         self._roots = sorted({root.path for root in roots}, key=len, reverse=True)
+        self._root_above = cache(lambda folder: next(root for root in self._roots if is_within(folder, root)))
         self._measures: dict[Form, Callable[[str, str], Target | None]] = {
             Form.FILE: reader.file,
             Form.TREE: reader.tree,
@@ -127,7 +128,8 @@ class _Builder:
         files = [*self._measure(facts.paths), *records]
         if self._findings.describe:
             facts = merged([facts, self._findings.describe(facts)])
-        if records:  # A folder can be deleted only after the record that lies in it.
+        # A folder can be deleted only after the record that lies in it.
+        if records and Form.FOLDER in {form for form, _path in (*facts.paths, *facts.records)}:
             files.sort(key=lambda each: each.shape is Shape.EMPTY_DIRECTORY and is_within(records[-1].path, each.path))
         targets = (*facts.rows, *files) if self._rows_first else (*files, *facts.rows)
         return _Read(facts, targets, records, unread, bool(records or (facts.rows and not self._rows_first)))
@@ -137,7 +139,7 @@ class _Builder:
 
     def _measure(self, parts: Sequence[Part]) -> Iterator[Target]:
         for form, path in parts:
-            root = next(root for root in self._roots if path.startswith(root) and is_within(path, root))
+            root = path if path in self._roots else self._root_above(path.rpartition("/")[0] or "/")
             if target := self._measures[form](root, path):
                 yield target
 
