@@ -108,10 +108,12 @@ class Reader:
         """Measure a directory whose content belongs to other targets, and that goes if they leave it empty."""
         return self._measure(root, path, Shape.EMPTY_DIRECTORY, link_ok=False)
 
-    def reuse(self, key: str, inputs: str, build: Callable[[], Found]) -> Found:
+    def reuse(self, key: str, inputs: str, build: Callable[[], Found], *, whole_trees: bool = False) -> Found:
         """Return `build()`, or what it gave the last scan if its `inputs` and the stamps of all that it read are equal.
 
         `build` must learn of the disk only through this reader, and from files that it has measured with it.
+        With `whole_trees`, trees that contain hard links or checkouts are reused too. The caller then checks those
+        checkouts afresh, and accepts that the bytes shared with other links may be a day out of date.
         """
         if self.cache is None or self._stamps is not None:
             return build()
@@ -128,7 +130,7 @@ class Reader:
             found = build()
         finally:
             self._stamps = self._remembered = None
-        if self._is_settled(found, self.cache.idle_before):
+        if self._is_settled(found, self.cache.idle_before, whole_trees):
             self.cache.built[key] = Entry(inputs, tuple(stamps), combined(stamps.values()), tuple(remembered), found)
         return found
 
@@ -145,7 +147,7 @@ class Reader:
         self.cache.built[file.path] = Entry(file.fingerprint, (), 0, (), Found(facts=pickle.dumps(facts)))
         return facts
 
-    def _is_settled(self, found: Found, idle_before: float) -> bool:
+    def _is_settled(self, found: Found, idle_before: float, whole_trees: bool) -> bool:
         """Say whether a result may be cached.
 
         Stamps show no change in a file's other links, or in a checkout's remote.
@@ -155,8 +157,7 @@ class Reader:
                 return False
         return not any(
             target.problem
-            or target.linked
-            or target.checkouts
+            or (not whole_trees and (target.linked or target.checkouts))
             or target.mtime >= idle_before
             or target.path in self.disturbed
             for target in found.all_targets()
