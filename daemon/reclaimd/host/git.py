@@ -53,6 +53,11 @@ class Repository(NamedTuple):
     common_dir: str  # Differs from `git_dir` for a linked worktree.
     work_tree: str
 
+    @classmethod
+    def bare(cls, common_dir: str) -> "Repository":
+        """Return a repository without a checkout, for questions about its refs, objects and settings."""
+        return cls(common_dir, common_dir, common_dir)
+
     @property
     def main_checkout(self) -> str:
         """The directory that holds `.git`, or a bare repository's own."""

@@ -1,7 +1,7 @@
 """How checkouts and repositories point at each other, read from their files, also where git itself would refuse."""
 
 import os
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from enum import Enum, auto
 from typing import NamedTuple
@@ -50,6 +50,18 @@ def open_checkout(path: str) -> Checkout | None:
     return Checkout(Form.DETACHED, Repository(git_dir, git_dir, path))
 
 
+def readable_checkouts(paths: Iterable[str]) -> Iterator[Checkout]:
+    """Yield the checkouts at these paths, and skip the paths that have none or cannot be read."""
+    for path in paths:
+        with suppress(OSError, ValueError):
+            yield from filter(None, [open_checkout(path)])
+
+
+def checkouts_around(directories: Iterable[str]) -> list[str]:
+    """List the nearest checkout that each directory lies in."""
+    return sorted({found for each in directories if (found := next(enclosing_checkouts(each), None))})
+
+
 def enclosing_checkouts(directory: str) -> Iterator[str]:
     """Yield the directory and those above it that hold a `.git`, or may hold one unseen, nearest first."""
     return (each for each in ancestors(directory) if may_exist(f"{each}/.git"))
@@ -90,7 +102,7 @@ def repository_at(path: str) -> Repository | None:
         if checkout := open_checkout(place):
             place = checkout.repository.common_dir
         if os.path.isfile(f"{place}/HEAD") and os.path.isdir(f"{place}/objects"):
-            return Repository(place, place, place)
+            return Repository.bare(place)
     return None
 
 

@@ -5,13 +5,12 @@ from functools import cached_property
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.git import Git
-from reclaimd.host.gitfiles import Form, files_below, open_checkout
+from reclaimd.host.gitfiles import Form, checkouts_around, files_below, open_checkout
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import KINDS, Loss
 from reclaimd.model import Classification, Item, Target, Verdict
 from reclaimd.sources.checkouts.contents import read_contents
 from reclaimd.sources.checkouts.neighbours import Neighbours
-from reclaimd.sources.checkouts.places import repositories_of
 from reclaimd.sources.checkouts.work import Inspector, active, cannot_tell, dirty
 
 _MARKS = (".orphaned_at", ".in_use", ".codex-marketplace-install.json")
@@ -69,7 +68,7 @@ class CheckoutGuard:
     @cached_property
     def _neighbours(self) -> Neighbours:
         own = (item.path for item in self._items if KINDS[item.kind].nests and item.path in item.targets[-1].checkouts)
-        return Neighbours(self._git, {*repositories_of(self._projects), *checkouts_in_stores(self._items), *own})
+        return Neighbours(self._git, {*checkouts_around(self._projects), *checkouts_in_stores(self._items), *own})
 
 
 def _is_unfinished(git_dir: str) -> bool:

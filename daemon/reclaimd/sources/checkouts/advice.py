@@ -1,25 +1,69 @@
-"""Explains what is large in the checkouts that stay."""
+"""Explains what is large in and around the checkouts, but is not offered."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from reclaimd.host.aside import set_aside_in
-from reclaimd.host.git import Git
-from reclaimd.host.gitfiles import Form, ancestors
+from reclaimd.host.git import Git, Repository, subsections
+from reclaimd.host.gitfiles import Checkout, Form, ancestors, may_have_refs, readable_checkouts, repository_at
 from reclaimd.host.reader import Reader
 from reclaimd.host.walk import Entries
-from reclaimd.model import Advice, Item
+from reclaimd.model import Advice, Item, Root
+from reclaimd.sources.base import is_own, paths_of
 from reclaimd.sources.checkouts.build_output.proof import Store
-from reclaimd.sources.checkouts.contents import Contents
-from reclaimd.sources.checkouts.places import HARNESS
+from reclaimd.sources.checkouts.commits import local_remotes
+from reclaimd.sources.checkouts.contents import Contents, read_contents
+from reclaimd.sources.checkouts.crates import crates_in
+from reclaimd.sources.checkouts.places import AGENT_REFS, HARNESS, REPOSITORY, TEMP, clones_in, common_dirs_of
 from reclaimd.sources.checkouts.registered import Standing
-from reclaimd.sources.checkouts.survey import Kept
-from reclaimd.sources.kit.advice import TRIVIAL_BYTES
+from reclaimd.sources.checkouts.work import Inspector
+from reclaimd.sources.kit.advice import TRIVIAL_BYTES, shell_command
+
+_MEANINGS = {
+    "refs/codex/": "Codex keeps snapshots under refs/codex/, from which it restores the worktrees that it removed.",
+    "refs/cline/": "Cline keeps checkpoints of uncommitted work under refs/cline/, to undo a task's edits.",
+}
+_WARNING = (
+    "Only they hold these bytes, so they may be the only copy of that work. To free the space, drop those that you do "
+    "not need with `git update-ref -d REF`, then run `git gc --prune=now`. This lists them:"
+)
 
 
-def removal_advice(worktree: Item, standing: Standing, outputs: Sequence[Item]) -> Advice:
+class Kept(NamedTuple):
+    """A checkout that stays, and what advice about it needs."""
+
+    item: Item
+    checkout: Checkout
+    contents: Contents
+    outputs: Sequence[Item]
+    standing: Standing | None  # Only a registered worktree has one.
+
+
+def checkout_advice(kept: Iterable[Kept], places: Container[str], git: Git, reader: Reader) -> Iterator[Advice]:
+    """Yield advice on each checkout that stays: how to remove it, or else what is large in it."""
+    for each in kept:
+        if each.standing and each.standing.command:
+            yield _removal_advice(each.item, each.standing, each.outputs)
+        else:
+            yield from _pile_advice(each, places, git, reader)
+
+
+def repository_advice(roots: Sequence[Root], places: Container[str], git: Git, reader: Reader) -> Iterator[Advice]:
+    """Yield advice on what agents left in the known repositories, and on clones of those in the temporary directory."""
+    repositories, temps = paths_of(roots, REPOSITORY), paths_of(roots, TEMP)
+    for temp in temps:
+        yield from _temp_clone_advice(temp, repositories, places, git, reader)
+    # A clone in the temporary directory is counted whole.
+    for common_dir in common_dirs_of(each for each in repositories if os.path.dirname(each) not in temps):
+        yield from _agent_refs_advice(common_dir, git)
+        yield from _forgotten_removal_advice(common_dir, reader)
+
+
+def _removal_advice(worktree: Item, standing: Standing, outputs: Sequence[Item]) -> Advice:
     """Advise git's own removal, for the bytes that are not in an item of their own."""
     sentences = [f"This registered worktree is {standing.state}.", "Removing it loses no file and no commit."]
     if outputs:
@@ -31,12 +75,12 @@ def removal_advice(worktree: Item, standing: Standing, outputs: Sequence[Item]) 
     return Advice(HARNESS, worktree.path, size, text, standing.command, worktree.id, worktree.kind, deletes=True)
 
 
-def pile_advice(kept: Kept, places: Container[str], git: Git, reader: Reader) -> Iterator[Advice]:
+def _pile_advice(kept: Kept, places: Container[str], git: Git, reader: Reader) -> Iterator[Advice]:
     """Explain each large thing in a kept checkout that is neither in a commit nor offered."""
     checkout, contents = kept.checkout, kept.contents
     vetoed = {item.path: item.vetoes[0].reason for item in kept.outputs if item.vetoes}
-    for output in contents.outputs:
-        path, size = output.tree.path, output.tree.size_bytes
+    for path, output in contents.outputs.items():
+        size = output.tree.size_bytes
         reason = output.unproven or vetoed.get(path)
         # A checkout within this one gets its own advice.
         nearest = next(each for each in ancestors(path) if each in places)
@@ -44,14 +88,13 @@ def pile_advice(kept: Kept, places: Container[str], git: Git, reader: Reader) ->
         if reason and size >= TRIVIAL_BYTES and nearest == checkout.path and not holds_another:
             text = f"This looks like build output, but it stays: {reason}. Delete it yourself if you can make it again."
             yield Advice(HARNESS, path, size, text, item=kept.item.id)
-    rest = contents.tree.size_bytes - sum(output.tree.size_bytes for output in contents.outputs)
-    if rest >= TRIVIAL_BYTES and checkout.form in (Form.LINKED, Form.CLONE):
+    if contents.rest.size_bytes >= TRIVIAL_BYTES and checkout.form in (Form.LINKED, Form.CLONE):
         with suppress(OSError, ValueError):
             yield from _untracked_piles(kept, places, git, reader)
 
 
 def _untracked_piles(kept: Kept, places: Container[str], git: Git, reader: Reader) -> Iterator[Advice]:
-    checkout, outputs = kept.checkout, {output.tree.path for output in kept.contents.outputs}
+    checkout, outputs = kept.checkout, kept.contents.outputs.keys()
     text = (
         "git has no copy of this part of a kept worktree, and nothing proves that a build makes it. "
         "Delete it yourself if you do not need it."
@@ -61,14 +104,14 @@ def _untracked_piles(kept: Kept, places: Container[str], git: Git, reader: Reade
         if path in places or not outputs.isdisjoint(ancestors(path)):
             continue
         if name.endswith("/"):
-            size = size_without(checkout.path, path, (outputs, places), reader)
+            size = _size_without(checkout.path, path, (outputs, places), reader)
         else:
             size = file.size_bytes if (file := reader.file(checkout.path, path)) else 0
         if size >= TRIVIAL_BYTES:
             yield Advice(HARNESS, path, size, text, item=kept.item.id)
 
 
-def size_without(root: str, path: str, counted: Sequence[Container[str]], reader: Reader) -> int:
+def _size_without(root: str, path: str, counted: Sequence[Container[str]], reader: Reader) -> int:
     """Measure a directory, leaving out the paths that are counted elsewhere."""
 
     def leave_out(directory: str, entries: Entries) -> None:
@@ -81,7 +124,7 @@ def size_without(root: str, path: str, counted: Sequence[Container[str]], reader
 def store_advice(checkouts: Iterable[Contents]) -> Iterator[Advice]:
     """Explain, for each package store, the bytes that build output shares with it."""
     shared: Counter[Store] = Counter()
-    for output in (output for contents in checkouts for output in contents.outputs):
+    for output in (output for contents in checkouts for output in contents.outputs.values()):
         if output.store:
             shared[output.store] += output.shared_bytes
     for store, size in shared.items():
@@ -93,8 +136,57 @@ def store_advice(checkouts: Iterable[Contents]) -> Iterator[Advice]:
         yield Advice(HARNESS, path, size, text, store.prune)
 
 
-def forgotten_removal_advice(common_dir: str, reader: Reader) -> Iterator[Advice]:
+def _forgotten_removal_advice(common_dir: str, reader: Reader) -> Iterator[Advice]:
     """Point out what a removal set aside in a repository that has since moved, or before the history was lost."""
     text = "A removal that you approved was cut short and left this, but its record is gone. Delete it yourself."
     for path in set(set_aside_in(common_dir)) - {each.path for each in reader.set_aside}:
-        yield Advice(HARNESS, path, size_without(common_dir, path, (), reader), text)
+        yield Advice(HARNESS, path, _size_without(common_dir, path, (), reader), text)
+
+
+def _agent_refs_advice(common_dir: str, git: Git) -> Iterator[Advice]:
+    """Yield, for each agent, the size of the objects that only its refs hold."""
+    repository, top = Repository.bare(common_dir), common_dir.removesuffix("/.git")
+    for index, prefix in enumerate(AGENT_REFS):
+        if not may_have_refs(common_dir, prefix):
+            continue
+        # Objects that two agents hold count for the first.
+        others = [*(f"--exclude={each}*" for each in AGENT_REFS[index:]), "--all"]
+        # A ref may name a tree, and only this option takes the branches' files off that.
+        asked = ("rev-list", "--disk-usage", "--objects-edge-aggressive", f"--glob={prefix}*", "--not", *others)
+        with suppress(OSError, ValueError):
+            size = int(git.ask(repository, *asked).split()[-1])
+            listing = shell_command("git", "-C", top, "for-each-ref", prefix)
+            yield Advice(HARNESS, top, size, f"{_MEANINGS[prefix]} {_WARNING}", listing)
+
+
+def _temp_clone_advice(
+    temp: str, repositories: Sequence[str], places: Container[str], git: Git, reader: Reader
+) -> Iterator[Advice]:
+    """Yield advice on each clone of a known repository. It has no command, since the user may have made the clone."""
+    known: dict[str, str] = {}  # By each of its addresses.
+    for checkout in readable_checkouts(each for each in repositories if os.path.dirname(each) != temp):
+        with suppress(OSError, ValueError):
+            if is_own(checkout.repository.common_dir, os.getuid()):
+                known |= dict.fromkeys(_addresses(git, checkout.repository), checkout.path)
+    for clone in readable_checkouts(each for each in clones_in(temp, os.getuid()) if each not in places):
+        path = clone.path
+        with suppress(OSError, ValueError):
+            if original := next((known[each] for each in _addresses(git, clone.repository) if each in known), None):
+                loss = (contents := read_contents(temp, path, reader)) and Inspector(git).loss(clone, contents)
+                state = f"It may hold work: {loss.reason}." if loss else "Its files are committed and pushed."
+                text = f"This clone of {original} is in the temporary directory. {state} Delete it when you are done."
+                # A known project's Cargo targets are items.
+                targets = {f"{crate}/target" for crate in crates_in(path) if path in repositories}
+                yield Advice(HARNESS, path, _size_without(temp, path, (places, targets), reader), text)
+
+
+def _addresses(git: Git, repository: Repository) -> Iterator[str]:
+    """Yield a repository's own directory and its remotes, each spelt in one way."""
+    yield repository.common_dir
+    for _name, path in local_remotes(git, repository):
+        if path and (remote := repository_at(path)):
+            yield remote.common_dir
+    for _name, key, urls in subsections(git.config(repository), "remote"):
+        for url in urls if key == "url" else ():
+            if match := re.fullmatch(r"(?:\w+://)?(?:[^@/]+@)?([^:/.][^:/]*)(?::\d+/|:/?|/)(.+?)(?:\.git)?/?", url):
+                yield f"{match[1]}/{match[2]}".lower()

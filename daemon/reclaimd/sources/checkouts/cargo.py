@@ -1,20 +1,22 @@
 """Cargo's `target` directories, in the known projects, in agents' checkouts and in the temporary directory."""
 
 import os
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.git import Git
-from reclaimd.host.gitfiles import Form, enclosing_checkouts, open_checkout
+from reclaimd.host.gitfiles import Form, checkouts_around, enclosing_checkouts, open_checkout, readable_checkouts
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
-from reclaimd.model import Advice, Classification, Item, Lock, Root, Verdict, item_id
+from reclaimd.model import Advice, Classification, Item, Root, Verdict, item_id
 from reclaimd.sources.base import Findings, Search, Source, doubt, is_own, paths_of, root_at
-from reclaimd.sources.checkouts.build_output.cargo_targets import cargo_locks, has_cargo_tag, prove_target
-from reclaimd.sources.checkouts.contents import Output, read_output
-from reclaimd.sources.checkouts.crates import build_veto, builds_elsewhere, crates_in, may_build_anywhere
-from reclaimd.sources.checkouts.places import find_places, locate_places, own_directories, repositories_of
+from reclaimd.sources.checkouts.build_output.cargo_targets import has_cargo_tag
+from reclaimd.sources.checkouts.build_output.measuring import Output, read_output
+from reclaimd.sources.checkouts.build_output.table import CARGO_TARGET
+from reclaimd.sources.checkouts.crates import builds_elsewhere, crates_in, may_build_anywhere
+from reclaimd.sources.checkouts.outputs import build_veto, git_vetoes
+from reclaimd.sources.checkouts.places import find_places, locate_places, own_directories
 from reclaimd.sources.checkouts.work import active, cannot_tell, dirty
 
 HARNESS = "cargo"
@@ -34,12 +36,14 @@ def _locate(search: Search) -> Iterator[Root]:
         places = find_places(locate_places(search), Reader()).items()
         checkouts = {path for path, (_root, error) in places if not error and not os.path.islink(path)}
         in_temp = [] if search.for_cleanup else _targets_in(temp, search.env)
-    crates = {*projects, *(crate for top in repositories_of(projects) for crate in crates_in(top))}
+    crates = {*projects, *(crate for top in checkouts_around(projects) for crate in crates_in(top))}
     roots = {crate: (_PROJECT, crate) for crate in crates}
     roots |= {crate: (_CHECKOUT, top) for top in checkouts for crate in crates_in(top)}
     found = sorted(filter(_seems_cargos, roots))
     if not search.for_cleanup:
-        found = [crate for crate in found if not _is_build_output(f"{crate}/target", checkouts)]
+        # A target in a linked worktree is build output, and the worktrees' source measures it.
+        linked = {each.path for each in readable_checkouts(checkouts) if each.form is Form.LINKED} if found else set()
+        found = [crate for crate in found if linked.isdisjoint(checkouts_around([crate]))]
     yield from (Root(*roots[crate], owned=False) for crate in found)
     if in_temp:
         yield Root(_TEMP, temp, owned=False)
@@ -51,15 +55,6 @@ def _locate(search: Search) -> Iterator[Root]:
             except (OSError, ValueError):
                 yield Root(_UNREADABLE, crate, owned=False)
         yield from (Root(_SHARED, target, owned=False) for target in targets if target in shared)
-
-
-def _is_build_output(target: str, checkouts: Container[str]) -> bool:
-    """Whether the target lies in a linked worktree, whose own source measures it."""
-    top = next(enclosing_checkouts(os.path.dirname(target)), "")
-    with suppress(OSError, ValueError):
-        checkout = open_checkout(top) if top in checkouts else None
-        return checkout is not None and checkout.form is Form.LINKED
-    return False
 
 
 def _targets_in(temp: str, env: Environment) -> list[str]:
@@ -95,9 +90,9 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
     targets |= {f"{crate}/target": root for crate, root in crates.items() if _seems_cargos(crate)}
     items = []
     for path, root in sorted(targets.items()):
-        if not (read := read_output(path, root.path, prove_target, reader)):
+        if not (output := read_output(CARGO_TARGET, path, root.path, reader)):
             continue
-        tree, crate = read[0].tree, os.path.dirname(path)
+        tree, crate = output.tree, os.path.dirname(path)
         item = Item(
             id=item_id(HARNESS, "target", path),
             harness=HARNESS,
@@ -109,7 +104,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
             in_project=root.role == _PROJECT,
         )
         if not tree.problem:
-            item = _examined(item, read[0], git)
+            item = _examined(item, output, git)
         if path in shared:
             item = item._replace(vetoes=(*item.vetoes, Verdict(Classification.PROTECTED, "other projects build in it")))
         elif other := next((each for each in unreadable if each != crate), None):
@@ -137,7 +132,7 @@ def _examined(item: Item, output: Output, git: Git) -> Item:
     tree = output.tree
     of_content = doubt(output.unproven) if output.unproven else dirty(output.edited) if output.edited else None
     try:
-        locks = tuple(Lock(tree.root, path) for path in cargo_locks(tree.path))
+        locks = output.read_locks()
     except (OSError, RecursionError) as error:
         return item._replace(vetoes=(cannot_tell(error),))
     return item._replace(vetoes=tuple(filter(None, (of_content, _git_veto(git, tree.path)))), locks=locks)
@@ -153,8 +148,8 @@ def _git_veto(git: Git, target: str) -> Verdict | None:
                 return doubt(f"its repository {repository.common_dir} is gone or was moved")
             # An orphan has no index. Its repository's is the nearest thing to one.
             asked = repository._replace(git_dir=repository.common_dir) if form is Form.ORPHAN else repository
-            if tracked := git.ask_of_index(asked, "ls-files", "-z", "--", f":(literal){target}"):
-                return dirty("git tracks " + tracked.partition("\0")[0])
+            if veto := git_vetoes(git, asked, [target], ignored=False).get(target):
+                return veto
     except (OSError, ValueError) as error:
         return cannot_tell(error)
     return None

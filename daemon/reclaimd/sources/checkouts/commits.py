@@ -54,7 +54,7 @@ class Commits:
 
     def __init__(self, git: Git, common_dir: str, doomed: str, tips_of: Callable[[Repository], list[str]]) -> None:
         self._git = git
-        self._repository = Repository(common_dir, common_dir, common_dir)
+        self._repository = Repository.bare(common_dir)
         self._refs = _read_refs(git, self._repository)
         self._list = cache(self._ask_for_list)  # A repository's worktrees all ask the same questions.
         remotes = list(local_remotes(git, self._repository))

@@ -2,80 +2,86 @@
 
 import os
 import stat
-from collections.abc import Callable, Container
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
-from reclaimd.errors import cause_of
+from reclaimd.host.cache import Found
+from reclaimd.host.fingerprints import digest
 from reclaimd.host.gitfiles import ancestors
-from reclaimd.host.reader import Measured, Reader
+from reclaimd.host.reader import Reader
 from reclaimd.host.records import FINDER_FILE
 from reclaimd.host.walk import Entries
 from reclaimd.model import Target
-from reclaimd.sources.checkouts.build_output.proof import Proof, Store, Unproven
-from reclaimd.sources.checkouts.build_output.table import PROVERS
-from reclaimd.sources.checkouts.links import Link, links_out_of
-
-_NO_PROOF = Proof("", lambda _directory, _entries: ())
-
-
-class Output(NamedTuple):
-    """A directory that has the name of build output. It is proven if it is neither `unproven` nor `edited`."""
-
-    tree: Target
-    shared_bytes: int  # Hard links to files outside it, which `tree` does not count.
-    unproven: str | None = None  # Which mark it lacks.
-    edited: str | None = None  # What in it no build would bring back.
-    store: Store | None = None
-    rebuild: str = ""  # What makes it again.
-    remark: str = ""  # What a build would not bring back, though it is no reason to keep it.
-
-    @property
-    def note(self) -> str | None:
-        return "; ".join(filter(None, [self.rebuild and f"{self.rebuild} makes it again", self.remark])) or None
-
-    @property
-    def name(self) -> str:
-        return os.path.basename(self.tree.path)
+from reclaimd.sources.checkouts.build_output.measuring import Output, read_output, unproven_output
+from reclaimd.sources.checkouts.build_output.table import ROWS
+from reclaimd.sources.checkouts.links import Link, leads_out, links_at
 
 
 class Contents(NamedTuple):
     tree: Target  # All of the checkout. It has no fingerprint, so it cannot be removed.
-    outputs: tuple[Output, ...] = ()
+    rest: Target  # The checkout without its `outputs`.
+    outputs: Mapping[str, Output]  # By path.
     links: tuple[Link, ...] = ()  # Those that lead out of the checkout.
     read_only: str | None = None  # A directory in it that the user cannot empty.
 
     def why_kept(self, path: str) -> str | None:
         """Say why an ignored path would be a loss. Return None if it lies in proven build output, or is litter."""
-        places, start = set(ancestors(path)), len(self.tree.path) + 1
-        if output := next((each for each in self.outputs if each.tree.path in places), None):
+        start = len(self.tree.path) + 1
+        if output := next(filter(None, map(self.outputs.get, ancestors(path))), None):
             reason = output.unproven or output.edited
             return reason and f"{output.tree.path[start:]} is not proven build output: {reason}"
         return None if _is_litter(path) else f"{path[start:]} is ignored, and is not known build output"
 
 
-def read_contents(root: str, path: str, reader: Reader) -> Contents | None:
-    """Return None if the checkout is gone. If any part cannot be read, the tree has a `problem`."""
+def read_contents(root: str, path: str, reader: Reader, git_state: str = "") -> Contents | None:
+    """Measure a checkout, or return None if it is gone. If any part cannot be read, the tree has a `problem`.
+
+    Its build output is walked again unless `git_state` and every other file of the checkout are as in the last scan.
+    """
     named: list[str] = []
 
     def set_outputs_aside(directory: str, entries: Entries) -> None:
-        for entry in [entry for entry in entries if entry[0] in PROVERS and stat.S_ISDIR(entry[1].st_mode)]:
+        for entry in [entry for entry in entries if entry[0] in ROWS and stat.S_ISDIR(entry[1].st_mode)]:
             if "/.git/" not in f"{directory[len(path) :]}/":
                 named.append(f"{directory}/{entry[0]}")
                 entries.remove(entry)
 
-    if (rest := reader.own_tree(root, path, set_outputs_aside)) is None:
+    if (measured := reader.own_tree(root, path, set_outputs_aside)) is None:
         return None
-    outputs, links = [], list(links_out_of(path, rest.symlinks, reader.mounts))
-    read_only = rest.read_only
-    nested = set(rest.target.checkouts) - {path}
+    rest, outputs = measured.target, {}
+    if reader.cache and (rest.problem or rest.mtime >= reader.cache.idle_before):
+        reader = replace(reader, cache=None)
+    nested = set(rest.checkouts) - {path}
     for each in sorted(named):
-        if found := read_output(each, path, _prover_of(each, nested), reader):
-            output, measured = found
-            outputs.append(output)
-            links += links_out_of(path, measured.symlinks, reader.mounts)
-            read_only = read_only or measured.read_only
-    tree = _joined(rest.target, [output.tree for output in outputs])
-    return Contents(tree) if tree.problem else Contents(tree, tuple(outputs), tuple(links), read_only)
+        row = ROWS[os.path.basename(each)]
+        if nested.isdisjoint(ancestors(each)):
+            output = read_output(row, each, path, reader, f"{rest.fingerprint} {git_state}")
+        else:
+            output = unproven_output(row, each, path, reader, "it lies in another repository")
+        if output:
+            outputs[each] = output
+    tree = _joined(rest, [output.tree for output in outputs.values()])
+    if tree.problem:
+        return Contents(tree, rest, {})
+    symlinks = [each for each in measured.symlinks if leads_out(each, path)]
+    symlinks += (each for output in outputs.values() for each in output.symlinks)
+    read_only = measured.read_only or next(filter(None, (each.read_only for each in outputs.values())), None)
+    return Contents(tree, rest, outputs, tuple(links_at(path, symlinks, reader.mounts)), read_only)
+
+
+def whole_tree(contents: Contents, reader: Reader) -> Target | None:
+    """Measure a checkout with a fingerprint of all of it, so that it can be removed. Return None if it is gone."""
+    rest = contents.rest
+    if not contents.outputs and not contents.tree.problem:
+        return rest
+
+    def build() -> Found:
+        return Found(targets=[whole.target] if (whole := reader.own_tree(rest.root, rest.path)) else [])
+
+    parts = digest([rest.root, rest.fingerprint, *(each.tree.fingerprint for each in contents.outputs.values())])
+    found = build() if contents.tree.problem else reader.reuse(f"all of {rest.path}", parts, build, whole_trees=True)
+    return next(iter(found.targets), None)
 
 
 def _joined(rest: Target, parts: list[Target]) -> Target:
@@ -89,36 +95,6 @@ def _joined(rest: Target, parts: list[Target]) -> Target:
         problem=next((tree.problem for tree in trees if tree.problem), None),
         checkouts=tuple(path for tree in trees for path in tree.checkouts),
     )
-
-
-def read_output(
-    path: str, checkout: str, prove: Callable[[str, str], Proof], reader: Reader
-) -> tuple[Output, Measured] | None:
-    """Measure a directory that may be build output, and check every entry against its proof."""
-    proof, unproven = _NO_PROOF, None
-    try:
-        proof = prove(path, checkout)
-    except (Unproven, OSError) as error:
-        unproven = cause_of(error)
-    edit: str | None = None
-
-    def look_for_an_edit(directory: str, entries: Entries) -> None:
-        nonlocal edit
-        edit = edit or next(iter(proof.edits(directory, entries)), None)
-
-    if (measured := reader.own_tree(checkout, path, look_for_an_edit)) is None:
-        return None
-    tree = measured.target
-    if tree.checkouts:
-        edit = f"it holds the repository {tree.checkouts[0]}"
-    return Output(tree, measured.shared_bytes, unproven, edit, proof.store, proof.rebuild, proof.remark), measured
-
-
-def _prover_of(path: str, nested: Container[str]) -> Callable[[str, str], Proof]:
-    def refuse(_path: str, _checkout: str) -> Proof:
-        raise Unproven("it lies in another repository")
-
-    return refuse if any(each in nested for each in ancestors(path)) else PROVERS[os.path.basename(path)]
 
 
 def _is_litter(path: str) -> bool:

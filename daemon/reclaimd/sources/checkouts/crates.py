@@ -8,10 +8,9 @@ from contextlib import suppress
 from reclaimd.host.environment import Environment
 from reclaimd.host.mounts import resolve_or_keep
 from reclaimd.host.presence import is_absent
-from reclaimd.host.processes import ProcessTable
 from reclaimd.host.records import open_regular
-from reclaimd.model import Item, Verdict
-from reclaimd.sources.base import doubt, running
+from reclaimd.model import Verdict
+from reclaimd.sources.base import doubt
 
 
 def crates_in(top: str) -> Iterator[str]:
@@ -37,8 +36,3 @@ def builds_elsewhere(crate: str, env: Environment) -> set[str]:
 def may_build_anywhere(crate: str) -> Verdict:
     reason = f"cannot tell whether {crate} builds in it: its .cargo/config.toml cannot be read"
     return doubt(reason)._replace(failed_read=True)
-
-
-def build_veto(item: Item, table: ProcessTable) -> Verdict | None:
-    """Return a veto while a build holds one of the item's locks."""
-    return next((running(f"a build holds {lock.path}") for lock in item.locks if table.is_locked(lock.path)), None)

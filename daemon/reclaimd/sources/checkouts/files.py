@@ -11,6 +11,7 @@ from reclaimd.host.records import open_regular
 
 # Given an ignored path, it says why that would be a loss, or returns None.
 WhyKept = Callable[[str], str | None]
+Status = list[tuple[str, str]]  # From `git status`: each path's two-letter code, and the path.
 
 _STATUS = (
     *("status", "--porcelain=v1", "-z", "--no-renames", "--untracked-files=normal", "--ignored=matching"),
@@ -24,11 +25,16 @@ _INDEX_V2 = b"DIRC\0\0\0\2"
 _UNUSUAL_ENTRY = re.compile(rb"\0\0(?:\xe0\0|(?:\x81[\xa4\xed]|\xa0\0).{32}[\x80-\xff])", re.DOTALL)
 
 
-def uncommitted(git: Git, repository: Repository, why_kept: WhyKept, marks: Container[str]) -> Iterator[str]:
-    """Yield a reason for each file that no commit holds."""
+def read_status(git: Git, repository: Repository) -> Status:
+    return [(entry[:2], entry[3:].rstrip("/")) for entry in git.ask_of_index(repository, *_STATUS).split("\0")[:-1]]
+
+
+def uncommitted(
+    git: Git, repository: Repository, status: Status, why_kept: WhyKept, marks: Container[str]
+) -> Iterator[str]:
+    """Yield a reason for each file that is in no commit."""
     top = repository.work_tree
-    for entry in git.ask_of_index(repository, *_STATUS).split("\0")[:-1]:
-        code, name = entry[:2], entry[3:].rstrip("/")
+    for code, name in status:
         if code in ("??", "!!") and name in marks:
             continue
         if code == "??":

@@ -6,44 +6,44 @@ from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from reclaimd.host.environment import Environment
 from reclaimd.host.gitfiles import ancestors
-from reclaimd.host.launchers import destinations, launcher_links
+from reclaimd.host.launchers import destinations
 from reclaimd.host.mounts import resolve
 from reclaimd.model import Classification, Verdict, is_within
 
 
 class Link(NamedTuple):
-    checkout: str  # The one that it lies in.
     path: str
     destination: str
+    checkout: str = ""  # The one that it lies in. One of the user's own commands lies in none.
     verb: str = "links to"
 
 
-def links_out_of(
-    checkout: str, symlinks: Iterable[str], mounts: Container[str], *, walked: bool = True
-) -> Iterator[Link]:
-    """Yield the links that lead out of a checkout. One that is not `walked` may hold worktrees, so there all count."""
+def leads_out(symlink: str, checkout: str) -> bool:
+    """Say whether a link, as it is written, names a path outside a checkout."""
+    with suppress(OSError):
+        return not is_within(os.path.normpath(os.path.join(os.path.dirname(symlink), os.readlink(symlink))), checkout)
+    return False
+
+
+def links_at(checkout: str, symlinks: Iterable[str], mounts: Container[str]) -> Iterator[Link]:
+    """Yield each step of the chains that start at these symbolic links."""
     for path in symlinks:
         with suppress(OSError):
-            written = os.path.join(os.path.dirname(path), os.readlink(path))
-            if not (walked and is_within(os.path.normpath(written), checkout)):
-                yield from (Link(checkout, path, each) for each in destinations(path, mounts))
+            yield from (Link(path, each, checkout) for each in destinations(path, mounts))
 
 
 def links_near_top(checkout: str, folders: Iterable[str], mounts: Container[str]) -> Iterator[Link]:
-    """Yield the links at the top of a checkout that is not walked, and directly in these folders of it."""
+    """Yield the links at the top of a checkout that is not walked, and directly in these folders of it.
+
+    Links that stay inside the checkout count too, since a main checkout may contain worktrees.
+    """
     for folder in {checkout, *(f"{checkout}/{each}" for each in folders if each)}:
         with suppress(OSError):
             if resolve(folder, mounts) == folder:
                 with os.scandir(folder) as entries:
                     symlinks = [entry.path for entry in entries if entry.is_symlink()]
-                yield from links_out_of(checkout, symlinks, mounts, walked=False)
-
-
-def launchers(env: Environment, mounts: Container[str]) -> Iterator[Link]:
-    """Yield the links among the user's own commands, which may lead to a program that a worktree built."""
-    return (Link("", path, destination) for path, destination in launcher_links(env, mounts))
+                yield from links_at(checkout, symlinks, mounts)
 
 
 class IncomingLinks:

@@ -16,7 +16,7 @@ _MOST_COMMITS = 200
 def merged_into(git: Git, worktree: Repository, commits: Iterable[str]) -> str | None:
     """Name the main branch that has the work of the worktree's HEAD, provided that `commits` outlive the worktree."""
     # Asked inside the worktree, its own refs would count as holding them.
-    main = Repository(worktree.common_dir, worktree.common_dir, worktree.common_dir)
+    main = Repository.bare(worktree.common_dir)
     if git.ask(main, "rev-list", "-n1", "--stdin", "--not", "--glob=refs/*", lines="".join(f"{c}\n" for c in commits)):
         return None
     head, branch = git.ask(worktree, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD").split()

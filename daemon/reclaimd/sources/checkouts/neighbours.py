@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from reclaimd.host.git import Git, Repository
@@ -15,17 +15,9 @@ from reclaimd.host.gitfiles import (
     repository_at,
 )
 from reclaimd.host.presence import is_absent
-from reclaimd.model import Classification, Root, Verdict, is_within
-from reclaimd.sources.base import paths_of
+from reclaimd.model import Classification, Verdict, is_within
 from reclaimd.sources.checkouts.commits import local_remotes
-from reclaimd.sources.checkouts.places import REPOSITORY
 from reclaimd.sources.checkouts.work import active, cannot_tell
-
-
-def read_neighbours(roots: Sequence[Root], places: Iterable[str], git: Git) -> "Neighbours":
-    # A directory that shows no `.git`, such as lost+found, is reported by itself and holds nothing else back.
-    checkouts = (path for path in places if os.path.lexists(f"{path}/.git"))
-    return Neighbours(git, {*paths_of(roots, REPOSITORY), *checkouts})
 
 
 class Neighbours:
@@ -107,7 +99,7 @@ class Neighbours:
     def _remotes_of(self, common_dir: str) -> Iterator[str]:
         if is_absent(f"{common_dir}/config"):
             return
-        repository = Repository(common_dir, common_dir, common_dir)
+        repository = Repository.bare(common_dir)
         for section in ("remote", "submodule"):
             for _name, path in local_remotes(self._git, repository, section):
                 # One remote that cannot be seen must not hide the next.

@@ -1,8 +1,10 @@
 """Makes items of the build output in a checkout, and checks just before one goes that the checkout is still idle."""
 
+import math
 import os
 import stat
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Container, Iterator, Sequence
 
 from reclaimd.host.git import Git, Repository
 from reclaimd.host.gitfiles import Checkout, Form, ancestors, open_checkout, registered_worktrees
@@ -10,68 +12,82 @@ from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.host.walk import open_directory, walk
 from reclaimd.kinds import Kind
-from reclaimd.model import Classification, Item, Lock, Verdict, item_id
+from reclaimd.model import Classification, Item, Verdict, item_id
 from reclaimd.sources.base import doubt, is_own, running
-from reclaimd.sources.checkouts.build_output.cargo_targets import cargo_locks
-from reclaimd.sources.checkouts.build_output.table import CARGO_TARGET, SMALL_CACHES
-from reclaimd.sources.checkouts.contents import Output
-from reclaimd.sources.checkouts.crates import build_veto
+from reclaimd.sources.checkouts.build_output.measuring import Output, near_top
+from reclaimd.sources.checkouts.build_output.table import CARGO_TARGET
+from reclaimd.sources.checkouts.contents import Contents
 from reclaimd.sources.checkouts.places import HARNESS
-from reclaimd.sources.checkouts.work import cannot_tell, dirty, last_git_activity
+from reclaimd.sources.checkouts.work import cannot_tell, dirty, git_state, last_git_activity
 
 _PATHS_PER_QUESTION = 200
+# Before each of a checkout's first items, an apply walks the checkout and asks git. Doing so for each of a workspace's
+# hundreds of items would take quadratic time, so later items share a look for this long, while git's files stay equal.
+_OWN_LOOKS, _LOOK_LIFE_SECONDS = 3, 1.0
 
 
 class BuildOutput:
     """The build output of one checkout, for the length of a scan or an apply."""
 
-    def __init__(self, checkout: Checkout, outputs: Sequence[Output], git: Git, reader: Reader) -> None:
-        self._checkout, self._git, self._reader = checkout, git, reader
+    def __init__(self, checkout: Checkout, contents: Contents, git: Git, reader: Reader) -> None:
+        self._checkout, self._contents, self._git, self._reader = checkout, contents, git, reader
         # A clone's target is an item of the kind `cargo-target`.
         self._outputs = {
-            output.tree.path: output
-            for output in outputs
-            if not output.unproven and (checkout.form is Form.LINKED or output.name != CARGO_TARGET)
+            path: output
+            for path, output in contents.outputs.items()
+            if not output.unproven and (checkout.form is Form.LINKED or output.row is not CARGO_TARGET)
         }
         self._going: set[str] = set()
+        self._looks, self._stale_at, self._git_state = 0, -math.inf, ""
+        self._of_git: dict[str, Verdict] = {}
 
-    def items(self, of_checkout: Item, claim_on: Callable[[str], Verdict | None]) -> Iterator[Item]:
-        """Yield the items, each as old as the whole checkout. `claim_on` says whether another checkout uses a path."""
+    def items(
+        self, of_checkout: Item, ignored: Container[str], claim_on: Callable[[str], Verdict | None]
+    ) -> Iterator[Item]:
+        """Yield the items, each as old as the whole checkout.
+
+        git need not be asked about the `ignored` paths. `claim_on` says whether another checkout uses a path.
+        """
         try:
             if not self._outputs or not _may_be_stripped(self._checkout):
                 return
         except OSError:
             return  # The checkout's own item says what cannot be read.
-        of_git, small = self._git_vetoes(list(self._outputs)), []
+        unknown, small = [path for path in self._outputs if path not in ignored], []
+        of_git = git_vetoes(self._git, self._checkout.repository, unknown)
         for path, output in self._outputs.items():
             veto = dirty(output.edited) if output.edited else of_git.get(path) or claim_on(path)
-            if output.name in SMALL_CACHES and not veto:
+            if output.row.small and not veto:
                 small.append(output)
             else:
                 yield self._item(of_checkout, path, path[len(self._checkout.path) + 1 :], [output], veto)
         if small:
-            names = ", ".join(sorted({output.name for output in small}))
+            names = ", ".join(sorted({os.path.basename(output.tree.path) for output in small}))
             yield self._item(of_checkout, self._checkout.path, names, small, None)
 
     def recheck(self, item: Item) -> Verdict | None:
-        """Look at all of the checkout again, apart from what this apply removes."""
+        """Return a veto if the checkout has been used since the apply began, or git now knows the item's files."""
         self._going.update(item.paths)
         try:
             if open_checkout(self._checkout.path) != self._checkout or not _may_be_stripped(self._checkout):
                 return doubt("its checkout is no longer what the plan described")
-            if changed := self._changed_since(item.last_activity):
-                return Verdict(Classification.RECENT, f"its worktree has just been active: {changed} changed")
+            state = git_state(self._checkout)
+            if self._looks < _OWN_LOOKS or time.monotonic() > self._stale_at or state != self._git_state:
+                self._stale_at = -math.inf  # Only a look that finds the checkout idle is shared.
+                if changed := self._changed_since(item.last_activity):
+                    return Verdict(Classification.RECENT, f"its worktree has just been active: {changed} changed")
+                self._of_git = git_vetoes(self._git, self._checkout.repository, list(self._outputs))
+                self._looks, self._git_state = self._looks + 1, state
+                self._stale_at = time.monotonic() + _LOOK_LIFE_SECONDS
         except (OSError, ValueError) as error:
             return cannot_tell(error)
-        return next(iter(self._git_vetoes(item.paths).values()), None)
+        return next(filter(None, map(self._of_git.get, item.paths)), None)
 
     def _item(self, of_checkout: Item, key: str, name: str, outputs: Sequence[Output], veto: Verdict | None) -> Item:
-        top, locks = self._checkout.path, []
         try:
-            if outputs[0].name == CARGO_TARGET:
-                locks = [Lock(top, path) for path in cargo_locks(key)]
+            locks = outputs[0].read_locks()
         except OSError as error:
-            veto = cannot_tell(error)
+            locks, veto = (), cannot_tell(error)
         return Item(
             id=item_id(HARNESS, Kind.BUILD_OUTPUT, key),
             harness=HARNESS,
@@ -82,17 +98,12 @@ class BuildOutput:
             project=of_checkout.project,
             note=None if veto else outputs[0].note,
             vetoes=(veto,) if veto else (),
-            locks=tuple(locks),
+            locks=locks,
         )
 
-    def _git_vetoes(self, paths: Sequence[str]) -> dict[str, Verdict]:
-        try:
-            return dict(_known_to_git(self._git, self._checkout.repository, paths))
-        except (OSError, ValueError) as error:
-            return dict.fromkeys(paths, cannot_tell(error))
-
     def _changed_since(self, moment: float) -> str | None:
-        top = self._checkout.path
+        """Name something in the checkout that is newer than a moment. Build output is checked only near its top."""
+        top, outputs, mounts = self._checkout.path, self._contents.outputs, self._reader.mounts
         if self._checkout.form is Form.LINKED and last_git_activity(self._checkout) > moment:
             return "its HEAD"
         # Removing build output moves the time of the directory that held it, in this apply as in earlier ones.
@@ -100,16 +111,21 @@ class BuildOutput:
         emptied |= {self._checkout.repository.common_dir} if emptied else set()  # Trees are set aside there.
         ours = self._reader.disturbed.get(top)
         directories = max(moment, ours.until) if ours else moment
+
+        def is_new(path: str, status: os.stat_result) -> bool:
+            if stat.S_ISDIR(status.st_mode):
+                return status.st_mtime > directories and path not in emptied
+            return status.st_mtime > moment
+
         with open_directory(top) as fd:
-            if top not in emptied and os.fstat(fd).st_mtime > directories:
+            if is_new(top, os.fstat(fd)):
                 return top
-            for _fd, directory, entries in walk(fd, top, self._reader.mounts, skip=self._going):
+            for _fd, directory, entries in walk(fd, top, mounts, skip=outputs):
                 for name, status in entries or ():
-                    if status.st_mtime > moment:
-                        path = f"{directory}/{name}"
-                        if not stat.S_ISDIR(status.st_mode) or (status.st_mtime > directories and path not in emptied):
-                            return path
-        return None
+                    if status.st_mtime > moment and is_new(f"{directory}/{name}", status):
+                        return f"{directory}/{name}"
+        staying = (path for path in outputs if path not in self._going)
+        return next((path for path in staying if any(is_new(path, each) for each in near_top(path, mounts))), None)
 
 
 def _may_be_stripped(checkout: Checkout) -> bool:
@@ -120,23 +136,24 @@ def _may_be_stripped(checkout: Checkout) -> bool:
     return checkout.form is Form.LINKED or (checkout.form is Form.CLONE and not registered_worktrees(common_dir))
 
 
-def _known_to_git(git: Git, repository: Repository, paths: Sequence[str]) -> Iterator[tuple[str, Verdict]]:
-    """Yield each path that holds a file which git tracks, or does not ignore."""
-    top, asked = repository.work_tree, ("ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard", "--")
-    pending = set(paths)
-    for start in range(0, len(paths), _PATHS_PER_QUESTION):
-        pathspecs = (f":(literal){path}" for path in paths[start : start + _PATHS_PER_QUESTION])
-        for entry in git.ask_of_index(repository, *asked, *pathspecs).split("\0")[:-1]:
-            is_tracked, name = entry[0] != "?", entry[2:]
-            path = next((each for each in ancestors(f"{top}/{name}") if each in pending), None)
-            if path:
-                pending.remove(path)
-                yield path, dirty(f"git tracks {name}" if is_tracked else f"git does not ignore {name}")
+def git_vetoes(git: Git, repository: Repository, paths: Sequence[str], *, ignored: bool = True) -> dict[str, Verdict]:
+    """Return a veto for each path with a file that git tracks or, if all must be `ignored`, does not ignore."""
+    asked = ["ls-files", "-z", "-t", "--cached", *(["--others", "--exclude-standard"] if ignored else []), "--"]
+    top, wanted, vetoes = repository.work_tree, set(paths), dict[str, Verdict]()
+    try:
+        for start in range(0, len(paths), _PATHS_PER_QUESTION):
+            pathspecs = (f":(literal){path}" for path in paths[start : start + _PATHS_PER_QUESTION])
+            for entry in git.ask_of_index(repository, *asked, *pathspecs).split("\0")[:-1]:
+                is_tracked, name = entry[0] != "?", entry[2:]
+                for path in wanted.intersection(ancestors(f"{top}/{name}")):
+                    vetoes.setdefault(
+                        path, dirty(f"git tracks {name}" if is_tracked else f"git does not ignore {name}")
+                    )
+    except (OSError, ValueError) as error:
+        return dict.fromkeys(paths, cannot_tell(error))
+    return vetoes
 
 
-def use_of_checkout(item: Item, table: ProcessTable) -> Verdict | None:
-    """Return a veto if a process uses anything in the checkout of some build output."""
-    checkout = item.targets[0].root
-    if process := table.user_of(checkout):
-        return running(f"{process} is using its worktree")
-    return build_veto(item, table)
+def build_veto(item: Item, table: ProcessTable) -> Verdict | None:
+    """Return a veto while a build has locked one of the item's lock files."""
+    return next((running(f"a build holds {lock.path}") for lock in item.locks if table.is_locked(lock.path)), None)

@@ -7,7 +7,7 @@ from itertools import product
 
 from reclaimd.host.aside import is_set_aside, set_aside_in
 from reclaimd.host.environment import Environment, may_visit
-from reclaimd.host.gitfiles import enclosing_checkouts, may_have_refs, open_checkout, registered_worktrees
+from reclaimd.host.gitfiles import checkouts_around, may_have_refs, readable_checkouts, registered_worktrees
 from reclaimd.host.mounts import read_mounts
 from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
@@ -38,15 +38,11 @@ _IN_TEMP = ("amplihack-workstreams", "vibe-kanban/worktrees")
 _DEEPEST = 5
 
 
-def repositories_of(projects: Sequence[str]) -> list[str]:
-    """Return the checkout that each project lies in."""
-    return sorted({found for project in projects if (found := next(enclosing_checkouts(project), None))})
-
-
 def locate_places(search: Search) -> list[Root]:
     """Return the places of checkouts and the projects around them. Return nothing if there is nothing to report."""
-    repositories = repositories_of(search.projects)
-    repositories = sorted({*repositories, *filter(None, map(_main_checkout, repositories))})
+    around = checkouts_around(search.projects)
+    shared = (each.repository.common_dir for each in readable_checkouts(around))
+    repositories = sorted({*around, *(os.path.dirname(each) for each in shared if each.endswith("/.git"))})
     if search.configured:
         roots = [root for path in search.configured for root in root_at(WORKTREES, path, owned=False)]
     else:
@@ -87,12 +83,8 @@ def _registered_elsewhere(roots: Sequence[Root], repositories: Sequence[str], en
 
 def common_dirs_of(checkouts: Iterable[str]) -> list[str]:
     """Return the repositories of these checkouts, as far as they can be read and are the user's own."""
-    found = set()
-    for path in checkouts:
-        with suppress(OSError, ValueError):
-            if (checkout := open_checkout(path)) and is_own(checkout.repository.common_dir, os.getuid()):
-                found.add(checkout.repository.common_dir)
-    return sorted(found)
+    found = {each.repository.common_dir for each in readable_checkouts(checkouts)}
+    return sorted(each for each in found if is_own(each, os.getuid()))
 
 
 def own_directories(directory: str, uid: int) -> list[str]:
@@ -106,13 +98,6 @@ def own_directories(directory: str, uid: int) -> list[str]:
 
 def clones_in(directory: str, uid: int) -> list[str]:
     return [path for path in own_directories(directory, uid) if os.path.isdir(f"{path}/.git")]
-
-
-def _main_checkout(path: str) -> str | None:
-    with suppress(OSError, ValueError):
-        if (checkout := open_checkout(path)) and checkout.repository.common_dir.endswith("/.git"):
-            return os.path.dirname(checkout.repository.common_dir)
-    return None
 
 
 def _agents_roots(env: Environment) -> Iterator[Root]:

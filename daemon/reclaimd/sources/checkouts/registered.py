@@ -2,19 +2,26 @@
 
 import filecmp
 import os
-from functools import cache
+import re
+import stat
+from collections.abc import Callable
 from typing import NamedTuple
 
 from reclaimd.host.environment import Environment
-from reclaimd.host.git import Git
+from reclaimd.host.git import Git, Repository
 from reclaimd.host.gitfiles import Checkout, read_lines
 from reclaimd.host.presence import is_absent
+from reclaimd.host.processes import ProcessTable
+from reclaimd.host.records import open_regular
 from reclaimd.model import FLOOR_SECONDS, Classification, Verdict, is_within
+from reclaimd.sources.base import UUID
 from reclaimd.sources.checkouts.contents import Contents
-from reclaimd.sources.checkouts.marks import agent_that_needs, is_qwens_mark, is_stale_claude_lock
 from reclaimd.sources.checkouts.merges import merged_into
-from reclaimd.sources.checkouts.work import Inspector
+from reclaimd.sources.checkouts.work import CODEX_THREAD, Inspector
 from reclaimd.sources.kit.advice import shell_command
+
+_CLAUDE_LOCK = re.compile(r"claude session .+ \(pid (\d+) start (.+)\)")
+_QWEN_MARK, _QWEN_MARK_BYTES = ".qwen-session", 512
 
 
 class Standing(NamedTuple):
@@ -24,9 +31,8 @@ class Standing(NamedTuple):
 
 
 class RegisteredWorktrees:
-    def __init__(self, git: Git, inspector: Inspector, env: Environment) -> None:
-        self._git, self._inspector, self._env = git, inspector, env
-        self._processes = cache(env.processes)
+    def __init__(self, git: Git, inspector: Inspector, env: Environment, processes: Callable[[], ProcessTable]) -> None:
+        self._git, self._inspector, self._env, self._processes = git, inspector, env, processes
 
     def standing(self, checkout: Checkout, contents: Contents, active_at: float, claim: Verdict | None) -> Standing:
         """Say what state a worktree is in. `claim` is another checkout's use of its files. Raises OSError."""
@@ -41,15 +47,15 @@ class RegisteredWorktrees:
             if not (base := merged_into(self._git, repository, commits)):
                 return Standing(f"commit {commits[0][:8]} is on no remote")
             saved = f"merged into {base}"
-        if locked and not is_stale_claude_lock(lock_reason, self._processes()):
+        if locked and not _is_stale_claude_lock(lock_reason, self._processes()):
             return Standing(": ".join(filter(None, [f"clean and {saved}, but locked", lock_reason])))
-        if self._env.now() - active_at < FLOOR_SECONDS or self._in_use(checkout.path):
+        if self._env.now() - active_at < FLOOR_SECONDS or is_in_use(checkout.path, self._processes(), self._env):
             return Standing(f"clean and {saved}, but in use")
         if claim:
             return Standing(f"clean and {saved}, but {claim.reason}")
         if contents.read_only:  # git would stop there, with half of the files and the worktree's entry gone.
             return Standing(f"clean and {saved}, but {contents.read_only} is read-only")
-        agent = agent_that_needs(repository)
+        agent = _agent_that_needs(repository)
         return Standing(
             f"idle, clean and {saved}" + ("; the Claude Code session that locked it has ended" if locked else ""),
             _removal_command(checkout, locked=locked),
@@ -60,18 +66,15 @@ class RegisteredWorktrees:
         def why_kept(path: str) -> str | None:
             original = checkout.repository.main_checkout + path[len(checkout.path) :]
             reason = contents.why_kept(path)
-            return (
-                None
-                if reason is None or is_qwens_mark(checkout.repository, path) or _is_copy(path, original)
-                else reason
-            )
+            is_lost = reason and not _is_qwens_mark(checkout.repository, path) and not _is_copy(path, original)
+            return reason if is_lost else None
 
         return self._inspector.loss(checkout, contents, why_kept=why_kept)
 
-    def _in_use(self, path: str) -> bool:
-        table = self._processes()
-        own = is_within(self._env.directory or "", path)
-        return own or bool(table.blind or table.user_of(path))
+
+def is_in_use(path: str, table: ProcessTable, env: Environment) -> bool:
+    """Say whether this process or another may be using a checkout."""
+    return is_within(env.directory or "", path) or bool(table.blind or table.user_of(path))
 
 
 def _removal_command(checkout: Checkout, *, locked: bool) -> str | None:
@@ -89,3 +92,30 @@ def _is_copy(path: str, original: str) -> bool:
     # By way of a linked directory, the original may be this very file.
     is_elsewhere = os.path.realpath(original) == original
     return is_elsewhere and os.path.isfile(original) and filecmp.cmp(path, original, shallow=False)
+
+
+def _is_qwens_mark(repository: Repository, path: str) -> bool:
+    """Return whether this is the file at a worktree's top in which Qwen Code notes only its session's id."""
+    if path != f"{repository.work_tree}/{_QWEN_MARK}" or not stat.S_ISREG(os.lstat(path).st_mode):
+        return False
+    with open_regular(path) as file:
+        return re.fullmatch(UUID.encode(), file.read(_QWEN_MARK_BYTES).removesuffix(b"\n")) is not None
+
+
+def _is_stale_claude_lock(reason: str, table: ProcessTable) -> bool:
+    """Return whether a worktree's lock names a Claude Code process that has ended. Print mode leaves these behind."""
+    if table.blind or not (match := _CLAUDE_LOCK.fullmatch(reason)):
+        return False
+    process = table.find(int(match[1]))
+    if process is None:
+        return True
+    # Another start time means that the pid was used again. Only Linux's clock ticks are known to be comparable.
+    return match[2].isdigit() and process.started.isdigit() and match[2] != process.started
+
+
+def _agent_that_needs(repository: Repository) -> str | None:
+    """Name the agent that made this worktree, if its sessions cannot go on without it."""
+    if not is_absent(f"{repository.git_dir}/{CODEX_THREAD}"):
+        return "Codex"
+    places = {"/opencode/worktree/": "OpenCode", "/.gemini/worktrees/": "Gemini CLI"}
+    return next((agent for place, agent in places.items() if place in repository.work_tree), None)

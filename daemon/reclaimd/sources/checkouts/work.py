@@ -1,10 +1,12 @@
 """What would be lost with a checkout."""
 
 import os
+import stat
 from collections.abc import Container, Iterator
 from functools import cache
 
 from reclaimd.errors import cause_of
+from reclaimd.host.cache import read_stamp
 from reclaimd.host.git import Git, Repository
 from reclaimd.host.gitfiles import Checkout, Form, files_below, read_lines, registered_worktrees
 from reclaimd.host.presence import is_absent
@@ -13,9 +15,9 @@ from reclaimd.sources.base import doubt, is_own
 from reclaimd.sources.checkouts.clone_contents import lone_lfs_files, lone_objects, own_setup
 from reclaimd.sources.checkouts.commits import Commits
 from reclaimd.sources.checkouts.contents import Contents
-from reclaimd.sources.checkouts.files import WhyKept, tree_of_files, uncommitted
-from reclaimd.sources.checkouts.marks import is_agents_mark
+from reclaimd.sources.checkouts.files import WhyKept, read_status, tree_of_files, uncommitted
 
+CODEX_THREAD = "codex-thread.json"  # In `.git/worktrees/NAME` of a worktree that Codex made.
 _UNFINISHED = {
     "rebase-merge": "a rebase",
     "rebase-apply": "a rebase or `git am`",
@@ -69,6 +71,9 @@ class Inspector:
         """`marks` are untracked names that are no work."""
         self._git, self._marks = git, marks
         self._commits: dict[tuple[str, str], Commits] = {}
+        self.ignored: set[str] = (
+            set()
+        )  # The paths that `git status` has shown to be ignored with all that they contain.
         self._tips_of = cache(lambda remote: git.ask(remote, "for-each-ref", "--format=%(objectname)").split())
 
     def loss(
@@ -117,7 +122,9 @@ class Inspector:
                 yield from self._of_orphan(repository, doomed, why_kept)
                 return
             yield from _in_git_dir(self._git, checkout)
-            yield from map(dirty, uncommitted(self._git, repository, why_kept, self._marks))
+            status = read_status(self._git, repository)
+            self.ignored.update(f"{checkout.path}/{name}" for code, name in status if code == "!!")
+            yield from map(dirty, uncommitted(self._git, repository, status, why_kept, self._marks))
             if form is Form.CLONE:
                 yield from self._of_clone(repository, doomed)
             elif any(files_below(f"{repository.git_dir}/refs")):
@@ -155,12 +162,32 @@ def _in_git_dir(git: Git, checkout: Checkout) -> Iterator[Verdict]:
     if "HEAD" not in names:
         yield doubt("its .git is not a repository")
     for name in names:
-        if name in _ORDINARY_BY_FORM[form] or (form is Form.LINKED and is_agents_mark(git, repository, name)):
+        if name in _ORDINARY_BY_FORM[form] or (form is Form.LINKED and _is_agents_mark(git, repository, name)):
             continue
         yield dirty(f"{repository.git_dir}/{name} may hold work")
+
+
+def _is_agents_mark(git: Git, repository: Repository, name: str) -> bool:
+    """Return whether an entry of `.git/worktrees/NAME` is an agent's bookkeeping, and so no work."""
+    path = f"{repository.git_dir}/{name}"
+    status = os.lstat(path)
+    if not stat.S_ISREG(status.st_mode):
+        return False
+    if name == "config.worktree":
+        # Codex sets this one key. Any other is a setting that would be lost with the worktree.
+        keys = git.ask(repository, "config", "--file", path, "--list", "--name-only").splitlines()
+        return set(keys) <= {"core.worktree"}
+    if name == "claude-desktop-worktree":
+        return status.st_size == 0
+    return name in ("CLAUDE_BASE", CODEX_THREAD)
 
 
 def last_git_activity(checkout: Checkout) -> float:
     """Return when a linked worktree's HEAD last moved. A commit need not touch any file in the worktree."""
     reflog = f"{checkout.repository.git_dir}/logs/HEAD"
     return 0.0 if is_absent(reflog) else os.lstat(reflog).st_mtime
+
+
+def git_state(checkout: Checkout) -> str:
+    """Return a text that changes whenever git stages, commits or switches in a checkout."""
+    return repr([read_stamp(f"{checkout.repository.git_dir}/{name}") for name in ("HEAD", "index", "logs/HEAD")])

@@ -1,100 +1,222 @@
 """The checkouts that agents leave behind, and the build output in them."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from itertools import starmap
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.git import Git
-from reclaimd.host.gitfiles import Form, open_checkout
+from reclaimd.host.gitfiles import Checkout, Form, open_checkout, readable_checkouts
+from reclaimd.host.launchers import launcher_links
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
-from reclaimd.model import Advice, Item, Root, Verdict
-from reclaimd.sources.base import Findings, Liveness, Source, doubt, paths_of
-from reclaimd.sources.checkouts.advice import forgotten_removal_advice, pile_advice, removal_advice, store_advice
-from reclaimd.sources.checkouts.agent_refs import agent_refs_advice
-from reclaimd.sources.checkouts.contents import Contents
-from reclaimd.sources.checkouts.crates import build_veto
-from reclaimd.sources.checkouts.links import IncomingLinks, links_near_top
-from reclaimd.sources.checkouts.neighbours import read_neighbours
-from reclaimd.sources.checkouts.outputs import use_of_checkout
-from reclaimd.sources.checkouts.places import (
-    PROJECT,
-    REPOSITORY,
-    TEMP,
-    common_dirs_of,
-    find_places,
-    locate_places,
-)
-from reclaimd.sources.checkouts.survey import Survey
-from reclaimd.sources.checkouts.temp_clones import temp_clone_advice
-from reclaimd.sources.checkouts.work import Inspector, active, cannot_tell
+from reclaimd.model import Advice, Item, Root, Target, Verdict, item_id
+from reclaimd.sources.base import Findings, Liveness, Source, doubt, paths_of, running, unreadable, unrecognised
+from reclaimd.sources.checkouts.advice import Kept, checkout_advice, repository_advice, store_advice
+from reclaimd.sources.checkouts.build_output.table import CARGO_TARGET
+from reclaimd.sources.checkouts.contents import Contents, read_contents, whole_tree
+from reclaimd.sources.checkouts.crates import builds_elsewhere, crates_in, may_build_anywhere
+from reclaimd.sources.checkouts.links import IncomingLinks, Link, links_near_top
+from reclaimd.sources.checkouts.neighbours import Neighbours
+from reclaimd.sources.checkouts.outputs import BuildOutput, build_veto
+from reclaimd.sources.checkouts.places import BUILD_OUTPUT, HARNESS, PROJECT, REPOSITORY, find_places, locate_places
+from reclaimd.sources.checkouts.registered import RegisteredWorktrees, Standing, is_in_use
+from reclaimd.sources.checkouts.work import Inspector, active, cannot_tell, git_state, last_git_activity
+from reclaimd.units import format_size
 
 
-def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
-    git = Git(env)
-    survey = Survey(roots, reader, env, git)
-    offered = {item.kind for item in survey.items if not item.vetoes}
+class _Survey:
+    """One look at all the checkouts.
 
-    def liveness(table: ProcessTable) -> Liveness:
+    Every tree is measured before git is asked, so whatever changes in between fails its fingerprint.
+    """
+
+    def __init__(self, roots: Sequence[Root], reader: Reader, env: Environment) -> None:
+        self._roots, self._reader, self._env, self._git = roots, reader, env, Git(env)
+        self._inspector, self._processes = Inspector(self._git), cache(env.processes)
+        self._registered = RegisteredWorktrees(self._git, self._inspector, env, self._processes)
+        self._places = find_places(roots, reader)
+        self._projects = [*paths_of(roots, REPOSITORY), *paths_of(roots, PROJECT)]
+        self._neighbours = cache(lambda: self._read_neighbours(self._places))
+        self._unreadable_crate: str | None = None
+        self._contents: dict[str, Contents] = {}
+        self._build_output: dict[str, BuildOutput] = {}
+        self._items: list[Item] = []
+        self._kept: list[Kept] = []
+        trees = []
+        for path, (root, error) in self._places.items():
+            if error:
+                self._items.append(unrecognised(HARNESS, Kind.WORKTREE, root, path, unreadable(path, error)))
+            elif tree := self._measure(root, path):
+                trees.append(tree)
+        users = {*self._projects, *(tree.path for tree in trees if not tree.problem)}
+        self._links = IncomingLinks(self._contents, self._read_links(sorted(users)))
+        for tree in trees:
+            self._describe(tree)
+
+    def findings(self) -> Findings:
+        return Findings(items=self._items, liveness=self._liveness, recheck=self._recheck, advice=self._advice)
+
+    def _measure(self, root: str, path: str) -> Target | None:
+        """Measure a checkout. A registered worktree is never deleted, so it gets no fingerprint."""
+        if os.path.islink(path) or not (checkout := next(readable_checkouts([path]), None)):
+            return whole.target if (whole := self._reader.own_tree(root, path)) else None
+        reader = self._reader if self._may_reuse(checkout) else replace(self._reader, cache=None)
+        if not (contents := read_contents(root, path, reader, git_state(checkout))):
+            return None
+        self._contents[path] = contents
+        return contents.tree if checkout.form is Form.LINKED else whole_tree(contents, reader)
+
+    def _may_reuse(self, checkout: Checkout) -> bool:
+        """Say whether no session, git command or process has used a checkout lately. They may edit files in place."""
+        if self._reader.cache is None or is_in_use(checkout.path, self._processes(), self._env):
+            return False
+        try:
+            used_at = max(self._reader.worked_at.get(checkout.path, 0.0), last_git_activity(checkout))
+        except OSError:
+            return False
+        return used_at < self._reader.cache.idle_before
+
+    def _read_neighbours(self, places: Iterable[str]) -> Neighbours:
+        # A directory that shows no `.git`, such as lost+found, is reported by itself and keeps nothing else.
+        checkouts = (path for path in places if os.path.lexists(f"{path}/.git"))
+        return Neighbours(self._git, {*paths_of(self._roots, REPOSITORY), *checkouts})
+
+    def _read_links(self, checkouts: Sequence[str]) -> Iterator[Link]:
+        if not self._contents:
+            return
+        outputs = [output for each in self._contents.values() for output in each.outputs.values()]
+        names = {each.tree.path[len(each.tree.root) + 1 :] for each in outputs if not each.row.small}
+        folders = {*names, *map(os.path.dirname, names)}
+        has_targets = any(output.row is CARGO_TARGET for output in outputs)
+        yield from starmap(Link, launcher_links(self._env, self._reader.mounts))
+        for checkout in checkouts:
+            walked = self._contents.get(checkout)
+            yield from walked.links if walked else links_near_top(checkout, folders, self._reader.mounts)
+            for crate in crates_in(checkout) if has_targets else ():
+                try:
+                    yield from (Link(crate, each, checkout, "builds in") for each in builds_elsewhere(crate, self._env))
+                except (OSError, ValueError):
+                    self._unreadable_crate = crate
+
+    def _claim_on(self, checkout: str, path: str) -> Verdict | None:
+        if self._unreadable_crate and os.path.basename(path) == "target":
+            return may_build_anywhere(self._unreadable_crate)
+        return self._links.veto(checkout, path)
+
+    def _describe(self, tree: Target) -> None:
+        item = Item(
+            id=item_id(HARNESS, "checkout", tree.path),
+            harness=HARNESS,
+            kind=Kind.WORKTREE,
+            title=os.path.relpath(tree.path, tree.root),
+            targets=(tree,),
+            last_activity=max(tree.mtime, self._reader.worked_at.get(tree.path, 0.0)),
+            project=tree.path,
+        )
+        contents, standing = self._contents.get(tree.path), None
+        try:
+            checkout = None if tree.problem else open_checkout(tree.path)
+            if checkout and checkout.form in (Form.LINKED, Form.ORPHAN):
+                item = item._replace(project=checkout.repository.main_checkout, orphan=checkout.form is Form.ORPHAN)
+            if checkout and contents and checkout.form is Form.LINKED:
+                item = item._replace(last_activity=max(item.last_activity, last_git_activity(checkout)))
+                claim = self._links.veto(tree.path, tree.path)
+                standing = self._registered.standing(checkout, contents, item.last_activity, claim)
+                item = _as_registered(item, standing)
+            elif not tree.problem and (veto := self._veto(tree, checkout, contents)):
+                item = item._replace(vetoes=(veto,))
+            elif contents:
+                item = _with_build_output(item, contents)
+        except (OSError, ValueError) as error:
+            item, checkout = item._replace(vetoes=(cannot_tell(error),)), None
+        self._items.append(item)
+        if checkout and contents:
+            outputs = self._outputs_of(item, checkout, contents) if paths_of(self._roots, BUILD_OUTPUT) else []
+            self._items += outputs
+            if item.vetoes:
+                self._kept.append(Kept(item, checkout, contents, outputs, standing))
+
+    def _veto(self, tree: Target, checkout: Checkout | None, contents: Contents | None) -> Verdict | None:
+        if registered := self._neighbours().registration(tree.path):
+            return registered
+        if checkout is None:
+            return doubt("it is not a git checkout")
+        if checkout.form is Form.LINKED or not tree.fingerprint or contents is None:
+            return doubt("its entry in its repository changed while it was read")
+        claims = (self._claim_on(tree.path, path) for path in (tree.path, *contents.outputs))
+        return (
+            self._inspector.loss(checkout, contents)
+            or self._neighbours().dependence(tree.path)
+            or next(filter(None, claims), None)
+        )
+
+    def _outputs_of(self, item: Item, checkout: Checkout, contents: Contents) -> list[Item]:
+        output = self._build_output[checkout.path] = BuildOutput(checkout, contents, self._git, self._reader)
+        return list(output.items(item, self._inspector.ignored, partial(self._claim_on, checkout.path)))
+
+    def _liveness(self, table: ProcessTable) -> Liveness:
         """Make the check of what uses an item. Neighbours are read once per process table, not once per item."""
-        places = find_places(roots, Reader(mounts=reader.mounts)) if offered else {}
-        neighbours = read_neighbours(roots, places, git) if Kind.WORKTREE in offered else None
-        users = [*places, *paths_of(roots, REPOSITORY), *paths_of(roots, PROJECT)]
-        near = (link for user in users for link in links_near_top(user, (), reader.mounts))
-        links = IncomingLinks(places, near if offered else ())
+        offered, mounts = {item.kind for item in self._items if not item.vetoes}, self._reader.mounts
+        places = find_places(self._roots, Reader(mounts=mounts)) if offered else {}
+        neighbours = self._read_neighbours(places) if Kind.WORKTREE in offered else None
+        users = [*places, *self._projects] if offered else []
+        links = IncomingLinks(places, (link for user in users for link in links_near_top(user, (), mounts)))
 
         def veto_of(item: Item) -> Verdict | None:
             if item.kind is Kind.BUILD_OUTPUT:
+                if process := table.user_of(item.targets[0].root):
+                    return running(f"{process} is using its worktree")
                 claims = filter(None, (links.veto(target.root, target.path) for target in item.targets))
-                return use_of_checkout(item, table) or next(claims, None)
+                return build_veto(item, table) or next(claims, None)
             if neighbours and not item.vetoes:
                 return neighbours.claim_on(item.path) or links.veto(item.path, item.path) or build_veto(item, table)
             return None
 
         return veto_of
 
-    def recheck(item: Item) -> Verdict | None:
+    def _recheck(self, item: Item) -> Verdict | None:
+        """Ask again about what lies outside an item's trees, such as a checkout's remotes and its registration."""
         if item.kind is Kind.BUILD_OUTPUT:
-            return survey.build_output[item.targets[0].root].recheck(item)
-        return _fresh_loss(item.path, survey.contents[item.path], git)
+            return self._build_output[item.targets[0].root].recheck(item)
+        try:
+            checkout = open_checkout(item.path)
+        except (OSError, ValueError) as error:
+            return cannot_tell(error)
+        if checkout is None:
+            return doubt("it is not a git checkout")
+        if checkout.form is Form.LINKED:
+            return active("it is a registered worktree")
+        return Inspector(self._git).loss(checkout, self._contents[item.path])
 
-    def advice() -> Iterator[Advice]:
-        for kept in survey.kept:
-            if kept.standing and kept.standing.command:
-                yield removal_advice(kept.item, kept.standing, kept.outputs)
-            else:
-                yield from pile_advice(kept, survey.places, git, reader)
-        yield from store_advice(survey.contents.values())
-        repositories, temps = paths_of(roots, REPOSITORY), paths_of(roots, TEMP)
-        for temp in temps:
-            yield from temp_clone_advice(temp, repositories, survey.places, git, reader)
-        # A clone in the temporary directory is counted whole.
-        for common_dir in common_dirs_of(each for each in repositories if os.path.dirname(each) not in temps):
-            yield from agent_refs_advice(common_dir, git)
-            yield from forgotten_removal_advice(common_dir, reader)
-
-    return Findings(items=survey.items, liveness=liveness, recheck=recheck, advice=advice)
+    def _advice(self) -> Iterator[Advice]:
+        reader = replace(self._reader, cache=None)  # The index has been closed by now.
+        yield from checkout_advice(self._kept, self._places, self._git, reader)
+        yield from store_advice(self._contents.values())
+        yield from repository_advice(self._roots, self._places, self._git, reader)
 
 
-def _fresh_loss(path: str, contents: Contents, git: Git) -> Verdict | None:
-    """Ask again about what lies outside a checkout's tree: its remotes, and its entry in its repository."""
-    try:
-        checkout = open_checkout(path)
-    except (OSError, ValueError) as error:
-        return cannot_tell(error)
-    if checkout is None:
-        return doubt("it is not a git checkout")
-    if checkout.form is Form.LINKED:
-        return active("it is a registered worktree")
-    return Inspector(git).loss(checkout, contents)
+def _with_build_output(item: Item, contents: Contents) -> Item:
+    """Give a checkout that may be deleted the locks of its build output, and the remarks on it."""
+    outputs = contents.outputs.values()
+    locks = tuple(lock for each in outputs if not each.unproven for lock in each.read_locks())
+    return item._replace(locks=locks, note="; ".join(filter(None, (each.remark for each in outputs))) or None)
+
+
+def _as_registered(item: Item, standing: Standing) -> Item:
+    caveat = f"; once it is removed, {standing.caveat}" if standing.caveat else ""
+    note = standing.command and f"to free {format_size(item.size_bytes)}: {standing.command}"
+    return item._replace(vetoes=(active(f"registered; {standing.state}{caveat}"),), note=note)
 
 
 SOURCE = Source(
     label="Worktrees",
     kinds=frozenset({Kind.WORKTREE, Kind.BUILD_OUTPUT}),
     locate=locate_places,
-    discover=_discover,
+    discover=lambda roots, reader, env: _Survey(roots, reader, env).findings(),
     per_project=True,
     variables=("CODEX_HOME",),
 )

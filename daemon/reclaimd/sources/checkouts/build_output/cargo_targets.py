@@ -52,7 +52,7 @@ _BY_PRODUCTS = (".d", ".dSYM", ".dwp", ".pdb")
 _COPY = re.compile(rf"(?P<folder>examples/)?(?P<stem>[\w-]+)(?P<suffix>{_LIBRARY}|\.dSYM(?:/Contents/.+)?)?")
 
 
-def prove_target(path: str, _checkout: str = "") -> Proof:
+def prove_target(path: str, _checkout: str) -> Proof:
     if not has_cargo_tag(path):
         raise Unproven("it has no CACHEDIR.TAG from Cargo, so it may have held other files first")
     return Proof("`cargo build`", _Target(path).edits)

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 
 from reclaimd.host.walk import Entries
-from reclaimd.sources.checkouts.build_output.proof import SLACK_NS, Proof, Unproven, files_in, find_upwards, written_at
+from reclaimd.sources.checkouts.build_output.proof import SLACK_NS, Proof, Unproven, files_in, written_at
 
 # Next.js writes its trace last, whether it builds or serves for development.
 _ENDS = ("trace", "trace-build", "BUILD_ID", "dev/trace")
@@ -28,8 +28,6 @@ _SERVER = re.compile(r"(?:.+/)?(?:server\.js|package\.json|(?:\.next|node_module
 
 def prove_next(path: str, checkout: str) -> Proof:
     project = os.path.dirname(path)
-    if not find_upwards(project, checkout, ("package.json",)):
-        raise Unproven("its project has no package.json")
     if not (ends := [at for name in _ENDS if (at := written_at(f"{path}/{name}")) is not None]):
         raise Unproven("it has neither a BUILD_ID nor a trace from Next.js")
     built = max((written_at(f"{path}/{name}") or 0) for name in _ENDS if "/" not in name)

@@ -38,6 +38,22 @@ class Packages:
         self._holders = {top}  # The directories whose entries are packages.
         self._packages: dict[str, _Package | None] = {}  # By directory: the package that it lies in.
 
+    def is_untouched(self, directory: str, entries: Entries, installed_ns: int) -> bool:
+        """Say whether a directory inside a package was unpacked with it. If so, `edits` need not be called for it.
+
+        Nearly every directory of an install is like that, so this decides most of a first scan's time.
+        """
+        parent, _, name = directory.rpartition("/")
+        package = self._packages.get(parent)
+        if package is None or not package.unpacked_ns or name == "node_modules":
+            return False
+        earliest, latest = package.unpacked_ns - _PAUSE_NS, min(package.unpacked_ns + _PAUSE_NS, installed_ns)
+        for _name, status in entries:
+            if not earliest <= status.st_mtime_ns <= latest:
+                return False
+        self._packages[directory] = package
+        return True
+
     def edits(self, directory: str, entries: Entries) -> Iterator[str]:
         """Yield a reason for each edit in a directory. Call it for the parent first."""
         if directory == self._top:

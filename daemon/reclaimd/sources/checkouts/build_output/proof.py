@@ -2,7 +2,6 @@
 
 import fnmatch
 import os
-import re
 import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -62,14 +61,6 @@ def files_in(top: str, directory: str, entries: Entries) -> Iterator[tuple[str, 
     for name, status in entries:
         if not stat.S_ISDIR(status.st_mode) and name != FINDER_FILE:
             yield prefix + name, status
-
-
-def only_files(top: str, pattern: str, complaint: str) -> Edits:
-    """Make the check that every file's path from `top` matches a pattern. `complaint` has `{}` for the path."""
-    matches = re.compile(pattern).fullmatch
-    return lambda directory, entries: (
-        complaint.format(name) for name, _status in files_in(top, directory, entries) if not matches(name)
-    )
 
 
 def written_at(path: str) -> int | None:

@@ -32,8 +32,6 @@ _Recorded = tuple[str, str, os.stat_result]  # A file's hash and size, which may
 
 
 def prove_venv(path: str, checkout: str) -> Proof:
-    if not os.path.isfile(f"{path}/pyvenv.cfg"):
-        raise Unproven("it has no pyvenv.cfg")
     if not (lock := find_upwards(os.path.dirname(path), checkout, (*_LOCKS, *_REQUIREMENTS))):
         raise Unproven("there is no lock or requirements file to install it from")
     packages = sorted(glob.glob(f"{glob.escape(path)}/lib/*/site-packages/*.dist-info"))

@@ -1,0 +1,150 @@
+"""Measures and proves one directory of build output, and skips the walk where an earlier one still applies."""
+
+import os
+import stat
+from collections.abc import Container, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from reclaimd.errors import cause_of
+from reclaimd.host.cache import Found, combined, stamp_of
+from reclaimd.host.reader import Reader
+from reclaimd.host.walk import Entries
+from reclaimd.model import Lock, Target, is_within
+from reclaimd.sources.checkouts.build_output.proof import Proof, Store, Unproven
+from reclaimd.sources.checkouts.build_output.table import Row
+from reclaimd.sources.checkouts.links import leads_out
+
+# Enough to reach `lib/python3.13/site-packages` or `TRIPLE/debug/deps`, which an install or a build changes.
+_STAMPED_DIRECTORIES = 64
+_NO_PROOF = Proof("", lambda _directory, _entries: ())
+
+
+class Output(NamedTuple):
+    """A directory that has the name of build output. It is proven if it is neither `unproven` nor `edited`."""
+
+    row: Row
+    tree: Target
+    # The other fields are stored in the index.
+    shared_bytes: int = 0  # Hard links to files outside it, which `tree` does not count.
+    unproven: str | None = None  # Which mark it lacks.
+    edited: str | None = None  # What in it no build would bring back.
+    rebuild: str = ""  # What makes it again.
+    remark: str = ""  # What a build would not bring back, though it is no reason to keep it.
+    symlinks: tuple[str, ...] = ()  # Those that lead out of the checkout.
+    read_only: str | None = None  # A directory in it that the user cannot empty.
+    store: Store | None = None
+
+    @property
+    def note(self) -> str | None:
+        return "; ".join(filter(None, [self.rebuild and f"{self.rebuild} makes it again", self.remark])) or None
+
+    def read_locks(self) -> tuple[Lock, ...]:
+        """List the files that its tool locks while it builds. Raises OSError."""
+        return tuple(Lock(self.tree.root, path) for path in self.row.locks(self.tree.path))
+
+
+def read_output(row: Row, path: str, checkout: str, reader: Reader, inputs: str = "") -> Output | None:
+    """Measure and prove a directory, or return None if it is gone.
+
+    A scan reuses the last result while `inputs` and the stamps near the top are the same. `inputs` must change with
+    whatever the proof reads outside the directory, such as a lock file.
+    """
+
+    def build() -> Found:
+        if (output := _proven(row, path, checkout, reader)) is None:
+            return Found()
+        return Found(targets=[output.tree], facts=(*output[2:-1], output.store and tuple(output.store)))
+
+    try:
+        if reader.cache is None or not _is_reachable(checkout, path, reader):
+            return _proven(row, path, checkout, reader)
+        stamps = combined(stamp_of(status) for status in near_top(path, reader.mounts))
+        mounts = sorted(each for each in reader.mounts if is_within(each, path))
+        found = reader.reuse(path, repr((checkout, inputs, stamps, mounts)), build, whole_trees=True)
+    except OSError as error:  # Caught out here, so that a failed read is not stored.
+        return unproven_output(row, path, checkout, reader, cause_of(error))
+    if not found.targets:
+        return None
+    *facts, store = found.facts
+    return Output(row, found.targets[0], *facts)._replace(store=store and Store(*store))
+
+
+def unproven_output(row: Row, path: str, checkout: str, reader: Reader, why: str) -> Output | None:
+    output = _walked(row, path, checkout, reader, _NO_PROOF)
+    return output and output._replace(unproven=why)
+
+
+def near_top(top: str, mounts: Container[str]) -> Iterator[os.stat_result]:
+    """Yield the status of a directory, of the files directly in it, and of the directories nearest to it.
+
+    Every tool leaves its mark among those files, and installing or building changes one of those directories.
+    """
+    directories = [top]
+    for directory in directories:
+        with suppress(OSError):  # A walk reports what cannot be read.
+            yield (status := os.lstat(directory))
+            if not stat.S_ISDIR(status.st_mode) or len(directories) >= _STAMPED_DIRECTORIES:
+                continue
+            with os.scandir(directory) as listing:
+                entries = sorted((each.path, each.is_dir(follow_symlinks=False), each.is_symlink()) for each in listing)
+            for path, is_directory, is_link in entries:
+                if is_directory and len(directories) < _STAMPED_DIRECTORIES and path not in mounts:
+                    directories.append(path)
+                elif directory == top and not (is_directory or is_link or path in mounts):
+                    yield os.lstat(path)
+
+
+def _is_reachable(checkout: str, path: str, reader: Reader) -> bool:
+    """Say whether a path is a directory with no link or mount on the way."""
+    top = reader.empty_directory(checkout, path)
+    return top is not None and not top.problem
+
+
+def _proven(row: Row, path: str, checkout: str, reader: Reader) -> Output | None:
+    try:
+        proof = row.prove(path, checkout)
+    except Unproven as error:
+        return unproven_output(row, path, checkout, reader, str(error))
+    planned = reader.planned.get(path)
+    if planned and planned.root == checkout and _looks_as_planned(planned, reader):
+        # The plan's walk proved every file, and the tree is deleted only if it still has that walk's fingerprint.
+        return Output(row, planned, rebuild=proof.rebuild, remark=proof.remark, store=proof.store)
+    return _walked(row, path, checkout, reader, proof)
+
+
+def _looks_as_planned(planned: Target, reader: Reader) -> bool:
+    """Say whether nothing near the top of a tree has changed since the plan.
+
+    A plan that was made before the proofs checked every file has no `changed_ns`, so its trees are proven anew.
+    """
+    if planned.checkouts or not _is_reachable(planned.root, planned.path, reader):
+        return False
+    statuses = near_top(planned.path, reader.mounts)
+    top = next(statuses, None)  # Its ctime is not in `changed_ns`.
+    return bool(top and top.st_mtime <= planned.mtime) and all(
+        each.st_ctime_ns <= planned.changed_ns for each in statuses
+    )
+
+
+def _walked(row: Row, path: str, checkout: str, reader: Reader, proof: Proof) -> Output | None:
+    edit: str | None = None
+
+    def look_for_an_edit(directory: str, entries: Entries) -> None:
+        nonlocal edit
+        edit = edit or next(iter(proof.edits(directory, entries)), None)
+
+    if (measured := reader.own_tree(checkout, path, look_for_an_edit)) is None:
+        return None
+    tree = measured.target
+    return Output(
+        row,
+        tree,
+        measured.shared_bytes,
+        edited=f"it holds the repository {tree.checkouts[0]}" if tree.checkouts else edit,
+        rebuild=proof.rebuild,
+        remark=proof.remark,
+        symlinks=tuple(each for each in measured.symlinks if leads_out(each, checkout)),
+        read_only=measured.read_only,
+        store=proof.store,
+    )
