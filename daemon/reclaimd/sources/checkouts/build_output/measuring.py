@@ -87,12 +87,11 @@ def near_top(top: str, mounts: Container[str]) -> Iterator[os.stat_result]:
             if not stat.S_ISDIR(status.st_mode) or len(directories) >= _STAMPED_DIRECTORIES:
                 continue
             with os.scandir(directory) as listing:
-                entries = sorted((each.path, each.is_dir(follow_symlinks=False), each.is_symlink()) for each in listing)
-            for path, is_directory, is_link in entries:
-                if is_directory and len(directories) < _STAMPED_DIRECTORIES and path not in mounts:
-                    directories.append(path)
-                elif directory == top and not (is_directory or is_link or path in mounts):
-                    yield os.lstat(path)
+                entries = [each for each in listing if each.path not in mounts]
+            below = sorted(each.path for each in entries if each.is_dir(follow_symlinks=False))
+            directories += below[: _STAMPED_DIRECTORIES - len(directories)]
+            if directory == top:
+                yield from map(os.lstat, sorted(each.path for each in entries if each.is_file(follow_symlinks=False)))
 
 
 def _is_reachable(checkout: str, path: str, reader: Reader) -> bool:

@@ -39,33 +39,30 @@ class Packages:
         self._packages: dict[str, _Package | None] = {}  # By directory: the package that it lies in.
 
     def is_untouched(self, directory: str, entries: Entries, installed_ns: int) -> bool:
-        """Say whether a directory inside a package was unpacked with it. If so, `edits` need not be called for it.
+        """Say whether all in a directory was unpacked with its package. Call it for each directory, parents first.
 
-        Nearly every directory of an install is like that, so this decides most of a first scan's time.
+        Nearly every directory of an install is like that, and then needs no closer look by `edits`.
         """
-        parent, _, name = directory.rpartition("/")
-        package = self._packages.get(parent)
-        if package is None or not package.unpacked_ns or name == "node_modules":
+        package = self._packages[directory] = self._package_of(directory, entries)
+        if package is None or not package.unpacked_ns or (directory == package.path and _was_copied_over(package)):
             return False
         earliest, latest = package.unpacked_ns - _PAUSE_NS, min(package.unpacked_ns + _PAUSE_NS, installed_ns)
-        for _name, status in entries:
+        for _name, status in entries:  # noqa: SIM110 (all() with a generator takes twice as long)
             if not earliest <= status.st_mtime_ns <= latest:
                 return False
-        self._packages[directory] = package
         return True
 
     def edits(self, directory: str, entries: Entries) -> Iterator[str]:
-        """Yield a reason for each edit in a directory. Call it for the parent first."""
+        """Yield a reason for each edit in a directory. Call `is_untouched` first."""
         if directory == self._top:
             return
-        package = self._packages[directory] = self._package_of(directory, entries)
+        package = self._packages[directory]
         files = [entry for entry in entries if stat.S_ISREG(entry[1].st_mode) and entry[0] != FINDER_FILE]
         if package is None:
             if directory in self._holders:
                 yield from (f"{self._relative(directory)}/{name} was not installed" for name, _status in files)
             return
-        # Copying a fork over a package moves the times of all its files together, but not that of its folder.
-        if directory == package.path and (package.unpacked_ns or 0) > os.lstat(directory).st_mtime_ns + SLACK_NS:
+        if directory == package.path and _was_copied_over(package):
             yield f"{self._relative(directory)} changed after the install"
         for name, status in files:
             package.unpacked_ns = package.unpacked_ns or status.st_mtime_ns
@@ -77,6 +74,8 @@ class Packages:
     def _package_of(self, directory: str, entries: Entries) -> _Package | None:
         parent, _, name = directory.rpartition("/")
         around = self._packages.get(parent)
+        if around and name != "node_modules":
+            return around
         if parent in self._holders:
             if name.startswith("@"):
                 self._holders.add(directory)
@@ -104,6 +103,11 @@ class Packages:
 
     def _relative(self, path: str) -> str:
         return path[len(self._top) + 1 :]
+
+
+def _was_copied_over(package: _Package) -> bool:
+    """Say whether a fork was copied over a package. That moves the times of all its files, but not of its folder."""
+    return (package.unpacked_ns or 0) > os.lstat(package.path).st_mtime_ns + SLACK_NS
 
 
 def _manifest_was_edited(package: str) -> bool:
