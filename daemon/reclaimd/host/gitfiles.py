@@ -41,7 +41,9 @@ def open_checkout(path: str) -> Checkout | None:
         raise ValueError("its .git names no repository")
     # Asked of the path as it is written: once it is resolved, a dangling link on the way no longer shows.
     git_dir, gone = resolve(named), is_absent(named)
-    if common_dir := _pointer(f"{git_dir}/commondir"):
+    if shared := _named_in(f"{git_dir}/commondir"):
+        # git writes "../..", and the directories above a resolved one need no resolving.
+        common_dir = os.path.normpath(shared) if shared == f"{git_dir}/../.." else resolve_or_keep(shared)
         form = Form.LINKED if _pointer(f"{git_dir}/gitdir") == marker else Form.COPY
         return Checkout(form, Repository(git_dir, common_dir, path))
     entries = os.path.dirname(git_dir)
@@ -63,7 +65,7 @@ def checkouts_around(directories: Iterable[str]) -> list[str]:
 
 
 def enclosing_checkouts(directory: str) -> Iterator[str]:
-    """Yield the directory and those above it that hold a `.git`, or may hold one unseen, nearest first."""
+    """Yield the directory and those above it that contain a `.git`, or may contain one unseen, nearest first."""
     return (each for each in ancestors(directory) if may_exist(f"{each}/.git"))
 
 
@@ -134,7 +136,7 @@ def read_lines(path: str) -> list[str]:
 
 
 def may_have_refs(common_dir: str, *prefixes: str) -> bool:
-    """Whether a repository may have refs with one of these prefixes. It saves asking git in most."""
+    """Say whether a repository may have refs with one of these prefixes. Most have none, which saves asking git."""
     if any(os.path.lexists(f"{common_dir}/{name}") for name in (*prefixes, "reftable")):
         return True
     with suppress(OSError), open_regular(f"{common_dir}/packed-refs") as file:
@@ -156,7 +158,7 @@ def files_below(path: str) -> Iterator[str]:
 
 
 def _pointer(path: str) -> str | None:
-    """Return the canonical path that a file such as `commondir` names."""
+    """Return the canonical path that a file such as `gitdir` names."""
     named = _named_in(path)
     return named and resolve_or_keep(named)
 

@@ -1,6 +1,6 @@
 """Stores which of a tree's inodes are hard-linked. A package store links every file, so long lists become ranges."""
 
-from bisect import bisect_right
+from bisect import bisect_left
 from collections.abc import Collection, Container, Iterable, Sequence
 from itertools import groupby
 
@@ -29,17 +29,8 @@ def unpack_linked(packed: Sequence[int]) -> Container[int]:
 
 class _Ranges:
     def __init__(self, packed: Sequence[int]) -> None:
-        self._starts: list[int] = []
-        self._ends: list[int] = []
-        for number in packed:
-            if number < 0:
-                self._ends[-1] = -number
-            else:
-                self._starts.append(number)
-                self._ends.append(number)
+        self._packed, self._inodes = packed, [abs(number) for number in packed]
 
     def __contains__(self, inode: object) -> bool:
-        if not isinstance(inode, int):
-            return False
-        index = bisect_right(self._starts, inode)
-        return index > 0 and inode <= self._ends[index - 1]
+        index = bisect_left(self._inodes, inode) if isinstance(inode, int) else len(self._inodes)
+        return index < len(self._inodes) and (self._packed[index] == inode or self._packed[index] < 0)

@@ -1,4 +1,4 @@
-"""Keeps every item that holds a git checkout with unsaved work, wherever the item lies and whichever source made it."""
+"""Keeps every item that contains a git checkout with unsaved work, whichever source made the item."""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -60,7 +60,7 @@ class CheckoutGuard:
         if checkout.form is Form.LINKED:
             return active("it is a registered worktree")
         contents = read_contents(target.root, path, self._reader)
-        # A remote anywhere in this store may go in the same plan.
+        # A remote anywhere in this store may be deleted by the same plan.
         return contents and Inspector(self._git, _MARKS if is_download else ()).loss(
             checkout, contents, doomed=target.root
         )

@@ -11,15 +11,16 @@ from reclaimd.kinds import KINDS
 from reclaimd.model import Classification, Item, Shape, Verdict
 from reclaimd.sources.base import Findings, Liveness
 
-# Given a checkout that may go and its build output: whether the build output is to go alone, and the checkout to wait.
+# Given a checkout that could be deleted and its build output, says whether to offer only the build output for now.
 GoesAlone = Callable[[Item, Item], bool]
 _WAITS = Verdict(Classification.PROTECTED, "its build output is offered first")
 
 
 def settle_nesting(findings: Mapping[str, Findings], goes_alone: GoesAlone) -> Mapping[str, Findings]:
-    """Fold each inner item into its outer one, if that may go. The outer one then has the vetoes of both.
+    """Merge each inner item into its outer one, if that could be deleted. The outer item then has the vetoes of both.
 
-    One that stays anyway gives up the inner one's bytes, so that a dirty clone's target can still be offered.
+    If the outer item is kept anyway, the inner item's bytes are subtracted from it instead. So a dirty clone's Cargo
+    target can still be offered.
     """
     everything = [item for each in findings.values() for item in each.items]
     movable = list(filter(_is_movable, everything))
@@ -43,9 +44,9 @@ def settle_nesting(findings: Mapping[str, Findings], goes_alone: GoesAlone) -> M
             ):
                 outer = outer._replace(vetoes=(veto,))
             if not outer.vetoes or place == inner.path:
-                changed[outer.id], changed[inner.id] = _taking_in(outer, inner), None
+                changed[outer.id], changed[inner.id] = _merged(outer, inner), None
                 continue
-            changed[outer.id] = _giving_up(outer, place, inner.size_bytes)
+            changed[outer.id] = _without_bytes(outer, place, inner.size_bytes)
             changed[inner.id] = inner._replace(owner=outer.id)
         if len(inner.targets) == 1 and inner.targets[0].shape is Shape.TREE:
             hosts[inner.path] = inner
@@ -62,7 +63,7 @@ def settle_nesting(findings: Mapping[str, Findings], goes_alone: GoesAlone) -> M
 
 
 def _why_it_waits(checkout: Item, outputs: Sequence[Item], goes_alone: GoesAlone) -> Verdict | None:
-    """Return why a checkout that could go stays for the sake of its build output."""
+    """Return why a checkout that could be deleted is kept for the sake of its build output."""
     if kept := next((each for each in outputs if each.vetoes), None):
         return _on_behalf(kept, kept.vetoes[0])
     return _WAITS if any(goes_alone(checkout, each) for each in outputs) else None
@@ -73,7 +74,7 @@ def _is_movable(item: Item) -> bool:
     return item.in_project or KINDS[item.kind].nests
 
 
-def _taking_in(outer: Item, inner: Item) -> Item:
+def _merged(outer: Item, inner: Item) -> Item:
     return outer._replace(
         inner=(*outer.inner, inner),
         last_activity=max(outer.last_activity, inner.last_activity),
@@ -82,7 +83,7 @@ def _taking_in(outer: Item, inner: Item) -> Item:
     )
 
 
-def _giving_up(outer: Item, tree: str, size_bytes: int) -> Item:
+def _without_bytes(outer: Item, tree: str, size_bytes: int) -> Item:
     targets = (
         target._replace(size_bytes=max(0, target.size_bytes - size_bytes)) if target.path == tree else target
         for target in outer.targets

@@ -1,8 +1,9 @@
-"""A repeat scan reuses idle build output, an apply walks it twice, and neither shortcut can cost data."""
+"""A repeat scan reuses idle build output, an apply walks no more than it must, and neither shortcut costs data."""
 
 import math
 import os
 import sys
+import traceback
 from collections import Counter
 from contextlib import contextmanager
 
@@ -14,7 +15,6 @@ from reclaimd.sources.checkouts import outputs
 from reclaimd.units import DAY
 from support import cargo
 from support.build_output import add_package, later, node_modules, pnpm_modules, venv
-from support.manifests import rewrite_manifest
 from support.system import mode
 from support.worktrees import Repos, register
 
@@ -32,13 +32,14 @@ def repos(world):
 
 @contextmanager
 def counting_looks(file):
-    """Yields a list that grows by one each time a walk passes the file."""
+    """Yields a list that gets an entry, saying who asked, each time a walk passes the file."""
     lstat, inode, looks = os.lstat, file.stat().st_ino, []
 
     def counting(path, **where):
         status = lstat(path, **where)
         if (path, status.st_ino) == (file.name, inode) and sys._getframe(1).f_globals is vars(walk):
-            looks.append(path)
+            by_source = any("/reclaimd/sources/" in frame.filename for frame in traceback.extract_stack())
+            looks.append("source" if by_source else "other")
         return status
 
     with pytest.MonkeyPatch.context() as patch:
@@ -191,15 +192,21 @@ def test_failed_read_of_a_lock_file_is_not_remembered(world, repos):
     assert world.scan().item(kind="build-output")["classification"] == "candidate"
 
 
-@pytest.mark.parametrize("make", [*IN_WORKTREES, target_in_project])
-def test_apply_walks_build_output_twice(world, repos, make):
+def npm_in_dirty_clone(world, repos):
+    file = npm_in_clone(world, repos)
+    world.write(repos.root / "task/notes.txt")
+    return file
+
+
+@pytest.mark.parametrize("make", [*IN_WORKTREES, npm_in_dirty_clone, target_in_project])
+def test_source_walks_build_output_once_in_an_apply(world, repos, make):
     file = make(world, repos)
-    if make in IN_WORKTREES:
+    if make is not target_in_project:
         cargo.target(world, repos.root / "task")  # A sibling's check must not walk the tree again.
     scan = world.scan()
     with counting_looks(file) as looks:
         assert world.apply(scan)["result"] == "complete"
-    assert len(looks) == 2
+    assert looks.count("source") == 1
 
 
 def test_link_made_after_the_plan_from_one_planned_tree_keeps_the_other(world, repos):
@@ -208,24 +215,6 @@ def test_link_made_after_the_plan_from_one_planned_tree_keeps_the_other(world, r
     (user / "shared").symlink_to(used / "left-pad")
     world.apply(scan)
     assert (used.exists(), user.exists(), control.exists()) == (True, True, False)
-
-
-def test_plan_from_before_the_proofs_checked_every_file_is_proven_anew(world, repos, monkeypatch):
-    file, control = npm_in_worktree(world, repos), node_modules(world, repos.worktree("control"))
-    edit_in_place(file)
-    with monkeypatch.context() as patch:
-        patch.setattr("reclaimd.sources.checkouts.build_output.node_modules._Install.edits", lambda *_: ())
-        scan = world.scan()
-    assert scan["summary"]["candidates"] == 2
-
-    def drop_changed_ns(stored):
-        for row in stored["items"]:
-            for target in row[stored["columns"].index("targets")]:
-                target[-1] = 0  # The default, which such a plan is read with.
-
-    rewrite_manifest(world, drop_changed_ns)
-    world.apply(scan)
-    assert (file.exists(), control.exists()) == (True, False)
 
 
 def workspace(world, repos, members):

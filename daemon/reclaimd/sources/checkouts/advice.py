@@ -64,7 +64,7 @@ def repository_advice(roots: Sequence[Root], places: Container[str], git: Git, r
 
 
 def _removal_advice(worktree: Item, standing: Standing, outputs: Sequence[Item]) -> Advice:
-    """Advise git's own removal, for the bytes that are not in an item of their own."""
+    """Advise `git worktree remove`. The size leaves out build output that is an item of its own."""
     sentences = [f"This registered worktree is {standing.state}.", "Removing it loses no file and no commit."]
     if outputs:
         sentences.append("This size is what that frees beyond its build output.")
@@ -144,12 +144,12 @@ def _forgotten_removal_advice(common_dir: str, reader: Reader) -> Iterator[Advic
 
 
 def _agent_refs_advice(common_dir: str, git: Git) -> Iterator[Advice]:
-    """Yield, for each agent, the size of the objects that only its refs hold."""
+    """Yield, for each agent, the size of the objects that only its refs keep."""
     repository, top = Repository.bare(common_dir), common_dir.removesuffix("/.git")
     for index, prefix in enumerate(AGENT_REFS):
         if not may_have_refs(common_dir, prefix):
             continue
-        # Objects that two agents hold count for the first.
+        # Objects that two agents keep count for the first.
         others = [*(f"--exclude={each}*" for each in AGENT_REFS[index:]), "--all"]
         # A ref may name a tree, and only this option takes the branches' files off that.
         asked = ("rev-list", "--disk-usage", "--objects-edge-aggressive", f"--glob={prefix}*", "--not", *others)

@@ -24,7 +24,7 @@ _PROJECT = "project"
 _CHECKOUT = "checkout"  # Under a worktree root.
 _TEMP = "temp-targets"
 _SHARED = "shared"  # A target that is not only its own project's.
-_UNREADABLE = "unreadable"  # A project that may build in any target, for all that can be read of it.
+_UNREADABLE = "unreadable"  # A project whose Cargo settings cannot be read, so it may build in any target.
 
 
 def _locate(search: Search) -> Iterator[Root]:
@@ -58,7 +58,7 @@ def _locate(search: Search) -> Iterator[Root]:
 
 
 def _targets_in(temp: str, env: Environment) -> list[str]:
-    """List what Cargo built in, by any name."""
+    """List the directories that Cargo built in, whatever their names."""
 
     def is_target(path: str) -> bool:
         with suppress(OSError):

@@ -1,4 +1,4 @@
-"""What a clone's `.git` holds, beside its commits, that a fresh clone would not bring back.
+"""Finds what a clone's `.git` contains, beside its commits, that a fresh clone would not bring back.
 
 Each function yields the reasons. A server is never asked, so nothing but commits can be shown to be on one.
 """

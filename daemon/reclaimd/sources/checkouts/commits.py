@@ -1,4 +1,4 @@
-"""Which of a repository's commits are also somewhere else."""
+"""Tells which of a repository's commits are also in a remote."""
 
 import os
 import re
@@ -48,8 +48,8 @@ def _read_refs(git: Git, repository: Repository) -> list[_Ref]:
 class Commits:
     """Tells which of a repository's commits a remote also has.
 
-    For a remote on a server, its tracking branches are trusted. One on this machine is read. One that keeps or borrows
-    objects within `doomed` may lose them too, and so does not count.
+    For a remote on a server, the tracking branches are trusted. A remote on this machine is read. If it keeps or
+    borrows objects within `doomed`, the tree to be deleted, it may lose them too, and so does not count.
     """
 
     def __init__(self, git: Git, common_dir: str, doomed: str, tips_of: Callable[[Repository], list[str]]) -> None:

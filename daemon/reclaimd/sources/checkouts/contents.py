@@ -1,5 +1,6 @@
 """Measures a checkout in one walk: each directory that may be build output, and the rest."""
 
+import errno
 import os
 import stat
 from collections.abc import Mapping
@@ -37,7 +38,7 @@ class Contents(NamedTuple):
 def read_contents(root: str, path: str, reader: Reader, git_state: str = "") -> Contents | None:
     """Measure a checkout, or return None if it is gone. If any part cannot be read, the tree has a `problem`.
 
-    Its build output is walked again unless `git_state` and every other file of the checkout are as in the last scan.
+    A scan walks its build output again unless `git_state` and every other file of the checkout are as in the last scan.
     """
     named: list[str] = []
 
@@ -70,18 +71,19 @@ def read_contents(root: str, path: str, reader: Reader, git_state: str = "") -> 
     return Contents(tree, rest, outputs, tuple(links_at(path, symlinks, reader.mounts)), read_only)
 
 
-def whole_tree(contents: Contents, reader: Reader) -> Target | None:
-    """Measure a checkout with a fingerprint of all of it, so that it can be removed. Return None if it is gone."""
+def whole_tree(contents: Contents, reader: Reader) -> Target:
+    """Measure a checkout with one fingerprint for all of it, so that it can be deleted. Raises OSError."""
     rest = contents.rest
-    if not contents.outputs and not contents.tree.problem:
+    if not contents.outputs:
         return rest
 
     def build() -> Found:
-        return Found(targets=[whole.target] if (whole := reader.own_tree(rest.root, rest.path)) else [])
+        if (whole := reader.own_tree(rest.root, rest.path)) is None:
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), rest.path)
+        return Found(targets=[whole.target])
 
     parts = digest([rest.root, rest.fingerprint, *(each.tree.fingerprint for each in contents.outputs.values())])
-    found = build() if contents.tree.problem else reader.reuse(f"all of {rest.path}", parts, build, whole_trees=True)
-    return next(iter(found.targets), None)
+    return reader.reuse(f"all of {rest.path}", parts, build, whole_trees=True).targets[0]
 
 
 def _joined(rest: Target, parts: list[Target]) -> Target:

@@ -1,4 +1,4 @@
-"""Whether a checkout's files are all in a commit. Each function yields the reasons why not."""
+"""Finds the files of a checkout that are in no commit."""
 
 import hashlib
 import os

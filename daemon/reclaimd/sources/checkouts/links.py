@@ -57,7 +57,7 @@ class IncomingLinks:
                     self._into[place].append(link)
 
     def veto(self, checkout: str, path: str) -> Verdict | None:
-        """Return a veto if another checkout links into `path`, or to a directory of this checkout that holds it."""
+        """Return a veto if another checkout links into `path`, or to a directory of this checkout above it."""
         for link in self._into.get(checkout, ()):
             if is_within(link.destination, path) or is_within(path, link.destination):
                 return Verdict(Classification.PROTECTED, f"{link.path} {link.verb} {link.destination}")

@@ -21,7 +21,7 @@ from reclaimd.sources.checkouts.work import active, cannot_tell
 
 
 class Neighbours:
-    """The known repositories. One that is gone needs nothing, and one that cannot be read may need any clone."""
+    """What the known repositories depend on. A repository that cannot be read may depend on any clone."""
 
     def __init__(self, git: Git, paths: Iterable[str]) -> None:
         self._git = git

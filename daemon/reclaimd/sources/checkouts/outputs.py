@@ -1,4 +1,4 @@
-"""Makes items of the build output in a checkout, and checks just before one goes that the checkout is still idle."""
+"""Makes items of the build output in a checkout, and checks before one is deleted that the checkout is still idle."""
 
 import math
 import os
@@ -129,7 +129,7 @@ class BuildOutput:
 
 
 def _may_be_stripped(checkout: Checkout) -> bool:
-    """Whether it is the user's own linked worktree, or a clone that is not the main checkout of other worktrees."""
+    """Say whether a checkout is the user's own linked worktree, or their clone that has no worktrees."""
     common_dir = checkout.repository.common_dir
     if not is_own(common_dir, os.getuid()):
         return False

@@ -20,7 +20,7 @@ WORKTREES = "worktrees"
 REGISTERED = "registered"  # A worktree that a repository lists, wherever it is.
 REPOSITORY = "repository"  # Nothing in it is offered. It may have registered a checkout, or depend on one.
 PROJECT = "project"  # One that is no repository. It may link to build output.
-TEMP = "temp-clones"  # It holds clones, which are only reported.
+TEMP = "temp-clones"  # It contains clones, which are only reported.
 BUILD_OUTPUT = "build-output"  # Says only that build output is an item of its own, so that an apply looks the same way.
 
 AGENT_REFS = ("refs/codex/", "refs/cline/")
@@ -83,7 +83,7 @@ def _registered_elsewhere(roots: Sequence[Root], repositories: Sequence[str], en
 
 def common_dirs_of(checkouts: Iterable[str]) -> list[str]:
     """Return the repositories of these checkouts, as far as they can be read and are the user's own."""
-    found = {each.repository.common_dir for each in readable_checkouts(checkouts)}
+    found = {each.repository.common_dir for each in readable_checkouts(set(checkouts))}
     return sorted(each for each in found if is_own(each, os.getuid()))
 
 

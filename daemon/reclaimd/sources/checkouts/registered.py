@@ -86,7 +86,7 @@ def _removal_command(checkout: Checkout, *, locked: bool) -> str | None:
 
 
 def _is_copy(path: str, original: str) -> bool:
-    """Whether an ignored file is only a copy of the main checkout's, as a `.env` often is, or a link to it."""
+    """Say whether an ignored file is only a copy of the main checkout's, as a `.env` often is, or a link to it."""
     if os.path.islink(path):
         return os.path.realpath(path) == os.path.realpath(original) and not os.path.islink(original)
     # By way of a linked directory, the original may be this very file.

@@ -1,4 +1,4 @@
-"""What would be lost with a checkout."""
+"""Finds what would be lost if a checkout were deleted."""
 
 import os
 import stat
@@ -84,7 +84,7 @@ class Inspector:
         doomed: str | None = None,
         why_kept: WhyKept | None = None,
     ) -> Verdict | None:
-        """Return the first reason to keep a checkout. `doomed` is the tree that would go with it.
+        """Return the first reason to keep a checkout. `doomed` is the tree that would be deleted with it.
 
         For a linked worktree's commits, ask `unpushed_in`.
         """

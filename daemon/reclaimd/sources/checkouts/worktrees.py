@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from itertools import starmap
@@ -29,10 +30,7 @@ from reclaimd.units import format_size
 
 
 class _Survey:
-    """One look at all the checkouts.
-
-    Every tree is measured before git is asked, so whatever changes in between fails its fingerprint.
-    """
+    """One look at all the checkouts, which makes their items."""
 
     def __init__(self, roots: Sequence[Root], reader: Reader, env: Environment) -> None:
         self._roots, self._reader, self._env, self._git = roots, reader, env, Git(env)
@@ -61,24 +59,21 @@ class _Survey:
         return Findings(items=self._items, liveness=self._liveness, recheck=self._recheck, advice=self._advice)
 
     def _measure(self, root: str, path: str) -> Target | None:
-        """Measure a checkout. A registered worktree is never deleted, so it gets no fingerprint."""
+        """Measure a checkout, or whatever else stands where one belongs."""
         if os.path.islink(path) or not (checkout := next(readable_checkouts([path]), None)):
             return whole.target if (whole := self._reader.own_tree(root, path)) else None
-        reader = self._reader if self._may_reuse(checkout) else replace(self._reader, cache=None)
-        if not (contents := read_contents(root, path, reader, git_state(checkout))):
-            return None
-        self._contents[path] = contents
-        return contents.tree if checkout.form is Form.LINKED else whole_tree(contents, reader)
+        if contents := read_contents(root, path, self._reader_for(checkout), git_state(checkout)):
+            self._contents[path] = contents
+        return contents.tree if contents else None
 
-    def _may_reuse(self, checkout: Checkout) -> bool:
-        """Say whether no session, git command or process has used a checkout lately. They may edit files in place."""
-        if self._reader.cache is None or is_in_use(checkout.path, self._processes(), self._env):
-            return False
-        try:
-            used_at = max(self._reader.worked_at.get(checkout.path, 0.0), last_git_activity(checkout))
-        except OSError:
-            return False
-        return used_at < self._reader.cache.idle_before
+    def _reader_for(self, checkout: Checkout) -> Reader:
+        """Return a reader that reuses nothing if the checkout was used lately, since files may change in place."""
+        if self._reader.cache and not is_in_use(checkout.path, self._processes(), self._env):
+            with suppress(OSError):
+                used_at = max(self._reader.worked_at.get(checkout.path, 0.0), last_git_activity(checkout))
+                if used_at < self._reader.cache.idle_before:
+                    return self._reader
+        return replace(self._reader, cache=None)
 
     def _read_neighbours(self, places: Iterable[str]) -> Neighbours:
         # A directory that shows no `.git`, such as lost+found, is reported by itself and keeps nothing else.
@@ -129,8 +124,8 @@ class _Survey:
                 item = _as_registered(item, standing)
             elif not tree.problem and (veto := self._veto(tree, checkout, contents)):
                 item = item._replace(vetoes=(veto,))
-            elif contents:
-                item = _with_build_output(item, contents)
+            elif checkout and contents:
+                item = _as_removable(item, contents, self._reader_for(checkout))
         except (OSError, ValueError) as error:
             item, checkout = item._replace(vetoes=(cannot_tell(error),)), None
         self._items.append(item)
@@ -145,7 +140,7 @@ class _Survey:
             return registered
         if checkout is None:
             return doubt("it is not a git checkout")
-        if checkout.form is Form.LINKED or not tree.fingerprint or contents is None:
+        if contents is None:
             return doubt("its entry in its repository changed while it was read")
         claims = (self._claim_on(tree.path, path) for path in (tree.path, *contents.outputs))
         return (
@@ -199,11 +194,18 @@ class _Survey:
         yield from repository_advice(self._roots, self._places, self._git, reader)
 
 
-def _with_build_output(item: Item, contents: Contents) -> Item:
-    """Give a checkout that may be deleted the locks of its build output, and the remarks on it."""
-    outputs = contents.outputs.values()
-    locks = tuple(lock for each in outputs if not each.unproven for lock in each.read_locks())
-    return item._replace(locks=locks, note="; ".join(filter(None, (each.remark for each in outputs))) or None)
+def _as_removable(item: Item, contents: Contents, reader: Reader) -> Item:
+    """Give a checkout that may be deleted a fingerprint of all of it, and its build output's locks and remarks.
+
+    A file that changed since git was asked makes the item recent, and an apply asks git again.
+    """
+    tree, outputs = whole_tree(contents, reader), contents.outputs.values()
+    return item._replace(
+        targets=(tree,),
+        last_activity=max(item.last_activity, tree.mtime),
+        locks=tuple(lock for each in outputs if not each.unproven for lock in each.read_locks()),
+        note="; ".join(filter(None, (each.remark for each in outputs))) or None,
+    )
 
 
 def _as_registered(item: Item, standing: Standing) -> Item:

@@ -1,4 +1,4 @@
-"""Proves that a `target` directory holds only what Cargo made."""
+"""Proves that a `target` directory contains only what Cargo made."""
 
 import os
 import re

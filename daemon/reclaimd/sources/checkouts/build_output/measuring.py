@@ -1,4 +1,4 @@
-"""Measures and proves one directory of build output, and skips the walk where an earlier one still applies."""
+"""Measures and proves one directory of build output, or reuses what the last scan found there."""
 
 import os
 import stat
@@ -57,7 +57,8 @@ def read_output(row: Row, path: str, checkout: str, reader: Reader, inputs: str 
         return Found(targets=[output.tree], facts=(*output[2:-1], output.store and tuple(output.store)))
 
     try:
-        if reader.cache is None or not _is_reachable(checkout, path, reader):
+        top = reader.cache and reader.empty_directory(checkout, path)
+        if not top or top.problem:  # Nothing is stamped behind a link or a mount.
             return _proven(row, path, checkout, reader)
         stamps = combined(stamp_of(status) for status in near_top(path, reader.mounts))
         mounts = sorted(each for each in reader.mounts if is_within(each, path))
@@ -94,36 +95,12 @@ def near_top(top: str, mounts: Container[str]) -> Iterator[os.stat_result]:
                 yield from map(os.lstat, sorted(each.path for each in entries if each.is_file(follow_symlinks=False)))
 
 
-def _is_reachable(checkout: str, path: str, reader: Reader) -> bool:
-    """Say whether a path is a directory with no link or mount on the way."""
-    top = reader.empty_directory(checkout, path)
-    return top is not None and not top.problem
-
-
 def _proven(row: Row, path: str, checkout: str, reader: Reader) -> Output | None:
     try:
         proof = row.prove(path, checkout)
     except Unproven as error:
         return unproven_output(row, path, checkout, reader, str(error))
-    planned = reader.planned.get(path)
-    if planned and planned.root == checkout and _looks_as_planned(planned, reader):
-        # The plan's walk proved every file, and the tree is deleted only if it still has that walk's fingerprint.
-        return Output(row, planned, rebuild=proof.rebuild, remark=proof.remark, store=proof.store)
     return _walked(row, path, checkout, reader, proof)
-
-
-def _looks_as_planned(planned: Target, reader: Reader) -> bool:
-    """Say whether nothing near the top of a tree has changed since the plan.
-
-    A plan that was made before the proofs checked every file has no `changed_ns`, so its trees are proven anew.
-    """
-    if planned.checkouts or not _is_reachable(planned.root, planned.path, reader):
-        return False
-    statuses = near_top(planned.path, reader.mounts)
-    top = next(statuses, None)  # Its ctime is not in `changed_ns`.
-    return bool(top and top.st_mtime <= planned.mtime) and all(
-        each.st_ctime_ns <= planned.changed_ns for each in statuses
-    )
 
 
 def _walked(row: Row, path: str, checkout: str, reader: Reader, proof: Proof) -> Output | None:

@@ -1,4 +1,4 @@
-"""Proves that a `.next` directory holds only what Next.js made.
+"""Proves that a `.next` directory contains only what Next.js made.
 
 A standalone server runs inside `.next/standalone`, so that is where an app's uploads and databases end up.
 """

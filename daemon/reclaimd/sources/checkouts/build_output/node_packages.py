@@ -31,7 +31,7 @@ class _Package:
 
 
 class Packages:
-    """Checks the packages in one `node_modules`. pnpm `shares_files` between packages, so there any may be older."""
+    """Checks the packages in one `node_modules`. pnpm `shares_files` between packages, so its files may be older."""
 
     def __init__(self, top: str, *, shares_files: bool) -> None:
         self._top, self._shares_files = top, shares_files

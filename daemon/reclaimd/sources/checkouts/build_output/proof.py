@@ -1,4 +1,4 @@
-"""What shows that a directory can be built again."""
+"""The values and helpers that the proofs of build output share."""
 
 import fnmatch
 import os

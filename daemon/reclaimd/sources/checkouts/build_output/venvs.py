@@ -1,4 +1,4 @@
-"""Proves that a virtual environment holds only installed packages, unedited."""
+"""Proves that a virtual environment contains only installed packages, unedited."""
 
 import base64
 import csv
