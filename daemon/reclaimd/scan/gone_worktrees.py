@@ -11,10 +11,11 @@ from reclaimd.errors import ReclaimdError
 from reclaimd.host.git import Git, Repository, subsections
 from reclaimd.host.gitfiles import (
     ancestors,
+    checkouts_around,
     enclosing_checkouts,
     may_exist,
     may_have_refs,
-    open_checkout,
+    readable_checkouts,
     registered_worktrees,
 )
 from reclaimd.host.mounts import read_mounts
@@ -116,7 +117,7 @@ class GoneWorktrees:
         found = defaultdict(list)
         for main, common_dir in self._kept_repositories.items():
             with suppress(OSError):
-                remotes = subsections(self._git.config(Repository(common_dir, common_dir, common_dir)), "remote")
+                remotes = subsections(self._git.config(Repository.bare(common_dir)), "remote")
                 for url in (url for _name, key, urls in remotes if key == "url" for url in urls):
                     found[_remote_key(url)].append(main)
         return found
@@ -145,12 +146,8 @@ def _checkouts_in(directories: Iterable[str], depth: int) -> Iterator[str]:
 
 def _repositories_of(projects: Iterable[str]) -> dict[str, str]:
     """Map the main checkout of each project's repository to that repository's directory."""
-    found = {}
-    for top in {top for project in projects if (top := next(enclosing_checkouts(project), None))}:
-        with suppress(OSError, ValueError):
-            if checkout := open_checkout(top):
-                found[checkout.repository.main_checkout] = checkout.repository.common_dir
-    return dict(sorted(found.items()))
+    repositories = (each.repository for each in readable_checkouts(checkouts_around(projects)))
+    return dict(sorted((each.main_checkout, each.common_dir) for each in repositories))
 
 
 def _is_named_after(name: str, repository: str) -> bool:
