@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from reclaimd.kinds import KINDS, LOSS_RANKS, SHRINKS, Kind, Loss
@@ -18,7 +18,7 @@ FLOOR_SECONDS = 48 * HOUR
 
 
 class Classification(StrEnum):
-    """Why an item stays or goes. Where several apply, the first one listed here is shown."""
+    """Why an item is kept or deleted. If several apply, the first one listed here is shown."""
 
     AMBIGUOUS = "skipped_ambiguous"
     CURRENT_REPO = "skipped_current_repo"
@@ -61,22 +61,22 @@ class Statement(NamedTuple):
 
 
 class SavedRows(NamedTuple):
-    """The rows of one table that an archive takes."""
+    """The rows of one table that are copied into an archive."""
 
     table: str
     where: str  # Selects those of session ?1.
-    shared: bool = False  # Other sessions may have them too, so they go back only where they are absent.
+    shared: bool = False  # Other sessions may have them too, so they are restored only if absent.
 
 
 class RowDeletion(NamedTuple):
-    """How one item leaves one database."""
+    """The SQL that deletes one item from one database."""
 
     probes: tuple[Statement, ...]  # The digest of what these select is the target's fingerprint.
     deletes: tuple[Statement, ...]
-    names: tuple[str, ...]  # No table outside `known_tables` may still hold one of these afterwards.
+    names: tuple[str, ...]  # No table outside `known_tables` may still contain one of these afterwards.
     known_tables: frozenset[str]
     saved: tuple[SavedRows, ...] = ()  # For an archive, in the order of insertion.
-    schema: str | None = None  # The harness's own version of it.
+    schema: str | None = None  # The harness's own version number for the schema.
 
 
 class Target(NamedTuple):
@@ -91,13 +91,13 @@ class Target(NamedTuple):
     entries: int = 1  # Files in a tree, or rows.
     linked: tuple[int, ...] = ()  # Hard-linked inodes, by `pack_linked`. Their ctime is left out, as twins move it.
     problem: str | None = None
-    checkouts: tuple[str, ...] = ()  # Directories in a tree that hold a `.git`, or are a bare repository.
+    checkouts: tuple[str, ...] = ()  # Directories in a tree that contain a `.git`, or are a bare repository.
     changed_ns: int = 0  # The newest ctime in a tree, hard-linked files aside. What arrives later has a newer one.
     rows: RowDeletion | None = None  # Never stored.
 
 
 class Lock(NamedTuple):
-    """A harness's own lock file, which is held with flock while the item goes."""
+    """A harness's own lock file, which reclaimd locks with flock while it deletes the item."""
 
     root: str
     path: str
@@ -109,7 +109,7 @@ class Group(NamedTuple):
     """A set of loose files. Each is judged alone, and they are shown as one item per directory and verdict."""
 
     directory: str
-    key: str  # Such as "debug log". It is hashed into the group's id, which pins hold, so it never changes.
+    key: str  # Such as "debug log". It must never change: pins store the group's id, a hash of it.
     wording: str = ""  # What to call one of the files, where the key does not say it well.
     first_kind: str = ""  # The kind that an earlier release gave these files, which stays in the id.
 
@@ -190,12 +190,12 @@ class Judged(NamedTuple):
 
 
 class Note(NamedTuple):
-    """Something about a harness's store as a whole."""
+    """A warning or a remark about a harness's store as a whole."""
 
     harness: str
     code: str  # What the note is about, for programs. The text is for people.
     text: str
-    size_bytes: int | None = None  # If it only describes some bytes. A warning has none.
+    size_bytes: int | None = None  # Set on a remark that describes some bytes. None on a warning.
 
 
 class Advice(NamedTuple):
@@ -213,7 +213,7 @@ class Advice(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Caller:
-    """Where a command was run from. The service has none of it."""
+    """Where a command was run from. For the service, every field is empty."""
 
     directory: str | None = None
     repositories: tuple[str, ...] = ()  # `--repo` first, then the working directory's.
@@ -247,16 +247,23 @@ def item_id(harness: str, *key: str) -> str:
 
 def shown_id(item: Item, classification: Classification = Classification.CANDIDATE) -> str:
     """Return the id under which the user sees an item. A loose file has its group's."""
-    return (
-        item_id(item.harness, item.group.first_kind or item.kind, item.group.directory, item.group.key, classification)
-        if item.group
-        else item.id
-    )
+    return _group_id(item.harness, item.kind, item.group, classification) if item.group else item.id
 
 
-def in_plan_group(item: Item) -> Item:
-    """Return the item as a plan file groups it: the shrinks of one store share a line, as loose files do."""
-    return item._replace(group=Group(item.targets[-1].root, "session")) if item.kind in SHRINKS else item
+def line_group(item: Item) -> Group | None:
+    """Return the group whose line an item shares in a plan file: its loose files, or the shrinks of its store."""
+    return Group(item.targets[-1].root, "session") if item.kind in SHRINKS else item.group
+
+
+def line_id(item: Item, classification: Classification = Classification.CANDIDATE) -> str:
+    """Like `shown_id`, but a shrink too has its group's id, as in a plan file."""
+    group = line_group(item)
+    return _group_id(item.harness, item.kind, group, classification) if group else item.id
+
+
+@lru_cache(maxsize=1024)
+def _group_id(harness: str, kind: Kind, group: Group, classification: Classification) -> str:
+    return item_id(harness, group.first_kind or kind, group.directory, group.key, classification)
 
 
 def newest(targets: Iterable[Target], *times: float | None) -> float:

@@ -1,9 +1,22 @@
-"""Puts things that need each other in order."""
+"""Groups things, and orders things that depend on each other."""
 
 import heapq
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
+from typing import TypeVar
+
+K = TypeVar("K")
+T = TypeVar("T")
+
+
+def group_by(values: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    """Collect the values that share a key, in their order. Unlike `itertools.groupby`, this needs no sorting."""
+    groups: defaultdict[K, list[T]] = defaultdict(list)
+    for value in values:
+        groups[key(value)].append(value)
+    return dict(groups)
 
 
 def dependants_first(needs: Mapping[str, Iterable[str | None]]) -> list[str]:

@@ -1,20 +1,21 @@
-"""Decides what may go: items, rules and a time in, verdicts out. No I/O and no clock."""
+"""Decides what may be deleted: items, rules and a time in, verdicts out. No I/O and no clock."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from reclaimd.kinds import DEFAULT_AGES, KINDS, SHRINKS, Kind
-from reclaimd.model import Caller, CaselessPath, Item, Pins, Shape, Verdict, folded, in_plan_group, is_within, shown_id
+from reclaimd.model import Caller, CaselessPath, Item, Pins, Shape, Verdict, folded, is_within, line_id
 from reclaimd.model import Classification as Class
+from reclaimd.ordering import group_by
 from reclaimd.settings import Keep
 from reclaimd.text import one_line
-from reclaimd.units import spell_age
+from reclaimd.units import DAY, spell_age
 
 _PRECEDENCE = {classification: rank for rank, classification in enumerate(Class)}
 _KEPT_PROJECT = Verdict(Class.PROTECTED, "its project is kept (keep.projects)")
+_FAMILY_CLASSES = (Class.AMBIGUOUS, Class.RUNNING)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -31,12 +32,12 @@ def judge(
 ) -> dict[str, Verdict]:
     """Return a verdict for each item, by id.
 
-    `live` holds the vetoes that come from running processes. `staying` are the ids that a filter leaves out.
+    `live` has the vetoes that come from running processes. `staying` are the ids that a filter leaves out.
     """
     by_id = {item.id: item for item in items}
-    families = Families(by_id, rules, lambda item: live.get(item.id))
+    inherited_veto = Families(by_id, rules, lambda item: live.get(item.id)).inherited_veto
     verdicts = {
-        item.id: judge_one(item, rules, now=now, live=live.get(item.id), inherited=families.inherited_veto(item))
+        item.id: judge_one(item, rules, now=now, live=live.get(item.id), inherited=inherited_veto(item))
         for item in items
     }
     for item in _latest_per_project(items, rules.keep.last_per_project):
@@ -53,21 +54,22 @@ def judge(
 
 
 class Families:
-    """Finds what keeps an item's ancestors. Each is judged once, however many descendants it has."""
+    """Finds the vetoes that items inherit. An ancestor is judged once, however many descendants it has."""
 
     def __init__(self, by_id: Mapping[str, Item], rules: Rules, live: Callable[[Item], Verdict | None]) -> None:
         self._by_id, self._rules, self._live = by_id, rules, live
         self._passed_down: dict[str, Verdict | None] = {}  # By item id.
 
     def inherited_veto(self, item: Item) -> Verdict | None:
-        """Return the strongest veto among its ancestors, and of equal ones the nearest."""
+        """Return the strongest veto among the item's ancestors. Of equally strong vetoes, return the nearest."""
         if item.owner is None or item.owner not in self._by_id:
             return None
         if item.kind in SHRINKS:
             return self._for_shrinks._veto_from(item.owner)
-        veto = self._veto_from(item.owner)
+        if (veto := self._veto_from(item.owner)) is None:
+            return None
         owner = "checkout" if KINDS[self._by_id[item.owner].kind].nests else "session"
-        return veto and Verdict(veto.classification, f"its {owner} stays: {veto.reason}")
+        return Verdict(veto.classification, f"its {owner} stays: {veto.reason}")
 
     @cached_property
     def _for_shrinks(self) -> "Families":
@@ -81,26 +83,43 @@ class Families:
         return self._passed_down[owner]
 
     def _judge_lineage(self, item: Item) -> None:
+        if item.owner is None:  # As for nearly every session.
+            self._passed_down[item.id] = _strongest(_family_vetoes(item, self._rules, self._live(item)))
+            return
         chain = lineage(item, self._by_id, known=self._passed_down)
-        # A damaged store can hold a loop of owners. A second round takes each veto to all of its members.
-        is_loop = chain[-1].owner is not None and any(each.id == chain[-1].owner for each in chain)
+        # A damaged store can contain a loop of owners. A second round passes each veto to all members of the loop.
+        is_loop = any(each.id == chain[-1].owner for each in chain)
         for each in reversed(chain * 2 if is_loop else chain):
-            own = _family_vetoes(each, self._rules, self._live(each))
-            self._passed_down[each.id] = _strongest([*own, self._passed_down.get(each.owner or "")])
+            vetoes = _family_vetoes(each, self._rules, self._live(each))
+            self._passed_down[each.id] = _strongest([*vetoes, self._passed_down.get(each.owner or "")])
 
 
 def judge_one(item: Item, rules: Rules, *, now: float, live: Verdict | None, inherited: Verdict | None) -> Verdict:
-    """Apply the rules that need only an item and its ancestors. They run again just before it goes."""
-    if veto := _strongest([*_family_vetoes(item, rules, live), *_own_vetoes(item, rules, now), inherited]):
+    """Apply the rules that need only an item and its ancestors. They run again just before the item is deleted."""
+    vetoes = [*_family_vetoes(item, rules, live), *item.vetoes, *caller_vetoes(item, rules.caller)]
+    if has_age := item.kind in DEFAULT_AGES:
+        vetoes += _age_and_keep_vetoes(item, rules, now)
+    if (vetoes or inherited) and (veto := _strongest([*vetoes, inherited])):
         return veto
-    if item.kind not in DEFAULT_AGES:
+    if not has_age:
         return Verdict(Class.CANDIDATE, "compacting loses nothing")
-    return Verdict(Class.CANDIDATE, f"idle for {spell_age(now - item.last_activity)}")
+    idle = now - item.last_activity
+    return _idle_for(idle // DAY * DAY if idle > 2 * DAY else idle)
+
+
+@lru_cache(maxsize=4096)
+def _idle_for(seconds: float) -> Verdict:
+    return Verdict(Class.CANDIDATE, f"idle for {spell_age(seconds)}")
+
+
+@lru_cache
+def _active_within(seconds: int) -> Verdict:
+    return Verdict(Class.RECENT, f"active within {spell_age(seconds)}")
 
 
 def is_pinned(item: Item, pins: Pins) -> bool:
     """Say whether a pin covers the item: by its own id, its group's or a path, or for a shrink by its session's id."""
-    if pins.items and shown_id(in_plan_group(item)) in pins.items:
+    if pins.items and line_id(item) in pins.items:
         return True
     if item.kind in SHRINKS and item.owner in pins.items:
         return True
@@ -110,7 +129,7 @@ def is_pinned(item: Item, pins: Pins) -> bool:
 
 
 def is_kept_by_user(item: Item, by_id: Mapping[str, Item], rules: Rules) -> bool:
-    """Say whether a pin, a name or `keep.projects` holds the item or an ancestor, whichever verdict is shown."""
+    """Say whether a pin, a name or `keep.projects` protects the item or an ancestor, whichever verdict is shown."""
     return any(
         is_pinned(each, rules.pins)
         or (each.named and rules.keep.named)
@@ -139,6 +158,7 @@ def lineage(item: Item, by_id: Mapping[str, Item], *, known: Container[str]) -> 
 
 
 def caller_vetoes(item: Item, caller: Caller) -> Iterator[Verdict]:
+    """Yield the vetoes that protect the session, directory and repository of the command's caller."""
     if item.session in caller.sessions or item.parent in caller.sessions:
         yield Verdict(Class.RUNNING, "it belongs to the session that ran this command")
     for place in caller.places:
@@ -170,7 +190,7 @@ def _family_vetoes(item: Item, rules: Rules, live: Verdict | None) -> Iterator[V
         if target.problem:
             yield Verdict(Class.AMBIGUOUS, target.problem, failed_read=True)
     for veto in item.vetoes:
-        if veto.classification in (Class.AMBIGUOUS, Class.RUNNING):
+        if veto.classification in _FAMILY_CLASSES:
             yield veto
     if item.session in rules.caller.sessions:
         yield Verdict(Class.RUNNING, "it is the session that ran this command")
@@ -183,24 +203,24 @@ def _family_vetoes(item: Item, rules: Rules, live: Verdict | None) -> Iterator[V
             yield Verdict(Class.PROTECTED, f"it holds {inner.path}, which is pinned with `reclaimd keep`")
     if item.named and rules.keep.named:
         yield Verdict(Class.PROTECTED, "you named or pinned it (keep.named)")
-    if KINDS[item.kind].nests and any(_touches(item, project) for project in rules.keep.projects):
+    if (
+        rules.keep.projects
+        and KINDS[item.kind].nests
+        and any(_touches(item, project) for project in rules.keep.projects)
+    ):
         yield _KEPT_PROJECT
     if item.id in rules.struck:
         yield Verdict(Class.PROTECTED, "its line was removed from the plan")
 
 
-def _own_vetoes(item: Item, rules: Rules, now: float) -> Iterator[Verdict]:
-    yield from item.vetoes
-    yield from caller_vetoes(item, rules.caller)
-    if item.kind not in DEFAULT_AGES:
-        return
+def _age_and_keep_vetoes(item: Item, rules: Rules, now: float) -> Iterator[Verdict]:
     idle, threshold = now - item.last_activity, rules.older_than_seconds[item.kind]
     for inner in item.inner:
         threshold = max(threshold, rules.older_than_seconds[inner.kind])
     if idle < -60:
         yield Verdict(Class.RECENT, "its last activity is in the future; check the clock")
     elif idle < threshold and not item.left_by:
-        yield Verdict(Class.RECENT, f"active within {spell_age(threshold)}")
+        yield _active_within(threshold)
     keep = rules.keep
     if keep.projects and any(_touches(item, project) for project in keep.projects):
         yield _KEPT_PROJECT
@@ -215,6 +235,7 @@ def _own_vetoes(item: Item, rules: Rules, now: float) -> Iterator[Verdict]:
 
 
 def _touches(item: Item, path: str) -> bool:
+    """Say whether the item's project is under `path`, or its own files are under or above `path`."""
     spell = folded if isinstance(path, CaselessPath) else str
     path, projects = spell(path), (item.project, item.real_project, item.main_project, *item.directories)
     if any(project and is_within(spell(project), path) for project in projects):
@@ -225,6 +246,7 @@ def _touches(item: Item, path: str) -> bool:
 
 
 def _may_be_in(item: Item, path: str) -> bool:
+    """Say whether an item whose project is unknown could belong to a project under `path`."""
     if item.project_hint is None:
         return True
     hint, start = (re.sub("[^A-Za-z0-9]", "", text) for text in (item.project_hint, path))
@@ -237,10 +259,7 @@ def _may_be_in(item: Item, path: str) -> bool:
 
 
 def _latest_per_project(items: Iterable[Item], number: int) -> Iterator[Item]:
-    sessions = defaultdict(list)
-    for item in items:
-        if number and KINDS[item.kind].is_main_session and not item.orphan and not item.group:
-            # Starting a harness and quitting leaves a session too, which must not displace a conversation.
-            sessions[item.harness, item.project, item.prompt is None].append(item)
-    for each in sessions.values():
+    sessions = (item for item in items if KINDS[item.kind].is_main_session and not item.orphan and not item.group)
+    # Starting a harness and quitting leaves a session without a prompt, which must not displace a conversation.
+    for each in group_by(sessions if number else (), lambda it: (it.harness, it.project, it.prompt is None)).values():
         yield from sorted(each, key=lambda item: (item.last_activity, item.id))[-number:]

@@ -14,6 +14,8 @@ def plain(text: str) -> str:
 
 def one_line(text: str, limit: int = 100) -> str:
     """Make a title: whitespace folded, control characters escaped, and at most `limit` characters."""
+    if len(text) <= limit and text.isprintable() and "  " not in text:  # As most titles are.
+        return text.strip()
     line = plain(" ".join(text.lstrip()[: limit * 8].split()))
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
 
@@ -31,6 +33,11 @@ def _home_pattern(home: str) -> re.Pattern[str]:
 
 def expand_home(path: str, home: str) -> str:
     return home + path[1:] if path == "~" or path.startswith("~/") else path
+
+
+def and_more(total: int, shown: int, indent: str = "  ") -> list[str]:
+    """Return the line that ends a list of which only the first `shown` entries are given, or none if that is all."""
+    return [f"{indent}and {total - shown:,} more"] if total > shown else []
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:

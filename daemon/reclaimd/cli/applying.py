@@ -1,13 +1,14 @@
 """What the commands that delete have in common: the preview before, and the receipt after."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import cast
 
 from reclaimd.archives.archivable import split_archivable
 from reclaimd.archives.catalog import archived_dependants
 from reclaimd.archives.format import Index
 from reclaimd.errors import ReclaimdError
+from reclaimd.host.signals import stop_requests
 from reclaimd.kinds import CONVERSATIONS
 from reclaimd.model import Item
 from reclaimd.plans.documents import Document
@@ -18,6 +19,7 @@ from reclaimd.reclaim.approving.forecast import forecast
 from reclaimd.reclaim.approving.waiting import submit_and_wait
 from reclaimd.reclaim.receipt_format import Receipt
 from reclaimd.reports.plan import Preview
+from reclaimd.reports.progress import progress
 from reclaimd.reports.receipt import Applied
 from reclaimd.state.context import Context
 
@@ -27,7 +29,6 @@ def make_preview(context: Context, manifest: Manifest, items: Sequence[Item], *,
     going, unarchivable = split_archivable(items) if archive else (items, [])
     loses_conversations = not archive and any(item.kind in CONVERSATIONS for item in going)
     return Preview(
-        manifest=manifest,
         provenance=provenance_of(context, manifest),
         archive=archive,
         going=going,
@@ -44,9 +45,11 @@ def _archived_forks(context: Context) -> Mapping[str, Index] | None:
         return None
 
 
-def apply_choice(context: Context, manifest: Manifest, choice: Choice, should_stop: Callable[[], bool]) -> Applied:
-    """Approve part of a plan, and wait until it has been applied."""
-    return with_file(context, submit_and_wait(context, manifest, choice, should_stop))
+def apply_choice(context: Context, manifest: Manifest, choice: Choice) -> Applied:
+    """Approve part of a plan, and show progress until it has been applied. Ctrl-C stops it between two items."""
+    activity = "Checking again, archiving and deleting" if choice.archive else "Checking again and deleting"
+    with stop_requests() as should_stop, progress(activity):
+        return with_file(context, submit_and_wait(context, manifest, choice, should_stop))
 
 
 def with_file(context: Context, receipt: Document) -> Applied:

@@ -1,19 +1,21 @@
+"""`reclaimd browse`: scan, and open the full-screen view on everything that was found."""
+
+import sqlite3
 from contextlib import suppress
 
 import typer
 
-from reclaimd.cli.approve import Archive, NothingPicked, confirm_and_apply, review_plan
-from reclaimd.cli.common import at_terminal, open_context
-from reclaimd.cli.offers import make_offer
-from reclaimd.cli.options import Config, Format
-from reclaimd.cli.scan import scan_and_plan
+from reclaimd.cli.approve import Archive, NothingPicked, approve_plan
+from reclaimd.cli.common import at_terminal, open_context, recover_if_idle
+from reclaimd.cli.options import Config
 from reclaimd.cli.view import pick
 from reclaimd.errors import ReclaimdError
 from reclaimd.plans.manifest import BROWSE
+from reclaimd.plans.recording import record
 from reclaimd.reports.progress import progress
 from reclaimd.reports.terminal import print_lines
 from reclaimd.scan.caller import current_caller
-from reclaimd.scan.scanning import Request
+from reclaimd.scan.scanning import Request, scan
 from reclaimd.scan.selection import Selection
 
 
@@ -29,17 +31,15 @@ def browse(ctx: typer.Context, archive: Archive = False, config: Config = None) 
     if not at_terminal():
         raise ReclaimdError("there is no terminal to draw in.", remedy="`reclaimd list` prints the same items.")
     with progress("Scanning") as advance:
-        result, failure = scan_and_plan(
-            context, Request(command=BROWSE, caller=current_caller(context.env)), None, advance
-        )
-    if failure:
-        raise failure
-    kept = [each for each in result.scan.judged if not (result.plan and each.verdict.is_candidate)]
-    if result.plan:
+        with suppress(OSError, sqlite3.Error):
+            recover_if_idle(context)
+        done = scan(context, Request(command=BROWSE, caller=current_caller(context.env)), advance)
+        plan = record(context, done)
+    kept = [each for each in done.judged if not (plan and each.verdict.is_candidate)]
+    if plan:
         with suppress(NothingPicked):  # Leaving with nothing ticked is no failure here.
-            review = review_plan(context, result.plan, Selection(), archive=archive, pick=pick, kept=kept)
-            confirm_and_apply(context, review, project=None, asks=True, output=Format.TEXT)
+            approve_plan(context, plan, Selection(), archive=archive, kept=kept)
     elif kept:
-        pick(make_offer(context, None, kept))
+        pick(context, None, kept)
     else:
         print_lines(["There is nothing to browse: no agent has left an item here."])

@@ -3,8 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Collection, Sequence
-from functools import partial
+from collections.abc import Collection
 from typing import Annotated
 
 import typer
@@ -15,22 +14,19 @@ from reclaimd.cli.common import open_context, parsed, recover_if_idle
 from reclaimd.cli.options import Config, Format, FormatOption, IncludeSkipped
 from reclaimd.errors import PlanRefused, UsageError
 from reclaimd.host.environment import Environment
-from reclaimd.host.signals import stop_requests
 from reclaimd.kinds import KINDS, Category, Kind
-from reclaimd.model import FLOOR_SECONDS
+from reclaimd.model import FLOOR_SECONDS, Judged
 from reclaimd.plans.approval import leave_out_kept
-from reclaimd.plans.edits import PlanFile, agreed_choice, read_plan_files
+from reclaimd.plans.edits import agreed_choice, read_plan_files
 from reclaimd.plans.manifest import Manifest, open_manifest
-from reclaimd.plans.plan_file import Choice
 from reclaimd.plans.recording import record
-from reclaimd.reclaim.approving.forecast import Forecast, forecast
-from reclaimd.reports.cleanup import Cleaned, DryRun, cleanup_document, cleanup_lines
+from reclaimd.reclaim.approving.forecast import forecast
+from reclaimd.reports.cleanup import apply_document, apply_ending, cleanup_lines, dry_run_ending
 from reclaimd.reports.plan import edit_lines, shortfall_lines
 from reclaimd.reports.progress import progress
-from reclaimd.reports.receipt import Applied
+from reclaimd.reports.scan import scan_document
 from reclaimd.reports.terminal import print_json, print_lines
 from reclaimd.scan.caller import current_caller, enclosing_repository
-from reclaimd.scan.projects import gone_projects
 from reclaimd.scan.scanning import Request, scan
 from reclaimd.scan.selection import Selection
 from reclaimd.sources import NAMES, source_named
@@ -70,33 +66,31 @@ def cleanup(
     context = open_context(ctx, config)
     asked = {Category.WORKTREES: worktrees, Category.CARGO_TARGETS: cargo_targets, Category.SESSIONS: sessions}
     categories = [category for category in Category if everything or asked[category]]
-    request = cleanup_request(context.env, categories, parsed("--older-than", older_than, parse_age), repo)
+    request = _request(context.env, categories, parsed("--older-than", older_than, parse_age), repo)
     recover_if_idle(context)
-    result: DryRun | Cleaned
+    home = context.env.home
     if apply:
-        result = apply_dry_run(context, request, partial(_announce, context), partial(_apply, context))
+        plan, applied, left_out = _reviewed_plan(context, request), None, list[Judged]()
+        if plan:
+            files = read_plan_files(context, plan)
+            choice, left_out = leave_out_kept(context, plan, agreed_choice(plan, files), request.caller)
+            expected = forecast(context, going_items(plan, choice), archive=choice.archive)
+            print_lines([*edit_lines(context, plan, files), *shortfall_lines(expected, home)], sys.stderr)
+            applied = apply_choice(context, plan, choice) if choice.delete else None
+        document, ending = apply_document(context, request, plan, applied, left_out), apply_ending(plan, applied, home)
     else:
         with progress("Scanning") as advance:
-            result = dry_run(context, request, advance)
+            plan = record(context, done := scan(context, request, advance))
+            expected = forecast(context, plan.items if plan else ())
+        document, ending = scan_document(context, done, plan), dry_run_ending(done, plan, expected, home)
     if output is Format.JSON:
-        print_json(cleanup_document(context, result))
+        print_json(document)
     else:
-        print_lines(cleanup_lines(context, result, include_skipped=include_skipped))
-    raise typer.Exit(1 if isinstance(result, Cleaned) and not result.is_complete else 0)
+        print_lines(cleanup_lines(document, ending, home, include_skipped=include_skipped))
+    raise typer.Exit(1 if apply and document["result"] != "complete" else 0)
 
 
-def _announce(context: Context, plan: Manifest, files: Sequence[PlanFile], expected: Forecast) -> None:
-    """Say which lines the user's edits keep, and what will not come back to the disk."""
-    print_lines([*edit_lines(context, plan, files), *shortfall_lines(expected, context.env.home)], sys.stderr)
-
-
-def _apply(context: Context, plan: Manifest, choice: Choice) -> Applied:
-    """Apply a plan, with a progress line. Ctrl-C stops it between two items."""
-    with stop_requests() as should_stop, progress("Checking again and deleting"):
-        return apply_choice(context, plan, choice, should_stop)
-
-
-def cleanup_request(
+def _request(
     env: Environment, categories: Collection[Category], older_than_seconds: int | None, repo: str | None
 ) -> Request:
     """Check the arguments, and return the scan that they ask for."""
@@ -120,35 +114,6 @@ def cleanup_request(
         for_cleanup=True,
         label=json.dumps(["cleanup", sorted(categories), older_than_seconds, repository]),
     )
-
-
-def dry_run(context: Context, request: Request, on_measure: Callable[[], None]) -> DryRun:
-    """Scan, and record the plan that the same command with --apply approves."""
-    done = scan(context, request, on_measure)
-    plan = record(context, done)
-    return DryRun(
-        scan=done,
-        plan=plan,
-        forecast=forecast(context, plan.items if plan else ()),
-        gone=gone_projects((item for item, _verdict in done.shown), context.env),
-    )
-
-
-def apply_dry_run(
-    context: Context,
-    request: Request,
-    announce: Callable[[Manifest, Sequence[PlanFile], Forecast], None],
-    apply: Callable[[Manifest, Choice], Applied],
-) -> Cleaned:
-    """Have `apply` delete what the dry run listed, less what the user has kept since. `announce` is called first."""
-    if (plan := _reviewed_plan(context, request)) is None:
-        return Cleaned(request=request)
-    files = read_plan_files(context, plan)
-    choice, left_out = leave_out_kept(context, plan, agreed_choice(plan, files), request.caller)
-    announce(plan, files, forecast(context, going_items(plan, choice), archive=choice.archive))
-    applied = apply(plan, choice) if choice.delete else None
-    gone = gone_projects((item for item, _verdict in left_out), context.env)
-    return Cleaned(request=request, plan=plan, applied=applied, left_out=left_out, gone=gone)
 
 
 def _reviewed_plan(context: Context, request: Request) -> Manifest | None:

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from pkgutil import resolve_name
 from typing import TypeVar
 
 import typer
@@ -35,24 +34,17 @@ def parsed(option: str, text: str | None, parse: Callable[[str], T]) -> T | None
 
 
 def at_terminal() -> bool:
-    """Whether someone can see a question and answer it."""
+    """Say whether someone can see a question and answer it."""
     return sys.stdin.isatty() and sys.stderr.isatty()
 
 
-def confirmed(question: str) -> bool:
-    print(f"\n{question}\nType yes to go ahead: ", end="", file=sys.stderr, flush=True)
-    try:
-        return sys.stdin.readline().strip() == "yes"
-    except (KeyboardInterrupt, UnicodeDecodeError):
-        print(file=sys.stderr)
-        return False
-
-
 def recover_if_idle(context: Context) -> None:
-    """Write any receipt that is owed, unless a plan is being applied. The code for it is imported only then."""
+    """Write any receipt that is owed, unless a plan is being applied."""
     with context.state.history() as history:
         owed = owes_receipts(history)
     if owed:
         with context.state.lock("apply") as idle:
             if idle:
-                resolve_name("reclaimd.reclaim.crashes.recovery:recover")(context)
+                from reclaimd.reclaim.crashes.recovery import recover  # noqa: PLC0415 - A scan seldom needs it.
+
+                recover(context)

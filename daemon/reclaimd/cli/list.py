@@ -1,7 +1,8 @@
-"""Finds the items that match a query, kept ones too. It makes no plan."""
+"""`reclaimd list`: find the items that match a query, kept ones too. It makes no plan."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
+from enum import StrEnum
 from typing import Annotated
 
 import typer
@@ -11,20 +12,23 @@ from reclaimd.cli.filters import Harnesses, Kinds, Project, selection_of
 from reclaimd.cli.options import Config, Format, FormatOption
 from reclaimd.errors import UsageError
 from reclaimd.host.stderr import warn
-from reclaimd.model import Judged
-from reclaimd.reports.listing import Listed, Listing, Order, listing_document, listing_lines, unsearched_warning
+from reclaimd.reports.listing import listing_document, listing_lines, unsearched_warning
 from reclaimd.reports.progress import progress
 from reclaimd.reports.terminal import print_json, print_styled, terminal
 from reclaimd.scan.caller import current_caller
-from reclaimd.scan.grouping import grouped
-from reclaimd.scan.projects import gone_projects
+from reclaimd.scan.lines import Line, lines_of
 from reclaimd.scan.scanning import Request, assess, survey
 from reclaimd.scan.selection import Selection, selects, wanted_sources
 from reclaimd.scan.words import searchable
 from reclaimd.sources import NAMES
-from reclaimd.sources.kit.conversation import TurnReader, find_excerpt
+from reclaimd.sources.kit.conversation import Turn, TurnReader, find_excerpt
 from reclaimd.state.context import Context
 from reclaimd.units import parse_size
+
+
+class Order(StrEnum):
+    SIZE = "size"
+    AGE = "age"
 
 
 def list_command(
@@ -55,61 +59,37 @@ def list_command(
     context = open_context(ctx, config)
     if grep is not None and not grep.strip():
         raise UsageError("--grep: the text is empty.", remedy="Give a word or a phrase that was said.")
-    query = Query(
-        selection=selection_of(context, harness, kind, project, None),
-        words=words or (),
-        larger_than_bytes=parsed("--larger-than", larger_than, parse_size),
-        said=grep,
-        order=sort,
-    )
+    selection, home = selection_of(context, harness, kind, project, None), context.env.home
+    least_bytes, wanted = parsed("--larger-than", larger_than, parse_size), " ".join(words or ()).casefold().split()
+    reader, excerpts = TurnReader(containing=grep or ""), dict[str, Turn]()
     with progress("Searching" if grep else "Scanning") as advance:
-        listing = list_items(context, query, advance)
-    env = context.env
+        lines = [
+            line
+            for line in _judge(context, selection, advance)
+            if (least_bytes is None or line.size_bytes > least_bytes)
+            and (not wanted or searchable(line.item, home).has_words(wanted))
+        ]
+        lines.sort(key=lambda line: (-line.size_bytes if sort is Order.SIZE else line.item.last_activity, line.id))
+        if grep:
+            for line in lines:
+                advance()
+                if excerpt := find_excerpt(line.item, reader):
+                    excerpts[line.id] = excerpt
+            lines = [line for line in lines if line.id in excerpts]
     if output is Format.JSON:
-        print_json(listing_document(listing, env.now(), gone_projects((each.item for each in listing.found), env)))
+        print_json(listing_document(context, lines, excerpts))
     else:
         out = terminal()
-        print_styled(out, listing_lines(listing, env.now(), env.home, out.width if out else None))
-    if listing.unsearched:
-        warn(unsearched_warning(listing.unsearched, env.home))
+        print_styled(out, listing_lines(context, lines, excerpts, out.width if out else None))
+    if reader.problems:
+        warn(unsearched_warning(reader.problems, home))
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Query:
-    selection: Selection
-    words: Sequence[str] = ()  # Each must be in the title, the project or the harness's name.
-    larger_than_bytes: int | None = None
-    said: str | None = None
-    order: Order = Order.SIZE
-
-
-def list_items(context: Context, query: Query, on_measure: Callable[[], None] = lambda: None) -> Listing:
-    words = " ".join(query.words).casefold().split()
-    found = [
-        Listed(item, verdict)
-        for item, verdict in _judge(context, query.selection, on_measure)
-        if (query.larger_than_bytes is None or item.size_bytes > query.larger_than_bytes)
-        and (not words or searchable(item, context.env.home).has_words(words))
-    ]
-    if query.order is Order.SIZE:
-        found.sort(key=lambda each: (-each.item.size_bytes, each.item.id))
-    else:
-        found.sort(key=lambda each: (each.item.last_activity, each.item.id))
-    if query.said is None:
-        return Listing(found)
-    reader, matching = TurnReader(containing=query.said), []
-    for each in found:
-        on_measure()
-        if excerpt := find_excerpt(each.item, reader):
-            matching.append(each._replace(excerpt=excerpt))
-    return Listing(matching, unsearched=reader.problems)
-
-
-def _judge(context: Context, selection: Selection, on_measure: Callable[[], None]) -> list[Judged]:
+def _judge(context: Context, selection: Selection, on_measure: Callable[[], None]) -> list[Line]:
     """Judge whole stores, and filter afterwards. A scan's filter would keep whatever the items it leaves out need."""
-    # Naming every harness takes in the archives too.
+    # Naming every harness includes the archives too.
     selection = replace(selection, harnesses=selection.harnesses or NAMES)
     request = Request(selection=selection, caller=current_caller(context.env), alone=True)
     discovery = survey(context, request, on_measure)
     whole = replace(request, selection=Selection(harnesses=tuple(wanted_sources(selection))))
-    return grouped(each for each in assess(context, discovery, whole).judged if selects(selection, each.item))
+    return lines_of(each for each in assess(context, discovery, whole).judged if selects(selection, each.item))

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from reclaimd.archives.format import ARCHIVE_NAME, read_index
 from reclaimd.errors import ReclaimdError
 from reclaimd.kinds import CONVERSATIONS, KINDS, SHRINKS
-from reclaimd.model import Classification, Item, Judged, Verdict, shown_id
+from reclaimd.model import Classification, Item, Verdict, shown_id
 from reclaimd.plans.manifest import decode
-from reclaimd.scan.grouping import grouped, grouped_by_store
+from reclaimd.scan.lines import Line, lines_of
 from reclaimd.scan.scanning import scan_unrecorded
 from reclaimd.sources import NAMES, source_named
 from reclaimd.state.context import Context
@@ -20,7 +20,7 @@ from reclaimd.text import count, one_line
 _MATCHES_SHOWN = 5
 
 
-def find_items(context: Context, name: str, *, by_prefix: bool = True, or_archive: bool = False) -> list[Judged]:
+def find_items(context: Context, name: str, *, by_prefix: bool = True, or_archive: bool = False) -> list[Line]:
     """Find an item by its id or its session's, or by the start of either. A group also answers to its id in a plan.
 
     With `or_archive`, an archive answers for an item that is no longer in its store.
@@ -28,8 +28,8 @@ def find_items(context: Context, name: str, *, by_prefix: bool = True, or_archiv
     if not (name := name.strip()):
         return []
     for place in _places(context, name):
-        shown = place + grouped_by_store(each for each in place if each.item.kind in SHRINKS)
-        held = [(each, _archived_names(each.item) if or_archive else []) for each in shown]
+        stores = lines_of(((line.item, line.verdict) for line in place if line.item.kind in SHRINKS), by_store=True)
+        held = [(each, _archived_names(each.item) if or_archive else []) for each in place + stores]
         if found := [each for each, more in held if name in _names(each.item) + more or name.lower() == each.item.id]:
             return found
         if by_prefix and (found := [each for each, more in held if _starts_with(each.item, more, name)]):
@@ -37,22 +37,22 @@ def find_items(context: Context, name: str, *, by_prefix: bool = True, or_archiv
     return []
 
 
-def _places(context: Context, name: str) -> Iterator[list[Judged]]:
+def _places(context: Context, name: str) -> Iterator[list[Line]]:
     """Yield ever wider lists of items, the cheapest first."""
     rows = [row for row in find_rows(context.state, name) if row.harness in NAMES]
     harnesses, families = sorted({row.harness for row in rows}), frozenset(row.family or "" for row in rows)
     # A source that looks in projects needs every store to name them.
     if rows and not any(source_named(harness).per_project for harness in harnesses):
         alone = "" not in families and not context.settings.keep.last_per_project
-        yield scan_unrecorded(context, harnesses, families if alone else None).shown
-    yield scan_unrecorded(context).shown
-    yield scan_unrecorded(context, [each for each in NAMES if source_named(each).on_request]).shown
+        yield scan_unrecorded(context, harnesses, families if alone else None).lines
+    yield scan_unrecorded(context).lines
+    yield scan_unrecorded(context, [each for each in NAMES if source_named(each).on_request]).lines
     # A plan may have looked where this scan does not: into another project, or under other variables.
     with context.state.history() as history:
         stored = [plans.stored_manifest(history, entry.id) for entry in plans.plans_in(history, PlanState.OPEN)]
     for manifest in map(decode, filter(None, stored)):
         verdict = Verdict(Classification.CANDIDATE, f"as plan {manifest.id} saw it; a scan from here does not find it")
-        yield grouped(Judged(item, verdict) for item in manifest.items)
+        yield lines_of((item, verdict) for item in manifest.items)
 
 
 def _names(item: Item) -> list[str]:
@@ -62,7 +62,7 @@ def _names(item: Item) -> list[str]:
 
 
 def _archived_names(item: Item) -> list[str]:
-    """Return the id and the session of what an archive holds."""
+    """Return the id and the session of the item inside an archive."""
     if not KINDS[item.kind].is_archive:
         return []
     try:
@@ -78,9 +78,9 @@ def _starts_with(item: Item, more_names: Sequence[str], prefix: str) -> bool:
     return any(name.startswith((prefix, prefix.lower())) for name in names)
 
 
-def _only_one(found: list[Judged], prefix: str) -> list[Judged]:
+def _only_one(found: list[Line], prefix: str) -> list[Line]:
     """Refuse a prefix that matches several items. A group counts once, however many verdicts its files have."""
-    items = list({shown_id(item): item for item, _verdict in found}.values())
+    items = list({shown_id(line.item): line.item for line in found}.values())
     if len(items) > 1:
         lines = [
             f"  {item.id}  {item.harness} {item.kind}: {one_line(item.title, 50)}" for item in items[:_MATCHES_SHOWN]

@@ -1,3 +1,5 @@
+"""`reclaimd restore`: put archives back, or list them."""
+
 from typing import Annotated
 
 import typer
@@ -48,13 +50,13 @@ def restore(
 
     context = open_context(ctx, config)
     if item is None and plan is None:
-        catalog = checked_catalog(context)
-        restored = restored_paths(context.env, catalog)
-        if output is Format.JSON:
-            return print_json(archives_document(catalog, restored))
-        return print_lines(catalog_lines(context, catalog, restored))
-    with progress("Checking and restoring"):
-        archives, warnings = restoring.restore(context, item, plan)
+        archives, warnings = checked_catalog(context), list[str]()
+    else:
+        with progress("Checking and restoring"):
+            archives, warnings = restoring.restore(context, item, plan)
     if output is Format.JSON:
-        return print_json(archives_document(archives, restored_paths(context.env, archives), warnings))
-    return print_lines(restored_lines(archives, warnings, context.env.home))
+        print_json(archives_document(archives, restored_paths(context.env, archives), warnings))
+    elif item is None and plan is None:
+        print_lines(catalog_lines(context, archives, restored_paths(context.env, archives)))
+    else:
+        print_lines(restored_lines(archives, warnings, context.env.home))

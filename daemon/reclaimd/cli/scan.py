@@ -1,9 +1,7 @@
-"""Scans, and records the plan."""
+"""`reclaimd scan`: scan, record the plan, and print the report."""
 
 import sqlite3
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -21,9 +19,7 @@ from reclaimd.reports.terminal import print_json
 from reclaimd.scan.caller import current_caller
 from reclaimd.scan.free_space import plan_to_free
 from reclaimd.scan.outlook import outlook_of
-from reclaimd.scan.projects import gone_projects
 from reclaimd.scan.scanning import Request, assess, survey, with_accounts
-from reclaimd.state.context import Context
 from reclaimd.units import parse_age, parse_size
 
 
@@ -72,28 +68,20 @@ def scan(
     if free_bytes == 0:
         raise UsageError("--free: the size must be above zero.", remedy="Nothing was changed.")
     with progress("Scanning") as advance:
-        scanned, failure = scan_and_plan(context, request, free_bytes, advance)
+        with suppress(OSError, sqlite3.Error):
+            recover_if_idle(context)
+        discovery = survey(context, request, advance)
+        free_space = plan_to_free(context, discovery, request, free_bytes) if free_bytes else None
+        done = free_space.scan if free_space else with_accounts(assess(context, discovery, request))
+        outlook, plan, failure = outlook_of(context, done), None, None
+        try:
+            plan = record(context, done, Goal(free_bytes, request.older_than_seconds) if free_bytes else None)
+        except (OSError, sqlite3.Error) as error:  # On a full disk the report is still wanted.
+            failure = error
+    scanned = Scanned(scan=done, outlook=outlook, free_space=free_space, plan=plan)
     if output is Format.JSON:
-        gone = gone_projects((item for item, _verdict in scanned.scan.shown), context.env)
-        print_json(scanned_document(context, scanned, gone))
+        print_json(scanned_document(context, scanned))
     else:
         print_scan(context, scanned, verbose=verbose, include_skipped=include_skipped)
     if failure:
         raise failure
-
-
-def scan_and_plan(
-    context: Context, request: Request, free_bytes: int | None, on_measure: Callable[[], None]
-) -> tuple[Scanned, Exception | None]:
-    """Scan, and record the plan. Where nothing can be stored, return the cause beside the scan."""
-    with suppress(OSError, sqlite3.Error):
-        recover_if_idle(context)
-    discovery = survey(context, request, on_measure)
-    free_space = None if free_bytes is None else plan_to_free(context, discovery, request, free_bytes)
-    done = free_space.scan if free_space else with_accounts(assess(context, discovery, request))
-    scanned = Scanned(scan=done, outlook=outlook_of(context, done), free_space=free_space)
-    goal = None if free_bytes is None else Goal(free_bytes, request.older_than_seconds)
-    try:
-        return replace(scanned, plan=record(context, done, goal)), None
-    except (OSError, sqlite3.Error) as error:
-        return scanned, error

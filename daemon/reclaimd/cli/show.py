@@ -1,10 +1,9 @@
-"""Gathers what `show` says about one item, beyond what a scan knows."""
+"""`reclaimd show`: print a plan, a receipt or one item in full."""
 
 import glob
 import re
 import shlex
 from contextlib import suppress
-from pkgutil import resolve_name
 from typing import Annotated
 
 import typer
@@ -16,11 +15,11 @@ from reclaimd.cli.lookup import find_items
 from reclaimd.cli.options import Config, Format, FormatOption
 from reclaimd.errors import ReclaimdError
 from reclaimd.kinds import KINDS
-from reclaimd.model import Item, Judged
+from reclaimd.model import Item
 from reclaimd.reports.item import Details, full_item_lines, items_document
 from reclaimd.reports.progress import progress
 from reclaimd.reports.terminal import print_json, print_lines
-from reclaimd.scan.projects import gone_projects
+from reclaimd.scan.lines import Line
 from reclaimd.sources.kit.conversation import read_last_exchange
 from reclaimd.sources.kit.resuming import resume_command
 from reclaimd.state.context import Context
@@ -51,25 +50,25 @@ def show(
     context = open_context(ctx, config)
     recover_if_idle(context)
     if what is None or _is_plan(context, what.strip()):
-        # Imported late, so that showing an item does not import what previews and applies plans.
-        resolve_name("reclaimd.cli.show_plan:show_plan")(context, what, output)
+        from reclaimd.cli.show_plan import show_plan  # noqa: PLC0415 - An item needs none of the code for plans.
+
+        show_plan(context, what, output)
         return
     with progress("Looking for it"):
-        found = find_items(context, what, or_archive=True)
-        details = [read_details(context, each) for each in found]
-    if not found:
+        details = [_read_details(context, line) for line in find_items(context, what, or_archive=True)]
+    if not details:
         raise ReclaimdError(
             f'"{one_line(what, 60)}" is unknown: no plan, item or session has that id.',
             remedy="`reclaimd list` shows every item with its id.",
         )
     if output is Format.JSON:
-        print_json(items_document(context, details, gone_projects((item for item, _ in found), context.env)))
+        print_json(items_document(context, details))
     else:
         print_lines(full_item_lines(context, details))
 
 
 def _is_plan(context: Context, name: str) -> bool:
-    """Whether a plan or a receipt has this id. Its form cannot tell, since a session's id may begin the same way."""
+    """Say whether a plan or a receipt has this id. The form alone cannot tell: a session's id may start alike."""
     if not re.fullmatch(r"[0-9]{8}-\w{1,8}", name):
         return False
     with context.state.history() as history:
@@ -78,13 +77,11 @@ def _is_plan(context: Context, name: str) -> bool:
     return context.state.receipt(name) is not None
 
 
-def read_details(context: Context, judged: Judged) -> Details:
-    item, verdict = judged
+def _read_details(context: Context, line: Line) -> Details:
+    item, is_archive = line.item, KINDS[line.item.kind].is_archive
     exchange, problems = read_last_exchange(item)
-    is_archive = KINDS[item.kind].is_archive
     return Details(
-        item=item,
-        verdict=verdict,
+        line=line,
         last_exchange=exchange,
         unread=problems,
         resume=resume_command(item, context.env),

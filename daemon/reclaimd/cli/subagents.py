@@ -1,29 +1,24 @@
 """`reclaimd subagents`: a strict plan for one scope, and what is left in that scope afterwards."""
 
 import sys
-from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
 from reclaimd.cli.applying import apply_choice
-from reclaimd.cli.common import at_terminal, confirmed, open_context
+from reclaimd.cli.common import at_terminal, open_context
 from reclaimd.cli.options import Format
 from reclaimd.errors import PlanRefused, UsageError
 from reclaimd.host.signals import stop_requests
 from reclaimd.plans.approval import void
-from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import whole_plan
 from reclaimd.plans.recording import record
 from reclaimd.reclaim.approving.forecast import forecast
 from reclaimd.reports import subagents as reports
 from reclaimd.reports.progress import progress
-from reclaimd.reports.subagents import Cleared, Proposal
 from reclaimd.reports.terminal import print_json, print_lines
-from reclaimd.scan.projects import gone_projects
 from reclaimd.scan.subagents import find_subagents, sessions_left
-from reclaimd.sources.kit.scopes import Reach, Scope
-from reclaimd.state.context import Context
+from reclaimd.sources.kit.scopes import Reach
 
 
 def _flag(name: str, meaning: str) -> Any:
@@ -55,40 +50,34 @@ def subagents(
 
     context, as_json = open_context(ctx, config[0] if config else None), output == [Format.JSON]
     with progress("Scanning"):
-        reach = Reach.ALL if everywhere else Reach.GLOBAL if outside else Reach.PROJECT
-        proposal = propose(context, reach, list_only=bool(list_only))
-    plan, home = proposal.plan, context.env.home
+        found = find_subagents(context, Reach.ALL if everywhere else Reach.GLOBAL if outside else Reach.PROJECT)
+        plan = record(context, found.scan) if found.sessions and not list_only else None
+        expected, home = forecast(context, found.scan.candidates), context.env.home
+    preview = reports.preview_lines(found, expected, home)
     if plan is None or not at_terminal():
         if as_json:
-            print_json(reports.preview_document(context, proposal))
+            print_json(reports.preview_document(context, found, plan))
         else:
-            print_lines([*reports.preview_lines(proposal, home), *(reports.unattended_lines(plan) if plan else ())])
+            print_lines([*preview, *(reports.unattended_lines(plan) if plan else ())])
         return
-    print_lines(reports.preview_lines(proposal, home), sys.stderr if as_json else sys.stdout)
-    if not confirmed(reports.question(proposal, home)):
+    print_lines(preview, sys.stderr if as_json else sys.stdout)
+    if not confirmed(reports.question(found, expected, home)):
         void(context, plan)
         raise PlanRefused("the answer was not `yes`, so the plan is void", remedy="Run it again for a new preview.")
-    with stop_requests() as should_stop, progress("Checking again and deleting"):
-        cleared = clear(context, plan, proposal.found.scope, should_stop)
+    applied = apply_choice(context, plan, whole_plan(plan))
+    with stop_requests(), progress("Looking at what is left"):  # Ctrl-C must not lose the report.
+        left = sessions_left(context, found.scope)
     if as_json:
-        print_json(reports.cleared_document(cleared))
+        print_json(reports.cleared_document(applied, found.scope, left))
     else:
-        print_lines(reports.cleared_lines(cleared, home))
-    raise typer.Exit(0 if cleared.applied.is_complete else 1)
+        print_lines(reports.cleared_lines(applied, left, home))
+    raise typer.Exit(0 if applied.is_complete else 1)
 
 
-def propose(context: Context, reach: Reach, *, list_only: bool) -> Proposal:
-    """Find the subagents that can go and, unless they are only to be listed, record their plan."""
-    found = find_subagents(context, reach)
-    return Proposal(
-        found=found,
-        plan=record(context, found.scan) if found.sessions and not list_only else None,
-        forecast=forecast(context, found.scan.candidates),
-        gone=gone_projects((item for item, _verdict in found.scan.shown), context.env),
-    )
-
-
-def clear(context: Context, plan: Manifest, scope: Scope, should_stop: Callable[[], bool]) -> Cleared:
-    """Approve the whole plan, wait for its receipt, and read the scope again."""
-    applied = apply_choice(context, plan, whole_plan(plan), should_stop)
-    return Cleared(applied=applied, scope=scope, left=sessions_left(context, scope))
+def confirmed(question: str) -> bool:
+    print(f"\n{question}\nType yes to go ahead: ", end="", file=sys.stderr, flush=True)
+    try:
+        return sys.stdin.readline().strip() == "yes"
+    except (KeyboardInterrupt, UnicodeDecodeError):
+        print(file=sys.stderr)
+        return False

@@ -10,7 +10,7 @@ from reclaimd import policy
 from reclaimd.errors import PlanRefused, ReclaimdError
 from reclaimd.host.presence import is_absent
 from reclaimd.host.records import open_regular
-from reclaimd.model import Caller, Judged, in_plan_group
+from reclaimd.model import Caller, Judged
 from reclaimd.plans.edits import PlanFile, agreed_choice, read_copies, read_own_file, read_plan_files
 from reclaimd.plans.keeps import with_planners_keep
 from reclaimd.plans.manifest import Manifest
@@ -26,6 +26,7 @@ from reclaimd.plans.plan_file import (
     struck_items,
     whole_plan,
 )
+from reclaimd.scan.lines import Line
 from reclaimd.scan.selection import Selection, selects
 from reclaimd.state.context import Context
 from reclaimd.state.files import discard, write_atomically
@@ -46,11 +47,10 @@ def asks_for_archives(context: Context, manifest: Manifest) -> bool:
 def narrowed(manifest: Manifest, choice: Choice, selection: Selection) -> Choice:
     """Keep the lines that match a filter. Subagents follow their session, and a group needs all its files to match."""
 
-    def is_selected(line: str) -> bool:
-        items = manifest.lines[line]
-        return all(selects(selection, item) for item in (items if in_plan_group(items[0]).group else items[:1]))
+    def is_selected(line: Line) -> bool:
+        return all(selects(selection, item) for item in (line.members if line.item.group else [line.item]))
 
-    lines = set(filter(is_selected, choice.delete))
+    lines = {line for line in choice.delete if is_selected(manifest.lines[line])}
     if choice.delete and not lines:
         raise PlanRefused(
             f"no line of plan {manifest.id} matches these filters",
@@ -62,9 +62,9 @@ def narrowed(manifest: Manifest, choice: Choice, selection: Selection) -> Choice
 def edited(
     context: Context, manifest: Manifest, selection: Selection, edit: Callable[[str], None], *, asks: bool
 ) -> tuple[Choice, list[PlanFile]]:
-    """Let the user edit the plan file. Removed lines stay removed if they stop here, but a filter does not.
+    """Let the user edit the plan file. The lines that they remove stay removed, but a filter lasts only for this run.
 
-    Returns what all the plan's files then agree on, within the filter, and those files.
+    Return what all the plan's files then agree on, within the filter, and those files.
     """
     path, hidden = context.state.plan_file(manifest.id), set()
     copies = read_copies(context, manifest)
@@ -96,7 +96,7 @@ def edited(
 
 @contextmanager
 def _replaced_lines(path: str, usual: Sequence[str], meanwhile: Sequence[str]) -> Iterator[None]:
-    """Swap some lines of a file for the block. The rest stays as it is, with the user's comments and mistakes."""
+    """Replace some lines of a file until the block ends. The user's comments and mistakes are left as they are."""
 
     def swap(old_lines: Sequence[str], new_lines: Sequence[str]) -> None:
         # They are only comments, so a file that cannot be rewritten is still edited.
@@ -117,7 +117,7 @@ def _replaced_lines(path: str, usual: Sequence[str], meanwhile: Sequence[str]) -
 
 
 def leave_out_kept(context: Context, manifest: Manifest, choice: Choice, caller: Caller) -> tuple[Choice, list[Judged]]:
-    """Drop the lines that are already known to stay, and say which, so that the preview is what will happen.
+    """Drop the lines that today's rules keep, so that the preview is true. Return the choice and the dropped items.
 
     The service knows only the manifest's caller, so this is also what protects the approver's session and repository.
     """
@@ -134,10 +134,10 @@ def leave_out_kept(context: Context, manifest: Manifest, choice: Choice, caller:
         verdicts = policy.judge(manifest.items, rules, now=context.env.now(), live={}, staying=staying)
         dropped = {}
         for line in choice.delete:
-            items = manifest.lines[line]
+            items = manifest.lines[line].members
             kept = [verdicts[item.id] for item in items if not verdicts[item.id].is_candidate]
-            # A line cannot be split, so a session that stays takes its subagents out with it.
-            stays = len(kept) == len(items) if in_plan_group(items[0]).group else bool(kept)
+            # A line cannot be split, so if a session is kept, its subagents are dropped too.
+            stays = len(kept) == len(items) if manifest.lines[line].item.group else bool(kept)
             if stays or any(any(policy.caller_vetoes(item, caller)) for item in items):
                 dropped[line] = [Judged(item, kept[0]) for item in items]
         if not dropped:

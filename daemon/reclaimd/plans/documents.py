@@ -1,11 +1,13 @@
 """The JSON shape that scans, plans and receipts share. Its keys are public."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from reclaimd.kinds import KINDS
-from reclaimd.model import Caller, Classification, Item, Judged
+from reclaimd.model import Caller, Classification, Item
 from reclaimd.plans.manifest import Manifest
+from reclaimd.scan.lines import Line
+from reclaimd.scan.projects import gone_projects
 from reclaimd.shapes import SHAPES
 from reclaimd.state.context import Context
 from reclaimd.units import DAY
@@ -17,10 +19,10 @@ TARGET_KEYS = tuple(dict.fromkeys(traits.json_key for traits in SHAPES.values() 
 _OLD_SECONDS = 30 * DAY
 
 
-def item_documents(shown: Iterable[Judged], now: float, gone: Container[str]) -> list[Document]:
-    """Turn items into JSON. `gone` holds the projects that no longer exist."""
-    documents = []
-    for item, verdict in shown:
+def item_documents(context: Context, lines: Sequence[Line], now: float) -> list[Document]:
+    """Turn lines into JSON. This looks up which of their projects no longer exist."""
+    documents, gone = [], gone_projects((line.item for line in lines), context.env)
+    for _id, item, verdict, _members, size_bytes in lines:
         age = now - item.last_activity
         flags = {
             "old": age > _OLD_SECONDS,
@@ -47,7 +49,7 @@ def item_documents(shown: Iterable[Judged], now: float, gone: Container[str]) ->
                 "path": item.group.directory if item.group else item.path,
                 **_target_lists(item),
                 "age_seconds": max(0, int(age)),
-                "bytes": item.size_bytes,
+                "bytes": size_bytes,
             }
         )
     return documents
@@ -75,7 +77,7 @@ def report_document(
     errors: int,
     sizes: Mapping[str, int] | None = None,
 ) -> Document:
-    """Sum up some items. `sizes` holds what each adds to a total, by id, where that may differ from its own bytes."""
+    """Wrap items in a report with their summary. `sizes` says what each adds to a total, if not its own bytes."""
 
     def total(some: Sequence[Document]) -> int:
         return sum(sizes[item["id"]] if sizes else item["bytes"] for item in some)

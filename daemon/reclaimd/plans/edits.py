@@ -60,7 +60,7 @@ def read_copies(context: Context, manifest: Manifest) -> list[PlanFile]:
                 remedy="`reclaimd run --once` takes it up.",
             )
         if is_side_file:
-            # A backup made under `--edit` holds that command's filter, which is not meant to last.
+            # A backup made under `--edit` contains that command's filter, which is not meant to last.
             choice = replace(choice, archive=False, delete=(*choice.delete, *choice.filtered), filtered=())
         copies.append(PlanFile(path, choice))
     return copies
@@ -101,7 +101,7 @@ def _paths(context: Context, manifest: Manifest) -> Iterator[str]:
 
 
 def _read_copy(context: Context, manifest: Manifest, path: str) -> Choice | None:
-    """Return None if the file is not of this plan."""
+    """Read a copy of the plan file. Return None if the file belongs to no plan, or to another."""
     named_for = _PLAN_ID.findall(os.path.basename(path))
     try:
         content = _read(path)
@@ -123,7 +123,7 @@ def _read_copy(context: Context, manifest: Manifest, path: str) -> Choice | None
 
 
 def _read(path: str) -> bytes | None:
-    """Follow links. Return None if nothing is there, or only something that holds no text, such as a FIFO."""
+    """Read a file, following links. Return None if it is absent or is no regular file, such as a FIFO."""
     if is_absent(path) or not stat.S_ISREG(os.stat(path).st_mode):
         return None
     with open_regular(os.path.realpath(path)) as file:

@@ -1,31 +1,39 @@
 """What a plan covers, exactly as the scan saw it. It is stored in the history and never changes."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+import json
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
+
+from pydantic_core import PydanticSerializationError, to_json
 
 from reclaimd.errors import PlanRefused, ReclaimdError
 from reclaimd.kinds import DEFAULT_AGES, Kind, Loss
 from reclaimd.model import Caller, Item, Root
-from reclaimd.plans.lines import plan_lines
 from reclaimd.scan.discovery import Roots
+from reclaimd.scan.lines import Line, plan_file_lines
 from reclaimd.scan.selection import Selection
 from reclaimd.settings import Keep
 from reclaimd.state.codec import COLUMNS, decode_item, encode_item, upgrade_row
 from reclaimd.state.history import plans
 from reclaimd.state.history.plans import PlanState
-from reclaimd.state.history.store import History, pack_with_rows
+from reclaimd.state.history.store import History
 from reclaimd.text import one_line
 from reclaimd.units import format_date
 
 FORMAT = 1
 BROWSE = "browse"  # This command makes a plan even if the user only looks around.
 RESCAN = "Run `reclaimd scan` and review the new plan."
+UNKNOWN_COMMAND = "unknown"
+# What the manifests of earlier releases lack. `_upgraded` fills it in.
+_ADDED_LATER = {"main_sessions": False, "command": UNKNOWN_COMMAND, "goal": None, "keep": None, "settings_file": None}
+_ITEMS_AT_ONCE = 200
 
 
 class Goal(NamedTuple):
-    """What `scan --free` was asked for. The plan's own ages are what it worked out."""
+    """What `scan --free` was asked for. The manifest's ages are those that it took to reach the size."""
 
     size_bytes: int
     lowest_age_seconds: int | None  # --older-than, if it was given.
@@ -43,16 +51,17 @@ class Manifest:
     caller: Caller
     strict: bool
     items: Sequence[Item]  # The candidates, each loose file on its own.
-    main_sessions: bool = False  # It was made with --main-sessions.
-    has_checkouts: bool = True  # False for a plan of the first release, which did not store a tree's checkouts.
-    command: str | None = None  # The name of the command that made it. The first release did not store that.
-    goal: Goal | None = None
-    keep: Keep | None = None  # The planner's `[keep]`.
-    settings_file: str | None = None  # The planner's.
+    main_sessions: bool  # It was made with --main-sessions.
+    command: str  # The name of the command that made it.
+    goal: Goal | None
+    keep: Keep | None  # The planner's `[keep]`.
+    settings_file: str | None  # The planner's.
+    has_checkouts: bool = True
 
     @cached_property
-    def lines(self) -> dict[str, list[Item]]:
-        return plan_lines(self.items)
+    def lines(self) -> dict[str, Line]:
+        """The lines of the plan file, by id."""
+        return {line.id: line for line in plan_file_lines(self.items)}
 
 
 def plan_id(history: History, given: str | None) -> str:
@@ -84,59 +93,71 @@ def open_manifest(history: History, plan: str, now: float) -> Manifest:
 
 
 def encode(manifest: Manifest) -> bytes:
-    """Return the manifest as the history stores it."""
-    head = {
-        "format": FORMAT,
-        "id": manifest.id,
-        "created": manifest.created,
-        "expires": manifest.expires,
-        "roots": manifest.roots,
-        "selection": asdict(manifest.selection),
-        "older_than_seconds": manifest.older_than_seconds,
-        "requested_age_seconds": manifest.requested_age_seconds,
-        "caller": asdict(manifest.caller),
-        "strict": manifest.strict,
-        "main_sessions": manifest.main_sessions,
-        "command": manifest.command,
-        "goal": manifest.goal,
-        "keep": manifest.keep and vars(manifest.keep),
-        "settings_file": manifest.settings_file,
-        "columns": COLUMNS,
-    }
-    return pack_with_rows(head, "items", map(encode_item, manifest.items))
+    """Return the manifest as the history stores it: compressed JSON, with the items last."""
+    packer = zlib.compressobj(1)
+    return b"".join([*map(packer.compress, _json_pieces(manifest)), packer.flush()])
+
+
+def is_encoded_as(manifest: Manifest, packed: bytes) -> bool:
+    """Say whether `packed` is this manifest. This compresses nothing, and stops at the first difference."""
+    unpacker = zlib.decompressobj()
+    for piece in _json_pieces(manifest):
+        if unpacker.decompress(packed, len(piece)) != piece:
+            return False
+        packed = unpacker.unconsumed_tail
+    return not unpacker.decompress(packed, 1) and unpacker.eof
+
+
+def _json_pieces(manifest: Manifest) -> Iterator[bytes]:
+    """Yield the manifest's JSON in small pieces, since the whole can take tens of megabytes."""
+    head = {"format": FORMAT} | {field.name: getattr(manifest, field.name) for field in fields(manifest)}
+    del head["items"], head["has_checkouts"]
+    head |= {"selection": asdict(manifest.selection), "caller": asdict(manifest.caller)}
+    head |= {"keep": manifest.keep and vars(manifest.keep), "columns": COLUMNS, "items": []}
+    yield json.dumps(head, separators=(",", ":")).encode().removesuffix(b"]}")
+    for start in range(0, len(manifest.items), _ITEMS_AT_ONCE):
+        rows = list(map(encode_item, manifest.items[start : start + _ITEMS_AT_ONCE]))
+        try:
+            text = to_json(rows)  # Three times as quick as the standard library.
+        except PydanticSerializationError:  # A name is not UTF-8, which only the standard library can escape.
+            text = json.dumps(rows).encode()
+        yield (b"," if start else b"") + text[1:-1]
+    yield b"]}"
 
 
 def decode(stored: dict[str, Any]) -> Manifest:
-    selection, caller = stored["selection"], stored["caller"]
-    # A plan has no age for a kind that came after its release, but the second look judges items of every kind.
-    ages = {Kind(kind): seconds for kind, seconds in stored["older_than_seconds"].items()}
-    columns, rows = tuple(stored["columns"]), stored["items"]
-    if columns != COLUMNS:
-        rows = (upgrade_row(row, columns) for row in rows)
-    return Manifest(
-        id=stored["id"],
-        created=stored["created"],
-        expires=stored["expires"],
-        roots={name: [Root(*root) for root in roots] for name, roots in stored["roots"].items()},
-        selection=Selection(
+    """Rebuild a manifest from its JSON. Raise KeyError, TypeError or ValueError if it is a newer release's."""
+    has_checkouts = "inner" in stored["columns"]
+    stored = _upgraded(stored)
+    selection = stored["selection"]
+    values: dict[str, Any] = stored | {
+        "roots": {name: [Root(*root) for root in roots] for name, roots in stored["roots"].items()},
+        "selection": Selection(
             harnesses=tuple(selection["harnesses"]),
             kinds=tuple(map(Kind, selection["kinds"])),
             project=selection["project"],
-            max_loss=Loss(selection["max_loss"]) if selection.get("max_loss") else None,
+            max_loss=selection["max_loss"] and Loss(selection["max_loss"]),
         ),
-        older_than_seconds={**DEFAULT_AGES, **ages},
-        requested_age_seconds=stored["requested_age_seconds"],
-        caller=Caller(
-            directory=caller["directory"],
-            repositories=tuple(caller["repositories"]),
-            sessions=tuple(caller["sessions"]),
+        "older_than_seconds": {Kind(kind): seconds for kind, seconds in stored["older_than_seconds"].items()},
+        "caller": Caller(
+            directory=stored["caller"]["directory"],
+            repositories=tuple(stored["caller"]["repositories"]),
+            sessions=tuple(stored["caller"]["sessions"]),
         ),
-        strict=stored["strict"],
-        main_sessions=stored.get("main_sessions", False),
-        items=list(map(decode_item, rows)),
-        has_checkouts="inner" in columns,  # That column came with the checkouts.
-        command=stored.get("command"),
-        goal=Goal(*stored["goal"]) if stored.get("goal") else None,
-        keep=Keep(**stored["keep"]) if stored.get("keep") else None,
-        settings_file=stored.get("settings_file"),
-    )
+        "items": list(map(decode_item, stored["items"])),
+        "goal": stored["goal"] and Goal(*stored["goal"]),
+        "keep": stored["keep"] and Keep(**stored["keep"]),
+        "has_checkouts": has_checkouts,
+    }
+    return Manifest(**{field.name: values[field.name] for field in fields(Manifest)})
+
+
+def _upgraded(stored: dict[str, Any]) -> dict[str, Any]:
+    """Bring the JSON of an earlier release's manifest to today's form. No other code knows those forms."""
+    stored = {**_ADDED_LATER, **stored}
+    stored["selection"] = {"max_loss": None} | stored["selection"]
+    # A plan has no age for a kind that came after its release, but the second look judges items of every kind.
+    stored["older_than_seconds"] = {**DEFAULT_AGES, **stored["older_than_seconds"]}
+    if (columns := tuple(stored["columns"])) != COLUMNS:
+        stored["items"] = (upgrade_row(row, columns) for row in stored["items"])
+    return stored

@@ -2,13 +2,14 @@
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 from reclaimd.errors import PlanRefused
 from reclaimd.kinds import CONVERSATIONS, LOSS_RANKS
 from reclaimd.model import Item
 from reclaimd.plans.manifest import BROWSE, Manifest
-from reclaimd.scan.grouping import merge
+from reclaimd.scan.lines import Line
 from reclaimd.scan.totals import total_bytes
 from reclaimd.settings.toml import parse_toml
 from reclaimd.state.context import Context
@@ -48,11 +49,10 @@ def whole_plan(manifest: Manifest) -> Choice:
     """Choose every line: the least loss first, and then each harness's largest."""
     order = {name: rank for rank, name in enumerate(manifest.roots)}
 
-    def place(line: str) -> tuple[int, int, int]:
-        items = manifest.lines[line]
-        return LOSS_RANKS[items[0].loss], order[items[0].harness], -sum([item.size_bytes for item in items])
+    def place(line: Line) -> tuple[int, int, int]:
+        return LOSS_RANKS[line.members[0].loss], order[line.item.harness], -line.size_bytes
 
-    return Choice(plan=manifest.id, delete=tuple(sorted(manifest.lines, key=place)))
+    return Choice(plan=manifest.id, delete=tuple([line.id for line in sorted(manifest.lines.values(), key=place)]))
 
 
 def keeping_only(choice: Choice, lines: Container[str]) -> Choice:
@@ -63,7 +63,7 @@ def keeping_only(choice: Choice, lines: Container[str]) -> Choice:
 
 
 def chosen_items(manifest: Manifest, choice: Choice) -> list[Item]:
-    return [item for line in choice.delete for item in manifest.lines[line]]
+    return [item for line in choice.delete for item in manifest.lines[line].members]
 
 
 def removed_lines(manifest: Manifest, choice: Choice) -> set[str]:
@@ -71,23 +71,19 @@ def removed_lines(manifest: Manifest, choice: Choice) -> set[str]:
 
 
 def struck_items(manifest: Manifest, choice: Choice) -> frozenset[str]:
-    return frozenset(item.id for line in removed_lines(manifest, choice) for item in manifest.lines[line])
+    return frozenset(item.id for line in removed_lines(manifest, choice) for item in manifest.lines[line].members)
 
 
 def render_plan_file(manifest: Manifest, choice: Choice, context: Context) -> str:
     home, items = context.env.home, chosen_items(manifest, choice)
-    lines_items = (manifest.lines[line] for line in choice.delete)
-    number = sum(1 if members[0].group else len(members) for members in lines_items)
+    lines = [manifest.lines[line] for line in choice.delete]
+    number = sum([1 if line.members[0].group else len(line.members) for line in lines])
     total = f"{count(number, 'item')}, {format_size(total_bytes(items))}"
     for_good = not choice.archive and any(item.kind in CONVERSATIONS for item in items)
     loss = " Deleted conversations cannot be recovered." if for_good else ""
-    lines = [
-        f"# {total}. Valid until {format_date(manifest.expires)}.{loss}",
-        *inbox_instructions(manifest, context),
-        *_opening_lines(choice),
-        *(f'  "{line}",  # {describe_line(manifest.lines[line], manifest.created, home)}' for line in choice.delete),
-    ]
-    return "\n".join([*lines, "]\n"])
+    heading = f"# {total}. Valid until {format_date(manifest.expires)}.{loss}"
+    rows = [f'  "{line.id}",  # {describe_line(line, manifest.created, home)}' for line in lines]
+    return "\n".join([heading, *inbox_instructions(manifest, context), *_opening_lines(choice), *rows, "]\n"])
 
 
 def inbox_instructions(manifest: Manifest, context: Context) -> tuple[str, str]:
@@ -111,7 +107,7 @@ def editor_instructions(manifest: Manifest, *, asks: bool) -> tuple[str, str]:
 
 
 def render_bare_plan_file(choice: Choice) -> str:
-    """Render the ids without their descriptions. That takes a tenth of the room, which counts on a full disk."""
+    """Render the ids without their descriptions. The file is a tenth of the size, which matters on a full disk."""
     return "\n".join([*_opening_lines(choice), *_id_lines(choice.delete), "]\n"])
 
 
@@ -134,14 +130,24 @@ def _id_lines(ids: Sequence[str]) -> list[str]:
     return ["  " + " ".join(f'"{each}",' for each in row) for row in rows]
 
 
-def describe_line(items: Sequence[Item], now: float, home: str) -> str:
-    head = merge(items)
-    extra = f" (+{count(len(items) - 1, 'subagent')})" if len(items) > 1 and not head.group else ""
-    place = head.project or (head.group.directory if head.group else "")
-    size, age = format_size(sum(item.size_bytes for item in items)), format_age(now - head.last_activity)
-    note = f"  [{one_line(head.note, 200)}]" if head.note else ""
-    label, title = f"{head.harness} {head.kind}", one_line(head.title, 60) + extra
-    return f"{label:<19} {age:>5} {size:>7}  {title}  {shorten_home(place, home)[:300]}{note}".rstrip()
+def describe_line(line: Line, now: float, home: str) -> str:
+    """Write the comment that follows a line's id."""
+    item, subagents = line.item, line.subagents
+    title = one_line(item.title, 60) + (f" (+{count(subagents, 'subagent')})" if subagents else "")
+    place = _place(item.project or (item.group.directory if item.group else ""), home)
+    note = f"  [{one_line(item.note, 200)}]" if item.note else ""
+    label, age, size = " ".join((item.harness, item.kind)), format_age(now - item.last_activity), _size(line.size_bytes)
+    return f"{label.ljust(19)} {age.rjust(5)} {size}  {title}  {place}{note}".rstrip()
+
+
+@lru_cache(maxsize=1024)
+def _place(path: str, home: str) -> str:
+    return shorten_home(path, home)[:300]
+
+
+@lru_cache(maxsize=1024)
+def _size(size_bytes: int) -> str:
+    return format_size(size_bytes).rjust(7)
 
 
 def parse_plan_file(content: bytes) -> Choice:
@@ -171,7 +177,7 @@ def parse_plan_file(content: bytes) -> Choice:
 
 
 def refuse_unseen(history: History, manifest: Manifest) -> None:
-    """Refuse a plan that the service or `browse` made. It guards an approval that names no plan and asks nothing."""
+    """Refuse a plan that the service or `browse` made. This is for `approve --yes` without a plan's id."""
     entry = find_plan(history, manifest.id)
     by_service = entry is not None and entry.origin != Origin.COMMAND
     # Either may have planned everything since the user's own scan, without its filters and edits.

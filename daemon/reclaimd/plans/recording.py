@@ -1,13 +1,16 @@
 """Stores a scan: its totals, and a manifest and plan file if it has candidates."""
 
 import secrets
-from collections import Counter, defaultdict
+import zlib
+from contextlib import suppress
+from dataclasses import replace
 
-from reclaimd.kinds import KINDS, SHRINKS
-from reclaimd.model import Item
-from reclaimd.plans.manifest import Goal, Manifest, encode
+from reclaimd.errors import ReclaimdError
+from reclaimd.host.records import open_regular
+from reclaimd.kinds import KINDS
+from reclaimd.plans.edits import read_copies
+from reclaimd.plans.manifest import Goal, Manifest, encode, is_encoded_as
 from reclaimd.plans.plan_file import render_plan_file, whole_plan
-from reclaimd.plans.repeats import find_equal_plan
 from reclaimd.policy import lineage
 from reclaimd.scan.disappeared import record_disappeared
 from reclaimd.scan.indexing import save_index
@@ -17,8 +20,8 @@ from reclaimd.state.context import Context
 from reclaimd.state.files import discard, write_atomically
 from reclaimd.state.history import plans
 from reclaimd.state.history.plans import Origin, PlanEntry, PlanState
-from reclaimd.state.history.scans import OTHER, ScanEntry, Total, add_scan
-from reclaimd.state.history.store import History, drop_mark, shrink, transaction
+from reclaimd.state.history.scans import ScanEntry, add_scan
+from reclaimd.state.history.store import History, shrink, transaction
 from reclaimd.state.reserve import Step
 from reclaimd.units import DAY, WEEK, format_date
 
@@ -37,17 +40,16 @@ def record(context: Context, scan: Scan, goal: Goal | None = None) -> Manifest |
 
 
 def _store(context: Context, scan: Scan, goal: Goal | None) -> Manifest | None:
-    request, totals = scan.request, totals_of(scan)
+    request = scan.request
     with context.state.history() as history:
         with transaction(history):
             has_plan = bool(scan.candidates) and not scan.below_floor
-            plan, is_new = _plan_for(history, context, scan, totals, goal) if has_plan else (None, False)
+            plan, is_new = _plan_for(history, context, scan, goal) if has_plan else (None, False)
             entry = ScanEntry(scan.at, request.origin, scan.whole, request.label, plan.id if plan else None)
-            add_scan(history, entry, totals, project_sizes(scan))
+            add_scan(history, entry, scan.totals, scan.project_sizes)
             if scan.whole:
                 record_disappeared(history, scan, context.env)
                 record_sweeps(history, scan.sweeps)
-            drop_mark(history, "readings")  # The first release kept here what the index holds now.
             retired = plans.retire_plans(history, scan.at)
         shrink(history)
     for old in retired:
@@ -57,43 +59,23 @@ def _store(context: Context, scan: Scan, goal: Goal | None) -> Manifest | None:
     return plan
 
 
-def totals_of(scan: Scan) -> list[Total]:
-    sums: defaultdict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0, 0, 0])
-    for item, verdict in scan.shown:
-        total, size = sums[item.harness, item.kind], scan.sizes[item.id]
-        total[0] += 1
-        total[1] += size
-        total[2] += verdict.is_candidate
-        total[3] += size * verdict.is_candidate
-    others = [Total(harness, OTHER, 0, size, 0, 0) for harness, size in scan.other.items()]
-    return [Total(*key, *total) for key, total in sums.items()] + others
-
-
-def project_sizes(scan: Scan) -> Counter[str]:
-    sizes: Counter[str] = Counter()
-    for item, _verdict in scan.judged:
-        if item.project and item.kind not in SHRINKS:
-            sizes[item.project] += item.size_bytes
-    return sizes
-
-
 def _sources_involved(scan: Scan) -> set[str]:
-    """Name the sources that the second look needs: the candidates', and those of what they hold or lie in.
+    """Name the sources that an apply must read: those of the candidates, their ancestors and what lies inside them.
 
-    A checkout needs them all, since any session may have worked in it, or name a repository that depends on it.
+    A checkout needs every source, since any session may have worked in it, or name a repository that depends on it.
     """
-    if any(KINDS[item.kind].nests or any(each.checkouts for each in item.targets) for item in scan.candidates):
+    family, owners = scan.candidates, {item.owner for item in scan.candidates}
+    nests = any(KINDS[kind].nests for kind in {item.kind for item in family})
+    if nests or any(target.checkouts for item in family for target in item.targets):
         return set(scan.discovery.roots)
-    by_id, family = {item.id: item for item in scan.discovery.items}, dict[str, Item]()
-    for item in scan.candidates:
-        family.update((each.id, each) for each in lineage(item, by_id, known=family))
-    return {each.harness for item in family.values() for each in (item, *item.inner)}
+    if owners := owners.difference([item.id for item in family], [None]):
+        by_id = {item.id: item for item in scan.discovery.items}
+        family = family + [each for key in owners if key in by_id for each in lineage(by_id[key], by_id, known=())]
+    return {item.harness for item in family} | {each.harness for item in family if item.inner for each in item.inner}
 
 
-def _plan_for(
-    history: History, context: Context, scan: Scan, totals: list[Total], goal: Goal | None
-) -> tuple[Manifest, bool]:
-    """Return the scan's plan, and whether it is new. An equal plan that is still open is reused."""
+def _plan_for(history: History, context: Context, scan: Scan, goal: Goal | None) -> tuple[Manifest, bool]:
+    """Return the scan's plan, and whether it is new. An equal open plan is reused, so that plans do not pile up."""
     while plans.find_plan(history, plan := f"{format_date(scan.at).replace('-', '')}-{secrets.token_hex(2)}"):
         continue
     involved = _sources_involved(scan)
@@ -115,10 +97,31 @@ def _plan_for(
         keep=context.settings.keep,
         settings_file=context.config_file,
     )
-    items, size = sum(total.candidates for total in totals), sum(total.candidate_bytes for total in totals)
+    items, size = sum(each.candidates for each in scan.totals), sum(each.candidate_bytes for each in scan.totals)
     entry = PlanEntry(plan, manifest.created, manifest.expires, scan.request.origin, PlanState.OPEN, items, size)
-    if equal := find_equal_plan(history, context, manifest, entry, least):
+    if equal := _find_equal_plan(history, context, manifest, entry, least):
         plans.make_newest(history, equal.id)
         return equal, False
     plans.add_plan(history, entry, encode(manifest))
     return manifest, True
+
+
+def _find_equal_plan(
+    history: History, context: Context, new: Manifest, entry: PlanEntry, least_seconds: float
+) -> Manifest | None:
+    """Return an equal plan that the user has not edited, with most of its life and at least `least_seconds` left."""
+    life = new.expires - new.created
+    for old in plans.plans_in(history, PlanState.OPEN):
+        is_alike = (old.origin, old.items, old.size_bytes) == (entry.origin, entry.items, entry.size_bytes)
+        if is_alike and max(life / 2, least_seconds) < old.expires - new.created <= life:
+            renamed = replace(new, id=old.id, created=old.created, expires=old.expires)
+            with suppress(OSError, ReclaimdError, TypeError, zlib.error):  # A damaged plan is not reused.
+                if is_encoded_as(renamed, plans.packed_manifest(history, old.id)) and _is_unedited(context, renamed):
+                    return renamed
+    return None
+
+
+def _is_unedited(context: Context, manifest: Manifest) -> bool:
+    written = render_plan_file(manifest, whole_plan(manifest), context).encode()
+    with open_regular(context.state.plan_file(manifest.id)) as file:
+        return file.read(len(written) + 1) == written and not read_copies(context, manifest)

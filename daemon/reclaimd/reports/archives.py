@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator, Sequence
 from reclaimd.archives.catalog import Catalogued
 from reclaimd.archives.format import archive_directory
 from reclaimd.archives.rescued import is_rescue
+from reclaimd.ordering import group_by
 from reclaimd.plans.documents import FORMAT, Document
 from reclaimd.reports.terminal import console, fit
 from reclaimd.state.context import Context
@@ -15,7 +16,7 @@ from reclaimd.units import format_date, format_size
 def archives_document(
     archives: Sequence[Catalogued], restored: Container[str], warnings: Sequence[str] = ()
 ) -> Document:
-    """Turn archives into JSON. `restored` holds the paths of those that are back in their stores."""
+    """Turn archives into JSON. `restored` has the paths of those that are back in their stores."""
     return {"format": FORMAT, "archives": [_archive_document(each, restored) for each in archives], "notes": warnings}
 
 
@@ -43,11 +44,10 @@ def catalog_lines(context: Context, catalog: Sequence[Catalogued], restored: Con
         return
     size = format_size(sum(each.size_bytes for each in catalog))
     yield f"{count(len(catalog), 'archive')}, {size}, in {shorten_home(archive_directory(context.env), home)}"
-    heading = None
-    for each in sorted(catalog, key=_heading):
-        if _heading(each) != heading:
-            yield f"\n{(heading := _heading(each))}"
-        yield _line(each, each.size_bytes, home, columns, "(restored) " if each.path in restored else "")
+    for heading, entries in sorted(group_by(catalog, _heading).items()):
+        yield f"\n{heading}"
+        for each in entries:
+            yield _line(each, each.size_bytes, home, columns, "(restored) " if each.path in restored else "")
     yield "\nNext: reclaimd restore ITEM, or reclaimd restore --plan PLAN"
 
 

@@ -1,13 +1,13 @@
-"""Items as the user chooses among them: a row for each line of a plan, and the batches that the rows fall into."""
+"""Words lines for the full-screen view and the short preview, and sorts them into batches."""
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from reclaimd.kinds import KINDS, LOSS_RANKS, RANKS, SHRINKS, Loss
 from reclaimd.model import Classification, Item, Judged, Verdict
-from reclaimd.plans.lines import plan_lines
-from reclaimd.reports.terminal import cell_len, fit, label, place_of, verdict_word
-from reclaimd.scan.grouping import grouped, merge
+from reclaimd.reports.layout import fit_before
+from reclaimd.reports.terminal import cell_len, label, place_of, verdict_word
+from reclaimd.scan.lines import Line, lines_of, plan_file_lines, with_subagents
 from reclaimd.state.context import Context
 from reclaimd.text import count, plain
 from reclaimd.units import DAY
@@ -41,28 +41,23 @@ class Row(NamedTuple):
     place: str
     batch: Batch
     kept: Verdict | None
-    shrinks: Sequence[Item] = ()  # If it is a store's shrinks, each of them.
+    shrinks: Sequence[Item]  # If it is a store's shrinks, each of them.
 
     @property
     def item(self) -> Item:
         return self.members[0]
 
     def fitted_title(self, columns: int) -> str:
-        """Pad or cut the title. What goes with the item stays in sight, since it is deleted too."""
+        """Pad or cut the title. The number of subagents is never cut, since they are deleted too."""
         extra = f" (+{count(len(self.members) - 1, 'subagent')})" if len(self.members) > 1 else ""
         if extra and cell_len(self.title + extra) > columns:
             extra = f" (+{len(self.members) - 1:,})"
-        return fit(fit(self.title, columns - len(extra)).rstrip() + extra, columns)
+        return fit_before(self.title, extra, columns)
 
 
 def rows_of(context: Context, items: Sequence[Item], gone: Container[str] = ()) -> list[Row]:
-    """Describe a plan's items, largest first. `gone` holds the projects that no longer exist."""
-    rows = []
-    for line, members in plan_lines(items).items():
-        head = merge(members)
-        row = _row(context, line, [head] if head.group else members, gone=gone)
-        rows.append(row._replace(shrinks=members) if head.kind in SHRINKS else row)
-    return sorted(rows, key=lambda row: -row.size_bytes)
+    """Describe a plan's items, largest first. `gone` are the projects that no longer exist."""
+    return sorted((_row(context, line, gone) for line in plan_file_lines(items)), key=lambda row: -row.size_bytes)
 
 
 def items_of(rows: Iterable[Row]) -> list[Item]:
@@ -72,30 +67,26 @@ def items_of(rows: Iterable[Row]) -> list[Item]:
 
 def kept_rows_of(context: Context, kept: Sequence[Judged]) -> list[Row]:
     """Describe items that are not offered, each with its verdict."""
-    shown = grouped(each for each in kept if each.item.kind not in SHRINKS)  # Their sessions have rows.
-    verdicts = {item.id: verdict for item, verdict in shown}
-    lines = plan_lines([item for item, _verdict in shown if not item.group])
-    lines |= {item.id: [item] for item, _verdict in shown if item.group}
-    return [_row(context, line, members, kept=verdicts[line]) for line, members in lines.items()]
+    lines = lines_of(each for each in kept if each.item.kind not in SHRINKS)  # A shrink's session has a row.
+    return [_row(context, line, (), kept=line.verdict) for line in with_subagents(lines)]
 
 
-def _row(
-    context: Context, line: str, members: Sequence[Item], *, gone: Container[str] = (), kept: Verdict | None = None
-) -> Row:
-    head = members[0]
+def _row(context: Context, line: Line, gone: Container[str], kept: Verdict | None = None) -> Row:
+    head, members = line.item, [line.item] if line.item.group else line.members
     age = max(0.0, context.env.now() - max(item.last_activity for item in members))
     # A session's scratchpad, for one, has the session's title, and must not pass for it.
     borrows_title = head.session and not KINDS[head.kind].is_conversation
     return Row(
-        line=line,
+        line=line.id,
         members=members,
-        size_bytes=sum(item.size_bytes for item in members),
+        size_bytes=line.size_bytes,
         age_seconds=age,
         harness=label(head.harness),
         title=plain(f"{head.kind}: {head.title}" if borrows_title else head.title),
         place=place_of(head, context.env.home),
         batch=_kept_batch(kept.classification) if kept else _batch(head, age, project_gone=head.project in gone),
         kept=kept,
+        shrinks=line.members if head.kind in SHRINKS else (),
     )
 
 
@@ -107,7 +98,7 @@ def _batch(item: Item, age_seconds: float, *, project_gone: bool) -> Batch:
         return Batch((loss, kind, 1), "Sessions to shrink, which lose remote warp")
     if not traits.is_conversation:
         return Batch((loss, kind, 1), traits.label)
-    # Conversations go by how likely they are to be missed, whatever their kind, and before any archive.
+    # Conversations are ranked by how likely they are to be missed, whatever their kind, and before any archive.
     if project_gone:
         return Batch((loss, -3), "Conversations in projects that are gone")
     if age_seconds > _OLDER_SECONDS:

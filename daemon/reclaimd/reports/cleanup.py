@@ -1,7 +1,6 @@
 """A `cleanup` dry run or receipt. The text has a line per item, so that no path is ever cut."""
 
-from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 
 from reclaimd.kinds import CONVERSATIONS, Category, Kind
 from reclaimd.model import Classification, Judged
@@ -9,10 +8,11 @@ from reclaimd.plans.documents import Document, item_documents, report_document
 from reclaimd.plans.manifest import Manifest
 from reclaimd.reclaim.approving.forecast import Forecast
 from reclaimd.reclaim.results import Outcome
+from reclaimd.reports.layout import aligned
 from reclaimd.reports.plan import shortfall_lines
 from reclaimd.reports.receipt import Applied, receipt_place
-from reclaimd.reports.scan import scan_document
 from reclaimd.reports.terminal import label
+from reclaimd.scan.lines import lines_of
 from reclaimd.scan.scanning import Request, Scan
 from reclaimd.state.context import Context
 from reclaimd.text import count, one_line, plain, shorten_home
@@ -23,41 +23,12 @@ _COMPACTED = "compacted"
 _TITLE_CHARACTERS = 36
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class DryRun:
-    scan: Scan
-    plan: Manifest | None
-    forecast: Forecast
-    gone: Container[str]  # The projects that no longer exist.
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Cleaned:
-    """What `cleanup --apply` did."""
-
-    request: Request
-    plan: Manifest | None = None  # None if the dry run had no candidates.
-    applied: Applied | None = None  # None if nothing reached the inbox.
-    left_out: Sequence[Judged] = ()  # Kept before they reached it.
-    gone: Container[str] = ()
-
-    @property
-    def is_complete(self) -> bool:
-        return not self.left_out and (self.applied is None or self.applied.is_complete)
-
-
-def cleanup_document(context: Context, result: DryRun | Cleaned) -> Document:
-    """Turn a dry run or an apply into JSON."""
-    if isinstance(result, DryRun):
-        return scan_document(context, result.scan, result.plan, result.gone)
-    return _apply_document(context, result)
-
-
-def _apply_document(context: Context, cleaned: Cleaned) -> Document:
-    """Add the items that were left out to the receipt, or to an empty one."""
-    request = cleaned.request
-    receipt: Document | None = dict(cleaned.applied.receipt) if cleaned.applied else None
-    kept = item_documents(cleaned.left_out, context.env.now(), cleaned.gone)
+def apply_document(
+    context: Context, request: Request, plan: Manifest | None, applied: Applied | None, left_out: Sequence[Judged]
+) -> Document:
+    """Add the items that were left out before the inbox to the receipt, or to an empty one if nothing was applied."""
+    receipt: Document | None = dict(applied.receipt) if applied else None
+    kept = item_documents(context, lines_of(left_out), context.env.now())
     for item in kept:
         item |= {"outcome": Outcome.SKIPPED, "removed": [], "missing": [], "failed": [], "not_attempted": item["paths"]}
     document = report_document(
@@ -65,7 +36,7 @@ def _apply_document(context: Context, cleaned: Cleaned) -> Document:
         mode="apply",
         caller=request.caller,
         older_than_seconds=request.older_than_seconds,
-        plan=cleaned.plan,
+        plan=plan,
         items=[*(receipt["items"] if receipt else ()), *kept],
         errors=receipt["summary"]["errors"] if receipt else 0,
     )
@@ -73,14 +44,13 @@ def _apply_document(context: Context, cleaned: Cleaned) -> Document:
         figures = ("freed_bytes", "archive_bytes", "free_in_databases_bytes", "free_space_change_bytes")
         summary = {**dict.fromkeys(figures, 0), "freed_bytes_by_harness": {}}
         receipt = {"summary": summary, "result": "complete", "at": context.env.now(), "databases": [], "notes": []}
-    result = "complete" if cleaned.is_complete else "partial"
+    result = "partial" if left_out else receipt["result"]
     return receipt | document | {"summary": receipt["summary"] | document["summary"], "result": result}
 
 
-def cleanup_lines(context: Context, result: DryRun | Cleaned, *, include_skipped: bool) -> Iterator[str]:
-    """Turn a dry run or an apply into text. Its table has the same columns as the JSON."""
-    document = cleanup_document(context, result)
-    home, summary, applied = context.env.home, document["summary"], isinstance(result, Cleaned)
+def cleanup_lines(document: Document, ending: Iterable[str], home: str, *, include_skipped: bool) -> Iterator[str]:
+    """Turn the JSON of a dry run or an apply into text."""
+    summary, applied = document["summary"], document["mode"] == "apply"
     yield f"Mode: {document['mode']}"
     yield f"Repository: {shorten_home(document['repo'], home)}"
     # A deletion that was asked for and did not happen is always shown.
@@ -96,20 +66,16 @@ def cleanup_lines(context: Context, result: DryRun | Cleaned, *, include_skipped
     )
     if summary["skipped"] and not (applied or include_skipped):
         yield "--include-skipped says why each skipped item stays."
-    yield from _after_apply(result, home) if isinstance(result, Cleaned) else _after_dry_run(result, home)
+    yield from ending
 
 
 def _table(items: Sequence[Document], home: str) -> Iterator[str]:
-    categories = max(len(item["category"]) for item in items)
-    actions = max(len(_action(item)) for item in items)
-
-    def row(category: str, action: str, age: str, size: str, path: str) -> str:
-        return f"{category:<{categories}}  {action:<{actions}}  {age:>5}  {size:>7}  {path}"
-
-    yield row("CATEGORY", "ACTION", "AGE", "SIZE", "PATH")
-    for item in items:
-        age, size = format_age(item["age_seconds"]), format_size(item["bytes"])
-        yield row(item["category"], _action(item), age, size, shorten_home(item["path"], home))
+    rows = [("CATEGORY", "ACTION", "AGE".rjust(5), "SIZE".rjust(7))]
+    rows += [(it["category"], _action(it), format_age(it["age_seconds"]), format_size(it["bytes"])) for it in items]
+    headings, *starts = aligned(rows, right=(2, 3))
+    yield f"{headings}PATH"
+    for item, start in zip(items, starts, strict=True):
+        yield start + shorten_home(item["path"], home)
         details = [f"{each['path']}: {each['error']}" for each in item.get("failed", ())]
         if not details and _action(item) not in (*_GOING, _COMPACTED):
             details.append(shorten_home(item["reason"], home))
@@ -140,32 +106,32 @@ def _action(item: Document) -> str:
     return str(item["classification"] if outcome == Outcome.SKIPPED else outcome)
 
 
-def _after_dry_run(result: DryRun, home: str) -> Iterator[str]:
+def dry_run_ending(scan: Scan, plan: Manifest | None, expected: Forecast, home: str) -> Iterator[str]:
     """Say what deleting the candidates would cost, and how to go on."""
-    if not result.scan.candidates:
+    if not scan.candidates:
         return
-    if result.plan is None:
+    if plan is None:
         yield "An age below 48h only reports. Use 48h or more to be able to --apply."
         return
-    yield from shortfall_lines(result.forecast, home)
-    if any(item.kind in CONVERSATIONS for item in result.scan.candidates):
+    yield from shortfall_lines(expected, home)
+    if any(item.kind in CONVERSATIONS for item in scan.candidates):
         yield "Deleted conversations cannot be recovered."
-        yield f"Every path: reclaimd show {result.plan.id}"
-    if result.scan.request.older_than_seconds is None:
-        yield f"Nothing was deleted. Next: reclaimd approve {result.plan.id}"
+        yield f"Every path: reclaimd show {plan.id}"
+    if scan.request.older_than_seconds is None:
+        yield f"Nothing was deleted. Next: reclaimd approve {plan.id}"
     else:
         yield "Nothing was deleted. To delete these, run the same command with --apply."
 
 
-def _after_apply(result: Cleaned, home: str) -> Iterator[str]:
+def apply_ending(plan: Manifest | None, applied: Applied | None, home: str) -> Iterator[str]:
     """Say what was freed, and where the receipt is."""
-    if result.plan is None:
+    if plan is None:
         yield "The dry run had no candidates, so there was nothing to delete."
-    elif result.applied:
-        receipt = result.applied.receipt
+    elif applied:
+        receipt = applied.receipt
         yield from map(plain, receipt["notes"])
         for database in receipt["databases"]:
             if inside := database["free_inside_bytes"]:
                 yield f"{format_size(inside)} is free inside {shorten_home(database['path'], home)}:"
                 yield f"    {plain(database['not_compacted'] or '')}"
-        yield f"Freed {format_size(receipt['summary']['freed_bytes'])}. Receipt: {receipt_place(result.applied, home)}"
+        yield f"Freed {format_size(receipt['summary']['freed_bytes'])}. Receipt: {receipt_place(applied, home)}"

@@ -1,26 +1,23 @@
 """What `scan --free` reached, and at what price."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from reclaimd.kinds import SHRINKS
-from reclaimd.model import Classification, Judged
+from reclaimd.ordering import group_by
 from reclaimd.plans.documents import Document
 from reclaimd.reports.terminal import verdict_word
 from reclaimd.scan.free_space import FreeSpacePlan
+from reclaimd.scan.lines import Line
 from reclaimd.text import count, shorten_home
 from reclaimd.units import format_size, spell_age
 
 
 def free_space_document(free_space: FreeSpacePlan) -> Document:
-    held = Counter[str]()
-    for item, verdict in free_space.held:
-        held[verdict.classification] += free_space.scan.sizes[item.id]
     return {
         "requested_bytes": free_space.requested_bytes,
         "reached": free_space.reached,
         "youngest_seconds": {kind: int(age) for kind, age in free_space.youngest_seconds.items()},
-        "held_bytes": dict(held),
+        "held_bytes": {classification: size for classification, size, _lines in _held(free_space)},
     }
 
 
@@ -40,16 +37,18 @@ def free_space_lines(free_space: FreeSpacePlan, home: str) -> Iterator[str]:
         yield from _held_lines(free_space, home)
 
 
+def _held(free_space: FreeSpacePlan) -> Iterator[tuple[str, int, Sequence[Line]]]:
+    """Yield each classification of what is kept, with its bytes and its lines."""
+    for classification, lines in group_by(free_space.held, lambda line: line.verdict.classification).items():
+        yield classification, sum(free_space.scan.sizes[line.id] for line in lines), lines
+
+
 def _held_lines(free_space: FreeSpacePlan, home: str) -> Iterator[str]:
-    holds: defaultdict[Classification, list[Judged]] = defaultdict(list)
-    for each in free_space.held:
-        holds[each.verdict.classification].append(each)
     rows = []
-    for classification, members in holds.items():
-        largest = max(members, key=lambda each: each.item.size_bytes).verdict.reason
-        such_as = "" if len({each.verdict.reason for each in members}) == 1 else "the largest: "
-        what = f"{count(len(members), 'item')} {verdict_word(classification)} ({such_as}{shorten_home(largest, home)})"
-        rows.append((sum(free_space.scan.sizes[each.item.id] for each in members), what))
+    for classification, size, lines in _held(free_space):
+        largest = shorten_home(max(lines, key=lambda line: line.size_bytes).verdict.reason, home)
+        such_as = "" if len({line.verdict.reason for line in lines}) == 1 else "the largest: "
+        rows.append((size, f"{count(len(lines), 'item')} {verdict_word(classification)} ({such_as}{largest})"))
     if other := sum(free_space.scan.other.values()):
         rows.append((other, "other files, such as memory and settings, which are never offered"))
     yield "What holds the rest:" if rows else "The stores hold nothing more."

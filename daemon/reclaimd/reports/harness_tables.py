@@ -3,64 +3,97 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from reclaimd.model import Judged
-from reclaimd.reports.item_table import ItemTable, Page
-from reclaimd.reports.next_steps import NextSteps, Scanned
-from reclaimd.reports.notes import is_trivial, note_lines
-from reclaimd.reports.terminal import Line, label, verdict_word
-from reclaimd.reports.totals import harness_totals, headline, subtotal_lines
+from reclaimd.ordering import group_by
+from reclaimd.reports.layout import GAP, NARROWEST, VERDICT_STYLES, Page, aligned, fit_path, leading_columns
+from reclaimd.reports.next_steps import Scanned, next_step_lines
+from reclaimd.reports.notes import is_trivial, note_sentence
+from reclaimd.reports.terminal import Styled, cell_len, fit, label, place_of, verdict_sentence, verdict_word
+from reclaimd.reports.totals import harness_totals, total_lines
 from reclaimd.scan.accounting import Account
-from reclaimd.scan.grouping import grouped_by_store
+from reclaimd.scan.lines import Line, lines_of
 from reclaimd.state.context import Context
-from reclaimd.text import shorten_home
+from reclaimd.text import plain, shorten_home
 from reclaimd.units import format_size
 
 _LARGEST, _OLDEST = 6, 3
 _OTHER_ENTRIES, _OTHER_SHARE = 3, 0.05
+_ONE_LINE_COLUMNS = 130  # On a narrower terminal the verdict is under the title instead of beside it.
+_VERDICT_SHARE, _PLACE_SHARE = 0.35, 0.36
 
 
-def harness_table_lines(context: Context, scanned: Scanned, page: Page, *, include_skipped: bool) -> Iterator[Line]:
+def harness_table_lines(context: Context, scanned: Scanned, page: Page, *, include_skipped: bool) -> Iterator[Styled]:
     scan, home = scanned.scan, context.env.home
-    totals = harness_totals(scan)
-    by_harness: dict[str, list[Judged]] = {name: [] for name in totals}
-    for each in grouped_by_store(scan.shown):
-        by_harness[each.item.harness].append(each)
-    featured = {name: _featured(shown, include_skipped=include_skipped) for name, shown in by_harness.items()}
-    table = ItemTable([each for rows in featured.values() for each in rows], page, scan.at, home)
-    yield headline(totals, scanned.outlook.disk, whole=scan.request.selection.is_everything)
-    yield from subtotal_lines(totals, with_other=bool(scan.other))
-    for name, shown in by_harness.items():
-        yield from ([], [(label(name), "bold")], *table.lines(featured[name]), *_rest(page, shown, featured[name]))
+    by_harness = group_by(lines_of(scan.judged, by_store=True), lambda line: line.item.harness)
+    featured = {name: _featured(lines, include_skipped=include_skipped) for name, lines in by_harness.items()}
+    table = _table([line for lines in featured.values() for line in lines], page, scan.at, home)
+    headings = next(table)
+    rows_by_harness = {name: [next(table) for _line in lines] for name, lines in featured.items()}
+    yield from total_lines(scan, scanned.outlook.disk)
+    for name in harness_totals(scan):
+        yield from ([], [(label(name), "bold")])
+        if name in by_harness:
+            yield from (each for row in (headings, *rows_by_harness[name]) for each in row)
+            yield from _rest(page, by_harness[name], featured[name])
         if account := scan.accounts.get(name):
             yield from _other(page, account, home)
         for note in scan.notes:
             if note.harness == name and not is_trivial(note):
-                yield from note_lines(note, page, home, names_harness=False)
+                yield from page.paragraph(note_sentence(note, home, names_harness=False), "yellow")
     yield []
-    yield from NextSteps(context, scanned, page, sums_advice=False).lines()
+    yield from next_step_lines(context, scanned, page)
 
 
-def _featured(shown: Sequence[Judged], *, include_skipped: bool) -> list[Judged]:
-    """Choose the few largest and oldest items, sorted by size. If only one would be left over, take all."""
-    by_size = sorted(shown, key=lambda each: -each.item.size_bytes)
-    oldest = sorted(by_size[_LARGEST:], key=lambda each: each.item.last_activity)[:_OLDEST]
-    ids = {each.item.id for each in (*by_size[:_LARGEST], *oldest)}
-    featured = [each for each in by_size if each.item.id in ids or (include_skipped and not each.verdict.is_candidate)]
-    return by_size if len(featured) + 1 == len(shown) else featured
+def _featured(lines: Sequence[Line], *, include_skipped: bool) -> list[Line]:
+    """Choose the few largest and oldest lines, sorted by size. If only one would be left over, choose all."""
+    by_size = sorted(lines, key=lambda line: -line.size_bytes)
+    oldest = sorted(by_size[_LARGEST:], key=lambda line: line.item.last_activity)[:_OLDEST]
+    ids = {line.id for line in (*by_size[:_LARGEST], *oldest)}
+    featured = [line for line in by_size if line.id in ids or (include_skipped and not line.verdict.is_candidate)]
+    return by_size if len(featured) + 1 == len(lines) else featured
 
 
-def _rest(page: Page, shown: Sequence[Judged], featured: Sequence[Judged]) -> Iterator[Line]:
-    ids = {item.id for item, _verdict in featured}
-    if rest := [each for each in shown if each.item.id not in ids]:
-        words = Counter(verdict_word(verdict.classification) for _item, verdict in rest)
+def _table(lines: Sequence[Line], page: Page, now: float, home: str) -> Iterator[list[Styled]]:
+    """Yield the headings and then each line's rows. All harnesses are laid out at once, so their tables line up."""
+    kinds = aligned([["Kind"], *([line.item.kind] for line in lines)])
+    starts = [start + kind for start, kind in zip(leading_columns(lines, now), kinds, strict=True)]
+    titles = ["Title", *(plain(line.item.title) for line in lines)]
+    places = ["Project", *(place_of(line.item, home) for line in lines)]
+    beside, room = page.columns >= _ONE_LINE_COLUMNS, page.columns - len(starts[0]) - len(GAP)
+    room -= int(room * _VERDICT_SHARE) if beside else 0
+    longest = max(map(cell_len, titles))
+    place_width = min(max(map(cell_len, places)), max(room - longest, int(room * _PLACE_SHARE), NARROWEST))
+    title_width = min(longest, max(room - place_width, NARROWEST))
+    id_width = max((len(line.id) for line in lines), default=0)
+    indent = len(starts[0]) + title_width + place_width + 2 * len(GAP) if beside else id_width + len(GAP)
+    margin, aside = (" " * indent, ""), "" if beside else "dim"
+    for line, start, title, place in zip([None, *lines], starts, titles, places, strict=True):
+        start, place = start + fit(title, title_width) + GAP, fit_path(place, place_width)
+        if line is None:
+            yield [[((start + place + (f"{GAP}Verdict and why" if beside else "")).rstrip(), "dim")]]
+            continue
+        word = verdict_word(line.verdict.classification)
+        why = shorten_home("; ".join(filter(None, (verdict_sentence(line.verdict), line.item.note))), home)
+        first, *more = page.wrap(why.removeprefix(f"{word}; "), indent)  # Say the word once.
+        style = VERDICT_STYLES.get(line.verdict.classification, aside)
+        said = [(first[: len(word)], style), (first[len(word) :], aside)]
+        rest: list[Styled] = [[margin, (each, aside)] for each in more]
+        if beside:
+            yield [[(start, ""), (place + GAP, "dim"), *said], *rest]
+        else:
+            row = [(start, ""), (place.rstrip(), "dim")] if place.strip() else [(start.rstrip(), "")]
+            yield [row, [margin, *said], *rest]
+
+
+def _rest(page: Page, lines: Sequence[Line], featured: Sequence[Line]) -> Iterator[Styled]:
+    ids = {line.id for line in featured}
+    if rest := [line for line in lines if line.id not in ids]:
+        words = Counter(verdict_word(line.verdict.classification) for line in rest)
         verdicts = ", ".join(f"{number:,} {word}" for word, number in words.most_common())
-        yield from page.paragraph(
-            f"… and {len(rest):,} more, {format_size(sum(item.size_bytes for item, _verdict in rest))}: {verdicts}",
-            "dim",
-        )
+        size = format_size(sum(line.size_bytes for line in rest))
+        yield from page.paragraph(f"… and {len(rest):,} more, {size}: {verdicts}", "dim")
 
 
-def _other(page: Page, account: Account, home: str) -> Iterator[Line]:
+def _other(page: Page, account: Account, home: str) -> Iterator[Styled]:
     if account.other_bytes:
         entries = [
             f"{shorten_home(path, home)} ({format_size(size)})"

@@ -1,12 +1,13 @@
 """One item in full."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from reclaimd.kinds import KINDS
-from reclaimd.model import Item, Judged, Target, Verdict
+from reclaimd.model import Target
 from reclaimd.plans.documents import FORMAT, Document, item_documents
 from reclaimd.reports.terminal import label, verdict_sentence
+from reclaimd.scan.lines import Line
 from reclaimd.scan.sweeps import FORESEEABLE_SECONDS, sweep_warnings
 from reclaimd.shapes import SHAPES
 from reclaimd.sources.base import PROMPT_CHARACTERS
@@ -21,21 +22,22 @@ _SHOWN_CHARACTERS, _SHOWN_LINES = 1000, 15
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Details:
-    item: Item
-    verdict: Verdict
+    """A line, with what `show` reads beyond what a scan knows."""
+
+    line: Line
     last_exchange: Sequence[Turn]
     unread: Sequence[str]  # Why some of the conversation could not be read.
     resume: str | None  # Commands are quoted for a shell.
     restore: str | None  # Only for an archive.
-    archive: str | None  # The file that holds it, or a copy of it.
+    archive: str | None  # The archive itself, or the item's newest archive.
 
 
-def items_document(context: Context, found: Sequence[Details], gone: Container[str]) -> Document:
+def items_document(context: Context, found: Sequence[Details]) -> Document:
     """Turn items into JSON, with their first prompts and last exchanges."""
-    items = item_documents((Judged(each.item, each.verdict) for each in found), context.env.now(), gone)
+    items = item_documents(context, [each.line for each in found], context.env.now())
     for document, each in zip(items, found, strict=True):
         document |= {
-            "prompt": each.item.prompt,
+            "prompt": each.line.item.prompt,
             "last_exchange": [turn._asdict() for turn in each.last_exchange],
             "resume": each.resume,
             "restore": each.restore,
@@ -46,18 +48,18 @@ def items_document(context: Context, found: Sequence[Details], gone: Container[s
 
 def full_item_lines(context: Context, found: Sequence[Details]) -> Iterator[str]:
     for number, details in enumerate(found):
-        yield "\n" * bool(number) + plain(details.item.title)
+        yield "\n" * bool(number) + plain(details.line.item.title)
         facts = _facts(details, context.env.now())
         yield from (f"  {name:<12} {plain(value)}" for name, value in facts.items() if value)
         yield from _conversation(details)
         yield "\nPaths"
-        yield from (f"  {target_line(target)}" for target in details.item.targets)
+        yield from (f"  {target_line(target)}" for target in details.line.item.targets)
         for heading, command in (("To resume it", details.resume), ("To put it back", details.restore)):
             yield from (f"\n{heading}", f"  {plain(command)}") if command else ()
 
 
 def _facts(details: Details, now: float) -> dict[str, str | None]:
-    item, verdict, is_archive = details.item, details.verdict, KINDS[details.item.kind].is_archive
+    item, is_archive = details.line.item, KINDS[details.line.item.kind].is_archive
     when = f"{format_date(item.last_activity)}, {spell_age(now - item.last_activity)} ago"
     sweeps = (note.text for note in sweep_warnings([item], now, FORESEEABLE_SECONDS))
     return {
@@ -69,7 +71,7 @@ def _facts(details: Details, now: float) -> dict[str, str | None]:
         "Last active": None if is_archive else when,
         "Archived": f"by reclaimd on {when}" if is_archive else f"in {label(item.harness)}" if item.archived else None,
         "Size": format_size(item.size_bytes),
-        "Verdict": verdict_sentence(verdict),
+        "Verdict": verdict_sentence(details.line.verdict),
         "Archive": None if is_archive else details.archive,
         "Note": " ".join(filter(None, (item.note, *sweeps))),
         "Not read": "; ".join(details.unread),
@@ -77,7 +79,7 @@ def _facts(details: Details, now: float) -> dict[str, str | None]:
 
 
 def _conversation(details: Details) -> Iterator[str]:
-    first = details.item.prompt
+    first = details.line.item.prompt
     if first:
         yield from ("\nFirst prompt", *_quoted(first))
     for role, text in details.last_exchange:

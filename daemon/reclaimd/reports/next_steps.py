@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from reclaimd.model import Advice
 from reclaimd.plans.manifest import Manifest
 from reclaimd.reports.free_space import free_space_lines
-from reclaimd.reports.item_table import Page
-from reclaimd.reports.terminal import Line, cell_len, label
+from reclaimd.reports.layout import Page
+from reclaimd.reports.terminal import Styled, cell_len, label
 from reclaimd.reports.ways import BY_HAND, Way, planned_ways, summed_advice, wider_ways
 from reclaimd.scan.free_space import FreeSpacePlan
 from reclaimd.scan.outlook import Outlook
@@ -22,7 +22,7 @@ _MARGIN = " " * (_SIZE_COLUMNS + 2)
 _COMMAND = "bold cyan"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Scanned:
     """A scan, with all that its report says."""
 
@@ -31,68 +31,66 @@ class Scanned:
     free_space: FreeSpacePlan | None = None  # Only if a size was asked for.
     plan: Manifest | None = None
 
-
-class NextSteps:
-    def __init__(self, context: Context, scanned: Scanned, page: Page, *, sums_advice: bool) -> None:
-        self._page, self._home = page, context.env.home
-        scan, outlook, free_space, plan = scanned.scan, scanned.outlook, scanned.free_space, scanned.plan
-        self._start: list[Line] = []
-        for line in free_space_lines(free_space, self._home) if free_space else ():
-            margin = _MARGIN if line.startswith(" ") else ""
-            first, *more = page.wrap(line, len(margin))
-            self._start += [[(first, "")], *([(margin + each, "")] for each in more)]
-        for sentence in _plan_sentences(context, scan, plan):
-            self._start += [[(sentence, "")]] if sentence.startswith(" ") else page.paragraph(sentence)
-        self._planned = planned_ways(scan, plan.id if plan else None)
-        self._gap_bytes = free_space.requested_bytes - free_space.planned_bytes if free_space else None
-        is_enough = self._gap_bytes is not None and self._gap_bytes <= 0
-        advice = [] if is_enough else outlook.advice
-        by_hand, self._advice = summed_advice(advice) if sums_advice else ([], list(advice))
-        self._further = [] if is_enough else [*wider_ways(scan, outlook), *by_hand]
-
-    def lines(self, most_advice: int | None = None) -> Iterator[Line]:
-        """Give the `most_advice` largest pieces of advice in full, and one row for the rest."""
-        shown = self._advice[:most_advice]
-        further = [line for way in self._further for line in self._way_lines(way)]
-        further += [line for advice in shown for line in self._advice_lines(advice)]
-        if rest := self._advice[len(shown) :]:
-            piles = count(len(rest), "more pile" if shown or self._further else "pile")
-            size = sum(each.size_bytes for each in rest)
-            further += self._way_lines(Way(size, BY_HAND, f"advice on {piles}", "reclaimd scan --verbose"))
-        yield from self._start
-        if self._planned or (further and self._gap_bytes is None):
-            yield from ([], [("To get space back, least loss first:", "bold")])
-        yield from (line for way in self._planned for line in self._way_lines(way))
-        if further and self._gap_bytes:
-            yield [(f"Toward the missing {format_size(self._gap_bytes)}:", "bold")]
-        yield from further
-
-    def _way_lines(self, way: Way) -> Iterator[Line]:
-        start = _row_start(way.size_bytes, way.label)
-        indent = sum(len(text) for text, _style in start)
-        first, *more = self._page.wrap(way.what, indent)
-        room = min(self._page.columns, _WIDEST_ROW) - indent - cell_len(first)
-        if way.command and not (more or way.shares_command) and len(way.command) + 2 <= room:
-            yield [*start, (first, ""), (way.command.rjust(room), _COMMAND)]
-            return
-        yield [*start, (first, "")]
-        yield from ([(" " * indent + line, "")] for line in more)
-        yield from self._command_line(way.command, " " * indent)
-
-    def _advice_lines(self, advice: Advice) -> Iterator[Line]:
-        place = shorten_home(advice.path, self._home) if advice.path else label(advice.harness)
-        yield [*_row_start(advice.size_bytes, BY_HAND if advice.command else "stays"), (place, "")]
-        text = shorten_home(advice.text, self._home)
-        yield from ([(_MARGIN + line, "dim")] for line in self._page.wrap(text, len(_MARGIN)))
-        yield from self._command_line(advice.command, _MARGIN)
-
-    def _command_line(self, command: str | None, margin: str) -> Iterator[Line]:
-        if command:
-            fits = len(margin) + cell_len(command) <= self._page.columns
-            yield [(margin if fits else _MARGIN, ""), (command, _COMMAND)]
+    @cached_property
+    def ways(self) -> tuple[list[Way], list[Way]]:
+        """The ways in the plan, and those of wider scans. The overview lays them out several times."""
+        return planned_ways(self.scan, self.plan.id if self.plan else None), wider_ways(self.scan, self.outlook)
 
 
-def _row_start(size_bytes: int, name: str) -> Line:
+def next_step_lines(context: Context, scanned: Scanned, page: Page, most_advice: int | None = None) -> Iterator[Styled]:
+    """Lay out the end of a report. With `most_advice`, give that many pieces of advice in full and sum up the rest."""
+    free_space, home = scanned.free_space, context.env.home
+    for line in free_space_lines(free_space, home) if free_space else ():
+        margin = _MARGIN if line.startswith(" ") else ""
+        first, *more = page.wrap(line, len(margin))
+        yield from ([(first, "")], *([(margin + each, "")] for each in more))
+    for sentence in _plan_sentences(context, scanned.scan, scanned.plan):
+        yield from [[(sentence, "")]] if sentence.startswith(" ") else page.paragraph(sentence)
+    planned, _wider = scanned.ways
+    further = [] if free_space and free_space.reached else list(_further_lines(scanned, page, home, most_advice))
+    if planned or (further and not free_space):
+        yield from ([], [("To get space back, least loss first:", "bold")])
+    yield from (line for way in planned for line in _way_lines(way, page))
+    if further and free_space:
+        yield [(f"Toward the missing {format_size(free_space.requested_bytes - free_space.planned_bytes)}:", "bold")]
+    yield from further
+
+
+def _further_lines(scanned: Scanned, page: Page, home: str, most_advice: int | None) -> Iterator[Styled]:
+    """Lay out what the plan does not cover: wider scans, and advice."""
+    by_hand, advice = ([], scanned.outlook.advice) if most_advice is None else summed_advice(scanned.outlook.advice)
+    _planned, wider = scanned.ways
+    yield from (line for way in (*wider, *by_hand) for line in _way_lines(way, page))
+    for each in (shown := advice[:most_advice]):
+        place = shorten_home(each.path, home) if each.path else label(each.harness)
+        yield [*_row_start(each.size_bytes, BY_HAND if each.command else "stays"), (place, "")]
+        yield from ([(_MARGIN + line, "dim")] for line in page.wrap(shorten_home(each.text, home), len(_MARGIN)))
+        yield from _command_line(each.command, _MARGIN, page)
+    if rest := advice[len(shown) :]:
+        piles = count(len(rest), "more pile" if shown or wider or by_hand else "pile")
+        size = sum(each.size_bytes for each in rest)
+        yield from _way_lines(Way(size, BY_HAND, f"advice on {piles}", "reclaimd scan --verbose"), page)
+
+
+def _way_lines(way: Way, page: Page) -> Iterator[Styled]:
+    start = _row_start(way.size_bytes, way.label)
+    indent = sum(len(text) for text, _style in start)
+    first, *more = page.wrap(way.what, indent)
+    room = min(page.columns, _WIDEST_ROW) - indent - cell_len(first)
+    if way.command and not (more or way.shares_command) and len(way.command) + 2 <= room:
+        yield [*start, (first, ""), (way.command.rjust(room), _COMMAND)]
+        return
+    yield [*start, (first, "")]
+    yield from ([(" " * indent + line, "")] for line in more)
+    yield from _command_line(way.command, " " * indent, page)
+
+
+def _command_line(command: str | None, margin: str, page: Page) -> Iterator[Styled]:
+    if command:
+        yield [(margin if len(margin) + cell_len(command) <= page.columns else _MARGIN, ""), (command, _COMMAND)]
+
+
+def _row_start(size_bytes: int, name: str) -> Styled:
     return [(format_size(size_bytes).rjust(_SIZE_COLUMNS), "bold"), (f"  {name:<{_LABEL_COLUMNS}}  ", "")]
 
 

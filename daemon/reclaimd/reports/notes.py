@@ -1,11 +1,8 @@
 """Words the notes of a scan."""
 
-from collections.abc import Iterator
-
 from reclaimd.model import Note
 from reclaimd.plans.documents import Document
-from reclaimd.reports.item_table import Page
-from reclaimd.reports.terminal import Line, label
+from reclaimd.reports.terminal import label
 from reclaimd.scan.sweeps import SWEEP
 from reclaimd.sources.kit.advice import TRIVIAL_BYTES
 from reclaimd.text import shorten_home
@@ -19,10 +16,6 @@ def note_sentence(note: Note, home: str, *, names_harness: bool) -> str:
     """Word a note, and end with the code by which `notify.mute` knows it."""
     name = f"{label(note.harness)}: " if names_harness and note.code != SWEEP else ""  # A sweep's text names it.
     return f"{name}{shorten_home(note.text, home)} [{note.code}]"
-
-
-def note_lines(note: Note, page: Page, home: str, *, names_harness: bool) -> Iterator[Line]:
-    return page.paragraph(note_sentence(note, home, names_harness=names_harness), "yellow")
 
 
 def note_document(note: Note) -> Document:

@@ -1,21 +1,21 @@
 """A scan on one screen."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from heapq import nlargest
+from operator import attrgetter
 from typing import NamedTuple
 
-from reclaimd.kinds import KINDS, SHRINKS
-from reclaimd.model import Judged, Note
-from reclaimd.plans.recording import project_sizes
-from reclaimd.reports.item_table import VERDICT_STYLES, Page, fit_path
-from reclaimd.reports.next_steps import NextSteps, Scanned
-from reclaimd.reports.notes import note_lines
-from reclaimd.reports.terminal import Line, cell_len, fit, verdict_word
-from reclaimd.reports.totals import harness_totals, headline, subtotal_lines
+from reclaimd.kinds import SHRINKS
+from reclaimd.model import Note
+from reclaimd.reports.layout import GAP, VERDICT_STYLES, Page, aligned, fit_before, fit_path, leading_columns
+from reclaimd.reports.next_steps import Scanned, next_step_lines
+from reclaimd.reports.notes import note_sentence
+from reclaimd.reports.terminal import Styled, cell_len, verdict_word
+from reclaimd.reports.totals import total_lines
+from reclaimd.scan.lines import Line, with_subagents
 from reclaimd.state.context import Context
 from reclaimd.text import count, plain, shorten_home
-from reclaimd.units import format_age, format_size
+from reclaimd.units import format_size
 
 MOST_LINES = 45
 _NARROWEST_TITLE = 16
@@ -31,7 +31,7 @@ class _Room(NamedTuple):
     advice: int
 
 
-# The first that fits is used.
+# The overview uses the first of these that fits on the screen.
 _ROOMS = (
     _Room(8, 3, 8, 4, 4),
     _Room(6, 3, 6, 3, 3),
@@ -45,81 +45,53 @@ _ROOMS = (
 )
 
 
-class _Family(NamedTuple):
-    head: Judged
-    size_bytes: int
-    subagents: int
-
-
-def overview_lines(context: Context, scanned: Scanned, page: Page) -> list[Line]:
+def overview_lines(context: Context, scanned: Scanned, page: Page) -> list[Styled]:
     scan, home = scanned.scan, context.env.home
-    totals = harness_totals(scan)
-    projects = project_sizes(scan).most_common(_ROOMS[0].projects)
-    families = _largest_families(scan.shown, _ROOMS[0].items)
+    projects = scan.project_sizes.most_common(_ROOMS[0].projects)
+    families = with_subagents([line for line in scan.lines if line.item.kind not in SHRINKS])
+    largest = nlargest(_ROOMS[0].items, families, key=attrgetter("size_bytes"))
     warnings = [note for note in scan.notes if note.size_bytes is None]
-    steps = NextSteps(context, scanned, page, sums_advice=True)
     for room in _ROOMS:
         lines = [
-            headline(totals, scanned.outlook.disk, whole=scan.request.selection.is_everything),
-            *subtotal_lines(totals, with_other=bool(scan.other), most=room.harnesses),
+            *total_lines(scan, scanned.outlook.disk, room.harnesses),
             *_project_lines(projects[: room.projects], page, home),
-            *_item_lines(families[: room.items], page, scan.at),
+            *_item_lines(largest[: room.items], page, scan.at),
             *_warning_lines(warnings, room.notes, page, home),
             [],
-            *steps.lines(room.advice),
+            *next_step_lines(context, scanned, page, room.advice),
         ]
         if sum(map(page.rows_taken, lines)) <= MOST_LINES:
             break
     return lines
 
 
-def _largest_families(shown: Sequence[Judged], number: int) -> list[_Family]:
-    """Return the largest items, each session together with its subagents."""
-    owners = {item.id: item.owner for item, _verdict in shown if item.owner and KINDS[item.kind].part_of_owner}
-    by_id = {each.item.id: each for each in shown if each.item.kind not in SHRINKS}
-    sizes, members = Counter[str](), Counter[str]()
-    for key, (item, _verdict) in by_id.items():
-        seen = set()  # A damaged store can hold a loop of owners.
-        while key not in seen and owners.get(key) in by_id:
-            seen.add(key)
-            key = owners[key]
-        sizes[key] += item.size_bytes
-        members[key] += 1
-    return [_Family(by_id[key], sizes[key], members[key] - 1) for key in nlargest(number, sizes, key=sizes.__getitem__)]
-
-
-def _project_lines(projects: Sequence[tuple[str, int]], page: Page, home: str) -> Iterator[Line]:
+def _project_lines(projects: Sequence[tuple[str, int]], page: Page, home: str) -> Iterator[Styled]:
     if projects:
         yield from ([], [("Largest projects", "dim")])
     for project, size in projects:
         yield [(f"{format_size(size):>8}  {fit_path(shorten_home(project, home), page.columns - 10).rstrip()}", "")]
 
 
-def _item_lines(families: Sequence[_Family], page: Page, now: float) -> Iterator[Line]:
-    if not families:
+def _item_lines(lines: Sequence[Line], page: Page, now: float) -> Iterator[Styled]:
+    if not lines:
         return
-    rows = [("Largest items", "Age", "Size", "Harness", "Title", "", "Verdict", "dim")]
-    for (item, verdict), size, subagents in families:
-        family = f" +{count(subagents, 'subagent')}" if subagents else ""
-        figures = format_age(now - item.last_activity), format_size(size)
-        word, style = verdict_word(verdict.classification), VERDICT_STYLES.get(verdict.classification, "")
-        rows.append((item.id, *figures, item.harness, plain(item.title), family, word, style))
-    ids, ages, sizes, harnesses, _titles, _families, words, _styles = (
-        max(map(cell_len, column)) for column in zip(*rows, strict=True)
-    )
-    longest = max(cell_len(row[4] + row[5]) for row in rows)
-    titles = min(longest, max(page.columns - ids - ages - sizes - harnesses - words - 10, _NARROWEST_TITLE))
+    harnesses = aligned([["Harness"], *([line.item.harness] for line in lines)])
+    starts = list(map(str.__add__, leading_columns(lines, now, "Largest items"), harnesses))
+    rows = [("Title", "", "Verdict", "dim")]
+    for line in lines:
+        family, verdict = f" +{count(line.subagents, 'subagent')}" * bool(line.subagents), line.verdict.classification
+        rows.append((plain(line.item.title), family, verdict_word(verdict), VERDICT_STYLES.get(verdict, "")))
+    room = page.columns - len(starts[0]) - len(GAP) - max(len(word) for _title, _family, word, _style in rows)
+    width = min(max(cell_len(title + family) for title, family, _word, _style in rows), max(room, _NARROWEST_TITLE))
     yield []
-    for number, (key, age, size_text, harness, title, family, word, style) in enumerate(rows):
-        title = fit(fit(title, titles - len(family)).rstrip() + family, titles)
-        cells = (key.ljust(ids), age.rjust(ages), size_text.rjust(sizes), harness.ljust(harnesses), title, "")
-        yield [("  ".join(cells), "" if number else "dim"), (word, style)]
+    for number, (title, family, word, style) in enumerate(rows):
+        yield [(starts[number] + fit_before(title, family, width) + GAP, "" if number else "dim"), (word, style)]
 
 
-def _warning_lines(warnings: Sequence[Note], most: int, page: Page, home: str) -> Iterator[Line]:
+def _warning_lines(warnings: Sequence[Note], most: int, page: Page, home: str) -> Iterator[Styled]:
     if warnings:
         yield []
     for note in warnings[:most]:
-        yield from note_lines(note, page, home, names_harness=True)
+        yield from page.paragraph(note_sentence(note, home, names_harness=True), "yellow")
     if rest := len(warnings[most:]):
         yield [(f"{count(rest, 'more warning' if most else 'warning')}: reclaimd scan --verbose", "yellow")]

@@ -1,13 +1,15 @@
-"""A plan in full: the preview, the question, and its JSON."""
+"""A plan before it is approved: its short and full previews, the question, and its JSON."""
 
 import textwrap
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from reclaimd.archives.format import Index, archive_directory
 from reclaimd.kinds import CONVERSATIONS, KINDS, SHRINKS, Loss
-from reclaimd.model import Classification, Item, Judged, Verdict
+from reclaimd.model import Item, Judged
+from reclaimd.ordering import group_by
 from reclaimd.plans.documents import Document, item_documents, report_document
 from reclaimd.plans.edits import PlanFile
 from reclaimd.plans.manifest import Manifest
@@ -15,26 +17,25 @@ from reclaimd.plans.plan_file import describe_line
 from reclaimd.plans.provenance import Provenance
 from reclaimd.reclaim.approving.forecast import Forecast
 from reclaimd.reclaim.usage.keeping import ccusage_lines
+from reclaimd.reports.batches import LOSS_WORDS, rows_of
 from reclaimd.reports.item import target_line
 from reclaimd.reports.provenance import made_by, young_lines
-from reclaimd.reports.shrinks import effect_lines, store_lines
-from reclaimd.reports.terminal import label
-from reclaimd.scan.grouping import grouped
-from reclaimd.scan.totals import counted_sizes, total_bytes, without_superseded
+from reclaimd.reports.terminal import fit, label
+from reclaimd.scan.lines import Line, lines_of, planned_lines
+from reclaimd.scan.totals import by_loss, counted_sizes, total_bytes, without_superseded
 from reclaimd.shapes import SHAPES
 from reclaimd.state.context import Context
-from reclaimd.text import count, one_line, plain, shorten_home
+from reclaimd.text import and_more, count, one_line, plain, shorten_home
 from reclaimd.units import format_age, format_date, format_size
 
-_KEPT_LINES_SHOWN = 5
-_COLUMNS = 79
+_KEPT_LINES_SHOWN, _LARGEST_SHOWN, _NAMED_PER_REASON = 5, 10, 3
+_COLUMNS, _WIDEST_TITLE = 79, 60
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Preview:
     """What approving some of a plan would do."""
 
-    manifest: Manifest
     provenance: Provenance
     archive: bool
     going: Sequence[Item]
@@ -42,36 +43,76 @@ class Preview:
     forecast: Forecast
     archived_forks: Mapping[str, Index] | None  # By the item that each needs. None if the archives cannot be read.
 
-    @property
-    def shown(self) -> list[Judged]:
-        return _shown(self.going)
+    @cached_property
+    def lines(self) -> list[Line]:
+        return planned_lines(self.going)
 
 
-def _shown(items: Sequence[Item]) -> list[Judged]:
-    return grouped(Judged(item, Verdict(Classification.CANDIDATE, "it is in the plan")) for item in items)
-
-
-def plan_document(context: Context, manifest: Manifest, items: Sequence[Item], gone: Container[str]) -> Document:
-    """Turn an open plan into JSON. `gone` holds the projects that no longer exist."""
-    shown = _shown(items)
+def plan_document(context: Context, manifest: Manifest, items: Sequence[Item]) -> Document:
+    lines = planned_lines(items)
     return report_document(
         context,
         mode="dry-run",
         caller=manifest.caller,
         older_than_seconds=manifest.requested_age_seconds,
         plan=manifest,
-        items=item_documents(shown, context.env.now(), gone),
+        items=item_documents(context, lines, context.env.now()),
         errors=0,
-        sizes=counted_sizes(shown),
+        sizes=counted_sizes(lines),
     )
 
 
+def summary_lines(context: Context, preview: Preview, columns: int) -> Iterator[str]:
+    """Give the short preview before the question: totals by loss, the largest items and every warning."""
+    going = [line.item for line in preview.lines]
+    yield from _heading_lines(context, preview)
+    if going:
+        yield ""
+        for loss, items in by_loss(going).items():
+            size = format_size(sum(item.size_bytes for item in items))
+            yield f"  {size:>7}  {count(len(items), 'item'):>12}  {loss}: {LOSS_WORDS[loss]}"
+        yield from ("", *_largest_lines(context, preview.going, columns))
+    yield from _reason_lines("Notes", ((item, item.note) for item in going if item.note))
+    yield from _fork_lines(preview)
+    yield from kept_lines("Skipped, because they cannot be archived", preview.unarchivable)
+
+
+def kept_lines(heading: str, kept: Sequence[Judged]) -> Iterator[str]:
+    return _reason_lines(heading, ((line.item, line.verdict.reason) for line in lines_of(kept)))
+
+
+def _reason_lines(heading: str, reasons: Iterable[tuple[Item, str]]) -> Iterator[str]:
+    """Count the items under each reason, and name the largest few."""
+    if by_reason := group_by(reasons, lambda each: each[1]):
+        yield f"\n{heading}"
+    for reason, items in by_reason.items():
+        yield f"  {count(len(items), 'item')}: {plain(reason)}"
+        for item, _reason in sorted(items, key=lambda each: -each[0].size_bytes)[:_NAMED_PER_REASON]:
+            yield f"    {item.id}  {item.harness} {item.kind}  {one_line(item.title, 38)}"
+        yield from and_more(len(items), _NAMED_PER_REASON, "    ")
+
+
+def _largest_lines(context: Context, items: Sequence[Item], columns: int) -> Iterator[str]:
+    rows = rows_of(context, items)
+    shown, rest = rows[:_LARGEST_SHOWN], rows[_LARGEST_SHOWN:]
+    yield f"The largest {len(shown)}" if rest else "Largest first"
+    width = max(len(row.harness) for row in shown)
+    for row in shown:
+        start = f"  {format_size(row.size_bytes):>7} {format_age(row.age_seconds):>5}  {row.line}  "
+        start += f"{row.harness:<{width}}  "
+        room = columns - 1 - len(start)
+        title = row.fitted_title(min(room, _WIDEST_TITLE))
+        yield (start + title + (fit(f"  {row.place}", room - _WIDEST_TITLE) if room > 75 else "")).rstrip()
+    if rest:
+        yield f"  {format_size(sum(row.size_bytes for row in rest)):>7}  in {len(rest):,} more"
+
+
 def preview_lines(context: Context, preview: Preview) -> Iterator[str]:
-    """List every item and path that would go. Nothing is sampled or cut."""
+    """List every item and path that would be deleted. Nothing is sampled or cut."""
     items, archive = preview.going, preview.archive
-    shown = [item for item, _verdict in preview.shown]
-    yield from heading_lines(context, preview)
-    if warnings := warning_lines(context, preview):
+    shown = [line.item for line in preview.lines]
+    yield from _heading_lines(context, preview)
+    if warnings := _warning_lines(context, preview):
         yield from ("", *warnings)
     yield "\nRoots"
     roots = dict.fromkeys((item.harness, target.root) for item in items for target in item.targets)
@@ -82,34 +123,34 @@ def preview_lines(context: Context, preview: Preview) -> Iterator[str]:
     for item in without_superseded(shown):
         sizes[item.kind] += item.size_bytes
     yield from (f"  {kind:<12} {number:>7,} {format_size(sizes[kind]):>8}" for kind, number in numbers.items())
-    yield from store_lines(items, context.env.home)
+    yield from _shrink_lines(items, context.env.home)
     for item in (item for item in shown if item.kind not in SHRINKS):
         yield ""
-        yield from item_lines(item, context.env.now(), context.env.home)
+        yield from _item_lines(item, context.env.now(), context.env.home)
         if archive and KINDS[item.kind].loss is Loss.REBUILDABLE and not KINDS[item.kind].archived:
             yield "  It can be rebuilt, so it is not archived."
-    yield from fork_lines(preview)
+    yield from _fork_lines(preview)
     if preview.unarchivable:
         yield "\nSkipped, because they cannot be archived"
     for item, verdict in preview.unarchivable:
         yield plain(f'  {item.id}  {item.harness} {item.kind} "{item.title}": {verdict.reason}')
 
 
-def heading_lines(context: Context, preview: Preview) -> Iterator[str]:
-    manifest = preview.manifest
+def _heading_lines(context: Context, preview: Preview) -> Iterator[str]:
+    manifest = preview.provenance.manifest
     made = made_by(preview.provenance, context.env.now(), context.env.home)
-    yield f"Plan {manifest.id}: {extent(preview.going)}."
+    yield f"Plan {manifest.id}: {_extent(preview)}."
     yield f"Made {made}. Valid until {format_date(manifest.expires)}."
 
 
-def warning_lines(context: Context, preview: Preview) -> list[str]:
+def _warning_lines(context: Context, preview: Preview) -> list[str]:
     """Warn of items below the configured ages, of room that will not come back, and of what ccusage will miss."""
     young = young_lines(preview.going, context.settings.ages(), context.env.now())
-    usage = ccusage_lines(context, preview.manifest.roots, without_superseded(preview.going))
+    usage = ccusage_lines(context, preview.provenance.manifest.roots, without_superseded(preview.going))
     return [*young, *shortfall_lines(preview.forecast, context.env.home), *usage]
 
 
-def fork_lines(preview: Preview) -> Iterator[str]:
+def _fork_lines(preview: Preview) -> Iterator[str]:
     """Warn of archived sessions that need one of these to resume."""
     if preview.archived_forks is None:
         yield "\nWarning: the archives cannot be read, and one of them may need a session in this plan to resume."
@@ -119,7 +160,7 @@ def fork_lines(preview: Preview) -> Iterator[str]:
         yield f'\nWarning: the archived "{fork}" cannot resume without "{source}". Use --archive for that too.'
 
 
-def item_lines(item: Item, now: float, home: str) -> Iterator[str]:
+def _item_lines(item: Item, now: float, home: str) -> Iterator[str]:
     facts = f"{item.harness} {item.kind}  {format_age(now - item.last_activity)}  {format_size(item.size_bytes)}"
     yield f"{item.id}  {facts}  {plain(item.title)}  {shorten_home(item.project or '', home)}".rstrip()
     if item.note:
@@ -127,10 +168,24 @@ def item_lines(item: Item, now: float, home: str) -> Iterator[str]:
     yield from (f"    {target_line(target)}" for target in item.targets)
 
 
-def extent(items: Sequence[Item]) -> str:
-    needed = without_superseded(items)
+def _shrink_lines(items: Sequence[Item], home: str) -> Iterator[str]:
+    """List every shrink among a plan's items with its paths. They are grouped by store, as in the plan file."""
+    needed = {item.id for item in without_superseded(items)}
+    for line in planned_lines((item for item in items if item.kind in SHRINKS), by_store=True):
+        head, size = line.members[0], format_size(sum(item.size_bytes for item in line.members if item.id in needed))
+        store = shorten_home(head.targets[-1].root, home)
+        yield f"\n{line.id}  {head.harness} {head.kind}  about {size}  {line.item.title}  {store}"
+        yield f"  Note: {plain(head.note or '')}"
+        for item in line.members:
+            instead = "" if item.id in needed else "  (only if it is not deleted)"
+            yield f"  {item.id}  about {format_size(item.size_bytes)}  {one_line(item.title, 60)}{instead}"
+            yield from (f"    {target_line(target)}" for target in item.targets)
+
+
+def _extent(preview: Preview) -> str:
+    needed = without_superseded(preview.going)
     rows = database_rows(needed)
-    parts = [count(len(_shown(items)), "item"), count(_paths(needed), "path")]
+    parts = [count(len(preview.lines), "item"), count(_paths(needed), "path")]
     parts += [count(rows, "database row")] if rows else []
     about = "about " if any(item.kind in SHRINKS for item in needed) else ""
     return ", ".join([*parts, about + format_size(total_bytes(needed))])
@@ -141,7 +196,7 @@ def database_rows(items: Sequence[Item]) -> int:
 
 
 def _paths(items: Sequence[Item]) -> int:
-    """Count the files and trees that go or are compressed."""
+    """Count the files and trees that are deleted or compressed."""
     shrunk = (target for item in items if item.kind in SHRINKS for target in item.targets)
     return sum(len(item.paths) for item in items) + sum(not SHAPES[target.shape].in_database for target in shrunk)
 
@@ -150,7 +205,7 @@ def question(context: Context, preview: Preview, project: str | None) -> str:
     """Word the last question before a deletion. `project` is the one that the approval was narrowed to."""
     items = preview.going
     harnesses = ", ".join(dict.fromkeys(label(item.harness) for item in items))
-    project = project or preview.manifest.selection.project
+    project = project or preview.provenance.manifest.selection.project
     scope = f"the project {shorten_home(project, context.env.home)}" if project else "any project"
     loss = "Deleted conversations" if any(item.kind in CONVERSATIONS for item in items) else "What is deleted"
     ending = f"{loss} cannot be recovered."
@@ -160,10 +215,18 @@ def question(context: Context, preview: Preview, project: str | None) -> str:
         directory = shorten_home(archive_directory(context.env), context.env.home)
         ending = f"What cannot be rebuilt is first archived in {directory},\nand `reclaimd restore` puts it back."
     verb = "Reclaim" if lossless else "Delete"
-    effects = [line for effect in effect_lines(items) for line in textwrap.wrap(effect, _COLUMNS)]
+    effects = [line for effect in _shrink_effects(items) for line in textwrap.wrap(effect, _COLUMNS)]
     endings = effects if lossless and effects else [*effects, ending]
     where = textwrap.wrap(f"Scope: {harnesses}, in {scope}.", _COLUMNS, break_long_words=False, break_on_hyphens=False)
-    return "\n".join([*where, f"{verb} {extent(items)}?", *warning_lines(context, preview), *endings])
+    return "\n".join([*where, f"{verb} {_extent(preview)}?", *_warning_lines(context, preview), *endings])
+
+
+def _shrink_effects(items: Sequence[Item]) -> Iterator[str]:
+    """Say, once for each harness, what shrinking does to those of its sessions that the plan does not delete."""
+    shrinks = [item for item in without_superseded(items) if item.kind in SHRINKS]
+    numbers = Counter(item.harness for item in shrinks)
+    for harness, note in dict.fromkeys((item.harness, item.note) for item in shrinks):
+        yield f"Shrinking {count(numbers[harness], f'{label(harness)} session')}: {note}."
 
 
 def shortfall_lines(expected: Forecast, home: str) -> list[str]:
@@ -187,13 +250,12 @@ def edit_lines(context: Context, manifest: Manifest, files: Sequence[PlanFile]) 
             yield f"Kept: {count(len(kept), 'line')} that {shorten_home(path, home)} no longer lists"
             for line in kept[:_KEPT_LINES_SHOWN]:
                 yield f"  {line}  {describe_line(manifest.lines[line], manifest.created, home)}"
-            if len(kept) > _KEPT_LINES_SHOWN:
-                yield f"  and {len(kept) - _KEPT_LINES_SHOWN:,} more"
+            yield from and_more(len(kept), _KEPT_LINES_SHOWN)
             yield "  To undo that, remove the file before you approve, or scan again for a new plan."
         if choice.archive and path != context.state.plan_file(manifest.id):
             yield f"Archives are made, because {shorten_home(path, home)} asks for them."
 
 
 def left_out_lines(left_out: Sequence[Judged]) -> Iterator[str]:
-    for item, verdict in grouped(left_out):
+    for _id, item, verdict, _members, _size in lines_of(left_out):
         yield plain(f'Left out: {item.harness} {item.kind} "{item.title}": {verdict.reason}')

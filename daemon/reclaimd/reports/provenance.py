@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from reclaimd.kinds import KINDS, RANKS, Kind
 from reclaimd.model import Item
-from reclaimd.plans.manifest import Manifest
+from reclaimd.plans.manifest import UNKNOWN_COMMAND, Manifest
 from reclaimd.plans.provenance import Provenance
 from reclaimd.state.history.plans import Origin
 from reclaimd.text import count, plain, shorten_home
@@ -20,24 +20,18 @@ def made_by(provenance: Provenance, now: float, home: str) -> str:
     when = "just now" if age < MINUTE else f"{spell_age(age)} ago"
     if provenance.origin in _UNASKED:
         return f"{when} by {_UNASKED[provenance.origin]}"
-    if manifest.command is None:
+    if manifest.command == UNKNOWN_COMMAND:
         return f"{when} by a command of an earlier reclaimd"
     options = _scan_options(manifest, home) if manifest.command == "scan" else ()
     return f"{when} by `{plain(' '.join(['reclaimd', manifest.command, *options]))}`"
 
 
 def _scan_options(manifest: Manifest, home: str) -> Iterator[str]:
-    selection, goal = manifest.selection, manifest.goal
-    if goal:
+    if goal := manifest.goal:
         yield f"--free {format_size(goal.size_bytes).replace('.0 ', '').replace(' ', '')}"
     if age := goal.lowest_age_seconds if goal else manifest.requested_age_seconds:
         yield f"--older-than {age // HOUR}h" if age % DAY else f"--older-than {age // DAY}d"
-    yield from (f"--harness {name}" for name in selection.harnesses)
-    yield from (f"--kind {kind}" for kind in selection.kinds)
-    if selection.project:
-        yield f"--project {shorten_home(shlex.quote(selection.project), home)}"
-    if selection.max_loss:
-        yield f"--max-loss {selection.max_loss}"
+    yield from manifest.selection.options(lambda project: shorten_home(shlex.quote(project), home))
     if manifest.main_sessions:
         yield "--main-sessions"
 

@@ -1,10 +1,11 @@
 """A receipt, for people."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from reclaimd.kinds import KINDS, SHRINKS
+from reclaimd.ordering import group_by
 from reclaimd.reclaim.gain import NOTABLE_BYTES
 from reclaimd.reclaim.receipt_format import Receipt, ReceiptItem
 from reclaimd.reclaim.results import Fate, Outcome
@@ -13,7 +14,7 @@ from reclaimd.reports.terminal import label
 from reclaimd.text import count, plain, shorten_home
 from reclaimd.units import format_size
 
-_LISTED = 3  # Of more items or paths than this with one cause, the rest are only counted.
+_LISTED = 3  # How many items or paths with the same cause are named. The rest are counted.
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +30,7 @@ class Applied:
 
 
 def receipt_headline(receipt: Receipt) -> str:
-    """Sum up a receipt in one line. It holds figures only, so it may be sent anywhere."""
+    """Sum up a receipt in one line. The line has no titles or paths, so it may be sent anywhere."""
     outcomes = Counter(item["outcome"] for item in receipt["items"])
     done = " or ".join(sorted({_done(item) for item in receipt["items"]}, reverse=True)) or "deleted"
     deleted = f"{outcomes.pop(Outcome.DELETED, 0):,} of {count(len(receipt['items']), 'item')} {done}"
@@ -80,10 +81,8 @@ def receipt_place(applied: Applied, home: str) -> str:
 
 def _trouble_lines(receipt: Receipt) -> Iterator[str]:
     """List the items that failed or were skipped. Many with one cause are listed together."""
-    by_cause = defaultdict(list)
-    for item in receipt["items"]:
-        if item["outcome"] not in (Outcome.DELETED, Outcome.NOT_ATTEMPTED):
-            by_cause[item["outcome"], item["reason"], item["remedy"]].append(item)
+    troubled = (item for item in receipt["items"] if item["outcome"] not in (Outcome.DELETED, Outcome.NOT_ATTEMPTED))
+    by_cause = group_by(troubled, lambda item: (item["outcome"], item["reason"], item["remedy"]))
     for (outcome, reason, remedy), items in by_cause.items():
         if len(items) <= _LISTED:
             yield from (line for item in items for line in ("", *_item_lines(item, every_path=False)))
@@ -102,12 +101,9 @@ def _item_name(item: ReceiptItem) -> str:
 
 def _failure_lines(item: ReceiptItem, *, every_path: bool) -> Iterator[str]:
     """List an item's paths that could not be removed. A group of logs can have thousands with one cause."""
-    by_cause = defaultdict(list)
-    for each in item["failed"]:
-        by_cause[each["error"]].append(each["path"])
-    for error, paths in by_cause.items():
+    for error, paths in group_by(item["failed"], lambda each: each["error"]).items():
         listed = paths if every_path else paths[:_LISTED]
-        yield from (plain(f"    {'failed':<13}  {path}: {error}") for path in listed)
+        yield from (plain(f"    {'failed':<13}  {each['path']}: {error}") for each in listed)
         if more := len(paths) - len(listed):
             yield f"    {'':<13}  and {more:,} more, which `reclaimd show` lists"
 

@@ -1,13 +1,10 @@
 """A scan, for people and for scripts."""
 
-from collections.abc import Container
-
-from reclaimd.model import Advice
 from reclaimd.plans.documents import Document, item_documents, report_document
 from reclaimd.plans.manifest import Manifest
 from reclaimd.reports.free_space import free_space_document
 from reclaimd.reports.harness_tables import harness_table_lines
-from reclaimd.reports.item_table import Page
+from reclaimd.reports.layout import Page
 from reclaimd.reports.next_steps import Scanned
 from reclaimd.reports.notes import note_document
 from reclaimd.reports.overview import overview_lines
@@ -35,15 +32,15 @@ def print_scan(context: Context, scanned: Scanned, *, verbose: bool, include_ski
         print_styled(out, overview_lines(context, scanned, page))
 
 
-def scanned_document(context: Context, scanned: Scanned, gone: Container[str]) -> Document:
-    """Return the JSON of `reclaimd scan`. `gone` holds the projects that no longer exist."""
-    document = scan_document(context, scanned.scan, scanned.plan, gone)
+def scanned_document(context: Context, scanned: Scanned) -> Document:
+    """Return the JSON of `reclaimd scan`."""
+    document = scan_document(context, scanned.scan, scanned.plan)
     document["advice"] = advice_documents(scanned.scan, scanned.outlook)
     return document | ({"free": free_space_document(scanned.free_space)} if scanned.free_space else {})
 
 
 def advice_documents(scan: Scan, outlook: Outlook) -> list[Document]:
-    advice: list[Advice] = [*outlook.advice, *wider_advice(scan, outlook)]
+    advice = [*outlook.advice, *wider_advice(scan, outlook)]
     return [
         {
             "harness": each.harness,
@@ -56,16 +53,15 @@ def advice_documents(scan: Scan, outlook: Outlook) -> list[Document]:
     ]
 
 
-def scan_document(context: Context, scan: Scan, plan: Manifest | None, gone: Container[str]) -> Document:
-    """Turn a scan into JSON. `gone` holds the projects that no longer exist."""
+def scan_document(context: Context, scan: Scan, plan: Manifest | None) -> Document:
     document = report_document(
         context,
         mode="dry-run",
         caller=scan.request.caller,
         older_than_seconds=scan.request.older_than_seconds,
         plan=plan,
-        items=item_documents(scan.shown, scan.at, gone),
-        errors=sum(verdict.failed_read for _item, verdict in scan.shown),
+        items=item_documents(context, scan.lines, scan.at),
+        errors=sum(line.verdict.failed_read for line in scan.lines),
         sizes=scan.sizes,
     )
     totals = harness_totals(scan)

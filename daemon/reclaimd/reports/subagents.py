@@ -1,8 +1,7 @@
 """The preview, question and report of `reclaimd subagents`. Nothing in them is sampled or cut."""
 
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
 from reclaimd.kinds import Kind
 from reclaimd.model import Item
@@ -23,36 +22,17 @@ from reclaimd.text import count, plain
 from reclaimd.units import format_age, format_size
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Proposal:
-    """The subagents that could be deleted."""
-
-    found: Subagents
-    plan: Manifest | None  # None if there are none, or if they are only listed.
-    forecast: Forecast
-    gone: Container[str]  # The projects that no longer exist.
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Cleared:
-    """What became of them."""
-
-    applied: Applied
-    scope: Scope
-    left: Sequence[Item] | None  # The scope's sessions afterwards. None if the store could not be read.
-
-
-def preview_lines(proposal: Proposal, home: str) -> Iterator[str]:
-    """List every session and path that would go, and the sessions that stay."""
-    found = proposal.found
+def preview_lines(found: Subagents, expected: Forecast, home: str) -> Iterator[str]:
+    """List every session and path that would be deleted, and the sessions that stay."""
     scope, candidates = found.scope, found.scan.candidates
     yield f"Root:  {plain(scope.root)}"
     yield f"Scope: {_scope_words(scope)}"
     yield from (f"  {plain(place)}" for place in scope.places)
-    yield f"\nSubagent sessions to delete: {len(found.sessions):,} ({_size(candidates)})"
+    size = format_size(sum(item.size_bytes for item in candidates))
+    yield f"\nSubagent sessions to delete: {len(found.sessions):,} ({size})"
     figures = {**found.files, "total paths": found.paths, "database rows": database_rows(candidates)}
     yield from (f"  {name:<20} {number:>9,}" for name, number in figures.items())
-    if warning := shortfall_lines(proposal.forecast, home):
+    if warning := shortfall_lines(expected, home):
         yield from ("", *warning)
     for item in found.sessions:
         yield f"\n{item.session}  {format_age(found.scan.at - item.last_activity)}  {plain(item.title)}"
@@ -71,15 +51,14 @@ def preview_lines(proposal: Proposal, home: str) -> Iterator[str]:
         yield "\nThere is nothing to delete."
 
 
-def question(proposal: Proposal, home: str) -> str:
+def question(found: Subagents, expected: Forecast, home: str) -> str:
     """Word the last question before the deletion."""
-    found = proposal.found
     rows = database_rows(found.scan.candidates)
     extent = count(found.paths, "path") + (f" and {count(rows, 'database row')}" if rows else "")
     lines = [
         f"Scope: {_scope_words(found.scope)}",
         f"Delete {count(len(found.sessions), 'subagent session')}: {extent}?",
-        *shortfall_lines(proposal.forecast, home),
+        *shortfall_lines(expected, home),
         "Deleted conversations cannot be recovered.",
     ]
     return "\n".join(lines)
@@ -92,19 +71,17 @@ def unattended_lines(plan: Manifest) -> list[str]:
     ]
 
 
-def preview_document(context: Context, proposal: Proposal) -> Document:
-    """Turn a proposal into JSON: that of its scan, and the scope."""
-    found = proposal.found
+def preview_document(context: Context, found: Subagents, plan: Manifest | None) -> Document:
+    """Return the JSON of the scan, with its scope."""
     extra = {"scope": _scope_document(found.scope), "main_sessions_excluded": found.main_sessions}
-    return scan_document(context, found.scan, proposal.plan, proposal.gone) | extra
+    return scan_document(context, found.scan, plan) | extra
 
 
-def cleared_lines(cleared: Cleared, home: str) -> Iterator[str]:
-    """List every path of the receipt, then the sessions that went and those that are left."""
-    receipt, left = cleared.applied.receipt, cleared.left
+def cleared_lines(applied: Applied, left: Sequence[Item] | None, home: str) -> Iterator[str]:
+    """List every path of the receipt, then the sessions that were deleted and those that are left in the scope."""
     yield ""
-    yield from receipt_lines(cleared.applied, home, every_path=True)
-    sessions = [item for item in receipt["items"] if item["kind"] == Kind.SUBAGENT]
+    yield from receipt_lines(applied, home, every_path=True)
+    sessions = [item for item in applied.receipt["items"] if item["kind"] == Kind.SUBAGENT]
     deleted = [item for item in sessions if item["outcome"] == Outcome.DELETED]
     yield f"\nSessions fully deleted: {len(deleted):,} of {len(sessions):,}"
     yield from (f"  {item['session']}" for item in deleted)
@@ -120,11 +97,11 @@ def cleared_lines(cleared: Cleared, home: str) -> Iterator[str]:
         yield from (plain(f"  {item.session}  {item.title}") for item in items)
 
 
-def cleared_document(cleared: Cleared) -> Document:
+def cleared_document(applied: Applied, scope: Scope, left: Sequence[Item] | None) -> Document:
     """Add the scope, and the sessions that are left in it, to the receipt."""
-    left, kinds = cleared.left, (Kind.SUBAGENT, Kind.TRANSCRIPT)
+    kinds = (Kind.SUBAGENT, Kind.TRANSCRIPT)
     by_kind = None if left is None else {kind: [item.session for item in left if item.kind is kind] for kind in kinds}
-    return {**cleared.applied.receipt, "scope": _scope_document(cleared.scope), "left": by_kind}
+    return {**applied.receipt, "scope": _scope_document(scope), "left": by_kind}
 
 
 def _scope_document(scope: Scope) -> Document:
@@ -137,7 +114,3 @@ def _scope_words(scope: Scope) -> str:
         Reach.GLOBAL: "global, the sessions outside any project",
         Reach.ALL: "ALL: EVERY PROJECT, and the global sessions outside any project",
     }[scope.reach]
-
-
-def _size(items: Sequence[Item]) -> str:
-    return format_size(sum(item.size_bytes for item in items))

@@ -1,4 +1,4 @@
-"""Writing to a terminal or a pipe. Text is never read as markup."""
+"""Writes to a terminal or a pipe. Text is never read as markup."""
 
 import json
 import os
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 PIPE_COLUMNS = 160
 
-# Pieces of text, each with the name of its style, or none.
-Line = Sequence[tuple[str, str]]
+# One printed line: pieces of text, each with the name of its style or an empty string.
+Styled = Sequence[tuple[str, str]]
 
 
 def console() -> "Console":
@@ -67,7 +67,7 @@ def print_lines(lines: Iterable[str], stream: TextIO | None = None) -> None:
     stream.flush()
 
 
-def print_styled(out: "Console | None", lines: Iterable[Line]) -> None:
+def print_styled(out: "Console | None", lines: Iterable[Styled]) -> None:
     """Print lines that are already laid out. A Rich table would pad them, and is slow on long lists."""
     if out is None or out.color_system is None:
         print_lines("".join(text for text, _style in line) for line in lines)

@@ -1,11 +1,13 @@
 """A scan's totals by harness: the headline, and the table under it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from reclaimd.host.disks import Disk
-from reclaimd.reports.terminal import Line, label
+from reclaimd.reports.layout import aligned
+from reclaimd.reports.terminal import Styled, label
 from reclaimd.scan.scanning import Scan
+from reclaimd.state.history.scans import OTHER
 from reclaimd.text import count
 from reclaimd.units import format_size
 
@@ -25,34 +27,27 @@ class Totals(NamedTuple):
 
 def harness_totals(scan: Scan) -> dict[str, Totals]:
     """Sum up each harness of which there is something to say, largest first."""
-    sums = {name: [0, 0, 0, scan.other.get(name, 0)] for name in scan.harnesses}
-    for item, verdict in scan.shown:
-        figures = sums[item.harness]
-        figures[0] += 1
-        figures[1 if verdict.is_candidate else 2] += scan.sizes[item.id]
+    sums = {name: [0, 0, 0, 0] for name in scan.harnesses}
+    for total in scan.totals:
+        figures = sums[total.harness]
+        figures[0] += total.items
+        figures[1] += total.candidate_bytes
+        figures[3 if total.kind == OTHER else 2] += total.size_bytes - total.candidate_bytes
     noted = {note.harness for note in scan.notes}
     totals = {name: Totals(*figures) for name, figures in sums.items() if any(figures) or name in noted}
     return dict(sorted(totals.items(), key=lambda each: -each[1].size_bytes))
 
 
-def headline(totals: Mapping[str, Totals], disk: Disk | None, *, whole: bool) -> Line:
-    """Say what was found, what can go, and how much room is left. `whole` says that no filter applied."""
-    total = _sum(totals.values())
-    found = f"{'Agents hold' if whole else 'Found'} {format_size(total.size_bytes)}: "
-    reclaimable = (f"{format_size(total.candidate_bytes)} reclaimable", "bold green")
+def total_lines(scan: Scan, disk: Disk | None, most: int | None = None) -> Iterator[Styled]:
+    """Give the headline and a row for each harness. With `most`, tiny ones and those beyond that number share a row."""
+    totals = harness_totals(scan)
+    whole, names = _sum(totals.values()), list(totals)
+    found = f"{'Agents hold' if scan.request.selection.is_everything else 'Found'} {format_size(whole.size_bytes)}: "
+    offered = f"{format_size(whole.candidate_bytes) if whole.candidate_bytes else 'nothing'} reclaimable"
     free = f" The disk has {format_size(disk.free_bytes)} free." if disk else ""
-    return [
-        (found, "bold"),
-        reclaimable if total.candidate_bytes else ("nothing reclaimable", "bold"),
-        (f".{free}", "bold"),
-    ]
-
-
-def subtotal_lines(totals: Mapping[str, Totals], *, with_other: bool, most: int | None = None) -> Iterator[Line]:
-    """Lay out a row for each harness. With `most`, the tiny ones and those beyond that number share a row."""
+    yield [(found, "bold"), (offered, "bold green" if whole.candidate_bytes else "bold"), (f".{free}", "bold")]
     if not totals:
         return
-    whole, names = _sum(totals.values()), list(totals)
     if most is not None:
         large = [name for name in names[:most] if totals[name].size_bytes >= whole.size_bytes * _TINY_SHARE]
         names = names if len(large) + 1 >= len(names) else large
@@ -61,17 +56,13 @@ def subtotal_lines(totals: Mapping[str, Totals], *, with_other: bool, most: int 
         rows.append((count(len(rest), "other"), _sum(rest), "dim"))
     if len(totals) > 1:
         rows.append(("All", whole, "bold"))
-
-    def cells(name: str, each: Totals) -> Sequence[str]:
-        sizes = [each.candidate_bytes, each.kept_bytes, *([each.other_bytes] if with_other else []), each.size_bytes]
-        return [name, f"{each.items:,}", *map(format_size, sizes)]
-
-    headings = ["Harness", "Items", "Reclaimable", "Kept", *(["Other"] if with_other else []), "Total"]
-    table = [(headings, "dim"), *((cells(name, each), style) for name, each, style in rows)]
-    first, *widths = (max(map(len, column)) for column in zip(*(row for row, _style in table), strict=True))
+    table = [["Harness", "Items", "Reclaimable", "Kept", *(["Other"] if scan.other else []), "Total"]]
+    for name, each, _style in rows:
+        sizes = [each.candidate_bytes, each.kept_bytes, *([each.other_bytes] if scan.other else []), each.size_bytes]
+        table.append([name, f"{each.items:,}", *map(format_size, sizes)])
     yield []
-    for (name, *figures), style in table:
-        yield [("  ".join([name.ljust(first), *map(str.rjust, figures, widths)]), style)]
+    for text, style in zip(aligned(table, right=range(1, 6)), ["dim", *(row[2] for row in rows)], strict=True):
+        yield [(text.rstrip(), style)]
 
 
 def _sum(totals: Iterable[Totals]) -> Totals:

@@ -3,17 +3,19 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial
 
 from reclaimd.host.fingerprints import BLOCK_BYTES
 from reclaimd.host.platforms import current_platform
 from reclaimd.host.processes import DELETED, ProcessTable
 from reclaimd.model import Advice, Classification, Judged, is_within
+from reclaimd.ordering import group_by
 from reclaimd.policy import is_kept_by_user
 from reclaimd.scan.accounting import Entry, known_pile
 from reclaimd.scan.runaways import RUNAWAY_SECONDS, runaways_in
 from reclaimd.scan.scanning import Scan
 from reclaimd.sources import source_named
-from reclaimd.sources.base import TEMP_ROLE, paths_of
+from reclaimd.sources.base import TEMP_ROLE, Source, paths_of
 from reclaimd.sources.kit.advice import TRIVIAL_BYTES, sizes_command
 from reclaimd.state.context import Context
 from reclaimd.units import format_size
@@ -24,10 +26,10 @@ _IN_MEMORY = "a tmpfs, so they hold RAM or swap until they are removed or the ma
 def gather_advice(context: Context, scan: Scan) -> list[Advice]:
     """Return the advice for what the scan selected, largest first. No byte is in two entries."""
     table = context.env.processes()
-    by_id = {item.id: item for item in scan.discovery.items}
+    by_id = cache(lambda: {item.id: item for item in scan.discovery.items})  # Most scans never need it.
 
     def is_kept(key: str | None) -> bool:
-        return key is not None and is_kept_by_user(by_id[key], by_id, scan.rules)
+        return key is not None and is_kept_by_user(by_id()[key], by_id(), scan.rules)
 
     from_sources = (each for each in _from_sources(scan) if not (each.deletes and is_kept(each.item)))
     specific = [*_runaways(scan, table, is_kept), *from_sources]
@@ -87,11 +89,10 @@ def _in_memory(scan: Scan, specific: Sequence[Advice]) -> Iterator[Advice]:
 def _other(scan: Scan, specific: Sequence[Advice]) -> Iterator[Advice]:
     """Explain what belongs to no item: by the source's own words, or else as unknown."""
     for name, account in scan.accounts.items():
+        if account.other_bytes < TRIVIAL_BYTES:
+            continue
         source = source_named(name)
-        piles: defaultdict[object, list[Entry]] = defaultdict(list)
-        for entry in account.top:
-            piles[known_pile(source, entry.path) or entry.path].append(entry)
-        for entries in piles.values():
+        for entries in group_by(account.top, partial(_pile_of, source)).values():
             path, total = max(entries, key=lambda entry: entry.size_bytes).path, 0
             for entry in entries:
                 inside = (each for each in specific if not each.item and is_within(each.path or "", entry.path))
@@ -105,8 +106,12 @@ def _other(scan: Scan, specific: Sequence[Advice]) -> Iterator[Advice]:
             yield Advice(name, path, min(total, account.other_bytes), text, command)
 
 
+def _pile_of(source: Source, entry: Entry) -> object:
+    return known_pile(source, entry.path) or entry.path
+
+
 def _held_deleted(scan: Scan, table: ProcessTable) -> Iterator[Advice]:
-    """Find deleted files that are still open, in a harness's store or by its program. They are in no directory."""
+    """Find deleted files that are still open, and that were in a harness's store or are open in its program."""
     seen: set[tuple[int, int]] = set()
     for process in table.processes:
         if not any(path.endswith(DELETED) for path in process.open_paths):

@@ -7,6 +7,7 @@ from reclaimd.kinds import LOSS_RANKS, RANKS, SHRINKS, Kind, Loss
 from reclaimd.model import FLOOR_SECONDS, Classification, Item, Judged, Verdict
 from reclaimd.ordering import dependants_first
 from reclaimd.scan.discovery import Discovery
+from reclaimd.scan.lines import Line
 from reclaimd.scan.scanning import Request, Scan, assess, with_accounts
 from reclaimd.scan.totals import less_their_shrinks, total_bytes, without_superseded
 from reclaimd.state.context import Context
@@ -20,7 +21,7 @@ class FreeSpacePlan:
     planned_bytes: int
     configured_seconds: Mapping[Kind, int]
     youngest_seconds: Mapping[Kind, float]  # Only of the kinds that went below their configured age.
-    held: Sequence[Judged]  # What stays for a reason, if the figure was not reached.
+    held: Sequence[Line]  # What is kept, if the figure was not reached.
 
     @property
     def reached(self) -> bool:
@@ -28,10 +29,10 @@ class FreeSpacePlan:
 
 
 def plan_to_free(context: Context, discovery: Discovery, request: Request, size_bytes: int) -> FreeSpacePlan:
-    """Choose what frees `size_bytes` with the least loss. It lowers ages, but not below one in the request."""
+    """Choose what frees `size_bytes` with the least loss. Ages are lowered, but never below the request's age."""
     lowest = max(FLOOR_SECONDS, request.older_than_seconds or 0)
     widest = assess(context, discovery, replace(request, older_than_seconds=lowest))
-    # Every shrink is taken before any conversation, whose deletion then adds only the rest of its bytes.
+    # Every shrink is chosen before any conversation, whose deletion then adds only the rest of its bytes.
     candidates = less_their_shrinks(widest.candidates, widest.candidates)
     chosen = _without_needless(_least_loss(candidates, size_bytes), size_bytes)
     is_reached, chosen = sum(item.size_bytes for item in chosen) >= size_bytes, without_superseded(chosen)
@@ -56,18 +57,17 @@ def plan_to_free(context: Context, discovery: Discovery, request: Request, size_
         planned_bytes=planned,
         configured_seconds=configured,
         youngest_seconds=youngest,
-        held=[each for each in scan.shown if planned < size_bytes and _is_held(each, scan)],
+        held=[each for each in scan.lines if planned < size_bytes and _is_held(each, scan)],
     )
 
 
-def _is_held(judged: Judged, scan: Scan) -> bool:
-    """Say whether an item stays with bytes of its own. A shrink has none beside its session."""
-    item, verdict = judged
-    return not verdict.is_candidate and (item.kind not in SHRINKS or item.owner not in scan.sizes)
+def _is_held(line: Line, scan: Scan) -> bool:
+    """Say whether a line is kept and has bytes of its own. A shrink's bytes are counted with its session."""
+    return not line.verdict.is_candidate and (line.item.kind not in SHRINKS or line.item.owner not in scan.sizes)
 
 
 def _least_loss(candidates: Sequence[Item], size_bytes: int) -> list[Item]:
-    """Choose by loss, then oldest first. An item's turn comes only once all that needs it has been taken."""
+    """Choose items by loss, then oldest first. An item is chosen only after everything that depends on it."""
     by_id = {
         item.id: item
         for item in sorted(
@@ -84,12 +84,12 @@ def _least_loss(candidates: Sequence[Item], size_bytes: int) -> list[Item]:
 
 
 def _without_needless(chosen: Sequence[Item], size_bytes: int) -> list[Item]:
-    """Give back every conversation that the figure does not need, the smallest first, so that the fewest go."""
+    """Drop the conversations that are not needed to reach the size. Start with the smallest, to keep the most."""
     going = {item.id: item for item in chosen}
     spare = sum(item.size_bytes for item in chosen) - size_bytes
     conversations = (item for item in chosen if item.loss is Loss.HISTORY)
     for item in sorted(conversations, key=lambda item: (item.size_bytes, -item.last_activity)):
-        # What stays keeps all that it needs.
+        # Keeping a conversation also keeps everything that it depends on.
         staying, pending, size = set(), [item.id], 0
         while pending and size <= spare:
             if (key := pending.pop()) in going and key not in staying:

@@ -1,37 +1,88 @@
 """What a report says beyond a scan's plan: the free space, what wider scans would offer, and advice."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from enum import Enum, auto
+from typing import NamedTuple
 
+from reclaimd import policy
 from reclaimd.host.disks import Disk, read_disks
-from reclaimd.model import Advice
+from reclaimd.kinds import KINDS, SHRINKS
+from reclaimd.model import FLOOR_SECONDS, Advice, Classification, Item
 from reclaimd.scan.advice import gather_advice
 from reclaimd.scan.scanning import Scan
-from reclaimd.scan.totals import without_superseded
-from reclaimd.scan.wider import Wider, wider_offers
+from reclaimd.scan.totals import less_their_shrinks
 from reclaimd.sources.kit.advice import TRIVIAL_BYTES
 from reclaimd.state.context import Context
+from reclaimd.units import WEEK
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Outlook:
-    disk: Disk | None  # The one that holds most of the items.
+class Widening(Enum):
+    MAIN_SESSIONS = auto()  # At the scan's own ages.
+    TO_A_WEEK = auto()
+    TO_THE_FLOOR = auto()
+
+
+class Wider(NamedTuple):
+    """The items that a wider scan would add. No item is in two steps."""
+
+    step: Widening
+    items: Sequence[Item]
+
+
+class Outlook(NamedTuple):
+    disk: Disk | None  # The disk with most of the items' bytes.
     wider: Sequence[Wider]
     advice: Sequence[Advice]  # Largest first.
 
 
 def outlook_of(context: Context, scan: Scan) -> Outlook:
-    by_root = {context.env.home: 0}
-    for item in without_superseded([item for item, _verdict in scan.judged]):
-        root = item.targets[-1].root
-        by_root[root] = by_root.get(root, 0) + item.size_bytes
+    by_root, sizes = defaultdict(int, {context.env.home: 0}), scan.sizes
+    for line in scan.lines:
+        by_root[line.item.targets[-1].root] += sizes[line.id]
     disks = read_disks(root for root, size in by_root.items() if size or root == context.env.home)
     disk = max(disks, key=lambda disk: sum(by_root[root] for root in disk.directories), default=None)
 
     advice = gather_advice(context, scan)
-    # A runaway file has advice of its own, which costs less than its whole session.
+    # A runaway file has advice of its own, which loses less than deleting its whole session.
     advised = {each.item for each in advice}
-    offers = (Wider(step, [item for item in items if item.id not in advised]) for step, items in wider_offers(scan))
+    offers = (Wider(step, [item for item in items if item.id not in advised]) for step, items in _wider_offers(scan))
     least = max(1, min(TRIVIAL_BYTES, sum(by_root.values()) // 4))
-    wider = [each for each in offers if sum(item.size_bytes for item in each.items) >= least]
-    return Outlook(disk=disk, wider=wider, advice=advice)
+    return Outlook(disk, [each for each in offers if sum(item.size_bytes for item in each.items) >= least], advice)
+
+
+def _wider_offers(scan: Scan) -> Iterator[Wider]:
+    """Judge the kept items again under each wider rule. A candidate stays one, and keeps nothing, so it is skipped."""
+    rules, taken = scan.rules, {item.id for item in scan.candidates}
+    shrinks = [item for item in scan.candidates if item.kind in SHRINKS]
+    kept = [each for each in scan.judged if not each.verdict.is_candidate]
+    filtered = []
+    if len(scan.judged) < len(scan.discovery.items):
+        selected = {each.item.id for each in scan.judged}
+        filtered = [item for item in scan.discovery.items if item.id not in selected]
+
+    def offered_under(wider: policy.Rules, items: Sequence[Item]) -> list[Item]:
+        staying = {item.id for item in filtered}
+        verdicts = policy.judge([*items, *filtered], wider, now=scan.at, live=scan.discovery.live, staying=staying)
+        return [item for item in items if verdicts[item.id].is_candidate]
+
+    def step_of(step: Widening, offered: Sequence[Item]) -> Wider:
+        new = [item for item in offered if item.id not in taken]
+        taken.update(item.id for item in new)
+        shrinks.extend(item for item in new if item.kind in SHRINKS)
+        counted = [item for item in new if item.kind not in SHRINKS or item.owner not in taken]
+        return Wider(step, less_their_shrinks(counted, shrinks))
+
+    rest = [each.item for each in kept]
+    ruled = [item for item in rest if item.harness in rules.keep.main_sessions]
+    if any(KINDS[item.kind].is_main_session for item in ruled):
+        lifted = replace(rules, keep=rules.keep.model_copy(update={"main_sessions": ()}))
+        yield step_of(Widening.MAIN_SESSIONS, offered_under(lifted, ruled))
+    recent = [item for item, verdict in kept if verdict.classification is Classification.RECENT]
+    for step, age in ((Widening.TO_A_WEEK, WEEK), (Widening.TO_THE_FLOOR, FLOOR_SECONDS)):
+        if any(scan.at - item.last_activity >= age and item.id not in taken for item in recent):
+            lowered = replace(rules, older_than_seconds=dict.fromkeys(rules.older_than_seconds, age))
+            yield step_of(step, offered := offered_under(lowered, rest))
+            ids = {item.id for item in offered}
+            rest = [item for item in rest if item.id not in ids]

@@ -1,4 +1,4 @@
-"""Advice on a file that has grown huge and is too recent to be offered. A scan and an alert give the same."""
+"""Advice on a file that has grown huge and is too recent to be offered. Scans and alerts both use it."""
 
 import glob
 import os
@@ -17,12 +17,12 @@ from reclaimd.sources.base import Pile
 from reclaimd.sources.kit.advice import TRIVIAL_BYTES, shell_command
 from reclaimd.units import DAY
 
-# An older file is reached by a lower `--older-than`, which is the safer way.
+# An older file can be deleted with a lower `--older-than`, which is safer than doing it by hand.
 RUNAWAY_SECONDS = 7 * DAY
 
 
 def runaways_in(item: Item, table: ProcessTable, *, in_use: bool, kept: bool) -> Iterator[Advice]:
-    """Advise on an item's large logs and outputs. Its session may be running, `in_use`, or `kept` by the user."""
+    """Advise on an item's large logs and outputs. `in_use`: its session may be running. `kept`: the user keeps it."""
     for target in item.targets:
         if target.size_bytes < TRIVIAL_BYTES:
             continue
@@ -47,7 +47,7 @@ def runaway_at(path: str, roots: Mapping[str, Sequence[Root]], table: ProcessTab
 
 
 def _files_in(tree: Target, pattern: str) -> Iterator[Target]:
-    """Yield the large files that match. Never a link: a subagent's output is one, to its transcript."""
+    """Yield the large files that match. Skip links, since a subagent's output is a link to its transcript."""
     for path in glob.glob(f"{glob.escape(tree.path)}/{pattern}"):
         with suppress(OSError):
             status = os.lstat(path)

@@ -1,6 +1,7 @@
 """Finds the items on disk and judges them. It changes none of them."""
 
 import sqlite3
+from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
@@ -10,18 +11,19 @@ from typing import Any
 from reclaimd import policy
 from reclaimd.host.reader import Reader
 from reclaimd.host.spelling import kept_paths
-from reclaimd.kinds import KINDS, Kind
+from reclaimd.kinds import KINDS, SHRINKS, Kind
 from reclaimd.model import FLOOR_SECONDS, Caller, Classification, Item, Judged, Note
 from reclaimd.scan.accounting import Account, layout_warnings, take_accounts
 from reclaimd.scan.caller import current_caller
 from reclaimd.scan.discovery import Discovery, discover
-from reclaimd.scan.grouping import grouped
+from reclaimd.scan.lines import Line, lines_of
 from reclaimd.scan.liveness import InUse, blindness_warnings
 from reclaimd.scan.selection import Selection, selects, wanted_sources
-from reclaimd.scan.sweeps import SWEEP, Sweep, coming_sweeps, sweep_warnings, with_causes
+from reclaimd.scan.sweeps import SWEEP, Sweep, coming_sweeps, sweep_warning, with_causes
 from reclaimd.scan.totals import counted_sizes
 from reclaimd.state.context import Context
 from reclaimd.state.history.plans import Origin, disturbances, set_aside
+from reclaimd.state.history.scans import OTHER, Total
 from reclaimd.state.index import ItemIndex
 from reclaimd.state.pins import load_pins, share_earlier_pins
 from reclaimd.state.reserve import Step
@@ -40,7 +42,7 @@ class Request:
     caller: Caller = field(default_factory=Caller)
     crates: tuple[str, ...] = ()  # Cargo projects to look in, besides the known projects.
     for_cleanup: bool = False
-    full: bool = False  # Walk everything, whatever the index holds.
+    full: bool = False  # Walk everything, whatever is in the index.
     main_sessions: bool = False  # Lift `keep.main_sessions`.
     alone: bool = False  # Read only the selected stores. That misses what others could keep, so it makes no plan.
     only_sessions: frozenset[str] | None = None  # If set, a source may leave out all other sessions.
@@ -55,7 +57,7 @@ class Scan:
     discovery: Discovery
     harnesses: Sequence[str]  # Those that were asked for and found.
     rules: policy.Rules
-    judged: Sequence[Judged]  # What the selection takes, each loose file on its own.
+    judged: Sequence[Judged]  # The selected items, each loose file on its own.
     whole: bool  # No filter narrowed it.
     muted: Container[str] = ()  # Codes of notes to leave out.
     unmatched_keeps: Sequence[str] = ()  # A warning for each entry of `keep.projects` that covers nothing.
@@ -66,13 +68,37 @@ class Scan:
         return self.rules.older_than_seconds
 
     @cached_property
-    def shown(self) -> list[Judged]:
-        return grouped(self.judged)
+    def lines(self) -> list[Line]:
+        return lines_of(self.judged)
 
     @cached_property
     def sizes(self) -> dict[str, int]:
-        """By the id of each shown item: what it adds to a total."""
-        return counted_sizes(self.shown)
+        """The bytes that each line adds to a total, by id."""
+        return counted_sizes(self.lines)
+
+    @cached_property
+    def totals(self) -> list[Total]:
+        """The lines added up by harness and kind, and each harness's other bytes."""
+        sums: defaultdict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0, 0, 0])
+        sizes = self.sizes
+        for key, item, verdict, _members, _size in self.lines:
+            total, size = sums[item.harness, item.kind], sizes[key]
+            total[0] += 1
+            total[1] += size
+            if verdict.is_candidate:
+                total[2] += 1
+                total[3] += size
+        others = [Total(harness, OTHER, 0, size, 0, 0) for harness, size in self.other.items()]
+        return [Total(*key, *total) for key, total in sums.items()] + others
+
+    @cached_property
+    def project_sizes(self) -> Counter[str]:
+        sizes: defaultdict[str, int] = defaultdict(int)
+        for line in self.lines:
+            for item in line.members:
+                if item.project and item.kind not in SHRINKS:
+                    sizes[item.project] += item.size_bytes if item.group else line.size_bytes
+        return Counter(sizes)
 
     @cached_property
     def candidates(self) -> list[Item]:
@@ -87,15 +113,18 @@ class Scan:
         found = blindness_warnings(self.discovery.blind, self.harnesses)
         found += [note for name in self.harnesses for note in self.discovery.findings[name].notes]
         found += layout_warnings(self.discovery, self.accounts)
-        found += sweep_warnings((item for item, _verdict in self.judged), self.at)
+        found += [Note(each.harness, SWEEP, sweep_warning(each, self.at)) for each in self._coming_sweeps]
         found += [Note(name, UNMATCHED_KEEP, text) for text in self.unmatched_keeps for name in self.harnesses[:1]]
         return [note for note in found if note.code not in self.muted]
 
     @cached_property
     def sweeps(self) -> list[Sweep]:
         """What the harnesses themselves will delete in the coming week."""
-        items = () if SWEEP in self.muted else (item for item, _verdict in self.judged)
-        return with_causes(coming_sweeps(items, self.at), self.notes)
+        return [] if SWEEP in self.muted else with_causes(self._coming_sweeps, self.notes)
+
+    @cached_property
+    def _coming_sweeps(self) -> list[Sweep]:
+        return coming_sweeps([each.item for each in self.judged], self.at)
 
     @property
     def below_floor(self) -> bool:
@@ -122,7 +151,7 @@ def survey(context: Context, request: Request, on_measure: Callable[[], None] = 
     earlier: dict[str, Any] = {}  # What the history says of earlier removals.
 
     def goes_alone(checkout: Item, output: Item) -> bool:
-        """A clean clone takes its build output with it, unless the clone is not yet old enough or is filtered out."""
+        """Say whether build output is offered apart from its clean clone: if the clone is too young or filtered out."""
         if context.env.now() - checkout.last_activity < _ages(context, request)[checkout.kind]:
             return KINDS[output.kind].as_old_as_root
         return not selects(request.selection, checkout)
@@ -169,19 +198,17 @@ def _ages(context: Context, request: Request) -> Mapping[Kind, int]:
 def assess(
     context: Context, discovery: Discovery, request: Request, wanted: Callable[[Item], bool] | None = None
 ) -> Scan:
-    """Judge what was found. `wanted` is a further filter; like any, it keeps what the items it leaves out need."""
+    """Judge what was found. `wanted` is a further filter. An item that a filter leaves out keeps what it depends on."""
     share_earlier_pins(context)
     older_than = _ages(context, request)
     keep = context.keep_rules(main_sessions_lifted=request.main_sessions)
     rules = policy.Rules(older_than_seconds=older_than, caller=request.caller, keep=keep, pins=load_pins(context))
     harnesses = [name for name in wanted_sources(request.selection) if name in discovery.roots]
     items, now = discovery.items, context.env.now()
-    taken = [
-        item
-        for item in items
-        if item.harness in harnesses and selects(request.selection, item) and (wanted is None or wanted(item))
-    ]
-    staying = {item.id for item in items} - {item.id for item in taken}
+    taken = [item for item in items if item.harness in harnesses]
+    if not request.selection.is_everything or wanted:
+        taken = [item for item in taken if selects(request.selection, item) and (wanted is None or wanted(item))]
+    staying = {item.id for item in items} - {item.id for item in taken} if len(taken) < len(items) else ()
     verdicts = policy.judge(items, rules, now=now, live=discovery.live, staying=staying)
     return Scan(
         at=now,
@@ -189,7 +216,7 @@ def assess(
         discovery=discovery,
         harnesses=harnesses,
         rules=rules,
-        judged=[Judged(item, verdicts[item.id]) for item in taken],
+        judged=[tuple.__new__(Judged, (item, verdicts[item.id])) for item in taken],
         whole=request.selection.is_everything and wanted is None,
         unmatched_keeps=list(_unmatched_keeps(context, items)) if request.selection.is_everything else (),
         muted=context.settings.notify.mute,

@@ -1,5 +1,7 @@
 """The filters of a scan or an approval."""
 
+import shlex
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from reclaimd.kinds import KINDS, LOSS_RANKS, Kind, Loss
@@ -9,7 +11,7 @@ from reclaimd.sources import LEFTOVERS, NAMES, source_named
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Selection:
-    """The filters of a scan. An empty one takes everything."""
+    """The filters of a scan. An empty selection selects everything."""
 
     harnesses: tuple[str, ...] = ()
     kinds: tuple[Kind, ...] = ()
@@ -23,6 +25,12 @@ class Selection:
     @property
     def takes_whole_stores(self) -> bool:
         return not (self.kinds or self.project or self.max_loss)
+
+    def options(self, spell_project: Callable[[str], str] = shlex.quote) -> list[str]:
+        """Write the filters as they are typed in a shell."""
+        words = [*(f"--harness {name}" for name in self.harnesses), *(f"--kind {kind}" for kind in self.kinds)]
+        words += [f"--project {spell_project(self.project)}"] if self.project else []
+        return words + ([f"--max-loss {self.max_loss}"] if self.max_loss else [])
 
     def allows(self, loss: Loss) -> bool:
         return self.max_loss is None or LOSS_RANKS[loss] <= LOSS_RANKS[self.max_loss]

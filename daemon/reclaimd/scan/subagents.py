@@ -28,7 +28,7 @@ class Subagents:
     scan: Scan  # Of the scope's subagents, and the tool output that they share with other sessions.
     main_sessions: int
     scopes: Mapping[str | None, str]  # By session: "global", or its project's directory.
-    files: Mapping[str, int]  # How many paths of each sort would go.
+    files: Mapping[str, int]  # How many paths of each sort would be deleted.
 
     @cached_property
     def sessions(self) -> list[Item]:
@@ -44,7 +44,7 @@ class Subagents:
 
 
 def find_subagents(context: Context, reach: Reach) -> Subagents:
-    """Find and judge the scope's subagents. Raises PlanRefused at the first thing that is not as it should be."""
+    """Find and judge the scope's subagents. Raise PlanRefused if anything in the scope is in doubt."""
     _check_root(context)
     request = Request(
         command="subagents",

@@ -24,14 +24,14 @@ class Sweep(NamedTuple):
     conversations: int
     first_at: float
     last_at: float
-    cause: str | None = None  # Names a setting outside the harness's own file that brings it sooner.
+    cause: str | None = None  # Names a setting outside the harness's own file that makes the sweep earlier.
 
 
 class Unrescued(NamedTuple):
     """The conversations that the service could not copy before their sweep."""
 
     conversations: int
-    cause: str  # That of the first.
+    cause: str  # Why the first one could not be copied.
 
 
 def is_due(item: Item, now: float, within_seconds: float = WEEK) -> bool:
@@ -42,7 +42,7 @@ def is_due(item: Item, now: float, within_seconds: float = WEEK) -> bool:
 def coming_sweeps(items: Iterable[Item], now: float, within_seconds: float = WEEK) -> list[Sweep]:
     due = defaultdict(list)
     for item in items:
-        if item.swept_at is not None and is_due(item, now, within_seconds):
+        if item.swept_at is not None and item.swept_at <= now + within_seconds:
             due[item.harness].append(item.swept_at)
     return [Sweep(harness, len(times), min(times), max(times)) for harness, times in due.items()]
 
@@ -58,7 +58,7 @@ def what_goes(sweep: Sweep) -> str:
 
 
 def sweep_warning(sweep: Sweep, now: float) -> str:
-    """Say what goes when, and which setting stops it. It holds figures only."""
+    """Say what the harness will delete and when, and which setting stops that. The text has no titles or paths."""
     source, start = source_named(sweep.harness), "on" if sweep.conversations == 1 else "starting on"
     when = "in the coming week" if sweep.last_at <= now + WEEK else f"{start} {format_date(max(now, sweep.first_at))}"
     warning = f"{source.label} itself will delete {what_goes(sweep)} {when}, if it runs."

@@ -2,13 +2,17 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from reclaimd.kinds import SHRINKS
-from reclaimd.model import Item, Judged
+from reclaimd.kinds import SHRINKS, Loss
+from reclaimd.model import Item
+from reclaimd.ordering import group_by
+from reclaimd.scan.lines import Line
 
 
 def without_superseded(items: Collection[Item]) -> list[Item]:
     """Leave out each shrink whose session is among the items too, since that session is deleted instead."""
-    ids = {item.id for item in items} if any(item.kind in SHRINKS for item in items) else ()
+    if SHRINKS.isdisjoint([item.kind for item in items]):
+        return list(items)
+    ids = {item.id for item in items}
     return [item for item in items if item.kind not in SHRINKS or item.owner not in ids]
 
 
@@ -17,9 +21,15 @@ def total_bytes(items: Collection[Item]) -> int:
 
 
 def less_their_shrinks(items: Iterable[Item], taken: Iterable[Item]) -> list[Item]:
-    """Make each session as small as a shrink among `taken` leaves it. The result is only for adding up."""
+    """Subtract from each session the bytes that its shrink among `taken` frees. The result is only for adding up."""
     shrunk = {item.owner: item.size_bytes for item in taken if item.kind in SHRINKS}
-    return [_smaller(item, shrunk[item.id]) if item.id in shrunk else item for item in items]
+    return [_smaller(item, shrunk[item.id]) if item.id in shrunk else item for item in items] if shrunk else list(items)
+
+
+def by_loss(items: Collection[Item]) -> dict[Loss, list[Item]]:
+    """Divide a plan's items by their loss, least first. Bytes that a shrink frees count under the shrink's loss."""
+    groups = group_by(less_their_shrinks(items, items), lambda item: item.loss)
+    return {loss: groups[loss] for loss in Loss if loss in groups}
 
 
 def _smaller(item: Item, size_bytes: int) -> Item:
@@ -27,16 +37,16 @@ def _smaller(item: Item, size_bytes: int) -> Item:
     return item._replace(targets=(*others, record._replace(size_bytes=record.size_bytes - size_bytes)))
 
 
-def counted_sizes(judged: Sequence[Judged]) -> dict[str, int]:
-    """Return, by id, the bytes that each item adds to a total of candidates or of what is kept.
+def counted_sizes(lines: Sequence[Line]) -> dict[str, int]:
+    """Return, by id, the bytes that each line adds to a total of candidates or of what is kept.
 
-    A shrink has a share of its session's bytes only if it is offered and the session is not.
+    A shrink has a share of its session's bytes only if the shrink is offered and the session is not.
     """
-    sizes = {item.id: item.size_bytes for item, _verdict in judged}
-    shrinks = [each for each in judged if each.item.kind in SHRINKS]
-    offered = {item.id for item, verdict in judged if verdict.is_candidate} if shrinks else ()
-    for item, verdict in shrinks:
-        if item.owner in sizes:
-            sizes[item.id] = sizes[item.id] if verdict.is_candidate and item.owner not in offered else 0
-            sizes[item.owner] -= sizes[item.id]
+    sizes = {line.id: line.size_bytes for line in lines}
+    shrinks = [line for line in lines if line.item.kind in SHRINKS]
+    offered = {line.id for line in lines if line.verdict.is_candidate} if shrinks else ()
+    for line in shrinks:
+        if (owner := line.item.owner) in sizes:
+            sizes[line.id] = line.size_bytes if line.verdict.is_candidate and owner not in offered else 0
+            sizes[owner] -= sizes[line.id]
     return sizes
