@@ -10,15 +10,14 @@ from contextlib import suppress
 from reclaimd.host.aside import SetAside, find_set_aside
 from reclaimd.host.reader import Disturbance, Reader
 from reclaimd.kinds import KINDS, SHRINKS
-from reclaimd.model import Item, Judged, shown_id
+from reclaimd.model import Item, shown_id
 from reclaimd.plans.documents import TARGET_KEYS, Document, item_documents, report_document
 from reclaimd.plans.manifest import Manifest
 from reclaimd.reclaim.gain import shortfall_notes
 from reclaimd.reclaim.results import Fate, Outcome, Result
 from reclaimd.reclaim.targets.compaction import Compaction
 from reclaimd.reclaim.usage.keeping import ccusage_lines
-from reclaimd.scan.grouping import merge
-from reclaimd.scan.projects import gone_projects
+from reclaimd.scan.lines import Line, merge
 from reclaimd.scan.totals import counted_sizes
 from reclaimd.shapes import Shape
 from reclaimd.sources import source_named
@@ -46,9 +45,11 @@ def build_receipt(
         groups[shown_id(result.item)].append(result)
     merged = [_merged(members) for members in groups.values()]
     now = context.env.now()
-    gone = gone_projects((each.item for each in merged), context.env)
-    judged = [Judged(each.item, each.verdict) for each in merged]
-    items = item_documents(judged, now, gone)
+    lines = [
+        Line(key, each.item, each.verdict, [member.item for member in members], each.item.size_bytes)
+        for (key, members), each in zip(groups.items(), merged, strict=True)
+    ]
+    items = item_documents(context, lines, now)
     freed: Counter[str] = Counter()
     for item, result in zip(items, merged, strict=True):
         _add_fates(item, result)
@@ -64,7 +65,7 @@ def build_receipt(
         plan=manifest,
         items=items,
         errors=sum(len(result.errors) + result.verdict.failed_read for result in results),
-        sizes=counted_sizes(judged),
+        sizes=counted_sizes(lines),
     )
     receipt["summary"] |= {
         "freed_bytes": freed.total(),
