@@ -3,9 +3,8 @@
 import json
 import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from itertools import islice
 from typing import Any
 
 from reclaimd.errors import HistoryLost, ReclaimdError
@@ -16,7 +15,6 @@ from reclaimd.state.history.migrations import STEPS
 History = sqlite3.Connection
 
 _BUSY_SECONDS = 30.0
-_ROWS_AT_ONCE = 200
 _HEAD_BYTES = 256 * 1024
 _SPARE_PAGES = 2048  # 8 MB, which the next plan will take anyway.
 
@@ -82,16 +80,6 @@ def pack(value: object) -> bytes:
     return zlib.compress(_as_json(value), 1)
 
 
-def pack_with_rows(head: Mapping[str, object], key: str, rows: Iterable[object]) -> bytes:
-    """Pack `head` with a long list under `key`, without holding all of that list, or of its JSON, at once."""
-    packer, rest, comma = zlib.compressobj(1), iter(rows), b""
-    parts = [packer.compress(_as_json({**head, key: []}).removesuffix(b"]}"))]
-    while batch := list(islice(rest, _ROWS_AT_ONCE)):
-        parts.append(packer.compress(comma + _as_json(batch)[1:-1]))
-        comma = b","
-    return b"".join([*parts, packer.compress(b"]}"), packer.flush()])
-
-
 def _as_json(value: object) -> bytes:
     return json.dumps(value, separators=(",", ":"), check_circular=False).encode()
 
@@ -104,7 +92,7 @@ def unpack(packed: bytes) -> Any:
 
 
 def unpack_head(packed: bytes, key: str) -> Any:
-    """Unpack what `pack_with_rows` packed, with an empty list under `key`. The rows are not even decompressed."""
+    """Unpack an object whose last key is a long list, and leave that list empty. Its rows are not decompressed."""
     opening = b",%s:[" % _as_json(key)
     try:
         head, found, _rows = zlib.decompressobj().decompress(packed, _HEAD_BYTES).partition(opening)
