@@ -20,7 +20,7 @@ LIMIT_MEGABYTES = 50
 def main(bench, scale="1"):
     sys.path.insert(0, bench.variables["PYTHONPATH"])
     from reclaimd.host.environment import Environment
-    from reclaimd.plans.recording import project_sizes, record, totals_of
+    from reclaimd.plans.recording import record
     from reclaimd.scan.context import load_context
     from reclaimd.scan.scanning import Request, scan
     from reclaimd.service.tasks.digest import save
@@ -35,7 +35,7 @@ def main(bench, scale="1"):
     env = Environment(home=str(bench.home), tmp=str(bench.tmp), variables=bench.variables, directory=None)
     context = load_context(replace(env, now=lambda: start))
     seen = scan(context, Request(origin=plans.Origin.SERVICE))
-    totals, projects = totals_of(seen), project_sizes(seen)
+    totals, projects = seen.totals, seen.project_sizes
 
     def again(at, origin):
         moved = copy.copy(seen)  # With what it has already measured.

@@ -13,7 +13,6 @@ from reclaimd.host.reader import Reader
 from reclaimd.model import is_within
 from reclaimd.reports.scan import scan_document
 from reclaimd.scan.discovery import Discovery
-from reclaimd.scan.projects import gone_projects
 from reclaimd.scan.scanning import Request, assess, survey
 from reclaimd.scan.selection import Selection
 from reclaimd.sources import NAMES, REPORT_ONLY, source_named
@@ -60,7 +59,7 @@ class Store:
         findings = {name: source_named(name).discover(roots[name], reader, context.env) for name in roots}
         discovery = Discovery(roots=roots, findings=findings, reader=reader)
         scan = assess(context, discovery, Request(selection=Selection(harnesses=self.names)))
-        return Report(scan_document(context, scan, None, gone_projects(discovery.items, context.env)))
+        return Report(scan_document(context, scan, None))
 
     def is_under(self, name, path):
         return covers([root.path for root in self.roots_of[name]], path)

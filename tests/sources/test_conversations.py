@@ -15,7 +15,7 @@ from support.opencode import FORMATS, JSON, V1, V2, OpenCode
 
 
 def items(world):
-    return [item for item, _verdict in scan_unrecorded(world.context).shown]
+    return [line.item for line in scan_unrecorded(world.context).lines]
 
 
 def item_of(world, session):

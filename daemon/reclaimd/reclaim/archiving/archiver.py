@@ -22,7 +22,7 @@ from reclaimd.reclaim.results import Archive, Result
 from reclaimd.reclaim.targets.files import Changed
 from reclaimd.reclaim.targets.handler import Tools
 from reclaimd.reclaim.targets.table import HANDLERS, is_present
-from reclaimd.scan.grouping import merge
+from reclaimd.scan.lines import merge
 from reclaimd.shapes import SHAPES
 from reclaimd.state.context import Context
 from reclaimd.state.files import discard

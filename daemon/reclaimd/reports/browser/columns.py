@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from reclaimd.kinds import Loss
 from reclaimd.reports.batches import Row, items_of
 from reclaimd.reports.browser.listing import Entry, Folder, Listing
-from reclaimd.reports.item_table import fit_path
-from reclaimd.reports.terminal import Line, cell_len, fit, verdict_word
+from reclaimd.reports.layout import fit_path
+from reclaimd.reports.terminal import Styled, cell_len, fit, verdict_word
 from reclaimd.scan.totals import total_bytes
 from reclaimd.units import format_age, format_size
 
@@ -45,7 +45,7 @@ class Columns:
         names = f"{lead}  Age  {fit('Title', self._title)} {fit('Project', self._place)} {'Harness':{self._harness}}"
         return names + f"  {'Id':{_ID_COLUMNS}}" * self._is_wide + " Kept" * self._shows_kept
 
-    def line(self, entry: Entry) -> Line:
+    def line(self, entry: Entry) -> Styled:
         offered = self._listing.tickable([entry])
         ticked = len(offered & self._listing.ticked)
         if not offered:
@@ -58,7 +58,7 @@ class Columns:
         rest = self._folder(entry, offered, style) if isinstance(entry, Folder) else self._row(entry, style)
         return [mark, (f" {format_size(entry.size_bytes):>7} ", style), bar, *rest]
 
-    def _folder(self, folder: Folder, offered: set[str], style: str) -> Line:
+    def _folder(self, folder: Folder, offered: set[str], style: str) -> Styled:
         by_batch = self._listing.grouping == "batch"
         name = (fit if by_batch else fit_path)(folder.name, self._name)
         start = (f" {name} {folder.items:>6,}  ", style)
@@ -72,7 +72,7 @@ class Columns:
             (f"{format_size(total_bytes(items_of(row for row in folder.rows if row.line in offered))):>7}", ""),
         ]
 
-    def _row(self, row: Row, style: str) -> Line:
+    def _row(self, row: Row, style: str) -> Styled:
         aside = f"{fit_path(row.place, self._place)} {row.harness:{self._harness}}"
         if self._is_wide:
             aside += f"  {row.line}"

@@ -149,7 +149,7 @@ def compose(context: Context, scanned: Scanned, *, week: Trend, year: Trend) -> 
     """Sum up a whole scan that has just been recorded, beside the trends that end with it."""
     scan, plan, outlook = scanned.scan, scanned.plan, scanned.outlook
     by_hand, advice = summed_advice(outlook.advice)
-    candidates = without_superseded([item for item, verdict in scan.shown if verdict.is_candidate])
+    candidates = without_superseded([line.item for line in scan.lines if line.verdict.is_candidate])
     reclaimable: Counter[str] = Counter()
     for item in candidates:
         reclaimable[item.harness] += item.size_bytes
@@ -183,7 +183,7 @@ def compose(context: Context, scanned: Scanned, *, week: Trend, year: Trend) -> 
 
 def _failed_reads(scan: Scan) -> list[Note]:
     """Note the items that could not be read, since their store would otherwise seem to have shrunk."""
-    failed = Counter(item.harness for item, verdict in scan.shown if verdict.failed_read)
+    failed = Counter(line.item.harness for line in scan.lines if line.verdict.failed_read)
     remedy = "so the size may be too low. To see why: reclaimd scan --include-skipped"
     return [
         Note(harness, _UNREADABLE, f"{count(number, 'item')} could not be read, {remedy}")

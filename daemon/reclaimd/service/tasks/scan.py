@@ -16,4 +16,4 @@ def scan_on_schedule(context: Context) -> dict[str, Any]:
     rescued = rescue_on_schedule(context, done)
     plan = record(context, done)
     tell_of_sweeps(context, done, rescued)
-    return {"items": len(done.shown), "plan": plan and plan.id, "rescued": len(rescued.copied)}
+    return {"items": len(done.lines), "plan": plan and plan.id, "rescued": len(rescued.copied)}
