@@ -1,5 +1,6 @@
 """What a plan covers, exactly as the scan saw it. It is stored in the history and never changes."""
 
+import io
 import json
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -94,8 +95,10 @@ def open_manifest(history: History, plan: str, now: float) -> Manifest:
 
 def encode(manifest: Manifest) -> bytes:
     """Return the manifest as the history stores it: compressed JSON, with the items last."""
-    packer = zlib.compressobj(1)
-    return b"".join([*map(packer.compress, _json_pieces(manifest)), packer.flush()])
+    packer, packed = zlib.compressobj(1), io.BytesIO()  # Joining a list of parts would take twice the memory.
+    packed.writelines(map(packer.compress, _json_pieces(manifest)))
+    packed.write(packer.flush())
+    return packed.getvalue()
 
 
 def is_encoded_as(manifest: Manifest, packed: bytes) -> bool:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from reclaimd.errors import PlanRefused
-from reclaimd.kinds import CONVERSATIONS, LOSS_RANKS
+from reclaimd.kinds import CONVERSATIONS, LOSS_RANKS, SHRINKS
 from reclaimd.model import Item
 from reclaimd.plans.manifest import BROWSE, Manifest
 from reclaimd.scan.lines import Line
@@ -75,12 +75,13 @@ def struck_items(manifest: Manifest, choice: Choice) -> frozenset[str]:
 
 
 def render_plan_file(manifest: Manifest, choice: Choice, context: Context) -> str:
-    home, items = context.env.home, chosen_items(manifest, choice)
-    lines = [manifest.lines[line] for line in choice.delete]
+    home, lines = context.env.home, [manifest.lines[line] for line in choice.delete]
+    kinds, size = {line.item.kind for line in lines}, sum([line.size_bytes for line in lines])
+    if kinds & SHRINKS:  # Their bytes may be in their sessions' lines too.
+        size = total_bytes(chosen_items(manifest, choice))
     number = sum([1 if line.members[0].group else len(line.members) for line in lines])
-    total = f"{count(number, 'item')}, {format_size(total_bytes(items))}"
-    for_good = not choice.archive and any(item.kind in CONVERSATIONS for item in items)
-    loss = " Deleted conversations cannot be recovered." if for_good else ""
+    total = f"{count(number, 'item')}, {format_size(size)}"
+    loss = " Deleted conversations cannot be recovered." if kinds & CONVERSATIONS and not choice.archive else ""
     heading = f"# {total}. Valid until {format_date(manifest.expires)}.{loss}"
     rows = [f'  "{line.id}",  # {describe_line(line, manifest.created, home)}' for line in lines]
     return "\n".join([heading, *inbox_instructions(manifest, context), *_opening_lines(choice), *rows, "]\n"])

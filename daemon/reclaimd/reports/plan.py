@@ -64,15 +64,14 @@ def plan_document(context: Context, manifest: Manifest, items: Sequence[Item]) -
 
 def summary_lines(context: Context, preview: Preview, columns: int) -> Iterator[str]:
     """Give the short preview before the question: totals by loss, the largest items and every warning."""
-    going = [line.item for line in preview.lines]
     yield from _heading_lines(context, preview)
-    if going:
+    if preview.going:
         yield ""
-        for loss, items in by_loss(going).items():
-            size = format_size(sum(item.size_bytes for item in items))
-            yield f"  {size:>7}  {count(len(items), 'item'):>12}  {loss}: {LOSS_WORDS[loss]}"
+        for loss, lines in by_loss(preview.lines).items():
+            size = format_size(sum(line.size_bytes for line in lines))
+            yield f"  {size:>7}  {count(len(lines), 'item'):>12}  {loss}: {LOSS_WORDS[loss]}"
         yield from ("", *_largest_lines(context, preview.going, columns))
-    yield from _reason_lines("Notes", ((item, item.note) for item in going if item.note))
+    yield from _reason_lines("Notes", ((line.item, line.item.note) for line in preview.lines if line.item.note))
     yield from _fork_lines(preview)
     yield from kept_lines("Skipped, because they cannot be archived", preview.unarchivable)
 

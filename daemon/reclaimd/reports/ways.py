@@ -1,13 +1,14 @@
 """The ways to get space back, least loss first, as a scan and a digest word them."""
 
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
-from reclaimd.kinds import APPROVE_REBUILDABLE, CONVERSATIONS, KINDS, SHRINKS, Loss
+from reclaimd.kinds import APPROVE_REBUILDABLE, CONVERSATIONS, KINDS, SHRINKS, Kind, Loss
 from reclaimd.model import Advice, Item
 from reclaimd.ordering import group_by
+from reclaimd.scan.lines import Line, planned_lines
 from reclaimd.scan.outlook import Outlook, Widening
 from reclaimd.scan.scanning import Scan
 from reclaimd.scan.totals import by_loss
@@ -21,6 +22,7 @@ _WIDER_WORDS = {
     Widening.TO_THE_FLOOR: ("younger", ", over 2 days old"),
 }
 _KINDS_NAMED = 3
+_KIND = attrgetter("item.kind")
 
 
 class Way(NamedTuple):
@@ -35,15 +37,15 @@ class Way(NamedTuple):
 
 def planned_ways(scan: Scan, plan: str | None, *, name_plan: bool = False) -> list[Way]:
     """Return a row for each loss in the plan. Without `name_plan`, the commands mean the newest plan."""
-    losses, ways = by_loss(scan.candidates), []
-    for loss, items in losses.items():
-        command, kinds = _approve_command(loss, losses) if plan else None, {item.kind for item in items}
+    losses, ways = by_loss([line for line in scan.lines if line.verdict.is_candidate]), []
+    for loss, lines in losses.items():
+        command, kinds = _approve_command(loss, losses) if plan else None, group_by(lines, _KIND)
         if command and name_plan:
             command += f" {plan}"
-        what = " (estimated)" if kinds & SHRINKS else ""
+        what = " (estimated)" if kinds.keys() & SHRINKS else ""
         if loss is Loss.HISTORY:
             what += f", over {spell_age(min(scan.older_than_seconds[kind] for kind in kinds))} old"
-        size, counted = _summed(items)
+        size, counted = _summed(kinds)
         shares = loss is Loss.REBUILDABLE and Loss.NOTHING in losses
         ways.append(Way(size, "nothing lost" if loss is Loss.NOTHING else loss, counted + what, command, shares))
     return ways
@@ -91,7 +93,7 @@ def summed_advice(advice: Sequence[Advice]) -> tuple[list[Way], list[Advice]]:
 
 
 def _wider_way(step: Widening, items: Sequence[Item], command: str) -> Way:
-    (name, when), (size, counted) = _WIDER_WORDS[step], _summed(items)
+    (name, when), (size, counted) = _WIDER_WORDS[step], _summed(group_by(planned_lines(items), _KIND))
     archived = sum(item.archived for item in items)
     return Way(size, name, counted + when + (f"; you archived {archived:,}" if archived else ""), command)
 
@@ -119,12 +121,12 @@ def _size_to_ask(size_bytes: int) -> str:
     return f"{tenths // 10 if tenths >= 100 else tenths / 10:g}{unit}"
 
 
-def _summed(items: Sequence[Item]) -> tuple[int, str]:
-    """Return the items' bytes, and a count of the few largest kinds. Subagents are left out beside sessions."""
-    by_kind = group_by(items, attrgetter("kind"))
-    sizes = Counter({kind: sum([item.size_bytes for item in each]) for kind, each in by_kind.items()})
+def _summed(by_kind: Mapping[Kind, Sequence[Line]]) -> tuple[int, str]:
+    """Return the lines' bytes, and a count of the few largest kinds. Subagents are left out beside sessions."""
+    sizes = Counter({kind: sum([line.size_bytes for line in lines]) for kind, lines in by_kind.items()})
     kinds = [kind for kind, _size in sizes.most_common()]
     if sizes.keys() >= CONVERSATIONS:
         kinds = [kind for kind in kinds if not KINDS[kind].part_of_owner]
-    named = ", ".join(count(len(by_kind[kind]), *KINDS[kind].noun) for kind in kinds[:_KINDS_NAMED])
+    numbers = {kind: sum([len(line.members) for line in by_kind[kind]]) for kind in kinds[:_KINDS_NAMED]}
+    named = ", ".join(count(number, *KINDS[kind].noun) for kind, number in numbers.items())
     return sizes.total(), f"{named} and more" if len(kinds) > _KINDS_NAMED else named

@@ -1,6 +1,7 @@
 """Adds up items so that a session's bytes count once, though it may be offered for shrinking and for deletion."""
 
 from collections.abc import Collection, Iterable, Sequence
+from operator import attrgetter
 
 from reclaimd.kinds import SHRINKS, Loss
 from reclaimd.model import Item
@@ -26,9 +27,11 @@ def less_their_shrinks(items: Iterable[Item], taken: Iterable[Item]) -> list[Ite
     return [_smaller(item, shrunk[item.id]) if item.id in shrunk else item for item in items] if shrunk else list(items)
 
 
-def by_loss(items: Collection[Item]) -> dict[Loss, list[Item]]:
-    """Divide a plan's items by their loss, least first. Bytes that a shrink frees count under the shrink's loss."""
-    groups = group_by(less_their_shrinks(items, items), lambda item: item.loss)
+def by_loss(lines: Sequence[Line]) -> dict[Loss, list[Line]]:
+    """Divide a plan's lines by their loss, least first. Bytes that a shrink frees count under the shrink's loss."""
+    if shrunk := {line.item.owner: line.size_bytes for line in lines if line.item.kind in SHRINKS}:
+        lines = [line._replace(size_bytes=line.size_bytes - shrunk.get(line.id, 0)) for line in lines]
+    groups = group_by(lines, attrgetter("item.loss"))
     return {loss: groups[loss] for loss in Loss if loss in groups}
 
 
