@@ -17,7 +17,7 @@ from reclaimd.reclaim.gain import shortfall_notes
 from reclaimd.reclaim.results import Fate, Outcome, Result
 from reclaimd.reclaim.targets.compaction import Compaction
 from reclaimd.reclaim.usage.keeping import ccusage_lines
-from reclaimd.scan.lines import Line, merge
+from reclaimd.scan.lines import Line, planned_lines
 from reclaimd.scan.totals import counted_sizes
 from reclaimd.shapes import Shape
 from reclaimd.sources import source_named
@@ -40,15 +40,10 @@ def build_receipt(
     stopped: str | None,
     gained_bytes: int | None = None,
 ) -> Document:
-    groups = defaultdict(list)
-    for result in results:
-        groups[shown_id(result.item)].append(result)
-    merged = [_merged(members) for members in groups.values()]
-    now = context.env.now()
-    lines = [
-        Line(key, each.item, each.verdict, [member.item for member in members], each.item.size_bytes)
-        for (key, members), each in zip(groups.items(), merged, strict=True)
-    ]
+    by_id, now = {result.item.id: result for result in results}, context.env.now()
+    planned = planned_lines(result.item for result in results)
+    merged = [_merged(line, [by_id[item.id] for item in line.members]) for line in planned]
+    lines = [line._replace(verdict=result.verdict) for line, result in zip(planned, merged, strict=True)]
     items = item_documents(context, lines, now)
     freed: Counter[str] = Counter()
     for item, result in zip(items, merged, strict=True):
@@ -173,15 +168,15 @@ def _left_aside(item: Item) -> Iterator[SetAside]:
             yield SetAside(path, tree.path, item.id, item.harness, item.kind, project, *planned)
 
 
-def _merged(members: Sequence[Result]) -> Result:
+def _merged(line: Line, members: Sequence[Result]) -> Result:
     """Merge the results of a group's loose files into one."""
-    if members[0].item.group is None:
+    if line.item.group is None:
         return members[0]
     # Harnesses prune their own logs, so some are often gone already.
     present = [each for each in members if each.fates.get(each.item.path) is not Fate.MISSING] or members
     left = [each for each in present if each.outcome is not Outcome.DELETED]
     speaker = max(left or present, key=lambda each: (bool(each.errors), each.outcome is Outcome.SKIPPED))
-    merged = Result(merge([each.item for each in members]), speaker.verdict, speaker.outcome, remedy=speaker.remedy)
+    merged = Result(line.item, speaker.verdict, speaker.outcome, remedy=speaker.remedy)
     if 0 < len(left) < len(present):
         merged.outcome = Outcome.PARTIAL
         reason = f"{len(left):,} of {count(len(members), 'file')} not removed: {speaker.verdict.reason}"
