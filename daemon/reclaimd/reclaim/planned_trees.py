@@ -28,7 +28,8 @@ def trees_to_assume(approved: Sequence[Item]) -> dict[str, Target]:
         target.path: target
         for item in approved
         for target in (item.targets[:-1] if KINDS[item.kind].is_conversation else item.targets)
-        if target.shape is Shape.TREE
+        # A plan that has no ctime for a tree may be too old to list the git checkouts in it.
+        if target.shape is Shape.TREE and target.changed_ns
     }
     for path, following in pairwise(sorted(f"{target.path}/" for item in approved for target in item.targets)):
         if following.startswith(path):

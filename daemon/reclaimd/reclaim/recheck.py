@@ -65,7 +65,7 @@ class Recheck:
         self._patience = Patience()
         self._gone: set[str] = set()
         self._verified_families: set[str] = set()  # Items whose own and ancestors' trees have been verified.
-        self._discover(trees_to_assume(approved) if manifest.has_checkouts else {})
+        self._discover(trees_to_assume(approved))
         # What stays may be what lets another item go, as a project's latest session does.
         refused = (item for item in self.items.values() if not self._verdicts[item.id].is_candidate)
         if not self._trees.verify(refused, self.mounts):
