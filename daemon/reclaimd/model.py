@@ -48,7 +48,7 @@ class Verdict(NamedTuple):
 
 
 class Root(NamedTuple):
-    """A canonical directory that a source looks under. No link below it is followed."""
+    """A directory that a source looks under, with links resolved. Links below the directory are never followed."""
 
     role: str
     path: str
@@ -80,7 +80,7 @@ class RowDeletion(NamedTuple):
 
 
 class Target(NamedTuple):
-    """One thing to remove, as it was seen."""
+    """One thing to remove, as the scan saw it."""
 
     root: str
     path: str
@@ -89,7 +89,7 @@ class Target(NamedTuple):
     size_bytes: int = 0
     mtime: float = 0.0
     entries: int = 1  # Files in a tree, or rows.
-    linked: tuple[int, ...] = ()  # Hard-linked inodes, by `pack_linked`. Their ctime is left out, as twins move it.
+    linked: tuple[int, ...] = ()  # Hard-linked inodes, by `pack_linked`. Their ctime is ignored, since twins change it.
     problem: str | None = None
     checkouts: tuple[str, ...] = ()  # Directories in a tree that contain a `.git`, or are a bare repository.
     changed_ns: int = 0  # The newest ctime in a tree, hard-linked files aside. What arrives later has a newer one.
@@ -101,7 +101,7 @@ class Lock(NamedTuple):
 
     root: str
     path: str
-    # If set, a missing lock file is made for the occasion, while holding this sibling as the harness does.
+    # If set, a missing lock file is created. Like the harness, reclaimd locks this sibling file while it does so.
     guard: str | None = None
 
 
@@ -206,7 +206,7 @@ class Advice(NamedTuple):
     size_bytes: int
     text: str  # Plain sentences.
     command: str | None = None  # Quoted for a shell.
-    item: str | None = None  # The id of the item whose bytes these are. The advice is shown only while that is kept.
+    item: str | None = None  # The id of the item whose bytes these are. The advice is shown only if the item is kept.
     removes: Kind | None = None  # If its command removes a whole item. A short report sums these up by kind.
     deletes: bool = False  # Its command deletes some of `item`, so it is left out if the user keeps that.
 
@@ -276,12 +276,12 @@ class CaselessPath(str):
 
 
 def folded(path: str) -> str:
-    """Return the one form of all the spellings that such a filesystem takes for this path."""
+    """Return the same text for all spellings of a path that differ only in letter case or Unicode form."""
     if path.isascii():
         return path.lower()
     return unicodedata.normalize("NFD", unicodedata.normalize("NFD", path).casefold())
 
 
 def is_within(path: str, directory: str) -> bool:
-    """Whether `path` is `directory` or below it, by whole segments."""
+    """Say whether `path` is `directory` or below it, by whole segments."""
     return path == directory or path.startswith(directory.rstrip("/") + "/")

@@ -1,9 +1,16 @@
 import json
 import shutil
+from dataclasses import replace
+
+import pytest
 
 from reclaimd.kinds import Kind
 from reclaimd.model import Classification, Group, Item, Lock, Shape, Target, Verdict
+from reclaimd.plans import manifest
+from reclaimd.plans.recording import record
+from reclaimd.scan.scanning import scan_unrecorded
 from reclaimd.state.codec import decode_item, encode_item
+from reclaimd.state.history.store import unpack
 from support.manifests import rewrite_manifest
 
 
@@ -64,3 +71,20 @@ def test_a_plan_with_a_kind_from_a_newer_release_is_refused_unused(world, claude
 
     assert "made by a newer reclaimd. Nothing was deleted" in run.err
     assert session.transcript.exists()
+
+
+@pytest.mark.parametrize("many_items", [1, 1000])
+def test_either_json_writer_stores_every_name(world, claude, monkeypatch, many_items):
+    monkeypatch.setattr(manifest, "_MANY_ITEMS", many_items)
+    monkeypatch.setattr(manifest, "_ITEMS_AT_ONCE", 1)
+    claude.session()
+    plan = record(world.context, scan_unrecorded(world.context))
+    plan = replace(plan, items=[plan.items[0]._replace(title=title) for title in ("é😀", "\udcff", '"\n')])
+
+    packed = manifest.encode(plan)
+
+    assert manifest.decode(unpack(packed)).items == plan.items
+    assert manifest.is_encoded_as(plan, packed)
+    assert not manifest.is_encoded_as(plan, packed[:-1])
+    assert not manifest.is_encoded_as(replace(plan, items=plan.items[:-1]), packed)
+    assert not manifest.is_encoded_as(replace(plan, items=plan.items[::-1]), packed)

@@ -38,7 +38,7 @@ def find_items(context: Context, name: str, *, by_prefix: bool = True, or_archiv
 
 
 def _places(context: Context, name: str) -> Iterator[list[Line]]:
-    """Yield ever wider lists of items, the cheapest first."""
+    """Yield ever wider lists of lines to search, the cheapest first."""
     rows = [row for row in find_rows(context.state, name) if row.harness in NAMES]
     harnesses, families = sorted({row.harness for row in rows}), frozenset(row.family or "" for row in rows)
     # A source that looks in projects needs every store to name them.

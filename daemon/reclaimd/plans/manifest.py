@@ -8,8 +8,6 @@ from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from pydantic_core import PydanticSerializationError, to_json
-
 from reclaimd.errors import PlanRefused, ReclaimdError
 from reclaimd.kinds import DEFAULT_AGES, Kind, Loss
 from reclaimd.model import Caller, Item, Root
@@ -31,6 +29,7 @@ UNKNOWN_COMMAND = "unknown"
 # What the manifests of earlier releases lack. `_upgraded` fills it in.
 _ADDED_LATER = {"main_sessions": False, "command": UNKNOWN_COMMAND, "goal": None, "keep": None, "settings_file": None}
 _ITEMS_AT_ONCE = 200
+_MANY_ITEMS = 5000  # From here on, the quicker JSON writer repays its import.
 
 
 class Goal(NamedTuple):
@@ -57,7 +56,6 @@ class Manifest:
     goal: Goal | None
     keep: Keep | None  # The planner's `[keep]`.
     settings_file: str | None  # The planner's.
-    has_checkouts: bool = True
 
     @cached_property
     def lines(self) -> dict[str, Line]:
@@ -114,23 +112,32 @@ def is_encoded_as(manifest: Manifest, packed: bytes) -> bool:
 def _json_pieces(manifest: Manifest) -> Iterator[bytes]:
     """Yield the manifest's JSON in small pieces, since the whole can take tens of megabytes."""
     head = {"format": FORMAT} | {field.name: getattr(manifest, field.name) for field in fields(manifest)}
-    del head["items"], head["has_checkouts"]
+    del head["items"]
     head |= {"selection": asdict(manifest.selection), "caller": asdict(manifest.caller)}
     head |= {"keep": manifest.keep and vars(manifest.keep), "columns": COLUMNS, "items": []}
-    yield json.dumps(head, separators=(",", ":")).encode().removesuffix(b"]}")
+    yield _to_json(head).removesuffix(b"]}")
+    to_json = _to_json_quickly if len(manifest.items) >= _MANY_ITEMS else _to_json
     for start in range(0, len(manifest.items), _ITEMS_AT_ONCE):
         rows = list(map(encode_item, manifest.items[start : start + _ITEMS_AT_ONCE]))
-        try:
-            text = to_json(rows)  # Three times as quick as the standard library.
-        except PydanticSerializationError:  # A name is not UTF-8, which only the standard library can escape.
-            text = json.dumps(rows).encode()
-        yield (b"," if start else b"") + text[1:-1]
+        yield (b"," if start else b"") + to_json(rows)[1:-1]
     yield b"]}"
+
+
+def _to_json(value: object) -> bytes:
+    return json.dumps(value, separators=(",", ":"), check_circular=False).encode()
+
+
+def _to_json_quickly(value: object) -> bytes:
+    from pydantic_core import PydanticSerializationError, to_json  # noqa: PLC0415 - Only a large plan needs it.
+
+    try:
+        return to_json(value)
+    except PydanticSerializationError:  # A name is not UTF-8, which only the standard library can escape.
+        return _to_json(value)
 
 
 def decode(stored: dict[str, Any]) -> Manifest:
     """Rebuild a manifest from its JSON. Raise KeyError, TypeError or ValueError if it is a newer release's."""
-    has_checkouts = "inner" in stored["columns"]
     stored = _upgraded(stored)
     selection = stored["selection"]
     values: dict[str, Any] = stored | {
@@ -150,7 +157,6 @@ def decode(stored: dict[str, Any]) -> Manifest:
         "items": list(map(decode_item, stored["items"])),
         "goal": stored["goal"] and Goal(*stored["goal"]),
         "keep": stored["keep"] and Keep(**stored["keep"]),
-        "has_checkouts": has_checkouts,
     }
     return Manifest(**{field.name: values[field.name] for field in fields(Manifest)})
 
@@ -161,6 +167,7 @@ def _upgraded(stored: dict[str, Any]) -> dict[str, Any]:
     stored["selection"] = {"max_loss": None} | stored["selection"]
     # A plan has no age for a kind that came after its release, but the second look judges items of every kind.
     stored["older_than_seconds"] = {**DEFAULT_AGES, **stored["older_than_seconds"]}
+    # A tree of the first release gets `changed_ns` 0, so an apply walks it and finds the checkouts that it contains.
     if (columns := tuple(stored["columns"])) != COLUMNS:
         stored["items"] = (upgrade_row(row, columns) for row in stored["items"])
     return stored

@@ -11,7 +11,7 @@ _REDRAW_SECONDS = 0.2
 
 @contextmanager
 def progress(activity: str) -> Iterator[Callable[[], None]]:
-    """Yields a function to call for each path looked at. Nothing is shown when either stream is piped."""
+    """Show progress, unless a stream is piped. Yield a function to call for each path looked at."""
     if not (sys.stderr.isatty() and sys.stdout.isatty()):
         yield lambda: None
         return

@@ -22,7 +22,7 @@ UNRESCUED_REMEDY = "Mend that before the harness deletes them. The next scan tri
 
 
 def sweep_text(sweep: Sweep, setting: Rescue, now: float) -> str:
-    """Say what goes when, which setting stops it, and what is rescued."""
+    """Say what the harness will delete and when, which setting stops that, and what reclaimd rescues."""
     return " ".join(filter(None, (sweep_warning(sweep, now), sweep.cause, _RESCUE[setting])))
 
 

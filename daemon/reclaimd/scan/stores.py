@@ -26,7 +26,7 @@ def locate_stores(context: Context) -> list[Store]:
             try:
                 if roots := tuple(dict.fromkeys(source.locate(Search(env=context.env, configured=settings.roots)))):
                     stores.append(Store(name, roots, tuple(source.watched(roots))))
-            except Exception as error:  # Whatever one store holds, the others are still watched.
+            except Exception as error:  # If one store is broken, the others are still watched.
                 stores.append(Store(name, error=cause_of(error)))
     return stores
 

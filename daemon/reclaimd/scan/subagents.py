@@ -73,7 +73,7 @@ def find_subagents(context: Context, reach: Reach) -> Subagents:
 
 
 def sessions_left(context: Context, scope: Scope) -> list[Item] | None:
-    """Read the store again, and list the scope's sessions. Returns None if the store can no longer be read."""
+    """Read the store again, and list the scope's sessions. Return None if the store can no longer be read."""
     discovery = survey(context, Request(selection=_SELECTION))
     try:
         store = _store(discovery)
