@@ -28,7 +28,7 @@ class Subagents:
     scan: Scan  # Of the scope's subagents, and the tool output that they share with other sessions.
     main_sessions: int
     scopes: Mapping[str | None, str]  # By session: "global", or its project's directory.
-    files: Mapping[str, int]  # How many paths of each sort would go.
+    files: Mapping[str, int]  # How many paths of each sort would be deleted.
 
     @cached_property
     def sessions(self) -> list[Item]:
@@ -44,7 +44,7 @@ class Subagents:
 
 
 def find_subagents(context: Context, reach: Reach) -> Subagents:
-    """Find and judge the scope's subagents. Raises PlanRefused at the first thing that is not as it should be."""
+    """Find and judge the scope's subagents. Raise PlanRefused if anything in the scope is in doubt."""
     _check_root(context)
     request = Request(
         command="subagents",
@@ -73,7 +73,7 @@ def find_subagents(context: Context, reach: Reach) -> Subagents:
 
 
 def sessions_left(context: Context, scope: Scope) -> list[Item] | None:
-    """Read the store again, and list the scope's sessions. Returns None if the store can no longer be read."""
+    """Read the store again, and list the scope's sessions. Return None if the store can no longer be read."""
     discovery = survey(context, Request(selection=_SELECTION))
     try:
         store = _store(discovery)
