@@ -62,6 +62,7 @@ def scan(
         older_than_seconds=parsed("--older-than", older_than, parse_age),
         caller=current_caller(context.env),
         full=full,
+        in_brief=output is Format.TEXT and not verbose and not include_skipped and not harness,
         main_sessions=main_sessions,
     )
     free_bytes = parsed("--free", free, parse_size)

@@ -43,6 +43,7 @@ def describe(error: OSError, path: str) -> str:
 class Reader:
     cache: Cache | None = None  # Only a scan has one. An apply trusts only the disk.
     only_sessions: Container[str] | None = None  # If set, a source may leave out all other sessions.
+    in_brief: bool = False  # The report need not give each item's advice, so what only that needs may be skipped.
     disturbed: Mapping[str, Disturbance] = field(default_factory=dict)
     set_aside: Sequence[SetAside] = ()
     worked_at: Mapping[str, float] = field(default_factory=dict)  # By directory: the last activity of a session in it.

@@ -46,6 +46,7 @@ class Request:
     main_sessions: bool = False  # Lift `keep.main_sessions`.
     alone: bool = False  # Read only the selected stores. That misses what others could keep, so it makes no plan.
     only_sessions: frozenset[str] | None = None  # If set, a source may leave out all other sessions.
+    in_brief: bool = False  # The report fits one screen, or there is none.
     strict: bool = False
     label: str | None = None  # Lets a later command find this scan again.
 
@@ -157,7 +158,9 @@ def survey(context: Context, request: Request, on_measure: Callable[[], None] = 
         return not selects(request.selection, checkout)
 
     def look() -> Discovery:
-        reader = Reader(on_measure=on_measure, only_sessions=request.only_sessions, **earlier)
+        reader = Reader(
+            on_measure=on_measure, only_sessions=request.only_sessions, in_brief=request.in_brief, **earlier
+        )
         found = discover(
             context,
             wanted_sources(request.selection),

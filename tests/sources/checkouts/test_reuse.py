@@ -64,16 +64,21 @@ def edit_in_place(file):
     later(file)
 
 
+def busy_worktree(world, repos, name="task"):
+    """It has work in it, and so gets no removal line, for which a scan would walk it."""
+    return world.write(repos.worktree(name) / "notes.txt").parent
+
+
 def npm_in_worktree(world, repos):
-    return node_modules(world, repos.worktree("task")) / "left-pad/index.js"
+    return node_modules(world, busy_worktree(world, repos)) / "left-pad/index.js"
 
 
 def pnpm_in_worktree(world, repos):
-    return pnpm_modules(world, repos.worktree("task"), world.home / "store") / "left-pad/0.js"
+    return pnpm_modules(world, busy_worktree(world, repos), world.home / "store") / "left-pad/0.js"
 
 
 def venv_in_worktree(world, repos):
-    return next(venv(world, repos.worktree("task")).rglob("tiny.py"))
+    return next(venv(world, busy_worktree(world, repos)).rglob("tiny.py"))
 
 
 def npm_in_clone(world, repos):
@@ -128,6 +133,27 @@ def test_edit_that_stamps_miss_is_kept_by_the_apply(world, repos, make):
     assert world.scan("--full")["summary"]["candidates"] == 0
 
 
+@pytest.mark.parametrize("edited", [False, True])
+@pytest.mark.parametrize(
+    "command", ["scan -v", "scan --format json", "scan --harness worktrees", "list --kind worktree"]
+)
+def test_removal_line_is_never_given_on_the_strength_of_stamps(world, repos, command, edited):
+    file = node_modules(world, top := repos.worktree("task")) / "left-pad/index.js"
+    world.write(top / "README", "x" * 11 * 10**6)  # Large enough for advice.
+    repos.git(top, "commit", "-am", "Grow")
+    repos.git(top, "push", "origin", "HEAD:main")
+    assert "worktree remove" in world.run("scan").out
+    if edited:
+        edit_in_place(file)
+
+    with counting_looks(file) as looks:
+        brief = world.run("scan").out
+
+    assert not looks
+    assert ("worktree remove" in brief, "reclaimd list --kind worktree" in brief) == (False, True)
+    assert ("worktree remove" in world.run(*command.split()).out) == (not edited)
+
+
 def test_edit_that_stamps_miss_is_kept_even_if_it_is_in_the_clones_fingerprint(world, repos):
     file, control = npm_in_clone(world, repos), repos.clone("control")
     target = cargo.target(world, repos.root / "task")
@@ -170,7 +196,10 @@ def test_link_out_of_a_reused_tree_still_keeps_its_destination(world, repos):
 
 @pytest.mark.parametrize("use", ["process", "session", "source file", "commit", "own file"])
 def test_tree_in_a_used_checkout_is_not_reused(world, repos, claude, use):
-    file, control = npm_in_worktree(world, repos), node_modules(world, repos.worktree("control")) / "left-pad/index.js"
+    file, control = (
+        npm_in_worktree(world, repos),
+        node_modules(world, busy_worktree(world, repos, "control")) / "left-pad/index.js",
+    )
     top = repos.root / "task"
     if use == "session":
         world.set_age(claude.session(project=top).transcript, days=1)

@@ -11,7 +11,7 @@ from reclaimd.state.history.plans import Origin
 
 def scan_on_schedule(context: Context) -> dict[str, Any]:
     """Scan every store for the service, record the plan and rescue what is due. Returns the figures for the log."""
-    done = scan(context, Request(origin=Origin.SERVICE))
+    done = scan(context, Request(origin=Origin.SERVICE, in_brief=True))
     # First, since the archives may have room where the state directory has none.
     rescued = rescue_on_schedule(context, done)
     plan = record(context, done)

@@ -118,10 +118,7 @@ class _Survey:
             if checkout and checkout.form in (Form.LINKED, Form.ORPHAN):
                 item = item._replace(project=checkout.repository.main_checkout, orphan=checkout.form is Form.ORPHAN)
             if checkout and contents and checkout.form is Form.LINKED:
-                item = item._replace(last_activity=max(item.last_activity, last_git_activity(checkout)))
-                claim = self._links.veto(tree.path, tree.path)
-                standing = self._registered.standing(checkout, contents, item.last_activity, claim)
-                item = _as_registered(item, standing)
+                item, contents, standing = self._as_registered(item, checkout, contents)
             elif not tree.problem and (veto := self._veto(tree, checkout, contents)):
                 item = item._replace(vetoes=(veto,))
             elif checkout and contents:
@@ -134,6 +131,32 @@ class _Survey:
             self._items += outputs
             if item.vetoes:
                 self._kept.append(Kept(item, checkout, contents, outputs, standing))
+
+    def _as_registered(self, item: Item, checkout: Checkout, contents: Contents) -> tuple[Item, Contents, Standing]:
+        """Say what state a registered worktree is in. Raises OSError.
+
+        No apply guards its `git worktree remove` line, so that is given only after a walk of all its build output.
+        """
+        path, cache = checkout.path, self._reader.cache
+        active_at = max(item.last_activity, last_git_activity(checkout))
+        judge = partial(self._registered.standing, checkout, claim=self._links.veto(path, path))
+        standing = judge(contents, active_at)
+        if standing.command and cache and any(output in cache.reused for output in contents.outputs):
+            if self._reader.in_brief:
+                standing = standing._replace(command=f"reclaimd list --kind {Kind.WORKTREE}")
+            elif walked := read_contents(contents.tree.root, path, replace(self._reader, cache=None)):
+                item, contents, active_at = (
+                    item._replace(targets=(walked.tree,)),
+                    walked,
+                    max(active_at, walked.tree.mtime),
+                )
+                standing = Standing(walked.tree.problem) if walked.tree.problem else judge(walked, active_at)
+            else:
+                standing = Standing("it has just been removed")
+        caveat = f"; once it is removed, {standing.caveat}" if standing.caveat else ""
+        note = standing.command and f"to free {format_size(item.size_bytes)}: {standing.command}"
+        veto = active(f"registered; {standing.state}{caveat}")
+        return item._replace(last_activity=active_at, vetoes=(veto,), note=note), contents, standing
 
     def _veto(self, tree: Target, checkout: Checkout | None, contents: Contents | None) -> Verdict | None:
         if registered := self._neighbours().registration(tree.path):
@@ -206,12 +229,6 @@ def _as_removable(item: Item, contents: Contents, reader: Reader) -> Item:
         locks=tuple(lock for each in outputs if not each.unproven for lock in each.read_locks()),
         note="; ".join(filter(None, (each.remark for each in outputs))) or None,
     )
-
-
-def _as_registered(item: Item, standing: Standing) -> Item:
-    caveat = f"; once it is removed, {standing.caveat}" if standing.caveat else ""
-    note = standing.command and f"to free {format_size(item.size_bytes)}: {standing.command}"
-    return item._replace(vetoes=(active(f"registered; {standing.state}{caveat}"),), note=note)
 
 
 SOURCE = Source(
