@@ -13,7 +13,7 @@ from contextlib import closing
 import pytest
 import zstandard
 
-from reclaimd.reclaim.targets import files, shrink_handlers
+from reclaimd.reclaim.targets import files
 from reclaimd.state.history import plans
 from support.archives import archives
 from support.claude import Claude
@@ -228,7 +228,7 @@ def test_a_fault_while_archiving(sweep):
 
 @pytest.mark.parametrize("build", [rollouts_to_shrink, events_to_shrink])
 def test_a_fault_while_shrinking(sweep, build, monkeypatch):
-    monkeypatch.setattr(shrink_handlers, "_BATCH_BYTES", 1)  # Several transactions.
+    monkeypatch.setattr("reclaimd.reclaim.targets.rows._BATCH_BYTES", 1)  # Several transactions.
 
     receipt = sweep(build, lambda case: case.approve, make_case=ShrinkCase, sample=149)
 

@@ -8,7 +8,7 @@ import pytest
 
 from reclaimd.host import database as host_database
 from reclaimd.reclaim.restoring import row_restore
-from reclaimd.reclaim.targets.row_transaction import Transaction
+from reclaimd.reclaim.restoring.row_transaction import Transaction
 from reclaimd.units import DAY
 from support.archives import archive_all, archives, contents, directory, repack
 from support.goose import Goose

@@ -17,11 +17,12 @@ from reclaimd.reclaim.receipt import build_receipt
 from reclaimd.reclaim.recheck import Recheck
 from reclaimd.reclaim.removal import remove_item
 from reclaimd.reclaim.results import Fate, Outcome, Result, is_superseded
+from reclaimd.reclaim.targets.actions import Tools, compact_database
 from reclaimd.reclaim.targets.compaction import Compaction
-from reclaimd.reclaim.targets.handler import Tools
+from reclaimd.reclaim.targets.files import is_present
 from reclaimd.reclaim.targets.rows import Databases
-from reclaimd.reclaim.targets.table import HANDLERS, is_present
 from reclaimd.reclaim.usage.keeping import keeping_usage
+from reclaimd.shapes import Shape
 from reclaimd.state.context import Context
 
 
@@ -38,7 +39,7 @@ def apply_plan(context: Context, manifest: Manifest, choice: Choice, should_stop
             tools, in_order = Tools(recheck, databases, compactions), [results[item.id] for item in items]
             stopped = _remove_items(context, in_order, recheck, archiver, tools, should_stop, strict=manifest.strict)
             if not stopped:
-                _finish(results.values(), tools)
+                _compact_after_deletions(results.values(), tools)
     except (OSError, ReclaimdError) as error:
         stopped = f"The checks could not go on: {cause_of(error)}"
     if archiver:
@@ -92,7 +93,7 @@ def _in_removal_order(items: Sequence[Item]) -> list[Item]:
     by_family = sorted(items, key=lambda item: ranks[heads[item.id].id])
     outliving = {item.id: (*item.requirements, item.owner) for item in by_family}
     ordered = [by_id[key] for key in dependants_first(outliving)]
-    return sorted(ordered, key=lambda item: (HANDLERS[item.targets[-1].shape].goes_last, item.kind in SHRINKS))
+    return sorted(ordered, key=lambda item: (item.targets[-1].shape is Shape.FREE_PAGES, item.kind in SHRINKS))
 
 
 def _skip(result: Result, recheck: Recheck) -> None:
@@ -102,7 +103,8 @@ def _skip(result: Result, recheck: Recheck) -> None:
             result.fates[target.path] = Fate.MISSING
 
 
-def _finish(results: Iterable[Result], tools: Tools) -> None:
+def _compact_after_deletions(results: Iterable[Result], tools: Tools) -> None:
     for result in results:
         for target in result.item.targets:
-            HANDLERS[target.shape].finish(target, tools, result)
+            if target.path in result.free_inside and target.path not in tools.compactions:
+                compact_database(target, tools, asked=False)

@@ -18,10 +18,10 @@ from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import Choice, chosen_items, struck_items
 from reclaimd.reclaim.harness_keeps import HarnessKeeps
 from reclaimd.reclaim.planned_trees import PlannedTrees, trees_to_assume
-from reclaimd.reclaim.targets.table import HANDLERS, is_present
+from reclaimd.reclaim.targets import files
 from reclaimd.scan.discovery import Discovery, rediscover
 from reclaimd.scan.liveness import InUse
-from reclaimd.shapes import SHAPES
+from reclaimd.shapes import SHAPES, Shape
 from reclaimd.state.context import Context
 from reclaimd.state.history.plans import disturbances, set_aside
 from reclaimd.state.pins import load_pins
@@ -200,11 +200,17 @@ class Recheck:
         return Verdict(Classification.AMBIGUOUS, "it was already gone")
 
     def _shows_on_disk(self, target: Target) -> bool:
-        return not SHAPES[target.shape].shares_path and is_present(target, self.mounts)
+        return not SHAPES[target.shape].shares_path and files.is_present(target, self.mounts)
 
     def _was_resumed(self, session: Item) -> bool:
+        """Say whether a session's record has changed. That is cheap to tell only if the record is a file."""
         record = session.targets[-1]
-        return session.id not in self._gone and HANDLERS[record.shape].was_written(record, self.mounts)
+        try:
+            if session.id not in self._gone and record.shape is Shape.FILE:
+                files.verify(record, self.mounts)
+        except (files.Changed, OSError):
+            return True
+        return False
 
 
 def _unavailable(targets: Iterable[Target]) -> Verdict | None:

@@ -12,9 +12,10 @@ from reclaimd.model import Classification, Item, Target, Verdict
 from reclaimd.reclaim.locks import Busy, Locks
 from reclaimd.reclaim.recheck import changed
 from reclaimd.reclaim.results import Fate, Result
-from reclaimd.reclaim.targets.files import Changed, Tally
-from reclaimd.reclaim.targets.handler import Kept, Tools, Watched
-from reclaimd.reclaim.targets.table import HANDLERS, is_present
+from reclaimd.reclaim.targets import actions
+from reclaimd.reclaim.targets.actions import Tools
+from reclaimd.reclaim.targets.files import Changed, Kept, Tally, is_present
+from reclaimd.shapes import Shape
 
 _TROUBLE = (Changed, Kept, OSError, sqlite3.Error)
 
@@ -32,7 +33,7 @@ def remove_item(
     with ExitStack() as held:
         try:
             for lock in fresh.locks:
-                held.enter_context(locks.holding(lock, tools.mounts))
+                held.enter_context(locks.holding(lock, tools.recheck.mounts))
         except Busy as busy:
             return result.skip(Verdict(Classification.RUNNING, str(busy)))
         except OSError as error:
@@ -57,9 +58,9 @@ def _verify_all(
     verified = []
     for target in targets:
         try:
-            seen = walks[target.path] if target.path in walks else HANDLERS[target.shape].verify(target, tools)
+            seen = walks[target.path] if target.path in walks else actions.verify(target, tools)
             verified.append((target, seen))
-            if result.archive and goes_in_archive(result.item, target) and target.path not in result.archive.holds:
+            if result.archive and goes_in_archive(result.item, target) and target.path not in result.archive.targets:
                 raise Changed(target.path)
         except FileNotFoundError:
             if cause := why_unavailable(target.root):
@@ -83,31 +84,31 @@ def _remove_all(result: Result, verified: list[tuple[Target, set[int]]], tools: 
             # A session that is resumed halfway through a long removal keeps whatever is left.
             for record in records:
                 _verify_record(record, tools)
-            if HANDLERS[target.shape].remove(target, seen, tools, tally, result):
+            if actions.remove(target, seen, tools, tally, result):
                 result.fates[target.path] = Fate.REMOVED
         except _TROUBLE as error:
-            if isinstance(error, FileNotFoundError) and not strict and not is_present(target, tools.mounts):
+            if isinstance(error, FileNotFoundError) and not strict and not is_present(target, tools.recheck.mounts):
                 result.fates[target.path] = Fate.MISSING
                 continue
             return _stop(result, target, error, damaged=tally.entries > 0)
         finally:
             result.freed_bytes = tally.freed_bytes
     if tally.entries:
-        return result.succeed(HANDLERS[result.item.targets[-1].shape].done or result.verdict.reason)
+        return result.succeed(result.verdict.reason)
     return result.skip(Verdict(Classification.AMBIGUOUS, "nothing of it was left to remove"))
 
 
 def _records(targets: list[Target], *, strict: bool) -> list[Target]:
-    """Return the targets at the item's end that are verified again before each removal."""
+    """Return the targets to verify again before each removal: the last file, and in a strict plan the rows after it."""
     end = len(targets)
-    while strict and end and HANDLERS[targets[end - 1].shape].watched is Watched.IN_STRICT_PLANS:
+    while strict and end and targets[end - 1].shape in (Shape.ROWS, Shape.ROW_COPIES):
         end -= 1
-    return [each for each in targets[:end][-1:] if HANDLERS[each.shape].watched is Watched.ALWAYS] + targets[end:]
+    return [each for each in targets[:end][-1:] if each.shape is Shape.FILE] + targets[end:]
 
 
 def _verify_record(record: Target, tools: Tools) -> None:
     try:
-        HANDLERS[record.shape].verify(record, tools)
+        actions.verify(record, tools)
     except FileNotFoundError:
         raise Changed(record.path) from None
 

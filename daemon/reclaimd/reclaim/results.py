@@ -14,6 +14,12 @@ from reclaimd.kinds import SHRINKS
 from reclaimd.model import Classification, Item, Shape, Target, Verdict
 
 _ROWS_LEFT = "Its rows were left as they were. "
+# By the shape of an item's last target: the reason that a receipt gives if the item was not simply deleted.
+_DONE = {
+    Shape.FREE_PAGES: "compacted; nothing was lost",
+    Shape.UNCOMPRESSED: "compressed; nothing was lost",
+    Shape.ROW_COPIES: "its copies were removed; the conversation is whole",
+}
 
 
 class Outcome(StrEnum):
@@ -34,12 +40,12 @@ class Fate(StrEnum):
 class Archive(NamedTuple):
     path: str
     size_bytes: int
-    holds: frozenset[str] = frozenset()  # The targets in it. No other file or tree of its item may be removed.
+    targets: frozenset[str] = frozenset()  # Their paths. No other file or tree of its item may be deleted.
 
 
 @dataclass(slots=True)
 class Result:
-    """What happened to one item. It is filled in as the targets go, so that it is true whenever the work stops."""
+    """What happened to one item. It is filled in target by target, so that it is true whenever the work stops."""
 
     item: Item
     verdict: Verdict = field(default=Verdict(Classification.CANDIDATE, "the work stopped before its turn"))
@@ -58,12 +64,13 @@ class Result:
         """Record that a shrink had nothing to do, since the same plan deleted its session."""
         self.fates = {target.path: Fate.MISSING for target in self.item.targets}
         self.errors, self.remedy, self.freed_bytes, self.free_inside = {}, None, 0, {}
-        self.succeed("its session was deleted instead")
+        self.outcome, self.verdict = Outcome.DELETED, Verdict(Classification.DELETED, "its session was deleted instead")
 
     def skip(self, verdict: Verdict) -> None:
         self.outcome, self.verdict = Outcome.SKIPPED, verdict
 
     def succeed(self, reason: str) -> None:
+        reason = _DONE.get(self.item.targets[-1].shape, reason)
         self.outcome, self.verdict = Outcome.DELETED, Verdict(Classification.DELETED, reason)
 
     def fail(self, target: Target, error: Exception, *, damaged: bool) -> None:

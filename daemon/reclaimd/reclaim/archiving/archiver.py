@@ -19,9 +19,8 @@ from reclaimd.reclaim.archiving.packing import PARTIAL_SUFFIX, index_of, pack
 from reclaimd.reclaim.recheck import Recheck, changed
 from reclaimd.reclaim.removal import with_statements
 from reclaimd.reclaim.results import Archive, Result
-from reclaimd.reclaim.targets.files import Changed
-from reclaimd.reclaim.targets.handler import Tools
-from reclaimd.reclaim.targets.table import HANDLERS, is_present
+from reclaimd.reclaim.targets.actions import Tools, verify
+from reclaimd.reclaim.targets.files import Changed, is_present
 from reclaimd.scan.grouping import merge
 from reclaimd.shapes import SHAPES
 from reclaimd.state.context import Context
@@ -128,7 +127,7 @@ def _own_targets(item: Item, recheck: Recheck, tools: Tools) -> Iterator[Target]
             continue
         if target.rows:
             # Rows that cannot be deleted, as in a locked database, are not worth packing.
-            HANDLERS[target.shape].verify(target, tools)
+            verify(target, tools)
             yield target
         elif not SHAPES[target.shape].in_database and is_present(target, recheck.mounts):
             yield target
@@ -153,7 +152,7 @@ def _lost_something(result: Result) -> bool:
 def _is_unchanged(item: Item, tools: Tools) -> bool:
     try:
         for target in item.targets:
-            HANDLERS[target.shape].verify(target, tools)
+            verify(target, tools)
     except (Changed, OSError):
         return False
     return True

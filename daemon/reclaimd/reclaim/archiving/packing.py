@@ -27,8 +27,9 @@ from reclaimd.host.platforms import current_platform
 from reclaimd.host.presence import is_absent
 from reclaimd.host.walk import mount_error, open_directory, open_parent, walk
 from reclaimd.model import Item, Root, Target
-from reclaimd.reclaim.targets.files import Changed
-from reclaimd.reclaim.targets.table import HANDLERS
+from reclaimd.reclaim.archiving.row_export import export_rows
+from reclaimd.reclaim.targets.files import Changed, verify
+from reclaimd.shapes import Shape
 from reclaimd.state.files import discard, sync_directory
 
 PARTIAL_SUFFIX = ".partial"
@@ -95,7 +96,7 @@ def _write(path: str, index: Index, targets: Sequence[Target], mounts: Container
         ):
             packer.start(index)
             for target in targets:
-                HANDLERS[target.shape].pack(target, packer, mounts)
+                packer.add_target(target, mounts)
         file.flush()
     return packer.written
 
@@ -124,20 +125,20 @@ class _Packer(tarfile.TarFile):
         self._created = int(index.created)
         self._add_content(INDEX_NAME, encode_index(index), LOST_PIN_COMMENT if index.lost_pin else "")
 
-    def add_rows(self, table: str, content: bytes) -> None:
-        member = self._add_content(f"{ROWS_FOLDER}{len(self.written):06}-{table}.jsonl", content)
-        self.written.append(_outline(member))
-
-    def add_entry(self, target: Target, mounts: Container[str]) -> None:
+    def add_target(self, target: Target, mounts: Container[str]) -> None:
+        """Verify a file, a directory or a session's rows, and add it."""
+        if target.shape is Shape.ROWS:
+            for table, content in export_rows(target, mounts):
+                member = self._add_content(f"{ROWS_FOLDER}{len(self.written):06}-{table}.jsonl", content)
+                self.written.append(_outline(member))
+            return
+        verified = verify(target, mounts, removable=False)
         with open_parent(target.root, target.path, mounts) as (parent, name):
             self._add_entry(parent, name, target.path, os.lstat(name, dir_fd=parent))
-
-    def add_tree(self, target: Target, verified: set[int], mounts: Container[str]) -> None:
-        with open_parent(target.root, target.path, mounts) as (parent, name):
-            self._add_entry(parent, name, target.path, os.lstat(name, dir_fd=parent))
-            with open_directory(name, parent) as top:
-                if self._add_tree(top, target, mounts) != verified:
-                    raise Changed(target.path)
+            if target.shape is Shape.TREE:
+                with open_directory(name, parent) as top:
+                    if self._add_tree(top, target, mounts) != verified:
+                        raise Changed(target.path)
 
     def _add_content(self, name: str, content: bytes, comment: str = "") -> tarfile.TarInfo:
         member = tarfile.TarInfo(name)

@@ -16,8 +16,7 @@ from reclaimd.host.reader import Reader
 from reclaimd.kinds import KINDS
 from reclaimd.model import Item, Target
 from reclaimd.reclaim.archiving.packing import PARTIAL_SUFFIX, index_of, make_directory, pack
-from reclaimd.reclaim.targets.files import Changed
-from reclaimd.reclaim.targets.table import HANDLERS
+from reclaimd.reclaim.targets.files import Changed, measure
 from reclaimd.scan.discovery import Discovery
 from reclaimd.state.context import Context
 from reclaimd.state.files import discard
@@ -110,7 +109,7 @@ def _try_copy(context: Context, item: Item, discovery: Discovery, stamps: Stamps
 def _copy(context: Context, item: Item, discovery: Discovery, stamps: Stamps) -> str | None:
     # Measured afresh, since the index misses a side file that was edited in place.
     reader = Reader(mounts=discovery.reader.mounts)
-    present = list(filter(None, (HANDLERS[target.shape].measure(target, reader) for target in item.targets)))
+    present = list(filter(None, (measure(target, reader) for target in item.targets)))
     if not present or present[-1].path != item.path:
         return "it is gone already"
     if problem := present[-1].problem:

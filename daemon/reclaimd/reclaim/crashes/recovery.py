@@ -10,8 +10,9 @@ from reclaimd.plans.plan_file import chosen_items, parse_plan_file
 from reclaimd.reclaim.archiving.archiver import adopt_archives
 from reclaimd.reclaim.crashes.remains import results_from_disk
 from reclaimd.reclaim.receipt import build_receipt, write_postponed_files, write_receipt
-from reclaimd.reclaim.targets.table import HANDLERS
+from reclaimd.reclaim.targets.compression import drop_unfinished
 from reclaimd.reclaim.usage.keeping import adopt_stubs
+from reclaimd.shapes import Shape
 from reclaimd.state.context import Context
 from reclaimd.state.history import plans
 from reclaimd.state.history.plans import PlanState
@@ -49,7 +50,8 @@ def _receipt_from_disk(context: Context, manifest: Manifest, intent: str) -> Doc
     choice = parse_plan_file(intent.encode())
     items, mounts = chosen_items(manifest, choice), read_mounts()
     for target in (target for item in items for target in item.targets):
-        HANDLERS[target.shape].tidy(target, mounts)
+        if target.shape is Shape.UNCOMPRESSED:
+            drop_unfinished(target, mounts)
     results = results_from_disk(context, manifest, items)
     adopt_stubs(context, results)
     if choice.archive:

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Container, Sequence
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
+from typing import NamedTuple
 
 from reclaimd.host.aside import find_set_aside
 from reclaimd.host.mounts import read_mounts
@@ -13,12 +14,21 @@ from reclaimd.model import Classification, Item, Target, Verdict
 from reclaimd.plans.manifest import Manifest
 from reclaimd.reclaim.recheck import discover_again
 from reclaimd.reclaim.results import Fate, Result, is_superseded
-from reclaimd.reclaim.targets.handler import Evidence, Remains, freed_bytes
-from reclaimd.reclaim.targets.table import HANDLERS
+from reclaimd.reclaim.targets import compression, files
 from reclaimd.shapes import SHAPES, Shape
 from reclaimd.state.context import Context
 
 _UNKNOWN = "its state after the interruption is unknown"
+
+
+class _Remains(NamedTuple):
+    """What a crash left of a target. By default, all of it."""
+
+    gone: bool = False
+    begun: bool = False  # Part of the target is gone.
+    unknown: str | None = None  # Why its state cannot be told.
+    freed_bytes: int = 0
+    free_inside_bytes: int | None = None
 
 
 def results_from_disk(context: Context, manifest: Manifest, items: Sequence[Item]) -> list[Result]:
@@ -50,7 +60,10 @@ class _Disk:
         return self._measure(target) if now and now.problem else now
 
     def _measure(self, target: Target) -> Target | None:
-        if now := HANDLERS[target.shape].measure(target, Reader(mounts=self._mounts)):
+        reader = Reader(mounts=self._mounts)
+        if now := files.measure(target, reader):
+            return now
+        if target.shape is Shape.UNCOMPRESSED and (now := reader.entry(target.root, target.path + compression.SUFFIX)):
             return now
         if target.shape is Shape.TREE and find_set_aside(target):
             return target
@@ -78,13 +91,10 @@ class _Stores:
     def __init__(self, context: Context, manifest: Manifest) -> None:
         self._context, self._manifest = context, manifest
 
-    def fate(self, item: Item, target: Target) -> Fate | None:
-        """Return None if the item still has the target. Otherwise it is gone only if the source could read."""
-        if self.target(item, target):
-            return None
+    def was_read(self, item: Item) -> bool:
+        """Say whether the source could read the item or, if the item is gone, all of its store."""
         fresh = self._found.get(item.id)
-        unsure = _is_unread(fresh) if fresh else item.harness in self._troubled
-        return Fate.FAILED if unsure else Fate.REMOVED
+        return not (_is_unread(fresh) if fresh else item.harness in self._troubled)
 
     def target(self, item: Item, planned: Target) -> Target | None:
         """Return the target as the item has it now."""
@@ -107,16 +117,22 @@ def _is_unread(item: Item) -> bool:
 def _result(item: Item, stores: _Stores, disk: _Disk) -> Result:
     result = Result(item)
     measured = {target: disk.look_at(target) for target in item.targets}
-    evidence = Evidence(
-        unseen=next((now.problem for now in measured.values() if now and now.problem), None),
-        ended=measured[item.targets[-1]] is None,
-        discovered=partial(stores.fate, item),
-        found=partial(stores.target, item),
-    )
-    left: dict[Target, Remains] = {}
+    unseen = next((now.problem for now in measured.values() if now and now.problem), None)
+    record_is_gone = measured[item.targets[-1]] is None
+
+    def rows_left(target: Target) -> _Remains:
+        if found := stores.target(item, target):
+            return _Remains(begun=target.shape is Shape.ROW_COPIES and found.entries < target.entries)
+        # The record is deleted last. Without that sign, missing rows prove nothing unless their store can be read.
+        if record_is_gone or (stores.was_read(item) and not unseen):
+            return _Remains(gone=True, free_inside_bytes=target.size_bytes)
+        return _Remains(unknown=unseen or "its store could not be read")
+
+    left: dict[Target, _Remains] = {}
     unknown: dict[Target, str] = {}
     for target, now in measured.items():
-        remains = _remains(target, now, evidence)
+        is_rows = now and not now.problem and target.shape in (Shape.ROWS, Shape.ROW_COPIES)
+        remains = rows_left(target) if is_rows else _remains(target, now)
         if now is None and item.kind in SHRINKS:  # It was deleted, which frees nothing in the shrink's name.
             result.fates[target.path] = Fate.MISSING
         elif remains.unknown:
@@ -128,9 +144,9 @@ def _result(item: Item, stores: _Stores, disk: _Disk) -> Result:
                 result.free_inside[target.path] = remains.free_inside_bytes
         else:
             left[target] = remains
-    # Targets go in order, so only the first that is left can be half removed.
-    solid = [each for each in left if not HANDLERS[each.shape].may_stay]
-    stalled = next(iter(solid if solid or evidence.ended else left), None)
+    # Targets are deleted in order, so only the first that is left can be half removed.
+    solid = [each for each in left if each.shape is not Shape.EMPTY_DIRECTORY]  # Such a directory may stay.
+    stalled = next(iter(solid if solid or record_is_gone else left), None)
     if unknown:
         for target, cause in unknown.items():
             result.fail(target, InterruptedError(f"{_UNKNOWN}: {cause}"), damaged=True)
@@ -138,16 +154,29 @@ def _result(item: Item, stores: _Stores, disk: _Disk) -> Result:
     elif Fate.MISSING in result.fates.values():
         result.skip(Verdict(Classification.AMBIGUOUS, "it was already gone"))
     elif stalled is None and result.fates:
-        result.succeed(HANDLERS[item.targets[-1].shape].done or "it was gone after the interruption")
+        result.succeed("it was gone after the interruption")
     elif stalled and (result.fates or left[stalled].begun):
         result.freed_bytes += left[stalled].freed_bytes
         result.fail(stalled, InterruptedError("reclaimd was interrupted here"), damaged=True)
     return result
 
 
-def _remains(target: Target, now: Target | None, evidence: Evidence) -> Remains:
+def _remains(target: Target, now: Target | None) -> _Remains:
+    """Say what is left of a target, given what is at its path `now`."""
     if now is None:
-        return Remains(gone=True, freed_bytes=freed_bytes(target, left_bytes=0))
+        return _Remains(gone=True, freed_bytes=_freed_bytes(target, left_bytes=0))
     if now.problem:
-        return Remains(unknown=now.problem)
-    return HANDLERS[target.shape].remains(target, now, evidence)
+        return _Remains(unknown=now.problem)
+    if target.shape is Shape.UNCOMPRESSED and now.path != target.path:
+        return _Remains(gone=True, freed_bytes=max(0, compression.plain_bytes(now.path) - now.size_bytes))
+    if target.shape is not Shape.TREE:
+        return _Remains()
+    if aside := find_set_aside(target):
+        now = Reader().tree(os.path.dirname(aside), aside) or now
+    shrunk = now.entries < target.entries or now.size_bytes < target.size_bytes
+    return _Remains(begun=bool(aside) or shrunk, freed_bytes=_freed_bytes(target, left_bytes=now.size_bytes))
+
+
+def _freed_bytes(planned: Target, *, left_bytes: int) -> int:
+    """Work out what was freed. Hard links count for nothing, since their twins may still use the bytes."""
+    return 0 if planned.linked else max(0, planned.size_bytes - left_bytes)

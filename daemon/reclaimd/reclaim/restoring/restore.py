@@ -11,14 +11,13 @@ from reclaimd.archives.catalog import Catalogued, Stores, choose_archives, read_
 from reclaimd.archives.format import RESTORED_SUFFIX, Index, Unusable
 from reclaimd.archives.marks import mark_restored
 from reclaimd.errors import ReclaimdError, cause_of
-from reclaimd.host.environment import Environment
 from reclaimd.host.mounts import read_mounts
 from reclaimd.host.presence import is_absent
 from reclaimd.host.roots import why_unavailable
 from reclaimd.kinds import KINDS
+from reclaimd.reclaim.restoring.row_restore import Refusal, RowRestorer
+from reclaimd.reclaim.restoring.unpacking import Unpacker
 from reclaimd.reclaim.targets.compression import SUFFIX
-from reclaimd.reclaim.targets.handler import Refusal, Restorer
-from reclaimd.reclaim.targets.table import HANDLERS
 from reclaimd.scan.sweeps import sweep_warnings
 from reclaimd.sources import NAMES, source_named
 from reclaimd.sources.base import is_own
@@ -29,6 +28,8 @@ from reclaimd.text import one_line, plain
 
 _PATIENCE_SECONDS = 5.0
 _CAUSES_SHOWN = 10
+
+Restorer = Unpacker | RowRestorer
 
 
 class Restored(NamedTuple):
@@ -51,9 +52,10 @@ def restore(context: Context, item: str | None, plan: str | None) -> Restored:
     with context.state.lock("apply", patience_seconds=_PATIENCE_SECONDS) as ours:
         if not ours:
             raise ReclaimdError("a plan is being applied. Nothing was changed.", remedy="Try again when it is done.")
-        catalog, stores = read_catalog(context.env), Stores(context.env)
+        catalog, stores, mounts = read_catalog(context.env), Stores(context.env), read_mounts()
         archives, lacking, damaged = choose_archives(catalog, item, plan, stores)
-        restorers = _restorers(context.env)
+        # All files come before any rows, so that a database is not locked while they are written.
+        restorers = Unpacker(context.env, mounts), RowRestorer(context.env, mounts)
         checked, left_out = _check_all(context, archives, stores, restorers)
         if not any(absent for each in checked for absent in each.absent.values()):
             named = [each for each in checked if item and each.entry.answers_to(item)]
@@ -87,12 +89,6 @@ def _pin_again(context: Context, restored: Sequence[Index], stores: Stores) -> I
             yield f"{lost}, and could not be pinned here: {cause_of(error)}"
         else:
             yield f"{lost}, so it is now pinned here. `reclaimd keep --remove {index.item}` undoes that."
-
-
-def _restorers(env: Environment) -> list[Restorer]:
-    mounts = read_mounts()
-    makers = dict.fromkeys(handler.restorer for handler in HANDLERS.values() if handler.restorer)
-    return [make(env, mounts) for make in makers]
 
 
 def _root_warnings(checked: Sequence[_Checked]) -> list[str]:
@@ -196,7 +192,6 @@ def _check_root(root: str, context: Context) -> None:
 
 def _unpack_all(context: Context, checked: Sequence[_Checked], restorers: Sequence[Restorer]) -> None:
     try:
-        # All files come before any rows, so that a database is not locked while they are written.
         for restorer in restorers:
             for each in checked:
                 if each.absent[restorer]:

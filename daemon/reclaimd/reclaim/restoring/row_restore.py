@@ -18,8 +18,7 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.signals import uninterrupted
 from reclaimd.model import Shape, Target
-from reclaimd.reclaim.targets.handler import Refusal
-from reclaimd.reclaim.targets.row_transaction import Transaction
+from reclaimd.reclaim.restoring.row_transaction import Transaction
 from reclaimd.reclaim.targets.rows import open_database
 from reclaimd.sources import NAMES, source_named
 from reclaimd.sources.kit.placement import Identity, Placement
@@ -29,6 +28,14 @@ from reclaimd.units import format_size
 # Inserting more holds the write lock for long enough that a prompt in the harness could fail.
 _MOST_BYTES_BESIDE_HARNESS = 32 * 10**6
 _BY_HAND = "The archive is whole, and `tar --zstd -xf` unpacks its rows as JSON."
+
+
+class Refusal(Exception):
+    """Why a restore cannot be done."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(cause)
+        self.remedy = remedy
 
 
 class RowRestorer:
@@ -44,10 +51,11 @@ class RowRestorer:
 
     @property
     def new_ids(self) -> list[str]:
+        """The item ids of the sessions that could not be put back under their old ones."""
         return [identity.item for identity in self._renamed.values()]
 
     def absent(self, archive: str, index: Index) -> set[str]:
-        """Return the databases that lack the session."""
+        """Return the databases that lack the session. Raises Refusal if it cannot be put back. Changes nothing."""
         shapes, free_bytes = {}, {}
         for root, path in index.databases:
             with _refusing(path), closing(self._open_to_read(root, path, index)) as connection:
@@ -96,6 +104,7 @@ class RowRestorer:
                 transaction.connection.close()
 
     def undo(self) -> list[str]:
+        """Delete what was inserted, and return what could not be deleted."""
         left = [path for path, transaction in self._transactions.items() if not transaction.take_back()]
         for archive in () if left else self._renamed:
             with suppress(OSError):

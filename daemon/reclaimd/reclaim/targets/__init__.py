@@ -1,1 +1,1 @@
-"""One handler for each shape of target. `handler.py` says what a handler does, and `table.py` lists them."""
+"""Verifies and removes targets. `actions.py` chooses the code for each shape."""

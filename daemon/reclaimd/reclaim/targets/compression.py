@@ -1,8 +1,10 @@
-"""Replaces a file by NAME.zst. The plain file goes only once the other is on the disk and has been read back equal."""
+"""Replaces a file by NAME.zst. The plain file is deleted only once the copy is on the disk and reads back equal."""
 
 import errno
 import os
+import shutil
 import stat
+import time
 from collections.abc import Callable, Container
 from contextlib import suppress
 from typing import BinaryIO
@@ -11,11 +13,13 @@ import zstandard
 
 from reclaimd.host.fingerprints import BLOCK_BYTES, file_fingerprint
 from reclaimd.host.platforms import current_platform
+from reclaimd.host.processes import ProcessTable
 from reclaimd.host.records import open_regular
 from reclaimd.host.walk import open_parent
-from reclaimd.model import Target
-from reclaimd.reclaim.targets.files import Changed
+from reclaimd.model import Classification, Target, Verdict
+from reclaimd.reclaim.targets.files import Changed, Kept
 from reclaimd.state.files import sync_directory
+from reclaimd.units import format_size
 
 SUFFIX = ".zst"
 _TEMPORARY = ".zst.reclaimd.tmp"
@@ -24,6 +28,26 @@ _TEMPORARY = ".zst.reclaimd.tmp"
 _LEVEL, _WINDOW_LOG = 3, 26
 _CHUNK_BYTES = 128 * 1024
 _FRAME_HEADER_BYTES = 18
+# After a compression that took longer, the processes are read again.
+_MOMENT_SECONDS = 1.0
+
+
+def shrink(target: Target, mounts: Container[str], read_processes: Callable[[], ProcessTable]) -> int:
+    """Compress a file that is still idle, and return the bytes that were freed. Raises Kept if it stays as it is."""
+    started = time.monotonic()
+
+    def refuse_if_open() -> None:
+        if time.monotonic() - started > _MOMENT_SECONDS and (process := read_processes().holder(target.path)):
+            raise Kept(Verdict(Classification.RUNNING, f"{process} has it open"))
+
+    # Both forms of the file exist for a while, and a full disk would fail the harness's writes.
+    needed = os.lstat(target.path).st_blocks * BLOCK_BYTES - target.size_bytes
+    if (room := shutil.disk_usage(os.path.dirname(target.path)).free) < needed:
+        lack = f"compressing it needs about {format_size(needed)} free on its disk, and there is {format_size(room)}"
+        raise Kept(Verdict(Classification.PROTECTED, lack))
+    if not (freed := compress(target, mounts, refuse_if_open)):
+        raise Kept(Verdict(Classification.PROTECTED, "compressing it would free nothing"))
+    return freed
 
 
 def compress(target: Target, mounts: Container[str], last_check: Callable[[], None]) -> int:

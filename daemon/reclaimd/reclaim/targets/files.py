@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from reclaimd.host.aside import aside_paths, is_set_aside
 from reclaimd.host.fingerprints import BLOCK_BYTES, file_fingerprint, read_tree, signature
 from reclaimd.host.hardlinks import unpack_linked
+from reclaimd.host.reader import Reader
 from reclaimd.host.roots import why_unavailable
 from reclaimd.host.walk import mount_error, open_directory, open_parent, walk
-from reclaimd.model import Shape, Target
+from reclaimd.model import Shape, Target, Verdict
 
 
 class Changed(Exception):
@@ -22,9 +23,17 @@ class Changed(Exception):
         super().__init__(f"{path} changed after the plan was made")
 
 
+class Kept(Exception):
+    """A reason, found at the last moment, to leave a target as it is."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        super().__init__(verdict.reason)
+        self.verdict = verdict
+
+
 @dataclass(slots=True)
 class Tally:
-    """What has gone so far. It stays true when a removal fails halfway."""
+    """What has been deleted so far. It stays true when a removal fails halfway."""
 
     entries: int = 0
     freed_bytes: int = 0
@@ -36,7 +45,7 @@ class Tally:
 
 
 def verify(target: Target, mounts: Container[str], *, removable: bool = True) -> set[int]:
-    """Compare a target with its fingerprint, and return the entries that `remove` may take from a tree.
+    """Compare a target with its fingerprint, and return the entries that `remove` may delete from a tree.
 
     Raises Changed, FileNotFoundError or another OSError, also if a tree must be `removable` and could not be emptied.
     """
@@ -55,7 +64,7 @@ def verify(target: Target, mounts: Container[str], *, removable: bool = True) ->
 
 
 def remove(target: Target, verified: set[int], mounts: Container[str], tally: Tally) -> bool:
-    """Remove what `verify` saw, and stop at anything else. False if a bare directory was not empty."""
+    """Delete what `verify` saw, and stop at anything else. Return False if a bare directory was not empty."""
     with open_parent(target.root, target.path, mounts) as (parent, name):
         status = os.lstat(name, dir_fd=parent)
         _check_top(target, status)
@@ -81,6 +90,12 @@ def is_present(target: Target, mounts: Container[str]) -> bool:
     return True
 
 
+def measure(target: Target, reader: Reader) -> Target | None:
+    """Return what is at the target's path now, or None if nothing is."""
+    look = reader.empty_directory if target.shape is Shape.EMPTY_DIRECTORY else reader.entry
+    return look(target.root, target.path)
+
+
 def _check_top(target: Target, status: os.stat_result) -> None:
     if target.shape is Shape.FILE:
         same = file_fingerprint(status, linked=bool(target.linked)) == target.fingerprint
@@ -99,7 +114,7 @@ def _remove_tree(
     mounts: Container[str],
     tally: Tally,
 ) -> None:
-    """Rename a tree aside, and empty it there. If that fails before anything has gone, put it back."""
+    """Rename a tree aside, and empty it there. If that fails before anything is deleted, put the tree back."""
     before = tally.entries
     with open_directory(name, parent) as fd, _set_aside(parent, name, tree, mounts) as (holder, new_name):
         try:
@@ -113,7 +128,7 @@ def _remove_tree(
 
 @contextmanager
 def _set_aside(parent: int, name: str, tree: Target, mounts: Container[str]) -> Iterator[tuple[int, str]]:
-    """Move a tree to the first place that takes it. Yield the descriptor of that directory, and the tree's name."""
+    """Move a tree to the first place that works. Yield the descriptor of that directory, and the tree's name."""
     if is_set_aside(name):
         yield parent, name
         return

@@ -18,6 +18,8 @@ from reclaimd.reclaim.targets.unknown_tables import UnknownTables
 _TURN_SECONDS, _PAUSE_SECONDS = 0.5, 0.12
 # SQLite's default lets the WAL grow to 4 MB before it is reused, which is more than a full disk's reserve may be.
 _WAL_BYTES = 256 * 1024
+# The limits of one batch. The harness waits for its transaction, and the WAL grows by about as much.
+_BATCH_BYTES, _BATCH_SECONDS = 8 * 10**6, 0.2
 
 
 def open_database(target: Target, mounts: Container[str], *, mode: str = "rw", wait: bool = True) -> sqlite3.Connection:
@@ -42,12 +44,9 @@ class Databases(ExitStack):
         self._locked_seconds = 0.0
 
     def verify(self, target: Target, mounts: Container[str]) -> None:
-        """Raise now whatever would make `remove` roll back, before any of the item's files go."""
-        rows = _deletion(target)
+        """Raise now whatever would make `remove` roll back, before any of the item's files are deleted."""
         with self._using(target, mounts) as (connection, unknown_tables):
-            if probe(connection, rows.probes) != target.fingerprint:
-                raise Changed(f"its rows in {target.path}")
-            unknown_tables.check_before(rows)
+            unknown_tables.check_before(unchanged_rows(connection, target))
 
     def remove(self, target: Target, mounts: Container[str]) -> int:
         """Check and delete the rows in one short transaction. Return the bytes that this left free inside the file."""
@@ -57,18 +56,33 @@ class Databases(ExitStack):
                 connection.execute(*statement)
             return max(0, free_page_bytes(connection) - before)
 
+    def remove_in_batches(self, target: Target, mounts: Container[str]) -> Iterator[int]:
+        """Repeat statements that delete a few rows each, until no row is left.
+
+        After each transaction, yield the bytes that it left free inside the file.
+        """
+        left = target.entries
+        while left > 0:
+            with self.writing(target, mounts) as (connection, rows):
+                before, deadline = free_page_bytes(connection), time.monotonic() + _BATCH_SECONDS
+                while True:
+                    removed = sum(connection.execute(*statement).rowcount for statement in rows.deletes)
+                    freed = max(0, free_page_bytes(connection) - before)
+                    left = left - removed if removed else 0  # Another plan may have deleted some.
+                    if left <= 0 or freed >= _BATCH_BYTES or time.monotonic() > deadline:
+                        break
+            yield freed
+
     @contextmanager
     def writing(self, target: Target, mounts: Container[str]) -> Iterator[tuple[sqlite3.Connection, RowDeletion]]:
         """Hold the write lock for one transaction, in which the target's rows are as they were planned."""
-        rows = _deletion(target)
         if self._locked_seconds > _TURN_SECONDS:
             time.sleep(_PAUSE_SECONDS)
             self._locked_seconds = 0.0
         with self._using(target, mounts) as (connection, unknown_tables), connection:
             connection.execute("BEGIN IMMEDIATE")
             started = time.monotonic()
-            if probe(connection, rows.probes) != target.fingerprint:
-                raise Changed(f"its rows in {target.path}")
+            rows = unchanged_rows(connection, target)
             yield connection, rows
             unknown_tables.check_after(rows)
         self._locked_seconds += time.monotonic() - started
@@ -100,7 +114,8 @@ class Databases(ExitStack):
         return self._open[key]
 
 
-def _deletion(target: Target) -> RowDeletion:
-    if target.rows is None:
+def unchanged_rows(connection: sqlite3.Connection, target: Target) -> RowDeletion:
+    """Return the target's statements. Raise Changed unless its rows match its fingerprint."""
+    if target.rows is None or probe(connection, target.rows.probes) != target.fingerprint:
         raise Changed(f"its rows in {target.path}")
     return target.rows

@@ -5,19 +5,17 @@ from collections.abc import Container, Iterator
 from contextlib import closing
 
 from reclaimd.archives.rows import Header, decode_text, encode_rows
-from reclaimd.host.database import probe, quoted, read_tables
+from reclaimd.host.database import quoted, read_tables
 from reclaimd.model import RowDeletion, Target
 from reclaimd.reclaim.targets.files import Changed
-from reclaimd.reclaim.targets.rows import open_database
+from reclaimd.reclaim.targets.rows import open_database, unchanged_rows
 
 
 def export_rows(target: Target, mounts: Container[str]) -> Iterator[tuple[str, bytes]]:
     """Yield a table's name with the content of each entry, from one snapshot that matches the fingerprint."""
-    if (rows := target.rows) is None or not rows.saved:
-        raise Changed(f"its rows in {target.path}")
     with closing(open_database(target, mounts)) as connection:
         connection.execute("BEGIN")
-        if probe(connection, rows.probes) != target.fingerprint:
+        if not (rows := unchanged_rows(connection, target)).saved:
             raise Changed(f"its rows in {target.path}")
         if table := _unsaved_dependant(connection, rows):
             raise sqlite3.IntegrityError(f"the table {table}, which reclaimd does not know, holds part of it")
@@ -31,7 +29,7 @@ def export_rows(target: Target, mounts: Container[str]) -> Iterator[tuple[str, b
 
 
 def _unsaved_dependant(connection: sqlite3.Connection, rows: RowDeletion) -> str | None:
-    """Return a table that the archive would lack, but that a foreign key would change when the session goes."""
+    """Return a table that the archive would lack, but that a foreign key would change when the session is deleted."""
     saved = {each.table for each in rows.saved}
     going = {each.table: each.where for each in rows.saved if not each.shared}
     for table in (each for each in read_tables(connection) if each not in saved):
