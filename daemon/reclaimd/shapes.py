@@ -1,6 +1,6 @@
 """The shapes of target, and the one table of what each means.
 
-How each is checked, archived and removed is its handler's job, in `reclaim/targets/`.
+`reclaim/targets/actions.py` verifies and removes each.
 """
 
 from collections.abc import Mapping

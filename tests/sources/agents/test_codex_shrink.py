@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import zstandard
 
-from reclaimd.reclaim.targets import compression, shrink_handlers
+from reclaimd.reclaim.targets import compression
 from reclaimd.state.files import try_flock
 from support.faults import run_until_killed
 from support.shrinks import used_by_codex
@@ -149,7 +149,7 @@ def test_what_happens_after_the_plan_keeps_the_rollout_plain(world, codex, threa
 
 @pytest.mark.parametrize("hindrance", ["open", "resumed", "twin"])
 def test_what_happens_during_compression_keeps_the_rollout_plain(world, codex, thread, monkeypatch, hindrance):
-    monkeypatch.setattr(shrink_handlers, "_MOMENT_SECONDS", 0)
+    monkeypatch.setattr(compression, "_MOMENT_SECONDS", 0)
     after_packing(monkeypatch, lambda _copy: HINDRANCES[hindrance](world, codex, thread))
 
     assert world.reclaim(*SHRINK).item()["outcome"] == "skipped"

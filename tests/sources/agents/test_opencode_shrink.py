@@ -4,7 +4,6 @@ import sqlite3
 
 import pytest
 
-from reclaimd.reclaim.targets import shrink_handlers
 from reclaimd.reclaim.targets.rows import Databases
 from support.opencode import V1, V2, OpenCode
 from support.shrinks import add_events, events_of, log_events
@@ -104,7 +103,7 @@ def test_a_session_in_use_stays_and_the_others_shrink_without_compaction(world, 
 def between_transactions(monkeypatch, action):
     """Make each transaction take about 100 kB, and run `action` before each."""
     writing = Databases.writing
-    monkeypatch.setattr(shrink_handlers, "_BATCH_BYTES", 100_000)
+    monkeypatch.setattr("reclaimd.reclaim.targets.rows._BATCH_BYTES", 100_000)
     monkeypatch.setattr(Databases, "writing", lambda *arguments: (action(), writing(*arguments))[1])
 
 
