@@ -1,6 +1,6 @@
 """Carries out an approved plan, item by item, dependants first."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.kinds import SHRINKS
@@ -12,7 +12,6 @@ from reclaimd.plans.plan_file import Choice, chosen_items
 from reclaimd.policy import lineage
 from reclaimd.reclaim.archiving.archiver import Archiver
 from reclaimd.reclaim.gain import Gain
-from reclaimd.reclaim.locks import Locks
 from reclaimd.reclaim.receipt import build_receipt
 from reclaimd.reclaim.recheck import Recheck
 from reclaimd.reclaim.removal import remove_item
@@ -36,10 +35,10 @@ def apply_plan(context: Context, manifest: Manifest, choice: Choice, should_stop
         recheck = Recheck(context, manifest, choice)
         items = _in_removal_order([recheck.items.get(key, result.item) for key, result in results.items()])
         with Databases(items) as databases:
-            tools, in_order = Tools(recheck, databases, compactions), [results[item.id] for item in items]
-            stopped = _remove_items(context, in_order, recheck, archiver, tools, should_stop, strict=manifest.strict)
-            if not stopped:
-                _compact_after_deletions(results.values(), tools)
+            tools = Tools(recheck, databases, compactions, manifest.strict)
+            stopped = _remove_items(
+                context, {item.id: results[item.id] for item in items}, archiver, tools, should_stop
+            )
     except (OSError, ReclaimdError) as error:
         stopped = f"The checks could not go on: {cause_of(error)}"
     if archiver:
@@ -49,18 +48,15 @@ def apply_plan(context: Context, manifest: Manifest, choice: Choice, should_stop
 
 def _remove_items(
     context: Context,
-    results: Sequence[Result],
-    recheck: Recheck,
+    results: Mapping[str, Result],
     archiver: Archiver | None,
     tools: Tools,
     should_stop: Callable[[], bool],
-    *,
-    strict: bool,
 ) -> str | None:
-    """Give each item its turn. Return why the work stopped early, if it did."""
-    locks, by_id = Locks(), {result.item.id: result for result in results}
-    for result in results:
-        if is_superseded(result.item, by_id):
+    """Give each item its turn, then compact the databases that lost rows. Return why it stopped early, if it did."""
+    recheck = tools.recheck
+    for result in results.values():
+        if is_superseded(result.item, results):
             result.supersede()
             continue
         if should_stop():
@@ -68,14 +64,19 @@ def _remove_items(
         result.verdict = recheck.verdict(result.item)
         with keeping_usage(context, result, recheck):
             if not result.verdict.is_candidate:
-                _skip(result, recheck)
-            elif archiver is None or archiver.secure(result, recheck, tools):
-                fresh = recheck.items[result.item.id]
-                remove_item(result, fresh, recheck.take_walks(fresh), tools, locks, strict=strict)
+                result.skip(result.verdict)
+                missing = (each.path for each in result.item.targets if not is_present(each, recheck.mounts))
+                result.fates |= dict.fromkeys(missing, Fate.MISSING)
+            elif archiver is None or archiver.secure(result, tools):
+                remove_item(result, tools)
         if result.outcome is Outcome.DELETED:
             recheck.mark_removed(result.item)
-        elif strict:
+        elif tools.strict:
             return "This plan is strict, so it stopped at the first change or failure."
+    for result in results.values():
+        for target in result.item.targets:
+            if target.path in result.free_inside and target.path not in tools.compactions:
+                compact_database(target, tools, asked=False)
     return None
 
 
@@ -94,17 +95,3 @@ def _in_removal_order(items: Sequence[Item]) -> list[Item]:
     outliving = {item.id: (*item.requirements, item.owner) for item in by_family}
     ordered = [by_id[key] for key in dependants_first(outliving)]
     return sorted(ordered, key=lambda item: (item.targets[-1].shape is Shape.FREE_PAGES, item.kind in SHRINKS))
-
-
-def _skip(result: Result, recheck: Recheck) -> None:
-    result.skip(result.verdict)
-    for target in result.item.targets:
-        if not is_present(target, recheck.mounts):
-            result.fates[target.path] = Fate.MISSING
-
-
-def _compact_after_deletions(results: Iterable[Result], tools: Tools) -> None:
-    for result in results:
-        for target in result.item.targets:
-            if target.path in result.free_inside and target.path not in tools.compactions:
-                compact_database(target, tools, asked=False)

@@ -1,8 +1,8 @@
-"""The second look: the scan's own sources and rules, once for the plan and again just before each item."""
+"""Judges a plan's items again, by the scan's own sources and rules: all at the start, and each before it is deleted."""
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -16,12 +16,12 @@ from reclaimd.kinds import KINDS, LOSS_RANKS, SHRINKS
 from reclaimd.model import FLOOR_SECONDS, Classification, Item, Target, Verdict
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import Choice, chosen_items, struck_items
-from reclaimd.reclaim.harness_keeps import HarnessKeeps
-from reclaimd.reclaim.planned_trees import PlannedTrees, trees_to_assume
 from reclaimd.reclaim.targets import files
+from reclaimd.reclaim.walks import Walks, build_output, trees_to_skip
 from reclaimd.scan.discovery import Discovery, rediscover
 from reclaimd.scan.liveness import InUse
 from reclaimd.shapes import SHAPES, Shape
+from reclaimd.sources import NAMES, source_named
 from reclaimd.state.context import Context
 from reclaimd.state.history.plans import disturbances, set_aside
 from reclaimd.state.pins import load_pins
@@ -31,19 +31,41 @@ from reclaimd.state.pins import load_pins
 # spent reading it does not count, or a slow one would be stale before its first use.
 _SNAPSHOT_LIFE_SECONDS = 1.0
 _SNAPSHOT_ALLOWANCE_SECONDS = 0.25
-_SNAPSHOT_SHARE = 0.01
+
+
+class _Pace:
+    """Says when to take a snapshot again. Past the allowance, snapshots get a `share` of the time."""
+
+    def __init__(self, share: float) -> None:
+        self._share, self._spent = share, 0.0
+        self._started = self._taken_at = time.monotonic()
+
+    def is_due(self) -> bool:
+        now = time.monotonic()
+        affordable = self._spent < _SNAPSHOT_ALLOWANCE_SECONDS + self._share * (now - self._started)
+        return affordable or now > self._taken_at + _SNAPSHOT_LIFE_SECONDS
+
+    @contextmanager
+    def reading(self, *, anew: bool) -> Iterator[None]:
+        """Time the reading of a new snapshot, or of a further part of the last one."""
+        started = time.monotonic()
+        yield
+        seconds = time.monotonic() - started
+        self._spent += seconds
+        self._taken_at = (started if anew else self._taken_at) + seconds
 
 
 def discover_again(
-    context: Context, manifest: Manifest, assumed: Mapping[str, Target], patience: Patience | None = None
+    context: Context, manifest: Manifest, patience: Patience, skipped: Mapping[str, Target], noted: Sequence[str] = ()
 ) -> Discovery:
-    """Look under the plan's roots without the index. The `assumed` trees are not walked."""
+    """Look under the plan's roots without the index. Walk no `skipped` tree, and keep the walk of each `noted` one."""
     with context.state.history() as history:
         reader = Reader(
             disturbed=disturbances(history),
             set_aside=set_aside(history),
-            planned=assumed,
-            patience=patience or Patience(),
+            planned=skipped,
+            walks=dict.fromkeys(noted),
+            patience=patience,
         )
     return rediscover(
         context, manifest.roots, reader, manifest.caller.repositories, {item.id for item in manifest.items}
@@ -60,29 +82,32 @@ class Recheck:
             struck=struck_items(manifest, choice),
         )
         approved = chosen_items(manifest, choice)
-        self._approved = {item.id for item in approved}
-        self._started, self._spent = time.monotonic(), 0.0
+        self._approved, self._build_output = {item.id for item in approved}, build_output(approved)
+        self._snapshots, self._keep_readings = _Pace(share=0.01), _Pace(share=0.03)
         self._patience = Patience()
         self._gone: set[str] = set()
-        self._verified_families: set[str] = set()  # Items whose own and ancestors' trees have been verified.
-        self._discover(trees_to_assume(approved) if manifest.has_checkouts else {})
-        # What stays may be what lets another item go, as a project's latest session does.
+        self._confirmed: set[str] = set()  # Items whose own and ancestors' trees have been walked.
+        self._discover(trees_to_skip(approved))
+        # An item that stays may be why another can be deleted, as with a project's latest session.
         refused = (item for item in self.items.values() if not self._verdicts[item.id].is_candidate)
-        if not self._trees.verify(refused, self.mounts):
+        if not self.walks.confirm(refused, self.mounts):
             self._discover({})
 
-    def _discover(self, assumed: Mapping[str, Target]) -> None:
-        """Find and judge all items, taking the `assumed` trees as the plan saw them."""
-        self._harness_keeps = HarnessKeeps(self._manifest.roots, read_mounts(), self._patience)
-        self._discovery = discover_again(self._context, self._manifest, assumed, self._patience)
+    def _discover(self, skipped: Mapping[str, Target]) -> None:
+        """Find and judge all items, using the plan's measurements for the `skipped` trees."""
+        self._harness_keeps = self._read_harness_keeps(read_mounts())  # First, so that no pin falls between the two.
+        self._discovery = discover_again(self._context, self._manifest, self._patience, skipped, self._build_output)
         items = self._discovery.items
         self.items = {item.id: item for item in items}
-        self._trees = PlannedTrees(assumed, items)
+        self.walks = Walks(self._discovery.reader)
         self.refresh()
         self._dependants: defaultdict[str, list[Item]] = defaultdict(list)
+        self._unconfirmed_sessions: defaultdict[str, list[Item]] = defaultdict(list)  # By harness.
         for item in items:
             for needed in item.requirements:
                 self._dependants[needed].append(item)
+            if item.session and not KINDS[item.kind].as_young_as_owner:
+                self._unconfirmed_sessions[item.harness].append(item)
         staying = self.items.keys() - self._approved
         live = self.in_use.vetoes(items)
         now = self._context.env.now()
@@ -95,8 +120,7 @@ class Recheck:
 
     def refresh(self) -> None:
         """Take a new snapshot of the processes, mounts and pins."""
-        self._stale_at = time.monotonic() + _SNAPSHOT_LIFE_SECONDS
-        with self._reading_snapshot():
+        with self._snapshots.reading(anew=True):
             self.mounts = read_mounts()
             self.in_use = InUse(self._discovery.findings, self._context.env.processes(), self._context.env)
             self._rules = replace(self._rules, pins=load_pins(self._context))
@@ -107,38 +131,42 @@ class Recheck:
         return self.in_use.table
 
     def verdict(self, planned: Item) -> Verdict:
-        """Say whether the item may go now. Assumed trees are compared here, and other targets as it goes."""
-        while self._harness_keeps.have_grown(self.mounts):
+        """Say whether the item may be deleted now. Its fingerprints are still to be compared after this."""
+        while self._keep_readings.is_due() and not self._read_harness_keeps(self.mounts) <= self._harness_keeps:
             self._discover({})
         verdict = self._judge(planned)
-        if verdict.is_candidate and not self._trees_are_as_planned(self.items[planned.id]):
+        if verdict.is_candidate and not self._confirm_trees(self.items[planned.id]):
             self._discover({})
             return self._judge(planned)
         return verdict
 
-    def take_walks(self, item: Item) -> dict[str, set[int]]:
-        """Return, by path, the entries of the item's trees that have just been verified."""
-        return self._trees.take_walks(item)
-
     def mark_removed(self, item: Item) -> None:
         self._gone.add(item.id)
-        self._trees.mark_removed(item)
 
-    def _trees_are_as_planned(self, item: Item) -> bool:
-        """Verify every assumed tree that the item's verdict rests on."""
-        # It is an orphan only if no session's files claim it, and all of them can be read.
-        if item.orphan and not self._trees.verify_sessions(item.harness, self.mounts):
+    def _read_harness_keeps(self, mounts: frozenset[str]) -> set[Hashable]:
+        """Return what the user has pinned in the harnesses, and the name of each harness whose pins cannot be read."""
+        keeps, roots, reader = set[Hashable](), self._manifest.roots, Reader(mounts=mounts, patience=self._patience)
+        with self._keep_readings.reading(anew=True):
+            for name in roots.keys() & NAMES:
+                try:
+                    keeps.update((name, each) for each in source_named(name).keeps(roots[name], reader))
+                except Exception:  # As in a scan, one store's trouble does not stop the others.
+                    keeps.add(name)
+        return keeps
+
+    def _confirm_trees(self, item: Item) -> bool:
+        """Walk each skipped tree that the item's verdict depends on, and say whether all are as planned."""
+        # An item is an orphan only if no session's files claim it, and all of them can be read.
+        if item.orphan and not self.walks.confirm(self._unconfirmed_sessions.pop(item.harness, ()), self.mounts):
             return False
-        lineage = policy.lineage(item, self.items, known=self._verified_families)
-        # The trees of an item with locks are verified as it goes, while those are held.
+        lineage = policy.lineage(item, self.items, known=self._confirmed)
+        # The trees of an item with locks are walked later, while the locks are held.
         family = [each for each in reversed(lineage) if each is not item or not item.locks]
-        self._verified_families.update(each.id for each in family)
-        return self._trees.verify_for_removal(family, self.mounts)
+        self._confirmed.update(each.id for each in family)
+        return self.walks.confirm(family, self.mounts, remember=True)
 
     def _judge(self, planned: Item) -> Verdict:
-        now = time.monotonic()
-        affordable = self._spent < _SNAPSHOT_ALLOWANCE_SECONDS + _SNAPSHOT_SHARE * (now - self._started)
-        if affordable or now > self._stale_at:
+        if self._snapshots.is_due():
             self.refresh()
         item = self.items.get(planned.id)
         if item is None:
@@ -168,23 +196,14 @@ class Recheck:
         for each in (item, *item.inner):
             if veto := self._discovery.findings[each.harness].recheck(each):
                 return veto
-        with self._reading_snapshot():
+        with self._snapshots.reading(anew=False):
             self.in_use.prepare(item)
             inherited = self._families.inherited_veto(item)
         live = self.in_use.veto(item)
         return policy.judge_one(item, self._rules, now=self._context.env.now(), live=live, inherited=inherited)
 
-    @contextmanager
-    def _reading_snapshot(self) -> Iterator[None]:
-        """Count the time as part of the snapshot's cost, and not of its age."""
-        started = time.monotonic()
-        yield
-        seconds = time.monotonic() - started
-        self._spent += seconds
-        self._stale_at += seconds
-
     def _unrecognised(self, planned: Item) -> Verdict:
-        """Say why the second look did not find a planned item."""
+        """Say why the new discovery did not find a planned item."""
         for target in planned.targets:
             place = target.path
             while place:

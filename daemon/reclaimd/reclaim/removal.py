@@ -2,14 +2,13 @@
 
 import errno
 import sqlite3
-from collections.abc import Mapping
 from contextlib import ExitStack
 
 from reclaimd.archives.archivable import goes_in_archive
 from reclaimd.errors import cause_of
 from reclaimd.host.roots import why_unavailable
 from reclaimd.model import Classification, Item, Target, Verdict
-from reclaimd.reclaim.locks import Busy, Locks
+from reclaimd.reclaim.locks import Busy
 from reclaimd.reclaim.recheck import changed
 from reclaimd.reclaim.results import Fate, Result
 from reclaimd.reclaim.targets import actions
@@ -20,46 +19,39 @@ from reclaimd.shapes import Shape
 _TROUBLE = (Changed, Kept, OSError, sqlite3.Error)
 
 
-def remove_item(
-    result: Result, fresh: Item, walks: Mapping[str, set[int]], tools: Tools, locks: Locks, *, strict: bool
-) -> None:
-    """Remove the item if all of it is as planned. Only locks and statements come from the `fresh` look.
-
-    `walks` holds the entries of trees that were verified a moment ago.
-    """
+def remove_item(result: Result, tools: Tools) -> None:
+    """Remove the item if all of it is as planned. Only its locks and SQL statements come from the new discovery."""
+    fresh = tools.recheck.items[result.item.id]
     if fresh.locks or result.archive:
-        walks = {}  # They were made before the locks were held, or the archive written.
-    targets = with_statements(result.item, fresh)
+        tools.recheck.walks.forget_recent()  # They were made before the locks were held, or the archive written.
     with ExitStack() as held:
         try:
             for lock in fresh.locks:
-                held.enter_context(locks.holding(lock, tools.recheck.mounts))
+                held.enter_context(tools.locks.holding(lock, tools.recheck.mounts))
         except Busy as busy:
             return result.skip(Verdict(Classification.RUNNING, str(busy)))
         except OSError as error:
             return result.skip(Verdict(Classification.AMBIGUOUS, f"cannot take its lock: {cause_of(error)}", True))
-        verified = _verify_all(result, targets, walks, tools, strict=strict)
+        verified = _verify_all(result, with_statements(result.item, fresh), tools)
         if verified is not None:
-            _remove_all(result, verified, tools, strict=strict)
+            _remove_all(result, verified, tools)
     return None
 
 
 def with_statements(planned: Item, fresh: Item) -> list[Target]:
-    """Return the planned targets, with the SQL statements that the second look found for them."""
+    """Return the planned targets, with the SQL statements that the new discovery found for them."""
     rows = {(target.path, target.shape): target.rows for target in fresh.targets if target.rows}
     if not rows:
         return list(planned.targets)
     return [target._replace(rows=rows.get((target.path, target.shape))) for target in planned.targets]
 
 
-def _verify_all(
-    result: Result, targets: list[Target], walks: Mapping[str, set[int]], tools: Tools, *, strict: bool
-) -> list[tuple[Target, set[int]]] | None:
+def _verify_all(result: Result, targets: list[Target], tools: Tools) -> list[tuple[Target, set[int]]] | None:
+    """Return each target that is still there, with its entries. If the item stays, say why and return None."""
     verified = []
     for target in targets:
         try:
-            seen = walks[target.path] if target.path in walks else actions.verify(target, tools)
-            verified.append((target, seen))
+            verified.append((target, actions.verify(target, tools)))
             if result.archive and goes_in_archive(result.item, target) and target.path not in result.archive.targets:
                 raise Changed(target.path)
         except FileNotFoundError:
@@ -67,7 +59,7 @@ def _verify_all(
                 result.skip(Verdict(Classification.AMBIGUOUS, cause))
                 return None
             result.fates[target.path] = Fate.MISSING
-            if strict:
+            if tools.strict:
                 result.skip(changed(f"{target.path} is missing"))
                 return None
         except _TROUBLE as error:
@@ -76,8 +68,8 @@ def _verify_all(
     return verified
 
 
-def _remove_all(result: Result, verified: list[tuple[Target, set[int]]], tools: Tools, *, strict: bool) -> None:
-    tally, records = Tally(), _records([target for target, _seen in verified], strict=strict)
+def _remove_all(result: Result, verified: list[tuple[Target, set[int]]], tools: Tools) -> None:
+    tally, records = Tally(), _records([target for target, _seen in verified], strict=tools.strict)
     for target, seen in verified:
         records = [record for record in records if record is not target]
         try:
@@ -87,7 +79,11 @@ def _remove_all(result: Result, verified: list[tuple[Target, set[int]]], tools: 
             if actions.remove(target, seen, tools, tally, result):
                 result.fates[target.path] = Fate.REMOVED
         except _TROUBLE as error:
-            if isinstance(error, FileNotFoundError) and not strict and not is_present(target, tools.recheck.mounts):
+            if (
+                isinstance(error, FileNotFoundError)
+                and not tools.strict
+                and not is_present(target, tools.recheck.mounts)
+            ):
                 result.fates[target.path] = Fate.MISSING
                 continue
             return _stop(result, target, error, damaged=tally.entries > 0)

@@ -35,7 +35,7 @@ class Archiver:
             self._sharing[shown_id(result.item)].append(result)
         self._attempts: dict[str, Archive | Changed | OSError | sqlite3.Error] = {}
 
-    def secure(self, result: Result, recheck: Recheck, tools: Tools) -> bool:
+    def secure(self, result: Result, tools: Tools) -> bool:
         """Archive the item if its kind calls for it, and say whether it may now be removed.
 
         If not, its result says why.
@@ -49,7 +49,7 @@ class Archiver:
         key = shown_id(item)
         if key not in self._attempts:
             try:
-                self._attempts[key] = self._pack(key, recheck, tools)
+                self._attempts[key] = self._pack(key, tools)
             except (Changed, OSError, sqlite3.Error) as error:
                 self._attempts[key] = error
         attempt = self._attempts[key]
@@ -60,7 +60,7 @@ class Archiver:
         else:
             result.archive = attempt
             # Packing can take minutes, in which the session may have been opened or pinned.
-            if not (verdict := recheck.verdict(item)).is_candidate:
+            if not (verdict := tools.recheck.verdict(item)).is_candidate:
                 result.skip(verdict)
             return verdict.is_candidate
         return False
@@ -75,11 +75,11 @@ class Archiver:
                     for result in results:
                         result.archive = None
 
-    def _pack(self, key: str, recheck: Recheck, tools: Tools) -> Archive:
-        members = [result.item for result in self._sharing[key]]
+    def _pack(self, key: str, tools: Tools) -> Archive:
+        recheck, members = tools.recheck, [result.item for result in self._sharing[key]]
         if len(members) > 1:
             members = [each for each in members if recheck.verdict(each).is_candidate and _is_unchanged(each, tools)]
-        targets = [target for member in members for target in _own_targets(member, recheck, tools)]
+        targets = [target for member in members for target in _own_targets(member, tools)]
         if not targets:
             raise Changed(self._sharing[key][0].item.path)
         item, shared = _with_shared_files(merge(members), recheck)
@@ -120,16 +120,16 @@ def adopt_archives(context: Context, plan: str, results: Iterable[Result]) -> No
                 result.freed_bytes = 0
 
 
-def _own_targets(item: Item, recheck: Recheck, tools: Tools) -> Iterator[Target]:
+def _own_targets(item: Item, tools: Tools) -> Iterator[Target]:
     """Yield those of an item's targets that its archive holds, and that are still there."""
-    for target in with_statements(item, recheck.items[item.id]):
+    for target in with_statements(item, tools.recheck.items[item.id]):
         if not goes_in_archive(item, target):
             continue
         if target.rows:
             # Rows that cannot be deleted, as in a locked database, are not worth packing.
             verify(target, tools)
             yield target
-        elif not SHAPES[target.shape].in_database and is_present(target, recheck.mounts):
+        elif not SHAPES[target.shape].in_database and is_present(target, tools.recheck.mounts):
             yield target
 
 

@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from reclaimd.host.aside import find_set_aside
+from reclaimd.host.database import Patience
 from reclaimd.host.mounts import read_mounts
 from reclaimd.host.reader import Reader
 from reclaimd.host.roots import why_unavailable
@@ -103,7 +104,7 @@ class _Stores:
 
     @cached_property
     def _found(self) -> dict[str, Item]:
-        return {item.id: item for item in discover_again(self._context, self._manifest, {}).items}
+        return {item.id: item for item in discover_again(self._context, self._manifest, Patience(), {}).items}
 
     @cached_property
     def _troubled(self) -> set[str]:

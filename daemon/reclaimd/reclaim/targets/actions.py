@@ -1,9 +1,10 @@
 """Verifies and removes one target, in the way that its shape calls for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import assert_never
 
 from reclaimd.model import Classification, Target, Verdict
+from reclaimd.reclaim.locks import Locks
 from reclaimd.reclaim.recheck import Recheck
 from reclaimd.reclaim.results import Result
 from reclaimd.reclaim.targets import compression, files
@@ -20,6 +21,8 @@ class Tools:
     recheck: Recheck
     databases: Databases
     compactions: dict[str, Compaction]  # By database.
+    strict: bool  # The plan stops at the first change or failure.
+    locks: Locks = field(default_factory=Locks)
 
 
 def verify(target: Target, tools: Tools) -> set[int]:
@@ -30,7 +33,7 @@ def verify(target: Target, tools: Tools) -> set[int]:
     mounts = tools.recheck.mounts
     match target.shape:
         case Shape.FILE | Shape.TREE | Shape.EMPTY_DIRECTORY:
-            return files.verify(target, mounts)
+            return tools.recheck.walks.verify(target, mounts)
         case Shape.UNCOMPRESSED:
             files.verify(target._replace(shape=Shape.FILE), mounts)
         case Shape.ROWS | Shape.ROW_COPIES:

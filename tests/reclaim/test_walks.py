@@ -1,26 +1,29 @@
-"""An apply takes approved trees as planned until their turn, and still keeps whatever a fresh look would keep."""
+"""An apply walks each approved tree twice, and still keeps whatever a fresh look would keep."""
 
 import json
 import os
 from collections import Counter
+from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
 
-from reclaimd.reclaim import planned_trees
+from reclaimd.reclaim import apply, recheck, walks
+from reclaimd.reclaim.archiving import archiver
 from reclaimd.reclaim.targets import files
+from support.build_output import node_modules
 from support.copilot import Copilot, event
 from support.manifests import rewrite_manifest
 from support.opencode import JSON, OpenCode
-from support.system import mode
-from support.worktrees import Repos
+from support.system import mode, mounted
+from support.worktrees import Repos, register
 
 
 @pytest.fixture(autouse=True)
 def clock(monkeypatch):
     """The clock that a walk's age is read from. It moves only when a test moves it."""
     clock = SimpleNamespace(now=0.0)
-    monkeypatch.setattr(planned_trees, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(walks, "time", SimpleNamespace(monotonic=lambda: clock.now))
     return clock
 
 
@@ -31,19 +34,124 @@ def edit_in_place(world, path):
     world.set_age(path, days=0)
 
 
-def test_each_file_in_a_tree_is_looked_at_twice(world, claude, monkeypatch):
-    for session in [claude.session(scratchpad=True) for _ in range(2)]:
-        claude.subagent(session)
-    claude.session(scratchpad=True).transcript.unlink()
-    scan, lstat, looks = world.scan(), os.lstat, Counter()
+def count_looks(monkeypatch, *names):
+    """Return a counter of how often each file with one of these names is looked at, by inode."""
+    lstat, looks = os.lstat, Counter()
 
     def counting(path, **where):
         status = lstat(path, **where)
-        if os.path.basename(path) in ("notes.txt", "b1.txt", "d46bf582@v1"):
+        if os.path.basename(path) in names:
             looks[status.st_ino] += 1
         return status
 
     monkeypatch.setattr(os, "lstat", counting)
+    return looks
+
+
+def before_each_verdict(monkeypatch, action):
+    verdict = recheck.Recheck.verdict
+    monkeypatch.setattr(recheck.Recheck, "verdict", lambda *arguments: (action(), verdict(*arguments))[1])
+
+
+@pytest.fixture
+def installs(world):
+    """Two idle worktrees' node_modules."""
+    repos = Repos(world)
+    for name in ("package.json", "package-lock.json"):
+        repos.commit(repos.main, name, "{}")
+    repos.git(repos.main, "push")
+    register(world, repos.main)
+    return [node_modules(world, repos.worktree(name)) for name in ("first", "second")]
+
+
+def test_each_file_of_build_output_is_looked_at_twice(world, installs, monkeypatch):
+    scan = world.scan()
+    looks = count_looks(monkeypatch, "index.js")
+
+    assert world.apply(scan)["result"] == "complete"
+    assert list(looks.values()) == [2, 2]
+
+
+@pytest.mark.parametrize("change", ["a file is added", "a file is replaced", "a file is mounted"])
+def test_build_output_that_changes_after_its_first_walk_stays_whole(world, installs, monkeypatch, change):
+    (changed, control), other = installs, world.write("other.js")
+    scan, file = world.scan(), changed / "left-pad/index.js"
+    with ExitStack() as stack:
+        pending = [
+            {
+                "a file is added": lambda: world.write(file.with_name("fix.js")),
+                "a file is replaced": lambda: other.replace(file),
+                "a file is mounted": lambda: stack.enter_context(mounted(file, "--bind", other)),
+            }[change]
+        ]
+        before_each_verdict(monkeypatch, lambda: pending and pending.pop()())
+        monkeypatch.setattr(recheck, "_SNAPSHOT_ALLOWANCE_SECONDS", float("inf"))
+
+        receipt = world.apply(scan)
+
+    assert receipt.item(path=str(changed))["outcome"] == "skipped"
+    assert (file.exists(), (changed / ".package-lock.json").exists(), control.exists()) == (True, True, False)
+
+
+def test_build_output_that_changed_before_the_apply_stays_whole(world, installs):
+    changed, control = installs
+    scan = world.scan()
+    (changed / "left-pad/index.js").unlink()
+
+    assert world.apply(scan).item(path=str(changed))["outcome"] == "skipped"
+    assert (changed.exists(), control.exists()) == (True, False)
+
+
+def test_a_file_of_build_output_that_is_written_after_its_first_walk_is_kept(world, installs, monkeypatch):
+    changed, control = installs
+    scan, pending = world.scan(), [changed / "left-pad/index.js"]
+    before_each_verdict(monkeypatch, lambda: pending and pending.pop().write_text("my fix"))
+
+    world.apply(scan)
+
+    assert [path.read_text() for path in world.base.rglob("index.js")] == ["my fix"]
+    assert not control.exists()
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_walk_from_before_the_archive_was_written_is_not_reused(world, claude, monkeypatch, edited):
+    session, pack = claude.session(), archiver.pack
+    scan, side = world.scan(), claude.root / f"file-history/{session.id}/d46bf582@v1"
+    monkeypatch.setattr(archiver, "pack", lambda *given: (pack(*given), edited and edit_in_place(world, side)))
+
+    world.run("approve", scan.plan_id, "--yes", "--archive")
+
+    assert (world.receipt(scan).item()["outcome"], session.folder.exists()) == (
+        "skipped" if edited else "deleted",
+        edited,
+    )
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_walk_that_has_grown_stale_since_the_verdict_is_not_reused(world, claude, clock, monkeypatch, edited):
+    session, remove_item = claude.session(), apply.remove_item
+    scan = world.scan()
+
+    def later(*arguments):
+        clock.now += 0.3
+        if edited:
+            edit_in_place(world, claude.root / f"file-history/{session.id}/d46bf582@v1")
+        remove_item(*arguments)
+
+    monkeypatch.setattr(apply, "remove_item", later)
+
+    assert (world.apply(scan).item()["outcome"], session.folder.exists()) == (
+        "skipped" if edited else "deleted",
+        edited,
+    )
+
+
+def test_each_file_in_a_tree_is_looked_at_twice(world, claude, monkeypatch):
+    for session in [claude.session(scratchpad=True) for _ in range(2)]:
+        claude.subagent(session)
+    claude.session(scratchpad=True).transcript.unlink()
+    scan = world.scan()
+    looks = count_looks(monkeypatch, "notes.txt", "b1.txt", "d46bf582@v1")
 
     assert world.apply(scan)["result"] == "complete"
     # Those of the lost session are verified early, for the sake of its orphaned scratchpad.
