@@ -12,7 +12,7 @@ from reclaimd.sources import source_named
 
 
 def goes_in_archive(item: Item, target: Target) -> bool:
-    """Say whether an item's archive holds this target. Rows go in only if their source can put them back."""
+    """Say whether an item's archive includes this target. It includes rows only if their source can put them back."""
     traits = SHAPES[target.shape]
     return traits.archived and (not traits.in_database or source_named(item.harness).placement is not None)
 
@@ -34,7 +34,7 @@ def archive_veto(item: Item) -> Verdict | None:
 
 
 def split_archivable(items: Sequence[Item]) -> tuple[list[Item], list[Judged]]:
-    """Split items into those that go and those that stay: what cannot be archived, and all that it needs."""
+    """Split items into those to delete and those to skip: what cannot be archived, and all that it needs."""
     by_id = {item.id: item for item in items}
     skipped = [Judged(item, veto) for item in items if (veto := archive_veto(item))]
     for item, _verdict in skipped:

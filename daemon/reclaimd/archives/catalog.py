@@ -1,13 +1,15 @@
-"""The archives on disk, and which of them a restore takes. Nothing here needs the history."""
+"""Lists the archives on disk, chooses those to restore, and marks the restored ones. Nothing here needs the history."""
 
+import glob
+import json
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 from reclaimd.archives.format import ARCHIVE_NAME, RESTORED_SUFFIX, Index, archive_directory, damage_of, read_index
-from reclaimd.archives.marks import read_renames
 from reclaimd.archives.rescued import damaged_copies
 from reclaimd.archives.source import HARNESS
 from reclaimd.errors import ReclaimdError, cause_of
@@ -15,13 +17,17 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.fingerprints import BLOCK_BYTES
 from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
+from reclaimd.host.records import read_document
 from reclaimd.kinds import KINDS
 from reclaimd.model import Item, Root, item_id
 from reclaimd.ordering import dependants_first
 from reclaimd.scan.discovery import look_under
 from reclaimd.sources.kit.placement import Identity
 from reclaimd.state.context import Context
+from reclaimd.state.files import write_atomically
 from reclaimd.text import one_line, plain
+
+_MARK_FORMAT = 1
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -125,7 +131,7 @@ def _list_archives(directory: str) -> list[str]:
 def choose_archives(
     catalog: Sequence[Catalogued], item: str | None, plan: str | None, stores: Stores
 ) -> tuple[list[Catalogued], list[Index], list[Catalogued]]:
-    """Pick what a restore takes, as `_with_requirements` returns it. Also return the damaged archives passed over.
+    """Choose the archives to restore, as `_with_requirements` returns it. Also return the damaged archives passed over.
 
     A damaged archive gives way to another of its item, unless the user named that very archive or its plan.
     """
@@ -207,3 +213,24 @@ def archived_dependants(env: Environment) -> dict[str, Index]:
 
 def _newest(catalog: Iterable[Catalogued]) -> dict[str, Catalogued]:
     return {each.item: each for each in catalog}
+
+
+def mark_restored(archive: str) -> None:
+    """Put an empty file beside an archive that has been restored."""
+    os.close(os.open(archive + RESTORED_SUFFIX, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600))
+
+
+def mark_renamed(archive: str, identity: Identity) -> None:
+    """Mark an archive as restored, and record the new id that its session had to get."""
+    write_atomically(archive + RESTORED_SUFFIX, json.dumps({"format": _MARK_FORMAT, **identity._asdict()}))
+
+
+def read_renames(env: Environment) -> defaultdict[str, list[Identity]]:
+    """Return, by an archived item's id, what it was restored as. Only its store shows whether it is still there."""
+    renames = defaultdict(list)
+    for path in glob.glob(f"{glob.escape(archive_directory(env))}/*{RESTORED_SUFFIX}"):
+        with suppress(OSError, ValueError, KeyError):
+            if (name := ARCHIVE_NAME.match(os.path.basename(path))) and os.path.getsize(path):
+                stored = read_document(path)
+                renames[name["item"]].append(Identity(str(stored["session"]), str(stored["item"])))
+    return renames

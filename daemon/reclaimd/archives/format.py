@@ -17,6 +17,7 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.records import open_regular
 from reclaimd.kinds import Kind
 from reclaimd.model import Root, requirements_of
+from reclaimd.text import one_line
 
 if TYPE_CHECKING:
     from tarfile import TarFile, TarInfo
@@ -25,7 +26,7 @@ FILES_FORMAT, ROWS_FORMAT = 1, 2
 INDEX_NAME = "reclaimd-index.json"
 ROWS_FOLDER = "reclaimd-rows/"
 ARCHIVE_NAME = re.compile(r"(?P<plan>[0-9]{8}-[0-9a-f]+)-(?P<item>[0-9a-f]+)\.tar\.zst")
-RESTORED_SUFFIX = ".restored"  # A file beside an archive that has been put back. See `marks.py`.
+RESTORED_SUFFIX = ".restored"  # A file beside an archive that has been put back.
 CHUNK_BYTES = 1024 * 1024
 # `Index.lost_pin` is stored as this comment on the index's tar entry, since older releases refuse an unknown key.
 LOST_PIN_COMMENT = "pinned in its harness"
@@ -53,12 +54,16 @@ class Index:
     size_bytes: int  # Before packing.
     roots: tuple[Root, ...]  # All of the harness's, so that its store can be read again.
     paths: tuple[tuple[str, str], ...]  # Each root and a path below it, the identifying record last.
-    databases: tuple[tuple[str, str], ...] = ()  # Likewise, those that it holds rows of.
+    databases: tuple[tuple[str, str], ...] = ()  # Likewise, the databases that its rows are from.
     lost_pin: bool = False  # The user named or pinned it in the harness, perhaps in rows that are not archived.
 
     @property
     def places(self) -> tuple[tuple[str, str], ...]:
         return self.paths + self.databases
+
+    @property
+    def quoted_title(self) -> str:
+        return f'"{one_line(self.title, 60)}"'
 
     @property
     def record(self) -> str:
@@ -110,7 +115,7 @@ def read_entries(path: str) -> Iterator[tuple["TarInfo", IO[bytes] | None]]:
     with _opened(path) as tar:
         _index_in(tar)
         while member := tar.next():
-            cast(Any, tar).members.clear()  # It would hold on to every entry.
+            cast(Any, tar).members.clear()  # The list would grow with every entry.
             yield member, tar.extractfile(member) if member.isreg() else None
         tail = b""
         while chunk := cast(IO[bytes], tar.fileobj).read(CHUNK_BYTES):

@@ -1,7 +1,7 @@
 """Names and checks the archives that are rescued copies.
 
 No plan made them. In place of a plan's id they have the date and a stamp of what was copied, so the directory's
-listing shows which state each one holds. A copy counts only if it reads back.
+listing shows which state each one is of. A copy counts only if it reads back.
 """
 
 import glob
@@ -37,7 +37,7 @@ class Copy(NamedTuple):
 def stamp_of(targets: Sequence[Target]) -> str:
     """Digest a conversation's state, and what of it cannot be read.
 
-    Side files that go are no change: a sweep takes them first, and a new copy would only hold less.
+    Missing side files are no change: a sweep deletes them first, and a new copy would only contain less.
     """
     unread = (target.path for target in targets if target.problem)
     files = (target for target in targets if target.shape is Shape.FILE)

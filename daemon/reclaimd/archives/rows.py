@@ -1,4 +1,4 @@
-"""How an archive holds database rows: as JSON Lines, cut into entries of about a megabyte.
+"""How an archive stores database rows: as JSON Lines, cut into entries of about a megabyte.
 
 An entry's first line is its header, and each further line is one row, as a list of values. A blob is
 `{"base64": ...}`, and a byte of text that is not UTF-8 is one of the escapes U+DC80 to U+DCFF. Tables come in an order
@@ -27,7 +27,7 @@ class Header(NamedTuple):
     schema: str | None  # The harness's own version of it.
     table: str
     columns: Sequence[str]
-    shared: bool  # Other sessions may have the same rows, so they go back only where they are absent.
+    shared: bool  # Other sessions may have the same rows, so they are restored only where they are absent.
 
 
 class Batch(NamedTuple):
@@ -71,7 +71,7 @@ def read_rows(archive: str) -> Iterator[Batch]:
 def load_rows(archive: str, scratch: sqlite3.Connection, tables: Container[str] | None = None) -> None:
     """Copy an archive's rows, or those of some tables, into an empty database. It gets no keys and no indexes.
 
-    Of a session that was in several databases, it takes the first. Raises OSError, Unusable or sqlite3.Error.
+    Of a session that was in several databases, it copies the first. Raises OSError, Unusable or sqlite3.Error.
     """
     first = None
     with scratch:

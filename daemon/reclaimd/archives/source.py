@@ -41,7 +41,7 @@ def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findi
         item._replace(
             needs=tuple(key for needed in index.requirements for key in holding[needed]),
             vetoes=_needed_by_unread(item, index, unread),
-            # A pin on a conversation's own file or folder had it copied, so that holds the copy too.
+            # A pin on a conversation's own file or folder had it copied, so the pin keeps the copy too.
             pinned_as=(*item.pinned_as, *(path for key in item.pinned_as for path in places[key])),
         )
         if index
@@ -54,7 +54,7 @@ def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findi
 def _needed_by_unread(item: Item, index: Index, unread: str | None) -> tuple[Verdict, ...]:
     """Keep an archive that an unreadable one may need, as a fork's needs that of its source.
 
-    A source goes only after its forks, so its archive is no older than their plan, unless it was restored since.
+    A source is deleted only after its forks, so its archive is no older than their plan, unless it was restored since.
     """
     if unread is None or index.kind not in CONVERSATIONS:
         return ()

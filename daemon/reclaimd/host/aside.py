@@ -1,4 +1,4 @@
-"""Where a tree goes while it is being emptied, so that other programs see it whole or not at all."""
+"""Says where a tree is moved while it is being emptied, so that other programs see it whole or not at all."""
 
 import os
 from collections.abc import Iterator

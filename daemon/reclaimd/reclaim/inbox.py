@@ -9,17 +9,19 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from reclaimd.errors import HistoryLost, PlanRefused, ReclaimdError
+from reclaimd.host.guarded import folder_holding
+from reclaimd.host.spelling import kept_paths
 from reclaimd.host.stderr import warn
 from reclaimd.plans.documents import Document
 from reclaimd.plans.edits import REASON_SUFFIX
 from reclaimd.plans.keeps import with_planners_keep
 from reclaimd.plans.manifest import RESCAN, Manifest, open_manifest
-from reclaimd.plans.plan_file import Choice, check_choice, render_bare_plan_file
+from reclaimd.plans.plan_file import Choice, check_choice, chosen_items, render_bare_plan_file
 from reclaimd.reclaim.apply import apply_plan
-from reclaimd.reclaim.approving.guarded_plans import WAITING_LOCK, guarded_folder_of
 from reclaimd.reclaim.crashes.recovery import recover
 from reclaimd.reclaim.reading import clear_markers, read_choice
 from reclaimd.reclaim.receipt import write_receipt
+from reclaimd.sources import NAMES, source_named
 from reclaimd.state.context import Context
 from reclaimd.state.files import discard, write_atomically
 from reclaimd.state.history import plans
@@ -31,6 +33,8 @@ from reclaimd.units import DAY
 
 # `cp` shows a file before its content, and an editor may save twice.
 SETTLE_SECONDS = 0.3
+# A command holds this while it waits for its plan. The service then leaves such a plan in the inbox for it.
+WAITING_LOCK = "waiting"
 _RECEIPT_FILE_SECONDS = 30 * DAY
 _MAKE_ROOM = "Approve a smaller plan first, such as that of `reclaimd scan --kind cache --kind log`."
 
@@ -124,6 +128,20 @@ def _admit(context: Context, choice: Choice) -> tuple[Context, Manifest]:
         if not plans.record_intent(history, manifest.id, render_bare_plan_file(choice)):
             raise PlanRefused(f"plan {manifest.id} has just been closed", remedy=RESCAN)
     return context, manifest
+
+
+def guarded_folder_of(context: Context, manifest: Manifest, choice: Choice) -> str | None:
+    """Return a folder that macOS guards, if applying the plan would have to look into one."""
+    if not (folders := context.env.guarded_folders):
+        return None
+    kept = [*kept_paths(context.settings.keep.projects), *load_pins(context).paths]
+    in_projects = {name for name in NAMES if source_named(name).per_project}
+    places = {*kept, *(root.path for roots in manifest.roots.values() for root in roots)}
+    for item in chosen_items(manifest, choice):
+        # A session's project matters only in that it could be a link to a kept path.
+        if kept or item.harness in in_projects:
+            places.update(filter(None, (item.project, item.real_project)))
+    return next(filter(None, (folder_holding(place, folders) for place in sorted(places))), None)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Holds a harness's own locks, so that it cannot start using an item while the item goes."""
+"""Holds a harness's own locks, so that it cannot start using an item while the item is being deleted."""
 
 import os
 import time

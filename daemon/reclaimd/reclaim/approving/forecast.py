@@ -69,7 +69,7 @@ def _try_on_paper(path: str, row_bytes: int, coming: Counter[int], *, asked: boo
 
 
 def _bytes_by_database(items: Sequence[Item], *, free: bool) -> Counter[str]:
-    """Add up the space that is `free` inside each database already, or else the rows that will go."""
+    """Add up the space that is `free` inside each database already, or else the rows that will be deleted."""
     sizes: Counter[str] = Counter()
     for item in items:
         for target in item.targets:
@@ -79,7 +79,7 @@ def _bytes_by_database(items: Sequence[Item], *, free: bool) -> Counter[str]:
 
 
 def _file_bytes_by_device(items: Sequence[Item], *, archive: bool) -> Counter[int]:
-    """Add up by device the bytes that are sure to come free. An archive or another hard link may hold the rest."""
+    """Add up by device the bytes that are sure to come free. An archive or another hard link may still use the rest."""
     by_root: Counter[str] = Counter()
     for item in items:
         for target in item.targets:

@@ -12,8 +12,7 @@ from reclaimd.plans.documents import Document
 from reclaimd.plans.edits import REASON_SUFFIX
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import Choice
-from reclaimd.reclaim.approving.guarded_plans import WAITING_LOCK, guarded_folder_of
-from reclaimd.reclaim.inbox import Refusal, work_inbox
+from reclaimd.reclaim.inbox import WAITING_LOCK, Refusal, guarded_folder_of, work_inbox
 from reclaimd.state.context import Context
 from reclaimd.state.files import discard
 from reclaimd.state.history import plans

@@ -1,7 +1,6 @@
-"""Decides what goes into each archive of a plan: one item, or the loose files of one group."""
+"""Archives a plan's items before they are deleted. An archive is of one item, or of the loose files of one group."""
 
 import errno
-import glob
 import os
 import sqlite3
 from collections import defaultdict
@@ -15,7 +14,7 @@ from reclaimd.host.fingerprints import BLOCK_BYTES
 from reclaimd.kinds import KINDS
 from reclaimd.model import Item, Target, shown_id
 from reclaimd.plans.manifest import Manifest
-from reclaimd.reclaim.archiving.packing import PARTIAL_SUFFIX, index_of, pack
+from reclaimd.reclaim.archiving.packing import discard_unfinished, index_of, pack
 from reclaimd.reclaim.recheck import Recheck, changed
 from reclaimd.reclaim.removal import with_statements
 from reclaimd.reclaim.results import Archive, Result
@@ -69,7 +68,8 @@ class Archiver:
         """Remove the archives of items that stayed whole."""
         for key, attempt in self._attempts.items():
             results = self._sharing[key]
-            if isinstance(attempt, Archive) and not any(_lost_something(each) for each in results):
+            # Any fate counts, since a removal that failed may have deleted part of a tree.
+            if isinstance(attempt, Archive) and not any(each.fates for each in results):
                 with suppress(OSError):
                     discard(attempt.path)
                     for result in results:
@@ -107,21 +107,19 @@ def adopt_archives(context: Context, plan: str, results: Iterable[Result]) -> No
 
     An archive gets its name only when it is whole, and nothing of its item is removed before that.
     """
-    for partial in glob.glob(f"{glob.escape(archive_directory(context.env))}/{plan}-*{PARTIAL_SUFFIX}"):
-        with suppress(OSError):
-            discard(partial)
+    discard_unfinished(archive_directory(context.env), f"{plan}-*")
     for result in results:
         path = archive_path(context.env, plan, shown_id(result.item))
         try:
             result.archive = Archive(path, _allocated(path))
         except OSError:
-            # Whatever went has an archive. Without its size, the gain is unknown.
+            # Whatever was deleted has an archive. Without its size, the gain is unknown.
             if KINDS[result.item.kind].archived:
                 result.freed_bytes = 0
 
 
 def _own_targets(item: Item, tools: Tools) -> Iterator[Target]:
-    """Yield those of an item's targets that its archive holds, and that are still there."""
+    """Yield those of an item's targets that belong in its archive, and that are still there."""
     for target in with_statements(item, tools.recheck.items[item.id]):
         if not goes_in_archive(item, target):
             continue
@@ -142,11 +140,6 @@ def _with_shared_files(item: Item, recheck: Recheck) -> tuple[Item, list[Target]
     shared = {each.id: each for each in needed if not KINDS[each.kind].archived}
     targets = [target for each in shared.values() for target in each.targets if is_present(target, recheck.mounts)]
     return item._replace(needs=tuple(key for key in item.needs if key not in shared)), targets
-
-
-def _lost_something(result: Result) -> bool:
-    """Say whether any of the item may be gone. A removal that failed may have taken part of a tree."""
-    return bool(result.fates)
 
 
 def _is_unchanged(item: Item, tools: Tools) -> bool:

@@ -1,6 +1,7 @@
 """Writes one archive. It has its name only once it is on the disk, and has been read back from there."""
 
 import errno
+import glob
 import io
 import os
 import stat
@@ -33,7 +34,7 @@ from reclaimd.shapes import Shape
 from reclaimd.state.files import discard, sync_directory
 
 PARTIAL_SUFFIX = ".partial"
-# A socket or a device holds no data, and is left out.
+# A socket or a device contains no data, and is left out.
 _TYPES = {
     stat.S_IFREG: tarfile.REGTYPE,
     stat.S_IFDIR: tarfile.DIRTYPE,
@@ -43,7 +44,7 @@ _TYPES = {
 
 
 def index_of(item: Item, targets: Sequence[Target], plan: str, created: float, roots: Sequence[Root]) -> Index:
-    """Describe the archive that holds these targets of an item. `roots` are all of its harness's."""
+    """Describe the archive for these targets of an item. `roots` are all of its harness's."""
     return Index(
         plan=plan,
         created=created,
@@ -85,6 +86,13 @@ def make_directory(path: str) -> None:
         make_directory(os.path.dirname(path))
         os.mkdir(path, 0o700)
         sync_directory(os.path.dirname(path))
+
+
+def discard_unfinished(directory: str, pattern: str) -> None:
+    """Delete the files that a crash left half written. `pattern` is a glob of their names, without the suffix."""
+    for name in glob.glob(pattern + PARTIAL_SUFFIX, root_dir=directory):
+        with suppress(OSError):
+            discard(f"{directory}/{name}")
 
 
 def _write(path: str, index: Index, targets: Sequence[Target], mounts: Container[str]) -> list[int]:

@@ -1,7 +1,6 @@
 """Copies conversations into the archives before their harness deletes them. It changes nothing of the harness's."""
 
 import errno
-import glob
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -15,11 +14,10 @@ from reclaimd.host.disks import floor_bytes, read_disks
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import KINDS
 from reclaimd.model import Item, Target
-from reclaimd.reclaim.archiving.packing import PARTIAL_SUFFIX, index_of, make_directory, pack
+from reclaimd.reclaim.archiving.packing import discard_unfinished, index_of, make_directory, pack
 from reclaimd.reclaim.targets.files import Changed, measure
 from reclaimd.scan.discovery import Discovery
 from reclaimd.state.context import Context
-from reclaimd.state.files import discard
 from reclaimd.units import MINUTE, format_size
 
 _PATIENCE_SECONDS = MINUTE
@@ -60,7 +58,9 @@ def rescue(context: Context, families: Sequence[Family], discovery: Discovery, t
     """
     if not families:
         return Rescued()
-    _discard_unfinished(context)
+    with suppress(OSError), context.state.lock("rescue") as ours:
+        if ours:
+            discard_unfinished(archive_directory(context.env), RESCUE_GLOB)
     rescued = Rescued()
     copies = check_copies(context, {item.id for family in families for item in family}, trust_seconds)
     stamps, replaced = {(copy.item, copy.stamp) for copy in copies if not copy.damage}, set[str]()
@@ -82,17 +82,9 @@ def rescue(context: Context, families: Sequence[Family], discovery: Discovery, t
 
 
 def _set_aside(copy: str) -> None:
-    """Rename a damaged copy. It is not deleted, since it may hold files that the harness has swept since."""
+    """Rename a damaged copy. It is not deleted, since it may contain files that the harness has swept since."""
     with suppress(FileNotFoundError):
         os.replace(copy, copy + _DAMAGED_SUFFIX)
-
-
-def _discard_unfinished(context: Context) -> None:
-    """Remove the copies that a crash cut short."""
-    with suppress(OSError), context.state.lock("rescue") as ours:
-        pattern = f"{glob.escape(archive_directory(context.env))}/{RESCUE_GLOB}{PARTIAL_SUFFIX}"
-        for partial in glob.glob(pattern) if ours else ():
-            discard(partial)
 
 
 def _try_copy(context: Context, item: Item, discovery: Discovery, stamps: Stamps) -> str | None:

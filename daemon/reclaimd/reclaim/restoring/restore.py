@@ -7,9 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from reclaimd.archives.catalog import Catalogued, Stores, choose_archives, read_catalog
+from reclaimd.archives.catalog import Catalogued, Stores, choose_archives, mark_restored, read_catalog
 from reclaimd.archives.format import RESTORED_SUFFIX, Index, Unusable
-from reclaimd.archives.marks import mark_restored
 from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.host.mounts import read_mounts
 from reclaimd.host.presence import is_absent
@@ -24,7 +23,7 @@ from reclaimd.sources.base import is_own
 from reclaimd.state.context import Context
 from reclaimd.state.pins import PinFile, add_pins
 from reclaimd.state.restores import record_restores
-from reclaimd.text import one_line, plain
+from reclaimd.text import plain
 
 _PATIENCE_SECONDS = 5.0
 _CAUSES_SHOWN = 10
@@ -64,7 +63,7 @@ def restore(context: Context, item: str | None, plan: str | None) -> Restored:
         doubts = _root_warnings(checked)
         _unpack_all(context, checked, restorers)
     warnings = [
-        f'"{one_line(index.title, 60)}" builds on a session that is gone and has no archive, so it may not resume.'
+        f"{index.quoted_title} builds on a session that is gone and has no archive, so it may not resume."
         for index in lacking
     ]
     warnings += [warning for restorer in restorers for warning in restorer.warnings]
@@ -81,7 +80,7 @@ def _pin_again(context: Context, restored: Sequence[Index], stores: Stores) -> I
     for index in (each for each in restored if each.lost_pin):
         if (item := stores.find(index, index.item)) and item.named:
             continue
-        lost = f'"{one_line(index.title, 60)}" has lost its pin in {source_named(index.harness).label}'
+        lost = f"{index.quoted_title} has lost its pin in {source_named(index.harness).label}"
         title = plain(f"{index.harness} {index.kind}: {index.title}")
         try:
             add_pins(context, PinFile([index.item], titles={index.item: title}))
@@ -101,13 +100,13 @@ def _root_warnings(checked: Sequence[_Checked]) -> list[str]:
 
 
 def _older_archives(restored: Sequence[Catalogued], catalog: Sequence[Catalogued]) -> Iterator[str]:
-    """Warn of an item's other archives. After a removal that failed halfway, the newest holds only what was left."""
+    """Warn of an item's other archives. After a removal that failed halfway, the newest contains only what was left."""
     by_item = {each.item: each for each in restored}
     for older in catalog:
         newer = by_item.get(older.item)
         if newer and newer is not older and older.index and not os.path.exists(older.path + RESTORED_SUFFIX):
             yield (
-                f'"{one_line(older.index.title, 60)}" has another archive, which may hold more: '
+                f"{older.index.quoted_title} has another archive, which may hold more: "
                 f"`reclaimd restore {older.item} --plan {older.plan}`."
             )
 
@@ -134,9 +133,9 @@ def _check_all(
 
 
 def _in_place_already(index: Index) -> ReclaimdError:
-    if index.databases:  # Rows are not compared, so the archive may hold what the database does not.
+    if index.databases:  # Rows are not compared, so the archive may contain what the database does not.
         return ReclaimdError(
-            plain(f'"{one_line(index.title, 60)}" is in {index.record} already. Nothing was changed.'),
+            plain(f"{index.quoted_title} is in {index.record} already. Nothing was changed."),
             remedy="To go back to the archived version, archive the present one first, and then restore with --plan.",
         )
     return ReclaimdError(
@@ -152,7 +151,7 @@ def _check(context: Context, entry: Catalogued, stores: Stores, restorers: Seque
         for root in dict.fromkeys(root for root, _path in index.places):
             _check_root(root, context)
         if not index.databases and _is_elsewhere(index, stores):
-            cause = f'"{one_line(index.title, 60)}" is in its store already, at another path'
+            cause = f"{index.quoted_title} is in its store already, at another path"
             raise Refusal(cause, f"`reclaimd show {index.item}` says where.")
         return _Checked(entry, index, {restorer: restorer.absent(entry.path, index) for restorer in restorers})
     except Unusable as error:
@@ -170,7 +169,7 @@ def _is_elsewhere(index: Index, stores: Stores) -> bool:
     """Say whether the store has the item under other names, so that a restore would put an older copy beside it."""
     paths = {path for _root, path in index.paths}
     twins = {path.removesuffix(SUFFIX) if path.endswith(SUFFIX) else path + SUFFIX: path for path in paths}
-    # One file of several may have been compressed or unpacked since, and may hold later turns.
+    # One file of several may have been compressed or unpacked since, and may contain later turns.
     has_twin = any(os.path.lexists(twin) and not os.path.lexists(twins[twin]) for twin in twins.keys() - paths)
     if (index.record_is_back and not has_twin) or not stores.holds(index, index.item):
         return False
@@ -221,7 +220,7 @@ def _unpack_all(context: Context, checked: Sequence[_Checked], restorers: Sequen
 
 
 def _sweep_warnings(context: Context, restored: Sequence[Index], stores: Stores) -> Iterator[str]:
-    """Warn of restored sessions that their harness will delete again, because it goes by a time inside the session."""
+    """Warn of restored sessions that their harness will delete again, because it judges by a time inside the session."""
     swept = (index for index in restored if index.harness in NAMES and source_named(index.harness).sweep_remedy)
     items = [item for index in swept if (item := stores.find(index, index.item))]
     return (note.text for note in sweep_warnings(items, context.env.now()))

@@ -8,9 +8,8 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 
-from reclaimd.archives.catalog import read_catalog
-from reclaimd.archives.format import Index, Unusable
-from reclaimd.archives.marks import mark_renamed, read_renames, unmark
+from reclaimd.archives.catalog import mark_renamed, read_catalog, read_renames
+from reclaimd.archives.format import RESTORED_SUFFIX, Index, Unusable
 from reclaimd.archives.rows import Header, read_rows
 from reclaimd.errors import cause_of
 from reclaimd.host.database import free_page_bytes, read_shape
@@ -22,7 +21,7 @@ from reclaimd.reclaim.restoring.row_transaction import Transaction
 from reclaimd.reclaim.targets.rows import open_database
 from reclaimd.sources import NAMES, source_named
 from reclaimd.sources.kit.placement import Identity, Placement
-from reclaimd.text import one_line
+from reclaimd.state.files import discard
 from reclaimd.units import format_size
 
 # Inserting more holds the write lock for long enough that a prompt in the harness could fail.
@@ -61,7 +60,9 @@ class RowRestorer:
             with _refusing(path), closing(self._open_to_read(root, path, index)) as connection:
                 placement = _placement(index, connection, path)
                 if any(map(placement.holds, (placement.identity, *self._renames[index.item]))):
-                    self.warnings.append(f"{_title(index)} is in {path} already, and its rows were left as they are.")
+                    self.warnings.append(
+                        f"{index.quoted_title} is in {path} already, and its rows were left as they are."
+                    )
                 else:
                     shapes[path], free_bytes[path] = read_shape(connection), free_page_bytes(connection)
         if not shapes:
@@ -82,12 +83,12 @@ class RowRestorer:
         for header, _size, rows in read_rows(archive):
             if placement := placements.get(header.database):
                 transaction = self._transactions[header.database]
-                with _refusing(header.database, f"{_title(index)} cannot go back into the table {header.table}: "):
+                with _refusing(header.database, f"{index.quoted_title} cannot go back into the table {header.table}: "):
                     for table, row in (each for saved in rows for each in placement.fit(header.table, saved)):
                         _check_columns(transaction.shape, header, table, row)
                         transaction.insert(table, row, if_absent=header.shared)
         for placement in placements.values():
-            self.warnings += [f"{_title(index)} {warning}" for warning in placement.warnings]
+            self.warnings += [f"{index.quoted_title} {warning}" for warning in placement.warnings]
             if placement.identity.session != index.session:
                 self._renamed[archive] = placement.identity
                 self._renames[index.item].append(placement.identity)
@@ -108,7 +109,7 @@ class RowRestorer:
         left = [path for path, transaction in self._transactions.items() if not transaction.take_back()]
         for archive in () if left else self._renamed:
             with suppress(OSError):
-                unmark(archive)
+                discard(archive + RESTORED_SUFFIX)
         return [f"The rows in {path}" for path in left]
 
     def _open_to_read(self, root: str, path: str, index: Index) -> sqlite3.Connection:
@@ -165,10 +166,6 @@ def _check_columns(shape: Mapping[str, frozenset[str]], header: Header, table: s
     gone = f"column {table}.{min(set(columns) - shape[table])}" if table in shape else f"table {table}"
     schema = f" at schema {header.schema}" if header.schema else ""
     raise Refusal(f"{header.database} has no {gone}, which it had when the rows were archived{schema}", _BY_HAND)
-
-
-def _title(index: Index) -> str:
-    return f'"{one_line(index.title, 60)}"'
 
 
 @contextmanager

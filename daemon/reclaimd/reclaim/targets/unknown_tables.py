@@ -1,6 +1,6 @@
 """Checks that no table which reclaimd does not know names a session that is being deleted.
 
-Such a table may hold what the harness needs, or would be left pointing at nothing.
+Such a table may contain what the harness needs, or would be left pointing at nothing.
 """
 
 import re
@@ -17,7 +17,7 @@ _INDEXABLE_NAME = re.compile(r"(?![0-9.eE+-]*$)[\w.:+-]+", re.ASCII)
 
 
 class _Index(NamedTuple):
-    """The rows of one table that may hold each name."""
+    """The rows of one table that may contain each name."""
 
     key_columns: list[str]
     keys: dict[str, list[tuple[object, ...]]]  # By name, in lower case.
@@ -27,7 +27,7 @@ class UnknownTables:
     """Searches the unknown tables of one database, through the connection that deletes from it.
 
     A name can be in any column, so a search reads whole tables. To do that once and not once per session, it indexes
-    the rows that hold any of the plan's names. The index is used only while nothing can have added a name.
+    the rows that contain any of the plan's names. The index is used only while nothing can have added a name.
     """
 
     def __init__(self, connection: sqlite3.Connection, planned_names: Iterable[str]) -> None:

@@ -1,7 +1,6 @@
-"""Keeps the token counts of transcripts that are about to go, so that usage reports stay the same."""
+"""Keeps the token counts of transcripts that are about to be deleted, so that usage reports stay the same."""
 
 import errno
-import glob
 import os
 import shlex
 import stat
@@ -13,7 +12,7 @@ from reclaimd.host.fingerprints import BLOCK_BYTES
 from reclaimd.host.presence import is_absent
 from reclaimd.host.walk import open_directory, open_parent
 from reclaimd.model import Classification, Item, Shape, Target, Verdict, is_within
-from reclaimd.reclaim.archiving.packing import PARTIAL_SUFFIX, make_directory
+from reclaimd.reclaim.archiving.packing import discard_unfinished, make_directory
 from reclaimd.reclaim.recheck import Recheck
 from reclaimd.reclaim.results import Fate, Result
 from reclaimd.reclaim.usage.stubs import PACKED_SUFFIX, write_stub
@@ -33,7 +32,7 @@ def keeping_usage(context: Context, result: Result, recheck: Recheck) -> Iterato
     """Write the stubs of an item whose transcripts the block may remove or compress.
 
     A stub that cannot be written keeps the item, unless room is lacking: deleting is the cure for that, so the result
-    only says why. Writing takes time, so the result gets a new verdict. Afterwards a new stub is taken back if its
+    only says why. Writing takes time, so the result gets a new verdict. Afterwards a new stub is deleted if its
     transcript stayed.
     """
     usage = source_named(result.item.harness).usage
@@ -44,10 +43,12 @@ def keeping_usage(context: Context, result: Result, recheck: Recheck) -> Iterato
     stubs: dict[str, tuple[str, int | None]] = {}  # By transcript, each with the room that it took, if it existed.
     failures: dict[str, Exception] = {}  # By transcript or tree.
     for target in result.item.targets:
+        if not any(is_within(target.path, f"{target.root}/{folder}") for folder in usage.folders):
+            continue
         with _noting_failure(failures, target.path):
-            for transcript in _transcripts(target, usage, recheck.mounts):
+            for transcript in _transcripts(target, recheck.mounts):
                 with _noting_failure(failures, transcript):
-                    relative = os.path.relpath(transcript, target.root)
+                    relative = transcript.removeprefix(f"{target.root}/")
                     _follow_move(directory, relative.removesuffix(PACKED_SUFFIX), usage)
                     stub = _stub_path(directory, relative)
                     stubs[transcript] = stub, None if is_absent(stub) else _allocated(stub)
@@ -71,9 +72,7 @@ def keeping_usage(context: Context, result: Result, recheck: Recheck) -> Iterato
 
 def adopt_stubs(context: Context, results: Iterable[Result]) -> None:
     """After a crash, remove what was half written, and count the room that the stubs of removed files take."""
-    for partial in glob.glob(f"{glob.escape(_usage_directory(context))}/*{PARTIAL_SUFFIX}"):
-        with suppress(OSError):
-            discard(partial)
+    discard_unfinished(_usage_directory(context), "*")
     for result in results:
         for target in result.item.targets:
             if result.fates.get(target.path) is Fate.REMOVED and target.path.endswith(_SUFFIXES):
@@ -121,13 +120,11 @@ def _follow_move(directory: str, relative: str, usage: Usage) -> None:
             os.rename(earlier, stub)
 
 
-def _transcripts(target: Target, usage: Usage, mounts: Container[str]) -> Iterator[str]:
-    """Yield the files of a target that may hold counts."""
-    if not any(is_within(target.path, f"{target.root}/{folder}") for folder in usage.folders):
-        return
+def _transcripts(target: Target, mounts: Container[str]) -> Iterator[str]:
+    """Yield the files of a target that may contain counts."""
     if target.shape is Shape.TREE:
         with open_parent(target.root, target.path, mounts) as (parent, name), open_directory(name, parent) as top:
-            # By name alone, since an apply has looked at each file already and will again as it goes.
+            # By name alone, since an apply has looked at each file already and will again when it deletes them.
             found = [
                 os.path.normpath(f"{target.path}/{directory}/{entry}")
                 for directory, _folders, entries, fd in os.fwalk(dir_fd=top, onerror=_raise)

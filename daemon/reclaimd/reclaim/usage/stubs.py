@@ -38,7 +38,7 @@ def write_stub(transcript: str, stub: str, usage: Usage, staging: str) -> None:
 
 
 def _records(transcript: str, usage: Usage, unread: list[str]) -> Iterator[Record]:
-    """Yield the records that may hold counts, in bounded memory. Add the cause to `unread` where some are missed."""
+    """Yield the records that may contain counts, in bounded memory. Add the cause to `unread` where some are missed."""
     try:
         with _reading(transcript) as stream:
             while line := stream.readline(LONGEST_LINE_BYTES):
@@ -54,7 +54,7 @@ def _records(transcript: str, usage: Usage, unread: list[str]) -> Iterator[Recor
 
 
 def _skip_long_line(part: bytes, stream: IO[bytes], usage: Usage) -> bool:
-    """Read on to the end of a line that starts with `part`. Return whether it may hold counts."""
+    """Read on to the end of a line that starts with `part`. Return whether it may contain counts."""
     may_count = bool(usage.may_count(part))
     while not part.endswith(b"\n") and (part := stream.readline(_BUFFER_BYTES)):
         may_count = may_count or bool(usage.may_count(part))
