@@ -1,6 +1,5 @@
 """The text of a receipt."""
 
-from reclaimd.reclaim.receipt_format import Receipt, ReceiptItem, Summary
 from reclaimd.reports.receipt import Applied, receipt_lines
 from support.faults import run_until_killed
 
@@ -50,11 +49,16 @@ def test_an_item_with_a_cause_of_its_own_is_not_hidden_in_a_group(world, claude)
     assert f"({item['id']})\n    {item['reason']}" in text
 
 
-def test_a_stored_receipt_has_exactly_the_keys_that_its_type_declares(world, claude):
+def test_a_stored_receipt_has_exactly_the_keys_that_scripts_rely_on(world, claude):
     claude.session()
 
     receipt = world.reclaim()
 
-    parts = {Receipt: receipt, Summary: receipt["summary"], ReceiptItem: receipt["items"][0]}
-    for declared, stored in parts.items():
-        assert set(stored) == set(declared.__annotations__)
+    keys = """format host mode repo older_than_seconds plan summary items result at databases notes"""
+    summary_keys = """candidates skipped deleted errors bytes candidate_bytes freed_bytes free_space_change_bytes
+        freed_bytes_by_harness archive_bytes free_in_databases_bytes"""
+    item_keys = """id category harness kind loss session parent project title classification reason note flags
+        path paths directories rows compressed age_seconds bytes outcome removed missing
+        not_attempted failed freed_bytes archive remedy usage_not_kept"""
+    for names, stored in [(keys, receipt), (summary_keys, receipt["summary"]), (item_keys, receipt["items"][0])]:
+        assert set(stored) == set(names.split())

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import cast
 
 from reclaimd.archives.archivable import split_archivable
 from reclaimd.archives.catalog import archived_dependants
@@ -16,7 +15,6 @@ from reclaimd.plans.plan_file import Choice
 from reclaimd.plans.provenance import provenance_of
 from reclaimd.reclaim.approving.forecast import forecast
 from reclaimd.reclaim.approving.waiting import submit_and_wait
-from reclaimd.reclaim.receipt_format import Receipt
 from reclaimd.reports.plan import Preview
 from reclaimd.reports.receipt import Applied
 from reclaimd.state.context import Context
@@ -52,4 +50,4 @@ def apply_choice(context: Context, manifest: Manifest, choice: Choice, should_st
 def with_file(context: Context, receipt: Document) -> Applied:
     """Pair a receipt with its file, if it has one."""
     path = context.state.receipt_file(receipt["plan"]["id"])
-    return Applied(cast(Receipt, receipt), path if os.path.exists(path) else None)
+    return Applied(receipt, path if os.path.exists(path) else None)

@@ -1,4 +1,8 @@
-"""Builds and stores the receipt, which accounts for every approved path."""
+"""Builds and stores the receipt, which accounts for every approved path.
+
+Scripts read it, so no key may be renamed or removed. A receipt of release 0.1.0 lacks `host` and
+`free_space_change_bytes`, and its items lack `loss`, `compressed` and `usage_not_kept`.
+"""
 
 import json
 import os

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from reclaimd.kinds import KINDS, SHRINKS
+from reclaimd.plans.documents import Document
 from reclaimd.reclaim.gain import NOTABLE_BYTES
-from reclaimd.reclaim.receipt_format import Receipt, ReceiptItem
 from reclaimd.reclaim.results import Fate, Outcome
 from reclaimd.reports.messages import Message
 from reclaimd.reports.terminal import label
@@ -20,7 +20,7 @@ _LISTED = 3  # Of more items or paths than this with one cause, the rest are onl
 class Applied:
     """A plan that was applied."""
 
-    receipt: Receipt
+    receipt: Document
     file: str | None  # The receipt has none after 30 days, or on a full disk.
 
     @property
@@ -28,7 +28,7 @@ class Applied:
         return self.receipt["result"] == "complete"
 
 
-def receipt_headline(receipt: Receipt) -> str:
+def receipt_headline(receipt: Document) -> str:
     """Sum up a receipt in one line. It holds figures only, so it may be sent anywhere."""
     outcomes = Counter(item["outcome"] for item in receipt["items"])
     done = " or ".join(sorted({_done(item) for item in receipt["items"]}, reverse=True)) or "deleted"
@@ -39,7 +39,7 @@ def receipt_headline(receipt: Receipt) -> str:
     )
 
 
-def receipt_message(receipt: Receipt) -> Message:
+def receipt_message(receipt: Document) -> Message:
     """Word the notification that a plan was applied."""
     body = f"{receipt_headline(receipt)}\nThe receipt: reclaimd show {receipt['plan']['id']}"
     return Message(f"reclaimd freed {format_size(receipt['summary']['freed_bytes'])}", body, body)
@@ -78,7 +78,7 @@ def receipt_place(applied: Applied, home: str) -> str:
     return shorten_home(applied.file, home) if applied.file else f"reclaimd show {applied.receipt['plan']['id']}"
 
 
-def _trouble_lines(receipt: Receipt) -> Iterator[str]:
+def _trouble_lines(receipt: Document) -> Iterator[str]:
     """List the items that failed or were skipped. Many with one cause are listed together."""
     by_cause = defaultdict(list)
     for item in receipt["items"]:
@@ -96,11 +96,11 @@ def _trouble_lines(receipt: Receipt) -> Iterator[str]:
             yield f"    {plain(remedy)}"
 
 
-def _item_name(item: ReceiptItem) -> str:
+def _item_name(item: Document) -> str:
     return plain(f'{item["harness"]} {item["kind"]} "{item["title"]}" ({item["id"]})')
 
 
-def _failure_lines(item: ReceiptItem, *, every_path: bool) -> Iterator[str]:
+def _failure_lines(item: Document, *, every_path: bool) -> Iterator[str]:
     """List an item's paths that could not be removed. A group of logs can have thousands with one cause."""
     by_cause = defaultdict(list)
     for each in item["failed"]:
@@ -112,7 +112,7 @@ def _failure_lines(item: ReceiptItem, *, every_path: bool) -> Iterator[str]:
             yield f"    {'':<13}  and {more:,} more, which `reclaimd show` lists"
 
 
-def _done(item: ReceiptItem) -> str:
+def _done(item: Document) -> str:
     if item["kind"] in SHRINKS and item["outcome"] == Outcome.DELETED:
         states = {each["state"] for each in item.get("compressed", ())} | {each["state"] for each in item["rows"]}
         if Fate.REMOVED not in states:  # Its session was deleted instead.
@@ -120,7 +120,7 @@ def _done(item: ReceiptItem) -> str:
     return KINDS[item["kind"]].done
 
 
-def _item_lines(item: ReceiptItem, *, every_path: bool) -> Iterator[str]:
+def _item_lines(item: Document, *, every_path: bool) -> Iterator[str]:
     """Say what became of one item."""
     outcome = (_done(item) if item["outcome"] == Outcome.DELETED else item["outcome"]).replace("_", " ").capitalize()
     yield f"{outcome}: {_item_name(item)}"

@@ -1,11 +1,9 @@
 """The service's task of applying the plans in the inbox."""
 
 import os
-from typing import cast
 
 from reclaimd.host.signals import stop_requests
 from reclaimd.reclaim.inbox import Refusal, work_inbox
-from reclaimd.reclaim.receipt_format import Receipt
 from reclaimd.reports.messages import refusal_message
 from reclaimd.reports.receipt import receipt_headline, receipt_message
 from reclaimd.service.tasks import InboxResult
@@ -25,8 +23,7 @@ def apply_inbox(context: Context, service_pid: int) -> tuple[list[InboxResult], 
                 facts = {"file": done.name, "reason": done.reason}
                 results.append(InboxResult("plan refused", facts, False, refusal_message(done.reason)))
             else:
-                receipt = cast(Receipt, done)
-                facts = {"plan": receipt["plan"]["id"], "result": receipt_headline(receipt)}
-                complete = receipt["result"] == "complete"
-                results.append(InboxResult("plan applied", facts, complete, receipt_message(receipt)))
+                facts = {"plan": done["plan"]["id"], "result": receipt_headline(done)}
+                complete = done["result"] == "complete"
+                results.append(InboxResult("plan applied", facts, complete, receipt_message(done)))
         return results, signalled()
