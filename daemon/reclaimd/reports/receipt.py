@@ -25,7 +25,7 @@ class Applied:
 
     @property
     def is_complete(self) -> bool:
-        return self.receipt["result"] == "complete"
+        return bool(self.receipt["result"] == "complete")
 
 
 def receipt_headline(receipt: Document) -> str:
