@@ -31,14 +31,17 @@ def apply_plan(context: Context, manifest: Manifest, choice: Choice, should_stop
     compactions: dict[str, Compaction] = {}
     archiver = Archiver(context, manifest, results.values()) if choice.archive else None
     gain = Gain((result.item for result in results.values()), context.env.data_home)
-    try:
+
+    def carry_out() -> str | None:
+        """Do the work in a function of its own, so that the discovery's memory is free again for the receipt."""
         recheck = Recheck(context, manifest, choice)
         items = _in_removal_order([recheck.items.get(key, result.item) for key, result in results.items()])
         with Databases(items) as databases:
             tools = Tools(recheck, databases, compactions, manifest.strict)
-            stopped = _remove_items(
-                context, {item.id: results[item.id] for item in items}, archiver, tools, should_stop
-            )
+            return _remove_items(context, {item.id: results[item.id] for item in items}, archiver, tools, should_stop)
+
+    try:
+        stopped = carry_out()
     except (OSError, ReclaimdError) as error:
         stopped = f"The checks could not go on: {cause_of(error)}"
     if archiver:

@@ -15,7 +15,7 @@ _EXPECTED_SHARE = 0.8
 
 
 class Gain:
-    """The change in free space since it was made. `archives` is a directory on the disk that archives are written to."""
+    """The change in free space since it was made. `archives` is a directory on the archives' disk."""
 
     def __init__(self, items: Iterable[Item], archives: str) -> None:
         self._before: dict[int, tuple[str, int, int]] = {}  # By device: a directory, the free bytes and the size.

@@ -130,8 +130,9 @@ def _write_file(context: Context, plan: str, text: str) -> bool:
 def _store(context: Context, manifest: Manifest, receipt: Document) -> None:
     discard(context.state.plan_file(manifest.id))
     # The file first: if a crash comes before the history has it, the next start adopts the file.
-    text = _text(receipt)
-    filed = _has_room(context, len(text)) and _write_file(context, manifest.id, text)
+    size_bytes = len(text := _text(receipt))
+    filed = _has_room(context, size_bytes) and _write_file(context, manifest.id, text)
+    del text  # It can be many megabytes, and the history makes its own.
     written = os.stat(context.state.receipt_file(manifest.id)).st_mtime if filed else time.time()
     failed = {failure["path"] for item in receipt["items"] for failure in item["failed"]}
     partial = {item["id"] for item in receipt["items"] if item["outcome"] == Outcome.PARTIAL}
@@ -155,7 +156,7 @@ def _store(context: Context, manifest: Manifest, receipt: Document) -> None:
         plans.add_receipt(history, manifest.id, receipt["at"], receipt, receipt["summary"]["freed_bytes_by_harness"])
         if not filed and plans.find_plan(history, manifest.id):
             write_mark(
-                history, plans.UNFILED_MARK, (read_mark(history, plans.UNFILED_MARK) or {}) | {manifest.id: len(text)}
+                history, plans.UNFILED_MARK, (read_mark(history, plans.UNFILED_MARK) or {}) | {manifest.id: size_bytes}
             )
         if set_aside:
             plans.add_set_aside(history, set_aside)

@@ -220,7 +220,7 @@ def _unpack_all(context: Context, checked: Sequence[_Checked], restorers: Sequen
 
 
 def _sweep_warnings(context: Context, restored: Sequence[Index], stores: Stores) -> Iterator[str]:
-    """Warn of restored sessions that their harness will delete again, because it judges by a time inside the session."""
+    """Warn of restored sessions that their harness will delete again, since it reads their age from inside them."""
     swept = (index for index in restored if index.harness in NAMES and source_named(index.harness).sweep_remedy)
     items = [item for index in swept if (item := stores.find(index, index.item))]
     return (note.text for note in sweep_warnings(items, context.env.now()))
