@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 from reclaimd.errors import PlanRefused, ReclaimdError
 from reclaimd.kinds import DEFAULT_AGES, Kind, Loss
@@ -55,6 +56,10 @@ class Manifest:
         return plan_lines(self.items)
 
 
+# By their stored bytes. `approve` opens a plan to show it and again to apply it, and a large one takes 35 MB.
+_in_use: WeakValueDictionary[bytes, Manifest] = WeakValueDictionary()
+
+
 def plan_id(history: History, given: str | None) -> str:
     """Return the id of the plan that the user named, or else of the newest."""
     if given is not None:
@@ -78,7 +83,8 @@ def open_manifest(history: History, plan: str, now: float) -> Manifest:
     if entry.state == PlanState.DECLINED:
         raise PlanRefused(f"plan {plan} is void, because it was declined", remedy="Ask for a new preview.")
     try:
-        return decode(plans.stored_manifest(history, plan))
+        packed = plans.packed_manifest(history, plan) or b""
+        return _in_use.get(packed) or _in_use.setdefault(packed, decode(plans.stored_manifest(history, plan)))
     except (KeyError, TypeError, ValueError):
         raise PlanRefused(f"plan {plan} was made by a newer reclaimd", remedy=RESCAN) from None
 

@@ -77,15 +77,18 @@ def plans_in(history: History, state: PlanState) -> list[PlanEntry]:
     return [PlanEntry(*row) for row in history.execute(f"{_SELECT} WHERE state = ? ORDER BY rowid DESC", (state,))]
 
 
+def packed_manifest(history: History, plan: str) -> Any:
+    """Return a manifest's bytes, or None if the plan is closed."""
+    return history.execute("SELECT manifest FROM plans WHERE id = ?", (plan,)).fetchone()[0]
+
+
 def stored_manifest(history: History, plan: str) -> Any:
-    (packed,) = history.execute("SELECT manifest FROM plans WHERE id = ?", (plan,)).fetchone()
-    return packed and unpack(packed)
+    return (packed := packed_manifest(history, plan)) and unpack(packed)
 
 
 def stored_manifest_head(history: History, plan: str) -> Any:
     """Return a stored manifest without its items."""
-    (packed,) = history.execute("SELECT manifest FROM plans WHERE id = ?", (plan,)).fetchone()
-    return packed and unpack_head(packed, "items")
+    return (packed := packed_manifest(history, plan)) and unpack_head(packed, "items")
 
 
 def holds_manifest(history: History, plan: str, manifest: bytes) -> bool:
