@@ -212,3 +212,19 @@ def test_the_strongest_veto_is_shown():
     vetoes = tuple(Verdict(each, "") for each in (Class.PROTECTED, Class.DIRTY, Class.UNPUSHED))
 
     assert judge(item(days=1, vetoes=vetoes))["a"].classification is Class.DIRTY
+
+
+@pytest.mark.parametrize(
+    ("fields", "rules", "expected"),
+    [
+        ({}, pinned("a"), True),
+        ({"named": True}, {}, True),
+        ({"project": "/kept"}, {"keep": keep(projects=("/kept",))}, True),
+        ({"named": True}, {"keep": keep(named=False)}, False),
+        ({"days": 1}, {}, False),
+    ],
+)
+def test_the_user_keeps_an_item_through_its_parent(fields, rules, expected):
+    by_id = {"a": item(**fields), "child": item("child", Kind.SUBAGENT, owner="a")}
+
+    assert policy.is_kept_by_user(by_id["child"], by_id, policy.Rules(older_than_seconds={}, **rules)) == expected
