@@ -75,7 +75,9 @@ def test_each_file_of_build_output_is_looked_at_twice(world, installs, monkeypat
 @pytest.mark.parametrize("change", ["a file is added", "a file is replaced", "a file is mounted"])
 def test_build_output_that_changes_after_its_first_walk_stays_whole(world, installs, monkeypatch, change):
     (changed, control), other = installs, world.write("other.js")
-    scan, file = world.scan(), changed / "left-pad/index.js"
+    file = world.write(changed / "left-pad/lib/deep.js")  # Files above it would be deleted before it is reached.
+    world.write(changed / ".package-lock.json", (changed / ".package-lock.json").read_text())
+    scan = world.scan()
     with ExitStack() as stack:
         pending = [
             {
