@@ -1,5 +1,6 @@
 """The last checks on a file or tree, one at a time."""
 
+import errno
 import os
 
 import pytest
@@ -89,3 +90,15 @@ def test_a_walk_is_current_only_for_the_planned_tree_with_no_new_name_or_mount(t
     assert not files.is_current(walk, target, ["/", f"{tree}/a"])
     (tree / "sub/new").touch()
     assert not files.is_current(walk, target, ["/"])
+
+
+def test_an_error_other_than_absence_is_not_taken_for_absence(tree, monkeypatch):
+    def refuse(*_arguments, **_where):
+        raise OSError(errno.EIO, "Input/output error")
+
+    directory = Reader().empty_directory(str(tree), f"{tree}/sub")
+    monkeypatch.setattr(os, "rmdir", refuse)
+
+    with pytest.raises(OSError, match="Input/output"):
+        files.remove(directory, set(), (), Tally())
+    assert files.is_present(directory, {directory.path})
