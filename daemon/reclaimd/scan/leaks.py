@@ -3,12 +3,14 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from reclaimd.host.reader import Reader
-from reclaimd.model import Group, Item, Root, Target, item_id, newest
+from reclaimd.kinds import SHRINKS, Kind
+from reclaimd.model import Classification, Group, Item, Root, Target, item_id, newest
 from reclaimd.sources.base import Leak, Lister, doubt, is_own, may_precede
+from reclaimd.sources.session import Session
 
 
 class Mentions(NamedTuple):
@@ -16,6 +18,7 @@ class Mentions(NamedTuple):
 
     users: defaultdict[str, list[str]]  # By an output's name: the ids of the items that mention it.
     unread: dict[str, float | None]  # Sessions that may mention any, each with its last write if that is known.
+    review: Callable[[Item], Session] = lambda _output: Session()  # Gives the source's own vetoes of an output.
 
 
 def find_leaks(
@@ -41,15 +44,17 @@ def find_leaks(
             if leak.is_output:
                 users = mentions.users[match[match.lastindex or 0]]
                 unread = next((path for path, at in mentions.unread.items() if may_precede(target.mtime, at)), None)
-                if len(users) == 1 and not unread:
+                vetoes = (doubt(f"{unread} cannot be read, and may need it"),) if unread else ()
+                item = item._replace(vetoes=(*vetoes, *mentions.review(item).vetoes))
+                if len(users) == 1 and not item.vetoes:
                     own[users[0]].append(target)
                     continue
                 for user in users:
                     shared[user].append(item.id)
-                item = item._replace(vetoes=(doubt(f"{unread} cannot be read, and may need it"),) if unread else ())
+                item = item if users else _unclaimed(leak, item)
             loose.append(item)
     if own or shared:
-        sessions = [_with_outputs(session, own[session.id], shared[session.id]) for session in sessions]
+        sessions = [_with_outputs(session, own, shared) for session in sessions]
     return [*sessions, *loose, *lister.failures]
 
 
@@ -85,8 +90,22 @@ def _item(harness: str, leak: Leak, target: Target) -> Item:
     )
 
 
-def _with_outputs(session: Item, own: Sequence[Target], shared: Sequence[str]) -> Item:
-    if not own and not shared:
-        return session
-    last_activity = newest(own, session.last_activity)
-    return session._replace(targets=(*own, *session.targets), last_activity=last_activity, outputs=tuple(shared))
+def _unclaimed(leak: Leak, output: Item) -> Item:
+    """Label an output that no session mentions as a log. Its group's id is still made of the leak's kind."""
+    first_kind = "" if leak.kind is Kind.LOG else leak.kind.value  # Groups that have one id must be equal.
+    group = output.group and output.group._replace(key=leak.unclaimed or leak.group, first_kind=first_kind)
+    is_claimed = any(veto.classification is Classification.PROTECTED for veto in output.vetoes)  # As by a backup.
+    return output._replace(kind=Kind.LOG, group=group, orphan=bool(leak.unclaimed) and not is_claimed)
+
+
+def _with_outputs(item: Item, own: Mapping[str, Sequence[Target]], shared: Mapping[str, Sequence[str]]) -> Item:
+    if item.kind in SHRINKS and item.owner and item.owner in own:  # A shrink is as young as its session.
+        return item._replace(last_activity=newest(own[item.owner], item.last_activity))
+    if item.id not in own and item.id not in shared:
+        return item
+    files = own.get(item.id, ())
+    return item._replace(
+        targets=(*files, *item.targets),
+        last_activity=newest(files, item.last_activity),
+        outputs=tuple(shared.get(item.id, ())),
+    )

@@ -53,7 +53,9 @@ class Leak(NamedTuple):
     trees: bool = False
     shown_in: str | None = None  # The folder under which all are shown together, if not each in its own.
     # It is a tool's output, and belongs to the sessions that mention it: by its name, or the first group of `name`.
+    # An output that no session mentions is a `log` whatever `kind` says, since nothing brings it back.
     is_output: bool = False
+    unclaimed: str = ""  # If set, such outputs are orphans, and this is their `Group.key`.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -73,8 +75,15 @@ class Findings:
     list_folder: Callable[[str], Iterable[Session]] = lambda _folder: ()
     # Reads one of their records. If it raises OSError or ValueError, the session stays and the error is the reason.
     read: Callable[[str], Session] | None = None
+    # Adds the facts that are spread over a session's files, once those are measured. It must not raise. It is not
+    # called for a session that is reused from the index, and one with a `failed_read` veto is never reused.
+    describe: Callable[[Session], Session] | None = None
     # Places that may contain more sessions but cannot be read, which keeps whatever looks abandoned.
     hidden: Sequence[str] = ()
+    # For what depends on other sessions, or on the disk outside the roots, and so is never reused from the index.
+    # Given all finished sessions, it returns a function that gives the `project` and more `vetoes` of each, and the
+    # `vetoes` of each tool output.
+    review: Callable[[Sequence[Item]], Callable[[Item], Session]] | None = None
     # Given the finished sessions, it says by item id when the harness will delete each, and why if that is early.
     sweeps: Callable[[Sequence[Item]], tuple[Mapping[str, float], Sequence[Note]]] | None = None
     items: Sequence[Item] = ()  # What is not a session, such as free space in a database.
