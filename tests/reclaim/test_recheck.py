@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from reclaimd.kinds import Kind
-from reclaimd.model import Item, Target
+from reclaimd.model import Item, Lock, Target
 from reclaimd.reclaim import apply, recheck, removal, walks
 from reclaimd.reclaim.targets import files
 from reclaimd.shapes import Shape
@@ -110,6 +110,7 @@ def test_a_strict_plan_watches_the_last_file_and_the_rows_after_it(strict, expec
     targets = [Target("/", path, shape) for path, shape in shapes.items()]
 
     assert [each.path for each in removal._records(targets, strict=strict)] == expected
+    assert [each.path for each in removal._records(targets[:3], strict=strict)] == expected[:2]
     assert removal._records(targets[:2], strict=strict) == [targets[1]]
 
 
@@ -140,3 +141,19 @@ def test_a_snapshot_is_due_before_every_item_until_the_allowance_is_spent(monkey
         due.append(pace.is_due())
 
     assert due == [True, False, True]
+
+
+def test_an_item_with_a_lock_stays_if_its_owners_tree_has_changed(world, claude, monkeypatch):
+    edited, control = claude.session(scratchpad=True), claude.session(scratchpad=True)
+    scan, discover = world.scan(), recheck.discover_again
+    world.set_age(edited.folder / "tool-results/b1.txt", days=0)
+
+    def with_locks(*given):
+        found, lock = discover(*given), Lock(str(world.tmp), f"{world.tmp}/lock")
+        found.items[:] = [item._replace(locks=(lock,)) for item in found.items]
+        return found
+
+    monkeypatch.setattr(recheck, "discover_again", with_locks)
+    world.apply(scan)
+
+    assert (edited.scratchpad.exists(), control.scratchpad.exists()) == (True, False)
