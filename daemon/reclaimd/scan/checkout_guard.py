@@ -1,17 +1,16 @@
-"""Keeps every item that holds a git checkout with unsaved work, wherever the item lies and whichever source made it."""
+"""Keeps every item that contains a git checkout with unsaved work, whichever source made the item."""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.git import Git
-from reclaimd.host.gitfiles import Form, files_below, open_checkout
+from reclaimd.host.gitfiles import Form, checkouts_around, files_below, open_checkout
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import KINDS, Loss
 from reclaimd.model import Classification, Item, Target, Verdict
 from reclaimd.sources.checkouts.contents import read_contents
 from reclaimd.sources.checkouts.neighbours import Neighbours
-from reclaimd.sources.checkouts.places import repositories_of
 from reclaimd.sources.checkouts.work import Inspector, active, cannot_tell, dirty
 
 _MARKS = (".orphaned_at", ".in_use", ".codex-marketplace-install.json")
@@ -61,7 +60,7 @@ class CheckoutGuard:
         if checkout.form is Form.LINKED:
             return active("it is a registered worktree")
         contents = read_contents(target.root, path, self._reader)
-        # A remote anywhere in this store may go in the same plan.
+        # A remote anywhere in this store may be deleted by the same plan.
         return contents and Inspector(self._git, _MARKS if is_download else ()).loss(
             checkout, contents, doomed=target.root
         )
@@ -69,7 +68,7 @@ class CheckoutGuard:
     @cached_property
     def _neighbours(self) -> Neighbours:
         own = (item.path for item in self._items if KINDS[item.kind].nests and item.path in item.targets[-1].checkouts)
-        return Neighbours(self._git, {*repositories_of(self._projects), *checkouts_in_stores(self._items), *own})
+        return Neighbours(self._git, {*checkouts_around(self._projects), *checkouts_in_stores(self._items), *own})
 
 
 def _is_unfinished(git_dir: str) -> bool:
