@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from reclaimd.kinds import KINDS, SHRINKS
 from reclaimd.ordering import group_by
+from reclaimd.plans.documents import Document
 from reclaimd.reclaim.gain import NOTABLE_BYTES
-from reclaimd.reclaim.receipt_format import Receipt, ReceiptItem
 from reclaimd.reclaim.results import Fate, Outcome
 from reclaimd.reports.messages import Message
 from reclaimd.reports.terminal import label
@@ -21,15 +21,15 @@ _LISTED = 3  # How many items or paths with the same cause are named. The rest a
 class Applied:
     """A plan that was applied."""
 
-    receipt: Receipt
+    receipt: Document
     file: str | None  # The receipt has none after 30 days, or on a full disk.
 
     @property
     def is_complete(self) -> bool:
-        return self.receipt["result"] == "complete"
+        return bool(self.receipt["result"] == "complete")
 
 
-def receipt_headline(receipt: Receipt) -> str:
+def receipt_headline(receipt: Document) -> str:
     """Sum up a receipt in one line. The line has no titles or paths, so it may be sent anywhere."""
     outcomes = Counter(item["outcome"] for item in receipt["items"])
     done = " or ".join(sorted({_done(item) for item in receipt["items"]}, reverse=True)) or "deleted"
@@ -40,7 +40,7 @@ def receipt_headline(receipt: Receipt) -> str:
     )
 
 
-def receipt_message(receipt: Receipt) -> Message:
+def receipt_message(receipt: Document) -> Message:
     """Word the notification that a plan was applied."""
     body = f"{receipt_headline(receipt)}\nThe receipt: reclaimd show {receipt['plan']['id']}"
     return Message(f"reclaimd freed {format_size(receipt['summary']['freed_bytes'])}", body, body)
@@ -79,7 +79,7 @@ def receipt_place(applied: Applied, home: str) -> str:
     return shorten_home(applied.file, home) if applied.file else f"reclaimd show {applied.receipt['plan']['id']}"
 
 
-def _trouble_lines(receipt: Receipt) -> Iterator[str]:
+def _trouble_lines(receipt: Document) -> Iterator[str]:
     """List the items that failed or were skipped. Many with one cause are listed together."""
     troubled = (item for item in receipt["items"] if item["outcome"] not in (Outcome.DELETED, Outcome.NOT_ATTEMPTED))
     by_cause = group_by(troubled, lambda item: (item["outcome"], item["reason"], item["remedy"]))
@@ -95,11 +95,11 @@ def _trouble_lines(receipt: Receipt) -> Iterator[str]:
             yield f"    {plain(remedy)}"
 
 
-def _item_name(item: ReceiptItem) -> str:
+def _item_name(item: Document) -> str:
     return plain(f'{item["harness"]} {item["kind"]} "{item["title"]}" ({item["id"]})')
 
 
-def _failure_lines(item: ReceiptItem, *, every_path: bool) -> Iterator[str]:
+def _failure_lines(item: Document, *, every_path: bool) -> Iterator[str]:
     """List an item's paths that could not be removed. A group of logs can have thousands with one cause."""
     for error, paths in group_by(item["failed"], lambda each: each["error"]).items():
         listed = paths if every_path else paths[:_LISTED]
@@ -108,7 +108,7 @@ def _failure_lines(item: ReceiptItem, *, every_path: bool) -> Iterator[str]:
             yield f"    {'':<13}  and {more:,} more, which `reclaimd show` lists"
 
 
-def _done(item: ReceiptItem) -> str:
+def _done(item: Document) -> str:
     if item["kind"] in SHRINKS and item["outcome"] == Outcome.DELETED:
         states = {each["state"] for each in item.get("compressed", ())} | {each["state"] for each in item["rows"]}
         if Fate.REMOVED not in states:  # Its session was deleted instead.
@@ -116,7 +116,7 @@ def _done(item: ReceiptItem) -> str:
     return KINDS[item["kind"]].done
 
 
-def _item_lines(item: ReceiptItem, *, every_path: bool) -> Iterator[str]:
+def _item_lines(item: Document, *, every_path: bool) -> Iterator[str]:
     """Say what became of one item."""
     outcome = (_done(item) if item["outcome"] == Outcome.DELETED else item["outcome"]).replace("_", " ").capitalize()
     yield f"{outcome}: {_item_name(item)}"

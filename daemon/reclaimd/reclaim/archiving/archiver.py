@@ -1,7 +1,6 @@
-"""Decides what goes into each archive of a plan: one item, or the loose files of one group."""
+"""Archives a plan's items before they are deleted. An archive is of one item, or of the loose files of one group."""
 
 import errno
-import glob
 import os
 import sqlite3
 from collections import defaultdict
@@ -15,13 +14,12 @@ from reclaimd.host.fingerprints import BLOCK_BYTES
 from reclaimd.kinds import KINDS
 from reclaimd.model import Item, Target, shown_id
 from reclaimd.plans.manifest import Manifest
-from reclaimd.reclaim.archiving.packing import PARTIAL_SUFFIX, index_of, pack
+from reclaimd.reclaim.archiving.packing import discard_unfinished, index_of, pack
 from reclaimd.reclaim.recheck import Recheck, changed
 from reclaimd.reclaim.removal import with_statements
 from reclaimd.reclaim.results import Archive, Result
-from reclaimd.reclaim.targets.files import Changed
-from reclaimd.reclaim.targets.handler import Tools
-from reclaimd.reclaim.targets.table import HANDLERS, is_present
+from reclaimd.reclaim.targets.actions import Tools, verify
+from reclaimd.reclaim.targets.files import Changed, is_present
 from reclaimd.scan.lines import merge
 from reclaimd.shapes import SHAPES
 from reclaimd.state.context import Context
@@ -36,7 +34,7 @@ class Archiver:
             self._sharing[shown_id(result.item)].append(result)
         self._attempts: dict[str, Archive | Changed | OSError | sqlite3.Error] = {}
 
-    def secure(self, result: Result, recheck: Recheck, tools: Tools) -> bool:
+    def secure(self, result: Result, tools: Tools) -> bool:
         """Archive the item if its kind calls for it, and say whether it may now be removed.
 
         If not, its result says why.
@@ -50,7 +48,7 @@ class Archiver:
         key = shown_id(item)
         if key not in self._attempts:
             try:
-                self._attempts[key] = self._pack(key, recheck, tools)
+                self._attempts[key] = self._pack(key, tools)
             except (Changed, OSError, sqlite3.Error) as error:
                 self._attempts[key] = error
         attempt = self._attempts[key]
@@ -61,7 +59,7 @@ class Archiver:
         else:
             result.archive = attempt
             # Packing can take minutes, in which the session may have been opened or pinned.
-            if not (verdict := recheck.verdict(item)).is_candidate:
+            if not (verdict := tools.recheck.verdict(item)).is_candidate:
                 result.skip(verdict)
             return verdict.is_candidate
         return False
@@ -70,17 +68,18 @@ class Archiver:
         """Remove the archives of items that stayed whole."""
         for key, attempt in self._attempts.items():
             results = self._sharing[key]
-            if isinstance(attempt, Archive) and not any(_lost_something(each) for each in results):
+            # Any fate counts, since a removal that failed may have deleted part of a tree.
+            if isinstance(attempt, Archive) and not any(each.fates for each in results):
                 with suppress(OSError):
                     discard(attempt.path)
                     for result in results:
                         result.archive = None
 
-    def _pack(self, key: str, recheck: Recheck, tools: Tools) -> Archive:
-        members = [result.item for result in self._sharing[key]]
+    def _pack(self, key: str, tools: Tools) -> Archive:
+        recheck, members = tools.recheck, [result.item for result in self._sharing[key]]
         if len(members) > 1:
             members = [each for each in members if recheck.verdict(each).is_candidate and _is_unchanged(each, tools)]
-        targets = [target for member in members for target in _own_targets(member, recheck, tools)]
+        targets = [target for member in members for target in _own_targets(member, tools)]
         if not targets:
             raise Changed(self._sharing[key][0].item.path)
         item, shared = _with_shared_files(merge(members), recheck)
@@ -108,29 +107,27 @@ def adopt_archives(context: Context, plan: str, results: Iterable[Result]) -> No
 
     An archive gets its name only when it is whole, and nothing of its item is removed before that.
     """
-    for partial in glob.glob(f"{glob.escape(archive_directory(context.env))}/{plan}-*{PARTIAL_SUFFIX}"):
-        with suppress(OSError):
-            discard(partial)
+    discard_unfinished(archive_directory(context.env), f"{plan}-*")
     for result in results:
         path = archive_path(context.env, plan, shown_id(result.item))
         try:
             result.archive = Archive(path, _allocated(path))
         except OSError:
-            # Whatever went has an archive. Without its size, the gain is unknown.
+            # Whatever was deleted has an archive. Without its size, the gain is unknown.
             if KINDS[result.item.kind].archived:
                 result.freed_bytes = 0
 
 
-def _own_targets(item: Item, recheck: Recheck, tools: Tools) -> Iterator[Target]:
-    """Yield those of an item's targets that its archive holds, and that are still there."""
-    for target in with_statements(item, recheck.items[item.id]):
+def _own_targets(item: Item, tools: Tools) -> Iterator[Target]:
+    """Yield those of an item's targets that belong in its archive, and that are still there."""
+    for target in with_statements(item, tools.recheck.items[item.id]):
         if not goes_in_archive(item, target):
             continue
         if target.rows:
             # Rows that cannot be deleted, as in a locked database, are not worth packing.
-            HANDLERS[target.shape].verify(target, tools)
+            verify(target, tools)
             yield target
-        elif not SHAPES[target.shape].in_database and is_present(target, recheck.mounts):
+        elif not SHAPES[target.shape].in_database and is_present(target, tools.recheck.mounts):
             yield target
 
 
@@ -145,15 +142,10 @@ def _with_shared_files(item: Item, recheck: Recheck) -> tuple[Item, list[Target]
     return item._replace(needs=tuple(key for key in item.needs if key not in shared)), targets
 
 
-def _lost_something(result: Result) -> bool:
-    """Say whether any of the item may be gone. A removal that failed may have taken part of a tree."""
-    return bool(result.fates)
-
-
 def _is_unchanged(item: Item, tools: Tools) -> bool:
     try:
         for target in item.targets:
-            HANDLERS[target.shape].verify(target, tools)
+            verify(target, tools)
     except (Changed, OSError):
         return False
     return True

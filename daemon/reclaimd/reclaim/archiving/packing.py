@@ -1,6 +1,7 @@
 """Writes one archive. It has its name only once it is on the disk, and has been read back from there."""
 
 import errno
+import glob
 import io
 import os
 import stat
@@ -27,12 +28,13 @@ from reclaimd.host.platforms import current_platform
 from reclaimd.host.presence import is_absent
 from reclaimd.host.walk import mount_error, open_directory, open_parent, walk
 from reclaimd.model import Item, Root, Target
-from reclaimd.reclaim.targets.files import Changed
-from reclaimd.reclaim.targets.table import HANDLERS
+from reclaimd.reclaim.archiving.row_export import export_rows
+from reclaimd.reclaim.targets.files import Changed, verify
+from reclaimd.shapes import Shape
 from reclaimd.state.files import discard, sync_directory
 
 PARTIAL_SUFFIX = ".partial"
-# A socket or a device holds no data, and is left out.
+# A socket or a device contains no data, and is left out.
 _TYPES = {
     stat.S_IFREG: tarfile.REGTYPE,
     stat.S_IFDIR: tarfile.DIRTYPE,
@@ -42,7 +44,7 @@ _TYPES = {
 
 
 def index_of(item: Item, targets: Sequence[Target], plan: str, created: float, roots: Sequence[Root]) -> Index:
-    """Describe the archive that holds these targets of an item. `roots` are all of its harness's."""
+    """Describe the archive for these targets of an item. `roots` are all of its harness's."""
     return Index(
         plan=plan,
         created=created,
@@ -86,6 +88,13 @@ def make_directory(path: str) -> None:
         sync_directory(os.path.dirname(path))
 
 
+def discard_unfinished(directory: str, pattern: str) -> None:
+    """Delete the files that a crash left half written. `pattern` is a glob of their names, without the suffix."""
+    for name in glob.glob(pattern + PARTIAL_SUFFIX, root_dir=directory):
+        with suppress(OSError):
+            discard(f"{directory}/{name}")
+
+
 def _write(path: str, index: Index, targets: Sequence[Target], mounts: Container[str]) -> list[int]:
     fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     with open(fd, "wb") as file, current_platform().writing_to_disk(fd):
@@ -95,7 +104,7 @@ def _write(path: str, index: Index, targets: Sequence[Target], mounts: Container
         ):
             packer.start(index)
             for target in targets:
-                HANDLERS[target.shape].pack(target, packer, mounts)
+                packer.add_target(target, mounts)
         file.flush()
     return packer.written
 
@@ -124,20 +133,20 @@ class _Packer(tarfile.TarFile):
         self._created = int(index.created)
         self._add_content(INDEX_NAME, encode_index(index), LOST_PIN_COMMENT if index.lost_pin else "")
 
-    def add_rows(self, table: str, content: bytes) -> None:
-        member = self._add_content(f"{ROWS_FOLDER}{len(self.written):06}-{table}.jsonl", content)
-        self.written.append(_outline(member))
-
-    def add_entry(self, target: Target, mounts: Container[str]) -> None:
+    def add_target(self, target: Target, mounts: Container[str]) -> None:
+        """Verify a file, a directory or a session's rows, and add it."""
+        if target.shape is Shape.ROWS:
+            for table, content in export_rows(target, mounts):
+                member = self._add_content(f"{ROWS_FOLDER}{len(self.written):06}-{table}.jsonl", content)
+                self.written.append(_outline(member))
+            return
+        verified = verify(target, mounts, removable=False)
         with open_parent(target.root, target.path, mounts) as (parent, name):
             self._add_entry(parent, name, target.path, os.lstat(name, dir_fd=parent))
-
-    def add_tree(self, target: Target, verified: set[int], mounts: Container[str]) -> None:
-        with open_parent(target.root, target.path, mounts) as (parent, name):
-            self._add_entry(parent, name, target.path, os.lstat(name, dir_fd=parent))
-            with open_directory(name, parent) as top:
-                if self._add_tree(top, target, mounts) != verified:
-                    raise Changed(target.path)
+            if target.shape is Shape.TREE:
+                with open_directory(name, parent) as top:
+                    if self._add_tree(top, target, mounts) != verified:
+                        raise Changed(target.path)
 
     def _add_content(self, name: str, content: bytes, comment: str = "") -> tarfile.TarInfo:
         member = tarfile.TarInfo(name)
