@@ -13,14 +13,9 @@ MAX_MARKS = 1000
 MAX_WORD_BYTES = 100  # Python refuses to print a very long number.
 MAX_DATA_BYTES = 10 * 2**20  # Comments are skipped quickly, but the rest is read a character at a time.
 
-# Every quote matches, closed or not, so that no text is searched twice.
-_TOKEN = re.compile(
-    rb"(?P<comment>#[^\r\n]*)"
-    rb'|(?P<text>"{3}(?:.{0,%(most)d}?"{3,5}|.*)|"[^"\r\n]*"?'
-    rb"|'{3}(?:.{0,%(most)d}?'{3,5}|.*)|'[^'\r\n]*'?)"
-    rb"|(?P<word>[\w-]+)"
-    rb"|(?P<mark>[\[{.=])" % {b"most": MAX_DATA_BYTES},
-    re.DOTALL,
+# A string, in group 1, or a comment. Every quote matches, closed or not, so that no text is searched twice.
+_TEXT_OR_COMMENT = re.compile(
+    rb"""("{3}(?:.*?"{3,5}|.*)|"[^"\r\n]*"?|'{3}(?:.*?'{3,5}|.*)|'[^'\r\n]*'?)|#[^\r\n]*""", re.DOTALL
 )
 
 
@@ -50,24 +45,19 @@ def _check_size(content: bytes, max_bytes: int) -> None:
 
 
 def _check_structure(content: bytes) -> None:
-    """Refuse, in one pass, what would stall the parser or exhaust its memory."""
-    marks = values = comment_bytes = 0
+    """Refuse what would stall tomllib or exhaust its memory. It has no limits of its own."""
     # With the escapes blanked out, the next quote ends a string.
-    for token in _TOKEN.finditer(content.replace(b"\\\\", b"  ").replace(b'\\"', b"  ")):
-        kind, length = token.lastgroup, token.end() - token.start()
-        if kind == "comment":
-            comment_bytes += length
-        elif token.end() - comment_bytes > MAX_DATA_BYTES:
-            break
-        elif kind == "mark":
-            if (marks := marks + 1) > MAX_MARKS:
-                raise ValueError(f"it has more than the limit of {MAX_MARKS:,} keys, tables and lists")
-        elif kind == "word" and length > MAX_WORD_BYTES:
-            raise ValueError(f"a key or a number is longer than the limit of {MAX_WORD_BYTES} characters")
-        elif (values := values + 1) > MAX_VALUES:
-            raise ValueError(f"it has more than the limit of {MAX_VALUES:,} values")
-    if len(content) - comment_bytes > MAX_DATA_BYTES:
+    unescaped = content.replace(b"\\\\", b"  ").replace(b'\\"', b"  ")
+    data = _TEXT_OR_COMMENT.sub(rb"\1", unescaped, count=MAX_LINES + MAX_VALUES)
+    if len(data) > MAX_DATA_BYTES:
         raise ValueError(f"without its comments it is larger than the limit of {MAX_DATA_BYTES // 2**20} MiB")
+    bare, strings = _TEXT_OR_COMMENT.subn(b" ", data, count=MAX_VALUES + 1)
+    if max(strings, bare.count(b",")) > MAX_VALUES:
+        raise ValueError(f"it has more than the limit of {MAX_VALUES:,} values")
+    if sum(map(bare.count, b"[{.=")) > MAX_MARKS:
+        raise ValueError(f"it has more than the limit of {MAX_MARKS:,} keys, tables and lists")
+    if re.search(rb"(?<![\w-])[\w-]{%d}" % (MAX_WORD_BYTES + 1), bare):
+        raise ValueError(f"a key or a number is longer than the limit of {MAX_WORD_BYTES} characters")
 
 
 def _detail(text: str, message: str) -> str:
