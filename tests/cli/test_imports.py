@@ -2,6 +2,8 @@
 
 import subprocess
 
+from support.world import PROJECT_ROOT
+
 # Runs `support.launch` as `python -m` would, and lists the modules at the end.
 _LISTING = (
     "import atexit, runpy, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr));"
@@ -38,6 +40,18 @@ def test_a_piped_scan_and_showing_an_item_import_only_what_they_use(world, claud
 
         assert f"reclaimd.cli.{command}" in modules
         assert not modules & {"rich", "reclaimd.reclaim", "reclaimd.service", "reclaimd.cli.approve"}
+
+
+def test_the_settings_libraries_are_imported_only_for_what_is_set(world):
+    def libraries():
+        return imported(world, "scan") & {"pydantic", "pydantic_settings"}
+
+    world.configure((PROJECT_ROOT / "config/config.toml").read_text())
+    assert libraries() == set()
+    world.configure("[keep]\nnamed = false")
+    assert libraries() == {"pydantic"}
+    world.variables["RECLAIMD_KEEP__NAMED"] = "true"
+    assert libraries() == {"pydantic", "pydantic_settings"}
 
 
 def test_approving_without_the_view_does_not_import_it(world, claude):

@@ -5,9 +5,9 @@ import plistlib
 import re
 import stat
 import sys
+from dataclasses import asdict, is_dataclass, replace
 
 import pytest
-from pydantic import BaseModel
 
 from reclaimd.cli import install
 from reclaimd.service import installation
@@ -250,19 +250,19 @@ def test_a_variable_that_cannot_be_stored_is_refused(world, manager):
 def test_the_settings_file_shows_every_key_with_its_default(world, systemd):
     text = (PROJECT_ROOT / "config/config.toml").read_text()
     world.configure(text)
-    defaults = Settings().model_dump()
+    defaults = asdict(Settings())
     defaults["keep"]["main_sessions"] = ("opencode", "kilo")
-    assert world.context.settings.model_dump() == defaults
+    assert asdict(world.context.settings) == defaults
 
     world.configure(re.sub(r"(?m)^#(?=[a-z\[])", "", text))
 
     settings = world.context.settings
-    assert settings.model_copy(update={"state_dir": "", "harnesses": {}}).model_dump() == defaults
+    assert asdict(replace(settings, state_dir="", harnesses={})) == defaults
     assert (settings.state_dir, settings.harnesses) == (str(world.state), {"claude": Settings().harness("claude")})
     tables = [
         settings,
         settings.harness("claude"),
-        *(value for _key, value in settings if isinstance(value, BaseModel)),
+        *(value for value in vars(settings).values() if is_dataclass(value)),
     ]
-    missing = {key for table in tables for key, _value in table} - set(re.findall(r"(?m)^#?\[?(\w+)", text))
+    missing = {key for table in tables for key in vars(table)} - set(re.findall(r"(?m)^#?\[?(\w+)", text))
     assert not missing

@@ -35,6 +35,8 @@ def test_sizes_as_people_read_them(size, text):
         ("[harnesses.claude]\nenable = false", "harnesses.claude.enable", "enabled"),
         ('[schedule]\ndigest = "09:00"', "schedule.digest", "mon 09:00"),
         ("named = false", "named", "did you mean keep.named?"),
+        ("keep = 3", "keep", "must be a table"),
+        ("[projects]", "projects", "must be a list"),
         ("[kep]", "kep", "did you mean keep?"),
         ("[older_than]\nlog = 7d", "line 2", "quotes"),
     ],
@@ -128,7 +130,7 @@ def test_every_type_of_value_can_come_from_a_variable(world):
     settings = world.context.settings
 
     assert (settings.schedule.digest, settings.keep.last_per_project, settings.keep.named) == ((4, 17, 30), 3, False)
-    assert dict(settings.harness("claude")) == {"enabled": False, "roots": (f"{world.home}/work",)}
+    assert vars(settings.harness("claude")) == {"enabled": False, "roots": (f"{world.home}/work",)}
     assert not settings.harness("codex").enabled
     assert (settings.notify.urls, settings.state_dir) == (("json://localhost",), f"{world.home}/State")
 

@@ -45,7 +45,7 @@ class Context:
         """Return the `[keep]` settings for a scan or its plan."""
         keep = self.settings.keep
         main_sessions = () if main_sessions_lifted else keep.main_sessions
-        return keep.model_copy(update={"projects": kept_paths(keep.projects), "main_sessions": main_sessions})
+        return replace(keep, projects=kept_paths(keep.projects), main_sessions=main_sessions)
 
 
 def default_config_file(env: Environment) -> str:
@@ -61,7 +61,8 @@ def read_context(env: Environment, config: str | None, harnesses: KnownHarnesses
         config or existing_settings(default_config_file(env)),
         home=env.home,
         variables=env.variables,
-        harnesses=harnesses,
+        harnesses=harnesses.names,
+        default_keep=Keep(main_sessions=harnesses.main_sessions_kept),
     )
     state = State(settings.state_dir or f"{env.state_home}/reclaimd")
     context = Context(env=env, settings=settings, config=config, state=state, harnesses=harnesses)
