@@ -72,7 +72,7 @@ class Families:
     @cached_property
     def _for_shrinks(self) -> "Families":
         """Return the same families under a shrink's rules: a session that is named or struck may still shrink."""
-        keep = self._rules.keep.model_copy(update={"named": False})
+        keep = replace(self._rules.keep, named=False)
         return Families(self._by_id, replace(self._rules, keep=keep, struck=frozenset()), self._live)
 
     def _veto_from(self, owner: str) -> Verdict | None:

@@ -123,7 +123,7 @@ def leave_out_kept(context: Context, manifest: Manifest, choice: Choice, caller:
     """
     context = with_planners_keep(context, manifest)
     # `keep.last_per_project` is left out, since it needs the sessions outside the plan too.
-    keep = context.keep_rules(main_sessions_lifted=manifest.main_sessions).model_copy(update={"last_per_project": 0})
+    keep = replace(context.keep_rules(main_sessions_lifted=manifest.main_sessions), last_per_project=0)
     rules = policy.Rules(
         older_than_seconds=manifest.older_than_seconds, caller=caller, keep=keep, pins=load_pins(context)
     )

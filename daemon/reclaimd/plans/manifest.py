@@ -137,6 +137,6 @@ def decode(stored: dict[str, Any]) -> Manifest:
         has_checkouts="inner" in columns,  # That column came with the checkouts.
         command=stored.get("command"),
         goal=Goal(*stored["goal"]) if stored.get("goal") else None,
-        keep=Keep(**stored["keep"]) if stored.get("keep") else None,
+        keep=Keep.from_json(stored["keep"]) if stored.get("keep") else None,
         settings_file=stored.get("settings_file"),
     )

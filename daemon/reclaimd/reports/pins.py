@@ -16,7 +16,7 @@ def pins_document(context: Context, file: PinFile, notes: Sequence[str]) -> Docu
         "format": FORMAT,
         "items": [{"id": key, "title": file.titles.get(key)} for key in file.items],
         "paths": file.paths,
-        "keep": dict(context.settings.keep),
+        "keep": vars(context.settings.keep),
         "notes": notes,
     }
 

@@ -50,7 +50,7 @@ def wider_offers(scan: Scan) -> Iterator[Wider]:
 
     ruled = [item for item in kept if item.harness in rules.keep.main_sessions]
     if any(KINDS[item.kind].is_main_session for item in ruled):
-        lifted = replace(rules, keep=rules.keep.model_copy(update={"main_sessions": ()}))
+        lifted = replace(rules, keep=replace(rules.keep, main_sessions=()))
         yield step_of(Widening.MAIN_SESSIONS, offered_under(lifted, ruled))
     recent = [item for item, verdict in scan.judged if verdict.classification is Classification.RECENT]
     for step, age in _LOWER_AGES.items():
