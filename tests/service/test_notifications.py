@@ -233,7 +233,7 @@ def test_a_message_that_a_target_refuses_holds_up_no_newer_one(world):
 def test_a_queued_message_goes_out_once_though_the_history_cannot_note_it(world, monkeypatch):
     desktop, unsaved = Desktop(world), {}
     queue_message(world.context, MESSAGE)
-    monkeypatch.setattr("reclaimd.state.history.store._BUSY_SECONDS", 0)
+    monkeypatch.setattr("reclaimd.state.history.opening._BUSY_SECONDS", 0)
 
     with world.context.state.history() as writer:
         writer.execute("BEGIN IMMEDIATE")

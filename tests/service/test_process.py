@@ -100,6 +100,7 @@ def test_messages_in_the_first_releases_outbox_are_delivered_once(world, service
     world.variables["RECLAIMD_NOTIFY__DESKTOP"] = "true"
     with world.context.state.history() as history:
         write_mark(history, "service", {"outbox": [[str(number), "body", "figures"] for number in range(20)]})
+        history.execute("PRAGMA user_version = 1")
 
     service.start()
     wait_for(lambda: len(desktop.calls) == 20)

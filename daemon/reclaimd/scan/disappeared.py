@@ -17,8 +17,9 @@ from reclaimd.state.history.store import History, read_mark, write_mark
 from reclaimd.state.history.trends import Loss, add_loss
 from reclaimd.units import HOUR
 
-_MARK = "inventory"
-# A scan bears the time at which it ended, and may list what a plan removed while it ran.
+# Two marks, since many scans find the same items as the last one, and only their sizes have changed.
+_ITEMS_MARK, _SIZES_MARK = "seen items", "seen sizes"
+# A scan is dated by its end, and may list what a plan removed while it ran.
 _OVERLAP_SECONDS = HOUR
 
 
@@ -29,30 +30,29 @@ class _Seen(NamedTuple):
     size_bytes: int
     is_conversation: bool
     in_rows: bool
-    root: str | None = None  # An inventory of the first release has none.
+    root: str | None  # None if it is unknown.
 
 
 def record_disappeared(history: History, scan: Scan, env: Environment) -> None:
+    """Record what the last whole scan saw, is gone now, and is in no receipt. Then store what this scan saw."""
     if plans.plans_in(history, PlanState.APPLYING):
         return  # Until there is a receipt, our own removals would look like someone else's.
-    _add_losses(history, scan.at, _taken_by_others(history, scan, env))
     ambiguous = Classification.AMBIGUOUS
-    items = [item for item, verdict in scan.judged if verdict.classification is not ambiguous]
-    items = [item for item in items if item.kind not in SHRINKS]
-    write_mark(history, _MARK, {"at": scan.at, **_encode(items)})
-
-
-def _taken_by_others(history: History, scan: Scan, env: Environment) -> list[_Seen]:
-    """Return what the last inventory had, is gone now, and is in no receipt."""
-    before = read_mark(history, _MARK)
-    if not before or not (gone := _gone(_missed(before, scan), scan, env)):
-        return []
-    ours = _removed_since(history, before["at"] - _OVERLAP_SECONDS)
-    return [each for each in gone if each.id not in ours and each.path not in ours]
+    items = [
+        item for item, verdict in scan.judged if verdict.classification is not ambiguous and item.kind not in SHRINKS
+    ]
+    before, now = read_mark(history, _ITEMS_MARK), _encode(items)
+    if now != before:
+        last = read_mark(history, _SIZES_MARK)
+        if before and (gone := _gone(_missed(before, last["sizes"], scan), scan, env)):
+            ours = _removed_since(history, last["at"] - _OVERLAP_SECONDS)
+            _add_losses(history, scan.at, (each for each in gone if each.id not in ours and each.path not in ours))
+        write_mark(history, _ITEMS_MARK, now)
+    write_mark(history, _SIZES_MARK, {"at": scan.at, "sizes": [item.size_bytes for item in items]})
 
 
 def _encode(items: Sequence[Item]) -> dict[str, Any]:
-    """Encode an inventory by column, with shared values only once. Every scan rewrites it, and few rows are read."""
+    """Encode the items by column, with shared values only once. Few of them are ever decoded."""
     records = [item.targets[-1] for item in items]
     sorts: dict[tuple[str, Kind, bool, Shape, str], int] = {}
     numbers = [
@@ -62,30 +62,21 @@ def _encode(items: Sequence[Item]) -> dict[str, Any]:
     return {
         "ids": [item.id for item in items],
         "paths": [record.path for record in records],
-        "sizes": [item.size_bytes for item in items],
         "sort_numbers": numbers,
         "sorts": [
-            (harness, KINDS[kind].is_main_session and not orphan, shape is Shape.ROWS, root)
+            [harness, KINDS[kind].is_main_session and not orphan, shape is Shape.ROWS, root]
             for harness, kind, orphan, shape, root in sorts
         ],
     }
 
 
-def _decode(stored: dict[str, Any], position: int) -> _Seen:
-    if "items" in stored:  # As the first release stored it.
-        return _Seen(*stored["items"][position])
-    harness, *rest = stored["sorts"][stored["sort_numbers"][position]]
-    return _Seen(stored["ids"][position], harness, stored["paths"][position], stored["sizes"][position], *rest)
-
-
-def _missed(stored: dict[str, Any], scan: Scan) -> Iterator[_Seen]:
+def _missed(stored: dict[str, Any], sizes: Sequence[int], scan: Scan) -> Iterator[_Seen]:
+    """Yield the stored items that this scan did not find, or of which it found only side files."""
     present = {item.id: item for item, _verdict in scan.judged}
-    for position, key in enumerate([row[0] for row in stored["items"]] if "items" in stored else stored["ids"]):
-        if (item := present.get(key)) is None:
-            yield _decode(stored, position)
-        elif item.orphan and item.path != (seen := _decode(stored, position)).path:
-            # Its record went, and side files are left under its id.
-            yield seen._replace(size_bytes=max(0, seen.size_bytes - item.size_bytes))
+    for key, path, size, number in zip(stored["ids"], stored["paths"], sizes, stored["sort_numbers"], strict=True):
+        if (item := present.get(key)) is None or (item.orphan and item.path != path):
+            harness, *rest = stored["sorts"][number]
+            yield _Seen(key, harness, path, max(0, size - item.size_bytes) if item else size, *rest)
 
 
 def _gone(missed: Iterable[_Seen], scan: Scan, env: Environment) -> list[_Seen]:
@@ -109,7 +100,7 @@ def _gone(missed: Iterable[_Seen], scan: Scan, env: Environment) -> list[_Seen]:
 def _removed_since(history: History, at: float) -> set[str]:
     """Return the ids and paths that reclaimd removed. A receipt names a loose file by path, and rows by item id.
 
-    What a removal failed on counts too, since an interrupted one may have taken it.
+    A path on which a removal failed counts too, since an interrupted removal may have deleted it.
     """
     removed: set[str] = set()
     for receipt in plans.receipts_since(history, at):

@@ -137,12 +137,6 @@ class Jobs:
         with self.attempt("delivery"):
             self._log_undelivered(notify(self.context, message))
 
-    def queue_old_outbox(self) -> None:
-        """Move the messages that release 0.1.0 kept in its record to the queue. Call it before the record changes."""
-        for fields in self.records.old_outbox:
-            self._post(Message(*fields))
-        self.records.save()
-
     def deliver(self) -> None:
         with self.attempt("delivery"):
             self._log_undelivered(deliver_queued(self.context, self._unsaved_attempts))

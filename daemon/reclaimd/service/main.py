@@ -32,7 +32,6 @@ def serve(context: Context, *, once: bool) -> int:
 
 def _run_once(context: Context) -> int:
     jobs = Jobs(context, InProcess())
-    jobs.queue_old_outbox()
     jobs.records.update(pid=None, version=None)  # While this holds the lock, `status` must not describe another.
     if jobs.work_inbox():
         jobs.scan_if_due()

@@ -59,7 +59,6 @@ class RecordStore:
         self._state, self._lock = state, threading.RLock()
         with state.history() as history:
             self.current = self._saved = read_record(history)
-            self.old_outbox: list[list[str]] = (read_mark(history, _MARK) or {}).get("outbox", [])
 
     def update(self, **changes: Any) -> None:
         with self._lock:

@@ -63,7 +63,6 @@ class Service:
 
     def start(self) -> None:
         env = self.context.env
-        self._jobs.queue_old_outbox()
         self._jobs.records.update(pid=os.getpid(), started=env.now(), version=__version__, blind=env.processes().blind)
         self._jobs.records.update(failures={})  # A restart retries failed jobs at once.
         self._refresh_watches()

@@ -21,8 +21,8 @@ from reclaimd.service import schedule
 from reclaimd.service.managers import manager_for
 from reclaimd.service.record import Record, fingerprint, read_record
 from reclaimd.state.context import Context
-from reclaimd.state.history.damage import ASIDE_INFIX
 from reclaimd.state.history.deliveries import failing_targets
+from reclaimd.state.history.opening import ASIDE_INFIX
 from reclaimd.state.history.plans import PlanState, plans_in
 from reclaimd.state.history.trends import read_trend
 from reclaimd.state.inbox import inbox_ignores

@@ -11,8 +11,9 @@ from typing import Any
 
 from reclaimd.errors import UsageError
 from reclaimd.state.files import try_flock
+from reclaimd.state.history.opening import open_history
 from reclaimd.state.history.plans import find_plan, find_receipt
-from reclaimd.state.history.store import History, open_history
+from reclaimd.state.history.store import History
 from reclaimd.state.reserve import Step, drawing_on_reserve
 
 FOLDERS = ("plans", "inbox", "rejected", "receipts", "digests")

@@ -62,6 +62,9 @@ def deliver_queued(context: Context, unsaved: UnsavedAttempts) -> list[str]:
     targets, now, problems = _targets(context), context.env.now(), []
     with context.state.history() as history:
         for delivery in deliveries.waiting_deliveries(history):
+            if not delivery.target and queue_message(context, Message(**delivery.message)):
+                deliveries.drop_delivery(history, delivery)
+        for delivery in deliveries.waiting_deliveries(history):
             if delivery.tried or not _is_wanted(delivery, targets, now):
                 continue
             if (key := (delivery.id, delivery.created)) not in unsaved:

@@ -11,7 +11,7 @@ WAITING_PER_TARGET = 5
 
 class Delivery(NamedTuple):
     id: int
-    target: str
+    target: str  # Empty if the message is for every target, and has not been copied to each yet.
     message: Mapping[str, str]
     created: float
     tried: float  # 0 until the first attempt.

@@ -1,67 +1,22 @@
-"""Opens the history and brings its schema up to date."""
+"""What every table of the history shares: transactions, packed values, and named marks."""
 
 import json
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
-from reclaimd.errors import HistoryLost, ReclaimdError
-from reclaimd.host.database import sync_fully
-from reclaimd.state.history.damage import BadBlob, identity, set_aside, shows_damage
-from reclaimd.state.history.migrations import STEPS
-
 History = sqlite3.Connection
 
-_BUSY_SECONDS = 30.0
 _ROWS_AT_ONCE = 200
 _HEAD_BYTES = 256 * 1024
-_SPARE_PAGES = 2048  # 8 MB, which the next plan will take anyway.
+_SPARE_PAGES = 2048  # 8 MB, which the next plan will need anyway.
 
 
-@contextmanager
-def open_history(path: str) -> Iterator[History]:
-    """Open the history. If it proves damaged, now or in the block, set it aside and raise HistoryLost."""
-    opened = identity(path)  # First, or it could be that of a new history that has just taken this one's place.
-    with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)) as history:
-        try:
-            _prepare(history, path)
-            yield history
-        except Exception as error:
-            if not shows_damage(error, history):
-                raise
-            history.close()
-            set_aside(path, opened)
-            raise HistoryLost from error
-
-
-def _prepare(history: History, path: str) -> None:
-    # The version first: a newer release's schema may look like damage.
-    outdated = _version(history, path) < len(STEPS)
-    # With a rollback journal, only EXTRA makes a commit outlast a power cut that follows at once.
-    history.execute("PRAGMA synchronous = EXTRA")
-    sync_fully(history)
-    history.execute("PRAGMA foreign_keys = ON")
-    if outdated:
-        history.execute("PRAGMA auto_vacuum = INCREMENTAL")  # It counts only before the first table is made.
-        with transaction(history):
-            for step in STEPS[_version(history, path) :]:
-                for statement in step:
-                    history.execute(statement)
-            history.execute(f"PRAGMA user_version = {len(STEPS)}")
-
-
-def _version(history: History, path: str) -> int:
-    version: int = history.execute("PRAGMA user_version").fetchone()[0]
-    if version > len(STEPS):
-        raise ReclaimdError(
-            f"{path} was written by a newer reclaimd (schema {version}; this one knows {len(STEPS)}). "
-            "It was left untouched.",
-            remedy="Upgrade reclaimd, or move the file away to begin a new history.",
-        )
-    return version
+class BadBlob(sqlite3.DatabaseError):
+    """A packed value fails its checksum. SQLite itself does not check a row's content."""
 
 
 @contextmanager
@@ -72,18 +27,18 @@ def transaction(history: History) -> Iterator[None]:
 
 
 def shrink(history: History) -> None:
-    """Give the disk back the room that closed plans took. Not for use inside a transaction."""
+    """Return the space of closed plans to the disk. Not for use inside a transaction."""
     if (excess := history.execute("PRAGMA freelist_count").fetchone()[0] - _SPARE_PAGES) > 0:
         history.executescript(f"PRAGMA incremental_vacuum({excess})")  # `execute` would stop after one page.
 
 
 def pack(value: object) -> bytes:
-    """Compress a value as ASCII JSON, which can hold names that are not UTF-8 and integers too large for SQLite."""
+    """Compress a value as ASCII JSON, which can contain names that are not UTF-8 and integers too large for SQLite."""
     return zlib.compress(_as_json(value), 1)
 
 
 def pack_with_rows(head: Mapping[str, object], key: str, rows: Iterable[object]) -> bytes:
-    """Pack `head` with a long list under `key`, without holding all of that list, or of its JSON, at once."""
+    """Pack `head` with a long list under `key`, without ever having all of that list, or its JSON, in memory."""
     packer, rest, comma = zlib.compressobj(1), iter(rows), b""
     parts = [packer.compress(_as_json({**head, key: []}).removesuffix(b"]}"))]
     while batch := list(islice(rest, _ROWS_AT_ONCE)):
@@ -121,7 +76,3 @@ def read_mark(history: History, name: str) -> Any:
 
 def write_mark(history: History, name: str, value: object) -> None:
     history.execute("INSERT OR REPLACE INTO marks VALUES (?, ?)", (name, pack(value)))
-
-
-def drop_mark(history: History, name: str) -> None:
-    history.execute("DELETE FROM marks WHERE name = ?", (name,))
