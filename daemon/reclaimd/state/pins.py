@@ -6,8 +6,8 @@ pins other than the default one is listed in the default one, and all of them ar
 
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from reclaimd.errors import ReclaimdError, cause_of
@@ -29,18 +29,22 @@ class PinFile:
     items: list[str] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)
     titles: dict[str, str] = field(default_factory=dict)  # By item id, so that listing the pins needs no scan.
+    # By a pinned id of the first release: today's ids of the sessions that it is known to cover.
+    successors: dict[str, list[str]] = field(default_factory=dict)
 
     def pins(self) -> Pins:
-        return Pins(items=frozenset(self.items), paths=kept_paths(self.paths))
+        return Pins(items=frozenset(self.items).union(*self.successors.values()), paths=kept_paths(self.paths))
 
     def plus(self, other: "PinFile") -> "PinFile":
         items, paths = dict.fromkeys(self.items + other.items), dict.fromkeys(self.paths + other.paths)
-        return PinFile(list(items), list(paths), self.titles | other.titles)
+        added = {old: [*self.successors.get(old, ()), *new] for old, new in other.successors.items() if old in items}
+        return PinFile(list(items), list(paths), self.titles | other.titles, self.successors | added)
 
     def minus(self, other: "PinFile") -> "PinFile":
         items = [key for key in self.items if key not in other.items]
         titles = {key: self.titles[key] for key in items if key in self.titles}
-        return PinFile(items, [path for path in self.paths if path not in other.paths], titles)
+        successors = {key: self.successors[key] for key in items if key in self.successors}
+        return PinFile(items, [path for path in self.paths if path not in other.paths], titles, successors)
 
 
 def load_pins(context: Context) -> Pins:
@@ -57,23 +61,39 @@ def read_pins(context: Context) -> PinFile:
 
 def add_pins(context: Context, added: PinFile) -> None:
     with _taking_turns(context):
-        _list_own_directory(context)
+        list_own_directory(context)
         _write_file(context.data_directory, _read_file(context.data_directory).plus(added))
 
 
 def remove_pins(context: Context, removed: PinFile) -> None:
     with _taking_turns(context):
-        for directory in _pin_directories(context):
-            before = _read_file(directory)
-            if (after := before.minus(removed)) != before:
-                _write_file(directory, after)
+        _change_every_file(context, lambda file: file.minus(removed))
 
 
-def share_earlier_pins(context: Context) -> None:
-    """List this environment's directory if it has pins from a release that kept no list."""
-    with suppress(OSError):
-        if context.data_directory not in _listed(context) and not is_absent(f"{context.data_directory}/{_PINS}"):
-            _list_own_directory(context)
+def add_successors(context: Context, successors: dict[str, list[str]]) -> None:
+    """Store each list of successors in the file that has its pin. Do nothing if another command is changing pins."""
+    with context.state.lock("pins") as ours:
+        if ours:
+            _change_every_file(context, lambda file: file.plus(PinFile(successors=successors)))
+
+
+def has_own_pins(context: Context) -> bool:
+    return not is_absent(f"{context.data_directory}/{_PINS}")
+
+
+def list_own_directory(context: Context) -> None:
+    """Add this environment's directory to the list in the default one, so that its pins count in every shell."""
+    listed, default = _listed(context), _default_directory(context)
+    if context.data_directory not in (default, *listed):
+        os.makedirs(context.data_directory, mode=0o700, exist_ok=True)
+        _write_stored(default, _PLACES, {"directories": [*listed, context.data_directory]})
+
+
+def _change_every_file(context: Context, change: Callable[[PinFile], PinFile]) -> None:
+    for directory in _pin_directories(context):
+        before = _read_file(directory)
+        if (after := change(before)) != before:
+            _write_file(directory, after)
 
 
 @contextmanager
@@ -95,7 +115,7 @@ def _pin_directories(context: Context) -> list[str]:
 
 
 def _listed(context: Context) -> list[str]:
-    """Return the other directories that hold pins. One that is missing may be on a disk that is not mounted."""
+    """Return the other directories that contain pins. One that is missing may be on a disk that is not mounted."""
     path = f"{_default_directory(context)}/{_PLACES}"
     with _explaining(path, "Repair the file, or remove it and pin again."):
         directories = [] if is_absent(path) else _full_paths(_read_stored(path), "directories")
@@ -105,24 +125,20 @@ def _listed(context: Context) -> list[str]:
     return directories
 
 
-def _list_own_directory(context: Context) -> None:
-    listed, default = _listed(context), _default_directory(context)
-    if context.data_directory not in (default, *listed):
-        os.makedirs(context.data_directory, mode=0o700, exist_ok=True)
-        _write_stored(default, _PLACES, {"directories": [*listed, context.data_directory]})
-
-
 def _read_file(directory: str) -> PinFile:
     path = f"{directory}/{_PINS}"
     with _explaining(path, "Repair the file, or remove it to drop every pin."):
         if is_absent(path):
             return PinFile()
         stored = _read_stored(path)
-        return PinFile(_texts(stored, "items"), _full_paths(stored, "paths"), dict(stored.get("titles", {})))
+        titles, successors = (dict(stored.get(key, {})) for key in ("titles", "successors"))
+        successors = {old: _texts(successors, old) for old in successors}
+        return PinFile(_texts(stored, "items"), _full_paths(stored, "paths"), titles, successors)
 
 
 def _write_file(directory: str, file: PinFile) -> None:
-    _write_stored(directory, _PINS, {"items": file.items, "paths": file.paths, "titles": file.titles})
+    content = {"items": file.items, "paths": file.paths, "titles": file.titles}
+    _write_stored(directory, _PINS, content | ({"successors": file.successors} if file.successors else {}))
 
 
 def _read_stored(path: str) -> Record:
