@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from reclaimd.reclaim import apply
-from reclaimd.state.history import damage
+from reclaimd.state.history import opening
 from support.archives import archive_all, contents
 from support.service import Service
 from support.world import wait_for
@@ -131,10 +131,10 @@ def test_the_running_service_goes_on(world, claude, history):
 
 def test_whoever_finds_the_damage_second_leaves_the_new_history_alone(world, history):
     world.write(history, "something else\n" * 1000)
-    damaged = damage.identity(str(history))
+    damaged = opening.identity(str(history))
     world.scan()
 
-    damage.set_aside(str(history), damaged)
+    opening.set_aside(str(history), damaged)
 
     assert len(set_aside(world)) == 1
     assert history.exists()

@@ -266,3 +266,16 @@ def test_a_plan_too_large_to_record_is_refused_and_the_next_is_applied(world, mo
 
     assert "too full to record the plan" in world.reasons()[0]
     assert (session.transcript.exists(), log.exists()) == (True, False)
+
+
+def test_a_history_that_has_no_room_for_its_migration_still_applies_its_plan(world):
+    session = large_session(world)
+    plan = world.scan().plan_id
+    with world.context.state.history() as history:
+        history.execute("PRAGMA user_version = 1")
+    fill(world)
+
+    assert world.run("status").code == 0
+    approve(world, plan)
+
+    assert not session.transcript.exists()

@@ -173,6 +173,7 @@ def test_an_inventory_without_roots_still_counts(world, claude):
     as_released = [item["id"], "claude", item["path"], item["bytes"], True, False]
     with world.context.state.history() as history:
         write_mark(history, "inventory", {"at": world.now, "items": [as_released]})
+        history.executescript("DELETE FROM marks WHERE name LIKE 'seen %'; PRAGMA user_version = 1")
     swept.transcript.unlink()
 
     assert disappeared(world) == 1

@@ -18,7 +18,7 @@ from reclaimd.state.files import discard, write_atomically
 from reclaimd.state.history import plans
 from reclaimd.state.history.plans import Origin, PlanEntry, PlanState
 from reclaimd.state.history.scans import OTHER, ScanEntry, Total, add_scan
-from reclaimd.state.history.store import History, drop_mark, shrink, transaction
+from reclaimd.state.history.store import History, shrink, transaction
 from reclaimd.state.reserve import Step
 from reclaimd.units import DAY, WEEK, format_date
 
@@ -47,7 +47,6 @@ def _store(context: Context, scan: Scan, goal: Goal | None) -> Manifest | None:
             if scan.whole:
                 record_disappeared(history, scan, context.env)
                 record_sweeps(history, scan.sweeps)
-            drop_mark(history, "readings")  # The first release kept here what the index holds now.
             retired = plans.retire_plans(history, scan.at)
         shrink(history)
     for old in retired:

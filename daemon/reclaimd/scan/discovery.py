@@ -15,6 +15,7 @@ from reclaimd.model import Item, Root, Verdict, is_within
 from reclaimd.scan.checkout_guard import CheckoutGuard, checkouts_in_stores
 from reclaimd.scan.gone_worktrees import GoneWorktrees
 from reclaimd.scan.nesting import GoesAlone, settle_nesting
+from reclaimd.scan.old_pins import with_old_ids
 from reclaimd.scan.projects import last_worked_at, locate_projects, named_projects, with_real_projects
 from reclaimd.scan.restored import with_restore_times
 from reclaimd.sources import NAMES, source_named
@@ -184,7 +185,7 @@ def look_under(name: str, roots: Sequence[Root], reader: Reader, env: Environmen
         findings = source_named(name).discover(roots, reader, env)
     except Exception as error:  # Whatever one store holds, the others are still scanned.
         return _failed(name, roots[0].path, error)
-    findings = replace(findings, items=spread_keeps(findings.items))
+    findings = replace(findings, items=with_old_ids(spread_keeps(findings.items)))
     return with_real_projects(name, findings, reader.mounts)
 
 

@@ -17,13 +17,14 @@ from reclaimd.scan.caller import current_caller
 from reclaimd.scan.discovery import Discovery, discover
 from reclaimd.scan.grouping import grouped
 from reclaimd.scan.liveness import InUse, blindness_warnings
+from reclaimd.scan.old_pins import migrate_pins
 from reclaimd.scan.selection import Selection, selects, wanted_sources
 from reclaimd.scan.sweeps import SWEEP, Sweep, coming_sweeps, sweep_warnings, with_causes
 from reclaimd.scan.totals import counted_sizes
 from reclaimd.state.context import Context
 from reclaimd.state.history.plans import Origin, disturbances, set_aside
 from reclaimd.state.index import ItemIndex
-from reclaimd.state.pins import load_pins, share_earlier_pins
+from reclaimd.state.pins import load_pins
 from reclaimd.state.reserve import Step
 from reclaimd.text import shorten_home
 
@@ -170,7 +171,7 @@ def assess(
     context: Context, discovery: Discovery, request: Request, wanted: Callable[[Item], bool] | None = None
 ) -> Scan:
     """Judge what was found. `wanted` is a further filter; like any, it keeps what the items it leaves out need."""
-    share_earlier_pins(context)
+    migrate_pins(context, discovery.items)
     older_than = _ages(context, request)
     keep = context.keep_rules(main_sessions_lifted=request.main_sessions)
     rules = policy.Rules(older_than_seconds=older_than, caller=request.caller, keep=keep, pins=load_pins(context))
