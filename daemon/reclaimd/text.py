@@ -1,6 +1,7 @@
 """Formats text for people. Titles and paths come from other programs, so control characters are escaped."""
 
 import re
+import textwrap
 from functools import cache
 
 # Control characters, line separators, direction overrides and the surrogates of undecodable bytes.
@@ -16,6 +17,13 @@ def one_line(text: str, limit: int = 100) -> str:
     """Make a title: whitespace folded, control characters escaped, and at most `limit` characters."""
     line = plain(" ".join(text.lstrip()[: limit * 8].split()))
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+def wrapped(text: str, columns: int, first: str, rest: str) -> list[str]:
+    """Wrap a text without splitting a word or a path. `first` and `rest` indent the first line and the others."""
+    return textwrap.wrap(
+        text, columns, initial_indent=first, subsequent_indent=rest, break_long_words=False, break_on_hyphens=False
+    )
 
 
 def shorten_home(text: str, home: str) -> str:

@@ -132,7 +132,9 @@ def test_a_guarded_folder_that_hangs_or_refuses_is_named(world, monkeypatch):
     with silent_mount(world.home / "Documents"):
         detail = failures(world)["guarded folders"]
 
-    assert detail.startswith("~/Documents gave no answer in 2 seconds; ~/Desktop cannot be opened (Too many levels")
+    assert detail.startswith(
+        "~/Documents cannot be opened (there was no answer in 2 seconds); ~/Desktop cannot be opened (Too many levels"
+    )
     assert "Privacy & Security" in detail
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from reclaimd.reports.digest.chart import LAYERS, draw
+from reclaimd.reports.digest.page import LAYERS, draw
 from reclaimd.service.tasks.digest import send_digest
 from reclaimd.state.history.trends import Point
 from reclaimd.units import DAY, HOUR, WEEK

@@ -149,10 +149,15 @@ def test_a_moved_python_is_reported(world, service, desktop):
     assert "Traceback" not in service.log
 
 
-def test_a_child_tells_an_older_service_that_it_was_upgraded(world):
+@pytest.mark.parametrize(
+    "order",
+    [b"creclaimd.service.renamed\nscan\n.", pickle.dumps(("reclaimd.commands:scan", None, None, None, ()))],
+    ids=["a function", "a name"],
+)
+def test_a_child_tells_an_older_service_that_it_was_upgraded(world, order):
     process = world.start("run", "--job", stdin=subprocess.PIPE, text=False)
 
-    answer, complaint = process.communicate(b"creclaimd.service.renamed\nscan\n.")
+    answer, complaint = process.communicate(order)
 
     assert "upgraded" in pickle.loads(answer)[1][0]
     assert complaint == b""

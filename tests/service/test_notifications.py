@@ -156,7 +156,7 @@ def test_a_desktop_that_hangs_is_given_up_on(world, monkeypatch):
     monkeypatch.setattr(channels, "DESKTOP_SECONDS", 0.2)
     Desktop(world, then=f"exec {shutil.which('sleep')} 600")
 
-    assert "notify-send got no answer" in notify(world.context, MESSAGE)[0]
+    assert "notify-send failed: there was no answer" in notify(world.context, MESSAGE)[0]
 
 
 def test_retries_slow_down_and_end_after_a_week(world):

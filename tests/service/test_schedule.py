@@ -5,7 +5,6 @@ from datetime import datetime
 
 import pytest
 
-from reclaimd.service import tasks
 from reclaimd.service.tasks.digest import send_digest
 from reclaimd.units import DAY, HOUR, MINUTE, WEEK
 from support.listeners import Webhook
@@ -103,7 +102,8 @@ def test_moving_the_digest_later_in_the_week_does_not_repeat_it(world):
 def test_a_failing_job_stops_no_other_and_is_tried_again(world, failing, other):
     once(world)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(getattr(tasks, failing.upper()).function.replace(":", "."), lambda _context: 1 / 0)
+        function = {"scan": "scan_on_schedule", "digest": "send_digest"}[failing]
+        patch.setattr(f"reclaimd.service.tasks.{failing}.{function}", lambda _context: 1 / 0)
         assert once(world, WEEK) == {other}
 
     assert [once(world, MINUTE), once(world, 14 * MINUTE), once(world, MINUTE)] == [set(), {failing}, set()]

@@ -4,9 +4,9 @@ import gc
 import io
 import os
 import signal
+import sqlite3
 import sys
 from collections.abc import Sequence
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -14,7 +14,7 @@ import typer
 from reclaimd import __version__
 from reclaimd.cli.loading import LazyCommands
 from reclaimd.cli.options import Config, Invocation
-from reclaimd.errors import HistoryLost, ReclaimdError
+from reclaimd.errors import HistoryLost, ReclaimdError, cause_of
 from reclaimd.host.signals import interrupt_on_signals
 from reclaimd.host.stderr import warn
 
@@ -22,6 +22,11 @@ if TYPE_CHECKING:
     from reclaimd.host.environment import Environment
 
 _INTERRUPTED = 128 + signal.SIGINT  # Typer's exit status after a KeyboardInterrupt.
+_WAYS_ON = """To go on, do one of these:
+  approve an earlier plan, if `reclaimd status` lists one;
+  free a few megabytes by hand, and scan again;
+  set RECLAIMD_STATE_DIR to a new directory on another filesystem, such as
+  /dev/shm/reclaimd, and scan again."""
 
 app = typer.Typer(
     cls=LazyCommands,
@@ -66,13 +71,21 @@ def main(arguments: Sequence[str], env: "Environment | None" = None) -> int:
     except ReclaimdError as error:
         warn(str(error))
         return error.exit_code
-    except Exception as error:
-        # Imported late, since it loads the settings, which `--help` does not need.
-        if (message := resolve_name("reclaimd.cli.failures:explain")(error)) is None:
-            raise
-        warn(message)
+    except (OSError, sqlite3.Error) as error:
+        warn(_explain(error))
         return 1
     return 0
+
+
+def _explain(error: OSError | sqlite3.Error) -> str:
+    """Explain a failure to read or write reclaimd's own files."""
+    from reclaimd.state.reserve import is_lack_of_room  # noqa: PLC0415 - `--help` does not need the state's code.
+
+    place = getattr(error, "filename", None) or "the state directory"
+    cause = f"{place}: {cause_of(error)}. Nothing is deleted without a record of it."
+    if not is_lack_of_room(error):
+        return f"{cause} Check the free space and permissions there, and try again."
+    return f"{cause}\n{_WAYS_ON}"
 
 
 def run(arguments: Sequence[str] | None = None, env: "Environment | None" = None) -> None:

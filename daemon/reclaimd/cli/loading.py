@@ -1,12 +1,14 @@
 """Lists the commands, and imports a command's module only when it is the one that was typed."""
 
-from pkgutil import resolve_name
+# ruff: noqa: PLC0415
+
+from collections.abc import Callable
 from typing import Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
-# Each is a module here with a function of the same name. The text is the first sentence of that function's help.
+# Each text is the first sentence of that command's help.
 COMMANDS = {
     "scan": "Report what agents left on disk, and write a plan.",
     "list": "Find items by their words, their size or what was said in them.",
@@ -25,13 +27,50 @@ COMMANDS = {
     "install": "Start the service, now and at every login.",
     "uninstall": "Stop and remove the service.",
 }
-_FUNCTIONS = {"list": "list_command"}
+
+
+def _function_of(name: str) -> Callable[..., None]:
+    function: Callable[..., None]
+    match name:
+        case "scan":
+            from reclaimd.cli.scan import scan as function
+        case "list":
+            from reclaimd.cli.list import list_command as function
+        case "show":
+            from reclaimd.cli.show import show as function
+        case "approve":
+            from reclaimd.cli.approve import approve as function
+        case "browse":
+            from reclaimd.cli.browse import browse as function
+        case "keep":
+            from reclaimd.cli.keep import keep as function
+        case "restore":
+            from reclaimd.cli.restore import restore as function
+        case "cleanup":
+            from reclaimd.cli.cleanup import cleanup as function
+        case "subagents":
+            from reclaimd.cli.subagents import subagents as function
+        case "status":
+            from reclaimd.cli.status import status as function
+        case "doctor":
+            from reclaimd.cli.doctor import doctor as function
+        case "history":
+            from reclaimd.cli.history import history as function
+        case "digest":
+            from reclaimd.cli.digest import digest as function
+        case "run":
+            from reclaimd.cli.run import run as function
+        case "install":
+            from reclaimd.cli.install import install as function
+        case "uninstall":
+            from reclaimd.cli.uninstall import uninstall as function
+    return function
 
 
 def load_command(name: str) -> Any:
     """Import a command, and build its parser."""
     alone = typer.Typer(add_completion=False, rich_markup_mode=None)
-    alone.command(name)(resolve_name(f"reclaimd.cli.{name}:{_FUNCTIONS.get(name, name)}"))
+    alone.command(name)(_function_of(name))
     command = typer.main.get_command(alone)
     for position, option in enumerate(command.params):
         if "--format" in option.opts:
@@ -57,7 +96,7 @@ def _json_flag(format_option: Any) -> TyperOption:
 
 
 class LazyCommands(TyperGroup):
-    """Holds a stand-in for each command, which is enough to list it, complete its name or suggest it for a typo."""
+    """Has a stand-in for each command, which is enough for help, completion and suggestions."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)

@@ -1,5 +1,4 @@
 from dataclasses import replace
-from pkgutil import resolve_name
 from typing import Annotated
 
 import typer
@@ -27,8 +26,8 @@ def run(
     if job:
         run_task_from_stdin(env)
         return
-    # Imported late, so that a child with one task to run does not import the scheduler and the watchers.
-    serve = resolve_name("reclaimd.service.main:serve")
+    from reclaimd.service.main import serve  # noqa: PLC0415 - A child process needs no scheduler or watchers.
+
     try:
         context = load_context(env, config or ctx.obj.config)
     except ReclaimdError as error:

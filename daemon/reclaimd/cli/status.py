@@ -5,7 +5,7 @@ import typer
 from reclaimd.cli.common import environment_of, open_context
 from reclaimd.cli.options import Config, Format, FormatOption
 from reclaimd.errors import UsageError
-from reclaimd.reports.status import status_document, status_lines, unknown_status_document, unknown_status_lines
+from reclaimd.reports.status import Status, status_document, status_lines
 from reclaimd.reports.terminal import print_json, print_lines
 from reclaimd.service.status import read_status
 
@@ -22,21 +22,18 @@ def status(
 
     Example: reclaimd status --check --json
     """
+    env = environment_of(ctx)
     try:
         context = open_context(ctx, config)
     except UsageError as error:
         if not check:
             raise
-        problem = error.line[:1].upper() + error.line[1:]
-        if output is Format.JSON:
-            print_json(unknown_status_document(environment_of(ctx).host, problem))
-        else:
-            print_lines(unknown_status_lines(problem))
-        raise typer.Exit(1) from None
-    found = read_status(context)
+        found = Status(host=env.host, problems=[error.line[:1].upper() + error.line[1:]])
+    else:
+        found = read_status(context)
     if output is Format.JSON:
         print_json(status_document(found))
     else:
-        print_lines(status_lines(found, context.env.home, context.env.now()))
+        print_lines(status_lines(found, env.home, env.now()))
     if check and found.problems:
         raise typer.Exit(1)

@@ -4,8 +4,7 @@ import sys
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager
 from functools import cache
-from importlib import import_module
-from typing import Protocol, cast
+from typing import Protocol
 
 from reclaimd.host.processes import OpenFile, Process, ProcessTable
 
@@ -18,7 +17,7 @@ class Platform(Hashable, Protocol):
     READS_IDLE_WAL: bool  # Its SQLite can open a WAL database read-only when the side files are not there.
 
     def guarded_folders(self, home: str) -> list[str]:
-        """Return the folders that the system may hold a program out of until the user answers a prompt."""
+        """Return the folders in which the system may block a program until the user answers a prompt."""
 
     def read_processes(self, include: Callable[[int], bool]) -> ProcessTable:
         """Read the processes whose pid is included. If they cannot be listed, the table is blind."""
@@ -47,8 +46,14 @@ class Platform(Hashable, Protocol):
 
 @cache
 def platform_named(name: str) -> Platform:
-    """Import it by its name in `sys.platform`. Only macOS needs psutil, which is slow to import."""
-    return cast(Platform, import_module("reclaimd.host.linux" if name == "linux" else "reclaimd.host.macos"))
+    """Return the platform that has this name in `sys.platform`."""
+    if name == "linux":
+        from reclaimd.host import linux  # noqa: PLC0415 - A process needs only one platform.
+
+        return linux
+    from reclaimd.host import macos  # noqa: PLC0415 - It needs psutil, which is slow to import.
+
+    return macos
 
 
 def choose_platform(name: str) -> None:

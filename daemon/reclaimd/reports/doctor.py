@@ -1,12 +1,11 @@
 """What `reclaimd doctor` found. It is meant to be pasted into a bug report."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
 from reclaimd.plans.documents import FORMAT, Document
-from reclaimd.text import count
+from reclaimd.text import count, wrapped
 
 _COLUMNS = 100
 
@@ -48,11 +47,4 @@ def check_lines(checks: Sequence[Check]) -> Iterator[str]:
     width = max((len(check.name) for check in checks), default=0)
     for check in checks:
         head = f"{check.finding:<7}  {check.name:<{width}}  "
-        yield from textwrap.wrap(
-            check.detail,
-            _COLUMNS,
-            initial_indent=head,
-            subsequent_indent=" " * len(head),
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
+        yield from wrapped(check.detail, _COLUMNS, head, " " * len(head))

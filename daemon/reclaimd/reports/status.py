@@ -1,10 +1,9 @@
 """The service's health, for people and for scripts."""
 
-import textwrap
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from reclaimd.host.disks import Disk
 from reclaimd.kinds import APPROVE_REBUILDABLE
@@ -13,17 +12,12 @@ from reclaimd.reports.provenance import lowered_ages, made_by
 from reclaimd.reports.terminal import label
 from reclaimd.scan.sweeps import Sweep
 from reclaimd.state.history.plans import PlanEntry
-from reclaimd.text import count, plain, shorten_home
+from reclaimd.text import count, plain, shorten_home, wrapped
 from reclaimd.units import MINUTE, WEEK, format_date, format_size, spell_age
 
 _FORMAT = 1
 _COLUMNS = 80
 _PLANS_SHOWN = 5
-
-
-class Alert(NamedTuple):
-    at: float
-    text: str
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,34 +31,35 @@ class RunningService:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Status:
+    """The defaults stand for what is unknown if the settings cannot be used, since they say where the state is."""
+
     host: str
-    service: RunningService | None
-    last_scan_at: float | None
-    plans: Sequence[PlanEntry]  # The open ones, newest first.
-    provenances: Mapping[str, Provenance | None]  # By plan id.
-    applying: str | None  # A plan's id.
-    roots: Sequence[tuple[str, str]]  # The harness and the path.
-    sweeps: Sequence[tuple[Sweep, str]]  # As of the last whole scan, each with its text.
-    sees_processes: bool
-    disks: Sequence[Disk]
-    last_alert: Alert | None
     problems: Sequence[str]  # Each with its remedy.
+    running: bool | None = None
+    service: RunningService | None = None
+    last_scan_at: float | None = None
+    plans: Sequence[tuple[PlanEntry, Provenance | None]] = ()  # The open ones, newest first.
+    applying: str | None = None  # A plan's id.
+    roots: Sequence[tuple[str, str]] = ()  # The harness and the path.
+    sweeps: Sequence[tuple[Sweep, str]] = ()  # As of the last whole scan, each with its text.
+    sees_processes: bool | None = None
+    disks: Sequence[Disk] = ()
+    last_alert: Mapping[str, Any] | None = None  # `at` and `text`.
 
 
 def status_document(status: Status) -> dict[str, Any]:
-    """Turn a status into JSON."""
     service = status.service
     return {
         "format": _FORMAT,
         "host": status.host,
-        "running": service is not None,
+        "running": status.running,
         "pid": service and service.pid,
         "last_scan_at": status.last_scan_at,
         "next_scan_at": service and service.next_scan_at,
         "next_digest_at": service and service.next_digest_at,
         "plans": [
             {"id": plan.id, "items": plan.items, "bytes": plan.size_bytes, "expires_at": plan.expires}
-            for plan in status.plans
+            for plan, _provenance in status.plans
         ],
         "applying": status.applying,
         "roots": [{"harness": harness, "path": path} for harness, path in status.roots],
@@ -77,29 +72,20 @@ def status_document(status: Status) -> dict[str, Any]:
         "disks": [
             {"path": disk.mount, "free_bytes": disk.free_bytes, "bytes": disk.total_bytes} for disk in status.disks
         ],
-        "last_alert": status.last_alert and status.last_alert._asdict(),
+        "last_alert": status.last_alert,
         "problems": status.problems,
     }
 
 
-def unknown_status_document(host: str, problem: str) -> dict[str, Any]:
-    """Make the JSON for when the settings cannot be used. They say where the state is, so the rest is unknown."""
-    unknown = ("running", "pid", "last_scan_at", "next_scan_at", "next_digest_at", "applying", "watchers")
-    return {
-        "format": _FORMAT,
-        "host": host,
-        **dict.fromkeys((*unknown, "sees_processes", "last_alert")),
-        **{key: [] for key in ("plans", "roots", "sweeps", "disks")},
-        "problems": [problem],
-    }
-
-
-def unknown_status_lines(problem: str) -> list[str]:
-    return ["The state of the service is unknown, since the settings cannot be used.", *_problem_lines([problem])]
-
-
 def status_lines(status: Status, home: str, now: float) -> Iterator[str]:
-    """Turn a status into text."""
+    if status.running is None:
+        yield "The state of the service is unknown, since the settings cannot be used."
+    else:
+        yield from _known_lines(status, home, now)
+    yield from _section("Problems:", status.problems, "- ")
+
+
+def _known_lines(status: Status, home: str, now: float) -> Iterator[str]:
     service, problems = status.service, status.problems
     process = f" (pid {service.pid})" if service and service.pid else ""
     health = count(len(problems), "problem") if problems else "no problems"
@@ -107,22 +93,18 @@ def status_lines(status: Status, home: str, now: float) -> Iterator[str]:
     yield ""
     for name, lines in _rows(status, home, now).items():
         yield from (f"{'' if number else name:<13}{line}" for number, line in enumerate(lines))
-    if (alert := status.last_alert) and now - alert.at < WEEK:
-        yield from ("", f"Last alert, {_when(alert.at, now)}:")
-        for line in alert.text.split("\n"):
-            yield from _wrapped(line, "  ")
-    if status.sweeps:
-        yield from ("", "As of the last scan:")
-        for _sweep, text in status.sweeps:
-            yield from _wrapped(text, "- ")
-    yield from _problem_lines(problems)
+    if (alert := status.last_alert) and now - alert["at"] < WEEK:
+        yield from _section(f"Last alert, {_when(alert['at'], now)}:", alert["text"].split("\n"), "  ")
+    yield from _section("As of the last scan:", [text for _sweep, text in status.sweeps], "- ")
 
 
-def _problem_lines(problems: Sequence[str]) -> Iterator[str]:
-    if problems:
-        yield from ("", "Problems:")
-        for problem in problems:
-            yield from _wrapped(problem, "- ")
+def _section(heading: str, paragraphs: Sequence[str], indent: str) -> Iterator[str]:
+    """Wrap paragraphs under a heading. Paths and commands stay whole, so that they can be copied."""
+    yield from ("", heading) if paragraphs else ()
+    for text in paragraphs:
+        parts = plain(text).split("`")
+        glued = "`".join(part.replace(" ", "\0") if number % 2 else part for number, part in enumerate(parts))
+        yield from (line.replace("\0", " ") for line in wrapped(glued, _COLUMNS, indent, "  "))
 
 
 def _rows(status: Status, home: str, now: float) -> dict[str, Sequence[str]]:
@@ -150,10 +132,10 @@ def _rows(status: Status, home: str, now: float) -> dict[str, Sequence[str]]:
 def _plans(status: Status, home: str, now: float) -> Iterator[str]:
     """List the newest open plans."""
     plans = status.plans
-    for plan in plans[:_PLANS_SHOWN]:
+    for plan, provenance in plans[:_PLANS_SHOWN]:
         size = f"{count(plan.items, 'item')}, {format_size(plan.size_bytes)}"
         yield f"{plan.id}  {size}, valid until {format_date(plan.expires)}"
-        if provenance := status.provenances[plan.id]:
+        if provenance:
             yield f"  Made {made_by(provenance, now, home)}."
             if warning := lowered_ages(provenance):
                 yield f"  {warning}"
@@ -174,13 +156,3 @@ def _when(at: float, now: float) -> str:
     span = spell_age(abs(at - now))
     distance = "now" if abs(at - now) < MINUTE else f"in {span}" if at > now else f"{span} ago"
     return f"{time.strftime('%a %Y-%m-%d %H:%M', time.localtime(at))} ({distance})"
-
-
-def _wrapped(text: str, first: str) -> list[str]:
-    """Wrap a text. Paths and commands stay whole, so that they can be copied."""
-    parts = plain(text).split("`")
-    glued = "`".join(part.replace(" ", "\0") if number % 2 else part for number, part in enumerate(parts))
-    lines = textwrap.wrap(
-        glued, _COLUMNS, initial_indent=first, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
-    )
-    return [line.replace("\0", " ") for line in lines]

@@ -14,7 +14,6 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from pkgutil import resolve_name
 from typing import TypeVar, cast
 
 from reclaimd.errors import cause_of
@@ -22,12 +21,10 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.processes import ProcessTable
 from reclaimd.scan.context import HARNESSES
 from reclaimd.service.health import own_command
-from reclaimd.service.tasks import Task
+from reclaimd.service.tasks import LIMIT_SECONDS
 from reclaimd.state.context import Context
 
 T = TypeVar("T")
-
-FLAG = "--job"
 
 
 class TaskFailed(Exception):
@@ -43,9 +40,8 @@ class TaskCancelled(Exception):
 class InProcess:
     """Runs tasks in this process, for `run --once`."""
 
-    def run(self, task: Task[T], context: Context, *args: object) -> T:
-        """Run a task, and return its result."""
-        return cast(T, resolve_name(task.function)(context, *args))
+    def run(self, task: Callable[..., T], context: Context, *args: object) -> T:
+        return task(context, *args)
 
 
 class Children(InProcess):
@@ -54,25 +50,25 @@ class Children(InProcess):
         self._running: dict[object, subprocess.Popen[bytes]] = {}
         self._closed = False
 
-    def run(self, task: Task[T], context: Context, *args: object) -> T:
+    def run(self, task: Callable[..., T], context: Context, *args: object) -> T:
         """Run a task in a child, and return its result. Raises TaskFailed or TaskCancelled."""
-        # The settings travel along: the file may have become invalid since the service read it.
-        order = pickle.dumps((task.function, context.settings, context.config, context.state, args))
-        command = own_command(FLAG)
+        # The settings are sent too, since the file may have become invalid after the service read it.
+        order = pickle.dumps((task, context.settings, context.config, context.state, args))
+        command, seconds = own_command("--job"), LIMIT_SECONDS[task]
         with self._lock:
             if self._closed:
                 raise TaskCancelled
-            # In a session of its own, Ctrl-C reaches it only by way of the service.
+            # The child has its own session, so that Ctrl-C reaches it only through the service.
             try:
                 child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
             except OSError as error:
                 raise TaskFailed(f"{sys.executable} did not start: {cause_of(error)}") from None
             self._running[task] = child
         try:
-            answer, _ = child.communicate(order, task.limit_seconds)
+            answer, _ = child.communicate(order, seconds)
         except subprocess.TimeoutExpired:
             _signal(child, signal.SIGKILL)
-            raise TaskFailed(f"it had not ended after {task.limit_seconds:.0f} seconds") from None
+            raise TaskFailed(f"it had not ended after {seconds:.0f} seconds") from None
         finally:
             with self._lock:
                 cancelled = self._running.pop(task, None) is None
@@ -108,9 +104,10 @@ def _signal(child: subprocess.Popen[bytes], number: int) -> None:
 def run_task_from_stdin(env: Environment) -> None:
     """Run, in the child, the task that the service sent, and write its result to stdout."""
     try:
-        name, settings, config, state, args = pickle.load(sys.stdin.buffer)
-        function = resolve_name(name)
+        task, settings, config, state, args = pickle.load(sys.stdin.buffer)
     except (ImportError, AttributeError):
+        task = None
+    if task not in LIMIT_SECONDS:
         cause = "reclaimd was upgraded while the service ran; `reclaimd install` restarts it"
         pickle.dump((None, (cause, None)), sys.stdout.buffer)
         return
@@ -119,7 +116,7 @@ def run_task_from_stdin(env: Environment) -> None:
     context = Context(env=env, settings=settings, config=config, state=state, harnesses=HARNESSES)
     answer: tuple[object, tuple[str, str] | None]
     try:
-        answer = function(context, *args), None
+        answer = task(context, *args), None
     except Exception as error:
         answer = None, (cause_of(error), traceback.format_exc())
     pickle.dump(answer, sys.stdout.buffer)

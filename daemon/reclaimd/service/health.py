@@ -1,17 +1,15 @@
 """Notices that the service has lost its lock or its code, and mends that where it can."""
 
 import os
-import subprocess
 import sys
 from contextlib import ExitStack, suppress
 
 import reclaimd
 from reclaimd.errors import ReclaimdError, UsageError, cause_of
 from reclaimd.host.environment import Environment
+from reclaimd.host.programs import failure_of
 from reclaimd.state.directory import State
-from reclaimd.text import one_line
 
-CHECK_FLAG = "--check"
 LAUNCHD_LABEL = "local.reclaimd"
 # An upgrade removes the old files before it writes the new ones, so a fault must last this many checks to count.
 _PATIENCE_CHECKS = 4
@@ -120,15 +118,5 @@ def _stamp_code() -> int:
 
 def _try_starting() -> str | None:
     """Have the code on disk load the service and the settings. Returns the cause if it cannot."""
-    try:
-        done = subprocess.run(
-            own_command(CHECK_FLAG), stdin=subprocess.DEVNULL, capture_output=True, timeout=_TRIAL_SECONDS
-        )
-    except OSError as error:
-        return f"{sys.executable}: {cause_of(error)}"
-    except subprocess.TimeoutExpired:
-        return f"there was no answer in {_TRIAL_SECONDS:g} seconds"
-    if not done.returncode:
-        return None
-    last_line = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-    return one_line(last_line, 300).rstrip(".") or f"exit status {done.returncode}"
+    command = own_command("--check")
+    return failure_of(command, _TRIAL_SECONDS, complaint=lambda done: done.stderr.strip().rpartition("\n")[2])

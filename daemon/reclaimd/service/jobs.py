@@ -17,9 +17,6 @@ from reclaimd.service.logs import make_log
 from reclaimd.service.notify.queue import UnsavedAttempts, deliver_queued, notify, queue_message
 from reclaimd.service.record import RecordStore, rescue_fingerprint
 from reclaimd.state.context import Context
-from reclaimd.units import MINUTE
-
-_WRITE_METRICS: tasks.Task[None] = tasks.Task("reclaimd.service.metrics:write_metrics", 5 * MINUTE)
 
 
 class Jobs:
@@ -33,7 +30,7 @@ class Jobs:
         self.all_well = True
         self.metrics_are_stale, self._metrics_lock = True, threading.Lock()
         self._disk_monitor = DiskMonitor(
-            self.records, lambda *trouble: runner.run(tasks.DIAGNOSE_DISK, self.context, *trouble)
+            self.records, lambda *trouble: runner.run(tasks.diagnose_disk, self.context, *trouble)
         )
 
     @contextmanager
@@ -48,20 +45,17 @@ class Jobs:
             failure = {"at": self.context.env.now(), "cause": cause_of(error)}
             known = self.records.current.failures.get(name, {}).get("cause") == failure["cause"]
             trace = error.trace if isinstance(error, TaskFailed) else traceback.format_exc()
-            self.log.error(
-                "failed", job=name, cause=failure["cause"], **({} if known or not trace else {"trace": trace})
-            )
-            self.records.revise("failures", lambda failures: failures | {name: failure})
+            details = {"trace": trace} if trace and not known else {}
+            self.log.error("failed", job=name, cause=failure["cause"], **details)
+            self.records.set_failure(name, failure)
         else:
-            self.records.revise(
-                "failures", lambda failures: {job: each for job, each in failures.items() if job != name}
-            )
+            self.records.set_failure(name, None)
 
     def work_inbox(self) -> bool:
         """Apply what is in the inbox and report each result. Returns False if it was told to stop."""
         stopped = False
         with self.attempt("inbox"):
-            results, stopped = self._runner.run(tasks.APPLY_INBOX, self.context, os.getpid())
+            results, stopped = self._runner.run(tasks.apply_inbox, self.context, os.getpid())
             for result in results:
                 (self.log.info if result.complete else self.log.warning)(result.event, **result.facts)
                 self.all_well &= result.complete
@@ -81,7 +75,7 @@ class Jobs:
         now = self.context.env.now()
         if schedule.next_scan(self.records.current, self.context.settings.schedule, now) <= now:
             with self.attempt("scan"):
-                facts = self._runner.run(tasks.SCAN, self.context)
+                facts = self._runner.run(tasks.scan_on_schedule, self.context)
                 self.records.update(scanned=now, changed=None)
                 self.log.info("scanned", **facts)
             self.metrics_are_stale = True
@@ -97,7 +91,7 @@ class Jobs:
             with self.attempt("digest"):
                 week = schedule.digest_week(times, now)
                 self.records.update(digest_begun=[week, self._newest_digest_mtime()])
-                self._runner.run(tasks.DIGEST, self.context)
+                self._runner.run(tasks.send_digest, self.context)
                 self.records.update(digest_week=week, digest_begun=None)
                 self.log.info("digest made", directory=self.context.state.digests)
             self.metrics_are_stale = True
@@ -110,7 +104,7 @@ class Jobs:
             self.metrics_are_stale = False
             with self.attempt("metrics update"):
                 if self.context.settings.metrics.textfile:
-                    self._runner.run(_WRITE_METRICS, self.context)
+                    self._runner.run(tasks.write_metrics, self.context)
                     # The file just counted its own last failure as a problem, so write it once more.
                     self.metrics_are_stale |= "metrics update" in self.records.current.failures
 
@@ -127,7 +121,7 @@ class Jobs:
                 self.records.update(last_alert={"at": self.context.env.now(), "text": message.body})
 
     def _post(self, message: Message) -> None:
-        """Queue a message, so that a target that hangs holds up no plan. If it cannot be stored, send it as it is."""
+        """Queue a message, so that a hanging target delays no plan. If it cannot be stored, send it directly."""
         if queue_message(self.context, message):
             self.on_queued()
         else:

@@ -5,18 +5,17 @@ import plistlib
 import re
 import shlex
 import shutil
-import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from reclaimd.errors import ReclaimdError, UsageError, cause_of
+from reclaimd.errors import ReclaimdError, UsageError
 from reclaimd.host.environment import Environment
+from reclaimd.host.programs import failure_of
 from reclaimd.service.health import LAUNCHD_LABEL
 from reclaimd.state.files import discard
-from reclaimd.text import one_line
 
-# Longer than the service may take to finish an item and stop.
+# Longer than the service may need to finish an item and stop.
 _PATIENCE_SECONDS = 400
 _CHECK_SECONDS = 20
 _FOREGROUND = "Or keep `reclaimd run` going by other means, or have cron call `reclaimd run --once`."
@@ -132,18 +131,7 @@ def _call(env: Environment, command: Sequence[str], remedy: str | None, seconds:
             f"{command[0]} was not found, so there is no service manager to use. Nothing was changed.",
             remedy=f"Put it on the PATH. {_FOREGROUND}",
         )
-    try:
-        done = subprocess.run(
-            [program, *command[1:]],
-            env=env.variables,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            errors="replace",
-            timeout=seconds,
-        )
-        problem = (done.stderr.strip() or f"status {done.returncode}") if done.returncode else None
-    except (OSError, subprocess.TimeoutExpired) as error:
-        problem = cause_of(error)
+    problem = failure_of([program, *command[1:]], seconds, env.variables)
     if problem and remedy:
-        raise ReclaimdError(f"`{shlex.join(command)}` failed: {one_line(problem, 400).rstrip('.')}.", remedy=remedy)
+        raise ReclaimdError(f"`{shlex.join(command)}` failed: {problem}.", remedy=remedy)
     return problem is None

@@ -3,7 +3,6 @@
 import hashlib
 import sqlite3
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
@@ -20,7 +19,7 @@ _MARK = "service"
 class Record:
     scanned: float | None = None  # When the last scan that succeeded began.
     changed: float | None = None  # When a store was first seen to change after that.
-    rescue_settings: str | None = None  # The `rescue_fingerprint` that `scanned` holds for.
+    rescue_settings: str | None = None  # The `rescue_fingerprint` at that scan.
     digest_week: int | None = None  # The last week that needs no digest.
     digest_begun: list[int] | None = None  # While one is under way: its week, and the newest saved one's mtime.
     failures: dict[str, dict[str, Any]] = field(default_factory=dict)  # By job: `at` and `cause`.
@@ -53,7 +52,7 @@ def rescue_fingerprint(settings: Settings) -> str:
 
 
 class RecordStore:
-    """Holds the current record and saves each change. On a full disk the record lives on in this process."""
+    """Saves each change to the record. On a full disk the record is kept only in memory."""
 
     def __init__(self, state: State) -> None:
         self._state, self._lock = state, threading.RLock()
@@ -76,7 +75,8 @@ class RecordStore:
                 write_mark(history, _MARK, asdict(self.current))
             self._saved = self.current
 
-    def revise(self, name: str, change: Callable[[Any], object]) -> None:
-        """Replace a field with a function of its value, safely among threads."""
+    def set_failure(self, job: str, failure: dict[str, Any] | None) -> None:
+        """Record a job's failure, or clear it with None."""
         with self._lock:
-            self.update(**{name: change(getattr(self.current, name))})
+            failures = self.current.failures | {job: failure}
+            self.update(failures={name: each for name, each in failures.items() if each})

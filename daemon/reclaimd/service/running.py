@@ -59,7 +59,7 @@ class Service:
 
     @property
     def is_applying(self) -> bool:
-        return self._children.is_running(tasks.APPLY_INBOX)
+        return self._children.is_running(tasks.apply_inbox)
 
     def start(self) -> None:
         env = self.context.env
@@ -75,7 +75,7 @@ class Service:
         return not self._ticker.crashed
 
     def reload(self) -> None:
-        """Take up the settings as they are now, unless they have a mistake."""
+        """Read the settings again. If they have a mistake, keep the old ones."""
         old, log = self.context, self._jobs.log
         try:
             self._jobs.context = old.reloaded()
@@ -90,7 +90,7 @@ class Service:
         self._ticker.restart_ticks(self.tick_seconds)
 
     def stop(self) -> bool:
-        """Let a plan end between two items and its message go out. Returns False if some job is still running."""
+        """Stop any plan between two items, and send its message. Returns False if some job is still running."""
         self._ticker.retire("inbox", "stores", "schedule")
         self._children.close()
         self.log.info("stopping")
@@ -132,7 +132,7 @@ class Service:
         self._not_applying.clear()
         if ahead_of_scan:
             # A running scan would record the old sizes as new ones. It is still due at the next tick.
-            self._children.cancel(tasks.SCAN)
+            self._children.cancel(tasks.scan_on_schedule)
         with self._store_watches.muted():
             self._jobs.work_inbox()
             self._refresh_watches()

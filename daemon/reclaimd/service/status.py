@@ -12,7 +12,7 @@ from reclaimd.host.environment import may_visit
 from reclaimd.host.guarded import folder_holding
 from reclaimd.host.mounts import read_mounts
 from reclaimd.plans.provenance import stored_provenance
-from reclaimd.reports.status import Alert, RunningService, Status
+from reclaimd.reports.status import RunningService, Status
 from reclaimd.reports.sweeps import UNRESCUED_REMEDY, damaged_problem, sweep_text, unrescued_text
 from reclaimd.scan.projects import locate_projects
 from reclaimd.scan.stores import Store, locate_stores, owned_roots
@@ -40,13 +40,13 @@ Problem = tuple[str, str]
 def read_status(context: Context) -> Status:
     """Find out how the service is, and what needs the user's attention."""
     now, times = context.env.now(), context.settings.schedule
-    # Before the history is read, so that an apply which ends in between is not taken for a stuck one.
+    # Before the history is read, so that an apply which ends in between is not mistaken for a stuck one.
     was_busy = context.state.is_locked("apply")
     with context.state.history() as history:
         unfinished = [plan.id for plan in plans_in(history, PlanState.APPLYING)]
         record, deliveries = read_record(history), failing_targets(history)
-        plans = [plan for plan in plans_in(history, PlanState.OPEN) if plan.expires > now]
-        provenances = {plan.id: stored_provenance(context, history, plan) for plan in plans}
+        unexpired = [plan for plan in plans_in(history, PlanState.OPEN) if plan.expires > now]
+        plans = [(plan, stored_provenance(context, history, plan)) for plan in unexpired]
         trend = read_trend(history, now, HOUR)
         sweeps, unrescued = recorded_sweeps(history), recorded_unrescued(history)
     running, stores = context.state.service_is_running(), locate_stores(context)
@@ -72,16 +72,16 @@ def read_status(context: Context) -> Status:
         )
     return Status(
         host=context.env.host,
+        running=running,
         service=service,
         last_scan_at=trend.points[-1].at if trend.points else None,
         plans=plans,
-        provenances=provenances,
         applying=unfinished[0] if busy and unfinished else None,
         roots=[(store.harness, root.path) for store in stores for root in store.roots],
         sweeps=[(sweep, sweep_text(sweep, context.settings.keep.rescue, now)) for sweep in sweeps],
         sees_processes=blind is None,
         disks=disks,
-        last_alert=Alert(record.last_alert["at"], record.last_alert["text"]) if record.last_alert else None,
+        last_alert=record.last_alert,
         problems=[*(f"{cause} {remedy}" for cause, remedy in problems), *deliveries],
     )
 

@@ -1,18 +1,17 @@
-"""The view's one screen: its parts, and what each key does."""
+"""The view's screen and its two dialogs: their parts, and what each key does."""
 
 import asyncio
 from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import BindingType
+from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
-from textual.screen import Screen
+from textual.screen import ModalScreen, Screen
 from textual.widgets import Input, Static
 
 from reclaimd.errors import ReclaimdError
 from reclaimd.reports.batches import Row
-from reclaimd.reports.browser.dialogs import Help, Leave
 from reclaimd.reports.browser.keys import footer, key
 from reclaimd.reports.browser.listing import Folder, Listing, folder_of
 from reclaimd.reports.browser.offer import Offer
@@ -22,6 +21,38 @@ from reclaimd.text import count, plain, shorten_home
 from reclaimd.units import format_size
 
 _LONGEST_FILTER = 200
+_KEYS = """\
+Up, Down, j, k    Move. Page Up, Page Down, Home and End work too
+Enter, Right, l   Open a batch, or read an item on the whole screen
+Esc, Left, h      Go back, or clear the filter
+Space             Tick or untick. [~] is partly ticked, and - is kept
+a                 Tick or untick all that is listed
+/                 Filter by title, project and harness, or by an id
+g                 Group by batch, project or harness
+s                 Sort items by size or by age
+p                 Pin or unpin an item at once, as `reclaimd keep` does
+d                 Done: preview what is ticked
+q, Ctrl-C         Leave. With ticks, q asks first
+
+Nothing is deleted until you type yes after the preview."""
+
+
+class Help(ModalScreen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,enter,space,q,question_mark", "dismiss")]
+
+    def compose(self) -> ComposeResult:
+        yield Static(_KEYS, markup=False)
+
+
+class Leave(ModalScreen[bool]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("y,Y", "dismiss(True)"), Binding("n,N,escape", "dismiss(False)")]
+
+    def __init__(self, ticked: str) -> None:
+        super().__init__()
+        self._ticked = ticked
+
+    def compose(self) -> ComposeResult:
+        yield Static(f"You ticked {self._ticked}. Leave, and delete nothing?\n\ny  Leave     n  Stay", markup=False)
 
 
 class ListScreen(Screen[None], inherit_bindings=False):

@@ -2,14 +2,13 @@
 
 import html
 import re
-import textwrap
 from collections.abc import Iterator
 
 from rich.cells import cell_len
 
 from reclaimd.reports.digest.content import Digest, Table
 from reclaimd.reports.history import removal_sentences
-from reclaimd.text import one_line
+from reclaimd.text import one_line, wrapped
 from reclaimd.units import format_date, format_size
 
 # A leading ~ is the home directory. With every other one escaped, it has nothing to pair with.
@@ -50,14 +49,7 @@ def _escaped(text: str) -> str:
 
 
 def _wrapped(text: str, first: str, rest: str) -> list[str]:
-    return textwrap.wrap(
-        _escaped(text),
-        _COLUMNS,
-        initial_indent=first,
-        subsequent_indent=rest,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
+    return wrapped(_escaped(text), _COLUMNS, first, rest)
 
 
 def _table_lines(table: Table) -> Iterator[str]:

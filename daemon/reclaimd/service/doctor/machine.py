@@ -4,7 +4,6 @@ import os
 import platform
 import shutil
 import sqlite3
-import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +15,7 @@ from reclaimd import __version__
 from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.host.database import connect
 from reclaimd.host.git import Git, GitError, Repository
+from reclaimd.host.programs import failure_of
 from reclaimd.host.snapshots import idle_child
 from reclaimd.service.doctor.trial import REPORT_IT, Failed, Skipped, Trial
 from reclaimd.service.managers import manager_for
@@ -98,13 +98,9 @@ def check_guarded_folders(trial: Trial) -> str:
 
 
 def _ask(folder: str) -> str | None:
-    """Open a folder in a child, since a privacy prompt holds up whoever asks. Return what went wrong."""
-    command = [sys.executable, "-I", "-S", "-c", _LIST_FOLDER, folder]
-    try:
-        done = subprocess.run(command, capture_output=True, errors="replace", timeout=FOLDER_SECONDS)
-    except subprocess.TimeoutExpired:
-        return f"gave no answer in {FOLDER_SECONDS:g} seconds"
-    return f"cannot be opened ({done.stderr.strip()})" if done.returncode else None
+    """Open a folder in a child, since a privacy prompt blocks whoever asks. Return what went wrong."""
+    cause = failure_of([sys.executable, "-I", "-S", "-c", _LIST_FOLDER, folder], FOLDER_SECONDS)
+    return cause and f"cannot be opened ({cause})"
 
 
 def check_git(trial: Trial) -> str:

@@ -4,12 +4,10 @@ import html
 import json
 import os
 import shutil
-import subprocess
 import sys
 
-from reclaimd.errors import cause_of
 from reclaimd.host.environment import Environment
-from reclaimd.text import one_line
+from reclaimd.host.programs import failure_of
 
 # With a notification daemon installed but no display, notify-send hangs for over a minute.
 DESKTOP_SECONDS = 10.0
@@ -25,27 +23,17 @@ def show_on_desktop(env: Environment, title: str, body: str) -> str | None:
     commands = _desktop_commands(env, title, body)
     for name, arguments in commands.items():
         if program := shutil.which(name, path=env.variables.get("PATH", os.defpath)):
-            try:
-                done = _run([program, *arguments], env, DESKTOP_SECONDS)
-            except subprocess.TimeoutExpired:
-                return f"{name} got no answer in {DESKTOP_SECONDS:g} seconds"
-            except OSError as error:
-                return f"{name} did not start: {cause_of(error)}"
-            said = one_line(done.stderr, 160).rstrip(".") or f"exit status {done.returncode}"
-            return f"{name} failed: {said}" if done.returncode else None
+            cause = failure_of([program, *arguments], DESKTOP_SECONDS, env.variables)
+            return cause and f"{name} failed: {cause}"
     return f"{next(iter(commands))} is not installed"
 
 
 def send_to_url(env: Environment, url: str, title: str, body: str) -> str | None:
     # -P keeps the script's neighbours from shadowing the standard library.
     command = [sys.executable, "-P", os.path.join(os.path.dirname(__file__), "apprise_child.py")]
-    try:
-        done = _run(command, env, REMOTE_SECONDS, json.dumps({"url": url, "title": title, "body": body}))
-    except subprocess.TimeoutExpired:
-        return f"there was no answer in {REMOTE_SECONDS:g} seconds"
-    except OSError as error:
-        return f"Apprise did not start: {cause_of(error)}"
-    return (one_line(done.stdout) or "Apprise ended with an error") if done.returncode else None
+    message = json.dumps({"url": url, "title": title, "body": body})
+    # Never its stderr, where a traceback could show the URL.
+    return failure_of(command, REMOTE_SECONDS, env.variables, stdin=message, complaint=lambda done: done.stdout)
 
 
 def in_desktop_session(env: Environment) -> bool:
@@ -67,15 +55,3 @@ def _desktop_commands(env: Environment, title: str, body: str) -> dict[str, list
         "notify-send": ["--app-name=reclaimd", "--icon=drive-harddisk", "--", title, markup.replace("\\", "\\\\")],
         "busctl": ["--user", "--", *call, "reclaimd", "0", "drive-harddisk", title, markup, "0", "0", "-1"],
     }
-
-
-def _run(command: list[str], env: Environment, seconds: float, stdin: str = "") -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        command,
-        input=stdin,
-        env=env.variables,
-        timeout=seconds,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-    )

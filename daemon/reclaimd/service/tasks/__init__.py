@@ -1,23 +1,17 @@
 """The heavy work that the service hands to child processes.
 
-A task is given by its function's name and returns plain values, so the service imports none of that work.
+Each task imports its code only when it runs, and returns plain values. So none of that code is in the idle service.
 """
 
-from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+# ruff: noqa: PLC0415
 
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from reclaimd.host.disks import Disk
 from reclaimd.reports.messages import Message
+from reclaimd.state.context import Context
 from reclaimd.units import HOUR, MINUTE
-
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Task(Generic[T]):
-    """A function that takes a `Context` first, and returns a T."""
-
-    function: str  # As `pkgutil.resolve_name` takes it.
-    limit_seconds: float | None  # After this long it counts as hung.
 
 
 class InboxResult(NamedTuple):
@@ -29,8 +23,41 @@ class InboxResult(NamedTuple):
     message: Message
 
 
-SCAN: Task[dict[str, Any]] = Task("reclaimd.service.tasks.scan:scan_on_schedule", 2 * HOUR)
-DIGEST: Task[None] = Task("reclaimd.service.tasks.digest:send_digest", 2 * HOUR)
-DIAGNOSE_DISK: Task[Message | None] = Task("reclaimd.service.tasks.diagnosis:diagnose_disk", 15 * MINUTE)
-# No limit: on a busy disk an apply can take very long, and it must end with its receipt.
-APPLY_INBOX: Task[tuple[list[InboxResult], bool]] = Task("reclaimd.service.tasks.inbox:apply_inbox", None)
+def scan_on_schedule(context: Context) -> dict[str, Any]:
+    from reclaimd.service.tasks import scan
+
+    return scan.scan_on_schedule(context)
+
+
+def send_digest(context: Context) -> None:
+    from reclaimd.service.tasks import digest
+
+    digest.send_digest(context)
+
+
+def diagnose_disk(context: Context, disk: Disk, low: bool, large: bool) -> Message | None:
+    from reclaimd.service.tasks import diagnosis
+
+    return diagnosis.diagnose_disk(context, disk, low, large)
+
+
+def write_metrics(context: Context) -> None:
+    from reclaimd.service.tasks import metrics
+
+    metrics.write_metrics(context)
+
+
+def apply_inbox(context: Context, service_pid: int) -> tuple[list[InboxResult], bool]:
+    from reclaimd.service.tasks import inbox
+
+    return inbox.apply_inbox(context, service_pid)
+
+
+# After this long a task counts as hung.
+LIMIT_SECONDS: dict[Callable[..., object], float | None] = {
+    scan_on_schedule: 2 * HOUR,
+    send_digest: 2 * HOUR,
+    diagnose_disk: 15 * MINUTE,
+    write_metrics: 5 * MINUTE,
+    apply_inbox: None,  # On a busy disk an apply can take very long, and it must end with its receipt.
+}

@@ -1,4 +1,4 @@
-"""The task that writes `metrics.textfile`. It runs in a child, so the idle service never loads its library."""
+"""The service's task of writing `metrics.textfile`."""
 
 import os
 from contextlib import suppress
@@ -9,7 +9,7 @@ from reclaimd.reports.metrics import FIRST_WORDS, render_metrics
 from reclaimd.service.status import read_status
 from reclaimd.state.context import Context
 from reclaimd.state.files import write_atomically
-from reclaimd.state.history.totals import freed_so_far, latest_totals
+from reclaimd.state.history.scans import freed_so_far, latest_totals
 
 _READABLE_BY_ALL = 0o644  # The exporter usually runs as a user of its own.
 
