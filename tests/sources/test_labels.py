@@ -8,7 +8,7 @@ from reclaimd.kinds import Kind
 from reclaimd.model import Classification, item_id
 from reclaimd.reports.batches import rows_of
 from reclaimd.scan.scanning import Request, survey
-from reclaimd.service.metrics import write_metrics
+from reclaimd.service.tasks.metrics import write_metrics
 from reclaimd.shapes import SHAPES, Shape
 from support.goose import Goose
 from support.kilo import Kilo
