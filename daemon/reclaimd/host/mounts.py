@@ -27,7 +27,7 @@ class NoAnswer(OSError):
 
 
 def read_mounts() -> frozenset[str]:
-    """Return every mount point. A bind mount keeps its device number, so only the kernel's list gives it away."""
+    """Return every mount point. A bind mount keeps its device number, so only the kernel's list shows it."""
     return current_platform().read_mounts()
 
 
@@ -52,10 +52,10 @@ def resolve(path: str, mounts: Container[str] | None = None) -> str:
     return resolved or "/"
 
 
-def resolve_or_keep(path: str) -> str:
+def resolve_or_keep(path: str, mounts: Container[str] | None = None) -> str:
     """Resolve links, as far as a guarded folder. Return the path as it is written if a mount does not answer."""
     try:
-        return resolve(path)
+        return resolve(path, mounts)
     except Guarded as error:
         return error.path
     except NoAnswer:

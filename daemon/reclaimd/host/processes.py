@@ -1,4 +1,4 @@
-"""One snapshot of who is running, and which files they hold."""
+"""One snapshot of who is running, and which files they have open."""
 
 import os
 import re
@@ -20,7 +20,7 @@ class OpenFile(NamedTuple):
     writing: bool | None  # None if it is not known.
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Process:
     pid: int
     ours: bool  # It belongs to this user.
@@ -55,11 +55,15 @@ class Process:
         """Say whether its name, its executable or the script that it runs has one of these names, in any case."""
         if not self.readable and not self.arguments and self.name.lower().startswith(_INTERPRETERS):
             return bool(names)  # It could be running any script.
-        names = tuple(map(str.lower, names))
+        endings = tuple("/" + name.lower() for name in names)
+        return any(word.endswith(endings) for word in self._program_names)
+
+    @cached_property
+    def _program_names(self) -> list[str]:
         words = [self.name, self.executable or "", *self.arguments[:1]]
         if self.arguments and os.path.basename(self.arguments[0]).lower().startswith(_INTERPRETERS):
             words += [word for word in self.arguments[1:] if not word.startswith("-")][:1]
-        return any(word == name or word.endswith("/" + name) for word in map(str.lower, words) for name in names)
+        return ["/" + word.lower() for word in words]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,7 +105,7 @@ class ProcessTable:
         return self.holder_within(directory) or self.namer_within(directory) or self.mapper_within(directory)
 
     def is_locked(self, path: str) -> bool:
-        """Whether the file is under flock, without taking it. macOS lists no locks, so there an open file counts."""
+        """Say whether a file is under flock, without locking it. On macOS, which lists no locks, an open file counts."""
         try:
             status = os.lstat(path)
         except FileNotFoundError:

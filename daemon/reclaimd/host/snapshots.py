@@ -19,14 +19,15 @@ def read_processes(include: Callable[[int], bool] = lambda _pid: True) -> Proces
     platform = current_platform()
     table = platform.read_processes(include)
     blind = table.blind or why_blind(platform)
-    return replace(table, blind=blind, resolve=resolve_or_keep)
+    mounts = cache(platform.read_mounts)  # Once for all the paths on command lines, and only if they are asked for.
+    return replace(table, blind=blind, resolve=lambda path: resolve_or_keep(path, mounts()))
 
 
 @cache
 def why_blind(platform: Platform) -> str | None:
     """Say why a child's open file cannot be seen, or return None if it can. A process asks this once.
 
-    The child holds the shell's own file, so that nothing is written and it works on a full disk.
+    The child opens the shell's own file, so that nothing is written and it works on a full disk.
     """
     try:
         with open(_SHELL, "rb") as file, idle_child([file.fileno()], "/") as pid:
@@ -42,7 +43,7 @@ def why_blind(platform: Platform) -> str | None:
 
 @contextmanager
 def idle_child(holding: Sequence[int], directory: str) -> Iterator[int]:
-    """Run a child that only holds these descriptors, and yield its pid. It ends when its input is closed."""
+    """Run a child that only keeps these descriptors open, and yield its pid. It ends when its input is closed."""
     command, pipe = [_SHELL, "-c", "echo; read line"], subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, pass_fds=holding, cwd=directory, env={}) as child:
         if child.stdout:
