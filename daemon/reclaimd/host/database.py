@@ -46,7 +46,7 @@ def sync_fully(connection: sqlite3.Connection) -> None:
 
 
 def _is_idle(path: str) -> bool:
-    """Say whether it has no log, which a connection that may write would replay into the file."""
+    """Say whether a database has no log, which a connection that may write would replay into the file."""
     return not any(os.path.lexists(path + suffix) for suffix in ("-wal", "-journal"))
 
 
@@ -101,11 +101,11 @@ def fingerprint(results: Iterable[object]) -> str:
 
 
 class Space(NamedTuple):
-    """How a database's bytes divide, and what compacting it would take."""
+    """How much of a database is in use, and how much is free."""
 
     used_bytes: int
     free_bytes: int
-    in_place: bool  # It can hand pages back without being rewritten.
+    in_place: bool  # The file can shrink without being rewritten.
 
     @property
     def worth_compacting(self) -> bool:
@@ -113,10 +113,7 @@ class Space(NamedTuple):
 
     @property
     def room_bytes(self) -> int:
-        """The free space that compacting needs.
-
-        A rewrite holds what is in use twice more: as a temporary copy, and in the journal.
-        """
+        """The free space that compacting needs: the data in use, once for a temporary copy and once for the journal."""
         return 0 if self.in_place else round(2.05 * self.used_bytes) + min(self.used_bytes, _SPARE_ROOM_BYTES)
 
     def after_deleting(self, row_bytes: int) -> "Space":
@@ -148,7 +145,7 @@ def lack_of_room(path: str, space: Space, coming_bytes: int = 0) -> str | None:
 
 
 def allocated_bytes(path: str) -> int:
-    """Return the disk space that the database and its WAL take."""
+    """Return the disk space that the database and its WAL use."""
     total = 0
     for suffix in ("", "-wal"):
         with suppress(FileNotFoundError):

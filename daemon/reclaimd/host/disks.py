@@ -1,4 +1,4 @@
-"""Free space on the filesystems that hold some directories."""
+"""Free space on the filesystems that contain some directories."""
 
 import os
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ class Disk(NamedTuple):
 def read_disks(directories: Iterable[str]) -> list[Disk]:
     """Group the directories by filesystem.
 
-    A directory that is gone or unreadable is passed over, and so is a filesystem that states no size.
+    A directory that is gone or unreadable is skipped, and so is a filesystem that states no size.
     """
     disks: dict[int, Disk] = {}
     for directory in directories:

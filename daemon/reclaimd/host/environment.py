@@ -1,4 +1,4 @@
-"""Everything reclaimd takes from its surroundings, in one value that tests replace."""
+"""Everything that reclaimd reads from its surroundings, in one value that tests replace."""
 
 import os
 import sys
@@ -19,7 +19,7 @@ class Environment:
     home: str
     tmp: str  # The system's /tmp, whatever TMPDIR says.
     var_tmp: str | None = None  # The system's /var/tmp.
-    system: str | None = None  # The directory that holds the system's etc and Library. Without it, neither is read.
+    system: str | None = None  # The directory that contains the system's etc and Library. Without it, neither is read.
     variables: Mapping[str, str]
     directory: str | None
     platform: str = sys.platform

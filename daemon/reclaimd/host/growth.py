@@ -115,7 +115,7 @@ def _stored_files(roots: Sequence[str]) -> Iterator[File]:
 
 
 def _open_files(disk: Disk, table: ProcessTable, programs: Collection[str]) -> dict[int, File]:
-    """Map each open file to a process. Prefer the newest writer, since a parent shell often holds it too."""
+    """Map each open file to a process. Prefer the newest writer, since a parent shell often has the file open too."""
     files: dict[int, File] = {}
     for process in (process for process in table.processes if process.ours and process.readable):
         harness = process.is_program(*programs)

@@ -10,7 +10,7 @@ def is_absent(path: str) -> bool:
     """Return True if nothing is at `path`, and False if something is. Raise OSError if that cannot be told.
 
     `os.path.exists` also says False behind an unreadable directory or a dangling link, such as one to a disk that is
-    not mounted. Whatever a keep or a receipt depends on must not take those for absence.
+    not mounted. A keep or a receipt must not mistake those for absence.
     """
     place = path = path if path.startswith("/") else os.path.join(os.getcwd(), path)
     check_answering(path)

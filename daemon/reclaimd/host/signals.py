@@ -41,7 +41,7 @@ def stop_requests() -> Iterator[Callable[[], bool]]:
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Hold the stop signals back until the block has ended."""
+    """Delay the stop signals until the block has ended."""
     received: list[int] = []
     try:
         with _collecting_signals() as received:

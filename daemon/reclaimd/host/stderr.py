@@ -1,4 +1,4 @@
-"""Tells the user, or the service's log, of something beside the result."""
+"""Prints a warning to stderr, which for the service is its log."""
 
 import sys
 from contextlib import suppress

@@ -66,7 +66,7 @@ def change_phrase(trend: Trend) -> str:
 
 
 def removal_sentences(trend: Trend) -> list[str]:
-    """Say what was freed and what disappeared. The sentences hold figures only, so they may be sent anywhere."""
+    """Say what was freed and what disappeared. The sentences contain only figures, so they may be sent anywhere."""
     freed = sum(trend.freed.values())
     return [*([f"reclaimd freed {format_size(freed)}."] if freed else []), *loss_sentences(trend)]
 

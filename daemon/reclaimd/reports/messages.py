@@ -7,7 +7,7 @@ from reclaimd.text import plain
 
 @dataclass(frozen=True, slots=True)
 class Message:
-    """Plain text. The title and `remote_body` leave the machine, so they hold figures only: no titles or paths."""
+    """Plain text. The title and `remote_body` leave the machine, so they contain only figures: no titles or paths."""
 
     title: str
     body: str

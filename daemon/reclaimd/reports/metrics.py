@@ -1,4 +1,4 @@
-"""Metrics in Prometheus's text format. They hold figures only: no titles or paths."""
+"""Metrics in Prometheus's text format. They contain only figures: no titles or paths."""
 
 from collections.abc import Iterable, Mapping
 

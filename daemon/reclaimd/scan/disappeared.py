@@ -80,7 +80,7 @@ def _missed(stored: dict[str, Any], sizes: Sequence[int], scan: Scan) -> Iterato
 
 
 def _gone(missed: Iterable[_Seen], scan: Scan, env: Environment) -> list[_Seen]:
-    """Return the missed items that are really gone, not just unreadable or outside this scan's roots."""
+    """Return the missed items that no longer exist, not just unreadable or outside this scan's roots."""
     unread = {item.harness for item, verdict in scan.judged if verdict.failed_read}
     doubted = {item.path for item, verdict in scan.judged if verdict.classification is Classification.AMBIGUOUS}
 

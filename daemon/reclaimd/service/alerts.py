@@ -29,7 +29,7 @@ class _Trend:
 
 class DiskMonitor:
     def __init__(self, records: RecordStore, diagnose: Callable[[Disk, bool, bool], Message | None]) -> None:
-        """`diagnose` gets the disk, whether space is low, and whether more than `growth_per_hour` has gone in all."""
+        """`diagnose` gets the disk, whether space is low, and whether the whole fall exceeds `growth_per_hour`."""
         self._records, self._diagnose = records, diagnose
         self._trends: dict[str, _Trend] = {}
 

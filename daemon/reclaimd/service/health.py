@@ -1,4 +1,4 @@
-"""Notices that the service has lost its lock or its code, and mends that where it can."""
+"""Notices that the service has lost its lock or its code, and repairs that where it can."""
 
 import os
 import sys

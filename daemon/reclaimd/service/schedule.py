@@ -7,7 +7,7 @@ from reclaimd.settings import Schedule
 from reclaimd.units import MINUTE
 
 RETRY_SECONDS = 15 * MINUTE
-# A digest dated further ahead than this was sent by a wrong clock, and must not hold back the digests until then.
+# A digest dated further ahead than this was sent by a wrong clock, and must not delay the digests until then.
 _WEEKS_OF_DOUBT = 4
 
 

@@ -18,7 +18,7 @@ _ONE_OFF = "one-off"
 
 
 class Ticker:
-    """Jobs run side by side, so a slow one holds up no other. No job runs twice at the same time."""
+    """Jobs run side by side, so a slow one delays no other. No job runs twice at the same time."""
 
     def __init__(self, jobs: Mapping[str, Job], seconds: float) -> None:
         # APScheduler warns of each tick that it skips because the job is still running, which is normal here.
@@ -62,7 +62,7 @@ class Ticker:
         self._scheduler.add_job(self._run, args=(_ONE_OFF, job))
 
     def retire(self, *names: str) -> None:
-        """Start these jobs no more."""
+        """Never start these jobs again."""
         with self._job_ended:
             self._retired.update(names)
 

@@ -74,7 +74,7 @@ def read_context(env: Environment, config: str | None, harnesses: KnownHarnesses
 
 
 def existing_settings(file: str) -> str | None:
-    """Return the path of a settings file, or None if there is none. One that cannot be reached may say what to keep."""
+    """Return the path of a settings file, or None if there is none. Raise if that cannot be told."""
     try:
         return None if is_absent(file) else file
     except OSError as error:

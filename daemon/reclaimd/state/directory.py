@@ -46,7 +46,7 @@ class State:
         return f"{self.directory}/receipts/{plan}.json"
 
     def receipt(self, plan: str) -> Any:
-        """Return a plan's receipt, or None. If the plan went with a damaged history, read the receipt's file."""
+        """Return a plan's receipt, or None. If the plan was lost with a damaged history, read the receipt's file."""
         with self.history() as history:
             if find_plan(history, plan):
                 return find_receipt(history, plan)
@@ -56,7 +56,7 @@ class State:
 
     def prepare(self) -> None:
         os.makedirs(self.directory, mode=0o700, exist_ok=True)
-        # Whoever can write to the inbox can approve, and the history holds titles.
+        # Whoever can write to the inbox can approve, and the history contains titles.
         if (mode := os.stat(self.directory).st_mode) & stat.S_ISVTX:
             raise UsageError(
                 f"the state directory {self.directory} is shared by all users. Nothing was changed.",

@@ -19,7 +19,7 @@ def try_flock(fd: int) -> bool:
 
 
 def write_atomically(path: str, text: str, mode: int = _PRIVATE) -> None:
-    """Write a file that is whole or absent, even after a crash. The inbox passes over the dot name meanwhile."""
+    """Write a file that is whole or absent, even after a crash. The inbox ignores the temporary file's name."""
     directory, name = os.path.split(path)
     fd, temporary = tempfile.mkstemp(dir=directory, prefix=f".{name[:100]}.")
     try:

@@ -7,7 +7,7 @@ from reclaimd.state.context import Context
 
 
 def inbox_ignores(name: str) -> bool:
-    """Say whether the inbox passes over a file of this name, as an editor's own."""
+    """Say whether the inbox skips a file of this name, such as an editor's backup."""
     return name.startswith((".", "#")) or name.endswith("~")
 
 

@@ -34,7 +34,7 @@ def check_root_stays_out(directory: str, env: Environment) -> None:
 
 
 def check_unused(directory: str) -> None:
-    """Refuse a `state_dir` that holds other files: reclaimd would change its mode, and empty any `inbox` in it."""
+    """Refuse a `state_dir` that contains other files: reclaimd would change its mode, and empty any `inbox` in it."""
     with suppress(OSError):
         names = set(os.listdir(directory))
         if names.issuperset(FOLDERS) or names.issuperset(("history.db", "reserve")):

@@ -1,6 +1,6 @@
-"""Room set aside in the state directory, so that a full disk can still be scanned and freed.
+"""Keeps some disk space in a file, and releases it so that a full disk can still be scanned and freed.
 
-Each step draws on it for as short a time as it can, since whatever filled the disk may still be writing.
+Each step releases the space as briefly as it can, since whatever filled the disk may still be writing.
 """
 
 import errno
@@ -38,7 +38,7 @@ def drawing_on_reserve(directory: str, step: Step) -> Iterator[None]:
             fcntl.flock(fd, fcntl.LOCK_SH)
             held, (free, whole) = os.fstat(fd).st_size, _free_and_whole(directory)
             stack.callback(_refill, fd, directory, held, whole)
-            # Looking stores nothing, so it may have its share however little is held.
+            # Looking stores nothing, so it gets its share however small the reserve has become.
             left = int(step.value * (held if step is Step.LOOK else whole))
             if free < whole and left < os.fstat(fd).st_size:
                 os.ftruncate(fd, left)
@@ -46,7 +46,7 @@ def drawing_on_reserve(directory: str, step: Step) -> Iterator[None]:
 
 
 def can_spare(directory: str, size_bytes: int) -> bool:
-    """Whether that much can be stored for good, and still leave room for the whole reserve."""
+    """Say whether that much can be stored permanently, and still leave room for the whole reserve."""
     (free, whole), held = _free_and_whole(directory), 0
     with suppress(FileNotFoundError):
         held = os.stat(f"{directory}/reserve").st_size
@@ -70,13 +70,13 @@ def unless_disk_is_full() -> Iterator[None]:
 
 
 def _free_and_whole(directory: str) -> tuple[int, int]:
-    """The free bytes, and the size of a whole reserve on that disk."""
+    """Return the free bytes, and the size of a whole reserve on that disk."""
     free, total = measure_space(directory)
     return free, min(LARGEST_BYTES, int(total * _SHARE_OF_DISK))
 
 
 def _refill(fd: int, directory: str, held: int, whole: int) -> None:
-    """Grow the reserve back to what it held. Beyond that, take at most half of the free space."""
+    """Grow the reserve back to its earlier size. Beyond that, use at most half of the free space."""
     with suppress(OSError):
         if os.fstat(fd).st_size >= whole:
             return

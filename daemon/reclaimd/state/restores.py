@@ -20,7 +20,7 @@ def record_restores(state: State, items: Iterable[str], now: float) -> None:
 
 
 def restore_times(state: State, items: Container[str]) -> dict[str, float]:
-    """Return, by id, when those of the items were restored that ever were."""
+    """Return, by id, when each item was last restored. Items that were never restored are left out."""
     try:
         with os.scandir(_directory(state)) as entries:
             return {entry.name: entry.stat().st_mtime for entry in entries if entry.name in items}

@@ -66,7 +66,7 @@ class Listing:
         return {row.line for row in rows if row.line not in self.kept}
 
     def toggle(self, entries: Iterable[Entry]) -> bool:
-        """Tick all that is offered in these entries, or untick it if it all was. Return whether anything is offered."""
+        """Tick every offered line in these entries, or untick them if all were. Return False if there is none."""
         lines = self.tickable(entries)
         self.ticked = self.ticked - lines if lines <= self.ticked else self.ticked | lines
         return bool(lines)

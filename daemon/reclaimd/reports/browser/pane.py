@@ -55,7 +55,7 @@ class Pane(VerticalScroll, inherit_bindings=False):
             self._text.update(describe_folder(entry, self._listing, home))
         else:
             self._text.update(describe_row(entry, self._listing, None, home))
-            # A daemon, unlike Textual's workers, so that a huge file or a silent mount cannot hold up leaving.
+            # A daemon, unlike Textual's workers, so that a huge file or a silent mount cannot delay leaving.
             reader = Thread(target=self._read, args=(request, entry, characters), daemon=True)
             self.set_timer(_REST_SECONDS, lambda: reader.start() if request == self._request else None)
 

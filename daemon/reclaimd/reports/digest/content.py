@@ -1,4 +1,4 @@
-"""What a digest says, whatever form it takes."""
+"""What a digest says, as Markdown, a web page or a notification."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Checks that take a made-up session through the real scan, inbox and restore, in a home of their own."""
+"""Checks that put a made-up session through the real scan, inbox and restore, in a home of their own."""
 
 import os
 import time

@@ -8,7 +8,7 @@ REPORT_IT = "Please report this, with all that `reclaimd doctor` prints."
 
 
 class Trial(NamedTuple):
-    context: Context  # The user's own. A check takes settings and variables from it, and never a store.
+    context: Context  # The user's own. A check reads its settings and variables, and never its stores.
     directory: str  # Canonical, empty, and this check's alone.
 
 

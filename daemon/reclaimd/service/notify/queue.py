@@ -57,7 +57,7 @@ def queue_message(context: Context, message: Message) -> bool:
 def deliver_queued(context: Context, unsaved: UnsavedAttempts) -> list[str]:
     """Send the new messages, then the failed ones that are due again. Returns a line for each new one that failed.
 
-    The caller keeps `unsaved` between calls, so that a message goes out once even if the disk has filled meanwhile.
+    The caller keeps `unsaved` between calls, so that a message is sent once even if the disk has filled meanwhile.
     """
     targets, now, problems = _targets(context), context.env.now(), []
     with context.state.history() as history:
@@ -87,7 +87,7 @@ def _retry_failed(context: Context, history: History, targets: dict[str, _Target
         elif not delivery.tried or delivery.target in passed_over or not _is_due(delivery, now):
             passed_over.add(delivery.target)
         else:
-            # Noted first: where nothing can be written, the same message must not go out at every tick.
+            # Noted first: where nothing can be written, the same message must not be sent at every tick.
             deliveries.note_attempt(history, delivery, now, delivery.problem)
             problem = _deliver(context, targets[delivery.target], _dated_if_late(delivery, now))
             _save_attempt(history, delivery, now, problem)
@@ -120,7 +120,7 @@ def _dated_if_late(delivery: Delivery, now: float) -> Message:
 
 
 def _targets(context: Context) -> dict[str, _Target]:
-    """List the targets, by a key that outlasts a reordering of the settings and gives no secret away."""
+    """List the targets, by a key that outlasts a reordering of the settings and reveals no secret."""
     settings, targets = context.settings.notify, {}
     if settings.desktop:
         targets["desktop"] = _Target("the desktop", "If this machine shows none, set notify.desktop = false.")

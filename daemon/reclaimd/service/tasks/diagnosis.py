@@ -34,7 +34,7 @@ def diagnose_disk(context: Context, disk: Disk, low: bool, large: bool) -> Messa
 
 
 def _sparing_what_is_kept(context: Context, advice: Advice) -> Advice | None:
-    """Take the command out of advice on a path that the user keeps. Return None if that cannot be told.
+    """Remove the command from advice on a path that the user keeps. Return None if that cannot be told.
 
     A pin or `keep.projects` usually names the session or its project, so the path's store has to be scanned.
     """

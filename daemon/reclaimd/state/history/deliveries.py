@@ -31,7 +31,7 @@ def waiting_deliveries(history: History) -> list[Delivery]:
 
 
 def note_attempt(history: History, delivery: Delivery, at: float, problem: str | None) -> None:
-    """Record how an attempt went, for this message and for the others that its target has failed to take."""
+    """Record an attempt's result, for this message and for the others that failed to reach the same target."""
     history.execute(
         "UPDATE deliveries SET tried = ?, problem = ? WHERE target = ? AND (tried OR id = ?)",
         (at, problem, delivery.target, delivery.id),

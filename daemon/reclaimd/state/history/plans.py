@@ -62,13 +62,13 @@ def newest_plan(history: History) -> PlanEntry | None:
 
 
 def make_newest(history: History, plan: str) -> None:
-    """Have `approve` and `show` take this plan when they are given none."""
+    """Make this the plan that `approve` and `show` use by default."""
     newest = "(SELECT max(rowid) FROM plans)"
     history.execute(f"UPDATE plans SET rowid = {newest} + 1 WHERE id = ? AND rowid < {newest}", (plan,))
 
 
 def owes_receipts(history: History) -> bool:
-    """Say whether a plan that was taken up has no receipt yet, or a receipt has no file yet."""
+    """Say whether a plan that was started has no receipt yet, or a receipt has no file yet."""
     return bool(plans_in(history, PlanState.APPLYING) or read_mark(history, UNFILED_MARK))
 
 
@@ -117,7 +117,7 @@ def record_intent(history: History, plan: str, choice: str) -> bool:
 
 def add_receipt(history: History, plan: str, at: float, receipt: object, freed: Mapping[str, int]) -> None:
     if find_plan(history, plan) is None:
-        return  # The history that held the plan was set aside meanwhile. The receipt's file remains.
+        return  # The plan's history was set aside meanwhile. The receipt's file remains.
     history.execute("INSERT INTO receipts VALUES (?, ?, ?)", (plan, at, pack(receipt)))
     history.executemany("INSERT INTO freed VALUES (?, ?, ?)", ((plan, *each) for each in freed.items()))
     history.execute("UPDATE plans SET state = 'applied', intent = NULL, manifest = NULL WHERE id = ?", (plan,))
@@ -145,7 +145,7 @@ def disturbances(history: History) -> dict[str, Disturbance]:
 
 
 def add_set_aside(history: History, trees: Iterable[SetAside]) -> None:
-    """Record trees that were set aside and not finished, and forget the earlier ones that have gone since."""
+    """Record trees that were set aside and not finished, and forget the earlier ones that no longer exist."""
     earlier = (each for each in set_aside(history) if os.path.lexists(each.path) or why_unavailable(each.directory))
     write_mark(history, _SET_ASIDE_MARK, list({each.path: each for each in (*earlier, *trees)}.values()))
 

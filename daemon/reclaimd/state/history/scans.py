@@ -1,7 +1,7 @@
 """Each scan's totals. Its items are not kept: a year of them would outgrow what reclaimd frees.
 
-Every scan stays for a month. Of the whole scans, the first, each day's last and each digest's stay for good, and
-only those have sizes by project.
+Every scan is kept for a month. Some unfiltered scans are kept permanently: the first, each day's last and each
+digest's. Only those have sizes by project.
 """
 
 from collections.abc import Iterable, Mapping

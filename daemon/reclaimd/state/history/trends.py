@@ -1,4 +1,4 @@
-"""How the stores changed over a period: their sizes, what reclaimd freed, and what went without it."""
+"""How the stores changed over a period: their sizes, what reclaimd freed, and what disappeared without it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -79,7 +79,7 @@ def read_trend(history: History, now: float, period_seconds: float) -> Trend:
 
 
 def sample(points: Sequence[Point], number: int) -> list[Point]:
-    """Return the sizes at evenly spaced times, from the first point to the last. A size holds until the next scan."""
+    """Return the sizes at evenly spaced times, from the first point to the last. A size counts until the next scan."""
     start, end, index, samples = points[0].at, points[-1].at, 0, [points[0]]
     for step in range(1, number - 1):
         at = start + (end - start) * step / (number - 1)
@@ -109,7 +109,7 @@ def _points(history: History, first: _Kept, last: _Kept) -> list[Point]:
 
 
 def _projects(history: History, kept: _Kept) -> dict[str, int]:
-    # A scan that ends just now may have taken its place.
+    # A scan that ends just now may have replaced that one.
     row = history.execute("SELECT sizes FROM projects WHERE scan >= ? ORDER BY scan LIMIT 1", (kept.scan,)).fetchone()
     return dict(unpack(row[0]))
 
