@@ -105,7 +105,7 @@ class ProcessTable:
         return self.holder_within(directory) or self.namer_within(directory) or self.mapper_within(directory)
 
     def is_locked(self, path: str) -> bool:
-        """Say whether a file is under flock, without locking it. On macOS, which lists no locks, an open file counts."""
+        """Say whether a file is under flock, without locking it. macOS lists no locks, so an open file counts."""
         try:
             status = os.lstat(path)
         except FileNotFoundError:
