@@ -169,7 +169,7 @@ def test_fruitless_looks_thin_out_until_the_fall_steepens(world):
 def test_a_small_filesystem_is_not_always_short_of_the_default_floor():
     small, large = Disk("/tmp", 1, 0, 2 * GB, ()), Disk("/", 1, 0, 20 * GB, ())
     assert [floor_bytes(small, Alerts()), floor_bytes(large, Alerts())] == [GB / 5, 5 * GB]
-    assert floor_bytes(small, Alerts(min_free="3GB")) == 3 * GB
+    assert floor_bytes(small, Alerts(min_free=3 * GB)) == 3 * GB
 
 
 def test_a_fall_is_large_once_it_has_taken_an_hours_allowance(world):
