@@ -9,7 +9,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ from reclaimd.kinds import CONVERSATIONS, KINDS, Kind
 from reclaimd.model import Classification, Item, Root, Shape, Target, Verdict, is_within, item_id, newest
 from reclaimd.scan.leaks import Mentions, find_leaks
 from reclaimd.sources.base import Findings, Source, clipped, doubt, other_directories, unreadable
-from reclaimd.sources.session import Form, Key, Part, Session, merged
+from reclaimd.sources.session import Form, Key, Part, Session, Shrink, merged
 from reclaimd.text import one_line
 
 # What a larger record says is remembered by itself, so that it is not read again whenever a side file changes.
@@ -39,20 +39,34 @@ def assemble(
     sessions: list[Item] = []
     mentions = Mentions(defaultdict(list), dict.fromkeys(findings.hidden))
     for key, family in families.items():
-        inputs = digest([_ENCODE(family), *findings.hidden[:1]])
-        found = reader.reuse("\0".join(("session", *key)), inputs, partial(builder.build, family))
+        if any(session.records or session.paths or session.folders for session in family):
+            inputs = digest([_ENCODE(family), *findings.hidden[:1]])
+            found = reader.reuse("\0".join(("session", *key)), inputs, partial(builder.build, family))
+        else:  # Rows come measured, so the index would save nothing.
+            found = builder.build(family)
         sessions += found.items
         if found.facts:
             outputs, unread = found.facts
             mentions.unread.update(unread)
             for item, name in outputs:
                 mentions.users[name].append(item)
+    if findings.review:
+        review = findings.review(sessions)
+        sessions, mentions = [_amended(item, review(item)) for item in sessions], mentions._replace(review=review)
     times, notes = findings.sweeps(sessions) if findings.sweeps else ({}, ())
     sessions = [item._replace(swept_at=times[item.id]) if item.id in times else item for item in sessions]
     items = find_leaks(harness, source.leaks, roots, reader, uid, sessions, mentions)
     failed = {item.id for item in findings.items}
     items = [*(item for item in items if item.id not in failed), *findings.items]
     return replace(findings, sessions=(), items=items, notes=[*findings.notes, *notes])
+
+
+def _amended(item: Item, facts: Session) -> Item:
+    project = facts.project or item.project
+    if project == item.project and not facts.vetoes:
+        return item
+    directories = other_directories(project, item.project, *item.directories)
+    return item._replace(project=project, directories=directories, vetoes=(*item.vetoes, *facts.vetoes))
 
 
 class _Read(NamedTuple):
@@ -70,6 +84,7 @@ class _Builder:
         self._harness, self._findings, self._reader = harness, findings, reader
         self._rows_first = source.rows_only_index
         self._roots = sorted({root.path for root in roots}, key=len, reverse=True)
+        self._root_above = cache(lambda folder: next(root for root in self._roots if is_within(folder, root)))
         self._measures: dict[Form, Callable[[str, str], Target | None]] = {
             Form.FILE: reader.file,
             Form.TREE: reader.tree,
@@ -93,6 +108,7 @@ class _Builder:
                 items.append(self._item(facts, member))
                 outputs += [(items[-1].id, name) for name in set(facts.outputs)]
                 unread |= member.unread
+                items += _shrink_item(items[-1], facts.shrinks) if facts.shrinks else ()
         return Found(items, facts=(outputs, unread) if outputs or unread else None)
 
     def _read(self, listed: Session) -> _Read:
@@ -110,7 +126,10 @@ class _Builder:
         if len(read) > 1:  # A pin on any of their projects covers it.
             facts = facts._replace(directories=(*(each.project for each in read), *facts.directories))
         files = [*self._measure(facts.paths), *records]
-        if records:  # A folder can be deleted only after the record that lies in it.
+        if self._findings.describe:
+            facts = merged([facts, self._findings.describe(facts)])
+        # A folder can be deleted only after the record that lies in it.
+        if records and Form.FOLDER in {form for form, _path in (*facts.paths, *facts.records)}:
             files.sort(key=lambda each: each.shape is Shape.EMPTY_DIRECTORY and is_within(records[-1].path, each.path))
         targets = (*facts.rows, *files) if self._rows_first else (*files, *facts.rows)
         return _Read(facts, targets, records, unread, bool(records or (facts.rows and not self._rows_first)))
@@ -120,7 +139,7 @@ class _Builder:
 
     def _measure(self, parts: Sequence[Part]) -> Iterator[Target]:
         for form, path in parts:
-            root = next(root for root in self._roots if path.startswith(root) and is_within(path, root))
+            root = path if path in self._roots else self._root_above(path.rpartition("/")[0] or "/")
             if target := self._measures[form](root, path):
                 yield target
 
@@ -149,7 +168,7 @@ class _Builder:
             branch=facts.branch,
             prompt=clipped(facts.prompt) or None,
             note=facts.note,
-            orphan=orphan and not facts.group,
+            orphan=orphan and not (facts.group and facts.family),  # A log may outlive its session.
             group=facts.group,
             owner=item_id(harness, *facts.owner) if facts.owner else None,
             needs=tuple(item_id(harness, *key) for key in sorted({*facts.needs} - {facts.key})),
@@ -158,6 +177,35 @@ class _Builder:
             named=facts.named,
             locks=facts.locks,
             archived=facts.archived,
+        )
+
+
+def _shrink_item(session: Item, shrinks: Sequence[Shrink]) -> Iterator[Item]:
+    """Yield a session's `shrink` item. A hard-linked file is left out, since its twin would keep the bytes."""
+    files = {each.path: each for each in session.targets if each.shape is Shape.FILE and not each.linked}
+    targets = [
+        target if target.fingerprint else files[target.path]._replace(shape=target.shape, size_bytes=target.size_bytes)
+        for _effect, target, _vetoes in shrinks
+        if target.fingerprint or target.path in files
+    ]
+    if targets:
+        yield Item(
+            id=item_id(session.harness, Kind.SHRINK, session.id),
+            harness=session.harness,
+            kind=Kind.SHRINK,
+            title=session.title,
+            targets=tuple(targets),
+            last_activity=session.last_activity,
+            session=session.session,
+            parent=session.parent,
+            project=session.project,
+            directories=session.directories,
+            remote=session.remote,
+            note=f"{shrinks[0].effect}; the size is an estimate",
+            owner=session.id,
+            vetoes=tuple(dict.fromkeys(veto for shrink in shrinks for veto in shrink.vetoes)),
+            locks=session.locks,
+            archived=session.archived,
         )
 
 

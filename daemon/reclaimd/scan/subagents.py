@@ -28,7 +28,7 @@ class Subagents:
     scan: Scan  # Of the scope's subagents, and the tool output that they share with other sessions.
     main_sessions: int
     scopes: Mapping[str | None, str]  # By session: "global", or its project's directory.
-    files: Mapping[str, int]  # How many paths of each sort would go.
+    files: Mapping[str, int]  # How many paths of each sort would be deleted.
 
     @cached_property
     def sessions(self) -> list[Item]:
@@ -44,7 +44,7 @@ class Subagents:
 
 
 def find_subagents(context: Context, reach: Reach) -> Subagents:
-    """Find and judge the scope's subagents. Raises PlanRefused at the first thing that is not as it should be."""
+    """Find and judge the scope's subagents. Raise PlanRefused if anything in the scope is in doubt."""
     _check_root(context)
     request = Request(
         command="subagents",
@@ -58,8 +58,8 @@ def find_subagents(context: Context, reach: Reach) -> Subagents:
     scope = store.resolve_scope(reach, context.env.directory, discovery.reader)
     held = _held(discovery, store, scope)
     subagents = [item for item in held if item.kind is Kind.SUBAGENT]
-    own, needed = {item.id for item in subagents}, {key for item in subagents for key in item.needs}
-    scan = assess(context, discovery, request, lambda item: item.id in (needed if item.kind is Kind.CACHE else own))
+    own, shared = {item.id for item in subagents}, {key for item in subagents for key in item.outputs}
+    scan = assess(context, discovery, request, lambda item: item.id in (shared if item.kind is Kind.CACHE else own))
     if suspicion := next(_suspicions(scan, store, held), None):
         raise PlanRefused(f"there is no plan, because one part of it is in doubt: {suspicion}", remedy=REPAIR)
     return Subagents(
@@ -73,7 +73,7 @@ def find_subagents(context: Context, reach: Reach) -> Subagents:
 
 
 def sessions_left(context: Context, scope: Scope) -> list[Item] | None:
-    """Read the store again, and list the scope's sessions. Returns None if the store can no longer be read."""
+    """Read the store again, and list the scope's sessions. Return None if the store can no longer be read."""
     discovery = survey(context, Request(selection=_SELECTION))
     try:
         store = _store(discovery)

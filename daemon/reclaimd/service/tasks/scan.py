@@ -29,7 +29,7 @@ def scan_on_schedule(context: Context) -> dict[str, Any]:
     rescued = _rescue_due(context, done)
     plan = record(context, done)
     _tell_of_sweeps(context, done, rescued)
-    return {"items": len(done.shown), "plan": plan and plan.id, "rescued": len(rescued.copied)}
+    return {"items": len(done.lines), "plan": plan and plan.id, "rescued": len(rescued.copied)}
 
 
 def _rescue_due(context: Context, scan: Scan) -> Rescued:
