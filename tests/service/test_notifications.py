@@ -156,7 +156,7 @@ def test_a_desktop_that_hangs_is_given_up_on(world, monkeypatch):
     monkeypatch.setattr(channels, "DESKTOP_SECONDS", 0.2)
     Desktop(world, then=f"exec {shutil.which('sleep')} 600")
 
-    assert "notify-send got no answer" in notify(world.context, MESSAGE)[0]
+    assert "notify-send failed: there was no answer" in notify(world.context, MESSAGE)[0]
 
 
 def test_retries_slow_down_and_end_after_a_week(world):
@@ -233,7 +233,7 @@ def test_a_message_that_a_target_refuses_holds_up_no_newer_one(world):
 def test_a_queued_message_goes_out_once_though_the_history_cannot_note_it(world, monkeypatch):
     desktop, unsaved = Desktop(world), {}
     queue_message(world.context, MESSAGE)
-    monkeypatch.setattr("reclaimd.state.history.store._BUSY_SECONDS", 0)
+    monkeypatch.setattr("reclaimd.state.history.opening._BUSY_SECONDS", 0)
 
     with world.context.state.history() as writer:
         writer.execute("BEGIN IMMEDIATE")

@@ -162,7 +162,7 @@ def decode(stored: dict[str, Any]) -> Manifest:
         ),
         "items": list(map(decode_item, stored["items"])),
         "goal": stored["goal"] and Goal(*stored["goal"]),
-        "keep": stored["keep"] and Keep(**stored["keep"]),
+        "keep": stored["keep"] and Keep.from_json(stored["keep"]),
     }
     return Manifest(**{field.name: values[field.name] for field in fields(Manifest)})
 

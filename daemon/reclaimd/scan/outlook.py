@@ -77,7 +77,7 @@ def _wider_offers(scan: Scan) -> Iterator[Wider]:
     rest = [each.item for each in kept]
     ruled = [item for item in rest if item.harness in rules.keep.main_sessions]
     if any(KINDS[item.kind].is_main_session for item in ruled):
-        lifted = replace(rules, keep=rules.keep.model_copy(update={"main_sessions": ()}))
+        lifted = replace(rules, keep=replace(rules.keep, main_sessions=()))
         yield step_of(Widening.MAIN_SESSIONS, offered_under(lifted, ruled))
     recent = [item for item, verdict in kept if verdict.classification is Classification.RECENT]
     for step, age in ((Widening.TO_A_WEEK, WEEK), (Widening.TO_THE_FLOOR, FLOOR_SECONDS)):

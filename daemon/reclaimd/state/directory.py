@@ -11,8 +11,9 @@ from typing import Any
 
 from reclaimd.errors import UsageError
 from reclaimd.state.files import try_flock
+from reclaimd.state.history.opening import open_history
 from reclaimd.state.history.plans import find_plan, find_receipt
-from reclaimd.state.history.store import History, open_history
+from reclaimd.state.history.store import History
 from reclaimd.state.reserve import Step, drawing_on_reserve
 
 FOLDERS = ("plans", "inbox", "rejected", "receipts", "digests")
@@ -45,7 +46,7 @@ class State:
         return f"{self.directory}/receipts/{plan}.json"
 
     def receipt(self, plan: str) -> Any:
-        """Return a plan's receipt, or None. If the plan went with a damaged history, read the receipt's file."""
+        """Return a plan's receipt, or None. If the plan was lost with a damaged history, read the receipt's file."""
         with self.history() as history:
             if find_plan(history, plan):
                 return find_receipt(history, plan)
@@ -55,7 +56,7 @@ class State:
 
     def prepare(self) -> None:
         os.makedirs(self.directory, mode=0o700, exist_ok=True)
-        # Whoever can write to the inbox can approve, and the history holds titles.
+        # Whoever can write to the inbox can approve, and the history contains titles.
         if (mode := os.stat(self.directory).st_mode) & stat.S_ISVTX:
             raise UsageError(
                 f"the state directory {self.directory} is shared by all users. Nothing was changed.",

@@ -1,7 +1,7 @@
 """Each scan's totals. Its items are not kept: a year of them would outgrow what reclaimd frees.
 
-Every scan stays for a month. Of the whole scans, the first, each day's last and each digest's stay for good, and
-only those have sizes by project.
+Every scan is kept for a month. Some unfiltered scans are kept permanently: the first, each day's last and each
+digest's. Only those have sizes by project.
 """
 
 from collections.abc import Iterable, Mapping
@@ -55,3 +55,14 @@ def latest_labelled(history: History, label: str) -> ScanEntry | None:
         "SELECT at, origin, whole, label, plan FROM scans WHERE label = ? ORDER BY id DESC LIMIT 1", (label,)
     ).fetchone()
     return ScanEntry(*row) if row else None
+
+
+def latest_totals(history: History) -> list[Total]:
+    """Return the totals of the latest scan that no filter narrowed."""
+    rows = history.execute("SELECT * FROM totals WHERE scan = (SELECT max(id) FROM scans WHERE whole)")
+    return [Total(*row) for _scan, *row in rows]
+
+
+def freed_so_far(history: History) -> dict[str, int]:
+    """Sum what each harness's receipts freed. An archive can outweigh a tiny item, which counts as nothing freed."""
+    return dict(history.execute("SELECT harness, sum(max(bytes, 0)) FROM freed GROUP BY harness").fetchall())
