@@ -1,7 +1,6 @@
 """Goose, the command line and the desktop app."""
 
 import os
-import re
 from collections.abc import Hashable, Iterator, Sequence
 
 from reclaimd.host.environment import Environment
@@ -10,11 +9,11 @@ from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Root, Shape, Verdict
 from reclaimd.sources.agents.goose.placement import GoosePlacement
-from reclaimd.sources.agents.goose.sessions import DATABASE_NAME, HARNESS, find_sessions, named_sessions
+from reclaimd.sources.agents.goose.sessions import DATABASE_NAME, find_sessions, named_sessions, read_legacy
 from reclaimd.sources.agents.goose.turns import read_turns
 from reclaimd.sources.base import (
     Findings,
-    Lister,
+    Leak,
     Liveness,
     Pile,
     Search,
@@ -27,8 +26,15 @@ from reclaimd.sources.base import (
 from reclaimd.sources.kit.databases import read_keeps
 
 _PROGRAMS = ("goose", "goosed")
-_REQUEST_LOG = re.compile(r"llm_request\.[\w-]+\.jsonl")
-_LOG, _DAY = re.compile(r".+\.log"), re.compile(r"\d{4}-\d\d-\d\d")
+_LOGS = tuple(
+    Leak(role, folder, name, Kind.LOG, group, shown_in="logs")
+    for role in ("data", "state")
+    for folder, name, group in (
+        ("logs", r"llm_request\.[\w-]+\.jsonl", "model request log"),
+        ("logs/(cli|server)", r".+\.log", "log"),
+        (r"logs/(cli|server)/(\d{4}-\d\d-\d\d)", r".+\.log", "log"),
+    )
+)
 
 
 def _locate(search: Search) -> Iterator[Root]:
@@ -49,9 +55,10 @@ def _locate(search: Search) -> Iterator[Root]:
 
 def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findings:
     found = [find_sessions(root, reader) for root in paths_of(roots, "data")]
-    logs = [log for root in dict.fromkeys(root.path for root in roots) for log in _logs(root, reader)]
     return Findings(
-        items=[*(item for each in found for item in each.items), *logs],
+        sessions=[session for each in found for session in each.sessions],
+        read=read_legacy,
+        items=[item for each in found for item in each.items],
         liveness=_read_liveness,
         notes=[note for each in found for note in each.notes],
     )
@@ -60,16 +67,6 @@ def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findi
 def _read_keeps(roots: Sequence[Root], reader: Reader) -> Iterator[Hashable]:
     for root in paths_of(roots, "data"):
         yield from read_keeps(root, f"{root}/sessions/{DATABASE_NAME}", reader, named_sessions)
-
-
-def _logs(root: str, reader: Reader) -> Iterator[Item]:
-    lister, logs = Lister(HARNESS, reader), f"{root}/logs"
-    yield from lister.leaks(root, logs, _REQUEST_LOG, Kind.LOG, "model request log")
-    for folder in (f"{logs}/cli", f"{logs}/server"):
-        yield from lister.leaks(root, folder, _LOG, Kind.LOG, "log", shown_in=logs)
-        for day in lister.matching(root, folder, _DAY.fullmatch, Kind.LOG):
-            yield from lister.leaks(root, day, _LOG, Kind.LOG, "log", shown_in=logs)
-    yield from lister.failures
 
 
 def _read_liveness(table: ProcessTable) -> Liveness:
@@ -102,6 +99,7 @@ SOURCE = Source(
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.DATABASE}),
     locate=_locate,
     discover=_discover,
+    leaks=_LOGS,
     keeps=_read_keeps,
     turns=read_turns,
     resume=_resume,

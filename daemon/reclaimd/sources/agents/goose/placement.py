@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from reclaimd.host.database import read_columns
-from reclaimd.sources.agents.goose.sessions import session_item_id
+from reclaimd.model import item_id
+from reclaimd.sources.agents.goose.sessions import HARNESS, session_key
 from reclaimd.sources.kit.placement import Identity, Placement, Row
 
 # Rows that a deleted session left behind count too, since a session with their id would inherit them.
@@ -15,7 +16,7 @@ class GoosePlacement(Placement):
 
     def holds(self, identity: Identity) -> bool:
         found = self.connection.execute("SELECT created_at FROM sessions WHERE id = ?", (identity.session,))
-        return any(session_item_id(self.path, identity.session, created) == identity.item for (created,) in found)
+        return any(self._item_id(identity.session, created) == identity.item for (created,) in found)
 
     def choose_ids(self, reserved: Iterable[str], parent: str | None) -> None:
         self._parent, old = parent, self.identity.session
@@ -32,11 +33,14 @@ class GoosePlacement(Placement):
     def fit(self, table: str, row: Row) -> Iterator[tuple[str, Row]]:
         session = self.identity.session
         if table == "sessions":
-            self.identity = Identity(session, session_item_id(self.path, session, row["created_at"]))
+            self.identity = Identity(session, self._item_id(session, row["created_at"]))
             yield table, row | {"id": session} | ({"parent_session_id": self._parent} if self._parent else {})
         else:
             # A database that was made anew has used these numbers again. New ones keep the order.
             yield table, {column: value for column, value in row.items() if column != "id"} | {"session_id": session}
+
+    def _item_id(self, session: str, created_at: object) -> str:
+        return item_id(HARNESS, *session_key(self.path, session, created_at))
 
     def _ids(self, columns: Iterable[tuple[str, str]], test: str, value: str) -> Iterator[str]:
         for table, column in columns:
