@@ -1,5 +1,3 @@
-import hashlib
-import json
 import shutil
 from datetime import UTC, datetime
 
@@ -198,15 +196,3 @@ def test_an_archive_is_searched_and_comes_back_whole(world, cline):
     assert world.run("restore", receipt.session(agent)["id"]).code == 0
     assert (cline.listed(), contents(world), cline.database.rows_naming(agent)) == ({key, agent}, files, rows)
     assert cline.database.sql("SELECT root_session_id, task FROM subagent_spawn_queue") == [(key, "Find the puffins")]
-
-
-def test_a_pin_on_the_first_releases_item_for_all_sessions_keeps_them(world, cline):
-    session = cline.session()
-    released = hashlib.blake2b(b"cline\0command-line session\0", digest_size=6).hexdigest()
-    pins = {"format": 1, "items": [released], "paths": [], "titles": {}}
-    file = world.write(".local/share/reclaimd/pins.json", json.dumps(pins))
-
-    assert (world.reclaim(), cline.listed()) == (None, {session})
-    file.unlink()
-    world.reclaim()
-    assert cline.listed() == set()

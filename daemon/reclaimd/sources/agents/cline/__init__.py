@@ -1,7 +1,6 @@
 """Cline's command line. Its editor extension is a report-only row under the same name."""
 
 import os
-import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,7 +11,7 @@ from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Root, Verdict
 from reclaimd.sources.agents.cline.placement import ClinePlacement
-from reclaimd.sources.agents.cline.records import kept_sessions
+from reclaimd.sources.agents.cline.records import kept_sessions, read_manifest
 from reclaimd.sources.agents.cline.sessions import find_sessions
 from reclaimd.sources.agents.cline.stores import (
     DATA,
@@ -24,13 +23,12 @@ from reclaimd.sources.agents.cline.stores import (
     stores_of,
 )
 from reclaimd.sources.agents.cline.turns import read_turns
-from reclaimd.sources.base import Findings, Lister, Liveness, Pile, Search, Source, paths_of, running, uninspectable
+from reclaimd.sources.base import Findings, Leak, Liveness, Pile, Search, Source, running, uninspectable
 from reclaimd.sources.kit.databases import read_keeps
 from reclaimd.sources.piles.reported.interpreter import locate_row, with_row
 from reclaimd.sources.piles.reported.table import ROWS, SOURCES
 
 _ROW, _EXTENSION = ROWS[HARNESS], SOURCES[HARNESS]
-_LOG = re.compile(r".+\.log|hooks\.jsonl")
 
 
 def _locate(search: Search) -> Iterator[Root]:
@@ -45,10 +43,14 @@ def _locate(search: Search) -> Iterator[Root]:
 
 
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
-    stores, lister = stores_of(roots), Lister(HARNESS, reader)
-    sessions = [item for store in stores for item in find_sessions(store, reader)]
-    logs = [log for root in paths_of(roots, DATA) for log in lister.leaks(root, f"{root}/logs", _LOG, Kind.LOG, "log")]
-    findings = Findings(items=[*sessions, *logs, *lister.failures], liveness=partial(_read_liveness, stores))
+    stores = stores_of(roots)
+    found = [find_sessions(store, reader) for store in stores]
+    findings = Findings(
+        sessions=[session for each in found for session in each.sessions],
+        read=read_manifest,
+        items=[item for each in found for item in each.items],
+        liveness=partial(_read_liveness, stores),
+    )
     return with_row(findings, _ROW, roots, reader, env)
 
 
@@ -78,6 +80,7 @@ SOURCE = Source(
     kinds=_EXTENSION.kinds | {Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.DATABASE},
     locate=_locate,
     discover=_discover,
+    leaks=(Leak(DATA, "logs", r".+\.log|hooks\.jsonl", Kind.LOG, "log"),),
     keeps=_read_keeps,
     turns=read_turns,
     resume=lambda item: [("cline", "--id", f"{item.session}")],

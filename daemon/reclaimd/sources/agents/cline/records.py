@@ -2,38 +2,28 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from reclaimd.host.records import Record, dig, parse_record, parse_time, path_at, read_document, text_at
-from reclaimd.model import Target
-from reclaimd.sources.base import clipped
+from reclaimd.model import Classification, Verdict
+from reclaimd.sources.base import clipped, doubt, listed
 from reclaimd.sources.kit.databases import Database
 from reclaimd.sources.kit.rows import SessionRows, Table
+from reclaimd.sources.session import Session
 
 _TABLES = (Table("subagent_spawn_queue", "root_session_id"), Table("sessions", is_record=True))
 _UNRELATED = ("schedules",)
 _REQUIRED = ("session_id", "source", "cwd", "started_at", "updated_at", "parent_session_id", "messages_path")
 _OPTIONAL = ("ended_at", "prompt", "metadata_json", "workspace_root")
 _ADDED_BY_CLINE = re.compile(r"</?user_(?:input|command)\b[^<>]*>|<mode_notice>[^<]*</mode_notice>")
-
-
-class Facts(NamedTuple):
-    client: str | None  # The Cline program that made the session.
-    project: str | None
-    title: str | None
-    prompt: str | None
-    named: bool
-    active: float | None
-    workspace: str | None
+_SCHEDULED = listed("the history of a schedule refers to it")
+_OTHER_CLIENT = Verdict(Classification.PROTECTED, "report only, since Cline's command line did not make it")
 
 
 class Row(NamedTuple):
-    target: Target
-    facts: Facts
-    parent: str | None
+    facts: Session
     messages_path: str | None
-    scheduled: bool  # The history of a schedule refers to it.
 
 
 def typed_text(text: str | None) -> str | None:
@@ -41,15 +31,14 @@ def typed_text(text: str | None) -> str | None:
     return _ADDED_BY_CLINE.sub("", text or "").strip() or None
 
 
-def read_manifest(path: str) -> tuple[Any, ...]:
-    """Return its `Facts` as a plain tuple. Raises OSError or ValueError."""
+def read_manifest(path: str) -> Session:
     manifest = read_document(path)
     if not path.endswith(f"/{manifest.get('session_id')}.json"):
         raise ValueError("its session_id is not its file's name")
-    return tuple(_facts(manifest, manifest.get("metadata")))
+    return _facts(manifest, manifest.get("metadata"))
 
 
-def read_rows(database: Database) -> Mapping[str, Row]:
+def read_rows(database: Database) -> dict[str, Row]:
     """Read each session's row, by its id. Raises sqlite3.Error."""
     if missing := [column for column in _REQUIRED if not database.has("sessions", column)]:
         raise sqlite3.DatabaseError(f"it has an unknown shape: there is no sessions.{missing[0]}")
@@ -59,13 +48,14 @@ def read_rows(database: Database) -> Mapping[str, Row]:
     for record in database.select("sessions", *_REQUIRED, *_OPTIONAL):
         if (key := text_at(record, "session_id")) is None:
             raise sqlite3.DatabaseError("it has an unknown shape: a session's id is not text")
-        found[key] = Row(
-            target=rows.measure(key, lambda: None)[0],
-            facts=_facts_of_row(record),
-            parent=text_at(record, "parent_session_id"),
-            messages_path=path_at(record, "messages_path"),
-            scheduled=key in scheduled,
+        facts, parent = _facts_of_row(record), text_at(record, "parent_session_id")
+        facts = facts._replace(
+            rows=(rows.measure(key, lambda: None)[0],),
+            parent=parent,
+            named=facts.named and not parent,
+            vetoes=(*facts.vetoes, _SCHEDULED) if key in scheduled else facts.vetoes,
         )
+        found[key] = Row(facts, path_at(record, "messages_path"))
     return found
 
 
@@ -80,22 +70,26 @@ def _scheduled(database: Database) -> set[object]:
     return {row["session_id"] for row in database.select("schedule_executions", "session_id")}
 
 
-def _facts_of_row(record: Record) -> Facts:
+def _facts_of_row(record: Record) -> Session:
     return _facts(record, parse_record((text_at(record, "metadata_json") or "").encode()))
 
 
-def _facts(record: Record, metadata: object) -> Facts:
+def _facts(record: Record, metadata: object) -> Session:
     title, prompt = typed_text(text_at(metadata, "title")), typed_text(text_at(record, "prompt"))
-    times = filter(None, (parse_time(record.get(key)) for key in ("started_at", "ended_at", "updated_at")))
+    times = list(filter(None, (parse_time(record.get(key)) for key in ("started_at", "ended_at", "updated_at"))))
     is_favourite = any(dig(metadata, key) is True for key in ("isFavorited", "is_favorited"))
-    return Facts(
-        client=text_at(record, "source"),
-        project=path_at(record, "cwd"),
+    vetoes = [] if times else [doubt("the time of its last activity cannot be read")]
+    if text_at(record, "source") != "cli":
+        vetoes.append(_OTHER_CLIENT)
+    return Session(
         title=clipped(title),
         prompt=clipped(prompt),
+        last_activity=max(times, default=None),
+        project=path_at(record, "cwd"),
+        # If the row and the manifest name different projects, a pin on either covers the session.
+        directories=(path_at(record, "cwd"), path_at(record, "workspace_root")),
         named=is_favourite or _is_users_title(title, prompt),
-        active=max(times, default=None),
-        workspace=path_at(record, "workspace_root"),
+        vetoes=tuple(vetoes),
     )
 
 
