@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from reclaimd.host.reader import Reader
+from reclaimd.kinds import Kind
 from reclaimd.model import Group, Item, Root, Target, item_id, newest
 from reclaimd.sources.base import Leak, Lister, doubt, is_own, may_precede
 
@@ -46,6 +47,7 @@ def find_leaks(
                     continue
                 for user in users:
                     shared[user].append(item.id)
+                item = item if users else _unclaimed(leak, item)
                 item = item._replace(vetoes=(doubt(f"{unread} cannot be read, and may need it"),) if unread else ())
             loose.append(item)
     if own or shared:
@@ -83,6 +85,12 @@ def _item(harness: str, leak: Leak, target: Target) -> Item:
         last_activity=target.mtime,
         group=Group(f"{target.root}/{leak.shown_in}" if leak.shown_in else folder, leak.group, leak.wording),
     )
+
+
+def _unclaimed(leak: Leak, output: Item) -> Item:
+    """Label an output that no session mentions as a log. Its group's id is still made of the leak's kind."""
+    group = output.group and output.group._replace(key=leak.unclaimed or leak.group, first_kind=leak.kind.value)
+    return output._replace(kind=Kind.LOG, group=group, orphan=bool(leak.unclaimed))
 
 
 def _with_outputs(session: Item, own: Sequence[Target], shared: Sequence[str]) -> Item:

@@ -53,7 +53,9 @@ class Leak(NamedTuple):
     trees: bool = False
     shown_in: str | None = None  # The folder under which all are shown together, if not each in its own.
     # It is a tool's output, and belongs to the sessions that mention it: by its name, or the first group of `name`.
+    # An output that no session mentions is a `log` whatever `kind` says, since nothing brings it back.
     is_output: bool = False
+    unclaimed: str = ""  # If set, such outputs are orphans, and this is their `Group.key`.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
