@@ -19,7 +19,7 @@ from reclaimd.kinds import CONVERSATIONS, KINDS, Kind
 from reclaimd.model import Classification, Item, Root, Shape, Target, Verdict, is_within, item_id, newest
 from reclaimd.scan.leaks import Mentions, find_leaks
 from reclaimd.sources.base import Findings, Source, clipped, doubt, other_directories, unreadable
-from reclaimd.sources.session import Form, Key, Part, Session, merged
+from reclaimd.sources.session import Form, Key, Part, Session, Shrink, merged
 from reclaimd.text import one_line
 
 # What a larger record says is remembered by itself, so that it is not read again whenever a side file changes.
@@ -90,6 +90,7 @@ class _Builder:
                 items.append(self._item(facts, member))
                 outputs += [(items[-1].id, name) for name in set(facts.outputs)]
                 unread |= member.unread
+                items += _shrink_item(items[-1], facts.shrinks) if facts.shrinks else ()
         return Found(items, facts=(outputs, unread) if outputs or unread else None)
 
     def _read(self, listed: Session) -> _Read:
@@ -155,6 +156,35 @@ class _Builder:
             named=facts.named,
             locks=facts.locks,
             archived=facts.archived,
+        )
+
+
+def _shrink_item(session: Item, shrinks: Sequence[Shrink]) -> Iterator[Item]:
+    """Yield a session's `shrink` item. A hard-linked file is left out, since its twin would keep the bytes."""
+    files = {each.path: each for each in session.targets if each.shape is Shape.FILE and not each.linked}
+    targets = [
+        target if target.fingerprint else files[target.path]._replace(shape=target.shape, size_bytes=target.size_bytes)
+        for _effect, target, _vetoes in shrinks
+        if target.fingerprint or target.path in files
+    ]
+    if targets:
+        yield Item(
+            id=item_id(session.harness, Kind.SHRINK, session.id),
+            harness=session.harness,
+            kind=Kind.SHRINK,
+            title=session.title,
+            targets=tuple(targets),
+            last_activity=session.last_activity,
+            session=session.session,
+            parent=session.parent,
+            project=session.project,
+            directories=session.directories,
+            remote=session.remote,
+            note=f"{shrinks[0].effect}; the size is an estimate",
+            owner=session.id,
+            vetoes=tuple(dict.fromkeys(veto for shrink in shrinks for veto in shrink.vetoes)),
+            locks=session.locks,
+            archived=session.archived,
         )
 
 

@@ -3,11 +3,11 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from reclaimd.host.reader import Reader
-from reclaimd.kinds import Kind
+from reclaimd.kinds import SHRINKS, Kind
 from reclaimd.model import Group, Item, Root, Target, item_id, newest
 from reclaimd.sources.base import Leak, Lister, doubt, is_own, may_precede
 
@@ -51,7 +51,7 @@ def find_leaks(
                 item = item._replace(vetoes=(doubt(f"{unread} cannot be read, and may need it"),) if unread else ())
             loose.append(item)
     if own or shared:
-        sessions = [_with_outputs(session, own[session.id], shared[session.id]) for session in sessions]
+        sessions = [_with_outputs(session, own, shared) for session in sessions]
     return [*sessions, *loose, *lister.failures]
 
 
@@ -93,8 +93,14 @@ def _unclaimed(leak: Leak, output: Item) -> Item:
     return output._replace(kind=Kind.LOG, group=group, orphan=bool(leak.unclaimed))
 
 
-def _with_outputs(session: Item, own: Sequence[Target], shared: Sequence[str]) -> Item:
-    if not own and not shared:
-        return session
-    last_activity = newest(own, session.last_activity)
-    return session._replace(targets=(*own, *session.targets), last_activity=last_activity, outputs=tuple(shared))
+def _with_outputs(item: Item, own: Mapping[str, Sequence[Target]], shared: Mapping[str, Sequence[str]]) -> Item:
+    if item.kind in SHRINKS and item.owner in own:  # A shrink is as young as its session.
+        return item._replace(last_activity=newest(own[item.owner], item.last_activity))
+    if item.id not in own and item.id not in shared:
+        return item
+    files = own.get(item.id, ())
+    return item._replace(
+        targets=(*files, *item.targets),
+        last_activity=newest(files, item.last_activity),
+        outputs=tuple(shared.get(item.id, ())),
+    )

@@ -22,6 +22,15 @@ class Form(StrEnum):
 Part = tuple[Form, str]
 
 
+class Shrink(NamedTuple):
+    """A way to make a session smaller that leaves its conversation whole. All of one session's become one item."""
+
+    effect: str  # What is done, as a clause for the user.
+    # Its size is what it should free. For one of the session's own files, give no fingerprint: the assembler adds it.
+    target: Target
+    vetoes: tuple[Verdict, ...] = ()
+
+
 class Session(NamedTuple):
     """Some facts about a session, or about a subagent, scratchpad or log of one.
 
@@ -37,6 +46,7 @@ class Session(NamedTuple):
     paths: tuple[Part, ...] = ()
     records: tuple[Part, ...] = ()  # These identify the session, and are read. Without one, it is an orphan.
     rows: tuple[Target, ...] = ()  # They are deleted first if they only index the files, and otherwise last.
+    shrinks: tuple[Shrink, ...] = ()
 
     title: str | None = None
     prompt: str | None = None  # The first, which stands in for a missing title.
