@@ -33,7 +33,7 @@ def find_leaks(
     An output that only one session mentions becomes part of that session. One that several mention is deleted only
     after all of them.
     """
-    lister, loose = Lister(harness, reader), []
+    lister, loose = Lister(harness, reader), dict[str, Item]()  # By id, since two roles can have the same root.
     own: defaultdict[str, list[Target]] = defaultdict(list)
     shared: defaultdict[str, list[str]] = defaultdict(list)
     for leak in leaks:
@@ -49,10 +49,10 @@ def find_leaks(
                     shared[user].append(item.id)
                 item = item if users else _unclaimed(leak, item)
                 item = item._replace(vetoes=(doubt(f"{unread} cannot be read, and may need it"),) if unread else ())
-            loose.append(item)
+            loose[item.id] = item
     if own or shared:
         sessions = [_with_outputs(session, own, shared) for session in sessions]
-    return [*sessions, *loose, *lister.failures]
+    return [*sessions, *loose.values(), *lister.failures]
 
 
 def _matches(
