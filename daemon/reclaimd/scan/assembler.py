@@ -7,7 +7,7 @@ session to its subagents, scratchpad and logs, and reuses all of that from the i
 import json
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -32,8 +32,11 @@ def assemble(
 ) -> Findings:
     """Return a source's findings with an item for each of its sessions, logs and leftovers."""
     families: defaultdict[Key, list[Session]] = defaultdict(list)
+    aliases: dict[str, str] = {}  # As item ids.
     for session in findings.sessions:
         families[session.family or session.key].append(session)
+        for alias in session.aliases:
+            aliases[item_id(harness, *alias)] = item_id(harness, *session.key)
     builder = _Builder(harness, source, findings, roots, reader)
     sessions: list[Item] = []
     mentions = Mentions(defaultdict(list), dict.fromkeys(findings.hidden))
@@ -46,12 +49,22 @@ def assemble(
             mentions.unread.update(unread)
             for item, name in outputs:
                 mentions.users[name].append(item)
+    revised = findings.revise([_with_real_needs(item, aliases) for item in sessions], mentions.unread)
+    sessions = list(revised.items)
     times, notes = findings.sweeps(sessions) if findings.sweeps else ({}, ())
     sessions = [item._replace(swept_at=times[item.id]) if item.id in times else item for item in sessions]
     items = find_leaks(harness, source.leaks, roots, reader, uid, sessions, mentions)
     failed = {item.id for item in findings.items}
     items = [*(item for item in items if item.id not in failed), *findings.items]
-    return replace(findings, sessions=(), items=items, notes=[*findings.notes, *notes])
+    notes, advice = [*findings.notes, *revised.notes, *notes], findings.advice
+    return replace(findings, sessions=(), items=items, notes=notes, advice=lambda: [*advice(), *revised.advice()])
+
+
+def _with_real_needs(item: Item, aliases: Mapping[str, str]) -> Item:
+    if not item.needs:
+        return item
+    needs = dict.fromkeys(aliases.get(each, each) for each in item.needs)
+    return item._replace(needs=tuple(each for each in needs if each != item.id))
 
 
 class _Read(NamedTuple):
@@ -110,7 +123,8 @@ class _Builder:
         files = [*self._measure(facts.paths), *records]
         if records:  # A folder can be deleted only after the record that lies in it.
             files.sort(key=lambda each: each.shape is Shape.EMPTY_DIRECTORY and is_within(records[-1].path, each.path))
-        targets = (*facts.rows, *files) if self._rows_first else (*files, *facts.rows)
+        rows = facts.rows if files or not self._rows_first else ()  # The files may have just been moved.
+        targets = (*rows, *files) if self._rows_first else (*files, *rows)
         return _Read(facts, targets, records, unread, bool(records or (facts.rows and not self._rows_first)))
 
     def _read_record(self, read: Callable[[str], Session], record: Target) -> Session:

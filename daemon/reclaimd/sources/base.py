@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -77,6 +77,9 @@ class Findings:
     hidden: Sequence[str] = ()
     # Given the finished sessions, it says by item id when the harness will delete each, and why if that is early.
     sweeps: Callable[[Sequence[Item]], tuple[Mapping[str, float], Sequence[Note]]] | None = None
+    # For a rule that depends on all the sessions. It is given the finished ones and the paths of the unreadable
+    # records. Its items replace those sessions, and its notes and advice are added.
+    revise: Callable[[Sequence[Item], Collection[str]], "Findings"] = lambda sessions, _unread: Findings(items=sessions)
     items: Sequence[Item] = ()  # What is not a session, such as free space in a database.
     # Called with each new process table: once by a scan, and again and again while a plan is applied.
     liveness: Callable[[ProcessTable], Liveness] = lambda _table: lambda _item: None

@@ -39,6 +39,7 @@ class Session(NamedTuple):
     """
 
     key: Key = ()  # The item's id is made of this, so it never changes once it is released.
+    aliases: tuple[Key, ...] = ()  # Other keys for it in `needs`. Only the layout can give them, not a record.
     id: str | None = None  # The harness's own.
     kind: Kind | None = None  # By default a transcript or, with a parent, a subagent.
 
