@@ -1,9 +1,9 @@
 """OpenAI's Codex CLI."""
 
 import os
-import re
 import tomllib
-from collections.abc import Hashable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from functools import partial
 
 from reclaimd.errors import cause_of
@@ -14,22 +14,22 @@ from reclaimd.host.records import text_at
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Note, Root, Shape
 from reclaimd.sources.agents.codex.app import read_app
-from reclaimd.sources.agents.codex.index import Folder, Index, database_folders, find_free_space
+from reclaimd.sources.agents.codex.index import HARNESS, Folder, Index, database_folders, find_free_space
 from reclaimd.sources.agents.codex.liveness import PROGRAMS, newest_days, read_liveness
-from reclaimd.sources.agents.codex.shrink import find_shrinks, recheck_shrink
-from reclaimd.sources.agents.codex.threads import HARNESS, find_threads, with_keeps_of_other_homes
+from reclaimd.sources.agents.codex.rollout import read_rollout
+from reclaimd.sources.agents.codex.shrink import offer_shrinks, recheck_shrink
+from reclaimd.sources.agents.codex.threads import list_home, with_keeps_of_other_homes
 from reclaimd.sources.agents.codex.turns import read_turns
+from reclaimd.sources.agents.codex.unread import keep_what_may_be_needed
 from reclaimd.sources.agents.codex.usage import USAGE
 from reclaimd.sources.agents.codex.versions import EXTENSION, find_versions
-from reclaimd.sources.base import Findings, Lister, Pile, Search, Source, paths_of, root_at
+from reclaimd.sources.base import Findings, Leak, Pile, Search, Source, paths_of, root_at
 from reclaimd.sources.piles.extensions import locate_extensions
 from reclaimd.sources.piles.versions import with_versions
 from reclaimd.text import expand_home
 
-_LOG = re.compile(r".*\.log(\.[\d.-]+)?")
 _CRASH_DUMPS = "Library/Application Support/com.openai.codex/web/Crashpad/pending"  # Of the desktop app.
-_CRASH_DUMP = re.compile(r".+\.dmp")
-_STAGING_CLONE = re.compile(r"marketplace-upgrade-.*")
+_STAGING = ".tmp/marketplaces/.staging"
 
 
 def _locate(search: Search) -> Iterator[Root]:
@@ -63,25 +63,38 @@ def _configured_sqlite_home(home: str, env: Environment) -> str | None:
 
 
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
-    items: list[Item] = []
-    notes: list[Note] = []
-    homes = paths_of(roots, "home")
-    found = {home: find_threads(home, _folders_of(home, roots), reader) for home in homes}
-    for home, (own, _keeps) in found.items():
-        folders = _folders_of(home, roots)
-        threads = with_keeps_of_other_homes(home, own, {other: found[other][1] for other in homes if other != home})
-        shrinks = find_shrinks(home, threads, folders, reader, env.now())
-        items += [*threads, *shrinks.items, *_leaks(home, reader)]
-        notes += shrinks.notes
-        for folder in folders:
-            space = find_free_space(HARNESS, folder, reader)
-            items += space.items
-            notes += space.notes
-    for root in paths_of(roots, "crash dumps"):
-        lister = Lister(HARNESS, reader)
-        items += [*lister.leaks(root, root, _CRASH_DUMP, Kind.LOG, "crash dump"), *lister.failures]
-    liveness = partial(read_liveness, homes, {path for item in items for path in item.paths})
-    findings = Findings(items=items, liveness=liveness, recheck=recheck_shrink, notes=notes)
+    homes = {path: list_home(path, _folders_of(path, roots), reader) for path in paths_of(roots, "home")}
+    threads = [thread for home in homes.values() for thread in home.threads]
+    home_of = {path: thread.key[0] for thread in threads for _form, path in (*thread.paths, *thread.records)}
+    spaces = [find_free_space(folder, reader) for home in homes for folder in _folders_of(home, roots)]
+
+    def revise(finished: Sequence[Item], unread: Collection[str]) -> Findings:
+        """Apply the rules that depend on other threads, other homes and the release of Codex that is in use."""
+        found, items, notes = defaultdict(list), list[Item](), list[Note]()
+        for item in finished:
+            found[home_of[item.path], item.kind is Kind.SHRINK].append(item)
+        for path, home in homes.items():
+            own = list(keep_what_may_be_needed(found[path, False], unread, home.hidden))
+            others = {other: homes[other].keeps for other in homes if other != path}
+            shrinks = offer_shrinks(
+                path, found[path, True], home.unfinished, _folders_of(path, roots), reader, env.now()
+            )
+            items += [*with_keeps_of_other_homes(path, own, others), *shrinks.items]
+            notes += shrinks.notes
+        return Findings(items=items, notes=notes)
+
+    findings = Findings(
+        sessions=threads,
+        read=lambda path: read_rollout(home_of[path], path),
+        revise=revise,
+        items=[
+            *(item for home in homes.values() for item in home.failures),
+            *(item for each in spaces for item in each.items),
+        ],
+        liveness=partial(read_liveness, list(homes), home_of),
+        recheck=recheck_shrink,
+        notes=[note for each in spaces for note in each.notes],
+    )
     return with_versions(findings, HARNESS, find_versions(roots, reader, env), reader)
 
 
@@ -94,16 +107,6 @@ def _read_keeps(roots: Sequence[Root], reader: Reader) -> Iterator[Hashable]:
         with Index(_folders_of(home, roots), reader, only_pins=True) as index:
             keeps = read_app(home, reader).with_index(index.pinned, index.vetoes)
         yield from ((home, field, each) for field, values in keeps._asdict().items() for each in values)
-
-
-def _leaks(home: str, reader: Reader) -> list[Item]:
-    lister = Lister(HARNESS, reader)
-    staging = f"{home}/.tmp/marketplaces/.staging"
-    return [
-        *lister.leaks(home, f"{home}/log", _LOG, Kind.LOG, "log"),
-        *lister.leaks(home, staging, _STAGING_CLONE, Kind.CACHE, "abandoned marketplace clone", trees=True),
-        *lister.failures,
-    ]
 
 
 def _watched(roots: Sequence[Root]) -> Iterator[str]:
@@ -125,6 +128,11 @@ SOURCE = Source(
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE, Kind.VERSION, Kind.SHRINK}),
     locate=_locate,
     discover=_discover,
+    leaks=(
+        Leak("home", "log", r".*\.log(\.[\d.-]+)?", Kind.LOG, "log"),
+        Leak("home", _STAGING, "marketplace-upgrade-.*", Kind.CACHE, "abandoned marketplace clone", trees=True),
+        Leak("crash dumps", "", r".+\.dmp", Kind.LOG, "crash dump"),
+    ),
     keeps=_read_keeps,
     turns=read_turns,
     resume=_resume,
@@ -134,6 +142,7 @@ SOURCE = Source(
     watched=_watched,
     variables=("CODEX_HOME", "CODEX_SQLITE_HOME"),
     session_variables=("CODEX_THREAD_ID",),
+    # Rows are deleted first: a file without rows is indexed again, but rows without a file keep the messages for good.
     rows_only_index=True,
     piles=(
         Pile("packages", "Parts of Codex's own program that are no whole release, such as downloads."),

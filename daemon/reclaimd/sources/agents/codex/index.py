@@ -15,6 +15,7 @@ from reclaimd.model import Item, RowDeletion, Shape, Statement, Target, Verdict
 from reclaimd.sources.base import Findings, doubt, unreadable, unrecognised, vanished
 from reclaimd.sources.kit.databases import free_space_item, reading, size_note, table_sizes
 
+HARNESS = "codex"
 DATABASE_NAME = re.compile(r"(state|thread_history|turn_metadata|logs)_([0-9]+)\.sqlite")
 _PINNED_SECTION = "01984de2-8f74-7c91-a3b2-5c5e937cf318"
 _PIN_MARKS = {"thread_section_id": f"thread_section_id = '{_PINNED_SECTION}'", "is_pinned": "is_pinned != 0"}
@@ -173,7 +174,7 @@ def _databases_in(folder: Folder, reader: Reader) -> list[re.Match[str]]:
     return sorted(filter(None, map(DATABASE_NAME.fullmatch, names)), key=lambda match: int(match[2]))
 
 
-def find_free_space(harness: str, folder: Folder, reader: Reader) -> Findings:
+def find_free_space(folder: Folder, reader: Reader) -> Findings:
     """Return an item for each database that is worth compacting, and a note on each large one."""
     items: list[Item] = []
     notes = []
@@ -185,13 +186,13 @@ def find_free_space(harness: str, folder: Folder, reader: Reader) -> Findings:
         root, path = folder.root, f"{folder.path}/{match[0]}"
         try:
             with reading(root, path, reader) as database:
-                items += free_space_item(harness, database)
+                items += free_space_item(HARNESS, database)
                 if database.space.used_bytes >= _NOTEWORTHY_BYTES:
                     sizes, of_threads = table_sizes(database, database.shape), dict(_NAMING.get(match[1], ()))
-                    notes.append(size_note(harness, database, sizes, sum(sizes.get(table, 0) for table in of_threads)))
+                    notes.append(size_note(HARNESS, database, sizes, sum(sizes.get(table, 0) for table in of_threads)))
         except sqlite3.Error as error:
             if match[1] not in _NAMING:  # The others are reported on their threads.
-                items.append(unrecognised(harness, Kind.DATABASE, root, path, unreadable(path, error)))
+                items.append(unrecognised(HARNESS, Kind.DATABASE, root, path, unreadable(path, error)))
     return Findings(items=items, notes=notes)
 
 

@@ -55,6 +55,6 @@ def _needed_by_newcomers(home: str, known_paths: Container[str]) -> set[str | No
             if path not in known_paths and path.removesuffix(".zst") not in known_paths:
                 # A first line that is still being written is seen by the next look.
                 with contextlib.suppress(FileNotFoundError, ValueError):
-                    rollout = read_rollout(path)
-                    needed |= {rollout["base"], rollout["parent"]}
+                    rollout = read_rollout(home, path)
+                    needed |= {rollout.parent, *(base for _home, base in rollout.needs)}
     return needed

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from itertools import chain, dropwhile
-from typing import IO, TypedDict
+from typing import IO
 
 from reclaimd.host.records import (
     Record,
@@ -20,7 +20,9 @@ from reclaimd.host.records import (
     records_with,
     text_at,
 )
-from reclaimd.sources.base import UUID, clipped, remote_address
+from reclaimd.sources.agents.codex.shrink import estimate_shrink
+from reclaimd.sources.base import UUID, clipped, doubt, remote_address
+from reclaimd.sources.session import Session
 
 # The thread's id, then the rollout's own id if a revert made the file.
 ROLLOUT_NAME = re.compile(rf"rollout-.*?({UUID})(?:_({UUID}))?\.jsonl(?:\.zst)?")
@@ -33,33 +35,27 @@ CONTEXT_TAGS = ("<environment_context>", "<user_instructions>")
 _CONTEXT_DIRECTORY = re.compile(r"<cwd>(.*)</cwd>|Current working directory: (.*)")
 
 
-class Rollout(TypedDict):
-    thread: str
-    project: str | None
-    last_directory: str | None  # That of its last turn, if that is near the end.
-    remote: str | None
-    parent: str | None
-    base: str | None  # The rollout that holds the start of this one's history.
-    nickname: str | None
-    prompt: str | None
-    last_record: float | None
-
-
-def read_rollout(path: str) -> Rollout:
+def read_rollout(home: str, path: str) -> Session:
     """Read a rollout's two ends. Raises OSError, or ValueError if it does not start as a rollout does."""
     with open_regular(path) as stream:
-        if not path.endswith(".zst"):
-            rollout = _read_head(stream)
-            tail = read_tail(stream, _TAIL_BYTES)
+        if path.endswith(".zst"):
+            with decompressed(stream) as unpacked:
+                facts = _read_head(home, unpacked)
+        else:
+            facts, tail = _read_head(home, stream), read_tail(stream, _TAIL_BYTES)
             times = _RECORD_TIME.findall(tail)
             turns = (each for each in records_with(b'"turn_context"', tail) if each.get("type") == "turn_context")
-            rollout["last_directory"] = path_at(next(turns, None), "payload", "cwd")
-            return {**rollout, "last_record": parse_time(times[-1].decode("latin-1")) if times else None}
-        with decompressed(stream) as unpacked:
-            return _read_head(unpacked)
+            facts = facts._replace(
+                directories=(path_at(next(turns, None), "payload", "cwd"),),
+                last_activity=parse_time(times[-1].decode("latin-1")) if times else None,
+                shrinks=estimate_shrink(home, path, stream),
+            )
+    if (name := ROLLOUT_NAME.fullmatch(path.rpartition("/")[2])) and name[1] == facts.id:
+        return facts
+    return facts._replace(id=None, vetoes=(doubt(f"{path} holds another thread than its name says"),))
 
 
-def _read_head(stream: IO[bytes]) -> Rollout:
+def _read_head(home: str, stream: IO[bytes]) -> Session:
     # Copied history brings a second session_meta; only the first is this thread's.
     line = records_in(next(head_lines(stream), b""))
     first, *beside = list(dropwhile(lambda each: each.keys().isdisjoint(("timestamp", "payload")), line)) or [{}]
@@ -69,25 +65,24 @@ def _read_head(stream: IO[bytes]) -> Rollout:
     thread = text_at(meta, "id")
     if dig(first, "type") != "session_meta" or thread is None:
         raise ValueError("its first line is not a whole session_meta record")
-    base = text_at(meta, "history_base", "thread_id")
+    base = text_at(meta, "history_base", "thread_id")  # The rollout that contains the start of its history.
     if base is None and meta.get("history_base") is not None:
         raise ValueError("its history_base has an unknown shape")
     spawn = dig(meta, "source", "subagent", "thread_spawn")
-    prompt = _first_prompt(beside, stream)
-    return Rollout(
-        thread=thread,
+    parent = text_at(meta, "parent_thread_id") or text_at(spawn, "parent_thread_id")
+    return Session(
+        id=thread,
+        prompt=clipped(_first_prompt(beside, stream)),
+        untitled=parent and f"Subagent {text_at(meta, 'agent_nickname') or thread}",
         project=path_at(meta, "cwd"),
-        last_directory=None,
         remote=remote_address(text_at(meta, "git", "repository_url")),
-        parent=text_at(meta, "parent_thread_id") or text_at(spawn, "parent_thread_id"),
-        base=base,
-        nickname=text_at(meta, "agent_nickname"),
-        prompt=clipped(prompt),
-        last_record=None,
+        parent=parent,
+        owner=(home, parent) if parent else None,
+        needs=((home, base),) if base else (),
     )
 
 
-def _read_bare_records(thread: str, records: Iterable[Record]) -> Rollout:
+def _read_bare_records(thread: str, records: Iterable[Record]) -> Session:
     """Read the format of mid-2025, which has no forks or subagents and names its directory only in a message."""
     project = prompt = None
     for record in records:
@@ -97,17 +92,7 @@ def _read_bare_records(thread: str, records: Iterable[Record]) -> Rollout:
             break
         if text and text.startswith("<environment_context>") and (found := _CONTEXT_DIRECTORY.search(text)):
             project = project or path_at(found[1] or found[2])
-    return Rollout(
-        thread=thread,
-        project=project,
-        last_directory=None,
-        remote=None,
-        parent=None,
-        base=None,
-        nickname=None,
-        prompt=clipped(prompt),
-        last_record=None,
-    )
+    return Session(id=thread, prompt=clipped(prompt), project=project)
 
 
 def _first_prompt(read_already: Iterable[Record], stream: IO[bytes]) -> str | None:

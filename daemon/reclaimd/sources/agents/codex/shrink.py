@@ -4,20 +4,17 @@ import math
 import os
 import re
 import sqlite3
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Sequence
+from typing import IO
 
-from reclaimd.host.cache import Found
-from reclaimd.host.fingerprints import digest
+from reclaimd.host.fingerprints import BLOCK_BYTES
 from reclaimd.host.presence import is_absent
-from reclaimd.host.reader import Reader, describe
-from reclaimd.host.records import open_regular
+from reclaimd.host.reader import Reader
 from reclaimd.model import Classification, Item, Note, Shape, Target, Verdict
-from reclaimd.sources.agents.codex.index import Folder
-from reclaimd.sources.agents.codex.threads import HARNESS
+from reclaimd.sources.agents.codex.index import HARNESS, Folder
 from reclaimd.sources.base import Findings, unreadable
 from reclaimd.sources.kit.databases import reading
-from reclaimd.sources.kit.shrinks import shrink_of
+from reclaimd.sources.session import Shrink
 from reclaimd.units import DAY, format_size
 
 # Earlier releases cannot resume a fork of a compressed thread, and before 0.137 they drop it from their list.
@@ -30,17 +27,41 @@ _SAMPLES, _SAMPLE_BYTES = 3, 16 * 1024
 _DISK_BLOCK_BYTES = 4096
 _EFFECT = "compressed in place, in a form that Codex reads, so nothing is lost"
 # Codex's own work on a rollout that is under way, or was interrupted.
-_UNFINISHED = (".zst", ".compaction-intent")
+UNFINISHED = (".zst", ".compaction-intent")
 
 
-def find_shrinks(home: str, threads: Sequence[Item], folders: Sequence[Folder], reader: Reader, now: float) -> Findings:
-    """Return an item for each thread with a plain rollout, or a note if this home's Codex could not read the result."""
+def estimate_shrink(home: str, path: str, stream: IO[bytes]) -> tuple[Shrink, ...]:
+    """Return a plain rollout's shrink, if that would free a block.
+
+    The saving is estimated from a few samples. It errs low, since they miss what repeats over a distance.
+    """
+    import zstandard  # noqa: PLC0415 - Slow to import, and a repeat scan has no use for it.
+
+    status = os.fstat(stream.fileno())
+    size, allocated = status.st_size, status.st_blocks * BLOCK_BYTES
+    if allocated <= _DISK_BLOCK_BYTES:
+        return ()
+    length = min(_SAMPLE_BYTES, size // _SAMPLES)
+    sample = b"".join(os.pread(stream.fileno(), length, size * number // _SAMPLES) for number in range(_SAMPLES))
+    packed = size * len(zstandard.compress(sample, 1)) // max(1, len(sample))
+    saving = allocated - math.ceil(packed / _DISK_BLOCK_BYTES) * _DISK_BLOCK_BYTES
+    target = Target(home, path, Shape.UNCOMPRESSED, size_bytes=saving)
+    return (Shrink(_EFFECT, target),) if saving >= _DISK_BLOCK_BYTES else ()
+
+
+def offer_shrinks(
+    home: str, items: Sequence[Item], unfinished: Container[str], folders: Sequence[Folder], reader: Reader, now: float
+) -> Findings:
+    """Return a home's shrinks, or only a note if its Codex could not read the result.
+
+    `unfinished` are the rollouts that have a file of Codex's own unfinished work beside them.
+    """
     try:
-        items = list(_shrinks(home, threads, reader))
         hindrance = _older_codex(folders, reader, now) if items else None
     except (OSError, sqlite3.Error):  # It is reported on the threads.
-        return Findings(items=[])
+        return Findings()
     if hindrance is None:
+        items = [_with_veto(item) if any(each.path in unfinished for each in item.targets) else item for item in items]
         # The smallest first, so that on a full disk each makes room for the next.
         return Findings(items=sorted(items, key=lambda item: item.size_bytes))
     gain = format_size(sum(item.size_bytes for item in items))
@@ -48,7 +69,7 @@ def find_shrinks(home: str, threads: Sequence[Item], folders: Sequence[Folder], 
         f"Compressing the rollouts in {home} would free about {gain} and lose nothing, but {hindrance}. "
         f"It is offered once you upgrade to Codex {_RELEASE_NAME} or later and use only that."
     )
-    return Findings(items=[], notes=[Note(HARNESS, "shrink-needs-upgrade", text)])
+    return Findings(notes=[Note(HARNESS, "shrink-needs-upgrade", text)])
 
 
 def _older_codex(folders: Sequence[Folder], reader: Reader, now: float) -> str | None:
@@ -78,35 +99,18 @@ def _reads_compressed(release: str) -> bool:
     return numbers > _FIRST_RELEASE or (numbers == _FIRST_RELEASE and not is_preview)
 
 
-def _shrinks(home: str, threads: Sequence[Item], reader: Reader) -> Iterator[Item]:
-    folders = defaultdict(list)
-    for file in (file for thread in threads for file in thread.targets if _is_plain_rollout(file)):
-        folders[file.path.rpartition("/")[0]].append(file)
-    savings, unfinished = dict[str, int](), set[str]()
-    for folder, files in folders.items():
-        savings |= _savings(folder, files, reader)
-        names = (name for name in reader.names(home, folder) if name.endswith(_UNFINISHED))
-        unfinished.update(f"{folder}/{name.rpartition('.')[0]}" for name in names)
-    for thread in threads:
-        if files := [file for file in thread.targets if savings.get(file.path, 0) >= _DISK_BLOCK_BYTES]:
-            targets = [file._replace(shape=Shape.UNCOMPRESSED, size_bytes=savings[file.path]) for file in files]
-            vetoes = [veto for file in files if file.path in unfinished and (veto := _unfinished(file.path))]
-            yield shrink_of(thread, targets, _EFFECT, vetoes)
-
-
-def _is_plain_rollout(file: Target) -> bool:
-    """Say whether a file is a rollout worth compressing. A hard-linked one is not: its twin would keep the bytes."""
-    return file.path.endswith(".jsonl") and file.size_bytes > _DISK_BLOCK_BYTES and not file.linked
+def _with_veto(shrink: Item) -> Item:
+    return shrink._replace(vetoes=tuple(filter(None, [recheck_shrink(shrink)])))
 
 
 def recheck_shrink(item: Item) -> Verdict | None:
-    """Look again for unfinished work of Codex's on the rollouts that are about to be compressed."""
+    """Look for unfinished work of Codex's on the rollouts that are about to be compressed."""
     paths = (target.path for target in item.targets if target.shape is Shape.UNCOMPRESSED)
     return next(filter(None, map(_unfinished, paths)), None)
 
 
 def _unfinished(path: str) -> Verdict | None:
-    for sibling in (path + suffix for suffix in _UNFINISHED):
+    for sibling in (path + suffix for suffix in UNFINISHED):
         try:
             os.lstat(sibling)
         except FileNotFoundError:
@@ -115,32 +119,3 @@ def _unfinished(path: str) -> Verdict | None:
             return unreadable(sibling, error)
         return Verdict(Classification.PROTECTED, f"{sibling} is there, so Codex may be rewriting the rollout")
     return None
-
-
-def _savings(folder: str, files: Sequence[Target], reader: Reader) -> dict[str, int]:
-    """Return, by path, about how much each of a folder's rollouts would save. A repeat scan reads none of them."""
-
-    def estimate() -> Found:
-        savings, unread = {}, []
-        for file in files:
-            try:
-                blocks = math.ceil(_packed(file.path) / _DISK_BLOCK_BYTES)
-                savings[file.path] = file.size_bytes - blocks * _DISK_BLOCK_BYTES
-            except OSError as error:  # With a problem among its targets, the result is not kept for the next scan.
-                unread.append(file._replace(problem=describe(error, file.path)))
-        return Found(targets=unread, facts=savings)
-
-    inputs = digest(file.path + file.fingerprint for file in files)
-    return dict(reader.reuse(f"{folder}\0savings", inputs, estimate).facts)
-
-
-def _packed(path: str) -> int:
-    """Estimate the compressed size from a few samples. It errs high, since they miss what repeats over a distance."""
-    import zstandard  # noqa: PLC0415 - Slow to import, and a repeat scan has no use for it.
-
-    with open_regular(path) as stream:
-        size = os.fstat(stream.fileno()).st_size
-        starts = (size * number // _SAMPLES for number in range(_SAMPLES))
-        length = min(_SAMPLE_BYTES, size // _SAMPLES)
-        sample = b"".join(os.pread(stream.fileno(), length, start) for start in starts)
-    return size * len(zstandard.compress(sample, 1)) // max(1, len(sample))

@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from reclaimd.host.records import parse_time
-from reclaimd.model import Verdict
+from reclaimd.model import Item
+from reclaimd.sources.agents.codex.rollout import ROLLOUT_NAME
 from reclaimd.sources.base import doubt, may_precede
 from reclaimd.units import DAY
 
@@ -13,23 +14,35 @@ _NAMED_TIME = re.compile(r"rollout-(\d{4}-\d\d-\d\d)T(\d\d)-(\d\d)-(\d\d)-")
 _DATED_FOLDER = re.compile(r"/sessions/(\d{4})(?:/(\d\d)(?:/(\d\d))?)?$")
 
 
-def started_at(rollout: str) -> float | None:
+def keep_what_may_be_needed(threads: Sequence[Item], unread: Container[str], folders: Sequence[str]) -> Iterator[Item]:
+    """Yield one home's threads, each with a veto if one of the unreadable rollouts or folders could need it."""
+    files = (each for thread in threads for each in thread.targets if each.path in unread)
+    timed = [(each.path, _started_at(each.path)) for each in files if each.size_bytes or each.problem]
+    timed += [(folder, _end_of(folder)) for folder in folders]
+    if not timed:
+        yield from threads
+        return
+    latest, latest_at = max(timed, key=lambda each: each[1] or float("inf"))
+    known = {None, *(thread.session for thread in threads if not thread.orphan)}
+    for thread in threads:
+        reasons = []
+        if not thread.orphan and may_precede(_began(thread), latest_at):
+            reasons.append(f"{latest} cannot be read, and may need it; repair or move that")
+        if folders and (thread.orphan or thread.parent not in known):
+            reasons.append(f"its session may be in {folders[0]}, which cannot be read")
+        yield thread._replace(vetoes=(*thread.vetoes, *map(doubt, reasons)))
+
+
+def _began(thread: Item) -> float | None:
+    """Return when a thread began, or None if only the rollouts of its reverts were found."""
+    names = filter(None, (ROLLOUT_NAME.fullmatch(os.path.basename(path)) for path in reversed(thread.paths)))
+    return next((_started_at(name[0]) for name in names if name[2] in (None, name[1])), None)
+
+
+def _started_at(rollout: str) -> float | None:
     """Return the local time in a rollout's name, read as if it were UTC."""
     match = _NAMED_TIME.match(os.path.basename(rollout))
     return parse_time("{}T{}:{}:{}".format(*match.groups())) if match else None
-
-
-def unread_vetoes(started: float | None, unread: tuple[str, float | None] | None) -> tuple[Verdict, ...]:
-    """Hold back a thread that began at `started`, if the result of `latest_unread` could need it."""
-    if unread and may_precede(started, unread[1]):
-        return (doubt(f"{unread[0]} cannot be read, and may need it; repair or move that"),)
-    return ()
-
-
-def latest_unread(rollouts: Sequence[str], folders: Sequence[str]) -> tuple[str, float | None] | None:
-    """Return the one that could need the most threads, and the latest time at which it can have been started."""
-    timed = [*((path, started_at(path)) for path in rollouts), *((path, _end_of(path)) for path in folders)]
-    return max(timed, key=lambda each: each[1] or float("inf"), default=None)
 
 
 def _end_of(folder: str) -> float | None:
