@@ -41,8 +41,11 @@ def assemble(
     sessions: list[Item] = []
     mentions = Mentions(defaultdict(list), dict.fromkeys(findings.hidden))
     for key, family in families.items():
-        inputs = digest([_ENCODE(family), *findings.hidden[:1]])
-        found = reader.reuse("\0".join(("session", *key)), inputs, partial(builder.build, family))
+        if any(session.records or session.paths for session in family):
+            inputs = digest([_ENCODE(family), *findings.hidden[:1]])
+            found = reader.reuse("\0".join(("session", *key)), inputs, partial(builder.build, family))
+        else:  # Rows come measured, so the index would save nothing.
+            found = builder.build(family)
         sessions += found.items
         if found.facts:
             outputs, unread = found.facts
@@ -51,6 +54,8 @@ def assemble(
                 mentions.users[name].append(item)
     revised = findings.revise([_with_real_needs(item, aliases) for item in sessions], mentions.unread)
     sessions = list(revised.items)
+    if review := findings.review and findings.review(sessions):
+        sessions, mentions = [_amended(item, review(item)) for item in sessions], mentions._replace(review=review)
     times, notes = findings.sweeps(sessions) if findings.sweeps else ({}, ())
     sessions = [item._replace(swept_at=times[item.id]) if item.id in times else item for item in sessions]
     items = find_leaks(harness, source.leaks, roots, reader, uid, sessions, mentions)
@@ -65,6 +70,14 @@ def _with_real_needs(item: Item, aliases: Mapping[str, str]) -> Item:
         return item
     needs = dict.fromkeys(aliases.get(each, each) for each in item.needs)
     return item._replace(needs=tuple(each for each in needs if each != item.id))
+
+
+def _amended(item: Item, facts: Session) -> Item:
+    project = facts.project or item.project
+    if project == item.project and not facts.vetoes:
+        return item
+    directories = other_directories(project, item.project, *item.directories)
+    return item._replace(project=project, directories=directories, vetoes=(*item.vetoes, *facts.vetoes))
 
 
 class _Read(NamedTuple):
@@ -121,6 +134,8 @@ class _Builder:
         if len(read) > 1:  # A pin on any of their projects covers it.
             facts = facts._replace(directories=(*(each.project for each in read), *facts.directories))
         files = [*self._measure(facts.paths), *records]
+        if self._findings.describe:
+            facts = merged([facts, self._findings.describe(facts)])
         if records:  # A folder can be deleted only after the record that lies in it.
             files.sort(key=lambda each: each.shape is Shape.EMPTY_DIRECTORY and is_within(records[-1].path, each.path))
         rows = facts.rows if files or not self._rows_first else ()  # The files may have just been moved.
@@ -161,7 +176,7 @@ class _Builder:
             branch=facts.branch,
             prompt=clipped(facts.prompt) or None,
             note=facts.note,
-            orphan=orphan and not facts.group,
+            orphan=orphan and not (facts.group and facts.family),  # A log may outlive its session.
             group=facts.group,
             owner=item_id(harness, *facts.owner) if facts.owner else None,
             needs=tuple(item_id(harness, *key) for key in sorted({*facts.needs} - {facts.key})),
