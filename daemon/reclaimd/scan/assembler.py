@@ -121,18 +121,20 @@ class _Builder:
 
     def _read(self, listed: Session) -> _Read:
         records, read, unread = list(self._measure(listed.records)), [], dict[str, float | None]()
+        list(self._measure(listed.read_inside))  # The reader notes their stamps.
         for record in reversed(records):
             if record.problem:
                 unread[record.path] = None
             elif self._findings.read:
                 try:
-                    read.append(self._read_record(self._findings.read, record))
+                    read.append(self._read_record(self._findings.read, record, listed.reads))
                 except (OSError, ValueError) as error:
                     unread[record.path] = record.mtime
                     read.append(Session(vetoes=(unreadable(record.path, error),)))
         facts = merged([*read, listed])
-        if len(read) > 1:  # A pin on any of their projects covers it.
-            facts = facts._replace(directories=(*(each.project for each in read), *facts.directories))
+        if len(read) > 1:  # A pin on any of their projects covers it, and one real record is enough.
+            directories = (*(each.project for each in read), *facts.directories)
+            facts = facts._replace(directories=directories, orphan=listed.orphan or all(each.orphan for each in read))
         files = [*self._measure(facts.paths), *records]
         if self._findings.describe:
             facts = merged([facts, self._findings.describe(facts)])
@@ -142,8 +144,10 @@ class _Builder:
         targets = (*rows, *files) if self._rows_first else (*files, *rows)
         return _Read(facts, targets, records, unread, bool(records or (facts.rows and not self._rows_first)))
 
-    def _read_record(self, read: Callable[[str], Session], record: Target) -> Session:
-        return self._reader.remember(record, read) if record.size_bytes > _REMEMBERED_BYTES else read(record.path)
+    def _read_record(self, read: Callable[[str], Session], record: Target, reads: str) -> Session:
+        if record.size_bytes <= _REMEMBERED_BYTES:
+            return read(record.path)
+        return self._reader.remember(record._replace(fingerprint=record.fingerprint + reads), read)
 
     def _measure(self, parts: Sequence[Part]) -> Iterator[Target]:
         for form, path in parts:

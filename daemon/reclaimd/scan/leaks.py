@@ -38,12 +38,19 @@ def find_leaks(
     lister, loose = Lister(harness, reader), dict[str, Item]()  # By id, since two roles can have the same root.
     own: defaultdict[str, list[Target]] = defaultdict(list)
     shared: defaultdict[str, list[str]] = defaultdict(list)
+    by_id = {item.id: item for item in sessions} if mentions.users else {}
+
+    def mentioning(name: str) -> list[Item]:
+        return [by_id[user] for user in mentions.users[name]]
+
     for leak in leaks:
         for match, target in _matches(leak, roots, reader, lister, uid):
             item = _item(harness, leak, target)
             if leak.is_output:
                 users = mentions.users[match[match.lastindex or 0]]
-                unread = next((path for path, at in mentions.unread.items() if may_precede(target.mtime, at)), None)
+                users = users or [each.id for each in leak.guess_users(target, mentioning)]
+                written = leak.written_at(target)
+                unread = next((path for path, at in mentions.unread.items() if may_precede(written, at)), None)
                 vetoes = (doubt(f"{unread} cannot be read, and may need it"),) if unread else ()
                 item = item._replace(vetoes=(*vetoes, *mentions.review(item).vetoes))
                 if len(users) == 1 and not item.vetoes:

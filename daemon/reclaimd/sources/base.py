@@ -56,6 +56,9 @@ class Leak(NamedTuple):
     # An output that no session mentions is a `log` whatever `kind` says, since nothing brings it back.
     is_output: bool = False
     unclaimed: str = ""  # If set, such outputs are orphans, and this is their `Group.key`.
+    written_at: Callable[[Target], float] = lambda output: output.mtime  # The earliest that it may have been written.
+    # Finds the sessions of an output that none mentions. It is given a way to look up those that mention another name.
+    guess_users: Callable[[Target, Callable[[str], Iterable[Item]]], Iterable[Item]] = lambda _output, _users: ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -47,6 +47,8 @@ class Session(NamedTuple):
     paths: tuple[Part, ...] = ()
     records: tuple[Part, ...] = ()  # These identify the session, and are read. Without one, it is an orphan.
     rows: tuple[Target, ...] = ()  # They are deleted first if they only index the files, and otherwise last.
+    # Files inside a record that is a tree. The index would otherwise miss a write to one, which changes no directory.
+    read_inside: tuple[Part, ...] = ()
     shrinks: tuple[Shrink, ...] = ()
 
     title: str | None = None
@@ -69,7 +71,7 @@ class Session(NamedTuple):
     outputs: tuple[str, ...] = ()  # The tool outputs that it mentions, by the `Leak.name` that they match.
     locks: tuple[Lock, ...] = ()
     group: Group | None = None  # For a log, which is shown with others.
-    reads: str = ""  # It must change whenever `Findings.describe` would look for something else.
+    reads: str = ""  # It must change whenever `Findings.read` or `describe` would look for something else.
 
     named: bool = False  # The user named or pinned it in the harness.
     archived: bool = False
