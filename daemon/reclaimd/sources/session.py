@@ -39,7 +39,6 @@ class Session(NamedTuple):
     """
 
     key: Key = ()  # The item's id is made of this, so it never changes once it is released.
-    aliases: tuple[Key, ...] = ()  # Other keys for it in `needs`. Only the layout can give them, not a record.
     id: str | None = None  # The harness's own.
     kind: Kind | None = None  # By default a transcript or, with a parent, a subagent.
 
@@ -68,6 +67,7 @@ class Session(NamedTuple):
     # The session in whose name the layout files this. It gives its project, and decides whether this is an orphan.
     family: Key | None = None
     needs: tuple[Key, ...] = ()  # The sessions that it builds on.
+    aliases: tuple[Key, ...] = ()  # Other keys for it in `needs`. Only the layout can give them, not a record.
     outputs: tuple[str, ...] = ()  # The tool outputs that it mentions, by the `Leak.name` that they match.
     locks: tuple[Lock, ...] = ()
     group: Group | None = None  # For a log, which is shown with others.
