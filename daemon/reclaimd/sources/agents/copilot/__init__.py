@@ -1,35 +1,22 @@
 """GitHub Copilot CLI."""
 
 import glob
-import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
-from reclaimd.model import Item, Root
+from reclaimd.model import Root
 from reclaimd.sources.agents.copilot.advice import advise_on_files
 from reclaimd.sources.agents.copilot.liveness import PROGRAMS, read_liveness
-from reclaimd.sources.agents.copilot.outputs import TOOL_OUTPUT, attach_outputs
+from reclaimd.sources.agents.copilot.outputs import OUTPUTS, TEMP, earliest_output
+from reclaimd.sources.agents.copilot.records import read_record
 from reclaimd.sources.agents.copilot.sessions import HARNESS, find_sessions
 from reclaimd.sources.agents.copilot.turns import read_turns
 from reclaimd.sources.agents.copilot.versions import find_versions, locate_packages
-from reclaimd.sources.base import (
-    Findings,
-    Lister,
-    Pile,
-    Search,
-    Source,
-    as_scratch,
-    essential_root_at,
-    paths_of,
-    root_at,
-    vanished,
-)
+from reclaimd.sources.base import Findings, Leak, Lister, Pile, Search, Source, essential_root_at, paths_of, root_at
 from reclaimd.sources.piles.versions import with_versions
-
-_LOG = re.compile(r"(process-\d+-\d+|(session-)?[0-9a-f-]{36})\.log")
 
 
 def _locate(search: Search) -> Iterator[Root]:
@@ -44,27 +31,22 @@ def _locate(search: Search) -> Iterator[Root]:
     yield from root_at("cache", env.path_variable("COPILOT_CACHE_HOME") or f"{caches}/copilot")
     yield from locate_packages(search)
     if glob.glob(f"{glob.escape(env.temp_dir)}/*-copilot-tool-output-*"):
-        yield from root_at("shared temp", env.temp_dir, owned=False)
+        yield from root_at(TEMP, env.temp_dir, owned=False)
 
 
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
-    lister = Lister(HARNESS, reader)
-    sessions: list[Item] = []
-    outputs: list[Item] = []
-    homes = paths_of(roots, "home")
-    for home in homes:
-        sessions += find_sessions(home, reader, lister)
-    hidden = next((item.path for item in lister.failures), vanished(homes))
-    logs = [log for home in homes for log in lister.leaks(home, f"{home}/logs", _LOG, Kind.LOG, "process log")]
-    for temp in paths_of(roots, "shared temp"):
-        outputs += lister.leaks(temp, temp, TOOL_OUTPUT, Kind.CACHE, "stranded tool output", uid=env.uid)
-    attached = attach_outputs(sessions, outputs, reader, hidden)
-    shared = {output for session in attached for output in session.outputs}  # These go only with their sessions.
-    attached = [as_scratch(item) if item.group and item.id not in shared else item for item in attached]
-    items = [*attached, *logs, *lister.failures]
-    liveness, advice = partial(read_liveness, homes, env.home), partial(advise_on_files, sessions)
-    versions = find_versions(roots, reader, env.platform, SOURCE.programs)
-    return with_versions(Findings(items=items, liveness=liveness, advice=advice), HARNESS, versions, reader)
+    lister, homes = Lister(HARNESS, reader), paths_of(roots, "home")
+    found = [find_sessions(home, reader, lister) for home in homes]
+    hidden, since = lister.hidden(homes), earliest_output(paths_of(roots, TEMP), lister)
+    findings = Findings(
+        sessions=[session._replace(reads=str(since)) for each in found for session in each.sessions],
+        read=partial(read_record, since),
+        hidden=hidden,
+        revise=lambda sessions, _unread: Findings(items=sessions, advice=partial(advise_on_files, sessions)),
+        items=[*(item for each in found for item in each.items), *lister.failures],
+        liveness=partial(read_liveness, homes, env.home),
+    )
+    return with_versions(findings, HARNESS, find_versions(roots, reader, env.platform, PROGRAMS), reader)
 
 
 SOURCE = Source(
@@ -73,6 +55,7 @@ SOURCE = Source(
     kinds=frozenset({Kind.TRANSCRIPT, Kind.LOG, Kind.CACHE, Kind.DATABASE, Kind.VERSION}),
     locate=_locate,
     discover=_discover,
+    leaks=(Leak("home", "logs", r"(process-\d+-\d+|(session-)?[0-9a-f-]{36})\.log", Kind.LOG, "process log"), OUTPUTS),
     turns=read_turns,
     resume=lambda item: [("copilot", f"--resume={item.session}")],
     root_variable="COPILOT_HOME",

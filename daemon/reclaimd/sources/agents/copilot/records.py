@@ -4,10 +4,9 @@ import contextlib
 import json
 import os
 import re
-from typing import TypedDict
+from collections.abc import Container
 
 from reclaimd.host.records import (
-    Record,
     head_records,
     open_regular,
     parse_time,
@@ -16,44 +15,54 @@ from reclaimd.host.records import (
     records_with,
     text_at,
 )
-from reclaimd.sources.base import clipped, remote_address
+from reclaimd.sources.agents.copilot.outputs import read_mentions
+from reclaimd.sources.base import UUID, clipped, doubt, remote_address
+from reclaimd.sources.session import Session, merged
 
+EVENTS, WORKSPACE = "events.jsonl", "workspace.yaml"
+SESSION_ID = re.compile(UUID)
 _END_BYTES = 128 * 1024
 _WORKSPACE_BYTES = 1024 * 1024
 _OLDEST_PROMPT = re.compile(rb'"role":\s*"user",\s*"content":\s*("(?:[^"\\]|\\.)*+")')
 
 
-class Facts(TypedDict, total=False):
-    """What a session's files say about it. It is empty if there is no record at all."""
-
-    project: str | None
-    git_root: str | None
-    remote: str | None  # Only "owner/name".
-    name: str | None
-    named: bool
-    prompt: str | None
-    last_event: float | None
+def read_record(since: float | None, path: str) -> Session:
+    """Read a session in any layout. `since` is the time of the earliest tool output. Raises OSError or ValueError."""
+    if os.path.isdir(path):
+        return _read_folder(path, since)
+    return (_read_events if path.endswith(".jsonl") else _read_oldest)(path)._replace(
+        outputs=read_mentions(path, since)
+    )
 
 
-def read_folder(folder: str) -> Facts:
-    """Read a session's directory.
+def _read_folder(folder: str, since: float | None) -> Session:
+    """Read a session's directory. Starting and quitting leaves a workspace with no events."""
+    key, names, found = os.path.basename(folder), os.listdir(folder), []
+    if WORKSPACE in names:
+        found.append(_read_workspace(f"{folder}/{WORKSPACE}"))
+    if EVENTS in names:
+        found.append(_read_events(events := f"{folder}/{EVENTS}")._replace(outputs=read_mentions(events, since)))
+    is_stranger = not found and not SESSION_ID.fullmatch(key)
+    layout = Session(
+        untitled=f"{'Session' if EVENTS in names else 'Empty session' if found else 'Lost session'} {key}",
+        note=_documents_note(folder, names),
+        outputs=tuple(name for name in names if name.startswith("inuse.")),  # These link it to a crash's outputs.
+        orphan=not found and not is_stranger,
+        vetoes=(doubt("it has neither a session's name nor a session's files"),) if is_stranger else (),
+    )
+    return merged([*found, layout])
 
-    Raises OSError or ValueError. Starting and quitting leaves a workspace with no events.
-    """
-    facts = Facts()
-    with contextlib.suppress(FileNotFoundError):
-        facts = read_events(f"{folder}/events.jsonl")
-    with contextlib.suppress(FileNotFoundError):
-        workspace = _read_workspace(f"{folder}/workspace.yaml")
-        facts["project"] = path_at(workspace, "cwd") or facts.get("project")
-        facts["git_root"] = path_at(workspace, "git_root") or facts.get("git_root")
-        facts["remote"] = remote_address(text_at(workspace, "repository")) or facts.get("remote")
-        facts["name"] = clipped(text_at(workspace, "name") or text_at(workspace, "summary"))
-        facts["named"] = workspace.get("user_named") == "true"
-    return facts
+
+def _documents_note(folder: str, names: Container[str]) -> str | None:
+    """Name the documents that the agent wrote for the user in a session. Nothing copies them into the project."""
+    held = ["plan.md"] if "plan.md" in names else []
+    for name in ("files", "research"):
+        with contextlib.suppress(OSError):
+            held += [f"{name}/"] if name in names and os.listdir(f"{folder}/{name}") else []
+    return f"holds what may be the only copy: {', '.join(held)}" if held else None
 
 
-def read_events(path: str) -> Facts:
+def _read_events(path: str) -> Session:
     context = prompt = None
     with open_regular(path) as stream:
         understood = False
@@ -66,26 +75,26 @@ def read_events(path: str) -> Facts:
         if not understood:
             raise ValueError(f"{os.path.basename(path)} holds no event")
         last = next(records_with(b'"timestamp"', read_tail(stream, _END_BYTES)), None)
-    return Facts(
+    return Session(
         project=path_at(context, "cwd"),
-        git_root=path_at(context, "gitRoot"),
+        directories=(path_at(context, "gitRoot"),),
         remote=remote_address(text_at(context, "repository")),
         prompt=clipped(prompt),
-        last_event=parse_time(text_at(last, "timestamp")),
+        last_activity=parse_time(text_at(last, "timestamp")),
     )
 
 
-def read_oldest(path: str) -> Facts:
+def _read_oldest(path: str) -> Session:
     """Read a session of the oldest layout: one JSON object, which names no project."""
     with open_regular(path) as stream:
         head = stream.read(_END_BYTES)
     if b'"sessionId"' not in head:
         raise ValueError("it names no session")
     match = _OLDEST_PROMPT.search(head)
-    return Facts(prompt=clipped(json.loads(match[1])) if match else None)
+    return Session(prompt=clipped(json.loads(match[1])) if match else None)
 
 
-def _read_workspace(path: str) -> Record:
+def _read_workspace(path: str) -> Session:
     import yaml  # noqa: PLC0415 - Slow to import, and most scans do not need it.
 
     with open_regular(path) as stream:
@@ -99,4 +108,10 @@ def _read_workspace(path: str) -> Record:
         workspace = None
     if not isinstance(workspace, dict):
         raise ValueError("workspace.yaml is not a YAML mapping")
-    return workspace
+    return Session(
+        title=clipped(text_at(workspace, "name") or text_at(workspace, "summary")),
+        project=path_at(workspace, "cwd"),
+        directories=(path_at(workspace, "git_root"),),
+        remote=remote_address(text_at(workspace, "repository")),  # Only "owner/name".
+        named=workspace.get("user_named") == "true",
+    )
