@@ -49,6 +49,7 @@ class Session(NamedTuple):
     # Files inside a record that is a tree. The index would otherwise miss a write to one, which changes no directory.
     read_inside: tuple[Part, ...] = ()
     shrinks: tuple[Shrink, ...] = ()
+    folders: tuple[str, ...] = ()  # `Findings.list_folder` says what these contain.
 
     title: str | None = None
     prompt: str | None = None  # The first, which stands in for a missing title.
