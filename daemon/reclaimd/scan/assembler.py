@@ -42,7 +42,7 @@ def assemble(
     sessions: list[Item] = []
     mentions = Mentions(defaultdict(list), dict.fromkeys(findings.hidden))
     for key, family in families.items():
-        if any(session.records or session.paths for session in family):
+        if any(session.records or session.paths or session.folders for session in family):
             inputs = digest([_ENCODE(family), *findings.hidden[:1]])
             found = reader.reuse("\0".join(("session", *key)), inputs, partial(builder.build, family))
         else:  # Rows come measured, so the index would save nothing.
@@ -55,7 +55,8 @@ def assemble(
                 mentions.users[name].append(item)
     revised = findings.revise([_with_real_needs(item, aliases) for item in sessions], mentions.unread)
     sessions = list(revised.items)
-    if review := findings.review and findings.review(sessions):
+    if findings.review:
+        review = findings.review(sessions)
         sessions, mentions = [_amended(item, review(item)) for item in sessions], mentions._replace(review=review)
     times, notes = findings.sweeps(sessions) if findings.sweeps else ({}, ())
     sessions = [item._replace(swept_at=times[item.id]) if item.id in times else item for item in sessions]
