@@ -199,9 +199,10 @@ class _Builder:
 def _shrink_item(session: Item, shrinks: Sequence[Shrink]) -> Iterator[Item]:
     """Yield a session's `shrink` item. A hard-linked file is left out, since its twin would keep the bytes."""
     files = {each.path: each for each in session.targets if each.shape is Shape.FILE and not each.linked}
+    order = {path: position for position, path in enumerate(files)}
     targets = [
         target if target.fingerprint else files[target.path]._replace(shape=target.shape, size_bytes=target.size_bytes)
-        for _effect, target, _vetoes in shrinks
+        for _effect, target, _vetoes in sorted(shrinks, key=lambda shrink: order.get(shrink.target.path, 0))
         if target.fingerprint or target.path in files
     ]
     if targets:
