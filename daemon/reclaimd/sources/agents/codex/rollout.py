@@ -30,7 +30,8 @@ ROLLOUT_NAME = re.compile(rf"rollout-.*?({UUID})(?:_({UUID}))?\.jsonl(?:\.zst)?"
 # A subagent may have no prompt at all, so the search for one stops sooner than the first line may.
 _PROMPT_SEARCH_BYTES = 512 * 1024
 _TAIL_BYTES = 16 * 1024
-_RECORD_TIME = re.compile(rb'[\n\0}]\{"timestamp":\s*"([^"]{10,40})"')
+# It looks behind for the record's start, since a pattern that begins with a literal is searched many times faster.
+_RECORD_TIME = re.compile(rb'\{"timestamp":(?<=[\n\0}]\{"timestamp":)\s*"([^"]{10,40})"')
 CONTEXT_TAGS = ("<environment_context>", "<user_instructions>")
 _CONTEXT_DIRECTORY = re.compile(r"<cwd>(.*)</cwd>|Current working directory: (.*)")
 
