@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Collection, Container, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from reclaimd.errors import cause_of
@@ -100,6 +100,16 @@ class Findings:
     notes: Sequence[Note] = ()
     # Called only for a report, since it may take time. It must not raise for what cannot be read.
     advice: Callable[[], Iterable[Advice]] = tuple
+
+    def plus(self, parts: Iterable["Findings"]) -> "Findings":
+        """Add the sessions, items and notes that were found in parts of the store, such as each home or database."""
+        every = [self, *parts]
+        return replace(
+            self,
+            sessions=[session for each in every for session in each.sessions],
+            items=[item for each in every for item in each.items],
+            notes=[note for each in every for note in each.notes],
+        )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
