@@ -44,14 +44,8 @@ def _locate(search: Search) -> Iterator[Root]:
 
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
     stores = stores_of(roots)
-    found = [find_sessions(store, reader) for store in stores]
-    findings = Findings(
-        sessions=[session for each in found for session in each.sessions],
-        read=read_manifest,
-        items=[item for each in found for item in each.items],
-        liveness=partial(_read_liveness, stores),
-    )
-    return with_row(findings, _ROW, roots, reader, env)
+    findings = Findings(read=read_manifest, liveness=partial(_read_liveness, stores))
+    return with_row(findings.plus(find_sessions(store, reader) for store in stores), _ROW, roots, reader, env)
 
 
 def _read_keeps(roots: Sequence[Root], reader: Reader) -> Iterator[Hashable]:

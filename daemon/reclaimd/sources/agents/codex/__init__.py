@@ -14,11 +14,11 @@ from reclaimd.host.records import text_at
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Note, Root, Shape
 from reclaimd.sources.agents.codex.app import read_app
-from reclaimd.sources.agents.codex.index import HARNESS, Folder, Index, database_folders, find_free_space
+from reclaimd.sources.agents.codex.index import HARNESS, Folder, Index, database_folders
 from reclaimd.sources.agents.codex.liveness import PROGRAMS, newest_days, read_liveness
 from reclaimd.sources.agents.codex.rollout import read_rollout
 from reclaimd.sources.agents.codex.shrink import offer_shrinks, recheck_shrink
-from reclaimd.sources.agents.codex.threads import list_home, with_keeps_of_other_homes
+from reclaimd.sources.agents.codex.threads import Home, list_home, with_keeps_of_other_homes
 from reclaimd.sources.agents.codex.turns import read_turns
 from reclaimd.sources.agents.codex.unread import keep_what_may_be_needed
 from reclaimd.sources.agents.codex.usage import USAGE
@@ -63,39 +63,31 @@ def _configured_sqlite_home(home: str, env: Environment) -> str | None:
 
 
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
-    homes = {path: list_home(path, _folders_of(path, roots), reader) for path in paths_of(roots, "home")}
-    threads = [thread for home in homes.values() for thread in home.threads]
-    home_of = {path: thread.key[0] for thread in threads for _form, path in (*thread.paths, *thread.records)}
-    spaces = [find_free_space(folder, reader) for home in homes for folder in _folders_of(home, roots)]
-
-    def revise(finished: Sequence[Item], unread: Collection[str]) -> Findings:
-        """Apply the rules that depend on other threads, other homes and the release of Codex that is in use."""
-        found, items, notes = defaultdict(list), list[Item](), list[Note]()
-        for item in finished:
-            found[home_of[item.path], item.kind is Kind.SHRINK].append(item)
-        for path, home in homes.items():
-            own = list(keep_what_may_be_needed(found[path, False], unread, home.hidden))
-            others = {other: homes[other].keeps for other in homes if other != path}
-            shrinks = offer_shrinks(
-                path, found[path, True], home.unfinished, _folders_of(path, roots), reader, env.now()
-            )
-            items += [*with_keeps_of_other_homes(path, own, others), *shrinks.items]
-            notes += shrinks.notes
-        return Findings(items=items, notes=notes)
-
+    homes = [list_home(path, _folders_of(path, roots), reader) for path in paths_of(roots, "home")]
+    home_of = {path: home.path for home in homes for path in home.files}
     findings = Findings(
-        sessions=threads,
         read=lambda path: read_rollout(home_of[path], path),
-        revise=revise,
-        items=[
-            *(item for home in homes.values() for item in home.failures),
-            *(item for each in spaces for item in each.items),
-        ],
-        liveness=partial(read_liveness, list(homes), home_of),
+        revise=lambda items, unread: Findings().plus(
+            _revise(home, homes, items, unread, reader, env) for home in homes
+        ),
+        liveness=partial(read_liveness, paths_of(roots, "home"), home_of),
         recheck=recheck_shrink,
-        notes=[note for each in spaces for note in each.notes],
-    )
+    ).plus(home.found for home in homes)
     return with_versions(findings, HARNESS, find_versions(roots, reader, env), reader)
+
+
+def _revise(
+    home: Home, homes: Sequence[Home], items: Sequence[Item], unread: Collection[str], reader: Reader, env: Environment
+) -> Findings:
+    """Return a home's items after the rules that depend on other threads, other homes and Codex's release."""
+    own = [item for item in items if any(target.path in home.files for target in item.targets)]
+    threads = keep_what_may_be_needed([item for item in own if item.kind is not Kind.SHRINK], unread, home.hidden)
+    threads = with_keeps_of_other_homes(
+        home.path, threads, {each.path: each.keeps for each in homes if each is not home}
+    )
+    shrinks = [item for item in own if item.kind is Kind.SHRINK]
+    offered = offer_shrinks(home.path, shrinks, home.unfinished, home.databases, reader, env.now())
+    return Findings(items=threads).plus([offered])
 
 
 def _folders_of(home: str, roots: Sequence[Root]) -> list[Folder]:

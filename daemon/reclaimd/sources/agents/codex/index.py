@@ -3,9 +3,8 @@
 import os
 import re
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from reclaimd.host.database import length_of, probe
@@ -13,7 +12,7 @@ from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, RowDeletion, Shape, Statement, Target, Verdict
 from reclaimd.sources.base import Findings, doubt, unreadable, unrecognised, vanished
-from reclaimd.sources.kit.databases import free_space_item, reading, size_note, table_sizes
+from reclaimd.sources.kit.databases import Database, free_space_item, reading, size_note, table_sizes
 
 HARNESS = "codex"
 DATABASE_NAME = re.compile(r"(state|thread_history|turn_metadata|logs)_([0-9]+)\.sqlite")
@@ -62,23 +61,13 @@ class Indexed(NamedTuple):
     attached_to: str | None = None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class _Database:
-    root: str
-    path: str
-    connection: sqlite3.Connection
-    shape: Mapping[str, frozenset[str]]
-    naming: tuple[tuple[str, str], ...]
-    known_tables: frozenset[str]
-
-
 class Index(ExitStack):
     """The databases of one Codex home, open for the length of a scan."""
 
     def __init__(self, folders: Sequence[Folder], reader: Reader, *, only_pins: bool = False) -> None:
         super().__init__()
         self._only_pins = only_pins
-        self._databases: list[_Database] = []
+        self._databases: list[tuple[Database, Sequence[tuple[str, str]]]] = []  # Each with what it has of `_NAMING`.
         self.threads: dict[str, Indexed] = {}
         self.vetoes: list[Verdict] = []
         if gone := vanished(folder.root for folder in folders):
@@ -104,8 +93,8 @@ class Index(ExitStack):
     def rows_of(self, names: Sequence[str]) -> Iterator[Target]:
         """Yield the rows that name a thread, given its id and those of its rollouts."""
         marks, parameters = ", ".join("?" * len(names)), tuple(names)
-        for database in self._databases:
-            clauses = {each: f"FROM {each[0]} WHERE {each[1]} IN ({marks})" for each in database.naming}
+        for database, naming in self._databases:
+            clauses = {each: f"FROM {each[0]} WHERE {each[1]} IN ({marks})" for each in naming}
             probes = [
                 Statement(f"SELECT count(*), {_payload(database, each[0])} {clause}", parameters)
                 for each, clause in clauses.items()
@@ -118,31 +107,25 @@ class Index(ExitStack):
                 probes.append(Statement(f"SELECT {_thread_columns(database)} {clauses['threads', 'id']}", parameters))
             deletes = tuple(Statement(f"DELETE {clause}", parameters) for clause in clauses.values())
             yield Target(
-                database.root,
-                database.path,
+                database.file.root,
+                database.file.path,
                 Shape.ROWS,
                 probe(database.connection, probes),
                 sum(size or 0 for _count, size in counts),
                 entries=rows,
-                rows=RowDeletion(tuple(probes), deletes, parameters, database.known_tables),
+                rows=RowDeletion(tuple(probes), deletes, parameters, frozenset(dict(naming))),
             )
 
     def _open(self, family: str, root: str, path: str, reader: Reader) -> None:
-        opened = self.enter_context(reading(root, path, reader))
-        connection, shape = opened.connection, opened.shape
-        naming = tuple((table, column) for table, column in _NAMING[family] if column in shape.get(table, ()))
-        known = frozenset(table for table, _column in naming)
-        database = _Database(
-            root=root, path=path, connection=connection, shape=shape, naming=naming, known_tables=known
-        )
+        database = self.enter_context(reading(root, path, reader))
         if family == "state":
-            if not {"id", "updated_at"} <= shape.get("threads", frozenset()):
+            if not database.has("threads", "id", "updated_at"):
                 self.vetoes.append(doubt(f"{path} has an unknown shape, so pins cannot be read"))
                 return
             self._read_threads(database)
-        self._databases.append(database)
+        self._databases.append((database, [each for each in _NAMING[family] if database.has(*each)]))
 
-    def _read_threads(self, database: _Database) -> None:
+    def _read_threads(self, database: Database) -> None:
         marks = " OR ".join(sql for column, sql in _PIN_MARKS.items() if column in database.shape["threads"]) or "0"
         wanted = marks if self._only_pins else "1"
         rows = database.connection.execute(f"SELECT {_thread_columns(database)} FROM threads WHERE {wanted}")
@@ -196,13 +179,13 @@ def find_free_space(folder: Folder, reader: Reader) -> Findings:
     return Findings(items=items, notes=notes)
 
 
-def _thread_columns(database: _Database) -> str:
+def _thread_columns(database: Database) -> str:
     """Return SQL for the columns to read from `threads`, with NULL for those that an older release lacks."""
     wanted = ("id", "name", "title", "thread_section_id", "is_pinned", "attached_thread_parent_id")
     columns = [each if each in database.shape["threads"] else "NULL" for each in (*wanted, "updated_at", "recency_at")]
     return ", ".join("substr(title, 1, 1000)" if each == "title" else each for each in columns)
 
 
-def _payload(database: _Database, table: str) -> str:
+def _payload(database: Database, table: str) -> str:
     column = _PAYLOAD.get(table)
     return f"sum({length_of(column)})" if column and column in database.shape[table] else "0"

@@ -13,10 +13,10 @@ from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
 from reclaimd.model import Item, Lock
 from reclaimd.sources.agents.codex.app import Keeps, read_app
-from reclaimd.sources.agents.codex.index import HARNESS, Folder, Index, Indexed
+from reclaimd.sources.agents.codex.index import HARNESS, Folder, Index, Indexed, find_free_space
 from reclaimd.sources.agents.codex.rollout import ROLLOUT_NAME
 from reclaimd.sources.agents.codex.shrink import UNFINISHED
-from reclaimd.sources.base import UUID, Lister, unreadable
+from reclaimd.sources.base import UUID, Findings, Lister, unreadable
 from reclaimd.sources.kit.keeps import with_keeps_of_twin
 from reclaimd.sources.session import Form, Session
 
@@ -29,11 +29,13 @@ _SIDE_FILES = {
 class Home(NamedTuple):
     """What one home contains."""
 
-    threads: Sequence[Session]
+    path: str
+    databases: Sequence[Folder]
+    found: Findings
+    files: set[str]  # Those of its threads.
     keeps: Keeps  # They may also name threads of another home.
     unfinished: set[str]  # The rollouts that Codex may be rewriting.
     hidden: Sequence[str]  # The folders of rollouts that cannot be listed.
-    failures: Sequence[Item]
 
 
 def list_home(home: str, databases: Sequence[Folder], reader: Reader) -> Home:
@@ -85,7 +87,9 @@ def list_home(home: str, databases: Sequence[Folder], reader: Reader) -> Home:
                 vetoes=(*vetoes, *keeps.sidebar_vetoes(key), *shared, *keeps.doubts),
             )
             threads.append(thread)
-    return Home(threads, keeps, unfinished, hidden, lister.failures)
+    found = Findings(sessions=threads, items=lister.failures).plus(find_free_space(each, reader) for each in databases)
+    paths = {path for thread in threads for _form, path in (*thread.paths, *thread.records)}
+    return Home(home, databases, found, paths, keeps, unfinished, hidden)
 
 
 def _names_in_rollout_folders(home: str, lister: Lister) -> Iterator[tuple[str, str]]:

@@ -36,17 +36,16 @@ def _locate(search: Search) -> Iterator[Root]:
 
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
     lister, homes = Lister(HARNESS, reader), paths_of(roots, "home")
-    found = [find_sessions(home, reader, lister) for home in homes]
-    hidden, since = lister.hidden(homes), earliest_output(paths_of(roots, TEMP), lister)
+    since = earliest_output(paths_of(roots, TEMP), Lister(HARNESS, reader))
+    found = [find_sessions(home, reader, lister, reads=str(since)) for home in homes]
     findings = Findings(
-        sessions=[session._replace(reads=str(since)) for each in found for session in each.sessions],
         read=partial(read_record, since),
-        hidden=hidden,
+        hidden=lister.hidden(homes),
         revise=lambda sessions, _unread: Findings(items=sessions, advice=partial(advise_on_files, sessions)),
-        items=[*(item for each in found for item in each.items), *lister.failures],
+        items=lister.failures,
         liveness=partial(read_liveness, homes, env.home),
     )
-    return with_versions(findings, HARNESS, find_versions(roots, reader, env.platform, PROGRAMS), reader)
+    return with_versions(findings.plus(found), HARNESS, find_versions(roots, reader, env.platform), reader)
 
 
 SOURCE = Source(

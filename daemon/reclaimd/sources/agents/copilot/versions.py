@@ -8,7 +8,7 @@ from functools import partial
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.model import Root, Verdict
-from reclaimd.sources.agents.copilot.liveness import processes_without_locks
+from reclaimd.sources.agents.copilot.liveness import PROGRAMS, processes_without_locks
 from reclaimd.sources.base import Search, paths_of, root_at, running
 from reclaimd.sources.piles.versions import (
     HIGHEST,
@@ -34,7 +34,7 @@ def locate_packages(search: Search) -> Iterator[Root]:
         yield from root_at("packages", f"{path}/pkg", owned=False)
 
 
-def find_versions(roots: Sequence[Root], reader: Reader, system: str, programs: tuple[str, ...]) -> Iterator[Version]:
+def find_versions(roots: Sequence[Root], reader: Reader, system: str) -> Iterator[Version]:
     found = [
         (root, platform, name)
         for root in paths_of(roots, "packages")
@@ -53,8 +53,8 @@ def find_versions(roots: Sequence[Root], reader: Reader, system: str, programs: 
                 title=f"Copilot CLI {name}",
                 target=target,
                 why_kept=partial(_why_kept, name, rivals),
-                in_use=partial(_process_veto, name, programs),
-                programs=programs,
+                in_use=partial(_process_veto, name),
+                programs=PROGRAMS,
                 own_mtime=os.path.lexists(f"{target.path}/{_UNPACKED_MARK}"),
             )
 
@@ -64,12 +64,12 @@ def _why_kept(name: str, rivals: Sequence[str]) -> Verdict | None:
     return None if is_superseded(name, map(os.path.basename, usable), _NAME) else HIGHEST
 
 
-def _process_veto(name: str, programs: tuple[str, ...], table: ProcessTable) -> Verdict | None:
+def _process_veto(name: str, table: ProcessTable) -> Verdict | None:
     """Return a veto if a process asked for this version, or does not show which one it runs.
 
     Newer releases hold a `.hold` file open in their directory, which keeps it like any open file.
     """
-    processes = table.programs(*programs)
+    processes = table.programs(*PROGRAMS)
     for process in processes:
         if {name, f"--prefer-version={name}"} & set(process.arguments):
             return running(f"{process} was started with it")

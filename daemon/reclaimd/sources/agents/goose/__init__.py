@@ -54,14 +54,8 @@ def _locate(search: Search) -> Iterator[Root]:
 
 
 def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findings:
-    found = [find_sessions(root, reader) for root in paths_of(roots, "data")]
-    return Findings(
-        sessions=[session for each in found for session in each.sessions],
-        read=read_legacy,
-        items=[item for each in found for item in each.items],
-        liveness=_read_liveness,
-        notes=[note for each in found for note in each.notes],
-    )
+    found = (find_sessions(root, reader) for root in paths_of(roots, "data"))
+    return Findings(read=read_legacy, liveness=_read_liveness).plus(found)
 
 
 def _read_keeps(roots: Sequence[Root], reader: Reader) -> Iterator[Hashable]:
