@@ -10,9 +10,8 @@ from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Root, Verdict
-from reclaimd.sources.agents.cline.placement import ClinePlacement
-from reclaimd.sources.agents.cline.records import kept_sessions, read_manifest
-from reclaimd.sources.agents.cline.sessions import find_sessions
+from reclaimd.sources.agents.cline.records import ClinePlacement, kept_sessions, read_manifest
+from reclaimd.sources.agents.cline.sessions import find_sessions, read_turns
 from reclaimd.sources.agents.cline.stores import (
     DATA,
     HARNESS,
@@ -22,7 +21,6 @@ from reclaimd.sources.agents.cline.stores import (
     locate_usual,
     stores_of,
 )
-from reclaimd.sources.agents.cline.turns import read_turns
 from reclaimd.sources.base import Findings, Leak, Liveness, Pile, Search, Source, running, uninspectable
 from reclaimd.sources.kit.databases import read_keeps
 from reclaimd.sources.piles.reported.interpreter import locate_row, with_row

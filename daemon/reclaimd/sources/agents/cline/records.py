@@ -1,4 +1,4 @@
-"""What Cline records about a session, both in its manifest and in its row."""
+"""What Cline records about a session in its manifest and its row, and how an archived row is put back."""
 
 import re
 import sqlite3
@@ -9,6 +9,7 @@ from reclaimd.host.records import Record, dig, parse_record, parse_time, path_at
 from reclaimd.model import Classification, Verdict
 from reclaimd.sources.base import clipped, doubt, listed
 from reclaimd.sources.kit.databases import Database
+from reclaimd.sources.kit.placement import Identity, Placement
 from reclaimd.sources.kit.rows import SessionRows, Table
 from reclaimd.sources.session import Session
 
@@ -103,3 +104,13 @@ def _is_users_title(title: str | None, prompt: str | None) -> bool:
     first_line = (prompt or "").partition("\n")[0].strip()
     is_cut = len(title.encode("utf-16-le", errors="surrogatepass")) // 2 >= 119  # A last space is trimmed.
     return not (first_line.startswith(title[:-1]) if is_cut else first_line == title)
+
+
+class ClinePlacement(Placement):
+    def holds(self, identity: Identity) -> bool:
+        found = self.connection.execute("SELECT 1 FROM sessions WHERE session_id = ?", (identity.session,))
+        return bool(found.fetchall())
+
+    def fit(self, table: str, row: Record) -> Iterator[tuple[str, Record]]:
+        # A database that was made anew has used the queue's numbers again.
+        yield table, {column: value for column, value in row.items() if column != "id"}

@@ -6,15 +6,17 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from reclaimd.host.mounts import resolve
 from reclaimd.host.reader import Reader
+from reclaimd.host.records import content_text, dig, list_at
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Verdict, is_within
-from reclaimd.sources.agents.cline.records import Row, read_rows
+from reclaimd.sources.agents.cline.records import Row, read_rows, typed_text
 from reclaimd.sources.agents.cline.stores import HARNESS, Place, Store
 from reclaimd.sources.base import Findings, Lister, doubt, unreadable, unrecognised
 from reclaimd.sources.kit.databases import free_space_item, reading
+from reclaimd.sources.kit.turns import Turn, TurnReader, turn_of
 from reclaimd.sources.session import Form, Session, file
 
-MESSAGES_SUFFIX = ".messages.json"
+_MESSAGES_SUFFIX = ".messages.json"
 _FILE_INDEX = "sessions.index.json"  # Cline uses it instead of the database if it cannot load SQLite.
 
 
@@ -76,7 +78,7 @@ def _give_subagents_their_messages(folder: str, contents: dict[str, list[str]], 
     for key, row in rows.items():
         if row.facts.parent and row.messages_path:
             holder, name = row.messages_path.split("/")[-2:]
-            is_theirs = name.endswith(MESSAGES_SUFFIX) and name != holder + MESSAGES_SUFFIX
+            is_theirs = name.endswith(_MESSAGES_SUFFIX) and name != holder + _MESSAGES_SUFFIX
             if is_theirs and (path := f"{folder}/{holder}/{name}") in contents.get(holder, ()):
                 contents[holder].remove(path)
                 contents.setdefault(key, []).append(path)
@@ -93,3 +95,16 @@ def _layout_vetoes(folder: str, row: Row | None, paths: Sequence[str] | None, ma
                 yield doubt(f"its messages are at {row.messages_path}, outside {folder}")
         except OSError as error:
             yield unreadable(row.messages_path, error)
+
+
+def read_turns(item: Item, reader: TurnReader) -> Iterator[Turn]:
+    for path in item.paths if item.session else ():
+        name = os.path.basename(path)
+        if name == f"{item.session}{_MESSAGES_SUFFIX}" or (
+            item.kind is Kind.SUBAGENT and name.endswith(_MESSAGES_SUFFIX)
+        ):
+            for message in list_at(reader.document(path), "messages"):
+                # Reminders, hooks' output and errors are stored as messages too.
+                if dig(message, "metadata", "displayRole") not in ("system", "status", "error"):
+                    role, text = dig(message, "role"), content_text(dig(message, "content"))
+                    yield from turn_of(role, typed_text(text) if role == "user" else text)

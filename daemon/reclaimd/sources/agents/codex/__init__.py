@@ -2,7 +2,6 @@
 
 import os
 import tomllib
-from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from functools import partial
 
@@ -12,7 +11,7 @@ from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import text_at
 from reclaimd.kinds import Kind
-from reclaimd.model import Item, Note, Root, Shape
+from reclaimd.model import Item, Root, Shape
 from reclaimd.sources.agents.codex.app import read_app
 from reclaimd.sources.agents.codex.index import HARNESS, Folder, Index, database_folders
 from reclaimd.sources.agents.codex.liveness import PROGRAMS, newest_days, read_liveness

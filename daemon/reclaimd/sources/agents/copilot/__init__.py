@@ -11,9 +11,8 @@ from reclaimd.model import Root
 from reclaimd.sources.agents.copilot.advice import advise_on_files
 from reclaimd.sources.agents.copilot.liveness import PROGRAMS, read_liveness
 from reclaimd.sources.agents.copilot.outputs import OUTPUTS, TEMP, earliest_output
-from reclaimd.sources.agents.copilot.records import read_record
+from reclaimd.sources.agents.copilot.records import read_record, read_turns
 from reclaimd.sources.agents.copilot.sessions import HARNESS, find_sessions
-from reclaimd.sources.agents.copilot.turns import read_turns
 from reclaimd.sources.agents.copilot.versions import find_versions, locate_packages
 from reclaimd.sources.base import Findings, Leak, Lister, Pile, Search, Source, essential_root_at, paths_of, root_at
 from reclaimd.sources.piles.versions import with_versions

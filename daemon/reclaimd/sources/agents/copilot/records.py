@@ -4,10 +4,13 @@ import contextlib
 import json
 import os
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterator
 
 from reclaimd.host.records import (
+    content_text,
+    dig,
     head_records,
+    list_at,
     open_regular,
     parse_time,
     path_at,
@@ -15,8 +18,10 @@ from reclaimd.host.records import (
     records_with,
     text_at,
 )
+from reclaimd.model import Item, Shape
 from reclaimd.sources.agents.copilot.outputs import read_mentions
 from reclaimd.sources.base import UUID, clipped, doubt, remote_address
+from reclaimd.sources.kit.turns import Turn, TurnReader, turn_of
 from reclaimd.sources.session import Session, merged
 
 EVENTS, WORKSPACE = "events.jsonl", "workspace.yaml"
@@ -24,6 +29,7 @@ SESSION_ID = re.compile(UUID)
 _END_BYTES = 128 * 1024
 _WORKSPACE_BYTES = 1024 * 1024
 _OLDEST_PROMPT = re.compile(rb'"role":\s*"user",\s*"content":\s*("(?:[^"\\]|\\.)*+")')
+_ROLES = {"user.message": "user", "assistant.message": "assistant"}
 
 
 def read_record(since: float | None, path: str) -> Session:
@@ -115,3 +121,23 @@ def _read_workspace(path: str) -> Session:
         remote=remote_address(text_at(workspace, "repository")),  # Only "owner/name".
         named=workspace.get("user_named") == "true",
     )
+
+
+def read_turns(item: Item, reader: TurnReader) -> Iterator[Turn]:
+    """Read the newest layout, into which any other was copied."""
+    path = item.path
+    if item.targets[-1].shape is Shape.TREE:
+        if EVENTS in reader.storage.names(path):
+            yield from _turns_in_events(f"{path}/{EVENTS}", reader)
+    elif path.endswith(".jsonl"):
+        yield from _turns_in_events(path, reader)
+    elif path.endswith(".json"):
+        for message in list_at(reader.document(path), "chatMessages"):
+            yield from turn_of(dig(message, "role"), content_text(dig(message, "content")))
+
+
+def _turns_in_events(path: str, reader: TurnReader) -> Iterator[Turn]:
+    for event in reader.records(path, b'"user.message"', b'"assistant.message"'):
+        role = _ROLES.get(text_at(event, "type") or "")
+        # A subagent's turns lie in its session's file, and its prompt is the assistant's words.
+        yield from turn_of("assistant" if role and event.get("agentId") else role, text_at(event, "data", "content"))

@@ -1,30 +1,48 @@
 """Lists each Copilot CLI session: a directory, or one file in older releases, and its rows in the index."""
 
+import json
 import os
 import re
 import sqlite3
 from collections import defaultdict
+from collections.abc import Collection
 
 from reclaimd.host.reader import Reader
-from reclaimd.model import Item, Lock
-from reclaimd.sources.agents.copilot.index import DATABASE_NAME, indexed_rows
+from reclaimd.model import Item, Lock, Statement, Target
 from reclaimd.sources.agents.copilot.records import EVENTS, SESSION_ID, WORKSPACE
 from reclaimd.sources.base import UUID, Findings, Lister, present, unreadable
-from reclaimd.sources.kit.databases import free_space_item, reading
+from reclaimd.sources.kit.databases import Database, free_space_item, reading
+from reclaimd.sources.kit.rows import SessionRows, Table
 from reclaimd.sources.session import Form, Part, Session, file, tree
 
 HARNESS = "copilot"
 _FLAT = re.compile(rf"({UUID})\.jsonl")
 _OLDEST = re.compile(rf"session_({UUID})_\d+\.json")
 
+# The search index repeats every prompt and answer, and would go on showing a deleted session.
+_DATABASE_NAME = "session-store.db"
+_TABLES = (
+    Table("turns"),
+    Table("checkpoints"),
+    Table("session_files"),
+    Table("session_refs"),
+    Table("forge_trajectory_events"),
+    Table("assistant_usage_events"),
+    Table("sessions", key="id", is_record=True),
+)
+_OF_NO_SESSION = ("schema_version", "dynamic_context_items", "forge_skill_proposals")
+_SEARCH = "search_index"
+_SEARCH_TABLES = (_SEARCH, *(f"{_SEARCH}_{part}" for part in ("data", "idx", "content", "docsize", "config")))
+_FORGET = f"DELETE FROM {_SEARCH} WHERE rowid IN (SELECT value FROM json_each(?)) AND session_id = ?"
+
 
 def find_sessions(home: str, reader: Reader, lister: Lister, *, reads: str) -> Findings:
     records = _records(home, lister)
-    index, rows, items, vetoes = f"{home}/{DATABASE_NAME}", {}, list[Item](), []
+    index, rows, items, vetoes = f"{home}/{_DATABASE_NAME}", {}, list[Item](), []
     try:
         if os.path.lexists(index):
             with reading(home, index, reader) as database:
-                rows = indexed_rows(database, records)
+                rows = _indexed_rows(database, records)
                 items += free_space_item(HARNESS, database)
     except sqlite3.Error as error:
         vetoes.append(unreadable(index, error))
@@ -57,3 +75,24 @@ def _records(home: str, lister: Lister) -> dict[str, tuple[Part, ...]]:
         if SESSION_ID.fullmatch(name) or os.path.isdir(f"{state}/{name}"):
             found[name] += tree(f"{state}/{name}")
     return found
+
+
+def _indexed_rows(database: Database, sessions: Collection[str]) -> dict[str, Target]:
+    """Return the rows of each session that has any. Raises sqlite3.Error."""
+    if not database.shape:
+        return {}
+    if not database.has("sessions", "id"):
+        raise sqlite3.DatabaseError("it has an unknown shape")
+    searchable = database.has(_SEARCH, "session_id")
+    rows = SessionRows(database, _TABLES, unrelated=(*_OF_NO_SESSION, *(_SEARCH_TABLES if searchable else ())))
+    # The search table has no index by session, so it is read once for all of them and not by each deletion.
+    by_session = f"SELECT session_id, json_group_array(rowid) FROM {_SEARCH} GROUP BY 1"
+    searched = dict(database.connection.execute(by_session)) if searchable else {}
+    targets = {}
+    for session in rows.named_in("sessions").intersection(sessions):
+        target, _nothing = rows.measure(session, lambda: None)
+        if target.rows and (rowids := searched.get(session)):
+            deletion = target.rows._replace(deletes=(Statement(_FORGET, (rowids, session)), *target.rows.deletes))
+            target = target._replace(rows=deletion, entries=target.entries + len(json.loads(rowids)))
+        targets[session] = target
+    return targets

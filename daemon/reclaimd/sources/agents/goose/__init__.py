@@ -9,8 +9,7 @@ from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Root, Shape, Verdict
 from reclaimd.sources.agents.goose.placement import GoosePlacement
-from reclaimd.sources.agents.goose.sessions import DATABASE_NAME, find_sessions, named_sessions, read_legacy
-from reclaimd.sources.agents.goose.turns import read_turns
+from reclaimd.sources.agents.goose.sessions import DATABASE_NAME, find_sessions, named_sessions, read_legacy, read_turns
 from reclaimd.sources.base import (
     Findings,
     Leak,

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from reclaimd.host.database import read_columns
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import (
     Record,
@@ -19,10 +20,11 @@ from reclaimd.host.records import (
     text_at,
 )
 from reclaimd.kinds import Kind
-from reclaimd.model import Classification, Note, Verdict, newest
+from reclaimd.model import Classification, Item, Note, Shape, Verdict, newest
 from reclaimd.sources.base import UNKNOWN_LAYOUT, Findings, Lister, clipped, doubt, unreadable, unrecognised
 from reclaimd.sources.kit.databases import Database, free_space_item, reading
 from reclaimd.sources.kit.rows import SessionRows, Table
+from reclaimd.sources.kit.turns import Turn, TurnReader, turn_of
 from reclaimd.sources.session import Key, Session, file, merged
 
 HARNESS = "goose"
@@ -108,7 +110,7 @@ def _read_messages(database: Database, key: str) -> list[Any]:
     run = database.connection.execute
     in_seconds = "CASE WHEN created_timestamp > 1e11 THEN created_timestamp / 1000.0 ELSE created_timestamp + 0 END"
     (active,) = run(f"SELECT max({in_seconds}) FROM messages WHERE session_id = ?", (key,)).fetchone()
-    message = message_sql(has_metadata=database.has("messages", "metadata_json"))
+    message = _message_sql(has_metadata=database.has("messages", "metadata_json"))
     said = run(
         f"SELECT {message} FROM messages WHERE session_id = ? AND role = 'user' AND content_json NOT NULL ORDER BY id",
         (key,),
@@ -116,7 +118,7 @@ def _read_messages(database: Database, key: str) -> list[Any]:
     return [active, _first_prompt(parse_record(message) for (message,) in said)]
 
 
-def message_sql(*, has_metadata: bool) -> str:
+def _message_sql(*, has_metadata: bool) -> str:
     """Return SQL for a row of `messages` as one JSON object, in the shape that the older files have."""
     metadata = "metadata_json" if has_metadata else "NULL"
     return f"""CAST('{{"content":' || content_json || ',"metadata":' || ifnull({metadata}, 'null') || '}}' AS BLOB)"""
@@ -167,3 +169,20 @@ def read_legacy(path: str) -> Session:
             raise ValueError("its first line is not a session's header")
         prompt = _first_prompt(each for each in records if text_at(each, "role") == "user")
     return Session(title=text_at(header, "description"), project=path_at(header, "working_dir"), prompt=prompt)
+
+
+def read_turns(item: Item, reader: TurnReader) -> Iterator[Turn]:
+    if item.targets[-1].shape is Shape.ROWS:
+        with reader.storage.database(item.path, ["messages"]) as connection:
+            message = _message_sql(has_metadata="metadata_json" in read_columns(connection, "messages"))
+            query = f"SELECT role, {message} FROM messages WHERE session_id = ?"
+            for role, data in reader.rows(connection, query, item.session, "id"):
+                yield from _turn_in(role, reader.parse(data))
+    elif item.path.endswith(".jsonl"):
+        for record in reader.records(item.path, b'"role"'):
+            yield from _turn_in(record.get("role"), record)
+
+
+def _turn_in(role: object, message: object) -> list[Turn]:
+    is_injected = dig(message, "metadata", "userVisible") is False
+    return [] if is_injected else turn_of(role, content_text(dig(message, "content")))
