@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from reclaimd.host.reader import Reader
 from reclaimd.reclaim.targets import files
 from support.codex import Codex
 from support.system import mode
@@ -360,3 +361,17 @@ def test_nothing_goes_if_the_disk_with_the_pins_leaves_after_the_plan(world):
     assert "which is not there" in world.apply(scan).session(thread.id)["reason"]
     away.rename(codex.databases)
     assert world.reclaim().session(thread.id)["outcome"] == "deleted"
+
+
+def test_the_rows_of_a_rollout_that_moves_during_a_scan_are_no_orphan(world, codex, monkeypatch):
+    moved, control, names = codex.thread(), codex.thread(), Reader.names
+
+    def list_and_move(reader, root, directory):
+        found = names(reader, root, directory)
+        if moved.rollout.name in found:
+            moved.rollout.rename(world.home / "away")
+        return found
+
+    monkeypatch.setattr(Reader, "names", list_and_move)
+
+    assert [item["session"] for item in world.scan()["items"]] == [control.id]

@@ -281,3 +281,39 @@ def test_a_session_resumed_after_the_clock_was_set_back_is_running(world, copilo
     world.set_age(log, days=(world.now - 1577786400) / 86400)
 
     assert [verdict(world, each) for each in (resumed, control)] == [RUNNING, "candidate"]
+
+
+@pytest.mark.parametrize(("name", "text"), [("workspace.yaml", "\nuser_named: true\n"), ("events.jsonl", "{}\n")])
+def test_a_repeat_scan_sees_a_write_inside_a_sessions_directory(world, copilot, name, text):
+    session = copilot.session()
+    assert verdict(world, session) == "candidate"
+
+    with (session.folder / name).open("a") as file:
+        file.write(text)
+    if name == "events.jsonl":
+        world.set_age(session.folder / name, days=1)
+
+    assert verdict(world, session) in ("skipped_protected", "skipped_recent")
+
+
+@pytest.mark.parametrize("padding", [0, 2_000_000])
+def test_a_repeat_scan_searches_the_events_once_there_is_tool_output(world, copilot, padding):
+    output = copilot.tool_output(NO_PID)
+    session, away = copilot.session(events=naming(output, padding)), output.rename(world.home / "away")
+    assert world.scan().session(session.id)["paths"] == [str(session.folder)]
+
+    away.rename(output)
+
+    assert world.scan().session(session.id)["paths"] == [str(output), str(session.folder)]
+
+
+def test_an_empty_directory_beside_an_older_record_is_no_orphan(world, copilot):
+    converted, lost = copilot.session(), copilot.session()
+    copilot.oldest_session(key=converted.id)
+    for path in (*converted.folder.iterdir(), *lost.folder.iterdir()):
+        if path.is_file():
+            path.unlink()
+
+    scan = world.scan()
+
+    assert ["orphan" in scan.session(each.id)["flags"] for each in (converted, lost)] == [False, True]

@@ -111,3 +111,13 @@ def test_a_session_that_an_old_thread_names_is_not_offered(world, goose):
 
     assert scan.session(threaded)["classification"] == "skipped_protected"
     assert (receipt["result"], receipt.session(control)["outcome"]) == ("complete", "deleted")
+
+
+def test_logs_are_deleted_when_data_and_state_share_a_directory(world, goose):
+    log = world.write(goose.root / "logs/cli/2020-01-01/a.log")
+    (state := world.home / ".local/state").mkdir(exist_ok=True)
+    (state / "goose").symlink_to(goose.root)
+
+    world.reclaim()
+
+    assert not log.exists()
