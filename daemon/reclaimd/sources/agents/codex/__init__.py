@@ -81,12 +81,10 @@ def _revise(
     """Return a home's items after the rules that depend on other threads, other homes and Codex's release."""
     own = [item for item in items if any(target.path in home.files for target in item.targets)]
     threads = keep_what_may_be_needed([item for item in own if item.kind is not Kind.SHRINK], unread, home.hidden)
-    threads = with_keeps_of_other_homes(
-        home.path, threads, {each.path: each.keeps for each in homes if each is not home}
-    )
+    others = {each.path: each.keeps for each in homes if each is not home}
     shrinks = [item for item in own if item.kind is Kind.SHRINK]
     offered = offer_shrinks(home.path, shrinks, home.unfinished, home.databases, reader, env.now())
-    return Findings(items=threads).plus([offered])
+    return Findings(items=with_keeps_of_other_homes(home.path, threads, others)).plus([offered])
 
 
 def _folders_of(home: str, roots: Sequence[Root]) -> list[Folder]:
