@@ -7,7 +7,7 @@ session to its subagents, scratchpad and logs, and reuses all of that from the i
 import json
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
@@ -33,8 +33,11 @@ def assemble(
 ) -> Findings:
     """Return a source's findings with an item for each of its sessions, logs and leftovers."""
     families: defaultdict[Key, list[Session]] = defaultdict(list)
+    aliases: dict[str, str] = {}  # As item ids.
     for session in findings.sessions:
         families[session.family or session.key].append(session)
+        for alias in session.aliases:
+            aliases[item_id(harness, *alias)] = item_id(harness, *session.key)
     builder = _Builder(harness, source, findings, roots, reader)
     sessions: list[Item] = []
     mentions = Mentions(defaultdict(list), dict.fromkeys(findings.hidden))
@@ -50,6 +53,8 @@ def assemble(
             mentions.unread.update(unread)
             for item, name in outputs:
                 mentions.users[name].append(item)
+    revised = findings.revise([_with_real_needs(item, aliases) for item in sessions], mentions.unread)
+    sessions = list(revised.items)
     if findings.review:
         review = findings.review(sessions)
         sessions, mentions = [_amended(item, review(item)) for item in sessions], mentions._replace(review=review)
@@ -58,7 +63,15 @@ def assemble(
     items = find_leaks(harness, source.leaks, roots, reader, uid, sessions, mentions)
     failed = {item.id for item in findings.items}
     items = [*(item for item in items if item.id not in failed), *findings.items]
-    return replace(findings, sessions=(), items=items, notes=[*findings.notes, *notes])
+    notes, advice = [*findings.notes, *revised.notes, *notes], findings.advice
+    return replace(findings, sessions=(), items=items, notes=notes, advice=lambda: [*advice(), *revised.advice()])
+
+
+def _with_real_needs(item: Item, aliases: Mapping[str, str]) -> Item:
+    if not item.needs:
+        return item
+    needs = dict.fromkeys(aliases.get(each, each) for each in item.needs)
+    return item._replace(needs=tuple(each for each in needs if each != item.id))
 
 
 def _amended(item: Item, facts: Session) -> Item:
@@ -113,29 +126,34 @@ class _Builder:
 
     def _read(self, listed: Session) -> _Read:
         records, read, unread = list(self._measure(listed.records)), [], dict[str, float | None]()
+        list(self._measure(listed.read_inside))  # The reader notes their stamps.
         for record in reversed(records):
             if record.problem:
                 unread[record.path] = None
             elif self._findings.read:
                 try:
-                    read.append(self._read_record(self._findings.read, record))
+                    read.append(self._read_record(self._findings.read, record, listed.reads))
                 except (OSError, ValueError) as error:
                     unread[record.path] = record.mtime
                     read.append(Session(vetoes=(unreadable(record.path, error),)))
         facts = merged([*read, listed])
-        if len(read) > 1:  # A pin on any of their projects covers it.
-            facts = facts._replace(directories=(*(each.project for each in read), *facts.directories))
+        if len(read) > 1:  # A pin on any of their projects covers it, and one real record is enough.
+            directories = (*(each.project for each in read), *facts.directories)
+            facts = facts._replace(directories=directories, orphan=listed.orphan or all(each.orphan for each in read))
         files = [*self._measure(facts.paths), *records]
         if self._findings.describe:
             facts = merged([facts, self._findings.describe(facts)])
         # A folder can be deleted only after the record that lies in it.
         if records and Form.FOLDER in {form for form, _path in (*facts.paths, *facts.records)}:
             files.sort(key=lambda each: each.shape is Shape.EMPTY_DIRECTORY and is_within(records[-1].path, each.path))
-        targets = (*facts.rows, *files) if self._rows_first else (*files, *facts.rows)
+        rows = facts.rows if files or not self._rows_first else ()  # The files may have just been moved.
+        targets = (*rows, *files) if self._rows_first else (*files, *rows)
         return _Read(facts, targets, records, unread, bool(records or (facts.rows and not self._rows_first)))
 
-    def _read_record(self, read: Callable[[str], Session], record: Target) -> Session:
-        return self._reader.remember(record, read) if record.size_bytes > _REMEMBERED_BYTES else read(record.path)
+    def _read_record(self, read: Callable[[str], Session], record: Target, reads: str) -> Session:
+        if record.size_bytes <= _REMEMBERED_BYTES:
+            return read(record.path)
+        return self._reader.remember(record._replace(fingerprint=record.fingerprint + reads), read)
 
     def _measure(self, parts: Sequence[Part]) -> Iterator[Target]:
         for form, path in parts:
@@ -183,9 +201,10 @@ class _Builder:
 def _shrink_item(session: Item, shrinks: Sequence[Shrink]) -> Iterator[Item]:
     """Yield a session's `shrink` item. A hard-linked file is left out, since its twin would keep the bytes."""
     files = {each.path: each for each in session.targets if each.shape is Shape.FILE and not each.linked}
+    order = {path: position for position, path in enumerate(files)}
     targets = [
         target if target.fingerprint else files[target.path]._replace(shape=target.shape, size_bytes=target.size_bytes)
-        for _effect, target, _vetoes in shrinks
+        for _effect, target, _vetoes in sorted(shrinks, key=lambda shrink: order.get(shrink.target.path, 0))
         if target.fingerprint or target.path in files
     ]
     if targets:

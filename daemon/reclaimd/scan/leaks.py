@@ -35,15 +35,22 @@ def find_leaks(
     An output that only one session mentions becomes part of that session. One that several mention is deleted only
     after all of them.
     """
-    lister, loose = Lister(harness, reader), []
+    lister, loose = Lister(harness, reader), dict[str, Item]()  # By id, since two roles can have the same root.
     own: defaultdict[str, list[Target]] = defaultdict(list)
     shared: defaultdict[str, list[str]] = defaultdict(list)
+    by_id = {item.id: item for item in sessions} if mentions.users else {}
+
+    def mentioning(name: str) -> list[Item]:
+        return [by_id[user] for user in mentions.users[name]]
+
     for leak in leaks:
         for match, target in _matches(leak, roots, reader, lister, uid):
             item = _item(harness, leak, target)
             if leak.is_output:
                 users = mentions.users[match[match.lastindex or 0]]
-                unread = next((path for path, at in mentions.unread.items() if may_precede(target.mtime, at)), None)
+                users = users or [each.id for each in leak.guess_users(target, mentioning)]
+                written = leak.written_at(target)
+                unread = next((path for path, at in mentions.unread.items() if may_precede(written, at)), None)
                 vetoes = (doubt(f"{unread} cannot be read, and may need it"),) if unread else ()
                 item = item._replace(vetoes=(*vetoes, *mentions.review(item).vetoes))
                 if len(users) == 1 and not item.vetoes:
@@ -52,10 +59,10 @@ def find_leaks(
                 for user in users:
                     shared[user].append(item.id)
                 item = item if users else _unclaimed(leak, item)
-            loose.append(item)
+            loose[item.id] = item
     if own or shared:
         sessions = [_with_outputs(session, own, shared) for session in sessions]
-    return [*sessions, *loose, *lister.failures]
+    return [*sessions, *loose.values(), *lister.failures]
 
 
 def _matches(

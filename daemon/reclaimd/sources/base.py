@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Container, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from reclaimd.errors import cause_of
@@ -56,6 +56,9 @@ class Leak(NamedTuple):
     # An output that no session mentions is a `log` whatever `kind` says, since nothing brings it back.
     is_output: bool = False
     unclaimed: str = ""  # If set, such outputs are orphans, and this is their `Group.key`.
+    written_at: Callable[[Target], float] = lambda output: output.mtime  # The earliest that it may have been written.
+    # Finds the sessions of an output that none mentions. It is given a way to look up those that mention another name.
+    guess_users: Callable[[Target, Callable[[str], Iterable[Item]]], Iterable[Item]] = lambda _output, _users: ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -86,6 +89,9 @@ class Findings:
     review: Callable[[Sequence[Item]], Callable[[Item], Session]] | None = None
     # Given the finished sessions, it says by item id when the harness will delete each, and why if that is early.
     sweeps: Callable[[Sequence[Item]], tuple[Mapping[str, float], Sequence[Note]]] | None = None
+    # For a rule that depends on all the sessions. It is given the finished ones and the paths of the unreadable
+    # records. Its items replace those sessions, and its notes and advice are added.
+    revise: Callable[[Sequence[Item], Collection[str]], "Findings"] = lambda sessions, _unread: Findings(items=sessions)
     items: Sequence[Item] = ()  # What is not a session, such as free space in a database.
     # Called with each new process table: once by a scan, and again and again while a plan is applied.
     liveness: Callable[[ProcessTable], Liveness] = lambda _table: lambda _item: None
@@ -94,6 +100,16 @@ class Findings:
     notes: Sequence[Note] = ()
     # Called only for a report, since it may take time. It must not raise for what cannot be read.
     advice: Callable[[], Iterable[Advice]] = tuple
+
+    def plus(self, parts: Iterable["Findings"]) -> "Findings":
+        """Add the sessions, items and notes that were found in parts of the store, such as each home or database."""
+        every = [self, *parts]
+        return replace(
+            self,
+            sessions=[session for each in every for session in each.sessions],
+            items=[item for each in every for item in each.items],
+            notes=[note for each in every for note in each.notes],
+        )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

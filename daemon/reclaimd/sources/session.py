@@ -46,6 +46,8 @@ class Session(NamedTuple):
     paths: tuple[Part, ...] = ()
     records: tuple[Part, ...] = ()  # These identify the session, and are read. Without one, it is an orphan.
     rows: tuple[Target, ...] = ()  # They are deleted first if they only index the files, and otherwise last.
+    # Files inside a record that is a tree. The index would otherwise miss a write to one, which changes no directory.
+    read_inside: tuple[Part, ...] = ()
     shrinks: tuple[Shrink, ...] = ()
     folders: tuple[str, ...] = ()  # `Findings.list_folder` says what these contain.
 
@@ -66,10 +68,11 @@ class Session(NamedTuple):
     # The session in whose name the layout files this. It gives its project, and decides whether this is an orphan.
     family: Key | None = None
     needs: tuple[Key, ...] = ()  # The sessions that it builds on.
+    aliases: tuple[Key, ...] = ()  # Other keys for it in `needs`. Only the layout can give them, not a record.
     outputs: tuple[str, ...] = ()  # The tool outputs that it mentions, by the `Leak.name` that they match.
     locks: tuple[Lock, ...] = ()
     group: Group | None = None  # For a log, which is shown with others.
-    reads: str = ""  # It must change whenever `Findings.describe` would look for something else.
+    reads: str = ""  # It must change whenever `Findings.read` or `describe` would look for something else.
 
     named: bool = False  # The user named or pinned it in the harness.
     archived: bool = False

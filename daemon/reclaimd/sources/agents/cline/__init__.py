@@ -1,7 +1,6 @@
 """Cline's command line. Its editor extension is a report-only row under the same name."""
 
 import os
-import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,9 +10,8 @@ from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Root, Verdict
-from reclaimd.sources.agents.cline.placement import ClinePlacement
-from reclaimd.sources.agents.cline.records import kept_sessions
-from reclaimd.sources.agents.cline.sessions import find_sessions
+from reclaimd.sources.agents.cline.records import ClinePlacement, kept_sessions, read_manifest
+from reclaimd.sources.agents.cline.sessions import find_sessions, read_turns
 from reclaimd.sources.agents.cline.stores import (
     DATA,
     HARNESS,
@@ -23,14 +21,12 @@ from reclaimd.sources.agents.cline.stores import (
     locate_usual,
     stores_of,
 )
-from reclaimd.sources.agents.cline.turns import read_turns
-from reclaimd.sources.base import Findings, Lister, Liveness, Pile, Search, Source, paths_of, running, uninspectable
+from reclaimd.sources.base import Findings, Leak, Liveness, Pile, Search, Source, running, uninspectable
 from reclaimd.sources.kit.databases import read_keeps
 from reclaimd.sources.piles.reported.interpreter import locate_row, with_row
 from reclaimd.sources.piles.reported.table import ROWS, SOURCES
 
 _ROW, _EXTENSION = ROWS[HARNESS], SOURCES[HARNESS]
-_LOG = re.compile(r".+\.log|hooks\.jsonl")
 
 
 def _locate(search: Search) -> Iterator[Root]:
@@ -45,11 +41,9 @@ def _locate(search: Search) -> Iterator[Root]:
 
 
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
-    stores, lister = stores_of(roots), Lister(HARNESS, reader)
-    sessions = [item for store in stores for item in find_sessions(store, reader)]
-    logs = [log for root in paths_of(roots, DATA) for log in lister.leaks(root, f"{root}/logs", _LOG, Kind.LOG, "log")]
-    findings = Findings(items=[*sessions, *logs, *lister.failures], liveness=partial(_read_liveness, stores))
-    return with_row(findings, _ROW, roots, reader, env)
+    stores = stores_of(roots)
+    findings = Findings(read=read_manifest, liveness=partial(_read_liveness, stores))
+    return with_row(findings.plus(find_sessions(store, reader) for store in stores), _ROW, roots, reader, env)
 
 
 def _read_keeps(roots: Sequence[Root], reader: Reader) -> Iterator[Hashable]:
@@ -78,6 +72,7 @@ SOURCE = Source(
     kinds=_EXTENSION.kinds | {Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.DATABASE},
     locate=_locate,
     discover=_discover,
+    leaks=(Leak(DATA, "logs", r".+\.log|hooks\.jsonl", Kind.LOG, "log"),),
     keeps=_read_keeps,
     turns=read_turns,
     resume=lambda item: [("cline", "--id", f"{item.session}")],

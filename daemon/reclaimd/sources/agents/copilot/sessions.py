@@ -1,101 +1,98 @@
-"""Gathers each Copilot CLI session: a directory, or one file in older releases, and its rows in the index."""
+"""Lists each Copilot CLI session: a directory, or one file in older releases, and its rows in the index."""
 
+import json
 import os
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Collection
 
 from reclaimd.host.reader import Reader
-from reclaimd.kinds import Kind
-from reclaimd.model import Item, Lock, Shape, Target, Verdict, item_id, newest
-from reclaimd.sources.agents.copilot.index import DATABASE_NAME, indexed_rows
-from reclaimd.sources.agents.copilot.records import Facts, read_events, read_folder, read_oldest
-from reclaimd.sources.base import UUID, Lister, doubt, other_directories, present, unreadable
-from reclaimd.sources.kit.databases import free_space_item, reading
-from reclaimd.text import one_line
+from reclaimd.model import Item, Lock, Statement, Target
+from reclaimd.sources.agents.copilot.records import EVENTS, SESSION_ID, WORKSPACE
+from reclaimd.sources.base import UUID, Findings, Lister, present, unreadable
+from reclaimd.sources.kit.databases import Database, free_space_item, reading
+from reclaimd.sources.kit.rows import SessionRows, Table
+from reclaimd.sources.session import Form, Part, Session, file, tree
 
 HARNESS = "copilot"
-_SESSION = re.compile(UUID)
 _FLAT = re.compile(rf"({UUID})\.jsonl")
 _OLDEST = re.compile(rf"session_({UUID})_\d+\.json")
 
-Records = list[tuple[Target, Callable[[str], Facts]]]
+# The search index repeats every prompt and answer, and would go on showing a deleted session.
+_DATABASE_NAME = "session-store.db"
+_TABLES = (
+    Table("turns"),
+    Table("checkpoints"),
+    Table("session_files"),
+    Table("session_refs"),
+    Table("forge_trajectory_events"),
+    Table("assistant_usage_events"),
+    Table("sessions", key="id", is_record=True),
+)
+_OF_NO_SESSION = ("schema_version", "dynamic_context_items", "forge_skill_proposals")
+_SEARCH = "search_index"
+_SEARCH_TABLES = (_SEARCH, *(f"{_SEARCH}_{part}" for part in ("data", "idx", "content", "docsize", "config")))
+_FORGET = f"DELETE FROM {_SEARCH} WHERE rowid IN (SELECT value FROM json_each(?)) AND session_id = ?"
 
 
-def find_sessions(home: str, reader: Reader, lister: Lister) -> Iterator[Item]:
-    sessions = _records(home, reader, lister)
-    index, rows, vetoes = f"{home}/{DATABASE_NAME}", {}, []
+def find_sessions(home: str, reader: Reader, lister: Lister, *, reads: str) -> Findings:
+    records = _records(home, lister)
+    index, rows, items, vetoes = f"{home}/{_DATABASE_NAME}", {}, list[Item](), []
     try:
         if os.path.lexists(index):
             with reading(home, index, reader) as database:
-                rows = indexed_rows(database, sessions)
-                yield from free_space_item(HARNESS, database)
+                rows = _indexed_rows(database, records)
+                items += free_space_item(HARNESS, database)
     except sqlite3.Error as error:
         vetoes.append(unreadable(index, error))
-    for session, records in sessions.items():
-        facts, problems = _read(session, records, reader)
-        files = [target for target, _read_facts in records]
-        unnamed = "Lost session" if not facts else "Session" if "prompt" in facts else "Empty session"
-        yield Item(
-            id=item_id(HARNESS, "session", home, session),
-            harness=HARNESS,
-            kind=Kind.TRANSCRIPT,
-            title=one_line(facts.get("name") or facts.get("prompt") or f"{unnamed} {session}"),
-            targets=(*present(rows.get(session)), *files),
-            last_activity=newest(files, facts.get("last_event")),
-            session=session,
-            project=facts.get("project"),
-            directories=other_directories(facts.get("project"), facts.get("git_root")),
-            remote=facts.get("remote"),
-            prompt=facts.get("prompt"),
-            note=_documents_note(files[-1]),
-            orphan=not facts and not problems,
-            vetoes=(*problems, *vetoes),
-            named=facts.get("named", False),
-            locks=(Lock(home, f"{home}/session-state/.session-operation-locks/{session}.lock"),),
+    sessions = [
+        Session(
+            key=("session", home, key),
+            id=key,
+            records=parts,
+            read_inside=tuple((Form.FILE, f"{home}/session-state/{key}/{name}") for name in (EVENTS, WORKSPACE)),
+            rows=present(rows.get(key)),
+            locks=(Lock(home, f"{home}/session-state/.session-operation-locks/{key}.lock"),),
+            reads=reads,
+            vetoes=tuple(vetoes),
         )
+        for key, parts in records.items()
+    ]
+    return Findings(sessions=sessions, items=items)
 
 
-def _records(home: str, reader: Reader, lister: Lister) -> dict[str, Records]:
-    """List each session's files with the function that reads them, the oldest layout first."""
-    found: defaultdict[str, Records] = defaultdict(list)
+def _records(home: str, lister: Lister) -> dict[str, tuple[Part, ...]]:
+    """List each session's records, the oldest layout first."""
+    found: defaultdict[str, tuple[Part, ...]] = defaultdict(tuple)
     oldest, state = f"{home}/history-session-state", f"{home}/session-state"
     for match in filter(None, map(_OLDEST.fullmatch, lister.names(home, oldest))):
-        found[match[1]] += ((each, read_oldest) for each in present(reader.file(home, f"{oldest}/{match[0]}")))
+        found[match[1]] += file(f"{oldest}/{match[0]}")
     names = [name for name in lister.names(home, state) if not name.startswith(".")]
     for match in filter(None, map(_FLAT.fullmatch, names)):
-        found[match[1]] += ((each, read_events) for each in present(reader.file(home, f"{state}/{match[0]}")))
+        found[match[1]] += file(f"{state}/{match[0]}")
     for name in names:
-        if _SESSION.fullmatch(name) or os.path.isdir(f"{state}/{name}"):
-            found[name] += ((each, read_folder) for each in present(reader.tree(home, f"{state}/{name}")))
-    return {session: records for session, records in found.items() if records}
+        if SESSION_ID.fullmatch(name) or os.path.isdir(f"{state}/{name}"):
+            found[name] += tree(f"{state}/{name}")
+    return found
 
 
-def _read(session: str, records: Records, reader: Reader) -> tuple[Facts, list[Verdict]]:
-    facts, problems = Facts(), []
-    for target, read in records:
-        try:
-            if not target.problem:
-                facts |= reader.remember(target, read)
-        except (OSError, ValueError) as error:
-            problems.append(unreadable(target.path, error))
-    if not facts and not problems and not _SESSION.fullmatch(session):
-        problems.append(doubt("it has neither a session's name nor a session's files"))
-    return facts, problems
-
-
-def _documents_note(folder: Target) -> str | None:
-    """Name the documents that the agent wrote for the user in a session. Nothing copies them into the project."""
-    if folder.shape is not Shape.TREE or folder.problem:
-        return None
-    held = ["plan.md"] if os.path.lexists(f"{folder.path}/plan.md") else []
-    held += [f"{name}/" for name in ("files", "research") if _has_entries(f"{folder.path}/{name}")]
-    return f"holds what may be the only copy: {', '.join(held)}" if held else None
-
-
-def _has_entries(directory: str) -> bool:
-    try:
-        return bool(os.listdir(directory))
-    except OSError:
-        return False
+def _indexed_rows(database: Database, sessions: Collection[str]) -> dict[str, Target]:
+    """Return the rows of each session that has any. Raises sqlite3.Error."""
+    if not database.shape:
+        return {}
+    if not database.has("sessions", "id"):
+        raise sqlite3.DatabaseError("it has an unknown shape")
+    searchable = database.has(_SEARCH, "session_id")
+    rows = SessionRows(database, _TABLES, unrelated=(*_OF_NO_SESSION, *(_SEARCH_TABLES if searchable else ())))
+    # The search table has no index by session, so it is read once for all of them and not by each deletion.
+    by_session = f"SELECT session_id, json_group_array(rowid) FROM {_SEARCH} GROUP BY 1"
+    searched = dict(database.connection.execute(by_session)) if searchable else {}
+    targets = {}
+    for session in rows.named_in("sessions").intersection(sessions):
+        target, _nothing = rows.measure(session, lambda: None)
+        if target.rows and (rowids := searched.get(session)):
+            deletion = target.rows._replace(deletes=(Statement(_FORGET, (rowids, session)), *target.rows.deletes))
+            target = target._replace(rows=deletion, entries=target.entries + len(json.loads(rowids)))
+        targets[session] = target
+    return targets
