@@ -118,6 +118,19 @@ class Group(NamedTuple):
         return self.wording or self.key
 
 
+class Details(NamedTuple):
+    """What is known of an item that neither policy nor removal reads."""
+
+    note: str | None = None  # What the user should know before choosing.
+    archived: bool = False  # The user archived it in the harness.
+    swept_at: float | None = None  # When the harness itself will delete it.
+    remote: str | None = None  # The address of its repository's remote, if the session recorded one.
+    branch: str | None = None  # Likewise its branch.
+
+
+NO_DETAILS = Details()
+
+
 class Item(NamedTuple):
     """What the user chooses: one session in however many files and databases, a scratchpad, a log."""
 
@@ -131,7 +144,6 @@ class Item(NamedTuple):
     parent: str | None = None  # The harness's id of a subagent's parent.
     project: str | None = None
     prompt: str | None = None
-    note: str | None = None  # What the user should know before choosing.
     orphan: bool = False
     group: Group | None = None
     owner: str | None = None  # The item id of a subagent's parent, or of a scratchpad's session.
@@ -143,8 +155,6 @@ class Item(NamedTuple):
     named: bool = False  # The user named or pinned it in the harness.
     inner: tuple["Item", ...] = ()  # Checkouts and Cargo targets inside its trees, which go with it.
     locks: tuple[Lock, ...] = ()
-    swept_at: float | None = None  # When the harness itself will delete it.
-    archived: bool = False  # The user archived it in the harness.
     main_project: str | None = None  # If `project` is in a linked worktree: the same place in the main checkout.
     # Other ids and paths whose pins hold for it: those of a rescued copy's item and owner, or the id of the item that
     # an earlier release made of it.
@@ -153,10 +163,9 @@ class Item(NamedTuple):
     outputs: tuple[str, ...] = ()
     # Other directories that the session recorded, such as a worktree that it entered or the checkout that it came from.
     directories: tuple[str, ...] = ()
-    remote: str | None = None  # The address of its repository's remote, if the session recorded one.
-    branch: str | None = None  # Likewise its branch.
     repository_unknown: bool = False  # It ran in a worktree that is gone, and nothing says of which repository.
     left_by: str | None = None  # For what an interrupted removal left: the harness whose tree it was.
+    details: Details = NO_DETAILS
 
     @property
     def size_bytes(self) -> int:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from reclaimd.kinds import Kind
-from reclaimd.model import Classification, Group, Item, Lock, Shape, Target, Verdict
+from reclaimd.model import Classification, Details, Group, Item, Lock, Shape, Target, Verdict
 from reclaimd.plans import manifest
 from reclaimd.plans.recording import record
 from reclaimd.scan.scanning import scan_unrecorded
@@ -17,7 +17,7 @@ from support.manifests import rewrite_manifest
 def test_every_field_of_an_item_is_stored():
     target = Target("/r", "/r/\udcff", Shape.TREE, "print", 1, 2.5, 3, (2**63,), "problem", ("/r/checkout",), 4)
     needed = {"id": "a", "harness": "h", "kind": Kind.LOG, "title": "t", "targets": (target,), "last_activity": 1.5}
-    texts = ("session", "parent", "project", "prompt", "note", "owner", "real_project", "project_hint", "main_project")
+    texts = ("session", "parent", "project", "prompt", "owner", "real_project", "project_hint", "main_project")
     item = Item(
         **needed,
         **{name: name for name in texts},
@@ -27,14 +27,11 @@ def test_every_field_of_an_item_is_stored():
         vetoes=(Verdict(Classification.DIRTY, "why", True),),
         inner=(Item(**needed),),
         locks=(Lock("/r", "/r/lock", "guard"),),
-        swept_at=9.0,
         pinned_as=("c",),
         outputs=("output",),
-        archived=True,
         directories=("/d",),
         left_by="h",
-        branch="fix",
-        remote="server:app.git",
+        details=Details("note", True, 9.0, "server:app.git", "fix"),
     )
     assert all(getattr(item, name) != default for name, default in Item._field_defaults.items())
 

@@ -13,7 +13,7 @@ from support.shrinks import used_by_codex
 
 def recorded(world):
     """By kind: the directories and the remote."""
-    return {item.kind: (item.directories, item.remote) for item in survey(world.context, Request()).items}
+    return {item.kind: (item.directories, item.details.remote) for item in survey(world.context, Request()).items}
 
 
 def test_claude_records_its_worktree_and_where_it_ended(world, claude):

@@ -32,7 +32,11 @@ def write(world, path, settings):
 def sweep_of(world, session):
     """The days until its sweep, and the text of the notes that name a file."""
     scan = scan_unrecorded(world.context)
-    (at,) = {item.swept_at for item in scan.discovery.items if (item.session, item.kind) == (session.id, "transcript")}
+    (at,) = {
+        item.details.swept_at
+        for item in scan.discovery.items
+        if (item.session, item.kind) == (session.id, "transcript")
+    }
     return at and round((at - world.now) / DAY), " ".join(
         note.text for note in scan.notes if note.code == "early-sweep"
     )

@@ -11,7 +11,7 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import parse_time
 from reclaimd.kinds import CONVERSATIONS, Kind
-from reclaimd.model import Item, Root, Verdict, item_id, newest
+from reclaimd.model import Details, Item, Root, Verdict, item_id, newest
 from reclaimd.sources.base import Findings, Lister, Search, Source, doubt, may_precede, present, root_at, unreadable
 from reclaimd.text import one_line
 
@@ -75,7 +75,7 @@ def _archive_at(root: str, path: str, reader: Reader) -> Iterator[tuple[Item, In
         title=name,
         targets=targets,
         last_activity=newest(targets),
-        note="it may be the only copy",
+        details=Details("it may be the only copy"),
     )
     try:
         index = read_index(path)
@@ -86,7 +86,7 @@ def _archive_at(root: str, path: str, reader: Reader) -> Iterator[tuple[Item, In
         item = item._replace(pinned_as=(index.item, *filter(None, [index.owner])))
     # What was restored may have gone again, for instance in the harness's own sweep.
     if len(targets) > 1 and index.record_is_back:
-        item = item._replace(note="it has been restored")
+        item = item._replace(details=Details("it has been restored"))
     title = one_line(f"{index.harness} {index.kind}: {index.title}")
     yield item._replace(title=title, project=index.project, last_activity=newest(targets, index.created)), index
 

@@ -105,7 +105,7 @@ def guard_against_sweeps(context: Context, added: PinFile, covered: Iterable[Ite
         for family in swept_families(scan.discovery.items)
         if any(item.id in ids or is_pinned(item, pins) for item in family)
     ]
-    families.sort(key=lambda family: family[0].swept_at or now)  # Room may run out.
+    families.sort(key=lambda family: family[0].details.swept_at or now)  # Room may run out.
     sweeps = with_causes(coming_sweeps((family[0] for family in families), now, FORESEEABLE_SECONDS), scan.notes)
     notes = [text for sweep in sweeps for text in (sweep_warning(sweep, now), sweep.cause) if text]
     setting = context.settings.keep.rescue

@@ -17,6 +17,7 @@ FINDER_FILE = ".DS_Store"  # Finder leaves one in any folder that it shows. It i
 # A 100 kB prompt is stored twice and behind a system prompt; this leaves room for many times that.
 HEAD_BYTES = 4 * 1024 * 1024
 DOCUMENT_BYTES = 4 * 1024 * 1024
+_BLOCK_BYTES, _OVERLAP_BYTES = 1024 * 1024, 64 * 1024
 
 # A record that is quoted in a string has a backslash before each of its quotes, so it never matches.
 _OBJECT_START = re.compile(r'\{\s*"[\w$-]+"\s*:')
@@ -112,6 +113,14 @@ def read_tail(stream: IO[bytes], size: int) -> bytes:
     end = os.fstat(stream.fileno()).st_size
     # Asking for no more than is there spares mapping a large buffer for each small file.
     return os.pread(stream.fileno(), min(size, end), max(0, end - size))
+
+
+def overlapping_blocks(stream: IO[bytes]) -> Iterator[bytes]:
+    """Yield a whole file in blocks. Any line under 1 MiB, and any record under 64 KiB, is whole in one."""
+    block = b""
+    stream.seek(0)
+    while more := stream.read(_BLOCK_BYTES):
+        yield (block := block[-_OVERLAP_BYTES:] + more + stream.readline(_BLOCK_BYTES))
 
 
 def records_with(marker: bytes, chunk: bytes) -> Iterator[Record]:

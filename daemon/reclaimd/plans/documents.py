@@ -29,7 +29,7 @@ def item_documents(context: Context, lines: Sequence[Line], now: float) -> list[
             "today": age < DAY,
             "project-gone": item.project in gone,
             "orphan": item.orphan,
-            "archived": item.archived,
+            "archived": item.details.archived,
         }
         documents.append(
             {
@@ -44,7 +44,7 @@ def item_documents(context: Context, lines: Sequence[Line], now: float) -> list[
                 "title": item.title,
                 "classification": verdict.classification,
                 "reason": verdict.reason,
-                "note": item.note,
+                "note": item.details.note,
                 "flags": [flag for flag, applies in flags.items() if applies],
                 "path": item.group.directory if item.group else item.path,
                 **_target_lists(item),

@@ -136,7 +136,7 @@ def describe_line(line: Line, now: float, home: str) -> str:
     item, subagents = line.item, line.subagents
     title = one_line(item.title, 60) + (f" (+{count(subagents, 'subagent')})" if subagents else "")
     place = _place(item.project or (item.group.directory if item.group else ""), home)
-    note = f"  [{one_line(item.note, 200)}]" if item.note else ""
+    note = f"  [{one_line(item.details.note, 200)}]" if item.details.note else ""
     label, age, size = " ".join((item.harness, item.kind)), format_age(now - item.last_activity), _size(line.size_bytes)
     return f"{label.ljust(19)} {age.rjust(5)} {size}  {title}  {place}{note}".rstrip()
 

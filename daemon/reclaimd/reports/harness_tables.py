@@ -72,7 +72,7 @@ def _table(lines: Sequence[Line], page: Page, now: float, home: str) -> Iterator
             yield [[((start + place + (f"{GAP}Verdict and why" if beside else "")).rstrip(), "dim")]]
             continue
         word = verdict_word(line.verdict.classification)
-        why = shorten_home("; ".join(filter(None, (verdict_sentence(line.verdict), line.item.note))), home)
+        why = shorten_home("; ".join(filter(None, (verdict_sentence(line.verdict), line.item.details.note))), home)
         first, *more = page.wrap(why.removeprefix(f"{word}; "), indent)  # Say the word once.
         style = VERDICT_STYLES.get(line.verdict.classification, aside)
         said = [(first[: len(word)], style), (first[len(word) :], aside)]

@@ -69,11 +69,15 @@ def _facts(details: Details, now: float) -> dict[str, str | None]:
         "Parent": item.parent,
         "Project": item.project,
         "Last active": None if is_archive else when,
-        "Archived": f"by reclaimd on {when}" if is_archive else f"in {label(item.harness)}" if item.archived else None,
+        "Archived": f"by reclaimd on {when}"
+        if is_archive
+        else f"in {label(item.harness)}"
+        if item.details.archived
+        else None,
         "Size": format_size(item.size_bytes),
         "Verdict": verdict_sentence(details.line.verdict),
         "Archive": None if is_archive else details.archive,
-        "Note": " ".join(filter(None, (item.note, *sweeps))),
+        "Note": " ".join(filter(None, (item.details.note, *sweeps))),
         "Not read": "; ".join(details.unread),
     }
 

@@ -44,7 +44,7 @@ def listing_lines(
         excerpt = excerpts.get(line.id) if line else None
         said = f"{excerpt.role}: {plain(excerpt.text)}" if excerpt else ""
         # A checkout's note contains the command that removes it, so the note is never cut.
-        note = plain(line.item.note or "") if line and KINDS[line.item.kind].nests else ""
+        note = plain(line.item.details.note or "") if line and KINDS[line.item.kind].nests else ""
         if columns is None:
             padding = " " * (min(title_width, _PIPED_TITLE_COLUMNS) - cell_len(title))
             yield [((start + middle + GAP.join((title + padding, place, said or note))).rstrip(), "")]

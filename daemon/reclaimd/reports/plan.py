@@ -71,7 +71,9 @@ def summary_lines(context: Context, preview: Preview, columns: int) -> Iterator[
             size = format_size(sum(line.size_bytes for line in lines))
             yield f"  {size:>7}  {count(len(lines), 'item'):>12}  {loss}: {LOSS_WORDS[loss]}"
         yield from ("", *_largest_lines(context, preview.going, columns))
-    yield from _reason_lines("Notes", ((line.item, line.item.note) for line in preview.lines if line.item.note))
+    yield from _reason_lines(
+        "Notes", ((line.item, line.item.details.note) for line in preview.lines if line.item.details.note)
+    )
     yield from _fork_lines(preview)
     yield from kept_lines("Skipped, because they cannot be archived", preview.unarchivable)
 
@@ -162,8 +164,8 @@ def _fork_lines(preview: Preview) -> Iterator[str]:
 def _item_lines(item: Item, now: float, home: str) -> Iterator[str]:
     facts = f"{item.harness} {item.kind}  {format_age(now - item.last_activity)}  {format_size(item.size_bytes)}"
     yield f"{item.id}  {facts}  {plain(item.title)}  {shorten_home(item.project or '', home)}".rstrip()
-    if item.note:
-        yield f"  Note: {plain(item.note)}"
+    if item.details.note:
+        yield f"  Note: {plain(item.details.note)}"
     yield from (f"    {target_line(target)}" for target in item.targets)
 
 
@@ -174,7 +176,7 @@ def _shrink_lines(items: Sequence[Item], home: str) -> Iterator[str]:
         head, size = line.members[0], format_size(sum(item.size_bytes for item in line.members if item.id in needed))
         store = shorten_home(head.targets[-1].root, home)
         yield f"\n{line.id}  {head.harness} {head.kind}  about {size}  {line.item.title}  {store}"
-        yield f"  Note: {plain(head.note or '')}"
+        yield f"  Note: {plain(head.details.note or '')}"
         for item in line.members:
             instead = "" if item.id in needed else "  (only if it is not deleted)"
             yield f"  {item.id}  about {format_size(item.size_bytes)}  {one_line(item.title, 60)}{instead}"
@@ -224,7 +226,7 @@ def _shrink_effects(items: Sequence[Item]) -> Iterator[str]:
     """Say, once for each harness, what shrinking does to those of its sessions that the plan does not delete."""
     shrinks = [item for item in without_superseded(items) if item.kind in SHRINKS]
     numbers = Counter(item.harness for item in shrinks)
-    for harness, note in dict.fromkeys((item.harness, item.note) for item in shrinks):
+    for harness, note in dict.fromkeys((item.harness, item.details.note) for item in shrinks):
         yield f"Shrinking {count(numbers[harness], f'{label(harness)} session')}: {note}."
 
 

@@ -94,7 +94,7 @@ def summed_advice(advice: Sequence[Advice]) -> tuple[list[Way], list[Advice]]:
 
 def _wider_way(step: Widening, items: Sequence[Item], command: str) -> Way:
     (name, when), (size, counted) = _WIDER_WORDS[step], _summed(group_by(planned_lines(items), _KIND))
-    archived = sum(item.archived for item in items)
+    archived = sum(item.details.archived for item in items)
     return Way(size, name, counted + when + (f"; you archived {archived:,}" if archived else ""), command)
 
 

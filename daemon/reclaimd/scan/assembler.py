@@ -17,9 +17,9 @@ from reclaimd.host.cache import Found
 from reclaimd.host.fingerprints import digest
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import CONVERSATIONS, KINDS, Kind
-from reclaimd.model import Classification, Item, Root, Shape, Target, Verdict, is_within, item_id, newest
+from reclaimd.model import Classification, Details, Item, Root, Shape, Target, Verdict, is_within, item_id, newest
 from reclaimd.scan.leaks import Mentions, find_leaks
-from reclaimd.sources.base import Findings, Source, clipped, doubt, other_directories, unreadable
+from reclaimd.sources.base import Findings, Review, Source, clipped, doubt, other_directories, unreadable
 from reclaimd.sources.session import Form, Key, Part, Session, Shrink, merged
 from reclaimd.text import one_line
 
@@ -53,18 +53,25 @@ def assemble(
             mentions.unread.update(unread)
             for item, name in outputs:
                 mentions.users[name].append(item)
-    revised = findings.revise([_with_real_needs(item, aliases) for item in sessions], mentions.unread)
-    sessions = list(revised.items)
-    if findings.review:
-        review = findings.review(sessions)
-        sessions, mentions = [_amended(item, review(item)) for item in sessions], mentions._replace(review=review)
-    times, notes = findings.sweeps(sessions) if findings.sweeps else ({}, ())
-    sessions = [item._replace(swept_at=times[item.id]) if item.id in times else item for item in sessions]
-    items = find_leaks(harness, source.leaks, roots, reader, uid, sessions, mentions)
+    sessions = [_with_real_needs(item, aliases) for item in sessions]
+    review = findings.review(sessions, mentions.unread) if findings.review else Review()
+    sessions = [_amended(item, review.facts(item)) for item in sessions if item.id not in review.withdrawn]
+    # The smallest shrinks come first, so that on a full disk each makes room for the next.
+    sessions.sort(key=lambda item: item.size_bytes if item.kind is Kind.SHRINK else -1)
+    items = find_leaks(harness, source.leaks, roots, reader, uid, sessions, mentions._replace(review=review))
     failed = {item.id for item in findings.items}
     items = [*(item for item in items if item.id not in failed), *findings.items]
-    notes, advice = [*findings.notes, *revised.notes, *notes], findings.advice
-    return replace(findings, sessions=(), items=items, notes=notes, advice=lambda: [*advice(), *revised.advice()])
+    notes, advice = [*findings.notes, *review.notes], [findings.advice, review.advice]
+    # What reads the sessions is dropped, with all that it refers to.
+    return replace(
+        findings,
+        sessions=(),
+        list_folder=Findings().list_folder,
+        review=None,
+        items=items,
+        notes=notes,
+        advice=lambda: [each for advise in advice for each in advise()],
+    )
 
 
 def _with_real_needs(item: Item, aliases: Mapping[str, str]) -> Item:
@@ -74,12 +81,18 @@ def _with_real_needs(item: Item, aliases: Mapping[str, str]) -> Item:
     return item._replace(needs=tuple(each for each in needs if each != item.id))
 
 
-def _amended(item: Item, facts: Session) -> Item:
-    project = facts.project or item.project
-    if project == item.project and not facts.vetoes:
+def _amended(item: Item, facts: Session | None) -> Item:
+    if facts is None:
         return item
-    directories = other_directories(project, item.project, *item.directories)
-    return item._replace(project=project, directories=directories, vetoes=(*item.vetoes, *facts.vetoes))
+    project = facts.project or item.project
+    return item._replace(
+        project=project,
+        directories=other_directories(project, item.project, *item.directories) if facts.project else item.directories,
+        vetoes=(*item.vetoes, *(veto for veto in facts.vetoes if veto not in item.vetoes)),
+        named=item.named or facts.named,
+        pinned_as=(*item.pinned_as, *facts.pinned_as),
+        details=item.details._replace(swept_at=facts.swept_at) if facts.swept_at else item.details,
+    )
 
 
 class _Read(NamedTuple):
@@ -182,10 +195,7 @@ class _Builder:
             project=facts.project,
             project_hint=facts.project_hint,
             directories=other_directories(facts.project, *facts.directories),
-            remote=facts.remote,
-            branch=facts.branch,
             prompt=clipped(facts.prompt) or None,
-            note=facts.note,
             orphan=orphan and not (facts.group and facts.family),  # A log may outlive its session.
             group=facts.group,
             owner=item_id(harness, *facts.owner) if facts.owner else None,
@@ -194,7 +204,7 @@ class _Builder:
             vetoes=(*facts.vetoes, *(doubt(f"its session may be in {each}, which cannot be read") for each in hidden)),
             named=facts.named,
             locks=facts.locks,
-            archived=facts.archived,
+            details=Details(facts.note, facts.archived, facts.swept_at, facts.remote, facts.branch),
         )
 
 
@@ -219,12 +229,10 @@ def _shrink_item(session: Item, shrinks: Sequence[Shrink]) -> Iterator[Item]:
             parent=session.parent,
             project=session.project,
             directories=session.directories,
-            remote=session.remote,
-            note=f"{shrinks[0].effect}; the size is an estimate",
+            details=session.details._replace(note=f"{shrinks[0].effect}; the size is an estimate"),
             owner=session.id,
             vetoes=tuple(dict.fromkeys(veto for shrink in shrinks for veto in shrink.vetoes)),
             locks=session.locks,
-            archived=session.archived,
         )
 
 

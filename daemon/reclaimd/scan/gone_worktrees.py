@@ -66,9 +66,13 @@ class GoneWorktrees:
         if item.main_project or not (item.project in self._gone or self._is_husk(project)):
             return item
         guesses, is_unknown = self._guess(project)
-        guesses += tuple(self._kept_by_remote.get(_remote_key(item.remote), ())) if item.remote else ()
-        guesses += self._with_branch(item.branch) if item.branch and item.branch not in _MAIN_BRANCHES else ()
-        is_recorded = item.remote or any(any(enclosing_checkouts(each)) for each in item.directories)
+        guesses += tuple(self._kept_by_remote.get(_remote_key(item.details.remote), ())) if item.details.remote else ()
+        guesses += (
+            self._with_branch(item.details.branch)
+            if item.details.branch and item.details.branch not in _MAIN_BRANCHES
+            else ()
+        )
+        is_recorded = item.details.remote or any(any(enclosing_checkouts(each)) for each in item.directories)
         return item._replace(
             pinned_as=(*item.pinned_as, *guesses),
             repository_unknown=is_unknown and not is_recorded,

@@ -3,13 +3,13 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import SHRINKS, Kind
 from reclaimd.model import Classification, Group, Item, Root, Target, item_id, newest
-from reclaimd.sources.base import Leak, Lister, doubt, is_own, may_precede
+from reclaimd.sources.base import Leak, Lister, Review, doubt, is_own, may_precede
 from reclaimd.sources.session import Session
 
 
@@ -18,7 +18,7 @@ class Mentions(NamedTuple):
 
     users: defaultdict[str, list[str]]  # By an output's name: the ids of the items that mention it.
     unread: dict[str, float | None]  # Sessions that may mention any, each with its last write if that is known.
-    review: Callable[[Item], Session] = lambda _output: Session()  # Gives the source's own vetoes of an output.
+    review: Review = Review()  # Gives the source's own vetoes of an output.
 
 
 def find_leaks(
@@ -52,7 +52,7 @@ def find_leaks(
                 written = leak.written_at(target)
                 unread = next((path for path, at in mentions.unread.items() if may_precede(written, at)), None)
                 vetoes = (doubt(f"{unread} cannot be read, and may need it"),) if unread else ()
-                item = item._replace(vetoes=(*vetoes, *mentions.review(item).vetoes))
+                item = item._replace(vetoes=(*vetoes, *(mentions.review.facts(item) or Session()).vetoes))
                 if len(users) == 1 and not item.vetoes:
                     own[users[0]].append(target)
                     continue

@@ -104,7 +104,7 @@ def merge(members: Sequence[Item], classification: Classification = Classificati
         session=None,
         parent=None,
         owner=None,
-        archived=all(member.archived for member in members),
+        details=first.details._replace(archived=all(member.details.archived for member in members)),
         project=first.project if len({member.project for member in members}) == 1 else None,
         orphan=all(member.orphan for member in members),
     )

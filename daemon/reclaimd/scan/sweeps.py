@@ -36,14 +36,14 @@ class Unrescued(NamedTuple):
 
 def is_due(item: Item, now: float, within_seconds: float = WEEK) -> bool:
     """Say whether the item's harness will delete it that soon."""
-    return item.swept_at is not None and item.swept_at <= now + within_seconds
+    return item.details.swept_at is not None and item.details.swept_at <= now + within_seconds
 
 
 def coming_sweeps(items: Iterable[Item], now: float, within_seconds: float = WEEK) -> list[Sweep]:
     due = defaultdict(list)
     for item in items:
-        if item.swept_at is not None and item.swept_at <= now + within_seconds:
-            due[item.harness].append(item.swept_at)
+        if item.details.swept_at is not None and item.details.swept_at <= now + within_seconds:
+            due[item.harness].append(item.details.swept_at)
     return [Sweep(harness, len(times), min(times), max(times)) for harness, times in due.items()]
 
 

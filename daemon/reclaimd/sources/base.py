@@ -15,7 +15,7 @@ from reclaimd.host.processes import Process, ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import read_document
 from reclaimd.kinds import Kind
-from reclaimd.model import Advice, Classification, Group, Item, Note, Root, Shape, Target, Verdict, item_id
+from reclaimd.model import Advice, Classification, Item, Note, Root, Shape, Target, Verdict, item_id
 from reclaimd.sources.kit.placement import Placement
 from reclaimd.sources.kit.turns import Turn, TurnReader
 from reclaimd.sources.kit.usage import Usage
@@ -71,6 +71,21 @@ class Search:
     for_cleanup: bool = False  # `reclaimd cleanup` looks in fewer places than a scan.
 
 
+class Review(NamedTuple):
+    """What a source concludes from all its sessions together."""
+
+    # More facts about a session or a tool output: its `project`, `vetoes`, `named`, `pinned_as` or `swept_at`.
+    facts: Callable[[Item], Session | None] = lambda _item: None
+    withdrawn: Container[str] = ()  # The ids of items that are not to be listed after all.
+    notes: Sequence[Note] = ()
+    advice: Callable[[], Iterable[Advice]] = tuple
+
+
+def sweep_review(times: Mapping[str, float], notes: Sequence[Note]) -> Review:
+    """Say when the harness itself will delete each session, by item id. The notes say why that is early."""
+    return Review(lambda item: Session(swept_at=times[item.id]) if item.id in times else None, notes=notes)
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Findings:
     sessions: Iterable[Session] = ()
@@ -84,14 +99,8 @@ class Findings:
     # Places that may contain more sessions but cannot be read, which keeps whatever looks abandoned.
     hidden: Sequence[str] = ()
     # For what depends on other sessions, or on the disk outside the roots, and so is never reused from the index.
-    # Given all finished sessions, it returns a function that gives the `project` and more `vetoes` of each, and the
-    # `vetoes` of each tool output.
-    review: Callable[[Sequence[Item]], Callable[[Item], Session]] | None = None
-    # Given the finished sessions, it says by item id when the harness will delete each, and why if that is early.
-    sweeps: Callable[[Sequence[Item]], tuple[Mapping[str, float], Sequence[Note]]] | None = None
-    # For a rule that depends on all the sessions. It is given the finished ones and the paths of the unreadable
-    # records. Its items replace those sessions, and its notes and advice are added.
-    revise: Callable[[Sequence[Item], Collection[str]], "Findings"] = lambda sessions, _unread: Findings(items=sessions)
+    # It is given the finished sessions, and the paths of the records that cannot be read.
+    review: Callable[[Sequence[Item], Collection[str]], Review] | None = None
     items: Sequence[Item] = ()  # What is not a session, such as free space in a database.
     # Called with each new process table: once by a scan, and again and again while a plan is applied.
     liveness: Callable[[ProcessTable], Liveness] = lambda _table: lambda _item: None
@@ -135,7 +144,7 @@ class Source:
     programs: tuple[str, ...] = ()  # The agent's executables and scripts. Alerts count their files as an agent's.
     variables: tuple[str, ...] = ()  # They move its roots, and a service would not inherit them.
     session_variables: tuple[str, ...] = ()  # They tell a command which session runs it.
-    sweep_remedy: str = ""  # How to stop the harness deleting sessions at `Item.swept_at`.
+    sweep_remedy: str = ""  # How to stop the harness deleting sessions at `Details.swept_at`.
     swept_parts: str = ""  # What it deletes of a session then, if not the whole.
     remarks: Callable[[Sequence[Item]], Iterable[str]] = lambda _deleted: ()  # For the receipt.
     guests: tuple[str, ...] = ()  # Harnesses that keep their roots inside its own. Their bytes are not its "other".
@@ -205,22 +214,8 @@ def other_directories(project: str | None, *directories: str | None) -> tuple[st
 
 
 def remote_address(recorded: str | None) -> str | None:
-    """Return the value of `Item.remote`: the address without its user and password, since items are stored."""
+    """Return the value of `Details.remote`: the address without its user and password, since items are stored."""
     return recorded and re.sub(r"(?<=://)[^/]*@", "", recorded[:PROMPT_CHARACTERS], count=1)
-
-
-def belonging_to(session: Item | None, item: Item) -> Item:
-    """Give an item its session's project, directories and remote. A subagent keeps its own among the directories."""
-    if session is None:
-        return item
-    project = session.project or item.project
-    directories = other_directories(project, *session.directories, item.project, *item.directories)
-    return item._replace(
-        project=project,
-        directories=directories,
-        remote=session.remote or item.remote,
-        branch=session.branch or item.branch,
-    )
 
 
 def read_pins(path: str, key: str) -> set[str]:
@@ -296,39 +291,6 @@ def unrecognised(harness: str, kind: Kind, root: str, path: str, veto: Verdict) 
     )
 
 
-def loose(
-    harness: str,
-    kind: Kind,
-    target: Target,
-    group: str,
-    *,
-    wording: str = "",
-    session: str | None = None,
-    project: str | None = None,
-    directory: str | None = None,
-    vetoes: tuple[Verdict, ...] = (),
-) -> Item:
-    """Make the item of one log or leak. It is shown with the others of its directory and `group`, a `Group.key`."""
-    parent, _, name = target.path.rpartition("/")
-    return Item(
-        id=item_id(harness, "loose", target.path),
-        harness=harness,
-        kind=kind,
-        title=name,
-        targets=(target,),
-        last_activity=target.mtime,
-        session=session,
-        project=project,
-        vetoes=vetoes,
-        group=Group(directory or parent, group, wording),
-    )
-
-
-def as_scratch(item: Item) -> Item:
-    """Label a loose file that an earlier release called a cache, but that nothing brings back. Its ids stay."""
-    return item._replace(kind=Kind.LOG, group=item.group and item.group._replace(first_kind=Kind.CACHE.value))
-
-
 class Lister:
     """Lists a harness's directories, turning each that cannot be listed into an ambiguous item."""
 
@@ -353,24 +315,3 @@ class Lister:
 
     def matching(self, root: str, directory: str, matches: Callable[[str], object], kind: Kind) -> list[str]:
         return [f"{directory}/{name}" for name in self.names(root, directory, kind) if matches(name)]
-
-    def leaks(
-        self,
-        root: str,
-        directory: str,
-        name: re.Pattern[str],
-        kind: Kind,
-        group: str,
-        *,
-        wording: str = "",
-        trees: bool = False,
-        uid: int | None = None,
-        shown_in: str | None = None,
-    ) -> list[Item]:
-        """Make an item of each log or leftover whose name matches. Give `uid` for a directory that users share."""
-        measure = self._reader.tree if trees else self._reader.file
-        paths = [
-            path for path in self.matching(root, directory, name.fullmatch, kind) if uid is None or is_own(path, uid)
-        ]
-        targets = present(*(measure(root, path) for path in paths))
-        return [loose(self._harness, kind, target, group, wording=wording, directory=shown_in) for target in targets]

@@ -75,6 +75,8 @@ class Session(NamedTuple):
     reads: str = ""  # It must change whenever `Findings.read` or `describe` would look for something else.
 
     named: bool = False  # The user named or pinned it in the harness.
+    pinned_as: tuple[str, ...] = ()  # Other paths to it, whose pins hold for it too.
+    swept_at: float | None = None  # When the harness itself will delete it.
     archived: bool = False
     orphan: bool = False
     in_project: bool = False

@@ -9,14 +9,14 @@ from sys import intern
 from typing import Any
 
 from reclaimd.kinds import Kind
-from reclaimd.model import Classification, Group, Item, Lock, Shape, Target, Verdict
+from reclaimd.model import NO_DETAILS, Classification, Details, Group, Item, Lock, Shape, Target, Verdict
 
 Row = Sequence[Any]
 COLUMNS = Item._fields
 _HARNESS, _KIND, _TARGETS, _PROJECT, _GROUP, _NEEDS, _VETOES, _INNER, _LOCKS = map(
     COLUMNS.index, ("harness", "kind", "targets", "project", "group", "needs", "vetoes", "inner", "locks")
 )
-_PINNED_AS, _OUTPUTS, _DIRECTORIES = map(COLUMNS.index, ("pinned_as", "outputs", "directories"))
+_PINNED_AS, _OUTPUTS, _DIRECTORIES, _DETAILS = map(COLUMNS.index, ("pinned_as", "outputs", "directories", "details"))
 # A repeat scan decodes every item, and these are several times quicker than calling the classes.
 _KINDS, _SHAPES = {kind.value: kind for kind in Kind}, {shape.value: shape for shape in Shape}
 _make = tuple.__new__
@@ -29,6 +29,7 @@ def encode_item(item: Item) -> Row:
     row[_PROJECT] = item.project and intern(item.project)
     row[_TARGETS] = list(map(encode_target, item.targets))
     row[_GROUP] = item.group and tuple(map(intern, item.group))
+    row[_DETAILS] = () if item.details == NO_DETAILS else tuple(item.details)
     if item.vetoes or item.inner or item.locks:
         row[_VETOES] = [(str(classification), *rest) for classification, *rest in item.vetoes]
         row[_INNER], row[_LOCKS] = list(map(encode_item, item.inner)), list(map(tuple, item.locks))
@@ -41,6 +42,7 @@ def decode_item(stored: Row) -> Item:
     row[_OUTPUTS], row[_DIRECTORIES] = tuple(row[_OUTPUTS]), tuple(row[_DIRECTORIES])
     row[_TARGETS] = tuple(map(decode_target, row[_TARGETS]))
     row[_GROUP] = row[_GROUP] and Group(*row[_GROUP])
+    row[_DETAILS] = Details(*row[_DETAILS]) if row[_DETAILS] else NO_DETAILS
     if row[_VETOES] or row[_INNER] or row[_LOCKS]:
         row[_VETOES] = tuple(Verdict(Classification(name), *rest) for name, *rest in row[_VETOES])
         row[_INNER], row[_LOCKS] = tuple(map(decode_item, row[_INNER])), tuple(Lock(*each) for each in row[_LOCKS])
@@ -62,6 +64,8 @@ def decode_target(stored: Row) -> Target:
 def upgrade_row(stored: Row, columns: Sequence[str]) -> Row:
     """Put a row that another release stored into today's columns. What it lacks gets its default."""
     values = Item._field_defaults | dict(zip(columns, stored, strict=True))
+    if "details" not in columns:  # They were columns of their own.
+        values["details"] = Details(**{name: values.pop(name) for name in Details._fields if name in values})
     if not values.keys() <= set(COLUMNS):
         raise ValueError("it has columns from a newer release")
     values["targets"] = [encode_target(Target(*target)) for target in values["targets"]]

@@ -6,9 +6,9 @@ import pytest
 
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
-from reclaimd.model import Advice, Note, Root, is_within
+from reclaimd.model import Advice, Item, Note, Root, is_within
 from reclaimd.sources import source_named
-from reclaimd.sources.base import Findings, Search, loose
+from reclaimd.sources.base import Findings, Search
 from reclaimd.sources.piles.reported import interpreter
 from reclaimd.sources.piles.reported.table import ROWS
 from support.cline import populate_extension
@@ -239,7 +239,8 @@ def test_a_full_source_can_include_a_row(world):
     thread, reader, row = world.write(".local/share/amp/threads/T-a.json", LARGE), Reader(), ROWS["amp"]
     file = world.write("own/threads/a.json")
     own = Root("own", str(file.parents[1]))
-    log, note = loose("amp", Kind.LOG, reader.file(own.path, str(file)), "log"), Note("amp", "own", "A note.")
+    log = Item("id", "amp", Kind.LOG, "A log", (reader.file(own.path, str(file)),), 0.0)
+    note = Note("amp", "own", "A note.")
     advice = Advice("amp", own.path, 1, "Some advice.")
     findings = Findings(items=[log], notes=[note], advice=lambda: [advice], recheck=lambda item: item.title)
 

@@ -44,7 +44,7 @@ def swept_families(items: Sequence[Item]) -> Iterator[Family]:
         if KINDS[item.kind].part_of_owner:
             subagents[item.owner].append(item)
     for item in items:
-        if item.swept_at is not None:
+        if item.details.swept_at is not None:
             family = [item]
             for member in family:
                 family += subagents.pop(member.id, ())

@@ -42,8 +42,8 @@ def describe_row(row: Row, listing: Listing, contents: Contents | None, home: st
         lines.append(
             Text(f"Kept, {verdict_word(verdict.classification)}: {shorten_home(verdict.reason, home)}", "yellow")
         )
-    if item.note:
-        lines.append(Text(f"Note: {shorten_home(item.note, home)}", "yellow"))
+    if item.details.note:
+        lines.append(Text(f"Note: {shorten_home(item.details.note, home)}", "yellow"))
     if contents is None:
         lines.append(Text("Reading…", "dim"))
     else:

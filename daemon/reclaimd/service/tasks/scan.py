@@ -48,7 +48,7 @@ def _rescue_due(context: Context, scan: Scan) -> Rescued:
 
     families = list(filter(is_wanted, swept_families(scan.discovery.items)))
     # Room may run out, so copy the pinned ones first, and then those that are swept soonest.
-    families.sort(key=lambda family: (not any(is_pinned(item, pins) for item in family), family[0].swept_at))
+    families.sort(key=lambda family: (not any(is_pinned(item, pins) for item in family), family[0].details.swept_at))
     return rescue(context, families, scan.discovery, trust_seconds=WEEK)
 
 
@@ -74,4 +74,4 @@ def _has_settled(item: Item, now: float) -> bool:
     Under a period of a week or less, one that is in use would otherwise be copied at every scan.
     """
     written = item.targets[-1].mtime
-    return now - written >= min(DAY, ((item.swept_at or now) - written) / 2)
+    return now - written >= min(DAY, ((item.details.swept_at or now) - written) / 2)

@@ -16,6 +16,7 @@ from reclaimd.host.records import (
     dig,
     head_records,
     open_regular,
+    overlapping_blocks,
     parse_time,
     path_at,
     read_document,
@@ -37,7 +38,6 @@ from reclaimd.sources.base import (
     root_at,
     running,
 )
-from reclaimd.sources.kit.outputs import overlapping_blocks
 from reclaimd.sources.kit.turns import Turn, TurnReader, turn_of
 from reclaimd.sources.session import Session, file
 from reclaimd.text import expand_home

@@ -12,7 +12,7 @@ from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.host.walk import open_directory, walk
 from reclaimd.kinds import Kind
-from reclaimd.model import Classification, Item, Verdict, item_id
+from reclaimd.model import Classification, Details, Item, Verdict, item_id
 from reclaimd.sources.base import doubt, is_own, running
 from reclaimd.sources.checkouts.build_output.measuring import Output, near_top
 from reclaimd.sources.checkouts.build_output.table import CARGO_TARGET
@@ -96,7 +96,7 @@ class BuildOutput:
             targets=tuple(output.tree for output in outputs),
             last_activity=of_checkout.last_activity,
             project=of_checkout.project,
-            note=None if veto else outputs[0].note,
+            details=Details(None if veto else outputs[0].note),
             vetoes=(veto,) if veto else (),
             locks=locks,
         )

@@ -14,7 +14,7 @@ from reclaimd.host.launchers import launcher_links
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
-from reclaimd.model import Advice, Item, Root, Target, Verdict, item_id
+from reclaimd.model import Advice, Details, Item, Root, Target, Verdict, item_id
 from reclaimd.sources.base import Findings, Liveness, Source, doubt, paths_of, running, unreadable, unrecognised
 from reclaimd.sources.checkouts.advice import Kept, checkout_advice, repository_advice, store_advice
 from reclaimd.sources.checkouts.build_output.table import CARGO_TARGET
@@ -156,7 +156,7 @@ class _Survey:
         caveat = f"; once it is removed, {standing.caveat}" if standing.caveat else ""
         note = standing.command and f"to free {format_size(item.size_bytes)}: {standing.command}"
         veto = active(f"registered; {standing.state}{caveat}")
-        return item._replace(last_activity=active_at, vetoes=(veto,), note=note), contents, standing
+        return item._replace(last_activity=active_at, vetoes=(veto,), details=Details(note)), contents, standing
 
     def _veto(self, tree: Target, checkout: Checkout | None, contents: Contents | None) -> Verdict | None:
         if registered := self._neighbours().registration(tree.path):
@@ -227,7 +227,7 @@ def _as_removable(item: Item, contents: Contents, reader: Reader) -> Item:
         targets=(tree,),
         last_activity=max(item.last_activity, tree.mtime),
         locks=tuple(lock for each in outputs if not each.unproven for lock in each.read_locks()),
-        note="; ".join(filter(None, (each.remark for each in outputs))) or None,
+        details=Details("; ".join(filter(None, (each.remark for each in outputs))) or None),
     )
 
 

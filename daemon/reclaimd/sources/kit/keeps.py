@@ -5,7 +5,7 @@ A twin is the same session in another of the harness's homes, which shares its f
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from reclaimd.host.mounts import resolve
@@ -18,12 +18,13 @@ def spread_keeps(items: Sequence[Item]) -> Sequence[Item]:
     return _passed_down(_shared_with_twins(items))
 
 
-def with_keeps_of_twin(item: Item, *, named: bool, vetoes: Iterable[Verdict], pinned_as: Iterable[str]) -> Item:
-    """Add what keeps a twin: its pin, its ids and paths, and the vetoes that are `listed` or could hide a pin."""
+def _with_keeps_of_twin(item: Item, twin: Item) -> Item:
+    """Add what keeps a twin: its pin, its id and paths, and the vetoes that are `listed` or could hide a pin."""
+    vetoes = (veto for veto in twin.vetoes if veto.listed or veto.failed_read)
     return item._replace(
-        named=item.named or named,
-        vetoes=tuple(dict.fromkeys((*item.vetoes, *(veto for veto in vetoes if veto.listed or veto.failed_read)))),
-        pinned_as=(*item.pinned_as, *pinned_as),
+        named=item.named or twin.named,
+        vetoes=tuple(dict.fromkeys((*item.vetoes, *vetoes))),
+        pinned_as=(*item.pinned_as, twin.id, *twin.paths),
     )
 
 
@@ -39,9 +40,7 @@ def _shared_with_twins(items: Sequence[Item]) -> Sequence[Item]:
         for item, own in files:
             # A twin whose folder is a link has no files of its own, only rows.
             for twin in (other for other, its in files if other.id != item.id and own and (own & its or not its)):
-                changed[item.id] = with_keeps_of_twin(
-                    changed.get(item.id, item), named=twin.named, vetoes=twin.vetoes, pinned_as=(twin.id, *twin.paths)
-                )
+                changed[item.id] = _with_keeps_of_twin(changed.get(item.id, item), twin)
                 links.update((item.id, path) for path in twin.paths if os.path.islink(path))
     for item in items if links else ():
         if item.kind in SHRINKS and item.owner in links and item.targets[-1].shape is Shape.UNCOMPRESSED:

@@ -11,7 +11,7 @@ from reclaimd.host.reader import Reader
 from reclaimd.host.records import FINDER_FILE
 from reclaimd.host.walk import Entries
 from reclaimd.kinds import SHRINKS, Kind
-from reclaimd.model import Classification, Item, Root, Verdict, item_id
+from reclaimd.model import Classification, Details, Item, Root, Verdict, item_id
 from reclaimd.sources.base import Findings, Search, Source, paths_of, root_at
 from reclaimd.text import one_line
 
@@ -65,7 +65,7 @@ def _item(tree: SetAside, reader: Reader) -> Item | None:
         targets=(measured.target._replace(checkouts=()),),  # Half of a repository can prove nothing.
         last_activity=tree.mtime,
         project=tree.project,
-        note="an earlier removal did not finish",
+        details=Details("an earlier removal did not finish"),
         vetoes=tuple(Verdict(Classification.DIRTY, reason) for reason in reasons),
         pinned_as=(tree.item, tree.original_path),
         left_by=tree.harness,

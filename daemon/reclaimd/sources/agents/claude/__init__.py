@@ -61,7 +61,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
         read=partial(read_transcript, any_size=reader.cache is None),  # Only a scan has a cache.
         list_folder=listing.in_folder,
         hidden=listing.hidden,
-        sweeps=partial(sweep_times, configs, listing.transcripts.values(), reader, env),
+        review=partial(sweep_times, configs, listing.transcripts.values(), reader, env),
         items=listing.lister.failures,
         liveness=partial(read_liveness, configs, listing.transcripts),
     )

@@ -15,7 +15,7 @@ from reclaimd.kinds import Kind
 from reclaimd.model import Item, Note, is_within
 from reclaimd.sources.agents.claude.retention import DEFAULT_DAYS, PERIOD_KEY, days_at, read_retention
 from reclaimd.sources.agents.claude.transcript import IN_DESKTOP
-from reclaimd.sources.base import EARLY_SWEEP
+from reclaimd.sources.base import EARLY_SWEEP, Review, sweep_review
 from reclaimd.text import count, shorten_home
 from reclaimd.units import WEEK
 
@@ -23,8 +23,13 @@ _SETTINGS_FILES = ("settings.local.json", "settings.json")  # The first that has
 
 
 def sweep_times(
-    roots: Sequence[str], transcripts: Collection[str], reader: Reader, env: Environment, items: Sequence[Item]
-) -> tuple[dict[str, float], list[Note]]:
+    roots: Sequence[str],
+    transcripts: Collection[str],
+    reader: Reader,
+    env: Environment,
+    items: Sequence[Item],
+    _unread: object,
+) -> Review:
     """Say when Claude Code will delete each conversation, by the shortest period of any project, and whose that is."""
     times, notes = dict[str, float](), list[Note]()
     for root in roots:
@@ -45,7 +50,7 @@ def sweep_times(
         elif usual.managed_in and own and (usual.days < DEFAULT_DAYS or min(own.values()) <= env.now() + WEEK):
             text = f'{shorten_home(usual.managed_in, env.home)} sets "{PERIOD_KEY}" to {usual.days:g}.'
             notes.append(Note("claude", EARLY_SWEEP, f"{text} That outranks your own setting: ask your administrator."))
-    return times, notes
+    return sweep_review(times, notes)
 
 
 def _projects(root: str, sessions: Sequence[Item], transcripts: Iterable[str], reader: Reader) -> set[str | None]:

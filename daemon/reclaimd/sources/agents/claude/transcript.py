@@ -11,6 +11,7 @@ from reclaimd.host.records import (
     dig,
     head_records,
     open_regular,
+    overlapping_blocks,
     parse_record,
     parse_time,
     path_at,
@@ -20,7 +21,6 @@ from reclaimd.host.records import (
 )
 from reclaimd.model import Classification, Verdict
 from reclaimd.sources.base import UUID, clipped
-from reclaimd.sources.kit.outputs import overlapping_blocks
 from reclaimd.sources.session import Session
 
 # Titles recur near the end, but one line of 140 kB can follow them, or follow the last timestamp.

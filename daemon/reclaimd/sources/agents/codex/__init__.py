@@ -4,6 +4,7 @@ import os
 import tomllib
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 
 from reclaimd.errors import cause_of
 from reclaimd.host.environment import Environment
@@ -11,20 +12,21 @@ from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import text_at
 from reclaimd.kinds import Kind
-from reclaimd.model import Item, Root, Shape
+from reclaimd.model import Item, Note, Root, Shape
 from reclaimd.sources.agents.codex.app import read_app
 from reclaimd.sources.agents.codex.index import HARNESS, Folder, Index, database_folders
 from reclaimd.sources.agents.codex.liveness import PROGRAMS, newest_days, read_liveness
 from reclaimd.sources.agents.codex.rollout import read_rollout
-from reclaimd.sources.agents.codex.shrink import offer_shrinks, recheck_shrink
-from reclaimd.sources.agents.codex.threads import Home, list_home, with_keeps_of_other_homes
+from reclaimd.sources.agents.codex.shrink import keep_unfinished, recheck_shrink, why_not_shrink
+from reclaimd.sources.agents.codex.threads import Home, keeps_of_other_homes, list_home
 from reclaimd.sources.agents.codex.turns import read_turns
 from reclaimd.sources.agents.codex.unread import keep_what_may_be_needed
 from reclaimd.sources.agents.codex.usage import USAGE
 from reclaimd.sources.agents.codex.versions import EXTENSION, find_versions
-from reclaimd.sources.base import Findings, Leak, Pile, Search, Source, paths_of, root_at
+from reclaimd.sources.base import Findings, Leak, Pile, Review, Search, Source, paths_of, root_at
 from reclaimd.sources.piles.extensions import locate_extensions
 from reclaimd.sources.piles.versions import with_versions
+from reclaimd.sources.session import Session, merged
 from reclaimd.text import expand_home
 
 _CRASH_DUMPS = "Library/Application Support/com.openai.codex/web/Crashpad/pending"  # Of the desktop app.
@@ -66,25 +68,36 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
     home_of = {path: home.path for home in homes for path in home.files}
     findings = Findings(
         read=lambda path: read_rollout(home_of[path], path),
-        revise=lambda items, unread: Findings().plus(
-            _revise(home, homes, items, unread, reader, env) for home in homes
-        ),
+        review=partial(_review, homes, reader, env),
         liveness=partial(read_liveness, paths_of(roots, "home"), home_of),
         recheck=recheck_shrink,
     ).plus(home.found for home in homes)
     return with_versions(findings, HARNESS, find_versions(roots, reader, env), reader)
 
 
-def _revise(
-    home: Home, homes: Sequence[Home], items: Sequence[Item], unread: Collection[str], reader: Reader, env: Environment
-) -> Findings:
-    """Return a home's items after the rules that depend on other threads, other homes and Codex's release."""
-    own = [item for item in items if any(target.path in home.files for target in item.targets)]
-    threads = keep_what_may_be_needed([item for item in own if item.kind is not Kind.SHRINK], unread, home.hidden)
-    others = {each.path: each.keeps for each in homes if each is not home}
-    shrinks = [item for item in own if item.kind is Kind.SHRINK]
-    offered = offer_shrinks(home.path, shrinks, home.unfinished, home.databases, reader, env.now())
-    return Findings(items=with_keeps_of_other_homes(home.path, threads, others)).plus([offered])
+def _review(
+    homes: Sequence[Home], reader: Reader, env: Environment, items: Sequence[Item], unread: Collection[str]
+) -> Review:
+    """Apply the rules that depend on other threads, on other homes and on Codex's release."""
+    facts: dict[str, Session] = {}
+    withdrawn, notes = set[str](), list[Note]()
+    for home in homes:
+        own = [item for item in items if any(target.path in home.files for target in item.targets)]
+        threads, shrinks = (
+            [item for item in own if item.kind is not Kind.SHRINK],
+            [item for item in own if item.kind is Kind.SHRINK],
+        )
+        others = {each.path: each.keeps for each in homes if each is not home}
+        for key, more in chain(
+            keep_what_may_be_needed(threads, unread, home.hidden),
+            keeps_of_other_homes(home.path, threads, others),
+            keep_unfinished(shrinks, home.unfinished),
+        ):
+            facts[key] = merged([facts.get(key, Session()), more])
+        if (why := why_not_shrink(home.path, shrinks, home.databases, reader, env.now())) is not None:
+            withdrawn.update(item.id for item in shrinks)
+            notes += why
+    return Review(lambda item: facts.get(item.id), withdrawn, notes)
 
 
 def _folders_of(home: str, roots: Sequence[Root]) -> list[Folder]:
@@ -107,7 +120,7 @@ def _watched(roots: Sequence[Root]) -> Iterator[str]:
 
 
 def _resume(item: Item) -> list[tuple[str, ...]]:
-    verbs = ("unarchive", "resume") if item.archived else ("resume",)
+    verbs = ("unarchive", "resume") if item.details.archived else ("resume",)
     return [("codex", verb, f"{item.session}") for verb in verbs]
 
 

@@ -4,7 +4,7 @@ import math
 import os
 import re
 import sqlite3
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import IO
 
 from reclaimd.host.fingerprints import BLOCK_BYTES
@@ -12,9 +12,9 @@ from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
 from reclaimd.model import Classification, Item, Note, Shape, Target, Verdict
 from reclaimd.sources.agents.codex.index import HARNESS, Folder
-from reclaimd.sources.base import Findings, unreadable
+from reclaimd.sources.base import unreadable
 from reclaimd.sources.kit.databases import reading
-from reclaimd.sources.session import Shrink
+from reclaimd.sources.session import Session, Shrink
 from reclaimd.units import DAY, format_size
 
 # Earlier releases cannot resume a fork of a compressed thread, and before 0.137 they drop it from their list.
@@ -49,27 +49,22 @@ def estimate_shrink(home: str, path: str, stream: IO[bytes]) -> tuple[Shrink, ..
     return (Shrink(_EFFECT, target),) if saving >= _DISK_BLOCK_BYTES else ()
 
 
-def offer_shrinks(
-    home: str, items: Sequence[Item], unfinished: Container[str], folders: Sequence[Folder], reader: Reader, now: float
-) -> Findings:
-    """Return a home's shrinks, or only a note if its Codex could not read the result.
-
-    `unfinished` are the rollouts that have a file of Codex's own unfinished work beside them.
-    """
+def why_not_shrink(
+    home: str, items: Sequence[Item], folders: Sequence[Folder], reader: Reader, now: float
+) -> list[Note] | None:
+    """Return None if a home's Codex can read compressed rollouts. Otherwise return the notes that say why not."""
     try:
         hindrance = _older_codex(folders, reader, now) if items else None
     except (OSError, sqlite3.Error):  # It is reported on the threads.
-        return Findings()
+        return []
     if hindrance is None:
-        items = [_with_veto(item) if any(each.path in unfinished for each in item.targets) else item for item in items]
-        # The smallest first, so that on a full disk each makes room for the next.
-        return Findings(items=sorted(items, key=lambda item: item.size_bytes))
+        return None
     gain = format_size(sum(item.size_bytes for item in items))
     text = (
         f"Compressing the rollouts in {home} would free about {gain} and lose nothing, but {hindrance}. "
         f"It is offered once you upgrade to Codex {_RELEASE_NAME} or later and use only that."
     )
-    return Findings(notes=[Note(HARNESS, "shrink-needs-upgrade", text)])
+    return [Note(HARNESS, "shrink-needs-upgrade", text)]
 
 
 def _older_codex(folders: Sequence[Folder], reader: Reader, now: float) -> str | None:
@@ -99,8 +94,11 @@ def _reads_compressed(release: str) -> bool:
     return numbers > _FIRST_RELEASE or (numbers == _FIRST_RELEASE and not is_preview)
 
 
-def _with_veto(shrink: Item) -> Item:
-    return shrink._replace(vetoes=tuple(filter(None, [recheck_shrink(shrink)])))
+def keep_unfinished(shrinks: Iterable[Item], unfinished: Container[str]) -> Iterator[tuple[str, Session]]:
+    """Yield, after its id, a veto for each shrink of a rollout that has Codex's own unfinished work beside it."""
+    for shrink in shrinks:
+        if any(each.path in unfinished for each in shrink.targets) and (veto := recheck_shrink(shrink)):
+            yield shrink.id, Session(vetoes=(veto,))
 
 
 def recheck_shrink(item: Item) -> Verdict | None:

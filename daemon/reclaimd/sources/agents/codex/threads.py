@@ -6,6 +6,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 from reclaimd.host.mounts import resolve_or_keep
@@ -17,7 +18,6 @@ from reclaimd.sources.agents.codex.index import HARNESS, Folder, Index, Indexed,
 from reclaimd.sources.agents.codex.rollout import ROLLOUT_NAME
 from reclaimd.sources.agents.codex.shrink import UNFINISHED
 from reclaimd.sources.base import UUID, Findings, Lister, unreadable
-from reclaimd.sources.kit.keeps import with_keeps_of_twin
 from reclaimd.sources.session import Form, Session
 
 _SIDE_FILES = {
@@ -103,25 +103,21 @@ def _names_in_rollout_folders(home: str, lister: Lister) -> Iterator[tuple[str, 
                 yield name, folder
 
 
-def with_keeps_of_other_homes(home: str, threads: Sequence[Item], others: Mapping[str, Keeps]) -> list[Item]:
-    """Apply the keeps of each home that has no file of its own for a thread, as when its `sessions` is a link.
+def keeps_of_other_homes(
+    home: str, threads: Sequence[Item], others: Mapping[str, Keeps]
+) -> Iterator[tuple[str, Session]]:
+    """Yield, after a thread's id, the keeps of each home that has no file of its own for the thread.
 
-    Where that home has a file or a link to one, it has an item too, and `spread_keeps` compares the two.
+    That home's `sessions` may be a link. Where it has a file or a link to one, it has an item too, and `spread_keeps`
+    compares the two.
     """
-    result = list(threads)
-    for other, keeps in others.items():
-        real_folder = cache(resolve_or_keep)
-        for position, item in enumerate(result):
-            if item.session is None or item.orphan:
-                continue
-            folder, name = os.path.split(other + item.path.removeprefix(home))
-            is_linked = real_folder(folder) == os.path.dirname(item.path)
-            is_named, vetoes = item.session in keeps.pinned, keeps.sidebar_vetoes(item.session)
-            if is_linked:
-                paths = [f"{folder}/{name}"]
-                result[position] = with_keeps_of_twin(
-                    item, named=is_named, vetoes=vetoes + keeps.doubts, pinned_as=paths
-                )
-            elif (is_named or vetoes) and not os.path.lexists(f"{folder}/{name}"):
-                result[position] = with_keeps_of_twin(item, named=is_named, vetoes=vetoes, pinned_as=())
-    return result
+    real_folder = cache(resolve_or_keep)
+    for (other, keeps), item in product(others.items(), threads):
+        if item.session is None or item.orphan:
+            continue
+        path = other + item.path.removeprefix(home)
+        is_named, vetoes = item.session in keeps.pinned, keeps.sidebar_vetoes(item.session)
+        if real_folder(os.path.dirname(path)) == os.path.dirname(item.path):
+            yield item.id, Session(named=is_named, vetoes=vetoes + keeps.doubts, pinned_as=(path,))
+        elif (is_named or vetoes) and not os.path.lexists(path):
+            yield item.id, Session(named=is_named, vetoes=vetoes)

@@ -2,37 +2,37 @@
 
 import os
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from reclaimd.host.records import parse_time
 from reclaimd.model import Item
 from reclaimd.sources.agents.codex.rollout import ROLLOUT_NAME
 from reclaimd.sources.base import doubt, may_precede
+from reclaimd.sources.session import Session
 from reclaimd.units import DAY
 
 _NAMED_TIME = re.compile(r"rollout-(\d{4}-\d\d-\d\d)T(\d\d)-(\d\d)-(\d\d)-")
 _DATED_FOLDER = re.compile(r"/sessions/(\d{4})(?:/(\d\d)(?:/(\d\d))?)?$")
 
 
-def keep_what_may_be_needed(threads: Sequence[Item], unread: Container[str], folders: Sequence[str]) -> Sequence[Item]:
-    """Return one home's threads, each with a veto if one of the unreadable rollouts or folders could need it."""
+def keep_what_may_be_needed(
+    threads: Sequence[Item], unread: Container[str], folders: Sequence[str]
+) -> Iterator[tuple[str, Session]]:
+    """Yield, after its id, the vetoes of each thread that one of the unreadable rollouts or folders could need."""
     files = (each for thread in threads for each in thread.targets if each.path in unread)
     timed = [(each.path, _started_at(each.path)) for each in files if each.size_bytes or each.problem]
     timed += [(folder, _end_of(folder)) for folder in folders]
     if not timed:
-        return threads
+        return
     latest, latest_at = max(timed, key=lambda each: each[1] or float("inf"))
     known = {None, *(thread.session for thread in threads if not thread.orphan)}
-
-    def checked(thread: Item) -> Item:
+    for thread in threads:
         reasons = []
         if not thread.orphan and may_precede(_began(thread), latest_at):
             reasons.append(f"{latest} cannot be read, and may need it; repair or move that")
         if folders and (thread.orphan or thread.parent not in known):
             reasons.append(f"its session may be in {folders[0]}, which cannot be read")
-        return thread._replace(vetoes=(*thread.vetoes, *map(doubt, reasons)))
-
-    return list(map(checked, threads))
+        yield thread.id, Session(vetoes=tuple(map(doubt, reasons)))
 
 
 def _began(thread: Item) -> float | None:

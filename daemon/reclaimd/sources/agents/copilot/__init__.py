@@ -14,7 +14,18 @@ from reclaimd.sources.agents.copilot.outputs import OUTPUTS, TEMP, earliest_outp
 from reclaimd.sources.agents.copilot.records import read_record, read_turns
 from reclaimd.sources.agents.copilot.sessions import HARNESS, find_sessions
 from reclaimd.sources.agents.copilot.versions import find_versions, locate_packages
-from reclaimd.sources.base import Findings, Leak, Lister, Pile, Search, Source, essential_root_at, paths_of, root_at
+from reclaimd.sources.base import (
+    Findings,
+    Leak,
+    Lister,
+    Pile,
+    Review,
+    Search,
+    Source,
+    essential_root_at,
+    paths_of,
+    root_at,
+)
 from reclaimd.sources.piles.versions import with_versions
 
 
@@ -40,7 +51,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
     findings = Findings(
         read=partial(read_record, since),
         hidden=lister.hidden(homes),
-        revise=lambda sessions, _unread: Findings(items=sessions, advice=partial(advise_on_files, sessions)),
+        review=lambda sessions, _unread: Review(advice=partial(advise_on_files, sessions)),
         items=lister.failures,
         liveness=partial(read_liveness, homes, env.home),
     )

@@ -5,11 +5,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from reclaimd.host.records import open_regular
+from reclaimd.host.records import open_regular, overlapping_blocks
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Target
 from reclaimd.sources.base import Leak, Lister, may_precede
-from reclaimd.sources.kit.outputs import overlapping_blocks
 
 TEMP = "shared temp"
 TOOL_OUTPUT = re.compile(r"\d+-copilot-tool-output-((?:(\d+)-)?[\w-]+\.txt)")

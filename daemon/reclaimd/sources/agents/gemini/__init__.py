@@ -38,7 +38,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
     return Findings(
         sessions=sessions,
         hidden=hidden,
-        sweeps=partial(sweep_times, updated, stores[0], env, reader.mounts),
+        review=partial(sweep_times, updated, stores[0], env, reader.mounts),
         items=lister.failures,
         liveness=partial(read_liveness, projects),
     )

@@ -9,7 +9,8 @@ from functools import cache
 from reclaimd.host.environment import Environment
 from reclaimd.host.records import Record
 from reclaimd.kinds import Kind
-from reclaimd.model import Item, Note
+from reclaimd.model import Item
+from reclaimd.sources.base import Review, sweep_review
 from reclaimd.sources.kit.layered_settings import LayeredSettings, Places, outranking_notes
 from reclaimd.units import DAY, HOUR, WEEK
 
@@ -25,8 +26,13 @@ _SECONDS = {"h": HOUR, "d": DAY, "w": WEEK, "m": 30 * DAY}
 
 
 def sweep_times(
-    updated: Mapping[str | None, float], root: str, env: Environment, mounts: Container[str], items: Sequence[Item]
-) -> tuple[dict[str, float], list[Note]]:
+    updated: Mapping[str | None, float],
+    root: str,
+    env: Environment,
+    mounts: Container[str],
+    items: Sequence[Item],
+    _unread: object,
+) -> Review:
     """Say how early Gemini CLI may delete each session, and name a file that brings it forward.
 
     `updated` has, by session, the time in its transcript, which is what Gemini CLI goes by.
@@ -44,7 +50,9 @@ def sweep_times(
             times[item.id] = updated[item.session] + life
         if life < _life_seconds(settings.users, rank):
             causes.update(files.values())
-    return times, outranking_notes("gemini", "general.sessionRetention", causes - {settings.user_file}, env.home)
+    return sweep_review(
+        times, outranking_notes("gemini", "general.sessionRetention", causes - {settings.user_file}, env.home)
+    )
 
 
 def _life_seconds(retention: Record, newer: int) -> float:

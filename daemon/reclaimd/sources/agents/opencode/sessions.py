@@ -91,7 +91,7 @@ def _inconsistencies(key: str, copies: Sequence[Copy], parent: str | None) -> It
         yield "it records no time of last activity"
 
 
-class Review:
+class StoreReview:
     """Finds each session's project, and keeps whatever may be needed by something that could not be read."""
 
     def __init__(self, store: Store, items: Sequence[Item]) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
 
 from reclaimd.host.environment import Environment
@@ -15,11 +15,22 @@ from reclaimd.sources.agents.opencode.files import list_files
 from reclaimd.sources.agents.opencode.liveness import read_liveness
 from reclaimd.sources.agents.opencode.placement import OpenCodePlacement
 from reclaimd.sources.agents.opencode.scopes import Scopes
-from reclaimd.sources.agents.opencode.sessions import Review, describe, list_sessions
+from reclaimd.sources.agents.opencode.sessions import StoreReview, describe, list_sessions
 from reclaimd.sources.agents.opencode.store import Program, Store, newest_copy
 from reclaimd.sources.agents.opencode.tables import read_backup, read_database, scheduled_sessions
 from reclaimd.sources.agents.opencode.turns import read_turns
-from reclaimd.sources.base import UNKNOWN_LAYOUT, Findings, Leak, Pile, Search, paths_of, read_pins, root_at, unreadable
+from reclaimd.sources.base import (
+    UNKNOWN_LAYOUT,
+    Findings,
+    Leak,
+    Pile,
+    Review,
+    Search,
+    paths_of,
+    read_pins,
+    root_at,
+    unreadable,
+)
 from reclaimd.sources.kit.databases import read_keeps
 from reclaimd.sources.kit.scopes import ScopedFindings, ScopedSource
 from reclaimd.sources.session import Session
@@ -71,11 +82,11 @@ def _discover(program: Program, roots: Sequence[Root], reader: Reader, env: Envi
         sessions += list_files(store, reader)
         sessions += list_sessions(store, *_read_pins(roots))
 
-    def review(items: Sequence[Item]) -> Callable[[Item], Session]:
-        reviews = [Review(store, items) for store in stores.values()]
+    def review(items: Sequence[Item], _unread: object) -> Review:
+        reviews = [StoreReview(store, items) for store in stores.values()]
         by_root = dict(zip(stores, reviews, strict=True))
         # A named database may lie outside the data directory, and then there is only one of those.
-        return lambda item: by_root.get(item.targets[-1].root, reviews[0])(item)
+        return Review(lambda item: by_root.get(item.targets[-1].root, reviews[0])(item))
 
     return ScopedFindings(
         sessions=sessions,

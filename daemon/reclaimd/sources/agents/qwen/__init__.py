@@ -32,7 +32,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
         sessions=[*sessions, *list_side_files(roots, sessions, lister)],
         read=read_transcript,
         hidden=hidden,
-        sweeps=partial(sweep_times, stores[0], env, reader.mounts),
+        review=partial(sweep_times, stores[0], env, reader.mounts),
         items=lister.failures,
         liveness=partial(read_liveness, stores, runtime_files, env.host),
     )
@@ -47,7 +47,7 @@ SOURCE = Source(
     leaks=(Leak("store", "tmp/([0-9a-f]{64})", TOOL_OUTPUT, Kind.LOG, "tool output", shown_in="tmp", is_output=True),),
     keeps=keep_values,
     turns=read_turns,
-    resume=lambda item: [] if item.archived else [("qwen", "--resume", f"{item.session}")],
+    resume=lambda item: [] if item.details.archived else [("qwen", "--resume", f"{item.session}")],
     root_variable="QWEN_RUNTIME_DIR",
     watched=lambda roots: [f"{root.path}/projects" for root in roots],
     variables=("QWEN_HOME", "QWEN_RUNTIME_DIR", *PLACES.variables),

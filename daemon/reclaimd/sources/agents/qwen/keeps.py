@@ -9,10 +9,9 @@ from dataclasses import dataclass, field
 from reclaimd.host.mounts import resolve, resolve_or_keep
 from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
-from reclaimd.host.records import open_regular, read_document, text_at
+from reclaimd.host.records import open_regular, overlapping_blocks, read_document, text_at
 from reclaimd.model import Root, Verdict
 from reclaimd.sources.base import UUID, listed, unreadable
-from reclaimd.sources.kit.outputs import overlapping_blocks
 
 _TASK_SESSION = re.compile(rf'"sessionId":\s*"({UUID})"'.encode())
 _SCHEDULED = listed("a scheduled task of Qwen Code names it")

@@ -7,7 +7,8 @@ from contextlib import suppress
 from reclaimd.host.environment import Environment
 from reclaimd.host.records import Record
 from reclaimd.kinds import Kind
-from reclaimd.model import Item, Note
+from reclaimd.model import Item
+from reclaimd.sources.base import Review, sweep_review
 from reclaimd.sources.kit.layered_settings import LayeredSettings, Places, outranking_notes
 from reclaimd.units import DAY, HOUR
 
@@ -21,9 +22,7 @@ PLACES = Places(
 _PERIOD_KEY, _DEFAULT_DAYS, _MOST_DAYS = "cleanupPeriodDays", 30, 10**6
 
 
-def sweep_times(
-    root: str, env: Environment, mounts: Container[str], items: Sequence[Item]
-) -> tuple[dict[str, float], list[Note]]:
+def sweep_times(root: str, env: Environment, mounts: Container[str], items: Sequence[Item], _unread: object) -> Review:
     """Say when the first part of each session may be deleted, and name a file that brings it forward.
 
     A start in any project deletes every project's undo copies, so the shortest period counts.
@@ -31,13 +30,13 @@ def sweep_times(
     sessions = (item for item in items if item.kind is Kind.TRANSCRIPT and not item.orphan)
     written = {item.id: min(times) for item in sessions if (times := list(_swept_folder_times(item)))}
     if not written:
-        return {}, []
+        return Review()
     settings = LayeredSettings(PLACES, ("general",), root, env, mounts)
     readings = (each for project in {item.project for item in items} for each in settings.readings(project))
     period, file = min((_period_seconds(general), files.get(_PERIOD_KEY, "")) for general, files in readings)
     causes = [file] if period < _period_seconds(settings.users) else []
     dated = {key: at + period for key, at in written.items()}
-    return dated, outranking_notes("qwen", f"general.{_PERIOD_KEY}", causes, env.home)
+    return sweep_review(dated, outranking_notes("qwen", f"general.{_PERIOD_KEY}", causes, env.home))
 
 
 def _swept_folder_times(session: Item) -> Iterator[float]:

@@ -13,6 +13,7 @@ from reclaimd.host.records import (
     head_records,
     list_at,
     open_regular,
+    overlapping_blocks,
     parse_time,
     path_at,
     read_document,
@@ -22,7 +23,6 @@ from reclaimd.host.records import (
 from reclaimd.model import Item
 from reclaimd.sources.base import UUID
 from reclaimd.sources.kit.locations import folder_name
-from reclaimd.sources.kit.outputs import overlapping_blocks
 from reclaimd.sources.kit.turns import Turn, TurnReader, turn_of
 from reclaimd.sources.session import Key, Session
 
