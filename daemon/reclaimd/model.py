@@ -9,8 +9,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from reclaimd.kinds import KINDS, LOSS_RANKS, SHRINKS, Kind, Loss
-from reclaimd.shapes import SHAPES
-from reclaimd.shapes import Shape as Shape
+from reclaimd.shapes import SHAPES, Shape
 from reclaimd.units import HOUR
 
 # Nothing younger is ever deleted, whatever the settings say.

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 from reclaimd.kinds import DEFAULT_AGES, KINDS, SHRINKS, Kind
-from reclaimd.model import Caller, CaselessPath, Item, Pins, Shape, Verdict, folded, is_within, line_id
+from reclaimd.model import Caller, CaselessPath, Item, Pins, Verdict, folded, is_within, line_id
 from reclaimd.model import Classification as Class
 from reclaimd.ordering import group_by
 from reclaimd.settings import Keep
+from reclaimd.shapes import Shape
 from reclaimd.text import one_line
 from reclaimd.units import DAY, spell_age
 

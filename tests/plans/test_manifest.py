@@ -5,10 +5,11 @@ from dataclasses import replace
 import pytest
 
 from reclaimd.kinds import Kind
-from reclaimd.model import Classification, Details, Group, Item, Lock, Shape, Target, Verdict
+from reclaimd.model import Classification, Details, Group, Item, Lock, Target, Verdict
 from reclaimd.plans import manifest
 from reclaimd.plans.recording import record
 from reclaimd.scan.scanning import scan_unrecorded
+from reclaimd.shapes import Shape
 from reclaimd.state.codec import decode_item, encode_item
 from reclaimd.state.history.store import unpack
 from support.manifests import rewrite_manifest

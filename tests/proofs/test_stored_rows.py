@@ -2,7 +2,7 @@
 
 import pytest
 
-from reclaimd.archives.catalog import read_renames
+from reclaimd.scan.archive_catalog import read_renames
 from support.archives import directory
 from support.goose import Goose
 from support.opencode import V1, V2, OpenCode

@@ -1,1 +1,1 @@
-"""The format of archives, and the catalogue of those on disk."""
+"""The format of archives."""

@@ -16,7 +16,8 @@ from typing import NamedTuple
 from reclaimd.archives.format import ARCHIVE_NAME, archive_directory, damage_of
 from reclaimd.host.fingerprints import digest, file_fingerprint
 from reclaimd.host.records import read_document
-from reclaimd.model import Shape, Target, newest
+from reclaimd.model import Target, newest
+from reclaimd.shapes import Shape
 from reclaimd.state.context import Context
 from reclaimd.state.files import write_atomically
 from reclaimd.units import format_date

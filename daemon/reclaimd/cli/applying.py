@@ -3,13 +3,12 @@
 import os
 from collections.abc import Mapping, Sequence
 
-from reclaimd.archives.archivable import split_archivable
-from reclaimd.archives.catalog import archived_dependants
 from reclaimd.archives.format import Index
 from reclaimd.errors import ReclaimdError
 from reclaimd.host.signals import stop_requests
 from reclaimd.kinds import CONVERSATIONS
 from reclaimd.model import Item
+from reclaimd.plans.archivable import split_archivable
 from reclaimd.plans.documents import Document
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import Choice
@@ -19,6 +18,7 @@ from reclaimd.reclaim.approving.waiting import submit_and_wait
 from reclaimd.reports.plan import Preview
 from reclaimd.reports.progress import progress
 from reclaimd.reports.receipt import Applied
+from reclaimd.scan.archive_catalog import archived_dependants
 from reclaimd.state.context import Context
 
 

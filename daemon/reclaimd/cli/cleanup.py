@@ -8,7 +8,6 @@ from typing import Annotated
 
 import typer
 
-from reclaimd.archives.archivable import going_items
 from reclaimd.cli.applying import apply_choice
 from reclaimd.cli.common import open_context, parsed, recover_if_idle
 from reclaimd.cli.options import Config, Format, FormatOption, IncludeSkipped
@@ -17,6 +16,7 @@ from reclaimd.host.environment import Environment
 from reclaimd.kinds import KINDS, Category, Kind
 from reclaimd.model import FLOOR_SECONDS, Judged
 from reclaimd.plans.approval import leave_out_kept
+from reclaimd.plans.archivable import going_items
 from reclaimd.plans.edits import agreed_choice, read_plan_files
 from reclaimd.plans.manifest import Manifest, open_manifest
 from reclaimd.plans.recording import record

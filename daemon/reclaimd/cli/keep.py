@@ -90,7 +90,7 @@ def guard_against_sweeps(context: Context, added: PinFile, covered: Iterable[Ite
     It does not wait until the sweep is near, since no service may be running then.
     """
     now, pins = context.env.now(), added.pins()
-    sweeping = [each for each in NAMES if source_named(each).sweep_remedy]
+    sweeping = [each for each in NAMES if source_named(each).conversations.sweep_remedy]
     conversations = [item for item in covered if item.kind in CONVERSATIONS and item.harness in sweeping]
     if pins.paths:  # The pin of a worktree covers its sessions too.
         scan = scan_unrecorded(context, sweeping)

@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from reclaimd.archives.catalog import checked_catalog, restored_paths
 from reclaimd.archives.format import ARCHIVE_NAME, archive_directory
 from reclaimd.cli.common import open_context
 from reclaimd.cli.completion import names_in
@@ -13,6 +12,7 @@ from reclaimd.reclaim.restoring import restore as restoring
 from reclaimd.reports.archives import archives_document, catalog_lines, restored_lines
 from reclaimd.reports.progress import progress
 from reclaimd.reports.terminal import print_json, print_lines
+from reclaimd.scan.archive_catalog import checked_catalog, restored_paths
 
 
 def _archived_items(ctx: typer.Context) -> list[str]:

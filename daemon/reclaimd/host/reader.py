@@ -17,7 +17,8 @@ from reclaimd.host.fingerprints import BLOCK_BYTES, Tree, Visit, file_fingerprin
 from reclaimd.host.hardlinks import pack_linked
 from reclaimd.host.mounts import check_answering, read_mounts
 from reclaimd.host.walk import link_error, mount_error, open_directory
-from reclaimd.model import Shape, Target, is_within
+from reclaimd.model import Target, is_within
+from reclaimd.shapes import Shape
 
 T = TypeVar("T")
 

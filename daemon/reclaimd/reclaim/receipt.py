@@ -247,5 +247,5 @@ def _remarks(results: Sequence[Result]) -> list[str]:
     remarks: list[str] = []
     for harness, items in deleted.items():
         with suppress(OSError):  # A remark is not worth losing the receipt for.
-            remarks += source_named(harness).remarks(items)
+            remarks += source_named(harness).conversations.remarks(items)
     return remarks

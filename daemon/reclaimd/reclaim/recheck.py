@@ -149,7 +149,7 @@ class Recheck:
         with self._keep_readings.reading(anew=True):
             for name in roots.keys() & NAMES:
                 try:
-                    keeps.update((name, each) for each in source_named(name).keeps(roots[name], reader))
+                    keeps.update((name, each) for each in source_named(name).conversations.keeps(roots[name], reader))
                 except Exception:  # As in a scan, one store's trouble does not stop the others.
                     keeps.add(name)
         return keeps

@@ -4,10 +4,10 @@ import errno
 import sqlite3
 from contextlib import ExitStack
 
-from reclaimd.archives.archivable import goes_in_archive
 from reclaimd.errors import cause_of
 from reclaimd.host.roots import why_unavailable
 from reclaimd.model import Classification, Item, Target, Verdict
+from reclaimd.plans.archivable import goes_in_archive
 from reclaimd.reclaim.locks import Busy
 from reclaimd.reclaim.recheck import changed
 from reclaimd.reclaim.results import Fate, Result

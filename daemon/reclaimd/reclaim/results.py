@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from reclaimd.errors import cause_of
 from reclaimd.kinds import SHRINKS
-from reclaimd.model import Classification, Item, Shape, Target, Verdict
+from reclaimd.model import Classification, Item, Target, Verdict
+from reclaimd.shapes import Shape
 
 _ROWS_LEFT = "Its rows were left as they were. "
 # By the shape of an item's last target: the reason that a receipt gives if the item was not simply deleted.

@@ -2,12 +2,12 @@
 
 from collections.abc import Container, Iterator, Sequence
 
-from reclaimd.archives.catalog import Catalogued
 from reclaimd.archives.format import archive_directory
 from reclaimd.archives.rescued import is_rescue
 from reclaimd.ordering import group_by
 from reclaimd.plans.documents import FORMAT, Document
 from reclaimd.reports.terminal import console, fit
+from reclaimd.scan.archive_catalog import Catalogued
 from reclaimd.state.context import Context
 from reclaimd.text import count, one_line, plain, shorten_home
 from reclaimd.units import format_date, format_size

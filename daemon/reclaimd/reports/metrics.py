@@ -28,7 +28,9 @@ def render_metrics(status: Status, totals: Iterable[Total], freed: Mapping[str, 
     for total in totals:
         if total.kind in KINDS:
             is_shrink = total.kind in SHRINKS and total.harness in NAMES
-            loss = loss_of(Kind(total.kind), source_named(total.harness).shrink_shape if is_shrink else None)
+            loss = loss_of(
+                Kind(total.kind), source_named(total.harness).conversations.shrink_shape if is_shrink else None
+            )
             stored.labels(total.harness, loss).inc(total.size_bytes)
             reclaimable.labels(total.harness, loss).inc(total.candidate_bytes)
         else:

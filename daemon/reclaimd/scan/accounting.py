@@ -12,9 +12,10 @@ from typing import NamedTuple
 from reclaimd.host.reader import Reader
 from reclaimd.host.walk import open_directory, walk
 from reclaimd.kinds import CONVERSATIONS, SHRINKS
-from reclaimd.model import Note, Shape, Target, is_within
+from reclaimd.model import Note, Target, is_within
 from reclaimd.scan.discovery import Discovery
 from reclaimd.scan.totals import total_bytes
+from reclaimd.shapes import Shape
 from reclaimd.sources import source_named
 from reclaimd.sources.base import UNKNOWN_LAYOUT, UUID, Pile, Source
 from reclaimd.text import plain
@@ -98,7 +99,7 @@ def take_accounts(discovery: Discovery, harnesses: Sequence[str]) -> dict[str, A
     for item in discovery.items:
         for target in item.targets if item.harness in harnesses and item.kind not in SHRINKS else ():
             targets[item.harness, target.root].append(target)
-    guests = [guest for name in harnesses for guest in source_named(name).guests if guest in discovery.roots]
+    guests = [guest for name in harnesses for guest in source_named(name).layout.guests if guest in discovery.roots]
     owning = reversed([*harnesses, *guests])
     owners = {root.path: name for name in owning for root in discovery.roots[name] if root.owned}
     unclaimed = _measure(list(owners), [target for each in targets.values() for target in each], discovery.reader)
@@ -145,7 +146,7 @@ def _measure(roots: Sequence[str], targets: Sequence[Target], reader: Reader) ->
 
 
 def known_pile(source: Source, path: str) -> Pile | None:
-    return next((pile for pile in source.piles if PurePosixPath(path).match(pile.pattern)), None)
+    return next((pile for pile in source.layout.piles if PurePosixPath(path).match(pile.pattern)), None)
 
 
 def layout_warnings(discovery: Discovery, accounts: Mapping[str, Account]) -> Iterator[Note]:
@@ -159,7 +160,7 @@ def layout_warnings(discovery: Discovery, accounts: Mapping[str, Account]) -> It
         known = sum(entry.size_bytes for entry in account.top if known_pile(source, entry.path))
         unknown = account.other_bytes - max(0, known)
         if not any(item.kind in CONVERSATIONS and not item.orphan for item in items):
-            expected = list(source.watched(discovery.roots[name]))
+            expected = list(source.layout.watched(discovery.roots[name]))
             if account.stray_transcript:
                 cause = f"No session was recognised, yet {plain(account.stray_transcript)} looks like one."
             elif expected and _has_unknown_entry(source, account) and not any(map(os.path.isdir, expected)):

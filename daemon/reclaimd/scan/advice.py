@@ -116,7 +116,9 @@ def _held_deleted(scan: Scan, table: ProcessTable) -> Iterator[Advice]:
     for process in table.processes:
         if not any(path.endswith(DELETED) for path in process.open_paths):
             continue
-        program = next((name for name in scan.harnesses if process.is_program(*source_named(name).programs)), None)
+        program = next(
+            (name for name in scan.harnesses if process.is_program(*source_named(name).agent.programs)), None
+        )
         held: defaultdict[str, list[Entry]] = defaultdict(list)
         for path, status, _writing in current_platform().open_files(process, only_deleted=True):
             # Anonymous and shared memory look like deleted files too.

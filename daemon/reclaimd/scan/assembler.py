@@ -17,8 +17,9 @@ from reclaimd.host.cache import Found
 from reclaimd.host.fingerprints import digest
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import CONVERSATIONS, KINDS, Kind
-from reclaimd.model import Classification, Details, Item, Root, Shape, Target, Verdict, is_within, item_id, newest
+from reclaimd.model import Classification, Details, Item, Root, Target, Verdict, is_within, item_id, newest
 from reclaimd.scan.leaks import Mentions, find_leaks
+from reclaimd.shapes import Shape
 from reclaimd.sources.base import Findings, Review, Source, clipped, doubt, other_directories, unreadable
 from reclaimd.sources.session import Form, Key, Part, Session, Shrink, merged
 from reclaimd.text import one_line
@@ -108,7 +109,7 @@ class _Read(NamedTuple):
 class _Builder:
     def __init__(self, harness: str, source: Source, findings: Findings, roots: Sequence[Root], reader: Reader) -> None:
         self._harness, self._findings, self._reader = harness, findings, reader
-        self._rows_first = source.rows_only_index
+        self._rows_first = source.conversations.rows_only_index
         self._roots = sorted({root.path for root in roots}, key=len, reverse=True)
         self._root_above = cache(lambda folder: next(root for root in self._roots if is_within(folder, root)))
         self._measures: dict[Form, Callable[[str, str], Target | None]] = {

@@ -8,7 +8,7 @@ from reclaimd.sources import NAMES, source_named
 
 
 def current_caller(env: Environment, repo: str | None = None) -> Caller:
-    variables = (variable for name in NAMES for variable in source_named(name).session_variables)
+    variables = (variable for name in NAMES for variable in source_named(name).agent.session_variables)
     return Caller(
         directory=env.directory,
         repositories=tuple(dict.fromkeys(filter(None, (repo, enclosing_repository(env.directory))))),

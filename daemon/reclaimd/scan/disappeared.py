@@ -9,8 +9,9 @@ from reclaimd.host.environment import Environment, may_visit
 from reclaimd.host.presence import is_absent
 from reclaimd.host.roots import why_unavailable
 from reclaimd.kinds import KINDS, SHRINKS, Kind
-from reclaimd.model import Classification, Item, Shape, is_within
+from reclaimd.model import Classification, Item, is_within
 from reclaimd.scan.scanning import Scan
+from reclaimd.shapes import Shape
 from reclaimd.state.history import plans
 from reclaimd.state.history.plans import PlanState
 from reclaimd.state.history.store import History, read_mark, write_mark

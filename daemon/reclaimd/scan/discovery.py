@@ -64,7 +64,7 @@ def discover(
     So a filter never changes a verdict. `alone` reads only the named stores, which is enough to show a session.
     `projects` are looked into besides the known ones, and `crates` only for Cargo targets.
     """
-    wanted = {*names, *(guest for name in names for guest in source_named(name).guests)}
+    wanted = {*names, *(guest for name in names for guest in source_named(name).layout.guests)}
     in_projects = any(source_named(name).per_project for name in wanted)
     roots: dict[str, Sequence[Root]] = {}
 

@@ -8,7 +8,8 @@ from functools import partial
 from reclaimd.host.gitfiles import ancestors
 from reclaimd.host.processes import ProcessTable
 from reclaimd.kinds import KINDS
-from reclaimd.model import Classification, Item, Shape, Verdict
+from reclaimd.model import Classification, Item, Verdict
+from reclaimd.shapes import Shape
 from reclaimd.sources.base import Findings, Liveness
 
 # Given a checkout that could be deleted and its build output, says whether to offer only the build output for now.

@@ -11,7 +11,8 @@ from reclaimd.host.fingerprints import BLOCK_BYTES
 from reclaimd.host.platforms import current_platform
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
-from reclaimd.model import Advice, Item, Root, Shape, Target, is_within
+from reclaimd.model import Advice, Item, Root, Target, is_within
+from reclaimd.shapes import Shape
 from reclaimd.sources import source_named
 from reclaimd.sources.base import Pile
 from reclaimd.sources.kit.advice import TRIVIAL_BYTES, shell_command
@@ -26,7 +27,7 @@ def runaways_in(item: Item, table: ProcessTable, *, in_use: bool, kept: bool) ->
     for target in item.targets:
         if target.size_bytes < TRIVIAL_BYTES:
             continue
-        for pile in source_named(item.harness).runaways:
+        for pile in source_named(item.harness).layout.runaways:
             if PurePosixPath(target.path).match(pile.pattern):
                 yield _advice(item.harness, target, pile, table, in_use=in_use, kept=kept)._replace(item=item.id)
             elif target.shape is Shape.TREE:
@@ -39,10 +40,10 @@ def runaway_at(path: str, roots: Mapping[str, Sequence[Root]], table: ProcessTab
     for harness, root in ((name, root) for name in roots for root in roots[name] if root.owned):
         source = source_named(harness)
         for place in (path, os.path.dirname(path)) if is_within(path, root.path) else ():
-            pile = next((pile for pile in source.runaways if PurePosixPath(place).match(pile.pattern)), None)
+            pile = next((pile for pile in source.layout.runaways if PurePosixPath(place).match(pile.pattern)), None)
             target = Reader().entry(root.path, place) if pile else None
             if pile and target and target.size_bytes >= TRIVIAL_BYTES and now - target.mtime < RUNAWAY_SECONDS:
-                return _advice(harness, target, pile, table, in_use=bool(table.programs(*source.programs)))
+                return _advice(harness, target, pile, table, in_use=bool(table.programs(*source.agent.programs)))
     return None
 
 

@@ -25,7 +25,7 @@ def locate_stores(context: Context) -> list[Store]:
         if settings.enabled and not source.per_project and not source.on_request:
             try:
                 if roots := tuple(dict.fromkeys(source.locate(Search(env=context.env, configured=settings.roots)))):
-                    stores.append(Store(name, roots, tuple(source.watched(roots))))
+                    stores.append(Store(name, roots, tuple(source.layout.watched(roots))))
             except Exception as error:  # If one store is broken, the others are still watched.
                 stores.append(Store(name, error=cause_of(error)))
     return stores

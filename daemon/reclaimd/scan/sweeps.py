@@ -53,7 +53,10 @@ def with_causes(sweeps: Iterable[Sweep], notes: Iterable[Note]) -> list[Sweep]:
 
 
 def what_goes(sweep: Sweep) -> str:
-    conversations, parts = count(sweep.conversations, "conversation"), source_named(sweep.harness).swept_parts
+    conversations, parts = (
+        count(sweep.conversations, "conversation"),
+        source_named(sweep.harness).conversations.swept_parts,
+    )
     return f"{parts} of {conversations}" if parts else conversations
 
 
@@ -62,7 +65,7 @@ def sweep_warning(sweep: Sweep, now: float) -> str:
     source, start = source_named(sweep.harness), "on" if sweep.conversations == 1 else "starting on"
     when = "in the coming week" if sweep.last_at <= now + WEEK else f"{start} {format_date(max(now, sweep.first_at))}"
     warning = f"{source.label} itself will delete {what_goes(sweep)} {when}, if it runs."
-    return f"{warning} {source.sweep_remedy}"
+    return f"{warning} {source.conversations.sweep_remedy}"
 
 
 def sweep_warnings(items: Iterable[Item], now: float, within_seconds: float = WEEK) -> list[Note]:

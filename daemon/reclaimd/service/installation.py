@@ -104,7 +104,7 @@ def _files(context: Context) -> dict[str, str]:
 
 def _recorded_variables(env: Environment) -> dict[str, str]:
     """Pick the variables that move a store or a setting, since a service inherits nothing from the shell."""
-    names = {*_PLACES, *(variable for name in NAMES for variable in source_named(name).variables)}
+    names = {*_PLACES, *(variable for name in NAMES for variable in source_named(name).agent.variables)}
     return {
         name: value
         for name, value in sorted(env.variables.items())

@@ -1,4 +1,4 @@
-"""Reads the settings from their file and from RECLAIMD_ variables."""
+"""Reads the settings from their file and from reclaimd_ variables."""
 
 import os
 from collections.abc import Collection, Mapping

@@ -1,7 +1,7 @@
 """One source per harness. A source describes what is on disk, and cannot delete."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, cast
+from functools import cache
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from reclaimd.sources.base import Source
@@ -24,7 +24,7 @@ REPORT_ONLY = (
     "claude_desktop",
     "playwright",
 )
-# Each other name is a module here that defines SOURCE. A name is the `harness` of its items. Reports keep this order.
+# Each name is a key in `table.py`. A name is the `harness` of its items. Reports keep this order.
 NAMES = (
     "claude",
     "codex",
@@ -51,17 +51,11 @@ MAIN_SESSIONS_KEPT = ("opencode", "kilo")
 LEFTOVERS = "leftovers"
 # The harness that `reclaimd subagents` is about. Its source is a `ScopedSource`.
 SUBAGENTS_HARNESS = "opencode"
-_MODULES = {
-    "bun": "reclaimd.sources.piles.bun",
-    "leftovers": "reclaimd.sources.piles.leftovers",
-    "worktrees": "reclaimd.sources.checkouts.worktrees",
-    "cargo": "reclaimd.sources.checkouts.cargo",
-    "archives": "reclaimd.archives.source",
-}
 
 
+@cache
 def source_named(name: str) -> "Source":
-    """Import a source, and return it."""
-    if name in REPORT_ONLY:
-        return cast("Source", import_module(f"{__name__}.piles.reported.table").SOURCES[name])
-    return cast("Source", import_module(_MODULES.get(name, f"{__name__}.agents.{name}")).SOURCE)
+    """Return the source that has a name in NAMES."""
+    from reclaimd.sources.table import SOURCES  # noqa: PLC0415 - Slow to import, and some commands need only names.
+
+    return SOURCES[name]

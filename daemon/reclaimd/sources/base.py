@@ -15,7 +15,8 @@ from reclaimd.host.processes import Process, ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import read_document
 from reclaimd.kinds import Kind
-from reclaimd.model import Advice, Classification, Item, Note, Root, Shape, Target, Verdict, item_id
+from reclaimd.model import Advice, Classification, Item, Note, Root, Target, Verdict, item_id
+from reclaimd.shapes import Shape
 from reclaimd.sources.kit.placement import Placement
 from reclaimd.sources.kit.turns import Turn, TurnReader
 from reclaimd.sources.kit.usage import Usage
@@ -122,38 +123,61 @@ class Findings:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Agent:
+    """How a harness shows among processes."""
+
+    programs: tuple[str, ...] = ()  # Its executables and scripts. Alerts count their files as an agent's.
+    variables: tuple[str, ...] = ()  # They move its roots, and a service would not inherit them.
+    session_variables: tuple[str, ...] = ()  # They tell a command which session runs it.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Layout:
+    """What else is known about a harness's roots."""
+
+    watched: Callable[[Sequence[Root]], Iterable[str]] = lambda _roots: ()  # Directories where new sessions appear.
+    guests: tuple[str, ...] = ()  # Harnesses that keep their roots inside its own. Their bytes are not its "other".
+    piles: tuple[Pile, ...] = ()  # Entries at the top of its roots that belong to no item, and are no sign of change.
+    runaways: tuple[Pile, ...] = ()  # Parts of its items that the user can empty without losing a conversation.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Conversations:
+    """How a harness's conversations are read, resumed, kept, archived and swept."""
+
+    turns: Callable[[Item, TurnReader], Iterable[Turn]] = lambda _item, _reader: ()  # Reads what was said.
+    # The command lines that resume a main session, each as its words.
+    resume: Callable[[Item], Sequence[Sequence[str]]] = lambda _item: ()
+    root_variable: str | None = None  # Set to the root of a session's record, it makes the harness look there.
+    # Reads the pins and other keeps that lie outside its items' files, as values to compare. What cannot be read gives
+    # a value too. An apply looks at the stores again when a new value appears, so it must be quick.
+    keeps: Callable[[Sequence[Root], Reader], Iterable[Hashable]] = lambda _roots, _reader: ()
+    usage: Usage | None = None  # How to keep the token counts of its transcripts.
+    placement: type[Placement] | None = None  # Fits archived rows back in. Without one, its rows are not archived.
+    rows_only_index: bool = False  # Its rows only index its files, so an archive of the files loses nothing.
+    shrink_shape: Shape | None = None  # The shape of its shrinks' targets, for totals that know only the kind.
+    sweep_remedy: str = ""  # How to stop the harness deleting sessions at `Session.swept_at`.
+    swept_parts: str = ""  # What it deletes of a session then, if not the whole.
+    remarks: Callable[[Sequence[Item]], Iterable[str]] = lambda _deleted: ()  # For the receipt.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Source:
+    """All that reclaimd knows about one harness or pile."""
+
     label: str
     kinds: frozenset[Kind]
     locate: Callable[[Search], Iterable[Root]]  # Nothing if the harness is not installed.
     # Looks only under these roots: when a plan is applied they are the manifest's, not this environment's.
     discover: Callable[[Sequence[Root], Reader, Environment], Findings] = lambda _roots, _reader, _env: Findings()
     leaks: tuple[Leak, ...] = ()
-    # Reads the pins and other keeps that lie outside its items' files, as values to compare. What cannot be read gives
-    # a value too. An apply looks at the stores again when a new value appears, so it must be quick.
-    keeps: Callable[[Sequence[Root], Reader], Iterable[Hashable]] = lambda _roots, _reader: ()
+    agent: Agent = Agent()
+    layout: Layout = Layout()
+    conversations: Conversations = Conversations()
+    on_request: bool = False  # It is scanned only when `--kind` or `--harness` names it.
     per_project: bool = False  # It looks in the projects that settings and other sources' sessions name.
     # Finds more Cargo projects for it to look in, beside the repository that `cleanup` was given.
     crates_beside: Callable[[str, Environment], Iterable[str]] | None = None
-    usage: Usage | None = None  # How to keep the token counts of its transcripts.
-    shrink_shape: Shape | None = None  # That of its shrinks' targets, for totals that know only the kind.
-    on_request: bool = False  # It is scanned only when `--kind` or `--harness` names it.
-    rows_only_index: bool = False  # Its rows only index its files, so an archive of the files loses nothing.
-    placement: type[Placement] | None = None  # Fits archived rows back in. Without one, its rows are not archived.
-    watched: Callable[[Sequence[Root]], Iterable[str]] = lambda _roots: ()  # Directories where new sessions appear.
-    programs: tuple[str, ...] = ()  # The agent's executables and scripts. Alerts count their files as an agent's.
-    variables: tuple[str, ...] = ()  # They move its roots, and a service would not inherit them.
-    session_variables: tuple[str, ...] = ()  # They tell a command which session runs it.
-    sweep_remedy: str = ""  # How to stop the harness deleting sessions at `Details.swept_at`.
-    swept_parts: str = ""  # What it deletes of a session then, if not the whole.
-    remarks: Callable[[Sequence[Item]], Iterable[str]] = lambda _deleted: ()  # For the receipt.
-    guests: tuple[str, ...] = ()  # Harnesses that keep their roots inside its own. Their bytes are not its "other".
-    turns: Callable[[Item, TurnReader], Iterable[Turn]] = lambda _item, _reader: ()  # What was said in a conversation.
-    # The command lines that resume a main session, each as its words.
-    resume: Callable[[Item], Sequence[Sequence[str]]] = lambda _item: ()
-    root_variable: str | None = None  # Set to the root of a session's record, it makes the harness look there.
-    piles: tuple[Pile, ...] = ()  # Entries at the top of its roots that belong to no item, and are no sign of change.
-    runaways: tuple[Pile, ...] = ()  # Parts of its items that the user can empty without losing a conversation.
 
 
 def root_at(role: str, path: str, *, owned: bool = True, mounts: Container[str] | None = None) -> Iterator[Root]:

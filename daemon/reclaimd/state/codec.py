@@ -9,7 +9,8 @@ from sys import intern
 from typing import Any
 
 from reclaimd.kinds import Kind
-from reclaimd.model import NO_DETAILS, Classification, Details, Group, Item, Lock, Shape, Target, Verdict
+from reclaimd.model import NO_DETAILS, Classification, Details, Group, Item, Lock, Target, Verdict
+from reclaimd.shapes import Shape
 
 Row = Sequence[Any]
 COLUMNS = Item._fields

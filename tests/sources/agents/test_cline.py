@@ -139,7 +139,7 @@ def test_a_variable_or_a_link_moves_the_store_or_a_part(world, cline, variable, 
     moved = (world.home / usual).rename(world.home / "moved")
     if variable:
         world.variables[variable] = str(moved)
-        assert variable in source_named("cline").variables
+        assert variable in source_named("cline").agent.variables
     else:
         (world.home / usual).symlink_to(moved)
 

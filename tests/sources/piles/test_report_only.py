@@ -155,7 +155,7 @@ def test_a_variable_moves_a_root_and_the_service_is_told_of_it(world, name, vari
     world.variables[variable] = str((world.home / usual).rename(world.home / "a | b * [$c]"))
 
     assert titles(world.scan("--harness", name), name) == expected(world, name)
-    assert variable in source_named(name).variables
+    assert variable in source_named(name).agent.variables
 
 
 def test_droids_variable_replaces_the_home(world):

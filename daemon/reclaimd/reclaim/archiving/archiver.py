@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from reclaimd.archives.archivable import archive_veto, goes_in_archive
 from reclaimd.archives.format import archive_directory, archive_path
 from reclaimd.errors import cause_of
 from reclaimd.host.fingerprints import BLOCK_BYTES
 from reclaimd.kinds import KINDS
 from reclaimd.model import Item, Target, shown_id
+from reclaimd.plans.archivable import archive_veto, goes_in_archive
 from reclaimd.plans.manifest import Manifest
 from reclaimd.reclaim.archiving.packing import discard_unfinished, index_of, pack
 from reclaimd.reclaim.recheck import Recheck, changed

@@ -11,7 +11,6 @@ from contextlib import suppress
 
 import zstandard
 
-from reclaimd.archives.archivable import goes_in_archive
 from reclaimd.archives.format import (
     CHUNK_BYTES,
     INDEX_NAME,
@@ -28,6 +27,7 @@ from reclaimd.host.platforms import current_platform
 from reclaimd.host.presence import is_absent
 from reclaimd.host.walk import mount_error, open_directory, open_parent, walk
 from reclaimd.model import Item, Root, Target
+from reclaimd.plans.archivable import goes_in_archive
 from reclaimd.reclaim.archiving.row_export import export_rows
 from reclaimd.reclaim.targets.files import Changed, verify
 from reclaimd.shapes import Shape

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from reclaimd.archives.catalog import Catalogued, Stores, choose_archives, mark_restored, read_catalog
 from reclaimd.archives.format import RESTORED_SUFFIX, Index, Unusable
 from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.host.mounts import read_mounts
@@ -17,6 +16,7 @@ from reclaimd.kinds import KINDS
 from reclaimd.reclaim.restoring.row_restore import Refusal, RowRestorer
 from reclaimd.reclaim.restoring.unpacking import Unpacker
 from reclaimd.reclaim.targets.compression import SUFFIX
+from reclaimd.scan.archive_catalog import Catalogued, Stores, choose_archives, mark_restored, read_catalog
 from reclaimd.scan.sweeps import sweep_warnings
 from reclaimd.sources import NAMES, source_named
 from reclaimd.sources.base import is_own
@@ -221,6 +221,8 @@ def _unpack_all(context: Context, checked: Sequence[_Checked], restorers: Sequen
 
 def _sweep_warnings(context: Context, restored: Sequence[Index], stores: Stores) -> Iterator[str]:
     """Warn of restored sessions that their harness will delete again, since it reads their age from inside them."""
-    swept = (index for index in restored if index.harness in NAMES and source_named(index.harness).sweep_remedy)
+    swept = (
+        index for index in restored if index.harness in NAMES and source_named(index.harness).conversations.sweep_remedy
+    )
     items = [item for index in swept if (item := stores.find(index, index.item))]
     return (note.text for note in sweep_warnings(items, context.env.now()))

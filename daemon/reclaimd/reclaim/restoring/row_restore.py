@@ -8,7 +8,6 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 
-from reclaimd.archives.catalog import mark_renamed, read_catalog, read_renames
 from reclaimd.archives.format import RESTORED_SUFFIX, Index, Unusable
 from reclaimd.archives.rows import Header, read_rows
 from reclaimd.errors import cause_of
@@ -16,9 +15,11 @@ from reclaimd.host.database import free_page_bytes, read_shape
 from reclaimd.host.environment import Environment
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.signals import uninterrupted
-from reclaimd.model import Shape, Target
+from reclaimd.model import Target
 from reclaimd.reclaim.restoring.row_transaction import Transaction
 from reclaimd.reclaim.targets.rows import open_database
+from reclaimd.scan.archive_catalog import mark_renamed, read_catalog, read_renames
+from reclaimd.shapes import Shape
 from reclaimd.sources import NAMES, source_named
 from reclaimd.sources.kit.placement import Identity, Placement
 from reclaimd.state.files import discard
@@ -153,7 +154,7 @@ class RowRestorer:
 
 
 def _placement(index: Index, connection: sqlite3.Connection, path: str) -> Placement:
-    placement = source_named(index.harness).placement if index.harness in NAMES else None
+    placement = source_named(index.harness).conversations.placement if index.harness in NAMES else None
     if placement is None or index.session is None:
         raise Unusable(f"it holds rows of {index.harness}, which need a newer reclaimd")
     return placement(connection, path, Identity(index.session, index.item))

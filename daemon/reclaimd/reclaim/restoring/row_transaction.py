@@ -5,8 +5,9 @@ from collections.abc import Container
 
 from reclaimd.archives.rows import insert_row
 from reclaimd.host.database import quoted, read_shape
-from reclaimd.model import Shape, Target
+from reclaimd.model import Target
 from reclaimd.reclaim.targets.rows import open_database
+from reclaimd.shapes import Shape
 from reclaimd.sources.kit.placement import Row
 
 

@@ -14,7 +14,8 @@ from reclaimd.host.hardlinks import unpack_linked
 from reclaimd.host.reader import Reader, Walk
 from reclaimd.host.roots import why_unavailable
 from reclaimd.host.walk import mount_error, open_directory, open_parent, walk
-from reclaimd.model import Shape, Target, Verdict, is_within
+from reclaimd.model import Target, Verdict, is_within
+from reclaimd.shapes import Shape
 
 
 class Changed(Exception):

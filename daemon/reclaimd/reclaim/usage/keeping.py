@@ -11,12 +11,13 @@ from reclaimd.errors import cause_of
 from reclaimd.host.fingerprints import BLOCK_BYTES
 from reclaimd.host.presence import is_absent
 from reclaimd.host.walk import open_directory, open_parent
-from reclaimd.model import Classification, Item, Shape, Target, Verdict, is_within
+from reclaimd.model import Classification, Item, Target, Verdict, is_within
 from reclaimd.reclaim.archiving.packing import discard_unfinished, make_directory
 from reclaimd.reclaim.recheck import Recheck
 from reclaimd.reclaim.results import Fate, Result
 from reclaimd.reclaim.usage.stubs import PACKED_SUFFIX, write_stub
 from reclaimd.scan.discovery import Roots
+from reclaimd.shapes import Shape
 from reclaimd.sources import source_named
 from reclaimd.sources.kit.usage import Usage
 from reclaimd.state.context import Context
@@ -35,7 +36,7 @@ def keeping_usage(context: Context, result: Result, recheck: Recheck) -> Iterato
     only says why. Writing takes time, so the result gets a new verdict. Afterwards a new stub is deleted if its
     transcript stayed.
     """
-    usage = source_named(result.item.harness).usage
+    usage = source_named(result.item.harness).conversations.usage
     if usage is None or not context.settings.keep.usage or not result.verdict.is_candidate:
         yield
         return
@@ -84,17 +85,17 @@ def ccusage_lines(context: Context, roots: Roots, items: Iterable[Item]) -> Iter
     """If any of these items compresses a transcript, say that ccusage will miss it, and give the line that does not."""
     for harness in sorted({item.harness for item in items if item.targets[-1].shape is Shape.UNCOMPRESSED}):
         source = source_named(harness)
-        if source.usage is None:
+        if source.conversations.usage is None:
             continue
         yield f"Plain ccusage does not count {source.label} sessions once they are compressed."
         if not context.settings.keep.usage:
             yield "With keep.usage off, only unpacking one restores its totals: zstd -d --rm NAME.jsonl.zst"
             continue
-        folders = source.usage.folders
+        folders = source.conversations.usage.folders
         homes = [root.path for root in roots[harness] if any(os.path.isdir(f"{root.path}/{each}") for each in folders)]
         places = ",".join([*homes, f"{_usage_directory(context)}/{harness}"])
         yield "This line restores its totals:"
-        yield f"  {source.root_variable}={plain(shlex.quote(places))} ccusage daily"
+        yield f"  {source.conversations.root_variable}={plain(shlex.quote(places))} ccusage daily"
 
 
 def _usage_directory(context: Context) -> str:

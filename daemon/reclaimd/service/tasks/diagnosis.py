@@ -20,7 +20,7 @@ from reclaimd.units import HOUR
 def diagnose_disk(context: Context, disk: Disk, low: bool, large: bool) -> Message | None:
     """Find what is filling the disk, and word the alert. Returns None for a harmless fall, such as most downloads."""
     limit = context.settings.alerts.growth_per_hour / HOUR
-    programs = [program for name in NAMES for program in source_named(name).programs]
+    programs = [program for name in NAMES for program in source_named(name).agent.programs]
     growth = find_growth(disk, context.env.processes(), programs, limit / 2)
     agents = growth.agents_per_second > limit / 2
     danger = growth.fall_per_second > max(limit, growth.free_bytes / HOUR)

@@ -12,6 +12,8 @@ from reclaimd.host.records import head_lines, open_regular
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Root, Verdict, is_within
 from reclaimd.sources.base import (
+    Agent,
+    Conversations,
     Findings,
     Liveness,
     Search,
@@ -113,10 +115,10 @@ def _liveness(table: ProcessTable) -> Liveness:
 
 SOURCE = Source(
     label="Aider",
-    programs=_PROGRAMS,
     kinds=frozenset({Kind.TRANSCRIPT, Kind.LOG, Kind.CACHE}),
     locate=_locate,
     discover=_discover,
-    turns=_read_turns,
     per_project=True,
+    agent=Agent(programs=_PROGRAMS),
+    conversations=Conversations(turns=_read_turns),
 )

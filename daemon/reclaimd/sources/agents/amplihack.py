@@ -10,7 +10,7 @@ from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Root, Verdict
-from reclaimd.sources.base import Findings, Lister, Search, Source, doubt, root_at, running, unreadable
+from reclaimd.sources.base import Agent, Findings, Layout, Lister, Search, Source, doubt, root_at, running, unreadable
 from reclaimd.sources.session import Session, tree
 
 HARNESS = "amplihack"
@@ -80,10 +80,17 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
 
 SOURCE = Source(
     label="amplihack",
-    programs=("amplihack",),
     kinds=frozenset({Kind.TRANSCRIPT}),
     locate=_locate,
     discover=_discover,
-    watched=lambda roots: [root.path for root in roots],
-    session_variables=("AMPLIHACK_SESSION_ID", "CLAUDE_SESSION_ID", "COPILOT_AGENT_SESSION_ID", "COPILOT_SESSION_ID"),
+    agent=Agent(
+        programs=("amplihack",),
+        session_variables=(
+            "AMPLIHACK_SESSION_ID",
+            "CLAUDE_SESSION_ID",
+            "COPILOT_AGENT_SESSION_ID",
+            "COPILOT_SESSION_ID",
+        ),
+    ),
+    layout=Layout(watched=lambda roots: [root.path for root in roots]),
 )

@@ -26,7 +26,10 @@ from reclaimd.host.records import (
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Root
 from reclaimd.sources.base import (
+    Agent,
+    Conversations,
     Findings,
+    Layout,
     Leak,
     Lister,
     Liveness,
@@ -146,19 +149,22 @@ def _liveness(table: ProcessTable) -> Liveness:
 
 SOURCE = Source(
     label="pi",
-    programs=_PROGRAMS,
     kinds=frozenset({Kind.TRANSCRIPT, Kind.LOG}),
     locate=_locate,
     discover=_discover,
     leaks=(Leak(_TEMP, "", _TOOL_OUTPUT, Kind.LOG, "tool output", is_output=True),),
-    turns=_read_turns,
-    resume=lambda item: [("pi", "--session", item.path)],
-    watched=lambda roots: [*(f"{agent}/sessions" for agent in paths_of(roots, _AGENT)), *paths_of(roots, _MOVED)],
-    variables=("PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"),
-    session_variables=("PI_SESSION_ID",),
-    piles=(
-        Pile("npm", "Packages that were installed for pi from npm."),
-        Pile("git", "Packages that were installed for pi from git."),
-        Pile("bin", "Search programs that pi has downloaded."),
+    agent=Agent(
+        programs=_PROGRAMS,
+        variables=("PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"),
+        session_variables=("PI_SESSION_ID",),
     ),
+    layout=Layout(
+        watched=lambda roots: [*(f"{agent}/sessions" for agent in paths_of(roots, _AGENT)), *paths_of(roots, _MOVED)],
+        piles=(
+            Pile("npm", "Packages that were installed for pi from npm."),
+            Pile("git", "Packages that were installed for pi from git."),
+            Pile("bin", "Search programs that pi has downloaded."),
+        ),
+    ),
+    conversations=Conversations(turns=_read_turns, resume=lambda item: [("pi", "--session", item.path)]),
 )

@@ -10,7 +10,7 @@ from reclaimd.host.gitfiles import Form, checkouts_around, enclosing_checkouts, 
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Advice, Classification, Item, Root, Verdict, item_id
-from reclaimd.sources.base import Findings, Search, Source, doubt, is_own, paths_of, root_at
+from reclaimd.sources.base import Agent, Findings, Search, Source, doubt, is_own, paths_of, root_at
 from reclaimd.sources.checkouts.build_output.cargo_targets import has_cargo_tag
 from reclaimd.sources.checkouts.build_output.measuring import Output, read_output
 from reclaimd.sources.checkouts.build_output.table import CARGO_TARGET
@@ -162,5 +162,5 @@ SOURCE = Source(
     discover=_discover,
     per_project=True,
     crates_beside=crates_beside,
-    variables=("CARGO_TARGET_DIR",),
+    agent=Agent(variables=("CARGO_TARGET_DIR",)),
 )

@@ -15,7 +15,7 @@ from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Advice, Details, Item, Root, Target, Verdict, item_id
-from reclaimd.sources.base import Findings, Liveness, Source, doubt, paths_of, running, unreadable, unrecognised
+from reclaimd.sources.base import Agent, Findings, Liveness, Source, doubt, paths_of, running, unreadable, unrecognised
 from reclaimd.sources.checkouts.advice import Kept, checkout_advice, repository_advice, store_advice
 from reclaimd.sources.checkouts.build_output.table import CARGO_TARGET
 from reclaimd.sources.checkouts.contents import Contents, read_contents, whole_tree
@@ -237,5 +237,5 @@ SOURCE = Source(
     locate=locate_places,
     discover=lambda roots, reader, env: _Survey(roots, reader, env).findings(),
     per_project=True,
-    variables=("CODEX_HOME",),
+    agent=Agent(variables=("CODEX_HOME",)),
 )

@@ -25,7 +25,7 @@ def read_turns(item: Item, reader: TurnReader | None = None) -> Iterator[Turn]:
     if KINDS[item.kind].loss is not Loss.HISTORY:
         return
     try:
-        yield from source_named(item.harness).turns(item, reader)
+        yield from source_named(item.harness).conversations.turns(item, reader)
     except (OSError, ValueError, sqlite3.Error) as error:
         reader.problems.append(f"{getattr(error, 'filename', None) or item.path}: {cause_of(error)}")
 

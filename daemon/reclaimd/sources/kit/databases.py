@@ -12,7 +12,8 @@ from reclaimd.host.database import Space, connect, lack_of_room, length_of, quot
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import open_regular
 from reclaimd.kinds import Kind
-from reclaimd.model import Classification, Item, Note, Shape, Target, Verdict, item_id
+from reclaimd.model import Classification, Item, Note, Target, Verdict, item_id
+from reclaimd.shapes import Shape
 from reclaimd.units import format_size
 
 T = TypeVar("T")
@@ -99,7 +100,7 @@ def _unlocked(path: str) -> sqlite3.Connection:
 
 
 def read_keeps(root: str, path: str, reader: Reader, read: Callable[[Database], Iterable[Hashable]]) -> list[Hashable]:
-    """Return one database's part of `Source.keeps`: each value of `read`, or one that says that it cannot be read."""
+    """Return one database's part of `Conversations.keeps`: each value of `read`, or one for a failed read."""
     try:
         with reading(root, path, reader) as database:
             return [(path, each) for each in read(database)]

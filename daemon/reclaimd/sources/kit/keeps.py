@@ -10,7 +10,8 @@ from contextlib import suppress
 
 from reclaimd.host.mounts import resolve
 from reclaimd.kinds import CONVERSATIONS, SHRINKS
-from reclaimd.model import Classification, Item, Shape, Verdict
+from reclaimd.model import Classification, Item, Verdict
+from reclaimd.shapes import Shape
 
 
 def spread_keeps(items: Sequence[Item]) -> Sequence[Item]:

@@ -23,10 +23,10 @@ def resume_command(item: Item, env: Environment) -> str | None:
         return None
     prefix = ""
     if not _is_found_by_harness(item, env):
-        if source.root_variable is None:
+        if source.conversations.root_variable is None:
             return None
-        prefix = f"{source.root_variable}={shlex.quote(item.targets[-1].root)} "
-    if not (steps := [prefix + shlex.join(words) for words in source.resume(item)]):
+        prefix = f"{source.conversations.root_variable}={shlex.quote(item.targets[-1].root)} "
+    if not (steps := [prefix + shlex.join(words) for words in source.conversations.resume(item)]):
         return None
     if item.project and _is_directory(item.project):
         steps.insert(0, shlex.join(["cd", item.project]))

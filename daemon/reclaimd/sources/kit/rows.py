@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from reclaimd.host.database import HAS_OCTET_LENGTH, fingerprint
-from reclaimd.model import Note, RowDeletion, SavedRows, Shape, Statement, Target
+from reclaimd.model import Note, RowDeletion, SavedRows, Statement, Target
+from reclaimd.shapes import Shape
 from reclaimd.sources.kit.databases import Database, payload_of, size_note, table_sizes
 
 _LARGE_ROW_BYTES = 4096

@@ -18,7 +18,10 @@ from reclaimd.sources.agents.claude.usage import USAGE
 from reclaimd.sources.agents.claude.versions import find_versions, locate_versions
 from reclaimd.sources.base import (
     TEMP_ROLE,
+    Agent,
+    Conversations,
     Findings,
+    Layout,
     Leak,
     Pile,
     Search,
@@ -77,7 +80,6 @@ def _remarks(deleted: Sequence[Item]) -> Iterator[str]:
 
 SOURCE = Source(
     label="Claude Code",
-    programs=PROGRAMS,
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.SCRATCHPAD, Kind.LOG, Kind.CACHE, Kind.VERSION}),
     locate=_locate,
     discover=_discover,
@@ -104,32 +106,41 @@ SOURCE = Source(
         Leak("shared temp", "", r"claude-[0-9a-f]{4}-cwd", Kind.CACHE, "working-directory note"),
         Leak("cache", "(.+)/(mcp-logs-.*)", r"\d{4}-.*\.(jsonl|txt)", Kind.LOG, "MCP log"),
     ),
-    keeps=read_job_names,
-    turns=read_turns,
-    resume=lambda item: [("claude", "--resume", f"{item.session}")],
-    root_variable="CLAUDE_CONFIG_DIR",
-    usage=USAGE,
-    watched=lambda roots: [
-        *(f"{root}/{name}" for root in paths_of(roots, "config") for name in ("projects", "sessions")),
-        *paths_of(roots, TEMP_ROLE),
-    ],
-    variables=("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_TMPDIR"),
-    session_variables=("CLAUDE_CODE_SESSION_ID",),
-    sweep_remedy='Set "cleanupPeriodDays" to a large number in its settings.json, and in any project that sets it.',
-    remarks=_remarks,
-    piles=(
-        Pile("plugins", "Claude Code's installed plugins and marketplaces. Remove those you do not use with /plugin."),
-        Pile(".claude/local", "A copy of Claude Code itself, from its older local installer."),
-        Pile("worktrees", "Checkouts that were made for sessions. They may hold the only copy of your work."),
-        Pile("skills", "Your skills, which reclaimd never touches."),
-        Pile("history.jsonl", "Every prompt that you typed, for recall with the arrow keys."),
-        Pile("paste-cache", "Text that you pasted into prompts, which the history of prompts refers to."),
-        Pile("backups", "Copies of Claude Code's settings file."),
+    agent=Agent(
+        programs=PROGRAMS,
+        variables=("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_TMPDIR"),
+        session_variables=("CLAUDE_CODE_SESSION_ID",),
     ),
-    runaways=(
-        Pile("tasks/*.output", "The output of a command that a session ran."),
-        Pile("file-history/*", "One session's copies of files from before its edits. Only /rewind needs them."),
-        Pile("debug/*.txt", "One session's debug log."),
-        Pile("mcp-logs-*/*", "The log of an MCP server."),
+    layout=Layout(
+        watched=lambda roots: [
+            *(f"{root}/{name}" for root in paths_of(roots, "config") for name in ("projects", "sessions")),
+            *paths_of(roots, TEMP_ROLE),
+        ],
+        piles=(
+            Pile(
+                "plugins", "Claude Code's installed plugins and marketplaces. Remove those you do not use with /plugin."
+            ),
+            Pile(".claude/local", "A copy of Claude Code itself, from its older local installer."),
+            Pile("worktrees", "Checkouts that were made for sessions. They may hold the only copy of your work."),
+            Pile("skills", "Your skills, which reclaimd never touches."),
+            Pile("history.jsonl", "Every prompt that you typed, for recall with the arrow keys."),
+            Pile("paste-cache", "Text that you pasted into prompts, which the history of prompts refers to."),
+            Pile("backups", "Copies of Claude Code's settings file."),
+        ),
+        runaways=(
+            Pile("tasks/*.output", "The output of a command that a session ran."),
+            Pile("file-history/*", "One session's copies of files from before its edits. Only /rewind needs them."),
+            Pile("debug/*.txt", "One session's debug log."),
+            Pile("mcp-logs-*/*", "The log of an MCP server."),
+        ),
+    ),
+    conversations=Conversations(
+        keeps=read_job_names,
+        turns=read_turns,
+        resume=lambda item: [("claude", "--resume", f"{item.session}")],
+        root_variable="CLAUDE_CONFIG_DIR",
+        usage=USAGE,
+        sweep_remedy='Set "cleanupPeriodDays" to a large number in its settings.json, and in any project that sets it.',
+        remarks=_remarks,
     ),
 )

@@ -21,7 +21,19 @@ from reclaimd.sources.agents.cline.stores import (
     locate_usual,
     stores_of,
 )
-from reclaimd.sources.base import Findings, Leak, Liveness, Pile, Search, Source, running, uninspectable
+from reclaimd.sources.base import (
+    Agent,
+    Conversations,
+    Findings,
+    Layout,
+    Leak,
+    Liveness,
+    Pile,
+    Search,
+    Source,
+    running,
+    uninspectable,
+)
 from reclaimd.sources.kit.databases import read_keeps
 from reclaimd.sources.piles.reported.interpreter import locate_row, with_row
 from reclaimd.sources.piles.reported.table import ROWS, SOURCES
@@ -68,27 +80,32 @@ def _watched(roots: Sequence[Root]) -> list[str]:
 
 SOURCE = Source(
     label=_ROW.label,
-    programs=_ROW.programs,
     kinds=_EXTENSION.kinds | {Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.DATABASE},
     locate=_locate,
     discover=_discover,
     leaks=(Leak(DATA, "logs", r".+\.log|hooks\.jsonl", Kind.LOG, "log"),),
-    keeps=_read_keeps,
-    turns=read_turns,
-    resume=lambda item: [("cline", "--id", f"{item.session}")],
-    root_variable="CLINE_DATA_DIR",
-    placement=ClinePlacement,
-    watched=_watched,
-    variables=(*_EXTENSION.variables, *VARIABLES),
-    piles=(
-        *_EXTENSION.piles,
-        Pile(
-            "db",
-            "Cline's databases: schedules, tasks, a search index and a week of events. Cline trims the last two "
-            "itself. Never delete them.",
+    agent=Agent(programs=_ROW.programs, variables=(*_EXTENSION.agent.variables, *VARIABLES)),
+    layout=Layout(
+        watched=_watched,
+        piles=(
+            *_EXTENSION.layout.piles,
+            Pile(
+                "db",
+                "Cline's databases: schedules, tasks, a search index and a week of events. Cline trims the last two "
+                "itself. Never delete them.",
+            ),
+            Pile(
+                "workspaces", "Files from Cline's chats that have no project. They may be the only copy of that work."
+            ),
+            Pile("checkpoint-scratch", "Git indexes that Cline uses for checkpoints. It removes old ones itself."),
         ),
-        Pile("workspaces", "Files from Cline's chats that have no project. They may be the only copy of that work."),
-        Pile("checkpoint-scratch", "Git indexes that Cline uses for checkpoints. It removes old ones itself."),
+        runaways=tuple(Pile(pattern, "One of Cline's logs.") for pattern in ("logs/*.log", "logs/hooks.jsonl")),
     ),
-    runaways=tuple(Pile(pattern, "One of Cline's logs.") for pattern in ("logs/*.log", "logs/hooks.jsonl")),
+    conversations=Conversations(
+        keeps=_read_keeps,
+        turns=read_turns,
+        resume=lambda item: [("cline", "--id", f"{item.session}")],
+        root_variable="CLINE_DATA_DIR",
+        placement=ClinePlacement,
+    ),
 )

@@ -12,7 +12,8 @@ from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import text_at
 from reclaimd.kinds import Kind
-from reclaimd.model import Item, Note, Root, Shape
+from reclaimd.model import Item, Note, Root
+from reclaimd.shapes import Shape
 from reclaimd.sources.agents.codex.app import read_app
 from reclaimd.sources.agents.codex.index import HARNESS, Folder, Index, database_folders
 from reclaimd.sources.agents.codex.liveness import PROGRAMS, newest_days, read_liveness
@@ -23,7 +24,19 @@ from reclaimd.sources.agents.codex.turns import read_turns
 from reclaimd.sources.agents.codex.unread import keep_what_may_be_needed
 from reclaimd.sources.agents.codex.usage import USAGE
 from reclaimd.sources.agents.codex.versions import EXTENSION, find_versions
-from reclaimd.sources.base import Findings, Leak, Pile, Review, Search, Source, paths_of, root_at
+from reclaimd.sources.base import (
+    Agent,
+    Conversations,
+    Findings,
+    Layout,
+    Leak,
+    Pile,
+    Review,
+    Search,
+    Source,
+    paths_of,
+    root_at,
+)
 from reclaimd.sources.piles.extensions import locate_extensions
 from reclaimd.sources.piles.versions import with_versions
 from reclaimd.sources.session import Session, merged
@@ -126,7 +139,6 @@ def _resume(item: Item) -> list[tuple[str, ...]]:
 
 SOURCE = Source(
     label="Codex",
-    programs=PROGRAMS,
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE, Kind.VERSION, Kind.SHRINK}),
     locate=_locate,
     discover=_discover,
@@ -135,26 +147,33 @@ SOURCE = Source(
         Leak("home", _STAGING, "marketplace-upgrade-.*", Kind.CACHE, "abandoned marketplace clone", trees=True),
         Leak("crash dumps", "", r".+\.dmp", Kind.LOG, "crash dump"),
     ),
-    keeps=_read_keeps,
-    turns=read_turns,
-    resume=_resume,
-    root_variable="CODEX_HOME",
-    usage=USAGE,
-    shrink_shape=Shape.UNCOMPRESSED,
-    watched=_watched,
-    variables=("CODEX_HOME", "CODEX_SQLITE_HOME"),
-    session_variables=("CODEX_THREAD_ID",),
-    # Rows are deleted first: a file without rows is indexed again, but rows without a file keep the messages for good.
-    rows_only_index=True,
-    piles=(
-        Pile("packages", "Parts of Codex's own program that are no whole release, such as downloads."),
-        Pile("worktrees", "Checkouts that Codex made for its threads. They may hold the only copy of your work."),
-        Pile("plugins", "Codex's installed plugins."),
-        Pile(".tmp", "Codex's copies of plugin marketplaces, and files that it needs while it runs."),
-        Pile("memories*", "Codex's memories, which reclaimd never touches."),
-        Pile("logs_*.sqlite*", "Codex's own log, as a database. Codex drops its rows after ten days."),
-        Pile("state_*.sqlite*", "Codex's list of threads, with their names and pins. Never delete it."),
-        Pile("thread_history_*.sqlite*", "Indexes of Codex's second copy of each thread. They go with their threads."),
+    agent=Agent(
+        programs=PROGRAMS, variables=("CODEX_HOME", "CODEX_SQLITE_HOME"), session_variables=("CODEX_THREAD_ID",)
     ),
-    runaways=(Pile("log/*.log", "One of Codex's logs. Each start adds to it, so it may never become idle."),),
+    layout=Layout(
+        watched=_watched,
+        piles=(
+            Pile("packages", "Parts of Codex's own program that are no whole release, such as downloads."),
+            Pile("worktrees", "Checkouts that Codex made for its threads. They may hold the only copy of your work."),
+            Pile("plugins", "Codex's installed plugins."),
+            Pile(".tmp", "Codex's copies of plugin marketplaces, and files that it needs while it runs."),
+            Pile("memories*", "Codex's memories, which reclaimd never touches."),
+            Pile("logs_*.sqlite*", "Codex's own log, as a database. Codex drops its rows after ten days."),
+            Pile("state_*.sqlite*", "Codex's list of threads, with their names and pins. Never delete it."),
+            Pile(
+                "thread_history_*.sqlite*", "Indexes of Codex's second copy of each thread. They go with their threads."
+            ),
+        ),
+        runaways=(Pile("log/*.log", "One of Codex's logs. Each start adds to it, so it may never become idle."),),
+    ),
+    conversations=Conversations(
+        keeps=_read_keeps,
+        turns=read_turns,
+        resume=_resume,
+        root_variable="CODEX_HOME",
+        usage=USAGE,
+        shrink_shape=Shape.UNCOMPRESSED,
+        # Rows are deleted first. A file without rows is indexed again, but rows alone keep the messages for good.
+        rows_only_index=True,
+    ),
 )

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from reclaimd.host.database import length_of, probe
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
-from reclaimd.model import Item, RowDeletion, Shape, Statement, Target, Verdict
+from reclaimd.model import Item, RowDeletion, Statement, Target, Verdict
+from reclaimd.shapes import Shape
 from reclaimd.sources.base import Findings, doubt, unreadable, unrecognised, vanished
 from reclaimd.sources.kit.databases import Database, free_space_item, reading, size_note, table_sizes
 

@@ -10,7 +10,8 @@ from typing import IO
 from reclaimd.host.fingerprints import BLOCK_BYTES
 from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
-from reclaimd.model import Classification, Item, Note, Shape, Target, Verdict
+from reclaimd.model import Classification, Item, Note, Target, Verdict
+from reclaimd.shapes import Shape
 from reclaimd.sources.agents.codex.index import HARNESS, Folder
 from reclaimd.sources.base import unreadable
 from reclaimd.sources.kit.databases import reading

@@ -15,7 +15,10 @@ from reclaimd.sources.agents.copilot.records import read_record, read_turns
 from reclaimd.sources.agents.copilot.sessions import HARNESS, find_sessions
 from reclaimd.sources.agents.copilot.versions import find_versions, locate_packages
 from reclaimd.sources.base import (
+    Agent,
+    Conversations,
     Findings,
+    Layout,
     Leak,
     Lister,
     Pile,
@@ -60,22 +63,28 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
 
 SOURCE = Source(
     label="Copilot CLI",
-    programs=PROGRAMS,
     kinds=frozenset({Kind.TRANSCRIPT, Kind.LOG, Kind.CACHE, Kind.DATABASE, Kind.VERSION}),
     locate=_locate,
     discover=_discover,
     leaks=(Leak("home", "logs", r"(process-\d+-\d+|(session-)?[0-9a-f-]{36})\.log", Kind.LOG, "process log"), OUTPUTS),
-    turns=read_turns,
-    resume=lambda item: [("copilot", f"--resume={item.session}")],
-    root_variable="COPILOT_HOME",
-    watched=lambda roots: [f"{home}/session-state" for home in paths_of(roots, "home")],
-    variables=("COPILOT_HOME", "COPILOT_CACHE_HOME", "COPILOT_PKG_CACHE_HOME"),
-    session_variables=("COPILOT_AGENT_SESSION_ID", "COPILOT_SESSION_ID"),
-    rows_only_index=True,
-    piles=(
-        Pile("pkg", "Parts of Copilot CLI's own program that are no whole version, such as downloads."),
-        Pile("session-store.db*", "Copilot CLI's search index. Deleting sessions with reclaimd makes it smaller."),
-        Pile("installed-plugins", "Copilot CLI's installed plugins."),
+    agent=Agent(
+        programs=PROGRAMS,
+        variables=("COPILOT_HOME", "COPILOT_CACHE_HOME", "COPILOT_PKG_CACHE_HOME"),
+        session_variables=("COPILOT_AGENT_SESSION_ID", "COPILOT_SESSION_ID"),
     ),
-    runaways=(Pile("logs/*.log", "One of Copilot CLI's logs."),),
+    layout=Layout(
+        watched=lambda roots: [f"{home}/session-state" for home in paths_of(roots, "home")],
+        piles=(
+            Pile("pkg", "Parts of Copilot CLI's own program that are no whole version, such as downloads."),
+            Pile("session-store.db*", "Copilot CLI's search index. Deleting sessions with reclaimd makes it smaller."),
+            Pile("installed-plugins", "Copilot CLI's installed plugins."),
+        ),
+        runaways=(Pile("logs/*.log", "One of Copilot CLI's logs."),),
+    ),
+    conversations=Conversations(
+        turns=read_turns,
+        resume=lambda item: [("copilot", f"--resume={item.session}")],
+        root_variable="COPILOT_HOME",
+        rows_only_index=True,
+    ),
 )

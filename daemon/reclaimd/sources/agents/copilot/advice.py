@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
-from reclaimd.model import Advice, Item, Shape
+from reclaimd.model import Advice, Item
+from reclaimd.shapes import Shape
 from reclaimd.sources.base import present
 from reclaimd.sources.kit.advice import TRIVIAL_BYTES, largest_parts, sizes_command
 

@@ -8,7 +8,8 @@ from contextlib import suppress
 from reclaimd.host.processes import Process, ProcessTable
 from reclaimd.host.records import parse_time, read_document, text_at
 from reclaimd.kinds import Kind
-from reclaimd.model import Item, Shape, Verdict, is_within
+from reclaimd.model import Item, Verdict, is_within
+from reclaimd.shapes import Shape
 from reclaimd.sources.agents.amplihack import marker_veto
 from reclaimd.sources.agents.copilot.outputs import TOOL_OUTPUT, writer_of
 from reclaimd.sources.base import Liveness, running, uninspectable, unreadable

@@ -18,7 +18,8 @@ from reclaimd.host.records import (
     records_with,
     text_at,
 )
-from reclaimd.model import Item, Shape
+from reclaimd.model import Item
+from reclaimd.shapes import Shape
 from reclaimd.sources.agents.copilot.outputs import read_mentions
 from reclaimd.sources.base import UUID, clipped, doubt, remote_address
 from reclaimd.sources.kit.turns import Turn, TurnReader, turn_of

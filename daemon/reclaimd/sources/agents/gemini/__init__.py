@@ -14,7 +14,7 @@ from reclaimd.sources.agents.gemini.projects import PROGRAMS, read_liveness, rea
 from reclaimd.sources.agents.gemini.retention import PLACES, sweep_times
 from reclaimd.sources.agents.gemini.sessions import list_chats, list_side_files, whole_sessions
 from reclaimd.sources.agents.gemini.turns import read_turns
-from reclaimd.sources.base import UUID, Findings, Leak, Lister, Search, Source, root_at
+from reclaimd.sources.base import UUID, Agent, Conversations, Findings, Layout, Leak, Lister, Search, Source, root_at
 
 _WATCHED_PROJECTS = 4
 
@@ -53,7 +53,6 @@ def _watched(roots: Sequence[Root]) -> list[str]:
 
 SOURCE = Source(
     label="Gemini CLI",
-    programs=PROGRAMS,
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE}),
     locate=_locate,
     discover=_discover,
@@ -61,10 +60,11 @@ SOURCE = Source(
         Leak("store", "tmp/background-processes", r"background-\d+\.log", Kind.LOG, "shell log"),
         Leak("store", "", rf"projects\.json\.{UUID}\.tmp", Kind.CACHE, "abandoned temporary file"),
     ),
-    turns=read_turns,
-    resume=lambda item: [("gemini", "--resume", f"{item.session}")],
-    watched=_watched,
-    guests=("antigravity",),
-    variables=("GEMINI_CLI_HOME", *PLACES.variables),
-    sweep_remedy='Set "general.sessionRetention.enabled" to false in its settings.json.',
+    agent=Agent(programs=PROGRAMS, variables=("GEMINI_CLI_HOME", *PLACES.variables)),
+    layout=Layout(watched=_watched, guests=("antigravity",)),
+    conversations=Conversations(
+        turns=read_turns,
+        resume=lambda item: [("gemini", "--resume", f"{item.session}")],
+        sweep_remedy='Set "general.sessionRetention.enabled" to false in its settings.json.',
+    ),
 )

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from reclaimd.host.records import content_text, dig, list_at, text_at
-from reclaimd.model import Item, Shape
+from reclaimd.model import Item
+from reclaimd.shapes import Shape
 from reclaimd.sources.agents.gemini.transcript import CONTEXT_TAGS
 from reclaimd.sources.kit.turns import Turn, TurnReader, turn_of
 

@@ -7,11 +7,15 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
-from reclaimd.model import Item, Root, Shape, Verdict
+from reclaimd.model import Item, Root, Verdict
+from reclaimd.shapes import Shape
 from reclaimd.sources.agents.goose.placement import GoosePlacement
 from reclaimd.sources.agents.goose.sessions import DATABASE_NAME, find_sessions, named_sessions, read_legacy, read_turns
 from reclaimd.sources.base import (
+    Agent,
+    Conversations,
     Findings,
+    Layout,
     Leak,
     Liveness,
     Pile,
@@ -88,17 +92,18 @@ def _resume(item: Item) -> list[tuple[str, ...]]:
 
 SOURCE = Source(
     label="Goose",
-    programs=_PROGRAMS,
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.DATABASE}),
     locate=_locate,
     discover=_discover,
     leaks=_LOGS,
-    keeps=_read_keeps,
-    turns=read_turns,
-    resume=_resume,
-    placement=GoosePlacement,
-    watched=lambda roots: (f"{root}/sessions" for root in paths_of(roots, "data")),
-    variables=("GOOSE_PATH_ROOT", "XDG_DATA_HOME", "XDG_STATE_HOME"),
-    session_variables=("AGENT_SESSION_ID",),
-    runaways=tuple(Pile(pattern, "One of Goose's logs.") for pattern in ("logs/*/*.log", "logs/*/*/*.log")),
+    agent=Agent(
+        programs=_PROGRAMS,
+        variables=("GOOSE_PATH_ROOT", "XDG_DATA_HOME", "XDG_STATE_HOME"),
+        session_variables=("AGENT_SESSION_ID",),
+    ),
+    layout=Layout(
+        watched=lambda roots: (f"{root}/sessions" for root in paths_of(roots, "data")),
+        runaways=tuple(Pile(pattern, "One of Goose's logs.") for pattern in ("logs/*/*.log", "logs/*/*/*.log")),
+    ),
+    conversations=Conversations(keeps=_read_keeps, turns=read_turns, resume=_resume, placement=GoosePlacement),
 )

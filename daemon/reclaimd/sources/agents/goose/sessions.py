@@ -20,7 +20,8 @@ from reclaimd.host.records import (
     text_at,
 )
 from reclaimd.kinds import Kind
-from reclaimd.model import Classification, Item, Note, Shape, Verdict, newest
+from reclaimd.model import Classification, Item, Note, Verdict, newest
+from reclaimd.shapes import Shape
 from reclaimd.sources.base import UNKNOWN_LAYOUT, Findings, Lister, clipped, doubt, unreadable, unrecognised
 from reclaimd.sources.kit.databases import Database, free_space_item, reading
 from reclaimd.sources.kit.rows import SessionRows, Table

@@ -1,7 +1,8 @@
 """The event copies of 1.x. Each change to a session is stored again, and only sync between machines reads that."""
 
 from reclaimd.host.database import fingerprint
-from reclaimd.model import Classification, RowDeletion, Shape, Statement, Target, Verdict
+from reclaimd.model import Classification, RowDeletion, Statement, Target, Verdict
+from reclaimd.shapes import Shape
 from reclaimd.sources.agents.opencode.store import Format
 from reclaimd.sources.kit.databases import Database, payload_of
 from reclaimd.sources.session import Shrink

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from reclaimd.errors import PlanRefused
 from reclaimd.host.reader import Reader, describe
-from reclaimd.model import Item, Shape, Target, is_within
+from reclaimd.model import Item, Target, is_within
+from reclaimd.shapes import Shape
 from reclaimd.sources.agents.opencode.files import audit
 from reclaimd.sources.agents.opencode.store import GLOBAL, Project, Store, newest_copy
 from reclaimd.sources.kit.scopes import REPAIR, Reach, Scope

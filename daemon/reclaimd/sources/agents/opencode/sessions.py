@@ -11,7 +11,8 @@ from reclaimd.host.mounts import resolve
 from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import SHRINKS, Kind
-from reclaimd.model import Item, Shape, Verdict, is_within
+from reclaimd.model import Item, Verdict, is_within
+from reclaimd.shapes import Shape
 from reclaimd.sources.agents.opencode.files import read_messages, read_record
 from reclaimd.sources.agents.opencode.store import SAFE_ID, Copy, Format, Store, newest_copy
 from reclaimd.sources.base import doubt, listed, may_precede, unreadable

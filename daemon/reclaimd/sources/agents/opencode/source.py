@@ -10,7 +10,8 @@ from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import FINDER_FILE
 from reclaimd.kinds import Kind
-from reclaimd.model import Item, Note, Root, Shape, Verdict
+from reclaimd.model import Item, Note, Root, Verdict
+from reclaimd.shapes import Shape
 from reclaimd.sources.agents.opencode.files import list_files
 from reclaimd.sources.agents.opencode.liveness import read_liveness
 from reclaimd.sources.agents.opencode.placement import OpenCodePlacement
@@ -21,7 +22,10 @@ from reclaimd.sources.agents.opencode.tables import read_backup, read_database, 
 from reclaimd.sources.agents.opencode.turns import read_turns
 from reclaimd.sources.base import (
     UNKNOWN_LAYOUT,
+    Agent,
+    Conversations,
     Findings,
+    Layout,
     Leak,
     Pile,
     Review,
@@ -196,19 +200,22 @@ def _piles(program: Program) -> tuple[Pile, ...]:
 def source_of(program: Program) -> ScopedSource:
     return ScopedSource(
         label=program.label,
-        programs=program.executables,
         kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG, Kind.CACHE, Kind.DATABASE, Kind.SHRINK}),
         locate=partial(_locate, program),
         discover=partial(_discover, program),
         leaks=_LEAKS,
-        keeps=partial(_read_keeps, program),
-        shrink_shape=Shape.ROW_COPIES,
-        turns=read_turns,
-        resume=lambda item: [(program.name, "--session", f"{item.session}")],
-        placement=OpenCodePlacement,
         store_directories=partial(_data_directories, program),
-        watched=_watched,
-        variables=(program.database_variable, "XDG_DATA_HOME", "XDG_STATE_HOME"),
-        piles=_piles(program),
-        runaways=(Pile("log/*.log", f"One of {program.label}'s logs."),),
+        agent=Agent(
+            programs=program.executables, variables=(program.database_variable, "XDG_DATA_HOME", "XDG_STATE_HOME")
+        ),
+        layout=Layout(
+            watched=_watched, piles=_piles(program), runaways=(Pile("log/*.log", f"One of {program.label}'s logs."),)
+        ),
+        conversations=Conversations(
+            keeps=partial(_read_keeps, program),
+            shrink_shape=Shape.ROW_COPIES,
+            turns=read_turns,
+            resume=lambda item: [(program.name, "--session", f"{item.session}")],
+            placement=OpenCodePlacement,
+        ),
     )

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from reclaimd.host.database import read_tables
 from reclaimd.host.records import dig, list_at, parse_record, text_at
-from reclaimd.model import Item, Shape
+from reclaimd.model import Item
+from reclaimd.shapes import Shape
 from reclaimd.sources.agents.opencode.files import said_in
 from reclaimd.sources.agents.opencode.store import Format
 from reclaimd.sources.kit.turns import Turn, TurnReader, turn_of

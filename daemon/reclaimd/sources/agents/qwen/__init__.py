@@ -12,7 +12,7 @@ from reclaimd.sources.agents.qwen.liveness import PROGRAMS, read_liveness
 from reclaimd.sources.agents.qwen.retention import PLACES, sweep_times
 from reclaimd.sources.agents.qwen.sessions import list_sessions, list_side_files
 from reclaimd.sources.agents.qwen.transcript import TOOL_OUTPUT, read_transcript, read_turns
-from reclaimd.sources.base import Findings, Leak, Lister, Pile, Search, Source, root_at
+from reclaimd.sources.base import Agent, Conversations, Findings, Layout, Leak, Lister, Pile, Search, Source, root_at
 
 
 def _locate(search: Search) -> Iterator[Root]:
@@ -40,23 +40,29 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
 
 SOURCE = Source(
     label="Qwen Code",
-    programs=PROGRAMS,
     kinds=frozenset({Kind.TRANSCRIPT, Kind.SUBAGENT, Kind.LOG}),
     locate=_locate,
     discover=_discover,
     leaks=(Leak("store", "tmp/([0-9a-f]{64})", TOOL_OUTPUT, Kind.LOG, "tool output", shown_in="tmp", is_output=True),),
-    keeps=keep_values,
-    turns=read_turns,
-    resume=lambda item: [] if item.details.archived else [("qwen", "--resume", f"{item.session}")],
-    root_variable="QWEN_RUNTIME_DIR",
-    watched=lambda roots: [f"{root.path}/projects" for root in roots],
-    variables=("QWEN_HOME", "QWEN_RUNTIME_DIR", *PLACES.variables),
-    session_variables=("QWEN_CODE_SESSION_ID",),
-    sweep_remedy='Set "general.cleanupPeriodDays" to a large number in its settings.json.',
-    swept_parts="the undo copies and subagents",
-    piles=(
-        Pile("extensions", "Qwen Code's installed extensions."),
-        Pile("file-history", "Undo copies of sessions that were not found. Qwen Code removes them after 30 days."),
+    agent=Agent(
+        programs=PROGRAMS,
+        variables=("QWEN_HOME", "QWEN_RUNTIME_DIR", *PLACES.variables),
+        session_variables=("QWEN_CODE_SESSION_ID",),
     ),
-    runaways=(Pile("debug/*.txt", "One of Qwen Code's debug logs."),),
+    layout=Layout(
+        watched=lambda roots: [f"{root.path}/projects" for root in roots],
+        piles=(
+            Pile("extensions", "Qwen Code's installed extensions."),
+            Pile("file-history", "Undo copies of sessions that were not found. Qwen Code removes them after 30 days."),
+        ),
+        runaways=(Pile("debug/*.txt", "One of Qwen Code's debug logs."),),
+    ),
+    conversations=Conversations(
+        keeps=keep_values,
+        turns=read_turns,
+        resume=lambda item: [] if item.details.archived else [("qwen", "--resume", f"{item.session}")],
+        root_variable="QWEN_RUNTIME_DIR",
+        sweep_remedy='Set "general.cleanupPeriodDays" to a large number in its settings.json.',
+        swept_parts="the undo copies and subagents",
+    ),
 )

@@ -11,7 +11,7 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Advice, Classification, Item, Note, Root, Target, Verdict, item_id, newest
-from reclaimd.sources.base import Findings, Search, Source, paths_of, root_at
+from reclaimd.sources.base import Agent, Findings, Layout, Search, Source, paths_of, root_at
 from reclaimd.sources.kit.advice import TRIVIAL_BYTES
 from reclaimd.sources.kit.locations import expand, variables_in
 from reclaimd.sources.piles.extensions import locate_extensions, obsolete_extensions
@@ -30,9 +30,11 @@ def source_of(row: Row) -> Source:
         kinds=frozenset(kinds | {Kind.VERSION} if row.extensions or row.versions else kinds),
         locate=partial(locate_row, row),
         discover=partial(with_row, Findings(items=()), row),
-        programs=row.programs,
-        variables=variables_in(each for place in row.places for each in (*place.locations, *place.macos)),
-        piles=row.piles,
+        agent=Agent(
+            programs=row.programs,
+            variables=variables_in(each for place in row.places for each in (*place.locations, *place.macos)),
+        ),
+        layout=Layout(piles=row.piles),
     )
 
 

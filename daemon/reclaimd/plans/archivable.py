@@ -14,7 +14,9 @@ from reclaimd.sources import source_named
 def goes_in_archive(item: Item, target: Target) -> bool:
     """Say whether an item's archive includes this target. It includes rows only if their source can put them back."""
     traits = SHAPES[target.shape]
-    return traits.archived and (not traits.in_database or source_named(item.harness).placement is not None)
+    return traits.archived and (
+        not traits.in_database or source_named(item.harness).conversations.placement is not None
+    )
 
 
 def archive_veto(item: Item) -> Verdict | None:
@@ -28,7 +30,7 @@ def archive_veto(item: Item) -> Verdict | None:
         return None
     if not item.paths:
         return Verdict(Classification.PROTECTED, "it exists only as database rows, which are not archived")
-    if not source_named(item.harness).rows_only_index:
+    if not source_named(item.harness).conversations.rows_only_index:
         return Verdict(Classification.PROTECTED, "part of it exists only as database rows, which are not archived")
     return None
 

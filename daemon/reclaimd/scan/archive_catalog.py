@@ -11,7 +11,6 @@ from functools import cache, cached_property
 
 from reclaimd.archives.format import ARCHIVE_NAME, RESTORED_SUFFIX, Index, archive_directory, damage_of, read_index
 from reclaimd.archives.rescued import damaged_copies
-from reclaimd.archives.source import HARNESS
 from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.host.environment import Environment
 from reclaimd.host.fingerprints import BLOCK_BYTES
@@ -22,6 +21,7 @@ from reclaimd.kinds import KINDS
 from reclaimd.model import Item, Root, item_id
 from reclaimd.ordering import dependants_first
 from reclaimd.scan.discovery import look_under
+from reclaimd.sources.archives.source import HARNESS
 from reclaimd.sources.kit.placement import Identity
 from reclaimd.state.context import Context
 from reclaimd.state.files import write_atomically

@@ -14,7 +14,8 @@ from reclaimd.archives.format import Index, naming_damage, read_index, read_memb
 from reclaimd.archives.rows import load_rows
 from reclaimd.host.database import quoted, read_shape
 from reclaimd.kinds import CONVERSATIONS
-from reclaimd.model import Item, Shape, Target
+from reclaimd.model import Item, Target
+from reclaimd.shapes import Shape
 from reclaimd.sources import NAMES, source_named
 from reclaimd.sources.kit.conversation import Turn, TurnReader
 
@@ -27,7 +28,9 @@ def read_archived_turns(archive: Item, reader: TurnReader) -> Iterator[Turn]:
     index = read_index(archive.path)
     if index.kind in CONVERSATIONS and index.harness in NAMES:
         contents = _Contents(archive.path)
-        yield from source_named(index.harness).turns(_as_it_was(index, contents), replace(reader, storage=contents))
+        yield from source_named(index.harness).conversations.turns(
+            _as_it_was(index, contents), replace(reader, storage=contents)
+        )
 
 
 class _Contents:

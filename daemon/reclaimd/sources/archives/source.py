@@ -4,7 +4,6 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from reclaimd.archives.contents import read_archived_turns
 from reclaimd.archives.format import ARCHIVE_NAME, RESTORED_SUFFIX, Index, archive_directory, read_index
 from reclaimd.archives.rescued import is_rescue
 from reclaimd.host.environment import Environment
@@ -12,7 +11,19 @@ from reclaimd.host.reader import Reader
 from reclaimd.host.records import parse_time
 from reclaimd.kinds import CONVERSATIONS, Kind
 from reclaimd.model import Details, Item, Root, Verdict, item_id, newest
-from reclaimd.sources.base import Findings, Lister, Search, Source, doubt, may_precede, present, root_at, unreadable
+from reclaimd.sources.archives.contents import read_archived_turns
+from reclaimd.sources.base import (
+    Conversations,
+    Findings,
+    Lister,
+    Search,
+    Source,
+    doubt,
+    may_precede,
+    present,
+    root_at,
+    unreadable,
+)
 from reclaimd.text import one_line
 
 HARNESS = "archives"
@@ -96,6 +107,6 @@ SOURCE = Source(
     kinds=frozenset({Kind.ARCHIVE}),
     locate=_locate,
     discover=_discover,
-    turns=read_archived_turns,
     on_request=True,
+    conversations=Conversations(turns=read_archived_turns),
 )
