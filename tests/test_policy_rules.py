@@ -4,7 +4,7 @@ import pytest
 
 from reclaimd import policy
 from reclaimd.kinds import DEFAULT_AGES, Kind
-from reclaimd.model import Caller, CaselessPath, Group, Item, Pins, Target, Verdict, in_plan_group, shown_id
+from reclaimd.model import Caller, CaselessPath, Group, Item, Pins, Target, Verdict, line_id, shown_id
 from reclaimd.model import Classification as Class
 from reclaimd.settings import Keep
 from reclaimd.shapes import Shape
@@ -98,7 +98,7 @@ RULES = {
     ),
     "a pinned id": (item(), OTHER, pinned("a"), Class.PROTECTED),
     "a pinned group": (LOG, OTHER, pinned(shown_id(LOG)), Class.PROTECTED),
-    "pinned shrinks": (shrink("a"), OTHER, pinned(shown_id(in_plan_group(shrink("a")))), Class.PROTECTED),
+    "pinned shrinks": (shrink("a"), OTHER, pinned(line_id(shrink("a"))), Class.PROTECTED),
     "a pinned session's shrink": (shrink("a", owner="s"), shrink("b", owner="t"), pinned("s"), Class.PROTECTED),
     "a pinned file's shrink": (shrink("a"), shrink("b"), pinned("/store/a"), Class.PROTECTED),
     "a pinned earlier id": (item(pinned_as=("old",)), item("b", pinned_as=("older",)), pinned("old"), Class.PROTECTED),

@@ -58,7 +58,7 @@ def test_the_note_of_a_small_item_is_shown_too(world, claude, answering):
     world.scan()
 
     def add_note(stored):
-        stored["items"][-1][stored["columns"].index("note")] = "holds the only copy"
+        stored["items"][-1][stored["columns"].index("details")] = ["holds the only copy"]
 
     rewrite_manifest(world, add_note)
 

@@ -13,7 +13,7 @@ import pytest
 import zstandard
 
 from reclaimd.reclaim.archiving import packing
-from reclaimd.sources import NAMES, REPORT_ONLY, source_named
+from reclaimd.sources import NAMES, REPORT_ONLY
 from support.archives import archive_all, archives, contents, write_archive
 from support.claude import Claude
 from support.goose import Goose
@@ -100,8 +100,13 @@ def test_a_log_written_to_since_the_plan_stays_and_the_others_are_archived(world
     assert (written.read_text(), idle.exists()) == ("more", True)
 
 
+def change_conversations(monkeypatch, name, **changes):
+    source = SOURCES[name]
+    monkeypatch.setitem(SOURCES, name, replace(source, conversations=replace(source.conversations, **changes)))
+
+
 def test_rows_that_are_more_than_an_index_keep_their_session(world, codex, claude, monkeypatch):
-    monkeypatch.setattr("reclaimd.sources.agents.codex.SOURCE", replace(source_named("codex"), rows_only_index=False))
+    change_conversations(monkeypatch, "codex", rows_only_index=False)
     thread, control = codex.thread(), claude.session()
     plan = world.scan().plan_id
 
@@ -116,7 +121,7 @@ def test_rows_that_are_more_than_an_index_keep_their_session(world, codex, claud
 
 
 def test_rows_that_their_source_cannot_put_back_are_skipped_and_the_plan_stays_usable(world, monkeypatch):
-    monkeypatch.setattr("reclaimd.sources.agents.goose.SOURCE", replace(source_named("goose"), placement=None))
+    change_conversations(monkeypatch, "goose", placement=None)
     Goose(world).session()
     scan, before = world.scan(), world.snapshot()
 

@@ -8,8 +8,8 @@ import uuid
 
 import pytest
 
-from support.world import PROJECT_ROOT, Report
 from support.worktrees import Repos
+from support.world import PROJECT_ROOT, Report
 
 EXAMPLE = re.search(r"```python\n(.*?)```", (PROJECT_ROOT / "docs/architecture.md").read_text(), re.DOTALL)[1]
 

@@ -2,17 +2,17 @@ import io
 
 import pytest
 
-from reclaimd.sources.kit import outputs
+from reclaimd.host import records
 from support import pi, qwen
 from support.archives import archive_all
 
 
 def test_a_name_and_a_short_line_are_whole_in_some_block_wherever_they_lie(monkeypatch):
-    monkeypatch.setattr(outputs, "_BLOCK_BYTES", 1000)
+    monkeypatch.setattr(records, "_BLOCK_BYTES", 1000)
     name, line = b"n" * 255, b"\n" + b"l" * 900 + b"\n"
 
     for padding in range(0, 4500, 50):
-        blocks = list(outputs.overlapping_blocks(io.BytesIO(b"x" * padding + name + b"x" * 2000 + line)))
+        blocks = list(records.overlapping_blocks(io.BytesIO(b"x" * padding + name + b"x" * 2000 + line)))
 
         assert any(name in block for block in blocks)
         assert any(line in block for block in blocks)

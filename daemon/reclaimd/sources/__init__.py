@@ -53,7 +53,6 @@ LEFTOVERS = "leftovers"
 SUBAGENTS_HARNESS = "opencode"
 
 
-@cache
 def source_named(name: str) -> "Source":
     """Return the source that has a name in NAMES."""
     from reclaimd.sources.table import SOURCES  # noqa: PLC0415 - Slow to import, and some commands need only names.

@@ -239,7 +239,7 @@ def test_a_full_source_can_include_a_row(world):
     thread, reader, row = world.write(".local/share/amp/threads/T-a.json", LARGE), Reader(), ROWS["amp"]
     file = world.write("own/threads/a.json")
     own = Root("own", str(file.parents[1]))
-    log = Item("id", "amp", Kind.LOG, "A log", (reader.file(own.path, str(file)),), 0.0)
+    log = Item("id", "amp", Kind.LOG, "a.json", (reader.file(own.path, str(file)),), 0.0)
     note = Note("amp", "own", "A note.")
     advice = Advice("amp", own.path, 1, "Some advice.")
     findings = Findings(items=[log], notes=[note], advice=lambda: [advice], recheck=lambda item: item.title)
