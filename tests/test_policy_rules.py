@@ -21,7 +21,7 @@ def item(name="a", kind=Kind.TRANSCRIPT, days=90, *, root="/store", shape=Shape.
 
 
 def keep(**fields):
-    return Keep.model_construct(**fields)
+    return Keep(**fields)
 
 
 def judge(*items, live=None, staying=(), **rules):

@@ -14,6 +14,7 @@ import zstandard
 
 from reclaimd.reclaim.archiving import packing
 from reclaimd.sources import NAMES, REPORT_ONLY
+from reclaimd.sources.table import SOURCES
 from support.archives import archive_all, archives, contents, write_archive
 from support.claude import Claude
 from support.goose import Goose

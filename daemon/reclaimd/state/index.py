@@ -28,7 +28,7 @@ _BYTES_PER_ITEM = 2000
 _LAYOUT = "PRAGMA page_size = 16384; PRAGMA auto_vacuum = FULL;"  # Large pages, since a scan reads them all.
 _SCHEMA = """
     CREATE TABLE walks (harness TEXT PRIMARY KEY, conditions TEXT NOT NULL, at REAL NOT NULL);
-    CREATE TABLE entries (key INTEGER PRIMARY KEY, harness TEXT NOT NULL, checksum INTEGER, body BLOB);
+    CREATE TABLE entries (key INTEGER UNIQUE, harness TEXT NOT NULL, checksum INTEGER, body BLOB);
     CREATE INDEX entries_by_harness ON entries (harness);
     CREATE TABLE items (
         harness TEXT, id TEXT, session TEXT, family TEXT, PRIMARY KEY (harness, id)
@@ -168,8 +168,8 @@ def _save_entries(connection: sqlite3.Connection, harness: str, cache: Cache) ->
     stored = {key for (key,) in connection.execute("SELECT key FROM entries WHERE harness = ?", (harness,))}
     stale = stored.difference(_number(harness, key) for key in cache.reused)
     connection.executemany("DELETE FROM entries WHERE key = ?", zip(stale))
-    built = {_number(harness, key): entry for key, entry in cache.built.items()}
-    rows = (encoded(number, built[number]) for number in sorted(built))
+    # In the order in which the next scan will ask for them, so that it reads each page once.
+    rows = (encoded(_number(harness, key), entry) for key, entry in cache.built.items())
     connection.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", rows)
 
 

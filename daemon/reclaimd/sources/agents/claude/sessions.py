@@ -132,12 +132,13 @@ class Listing:
         return None, None
 
     def _side_files(self, root: str) -> Iterator[Session]:
-        names = self.lister.names
+        names, paths = self.lister.names, defaultdict[str, list[Part]](list)
         for folder in (f"{root}/{name}" for name in _SIDE_FOLDERS):
             for name in filter(_SESSION.fullmatch, names(root, folder)):
-                yield Session(("session", name), name, paths=tree(f"{folder}/{name}"))
+                paths[name] += tree(f"{folder}/{name}")
         for match in filter(None, map(_TODO.fullmatch, names(root, f"{root}/todos"))):
-            yield Session(("session", match[1]), match[1], paths=file(f"{root}/todos/{match[0]}"))
+            paths[match[1]] += file(f"{root}/todos/{match[0]}")
+        yield from (Session(("session", name), name, paths=tuple(parts)) for name, parts in paths.items())
         for match in filter(None, map(_DEBUG_LOG.fullmatch, names(root, f"{root}/debug", Kind.LOG))):
             yield log_at(f"{root}/debug/{match[0]}", "debug log", match[1], ("session", match[1]))
 
