@@ -15,7 +15,8 @@ EXAMPLE = re.search(r"```python\n(.*?)```", (PROJECT_ROOT / "docs/architecture.m
 
 
 def edit(path, old, new):
-    assert old in (text := path.read_text())
+    text = path.read_text()
+    assert old in text
     path.write_text(text.replace(old, new, 1))
 
 

@@ -43,13 +43,13 @@ def _store(context: Context, scan: Scan, goal: Goal | None) -> Manifest | None:
     request = scan.request
     with context.state.history() as history:
         with transaction(history):
+            if scan.whole:  # First, so that the plan can reuse the memory that this takes.
+                record_disappeared(history, scan, context.env)
+                record_sweeps(history, scan.sweeps)
             has_plan = bool(scan.candidates) and not scan.below_floor
             plan, is_new = _plan_for(history, context, scan, goal) if has_plan else (None, False)
             entry = ScanEntry(scan.at, request.origin, scan.whole, request.label, plan.id if plan else None)
             add_scan(history, entry, scan.totals, scan.project_sizes)
-            if scan.whole:
-                record_disappeared(history, scan, context.env)
-                record_sweeps(history, scan.sweeps)
             retired = plans.retire_plans(history, scan.at)
         shrink(history)
     for old in retired:

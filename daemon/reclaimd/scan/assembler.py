@@ -110,8 +110,9 @@ class _Builder:
     def __init__(self, harness: str, source: Source, findings: Findings, roots: Sequence[Root], reader: Reader) -> None:
         self._harness, self._findings, self._reader = harness, findings, reader
         self._rows_first = source.conversations.rows_only_index
-        self._roots = sorted({root.path for root in roots}, key=len, reverse=True)
-        self._root_above = cache(lambda folder: next(root for root in self._roots if is_within(folder, root)))
+        self._roots = paths = sorted({root.path for root in roots}, key=len, reverse=True)
+        # It must not refer to `self`: a scan collects no cycles, so every session's facts would stay in memory.
+        self._root_above = cache(lambda folder: next(root for root in paths if is_within(folder, root)))
         self._measures: dict[Form, Callable[[str, str], Target | None]] = {
             Form.FILE: reader.file,
             Form.TREE: reader.tree,

@@ -1,6 +1,5 @@
 """One source per harness. A source describes what is on disk, and cannot delete."""
 
-from functools import cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
