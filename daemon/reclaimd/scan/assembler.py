@@ -43,10 +43,10 @@ def assemble(
     sessions: list[Item] = []
     mentions = Mentions(defaultdict(list), dict.fromkeys(findings.hidden))
     for key, family in families.items():
-        if any(session.records or session.paths or session.folders for session in family):
+        if reader.cache and any(session.records or session.paths or session.folders for session in family):
             inputs = digest([_ENCODE(family), *findings.hidden[:1]])
             found = reader.reuse("\0".join(("session", *key)), inputs, partial(builder.build, family))
-        else:  # Rows come measured, so the index would save nothing.
+        else:  # An apply has no index, and rows come measured, so the index would save nothing.
             found = builder.build(family)
         sessions += found.items
         if found.facts:
