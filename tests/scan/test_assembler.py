@@ -57,12 +57,13 @@ class Store:
     def log(self):
         return log_at(self.write("logs/main.log"), "log", "main", MAIN)
 
-    def items(self, *sessions, rows_only_index=False, leaks=(), cached=False, **findings):
+    def items(self, *sessions, rows_only_index=False, leaks=(), cached=False, roots=(), uid=None, **findings):
         conversations = Conversations(rows_only_index=rows_only_index)
         source = Source(label="", kinds=frozenset(), locate=None, leaks=leaks, conversations=conversations)
         cache = Cache(load=self.entries.get, idle_before=LATER) if cached else None
+        roots = roots or [Root("home", self.root)]
         found = Findings(sessions=sessions, **{"read": read} | findings)
-        items = assemble("h", source, found, [Root("home", self.root)], Reader(cache=cache), os.getuid()).items
+        items = assemble("h", source, found, roots, Reader(cache=cache), os.getuid() if uid is None else uid).items
         self.entries |= cache.built if cache else {}
         return items
 
@@ -292,3 +293,93 @@ def test_a_failed_listing_replaces_the_item_with_its_id(store):
     (failed,) = store.items(store.main()._replace(vetoes=(doubt("why"),), group=Group("/", "log")))
 
     assert store.items(store.main(), items=[failed]) == [failed]
+
+
+def test_each_session_has_an_entry_of_its_own_in_the_index(store):
+    sessions = store.main(), Session(("other",), paths=file(store.write("other")))
+    first = store.items(*sessions, cached=True)
+
+    assert (store.items(*sessions, cached=True, read=None), len(store.entries)) == (first, 2)
+
+
+def test_a_path_has_the_nearest_root_and_no_link_below_that_is_followed(store):
+    inner = os.path.dirname(store.write("inner/main.json"))
+    os.symlink(inner, f"{store.root}/link")
+    sessions = (Session((name,), paths=file(f"{store.root}/{name}/main.json")) for name in ("inner", "link"))
+
+    direct, linked = (
+        item.targets[0] for item in store.items(*sessions, roots=[Root("a", store.root), Root("b", inner)])
+    )
+
+    assert (direct.root, direct.problem, linked.root) == (inner, None, store.root)
+    assert "symbolic link" in linked.problem
+
+
+def test_a_review_is_given_the_sessions_and_the_unreadable_records(store):
+    main, child, output = store.main(), store.child(), store.write("out/a.out", at=LATER)
+    store.world.write("child.json", "{"), store.write("unrelated"), os.utime(child.records[0][1], (1, 1))
+
+    def review(items, unread):
+        return Review(lambda item: Session(vetoes=(doubt(f"{len(items)} {item.path} {[*unread]}"),)))
+
+    items = store.items(main, child, leaks=(OUTPUTS,), review=review)
+
+    paths = [main.records[0][1], child.records[0][1], output]
+    assert [item.vetoes[-1].reason for item in items] == [f"2 {path} {[paths[1]]}" for path in paths]
+
+
+def test_leaks_and_logs_have_the_ids_and_groups_that_pins_name(store):
+    path = os.path.dirname(store.write("cache/project-1/temp_1/file"))
+    store.write("cache/other/temp_1/file"), store.write("cache/project-1/temp_1.mine/file")
+    leak = Leak("home", r"cache/(project-\d)", r"temp_\d", Kind.CACHE, "download", "old download", trees=True)
+
+    log, item = store.items(store.log(), leaks=(leak,))
+
+    assert (item.id, item.harness, item.targets[0].problem) == (id_of(("loose", path)), "h", None)
+    assert (item.group, log.group) == (
+        Group(os.path.dirname(path), "download", "old download"),
+        Group(f"{store.root}/logs", "log"),
+    )
+    assert store.items(leaks=(leak._replace(shown_in="cache"),))[0].group.directory == f"{store.root}/cache"
+    assert store.items(leaks=(leak._replace(trees=False),))[0].targets[0].problem
+
+
+@pytest.mark.parametrize(("owned", "is_own"), [(True, False), (False, True), (False, False)])
+def test_in_a_shared_directory_only_the_users_own_leaks_count(store, owned, is_own):
+    store.write("out/a.out")
+
+    items = store.items(leaks=(OUTPUTS,), roots=[Root("home", store.root, owned)], uid=os.getuid() + (not is_own))
+
+    assert len(items) == (owned or is_own)
+
+
+@pytest.mark.parametrize("veto", [None, PROTECTED, doubt("why")])
+def test_an_unclaimed_output_is_an_orphan_log_with_its_first_id_unless_something_protects_it(store, veto):
+    store.write("out/a.out")
+    review = Review(lambda _item: Session(vetoes=(veto,) if veto else ()))
+
+    (item,) = store.items(leaks=(OUTPUTS._replace(unclaimed="unclaimed"),), review=lambda _items, _unread: review)
+
+    assert (item.group, item.orphan) == (Group(f"{store.root}/out", "unclaimed", "", "cache"), veto is not PROTECTED)
+    (log,) = store.items(leaks=(OUTPUTS._replace(kind=Kind.LOG),))
+    assert (log.group, log.orphan) == (Group(f"{store.root}/out", "output"), False)
+
+
+def test_an_output_that_is_only_shared_still_outlives_its_users_and_so_does_one_that_is_guessed(store):
+    store.write("out/a.out"), store.write("out/b.out")
+    leak = OUTPUTS._replace(guess_users=lambda output, users: users("a.out") if output.path.endswith("b.out") else ())
+
+    main, child, *loose = store.items(store.main(outputs=["a.out"]), store.child(outputs=["a.out"]), leaks=(leak,))
+
+    assert main.outputs == child.outputs == (loose[0].id, loose[1].id)
+
+
+@pytest.mark.parametrize(("output_at", "session_at"), [(3000.0, 2000.0), (2000.0, 3000.0)])
+def test_shrinks_are_as_young_as_their_sessions_outputs_and_the_smallest_comes_first(store, output_at, session_at):
+    store.write("out/a.out", at=output_at)
+    large, small = (Shrink("", Target(store.root, "db", Shape.ROW_COPIES, "rows", size)) for size in (9, 1))
+    main, other = store.main(outputs=["a.out"], at=session_at), Session(("other",), paths=file(store.write("other")))
+
+    items = store.items(main._replace(shrinks=(large,)), other._replace(shrinks=(small,)), leaks=(OUTPUTS,))
+
+    assert [(item.size_bytes, item.last_activity) for item in items[2:]] == [(1, 1000.0), (9, 3000.0)]
