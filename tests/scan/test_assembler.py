@@ -382,4 +382,5 @@ def test_shrinks_are_as_young_as_their_sessions_outputs_and_the_smallest_comes_f
 
     items = store.items(main._replace(shrinks=(large,)), other._replace(shrinks=(small,)), leaks=(OUTPUTS,))
 
+    assert items[0].last_activity == 3000.0
     assert [(item.size_bytes, item.last_activity) for item in items[2:]] == [(1, 1000.0), (9, 3000.0)]
