@@ -152,7 +152,7 @@ class Item(NamedTuple):
     real_project: str | None = None  # Where `project` leads, if that is by way of a link.
     project_hint: str | None = None  # If `project` is unknown: a name with the letters and digits of its path.
     named: bool = False  # The user named or pinned it in the harness.
-    inner: tuple["Item", ...] = ()  # Checkouts and Cargo targets inside its trees, which go with it.
+    inner: tuple["Item", ...] = ()  # Checkouts and Cargo targets inside its trees, which are deleted with it.
     locks: tuple[Lock, ...] = ()
     main_project: str | None = None  # If `project` is in a linked worktree: the same place in the main checkout.
     # Other ids and paths whose pins hold for it: those of a rescued copy's item and owner, or the id of the item that

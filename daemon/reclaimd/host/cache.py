@@ -1,4 +1,4 @@
-"""What one source built in the last scan, with the stamps that tell whether it still holds."""
+"""What one source built in the last scan, with the stamps that tell whether it is still valid."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -12,7 +12,7 @@ from reclaimd.host.cache import stamp_of
 from reclaimd.host.walk import Entries, mount_error, walk
 
 Signature = tuple[str, int, int, int, int]
-# Called with each directory of a tree and its entries. What it takes out of them is left out of the tree.
+# Called with each directory of a tree and its entries. An entry that it removes from the list is left out.
 Visit = Callable[[str, Entries], None]
 
 BLOCK_BYTES = 512

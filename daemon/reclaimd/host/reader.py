@@ -57,7 +57,7 @@ class Reader:
     disturbed: Mapping[str, Disturbance] = field(default_factory=dict)
     set_aside: Sequence[SetAside] = ()
     worked_at: Mapping[str, float] = field(default_factory=dict)  # By directory: the last activity of a session in it.
-    # By path: trees that are taken as a plan saw them, since each is compared with its fingerprint before it goes.
+    # By path: trees that are not walked, since each is compared with the plan's fingerprint before it is deleted.
     planned: Mapping[str, Target] = field(default_factory=dict)
     # By path: `own_tree` fills in its walk of each of these trees, unless the tree has a read-only directory.
     walks: dict[str, Walk | None] = field(default_factory=dict)
@@ -122,7 +122,7 @@ class Reader:
         return self._measure(root, path, None, link_ok=True)
 
     def empty_directory(self, root: str, path: str) -> Target | None:
-        """Measure a directory whose content belongs to other targets, and that goes if they leave it empty."""
+        """Measure a directory whose content belongs to other targets, and that is deleted if they leave it empty."""
         return self._measure(root, path, Shape.EMPTY_DIRECTORY, link_ok=False)
 
     def reuse(self, key: str, inputs: str, build: Callable[[], Found], *, whole_trees: bool = False) -> Found:

@@ -156,7 +156,7 @@ def _hold_any(items: Iterable[Item], projects: Iterable[str]) -> bool:
 def _guarded(
     findings: Mapping[str, Findings], guard: CheckoutGuard, worked_at: Mapping[str, float]
 ) -> dict[str, Findings]:
-    """Make each item as young as the checkouts in it, and have the guard check those: now, and before the item goes."""
+    """Make each item as young as its checkouts, and check those for unsaved work, now and again before deletion."""
 
     def checked(item: Item) -> Item:
         if not (checkouts := [path for target in item.targets for path in target.checkouts]):

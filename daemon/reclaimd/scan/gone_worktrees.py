@@ -108,7 +108,7 @@ class GoneWorktrees:
 
     @cached_property
     def _kept_repositories(self) -> dict[str, str]:
-        """Those that lie in a kept path or hold one, even if no session names them."""
+        """Return the repositories that lie in a kept path or contain one, even if no session names them."""
         found = self._repositories | _repositories_of(_checkouts_in(self._kept, _SEARCH_DEPTH))
         return {
             main: common_dir
@@ -133,7 +133,7 @@ class GoneWorktrees:
 
 
 def _kept_paths(context: Context) -> list[str]:
-    with suppress(ReclaimdError):  # Whatever judges the items refuses to go on without the pins.
+    with suppress(ReclaimdError):  # If the pins cannot be read, judging the items fails later.
         return [*context.settings.keep.projects, *read_pins(context).paths]
     return []
 

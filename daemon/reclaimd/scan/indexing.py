@@ -14,7 +14,7 @@ def save_index(discovery: Discovery) -> None:
 
 
 def _rows(harness: str, items: Iterable[Item]) -> Iterator[Indexed]:
-    """Yield a row for each id that the user may see. An item that holds another has none: it needs a whole scan."""
+    """Yield a row for each id that the user may see. An item with inner items needs a whole scan, so has none."""
     groups = {}
     for item in items:
         if item.group:

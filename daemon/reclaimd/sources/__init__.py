@@ -46,7 +46,7 @@ NAMES = (
 )
 # The default of `keep.main_sessions`.
 MAIN_SESSIONS_KEPT = ("opencode", "kilo")
-# What an interrupted removal left. A filter for the harness whose tree it was takes it too.
+# What an interrupted removal left. A filter for the tree's own harness selects this too.
 LEFTOVERS = "leftovers"
 # The harness that `reclaimd subagents` is about. Its source is a `ScopedSource`.
 SUBAGENTS_HARNESS = "opencode"

@@ -29,7 +29,7 @@ UNKNOWN_LAYOUT = "unknown-layout"  # The code of a note that sessions may lie wh
 EARLY_SWEEP = "early-sweep"  # The code of a note that a project's or managed setting makes its harness delete sooner.
 TEMP_ROLE = "temp"  # The role of a root that holds scratchpads, in the temporary directory.
 _PIN_FILE_BYTES = 64 * 2**20  # An app keeps the rest of its state in the same file.
-_TIME_ZONES_SECONDS = 26 * HOUR  # Some names hold a local time, and zones lie this far apart.
+_TIME_ZONES_SECONDS = 26 * HOUR  # Some names contain a local time, and zones lie this far apart.
 
 # Says whether an item's session is running or cannot be judged. Held files are checked for every source elsewhere.
 Liveness = Callable[[Item], Verdict | None]
@@ -105,7 +105,7 @@ class Findings:
     items: Sequence[Item] = ()  # What is not a session, such as free space in a database.
     # Called with each new process table: once by a scan, and again and again while a plan is applied.
     liveness: Callable[[ProcessTable], Liveness] = lambda _table: lambda _item: None
-    # Called just before each item goes, for what lies outside its targets and so escapes their fingerprints.
+    # Called just before each item is deleted, to check what lies outside its targets and their fingerprints.
     recheck: Callable[[Item], Verdict | None] = lambda _item: None
     notes: Sequence[Note] = ()
     # Called only for a report, since it may take time. It must not raise for what cannot be read.

@@ -84,7 +84,7 @@ class ItemIndex:
         return cache
 
     def forget(self, paths: Collection[str]) -> bool:
-        """Stop trusting the entries that hold any of these paths. Return whether this scan has reused one."""
+        """Stop trusting the entries that contain any of these paths. Return whether this scan has reused one."""
 
         def holding(entries: Iterable[tuple[str, Found]]) -> list[str]:
             return [key for key, found in entries if any(target.path in paths for target in found.all_targets())]

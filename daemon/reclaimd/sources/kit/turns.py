@@ -41,14 +41,14 @@ def turn_of(role: object, text: str | None) -> list[Turn]:
 class TurnReader:
     """Reads the records of conversations. It skips those that are damaged."""
 
-    containing: str = ""  # Records that cannot hold this text, in any case, may be left out.
+    containing: str = ""  # Records that cannot contain this text, in any case, may be left out.
     tail_bytes: int | None = None  # If set, only so much of the end of each file or table is read.
     cuts: list[int] = field(default_factory=list)  # The bytes that were read, each time that a start was left out.
     problems: list[str] = field(default_factory=list)  # What could not be read, and why.
     storage: Storage = field(default_factory=Disk)
 
     def records(self, path: str, *markers: bytes) -> Iterator[Record]:
-        """Yield the records on those lines of a JSON Lines file that hold one of `markers`. No other is parsed."""
+        """Yield the records on those lines of a JSON Lines file that contain a marker. No other line is parsed."""
         for block in self.blocks(path):
             for line in _lines_with(self._clues[0], block) if self._clues else block.split(b"\n"):
                 if any(marker in line for marker in markers) and self._may_match(line):
@@ -56,7 +56,7 @@ class TurnReader:
                         yield from records_in(line)
 
     def document(self, path: str) -> Record:
-        """Read a file that is one JSON object. It is empty if it is damaged, or cannot hold the wanted text."""
+        """Read a file that is one JSON object. Return an empty one if it is damaged, or lacks the wanted text."""
         return self.parse(self.read(path)) or {}
 
     def read(self, path: str) -> bytes:
@@ -70,7 +70,7 @@ class TurnReader:
         return b"".join(pieces)
 
     def parse(self, data: bytes | None) -> Record | None:
-        """Parse a record, unless it is damaged or cannot hold the wanted text."""
+        """Parse a record, unless it is damaged or cannot contain the wanted text."""
         return parse_record(data) if data and self._may_match(data) else None
 
     def _may_match(self, data: bytes) -> bool:
@@ -107,7 +107,7 @@ class TurnReader:
         yield from reversed(last)
 
     def _last_blocks(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
-        """Keep the end of a stream. That takes reading all of it, so it keeps the longest tail at once."""
+        """Keep the end of a stream. The whole stream must be read for that, so the longest tail is kept."""
         if self.tail_bytes is None:
             return blocks
         last: deque[bytes] = deque()
@@ -122,7 +122,7 @@ class TurnReader:
 
     @cached_property
     def _clues(self) -> list[bytes]:
-        """The pieces of the wanted text that a record must hold byte for byte, the longest first."""
+        """Return the pieces of the wanted text that a record must contain byte for byte, the longest first."""
         return sorted(
             (piece.lower().encode() for piece in _NEVER_ESCAPED.findall(self.containing)), key=len, reverse=True
         )

@@ -28,7 +28,7 @@ Rank = tuple[tuple[int, ...], bool, tuple[tuple[int, int, str], ...]]
 class Version:
     title: str
     target: Target
-    # Reads the disk in a scan, and again just before the version goes. It may raise OSError or ValueError.
+    # Reads the disk in a scan, and again just before the version is deleted. It may raise OSError or ValueError.
     why_kept: Callable[[], Verdict | None]
     # The harness's own sign of use. Command lines, and open or mapped files, are checked for every item.
     in_use: Callable[[ProcessTable], Verdict | None] = lambda _table: None

@@ -20,7 +20,7 @@ class Look:
         self._answers: dict[Hashable, object] = {}
 
     def matching(self, root: str, directory: str, pattern: str) -> list[str]:
-        """Expand a glob below `directory`. It passes over hidden names, and a final `/` takes only directories.
+        """Expand a glob below `directory`. Hidden names are skipped, and a final `/` matches only directories.
 
         A name without a wildcard is not looked up, so its path may not exist.
         """

@@ -1,4 +1,4 @@
-"""What a row of the table holds."""
+"""The fields of a row in the table of report-only harnesses."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple

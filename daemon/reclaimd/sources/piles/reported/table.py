@@ -337,7 +337,7 @@ _ROWS = (
         programs=("cn",),
         remedy="delete sessions in Continue's History view",
         places=(
-            # The pattern takes ids, and leaves the list, sessions.json.
+            # The pattern matches ids, but not the list, sessions.json.
             Place(
                 "store", ("$CONTINUE_GLOBAL_DIR | ~/.continue",), parts=(Part(("sessions/*-*.json",), noun="session"),)
             ),
