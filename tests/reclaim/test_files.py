@@ -80,18 +80,6 @@ def test_a_bare_directory_is_deleted_only_if_it_is_empty_and_the_same_one(tree):
     assert files.remove(target, set(), (), Tally())
 
 
-def test_a_walk_is_current_only_for_the_planned_tree_with_no_new_name_or_mount(tree):
-    reader = Reader(walks={str(tree): None})
-    target = reader.own_tree(str(tree.parent), str(tree)).target
-    walk = reader.walks[str(tree)]
-
-    assert files.is_current(walk, target, ["/"])
-    assert not files.is_current(walk, target._replace(fingerprint="another"), ["/"])
-    assert not files.is_current(walk, target, ["/", f"{tree}/a"])
-    (tree / "sub/new").touch()
-    assert not files.is_current(walk, target, ["/"])
-
-
 def test_an_error_other_than_absence_is_not_taken_for_absence(tree, monkeypatch):
     def refuse(*_arguments, **_where):
         raise OSError(errno.EIO, "Input/output error")

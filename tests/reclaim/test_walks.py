@@ -64,15 +64,15 @@ def installs(world):
     return [node_modules(world, repos.worktree(name)) for name in ("first", "second")]
 
 
-def test_each_file_of_build_output_is_looked_at_twice(world, installs, monkeypatch):
+def test_each_file_of_build_output_is_looked_at_once_more_for_its_proof(world, installs, monkeypatch):
     scan = world.scan()
     looks = count_looks(monkeypatch, "index.js")
 
     assert world.apply(scan)["result"] == "complete"
-    assert list(looks.values()) == [2, 2]
+    assert list(looks.values()) == [3, 3]
 
 
-@pytest.mark.parametrize("change", ["a file is added", "a file is replaced", "a file is mounted"])
+@pytest.mark.parametrize("change", ["a file is added", "a file is replaced", "a file is written", "a file is mounted"])
 def test_build_output_that_changes_after_its_first_walk_stays_whole(world, installs, monkeypatch, change):
     (changed, control), other = installs, world.write("other.js")
     file = world.write(changed / "left-pad/lib/deep.js")  # Files above it would be deleted before it is reached.
@@ -83,6 +83,7 @@ def test_build_output_that_changes_after_its_first_walk_stays_whole(world, insta
             {
                 "a file is added": lambda: world.write(file.with_name("fix.js")),
                 "a file is replaced": lambda: other.replace(file),
+                "a file is written": lambda: file.write_text("my fix"),
                 "a file is mounted": lambda: stack.enter_context(mounted(file, "--bind", other)),
             }[change]
         ]
@@ -102,17 +103,6 @@ def test_build_output_that_changed_before_the_apply_stays_whole(world, installs)
 
     assert world.apply(scan).item(path=str(changed))["outcome"] == "skipped"
     assert (changed.exists(), control.exists()) == (True, False)
-
-
-def test_a_file_of_build_output_that_is_written_after_its_first_walk_is_kept(world, installs, monkeypatch):
-    changed, control = installs
-    scan, pending = world.scan(), [changed / "left-pad/index.js"]
-    before_each_verdict(monkeypatch, lambda: pending and pending.pop().write_text("my fix"))
-
-    world.apply(scan)
-
-    assert [path.read_text() for path in world.base.rglob("index.js")] == ["my fix"]
-    assert not control.exists()
 
 
 @pytest.mark.parametrize("edited", [False, True])

@@ -4,7 +4,6 @@ import errno
 import os
 import pickle
 import stat
-from array import array
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar, cast
@@ -37,14 +36,6 @@ class Measured(NamedTuple):
     read_only: str | None = None  # A directory in it that the user cannot write to.
 
 
-class Walk(NamedTuple):
-    """What one walk saw of a tree, in enough detail to delete exactly that."""
-
-    fingerprint: str
-    entries: Sequence[int]  # The hash of each entry's signature.
-    stamps: Mapping[str, int]  # By directory.
-
-
 def describe(error: OSError, path: str) -> str:
     return f"{error.filename or path}: {cause_of(error)}"
 
@@ -59,8 +50,6 @@ class Reader:
     worked_at: Mapping[str, float] = field(default_factory=dict)  # By directory: the last activity of a session in it.
     # By path: trees that are not walked, since each is compared with the plan's fingerprint before it is deleted.
     planned: Mapping[str, Target] = field(default_factory=dict)
-    # By path: `own_tree` fills in its walk of each of these trees, unless the tree has a read-only directory.
-    walks: dict[str, Walk | None] = field(default_factory=dict)
     on_measure: Callable[[], None] = lambda: None
     mounts: frozenset[str] = field(default_factory=read_mounts)
     patience: Patience = field(default_factory=Patience)
@@ -104,14 +93,11 @@ class Reader:
         try:
             mtime = (status := os.lstat(path)).st_mtime
             mounts = {each for each in self.mounts if is_within(each, path)}
-            seen, stamps = (set[int](), {path: stamp_of(status)}) if path in self.walks else (None, None)
             with open_directory(path) as fd:
-                tree = read_tree(fd, status, path, mounts, seen=seen, stamps=stamps, visit=visit)
+                tree = read_tree(fd, status, path, mounts, visit=visit)
             read_only = tree.read_only_directory()
         except OSError as error:
             return Measured(Target(root, path, Shape.TREE, mtime=mtime, problem=describe(error, path)))
-        if seen is not None and stamps and not read_only:
-            self.walks[path] = Walk(tree.fingerprint, array("q", seen), stamps)
         own = sum(size for size, links, inside in tree.linked.values() if inside >= links)
         # One link is taken to be a package store's. The others divide the bytes, so no total has them twice.
         shared = sum(size * inside // (links - 1) for size, links, inside in tree.linked.values() if inside < links)

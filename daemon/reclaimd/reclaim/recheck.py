@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -17,7 +17,7 @@ from reclaimd.model import FLOOR_SECONDS, Classification, Item, Target, Verdict
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import Choice, chosen_items, struck_items
 from reclaimd.reclaim.targets import files
-from reclaimd.reclaim.walks import Walks, build_output, trees_to_skip
+from reclaimd.reclaim.walks import Walks, trees_to_skip
 from reclaimd.scan.discovery import Discovery, rediscover
 from reclaimd.scan.liveness import InUse
 from reclaimd.shapes import SHAPES, Shape
@@ -56,15 +56,14 @@ class _Pace:
 
 
 def discover_again(
-    context: Context, manifest: Manifest, patience: Patience, skipped: Mapping[str, Target], noted: Sequence[str] = ()
+    context: Context, manifest: Manifest, patience: Patience, skipped: Mapping[str, Target]
 ) -> Discovery:
-    """Look under the plan's roots without the index. Walk no `skipped` tree, and keep the walk of each `noted` one."""
+    """Look under the plan's roots without the index, and walk no `skipped` tree."""
     with context.state.history() as history:
         reader = Reader(
             disturbed=disturbances(history),
             set_aside=set_aside(history),
             planned=skipped,
-            walks=dict.fromkeys(noted),
             patience=patience,
         )
     return rediscover(
@@ -82,7 +81,7 @@ class Recheck:
             struck=struck_items(manifest, choice),
         )
         approved = chosen_items(manifest, choice)
-        self._approved, self._build_output = {item.id for item in approved}, build_output(approved)
+        self._approved = {item.id for item in approved}
         self._snapshots, self._keep_readings = _Pace(share=0.01), _Pace(share=0.03)
         self._patience = Patience()
         self._gone: set[str] = set()
@@ -96,10 +95,10 @@ class Recheck:
     def _discover(self, skipped: Mapping[str, Target]) -> None:
         """Find and judge all items, using the plan's measurements for the `skipped` trees."""
         self._harness_keeps = self._read_harness_keeps(read_mounts())  # First, so that no pin falls between the two.
-        self._discovery = discover_again(self._context, self._manifest, self._patience, skipped, self._build_output)
+        self._discovery = discover_again(self._context, self._manifest, self._patience, skipped)
         items = self._discovery.items
         self.items = {item.id: item for item in items}
-        self.walks = Walks(self._discovery.reader)
+        self.walks = Walks(skipped)
         self.refresh()
         self._dependants: defaultdict[str, list[Item]] = defaultdict(list)
         self._unconfirmed_sessions: defaultdict[str, list[Item]] = defaultdict(list)  # By harness.

@@ -1,15 +1,14 @@
 """Limits an apply to two walks of each approved tree: one to compare it with the plan, and one to delete it.
 
-Discovery walks build output, because it proves each file, and that walk counts as the first. Discovery skips the other
-approved trees. Each of those has its first walk just before an item that depends on it is deleted.
+Discovery skips the approved trees, and each has its first walk just before an item that depends on it is deleted.
+Only build output is walked by discovery too, since its links may be what keeps another item.
 """
 
 import time
 from collections import OrderedDict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import pairwise
 
-from reclaimd.host.reader import Reader
 from reclaimd.kinds import KINDS
 from reclaimd.model import Item, Target
 from reclaimd.reclaim.targets import files
@@ -17,10 +16,6 @@ from reclaimd.shapes import Shape
 
 # A tree is walked again unless its removal begins within this time.
 _FRESH_SECONDS = 0.25
-
-
-def build_output(approved: Iterable[Item]) -> list[str]:
-    return [target.path for item in approved if KINDS[item.kind].used_by_project for target in item.targets]
 
 
 def trees_to_skip(approved: Sequence[Item]) -> dict[str, Target]:
@@ -44,10 +39,10 @@ def trees_to_skip(approved: Sequence[Item]) -> dict[str, Target]:
 
 
 class Walks:
-    """Makes the first walk of each tree that one discovery skipped. `reader` is that discovery's."""
+    """Makes the first walk of each tree that one discovery skipped."""
 
-    def __init__(self, reader: Reader) -> None:
-        self._skipped, self._by_discovery = dict(reader.planned), reader.walks
+    def __init__(self, skipped: Mapping[str, Target]) -> None:
+        self._skipped = dict(skipped)
         self._recent: OrderedDict[str, tuple[float, set[int]]] = OrderedDict()  # By path: when, and the entries.
 
     def confirm(self, items: Iterable[Item], mounts: Collection[str], *, remember: bool = False) -> bool:
@@ -75,8 +70,6 @@ class Walks:
         self._drop_stale()
         if target.path in self._recent:
             return self._recent.pop(target.path)[1]
-        if (walk := self._by_discovery.pop(target.path, None)) and files.is_current(walk, target, mounts):
-            return set(walk.entries)
         entries = files.verify(target, mounts)
         self._skipped.pop(target.path, None)
         return entries

@@ -11,6 +11,7 @@ import pytest
 
 from reclaimd.host import walk
 from reclaimd.host.git import Git
+from reclaimd.reclaim.recheck import Recheck
 from reclaimd.sources.checkouts import outputs
 from reclaimd.units import DAY
 from support import cargo
@@ -253,6 +254,7 @@ def workspace(world, repos, members):
 
 def test_many_folders_of_one_worktree_share_a_look(world, repos, monkeypatch):
     installs, scan, asked, ask = workspace(world, repos, 12), world.scan(), Counter(), Git.ask
+    monkeypatch.setattr(outputs, "_OWN_LOOKS_SECONDS", 0)
     monkeypatch.setattr(outputs, "_LOOK_LIFE_SECONDS", math.inf)
     monkeypatch.setattr(Git, "ask", lambda *words, **options: asked.update(words[2:3]) or ask(*words, **options))
     with counting_looks(repos.root / "task/README") as looks:
@@ -261,19 +263,39 @@ def test_many_folders_of_one_worktree_share_a_look(world, repos, monkeypatch):
     assert max(len(looks), asked["ls-files"]) == 1 + outputs._OWN_LOOKS
 
 
-@pytest.mark.parametrize("event", ["staging", "edit after a while"])
+@pytest.mark.parametrize("event", ["staging", "no longer ignored", "edit after a while", "edit while looks are cheap"])
 def test_shared_look_ends_when_git_is_used_or_time_passes(world, repos, monkeypatch, event):
     installs, top = workspace(world, repos, 6), repos.root / "task"
-    monkeypatch.setattr(outputs, "_LOOK_LIFE_SECONDS", math.inf if event == "staging" else -1)
+    monkeypatch.setattr(outputs, "_OWN_LOOKS_SECONDS", 0)
+    monkeypatch.setattr(outputs, "_LOOK_LIFE_SECONDS", -1 if event == "edit after a while" else math.inf)
+    if event == "edit while looks are cheap":
+        monkeypatch.setattr(outputs, "_OWN_LOOKS_SECONDS", math.inf)
     world.write(world.inbox / "plan.toml", world.ballot(world.scan()))
 
     def use_the_last():
         if len(left := [each for each in installs if each.exists()]) == 1:
             if event == "staging":
                 repos.git(top, "add", "-f", left[0] / "left-pad/index.js")
+            elif event == "no longer ignored":
+                world.write(top / ".gitignore", "!node_modules\n")
             else:
                 later(world.write(top / "README"))
         return False
 
     world.work_inbox(should_stop=use_the_last)
     assert sum(map(os.path.exists, installs)) == 1
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_edit_deep_in_a_source_folder_with_the_name_of_build_output_keeps_the_worktrees_output(world, repos, edited):
+    install = node_modules(world, top := repos.worktree("task"))
+    source = world.write(top / "src/target/x86/generator.c")
+    repos.git(top, "add", "-f", "src")
+    world.write(world.inbox / "plan.toml", world.ballot(world.scan()))
+    verdict = Recheck.verdict
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Recheck, "verdict", lambda *given: (edited and world.set_age(source, days=0), verdict(*given))[1])
+        world.work_inbox()
+
+    assert install.exists() == edited

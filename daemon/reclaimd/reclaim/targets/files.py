@@ -3,18 +3,17 @@
 import errno
 import os
 import stat
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
 from reclaimd.host.aside import aside_paths, is_set_aside
-from reclaimd.host.cache import read_stamp
 from reclaimd.host.fingerprints import BLOCK_BYTES, file_fingerprint, read_tree, signature
 from reclaimd.host.hardlinks import unpack_linked
-from reclaimd.host.reader import Reader, Walk
+from reclaimd.host.reader import Reader
 from reclaimd.host.roots import why_unavailable
 from reclaimd.host.walk import mount_error, open_directory, open_parent, walk
-from reclaimd.model import Target, Verdict, is_within
+from reclaimd.model import Target, Verdict
 from reclaimd.shapes import Shape
 
 
@@ -63,18 +62,6 @@ def verify(target: Target, mounts: Container[str], *, removable: bool = True) ->
             if removable and (directory := tree.read_only_directory()):
                 raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), directory)
     return seen
-
-
-def is_current(walk: Walk, tree: Target, mounts: Iterable[str]) -> bool:
-    """Say whether a walk saw the tree as planned, and no entry has been added, removed, replaced or mounted since.
-
-    This looks only at the directories. A file that was written in place is noticed by `remove`, which keeps it.
-    """
-    return (
-        walk.fingerprint == tree.fingerprint
-        and not any(is_within(mount, tree.path) for mount in mounts)
-        and all(read_stamp(directory) == stamp for directory, stamp in walk.stamps.items())
-    )
 
 
 def remove(target: Target, verified: set[int], mounts: Container[str], tally: Tally) -> bool:

@@ -6,6 +6,7 @@ import stat
 import time
 from collections.abc import Callable, Container, Iterator, Sequence
 
+from reclaimd.host.cache import read_stamp
 from reclaimd.host.git import Git, Repository
 from reclaimd.host.gitfiles import Checkout, Form, ancestors, open_checkout, registered_worktrees
 from reclaimd.host.processes import ProcessTable
@@ -21,9 +22,9 @@ from reclaimd.sources.checkouts.places import HARNESS
 from reclaimd.sources.checkouts.work import cannot_tell, dirty, git_state, last_git_activity
 
 _PATHS_PER_QUESTION = 200
-# Before each of a checkout's first items, an apply walks the checkout and asks git. Doing so for each of a workspace's
-# hundreds of items would take quadratic time, so later items share a look for this long, while git's files stay equal.
-_OWN_LOOKS, _LOOK_LIFE_SECONDS = 3, 1.0
+# Before each item, an apply walks its checkout and asks git. For a workspace's hundreds of items that takes quadratic
+# time. So once both allowances are used up, items share a look for its life, while git's files stay equal.
+_OWN_LOOKS, _OWN_LOOKS_SECONDS, _LOOK_LIFE_SECONDS = 3, 0.25, 1.0
 
 
 class BuildOutput:
@@ -38,7 +39,7 @@ class BuildOutput:
             if not output.unproven and (checkout.form is Form.LINKED or output.row is not CARGO_TARGET)
         }
         self._going: set[str] = set()
-        self._looks, self._stale_at, self._git_state = 0, -math.inf, ""
+        self._looks, self._spent, self._stale_at, self._git_state = 0, 0.0, -math.inf, ""
         self._of_git: dict[str, Verdict] = {}
 
     def items(
@@ -71,13 +72,15 @@ class BuildOutput:
         try:
             if open_checkout(self._checkout.path) != self._checkout or not _may_be_stripped(self._checkout):
                 return doubt("its checkout is no longer what the plan described")
-            state = git_state(self._checkout)
-            if self._looks < _OWN_LOOKS or time.monotonic() > self._stale_at or state != self._git_state:
+            state = f"{git_state(self._checkout)} {read_stamp(f'{self._checkout.path}/.gitignore')}"
+            is_affordable, started = self._looks < _OWN_LOOKS or self._spent < _OWN_LOOKS_SECONDS, time.monotonic()
+            if is_affordable or started > self._stale_at or state != self._git_state:
                 self._stale_at = -math.inf  # Only a look that finds the checkout idle is shared.
                 if changed := self._changed_since(item.last_activity):
                     return Verdict(Classification.RECENT, f"its worktree has just been active: {changed} changed")
                 self._of_git = git_vetoes(self._git, self._checkout.repository, list(self._outputs))
                 self._looks, self._git_state = self._looks + 1, state
+                self._spent += time.monotonic() - started
                 self._stale_at = time.monotonic() + _LOOK_LIFE_SECONDS
         except (OSError, ValueError) as error:
             return cannot_tell(error)
@@ -102,8 +105,9 @@ class BuildOutput:
         )
 
     def _changed_since(self, moment: float) -> str | None:
-        """Name something in the checkout that is newer than a moment. Build output is checked only near its top."""
-        top, outputs, mounts = self._checkout.path, self._contents.outputs, self._reader.mounts
+        """Name something in the checkout that is newer than a moment. Proven output is checked only near its top."""
+        top, mounts = self._checkout.path, self._reader.mounts
+        outputs = {path for path, each in self._contents.outputs.items() if not each.unproven and not each.edited}
         if self._checkout.form is Form.LINKED and last_git_activity(self._checkout) > moment:
             return "its HEAD"
         # Removing build output moves the time of the directory that held it, in this apply as in earlier ones.
