@@ -115,6 +115,7 @@ class _Builder:
         self._root_above = cache(lambda folder: next(root for root in paths if is_within(folder, root)))
         self._measures: dict[Form, Callable[[str, str], Target | None]] = {
             Form.FILE: reader.file,
+            Form.FILE_OR_LINK: partial(reader.file, link_ok=True),
             Form.TREE: reader.tree,
             Form.ANY: reader.entry,
             Form.FOLDER: reader.empty_directory,
@@ -152,9 +153,8 @@ class _Builder:
                     unread[record.path] = record.mtime
                     read.append(Session(vetoes=(unreadable(record.path, error),)))
         facts = merged([*read, listed])
-        if len(read) > 1:  # A pin on any of their projects covers it, and one real record is enough.
-            directories = (*(each.project for each in read), *facts.directories)
-            facts = facts._replace(directories=directories, orphan=listed.orphan or all(each.orphan for each in read))
+        if facts.orphan and not listed.orphan and not all(each.orphan for each in read):  # One real record is enough.
+            facts = facts._replace(orphan=False)
         files = [*self._measure(facts.paths), *records]
         if self._findings.describe:
             facts = merged([facts, self._findings.describe(facts)])
@@ -246,12 +246,15 @@ def _title(facts: Session, *, has_record: bool) -> str:
 def _as_member(member: _Read, head: _Read | None, family: dict[Key, _Read]) -> Session:
     """Give a subagent, scratchpad or log what it has from its session: the project, and some reasons to stay."""
     own = member.facts
+    kind = own.kind or Kind.SUBAGENT
+    if KINDS[kind].as_young_as_owner:
+        records = [record for each in family.values() for record in each.records]
+        own = own._replace(last_activity=newest(records, head and newest(head.targets, head.facts.last_activity)))
     if head is None:
         return own._replace(orphan=True)
-    session, kind = head.facts, own.kind or Kind.SUBAGENT
+    session = head.facts
     if KINDS[kind].as_young_as_owner:
-        times = [newest(head.targets, session.last_activity), *(newest(each.records) for each in family.values())]
-        own = own._replace(title=_title(session, has_record=head.has_record), last_activity=max(times))
+        own = own._replace(title=_title(session, has_record=head.has_record))
     return own._replace(
         project=session.project or own.project,
         directories=(*session.directories, own.project, *own.directories),

@@ -70,6 +70,7 @@ def with_real_projects(harness: str, findings: Findings, mounts: Container[str])
 
     One that does not answer could lead to a kept project, so its items stay.
     """
+    findings = _with_real_directories(findings, mounts)
     real, silent, guarded = locate_projects(filter(None, {item.project for item in findings.items}), mounts)
     in_repository = {project: place_in_repository(path, mounts) for project, path in real.items()}
     real |= {project: error.path for project, error in guarded.items()}
@@ -99,6 +100,18 @@ def with_real_projects(harness: str, findings: Findings, mounts: Container[str])
     ]
     notes += _guarded_notes(harness, guarded.values())
     return replace(findings, items=list(map(located, findings.items)), notes=[*findings.notes, *notes])
+
+
+def _with_real_directories(findings: Findings, mounts: Container[str]) -> Findings:
+    """Let a pin on the place that one of a session's other directories links to cover the session."""
+    real = locate_projects({each for item in findings.items for each in item.directories}, mounts).real
+    linked = {directory: path for directory, path in real.items() if path != directory}
+
+    def covered(item: Item) -> Item:
+        places = [linked[each] for each in item.directories if each in linked]
+        return item._replace(pinned_as=(*item.pinned_as, *places)) if places else item
+
+    return replace(findings, items=list(map(covered, findings.items))) if linked else findings
 
 
 def _guarded_notes(harness: str, refusals: Iterable[Guarded]) -> list[Note]:

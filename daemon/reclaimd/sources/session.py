@@ -14,6 +14,7 @@ class Form(StrEnum):
     """What is expected at a path. Anything else there keeps the session."""
 
     FILE = "file"
+    FILE_OR_LINK = "file or link"
     TREE = "tree"
     ANY = "any"  # For the contents of a folder that only this session uses. A link counts as a file.
     FOLDER = "folder"  # A directory whose contents are listed apart. It is deleted if they leave it empty.
@@ -84,7 +85,7 @@ class Session(NamedTuple):
 
 
 _JOINED = frozenset(index for index, name in enumerate(Session._fields) if Session._field_defaults[name] == ()) - {0}
-_LAST_ACTIVITY = Session._fields.index("last_activity")
+_LAST_ACTIVITY, _PROJECT, _DIRECTORIES = map(Session._fields.index, ("last_activity", "project", "directories"))
 
 
 def merged(sessions: Iterable[Session]) -> Session:
@@ -99,6 +100,8 @@ def merged(sessions: Iterable[Session]) -> Session:
                 facts[index] += value
             elif not facts[index] or (index == _LAST_ACTIVITY and value > facts[index]):
                 facts[index] = value
+            elif index == _PROJECT:  # A pin on any of its projects covers a session.
+                facts[_DIRECTORIES] += (value,)
     return Session._make(facts) if others else first
 
 

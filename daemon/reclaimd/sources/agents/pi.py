@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
@@ -36,6 +37,7 @@ from reclaimd.sources.base import (
     Pile,
     Search,
     Source,
+    doubt,
     essential_root_at,
     paths_of,
     root_at,
@@ -87,6 +89,10 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
         Session(("session", match[0]), match[1], records=file(f"{folder}/{match[0]}"), untitled=match[0])
         for folder, root in folders.items()
         for match in filter(None, map(_TRANSCRIPT.fullmatch, lister.names(root, folder)))
+    ]
+    clash = doubt("another project has a transcript with its name")
+    sessions += [
+        Session(key, vetoes=(clash,)) for key, uses in Counter(each.key for each in sessions).items() if uses > 1
     ]
     hidden = [*lister.hidden(paths_of(roots, _AGENT) + paths_of(roots, _MOVED)), *_unseen_folders(roots, env)]
     return Findings(sessions=sessions, read=_read_transcript, hidden=hidden, items=lister.failures, liveness=_liveness)

@@ -41,7 +41,7 @@ class Listing:
         self._reader, self.lister = reader, Lister("claude", reader)
         self._sessions: list[Session] = []
         self.transcripts: dict[str, str] = {}  # The path of each, by session.
-        self._transcript_paths: set[str] = set()
+        self._recorded: list[tuple[str, str]] = []  # Each session's id after its root. Two roots may have one id.
         for root in configs:
             for name in self.lister.names(root, f"{root}/projects"):
                 self._sessions += self._in_project(root, f"{root}/projects/{name}")
@@ -67,7 +67,7 @@ class Listing:
             path = f"{folder}/{name}"
             if (match := _IN_PROJECT.fullmatch(name)) and match[2]:
                 self.transcripts[match[1]] = path
-                self._transcript_paths.add(path)
+                self._recorded.append((root, match[1]))
                 yield Session(("session", match[1]), match[1], records=file(path))
             elif match and (wanted is None or name in wanted):
                 yield Session(("session", name), name, folders=(path,))
@@ -84,7 +84,7 @@ class Listing:
         except OSError as error:
             yield own._replace(paths=((Form.FOLDER, folder),), vetoes=(unreadable(error.filename or folder, error),))
             return
-        named = f"{folder}.jsonl" in self._transcript_paths and "custom-title.json" in names
+        named = session in self.transcripts and "custom-title.json" in names
         if nested is None:
             yield Session(own.key, session, paths=tree(folder), named=named)
             return
@@ -166,10 +166,10 @@ class Listing:
         for path in paths:
             if len(owners := subagents[os.path.basename(path)]) == 1:
                 ((key, family),) = owners
-                yield Session(key, paths=((Form.ANY, path),), family=family)
+                yield Session(key, paths=((Form.FILE_OR_LINK, path),), family=family)
             else:
                 group = Group(os.path.dirname(path), "task output")
-                yield Session(("loose", path), kind=Kind.SCRATCHPAD, paths=((Form.ANY, path),), group=group)
+                yield Session(("loose", path), kind=Kind.SCRATCHPAD, paths=((Form.FILE_OR_LINK, path),), group=group)
 
     def _jobs(self, root: str) -> Iterator[Session]:
         """Keep the sessions that are background jobs, or Claude Code would list a job whose session is gone.
@@ -182,7 +182,7 @@ class Listing:
             return
         except OSError as error:
             veto = unreadable(f"{root}/jobs, which lists background sessions", error)
-            sessions = (session for session, path in self.transcripts.items() if path.startswith(f"{root}/"))
+            sessions = (session for its_root, session in self._recorded if its_root == root)
             yield from (Session(("session", session), vetoes=(veto,)) for session in sessions)
             return
         for session in {(each.family or each.key)[1] for each in (self._sessions if jobs else ())}:

@@ -94,7 +94,9 @@ def _discover(program: Program, roots: Sequence[Root], reader: Reader, env: Envi
 
     return ScopedFindings(
         sessions=sessions,
-        describe=lambda session: describe(stores[session.key[0]], session.id, reader) if session.id else Session(),
+        describe=lambda session: (
+            Session() if session.id is None else describe(stores[session.key[0]], session.id, reader)
+        ),
         review=review,
         items=[item for store in stores.values() for item in store.items],
         liveness=partial(read_liveness, program, list(stores.values()), reader.patience),

@@ -11,7 +11,7 @@ from reclaimd.sources.agents.qwen.keeps import keep_values
 from reclaimd.sources.agents.qwen.liveness import PROGRAMS, read_liveness
 from reclaimd.sources.agents.qwen.retention import PLACES, sweep_times
 from reclaimd.sources.agents.qwen.sessions import list_sessions, list_side_files
-from reclaimd.sources.agents.qwen.transcript import TOOL_OUTPUT, read_transcript, read_turns
+from reclaimd.sources.agents.qwen.transcript import TOOL_OUTPUT, read_side_files, read_transcript, read_turns
 from reclaimd.sources.base import Agent, Conversations, Findings, Layout, Leak, Lister, Pile, Search, Source, root_at
 
 
@@ -31,6 +31,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
     return Findings(
         sessions=[*sessions, *list_side_files(roots, sessions, lister)],
         read=read_transcript,
+        describe=read_side_files,
         hidden=hidden,
         review=partial(sweep_times, stores[0], env, reader.mounts),
         items=lister.failures,

@@ -59,14 +59,14 @@ def read_transcript(path: str) -> Session:
     projects = [project for record in (first, last) if (project := path_at(record, "cwd"))]
     stem, name = path.removesuffix(".jsonl"), text_at(title, "systemPayload", "customTitle")
     is_subagent = os.path.basename(stem).startswith("agent-")
-    own_session, worktree = stem.split("/")[-2 if is_subagent else -1], _side_file(f"{stem}.worktree.json")
+    own_session = stem.split("/")[-2 if is_subagent else -1]
     return Session(
-        title=text_at(_side_file(f"{stem}.meta.json"), "description") if is_subagent else name,
+        title=None if is_subagent else name,
         prompt=prompt,
         last_activity=parse_time(text_at(last, "timestamp")),
         # A session that was moved to another directory lies in that one's folder.
         project=min(projects, key=lambda each: f"/projects/{folder_name(each)}/" not in path, default=None),
-        directories=(*projects, path_at(worktree, "originalCwd"), path_at(worktree, "worktreePath")),
+        directories=tuple(projects),
         branch=text_at(first, "gitBranch"),
         # A fork names the transcripts of the background subagents that its original started.
         needs=tuple(subagent_key(*map(bytes.decode, each)) for each in subagents if each[0].decode() != own_session),
@@ -74,6 +74,14 @@ def read_transcript(path: str) -> Session:
         # A title that does not say where it came from may be the user's.
         named=not is_subagent and name is not None and dig(title, "systemPayload", "titleSource") != "auto",
     )
+
+
+def read_side_files(session: Session) -> Session:
+    """Read a subagent's title, and the worktrees that a session entered."""
+    worktrees = [_side_file(path) for _form, path in session.paths if path.endswith(".worktree.json")]
+    meta = next((_side_file(path) for _form, path in session.paths if path.endswith(".meta.json")), None)
+    directories = tuple(path_at(each, key) for each in worktrees for key in ("originalCwd", "worktreePath"))
+    return Session(title=text_at(meta, "description"), directories=directories)
 
 
 def _side_file(path: str) -> Record:
