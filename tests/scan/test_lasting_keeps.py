@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from support.system import mode
 from support.worktrees import Repos
 
 
@@ -91,6 +92,18 @@ def test_a_gone_worktree_is_traced_by_the_branch_or_remote_that_its_session_reco
     world.reclaim()
 
     assert [path.exists() for path in records] == [True, True, False, False]
+
+
+@pytest.mark.parametrize("readable", [False, True])
+@pytest.mark.parametrize("refs", ["refs/heads", "packed-refs"])
+def test_a_kept_repository_whose_refs_cannot_be_read_may_have_the_recorded_branch(world, claude, repos, refs, readable):
+    repos.git(repos.main, "pack-refs", "--all")
+    session = session_in_a_gone_folder(claude, "src/fix")
+    session.transcript.write_text(session.transcript.read_text().replace('"cwd"', '"gitBranch":"fix","cwd"'))
+    world.run("keep", repos.main)
+
+    with mode(repos.main / ".git" / refs, 0o700 if readable else 0):
+        assert survivors(world, session) == [not readable]
 
 
 @pytest.mark.parametrize("place", [".claude-squad/worktrees/me/fix_18ab", "src/worktrees/fix"])

@@ -136,13 +136,19 @@ def read_lines(path: str) -> list[str]:
 
 
 def may_have_refs(common_dir: str, *prefixes: str) -> bool:
-    """Say whether a repository may have refs with one of these prefixes. Most have none, which saves asking git."""
-    if any(os.path.lexists(f"{common_dir}/{name}") for name in (*prefixes, "reftable")):
+    """Say whether a repository may have refs with one of these prefixes. Most have none, which saves asking git.
+
+    It may if its refs cannot be read, since a branch can be what ties a session to a kept project.
+    """
+    try:
+        if not all(is_absent(f"{common_dir}/{name}") for name in (*prefixes, "reftable")):
+            return True
+        with suppress(FileNotFoundError), open_regular(f"{common_dir}/packed-refs") as file:
+            while lines := b"".join(file.readlines(2**20)):
+                if any(f" {prefix}".encode() in lines for prefix in prefixes):
+                    return True
+    except (OSError, ValueError):
         return True
-    with suppress(OSError), open_regular(f"{common_dir}/packed-refs") as file:
-        while lines := b"".join(file.readlines(2**20)):
-            if any(f" {prefix}".encode() in lines for prefix in prefixes):
-                return True
     return False
 
 
