@@ -100,6 +100,9 @@ class Git:
             raise GitError("git cannot read a sparse index without touching the repository")
         filters = {name for name, _key, _values in subsections(config, "filter")}
         off = {f"filter.{name}.{key}": value for name in filters for key, value in _FILTER_OFF.items()}
+        # A clone that was copied from a Mac has this on, which hides an untracked `readme` beside a tracked `README`.
+        if "core.ignorecase" in config and not _ignores_case(repository.work_tree):
+            off["core.ignorecase"] = "false"
         return self.ask(repository, *arguments, lines=lines, settings=off)
 
     def ask(
@@ -162,3 +165,10 @@ def _run(command: list[str], directory: str, variables: Mapping[str, str], given
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGKILL)
     return process.returncode, output, complaint
+
+
+def _ignores_case(work_tree: str) -> bool:
+    try:
+        return os.path.samestat(os.lstat(f"{work_tree}/.git"), os.lstat(f"{work_tree}/.GIT"))
+    except OSError:
+        return False

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 
 from reclaimd.host.walk import Entries
+from reclaimd.model import is_within
 from reclaimd.sources.checkouts.build_output.proof import SLACK_NS, Proof, Unproven, files_in, written_at
 
 # Next.js writes its trace last, whether it builds or serves for development.
@@ -35,7 +36,8 @@ def prove_next(path: str, checkout: str) -> Proof:
     def is_from_next(name: str, status: os.stat_result) -> bool:
         if (inside := name.removeprefix("standalone/")) != name:
             # The build copies in the files of the project that the server reads.
-            originals = (f"{top}/{inside}" for top in (project, checkout))
+            places = (os.path.realpath(f"{top}/{inside}") for top in (project, checkout))
+            originals = (each for each in places if not is_within(each, path))  # A link may lead back in here.
             is_known = _SERVER.fullmatch(inside) or any(_is_copy(f"{path}/{name}", each) for each in originals)
             return bool(is_known) and status.st_mtime_ns <= built
         return bool(_CACHED.fullmatch(name) or (_BUILT.fullmatch(name) and status.st_mtime_ns <= max(ends) + SLACK_NS))
