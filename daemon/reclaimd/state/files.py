@@ -4,6 +4,8 @@ import contextlib
 import fcntl
 import os
 import tempfile
+from collections.abc import Iterator
+from typing import IO
 
 from reclaimd.host.platforms import current_platform
 
@@ -21,20 +23,27 @@ def try_flock(fd: int) -> bool:
 def write_atomically(path: str, text: str, mode: int = _PRIVATE) -> None:
     """Write a file that is whole or absent, even after a crash. The inbox ignores the temporary file's name."""
     directory, name = os.path.split(path)
-    fd, temporary = tempfile.mkstemp(dir=directory, prefix=f".{name[:100]}.")
+    with replacing(path, staging=directory, prefix=f".{name[:100]}.") as file:
+        if mode != _PRIVATE:
+            os.fchmod(file.fileno(), mode)
+        file.write(text.encode())
+    with contextlib.suppress(OSError):  # The file is in place, so the caller must not report that nothing was written.
+        sync_directory(directory)
+
+
+@contextlib.contextmanager
+def replacing(path: str, *, staging: str, prefix: str | None = None, suffix: str | None = None) -> Iterator[IO[bytes]]:
+    """Yield a new file in `staging`. If the block succeeds, sync that file and move it to `path`."""
+    fd, temporary = tempfile.mkstemp(suffix, prefix, staging)
     try:
-        with open(fd, "w", encoding="utf-8") as file:
-            if mode != _PRIVATE:
-                os.fchmod(fd, mode)
-            file.write(text)
+        with open(fd, "wb") as file:
+            yield file
             file.flush()
             current_platform().sync(fd)
         os.replace(temporary, path)
     except BaseException:
         discard(temporary)
         raise
-    with contextlib.suppress(OSError):  # The file is in place, so the caller must not report that nothing was written.
-        sync_directory(directory)
 
 
 def sync_directory(path: str, parent: int | None = None) -> None:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,12 +10,11 @@ from typing import IO
 
 import zstandard
 
-from reclaimd.host.platforms import current_platform
 from reclaimd.host.presence import is_absent
 from reclaimd.host.records import Record, decompressed, open_regular, records_in
 from reclaimd.reclaim.archiving.packing import PARTIAL_SUFFIX, make_directory
 from reclaimd.sources.kit.usage import Usage
-from reclaimd.state.files import discard, sync_directory
+from reclaimd.state.files import replacing, sync_directory
 
 PACKED_SUFFIX = ".zst"
 LONGEST_LINE_BYTES = 16 * 2**20
@@ -90,19 +88,11 @@ def _merged(stub: str, lines: Iterable[bytes]) -> Iterator[bytes]:
 
 def _replace(stub: str, lines: Iterable[bytes], staging: str) -> None:
     make_directory(os.path.dirname(stub))
-    fd, partial = tempfile.mkstemp(PARTIAL_SUFFIX, dir=staging)
-    try:
-        with open(fd, "wb") as file:
-            if stub.endswith(PACKED_SUFFIX):
-                packer = zstandard.ZstdCompressor().compressobj()
-                file.writelines(map(packer.compress, lines))
-                file.write(packer.flush())
-            else:
-                file.writelines(lines)
-            file.flush()
-            current_platform().sync(fd)
-        os.replace(partial, stub)
-    except BaseException:
-        discard(partial)
-        raise
+    with replacing(stub, staging=staging, suffix=PARTIAL_SUFFIX) as file:
+        if stub.endswith(PACKED_SUFFIX):
+            packer = zstandard.ZstdCompressor().compressobj()
+            file.writelines(map(packer.compress, lines))
+            file.write(packer.flush())
+        else:
+            file.writelines(lines)
     sync_directory(os.path.dirname(stub))
