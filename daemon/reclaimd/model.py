@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property, lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from reclaimd.kinds import KINDS, LOSS_RANKS, SHRINKS, Kind, Loss
@@ -14,6 +15,7 @@ from reclaimd.units import HOUR
 
 # Nothing younger is ever deleted, whatever the settings say.
 FLOOR_SECONDS = 48 * HOUR
+_MTIME = attrgetter("mtime")
 
 
 class Classification(StrEnum):
@@ -276,7 +278,7 @@ def _group_id(harness: str, kind: Kind, group: Group, classification: Classifica
 
 def newest(targets: Iterable[Target], *times: float | None) -> float:
     """Return the time of last activity: the latest of the targets' mtimes and the given times."""
-    return max([0.0, *(target.mtime for target in targets), *(at for at in times if at is not None)])
+    return max([0.0, *map(_MTIME, targets), *filter(None, times)])
 
 
 class CaselessPath(str):

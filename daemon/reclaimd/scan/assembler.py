@@ -247,15 +247,17 @@ def _as_member(member: _Read, head: _Read | None, family: dict[Key, _Read]) -> S
     """Give a subagent, scratchpad or log what it has from its session: the project, and some reasons to stay."""
     own = member.facts
     kind = own.kind or Kind.SUBAGENT
+    title, last_activity = own.title, own.last_activity
     if KINDS[kind].as_young_as_owner:
         records = [record for each in family.values() for record in each.records]
-        own = own._replace(last_activity=newest(records, head and newest(head.targets, head.facts.last_activity)))
+        last_activity = newest(records, head and newest(head.targets, head.facts.last_activity))
+        title = _title(head.facts, has_record=head.has_record) if head else title
     if head is None:
-        return own._replace(orphan=True)
+        return own._replace(last_activity=last_activity, orphan=True)
     session = head.facts
-    if KINDS[kind].as_young_as_owner:
-        own = own._replace(title=_title(session, has_record=head.has_record))
     return own._replace(
+        title=title,
+        last_activity=last_activity,
         project=session.project or own.project,
         directories=(*session.directories, own.project, *own.directories),
         remote=session.remote or own.remote,

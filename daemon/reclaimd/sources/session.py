@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from enum import StrEnum
+from itertools import compress
 from typing import Any, NamedTuple
 
 from reclaimd.kinds import Kind
@@ -91,18 +92,18 @@ _LAST_ACTIVITY, _PROJECT, _DIRECTORIES = map(Session._fields.index, ("last_activ
 def merged(sessions: Iterable[Session]) -> Session:
     """Merge facts about one session. Lists are joined, the latest activity counts, and otherwise the first fact."""
     first, *others = sessions
+    if not others:
+        return first
     facts: list[Any] = list(first)
     for other in others:
-        for index, value in enumerate(other):
-            if not value:
-                continue
+        for index, value in compress(enumerate(other), other):
             if index in _JOINED:
                 facts[index] += value
             elif not facts[index] or (index == _LAST_ACTIVITY and value > facts[index]):
                 facts[index] = value
             elif index == _PROJECT:  # A pin on any of its projects covers a session.
                 facts[_DIRECTORIES] += (value,)
-    return Session._make(facts) if others else first
+    return Session._make(facts)
 
 
 def file(path: str) -> tuple[Part]:
