@@ -31,6 +31,7 @@ class Bench:
         # Nothing else is inherited, so no variable can lead to a real store.
         self.variables = {
             "HOME": str(self.home),
+            "_RECLAIMD_ROOT": str(base),  # So its /tmp, /var/tmp and /etc are not the machine's.
             "TMPDIR": str(self.tmp),
             "CLAUDE_CODE_TMPDIR": str(self.tmp),
             "PATH": os.environ["PATH"],

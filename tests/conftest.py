@@ -4,6 +4,7 @@ from contextlib import nullcontext
 
 import pytest
 
+from reclaimd.host.environment import ROOT_VARIABLE
 from reclaimd.reclaim import inbox
 from support.claude import Claude
 from support.codex import Codex
@@ -37,6 +38,7 @@ def world(request, tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(world.home))
     monkeypatch.setenv("TMPDIR", str(world.tmp))
+    monkeypatch.setenv(ROOT_VARIABLE, str(world.base))
     monkeypatch.chdir(world.base)
     confine(monkeypatch, world.base)
     monkeypatch.setattr(inbox, "SETTLE_SECONDS", 0)

@@ -14,7 +14,7 @@ from reclaimd.state.directory import State
 
 
 def confine(patch, base):
-    """Fail before anything is read, when a root or a state directory is made outside `base`."""
+    """Fail before anything is read, when a root, a state directory or an environment's /tmp is made outside `base`."""
 
     # Resolving a path would hang on a test's own mount that does not answer.
     own_mounts = [each.mountpoint for each in psutil.disk_partitions(all=True) if each.device == "silent"]
@@ -26,7 +26,11 @@ def confine(patch, base):
             # This is no Exception, so the code under test cannot swallow it.
             pytest.fail(f"{path} is outside this test's own directory")
 
-    new_root, prepare = Root.__new__, State.prepare
+    new_root, prepare, new_environment = Root.__new__, State.prepare, Environment.__init__
+
+    def checked_environment(env, **fields):
+        new_environment(env, **fields)
+        check(env.tmp)
 
     def checked_root(cls, *args, **kwargs):
         root = new_root(cls, *args, **kwargs)
@@ -37,6 +41,7 @@ def confine(patch, base):
         check(state.directory)
         prepare(state)
 
+    patch.setattr(Environment, "__init__", checked_environment)
     patch.setattr(Root, "__new__", checked_root)
     patch.setattr(State, "prepare", checked_prepare)
     if not os.path.ismount(base):  # Only a test with a disk of its own can fill it.

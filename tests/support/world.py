@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reclaimd.cli.app import main
+from reclaimd.host.environment import ROOT_VARIABLE
 from reclaimd.scan.context import load_context
 from support.isolation import environment
 
@@ -65,7 +66,7 @@ class World:
         self.tmp.mkdir()
         self.tmp_link = None  # On a Mac, reclaimd is given a link to it.
         self.directory = self.home
-        self.variables = {"HOME": str(self.home), "PATH": os.environ["PATH"]}
+        self.variables = {"HOME": str(self.home), "PATH": os.environ["PATH"], ROOT_VARIABLE: str(base)}
         self.platform = "linux" if sys.platform != "darwin" else sys.platform
         self.now = time.time() + 90 * DAY
         self.state = self.home / ".local/state/reclaimd"

@@ -13,6 +13,9 @@ from reclaimd.host.snapshots import read_processes
 from reclaimd.host.spelling import as_on_disk
 from reclaimd.text import expand_home
 
+# Tests and benchmarks set this to a directory that stands for "/", so that no process of theirs reads the real /tmp.
+ROOT_VARIABLE = "_RECLAIMD_ROOT"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Environment:
@@ -101,6 +104,12 @@ def current_environment() -> Environment:
     except FileNotFoundError:
         directory = None
     home = os.path.realpath(os.path.expanduser("~"))
+    root = os.environ.get(ROOT_VARIABLE, "")
     return Environment(
-        home=home, tmp="/tmp", var_tmp="/var/tmp", system="/", variables=dict(os.environ), directory=directory
+        home=home,
+        tmp=f"{root}/tmp",
+        var_tmp=f"{root}/var/tmp",
+        system=root or "/",
+        variables=dict(os.environ),
+        directory=directory,
     )
