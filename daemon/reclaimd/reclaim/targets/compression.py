@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 import zstandard
 
+from reclaimd.host.compressed_size import compressor
 from reclaimd.host.fingerprints import BLOCK_BYTES, file_fingerprint
 from reclaimd.host.platforms import current_platform
 from reclaimd.host.processes import ProcessTable
@@ -23,9 +24,6 @@ from reclaimd.units import format_size
 
 SUFFIX = ".zst"
 _TEMPORARY = ".zst.reclaimd.tmp"
-# Conversations repeat themselves over long distances. Readers refuse a window above 2^27, and that size would take
-# most of 200 MB of memory.
-_LEVEL, _WINDOW_LOG = 3, 26
 _CHUNK_BYTES = 128 * 1024
 _FRAME_HEADER_BYTES = 18
 # After a compression that took longer, the processes are read again.
@@ -104,11 +102,8 @@ def _write_verified(target: Target, parent: int, name: str) -> int:
 
 def _pack(plain: BinaryIO, packed: BinaryIO, status: os.stat_result) -> int:
     """Write one frame that records its content's size, and return the frame's length."""
-    settings = zstandard.ZstdCompressionParameters(
-        compression_level=_LEVEL, window_log=_WINDOW_LOG, enable_ldm=True, write_checksum=True, write_content_size=True
-    )
     with current_platform().writing_to_disk(packed.fileno()):
-        zstandard.ZstdCompressor(compression_params=settings).copy_stream(plain, packed, size=status.st_size)
+        compressor().copy_stream(plain, packed, size=status.st_size)
         packed.flush()
     return packed.tell()
 

@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import IO
 
+from reclaimd.host.compressed_size import estimate_compressed_bytes
 from reclaimd.host.fingerprints import BLOCK_BYTES
 from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
@@ -24,7 +25,6 @@ _RELEASE_NAME = ".".join(map(str, _FIRST_RELEASE))
 _RELEASE = re.compile(r"([0-9]{1,9})\.([0-9]{1,9})\.([0-9]{1,9})(-)?")
 _RECENT_SECONDS = 30 * DAY
 
-_SAMPLES, _SAMPLE_BYTES = 3, 16 * 1024
 _DISK_BLOCK_BYTES = 4096
 _EFFECT = "compressed in place, in a form that Codex reads, so nothing is lost"
 # Codex's own work on a rollout that is under way, or was interrupted.
@@ -32,19 +32,12 @@ UNFINISHED = (".zst", ".compaction-intent")
 
 
 def estimate_shrink(home: str, path: str, stream: IO[bytes]) -> tuple[Shrink, ...]:
-    """Return a plain rollout's shrink, if that would free a block.
-
-    The saving is estimated from a few samples. It errs low, since they miss what repeats over a distance.
-    """
-    import zstandard  # noqa: PLC0415 - Slow to import, and a repeat scan has no use for it.
-
+    """Return a plain rollout's shrink, if that would free a block. The saving is an estimate."""
     status = os.fstat(stream.fileno())
     size, allocated = status.st_size, status.st_blocks * BLOCK_BYTES
     if allocated <= _DISK_BLOCK_BYTES:
         return ()
-    length = min(_SAMPLE_BYTES, size // _SAMPLES)
-    sample = b"".join(os.pread(stream.fileno(), length, size * number // _SAMPLES) for number in range(_SAMPLES))
-    packed = size * len(zstandard.compress(sample, 1)) // max(1, len(sample))
+    packed = estimate_compressed_bytes(stream.fileno(), size)
     saving = allocated - math.ceil(packed / _DISK_BLOCK_BYTES) * _DISK_BLOCK_BYTES
     target = Target(home, path, Shape.UNCOMPRESSED, size_bytes=saving)
     return (Shrink(_EFFECT, target),) if saving >= _DISK_BLOCK_BYTES else ()
