@@ -26,7 +26,7 @@ from reclaimd.scan.totals import by_loss, counted_sizes, total_bytes, without_su
 from reclaimd.shapes import SHAPES
 from reclaimd.state.context import Context
 from reclaimd.text import and_more, count, one_line, plain, shorten_home
-from reclaimd.units import format_age, format_date, format_size
+from reclaimd.units import format_age, format_date, format_size, spell_age
 
 _KEPT_LINES_SHOWN, _LARGEST_SHOWN, _NAMED_PER_REASON = 5, 10, 3
 _COLUMNS, _WIDEST_TITLE = 79, 60
@@ -70,12 +70,18 @@ def summary_lines(context: Context, preview: Preview, columns: int) -> Iterator[
         for loss, lines in by_loss(preview.lines).items():
             size = format_size(sum(line.size_bytes for line in lines))
             yield f"  {size:>7}  {count(len(lines), 'item'):>12}  {loss}: {LOSS_WORDS[loss]}"
+        yield from _subagent_lines(preview.going, context.env.now())
         yield from ("", *_largest_lines(context, preview.going, columns))
     yield from _reason_lines(
         "Notes", ((line.item, line.item.details.note) for line in preview.lines if line.item.details.note)
     )
     yield from _fork_lines(preview)
     yield from kept_lines("Skipped, because they cannot be archived", preview.unarchivable)
+
+
+def _subagent_lines(items: Sequence[Item], now: float) -> Iterator[str]:
+    if ages := [now - item.last_activity for item in items if KINDS[item.kind].part_of_owner]:
+        yield f"  That includes {count(len(ages), 'subagent')}, the youngest {spell_age(min(ages))} old."
 
 
 def kept_lines(heading: str, kept: Sequence[Judged]) -> Iterator[str]:

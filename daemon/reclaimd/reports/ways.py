@@ -1,11 +1,11 @@
 """The ways to get space back, least loss first, as a scan and a digest word them."""
 
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
-from reclaimd.kinds import APPROVE_REBUILDABLE, CONVERSATIONS, KINDS, SHRINKS, Kind, Loss
+from reclaimd.kinds import APPROVE_REBUILDABLE, KINDS, SHRINKS, Kind, Loss
 from reclaimd.model import Advice, Item
 from reclaimd.ordering import group_by
 from reclaimd.scan.lines import Line, planned_lines
@@ -21,7 +21,6 @@ _WIDER_WORDS = {
     Widening.TO_A_WEEK: ("younger", ", over 7 days old"),
     Widening.TO_THE_FLOOR: ("younger", ", over 2 days old"),
 }
-_KINDS_NAMED = 3
 _KIND = attrgetter("item.kind")
 
 
@@ -44,11 +43,18 @@ def planned_ways(scan: Scan, plan: str | None, *, name_plan: bool = False) -> li
             command += f" {plan}"
         what = " (estimated)" if kinds.keys() & SHRINKS else ""
         if loss is Loss.HISTORY:
-            what += f", over {spell_age(min(scan.older_than_seconds[kind] for kind in kinds))} old"
+            what += _ages(kinds, scan.older_than_seconds)
         size, counted = _summed(kinds)
         shares = loss is Loss.REBUILDABLE and Loss.NOTHING in losses
         ways.append(Way(size, "nothing lost" if loss is Loss.NOTHING else loss, counted + what, command, shares))
     return ways
+
+
+def _ages(kinds: Collection[Kind], older_than_seconds: Mapping[Kind, int]) -> str:
+    """Say how old the items of these kinds are at least. Subagents that may be younger get their own age."""
+    least = min(older_than_seconds[kind] for kind in kinds)
+    others = min((older_than_seconds[kind] for kind in kinds if not KINDS[kind].part_of_owner), default=least)
+    return f", over {spell_age(others)} old" + (f" (subagents over {spell_age(least)})" if least < others else "")
 
 
 def _approve_command(loss: Loss, present: Container[Loss]) -> str | None:
@@ -122,11 +128,8 @@ def _size_to_ask(size_bytes: int) -> str:
 
 
 def _summed(by_kind: Mapping[Kind, Sequence[Line]]) -> tuple[int, str]:
-    """Return the lines' bytes, and a count of the few largest kinds. Subagents are left out beside sessions."""
+    """Return the lines' bytes, and a count of each kind, largest first. Subagents come after their sessions."""
     sizes = Counter({kind: sum([line.size_bytes for line in lines]) for kind, lines in by_kind.items()})
-    kinds = [kind for kind, _size in sizes.most_common()]
-    if sizes.keys() >= CONVERSATIONS:
-        kinds = [kind for kind in kinds if not KINDS[kind].part_of_owner]
-    numbers = {kind: sum([len(line.members) for line in by_kind[kind]]) for kind in kinds[:_KINDS_NAMED]}
-    named = ", ".join(count(number, *KINDS[kind].noun) for kind, number in numbers.items())
-    return sizes.total(), f"{named} and more" if len(kinds) > _KINDS_NAMED else named
+    kinds = sorted(sizes, key=lambda kind: (KINDS[kind].part_of_owner, -sizes[kind]))
+    numbers = {kind: sum([len(line.members) for line in by_kind[kind]]) for kind in kinds}
+    return sizes.total(), ", ".join(count(number, *KINDS[kind].noun) for kind, number in numbers.items())
