@@ -145,7 +145,7 @@ def test_filters_narrow_a_plan(world, claude, codex, filters, gone):
     run = world.run("approve", world.scan().plan_id, "--yes", *filters)
 
     assert {name for name, path in paths.items() if not path.exists()} == gone
-    assert run.code == (0 if gone else 1)
+    assert run.code == (0 if gone else 2)
 
 
 def test_a_fork_that_a_filter_passes_over_keeps_its_source(world, codex):

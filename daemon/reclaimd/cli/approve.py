@@ -13,7 +13,7 @@ from reclaimd.cli.applying import apply_choice, make_preview
 from reclaimd.cli.common import at_terminal, open_context
 from reclaimd.cli.completion import open_plans
 from reclaimd.cli.editor import open_in_editor, page
-from reclaimd.cli.filters import Harnesses, Kinds, MaxLoss, Project, selection_of
+from reclaimd.cli.filters import Harnesses, Kinds, MaxLoss, Project, check_project, selection_of
 from reclaimd.cli.options import Config, Format, FormatOption
 from reclaimd.errors import PlanRefused
 from reclaimd.model import Judged
@@ -79,6 +79,7 @@ def approve(
         manifest = open_manifest(history, plan_id(history, plan), context.env.now())
         if yes and plan is None:
             refuse_unseen(history, manifest)
+    check_project(context, selection.project, manifest.items)
     approve_plan(context, manifest, selection, archive=archive, edit=edit, asks=not yes, output=output)
 
 

@@ -1,15 +1,19 @@
 """The options that narrow a scan or an approval."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 import typer
 
 from reclaimd.errors import UsageError
+from reclaimd.host.gitfiles import may_exist
 from reclaimd.kinds import Kind, Loss
-from reclaimd.scan.selection import Selection
+from reclaimd.model import Item
+from reclaimd.scan.scanning import scan_unrecorded
+from reclaimd.scan.selection import Selection, selects
 from reclaimd.sources import NAMES
 from reclaimd.state.context import Context
+from reclaimd.text import plain
 
 Harnesses = Annotated[
     list[str] | None,
@@ -45,3 +49,19 @@ def selection_of(
         project=None if project is None else context.env.resolve(project),
         max_loss=max_loss,
     )
+
+
+def check_project(context: Context, project: str | None, found: Iterable[Item]) -> None:
+    """Refuse a `--project` that does not exist and has no items. `found` are the items that are known already."""
+
+    def has_any(items: Iterable[Item]) -> bool:
+        return any(selects(Selection(project=project), item) for item in items)
+
+    if project is None or may_exist(project) or has_any(found):
+        return
+    # Another filter may have left out the stores that name it.
+    if not has_any(scan_unrecorded(context, NAMES).discovery.items):
+        raise UsageError(
+            f"--project: {plain(project)} does not exist, and no item belongs to it. Nothing was changed.",
+            remedy="Check its spelling. `reclaimd list` shows each item's project.",
+        )

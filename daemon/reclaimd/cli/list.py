@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from reclaimd.cli.common import open_context, parsed
-from reclaimd.cli.filters import Harnesses, Kinds, Project, selection_of
+from reclaimd.cli.filters import Harnesses, Kinds, Project, check_project, selection_of
 from reclaimd.cli.options import Config, Format, FormatOption
 from reclaimd.errors import UsageError
 from reclaimd.host.stderr import warn
@@ -91,5 +91,6 @@ def _judge(context: Context, selection: Selection, on_measure: Callable[[], None
     selection = replace(selection, harnesses=selection.harnesses or NAMES)
     request = Request(selection=selection, caller=current_caller(context.env), alone=True)
     discovery = survey(context, request, on_measure)
+    check_project(context, selection.project, discovery.items)
     whole = replace(request, selection=Selection(harnesses=tuple(wanted_sources(selection))))
     return lines_of(each for each in assess(context, discovery, whole).judged if selects(selection, each.item))

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from reclaimd.cli.common import open_context, parsed, recover_if_idle
-from reclaimd.cli.filters import Harnesses, Kinds, MaxLoss, Project, selection_of
+from reclaimd.cli.filters import Harnesses, Kinds, MaxLoss, Project, check_project, selection_of
 from reclaimd.cli.options import Config, Format, FormatOption, IncludeSkipped
 from reclaimd.errors import UsageError
 from reclaimd.plans.manifest import Goal
@@ -72,6 +72,7 @@ def scan(
         with suppress(OSError, sqlite3.Error):
             recover_if_idle(context)
         discovery = survey(context, request, advance)
+        check_project(context, request.selection.project, discovery.items)
         free_space = plan_to_free(context, discovery, request, free_bytes) if free_bytes else None
         done = free_space.scan if free_space else with_accounts(assess(context, discovery, request))
         outlook, plan, failure = outlook_of(context, done), None, None
