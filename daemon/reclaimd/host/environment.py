@@ -53,6 +53,11 @@ class Environment:
         return self.path_variable("TMPDIR") or self.tmp
 
     @property
+    def temp_dirs(self) -> list[str]:
+        """TMPDIR and /tmp, both canonical. Agents write "/tmp" in their commands whatever TMPDIR says."""
+        return list(dict.fromkeys(map(os.path.realpath, (self.temp_dir, self.tmp))))
+
+    @property
     def lasting_temp_dir(self) -> str | None:
         """Where temporary files outlive a reboot, unless TMPDIR names the one place for all of them."""
         return None if self.path_variable("TMPDIR") else self.var_tmp

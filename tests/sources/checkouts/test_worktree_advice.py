@@ -1,5 +1,6 @@
 """Each advised command is run by a shell."""
 
+import json
 import random
 import shutil
 import subprocess
@@ -91,22 +92,16 @@ def test_agents_refs_are_measured_without_the_projects_own_files(world, repos):
     assert world.snapshot() == before
 
 
-def test_targets_and_clones_in_the_temporary_directory(world, repos):
+def test_targets_in_the_temporary_directory(world, repos):
     idle, untagged, fresh = (cargo.target(world, world.tmp).rename(world.tmp / name) for name in ("a", "b", "c"))
     for target in (idle, untagged, fresh):
         world.write(target / "debug/deps/large.rlib", LARGE)
     (untagged / "CACHEDIR.TAG").unlink()
     world.set_age(fresh / ".rustc_info.json", days=10)
-    repos.commit(repos.main, "large", LARGE)
-    repos.git(repos.main, "push")
-    repos.git(repos.main, "remote", "add", "server", "https://server.invalid/shop")
-    clones = [repos.clone(world.tmp / "by-url"), repos.clone(world.tmp / "by-path", of=repos.main)]
-    repos.git(world.tmp, "init", "unrelated")
-    world.directory = world.write(world.tmp / "unrelated/large", LARGE).parent
 
     sizes = {path: each.size_bytes for path, each in advice_of(world).items()}
 
-    assert sizes == {str(path): du(path) for path in (untagged, fresh, *clones)}
+    assert sizes == {str(path): du(path) for path in (untagged, fresh)}
     assert [item["path"] for item in world.reclaim()["items"]] == [str(idle)]
     assert not idle.exists()
 
@@ -128,3 +123,50 @@ def test_a_file_that_the_main_checkout_only_links_to_is_no_copy(world, repos):
     (repos.main / "src/data").symlink_to(lender / "src/data")
 
     assert set(advice_of(world)) == {str(other)}
+
+
+def built_worktree(world, repos, build, files=(), ignored="dist/"):
+    world.write(repos.main / ".gitignore", f"/worktrees/\n.env\n{ignored}\n")
+    for name, text in dict(files).items():
+        world.write(repos.main / "web" / name, text)
+    repos.commit(repos.main, "web/package.json", json.dumps({"scripts": {"build": build, "bundle": "tsup"}}))
+    repos.git(repos.main, "push")
+    world.write((worktree := repos.worktree("built")) / "web/dist/app.js")
+    return worktree
+
+
+@pytest.mark.parametrize(
+    ("build", "files", "is_advised"),
+    [
+        ("tsc -b && vite build", {}, True),
+        ("npm run bundle", {}, True),
+        ("esbuild app.ts --outdir=dist", {}, True),
+        ("tsc", {"tsconfig.json": '{"compilerOptions": {"outDir": "./dist"}}'}, True),
+        ("node build.mjs", {"build.mjs": "writeFileSync('dist/app.js', code)"}, True),
+        ("tsc", {"tsconfig.json": '{"compilerOptions": {"outDir": "lib"},\n"exclude": ["dist"]}'}, False),
+        ("vite build", {"vite.config.ts": "export default {build: {outDir: 'site'}}"}, False),
+        ("vite build --outDir site", {}, False),
+        ("cp node_modules/left/dist/a.js lib", {}, False),
+        (None, {}, False),
+    ],
+)
+def test_dist_withholds_the_removal_unless_the_build_script_writes_it(world, repos, build, files, is_advised):
+    worktree = built_worktree(world, repos, build, files)
+
+    assert (str(worktree) in advice_of(world)) == is_advised
+
+
+@pytest.mark.parametrize("ignored", ["dist/\n.claude/", "**/dist/*\nsettings.local.json\n*.md"])
+def test_the_advice_names_dist_and_claudes_local_settings(world, repos, ignored):
+    worktree = built_worktree(world, repos, "vite build", ignored=ignored)
+    world.write(worktree / ".claude/settings.local.json", "{}")
+    notes = world.write(worktree / ".claude/notes.md")
+    assert not advice_of(world)
+    notes.unlink()
+
+    (advice,) = advice_of(world).values()
+
+    for text in (advice.text, world.scan().item(path=str(worktree))["reason"]):
+        assert "web/dist/ (written by the build script) and .claude/settings.local.json" in text
+    follow(world, advice)
+    assert not worktree.exists()

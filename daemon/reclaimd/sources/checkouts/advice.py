@@ -1,26 +1,22 @@
 """Explains what is large in and around the checkouts, but is not offered."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from reclaimd.host.aside import set_aside_in
-from reclaimd.host.git import Git, Repository, subsections
-from reclaimd.host.gitfiles import Checkout, Form, ancestors, may_have_refs, readable_checkouts, repository_at
+from reclaimd.host.git import Git, Repository
+from reclaimd.host.gitfiles import Checkout, Form, ancestors, may_have_refs
 from reclaimd.host.reader import Reader
 from reclaimd.host.walk import Entries
 from reclaimd.model import Advice, Item, Root
-from reclaimd.sources.base import is_own, paths_of
+from reclaimd.sources.base import paths_of
 from reclaimd.sources.checkouts.build_output.proof import Store
-from reclaimd.sources.checkouts.commits import local_remotes
-from reclaimd.sources.checkouts.contents import Contents, read_contents
-from reclaimd.sources.checkouts.crates import crates_in
-from reclaimd.sources.checkouts.places import AGENT_REFS, HARNESS, REPOSITORY, TEMP, clones_in, common_dirs_of
+from reclaimd.sources.checkouts.contents import Contents
+from reclaimd.sources.checkouts.places import AGENT_REFS, HARNESS, REPOSITORY, common_dirs_of, temp_clones
 from reclaimd.sources.checkouts.registered import Standing
-from reclaimd.sources.checkouts.work import Inspector
 from reclaimd.sources.kit.advice import TRIVIAL_BYTES, shell_command
 
 _MEANINGS = {
@@ -52,20 +48,17 @@ def checkout_advice(kept: Iterable[Kept], places: Container[str], git: Git, read
             yield from _pile_advice(each, places, git, reader)
 
 
-def repository_advice(roots: Sequence[Root], places: Container[str], git: Git, reader: Reader) -> Iterator[Advice]:
-    """Yield advice on what agents left in the known repositories, and on clones of those in the temporary directory."""
-    repositories, temps = paths_of(roots, REPOSITORY), paths_of(roots, TEMP)
-    for temp in temps:
-        yield from _temp_clone_advice(temp, repositories, places, git, reader)
-    # A clone in the temporary directory is counted whole.
-    for common_dir in common_dirs_of(each for each in repositories if os.path.dirname(each) not in temps):
+def repository_advice(roots: Sequence[Root], git: Git, reader: Reader) -> Iterator[Advice]:
+    """Yield advice on what agents left in the known repositories. A temporary clone is an item, and counted whole."""
+    for common_dir in common_dirs_of(set(paths_of(roots, REPOSITORY)) - temp_clones(roots).keys()):
         yield from _agent_refs_advice(common_dir, git)
         yield from _forgotten_removal_advice(common_dir, reader)
 
 
 def _removal_advice(worktree: Item, standing: Standing, outputs: Sequence[Item]) -> Advice:
     """Advise `git worktree remove`. The size leaves out build output that is an item of its own."""
-    sentences = [f"This registered worktree is {standing.state}.", "Removing it loses no file and no commit."]
+    loses = f"no commit, and only {standing.loses}" if standing.loses else "no file and no commit"
+    sentences = [f"This registered worktree is {standing.state}.", f"Removing it loses {loses}."]
     if outputs:
         sentences.append("This size is what that frees beyond its build output.")
     if standing.caveat:
@@ -157,36 +150,3 @@ def _agent_refs_advice(common_dir: str, git: Git) -> Iterator[Advice]:
             size = int(git.ask(repository, *asked).split()[-1])
             listing = shell_command("git", "-C", top, "for-each-ref", prefix)
             yield Advice(HARNESS, top, size, f"{_MEANINGS[prefix]} {_WARNING}", listing)
-
-
-def _temp_clone_advice(
-    temp: str, repositories: Sequence[str], places: Container[str], git: Git, reader: Reader
-) -> Iterator[Advice]:
-    """Yield advice on each clone of a known repository. It has no command, since the user may have made the clone."""
-    known: dict[str, str] = {}  # By each of its addresses.
-    for checkout in readable_checkouts(each for each in repositories if os.path.dirname(each) != temp):
-        with suppress(OSError, ValueError):
-            if is_own(checkout.repository.common_dir, os.getuid()):
-                known |= dict.fromkeys(_addresses(git, checkout.repository), checkout.path)
-    for clone in readable_checkouts(each for each in clones_in(temp, os.getuid()) if each not in places):
-        path = clone.path
-        with suppress(OSError, ValueError):
-            if original := next((known[each] for each in _addresses(git, clone.repository) if each in known), None):
-                loss = (contents := read_contents(temp, path, reader)) and Inspector(git).loss(clone, contents)
-                state = f"It may hold work: {loss.reason}." if loss else "Its files are committed and pushed."
-                text = f"This clone of {original} is in the temporary directory. {state} Delete it when you are done."
-                # A known project's Cargo targets are items.
-                targets = {f"{crate}/target" for crate in crates_in(path) if path in repositories}
-                yield Advice(HARNESS, path, _size_without(temp, path, (places, targets), reader), text)
-
-
-def _addresses(git: Git, repository: Repository) -> Iterator[str]:
-    """Yield a repository's own directory and its remotes, each spelt in one way."""
-    yield repository.common_dir
-    for _name, path in local_remotes(git, repository):
-        if path and (remote := repository_at(path)):
-            yield remote.common_dir
-    for _name, key, urls in subsections(git.config(repository), "remote"):
-        for url in urls if key == "url" else ():
-            if match := re.fullmatch(r"(?:\w+://)?(?:[^@/]+@)?([^:/.][^:/]*)(?::\d+/|:/?|/)(.+?)(?:\.git)?/?", url):
-                yield f"{match[1]}/{match[2]}".lower()

@@ -16,7 +16,8 @@ from reclaimd.sources.checkouts.build_output.measuring import Output, read_outpu
 from reclaimd.sources.checkouts.build_output.table import CARGO_TARGET
 from reclaimd.sources.checkouts.crates import builds_elsewhere, crates_in, may_build_anywhere
 from reclaimd.sources.checkouts.outputs import build_veto, git_vetoes
-from reclaimd.sources.checkouts.places import find_places, locate_places, own_directories
+from reclaimd.sources.checkouts.places import find_places, locate_places
+from reclaimd.sources.checkouts.temp_clones import own_directories
 from reclaimd.sources.checkouts.work import active, cannot_tell, dirty
 
 HARNESS = "cargo"
@@ -30,12 +31,16 @@ _UNREADABLE = "unreadable"  # A project whose Cargo settings cannot be read, so 
 def _locate(search: Search) -> Iterator[Root]:
     checkouts: set[str] = set()
     projects = [root.path for path in search.configured for root in root_at(_PROJECT, path)]
-    temp, in_temp = os.path.realpath(search.env.temp_dir), []
+    in_temp: list[str] = []
     if not search.configured:
         projects = list(search.projects)
         places = find_places(locate_places(search), Reader()).items()
         checkouts = {path for path, (_root, error) in places if not error and not os.path.islink(path)}
-        in_temp = [] if search.for_cleanup else _targets_in(temp, search.env)
+        in_temp = (
+            []
+            if search.for_cleanup
+            else [each for temp in search.env.temp_dirs for each in _targets_in(temp, search.env)]
+        )
     crates = {*projects, *(crate for top in checkouts_around(projects) for crate in crates_in(top))}
     roots = {crate: (_PROJECT, crate) for crate in crates}
     roots |= {crate: (_CHECKOUT, top) for top in checkouts for crate in crates_in(top)}
@@ -45,8 +50,7 @@ def _locate(search: Search) -> Iterator[Root]:
         linked = {each.path for each in readable_checkouts(checkouts) if each.form is Form.LINKED} if found else set()
         found = [crate for crate in found if linked.isdisjoint(checkouts_around([crate]))]
     yield from (Root(*roots[crate], owned=False) for crate in found)
-    if in_temp:
-        yield Root(_TEMP, temp, owned=False)
+    yield from (Root(_TEMP, os.path.dirname(target), owned=False) for target in in_temp)
     if targets := [*(f"{crate}/target" for crate in found), *in_temp]:
         shared: set[str] = set()
         for crate in sorted(roots):

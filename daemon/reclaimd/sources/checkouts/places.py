@@ -5,14 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import product
 
-from reclaimd.host.aside import is_set_aside, set_aside_in
+from reclaimd.host.aside import set_aside_in
 from reclaimd.host.environment import Environment, may_visit
+from reclaimd.host.git import Git
 from reclaimd.host.gitfiles import checkouts_around, may_have_refs, readable_checkouts, registered_worktrees
-from reclaimd.host.mounts import read_mounts
 from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
 from reclaimd.model import Root, is_within
 from reclaimd.sources.base import Search, is_own, paths_of, root_at
+from reclaimd.sources.checkouts.temp_clones import clones_in, originals_of
 
 HARNESS = "worktrees"
 # The roles of roots.
@@ -20,7 +21,8 @@ WORKTREES = "worktrees"
 REGISTERED = "registered"  # A worktree that a repository lists, wherever it is.
 REPOSITORY = "repository"  # Nothing in it is offered. It may have registered a checkout, or depend on one.
 PROJECT = "project"  # One that is no repository. It may link to build output.
-TEMP = "temp-clones"  # It contains clones, which are only reported.
+TEMP = "temp-clones"  # A temporary directory with clones in it.
+_CLONE_OF = "clone of "  # One of those. The path of the known repository follows.
 BUILD_OUTPUT = "build-output"  # Says only that build output is an item of its own, so that an apply looks the same way.
 
 AGENT_REFS = ("refs/codex/", "refs/cline/")
@@ -46,11 +48,10 @@ def locate_places(search: Search) -> list[Root]:
     if search.configured:
         roots = [root for path in search.configured for root in root_at(WORKTREES, path, owned=False)]
     else:
-        roots = [*_agents_roots(search.env), *(root for each in repositories for root in _roots_near(each, search.env))]
+        roots = [*_agents_roots(search), *(root for each in repositories for root in _roots_near(each, search.env))]
         roots += _registered_elsewhere(roots, repositories, search.env)
-        temp = os.path.realpath(search.env.temp_dir)
-        if repositories and not search.for_cleanup and clones_in(temp, search.env.uid):
-            roots.append(Root(TEMP, temp, owned=False))
+        if repositories and not search.for_cleanup:
+            roots += _temp_clones(paths_of(roots, WORKTREES), repositories, search.env)
     if not roots and not any(
         may_have_refs(each, *AGENT_REFS) or set_aside_in(each) for each in common_dirs_of(repositories)
     ):
@@ -81,30 +82,43 @@ def _registered_elsewhere(roots: Sequence[Root], repositories: Sequence[str], en
     return [Root(REGISTERED, path, owned=False) for path in sorted(listed - places.keys()) if is_worktree(path)]
 
 
+def _temp_clones(agents_roots: Sequence[str], repositories: Sequence[str], env: Environment) -> list[Root]:
+    """Return the clones of known repositories in the temporary directories, and those directories."""
+
+    def is_agents(path: str) -> bool:
+        return any(is_within(path, root) for root in agents_roots)
+
+    temp_of = {path: temp for temp in env.temp_dirs for path in clones_in(temp, env) if not is_agents(path)}
+    if not temp_of:
+        return []
+    # A worktree of a clone must not make that clone its own original.
+    lasting = (each.path for each in readable_checkouts(repositories) if each.repository.main_checkout not in temp_of)
+    originals = originals_of(sorted(temp_of), sorted(lasting, key=is_agents), Git(env))
+    return [
+        root
+        for path, original in originals.items()
+        for root in (Root(TEMP, temp_of[path], owned=False), Root(_CLONE_OF + original, path, owned=False))
+    ]
+
+
+def temp_clones(roots: Iterable[Root]) -> dict[str, str]:
+    """Map each clone in a temporary directory to the known repository that it is a clone of."""
+    return {root.path: root.role.removeprefix(_CLONE_OF) for root in roots if root.role.startswith(_CLONE_OF)}
+
+
 def common_dirs_of(checkouts: Iterable[str]) -> list[str]:
     """Return the repositories of these checkouts, as far as they can be read and are the user's own."""
     found = {each.repository.common_dir for each in readable_checkouts(set(checkouts))}
     return sorted(each for each in found if is_own(each, os.getuid()))
 
 
-def own_directories(directory: str, uid: int) -> list[str]:
-    """List the user's own directories in one that users share, without links and mounts."""
-    mounts = read_mounts()
-    with suppress(OSError), os.scandir(directory) as entries:
-        folders = [entry.path for entry in entries if entry.path not in mounts and entry.is_dir(follow_symlinks=False)]
-        return sorted(folder for folder in folders if is_own(folder, uid) and not is_set_aside(folder))
-    return []
-
-
-def clones_in(directory: str, uid: int) -> list[str]:
-    return [path for path in own_directories(directory, uid) if os.path.isdir(f"{path}/.git")]
-
-
-def _agents_roots(env: Environment) -> Iterator[Root]:
+def _agents_roots(search: Search) -> Iterator[Root]:
+    env = search.env
     codex = env.path_variable("CODEX_HOME") or f"{env.home}/.codex"
     for path in (f"{codex}/worktrees", f"{env.data_home}/opencode/worktree", *(f"{env.home}/{x}" for x in _IN_HOME)):
         yield from root_at(WORKTREES, path, owned=False)
-    for temp, name in product(filter(None, (env.temp_dir, env.lasting_temp_dir)), _IN_TEMP):
+    temps = [env.temp_dir] if search.for_cleanup else env.temp_dirs
+    for temp, name in product(filter(None, (*temps, env.lasting_temp_dir)), _IN_TEMP):
         # Anyone can make a name in /tmp.
         if is_own(f"{temp}/{name.partition('/')[0]}", env.uid):
             yield from _unresolved(os.path.realpath(temp), name, env)
@@ -137,6 +151,9 @@ def find_places(roots: Sequence[Root], reader: Reader) -> dict[str, tuple[str, O
             places.setdefault(path, (root, error))
     for path in paths_of(roots, REGISTERED):
         places.setdefault(path, (os.path.dirname(path), None))
+    for temp, path in product(paths_of(roots, TEMP), temp_clones(roots)):
+        if is_within(path, temp):
+            places.setdefault(path, (temp, None))
     return places
 
 

@@ -4,23 +4,28 @@ import filecmp
 import os
 import re
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import takewhile
 from typing import NamedTuple
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.git import Git, Repository
-from reclaimd.host.gitfiles import Checkout, read_lines
+from reclaimd.host.gitfiles import Checkout, ancestors, files_below, read_lines
 from reclaimd.host.presence import is_absent
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.records import open_regular
 from reclaimd.model import FLOOR_SECONDS, Classification, Verdict, is_within
 from reclaimd.sources.base import UUID
+from reclaimd.sources.checkouts.build_scripts import is_built_dist
 from reclaimd.sources.checkouts.contents import Contents
 from reclaimd.sources.checkouts.merges import merged_into
 from reclaimd.sources.checkouts.work import CODEX_THREAD, Inspector
 from reclaimd.sources.kit.advice import shell_command
 
 _CLAUDE_LOCK = re.compile(r"claude session .+ \(pid (\d+) start (.+)\)")
+_LOCAL_SETTINGS = ".claude/settings.local.json"
+_FOLDERS_NAMED = 5
 _QWEN_MARK, _QWEN_MARK_BYTES = ".qwen-session", 512
 
 
@@ -28,6 +33,7 @@ class Standing(NamedTuple):
     state: str  # Such as "idle, clean and pushed".
     command: str | None = None  # The line that removes it, if that loses nothing.
     caveat: str | None = None
+    loses: str = ""  # The ignored files that the command deletes although they are not proven build output.
 
 
 class RegisteredWorktrees:
@@ -39,7 +45,8 @@ class RegisteredWorktrees:
         repository = checkout.repository
         lock = f"{repository.git_dir}/locked"
         locked, lock_reason = not is_absent(lock), next(iter(read_lines(lock)), "")
-        if loss := self._loss(checkout, contents):
+        unproven = set[str]()
+        if loss := self._loss(checkout, contents, unproven):
             unknown = loss.classification is Classification.AMBIGUOUS
             return Standing(f"its state is unknown: {loss.reason}" if unknown else loss.reason)
         saved = "pushed"
@@ -60,16 +67,37 @@ class RegisteredWorktrees:
             f"idle, clean and {saved}" + ("; the Claude Code session that locked it has ended" if locked else ""),
             _removal_command(checkout, locked=locked),
             agent and f"its {agent} sessions resume only if you add it again",
+            _describe_unproven(sorted(unproven)),
         )
 
-    def _loss(self, checkout: Checkout, contents: Contents) -> Verdict | None:
+    def _loss(self, checkout: Checkout, contents: Contents, unproven: set[str]) -> Verdict | None:
+        """Return what forbids a removal. Add to `unproven` the ignored names that need only be mentioned."""
+        is_dist = cache(is_built_dist)
+
         def why_kept(path: str) -> str | None:
             original = checkout.repository.main_checkout + path[len(checkout.path) :]
             reason = contents.why_kept(path)
-            is_lost = reason and not _is_qwens_mark(checkout.repository, path) and not _is_copy(path, original)
-            return reason if is_lost else None
+            if not reason or _is_qwens_mark(checkout.repository, path) or _is_copy(path, original):
+                return None
+            if path.endswith("/.claude") and os.path.isdir(path) and not os.path.islink(path):
+                return next(filter(None, map(why_kept, files_below(path))), None)
+            if path.endswith(f"/{_LOCAL_SETTINGS}") and os.path.isfile(path):
+                unproven.add(os.path.relpath(path, checkout.path))
+            elif dist := next(filter(is_dist, takewhile(checkout.path.__ne__, ancestors(path))), None):
+                unproven.add(f"{os.path.relpath(dist, checkout.path)}/")
+            else:
+                return reason
+            return None
 
         return self._inspector.loss(checkout, contents, why_kept=why_kept)
+
+
+def _describe_unproven(names: Sequence[str]) -> str:
+    folders = [name for name in names if name.endswith("/")]
+    more = f" and {len(folders) - _FOLDERS_NAMED:,} more" if len(folders) > _FOLDERS_NAMED else ""
+    parts = [f"{', '.join(folders[:_FOLDERS_NAMED])}{more} (written by the build script)"] if folders else []
+    parts += [f"{name} (Claude Code's settings there)" for name in names if name not in folders]
+    return " and ".join(parts)
 
 
 def is_in_use(path: str, table: ProcessTable, env: Environment) -> bool:

@@ -23,8 +23,18 @@ from reclaimd.sources.checkouts.crates import builds_elsewhere, crates_in, may_b
 from reclaimd.sources.checkouts.links import IncomingLinks, Link, links_near_top
 from reclaimd.sources.checkouts.neighbours import Neighbours
 from reclaimd.sources.checkouts.outputs import BuildOutput, build_veto
-from reclaimd.sources.checkouts.places import BUILD_OUTPUT, HARNESS, PROJECT, REPOSITORY, find_places, locate_places
+from reclaimd.sources.checkouts.places import (
+    BUILD_OUTPUT,
+    HARNESS,
+    PROJECT,
+    REPOSITORY,
+    TEMP,
+    find_places,
+    locate_places,
+    temp_clones,
+)
 from reclaimd.sources.checkouts.registered import RegisteredWorktrees, Standing, is_in_use
+from reclaimd.sources.checkouts.temp_clones import clones_in, origin_note
 from reclaimd.sources.checkouts.work import Inspector, active, cannot_tell, git_state, last_git_activity
 from reclaimd.units import format_size
 
@@ -36,7 +46,7 @@ class _Survey:
         self._roots, self._reader, self._env, self._git = roots, reader, env, Git(env)
         self._inspector, self._processes = Inspector(self._git), cache(env.processes)
         self._registered = RegisteredWorktrees(self._git, self._inspector, env, self._processes)
-        self._places = find_places(roots, reader)
+        self._places, self._originals = find_places(roots, reader), temp_clones(roots)
         self._projects = [*paths_of(roots, REPOSITORY), *paths_of(roots, PROJECT)]
         self._neighbours = cache(lambda: self._read_neighbours(self._places))
         self._unreadable_crate: str | None = None
@@ -78,7 +88,9 @@ class _Survey:
     def _read_neighbours(self, places: Iterable[str]) -> Neighbours:
         # A directory that shows no `.git`, such as lost+found, is reported by itself and keeps nothing else.
         checkouts = (path for path in places if os.path.lexists(f"{path}/.git"))
-        return Neighbours(self._git, {*paths_of(self._roots, REPOSITORY), *checkouts})
+        # A clone in a temporary directory may have been cloned again.
+        in_temp = (path for temp in paths_of(self._roots, TEMP) for path in clones_in(temp, self._env))
+        return Neighbours(self._git, {*paths_of(self._roots, REPOSITORY), *checkouts, *in_temp})
 
     def _read_links(self, checkouts: Sequence[str]) -> Iterator[Link]:
         if not self._contents:
@@ -103,14 +115,15 @@ class _Survey:
         return self._links.veto(checkout, path)
 
     def _describe(self, tree: Target) -> None:
+        original = self._originals.get(tree.path)
         item = Item(
             id=item_id(HARNESS, "checkout", tree.path),
             harness=HARNESS,
             kind=Kind.WORKTREE,
-            title=os.path.relpath(tree.path, tree.root),
+            title=tree.path if original else os.path.relpath(tree.path, tree.root),
             targets=(tree,),
             last_activity=max(tree.mtime, self._reader.worked_at.get(tree.path, 0.0)),
-            project=tree.path,
+            project=original or tree.path,
         )
         contents, standing = self._contents.get(tree.path), None
         try:
@@ -123,6 +136,9 @@ class _Survey:
                 item = item._replace(vetoes=(veto,))
             elif checkout and contents:
                 item = _as_removable(item, contents, self._reader_for(checkout))
+            if original and checkout and checkout.form is Form.CLONE:
+                notes = (origin_note(self._git, checkout, original), item.details.note)
+                item = item._replace(details=Details("; ".join(filter(None, notes))))
         except (OSError, ValueError) as error:
             item, checkout = item._replace(vetoes=(cannot_tell(error),)), None
         self._items.append(item)
@@ -154,6 +170,7 @@ class _Survey:
             else:
                 standing = Standing("it has just been removed")
         caveat = f"; once it is removed, {standing.caveat}" if standing.caveat else ""
+        caveat += f"; removing it deletes {standing.loses}" if standing.loses else ""
         note = standing.command and f"to free {format_size(item.size_bytes)}: {standing.command}"
         veto = active(f"registered; {standing.state}{caveat}")
         return item._replace(last_activity=active_at, vetoes=(veto,), details=Details(note)), contents, standing
@@ -214,7 +231,7 @@ class _Survey:
         reader = replace(self._reader, cache=None)  # The index has been closed by now.
         yield from checkout_advice(self._kept, self._places, self._git, reader)
         yield from store_advice(self._contents.values())
-        yield from repository_advice(self._roots, self._places, self._git, reader)
+        yield from repository_advice(self._roots, self._git, reader)
 
 
 def _as_removable(item: Item, contents: Contents, reader: Reader) -> Item:
