@@ -152,7 +152,8 @@ class Item(NamedTuple):
     in_project: bool = False  # It lies in a checkout, rather than in a harness's store or under a worktree root.
     vetoes: tuple[Verdict, ...] = ()
     real_project: str | None = None  # Where `project` leads, if that is by way of a link.
-    project_hint: str | None = None  # If `project` is unknown: a name with the letters and digits of its path.
+    # The harness's folder name for the project, such as "-home-me-app". It counts if `project` is unknown or differs.
+    project_hint: str | None = None
     named: bool = False  # The user named or pinned it in the harness.
     inner: tuple["Item", ...] = ()  # Checkouts and Cargo targets inside its trees, which are deleted with it.
     locks: tuple[Lock, ...] = ()
@@ -258,6 +259,15 @@ def item_id(harness: str, *key: str) -> str:
 def shown_id(item: Item, classification: Classification = Classification.CANDIDATE) -> str:
     """Return the id under which the user sees an item. A loose file has its group's."""
     return _group_id(item.harness, item.kind, item.group, classification) if item.group else item.id
+
+
+def placeless_id(item: Item) -> str:
+    """Return an id that stays the same when the item's store is moved, as to a larger disk. A pin stores it too."""
+    record = item.targets[-1]
+    if item.session and not item.group:
+        return item_id(item.harness, "placeless", item.kind, item.parent or "", item.session)
+    path, key = item.group[:2] if item.group else (record.path, "")
+    return item_id(item.harness, "placeless", item.kind, path if item.project else path.removeprefix(record.root), key)
 
 
 def line_group(item: Item) -> Group | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 from reclaimd.kinds import DEFAULT_AGES, KINDS, SHRINKS, Kind
-from reclaimd.model import Caller, CaselessPath, Item, Pins, Verdict, folded, is_within, line_id
+from reclaimd.model import Caller, CaselessPath, Item, Pins, Verdict, folded, is_within, line_id, placeless_id
 from reclaimd.model import Classification as Class
 from reclaimd.ordering import group_by
 from reclaimd.settings import Keep
@@ -120,7 +120,7 @@ def _active_within(seconds: int) -> Verdict:
 
 def is_pinned(item: Item, pins: Pins) -> bool:
     """Say whether a pin covers the item: by its own id, its group's or a path, or for a shrink by its session's id."""
-    if pins.items and line_id(item) in pins.items:
+    if pins.items and (line_id(item) in pins.items or placeless_id(item) in pins.items):
         return True
     if item.kind in SHRINKS and item.owner in pins.items:
         return True
@@ -241,9 +241,17 @@ def _touches(item: Item, path: str) -> bool:
     path, projects = spell(path), (item.project, item.real_project, item.main_project, *item.directories)
     if any(project and is_within(spell(project), path) for project in projects):
         return True
+    if item.project and item.project_hint and _is_refiled_under(spell(item.project_hint), spell(item.project), path):
+        return True
     paths = [target.path for target in item.targets] if item.kind in SHRINKS else item.paths
     paths += [each for each in item.pinned_as if each.startswith("/")]
     return any(is_within(own, path) or is_within(path, own) for own in map(spell, paths))
+
+
+def _is_refiled_under(folder: str, project: str, path: str) -> bool:
+    """Say whether a session's folder is named after a place under `path` and not its project, as after a rename."""
+    filed, recorded, kept = (re.findall("[A-Za-z0-9]+", text) for text in (folder, project, path))
+    return filed != recorded and filed[: len(kept)] == kept
 
 
 def _may_be_in(item: Item, path: str) -> bool:

@@ -135,3 +135,17 @@ def test_a_terminal_tells_opencodes_clones_apart(world):
     opencode.database.sql("UPDATE session SET directory = ?", str(clone))
 
     assert world.scan().session(session.id)["project"] == str(clone)
+
+
+def test_a_project_there_could_be_a_link_to_a_kept_one_so_the_service_leaves_its_plan_alone(world, claude):
+    kept, control = claude.session(project="Documents/app"), claude.session(project="src/other")
+    scan = world.scan()
+    kept.project.symlink_to(kept.project.rename(world.home / "src/shop"))
+    world.configure('[keep]\nprojects = ["~/src/shop"]')
+    world.write(world.inbox / "plan.toml", world.ballot(scan))
+
+    world.run("run", "--once")
+    assert (kept.transcript.exists(), control.transcript.exists()) == (True, True)
+    world.run("approve", scan.plan_id, "--yes")
+
+    assert (kept.transcript.exists(), control.transcript.exists()) == (True, False)

@@ -87,12 +87,16 @@ def test_a_path_that_is_given_to_reclaimd_is_not_in_use(world, repos):
     assert not clone.exists()
 
 
-def test_each_step_of_a_chain_of_links_from_a_folder_on_the_path_counts(world, claude, repos):
+@pytest.mark.parametrize("linked_home", [False, True])
+def test_each_step_of_a_chain_of_links_from_a_folder_on_the_path_counts(world, claude, repos, linked_home):
     used, control = two_of_a_sort(world, claude, repos, "scratchpad")
     (step := used.with_name("python")).symlink_to("/bin/sh")
     (folder := world.home / "tools").mkdir()
     (world.home / "current").symlink_to(step)
     (folder / "py").symlink_to("../current")
+    if linked_home:
+        (home := world.base / "linked").symlink_to(world.home)
+        world.variables["HOME"], folder = str(home), home / "tools"
     world.variables["PATH"] += f":{folder}"
 
     world.reclaim()

@@ -1,11 +1,16 @@
 """A keep holds for as long as it stands: after a worktree has gone, and whichever settings the applier reads."""
 
+import json
+import re
 import shutil
 
 import pytest
 
+from support import archives
+from support.claude import turn
 from support.system import mode
 from support.worktrees import Repos
+from support.world import DAY
 
 
 @pytest.fixture
@@ -80,8 +85,8 @@ def test_a_gone_worktree_is_traced_by_the_branch_or_remote_that_its_session_reco
     repos.git(repos.main, "branch", "fix-login")
     repos.git(repos.main, "remote", "add", "server", "git@server.invalid:team/shop.git")
     records = []
-    for name, remote in (("fix-login", "team/shop"), ("other", "team/other")):
-        session, thread = claude.session(project=f"src/{name}"), codex.thread(project=f"src/{name}")
+    for place, name, remote in (("src/a", "fix-login", "team/shop"), ("src/b", "other", "team/other")):
+        session, thread = claude.session(project=place), codex.thread(project=place)
         session.transcript.write_text(session.transcript.read_text().replace('"cwd"', f'"gitBranch":"{name}","cwd"'))
         recorded = f'"git":{{"repository_url":"https://server.invalid/{remote}"}},"cwd"'
         thread.rollout.write_text(thread.rollout.read_text().replace('"cwd"', recorded, 1))
@@ -98,7 +103,7 @@ def test_a_gone_worktree_is_traced_by_the_branch_or_remote_that_its_session_reco
 @pytest.mark.parametrize("refs", ["refs/heads", "packed-refs"])
 def test_a_kept_repository_whose_refs_cannot_be_read_may_have_the_recorded_branch(world, claude, repos, refs, readable):
     repos.git(repos.main, "pack-refs", "--all")
-    session = session_in_a_gone_folder(claude, "src/fix")
+    session = session_in_a_gone_folder(claude, "src/work")
     session.transcript.write_text(session.transcript.read_text().replace('"cwd"', '"gitBranch":"fix","cwd"'))
     world.run("keep", repos.main)
 
@@ -106,9 +111,18 @@ def test_a_kept_repository_whose_refs_cannot_be_read_may_have_the_recorded_branc
         assert survivors(world, session) == [not readable]
 
 
-@pytest.mark.parametrize("place", [".claude-squad/worktrees/me/fix_18ab", "src/worktrees/fix"])
-def test_a_gone_worktree_of_an_unknown_repository_stays_only_while_a_project_is_kept(world, claude, repos, place):
+@pytest.mark.parametrize("dotfiles", [False, True])
+@pytest.mark.parametrize(
+    "place", [".claude-squad/worktrees/me/fix_18ab", "src/worktrees/fix", "worktrees/feature/login", "src/fix-login"]
+)
+def test_a_gone_worktree_of_an_unknown_repository_stays_only_while_a_project_is_kept(
+    world, claude, repos, place, dotfiles
+):
+    if dotfiles:
+        repos.git(world.home, "init", "--template=")
+        world.directory = world.base
     unknown = session_in_a_gone_folder(claude, place)
+    unknown.transcript.write_text(unknown.transcript.read_text().replace('"cwd"', '"gitBranch":"fix-login","cwd"'))
     in_another = session_in_a_gone_folder(claude, Repos(world, "other").main / ".claude/worktrees/fix")
     world.run("keep", repos.main)
 
@@ -173,3 +187,52 @@ def test_a_kept_project_that_matches_nothing_gets_a_note(world, claude):
 
     assert "~/src/shpo" in note["text"]
     assert "~/src/shpo" in world.run("scan").out
+
+
+def move_into(session, directory):
+    with session.transcript.open("a") as file:
+        file.write(json.dumps(turn(session, "more", cwd=str(directory))) + "\n")
+
+
+@pytest.mark.parametrize("removed", [False, True])
+def test_a_session_that_moved_into_a_kept_repositorys_worktree_stays(world, claude, repos, keep, removed):
+    sessions = [claude.session(project="notes", scratchpad=True) for _ in range(2)]
+    claude.session(project=repos.main)
+    move_into(sessions[0], place := repos.worktree(world.home / "anywhere/a"))
+    if removed:
+        world.scan()
+        repos.git(repos.main, "worktree", "remove", place)
+
+    keep(repos.main)
+
+    assert survivors(world, *sessions) == [True, False]
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_a_renamed_project_covers_the_sessions_that_are_filed_under_its_new_name(world, claude, keep, linked):
+    transcripts = []
+    for old, new in (("shop", "store"), ("blog", "stores")):
+        session = claude.session(project=f"src/{old}")
+        place = session.project.rename(world.home / "src" / new)
+        folder = claude.root / "projects" / re.sub("[^A-Za-z0-9]", "-", str(place))
+        folder.symlink_to(session.transcript.parent) if linked else session.transcript.parent.rename(folder)
+        transcripts.append(folder / session.transcript.name)
+    keep(world.home / "src/store")
+
+    world.reclaim()
+
+    assert [path.exists() for path in transcripts] == [True, False]
+
+
+def test_a_keep_covers_the_archive_of_a_session_that_only_moved_into_its_project(world, claude, repos, keep):
+    moved, _control = claude.session(project="notes"), claude.session(project="notes")
+    move_into(moved, repos.main)
+    item = world.scan().session(moved.id)["id"]
+    archives.archive_all(world, "--kind", "transcript")
+    world.now += 400 * DAY
+    assert len(archives.archives(world)) == 2
+    keep(repos.main)
+
+    world.apply(world.scan("--kind", "archive"))
+
+    assert [item in path.name for path in archives.archives(world)] == [True]

@@ -1,7 +1,6 @@
 """What an archive is: a plain .tar.zst that starts with an index, and names each file by its full path.
 
-Format 2 adds database rows, which `rows.py` describes. An archive without any keeps format 1, so that every release
-opens it.
+Format 2 adds database rows, which `rows.py` describes. An archive without any has format 1.
 """
 
 import json
@@ -28,7 +27,7 @@ ROWS_FOLDER = "reclaimd-rows/"
 ARCHIVE_NAME = re.compile(r"(?P<plan>[0-9]{8}-[0-9a-f]+)-(?P<item>[0-9a-f]+)\.tar\.zst")
 RESTORED_SUFFIX = ".restored"  # A file beside an archive that has been put back.
 CHUNK_BYTES = 1024 * 1024
-# `Index.lost_pin` is stored as this comment on the index's tar entry, since older releases refuse an unknown key.
+# `Index.lost_pin` is stored as this comment on the index's tar entry.
 LOST_PIN_COMMENT = "pinned in its harness"
 
 _MAX_INDEX_BYTES = 256 * 1024 * 1024
@@ -55,6 +54,7 @@ class Index:
     roots: tuple[Root, ...]  # All of the harness's, so that its store can be read again.
     paths: tuple[tuple[str, str], ...]  # Each root and a path below it, the identifying record last.
     databases: tuple[tuple[str, str], ...] = ()  # Likewise, the databases that its rows are from.
+    directories: tuple[str, ...] = ()  # Other places than `project` whose pins covered it.
     lost_pin: bool = False  # The user named or pinned it in the harness, perhaps in rows that are not archived.
 
     @property
@@ -89,8 +89,9 @@ def archive_path(env: Environment, plan: str, item: str) -> str:
 
 def encode_index(index: Index) -> bytes:
     stored = {"format": ROWS_FORMAT if index.databases else FILES_FORMAT, **asdict(index)}
-    if not index.databases:
-        del stored["databases"]
+    for optional in ("databases", "directories"):
+        if not stored[optional]:
+            del stored[optional]
     del stored["lost_pin"]
     return json.dumps(stored, indent=1).encode()
 
@@ -195,6 +196,7 @@ def _decode_index(stored: dict[str, Any]) -> Index:
     stored |= {
         "kind": Kind(stored["kind"]),
         "needs": tuple(stored["needs"]),
+        "directories": tuple(map(str, stored.get("directories", ()))),
         "roots": tuple(Root(*root) for root in stored["roots"]),
         "paths": tuple((root, path) for root, path in stored["paths"]),
         "databases": tuple((root, path) for root, path in stored.get("databases", ())),

@@ -11,13 +11,14 @@ from reclaimd.cli.lookup import find_items
 from reclaimd.cli.options import Config, Format, FormatOption
 from reclaimd.errors import ReclaimdError, UsageError
 from reclaimd.kinds import CONVERSATIONS, KINDS
-from reclaimd.model import Item, shown_id
+from reclaimd.model import Item, placeless_id, shown_id
 from reclaimd.policy import is_pinned
 from reclaimd.reclaim.archiving.rescue import rescue, swept_families
 from reclaimd.reports.pins import coverage_line, list_lines, pin_lines, pins_document
 from reclaimd.reports.progress import progress
 from reclaimd.reports.sweeps import copy_notes, later_note
 from reclaimd.reports.terminal import print_json, print_lines
+from reclaimd.scan.lasting_pins import remember_pinned
 from reclaimd.scan.lines import lines_of
 from reclaimd.scan.scanning import scan_unrecorded
 from reclaimd.scan.sweeps import FORESEEABLE_SECONDS, coming_sweeps, sweep_warning, with_causes
@@ -81,6 +82,7 @@ def _pin(context: Context, name: str) -> tuple[PinFile, list[Item]]:
                 remedy="Take the id from a plan file or from `reclaimd show`.",
             )
     add_pins(context, added)
+    remember_pinned(context, covered)
     return added, covered
 
 
@@ -123,7 +125,10 @@ def _unpin(context: Context, name: str) -> PinFile:
     paths = [path for path in before.paths if not items and name.strip() and os.path.realpath(path) == real]
     if not (items or paths):
         own = pins_for(line.item for line in find_items(context, name))
-        items = [key for key in before.items if key in own.items]
+        placeless = set().union(*own.successors.values())
+        items = [
+            key for key in before.items if key in own.items or placeless.intersection(before.successors.get(key, ()))
+        ]
         paths = [path for path in before.paths if path in own.paths]
     if not (items or paths):
         raise ReclaimdError(
@@ -144,6 +149,7 @@ def pins_for(items: Iterable[Item]) -> PinFile:
         else:
             file.items.append(shown_id(item))
             file.titles[shown_id(item)] = _title(item)
+            file.successors[shown_id(item)] = [placeless_id(item)]
     return file
 
 

@@ -24,6 +24,7 @@ class SetAside(NamedTuple):
     mtime: float  # These three are the planned target's.
     changed_ns: int
     linked: list[int]
+    owner: str | None = None  # The item id of its session.
 
     @property
     def directory(self) -> str:

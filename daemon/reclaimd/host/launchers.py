@@ -18,9 +18,8 @@ def launcher_links(env: Environment, mounts: Container[str]) -> Iterator[tuple[s
 
     Each such folder is yielded too, since it may itself lie in an item or lead into one.
     """
-    on_path = (
-        each for each in env.variables.get("PATH", "").split(":") if is_within(each, env.home) or each == _SHARED
-    )
+    own = (env.home, env.path_variable("HOME") or env.home, _SHARED)  # HOME may lead through a link.
+    on_path = (each for each in env.variables.get("PATH", "").split(":") if any(is_within(each, top) for top in own))
     for folder in dict.fromkeys([*(f"{env.home}/{name}" for name in _IN_HOME), *on_path]):
         links = []
         with suppress(OSError), os.scandir(real := resolve(folder, mounts)) as entries:

@@ -170,7 +170,7 @@ def _left_aside(item: Item) -> Iterator[SetAside]:
     for tree in item.targets:
         if tree.shape is Shape.TREE and (path := find_set_aside(tree)):
             project, planned = item.main_project or item.project, (tree.mtime, tree.changed_ns, list(tree.linked))
-            yield SetAside(path, tree.path, item.id, item.harness, item.kind, project, *planned)
+            yield SetAside(path, tree.path, item.id, item.harness, item.kind, project, *planned, item.owner)
 
 
 def _merged(line: Line, members: Sequence[Result]) -> Result:

@@ -259,6 +259,7 @@ def _as_member(member: _Read, head: _Read | None, family: dict[Key, _Read]) -> S
         title=title,
         last_activity=last_activity,
         project=session.project or own.project,
+        project_hint=session.project_hint or own.project_hint,
         directories=(*session.directories, own.project, *own.directories),
         remote=session.remote or own.remote,
         branch=session.branch or own.branch,

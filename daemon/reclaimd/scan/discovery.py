@@ -15,8 +15,8 @@ from reclaimd.model import Item, Root, Verdict, is_within
 from reclaimd.scan.assembler import assemble
 from reclaimd.scan.checkout_guard import CheckoutGuard, checkouts_in_stores
 from reclaimd.scan.gone_worktrees import GoneWorktrees
+from reclaimd.scan.lasting_pins import with_old_ids
 from reclaimd.scan.nesting import GoesAlone, settle_nesting
-from reclaimd.scan.old_pins import with_old_ids
 from reclaimd.scan.projects import last_worked_at, locate_projects, named_projects, with_real_projects
 from reclaimd.scan.restored import with_restore_times
 from reclaimd.sources import NAMES, source_named

@@ -46,7 +46,7 @@ class GoneWorktrees:
         self._guess = cache(self._guess_by_path)
         self._with_branch = cache(self._kept_with_branch)
         # An editor or a build may leave a worktree's folder behind, without its `.git`.
-        self._is_husk = cache(lambda project: _AGENTS_FOLDER.match(project) and not any(enclosing_checkouts(project)))
+        self._is_husk = cache(lambda project: _AGENTS_FOLDER.match(project) and not self._is_in_checkout(project))
         self._unread = None
         seen = {(item.real_project or item.project or "", item.main_project) for item in sessions if item.main_project}
         try:
@@ -60,19 +60,19 @@ class GoneWorktrees:
         """Return the item with the repositories that it ran in, or may have run in, among the paths that pin it."""
         if item.project is None:
             return item
-        project = item.real_project or item.project
+        if item.directories and (others := [place for each in item.directories for place in self._recalled(each)]):
+            item = item._replace(pinned_as=(*item.pinned_as, *others))
+        project = item.real_project or item.project or ""
         if places := [each for each in self._recalled(project) if each != item.main_project]:
             return item._replace(main_project=item.main_project or places[0], pinned_as=(*item.pinned_as, *places))
         if item.main_project or not (item.project in self._gone or self._is_husk(project)):
             return item
         guesses, is_unknown = self._guess(project)
         guesses += tuple(self._kept_by_remote.get(_remote_key(item.details.remote), ())) if item.details.remote else ()
-        guesses += (
-            self._with_branch(item.details.branch)
-            if item.details.branch and item.details.branch not in _MAIN_BRANCHES
-            else ()
-        )
-        is_recorded = item.details.remote or any(any(enclosing_checkouts(each)) for each in item.directories)
+        if (branch := item.details.branch) and branch not in _MAIN_BRANCHES:
+            guesses += self._with_branch(branch)
+            is_unknown |= not guesses and not self._is_in_checkout(project) and _is_named_for_branch(project, branch)
+        is_recorded = item.details.remote or any(map(self._is_in_checkout, item.directories))
         return item._replace(
             pinned_as=(*item.pinned_as, *guesses),
             repository_unknown=is_unknown and not is_recorded,
@@ -94,7 +94,7 @@ class GoneWorktrees:
         folder = _AGENTS_FOLDER.match(project)
         names = [name for name in folder.groups()[1:] if name] if folder else []
         guesses = [project.partition(".worktrees/")[0]] if re.search(r"[^/]\.worktrees/", project) else []
-        outside = [each for each in ancestors(project) if not may_exist(each) or not any(enclosing_checkouts(each))]
+        outside = [each for each in ancestors(project) if not may_exist(each) or not self._is_in_checkout(each)]
         for main in (each for each in (*self._repositories, *self._kept_repositories) if not is_within(project, each)):
             own = (os.path.basename(each) for each in outside if not is_within(main, each))
             if any(_is_named_after(name, main) for name in (*names, *own)):
@@ -103,8 +103,15 @@ class GoneWorktrees:
             return tuple(dict.fromkeys(guesses)), False
         # A worktree inside a project needs no tracing, whether or not the project is still there.
         above = os.path.dirname(folder[1]) if os.path.basename(folder[1]).startswith(".") else folder[1]
-        in_project = above != self._env.home and (not os.path.isdir(above) or any(enclosing_checkouts(above)))
-        return (), bool(_NAMELESS.search(project)) or (len(names) < 2 and not in_project)
+        in_project = above != self._env.home and (not os.path.isdir(above) or self._is_in_checkout(above))
+        # In an agent's own folder, one of two names is the repository's. In the user's, they may be `feature/login`.
+        is_agents = re.search(r"/\.|/conductor/", project[: folder.start(2)].removeprefix(self._env.home))
+        names_another = len(names) == 2 and is_agents
+        return (), bool(_NAMELESS.search(project)) or not (in_project or names_another)
+
+    def _is_in_checkout(self, path: str) -> bool:
+        """Say whether a path lies in a checkout. A home that is a repository of dotfiles does not count."""
+        return any(top != self._env.home for top in enclosing_checkouts(path))
 
     @cached_property
     def _kept_repositories(self) -> dict[str, str]:
@@ -157,6 +164,11 @@ def _repositories_of(projects: Iterable[str]) -> dict[str, str]:
 def _is_named_after(name: str, repository: str) -> bool:
     """Say whether a folder has a repository's name, alone or before a branch's, as in `app.fix` or `app-fix`."""
     return re.match(rf"{re.escape(os.path.basename(repository))}(?:$|[-._])", name, re.IGNORECASE) is not None
+
+
+def _is_named_for_branch(project: str, branch: str) -> bool:
+    """Say whether a folder of a path has a branch's name, as `git worktree add ../fix-login` gives it."""
+    return not {branch.replace("/", "-"), branch.rpartition("/")[2]}.isdisjoint(project.split("/"))
 
 
 def _remote_key(address: str) -> tuple[str, ...]:

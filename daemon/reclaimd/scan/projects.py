@@ -103,12 +103,16 @@ def with_real_projects(harness: str, findings: Findings, mounts: Container[str])
 
 
 def _with_real_directories(findings: Findings, mounts: Container[str]) -> Findings:
-    """Let a pin on the place that one of a session's other directories links to cover the session."""
+    """Let a pin cover a session if one of its other directories leads there, by a link or as a worktree."""
     real = locate_projects({each for item in findings.items for each in item.directories}, mounts).real
-    linked = {directory: path for directory, path in real.items() if path != directory}
+    linked = {
+        directory: places
+        for directory, path in real.items()
+        if (places := [each for each in (path, place_in_repository(path, mounts)) if each and each != directory])
+    }
 
     def covered(item: Item) -> Item:
-        places = [linked[each] for each in item.directories if each in linked]
+        places = [place for each in item.directories for place in linked.get(each, ())]
         return item._replace(pinned_as=(*item.pinned_as, *places)) if places else item
 
     return replace(findings, items=list(map(covered, findings.items))) if linked else findings

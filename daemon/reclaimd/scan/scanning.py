@@ -16,9 +16,9 @@ from reclaimd.model import FLOOR_SECONDS, Caller, Classification, Item, Judged, 
 from reclaimd.scan.accounting import Account, layout_warnings, take_accounts
 from reclaimd.scan.caller import current_caller
 from reclaimd.scan.discovery import Discovery, discover
+from reclaimd.scan.lasting_pins import remember_pinned
 from reclaimd.scan.lines import Line, lines_of
 from reclaimd.scan.liveness import InUse, blindness_warnings
-from reclaimd.scan.old_pins import migrate_pins
 from reclaimd.scan.selection import Selection, selects, wanted_sources
 from reclaimd.scan.sweeps import SWEEP, Sweep, coming_sweeps, sweep_warning, with_causes
 from reclaimd.scan.totals import counted_sizes
@@ -203,7 +203,7 @@ def assess(
     context: Context, discovery: Discovery, request: Request, wanted: Callable[[Item], bool] | None = None
 ) -> Scan:
     """Judge what was found. `wanted` is a further filter. An item that a filter leaves out keeps what it depends on."""
-    migrate_pins(context, discovery.items)
+    remember_pinned(context, discovery.items)
     older_than = _ages(context, request)
     keep = context.keep_rules(main_sessions_lifted=request.main_sessions)
     rules = policy.Rules(older_than_seconds=older_than, caller=request.caller, keep=keep, pins=load_pins(context))

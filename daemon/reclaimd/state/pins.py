@@ -29,7 +29,7 @@ class PinFile:
     items: list[str] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)
     titles: dict[str, str] = field(default_factory=dict)  # By item id, so that listing the pins needs no scan.
-    # By a pinned id of the first release: today's ids of the sessions that it is known to cover.
+    # By a pinned id or path: other ids that it covers. See `scan/lasting_pins.py`.
     successors: dict[str, list[str]] = field(default_factory=dict)
 
     def pins(self) -> Pins:
@@ -37,14 +37,16 @@ class PinFile:
 
     def plus(self, other: "PinFile") -> "PinFile":
         items, paths = dict.fromkeys(self.items + other.items), dict.fromkeys(self.paths + other.paths)
-        added = {old: [*self.successors.get(old, ()), *new] for old, new in other.successors.items() if old in items}
-        return PinFile(list(items), list(paths), self.titles | other.titles, self.successors | added)
+        added = {old: [*self.successors.get(old, ()), *new] for old, new in other.successors.items()}
+        successors = {old: list(dict.fromkeys(new)) for old, new in added.items() if old in items or old in paths}
+        return PinFile(list(items), list(paths), self.titles | other.titles, self.successors | successors)
 
     def minus(self, other: "PinFile") -> "PinFile":
         items = [key for key in self.items if key not in other.items]
+        paths = [path for path in self.paths if path not in other.paths]
         titles = {key: self.titles[key] for key in items if key in self.titles}
-        successors = {key: self.successors[key] for key in items if key in self.successors}
-        return PinFile(items, [path for path in self.paths if path not in other.paths], titles, successors)
+        successors = {key: self.successors[key] for key in (*items, *paths) if key in self.successors}
+        return PinFile(items, paths, titles, successors)
 
 
 def load_pins(context: Context) -> Pins:

@@ -292,3 +292,23 @@ def test_versions_leave_other_and_cleanup_takes_none(world):
     assert account["other_bytes"] < 10**5
     assert str(old) not in cleanup.out
     assert cleanup.code == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "later", "stays"),
+    [
+        (".env", 0, True),
+        ("data/notes.db", 3600, True),
+        ("docs/dropped-in-the-next-version.md", 0, False),
+        ("hooks/run.sh", 3600, False),
+        ("node_modules/left-pad/index.js", 3600, False),
+    ],
+)
+def test_a_file_that_was_added_to_an_old_plugin_keeps_it(world, name, later, stays):
+    old, _new = versions.plugin(world)
+    at = world.write(old / "README.md").stat().st_mtime + later
+    os.utime(world.write(old / name), (at, at))
+
+    world.reclaim()
+
+    assert old.exists() == stays

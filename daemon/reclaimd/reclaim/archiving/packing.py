@@ -45,6 +45,7 @@ _TYPES = {
 
 def index_of(item: Item, targets: Sequence[Target], plan: str, created: float, roots: Sequence[Root]) -> Index:
     """Describe the archive for these targets of an item. `roots` are all of its harness's."""
+    places = (item.real_project, item.main_project, *item.directories, *item.pinned_as)
     return Index(
         plan=plan,
         created=created,
@@ -60,6 +61,7 @@ def index_of(item: Item, targets: Sequence[Target], plan: str, created: float, r
         roots=tuple(roots),
         paths=tuple((target.root, target.path) for target in targets if not target.rows),
         databases=tuple((target.root, target.path) for target in targets if target.rows),
+        directories=tuple(dict.fromkeys(each for each in places if each and each.startswith("/"))),
         lost_pin=item.named and not all(goes_in_archive(item, target) for target in item.targets),
     )
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from reclaimd.archives.format import ARCHIVE_NAME, RESTORED_SUFFIX, Index, archive_directory, read_index
 from reclaimd.archives.rescued import is_rescue
@@ -42,6 +42,7 @@ def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findi
         for archive in _archive_at(root.path, path, reader)
     ]
     holding, places = defaultdict(list), defaultdict[str, list[str]](list)
+    owners = {index.item: index.owner for _item, index in found if index and index.owner}
     for item, index in found:
         if index:
             holding[index.item].append(item.id)
@@ -53,13 +54,25 @@ def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findi
             needs=tuple(key for needed in index.requirements for key in holding[needed]),
             vetoes=_needed_by_unread(item, index, unread),
             # A pin on a conversation's own file or folder had it copied, so the pin keeps the copy too.
-            pinned_as=(*item.pinned_as, *(path for key in item.pinned_as for path in places[key])),
+            pinned_as=(
+                *item.pinned_as,
+                *(path for key in item.pinned_as for path in places[key]),
+                *(archive for key in _ancestors(index.item, owners) for archive in holding[key]),
+            ),
         )
         if index
         else item
         for item, index in found
     ]
     return Findings(items=items + lister.failures)
+
+
+def _ancestors(key: str, owners: Mapping[str, str]) -> list[str]:
+    """List the sessions that an archived item belongs to. A pin on one of their archives covers the item's too."""
+    chain = [key]
+    while (owner := owners.get(chain[-1])) and owner not in chain:
+        chain.append(owner)
+    return chain[1:]
 
 
 def _needed_by_unread(item: Item, index: Index, unread: str | None) -> tuple[Verdict, ...]:
@@ -98,8 +111,9 @@ def _archive_at(root: str, path: str, reader: Reader) -> Iterator[tuple[Item, In
     # What was restored may have gone again, for instance in the harness's own sweep.
     if len(targets) > 1 and index.record_is_back:
         item = item._replace(details=Details("it has been restored"))
+    item = item._replace(project=index.project, directories=index.directories)
     title = one_line(f"{index.harness} {index.kind}: {index.title}")
-    yield item._replace(title=title, project=index.project, last_activity=newest(targets, index.created)), index
+    yield item._replace(title=title, last_activity=newest(targets, index.created)), index
 
 
 SOURCE = Source(

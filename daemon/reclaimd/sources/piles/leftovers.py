@@ -67,7 +67,7 @@ def _item(tree: SetAside, reader: Reader) -> Item | None:
         project=tree.project,
         details=Details("an earlier removal did not finish"),
         vetoes=tuple(Verdict(Classification.DIRTY, reason) for reason in reasons),
-        pinned_as=(tree.item, tree.original_path),
+        pinned_as=(tree.item, tree.original_path, *filter(None, [tree.owner])),
         left_by=tree.harness,
     )
 

@@ -45,6 +45,7 @@ class Listing:
         for root in configs:
             for name in self.lister.names(root, f"{root}/projects"):
                 self._sessions += self._in_project(root, f"{root}/projects/{name}")
+                self._sessions += _linked_from(f"{root}/projects", name)
         self.hidden = self.lister.hidden(configs)
         for root in configs:
             self._sessions += self._side_files(root)
@@ -189,6 +190,14 @@ class Listing:
             if session[:8] in jobs and _session_of_job(f"{root}/jobs/{session[:8]}") in (session, None):
                 veto = listed(f"it is a background job; `claude rm {session[:8]}` removes it")
                 yield Session(("session", session), session, vetoes=(veto,))
+
+
+def _linked_from(projects: str, name: str) -> Iterator[Session]:
+    """If a project's folder is a link to another's, as after a rename, say that its sessions are filed under both."""
+    with suppress(OSError):
+        folder = os.path.normpath(os.path.join(projects, os.readlink(f"{projects}/{name}")))
+        matches = map(_IN_PROJECT.fullmatch, os.listdir(f"{projects}/{os.path.basename(folder)}"))
+        yield from (Session(("session", match[1]), project_hint=name) for match in matches if match and match[2])
 
 
 def _subagent(session: str, agent: str, record: str, paths: tuple[Part, ...] = ()) -> Session:

@@ -30,6 +30,7 @@ SEARCHED_BYTES = 256 * 2**20
 _TIMESTAMP = re.compile(rb'"timestamp":\s*"([^"]{10,40})"')
 _DIRECTORY = re.compile(rb'"cwd":\s*"(?:[^"\\]|\\.)*+"')
 _EARLIER_ID = re.compile(rf'"session_id":\s*"({UUID})"'.encode())
+_NOT_IN_FOLDER_NAME = re.compile("[^A-Za-z0-9]")
 COMMAND_TAGS = ("<command-name>", "<command-message>")
 _COMMAND_NAME = re.compile(r"<command-name>/?([^<]+)</command-name>")
 _COMMAND_ARGUMENTS = re.compile(r"<command-args>(.*)</command-args>", re.DOTALL)
@@ -86,6 +87,7 @@ def read_transcript(path: str, *, any_size: bool = False) -> Session:
         prompt=clipped(prompt),
         last_activity=_last_timestamp(tail),
         project=project,
+        project_hint=_other_folder(path, project),
         directories=(*directories, _last_directory(tail)),
         branch=branch,
     )
@@ -94,6 +96,12 @@ def read_transcript(path: str, *, any_size: bool = False) -> Session:
     desktop = desktop or any(map(_is_from_desktop, _records_naming_desktop(tail)))
     title = clipped(name or _last(tail, "aiTitle") or command)
     return facts._replace(title=title, named=name is not None, vetoes=(IN_DESKTOP,) if desktop else ())
+
+
+def _other_folder(path: str, project: str | None) -> str | None:
+    """Return the name of a transcript's folder if it is not the project's, as after the user has renamed both."""
+    folder = path.rpartition("/projects/")[2].partition("/")[0]
+    return folder if project and folder != _NOT_IN_FOLDER_NAME.sub("-", project) else None
 
 
 def earlier_ids(path: str) -> set[str]:

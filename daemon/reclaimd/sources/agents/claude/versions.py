@@ -10,7 +10,7 @@ from reclaimd.host.mounts import resolve
 from reclaimd.host.presence import is_absent, names_in
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
-from reclaimd.host.records import path_at, read_document
+from reclaimd.host.records import FINDER_FILE, path_at, read_document
 from reclaimd.model import Classification, Root, Verdict, is_within
 from reclaimd.sources.base import Search, paths_of, root_at, running
 from reclaimd.sources.piles.extensions import locate_extensions, obsolete_extensions
@@ -28,6 +28,13 @@ from reclaimd.sources.piles.versions import (
 _EXTENSION = "anthropic.claude-code"
 _NAME = re.compile(NUMBER + PRERELEASE)
 _ORPHAN_MARK = ".orphaned_at"
+# A plugin installs its own dependencies when it first runs.
+_MADE_BY_TOOLS = frozenset(
+    {_ORPHAN_MARK, FINDER_FILE, ".in_use", ".git", ".venv", "__pycache__", "node_modules"}
+    | {"package-lock.json", "bun.lock", "uv.lock", ".install-version"}
+)
+_USERS_FILE = re.compile(r"(?:^|/)\.env$|\.local(?:\.\w+)?$")
+_INSTALL_SECONDS = 60
 
 
 def locate_versions(search: Search) -> Iterator[Root]:
@@ -106,7 +113,24 @@ def _why_plugin_is_kept(root: str, path: str) -> Verdict | None:
         return Verdict(Classification.PROTECTED, "installed_plugins.json lists it as installed")
     if is_absent(f"{path}/{_ORPHAN_MARK}"):
         return Verdict(Classification.PROTECTED, "Claude Code no longer marks it as an orphan")
+    if added := next(_added_files(path), None):
+        return Verdict(Classification.DIRTY, f"{added} was added after the install, and no other version has it")
     return None
+
+
+def _added_files(plugin: str) -> Iterator[str]:
+    """Yield the files in a plugin's version that a new install would not bring back, such as the user's `.env`."""
+    written = {}
+    for directory, folders, names in os.walk(plugin):
+        folders[:] = [name for name in folders if name not in _MADE_BY_TOOLS]
+        for path in (f"{directory}/{name}" for name in names if name not in _MADE_BY_TOOLS):
+            written[os.path.relpath(path, plugin)] = os.lstat(path).st_mtime
+    installed, folder = min(written.values(), default=0.0), os.path.dirname(plugin)
+    others = [f"{folder}/{name}" for name in os.listdir(folder) if f"{folder}/{name}" != plugin]
+    for name, at in sorted(written.items()):
+        is_added = at > installed + _INSTALL_SECONDS or _USERS_FILE.search(name)
+        if is_added and not any(os.path.lexists(f"{other}/{name}") for other in others):
+            yield name
 
 
 def _installed_plugins(root: str) -> list[str]:
