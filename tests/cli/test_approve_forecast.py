@@ -5,7 +5,7 @@ import re
 import pytest
 
 from reclaimd.cli import approve, subagents
-from reclaimd.reclaim.targets import compaction
+from reclaimd.host import database_space
 from support.opencode import OpenCode
 from support.system import mounted
 
@@ -59,7 +59,8 @@ def test_the_question_warns_too(world, monkeypatch, module, asker, command):
     ("log_place", "compacted"),
     [(".local/share/opencode/log/old.log", True), (".claude/debug/00000000-1111-4111-8111-111111111112.txt", False)],
 )
-def test_files_of_the_same_plan_count_as_room_only_on_the_databases_disk(world, log_place, compacted):
+def test_files_of_the_same_plan_count_as_room_only_on_the_databases_disk(world, monkeypatch, log_place, compacted):
+    monkeypatch.setattr(database_space, "HOLE_FILESYSTEMS", ())
     (root := world.home / ".local/share/opencode").mkdir(parents=True)
     with mounted(root, "-t", "tmpfs", "-o", "size=14m", "none"):
         store(world, kept_bytes=2 * MB)
@@ -69,7 +70,7 @@ def test_files_of_the_same_plan_count_as_room_only_on_the_databases_disk(world, 
         preview, summary = approve_all(world)
 
         assert not log.exists()
-        assert ("Warning" in preview, summary["free_in_databases_bytes"] > MB) == (not compacted, not compacted)
+        assert ("Warning" in preview, summary["deleted"]) == (not compacted, 1 + compacted)
         if not compacted:
             assert "only 6.0 MB of this 8.0 MB will come back" in preview
             assert re.search(r"needs 6\.\d MB free on its disk, and there is 2\.\d MB; free [34]\.\d MB more", preview)
@@ -77,7 +78,7 @@ def test_files_of_the_same_plan_count_as_room_only_on_the_databases_disk(world, 
 
 @pytest.mark.parametrize(("going_bytes", "compacted"), [(100_000, False), (MB, True)])
 def test_too_little_to_be_worth_a_rewrite_is_foreseen(world, monkeypatch, going_bytes, compacted):
-    monkeypatch.setattr(compaction, "_SMALL_BYTES", MB)
+    monkeypatch.setattr(database_space, "SMALL_BYTES", MB)
     store(world, kept_bytes=4 * MB, going_bytes=going_bytes)
 
     preview, summary = approve_all(world)

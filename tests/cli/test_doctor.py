@@ -7,13 +7,15 @@ from reclaimd.model import is_within
 from reclaimd.reclaim.archiving import packing
 from reclaimd.service.doctor import machine
 from support.audit import on_open
+from support.disk import leave_room
 from support.listeners import Desktop
-from support.system import hiding_open_files, silent_mount
+from support.system import hiding_open_files, mounted, silent_mount
 
 NAMES = [
     "versions",
     "processes",
     "database",
+    "holes",
     "pins",
     "round trip",
     "guarded folders",
@@ -76,6 +78,27 @@ def test_what_does_not_apply_is_skipped(world):
         line.removeprefix("skipped").split("  ")[1] for line in run.out.splitlines() if line.startswith("skipped")
     ]
     assert (run.code, skipped[-3:]) == (0, ["git", "service manager", "notification"])
+
+
+@pytest.mark.parametrize(
+    ("free_bytes", "said"),
+    [(500_000, "ok holes A database can give space back"), (0, "FAILED holes The trial on")],
+)
+def test_holes_are_tried_on_the_disk_of_the_stores(world, free_bytes, said):
+    (data := world.home / ".local/share").mkdir(parents=True)
+    with mounted(data, "-t", "tmpfs", "-o", "size=2m", "none"):
+        leave_room(data, free_bytes)
+
+        text = " ".join(world.run("doctor").out.split())
+
+        assert (said in text, "~/.local/share (tmpfs)" in text) == (True, True)
+        assert [path.name for path in data.iterdir()] == ["filler"]
+
+
+def test_a_filesystem_without_holes_is_named(world, monkeypatch):
+    monkeypatch.setattr("reclaimd.host.database_space.HOLE_FILESYSTEMS", ())
+
+    assert "skipped holes None can be made on /" in " ".join(world.run("doctor").out.split())
 
 
 def test_hidden_processes_fail_it_with_the_cause(world):

@@ -13,6 +13,7 @@ from contextlib import closing
 import pytest
 import zstandard
 
+from reclaimd.host import database_space
 from reclaimd.reclaim.targets import files
 from reclaimd.state.history import plans
 from support.archives import archives
@@ -234,6 +235,21 @@ def test_a_fault_while_shrinking(sweep, build, monkeypatch):
 
     assert receipt["result"] == "complete"
     assert receipt["summary"]["freed_bytes"] > 0
+
+
+@pytest.mark.parametrize(("build", "make_case"), [(sessions_in_rows, Case), (events_to_shrink, ShrinkCase)])
+def test_a_fault_while_making_holes(world, sweep, monkeypatch, build, make_case):
+    if not database_space.allows_holes(str(world.base)):
+        pytest.skip("the temporary directory is on a filesystem without holes")
+    usage = shutil.disk_usage(world.base)._replace(free=4000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _path: usage)
+    monkeypatch.setattr("reclaimd.reclaim.targets.compaction._LEAST_BATCH_BYTES", 1)
+
+    receipt = sweep(build, lambda case: case.approve, make_case=make_case, sample=149)
+
+    status = os.stat(receipt["databases"][0]["path"])
+    assert receipt["result"] == "complete"
+    assert status.st_size - status.st_blocks * 512 == receipt["databases"][0]["freed_bytes"] > 100_000
 
 
 def test_a_fault_while_recovering_from_a_crash(sweep):

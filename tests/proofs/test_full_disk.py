@@ -136,6 +136,15 @@ def test_the_receipt_is_written_though_all_that_was_freed_is_taken_at_once(world
     assert approve(world, scan.plan_id) == world.receipt(scan)
 
 
+def test_doctor_tries_holes_with_room_from_the_reserve(world):
+    world.scan()
+    fill(world)
+
+    checks = {each["name"]: each for each in world.run("doctor", "--format", "json").json["checks"]}
+
+    assert checks["holes"]["detail"].startswith("A database can give space back")
+
+
 def test_a_pin_can_be_added(world):
     session = large_session(world)
     world.scan()
@@ -194,7 +203,7 @@ def test_a_first_run_on_a_nearly_full_disk_leaves_half_of_the_room(world):
 
 
 def many_rows(world, number):
-    """Subagents that are only rows, so that deleting them frees nothing on a full disk."""
+    """Subagents that are only rows, so that deleting them frees less than their receipt takes."""
     opencode = OpenCode(world, V1)
     main = opencode.session("Kept", size=MEGABYTE)
     opencode.database.script(
@@ -206,7 +215,7 @@ def many_rows(world, number):
 
 
 @pytest.mark.parametrize(("number", "held"), [(1200, False), (60, True)])
-def test_a_plan_that_frees_nothing_leaves_the_reserve_and_its_receipts_file_follows(world, number, held):
+def test_a_plan_that_frees_little_leaves_the_reserve_and_its_receipts_file_follows(world, number, held):
     opencode = many_rows(world, number)
     if held:
         opencode.database.hold(name="opencode")
@@ -218,7 +227,8 @@ def test_a_plan_that_frees_nothing_leaves_the_reserve_and_its_receipts_file_foll
 
     receipt = approve(world, rows.plan_id)
 
-    assert (receipt["summary"]["deleted"], receipt["summary"]["freed_bytes"]) == (number, 0)
+    assert receipt["summary"]["deleted"] == number
+    assert receipt["summary"]["freed_bytes"] <= (0 if held else 0.3 * MEGABYTE)
     assert (world.state / "reserve").stat().st_size > 1.8 * MEGABYTE
     assert world.run("show", rows.plan_id).out.endswith(f"Receipt: reclaimd show {rows.plan_id}\n")
     fill(world)

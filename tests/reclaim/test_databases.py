@@ -154,7 +154,8 @@ def test_a_holder_that_no_process_table_shows_still_stops_compaction(world, open
     assert (item["outcome"], item["reason"]) == ("skipped", "another process has it open; stop it to compact")
 
 
-def test_compaction_names_the_room_that_it_needs_and_needs_no_more(world):
+def test_without_holes_compaction_names_the_room_that_it_needs_and_needs_no_more(world, monkeypatch):
+    monkeypatch.setattr("reclaimd.host.database_space.HOLE_FILESYSTEMS", ())
     (root := world.home / ".local/share/opencode").mkdir(parents=True)
     with mounted(root, "-t", "tmpfs", "-o", "size=16m", "none"):
         opencode = OpenCode(world)

@@ -1,5 +1,7 @@
-"""What `du` says."""
+"""What `du` says, and a disk that is nearly full."""
 
+import os
+import shutil
 import subprocess
 
 
@@ -10,3 +12,10 @@ def du(*paths):
         return 0
     listing = subprocess.run(["du", "-skc", *dict.fromkeys(tops)], check=True, capture_output=True).stdout
     return int(listing.splitlines()[-1].split()[0]) * 1024
+
+
+def leave_room(disk, free_bytes):
+    """Fill a test's own small filesystem until that much is free."""
+    assert os.path.ismount(disk)
+    (filler := disk / "filler").write_bytes(b"")
+    filler.write_bytes(bytes(shutil.disk_usage(disk).free - free_bytes))

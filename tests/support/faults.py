@@ -13,6 +13,7 @@ import warnings
 from dataclasses import replace
 
 from reclaimd.cli.app import main
+from reclaimd.host.platforms import current_platform
 from reclaimd.host.processes import ProcessTable
 
 KILL = "SIGKILL"
@@ -29,6 +30,7 @@ _FILE_OPERATIONS = [
     "replace",
     "link",
     "fsync",
+    "pread",
     "posix_fallocate",
 ]
 _SQLITE_WORDS = {
@@ -135,5 +137,6 @@ def _inject(fault, nth):
     connect_ = sqlite3.connect
     for name in filter(lambda name: hasattr(os, name), _FILE_OPERATIONS):
         setattr(os, name, faulty(getattr(os, name)))
+    current_platform().punch_hole = faulty(current_platform().punch_hole)
     builtins.open, sqlite3.connect = faulty(builtins.open), connect
     return countdown

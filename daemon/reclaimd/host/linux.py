@@ -14,6 +14,8 @@ PASS_THROUGH = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLL
 IGNORES_CASE = False
 READS_IDLE_WAL = True
 
+_KEEP_SIZE, _PUNCH_HOLE = 1, 2  # From <linux/falloc.h>.
+
 
 def guarded_folders(home: str) -> list[str]:
     return []
@@ -154,11 +156,32 @@ def _unescape(match: re.Match[bytes]) -> bytes:
 
 
 def is_in_memory(directory: str) -> bool:
-    with suppress(OSError), open("/proc/self/mountinfo", "rb") as mounts:
-        device = os.stat(directory).st_dev
-        number = b"%d:%d" % (os.major(device), os.minor(device))
-        return any(line.split(b" ")[2] == number and b" - tmpfs " in line for line in mounts)
-    return False
+    return filesystem_type(directory) == "tmpfs"
+
+
+def filesystem_type(path: str) -> str:
+    with suppress(OSError):
+        device = os.stat(path).st_dev
+        for line in _text("/proc/self/mountinfo").split("\n"):
+            if line.split(" ")[2:3] == [f"{os.major(device)}:{os.minor(device)}"]:
+                return line.partition(" - ")[2].partition(" ")[0]
+    return ""
+
+
+def punch_hole(fd: int, start: int, length: int) -> None:
+    import ctypes  # noqa: PLC0415 - Few commands need it.
+
+    if _fallocate()(fd, _PUNCH_HOLE | _KEEP_SIZE, ctypes.c_int64(start), ctypes.c_int64(length)):
+        raise OSError(number := ctypes.get_errno(), os.strerror(number))
+
+
+@lru_cache(maxsize=1)
+def _fallocate() -> Callable[..., int]:
+    """Return the C library's `fallocate`, in the form that takes 64-bit offsets. Python's own takes no flags."""
+    import ctypes  # noqa: PLC0415
+
+    library = ctypes.CDLL(None, use_errno=True)
+    return getattr(library, "fallocate64", None) or library.fallocate
 
 
 def open_at_once(directory: str) -> int | None:

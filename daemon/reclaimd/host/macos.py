@@ -4,6 +4,7 @@ import errno
 import fcntl
 import os
 import stat
+import struct
 import threading
 import time
 from collections import deque
@@ -28,7 +29,7 @@ READS_IDLE_WAL = False
 
 _GUARDED = ("Documents", "Desktop", "Downloads", "Library/Mobile Documents", "Library/CloudStorage")
 # From <sys/fcntl.h>. Python names them only on a Mac, and the tests run this file elsewhere too.
-_F_NOCACHE, _F_FULLFSYNC = 48, 51
+_F_NOCACHE, _F_FULLFSYNC, _F_PUNCHHOLE = 48, 51, 99
 _UNSUPPORTED = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOTTY)
 _ABOUT_PATHS = ("cwd", "exe", "open_files")
 _NEXT_THREAD_SECONDS = 0.01  # After this long another thread joins in, since the last one may hang.
@@ -149,6 +150,16 @@ def read_mounts() -> frozenset[str]:
 
 def is_in_memory(directory: str) -> bool:
     return False
+
+
+def filesystem_type(path: str) -> str:
+    """Go by the nearest mount point above the path, since asking each mount for its device could hang."""
+    above = [each for each in psutil.disk_partitions(all=True) if is_within(folded(path), folded(each.mountpoint))]
+    return max(reversed(above), key=lambda each: len(each.mountpoint)).fstype if above else ""
+
+
+def punch_hole(fd: int, start: int, length: int) -> None:
+    fcntl.fcntl(fd, _F_PUNCHHOLE, struct.pack("IIqq", 0, 0, start, length))  # An fpunchhole_t.
 
 
 def open_at_once(directory: str) -> int | None:

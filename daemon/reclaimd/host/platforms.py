@@ -34,6 +34,12 @@ class Platform(Hashable, Protocol):
     def is_in_memory(self, directory: str) -> bool:
         """Say whether the directory is on a tmpfs."""
 
+    def filesystem_type(self, path: str) -> str:
+        """Return the type of the filesystem that a path is on, such as "ext4", or "" if that is not known."""
+
+    def punch_hole(self, fd: int, start: int, length: int) -> None:
+        """Free whole blocks of a file, which then read as zeros. The file keeps its length."""
+
     def open_at_once(self, directory: str) -> int | None:
         """Open a directory in one step, if it can then be shown that no link was on the way."""
 

@@ -1,10 +1,11 @@
-"""Carries out an approved plan, item by item, dependants first."""
+"""Carries out an approved plan, item by item: dependants first, and what frees space before what needs some."""
 
 from collections.abc import Callable, Mapping, Sequence
+from enum import IntEnum, auto
 
 from reclaimd.errors import ReclaimdError, cause_of
-from reclaimd.kinds import SHRINKS
-from reclaimd.model import Item
+from reclaimd.kinds import KINDS, SHRINKS
+from reclaimd.model import Classification, Item, Verdict
 from reclaimd.ordering import dependants_first
 from reclaimd.plans.documents import Document
 from reclaimd.plans.manifest import Manifest
@@ -16,13 +17,25 @@ from reclaimd.reclaim.receipt import build_receipt
 from reclaimd.reclaim.recheck import Recheck
 from reclaimd.reclaim.removal import remove_item
 from reclaimd.reclaim.results import Fate, Outcome, Result, is_superseded
-from reclaimd.reclaim.targets.actions import Tools, compact_database
-from reclaimd.reclaim.targets.compaction import Compaction
+from reclaimd.reclaim.targets.actions import Tools
+from reclaimd.reclaim.targets.compaction import Compaction, Compactor
 from reclaimd.reclaim.targets.files import is_present
 from reclaimd.reclaim.targets.rows import Databases
 from reclaimd.reclaim.usage.keeping import keeping_usage
-from reclaimd.shapes import Shape
+from reclaimd.shapes import SHAPES, Shape
 from reclaimd.state.context import Context
+
+# Items that need less room than this keep the order of the plan.
+_LITTLE_BYTES = 10**6
+
+
+class _Stage(IntEnum):
+    """The order of the work, by the room that it needs."""
+
+    FILES = auto()  # They need none.
+    SESSIONS = auto()  # They need a little: a journal for their rows, or a stub of their token counts.
+    COPIES = auto()  # They are archived or compressed, so both forms exist for a moment.
+    COMPACTION = auto()
 
 
 def apply_plan(context: Context, manifest: Manifest, choice: Choice, should_stop: Callable[[], bool]) -> Document:
@@ -35,9 +48,10 @@ def apply_plan(context: Context, manifest: Manifest, choice: Choice, should_stop
     def carry_out() -> str | None:
         """Do the work in a function of its own, so that the discovery's memory is free again for the receipt."""
         recheck = Recheck(context, manifest, choice)
-        items = _in_removal_order([recheck.items.get(key, result.item) for key, result in results.items()])
+        found = [recheck.items.get(key, result.item) for key, result in results.items()]
+        items = _in_removal_order(found, archive=choice.archive)
         with Databases(items) as databases:
-            tools = Tools(recheck, databases, compactions, manifest.strict)
+            tools = Tools(recheck, databases, Compactor(items, databases, recheck, compactions), manifest.strict)
             return _remove_items(context, {item.id: results[item.id] for item in items}, archiver, tools, should_stop)
 
     try:
@@ -56,35 +70,80 @@ def _remove_items(
     tools: Tools,
     should_stop: Callable[[], bool],
 ) -> str | None:
-    """Give each item its turn, then compact the databases that lost rows. Return why it stopped early, if it did."""
-    recheck = tools.recheck
-    for result in results.values():
-        if is_superseded(result.item, results):
-            result.supersede()
-            continue
-        if should_stop():
-            return "reclaimd was asked to stop, and did so between two items."
-        result.verdict = recheck.verdict(result.item)
-        with keeping_usage(context, result, recheck):
-            if not result.verdict.is_candidate:
-                result.skip(result.verdict)
-                missing = (each.path for each in result.item.targets if not is_present(each, recheck.mounts))
-                result.fates |= dict.fromkeys(missing, Fate.MISSING)
-            elif archiver is None or archiver.secure(result, tools):
-                remove_item(result, tools)
-        if result.outcome is Outcome.DELETED:
-            recheck.mark_removed(result.item)
-        elif tools.strict:
-            return "This plan is strict, so it stopped at the first change or failure."
-    for result in results.values():
-        for target in result.item.targets:
-            if target.path in result.free_inside and target.path not in tools.compactions:
-                compact_database(target, tools, asked=False)
+    """Give each item its turn, then compact the databases that lost rows. Return why it stopped early, if it did.
+
+    An item that lacked room gets another turn, as long as the others have freed some since.
+    """
+    # A shrink changes its session, so it waits until the deletion of that session has had its last turn.
+    fallbacks = {key: each for key, each in results.items() if each.item.kind in SHRINKS and each.item.owner in results}
+    for waiting in ([each for key, each in results.items() if key not in fallbacks], list(fallbacks.values())):
+        while waiting:
+            for result in waiting:
+                if is_superseded(result.item, results):
+                    result.supersede()
+                    continue
+                if should_stop():
+                    return "reclaimd was asked to stop, and did so between two items."
+                _give_turn(context, result, archiver, tools)
+                if tools.strict and result.outcome is not Outcome.DELETED:
+                    return "This plan is strict, so it stopped at the first change or failure."
+            waiting = _worth_another_turn(waiting, tools.compactor)
+            if archiver:
+                archiver.forget_failures()
+    tools.compactor.compact_all()
     return None
 
 
-def _in_removal_order(items: Sequence[Item]) -> list[Item]:
-    """Put each item after all that it owns or that needs it, then the shrinks, and compaction after everything.
+def _give_turn(context: Context, result: Result, archiver: Archiver | None, tools: Tools) -> None:
+    recheck, compactor = tools.recheck, tools.compactor
+    item = recheck.items.get(result.item.id, result.item)
+    result.reset()
+    compactor.make_room(_room_needed(item, archive=bool(archiver))[1])
+    result.verdict = recheck.verdict(result.item)
+    if result.verdict.is_candidate and compactor.prepare(item):
+        result.verdict = recheck.verdict(result.item)
+    if result.verdict.is_candidate and (obstacle := compactor.obstacle_to(item)):
+        reason = f"deleting its rows would free nothing: {obstacle.reason}"
+        result.verdict, result.lacked_room = Verdict(Classification.PROTECTED, reason), obstacle.lacks_room
+    with keeping_usage(context, result, recheck):
+        if not result.verdict.is_candidate:
+            result.skip(result.verdict)
+            missing = (each.path for each in result.item.targets if not is_present(each, recheck.mounts))
+            result.fates |= dict.fromkeys(missing, Fate.MISSING)
+        elif archiver is None or archiver.secure(result, tools):
+            remove_item(result, tools)
+    if result.outcome is Outcome.DELETED:
+        recheck.mark_removed(result.item)
+    elif result.lacked_room:
+        tools.databases.close()  # A transaction that did not fit has left a WAL that fills the disk.
+
+
+def _worth_another_turn(results: Sequence[Result], compactor: Compactor) -> list[Result]:
+    """Return the items that lacked room and those that they kept, if space has come free since. This compacts first."""
+    again, kept, has_freed = [], set[str](), False
+    for result in results:
+        if result.lacked_room or (result.item.id in kept and result.outcome is Outcome.SKIPPED):
+            again.append(result)
+            kept.update(result.item.requirements)
+        elif again and result.outcome is Outcome.DELETED:
+            has_freed = True
+    return again if again and (compactor.compact_all() or has_freed) else []
+
+
+def _room_needed(item: Item, *, archive: bool) -> tuple[_Stage, int]:
+    """Return an item's stage, and about how much free space it needs before it frees any."""
+    last = item.targets[-1]
+    if last.shape is Shape.FREE_PAGES:
+        return _Stage.COMPACTION, 0
+    if last.shape is Shape.UNCOMPRESSED or (archive and KINDS[item.kind].archived):
+        return _Stage.COPIES, item.size_bytes
+    is_session = item.orphan or KINDS[item.kind].is_conversation or SHAPES[last.shape].in_database
+    rows = sum(each.size_bytes for each in item.targets if each.shape is Shape.ROWS)
+    return _Stage.SESSIONS if is_session else _Stage.FILES, rows
+
+
+def _in_removal_order(items: Sequence[Item], *, archive: bool) -> list[Item]:
+    """Put each item after all that it owns or that needs it. Otherwise those that need the least room come first.
 
     A family stays together and orphans come late, so that few trees are verified long before they go.
     """
@@ -93,8 +152,10 @@ def _in_removal_order(items: Sequence[Item]) -> list[Item]:
     for item in items:
         if chain := lineage(item, by_id, known=heads):
             heads |= dict.fromkeys((each.id for each in chain), heads.get(chain[-1].owner or "", chain[-1]))
-    ranks = {item.id: (item.orphan, position) for position, item in enumerate(items)}
+    ranks = {}
+    for position, item in enumerate(items):
+        stage, room = _room_needed(item, archive=archive)
+        ranks[item.id] = (stage, item.orphan, max(room, _LITTLE_BYTES), position)
     by_family = sorted(items, key=lambda item: ranks[heads[item.id].id])
     outliving = {item.id: (*item.requirements, item.owner) for item in by_family}
-    ordered = [by_id[key] for key in dependants_first(outliving)]
-    return sorted(ordered, key=lambda item: (item.targets[-1].shape is Shape.FREE_PAGES, item.kind in SHRINKS))
+    return [by_id[key] for key in dependants_first(outliving)]

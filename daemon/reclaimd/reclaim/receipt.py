@@ -19,7 +19,7 @@ from reclaimd.plans.documents import TARGET_KEYS, Document, item_documents, repo
 from reclaimd.plans.manifest import Manifest
 from reclaimd.reclaim.gain import shortfall_notes
 from reclaimd.reclaim.results import Fate, Outcome, Result
-from reclaimd.reclaim.targets.compaction import Compaction
+from reclaimd.reclaim.targets.compaction import UNFINISHED, Compaction
 from reclaimd.reclaim.usage.keeping import ccusage_lines
 from reclaimd.scan.lines import Line, planned_lines
 from reclaimd.scan.totals import counted_sizes
@@ -218,12 +218,12 @@ def _databases(results: Sequence[Result], compactions: Mapping[str, Compaction])
             if target.path in result.free_inside or target.path in compactions:
                 inside[result.item.harness, target.path] += result.free_inside.get(target.path, 0)
     for (harness, path), free in inside.items():
-        compaction = compactions.get(path, Compaction(blocked="the work stopped before it was compacted"))
+        compaction = compactions.get(path, UNFINISHED)
         yield {
             "harness": harness,
             "path": path,
             "freed_bytes": compaction.freed_bytes,
-            "free_inside_bytes": free if compaction.blocked else 0,
+            "free_inside_bytes": max(0, free - compaction.freed_bytes) if compaction.blocked else 0,
             "not_compacted": compaction.blocked,
         }
 

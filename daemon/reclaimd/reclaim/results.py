@@ -13,6 +13,7 @@ from reclaimd.errors import cause_of
 from reclaimd.kinds import SHRINKS
 from reclaimd.model import Classification, Item, Target, Verdict
 from reclaimd.shapes import Shape
+from reclaimd.state.reserve import is_lack_of_room
 
 _ROWS_LEFT = "Its rows were left as they were. "
 # By the shape of an item's last target: the reason that a receipt gives if the item was not simply deleted.
@@ -60,6 +61,12 @@ class Result:
     archive: Archive | None = None  # The loose files of a group share one.
     usage_bytes: int = 0  # The room that the stubs of its token counts take.
     usage_not_kept: str | None = None  # Why counts were lost.
+    lacked_room: bool = False  # It is still whole, and only more free space was needed.
+
+    def reset(self) -> None:
+        """Forget a turn in which nothing was removed, before the item gets another."""
+        self.outcome, self.fates, self.errors, self.remedy = Outcome.NOT_ATTEMPTED, {}, {}, None
+        self.lacked_room = False
 
     def supersede(self) -> None:
         """Record that a shrink had nothing to do, since the same plan deleted its session."""
@@ -79,6 +86,7 @@ class Result:
         self.fates[target.path] = Fate.FAILED
         self.errors[target.path] = cause_of(error) if place == target.path else f"{place}: {cause_of(error)}"
         self.outcome = Outcome.PARTIAL if damaged else Outcome.FAILED
+        self.lacked_room = not damaged and is_lack_of_room(error)
         self.verdict = Verdict(Classification.CANDIDATE, cause_of(error))
         is_in_tree = place.startswith(f"{target.path}/") or (target.shape is Shape.TREE and _is_read_only(place))
         self.remedy = _remedy(error, target.path if is_in_tree else os.path.dirname(place))

@@ -8,10 +8,10 @@ from contextlib import closing, suppress
 from typing import NamedTuple
 
 from reclaimd.errors import cause_of
-from reclaimd.host.database import connect, read_space
+from reclaimd.host.database import connect
+from reclaimd.host.database_space import Obstacle, choose_method, held_open, read_space
 from reclaimd.kinds import KINDS
 from reclaimd.model import Item
-from reclaimd.reclaim.targets.compaction import held_open, obstacle
 from reclaimd.scan.totals import without_superseded
 from reclaimd.shapes import SHAPES
 from reclaimd.state.context import Context
@@ -62,10 +62,11 @@ def _try_on_paper(path: str, row_bytes: int, coming: Counter[int], *, asked: boo
     device = os.stat(path).st_dev
     with closing(connect(path)) as connection:
         space = read_space(connection, path).after_deleting(row_bytes)
-        reason = obstacle(connection, path, space, asked=asked, coming_bytes=coming[device])
-    if reason is None:
-        coming[device] += space.free_bytes
-    return reason
+        method = choose_method(connection, path, space, asked=asked, coming_bytes=coming[device])
+    if isinstance(method, Obstacle):
+        return method.reason
+    coming[device] += space.free_bytes
+    return None
 
 
 def _bytes_by_database(items: Sequence[Item], *, free: bool) -> Counter[str]:

@@ -64,6 +64,10 @@ class Archiver:
             return verdict.is_candidate
         return False
 
+    def forget_failures(self) -> None:
+        """Let the items that could not be archived try again."""
+        self._attempts = {key: each for key, each in self._attempts.items() if isinstance(each, Archive)}
+
     def drop_needless(self) -> None:
         """Remove the archives of items that stayed whole."""
         for key, attempt in self._attempts.items():

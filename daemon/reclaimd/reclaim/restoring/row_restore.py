@@ -11,7 +11,8 @@ from functools import cached_property
 from reclaimd.archives.format import RESTORED_SUFFIX, Index, Unusable
 from reclaimd.archives.rows import Header, read_rows
 from reclaimd.errors import cause_of
-from reclaimd.host.database import free_page_bytes, read_shape
+from reclaimd.host.database import read_shape
+from reclaimd.host.database_space import read_space
 from reclaimd.host.environment import Environment
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.signals import uninterrupted
@@ -65,7 +66,7 @@ class RowRestorer:
                         f"{index.quoted_title} is in {path} already, and its rows were left as they are."
                     )
                 else:
-                    shapes[path], free_bytes[path] = read_shape(connection), free_page_bytes(connection)
+                    shapes[path], free_bytes[path] = read_shape(connection), read_space(connection, path).free_bytes
         if not shapes:
             return set()
         for header, size_bytes, _rows in read_rows(archive):

@@ -8,7 +8,7 @@ from reclaimd.reclaim.locks import Locks
 from reclaimd.reclaim.recheck import Recheck
 from reclaimd.reclaim.results import Result
 from reclaimd.reclaim.targets import compression, files
-from reclaimd.reclaim.targets.compaction import Compaction, compact
+from reclaimd.reclaim.targets.compaction import Compactor
 from reclaimd.reclaim.targets.files import Kept, Tally
 from reclaimd.reclaim.targets.rows import Databases
 from reclaimd.shapes import Shape
@@ -20,7 +20,7 @@ class Tools:
 
     recheck: Recheck
     databases: Databases
-    compactions: dict[str, Compaction]  # By database.
+    compactor: Compactor
     strict: bool  # The plan stops at the first change or failure.
     locks: Locks = field(default_factory=Locks)
 
@@ -60,24 +60,24 @@ def remove(target: Target, verified: set[int], tools: Tools, tally: Tally, resul
             for freed in tools.databases.remove_in_batches(target, mounts):
                 result.free_inside[target.path] = result.free_inside.get(target.path, 0) + freed
                 tally.entries += 1
+                tools.compactor.note_deletion(target, freed)
+                tools.compactor.make_room()
             return True
         case Shape.ROWS:
             result.free_inside[target.path] = tools.databases.remove(target, mounts)
+            tools.compactor.note_deletion(target, result.free_inside[target.path])
         case Shape.UNCOMPRESSED:
-            tally.freed_bytes += compression.shrink(target, mounts, tools.recheck.fresh_processes)
+            try:
+                tally.freed_bytes += compression.shrink(target, mounts, tools.recheck.fresh_processes)
+            except compression.NoRoom:
+                result.lacked_room = True
+                raise
         case Shape.FREE_PAGES:
-            compaction = compact_database(target, tools, asked=True)
-            if compaction.blocked:
-                raise Kept(Verdict(Classification.PROTECTED, compaction.blocked))
-            result.compacted_bytes = compaction.freed_bytes
+            if obstacle := tools.compactor.compact(target, asked=True):
+                result.lacked_room = obstacle.lacks_room
+                raise Kept(Verdict(Classification.PROTECTED, obstacle.reason))
+            result.compacted_bytes = tools.compactor.done[target.path].freed_bytes
         case _:
             assert_never(target.shape)
     tally.entries += 1
     return True
-
-
-def compact_database(target: Target, tools: Tools, *, asked: bool) -> Compaction:
-    tools.databases.close()  # Our own connection would keep the compaction out.
-    table = tools.recheck.fresh_processes()
-    tools.compactions[target.path] = compact(target, table, tools.recheck.mounts, asked=asked)
-    return tools.compactions[target.path]

@@ -30,6 +30,10 @@ _FRAME_HEADER_BYTES = 18
 _MOMENT_SECONDS = 1.0
 
 
+class NoRoom(Kept):
+    """The compressed copy would not fit on the disk."""
+
+
 def shrink(target: Target, mounts: Container[str], read_processes: Callable[[], ProcessTable]) -> int:
     """Compress a file that is still idle, and return the bytes that were freed. Raises Kept if it stays as it is."""
     started = time.monotonic()
@@ -42,7 +46,7 @@ def shrink(target: Target, mounts: Container[str], read_processes: Callable[[], 
     needed = os.lstat(target.path).st_blocks * BLOCK_BYTES - target.size_bytes
     if (room := shutil.disk_usage(os.path.dirname(target.path)).free) < needed:
         lack = f"compressing it needs about {format_size(needed)} free on its disk, and there is {format_size(room)}"
-        raise Kept(Verdict(Classification.PROTECTED, lack))
+        raise NoRoom(Verdict(Classification.PROTECTED, lack))
     if not (freed := compress(target, mounts, refuse_if_open)):
         raise Kept(Verdict(Classification.PROTECTED, "compressing it would free nothing"))
     return freed

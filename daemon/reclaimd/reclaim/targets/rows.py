@@ -8,7 +8,8 @@ import time
 from collections.abc import Container, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from reclaimd.host.database import Patience, connect, free_page_bytes, probe
+from reclaimd.host.database import Patience, connect, probe
+from reclaimd.host.database_space import free_page_bytes, room_beside
 from reclaimd.host.walk import open_parent
 from reclaimd.model import Item, RowDeletion, Target
 from reclaimd.reclaim.targets.files import Changed
@@ -19,7 +20,7 @@ _TURN_SECONDS, _PAUSE_SECONDS = 0.5, 0.12
 # SQLite's default lets the WAL grow to 4 MB before it is reused, which is more than a full disk's reserve may be.
 _WAL_BYTES = 256 * 1024
 # The limits of one batch. The harness waits for its transaction, and the WAL grows by about as much.
-_BATCH_BYTES, _BATCH_SECONDS = 8 * 10**6, 0.2
+_BATCH_BYTES, _BATCH_SECONDS, _BATCH_SHARE_OF_ROOM = 8 * 10**6, 0.2, 0.25
 
 
 def open_database(target: Target, mounts: Container[str], *, mode: str = "rw", wait: bool = True) -> sqlite3.Connection:
@@ -45,7 +46,7 @@ class Databases(ExitStack):
 
     def verify(self, target: Target, mounts: Container[str]) -> None:
         """Raise now whatever would make `remove` roll back, before any of the item's files are deleted."""
-        with self._using(target, mounts) as (connection, unknown_tables):
+        with self.using(target, mounts) as (connection, unknown_tables):
             unknown_tables.check_before(unchanged_rows(connection, target))
 
     def remove(self, target: Target, mounts: Container[str]) -> int:
@@ -63,13 +64,14 @@ class Databases(ExitStack):
         """
         left = target.entries
         while left > 0:
+            most_bytes = min(_BATCH_BYTES, _BATCH_SHARE_OF_ROOM * room_beside(target.path))
             with self.writing(target, mounts) as (connection, rows):
                 before, deadline = free_page_bytes(connection), time.monotonic() + _BATCH_SECONDS
                 while True:
                     removed = sum(connection.execute(*statement).rowcount for statement in rows.deletes)
                     freed = max(0, free_page_bytes(connection) - before)
                     left = left - removed if removed else 0  # Another plan may have deleted some.
-                    if left <= 0 or freed >= _BATCH_BYTES or time.monotonic() > deadline:
+                    if left <= 0 or freed >= most_bytes or time.monotonic() > deadline:
                         break
             yield freed
 
@@ -79,7 +81,7 @@ class Databases(ExitStack):
         if self._locked_seconds > _TURN_SECONDS:
             time.sleep(_PAUSE_SECONDS)
             self._locked_seconds = 0.0
-        with self._using(target, mounts) as (connection, unknown_tables), connection:
+        with self.using(target, mounts) as (connection, unknown_tables), connection:
             connection.execute("BEGIN IMMEDIATE")
             started = time.monotonic()
             rows = unchanged_rows(connection, target)
@@ -92,7 +94,7 @@ class Databases(ExitStack):
         super().close()
 
     @contextmanager
-    def _using(self, target: Target, mounts: Container[str]) -> Iterator[tuple[sqlite3.Connection, UnknownTables]]:
+    def using(self, target: Target, mounts: Container[str]) -> Iterator[tuple[sqlite3.Connection, UnknownTables]]:
         """Yield the database's connection.
 
         After one wait for its lock has run out, fail at once while it stays locked.

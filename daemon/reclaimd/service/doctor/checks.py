@@ -4,6 +4,7 @@ import os
 import sqlite3
 import tempfile
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from reclaimd.errors import ReclaimdError, cause_of
@@ -11,6 +12,7 @@ from reclaimd.reports.doctor import Check, Finding
 from reclaimd.service.doctor import machine, rehearsal
 from reclaimd.service.doctor.trial import REPORT_IT, Failed, Skipped, Trial
 from reclaimd.state.context import Context
+from reclaimd.state.reserve import Step
 from reclaimd.text import shorten_home
 
 
@@ -25,6 +27,7 @@ _ROWS = (
     _Row("versions", machine.list_versions),
     _Row("processes", machine.check_processes, essential=True),
     _Row("database", machine.check_database, essential=True),
+    _Row("holes", machine.check_holes),
     _Row("pins", rehearsal.check_pins, essential=True),
     _Row("round trip", rehearsal.check_round_trip, essential=True),
     _Row("guarded folders", machine.check_guarded_folders),
@@ -36,6 +39,12 @@ _ROWS = (
 
 def run_checks(context: Context, *, with_manager: bool = True) -> list[Check]:
     """Run each check in a temporary directory. `install` asks the service manager itself."""
+    # On a full disk the checks borrow from the reserve, but they do not create one.
+    with context.state.room(Step.LOOK) if os.path.isdir(context.state.directory) else nullcontext():
+        return _run_in_scratch(context, [row for row in _ROWS if with_manager or row is not _SERVICE_MANAGER])
+
+
+def _run_in_scratch(context: Context, rows: list[_Row]) -> list[Check]:
     try:
         scratch = tempfile.TemporaryDirectory(prefix="reclaimd-doctor-", dir=context.env.temp_dir)
     except OSError as error:
@@ -44,7 +53,6 @@ def run_checks(context: Context, *, with_manager: bool = True) -> list[Check]:
             remedy="Make room there, or set TMPDIR to another place.",
         ) from None
     with scratch:
-        rows = (row for row in _ROWS if with_manager or row is not _SERVICE_MANAGER)
         return [_run(row, context, os.path.realpath(scratch.name)) for row in rows]
 
 

@@ -1,5 +1,6 @@
 """Checks of the system, and of the programs that reclaimd calls."""
 
+import errno
 import os
 import platform
 import shutil
@@ -14,13 +15,20 @@ from pathlib import Path
 from reclaimd import __version__
 from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.host.database import connect
+from reclaimd.host.database_space import allows_holes
+from reclaimd.host.disks import read_disks
 from reclaimd.host.git import Git, GitError, Repository
+from reclaimd.host.mounts import resolve_or_keep
+from reclaimd.host.platforms import current_platform
 from reclaimd.host.programs import failure_of
 from reclaimd.host.snapshots import idle_child
+from reclaimd.reclaim.targets.holes import rehearse
 from reclaimd.service.doctor.trial import REPORT_IT, Failed, Skipped, Trial
 from reclaimd.service.managers import manager_for
 from reclaimd.service.notify.channels import in_desktop_session, show_on_desktop
+from reclaimd.sources import NAMES
 from reclaimd.state.files import try_flock
+from reclaimd.state.reserve import is_lack_of_room
 from reclaimd.text import count
 
 FOLDER_SECONDS = 5.0
@@ -81,6 +89,30 @@ def check_database(trial: Trial) -> str:
             f"A WAL database without its side files cannot be read: {cause_of(error)}", remedy=remedy
         ) from None
     return "A WAL database without its side files can be read."
+
+
+def check_holes(trial: Trial) -> str:
+    """Rehearse on each disk where stores usually are, or are configured to be."""
+    context, with_holes, without = trial.context, [], []
+    configured = (root for name in NAMES for root in context.settings.harness(name).roots or ())
+    for disk in read_disks(map(resolve_or_keep, (context.env.data_home, context.env.home, *configured))):
+        directory = trial.directory if disk.device == os.stat(trial.directory).st_dev else disk.directories[0]
+        place = f"{disk.mount} ({current_platform().filesystem_type(directory) or 'unknown type'})"
+        try:
+            if allows_holes(directory):
+                rehearse(directory)
+                with_holes.append(place)
+            else:
+                without.append(place)
+        except OSError as error:
+            if error.errno == errno.EIO or is_lack_of_room(error):
+                remedy = REPORT_IT if error.errno == errno.EIO else "Free 1 MB there, and try again."
+                raise Failed(f"The trial on {place} failed: {cause_of(error)}", remedy=remedy) from None
+            without.append(f"{place}: {cause_of(error)}")
+    if without or not with_holes:
+        places = "; ".join(without) or "this disk"
+        raise Skipped(f"None can be made on {places}. Compacting a database there needs free space of twice its data.")
+    return f"A database can give space back on a full disk: {', '.join(with_holes)}."
 
 
 def check_guarded_folders(trial: Trial) -> str:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 from urllib.parse import quote
 
-from reclaimd.host.database import Space, connect, lack_of_room, length_of, quoted, read_shape, read_space
+from reclaimd.host.database import connect, length_of, quoted, read_shape
+from reclaimd.host.database_space import Space, allows_holes, lack_of_room, read_space
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import open_regular
 from reclaimd.kinds import Kind
@@ -113,7 +114,7 @@ def free_space_item(harness: str, database: Database) -> Iterator[Item]:
     file, space = database.file, database.space
     if space.free_bytes < _LEAST_OFFERED_BYTES or not space.worth_compacting:
         return
-    lack = lack_of_room(file.path, space)
+    lack = None if allows_holes(file.path) else lack_of_room(file.path, space)
     yield Item(
         id=item_id(harness, "database", file.path),
         harness=harness,
