@@ -14,7 +14,6 @@ from reclaimd.text import and_more, count, plain, shorten_home
 from reclaimd.units import format_size
 
 _ONE_LINE_COLUMNS = 120  # On a narrower terminal an item takes two lines, so that its title has room.
-_PIPED_TITLE_COLUMNS = 50  # A longer title is not cut, but does not widen the other lines.
 _PROJECT_SHARE = 0.35
 _PROBLEMS_SHOWN = 5
 
@@ -46,8 +45,8 @@ def listing_lines(
         # A checkout's note contains the command that removes it, so the note is never cut.
         note = plain(line.item.details.note or "") if line and KINDS[line.item.kind].nests else ""
         if columns is None:
-            padding = " " * (min(title_width, _PIPED_TITLE_COLUMNS) - cell_len(title))
-            yield [((start + middle + GAP.join((title + padding, place, said or note))).rstrip(), "")]
+            cells = fit(title, title_width), fit(place, place_width), said or note
+            yield [((start + middle + GAP.join(cells)).rstrip(), "")]
             continue
         margin, room, style = " " * len(start), columns - len(start), "" if line else "dim"
         if columns >= _ONE_LINE_COLUMNS:
