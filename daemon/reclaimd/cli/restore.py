@@ -34,7 +34,9 @@ def restore(
     ctx: typer.Context,
     item: Annotated[
         str | None,
-        typer.Argument(metavar="[ITEM]", help="An item's id, or a session's.", autocompletion=_archived_items),
+        typer.Argument(
+            metavar="[ITEM]", help="An item's or a session's id, or its start.", autocompletion=_archived_items
+        ),
     ] = None,
     plan: Annotated[
         str | None,

@@ -21,6 +21,7 @@ from reclaimd.kinds import KINDS
 from reclaimd.model import Item, Root, item_id
 from reclaimd.ordering import dependants_first
 from reclaimd.scan.discovery import look_under
+from reclaimd.scan.words import ambiguous_start
 from reclaimd.sources.archives.source import HARNESS
 from reclaimd.sources.kit.placement import Identity
 from reclaimd.state.context import Context
@@ -48,9 +49,11 @@ class Catalogued:
             and (self.index.record_is_back or stores.holds_whole(self.index))
         )
 
-    def answers_to(self, name: str) -> bool:
-        own_id = item_id(HARNESS, os.path.basename(self.path))
-        return name in (self.item, own_id) or (self.index is not None and name == self.index.session)
+    @property
+    def names(self) -> list[str]:
+        """The ids that the user may restore it by: its item's, its own and its session's."""
+        session = self.index.session if self.index else None
+        return [self.item, item_id(HARNESS, os.path.basename(self.path)), *filter(None, [session])]
 
 
 class Stores:
@@ -128,6 +131,16 @@ def _list_archives(directory: str) -> list[str]:
         ) from None
 
 
+def whole_id(catalog: Sequence[Catalogued], typed: str) -> str:
+    """Complete the start of an item's or a session's id. Raise ReclaimdError if it could mean several items."""
+    if not (typed := typed.strip()) or any(typed in each.names for each in catalog):
+        return typed
+    found = {name: each for each in catalog for name in each.names if name.startswith((typed, typed.lower()))}
+    if len(items := {each.item: each.index for each in found.values()}) > 1:
+        raise ambiguous_start(typed, [(key, index.title if index else "unreadable") for key, index in items.items()])
+    return next(iter(found), typed)
+
+
 def choose_archives(
     catalog: Sequence[Catalogued], item: str | None, plan: str | None, stores: Stores
 ) -> tuple[list[Catalogued], list[Index], list[Catalogued]]:
@@ -164,7 +177,7 @@ def choose_archives(
 def _asked_for(catalog: Sequence[Catalogued], item: str | None, plan: str | None, stores: Stores) -> list[Catalogued]:
     """Pick the archives that the user named: the newest of each item, and those of a session's subagents."""
     within = [each for each in catalog if plan in (None, each.plan)]
-    named = {each.item: each for each in within if item is None or each.answers_to(item)}
+    named = {each.item: each for each in within if item is None or item in each.names}
     if not named:
         what = " in ".join(filter(None, (item and one_line(item, 60), plan and f"plan {one_line(plan, 40)}")))
         raise ReclaimdError(

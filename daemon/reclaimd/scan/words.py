@@ -3,8 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from reclaimd.errors import ReclaimdError
 from reclaimd.model import Item
 from reclaimd.sources import source_named
+from reclaimd.text import count, one_line
+
+_MATCHES_SHOWN = 5
 
 
 class Searchable(NamedTuple):
@@ -24,3 +28,10 @@ def searchable(item: Item, home: str) -> Searchable:
     short = f"~{project.removeprefix(home)}" if f"{project}/".startswith(f"{home}/") else project
     text = "\n".join((item.title, short, item.harness, source_named(item.harness).label))
     return Searchable(text.casefold(), project.casefold())
+
+
+def ambiguous_start(typed: str, matches: Sequence[tuple[str, str]]) -> ReclaimdError:
+    """Make the error for the start of an id that several items have. `matches` are their ids and titles."""
+    heading = f'"{one_line(typed, 60)}" starts the ids of {count(len(matches), "item")}, such as:'
+    lines = [f"  {key}  {one_line(title, 62)}" for key, title in matches[:_MATCHES_SHOWN]]
+    return ReclaimdError("\n".join([heading, *lines, "Nothing was changed."]), remedy="Type more of the id.")

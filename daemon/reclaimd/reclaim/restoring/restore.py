@@ -16,7 +16,7 @@ from reclaimd.kinds import KINDS
 from reclaimd.reclaim.restoring.row_restore import Refusal, RowRestorer
 from reclaimd.reclaim.restoring.unpacking import Unpacker
 from reclaimd.reclaim.targets.compression import SUFFIX
-from reclaimd.scan.archive_catalog import Catalogued, Stores, choose_archives, mark_restored, read_catalog
+from reclaimd.scan.archive_catalog import Catalogued, Stores, choose_archives, mark_restored, read_catalog, whole_id
 from reclaimd.scan.sweeps import sweep_warnings
 from reclaimd.sources import NAMES, source_named
 from reclaimd.sources.base import is_own
@@ -52,12 +52,13 @@ def restore(context: Context, item: str | None, plan: str | None) -> Restored:
         if not ours:
             raise ReclaimdError("a plan is being applied. Nothing was changed.", remedy="Try again when it is done.")
         catalog, stores, mounts = read_catalog(context.env), Stores(context.env), read_mounts()
+        item = item and whole_id(catalog, item)
         archives, lacking, damaged = choose_archives(catalog, item, plan, stores)
         # All files come before any rows, so that a database is not locked while they are written.
         restorers = Unpacker(context.env, mounts), RowRestorer(context.env, mounts)
         checked, left_out = _check_all(context, archives, stores, restorers)
         if not any(absent for each in checked for absent in each.absent.values()):
-            named = [each for each in checked if item and each.entry.answers_to(item)]
+            named = [each for each in checked if item and item in each.entry.names]
             raise _in_place_already((named or checked)[-1].index)
         archives = [each.entry for each in checked]
         doubts = _root_warnings(checked)
