@@ -8,6 +8,7 @@ from reclaimd.scan.advice import gather_advice
 from reclaimd.scan.scanning import Request, scan
 from reclaimd.scan.selection import Selection
 
+INSTALLED_AT = 1.7e9
 LARGE = "x" * 10_100_000  # Enough to be worth advice.
 TAG = "Signature: 8a477f597d28d172789f06886806bc55\n"
 
@@ -17,6 +18,19 @@ def later(path, seconds=300):
     moment = os.lstat(path).st_mtime + seconds
     os.utime(path, (moment, moment), follow_symlinks=False)
     return path
+
+
+def dated(path, seconds):
+    """Dates a file or a whole tree, in seconds after the first install."""
+    for each in (path, *path.rglob("*")):
+        os.utime(each, (INSTALLED_AT + seconds,) * 2, follow_symlinks=False)
+    return path
+
+
+def unpack(world, package, seconds=0):
+    for name in ("package.json", "index.js", "lib/more.js"):
+        world.write(package / name, "{}")
+    return dated(package, seconds)
 
 
 def node_modules(world, project, *, mark=".package-lock.json", content="module.exports = 1\n"):

@@ -116,7 +116,7 @@ def test_whatever_no_build_would_bring_back_stays(world, repos):
     (project("git does not ignore", venv) / ".gitignore").unlink()
     later(world.write(next(project("tiny.py changed after", venv).rglob("tiny.py")), "value = 2\n"))
     world.write(project("no package installed bin/deploy", venv) / "bin/deploy")
-    world.write(project("src is no part", venv) / "src/main.py")
+    world.write(project("no package installed src/main.py", venv) / "src/main.py")
     later(world.write(project("activate changed after", venv) / "bin/activate", "export KEY=1"))
     early = project("activate changed after", venv) / "bin"
     world.write(early / "activate.fish")
@@ -153,7 +153,22 @@ def test_a_name_alone_proves_nothing(world, repos):
         world.write(worktree / name)
     submodule = repos.clone(worktree / "vendored")
     node_modules(world, submodule)
-    assert len(verdicts(only_the_control_goes(repos))) == 1
+    repos.git(worktree, "add", "-f", world.write(worktree / "src/target/x86.c"))
+    (worktree / "src/node_modules").mkdir()
+
+    shown = only_the_control_goes(repos).where(classification="skipped_ambiguous")
+
+    assert {os.path.relpath(item["path"], worktree): item["reason"] for item in shown} == {
+        "node_modules": "no package manager has marked it as a finished install",
+        "no-package-json/node_modules": "it has no package.json beside it",
+        "no-lock/node_modules": "there is no yarn.lock to install it from",
+        "stale/node_modules": "it was installed from another version of pnpm-lock.yaml",
+        ".venv": "there is no lock or requirements file to install it from",
+        "venv": "it has no pyvenv.cfg",
+        "target": "it has no CACHEDIR.TAG from Cargo, so it may have held other files first",
+        ".turbo": "its project has no turbo.json",
+        ".pytest_cache": "it has no CACHEDIR.TAG",
+    }
 
 
 def test_nothing_goes_from_a_checkout_that_is_main_current_used_or_recent(world, repos):

@@ -7,10 +7,9 @@ import shutil
 import pytest
 
 from support import cargo
-from support.build_output import TAG, later, venv
+from support.build_output import TAG, dated, later, unpack, venv
 from support.worktrees import Repos, cleanup, register
 
-INSTALLED_AT = 1.7e9
 HASH = "0123456789abcdef"
 IGNORED = "/worktrees/\ntarget/\nnode_modules/\n.next/\n.turbo/\n.gradle/\n.*_cache/\n__pycache__/\n"
 
@@ -27,19 +26,6 @@ def repos(world):
     repos.git(repos.main, "push")
     register(world, repos.main)
     return repos
-
-
-def dated(path, seconds):
-    """Dates a file or a whole tree, in seconds after the first install."""
-    for each in (path, *path.rglob("*")):
-        os.utime(each, (INSTALLED_AT + seconds,) * 2, follow_symlinks=False)
-    return path
-
-
-def unpack(world, package, seconds=0):
-    for name in ("package.json", "index.js", "lib/more.js"):
-        world.write(package / name, "{}")
-    return dated(package, seconds)
 
 
 def npm(world, checkout):

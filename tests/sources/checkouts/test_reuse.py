@@ -218,7 +218,7 @@ def test_failed_read_of_a_lock_file_is_not_remembered(world, repos):
     (top / "package-lock.json").unlink()
     (top / "package-lock.json").symlink_to(lock := world.write("elsewhere/package-lock.json", "{}"))
     with mode(lock, 0):
-        assert not world.scan().where(kind="build-output")
+        assert world.scan().item(kind="build-output")["classification"] == "skipped_ambiguous"
     assert world.scan().item(kind="build-output")["classification"] == "candidate"
 
 

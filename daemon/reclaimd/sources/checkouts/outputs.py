@@ -4,6 +4,7 @@ import math
 import os
 import stat
 import time
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Sequence
 
 from reclaimd.host.cache import read_stamp
@@ -36,8 +37,9 @@ class BuildOutput:
         self._outputs = {
             path: output
             for path, output in contents.outputs.items()
-            if not output.unproven and (checkout.form is Form.LINKED or output.row is not CARGO_TARGET)
+            if checkout.form is Form.LINKED or output.row is not CARGO_TARGET
         }
+        self._proven = [path for path, output in self._outputs.items() if not output.unproven]
         self._going: set[str] = set()
         self._looks, self._spent, self._stale_at, self._git_state = 0, 0.0, -math.inf, ""
         self._of_git: dict[str, Verdict] = {}
@@ -54,14 +56,18 @@ class BuildOutput:
                 return
         except OSError:
             return  # The checkout's own item says what cannot be read.
-        unknown, small = [path for path in self._outputs if path not in ignored], []
-        of_git = git_vetoes(self._git, self._checkout.repository, unknown)
-        for path, output in self._outputs.items():
-            veto = dirty(output.edited) if output.edited else of_git.get(path) or claim_on(path)
-            if output.row.small and not veto:
-                small.append(output)
+        of_git = git_vetoes(
+            self._git, self._checkout.repository, [each for each in self._proven if each not in ignored]
+        )
+        small = []
+        for key, outputs in self._groups(ignored).items():
+            veto = self._first_veto(outputs, lambda path: of_git.get(path) or claim_on(path))
+            if outputs[-1].row.small and not veto:
+                small += outputs
             else:
-                yield self._item(of_checkout, path, path[len(self._checkout.path) + 1 :], [output], veto)
+                item = self._item(of_checkout, key, self._name_of(outputs), outputs, veto)
+                # Each directory may have been pinned while it was an item of its own.
+                yield item._replace(pinned_as=tuple(_id_of(path) for path in item.paths if path != key))
         if small:
             names = ", ".join(sorted({os.path.basename(output.tree.path) for output in small}))
             yield self._item(of_checkout, self._checkout.path, names, small, None)
@@ -78,7 +84,7 @@ class BuildOutput:
                 self._stale_at = -math.inf  # Only a look that finds the checkout idle is shared.
                 if changed := self._changed_since(item.last_activity):
                     return Verdict(Classification.RECENT, f"its worktree has just been active: {changed} changed")
-                self._of_git = git_vetoes(self._git, self._checkout.repository, list(self._outputs))
+                self._of_git = git_vetoes(self._git, self._checkout.repository, self._proven)
                 self._looks, self._git_state = self._looks + 1, state
                 self._spent += time.monotonic() - started
                 self._stale_at = time.monotonic() + _LOOK_LIFE_SECONDS
@@ -86,20 +92,53 @@ class BuildOutput:
             return cannot_tell(error)
         return next(filter(None, map(self._of_git.get, item.paths)), None)
 
+    def _groups(self, ignored: Container[str]) -> dict[str, list[Output]]:
+        """Return each item's directories, ending with the one that has the proof, so a killed apply can be finished.
+
+        An unproven directory is left out if it is empty, contains tracked files or lies in another repository.
+        """
+        nested = set(self._contents.rest.checkouts) - {self._checkout.path}
+        shown = {
+            path: output
+            for path, output in self._outputs.items()
+            if not output.unproven or (output.tree.entries and nested.isdisjoint(ancestors(path)))
+        }
+        doubtful = [path for path, output in shown.items() if output.unproven and path not in ignored]
+        tracked = git_vetoes(self._git, self._checkout.repository, doubtful, ignored=False)
+        groups = defaultdict(list)
+        for path in sorted(shown.keys() - tracked, key=lambda path: (shown[path].part_of == path, path)):
+            groups[shown[path].part_of].append(shown[path])
+        return groups
+
+    def _first_veto(self, outputs: Sequence[Output], veto_of: Callable[[str], Verdict | None]) -> Verdict | None:
+        for output in reversed(outputs):
+            if veto := output.veto or veto_of(output.tree.path):
+                place = f"{self._name_of([output])}: " if len(outputs) > 1 else ""
+                return veto._replace(reason=place + veto.reason)
+        return None
+
+    def _name_of(self, outputs: Sequence[Output]) -> str:
+        *others, last = (output.tree.path[len(self._checkout.path) + 1 :] for output in outputs)
+        if len(others) > 1:
+            return f"{last} and {len(others)} more"
+        return " and ".join([last, *others])
+
     def _item(self, of_checkout: Item, key: str, name: str, outputs: Sequence[Output], veto: Verdict | None) -> Item:
         try:
-            locks = outputs[0].read_locks()
+            locks = outputs[-1].read_locks()
         except OSError as error:
             locks, veto = (), cannot_tell(error)
+        rebuild = outputs[-1].rebuild
+        notes = dict.fromkeys([rebuild and f"{rebuild} makes it again", *(output.remark for output in outputs)])
         return Item(
-            id=item_id(HARNESS, Kind.BUILD_OUTPUT, key),
+            id=_id_of(key),
             harness=HARNESS,
             kind=Kind.BUILD_OUTPUT,
             title=f"{name} in {of_checkout.title}",
             targets=tuple(output.tree for output in outputs),
             last_activity=of_checkout.last_activity,
             project=of_checkout.project,
-            details=Details(None if veto else outputs[0].note),
+            details=Details(None if veto else "; ".join(filter(None, notes)) or None),
             vetoes=(veto,) if veto else (),
             locks=locks,
         )
@@ -130,6 +169,10 @@ class BuildOutput:
                         return f"{directory}/{name}"
         staying = (path for path in outputs if path not in self._going)
         return next((path for path in staying if any(is_new(path, each) for each in near_top(path, mounts))), None)
+
+
+def _id_of(path: str) -> str:
+    return item_id(HARNESS, Kind.BUILD_OUTPUT, path)
 
 
 def _may_be_stripped(checkout: Checkout) -> bool:

@@ -10,7 +10,8 @@ from reclaimd.errors import cause_of
 from reclaimd.host.cache import Found, combined, stamp_of
 from reclaimd.host.reader import Reader
 from reclaimd.host.walk import Entries
-from reclaimd.model import Lock, Target, is_within
+from reclaimd.model import Classification, Lock, Target, Verdict, is_within
+from reclaimd.sources.base import doubt
 from reclaimd.sources.checkouts.build_output.proof import Proof, Store, Unproven
 from reclaimd.sources.checkouts.build_output.table import Row
 from reclaimd.sources.checkouts.links import leads_out
@@ -33,11 +34,14 @@ class Output(NamedTuple):
     remark: str = ""  # What a build would not bring back, though it is no reason to keep it.
     symlinks: tuple[str, ...] = ()  # Those that lead out of the checkout.
     read_only: str | None = None  # A directory in it that the user cannot empty.
+    part_of: str = ""  # The directory with which it makes one item, since its proof lies there. It may be itself.
     store: Store | None = None
 
     @property
-    def note(self) -> str | None:
-        return "; ".join(filter(None, [self.rebuild and f"{self.rebuild} makes it again", self.remark])) or None
+    def veto(self) -> Verdict | None:
+        if self.unproven:
+            return doubt(self.unproven)
+        return Verdict(Classification.DIRTY, self.edited) if self.edited else None
 
     def read_locks(self) -> tuple[Lock, ...]:
         """List the files that its tool locks while it builds. Raises OSError."""
@@ -62,7 +66,7 @@ def read_output(row: Row, path: str, checkout: str, reader: Reader, inputs: str 
             return _proven(row, path, checkout, reader)
         stamps = combined(stamp_of(status) for status in near_top(path, reader.mounts))
         mounts = sorted(each for each in reader.mounts if is_within(each, path))
-        found = reader.reuse(path, repr((checkout, inputs, stamps, mounts)), build, whole_trees=True)
+        found = reader.reuse(path, repr((Output._fields, checkout, inputs, stamps, mounts)), build, whole_trees=True)
     except OSError as error:  # Caught out here, so that a failed read is not stored.
         return unproven_output(row, path, checkout, reader, cause_of(error))
     if not found.targets:
@@ -97,10 +101,10 @@ def near_top(top: str, mounts: Container[str]) -> Iterator[os.stat_result]:
 
 def _proven(row: Row, path: str, checkout: str, reader: Reader) -> Output | None:
     try:
-        proof = row.prove(path, checkout)
+        output = _walked(row, path, checkout, reader, row.prove(path, checkout))
     except Unproven as error:
-        return unproven_output(row, path, checkout, reader, str(error))
-    return _walked(row, path, checkout, reader, proof)
+        output = unproven_output(row, path, checkout, reader, str(error))
+    return output and output._replace(part_of=row.part_of(path, checkout))
 
 
 def _walked(row: Row, path: str, checkout: str, reader: Reader, proof: Proof) -> Output | None:
@@ -122,5 +126,6 @@ def _walked(row: Row, path: str, checkout: str, reader: Reader, proof: Proof) ->
         remark=proof.remark,
         symlinks=tuple(each for each in measured.symlinks if leads_out(each, checkout)),
         read_only=measured.read_only,
+        part_of=path,
         store=proof.store,
     )

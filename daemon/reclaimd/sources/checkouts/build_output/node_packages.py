@@ -71,6 +71,11 @@ class Packages:
                 changed = f"{directory}/{name}" if apart > 0 else package.path
                 yield f"{self._relative(changed)} changed after the install"
 
+    def has_install_script(self, path: str) -> bool:
+        """Say whether an entry of a checked directory is, or lies in, a package that builds itself."""
+        package = self._packages[os.path.dirname(path)]
+        return _builds_itself(package.path if package else path)
+
     def _package_of(self, directory: str, entries: Entries) -> _Package | None:
         parent, _, name = directory.rpartition("/")
         around = self._packages.get(parent)

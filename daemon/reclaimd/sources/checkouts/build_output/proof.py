@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from reclaimd.host.gitfiles import ancestors, read_lines
-from reclaimd.host.records import FINDER_FILE
+from reclaimd.host.records import FINDER_FILE, open_regular
 from reclaimd.host.walk import Entries
 from reclaimd.model import is_within
 
@@ -61,6 +61,15 @@ def files_in(top: str, directory: str, entries: Entries) -> Iterator[tuple[str, 
     for name, status in entries:
         if not stat.S_ISDIR(status.st_mode) and name != FINDER_FILE:
             yield prefix + name, status
+
+
+def read_text(path: str) -> str:
+    """Return all of a tool's file, or nothing if there is no such file. Raises OSError."""
+    try:
+        with open_regular(os.path.realpath(path)) as file:
+            return os.fsdecode(file.read())
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
 
 
 def written_at(path: str) -> int | None:

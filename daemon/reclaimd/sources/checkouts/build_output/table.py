@@ -8,6 +8,7 @@ from typing import NamedTuple
 from reclaimd.host.walk import Entries
 from reclaimd.sources.checkouts.build_output.cargo_targets import cargo_locks, prove_target
 from reclaimd.sources.checkouts.build_output.next_builds import prove_next
+from reclaimd.sources.checkouts.build_output.node_managers import workspace_modules
 from reclaimd.sources.checkouts.build_output.node_modules import prove_node_modules
 from reclaimd.sources.checkouts.build_output.proof import Proof, Unproven, files_in, find_upwards, has_cache_tag
 from reclaimd.sources.checkouts.build_output.venvs import prove_venv
@@ -25,6 +26,8 @@ class Row(NamedTuple):
     # Replaces the last three where a pattern is not enough. It gets the directory and the checkout.
     prover: Callable[[str, str], Proof] | None = None
     locks: Callable[[str], Iterable[str]] = lambda _path: ()  # Lists the files that the tool locks while it builds.
+    # Returns the directory in which its proof lies. All that share one make one item, and that one is deleted last.
+    part_of: Callable[[str, str], str] = lambda path, _checkout: path
     small: bool = False  # A checkout has many of these, and together they make one item.
 
     def prove(self, path: str, checkout: str) -> Proof:
@@ -56,7 +59,7 @@ _VENV = Row(marks=("pyvenv.cfg",), prover=prove_venv)
 
 # By the directory's name.
 ROWS: Mapping[str, Row] = {
-    "node_modules": Row(prover=prove_node_modules),
+    "node_modules": Row(prover=prove_node_modules, part_of=workspace_modules),
     ".venv": _VENV,
     "venv": _VENV,
     "target": CARGO_TARGET,
@@ -66,7 +69,7 @@ ROWS: Mapping[str, Row] = {
     ".ruff_cache": _tagged_cache(r"(?:[0-9.]+|content)/\w+"),
     ".mypy_cache": _tagged_cache(r"missing_stubs|[0-9.]+/.+\.(?:json|ff|db(?:-\w+)?)"),
     ".turbo": Row(
-        project_files=("turbo.json",),
+        project_files=("turbo.json", "turbo.jsonc"),
         files=r"turbo-[^/]+\.log|cache/[0-9a-f]+(?:\.tar\.zst|-\w+\.json)|cookies/[^/]+\.cookie"
         r"|daemon/[^/]+\.log[^/]*|runs/\w+\.json|preferences/tui\.json",
         small=True,

@@ -19,10 +19,9 @@ _LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock")
 _REQUIREMENTS = ("pylock*.toml", "*requirements*.txt", "requirements*.lock")
 _SEEDS = frozenset({"pip", "setuptools", "wheel"})  # A new environment comes with these.
 _MARKS = frozenset({"pyvenv.cfg", "CACHEDIR.TAG", ".gitignore", ".lock", ".DS_Store"})
-_TOP = _MARKS | {"bin", "include", "lib", "lib64", "share"}
 _INTERPRETER = re.compile(r"lib64|bin/(python|pypy|𝜋thon)[0-9.t]*")
 _SCRIPT = re.compile(
-    r"bin/([Aa]ctivate(\.\w+|_this\.py)?|deactivate\.bat|pydoc\.bat)"
+    r"bin/([Aa]ctivate(\.\w+|_this\.py)?|deactivate\.(bat|csh|nu)|pydoc\.bat)"
     r"|lib/[^/]+/site-packages/(_virtualenv\.(py|pth)|[^/]+\.virtualenv)"
 )
 # People add their keys to `activate` later. `venv` writes all its scripts at once, but only after it has installed pip.
@@ -83,11 +82,9 @@ class _Records:
         is_bytecode = directory.endswith("/__pycache__")
         for name, status in entries:
             path = f"{directory}/{name}"
-            if directory == self._top and name not in _TOP:
-                yield f"{name} is no part of a virtual environment"
-            elif stat.S_ISDIR(status.st_mode) or (is_bytecode and name.endswith(".pyc")):
+            if stat.S_ISDIR(status.st_mode) or (is_bytecode and name.endswith(".pyc")):
                 continue
-            elif known := self._files.get(path):
+            if known := self._files.get(path):
                 if not any(_is_as_recorded(path, status, each) for each in known):
                     yield f"{path[len(self._top) + 1 :]} changed after the install"
             elif reason := self._why_foreign(path[len(self._top) + 1 :], status):
