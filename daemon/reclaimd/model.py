@@ -97,6 +97,16 @@ class Target(NamedTuple):
     rows: RowDeletion | None = None  # Never stored.
 
 
+class Share(NamedTuple):
+    """The hard-linked files of one target that also have names in the same other places. See `shares.py`."""
+
+    key: str  # The same for every target that has a name for these files.
+    holders: int  # How many targets do, plus one if a name lies outside every item.
+    size_bytes: int
+    path: str  # The target's.
+    counted_bytes: int  # How much of `size_bytes` the target's size includes.
+
+
 class Lock(NamedTuple):
     """A harness's own lock file, which reclaimd locks with flock while it deletes the item."""
 
@@ -168,6 +178,7 @@ class Item(NamedTuple):
     repository_unknown: bool = False  # It ran in a worktree that is gone, and nothing says of which repository.
     left_by: str | None = None  # For what an interrupted removal left: the harness whose tree it was.
     details: Details = NO_DETAILS
+    shares: tuple[Share, ...] = ()
 
     @property
     def size_bytes(self) -> int:

@@ -11,6 +11,7 @@ from reclaimd.model import Classification as Class
 from reclaimd.ordering import group_by
 from reclaimd.settings import Keep
 from reclaimd.shapes import Shape
+from reclaimd.shares import gainless_conversations
 from reclaimd.text import one_line
 from reclaimd.units import DAY, spell_age
 
@@ -44,14 +45,26 @@ def judge(
     for item in _latest_per_project(items, rules.keep.last_per_project):
         if verdicts[item.id].is_candidate:
             verdicts[item.id] = Verdict(Class.PROTECTED, "among its project's latest (keep.last_per_project)")
-    kept = [item for item in items if item.id in staying or not verdicts[item.id].is_candidate]
+    _keep_needed([item for item in items if item.id in staying or not verdicts[item.id].is_candidate], by_id, verdicts)
+    sharing = [item for item in items if item.shares]
+    while sharing:
+        near = {key for item in sharing for key in (item.id, *item.requirements) if key in by_id}
+        going = {key for key in near if verdicts[key].is_candidate and key not in staying}
+        if not (gainless := list(gainless_conversations(sharing, going))):
+            break
+        verdicts |= {item.id: veto for item, veto in gainless}
+        _keep_needed([item for item, _veto in gainless], by_id, verdicts)
+    return verdicts
+
+
+def _keep_needed(kept: list[Item], by_id: Mapping[str, Item], verdicts: dict[str, Verdict]) -> None:
+    """Change the verdict of every candidate that one of the kept items depends on."""
     while kept:
         item = kept.pop()
         for needed in item.requirements:
             if needed in by_id and verdicts[needed].is_candidate:
                 verdicts[needed] = needed_by(item)
                 kept.append(by_id[needed])
-    return verdicts
 
 
 class Families:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from reclaimd.kinds import Kind
-from reclaimd.model import Classification, Details, Group, Item, Lock, Target, Verdict
+from reclaimd.model import Classification, Details, Group, Item, Lock, Share, Target, Verdict
 from reclaimd.plans import manifest
 from reclaimd.plans.recording import record
 from reclaimd.scan.scanning import scan_unrecorded
@@ -32,6 +32,7 @@ def test_every_field_of_an_item_is_stored():
         outputs=("output",),
         directories=("/d",),
         left_by="h",
+        shares=(Share("key", 2, 4096, "/r/a", 0),),
         details=Details("note", True, 9.0, "server:app.git", "fix"),
     )
     assert all(getattr(item, name) != default for name, default in Item._field_defaults.items())

@@ -19,12 +19,14 @@ from reclaimd.reports.plan import Preview
 from reclaimd.reports.progress import progress
 from reclaimd.reports.receipt import Applied
 from reclaimd.scan.archive_catalog import archived_dependants
+from reclaimd.shares import recounted
 from reclaimd.state.context import Context
 
 
 def make_preview(context: Context, manifest: Manifest, items: Sequence[Item], *, archive: bool) -> Preview:
     """Work out what approving these items of a plan would do."""
     going, unarchivable = split_archivable(items) if archive else (items, [])
+    going = recounted(going)
     loses_conversations = not archive and any(item.kind in CONVERSATIONS for item in going)
     return Preview(
         provenance=provenance_of(context, manifest),

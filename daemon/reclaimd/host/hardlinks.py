@@ -1,16 +1,47 @@
-"""Stores which of a tree's inodes are hard-linked. A package store links every file, so long lists become ranges."""
+"""Keeps track of hard-linked files: where their names are, and which of a tree's inodes they are."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Collection, Container, Iterable, Sequence
 from itertools import groupby
 
 _LONGEST_LIST = 64
 
+# A file's number of links, and each measured path with the number of its names there. The first path counted its bytes.
+Names = tuple[int, tuple[tuple[str, int], ...]]
+
+
+class Links:
+    """The hard-linked files that one look at the disk has found."""
+
+    def __init__(self) -> None:
+        self.sizes: Counter[Names] = Counter()  # The bytes of all files whose names are in the same places.
+        self._files: dict[tuple[int, int], Names] = {}  # By device and inode.
+        self._interned: dict[Names, Names] = {}
+
+    def __contains__(self, file: tuple[int, int]) -> bool:
+        return file in self._files
+
+    def add(self, path: str, file: tuple[int, int], size_bytes: int, links: int, inside: int = 1) -> int:
+        """Note that a file has `inside` of its names at or below `path`. Return its size if `path` is to count it."""
+        before = self._files.get(file)
+        places = dict(before[1]) if before else {}
+        names = links, tuple((places | {path: inside}).items())
+        if before:
+            self.sizes[before] -= size_bytes
+            if self.sizes[before] <= 0:
+                del self.sizes[before]
+                self._interned.pop(before, None)
+        self._files[file] = self._interned.setdefault(names, names)
+        self.sizes[names] += size_bytes
+        return size_bytes if names[1][0][0] == path else 0
+
 
 def pack_linked(linked: Collection[int], others: Iterable[int]) -> tuple[int, ...]:
     """Return the value of `Target.linked`. `others` are the inodes of the tree's other files.
 
-    A negative number ends a range that starts at the number before it. No range covers one of `others`.
+    A package store links every file, so a long list becomes ranges. A negative number ends a range that starts at the
+    number before it. No range covers one of `others`.
     """
     if len(linked) <= _LONGEST_LIST:
         return tuple(linked)

@@ -130,8 +130,9 @@ def open_files(process: Process, *, only_deleted: bool = False) -> Iterator[Open
                 if only_deleted and not path.endswith(DELETED):
                     continue
                 status, writing = os.stat(link), bool(os.lstat(link).st_mode & stat.S_IWUSR)
-                if stat.S_ISREG(status.st_mode) and not (only_deleted and status.st_nlink):
-                    yield OpenFile(path if status.st_nlink else path.removesuffix(DELETED), status, writing)
+                if stat.S_ISREG(status.st_mode):
+                    is_gone = only_deleted or not status.st_nlink
+                    yield OpenFile(path.removesuffix(DELETED) if is_gone else path, status, writing)
 
 
 def bytes_written(process: Process) -> int | None:

@@ -23,7 +23,7 @@ class Platform(Hashable, Protocol):
         """Read the processes whose pid is included. If they cannot be listed, the table is blind."""
 
     def open_files(self, process: Process, *, only_deleted: bool = False) -> Iterator[OpenFile]:
-        """Yield each regular file that the process has open."""
+        """Yield each regular file that the process has open, or only those whose name was deleted since."""
 
     def bytes_written(self, process: Process) -> int | None:
         """Return what the process has written since it started, if that is known."""

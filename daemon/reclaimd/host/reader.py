@@ -13,7 +13,7 @@ from reclaimd.host.aside import PREFIX, SetAside
 from reclaimd.host.cache import Cache, Entry, Found, combined, read_stamp, stamp_of
 from reclaimd.host.database import Patience
 from reclaimd.host.fingerprints import BLOCK_BYTES, Tree, Visit, file_fingerprint, read_tree
-from reclaimd.host.hardlinks import pack_linked
+from reclaimd.host.hardlinks import Links, pack_linked
 from reclaimd.host.mounts import check_answering, read_mounts
 from reclaimd.host.walk import link_error, mount_error, open_directory
 from reclaimd.model import Target, is_within
@@ -53,7 +53,7 @@ class Reader:
     on_measure: Callable[[], None] = lambda: None
     mounts: frozenset[str] = field(default_factory=read_mounts)
     patience: Patience = field(default_factory=Patience)
-    _counted: set[tuple[int, int]] = field(default_factory=set)
+    links: Links = field(default_factory=Links)
     _stamps: dict[str, int] | None = None  # By path, while `reuse` builds something.
     _remembered: list[str] | None = None  # The files whose facts it asks for.
     _devices: dict[tuple[str, str], int] = field(default_factory=dict)
@@ -166,17 +166,13 @@ class Reader:
             for target in found.all_targets()
         )
 
-    def allocated(self, status: os.stat_result) -> int:
-        """Return an entry's size on disk. A hard-linked inode counts only the first time."""
+    def allocated(self, status: os.stat_result, path: str | None = None) -> int:
+        """Return an entry's size on disk. A hard-linked inode counts only the first time, or again at the same path."""
         size = status.st_blocks * BLOCK_BYTES
-        shared = status.st_nlink > 1 and not stat.S_ISDIR(status.st_mode)
-        return self._once(status.st_dev, status.st_ino, size) if shared else size
-
-    def _once(self, device: int, inode: int, size: int) -> int:
-        if (device, inode) in self._counted:
-            return 0
-        self._counted.add((device, inode))
-        return size
+        if status.st_nlink < 2 or stat.S_ISDIR(status.st_mode):
+            return size
+        file = status.st_dev, status.st_ino
+        return 0 if path is None and file in self.links else self.links.add(path or "", file, size, status.st_nlink)
 
     def _reach(self, root: str, directory: str) -> int:
         """Check the way down from the root, and return the directory's device."""
@@ -216,7 +212,7 @@ class Reader:
             if shape is None or (shape is Shape.FILE and (stat.S_ISREG(mode) or stat.S_ISLNK(mode))):
                 linked = (status.st_ino,) if status.st_nlink > 1 else ()
                 fingerprint = file_fingerprint(status, linked=bool(linked))
-                return Target(root, path, Shape.FILE, fingerprint, self.allocated(status), mtime, 1, linked)
+                return Target(root, path, Shape.FILE, fingerprint, self.allocated(status, path), mtime, 1, linked)
             problem = f"{path}: it is not a {'regular file' if shape is Shape.FILE else 'directory'}"
         except FileNotFoundError:
             if self._stamps is not None:
@@ -231,7 +227,7 @@ class Reader:
             return self.planned[path]
         with open_directory(path) as fd:
             tree = read_tree(fd, status, path, self.mounts, stamps=self._stamps)
-        linked_bytes = sum(self._once(status.st_dev, inode, size) for inode, (size, *_links) in tree.linked.items())
+        linked_bytes = sum(self.links.add(path, (status.st_dev, inode), *each) for inode, each in tree.linked.items())
         return self._target_of(root, path, tree, linked_bytes)
 
     def _target_of(self, root: str, path: str, tree: Tree, linked_bytes: int) -> Target:

@@ -12,6 +12,7 @@ from reclaimd.plans.manifest import BROWSE, Manifest
 from reclaimd.scan.lines import Line
 from reclaimd.scan.totals import total_bytes
 from reclaimd.settings.toml import parse_toml
+from reclaimd.shares import recounted
 from reclaimd.state.context import Context
 from reclaimd.state.history.plans import Origin, find_plan
 from reclaimd.state.history.store import History
@@ -63,7 +64,8 @@ def keeping_only(choice: Choice, lines: Container[str]) -> Choice:
 
 
 def chosen_items(manifest: Manifest, choice: Choice) -> list[Item]:
-    return [item for line in choice.delete for item in manifest.lines[line].members]
+    """Return the chosen items, each with the size that it frees as part of this choice."""
+    return recounted([item for line in choice.delete for item in manifest.lines[line].members])
 
 
 def removed_lines(manifest: Manifest, choice: Choice) -> set[str]:
@@ -77,7 +79,8 @@ def struck_items(manifest: Manifest, choice: Choice) -> frozenset[str]:
 def render_plan_file(manifest: Manifest, choice: Choice, context: Context) -> str:
     home, lines = context.env.home, [manifest.lines[line] for line in choice.delete]
     kinds, size = {line.item.kind for line in lines}, sum([line.size_bytes for line in lines])
-    if kinds & SHRINKS:  # Their bytes may be in their sessions' lines too.
+    # A shrink's bytes may be in its session's line too, and a hard link's twin may be in a line that was left out.
+    if kinds & SHRINKS or len(lines) < len(manifest.lines):
         size = total_bytes(chosen_items(manifest, choice))
     number = sum([1 if line.members[0].group else len(line.members) for line in lines])
     total = f"{count(number, 'item')}, {format_size(size)}"

@@ -9,7 +9,7 @@ from collections import OrderedDict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import pairwise
 
-from reclaimd.kinds import KINDS
+from reclaimd.kinds import CONVERSATIONS, KINDS
 from reclaimd.model import Item, Target
 from reclaimd.reclaim.targets import files
 from reclaimd.shapes import Shape
@@ -22,15 +22,17 @@ def trees_to_skip(approved: Sequence[Item]) -> dict[str, Target]:
     """Return, by path, the approved trees for which discovery may use the plan's measurements.
 
     Discovery still walks a conversation's record, whose time decides what else is read. It also walks a tree that
-    contains another approved target, whose removal will change the tree.
+    contains another approved target, whose removal will change the tree, or that shares files with a conversation.
     """
+    shared = {share.key for item in approved for share in item.shares if item.kind in CONVERSATIONS}
+    sharing = {share.path for item in approved for share in item.shares if share.key in shared}
     trees = {
         target.path: target
         for item in approved
         if not KINDS[item.kind].used_by_project
         for target in (item.targets[:-1] if KINDS[item.kind].is_conversation else item.targets)
         # A plan that has no ctime for a tree may be too old to list the git checkouts in it.
-        if target.shape is Shape.TREE and target.changed_ns
+        if target.shape is Shape.TREE and target.changed_ns and target.path not in sharing
     }
     for path, following in pairwise(sorted(f"{target.path}/" for item in approved for target in item.targets)):
         if following.startswith(path):

@@ -123,7 +123,7 @@ def _held_deleted(scan: Scan, table: ProcessTable) -> Iterator[Advice]:
         for path, status, _writing in current_platform().open_files(process, only_deleted=True):
             # Anonymous and shared memory look like deleted files too.
             harness = _owner_of(path, scan) or (None if path.startswith(("/memfd:", "/dev/shm/.")) else program)
-            if harness and (status.st_dev, status.st_ino) not in seen:
+            if harness and not status.st_nlink and (status.st_dev, status.st_ino) not in seen:
                 seen.add((status.st_dev, status.st_ino))
                 held[harness].append(Entry(path, status.st_blocks * BLOCK_BYTES))
         for harness, files in held.items():

@@ -100,6 +100,7 @@ def merge(members: Sequence[Item], classification: Classification = Classificati
         group=group,
         title=count(len(members), group.noun),
         targets=tuple([target for member in members for target in member.targets]),
+        shares=tuple([share for member in members for share in member.shares]),
         last_activity=max([member.last_activity for member in members]),
         session=None,
         parent=None,

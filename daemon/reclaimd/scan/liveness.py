@@ -7,6 +7,7 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.gitfiles import ancestors
 from reclaimd.host.launchers import launcher_links
 from reclaimd.host.mounts import read_mounts
+from reclaimd.host.open_links import OpenLinks
 from reclaimd.host.processes import Process, ProcessTable
 from reclaimd.kinds import KINDS
 from reclaimd.model import Classification, Item, Note, Target, Verdict
@@ -26,6 +27,7 @@ class InUse:
     def __init__(self, findings: Mapping[str, Findings], table: ProcessTable, env: Environment) -> None:
         self.table = table
         self._env = env
+        self._links = OpenLinks(table)
         self._findings = findings
         self._liveness: dict[str, Liveness] = {}
 
@@ -38,6 +40,7 @@ class InUse:
         self._liveness_of(item.harness)
         self._launched.get(item.path)
         self.table.namer_within(item.path)
+        self._links.prepare(item.targets)
         if KINDS[item.kind].may_be_mapped:
             self.table.mapper_within(item.path)
 
@@ -52,6 +55,8 @@ class InUse:
         for target in item.targets:
             if process := self._holder(item, target):
                 return running(f"{process} has it open{SHAPES[target.shape].held_remedy}")
+            if (target.linked or self._links.under_deleted_names) and (found := self._links.holder(target)):
+                return running(f"{found[0]} has it open under another name, {found[1]}")
         for path in item.paths:
             if process := self.table.namer_within(path):
                 return running(f"{process} names it on its command line")

@@ -13,6 +13,7 @@ from reclaimd.model import FLOOR_SECONDS, Advice, Classification, Item
 from reclaimd.scan.advice import gather_advice
 from reclaimd.scan.scanning import Scan
 from reclaimd.scan.totals import less_their_shrinks
+from reclaimd.shares import recounted
 from reclaimd.sources.kit.advice import TRIVIAL_BYTES
 from reclaimd.state.context import Context
 from reclaimd.units import WEEK
@@ -72,7 +73,7 @@ def _wider_offers(scan: Scan) -> Iterator[Wider]:
         taken.update(item.id for item in new)
         shrinks.extend(item for item in new if item.kind in SHRINKS)
         counted = [item for item in new if item.kind not in SHRINKS or item.owner not in taken]
-        return Wider(step, less_their_shrinks(counted, shrinks))
+        return Wider(step, less_their_shrinks(recounted(counted), shrinks))
 
     rest = [each.item for each in kept]
     ruled = [item for item in rest if item.harness in rules.keep.main_sessions]

@@ -21,7 +21,7 @@ from reclaimd.scan.lines import Line, lines_of
 from reclaimd.scan.liveness import InUse, blindness_warnings
 from reclaimd.scan.selection import Selection, selects, wanted_sources
 from reclaimd.scan.sweeps import SWEEP, Sweep, coming_sweeps, sweep_warning, with_causes
-from reclaimd.scan.totals import counted_sizes
+from reclaimd.scan.totals import counted_sizes, uncounted_bytes, with_true_sizes
 from reclaimd.state.context import Context
 from reclaimd.state.history.plans import Origin, disturbances, set_aside
 from reclaimd.state.history.scans import OTHER, Total
@@ -143,7 +143,10 @@ def with_accounts(scan: Scan) -> Scan:
     """Measure what belongs to no item. A filter by kind, project or loss says nothing about the rest of a store."""
     if not scan.request.selection.takes_whole_stores:
         return scan
-    return replace(scan, accounts=take_accounts(scan.discovery, scan.harnesses))
+    accounts = take_accounts(scan.discovery, scan.harnesses)
+    for name, size_bytes in uncounted_bytes([item for item, _verdict in scan.judged if item.shares]).items():
+        accounts[name] = accounts[name]._replace(other_bytes=accounts[name].other_bytes + size_bytes)
+    return replace(scan, accounts=accounts)
 
 
 def survey(context: Context, request: Request, on_measure: Callable[[], None] = lambda: None) -> Discovery:
@@ -220,7 +223,7 @@ def assess(
         discovery=discovery,
         harnesses=harnesses,
         rules=rules,
-        judged=[tuple.__new__(Judged, (item, verdicts[item.id])) for item in taken],
+        judged=with_true_sizes([tuple.__new__(Judged, (item, verdicts[item.id])) for item in taken]),
         whole=request.selection.is_everything and wanted is None,
         unmatched_keeps=list(_unmatched_keeps(context, items)) if request.selection.is_everything else (),
         muted=context.settings.notify.mute,

@@ -1,12 +1,32 @@
 """Adds up items so that a session's bytes count once, though it may be offered for shrinking and for deletion."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from operator import attrgetter
 
 from reclaimd.kinds import SHRINKS, Loss
-from reclaimd.model import Item
+from reclaimd.model import Item, Judged
 from reclaimd.ordering import group_by
 from reclaimd.scan.lines import Line
+from reclaimd.shares import holders_by_key, recounted
+
+
+def with_true_sizes(judged: list[Judged]) -> list[Judged]:
+    """Count hard-linked files so that the candidates add up to what deleting them frees."""
+    if not (sharing := [each for each in judged if each[0].shares]):
+        return judged
+    kept = {item.id for item, verdict in sharing if not verdict.is_candidate}
+    counted = iter(recounted([item for item, _verdict in sharing], kept))
+    return [Judged(next(counted), each.verdict) if each.item.shares else each for each in judged]
+
+
+def uncounted_bytes(items: Iterable[Item]) -> Counter[str]:
+    """Add up, by harness, the hard-linked files that count for no item, since a name elsewhere keeps them."""
+    sizes: Counter[str] = Counter()
+    for holders in holders_by_key(items).values():
+        item, share = holders[0]
+        sizes[item.harness] += share.size_bytes - sum(each.counted_bytes for _item, each in holders)
+    return sizes
 
 
 def without_superseded(items: Collection[Item]) -> list[Item]:

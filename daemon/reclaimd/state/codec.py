@@ -9,7 +9,7 @@ from sys import intern
 from typing import Any
 
 from reclaimd.kinds import Kind
-from reclaimd.model import NO_DETAILS, Classification, Details, Group, Item, Lock, Target, Verdict
+from reclaimd.model import NO_DETAILS, Classification, Details, Group, Item, Lock, Share, Target, Verdict
 from reclaimd.shapes import Shape
 
 Row = Sequence[Any]
@@ -18,6 +18,7 @@ _HARNESS, _KIND, _TARGETS, _PROJECT, _GROUP, _NEEDS, _VETOES, _INNER, _LOCKS = m
     COLUMNS.index, ("harness", "kind", "targets", "project", "group", "needs", "vetoes", "inner", "locks")
 )
 _PINNED_AS, _OUTPUTS, _DIRECTORIES, _DETAILS = map(COLUMNS.index, ("pinned_as", "outputs", "directories", "details"))
+_SHARES = COLUMNS.index("shares")
 # A repeat scan decodes every item, and these are several times quicker than calling the classes.
 _KINDS, _SHAPES = {kind.value: kind for kind in Kind}, {shape.value: shape for shape in Shape}
 _make = tuple.__new__
@@ -31,7 +32,8 @@ def encode_item(item: Item) -> Row:
     row[_TARGETS] = list(map(encode_target, item.targets))
     row[_GROUP] = item.group and tuple(map(intern, item.group))
     row[_DETAILS] = () if item.details == NO_DETAILS else tuple(item.details)
-    if item.vetoes or item.inner or item.locks:
+    if item.vetoes or item.inner or item.locks or item.shares:
+        row[_SHARES] = list(map(tuple, item.shares))
         row[_VETOES] = [(str(classification), *rest) for classification, *rest in item.vetoes]
         row[_INNER], row[_LOCKS] = list(map(encode_item, item.inner)), list(map(tuple, item.locks))
     return row
@@ -44,6 +46,7 @@ def decode_item(stored: Row) -> Item:
     row[_TARGETS] = tuple(map(decode_target, row[_TARGETS]))
     row[_GROUP] = row[_GROUP] and Group(*row[_GROUP])
     row[_DETAILS] = Details(*row[_DETAILS]) if row[_DETAILS] else NO_DETAILS
+    row[_SHARES] = tuple(map(Share._make, row[_SHARES])) if row[_SHARES] else ()
     if row[_VETOES] or row[_INNER] or row[_LOCKS]:
         row[_VETOES] = tuple(Verdict(Classification(name), *rest) for name, *rest in row[_VETOES])
         row[_INNER], row[_LOCKS] = tuple(map(decode_item, row[_INNER])), tuple(Lock(*each) for each in row[_LOCKS])

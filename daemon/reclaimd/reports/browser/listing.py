@@ -10,6 +10,7 @@ from reclaimd.reports.batches import Row, items_of
 from reclaimd.reports.browser.offer import Offer, PinChange
 from reclaimd.scan.totals import total_bytes
 from reclaimd.scan.words import Searchable, searchable
+from reclaimd.shares import recounted
 
 # What each way of grouping calls a row's group.
 GROUPINGS: Mapping[str, Callable[[Row], str]] = {
@@ -109,5 +110,5 @@ class Listing:
 
 
 def folder_of(name: str, rows: Sequence[Row]) -> Folder:
-    items = items_of(rows)
+    items = recounted(items_of(row for row in rows if not row.kept)) + items_of(row for row in rows if row.kept)
     return Folder(name, rows, total_bytes(items), len(items))

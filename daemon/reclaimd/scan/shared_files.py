@@ -1,0 +1,43 @@
+"""Tells each item which of its files have a hard link outside it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+
+from reclaimd.host.fingerprints import digest
+from reclaimd.host.hardlinks import Links
+from reclaimd.model import Item, Share
+from reclaimd.sources.base import Findings
+
+_NOTE = "it has hard-linked files, which count only if all their names are deleted"
+
+
+def with_shares(findings: Mapping[str, Findings], links: Links) -> Mapping[str, Findings]:
+    """Set `Item.shares`. `links` has the hard-linked files that were found while the items were measured."""
+    if not links.sizes:
+        return findings
+    items = (item for each in findings.values() for item in each.items)
+    shares = _shares_by_path(links, {target.path for item in items for target in item.targets if target.linked})
+
+    def sharing(item: Item) -> Item:
+        if not (own := tuple(share for each in item.targets if each.linked for share in shares.get(each.path, ()))):
+            return item
+        return item._replace(shares=own, details=item.details._replace(note=item.details.note or _NOTE))
+
+    return {name: replace(each, items=list(map(sharing, each.items))) for name, each in findings.items()}
+
+
+def _shares_by_path(links: Links, targets: set[str]) -> Mapping[str, list[Share]]:
+    # By the targets that have a name of the files, and the number of places that do: the bytes that each path counted.
+    groups: defaultdict[tuple[tuple[str, ...], int], Counter[str]] = defaultdict(Counter)
+    for (number, names), size_bytes in links.sizes.items():
+        inside = {path: times for path, times in names if path in targets}
+        holders = len(inside) + (sum(inside.values()) < number)
+        groups[tuple(sorted(inside)), holders][names[0][0]] += size_bytes
+    shares = defaultdict(list)
+    for (paths, holders), counted in groups.items():
+        key = digest([*paths, str(holders)])
+        for path in paths:
+            if (holders > 1 and counted.total()) or counted[path] < counted.total():
+                shares[path].append(Share(key, holders, counted.total(), path, counted[path]))
+    return shares
