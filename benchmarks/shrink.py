@@ -44,7 +44,7 @@ def _rollout(bench, size_bytes):
         ["sh", "-c", f"zstd -3 --long=26 -q {shlex.quote(str(path))} -o {copy} && zstd -t -q {copy}"]
     )
     os.unlink(bench.base / "reference.zst")
-    ours, summary = _shrink(bench, "codex")
+    ours, summary = shrink(bench, "codex")
 
     print(f"a rollout of {size / 1e6:,.0f} MB: {summary}")
     print(f"zstd -3 --long=26, zstd -t: {reference}")
@@ -52,12 +52,18 @@ def _rollout(bench, size_bytes):
     print(f"shrinking took {ours.against(reference)}")
 
 
-def _database(bench, megabytes):
+def write_events(bench, megabytes):
+    """Write a database of that size. Return its path, and the bytes of its events."""
     path = bench.home / ".local/share/opencode/opencode.db"
     write_database(path, megabytes * 1000 // 935, long_part_bytes=23_000)  # Each session takes 935 kB.
     with closing(sqlite3.connect(path)) as database:
         database.executescript(EVENT_LOG)
         ((events,),) = database.execute("SELECT sum(length(data)) FROM event")
+    return path, events
+
+
+def _database(bench, megabytes):
+    path, events = write_events(bench, megabytes)
     before, log_sizes, done = path.stat().st_size, [0], threading.Event()
 
     def watch_the_log():
@@ -66,7 +72,7 @@ def _database(bench, megabytes):
                 log_sizes.append(os.path.getsize(f"{path}-wal"))
 
     threading.Thread(target=watch_the_log, daemon=True).start()
-    ours, summary = _shrink(bench, "opencode")
+    ours, summary = shrink(bench, "opencode")
     done.set()
 
     print(f"\na database of {before / 1e6:,.0f} MB, {events / before:.0%} events: {summary}")
@@ -74,7 +80,7 @@ def _database(bench, megabytes):
     print(f"it shrank by {1 - path.stat().st_size / before:.0%}; the largest WAL was {max(log_sizes) / 1e6:,.0f} MB")
 
 
-def _shrink(bench, harness):
+def shrink(bench, harness):
     bench.cost(reclaimd("scan", "--kind", "shrink", "--harness", harness))
     plan = bench.newest_plan()
     cost = bench.cost(reclaimd("approve", plan, "--yes"))
