@@ -56,10 +56,10 @@ def test_an_archive_is_a_plain_tar_with_a_versioned_index(world, claude):
     assert files[str(session.transcript)[1:]] == transcript
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("archives", *REPORT_ONLY)])
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("archives", "packages", *REPORT_ONLY)])
 def test_whatever_a_source_offers_comes_back_or_stays(world, name):
-    import_module(f"support.{name}").populate(world)
     world.configure("[keep]\nmain_sessions = []\n")
+    import_module(f"support.{name}").populate(world)
     before = contents(world)
     scan = world.scan("--harness", name)
 
@@ -70,7 +70,7 @@ def test_whatever_a_source_offers_comes_back_or_stays(world, name):
         assert world.run("restore", "--plan", scan.plan_id).err == ""
     rebuildable = [
         path
-        for item in scan.where(kind="cache") + scan.where(kind="cargo-target")
+        for item in scan.where(kind="cache") + scan.where(kind="cargo-target") + scan.where(kind="version")
         for path in (*item["paths"], *(each["path"] for each in item["directories"]))
     ]
     lost = [Path(path) for path, _entry in before.items() - contents(world).items()]

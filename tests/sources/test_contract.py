@@ -28,7 +28,7 @@ from support.world import Report
 
 ROWS = "rows"  # The report-only harnesses share one store, since a store for each would cost many times as much.
 PLANTED = ("memory/MEMORY.md", "MEMORY.md", "auth.json", ".credentials.json", "settings.json", "from-a-new-release.bin")
-WITHOUT_TREES = ("goose", "pi", "kilo", "bun", "archives")
+WITHOUT_TREES = ("goose", "pi", "kilo", "bun", "archives", "packages")
 EVERY_SOURCE = [word for name in NAMES for word in ("--harness", name)]
 
 
@@ -134,7 +134,9 @@ def test_nothing_lies_outside_the_roots(store):
 
     for item in store.scan()["items"]:
         named = [*item["paths"], *(each["path"] for each in (*item["directories"], *item["rows"]))]
-        assert all(covers(roots, os.path.dirname(path)) and os.path.lexists(path) for path in named)
+        # A package manager's cache is its whole root, and is never offered.
+        folder = str if item["harness"] == "packages" else os.path.dirname
+        assert all(covers(roots, folder(path)) and os.path.lexists(path) for path in named)
 
 
 def test_every_byte_is_accounted_for(store):
@@ -151,7 +153,7 @@ def test_planted_files_survive_a_plan_that_approves_everything(world, store):
     ]
     before, scan = world.snapshot(), store.scan()
 
-    if store.name == ROWS:
+    if store.name in (ROWS, "packages"):
         assert scan["plan"] is None
         assert {item["classification"] for item in scan["items"]} == {"skipped_protected"}
         return

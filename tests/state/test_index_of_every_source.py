@@ -12,7 +12,7 @@ import pytest
 from reclaimd.sources import NAMES, REPORT_ONLY
 from support.stores import populate
 
-pytestmark = pytest.mark.parametrize("name", [name for name in NAMES if name not in REPORT_ONLY])
+pytestmark = pytest.mark.parametrize("name", [name for name in NAMES if name not in (*REPORT_ONLY, "packages")])
 
 
 class Store:

@@ -73,6 +73,11 @@ LAYOUTS = {
         "$apps/Claude/vm_bundles/claudevm.bundle/rootfs.img": "a disk",
         "$apps/Claude/claude_desktop_config.json": PRIVATE,
     },
+    "claude_mem": {
+        ".claude-mem/claude-mem.db": "rows",
+        ".claude-mem/chroma/index.bin": "vectors",
+        ".claude-mem/settings.json": PRIVATE,
+    },
     "playwright": {
         "$caches/ms-playwright-mcp/mcp-chrome-1a2b3c4/Default/History": "pages",
         "$caches/ms-playwright/mcp-chrome-1a2b3c4/Default/History": "pages",

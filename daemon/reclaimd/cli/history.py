@@ -6,6 +6,7 @@ from reclaimd.cli.common import open_context, parsed
 from reclaimd.cli.options import Config, Format, FormatOption
 from reclaimd.reports.history import print_trend, trend_document
 from reclaimd.reports.terminal import print_json
+from reclaimd.sources import SHARED
 from reclaimd.state.history.trends import read_trend
 from reclaimd.units import DAY, parse_age
 
@@ -26,7 +27,7 @@ def history(
     context = open_context(ctx, config)
     period_seconds = parsed("--since", since, parse_age) or 30 * DAY
     with context.state.history() as database:
-        trend = read_trend(database, context.env.now(), period_seconds)
+        trend = read_trend(database, context.env.now(), period_seconds, SHARED)
     if output is Format.JSON:
         print_json(trend_document(trend))
     else:

@@ -13,7 +13,7 @@ from contextlib import suppress
 
 from reclaimd.host.aside import SetAside, find_set_aside
 from reclaimd.host.reader import Disturbance, Reader
-from reclaimd.kinds import KINDS, SHRINKS
+from reclaimd.kinds import KINDS, SHRINKS, Loss
 from reclaimd.model import Item, shown_id
 from reclaimd.plans.documents import TARGET_KEYS, Document, item_documents, report_document
 from reclaimd.plans.manifest import Manifest
@@ -24,7 +24,8 @@ from reclaimd.reclaim.usage.keeping import ccusage_lines
 from reclaimd.scan.lines import Line, planned_lines
 from reclaimd.scan.totals import counted_sizes
 from reclaimd.shapes import Shape
-from reclaimd.sources import source_named
+from reclaimd.sources import SHARED, source_named
+from reclaimd.sources.base import Search
 from reclaimd.state.context import Context
 from reclaimd.state.files import discard, write_atomically
 from reclaimd.state.history import plans
@@ -74,7 +75,7 @@ def build_receipt(
         "free_in_databases_bytes": sum(database["free_inside_bytes"] for database in databases),
     }
     complete = all(result.outcome is Outcome.DELETED for result in merged)
-    notes = [*filter(None, [stopped]), *_usage_notes(results), *_remarks(results)]
+    notes = [*filter(None, [stopped]), *_usage_notes(results), *_remarks(results), *_pruning(context, results)]
     done = (each.item for each in results if Fate.REMOVED in each.fates.values())
     notes += ccusage_lines(context, manifest.roots, done)
     notes += shortfall_notes(freed.total(), gained_bytes)
@@ -249,3 +250,17 @@ def _remarks(results: Sequence[Result]) -> list[str]:
         with suppress(OSError):  # A remark is not worth losing the receipt for.
             remarks += source_named(harness).conversations.remarks(items)
     return remarks
+
+
+def _pruning(context: Context, results: Sequence[Result]) -> list[str]:
+    """Say which shared caches are worth pruning, if a tree was deleted that may have depended on one."""
+    deleted = (each.item for each in results if each.outcome is Outcome.DELETED)
+    trees = ((item, target) for item in deleted for target in item.targets if target.shape is Shape.TREE)
+    notes: list[str] = []
+    for name in SHARED if any(tree.linked or item.loss is Loss.REBUILDABLE for item, tree in trees) else ():
+        source, settings = source_named(name), context.settings.harness(name)
+        with suppress(OSError):
+            if source.after_apply and settings.enabled:
+                roots = source.locate(Search(env=context.env, configured=settings.roots))
+                notes += source.after_apply(list(roots), context.env)
+    return notes

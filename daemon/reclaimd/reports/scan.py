@@ -13,6 +13,7 @@ from reclaimd.reports.totals import Totals, harness_totals
 from reclaimd.reports.ways import wider_advice
 from reclaimd.scan.outlook import Outlook
 from reclaimd.scan.scanning import Scan
+from reclaimd.sources import SHARED
 from reclaimd.state.context import Context
 
 _SCREEN_COLUMNS = 80
@@ -73,6 +74,7 @@ def _harness_document(scan: Scan, name: str, totals: Totals) -> Document:
     account = scan.accounts.get(name)
     return {
         "harness": name,
+        "shared": name in SHARED,
         "roots": list(dict.fromkeys(root.path for root in scan.discovery.roots[name] if root.owned)),
         "candidate_bytes": totals.candidate_bytes,
         "kept_bytes": totals.kept_bytes,

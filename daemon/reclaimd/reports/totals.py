@@ -7,6 +7,7 @@ from reclaimd.host.disks import Disk
 from reclaimd.reports.layout import aligned
 from reclaimd.reports.terminal import Styled, label
 from reclaimd.scan.scanning import Scan
+from reclaimd.sources import SHARED
 from reclaimd.state.history.scans import OTHER
 from reclaimd.text import count
 from reclaimd.units import format_size
@@ -40,12 +41,13 @@ def harness_totals(scan: Scan) -> dict[str, Totals]:
 
 def total_lines(scan: Scan, disk: Disk | None, most: int | None = None) -> Iterator[Styled]:
     """Give the headline and a row for each harness. With `most`, tiny ones and those beyond that number share a row."""
-    totals = harness_totals(scan)
+    totals, is_everything = harness_totals(scan), scan.request.selection.is_everything
+    shared = {name: totals.pop(name) for name in list(totals) if is_everything and name in SHARED}
     whole, names = _sum(totals.values()), list(totals)
-    found = f"{'Agents hold' if scan.request.selection.is_everything else 'Found'} {format_size(whole.size_bytes)}: "
-    offered = f"{format_size(whole.candidate_bytes) if whole.candidate_bytes else 'nothing'} reclaimable"
     free = f" The disk has {format_size(disk.free_bytes)} free." if disk else ""
-    yield [(found, "bold"), (offered, "bold green" if whole.candidate_bytes else "bold"), (f".{free}", "bold")]
+    yield _headline("Agents hold" if is_everything else "Found", whole, free)
+    if shared:
+        yield _headline("Caches that other work shares hold another", _sum(shared.values()))
     if not totals:
         return
     if most is not None:
@@ -56,6 +58,8 @@ def total_lines(scan: Scan, disk: Disk | None, most: int | None = None) -> Itera
         rows.append((count(len(rest), "other"), _sum(rest), "dim"))
     if len(totals) > 1:
         rows.append(("All", whole, "bold"))
+    if most is None:
+        rows += [(f"{label(name)} (shared)", each, "dim") for name, each in shared.items()]
     table = [["Harness", "Items", "Reclaimable", "Kept", *(["Other"] if scan.other else []), "Total"]]
     for name, each, _style in rows:
         sizes = [each.candidate_bytes, each.kept_bytes, *([each.other_bytes] if scan.other else []), each.size_bytes]
@@ -63,6 +67,12 @@ def total_lines(scan: Scan, disk: Disk | None, most: int | None = None) -> Itera
     yield []
     for text, style in zip(aligned(table, right=range(1, 6)), ["dim", *(row[2] for row in rows)], strict=True):
         yield [(text.rstrip(), style)]
+
+
+def _headline(lead: str, totals: Totals, ending: str = "") -> Styled:
+    found, offered = f"{lead} {format_size(totals.size_bytes)}: ", totals.candidate_bytes
+    reclaimable = f"{format_size(offered) if offered else 'nothing'} reclaimable"
+    return [(found, "bold"), (reclaimable, "bold green" if offered else "bold"), (f".{ending}", "bold")]
 
 
 def _sum(totals: Iterable[Totals]) -> Totals:

@@ -10,4 +10,9 @@ HARNESSES = KnownHarnesses(NAMES, MAIN_SESSIONS_KEPT)
 
 def load_context(env: Environment, config: str | None = None) -> Context:
     """Read the settings, for the harnesses that this release knows."""
-    return read_context(env, config, HARNESSES)
+    context = read_context(env, config, HARNESSES)
+    if context.settings.piles:
+        from reclaimd.sources.protected import checked_piles  # noqa: PLC0415 - It imports every source.
+
+        checked_piles(context)
+    return context

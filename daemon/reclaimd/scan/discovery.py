@@ -5,6 +5,7 @@ from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
+from reclaimd.host.cache import read_stamp
 from reclaimd.host.environment import Environment
 from reclaimd.host.fingerprints import digest
 from reclaimd.host.gitfiles import ancestors, may_exist
@@ -17,11 +18,13 @@ from reclaimd.scan.checkout_guard import CheckoutGuard, checkouts_in_stores
 from reclaimd.scan.gone_worktrees import GoneWorktrees
 from reclaimd.scan.lasting_pins import with_old_ids
 from reclaimd.scan.nesting import GoesAlone, settle_nesting
+from reclaimd.scan.piles import is_agent, without_claimed_piles
 from reclaimd.scan.projects import last_worked_at, locate_projects, named_projects, with_real_projects
 from reclaimd.scan.restored import with_restore_times
-from reclaimd.sources import NAMES, source_named
+from reclaimd.sources import NAMES, OWN_PILES, source_named
 from reclaimd.sources.base import Findings, Search, doubt, unreadable, unrecognised
 from reclaimd.sources.kit.keeps import spread_keeps
+from reclaimd.sources.protected import checked_piles
 from reclaimd.state.context import Context
 from reclaimd.state.index import ItemIndex
 
@@ -66,11 +69,15 @@ def discover(
     """
     wanted = {*names, *(guest for name in names for guest in source_named(name).layout.guests)}
     in_projects = any(source_named(name).per_project for name in wanted)
+    in_projects |= OWN_PILES in wanted and bool(context.settings.piles)
     roots: dict[str, Sequence[Root]] = {}
+    agents: set[str] = set()
 
     def look_in(name: str, reader: Reader, known: Sequence[str]) -> Findings | None:
         source, settings = source_named(name), context.settings.harness(name)
         if not settings.enabled or (name not in wanted and (source.on_request or (alone and not in_projects))):
+            return None
+        if source.shared and not (name in wanted and agents):
             return None
         search = Search(
             env=context.env,
@@ -79,6 +86,7 @@ def discover(
             mounts=reader.mounts,
             set_aside=reader.set_aside,
             for_cleanup=for_cleanup,
+            piles=partial(checked_piles, context),
         )
         try:
             located = tuple(dict.fromkeys(source.locate(search)))
@@ -87,8 +95,13 @@ def discover(
             return _failed(name, context.env.home, error)
         if not located:
             return None
-        roots[name], cache = located, index.cache_for(name, _conditions(located, reader.mounts))
-        return look_under(name, located, replace(reader, cache=cache), context.env)
+        # An apply changes which files of a package cache are linked, and no stamp there shows that.
+        applies = str(read_stamp(f"{context.state.directory}/receipts")) if source.after_apply else ""
+        roots[name], cache = located, index.cache_for(name, _conditions(located, reader.mounts) + applies)
+        found = look_under(name, located, replace(reader, cache=cache), context.env)
+        if is_agent(source, located, found):
+            agents.add(name)
+        return found
 
     findings = _gather(context, look_in, reader, projects, goes_alone, in_projects=in_projects)
     return Discovery(roots=roots, findings=findings, reader=reader, index=index)
@@ -135,6 +148,7 @@ def _gather(
     if in_projects or checkouts_in_stores(sessions) or _hold_any(sessions, known):
         reader = replace(reader, worked_at=last_worked_at(sessions))
         findings |= {name: found for name in NAMES if name not in stores and (found := look_in(name, reader, known))}
+    findings = without_claimed_piles(findings)
     if checkouts_in_stores(items := _items_of(findings)):
         findings = _guarded(findings, CheckoutGuard(items, known, reader, context.env), reader.worked_at)
     return settle_nesting(findings, goes_alone)

@@ -4,6 +4,7 @@ They are plain dataclasses, which pydantic fills in `validation.py`. So a comman
 set something.
 """
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, make_dataclass
 from enum import StrEnum
@@ -13,6 +14,8 @@ from reclaimd.kinds import DEFAULT_AGES, Kind
 from reclaimd.units import DAY, HOUR, MINUTE, parse_age, parse_interval, parse_size, parse_weekly
 
 PREFIX = "RECLAIMD_"
+PILE_KINDS = (Kind.LOG, Kind.CACHE, Kind.SCRATCHPAD)
+_LONGEST_PATTERN = 1000
 
 
 class Rescue(StrEnum):
@@ -41,6 +44,25 @@ def _parse_path(text: str) -> str:
     if "*" in text:
         raise ValueError(f"{text!r} has a wildcard, which is not expanded: name each directory, or the one above them")
     return text
+
+
+def _parse_pattern(text: str) -> str:
+    names = text.split("/")
+    if len(text) > _LONGEST_PATTERN:
+        raise ValueError(f"a pattern is longer than the limit of {_LONGEST_PATTERN:,} characters")
+    if names[0] not in ("", "~") or not text or "\0" in text:
+        raise ValueError(f"{text!r} is not a full path: start it with / or ~/")
+    if ".." in names:
+        raise ValueError(f"{text!r} has `..`, which could lead to settings or credentials: write the path without it")
+    if re.search(r"\$[\w{]|\{.*,.*\}", text):
+        raise ValueError(f"{text!r} has a variable or braces, which are not expanded: write out each path")
+    return text
+
+
+def _parse_pile_kind(text: str) -> Kind:
+    if text not in PILE_KINDS:
+        raise ValueError(f'{text!r} is not one of "log", "cache" and "scratchpad"')
+    return Kind(text)
 
 
 def _parse_count(text: str) -> int:
@@ -117,6 +139,17 @@ class Harness:
 
 
 @dataclass(frozen=True)
+class OwnPile:
+    name: str
+    paths: tuple[Annotated[str, _ParsedBy(_parse_pattern)], ...]  # Globs. They may still start with `~`.
+    kind: Annotated[Kind, _ParsedBy(_parse_pile_kind)]
+
+    def __post_init__(self) -> None:
+        if not self.name.strip() or not self.paths:
+            raise ValueError("each pile needs a name, and at least one pattern in `paths`")
+
+
+@dataclass(frozen=True)
 class Settings:
     # An unknown key is refused in every table, since a misspelt keep list would protect nothing.
     __pydantic_config__ = {"extra": "forbid"}  # noqa: RUF012
@@ -130,6 +163,7 @@ class Settings:
     notify: Notify = Notify()
     metrics: Metrics = Metrics()
     harnesses: dict[str, Harness] = field(default_factory=dict)
+    piles: tuple[OwnPile, ...] = ()
 
     def ages(self) -> dict[Kind, int]:
         """Return how long each kind must have been idle, in seconds."""

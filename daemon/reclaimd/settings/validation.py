@@ -9,12 +9,13 @@ from pydantic import TypeAdapter, ValidationError, create_model
 from pydantic_core import ErrorDetails
 
 from reclaimd.errors import InvalidSettings
-from reclaimd.settings import PREFIX, Harness, Keep, Settings
+from reclaimd.settings import PREFIX, Harness, Keep, OwnPile, Settings
 
 Tables = dict[str, Any]
 
 _SETTINGS = TypeAdapter(Settings)
 _EXPECTED = {
+    "missing": "is missing",
     "tuple_type": 'must be a list, such as ["a", "b"]',
     "bool_parsing": "must be true or false",
     "bool_type": "must be true or false",
@@ -89,10 +90,12 @@ def _describe(details: ErrorDetails, harnesses: Collection[str]) -> tuple[str, s
     """Return the key and the mistake. pydantic's own text is not used whole: it repeats the value, perhaps a secret."""
     key = ".".join(part for part in details["loc"] if isinstance(part, str))
     if details["type"] == "unexpected_keyword_argument":
-        keys = _keys(harnesses)
+        keys = [*_keys(harnesses), *(f"piles.{each.name}" for each in fields(OwnPile))]
         return key, f"unknown key{_suggestion(key, {*keys, *(each.rpartition('.')[0] for each in keys)})}"
     if details["type"] == "value_error":
         return key, str(details["ctx"]["error"])
+    if key == "piles":
+        return key, "write each pile as a table under [[piles]], with two pairs of brackets"
     return key, _EXPECTED.get(details["type"], details["msg"])
 
 

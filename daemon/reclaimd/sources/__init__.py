@@ -21,8 +21,12 @@ REPORT_ONLY = (
     "zed",
     "continue",
     "claude_desktop",
+    "claude_mem",
     "playwright",
 )
+# Each name is a row of `piles/shared.py`. They do not count toward what agents hold.
+SHARED = ("npx", "editor_servers", "bazel", "xcode", "packages")
+OWN_PILES = "piles"
 # Each name is a key in `table.py`. A name is the `harness` of its items. Reports keep this order.
 NAMES = (
     "claude",
@@ -41,6 +45,8 @@ NAMES = (
     "aider",
     "worktrees",
     "cargo",
+    *SHARED,
+    OWN_PILES,
     "leftovers",
     "archives",
 )

@@ -16,6 +16,7 @@ from reclaimd.host.reader import Reader
 from reclaimd.host.records import read_document
 from reclaimd.kinds import Kind
 from reclaimd.model import Advice, Classification, Item, Note, Root, Target, Verdict, item_id
+from reclaimd.settings import OwnPile
 from reclaimd.shapes import Shape
 from reclaimd.sources.kit.placement import Placement
 from reclaimd.sources.kit.turns import Turn, TurnReader
@@ -70,6 +71,7 @@ class Search:
     mounts: Container[str] | None = None  # The mount points, if they have been read already.
     set_aside: Sequence[SetAside] = ()
     for_cleanup: bool = False  # `reclaimd cleanup` looks in fewer places than a scan.
+    piles: Callable[[], Sequence[OwnPile]] = tuple  # The user's own. It raises if a pattern is refused.
 
 
 class Review(NamedTuple):
@@ -139,6 +141,7 @@ class Layout:
     guests: tuple[str, ...] = ()  # Harnesses that keep their roots inside its own. Their bytes are not its "other".
     piles: tuple[Pile, ...] = ()  # Entries at the top of its roots that belong to no item, and are no sign of change.
     runaways: tuple[Pile, ...] = ()  # Parts of its items that the user can empty without losing a conversation.
+    locations: tuple[str, ...] = ()  # Where its roots would be, as `sources/kit/locations.py` reads them.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -176,6 +179,10 @@ class Source:
     conversations: Conversations = Conversations()
     on_request: bool = False  # It is scanned only when `--kind` or `--harness` names it.
     per_project: bool = False  # It looks in the projects that settings and other sources' sessions name.
+    # Other work uses its piles too. They count apart from what agents hold, and only on a machine that has an agent.
+    shared: bool = False
+    # For a receipt: says what has changed under these roots, now that trees which may have linked there are deleted.
+    after_apply: Callable[[Sequence[Root], Environment], Iterable[str]] | None = None
     # Finds more Cargo projects for it to look in, beside the repository that `cleanup` was given.
     crates_beside: Callable[[str, Environment], Iterable[str]] | None = None
 

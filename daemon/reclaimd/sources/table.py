@@ -19,7 +19,7 @@ from reclaimd.sources.agents import (
 from reclaimd.sources.archives import source as archives
 from reclaimd.sources.base import Source
 from reclaimd.sources.checkouts import cargo, worktrees
-from reclaimd.sources.piles import bun, leftovers
+from reclaimd.sources.piles import bun, leftovers, own, shared
 from reclaimd.sources.piles.reported import table as reported
 
 SOURCES: Mapping[str, Source] = {
@@ -39,6 +39,8 @@ SOURCES: Mapping[str, Source] = {
     "aider": aider.SOURCE,
     "worktrees": worktrees.SOURCE,
     "cargo": cargo.SOURCE,
+    **shared.SOURCES,
+    "piles": own.SOURCE,
     "leftovers": leftovers.SOURCE,
     "archives": archives.SOURCE,
 }

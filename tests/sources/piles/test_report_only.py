@@ -9,7 +9,7 @@ from reclaimd.kinds import Kind
 from reclaimd.model import Advice, Item, Note, Root, is_within
 from reclaimd.sources import source_named
 from reclaimd.sources.base import Findings, Search
-from reclaimd.sources.piles.reported import interpreter
+from reclaimd.sources.piles import interpreter
 from reclaimd.sources.piles.reported.table import ROWS
 from support.cline import populate_extension
 from support.disk import du
@@ -52,6 +52,7 @@ EXPECTED = {
     "zed": {("Agent threads", None)},
     "continue": {("1 session", None)},
     "claude_desktop": {("Virtual machine (claudevm.bundle)", None)},
+    "claude_mem": {("Memory of past sessions", None)},
     "playwright": {
         ("Browser profile (mcp-chrome-1a2b3c4)", None),
         ("Older browser profile (mcp-chrome-1a2b3c4)", None),
@@ -60,6 +61,7 @@ EXPECTED = {
 
 
 def populate_rows(world):
+    world.configure("[harnesses.packages]\nenabled = false")
     populate(world, *(name for name in EXPECTED if name != "cline"))
     populate_extension(world)
 
@@ -94,7 +96,7 @@ def test_every_row_gives_sizes_per_workspace_and_says_how_to_clear_them(world, p
 
 
 def test_every_large_item_gets_advice_at_its_own_place(world, monkeypatch):
-    for module in ("sources.piles.reported.interpreter", "scan.advice"):
+    for module in ("sources.piles.interpreter", "scan.advice"):
         monkeypatch.setattr(f"reclaimd.{module}.TRIVIAL_BYTES", 1)
     populate_rows(world)
 
@@ -126,7 +128,7 @@ def test_an_absent_harness_is_not_mentioned_though_its_neighbours_are_there(worl
     world.write(".local/share/zed/languages/server")
     world.write(".gemini/antigravity.txt")
 
-    assert [each["harness"] for each in world.scan()["harnesses"]] == ["claude", "gemini"]
+    assert [each["harness"] for each in world.scan()["harnesses"]] == ["claude", "gemini", "packages"]
 
 
 def test_the_names_are_known_without_importing_the_table():

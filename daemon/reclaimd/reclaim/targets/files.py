@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import stat
 from collections.abc import Container, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,6 +16,9 @@ from reclaimd.host.roots import why_unavailable
 from reclaimd.host.walk import mount_error, open_directory, open_parent, walk
 from reclaimd.model import Target, Verdict
 from reclaimd.shapes import Shape
+
+# An output base's directories are read-only because the build tool makes them so, not because the user protects them.
+_OUTPUT_BASE = re.compile(r".*/_bazel_[^/]+/[0-9a-f]{32}")
 
 
 class Changed(Exception):
@@ -59,6 +63,8 @@ def verify(target: Target, mounts: Container[str], *, removable: bool = True) ->
                 tree = read_tree(fd, status, target.path, mounts, linked=unpack_linked(target.linked), seen=seen)
             if tree.fingerprint != target.fingerprint:
                 raise Changed(target.path)
+            if _may_unlock(target):
+                tree = tree._replace(guarded=[each for each in tree.guarded if os.lstat(each).st_uid != os.geteuid()])
             if removable and (directory := tree.read_only_directory()):
                 raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), directory)
     return seen
@@ -95,6 +101,18 @@ def measure(target: Target, reader: Reader) -> Target | None:
     """Return what is at the target's path now, or None if nothing is."""
     look = reader.empty_directory if target.shape is Shape.EMPTY_DIRECTORY else reader.entry
     return look(target.root, target.path)
+
+
+def _may_unlock(tree: Target) -> bool:
+    """Say whether the user's read-only directories in a tree may be made writable, once the tree is set aside."""
+    return is_set_aside(tree.path) or _OUTPUT_BASE.fullmatch(tree.path) is not None
+
+
+def _unlock(directory: int) -> None:
+    if not (mode := os.fstat(directory).st_mode) & stat.S_IWUSR:
+        with suppress(PermissionError):  # It is another user's, and `verify` found that it can be emptied as it is.
+            os.fchmod(directory, stat.S_IMODE(mode) | stat.S_IWUSR)
+            os.utime(directory)  # After a kill it then looks half emptied, and not like one that was moved in.
 
 
 def _check_top(target: Target, status: os.stat_result) -> None:
@@ -154,7 +172,7 @@ def _move(source: int, name: str, destination: int, new_name: str) -> bool:
 
 
 def _empty(top: int, target: Target, verified: set[int], mounts: Container[str], tally: Tally) -> None:
-    linked = unpack_linked(target.linked)
+    linked, may_unlock = unpack_linked(target.linked), _may_unlock(target)
     directories: dict[str, os.stat_result] = {}
     for fd, directory, entries in walk(top, target.path, mounts):
         if entries is None:
@@ -163,6 +181,8 @@ def _empty(top: int, target: Target, verified: set[int], mounts: Container[str],
         for name, status in entries:
             if hash(signature(name, status, linked=status.st_ino in linked)) not in verified:
                 raise Changed(f"{directory}/{name}")
+        if may_unlock:
+            _unlock(fd)
         for name, status in entries:
             path = f"{directory}/{name}"
             if stat.S_ISDIR(status.st_mode):

@@ -12,6 +12,7 @@ from reclaimd.reports.next_steps import Scanned
 from reclaimd.scan.outlook import outlook_of
 from reclaimd.scan.scanning import Request, Scan, scan
 from reclaimd.service.notify.queue import notify
+from reclaimd.sources import SHARED
 from reclaimd.state.context import Context
 from reclaimd.state.files import write_atomically
 from reclaimd.state.history.plans import Origin
@@ -28,7 +29,7 @@ def save(context: Context, done: Scan) -> Digest:
     """Record a whole scan, and write its digest as Markdown and as a web page."""
     plan = record(context, done)
     with context.state.history() as history:
-        week, year = read_trend(history, done.at, WEEK), read_trend(history, done.at, 365 * DAY)
+        week, year = read_trend(history, done.at, WEEK, SHARED), read_trend(history, done.at, 365 * DAY, SHARED)
     digest = compose(context, Scanned(scan=done, outlook=outlook_of(context, done), plan=plan), week=week, year=year)
     write_atomically(f"{digest.stem}.md", "\n".join(markdown_lines(digest)) + "\n")
     write_atomically(f"{digest.stem}.html", render_page(digest))

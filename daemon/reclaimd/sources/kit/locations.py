@@ -7,28 +7,50 @@ whose variable is set counts: `$VIBE_HOME | ~/.vibe`.
 import glob
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 
 from reclaimd.host.environment import Environment
+from reclaimd.host.gitfiles import read_lines
 from reclaimd.host.mounts import resolve
+from reclaimd.text import expand_home
 
-_FOLDERS: Mapping[str, Callable[[Environment], str]] = {
+_MACOS_APPS = "~/Library/Application Support"
+_FOLDERS: Mapping[str, Callable[[Environment], str | None]] = {
     "~": lambda env: env.home,
     "<config>": lambda env: env.config_home,
     "<data>": lambda env: env.data_home,
     "<cache>": lambda env: env.cache_home,
-    "<apps>": lambda env: f"{env.home}/Library/Application Support" if env.is_macos else env.config_home,
+    "<apps>": lambda env: expand_home(_MACOS_APPS, env.home) if env.is_macos else env.config_home,
+    "<var tmp>": lambda env: env.var_tmp,
+    "<npm cache>": lambda env: _path_setting(f"{env.home}/.npmrc", "cache", env),
+    "<uv cache>": lambda env: _path_setting(f"{env.config_home}/uv/uv.toml", "cache-dir", env),
 }
 
 
 def expand(locations: Iterable[str], env: Environment) -> Iterator[str]:
     """Yield the paths that the locations stand for. A last name with `*` gives each directory that matches."""
-    for location in locations:
+    # The place that macOS has for an application is looked at on every system.
+    forms = (
+        form for each in locations for form in (each, each if env.is_macos else each.replace("<apps>", _MACOS_APPS))
+    )
+    for location in dict.fromkeys(forms):
         for choice in location.split(" | "):
             start, slash, rest = choice.partition("/")
             if base := env.path_variable(start[1:]) if start.startswith("$") else _FOLDERS[start](env):
                 path = f"{base}{slash}{rest}"
                 yield from _matching(path) if "*" in rest else [path]
                 break
+
+
+def split_pattern(pattern: str, home: str) -> tuple[str, list[str]]:
+    """Divide a glob into the directory before its first wildcard, and the names below. There is at least one name."""
+    start, names = home if pattern[0] == "~" else "", [name for name in pattern.split("/")[1:] if name not in ("", ".")]
+    if not names:
+        start, _, name = start.rpartition("/")
+        return start or "/", [glob.escape(name) or "*"]
+    while len(names) > 1 and not glob.has_magic(names[0]):
+        start += f"/{names.pop(0)}"
+    return start or "/", [*names, "*"] if names[-1] == "**" else names
 
 
 def variables_in(locations: Iterable[str]) -> tuple[str, ...]:
@@ -41,6 +63,15 @@ def folder_name(project: str) -> str:
     They replace each UTF-16 unit that is no ASCII letter or digit, so some characters make two dashes.
     """
     return re.sub(r"[^A-Za-z0-9]", lambda match: "--" if match[0] > "\uffff" else "-", project)
+
+
+def _path_setting(file: str, key: str, env: Environment) -> str | None:
+    """Read `key = PATH` from an INI or TOML file."""
+    setting = re.compile(rf"""\s*{key}\s*=\s*["']?((?:/|~/|\$\{{HOME\}}/)[^"'#;\0]*)""")
+    with suppress(OSError):
+        for match in filter(None, map(setting.match, read_lines(resolve(file)))):
+            return expand_home(match[1].strip().replace("${HOME}", "~"), env.home)
+    return None
 
 
 def _matching(path: str) -> list[str]:

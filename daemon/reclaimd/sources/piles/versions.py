@@ -2,19 +2,21 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from reclaimd.host.cache import Found
+from reclaimd.host.gitfiles import read_lines
 from reclaimd.host.mounts import resolve
 from reclaimd.host.presence import is_absent, names_in
 from reclaimd.host.processes import Process, ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Classification, Item, Lock, Target, Verdict, is_within, item_id
-from reclaimd.sources.base import Findings, Liveness, doubt, present, running, uninspectable, unreadable
+from reclaimd.sources.base import Findings, doubt, present, running, uninspectable, unreadable
+from reclaimd.sources.piles.offers import Offered, with_offered
 from reclaimd.text import one_line
 
 NUMBER = r"(?P<number>[0-9]{1,9}(?:\.[0-9]{1,9})+)"
@@ -38,20 +40,8 @@ class Version:
 
 
 def with_versions(findings: Findings, harness: str, versions: Iterable[Version], reader: Reader) -> Findings:
-    """Add an item for each version to a source's findings. The rules for its sessions do not apply to them."""
-    by_path = {version.target.path: version for version in versions}
-    if not by_path:
-        return findings
-
-    def recheck(item: Item) -> Verdict | None:
-        return _why_kept(by_path[item.path]) if item.path in by_path else findings.recheck(item)
-
-    def liveness(table: ProcessTable) -> Liveness:
-        of_others = findings.liveness(table)
-        return lambda item: _in_use(by_path[item.path], table) if item.path in by_path else of_others(item)
-
-    items = [_item(harness, version) for version in by_path.values()]
-    return replace(findings, items=[*findings.items, *items], liveness=liveness, recheck=recheck)
+    """Add an item for each version to a source's findings."""
+    return with_offered(findings, (_offered(harness, version) for version in versions))
 
 
 def launcher_rule(path: str, launchers: Sequence[str], names: re.Pattern[str]) -> Callable[[], Verdict | None]:
@@ -63,6 +53,26 @@ def is_superseded(name: str, others: Iterable[str], names: re.Pattern[str]) -> b
     """Whether one of `others` is a higher version. Numbers compare as numbers, and a prerelease is lower."""
     own = names.fullmatch(name)
     return own is not None and any(_rank(other) > _rank(own) for other in map(names.fullmatch, others) if other)
+
+
+def number_in(text: str | None) -> tuple[int, ...]:
+    """Return a version's number, to compare with others. It is empty if the text is no version."""
+    match = re.match(NUMBER, text or "")
+    return tuple(map(int, match["number"].split("."))) if match else ()
+
+
+def newest_of(versions: Mapping[str, tuple[int, ...]]) -> set[str]:
+    """Given the number of the version at each path, return the highest, and the last installed if it has no number."""
+    ranks = {path: (number, os.lstat(path).st_mtime) for path, number in versions.items()}
+    highest, latest = max(ranks.values()), max(ranks.values(), key=lambda rank: rank[::-1])
+    return {path for path, rank in ranks.items() if rank == highest or (rank == latest and not latest[0])}
+
+
+def why_not_superseded(path: str, newest: Collection[str]) -> Verdict | None:
+    """Keep one of the `newest` versions, and every other if one of those has been deleted since it was found."""
+    if path in newest:
+        return Verdict(Classification.PROTECTED, "it is the newest version")
+    return doubt("the newest version has just been deleted") if any(map(is_absent, newest)) else None
 
 
 def living_process(pids: Iterable[str], table: ProcessTable) -> Process | None:
@@ -88,24 +98,31 @@ def pid_files_veto(directory: str, table: ProcessTable) -> Verdict | None:
     return running(f"{process} is using it") if process else None
 
 
-def _item(harness: str, version: Version) -> Item:
+def pid_file_veto(files: Iterable[str], table: ProcessTable) -> Verdict | None:
+    """Keep something while one of these files contains the pid of a living process."""
+    process = living_process((line.strip() for file in files for line in read_lines(file)), table)
+    return running(f"its server is running, as {process}") if process else None
+
+
+def _offered(harness: str, version: Version) -> Offered:
     target, veto = version.target, _why_kept(version)
-    return Item(
+    item = Item(
         id=item_id(harness, "version", target.path),
         harness=harness,
         kind=Kind.VERSION,
         title=one_line(version.title),
         targets=(target,),
-        last_activity=target.mtime if version.own_mtime else max(target.mtime, _unpacked_at(target)),
+        last_activity=target.mtime if version.own_mtime else max(target.mtime, unpacked_at(target.path)),
         vetoes=(veto,) if veto else (),
         locks=version.locks,
     )
+    return Offered(item, partial(_why_kept, version), partial(_in_use, version))
 
 
-def _unpacked_at(target: Target) -> float:
+def unpacked_at(path: str) -> float:
     """Return the ctime, which no archive can set."""
     with suppress(OSError):
-        return os.lstat(target.path).st_ctime
+        return os.lstat(path).st_ctime
     return 0.0
 
 

@@ -1,6 +1,6 @@
 """How the stores changed over a period: their sizes, what reclaimd freed, and what disappeared without it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -56,14 +56,17 @@ def add_loss(history: History, at: float, harness: str, loss: Loss) -> None:
     history.execute("INSERT INTO vanished VALUES (?, ?, ?, ?)", (at, harness, *loss))
 
 
-def read_trend(history: History, now: float, period_seconds: float) -> Trend:
-    """Read the trend from the kept scan that is nearest the start of the period to the latest whole scan."""
+def read_trend(history: History, now: float, period_seconds: float, apart: Container[str] = ()) -> Trend:
+    """Read the trend from the kept scan that is nearest the start of the period to the latest whole scan.
+
+    The sizes of the sources that count `apart` are left out.
+    """
     rows = history.execute("SELECT id, at FROM projects JOIN scans ON id = scan ORDER BY id")
     kept, start = [_Kept(*row) for row in rows], now - period_seconds
     if not kept:
         return Trend(freed=_freed(history, start), vanished={})
     first, last = _baseline(kept, start, min(_NEAR_ENOUGH_SECONDS, period_seconds / 10)), kept[-1]
-    points = _points(history, first, last)
+    points = _points(history, first, last, apart)
     # Before the very first scan there is no earlier period that could have counted it.
     freed = _freed(history, min(start, first.at) if first == kept[0] else first.at)
     sql = "SELECT harness, sum(conversations), sum(bytes) FROM vanished WHERE at > ? GROUP BY harness"
@@ -96,7 +99,7 @@ def _baseline(kept: Sequence[_Kept], start: float, slack_seconds: float) -> _Kep
     return min(in_time, key=lambda each: abs(each.at - start))
 
 
-def _points(history: History, first: _Kept, last: _Kept) -> list[Point]:
+def _points(history: History, first: _Kept, last: _Kept, apart: Container[str]) -> list[Point]:
     rows = history.execute(
         """SELECT id, at, harness, sum(bytes) FROM scans LEFT JOIN totals ON scan = id
         WHERE whole AND id BETWEEN ? AND ? AND at BETWEEN ? AND ? GROUP BY id, harness""",
@@ -104,7 +107,7 @@ def _points(history: History, first: _Kept, last: _Kept) -> list[Point]:
     )
     sizes: dict[tuple[float, int], dict[str, int]] = {}
     for scan, at, harness, size in rows:
-        sizes.setdefault((at, scan), {}).update({harness: size} if size else {})
+        sizes.setdefault((at, scan), {}).update({harness: size} if size and harness not in apart else {})
     return [Point(at, each) for (at, _scan), each in sorted(sizes.items())]
 
 

@@ -35,7 +35,7 @@ from reclaimd.sources.base import (
     uninspectable,
 )
 from reclaimd.sources.kit.databases import read_keeps
-from reclaimd.sources.piles.reported.interpreter import locate_row, with_row
+from reclaimd.sources.piles.interpreter import locate_row, with_row
 from reclaimd.sources.piles.reported.table import ROWS, SOURCES
 
 _ROW, _EXTENSION = ROWS[HARNESS], SOURCES[HARNESS]

@@ -11,7 +11,7 @@ from reclaimd.host.mounts import resolve
 from reclaimd.host.records import open_regular, path_at, text_at
 from reclaimd.model import Advice, Item, Target
 from reclaimd.sources.kit.advice import shell_command
-from reclaimd.sources.piles.reported.look import Look
+from reclaimd.sources.piles.look import Look
 from reclaimd.text import plain
 
 _INDEX_BYTES, _CONFIG_BYTES = 32 * 1024 * 1024, 64 * 1024

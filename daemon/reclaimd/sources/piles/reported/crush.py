@@ -9,7 +9,7 @@ from reclaimd.host.mounts import resolve_or_keep
 from reclaimd.host.records import path_at, read_document, text_at
 from reclaimd.model import Root
 from reclaimd.sources.base import Search, paths_of, root_at
-from reclaimd.sources.piles.reported.look import Look
+from reclaimd.sources.piles.look import Look
 
 
 def locate_crush_projects(roots: Sequence[Root], search: Search) -> Iterator[Root]:

@@ -4,11 +4,12 @@ from reclaimd.kinds import Kind
 from reclaimd.sources.base import Pile
 from reclaimd.sources.piles.cursor_database import advise_on_database
 from reclaimd.sources.piles.editors import extension_locations, user_locations, vscode_locations
+from reclaimd.sources.piles.interpreter import source_of
+from reclaimd.sources.piles.npx import ZED_AGENTS
+from reclaimd.sources.piles.offers import other_than_bytecode
 from reclaimd.sources.piles.reported.cline import advise_on_checkpoints, checkpoints_workspace, task_workspace
 from reclaimd.sources.piles.reported.crush import crush_project, locate_crush_projects
-from reclaimd.sources.piles.reported.cursor import agent_versions, locate_agent_versions
-from reclaimd.sources.piles.reported.interpreter import source_of
-from reclaimd.sources.piles.reported.row import Part, Place, Row
+from reclaimd.sources.piles.reported.cursor import AGENT_VERSIONS
 from reclaimd.sources.piles.reported.workspaces import (
     EDITOR,
     EDITOR_WORKSPACES,
@@ -20,12 +21,14 @@ from reclaimd.sources.piles.reported.workspaces import (
     recorded,
     root_name,
 )
+from reclaimd.sources.piles.row import About, Offer, Part, Place, Row
 
 _CLINE, _ROO = "saoudrizwan.claude-dev", "rooveterinaryinc.roo-cline"
 _HEX_32 = "[0-9a-f]" * 32
 _UNTRIED = "That is untried with the program, so keep a copy"
 _PROFILE_REMEDY = "close that browser and delete the folder. Its sign-ins are lost"
 _PROFILES = Part(("mcp-*/",), title="Browser profile", workspace=own_name, kind=Kind.SCRATCHPAD)
+_CREW_BYTECODE = Offer("", "pycache", lambda _look, _path: About("Kiro Crew's bytecode"), strangers=other_than_bytecode)
 
 
 def _database(path: str) -> tuple[str, ...]:
@@ -61,8 +64,6 @@ _ROWS = (
         label="Cursor",
         programs=("cursor",),
         remedy='run "Developer: Delete Old Chats…" in Cursor (Archive only hides a chat)',
-        more_roots=locate_agent_versions,
-        versions=agent_versions,
         places=(
             Place(
                 EDITOR,
@@ -95,6 +96,7 @@ _ROWS = (
                     ),
                 ),
             ),
+            Place("versions", ("~/.local/share/cursor-agent/versions",), offers=(AGENT_VERSIONS,)),
         ),
         piles=(
             Pile("extensions", "Cursor's installed extensions. Uninstall those you do not use in its Extensions view."),
@@ -173,6 +175,7 @@ _ROWS = (
                     ),
                 ),
             ),
+            Place("crew cache", ("~/.kiro/crew/cache",), offers=(_CREW_BYTECODE,), owned=False),
         ),
     ),
     Row(
@@ -325,9 +328,14 @@ _ROWS = (
         places=(
             Place(
                 "threads",
-                ("<data>/zed/threads",),
-                macos=("<apps>/Zed/threads",),
+                ("<data>/zed/threads", "~/Library/Application Support/Zed/threads"),
                 parts=(Part(_database("threads.db"), title="Agent threads"),),
+            ),
+            Place(
+                "node",
+                ("<data>/zed/node", "~/Library/Application Support/Zed/node"),
+                offers=(ZED_AGENTS, ZED_AGENTS._replace(folders="node-*/cache/_npx")),
+                owned=False,
             ),
         ),
     ),
@@ -362,21 +370,32 @@ _ROWS = (
         ),
     ),
     Row(
+        name="claude_mem",
+        label="claude-mem",
+        remedy="uninstall claude-mem and delete its folder. That memory is then lost for good",
+        places=(
+            Place(
+                "store",
+                ("$CLAUDE_MEM_DATA_DIR | ~/.claude-mem",),
+                parts=(Part(("chroma", *_database("claude-mem.db")), title="Memory of past sessions"),),
+            ),
+        ),
+        piles=(Pile("logs", "The logs of claude-mem's worker."),),
+    ),
+    Row(
         name="playwright",
         label="Playwright MCP",
         remedy=_PROFILE_REMEDY,
         places=(
             Place(
                 "profiles",
-                ("<cache>/ms-playwright-mcp",),
-                macos=("~/Library/Caches/ms-playwright-mcp",),
+                ("<cache>/ms-playwright-mcp", "~/Library/Caches/ms-playwright-mcp"),
                 parts=(_PROFILES,),
             ),
             # Earlier releases kept them beside the browsers of the user's own tests.
             Place(
                 "browsers",
-                ("<cache>/ms-playwright",),
-                macos=("~/Library/Caches/ms-playwright",),
+                ("<cache>/ms-playwright", "~/Library/Caches/ms-playwright"),
                 owned=False,
                 needs="mcp-*/",
                 parts=(_PROFILES._replace(title="Older browser profile"),),

@@ -9,8 +9,8 @@ from contextlib import suppress
 from reclaimd.host.records import dig, head_lines, open_regular, parse_record, path_at, read_document
 from reclaimd.sources.base import paths_of
 from reclaimd.sources.piles.editors import workspace_folder
-from reclaimd.sources.piles.reported.look import Look
-from reclaimd.sources.piles.reported.row import Workspace
+from reclaimd.sources.piles.look import Look
+from reclaimd.sources.piles.row import Workspace
 
 EDITOR = "user"  # The role of an editor's `User` directory.
 EDITOR_WORKSPACES = "workspaceStorage/*/"

@@ -14,9 +14,11 @@ from reclaimd.model import Advice, Classification, Item, Note, Root, Target, Ver
 from reclaimd.sources.base import Agent, Findings, Layout, Search, Source, paths_of, root_at
 from reclaimd.sources.kit.advice import TRIVIAL_BYTES
 from reclaimd.sources.kit.locations import expand, variables_in
+from reclaimd.sources.piles.caches import cache_advice, find_caches, pruning_notes
 from reclaimd.sources.piles.extensions import locate_extensions, obsolete_extensions
-from reclaimd.sources.piles.reported.look import Look
-from reclaimd.sources.piles.reported.row import Part, Place, Row
+from reclaimd.sources.piles.look import Look
+from reclaimd.sources.piles.offers import find_offers, with_offered
+from reclaimd.sources.piles.row import Part, Place, Row
 from reclaimd.sources.piles.versions import with_versions
 from reclaimd.text import count, one_line, plain
 
@@ -24,17 +26,20 @@ _REPORT_ONLY = Verdict(Classification.PROTECTED, "report only")
 
 
 def source_of(row: Row) -> Source:
-    kinds = {part.kind for place in row.places for part in place.parts}
+    caches = any(place.cache for place in row.places)
+    kinds = [part.kind for place in row.places for part in place.parts]
+    kinds += [offer.kind for place in row.places for offer in place.offers]
+    locations = tuple(each for place in row.places for each in place.locations)
     return Source(
         label=row.label,
-        kinds=frozenset(kinds | {Kind.VERSION} if row.extensions or row.versions else kinds),
+        kinds=frozenset(kinds + [Kind.VERSION] * bool(row.extensions) + [Kind.CACHE] * caches),
         locate=partial(locate_row, row),
         discover=partial(with_row, Findings(items=()), row),
-        agent=Agent(
-            programs=row.programs,
-            variables=variables_in(each for place in row.places for each in (*place.locations, *place.macos)),
-        ),
-        layout=Layout(piles=row.piles),
+        agent=Agent(programs=row.programs, variables=variables_in(locations)),
+        layout=Layout(piles=row.piles, locations=locations),
+        shared=row.shared,
+        per_project=row.shared,  # So it is looked at once the agents, and their worktrees, are known.
+        after_apply=partial(pruning_notes, row) if caches else None,
     )
 
 
@@ -42,10 +47,12 @@ def locate_row(row: Row, search: Search) -> list[Root]:
     """Find a row's roots. A directory that several places name belongs to the last."""
     found: dict[str, Root] = {}
     for place in row.places:
+        if search.for_cleanup and (place.offers or place.cache):
+            continue
         if search.configured:
             paths = [path for path in search.configured if _place_of(path, row) is place]
         else:
-            paths = list(expand(place.macos if search.env.is_macos and place.macos else place.locations, search.env))
+            paths = list(expand(place.locations, search.env))
         for path in paths:
             for root in root_at(place.role, path, owned=place.owned, mounts=search.mounts):
                 if not place.needs or any(glob.iglob(place.needs, root_dir=root.path)):
@@ -58,16 +65,16 @@ def locate_row(row: Row, search: Search) -> list[Root]:
 def with_row(findings: Findings, row: Row, roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
     """Add a row's items, note and advice to a source's findings. Roots of other roles than its own are passed over."""
     look = Look(row.name, roots, reader, env)
-    parts = list(_items(row, look))
+    parts, caches, offered = list(_items(row, look)), list(find_caches(row, look)), list(find_offers(row, look))
     items = [item for _part, item in parts]
     together = replace(
         findings,
-        items=[*findings.items, *items, *look.lister.failures],
+        items=[*findings.items, *items, *(each.item for each in caches), *look.lister.failures],
         notes=[*findings.notes, *_notes(row, items)],
-        advice=lambda: [*findings.advice(), *_advice(row, parts, look)],
+        advice=lambda: [*findings.advice(), *_advice(row, parts, look), *cache_advice(caches, env)],
     )
     extensions = obsolete_extensions(roots, reader, *row.extensions) if row.extensions else ()
-    return with_versions(together, row.name, [*extensions, *(row.versions(look) if row.versions else ())], reader)
+    return with_versions(with_offered(together, offered), row.name, extensions, reader)
 
 
 def _place_of(configured: str, row: Row) -> Place:
@@ -105,7 +112,7 @@ def _items(row: Row, look: Look) -> Iterator[tuple[Part, Item]]:
 
 def _matches(part: Part, root: str, look: Look) -> Iterator[tuple[str | None, str]]:
     """Yield each path of a part, after its workspace."""
-    for folder in look.matching(root, root, part.folders) if part.folders else [root]:
+    for folder in look.matching(root, root, part.folders):
         paths = [path for pattern in part.patterns for path in look.matching(root, folder, pattern)]
         shared = part.workspace(look, root, folder) if part.folders and paths else None
         for path in paths:

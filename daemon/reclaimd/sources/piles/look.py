@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 class Look:
     def __init__(self, harness: str, roots: Sequence[Root], reader: Reader, env: Environment) -> None:
-        self.roots, self.reader, self.env = roots, reader, env
+        self.harness, self.roots, self.reader, self.env = harness, roots, reader, env
         self.lister = Lister(harness, reader)
         self._answers: dict[Hashable, object] = {}
 
@@ -24,13 +24,15 @@ class Look:
 
         A name without a wildcard is not looked up, so its path may not exist.
         """
+        if not pattern:
+            return [directory]
         name, slash, rest = pattern.partition("/")
         if "*" in name or "[" in name:
             names = [each for each in self.lister.names(root, directory) if each[0] != "." and fnmatchcase(each, name)]
             paths = [f"{directory}/{each}" for each in names if not slash or os.path.isdir(f"{directory}/{each}")]
         else:
             paths = [f"{directory}/{name}"]
-        return [found for path in paths for found in self.matching(root, path, rest)] if rest else paths
+        return [found for path in paths for found in self.matching(root, path, rest)]
 
     def once(self, read: Callable[..., T], *arguments: Hashable) -> T:
         """Return `read(*arguments)`, which is called only the first time. It suits an index that many sessions need."""

@@ -1,0 +1,68 @@
+"""Proves that a project was deleted, and is not merely out of sight on a disk that is away."""
+
+import os
+import re
+from collections.abc import Container, Mapping
+
+from reclaimd.errors import cause_of
+from reclaimd.host.environment import Environment
+from reclaimd.host.gitfiles import ancestors, enclosing_checkouts, open_checkout, registered_worktrees
+from reclaimd.host.mounts import resolve
+from reclaimd.host.presence import is_absent
+from reclaimd.model import Classification, Verdict, is_within
+from reclaimd.sources.base import doubt, is_own
+from reclaimd.sources.piles.look import Look
+from reclaimd.state.worktrees import remember_worktrees
+
+STILL_THERE = Verdict(Classification.PROTECTED, "its project is still there")
+_WORKTREES_FOLDER = re.compile(r".*/(?:[^/]*[.-])?(?:worktrees?|\.conductor|conductor/workspaces)(?=/)")
+
+
+def remembered_worktrees(look: Look) -> Mapping[str, str]:
+    """Return the main checkout of each worktree that a scan has seen. Raises OSError or ValueError."""
+    return dict(sorted(remember_worktrees(look.env, ())))
+
+
+def main_checkout_of(project: str, worktrees: Mapping[str, str]) -> str | None:
+    return next((worktrees[top] + project[len(top) :] for top in ancestors(project) if top in worktrees), None)
+
+
+def why_not_gone(
+    project: str, worktrees: Mapping[str, str], env: Environment, mounts: Container[str]
+) -> Verdict | None:
+    """Return a veto unless a project is proven gone. `worktrees` are the remembered ones."""
+    try:
+        real = resolve(project, mounts)  # First, since it does not hang on a mount that is silent.
+        return _why_unproven(real, worktrees, env) if is_absent(project) else STILL_THERE
+    except (OSError, ValueError) as error:
+        return doubt(f"its project cannot be seen ({getattr(error, 'filename', None) or project}: {cause_of(error)})")
+
+
+def _why_unproven(project: str, worktrees: Mapping[str, str], env: Environment) -> Verdict | None:
+    """Judge a project whose path does not exist."""
+    above = next((each for each in ancestors(project) if os.path.lexists(each)), "/")
+    # A home that is kept in git says nothing about what lies in it.
+    around = [each for each in enclosing_checkouts(above) if not is_within(env.home, each)][:1]
+    remembered = [worktrees[top] for top in ancestors(project) if top in worktrees and is_absent(top)]
+    for main in (*remembered, *around):
+        if (checkout := open_checkout(main)) is None:
+            return doubt(f"its repository {main} is not there either, and may be on a disk that is not mounted")
+        if any(is_within(project, each) for each in registered_worktrees(checkout.repository.common_dir)):
+            return Verdict(Classification.ACTIVE_WORKTREE, f"git still lists its worktree in {main}")
+    folder = match[0] if (match := _WORKTREES_FOLDER.match(project)) else None
+    if remembered or (folder and around and is_within(folder, around[0])):
+        return None  # Its repository no longer lists it.
+    if around:
+        return STILL_THERE  # The directory may be on another branch.
+    # A disk that is away leaves an empty mount point, or none in a directory of the system's such as /Volumes.
+    # An agent's own hidden folder, such as ~/.codex/worktrees, has no mount points in it.
+    witness = folder if folder and "/." in folder and is_within(above, folder) else os.path.dirname(project)
+    is_ours = is_own(witness, env.uid) or witness in map(os.path.realpath, (env.tmp, env.temp_dir))
+    if is_ours and _has_folders(witness):
+        return None
+    return doubt("its project is missing, but may be on a disk that is not mounted")
+
+
+def _has_folders(directory: str) -> bool:
+    with os.scandir(directory) as entries:
+        return any(entry.is_dir(follow_symlinks=False) for entry in entries)

@@ -1,0 +1,109 @@
+"""The copies of packages that `npx` and `pnpm dlx` install in order to run them, as for an MCP server."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from glob import glob
+
+from reclaimd.host.presence import is_absent
+from reclaimd.host.processes import ProcessTable
+from reclaimd.host.records import dig, list_at, read_document, text_at
+from reclaimd.host.walk import Entries
+from reclaimd.model import Classification, Verdict
+from reclaimd.sources.base import running
+from reclaimd.sources.piles.look import Look
+from reclaimd.sources.piles.offers import regular_files
+from reclaimd.sources.piles.row import About, Offer, Strangers
+from reclaimd.sources.piles.versions import newest_of, number_in, why_not_superseded
+
+_NPX_NAME = "[0-9a-f]{16}"
+_RUNNERS = frozenset({"npx", "exec", "x", "dlx", "pnpx", "pnx"})
+# The first of these that exists was written as the install ended.
+_MARKS = ("node_modules/.package-lock.json", "node_modules/.modules.yaml", "package.json")
+_SLACK_SECONDS = 10
+_TOOL_CACHES = ("/node_modules/.cache/", "/__pycache__/")
+
+
+def _dependencies(install: str) -> dict[str, str]:
+    """Read the packages that were asked for, each with its range of versions. Raises OSError or ValueError."""
+    found = dig(read_document(f"{install}/package.json"), "dependencies")
+    if not isinstance(found, dict) or not found:
+        raise ValueError("its package.json names no package")
+    return {name: str(wanted) for name, wanted in found.items()}
+
+
+def _installed(install: str, name: str, wanted: str) -> str:
+    with suppress(OSError, ValueError):
+        return text_at(read_document(f"{install}/node_modules/{name}/package.json"), "version") or wanted
+    return wanted.lstrip("^~")
+
+
+def _describe(runner: str, install: str) -> About:
+    packages = _dependencies(install)
+    specs = [each for each in list_at(read_document(f"{install}/package.json"), "_npx", "packages") if text_at(each)]
+    titles = ", ".join(f"{name}@{_installed(install, name, wanted)}" for name, wanted in packages.items())
+    local = [os.path.join(install, each.removeprefix("file:")) for each in packages.values() if each[:5] == "file:"]
+    lost = (f"it was installed from {os.path.normpath(each)}, which is gone" for each in local if is_absent(each))
+    return About(
+        f"{titles} ({runner})",
+        next((Verdict(Classification.DIRTY, reason) for reason in lost), None),
+        partial(_runner_veto, specs, () if specs else packages),
+        note=f"{runner} downloads it again at its next start",
+    )
+
+
+def _runner_veto(specs: Collection[str], names: Collection[str], table: ProcessTable) -> Verdict | None:
+    """Find the npx or pnpm that started one of these specs, or any version of these packages.
+
+    A server may overwrite its own command line with a title, and then only its parent's shows what runs.
+    """
+    for process in table.processes:
+        words = [word.removeprefix("--package=") for argument in process.arguments for word in argument.split()]
+        asks = any(word in specs or word in names or word.rpartition("@")[0] in names for word in words)
+        if asks and not _RUNNERS.isdisjoint(map(os.path.basename, words)):
+            return running(f"{process} is running it")
+    return None
+
+
+def _describe_dlx(_look: Look, path: str) -> About:
+    """An entry has a folder for each install, and `pkg` links to the latest."""
+    installs = sorted(glob("*/package.json", root_dir=path)) or ["pkg/package.json"]
+    return _describe("pnpm dlx", os.path.dirname(f"{path}/{installs[-1]}"))
+
+
+def _describe_in_zed(look: Look, path: str) -> About:
+    about = _describe("npx", path)
+    newest = look.once(_newest_copies, os.path.dirname(path)).get(tuple(_dependencies(path)), {path})
+    return about._replace(kept=about.kept or why_not_superseded(path, newest))
+
+
+def _newest_copies(folder: str) -> Mapping[tuple[str, ...], set[str]]:
+    """Return, by the names of their packages, the newest entries in an `_npx` folder."""
+    copies: defaultdict[tuple[str, ...], dict[str, tuple[int, ...]]] = defaultdict(dict)
+    for name in glob("*", root_dir=folder):
+        with suppress(OSError, ValueError):
+            packages = _dependencies(path := f"{folder}/{name}")
+            copies[tuple(packages)][path] = number_in(_installed(path, *next(iter(packages.items()))))
+    return {names: newest_of(versions) for names, versions in copies.items()}
+
+
+def _written_after_install(top: str) -> Strangers:
+    """Find a fix that the user made, or data that a server keeps beside its code, as MCP's memory server does."""
+    ended = 0.0
+
+    def check(folder: str, entries: Entries) -> Iterator[str]:
+        nonlocal ended
+        if top in (folder, os.path.dirname(folder)) and any(name == "package.json" for name, _status in entries):
+            marks = (f"{folder}/{mark}" for mark in _MARKS)
+            ended = os.lstat(next(filter(os.path.lexists, marks))).st_mtime + _SLACK_SECONDS
+        if not any(each in f"{folder}/"[len(top) :] for each in _TOOL_CACHES):
+            yield from (f"{folder}/{name}" for name, status in regular_files(entries) if status.st_mtime > ended)
+
+    return check
+
+
+NPX = Offer("_npx", _NPX_NAME, lambda _look, path: _describe("npx", path), strangers=_written_after_install)
+DLX = Offer("dlx", "[0-9a-z]{26,64}", _describe_dlx, strangers=_written_after_install)
+ZED_AGENTS = NPX._replace(folders="cache/_npx", describe=_describe_in_zed)

@@ -1,0 +1,105 @@
+"""The user's own piles, from `[[piles]]` in the settings. `sources/protected.py` has refused the unsafe patterns."""
+
+import json
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from functools import partial
+
+from reclaimd.host.environment import Environment
+from reclaimd.host.git import Git
+from reclaimd.host.gitfiles import ancestors, enclosing_checkouts, open_checkout
+from reclaimd.host.reader import Reader
+from reclaimd.kinds import Kind
+from reclaimd.model import Classification, Root, Verdict, is_within
+from reclaimd.ordering import group_by
+from reclaimd.settings import PILE_KINDS
+from reclaimd.sources import OWN_PILES
+from reclaimd.sources.base import Findings, Search, Source, root_at
+from reclaimd.sources.checkouts.outputs import git_vetoes
+from reclaimd.sources.checkouts.work import cannot_tell
+from reclaimd.sources.kit.locations import split_pattern
+from reclaimd.sources.piles.look import Look
+from reclaimd.sources.piles.offers import Offered, offered_at, with_offered
+from reclaimd.sources.piles.row import About
+
+_PRECIOUS = re.compile(
+    r"\.env(\..*)?|\.(netrc|npmrc|pypirc|ssh|gnupg|aws)|id_(rsa|dsa|ecdsa|ed25519).*|.*\.(pem|key|p12|pfx|kdbx)"
+    r"|\.?(auth|oauth\w*|credentials?|secrets?|tokens?|settings(\.local)?|config|mcp)(\.(json|jsonc|toml|ya?ml|ini))?"
+    r"|memory|(memory|claude|agents|gemini)\.md",
+    re.IGNORECASE,
+)
+
+
+def _locate(search: Search) -> Iterator[Root]:
+    """Yield the directory in which each pattern starts. Its role carries the rest, so that a plan remembers it."""
+    for pile in () if search.for_cleanup else search.piles():
+        for pattern in pile.paths:
+            start, segments = split_pattern(pattern, search.env.home)
+            role = json.dumps([pile.name, pile.kind, segments, pattern.endswith("/")])
+            yield from root_at(role, start, owned=False, mounts=search.mounts)
+
+
+def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
+    look, found = Look(OWN_PILES, roots, reader, env), dict[str, tuple[str, str, Kind]]()
+    for root in roots:
+        name, kind, segments, only_folders = json.loads(root.role)
+        for path in _matches(look, root.path, segments, Kind(kind)):
+            if not only_folders or os.path.isdir(path):
+                found.setdefault(path, (root.path, name, Kind(kind)))
+    # A match inside another is deleted with it.
+    outer = [path for path in found if found.keys().isdisjoint(ancestors(os.path.dirname(path)))]
+    offered: list[Offered] = []
+    for folder, paths in group_by(outer, lambda path: look.once(_checkout_around, os.path.dirname(path))).items():
+        project = folder if folder and not is_within(env.home, folder) else None
+        vetoes = _git_vetoes(folder, paths, env, ignored=bool(project)) if folder else {}
+        for path in paths:
+            root_path, name, kind = found[path]
+            about = About(f"{name}: {path[len(root_path) + 1 :]}", vetoes.get(path), project=project)
+            offered += offered_at(look, root_path, path, kind, partial(_checked, about, path))
+    return with_offered(Findings(items=look.lister.failures), offered)
+
+
+def _matches(look: Look, root: str, segments: Sequence[str], kind: Kind) -> Collection[str]:
+    """Expand a pattern as a shell does, but never through a link or a mount. `*` and `**` skip hidden names."""
+
+    def children(folder: str, pattern: str) -> list[str]:
+        names = [each for each in look.lister.names(root, folder, kind) if each[0] != "." or pattern[0] == "."]
+        return [f"{folder}/{name}" for name in names if fnmatchcase(name, pattern)]
+
+    paths = [root]
+    for segment in segments:
+        folders = list(filter(os.path.isdir, paths))
+        if segment == "**":
+            for folder in folders:
+                folders += [each for each in children(folder, "*") if not os.path.islink(each) and os.path.isdir(each)]
+        paths = sorted({*folders} if segment == "**" else {each for top in folders for each in children(top, segment)})
+    return paths
+
+
+def _checkout_around(folder: str) -> str | None:
+    return next(enclosing_checkouts(folder), None)
+
+
+def _git_vetoes(top: str, paths: Sequence[str], env: Environment, *, ignored: bool) -> Mapping[str, Verdict]:
+    """Keep what git tracks and, if all must be `ignored`, what may be work that was never committed."""
+    try:
+        checkout = open_checkout(top)
+    except (OSError, ValueError) as error:
+        return dict.fromkeys(paths, cannot_tell(error))
+    return git_vetoes(Git(env), checkout.repository, paths, ignored=ignored) if checkout else {}
+
+
+def _checked(about: About, path: str) -> About:
+    """Keep a part of a repository, and what has the name of settings, credentials or memory, or has such at its top."""
+    inside = os.listdir(path) if os.path.isdir(path) and not os.path.islink(path) else []
+    name = next(filter(_PRECIOUS.fullmatch, [os.path.basename(path), *sorted(inside)]), None)
+    reason = name and f"{name} looks like settings, credentials or memory"
+    if any(each.endswith(".git") and os.path.lexists(f"{each}/HEAD") for each in ancestors(path)):
+        reason = "it is part of a git repository"
+    kept = Verdict(Classification.PROTECTED, reason) if reason else about.kept
+    return about._replace(kept=kept, in_project=about.project is not None)
+
+
+SOURCE = Source(label="Your piles", kinds=frozenset(PILE_KINDS), locate=_locate, discover=_discover)
