@@ -1,5 +1,6 @@
 """`reclaimd scan`: scan, record the plan, and print the report."""
 
+import os
 import sqlite3
 from contextlib import suppress
 from typing import Annotated
@@ -20,6 +21,7 @@ from reclaimd.scan.caller import current_caller
 from reclaimd.scan.free_space import plan_to_free
 from reclaimd.scan.outlook import outlook_of
 from reclaimd.scan.scanning import Request, assess, survey, with_accounts
+from reclaimd.text import plain
 from reclaimd.units import parse_age, parse_size
 
 
@@ -37,6 +39,9 @@ def scan(
         typer.Option(
             metavar="SIZE", help="Plan to free this much, such as 20GB, with the least loss. Lowers the ages."
         ),
+    ] = None,
+    disk: Annotated[
+        str | None, typer.Option(metavar="PATH", help="With --free: free the disk of this path, not the fullest one.")
     ] = None,
     main_sessions: Annotated[
         bool, typer.Option("--main-sessions", help="For this plan, offer the sessions that keep.main_sessions keeps.")
@@ -68,16 +73,21 @@ def scan(
     free_bytes = parsed("--free", free, parse_size)
     if free_bytes == 0:
         raise UsageError("--free: the size must be above zero.", remedy="Nothing was changed.")
+    place = None if disk is None else context.env.resolve(disk)
+    if place and not (free_bytes and os.path.exists(place)):
+        cause = f"{plain(place)} does not exist" if free_bytes else "it works only with --free"
+        raise UsageError(f"--disk: {cause}.", remedy="Nothing was changed.")
+    goal = Goal(free_bytes, request.older_than_seconds, place) if free_bytes else None
     with progress("Scanning") as advance:
         with suppress(OSError, sqlite3.Error):
             recover_if_idle(context)
         discovery = survey(context, request, advance)
         check_project(context, request.selection.project, discovery.items)
-        free_space = plan_to_free(context, discovery, request, free_bytes) if free_bytes else None
+        free_space = plan_to_free(context, discovery, request, free_bytes, place) if free_bytes else None
         done = free_space.scan if free_space else with_accounts(assess(context, discovery, request))
-        outlook, plan, failure = outlook_of(context, done), None, None
+        outlook, plan, failure = outlook_of(context, done, free_space.disk if free_space else None), None, None
         try:
-            plan = record(context, done, Goal(free_bytes, request.older_than_seconds) if free_bytes else None)
+            plan = record(context, done, goal)
         except (OSError, sqlite3.Error) as error:  # On a full disk the report is still wanted.
             failure = error
     scanned = Scanned(scan=done, outlook=outlook, free_space=free_space, plan=plan)

@@ -2,8 +2,11 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
+from reclaimd.host.mounts import read_mounts, resolve
+from reclaimd.host.platforms import current_platform
 from reclaimd.settings import Alerts
 
 
@@ -29,6 +32,27 @@ def read_disks(directories: Iterable[str]) -> list[Disk]:
             continue
         disks[device] = disk._replace(directories=(*disk.directories, directory))
     return [disk for disk in disks.values() if disk.total_bytes]
+
+
+def read_pools(directories: Iterable[str]) -> list[Disk]:
+    """Group the directories by the free space that they draw on. One that is not there yet counts as its parent.
+
+    The volumes of one APFS container or btrfs pool share their space, and so give the same reading.
+    """
+    mounts, names = read_mounts(), dict[str, list[str]]()
+    for directory in directories:
+        with suppress(OSError):
+            place = resolve(directory, mounts)
+            while not os.path.lexists(place):
+                place = os.path.dirname(place)
+            names.setdefault(place, []).append(directory)
+    pools: dict[tuple[int, ...], Disk] = {}
+    for disk in read_disks(names):
+        key = (disk.device,) if current_platform().is_in_memory(disk.mount) else (disk.free_bytes, disk.total_bytes)
+        pool = pools.get(key) or disk._replace(directories=())
+        own = (name for place in disk.directories for name in names[place])
+        pools[key] = pool._replace(directories=(*pool.directories, *own))
+    return list(pools.values())
 
 
 def measure_space(directory: str) -> tuple[int, int]:

@@ -38,6 +38,7 @@ class Goal(NamedTuple):
 
     size_bytes: int
     lowest_age_seconds: int | None  # --older-than, if it was given.
+    disk: str | None = None  # --disk, likewise.
 
 
 @dataclass(frozen=True, kw_only=True)

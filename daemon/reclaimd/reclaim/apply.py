@@ -43,7 +43,7 @@ def apply_plan(context: Context, manifest: Manifest, choice: Choice, should_stop
     results = {item.id: Result(item) for item in chosen_items(manifest, choice)}
     compactions: dict[str, Compaction] = {}
     archiver = Archiver(context, manifest, results.values()) if choice.archive else None
-    gain = Gain((result.item for result in results.values()), context.env.data_home)
+    gain = Gain(result.item for result in results.values())
 
     def carry_out() -> str | None:
         """Do the work in a function of its own, so that the discovery's memory is free again for the receipt."""

@@ -1,12 +1,11 @@
 """Measures how much free space an apply really gained. A file's blocks can be shared, or held by a snapshot."""
 
-import os
 from collections.abc import Iterable
-from contextlib import suppress
 
 from reclaimd.host.disks import measure_space
 from reclaimd.host.mounts import resolve
 from reclaimd.model import Item
+from reclaimd.scan.by_disk import disks_of
 from reclaimd.units import format_size
 
 # Below this, whatever else writes to the disk drowns the measurement.
@@ -15,22 +14,15 @@ _EXPECTED_SHARE = 0.8
 
 
 class Gain:
-    """The change in free space since it was made. `archives` is a directory on the archives' disk."""
+    """The change in free space on the items' disks since it was made."""
 
-    def __init__(self, items: Iterable[Item], archives: str) -> None:
-        self._before: dict[int, tuple[str, int, int]] = {}  # By device: a directory, the free bytes and the size.
-        for directory in sorted({archives, *(target.root for item in items for target in item.targets)}):
-            with suppress(OSError):
-                device = os.stat(resolve(directory)).st_dev
-                if device not in self._before:
-                    self._before[device] = directory, *measure_space(directory)
+    def __init__(self, items: Iterable[Item]) -> None:
+        self._before = disks_of(items)
 
     def measure(self) -> int | None:
         """Return the change in free space since then, or None if a disk can no longer be measured."""
-        # The volumes of one APFS container or btrfs pool share their space, and so give the same reading.
-        pools = {(free, total): directory for directory, free, total in self._before.values()}
         try:
-            return sum(measure_space(resolve(directory))[0] - free for (free, _total), directory in pools.items())
+            return sum(measure_space(resolve(disk.mount))[0] - disk.free_bytes for disk in self._before)
         except OSError:
             return None
 

@@ -8,7 +8,7 @@ from reclaimd.plans.manifest import Manifest
 from reclaimd.reports.free_space import free_space_lines
 from reclaimd.reports.layout import Page
 from reclaimd.reports.terminal import Styled, cell_len, label
-from reclaimd.reports.ways import BY_HAND, Way, planned_ways, summed_advice, wider_ways
+from reclaimd.reports.ways import BY_HAND, Way, disk_lines, planned_ways, summed_advice, wider_ways
 from reclaimd.scan.free_space import FreeSpacePlan
 from reclaimd.scan.outlook import Outlook
 from reclaimd.scan.scanning import Scan
@@ -47,6 +47,8 @@ def next_step_lines(context: Context, scanned: Scanned, page: Page, most_advice:
     for sentence in _plan_sentences(context, scanned.scan, scanned.plan):
         yield from [[(sentence, "")]] if sentence.startswith(" ") else page.paragraph(sentence)
     planned, _wider = scanned.ways
+    if planned and not free_space:
+        yield from ([(line, "")] for line in disk_lines(scanned.outlook.by_disk))
     further = [] if free_space and free_space.reached else list(_further_lines(scanned, page, home, most_advice))
     if planned or (further and not free_space):
         yield from ([], [("To get space back, least loss first:", "bold")])

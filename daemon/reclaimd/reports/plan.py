@@ -21,6 +21,7 @@ from reclaimd.reports.batches import LOSS_WORDS, rows_of
 from reclaimd.reports.item import target_line
 from reclaimd.reports.provenance import made_by, young_lines
 from reclaimd.reports.terminal import fit, label
+from reclaimd.reports.ways import disk_lines
 from reclaimd.scan.lines import Line, lines_of, planned_lines
 from reclaimd.scan.totals import by_loss, counted_sizes, total_bytes, without_superseded
 from reclaimd.shapes import SHAPES
@@ -154,7 +155,19 @@ def _warning_lines(context: Context, preview: Preview) -> list[str]:
     """Warn of items below the configured ages, of room that will not come back, and of what ccusage will miss."""
     young = young_lines(preview.going, context.settings.ages(), context.env.now())
     usage = ccusage_lines(context, preview.provenance.manifest.roots, without_superseded(preview.going))
-    return [*young, *shortfall_lines(preview.forecast, context.env.home), *usage]
+    expected = preview.forecast
+    room = [*disk_lines(expected.by_disk), *_archive_lines(expected), *shortfall_lines(expected, context.env.home)]
+    return [*young, *room, *usage]
+
+
+def _archive_lines(expected: Forecast) -> list[str]:
+    """Say what the archives cost, and on which disk."""
+    if expected.archives is None:
+        return []
+    disk, size_bytes = expected.archives
+    cost = f"{'That does not reduce' if expected.archives_elsewhere else 'That reduces'} the space that is freed."
+    place = f"{plain(disk.mount)}, which has {format_size(disk.free_bytes)} free"
+    return textwrap.wrap(f"The archives need up to {format_size(size_bytes)} on {place}. {cost}", _COLUMNS)
 
 
 def _fork_lines(preview: Preview) -> Iterator[str]:

@@ -29,6 +29,8 @@ def made_by(provenance: Provenance, now: float, home: str) -> str:
 def _scan_options(manifest: Manifest, home: str) -> Iterator[str]:
     if goal := manifest.goal:
         yield f"--free {format_size(goal.size_bytes).replace('.0 ', '').replace(' ', '')}"
+    if goal and goal.disk:
+        yield f"--disk {shorten_home(shlex.quote(goal.disk), home)}"
     if age := goal.lowest_age_seconds if goal else manifest.requested_age_seconds:
         yield f"--older-than {age // HOUR}h" if age % DAY else f"--older-than {age // DAY}d"
     yield from manifest.selection.options(lambda project: shorten_home(shlex.quote(project), home))

@@ -8,12 +8,13 @@ from typing import NamedTuple
 from reclaimd.kinds import APPROVE_REBUILDABLE, KINDS, SHRINKS, Kind, Loss
 from reclaimd.model import Advice, Item
 from reclaimd.ordering import group_by
+from reclaimd.scan.by_disk import OnDisk
 from reclaimd.scan.lines import Line, planned_lines
 from reclaimd.scan.outlook import Outlook, Widening
 from reclaimd.scan.scanning import Scan
 from reclaimd.scan.totals import by_loss
 from reclaimd.text import count, plain
-from reclaimd.units import spell_age
+from reclaimd.units import format_size, spell_age
 
 BY_HAND = "by hand"
 _WIDER_WORDS = {
@@ -66,6 +67,14 @@ def _approve_command(loss: Loss, present: Container[Loss]) -> str | None:
     return f"reclaimd approve --max-loss {loss}" if leaves_some else "reclaimd approve"
 
 
+def disk_lines(by_disk: Sequence[OnDisk]) -> Iterator[str]:
+    """Say what a plan frees on each of several disks."""
+    if by_disk:
+        yield "Space comes back only on the disk that an item is on:"
+    for disk, size_bytes in sorted(by_disk, key=lambda each: -each.size_bytes):
+        yield f"{format_size(size_bytes):>8}  on {plain(disk.mount)}, which has {format_size(disk.free_bytes)} free"
+
+
 def wider_ways(scan: Scan, outlook: Outlook) -> list[Way]:
     """Return a row for each scan that would offer more."""
     return [_wider_way(step, items, _wider_command(scan, outlook, step)) for step, items in outlook.wider]
@@ -75,7 +84,7 @@ def wider_advice(scan: Scan, outlook: Outlook) -> Iterator[Advice]:
     """Say the same as `wider_ways`, for each harness and in sentences."""
     for step, items in outlook.wider:
         command = _wider_command(scan, outlook, step)
-        reach = "Asking for a size takes as few of them as it needs" if step is Widening.TO_THE_FLOOR else None
+        reach = "Asking for a size takes as few of them as it needs" if " --free " in command else None
         for harness, own in group_by(items, lambda item: item.harness).items():
             way = _wider_way(step, own, command)
             text = f"Not offered now: {way.what}. {reach or 'A wider scan offers them'}."
@@ -109,7 +118,9 @@ def _wider_command(scan: Scan, outlook: Outlook, step: Widening) -> str:
     request, words = scan.request, scan.request.selection.options()
     if request.main_sessions or step is Widening.MAIN_SESSIONS:
         words.append("--main-sessions")
-    if step is Widening.TO_THE_FLOOR:
+    if step is Widening.TO_THE_FLOOR and outlook.by_disk:  # `--free` would count only one of the disks.
+        words += ["--older-than", "2d"]
+    elif step is Widening.TO_THE_FLOOR:
         lowered = (item for each in outlook.wider if each.step is not Widening.MAIN_SESSIONS for item in each.items)
         offered = sum(total.candidate_bytes for total in scan.totals)
         words += ["--free", _size_to_ask(offered + sum(item.size_bytes for item in lowered))]

@@ -1,16 +1,16 @@
 """What a report says beyond a scan's plan: the free space, what wider scans would offer, and advice."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
 from reclaimd import policy
-from reclaimd.host.disks import Disk, read_disks
+from reclaimd.host.disks import Disk
 from reclaimd.kinds import KINDS, SHRINKS
 from reclaimd.model import FLOOR_SECONDS, Advice, Classification, Item
 from reclaimd.scan.advice import gather_advice
+from reclaimd.scan.by_disk import OnDisk, bytes_on, disks_of, fullest, helping, is_on
 from reclaimd.scan.scanning import Scan
 from reclaimd.scan.totals import less_their_shrinks
 from reclaimd.shares import recounted
@@ -33,24 +33,27 @@ class Wider(NamedTuple):
 
 
 class Outlook(NamedTuple):
-    disk: Disk | None  # The disk with most of the items' bytes.
+    disk: Disk | None  # The disk that most needs room.
+    by_disk: Sequence[OnDisk]  # What the plan frees on each disk. Empty if there is only one.
     wider: Sequence[Wider]
     advice: Sequence[Advice]  # Largest first.
 
 
-def outlook_of(context: Context, scan: Scan) -> Outlook:
-    by_root, sizes = defaultdict(int, {context.env.home: 0}), scan.sizes
-    for line in scan.lines:
-        by_root[line.item.targets[-1].root] += sizes[line.id]
-    disks = read_disks(root for root, size in by_root.items() if size or root == context.env.home)
-    disk = max(disks, key=lambda disk: sum(by_root[root] for root in disk.directories), default=None)
-
+def outlook_of(context: Context, scan: Scan, only_on: Disk | None = None) -> Outlook:
+    """Look beyond a scan's plan. With `only_on`, leave out what would not help that disk."""
+    items = [item for item, _verdict in scan.judged]
+    disks = disks_of(items, context.env.home)
+    by_disk = [OnDisk(disk, bytes_on(disk, scan.candidates)) for disk in disks] if len(disks) > 1 else []
     advice = gather_advice(context, scan)
     # A runaway file has advice of its own, which loses less than deleting its whole session.
     advised = {each.item for each in advice}
-    offers = (Wider(step, [item for item in items if item.id not in advised]) for step, items in _wider_offers(scan))
-    least = max(1, min(TRIVIAL_BYTES, sum(by_root.values()) // 4))
-    return Outlook(disk, [each for each in offers if sum(item.size_bytes for item in each.items) >= least], advice)
+    offers = [Wider(step, [item for item in more if item.id not in advised]) for step, more in _wider_offers(scan)]
+    if only_on:
+        offers = [Wider(step, helping(only_on, more)) for step, more in offers]
+        advice = [each for each in advice if each.path is None or is_on(only_on, each.path)]
+    least = max(1, min(TRIVIAL_BYTES, sum(scan.sizes.values()) // 4))
+    wider = [each for each in offers if sum(item.size_bytes for item in each.items) >= least]
+    return Outlook(only_on or fullest(disks, items, context.settings.alerts), by_disk, wider, advice)
 
 
 def _wider_offers(scan: Scan) -> Iterator[Wider]:
