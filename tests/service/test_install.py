@@ -257,12 +257,13 @@ def test_the_settings_file_shows_every_key_with_its_default(world, systemd):
     world.configure(re.sub(r"(?m)^#(?=[a-z\[])", "", text))
 
     settings = world.context.settings
-    assert asdict(replace(settings, state_dir="", harnesses={})) == defaults
+    assert asdict(replace(settings, state_dir="", harnesses={}, piles=())) == defaults
     assert (settings.state_dir, settings.harnesses) == (str(world.state), {"claude": Settings().harness("claude")})
     tables = [
         settings,
         settings.harness("claude"),
+        *settings.piles,
         *(value for value in vars(settings).values() if is_dataclass(value)),
     ]
-    missing = {key for table in tables for key in vars(table)} - set(re.findall(r"(?m)^#?\[?(\w+)", text))
+    missing = {key for table in tables for key in vars(table)} - set(re.findall(r"(?m)^#?\[*(\w+)", text))
     assert not missing
