@@ -15,7 +15,7 @@ from reclaimd.host.records import FINDER_FILE
 from reclaimd.host.walk import Entries
 from reclaimd.model import Target
 from reclaimd.sources.checkouts.build_output.measuring import Output, read_output, unproven_output
-from reclaimd.sources.checkouts.build_output.table import ROWS
+from reclaimd.sources.checkouts.build_output.table import Row, row_of
 from reclaimd.sources.checkouts.links import Link, leads_out, links_at
 
 
@@ -40,12 +40,12 @@ def read_contents(root: str, path: str, reader: Reader, git_state: str = "") -> 
 
     A scan walks its build output again unless `git_state` and every other file of the checkout are as in the last scan.
     """
-    named: list[str] = []
+    named: dict[str, Row] = {}
 
     def set_outputs_aside(directory: str, entries: Entries) -> None:
-        for entry in [entry for entry in entries if entry[0] in ROWS and stat.S_ISDIR(entry[1].st_mode)]:
-            if "/.git/" not in f"{directory[len(path) :]}/":
-                named.append(f"{directory}/{entry[0]}")
+        for entry in [entry for entry in entries if stat.S_ISDIR(entry[1].st_mode)]:
+            if "/.git/" not in f"{directory[len(path) :]}/" and (row := row_of(f"{directory}/{entry[0]}")):
+                named[f"{directory}/{entry[0]}"] = row
                 entries.remove(entry)
 
     if (measured := reader.own_tree(root, path, set_outputs_aside)) is None:
@@ -54,8 +54,7 @@ def read_contents(root: str, path: str, reader: Reader, git_state: str = "") -> 
     if reader.cache and (rest.problem or rest.mtime >= reader.cache.idle_before):
         reader = replace(reader, cache=None)
     nested = set(rest.checkouts) - {path}
-    for each in sorted(named):
-        row = ROWS[os.path.basename(each)]
+    for each, row in sorted(named.items()):
         if nested.isdisjoint(ancestors(each)):
             output = read_output(row, each, path, reader, f"{rest.fingerprint} {git_state}")
         else:

@@ -3,14 +3,20 @@
 A standalone server runs inside `.next/standalone`, so that is where an app's uploads and databases end up.
 """
 
-import filecmp
 import os
 import re
 from collections.abc import Iterator
 
 from reclaimd.host.walk import Entries
-from reclaimd.model import is_within
-from reclaimd.sources.checkouts.build_output.proof import SLACK_NS, Proof, Unproven, files_in, written_at
+from reclaimd.sources.checkouts.build_output.proof import (
+    SLACK_NS,
+    Proof,
+    Unproven,
+    files_in,
+    is_copy,
+    newest,
+    written_at,
+)
 
 # Next.js writes its trace last, whether it builds or serves for development.
 _ENDS = ("trace", "trace-build", "BUILD_ID", "dev/trace")
@@ -31,14 +37,13 @@ def prove_next(path: str, checkout: str) -> Proof:
     project = os.path.dirname(path)
     if not (ends := [at for name in _ENDS if (at := written_at(f"{path}/{name}")) is not None]):
         raise Unproven("it has neither a BUILD_ID nor a trace from Next.js")
-    built = max((written_at(f"{path}/{name}") or 0) for name in _ENDS if "/" not in name)
+    built = newest(f"{path}/{name}" for name in _ENDS if "/" not in name)
 
     def is_from_next(name: str, status: os.stat_result) -> bool:
         if (inside := name.removeprefix("standalone/")) != name:
             # The build copies in the files of the project that the server reads.
-            places = (os.path.realpath(f"{top}/{inside}") for top in (project, checkout))
-            originals = (each for each in places if not is_within(each, path))  # A link may lead back in here.
-            is_known = _SERVER.fullmatch(inside) or any(_is_copy(f"{path}/{name}", each) for each in originals)
+            originals = (f"{top}/{inside}" for top in (project, checkout))
+            is_known = _SERVER.fullmatch(inside) or any(is_copy(f"{path}/{name}", each, path) for each in originals)
             return bool(is_known) and status.st_mtime_ns <= built
         return bool(_CACHED.fullmatch(name) or (_BUILT.fullmatch(name) and status.st_mtime_ns <= max(ends) + SLACK_NS))
 
@@ -47,7 +52,3 @@ def prove_next(path: str, checkout: str) -> Proof:
         return (f"the build did not make {name}" for name, status in files if not is_from_next(name, status))
 
     return Proof("`next build`", edits)
-
-
-def _is_copy(path: str, original: str) -> bool:
-    return os.path.isfile(path) and os.path.isfile(original) and filecmp.cmp(path, original, shallow=False)

@@ -1,6 +1,8 @@
 """The values and helpers that the proofs of build output share."""
 
+import filecmp
 import fnmatch
+import hashlib
 import os
 import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -70,6 +72,25 @@ def read_text(path: str) -> str:
             return os.fsdecode(file.read())
     except (FileNotFoundError, NotADirectoryError):
         return ""
+
+
+def hash_of(path: str, algorithm: str) -> bytes:
+    found = hashlib.new(algorithm)
+    with open_regular(path) as file:
+        while chunk := file.read(2**20):
+            found.update(chunk)
+    return found.digest()
+
+
+def is_copy(path: str, original: str, top: str) -> bool:
+    """Say whether a file under `top` equals one outside it. The path to `original` may lead back in by a link."""
+    are_files = os.path.isfile(path) and os.path.isfile(original)
+    return are_files and not is_within(os.path.realpath(original), top) and filecmp.cmp(path, original, shallow=False)
+
+
+def newest(paths: Iterable[str]) -> int:
+    """Return the latest mtime of some files in nanoseconds, or 0 if none exists."""
+    return max((written_at(path) or 0 for path in paths), default=0)
 
 
 def written_at(path: str) -> int | None:

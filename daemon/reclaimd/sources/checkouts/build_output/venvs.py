@@ -3,7 +3,6 @@
 import base64
 import csv
 import glob
-import hashlib
 import os
 import re
 import stat
@@ -11,9 +10,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from reclaimd.host.gitfiles import read_lines
-from reclaimd.host.records import open_regular
 from reclaimd.host.walk import Entries
-from reclaimd.sources.checkouts.build_output.proof import SLACK_NS, Proof, Store, Unproven, find_upwards
+from reclaimd.sources.checkouts.build_output.proof import (
+    SLACK_NS,
+    Proof,
+    Store,
+    Unproven,
+    files_in,
+    find_upwards,
+    hash_of,
+)
 
 _LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock")
 _REQUIREMENTS = ("pylock*.toml", "*requirements*.txt", "requirements*.lock")
@@ -24,6 +30,11 @@ _SCRIPT = re.compile(
     r"bin/([Aa]ctivate(\.\w+|_this\.py)?|deactivate\.(bat|csh|nu)|pydoc\.bat)"
     r"|lib/[^/]+/site-packages/(_virtualenv\.(py|pth)|[^/]+\.virtualenv)"
 )
+# What tox and nox write around and in their environments. Tests may leave results in `log` and `tmp`.
+_RUNNERS_FILE = re.compile(
+    r"CACHEDIR\.TAG|\.gitignore|\.DS_Store|(\.tmp/package/\d+|\.pkg[^/]*/dist)/[^/]+\.(tar\.gz|whl)"
+    r"|[^/]+/(\.tox-info\.json|file\.lock|log/\d+-[^/]+\.log)"
+)
 # People add their keys to `activate` later. `venv` writes all its scripts at once, but only after it has installed pip.
 _CREATION_NS, _SCRIPTS_NS = 60 * 10**9, 2 * 10**9
 
@@ -33,16 +44,35 @@ _Recorded = tuple[str, str, os.stat_result]  # A file's hash and size, which may
 def prove_venv(path: str, checkout: str) -> Proof:
     if not (lock := find_upwards(os.path.dirname(path), checkout, (*_LOCKS, *_REQUIREMENTS))):
         raise Unproven("there is no lock or requirements file to install it from")
-    packages = sorted(glob.glob(f"{glob.escape(path)}/lib/*/site-packages/*.dist-info"))
     by_uv = any(line.startswith("uv =") for line in read_lines(f"{path}/pyvenv.cfg"))
     name = os.path.basename(lock)
-    unlisted = ", ".join(_not_named_in(lock, packages))
+    unlisted = ", ".join(_not_named_in(lock, _packages_in(path)))
     return Proof(
         f"an install from {name}",
-        _Records(path, packages).edits,
+        _Records(path).edits,
         Store("uv's cache", "uv cache clean") if by_uv else None,
         unlisted and f"that file does not name {unlisted}",
     )
+
+
+def prove_environments(path: str, _checkout: str) -> Proof:
+    """Prove the directory in which tox or nox keeps a virtual environment for each session."""
+    records = {
+        name: _Records(f"{path}/{name}") for name in os.listdir(path) if os.path.isfile(f"{path}/{name}/pyvenv.cfg")
+    }
+
+    def edits(directory: str, entries: Entries) -> Iterator[str]:
+        prefix = f"{directory}/"[len(path) + 1 :]
+        others = [entry for entry in entries if not _RUNNERS_FILE.fullmatch(prefix + entry[0])]
+        if (environment := prefix.partition("/")[0]) in records:
+            return (f"in {environment}, {reason}" for reason in records[environment].edits(directory, others))
+        return (f"{name} is no part of a virtual environment" for name, _status in files_in(path, directory, others))
+
+    return Proof(f"`{os.path.basename(path).removeprefix('.')}`", edits)
+
+
+def _packages_in(environment: str) -> list[str]:
+    return sorted(glob.glob(f"{glob.escape(environment)}/lib/*/site-packages/*.dist-info"))
 
 
 def _not_named_in(lock: str, packages: list[str]) -> Iterator[str]:
@@ -59,13 +89,13 @@ def _not_named_in(lock: str, packages: list[str]) -> Iterator[str]:
 class _Records:
     """The files that the packages' RECORDs list."""
 
-    def __init__(self, top: str, packages: list[str]) -> None:
+    def __init__(self, top: str) -> None:
         self._top = top
         ends = [os.lstat(path).st_mtime_ns + _SCRIPTS_NS for path in glob.glob(f"{glob.escape(top)}/bin/activate.*")]
         self._created_ns = min([os.lstat(f"{top}/pyvenv.cfg").st_mtime_ns + _CREATION_NS, *ends])
         # By path. Two packages may have installed the same file, and then it is the later one's.
         self._files: defaultdict[str, list[_Recorded]] = defaultdict(list)
-        for package in packages:
+        for package in _packages_in(top):
             site, record = os.path.dirname(package), f"{package}/RECORD"
             if not (lines := read_lines(record)):
                 continue
@@ -114,8 +144,4 @@ def _has_digest(path: str, recorded: str) -> bool:
     algorithm, _, expected = recorded.partition("=")
     if algorithm not in ("sha256", "sha384", "sha512") or os.path.islink(path):
         return False
-    with open_regular(path) as file:
-        found = hashlib.new(algorithm)
-        while chunk := file.read(2**20):
-            found.update(chunk)
-    return base64.urlsafe_b64encode(found.digest()).rstrip(b"=").decode() == expected
+    return base64.urlsafe_b64encode(hash_of(path, algorithm)).rstrip(b"=").decode() == expected
