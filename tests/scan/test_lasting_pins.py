@@ -2,12 +2,15 @@
 
 import importlib
 import json
+import re
 
 import pytest
 import zstandard
 
 from support import archives
+from support.claude import turn
 from support.faults import run_until_killed
+from support.pi import Pi, naming
 from support.world import DAY
 
 
@@ -105,3 +108,56 @@ def test_a_pin_on_a_session_covers_the_rest_of_its_half_removed_scratchpad(world
     world.reclaim()
 
     assert any(world.tmp.rglob("z.csv")) == pinned
+
+
+@pytest.mark.parametrize("pinned", [True, False])
+def test_the_pin_of_a_renamed_project_covers_its_sessions_archives(world, claude, pinned):
+    session = claude.session(project="src/shop")
+    place = session.project.rename(world.home / "src/store")
+    session.transcript.parent.rename(claude.root / "projects" / re.sub("[^A-Za-z0-9]", "-", str(place)))
+    archives.archive_all(world)
+    world.now += 400 * DAY
+    if pinned:
+        world.run("keep", place)
+
+    world.reclaim("--kind", "archive")
+
+    assert bool(archives.archives(world)) == pinned
+
+
+@pytest.mark.parametrize("pinned", [True, False])
+def test_a_pinned_archive_keeps_that_of_a_tool_output_which_it_shares(world, pinned):
+    pi = Pi(world)
+    output = pi.output()
+    sessions = [pi.session(title, records=[naming(output)]) for title in ("One", "Two")]
+    archives.archive_all(world)
+    world.now += 400 * DAY
+    if pinned:
+        world.run("keep", sessions[0].project)
+
+    world.reclaim("--kind", "archive")
+
+    assert len(archives.archives(world)) == (3 if pinned else 0)
+
+
+def test_a_pinned_fork_keeps_the_origin_whose_tool_results_it_names(world, claude):
+    origins, forks = ([claude.session(), claude.session()] for _ in range(2))
+    for origin, fork in zip(origins, forks, strict=True):
+        said = f"<persisted-output>\nFull output saved to: {origin.folder}/tool-results/b1.txt"
+        with fork.transcript.open("a") as file:
+            file.write(json.dumps(turn(fork, [{"type": "tool_result", "content": said}])) + "\n")
+    world.run("keep", forks[0].id)
+
+    world.reclaim()
+
+    assert [each.folder.exists() for each in origins] == [True, False]
+
+
+def test_a_pinned_thread_keeps_the_thread_that_is_attached_to_it(world, codex):
+    attached = [codex.thread(), codex.thread()]
+    for thread, host in zip(attached, [codex.thread(pinned=True), codex.thread()], strict=True):
+        codex.sql("state_5", "UPDATE threads SET attached_thread_parent_id = ? WHERE id = ?", host.id, thread.id)
+
+    world.reclaim()
+
+    assert [each.rollout.exists() for each in attached] == [True, False]

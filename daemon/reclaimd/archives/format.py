@@ -55,6 +55,8 @@ class Index:
     paths: tuple[tuple[str, str], ...]  # Each root and a path below it, the identifying record last.
     databases: tuple[tuple[str, str], ...] = ()  # Likewise, the databases that its rows are from.
     directories: tuple[str, ...] = ()  # Other places than `project` whose pins covered it.
+    project_hint: str | None = None
+    outputs: tuple[str, ...] = ()
     lost_pin: bool = False  # The user named or pinned it in the harness, perhaps in rows that are not archived.
 
     @property
@@ -89,7 +91,7 @@ def archive_path(env: Environment, plan: str, item: str) -> str:
 
 def encode_index(index: Index) -> bytes:
     stored = {"format": ROWS_FORMAT if index.databases else FILES_FORMAT, **asdict(index)}
-    for optional in ("databases", "directories"):
+    for optional in ("databases", "directories", "project_hint", "outputs"):
         if not stored[optional]:
             del stored[optional]
     del stored["lost_pin"]
@@ -197,6 +199,7 @@ def _decode_index(stored: dict[str, Any]) -> Index:
         "kind": Kind(stored["kind"]),
         "needs": tuple(stored["needs"]),
         "directories": tuple(map(str, stored.get("directories", ()))),
+        "outputs": tuple(map(str, stored.get("outputs", ()))),
         "roots": tuple(Root(*root) for root in stored["roots"]),
         "paths": tuple((root, path) for root, path in stored["paths"]),
         "databases": tuple((root, path) for root, path in stored.get("databases", ())),

@@ -202,6 +202,7 @@ class _Builder:
             group=facts.group,
             owner=item_id(harness, *facts.owner) if facts.owner else None,
             needs=tuple(item_id(harness, *key) for key in sorted({*facts.needs} - {facts.key})),
+            outputs=tuple([item_id(harness, *key) for key in facts.mentions]),
             in_project=facts.in_project,
             vetoes=(*facts.vetoes, *(doubt(f"its session may be in {each}, which cannot be read") for each in hidden)),
             named=facts.named,

@@ -10,6 +10,7 @@ from functools import cache, cached_property
 from reclaimd.errors import ReclaimdError
 from reclaimd.host.git import Git, Repository, subsections
 from reclaimd.host.gitfiles import (
+    Form,
     ancestors,
     checkouts_around,
     enclosing_checkouts,
@@ -20,7 +21,7 @@ from reclaimd.host.gitfiles import (
 )
 from reclaimd.host.mounts import read_mounts
 from reclaimd.model import Item, is_within
-from reclaimd.scan.projects import gone_projects, locate_projects
+from reclaimd.scan.projects import gone_directories, locate_projects, named_projects
 from reclaimd.sources.base import unreadable
 from reclaimd.state.context import Context
 from reclaimd.state.pins import read_pins
@@ -41,12 +42,15 @@ class GoneWorktrees:
         self._env, self._git = context.env, Git(context.env)
         self._kept = list(locate_projects(_kept_paths(context), read_mounts()).real.values())
         self._repositories = _repositories_of([*projects, *self._kept])
-        self._gone = gone_projects(sessions, self._env)
+        directories = {each for item in sessions for each in item.directories} if self._kept else ()
+        self._gone = gone_directories({*named_projects(sessions, self._env), *directories}, self._env)
         self._remembered: defaultdict[str, list[str]] = defaultdict(list)
         self._guess = cache(self._guess_by_path)
         self._with_branch = cache(self._kept_with_branch)
         # An editor or a build may leave a worktree's folder behind, without its `.git`.
-        self._is_husk = cache(lambda project: _AGENTS_FOLDER.match(project) and not self._is_in_checkout(project))
+        self._is_husk = cache(
+            lambda project, had_git: (had_git or _AGENTS_FOLDER.match(project)) and not self._is_in_checkout(project)
+        )
         self._unread = None
         seen = {(item.real_project or item.project or "", item.main_project) for item in sessions if item.main_project}
         try:
@@ -60,24 +64,43 @@ class GoneWorktrees:
         """Return the item with the repositories that it ran in, or may have run in, among the paths that pin it."""
         if item.project is None:
             return item
-        if item.directories and (others := [place for each in item.directories for place in self._recalled(each)]):
-            item = item._replace(pinned_as=(*item.pinned_as, *others))
-        project = item.real_project or item.project or ""
-        if places := [each for each in self._recalled(project) if each != item.main_project]:
-            return item._replace(main_project=item.main_project or places[0], pinned_as=(*item.pinned_as, *places))
-        if item.main_project or not (item.project in self._gone or self._is_husk(project)):
+        project, remote = item.real_project or item.project, item.details.remote
+        recalled = [each for each in self._recalled(project) if each != item.main_project]
+        main = item.main_project or next(iter(recalled), None)
+        is_lost = not main and (item.project in self._gone or self._is_husk(project, _had_git(item)))
+        if not (main or is_lost or item.directories):
             return item
+        # One path may have been a worktree of several repositories in turn.
+        places = [
+            *recalled,
+            *(self._kept_by_remote.get(_remote_key(remote), ()) if remote and (main or is_lost) else ()),
+        ]
+        places += (place for each in item.directories for place in self._trace_directory(each))
+        if is_lost:
+            guesses, is_unknown = self._guess_for(item, project)
+            places += guesses
+            vetoes = (*item.vetoes, self._unread) if self._unread and self._kept else item.vetoes
+            item = item._replace(repository_unknown=is_unknown, vetoes=vetoes)
+        places += self._checkouts_behind([*filter(None, [main]), *places])
+        return item._replace(main_project=main, pinned_as=(*item.pinned_as, *places))
+
+    def _guess_for(self, item: Item, project: str) -> tuple[tuple[str, ...], bool]:
+        """Return the repositories that a gone project may have been a worktree of, and whether it could be any's."""
         guesses, is_unknown = self._guess(project)
-        guesses += tuple(self._kept_by_remote.get(_remote_key(item.details.remote), ())) if item.details.remote else ()
         if (branch := item.details.branch) and branch not in _MAIN_BRANCHES:
             guesses += self._with_branch(branch)
             is_unknown |= not guesses and not self._is_in_checkout(project) and _is_named_for_branch(project, branch)
         is_recorded = item.details.remote or any(map(self._is_in_checkout, item.directories))
-        return item._replace(
-            pinned_as=(*item.pinned_as, *guesses),
-            repository_unknown=is_unknown and not is_recorded,
-            vetoes=(*item.vetoes, self._unread) if self._unread and self._kept else item.vetoes,
-        )
+        return guesses, is_unknown and not is_recorded
+
+    def _trace_directory(self, directory: str) -> Sequence[str]:
+        """Return the repositories of another directory that a session ran in, if that was a worktree."""
+        return self._recalled(directory) or (self._guess(directory)[0] if directory in self._gone else ())
+
+    def _checkouts_behind(self, places: Iterable[str]) -> list[str]:
+        """Map places in a git directory to its checkout. A submodule's worktrees name only that directory."""
+        apart = self._kept_apart.items()
+        return [top + each[len(git_dir) :] for each in places for git_dir, top in apart if is_within(each, git_dir)]
 
     def _registered(self) -> Iterator[tuple[str, str]]:
         for main, common_dir in self._repositories.items():
@@ -124,6 +147,12 @@ class GoneWorktrees:
         }
 
     @cached_property
+    def _kept_apart(self) -> dict[str, str]:
+        """Map the git directory of each kept checkout that has it elsewhere, as a submodule does, to the checkout."""
+        checkouts = readable_checkouts([*checkouts_around(self._kept), *_checkouts_in(self._kept, _SEARCH_DEPTH)])
+        return {each.repository.common_dir: each.path for each in checkouts if each.form is Form.DETACHED}
+
+    @cached_property
     def _kept_by_remote(self) -> dict[tuple[str, ...], list[str]]:
         found = defaultdict(list)
         for main, common_dir in self._kept_repositories.items():
@@ -137,6 +166,11 @@ class GoneWorktrees:
         """Return the kept repositories that have such a branch. A branch outlives its worktree."""
         repositories = self._kept_repositories.items()
         return tuple(main for main, common_dir in repositories if may_have_refs(common_dir, f"refs/heads/{branch}"))
+
+
+def _had_git(item: Item) -> bool:
+    """Say whether a session recorded that it ran in a checkout. Outside one, Claude Code records the branch HEAD."""
+    return bool(item.details.remote) or item.details.branch not in (None, "HEAD")
 
 
 def _kept_paths(context: Context) -> list[str]:

@@ -114,5 +114,5 @@ def _with_outputs(item: Item, own: Mapping[str, Sequence[Target]], shared: Mappi
     return item._replace(
         targets=(*files, *item.targets),
         last_activity=newest(files, item.last_activity),
-        outputs=tuple(shared.get(item.id, ())),
+        outputs=(*item.outputs, *shared.get(item.id, ())),
     )

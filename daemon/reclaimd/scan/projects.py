@@ -54,7 +54,11 @@ def last_worked_at(items: Iterable[Item]) -> dict[str, float]:
 
 
 def gone_projects(items: Iterable[Item], env: Environment) -> set[str]:
-    """Return the items' projects that no longer exist. An unmounted disk or a denied permission is no evidence."""
+    return gone_directories(named_projects(items, env), env)
+
+
+def gone_directories(directories: Iterable[str], env: Environment) -> set[str]:
+    """Return those that no longer exist. An unmounted disk or a denied permission is no evidence."""
 
     def is_gone(project: str) -> bool:
         try:
@@ -62,7 +66,8 @@ def gone_projects(items: Iterable[Item], env: Environment) -> set[str]:
         except OSError:
             return False
 
-    return set(filter(is_gone, locate_projects(named_projects(items, env), read_mounts()).real))
+    places = locate_projects((each for each in directories if may_visit(each, env)), read_mounts())
+    return set(filter(is_gone, places.real))
 
 
 def with_real_projects(harness: str, findings: Findings, mounts: Container[str]) -> Findings:

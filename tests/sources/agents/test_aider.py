@@ -1,6 +1,7 @@
 import pytest
 
 from support.aider import used_in
+from support.worktrees import Repos, register
 
 SETTINGS = (".aider.conf.yml", ".aiderignore", ".aider.model.settings.yml", ".aider.tags.cache.vx/a", ".env")
 
@@ -57,3 +58,16 @@ def test_a_linked_history_is_not_followed(world):
     chat.symlink_to(chat.rename(world.home / "diary.md"))
 
     assert world.scan().item(kind="transcript")["classification"] == "skipped_ambiguous"
+
+
+def test_a_history_that_git_tracks_stays(world):
+    projects = [Repos(world), Repos(world, "other")]
+    name, said = ".aider.chat.history.md", "#### Design the cart\n"
+    projects[0].commit(projects[0].main, name, said)
+    world.write(projects[1].main / name, said)
+    for each in projects:
+        register(world, each.main)
+
+    world.reclaim()
+
+    assert [(each.main / name).exists() for each in projects] == [True, False]

@@ -8,6 +8,7 @@ from reclaimd.sources.agents.opencode import files, source
 from support.archives import archive_all
 from support.opencode import FORMATS, JSON, V1, V2, OpenCode
 from support.system import mode
+from support.worktrees import Repos
 
 EVERY_STORE = pytest.mark.parametrize("formats", [[JSON], [V1], [V2], [JSON, V1], [V1, V2], FORMATS], ids="+".join)
 
@@ -454,3 +455,14 @@ def test_subagents_that_shared_an_output_are_restored_with_it_and_without_a_warn
     run = world.run("restore", first.id)
 
     assert (run.code, "Warning" in run.out, shared.exists(), opencode.traces_of(second)) == (0, False, True, [])
+
+
+@pytest.mark.parametrize("repository", ["shop", "other"])
+def test_a_process_in_a_linked_worktree_marks_the_sessions_of_its_main_checkout(world, repository):
+    repos, opencode = Repos(world, repository), OpenCode(world, V1)
+    child = opencode.session("Sub", parent=opencode.session(project="src/shop"), project="src/shop")
+    world.spawn("opencode", directory=repos.worktree(world.home / "src/fix"), hold=[opencode.root / "opencode.db"])
+
+    world.reclaim()
+
+    assert bool(opencode.traces_of(child)) == (repository == "shop")

@@ -300,14 +300,14 @@ def test_versions_leave_other_and_cleanup_takes_none(world):
         (".env", 0, True),
         ("data/notes.db", 3600, True),
         ("docs/dropped-in-the-next-version.md", 0, False),
-        ("hooks/run.sh", 3600, False),
+        ("hooks/run.sh", 3600, True),
         ("node_modules/left-pad/index.js", 3600, False),
     ],
 )
 def test_a_file_that_was_added_to_an_old_plugin_keeps_it(world, name, later, stays):
     old, _new = versions.plugin(world)
     at = world.write(old / "README.md").stat().st_mtime + later
-    os.utime(world.write(old / name), (at, at))
+    os.utime(world.write(old / name, "mine"), (at, at))
 
     world.reclaim()
 

@@ -138,12 +138,13 @@ def _own_targets(item: Item, tools: Tools) -> Iterator[Target]:
 def _with_shared_files(item: Item, recheck: Recheck) -> tuple[Item, list[Target]]:
     """Find the files that a session needs and that get no archive of their own, such as output that a fork names too.
 
-    Return them, and the item without its need of them.
+    Return them, and the item without its need of them. Its other outputs get the ids that their archives have.
     """
-    needed = filter(None, map(recheck.items.get, (*item.needs, *item.outputs)))
+    needed = list(filter(None, map(recheck.items.get, (*item.needs, *item.outputs))))
     shared = {each.id: each for each in needed if not KINDS[each.kind].archived}
     targets = [target for each in shared.values() for target in each.targets if is_present(target, recheck.mounts)]
-    return item._replace(needs=tuple(key for key in item.needs if key not in shared)), targets
+    outputs = tuple({shown_id(each): None for each in needed if each.id in item.outputs and each.id not in shared})
+    return item._replace(needs=tuple(key for key in item.needs if key not in shared), outputs=outputs), targets
 
 
 def _is_unchanged(item: Item, tools: Tools) -> bool:

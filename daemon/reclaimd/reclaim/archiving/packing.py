@@ -62,6 +62,8 @@ def index_of(item: Item, targets: Sequence[Target], plan: str, created: float, r
         paths=tuple((target.root, target.path) for target in targets if not target.rows),
         databases=tuple((target.root, target.path) for target in targets if target.rows),
         directories=tuple(dict.fromkeys(each for each in places if each and each.startswith("/"))),
+        project_hint=item.project_hint,
+        outputs=item.outputs,
         lost_pin=item.named and not all(goes_in_archive(item, target) for target in item.targets),
     )
 

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from reclaimd.host.environment import Environment
-from reclaimd.host.gitfiles import enclosing_checkouts
+from reclaimd.host.git import Git
+from reclaimd.host.gitfiles import enclosing_checkouts, may_exist, open_checkout
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import head_lines, open_regular
 from reclaimd.kinds import Kind
-from reclaimd.model import Item, Root, Verdict, is_within
+from reclaimd.model import Classification, Item, Root, Verdict, is_within
 from reclaimd.sources.base import (
     Agent,
     Conversations,
@@ -22,6 +23,7 @@ from reclaimd.sources.base import (
     root_at,
     running,
     uninspectable,
+    unreadable,
 )
 from reclaimd.sources.kit.turns import Turn, TurnReader, turn_of
 from reclaimd.sources.session import Form, Session, file, tree
@@ -45,8 +47,12 @@ def _locate(search: Search) -> Iterator[Root]:
             yield from root_at("project", place, owned=False)
 
 
-def _discover(roots: Sequence[Root], _reader: Reader, _env: Environment) -> Findings:
-    sessions = [each for project in paths_of(roots, "project") for each in _in_project(project)]
+def _discover(roots: Sequence[Root], _reader: Reader, env: Environment) -> Findings:
+    sessions = [
+        session._replace(vetoes=tuple(_tracked(Git(env), project, session)))
+        for project in paths_of(roots, "project")
+        for session in _in_project(project)
+    ]
     for home in paths_of(roots, "home"):
         sessions.append(
             Session(
@@ -68,6 +74,19 @@ def _in_project(project: str) -> Iterator[Session]:
     yield Session(
         (Kind.CACHE, project), None, Kind.CACHE, tags, title="Repository map", project=project, in_project=True
     )
+
+
+def _tracked(git: Git, project: str, session: Session) -> Iterator[Verdict]:
+    """Keep files that the user has added to git. Deleting them would be a change to the project."""
+    paths = [path for _form, path in (*session.paths, *session.records) if os.path.lexists(path)]
+    try:
+        checkout = open_checkout(next(enclosing_checkouts(project), project)) if paths else None
+        if checkout and may_exist(f"{checkout.repository.git_dir}/index"):
+            names = (f":(literal){os.path.relpath(path, checkout.path)}" for path in paths)
+            if git.ask_of_index(checkout.repository, "ls-files", "--", *names):
+                yield Verdict(Classification.PROTECTED, "git tracks it")
+    except (OSError, ValueError) as error:
+        yield unreadable("cannot tell whether git tracks it", error)
 
 
 def _read_prompt(path: str) -> Session:

@@ -51,7 +51,7 @@ def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findi
     unread = min((item.path for item, index in found if index is None), key=os.path.basename, default=None)
     items = [
         item._replace(
-            needs=tuple(key for needed in index.requirements for key in holding[needed]),
+            needs=tuple(key for needed in (*index.requirements, *index.outputs) for key in holding[needed]),
             vetoes=_needed_by_unread(item, index, unread),
             # A pin on a conversation's own file or folder had it copied, so the pin keeps the copy too.
             pinned_as=(
@@ -111,7 +111,7 @@ def _archive_at(root: str, path: str, reader: Reader) -> Iterator[tuple[Item, In
     # What was restored may have gone again, for instance in the harness's own sweep.
     if len(targets) > 1 and index.record_is_back:
         item = item._replace(details=Details("it has been restored"))
-    item = item._replace(project=index.project, directories=index.directories)
+    item = item._replace(project=index.project, project_hint=index.project_hint, directories=index.directories)
     title = one_line(f"{index.harness} {index.kind}: {index.title}")
     yield item._replace(title=title, last_activity=newest(targets, index.created)), index
 

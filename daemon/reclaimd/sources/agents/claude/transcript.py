@@ -30,6 +30,8 @@ SEARCHED_BYTES = 256 * 2**20
 _TIMESTAMP = re.compile(rb'"timestamp":\s*"([^"]{10,40})"')
 _DIRECTORY = re.compile(rb'"cwd":\s*"(?:[^"\\]|\\.)*+"')
 _EARLIER_ID = re.compile(rf'"session_id":\s*"({UUID})"'.encode())
+# A fork is a copy, whose long tool results are still in its origin's folder.
+_SAVED_RESULT = re.compile(rf'saved to: /[^"\\]{{0,1000}}/({UUID})/tool-results/'.encode())
 _NOT_IN_FOLDER_NAME = re.compile("[^A-Za-z0-9]")
 COMMAND_TAGS = ("<command-name>", "<command-message>")
 _COMMAND_NAME = re.compile(r"<command-name>/?([^<]+)</command-name>")
@@ -78,9 +80,12 @@ def read_transcript(path: str, *, any_size: bool = False) -> Session:
             raise ValueError("it holds no transcript record")
         tail = read_tail(stream, _TAIL_BYTES)
         name, size = _last(tail, "customTitle") or name, os.fstat(stream.fileno()).st_size
-        if name is None and not is_subagent and size > len(tail) and (any_size or size <= SEARCHED_BYTES):
+        earlier_name, origins = None, set(_SAVED_RESULT.findall(tail))
+        if not is_subagent and size > len(tail) and (any_size or size <= SEARCHED_BYTES):
             for block in overlapping_blocks(stream):
-                name = _last(block, "customTitle") or name
+                earlier_name = _last(block, "customTitle") or earlier_name
+                origins.update(_SAVED_RESULT.findall(block))
+        name = name or earlier_name
     places += islice(records_with(b'"worktreeSession":{', tail), 1)
     directories = [path_at(each, "worktreeSession", key) for each in places for key in ("originalCwd", "worktreePath")]
     facts = Session(
@@ -95,7 +100,10 @@ def read_transcript(path: str, *, any_size: bool = False) -> Session:
         return facts
     desktop = desktop or any(map(_is_from_desktop, _records_naming_desktop(tail)))
     title = clipped(name or _last(tail, "aiTitle") or command)
-    return facts._replace(title=title, named=name is not None, vetoes=(IN_DESKTOP,) if desktop else ())
+    mentions = tuple(("session", key) for key in sorted(map(bytes.decode, origins)) if key not in path)
+    return facts._replace(
+        title=title, named=name is not None, mentions=mentions, vetoes=(IN_DESKTOP,) if desktop else ()
+    )
 
 
 def _other_folder(path: str, project: str | None) -> str | None:

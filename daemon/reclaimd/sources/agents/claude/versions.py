@@ -1,5 +1,6 @@
 """Claude Code's own versions, and the versions of its plugins that an update has left behind."""
 
+import filecmp
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -114,7 +115,7 @@ def _why_plugin_is_kept(root: str, path: str) -> Verdict | None:
     if is_absent(f"{path}/{_ORPHAN_MARK}"):
         return Verdict(Classification.PROTECTED, "Claude Code no longer marks it as an orphan")
     if added := next(_added_files(path), None):
-        return Verdict(Classification.DIRTY, f"{added} was added after the install, and no other version has it")
+        return Verdict(Classification.DIRTY, f"{added} was added or edited after the install")
     return None
 
 
@@ -126,10 +127,10 @@ def _added_files(plugin: str) -> Iterator[str]:
         for path in (f"{directory}/{name}" for name in names if name not in _MADE_BY_TOOLS):
             written[os.path.relpath(path, plugin)] = os.lstat(path).st_mtime
     installed, folder = min(written.values(), default=0.0), os.path.dirname(plugin)
-    others = [f"{folder}/{name}" for name in os.listdir(folder) if f"{folder}/{name}" != plugin]
+    current = [f"{folder}/{name}" for name in os.listdir(folder) if is_absent(f"{folder}/{name}/{_ORPHAN_MARK}")]
     for name, at in sorted(written.items()):
         is_added = at > installed + _INSTALL_SECONDS or _USERS_FILE.search(name)
-        if is_added and not any(os.path.lexists(f"{other}/{name}") for other in others):
+        if is_added and not any(filecmp.cmpfiles(plugin, other, [name], shallow=False)[0] for other in current):
             yield name
 
 

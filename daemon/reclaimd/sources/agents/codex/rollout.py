@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from itertools import chain, dropwhile
+from itertools import chain, dropwhile, islice
 from typing import IO
 
 from reclaimd.host.records import (
@@ -30,6 +30,8 @@ ROLLOUT_NAME = re.compile(rf"rollout-.*?({UUID})(?:_({UUID}))?\.jsonl(?:\.zst)?"
 # A subagent may have no prompt at all, so the search for one stops sooner than the first line may.
 _PROMPT_SEARCH_BYTES = 512 * 1024
 _TAIL_BYTES = 16 * 1024
+_BLOCK_BYTES, _UNPACKED_BLOCKS = 2**20, 256
+_LONG_TURN_BYTES = (2**19, 2**23)
 # It looks behind for the record's start, since a pattern that begins with a literal is searched many times faster.
 _RECORD_TIME = re.compile(rb'\{"timestamp":(?<=[\n\0}]\{"timestamp":)\s*"([^"]{10,40})"')
 CONTEXT_TAGS = ("<environment_context>", "<user_instructions>")
@@ -41,19 +43,31 @@ def read_rollout(home: str, path: str) -> Session:
     with open_regular(path) as stream:
         if path.endswith(".zst"):
             with decompressed(stream) as unpacked:
-                facts = _read_head(home, unpacked)
+                facts = _read_head(home, unpacked)._replace(directories=(_last_directory_when_unpacked(path),))
         else:
             facts, tail = _read_head(home, stream), read_tail(stream, _TAIL_BYTES)
             times = _RECORD_TIME.findall(tail)
-            turns = (each for each in records_with(b'"turn_context"', tail) if each.get("type") == "turn_context")
+            tails = (read_tail(stream, size) for size in _LONG_TURN_BYTES if len(tail) == _TAIL_BYTES)
             facts = facts._replace(
-                directories=(path_at(next(turns, None), "payload", "cwd"),),
+                directories=(next(filter(None, map(_last_directory, chain([tail], tails))), None),),
                 last_activity=parse_time(times[-1].decode("latin-1")) if times else None,
                 shrinks=estimate_shrink(home, path, stream),
             )
     if (name := ROLLOUT_NAME.fullmatch(path.rpartition("/")[2])) and name[1] == facts.id:
         return facts
     return facts._replace(id=None, vetoes=(doubt(f"{path} holds another thread than its name says"),))
+
+
+def _last_directory(chunk: bytes) -> str | None:
+    """Return where the last turn in a part of a rollout ran. A thread can be resumed in another project."""
+    turns = (each for each in records_with(b'"turn_context"', chunk) if each.get("type") == "turn_context")
+    return path_at(next(turns, None), "payload", "cwd")
+
+
+def _last_directory_when_unpacked(path: str) -> str | None:
+    with open_regular(path) as stream, decompressed(stream) as unpacked:
+        blocks = iter(lambda: unpacked.read(_BLOCK_BYTES) + unpacked.readline(_BLOCK_BYTES), b"")
+        return [None, *filter(None, map(_last_directory, islice(blocks, _UNPACKED_BLOCKS)))][-1]
 
 
 def _read_head(home: str, stream: IO[bytes]) -> Session:
@@ -77,6 +91,7 @@ def _read_head(home: str, stream: IO[bytes]) -> Session:
         untitled=parent and f"Subagent {text_at(meta, 'agent_nickname') or thread}",
         project=path_at(meta, "cwd"),
         remote=remote_address(text_at(meta, "git", "repository_url")),
+        branch=text_at(meta, "git", "branch"),
         parent=parent,
         owner=(home, parent) if parent else None,
         needs=((home, base),) if base else (),

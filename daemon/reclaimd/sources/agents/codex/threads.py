@@ -79,6 +79,7 @@ def list_home(home: str, databases: Sequence[Folder], reader: Reader) -> Home:
                 prompt=indexed.title,
                 untitled=f"Thread {key}",
                 last_activity=indexed.updated,
+                owner=(home, indexed.attached_to) if indexed.attached_to else None,  # Its host's pin covers it.
                 needs=((home, indexed.attached_to),) if indexed.attached_to else (),
                 locks=(Lock(home, f"{locks}/{key}.lock", guard=".coordination.lock"),) if has_locks else (),
                 named=key in keeps.pinned,  # The TUI names threads unasked, so only a pin shows the user's will.

@@ -86,6 +86,7 @@ def _read_events(path: str) -> Session:
         project=path_at(context, "cwd"),
         directories=(path_at(context, "gitRoot"),),
         remote=remote_address(text_at(context, "repository")),
+        branch=text_at(context, "branch"),
         prompt=clipped(prompt),
         last_activity=parse_time(text_at(last, "timestamp")),
     )
@@ -120,6 +121,7 @@ def _read_workspace(path: str) -> Session:
         project=path_at(workspace, "cwd"),
         directories=(path_at(workspace, "git_root"),),
         remote=remote_address(text_at(workspace, "repository")),  # Only "owner/name".
+        branch=text_at(workspace, "branch"),
         named=workspace.get("user_named") == "true",
     )
 

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from reclaimd.host.database import Patience, connect
+from reclaimd.host.gitfiles import place_in_repository
+from reclaimd.host.mounts import read_mounts
 from reclaimd.host.processes import Process, ProcessTable
 from reclaimd.kinds import CONVERSATIONS
 from reclaimd.model import Item, Verdict, is_within
@@ -22,6 +24,7 @@ def read_liveness(program: Program, stores: Sequence[Store], patience: Patience,
     strangers = _unrecognised_holders(stores, table, processes)
     # The service of 2.x outlives its clients, and where it was started says nothing.
     processes = [process for process in processes if "--service" not in process.arguments]
+    mains = {each.pid: place_in_repository(each.directory or "", read_mounts()) or "" for each in processes}
     busy: set[str] = set()
     for path in (path for store in stores for path in store.marking_busy):
         try:
@@ -44,7 +47,7 @@ def read_liveness(program: Program, stores: Sequence[Store], patience: Patience,
                     if not _shows_when_busy(copies, process, store):
                         return running(f"{process} has {program.label}'s database open, and may be using any session")
                 for process in processes:
-                    if use := _use(process, item, copies, store):
+                    if use := _use(process, mains[process.pid], item, copies, store):
                         return running(f"{process} {use}")
         return None
 
@@ -76,7 +79,8 @@ def _shows_when_busy(copies: Sequence[Copy], process: Process, store: Store) -> 
     return Format.V2 in formats and Format.JSON not in formats and not may_be_v1
 
 
-def _use(process: Process, item: Item, copies: Sequence[Copy], store: Store) -> str | None:
+def _use(process: Process, main: str, item: Item, copies: Sequence[Copy], store: Store) -> str | None:
+    """Say how a process may be using a session. `main` is where it runs, as a place in the main checkout."""
     if any(argument.rpartition("=")[2] == item.session for argument in process.arguments):
         return "was started on it"
     if _shows_when_busy(copies, process, store):
@@ -84,7 +88,8 @@ def _use(process: Process, item: Item, copies: Sequence[Copy], store: Store) -> 
     if not {*_SERVERS, *store.program.servers}.isdisjoint(process.arguments[1:]):
         return "serves every project, and gives no sign of which sessions it is using"
     here, in_repository = process.directory or "", any(copy.project != GLOBAL for copy in copies)
-    places = filter(None, (item.project, *item.directories))
-    if any(here == place or (in_repository and is_within(here, place)) for place in places):
+    places = list(filter(None, (item.project, item.main_project, *item.directories)))
+    # A linked worktree belongs to its main checkout's project.
+    if here in places or (in_repository and any(is_within(each, place) for each in (here, main) for place in places)):
         return "is running in its project"
     return None
