@@ -21,6 +21,7 @@ from reclaimd.scan.nesting import GoesAlone, settle_nesting
 from reclaimd.scan.piles import is_agent, without_claimed_piles
 from reclaimd.scan.projects import last_worked_at, locate_projects, named_projects, with_real_projects
 from reclaimd.scan.restored import with_restore_times
+from reclaimd.scan.shared_files import with_shares
 from reclaimd.sources import NAMES, OWN_PILES, source_named
 from reclaimd.sources.base import Findings, Search, doubt, unreadable, unrecognised
 from reclaimd.sources.kit.keeps import spread_keeps
@@ -151,7 +152,7 @@ def _gather(
     findings = without_claimed_piles(findings)
     if checkouts_in_stores(items := _items_of(findings)):
         findings = _guarded(findings, CheckoutGuard(items, known, reader, context.env), reader.worked_at)
-    return settle_nesting(findings, goes_alone)
+    return with_shares(settle_nesting(findings, goes_alone), reader.links)
 
 
 def _items_of(findings: Mapping[str, Findings]) -> list[Item]:
