@@ -69,3 +69,19 @@ def test_the_summary_and_the_preview_give_each_disk(world, command):
 
     assert f"5.0 MB on {world.tmp}, which has" in out
     assert f"2.0 MB on {world.home}, which has" in out
+
+
+@pytest.mark.parametrize("elsewhere", [True, False])
+def test_an_archive_costs_only_the_disk_that_it_is_on(world, claude, elsewhere):
+    with mounted(world.home, "-t", "tmpfs", "none"), mounted(world.tmp, "-t", "tmpfs", "none"):
+        world.write(claude.session().folder / "tool-results/large.txt", os.urandom(2 * MB))
+        world.variables["XDG_DATA_HOME"] = str((world.tmp if elsewhere else world.home) / "data")
+        scan = world.scan()
+
+        out = said(world.run("approve", scan.plan_id, "--yes", "--archive"))
+
+        summary = world.receipt(scan)["summary"]
+    assert summary["freed_bytes"] == near(2 * MB if elsewhere else 0)
+    assert summary["free_space_change_bytes"] == near(2 * MB if elsewhere else 0)
+    assert f"The archives need up to 2.0 MB on {world.tmp if elsewhere else world.home}," in out
+    assert ("That does not reduce" in out, "That is net of" in out) == (elsewhere, not elsewhere)

@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
+from reclaimd.archives.format import archive_directory
 from reclaimd.host.aside import SetAside, find_set_aside
 from reclaimd.host.reader import Disturbance, Reader
 from reclaimd.kinds import KINDS, SHRINKS, Loss
@@ -21,6 +22,7 @@ from reclaimd.reclaim.gain import shortfall_notes
 from reclaimd.reclaim.results import Fate, Outcome, Result
 from reclaimd.reclaim.targets.compaction import UNFINISHED, Compaction
 from reclaimd.reclaim.usage.keeping import ccusage_lines
+from reclaimd.scan.by_disk import is_elsewhere
 from reclaimd.scan.lines import Line, planned_lines
 from reclaimd.scan.totals import counted_sizes
 from reclaimd.shapes import Shape
@@ -51,8 +53,11 @@ def build_receipt(
     lines = [line._replace(verdict=result.verdict) for line, result in zip(planned, merged, strict=True)]
     items = item_documents(context, lines, now)
     freed: Counter[str] = Counter()
+    archive_bytes = sum(each.archive.size_bytes for each in merged if each.archive)
+    elsewhere = bool(archive_bytes) and is_elsewhere(archive_directory(context.env), (each.item for each in results))
     for item, result in zip(items, merged, strict=True):
         _add_fates(item, result)
+        item["freed_bytes"] -= result.archive.size_bytes if result.archive and not elsewhere else 0
         freed[item["harness"]] += item["freed_bytes"] - result.compacted_bytes
     databases = list(_databases(results, compactions))
     for database in databases:
@@ -71,7 +76,8 @@ def build_receipt(
         "freed_bytes": freed.total(),
         "free_space_change_bytes": gained_bytes,
         "freed_bytes_by_harness": dict(freed),
-        "archive_bytes": sum(each.archive.size_bytes for each in merged if each.archive),
+        "archive_bytes": archive_bytes,
+        "archives_elsewhere": elsewhere,
         "free_in_databases_bytes": sum(database["free_inside_bytes"] for database in databases),
     }
     complete = all(result.outcome is Outcome.DELETED for result in merged)
@@ -206,7 +212,6 @@ def _add_fates(item: Document, result: Result) -> None:
     for entry in (entry for key in TARGET_KEYS if key != "paths" for entry in item[key]):
         entry["state"] = result.fates.get(entry["path"], Fate.NOT_ATTEMPTED)
     item["freed_bytes"] = result.freed_bytes + result.compacted_bytes - result.usage_bytes
-    item["freed_bytes"] -= result.archive.size_bytes if result.archive else 0
     item["archive"] = result.archive and result.archive.path
     item["remedy"] = result.remedy
     item["usage_not_kept"] = result.usage_not_kept

@@ -28,7 +28,7 @@ def harness_table_lines(context: Context, scanned: Scanned, page: Page, *, inclu
     table = _table([line for lines in featured.values() for line in lines], page, scan.at, home)
     headings = next(table)
     rows_by_harness = {name: [next(table) for _line in lines] for name, lines in featured.items()}
-    yield from total_lines(scan, scanned.outlook.disk)
+    yield from total_lines(scan, scanned.outlook)
     for name in harness_totals(scan):
         yield from ([], [(label(name), "bold")])
         if name in by_harness:

@@ -53,7 +53,7 @@ def overview_lines(context: Context, scanned: Scanned, page: Page) -> list[Style
     warnings = [note for note in scan.notes if note.size_bytes is None]
     for room in _ROOMS:
         lines = [
-            *total_lines(scan, scanned.outlook.disk, room.harnesses),
+            *total_lines(scan, scanned.outlook, room.harnesses),
             *_project_lines(projects[: room.projects], page, home),
             *_item_lines(largest[: room.items], page, scan.at),
             *_warning_lines(warnings, room.notes, page, home),

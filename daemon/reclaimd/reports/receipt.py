@@ -57,7 +57,9 @@ def receipt_lines(applied: Applied, home: str, *, every_path: bool = False) -> I
     if change is not None and receipt["summary"]["freed_bytes"] >= NOTABLE_BYTES:
         yield f"Measured on the disk, free space {'fell' if change < 0 else 'rose'} by {format_size(abs(change))}."
     if archives := sum(bool(item["archive"]) for item in receipt["items"]):
-        yield f"That is net of {format_size(receipt['summary']['archive_bytes'])} in {count(archives, 'archive')}."
+        packed = f"{format_size(receipt['summary']['archive_bytes'])} in {count(archives, 'archive')}"
+        is_elsewhere = receipt["summary"].get("archives_elsewhere")
+        yield f"Another disk now has {packed}." if is_elsewhere else f"That is net of {packed}."
         yield f"To undo: reclaimd restore --plan {receipt['plan']['id']}"
     for database in receipt["databases"]:
         if database["free_inside_bytes"]:

@@ -37,6 +37,10 @@ def scanned_document(context: Context, scanned: Scanned) -> Document:
     """Return the JSON of `reclaimd scan`."""
     document = scan_document(context, scanned.scan, scanned.plan)
     document["advice"] = advice_documents(scanned.scan, scanned.outlook)
+    document["disks"] = [
+        {"mount": disk.mount, "free_bytes": disk.free_bytes, "candidate_bytes": size_bytes}
+        for disk, size_bytes in scanned.outlook.by_disk
+    ]
     return document | ({"free": free_space_document(scanned.free_space)} if scanned.free_space else {})
 
 

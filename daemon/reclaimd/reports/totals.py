@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from reclaimd.host.disks import Disk
 from reclaimd.reports.layout import aligned
 from reclaimd.reports.terminal import Styled, label
+from reclaimd.scan.outlook import Outlook
 from reclaimd.scan.scanning import Scan
 from reclaimd.sources import SHARED
 from reclaimd.state.history.scans import OTHER
-from reclaimd.text import count
+from reclaimd.text import count, plain
 from reclaimd.units import format_size
 
 _TINY_SHARE = 0.01
@@ -39,12 +39,13 @@ def harness_totals(scan: Scan) -> dict[str, Totals]:
     return dict(sorted(totals.items(), key=lambda each: -each[1].size_bytes))
 
 
-def total_lines(scan: Scan, disk: Disk | None, most: int | None = None) -> Iterator[Styled]:
+def total_lines(scan: Scan, outlook: Outlook, most: int | None = None) -> Iterator[Styled]:
     """Give the headline and a row for each harness. With `most`, tiny ones and those beyond that number share a row."""
     totals, is_everything = harness_totals(scan), scan.request.selection.is_everything
     shared = {name: totals.pop(name) for name in list(totals) if is_everything and name in SHARED}
     whole, names = _sum(totals.values()), list(totals)
-    free = f" The disk has {format_size(disk.free_bytes)} free." if disk else ""
+    disk = plain(outlook.disk.mount) if outlook.disk and outlook.by_disk else "The disk"
+    free = f" {disk} has {format_size(outlook.disk.free_bytes)} free." if outlook.disk else ""
     yield _headline("Agents hold" if is_everything else "Found", whole, free)
     if shared:
         yield _headline("Caches that other work shares hold another", _sum(shared.values()))
