@@ -34,6 +34,14 @@ class PlanRefused(ReclaimdError):
         self.cause = cause
 
 
+class Sandboxed(PlanRefused):
+    """An agent's sandbox prevents a safe deletion. The command to run outside it is printed after the message."""
+
+    def __init__(self, cause: str, options: Sequence[str] = ()) -> None:
+        super().__init__(cause, remedy="Run this in your own terminal:")
+        self.options = options  # That command needs these too, to do what the agent's would have done.
+
+
 class HistoryLost(ReclaimdError):
     """The history has just been set aside. The next attempt gets a new one."""
 

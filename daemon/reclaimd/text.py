@@ -1,7 +1,9 @@
 """Formats text for people. Titles and paths come from other programs, so control characters are escaped."""
 
+import json
 import re
 import textwrap
+from bisect import bisect_right
 from functools import cache
 
 # Control characters, line separators, direction overrides and the surrogates of undecodable bytes.
@@ -19,6 +21,14 @@ def one_line(text: str, limit: int = 100) -> str:
         return text.strip()
     line = plain(" ".join(text.lstrip()[: limit * 8].split()))
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+def clipped(text: str, size_bytes: int) -> str:
+    """Cut a text so that its JSON takes at most this many bytes. One character can take 12."""
+    if len(json.dumps(text[:size_bytes])) <= size_bytes:
+        return text
+    length = bisect_right(range(size_bytes), size_bytes, key=lambda end: len(json.dumps(text[:end] + "…"))) - 1
+    return text[:length] + "…"
 
 
 def wrapped(text: str, columns: int, first: str, rest: str) -> list[str]:

@@ -25,7 +25,7 @@ def test_it_lists_what_a_scan_sees_kept_items_too_and_makes_no_plan(world):
     before, listed = world.snapshot(), world.run("list", "--json").json
 
     assert (world.snapshot(), list(world.state.glob("plans/*"))) == (before, [])
-    assert listed.keys() == {"format", "items"}
+    assert listed.keys() == {"format", "items", "total"}
     assert listed["items"] == sorted(world.scan()["items"], key=lambda item: -item["bytes"])
     assert listed.item(title="Straße names")["classification"] == "skipped_recent"
 

@@ -7,26 +7,22 @@ import signal
 import sqlite3
 import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from reclaimd import __version__
+from reclaimd.cli.failures import AfterReport, report_failure
 from reclaimd.cli.loading import LazyCommands
 from reclaimd.cli.options import Config, Invocation
-from reclaimd.errors import HistoryLost, ReclaimdError, cause_of
+from reclaimd.errors import HistoryLost, ReclaimdError
 from reclaimd.host.signals import interrupt_on_signals
-from reclaimd.host.stderr import warn
 
 if TYPE_CHECKING:
     from reclaimd.host.environment import Environment
 
 _INTERRUPTED = 128 + signal.SIGINT  # Typer's exit status after a KeyboardInterrupt.
-_WAYS_ON = """To go on, do one of these:
-  approve an earlier plan, if `reclaimd status` lists one;
-  free a few megabytes by hand, and scan again;
-  set RECLAIMD_STATE_DIR to a new directory on another filesystem, such as
-  /dev/shm/reclaimd, and scan again."""
 
 app = typer.Typer(
     cls=LazyCommands,
@@ -55,37 +51,24 @@ def _top(
 
     Start with `reclaimd scan`, which deletes nothing.
     """
-    ctx.obj = Invocation(env=ctx.obj, config=config)
+    ctx.obj = ctx.obj._replace(config=config)
 
 
 def main(arguments: Sequence[str], env: "Environment | None" = None) -> int:
     """Run one command line, and return its exit status."""
+    invoke = partial(app, prog_name="reclaimd", obj=Invocation(env, arguments), standalone_mode=False)
     try:
         try:
-            app(list(arguments), prog_name="reclaimd", obj=env)
+            return invoke(list(arguments)) or 0
         except HistoryLost:
             # Beginning again is safe: no plan outlives the history, so none can be applied twice.
-            app(list(arguments), prog_name="reclaimd", obj=env)
+            return invoke(list(arguments)) or 0
     except SystemExit as done:
         return done.code if isinstance(done.code, int) else 1
-    except ReclaimdError as error:
-        warn(str(error))
-        return error.exit_code
-    except (OSError, sqlite3.Error) as error:
-        warn(_explain(error))
-        return 1
-    return 0
-
-
-def _explain(error: OSError | sqlite3.Error) -> str:
-    """Explain a failure to read or write reclaimd's own files."""
-    from reclaimd.state.reserve import is_lack_of_room  # noqa: PLC0415 - `--help` does not need the state's code.
-
-    place = getattr(error, "filename", None) or "the state directory"
-    cause = f"{place}: {cause_of(error)}. Nothing is deleted without a record of it."
-    if not is_lack_of_room(error):
-        return f"{cause} Check the free space and permissions there, and try again."
-    return f"{cause}\n{_WAYS_ON}"
+    except AfterReport as after:
+        return report_failure(after.failure, arguments, on_stdout=False)
+    except (ReclaimdError, OSError, sqlite3.Error, typer.TyperException) as failure:
+        return report_failure(failure, arguments)
 
 
 def run(arguments: Sequence[str] | None = None, env: "Environment | None" = None) -> None:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from reclaimd.cli.applying import apply_choice
+from reclaimd.cli.applying import apply_choice, with_agents_archives
 from reclaimd.cli.common import open_context, parsed, recover_if_idle
 from reclaimd.cli.options import Config, Format, FormatOption, IncludeSkipped
 from reclaimd.errors import PlanRefused, UsageError
@@ -74,6 +74,7 @@ def cleanup(
         if plan:
             files = read_plan_files(context, plan)
             choice, left_out = leave_out_kept(context, plan, agreed_choice(plan, files), request.caller)
+            choice = with_agents_archives(context.env, plan, choice)
             expected = forecast(context, going_items(plan, choice), archive=choice.archive)
             print_lines([*edit_lines(context, plan, files), *shortfall_lines(expected, home)], sys.stderr)
             applied = apply_choice(context, plan, choice) if choice.delete else None

@@ -18,9 +18,9 @@ def open_plans(ctx: typer.Context) -> list[str]:
 
 def names_in(ctx: typer.Context, directory: Callable[[Context], str]) -> list[str]:
     """List one of reclaimd's own directories."""
-    # No callback has run, so the object is still the environment that `main` was given.
+    # No callback has run, so the settings file is still only among the parameters.
     config = ctx.params.get("config") or ctx.find_root().params.get("config")
     try:
-        return sorted(os.listdir(directory(load_context(ctx.obj or current_environment(), config))))
+        return sorted(os.listdir(directory(load_context(ctx.obj.env or current_environment(), config))))
     except (OSError, ReclaimdError):
         return []

@@ -1,7 +1,8 @@
 """`reclaimd keep`: add, list and remove pins, and say what a pin cannot protect from."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import reduce
 from typing import Annotated
 
 import typer
@@ -32,8 +33,8 @@ from reclaimd.text import expand_home, one_line, plain
 def keep(
     ctx: typer.Context,
     what: Annotated[
-        str | None,
-        typer.Argument(metavar="[ITEM|PATH]", help="An item's id, a session's id, a project or any other path."),
+        list[str] | None,
+        typer.Argument(metavar="[ITEM|PATH]...", help="An item's id, a session's id, a project or any other path."),
     ] = None,
     listing: Annotated[bool, typer.Option("--list", help="List the pins, as with no argument.")] = False,
     remove: Annotated[bool, typer.Option("--remove", help="Remove the pin instead.")] = False,
@@ -47,15 +48,17 @@ def keep(
     Example: reclaimd keep ~/src/shop
     """
 
-    if (listing and what is not None) or (remove and what is None):
+    if (listing and what) or (remove and not what):
         raise UsageError("--list takes no ITEM or PATH, and --remove needs one.", remedy="Nothing was changed.")
     context = open_context(ctx, config)
     home, notes = context.env.home, []
     with progress("Looking for it"):
-        if what is None:
+        if not what:
             lines = list(list_lines(context, read_pins(context)))
         elif remove:
-            lines = list(pin_lines(_unpin(context, what), home, "Unpinned"))
+            removed = reduce(PinFile.plus, (_pins_named(context, name) for name in what))
+            remove_pins(context, removed)
+            lines = list(pin_lines(removed, home, "Unpinned"))
         else:
             added, covered = _pin(context, what)
             notes = guard_against_sweeps(context, added, covered)
@@ -65,8 +68,18 @@ def keep(
     return print_lines(lines)
 
 
-def _pin(context: Context, name: str) -> tuple[PinFile, list[Item]]:
-    """Pin the item that `name` stands for or, failing that, the path. Return the pins, and what they cover today."""
+def _pin(context: Context, names: Sequence[str]) -> tuple[PinFile, list[Item]]:
+    """Pin all of the names or, if one is unknown, none. Return the pins, and what they cover today."""
+    found = [_new_pins(context, name) for name in names]
+    added = reduce(PinFile.plus, (pins for pins, _items in found))
+    covered = list({item.id: item for _pins, items in found for item in items}.values())
+    add_pins(context, added)
+    remember_pinned(context, covered)
+    return added, covered
+
+
+def _new_pins(context: Context, name: str) -> tuple[PinFile, list[Item]]:
+    """Make the pins for the item that `name` stands for or, failing that, the path. Also return what they cover."""
     path = _full_path(context, name)
     # A directory called `db` or `cafe` is not mistaken for the start of an id.
     if found := [] if "/" in name else find_items(context, name, by_prefix=not os.path.lexists(path)):
@@ -81,8 +94,6 @@ def _pin(context: Context, name: str) -> tuple[PinFile, list[Item]]:
                 f'"{one_line(name, 200)}" is neither an item nor a path that exists. Nothing was pinned.',
                 remedy="Take the id from a plan file or from `reclaimd show`.",
             )
-    add_pins(context, added)
-    remember_pinned(context, covered)
     return added, covered
 
 
@@ -118,8 +129,8 @@ def guard_against_sweeps(context: Context, added: PinFile, covered: Iterable[Ite
     return notes
 
 
-def _unpin(context: Context, name: str) -> PinFile:
-    """Remove the pins that `name` stands for, and return them."""
+def _pins_named(context: Context, name: str) -> PinFile:
+    """Return the existing pins that `name` stands for."""
     before, real = read_pins(context), os.path.realpath(_full_path(context, name))
     items = [key for key in before.items if key == name.strip().lower()]
     paths = [path for path in before.paths if not items and name.strip() and os.path.realpath(path) == real]
@@ -135,9 +146,7 @@ def _unpin(context: Context, name: str) -> PinFile:
             f'"{one_line(name, 200)}" is not pinned. Nothing was changed.',
             remedy="`reclaimd keep --list` lists the pins.",
         )
-    removed = PinFile(items, paths, before.titles)
-    remove_pins(context, removed)
-    return removed
+    return PinFile(items, paths, before.titles)
 
 
 def pins_for(items: Iterable[Item]) -> PinFile:

@@ -23,7 +23,7 @@ from reclaimd.scan.words import searchable
 from reclaimd.sources import NAMES
 from reclaimd.sources.kit.conversation import Turn, TurnReader, find_excerpt
 from reclaimd.state.context import Context
-from reclaimd.units import parse_size
+from reclaimd.units import parse_age, parse_size
 
 
 class Order(StrEnum):
@@ -43,10 +43,14 @@ def list_command(
     larger_than: Annotated[
         str | None, typer.Option(metavar="SIZE", help="Only items larger than this, such as 100MB.")
     ] = None,
+    older_than: Annotated[
+        str | None, typer.Option(metavar="AGE", help="Only items that have been idle this long, such as 30d.")
+    ] = None,
     grep: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Only conversations in which this was said. Ignores case.")
     ] = None,
     sort: Annotated[Order, typer.Option(help="Put the largest first, or the oldest.")] = Order.SIZE,
+    limit: Annotated[int | None, typer.Option(metavar="N", min=1, help="Only the first N items.")] = None,
     output: FormatOption = Format.TEXT,
     config: Config = None,
 ) -> None:
@@ -61,12 +65,14 @@ def list_command(
         raise UsageError("--grep: the text is empty.", remedy="Give a word or a phrase that was said.")
     selection, home = selection_of(context, harness, kind, project, None), context.env.home
     least_bytes, wanted = parsed("--larger-than", larger_than, parse_size), " ".join(words or ()).casefold().split()
+    least_age, now = parsed("--older-than", older_than, parse_age), context.env.now()
     reader, excerpts = TurnReader(containing=grep or ""), dict[str, Turn]()
     with progress("Searching" if grep else "Scanning") as advance:
         lines = [
             line
             for line in _judge(context, selection, advance)
             if (least_bytes is None or line.size_bytes > least_bytes)
+            and (least_age is None or now - line.item.last_activity >= least_age)
             and (not wanted or searchable(line.item, home).has_words(wanted))
         ]
         lines.sort(key=lambda line: (-line.size_bytes if sort is Order.SIZE else line.item.last_activity, line.id))
@@ -77,10 +83,10 @@ def list_command(
                     excerpts[line.id] = excerpt
             lines = [line for line in lines if line.id in excerpts]
     if output is Format.JSON:
-        print_json(listing_document(context, lines, excerpts))
+        print_json(listing_document(context, lines[:limit], excerpts) | {"total": len(lines)})
     else:
         out = terminal()
-        print_styled(out, listing_lines(context, lines, excerpts, out.width if out else None))
+        print_styled(out, listing_lines(context, lines[:limit], excerpts, out.width if out else None, len(lines)))
     if reader.problems:
         warn(unsearched_warning(reader.problems, home))
 

@@ -19,6 +19,7 @@ COMMANDS = {
     "restore": "Put back what was archived, or list the archives.",
     "cleanup": "List old worktrees, Cargo targets or sessions, then delete them with --apply.",
     "subagents": "Delete OpenCode's subagent sessions that have been idle for 48 hours.",
+    "skill": "Print the skill that teaches a coding agent to use reclaimd.",
     "status": "Say whether the service is well, and what to do if not.",
     "doctor": "Check that reclaimd works safely on this machine.",
     "history": "Show how the stores grew, what reclaimd freed, and what disappeared without it.",
@@ -50,6 +51,8 @@ def _function_of(name: str) -> Callable[..., None]:
             from reclaimd.cli.cleanup import cleanup as function
         case "subagents":
             from reclaimd.cli.subagents import subagents as function
+        case "skill":
+            from reclaimd.cli.skill import skill as function
         case "status":
             from reclaimd.cli.status import status as function
         case "doctor":

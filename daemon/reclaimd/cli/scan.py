@@ -8,11 +8,13 @@ from typing import Annotated
 import typer
 
 from reclaimd.cli.common import open_context, parsed, recover_if_idle
+from reclaimd.cli.failures import AfterReport, error_document
 from reclaimd.cli.filters import Harnesses, Kinds, MaxLoss, Project, check_project, selection_of
-from reclaimd.cli.options import Config, Format, FormatOption, IncludeSkipped
+from reclaimd.cli.options import Brief, Config, Format, FormatOption, IncludeSkipped
 from reclaimd.errors import UsageError
 from reclaimd.plans.manifest import Goal
 from reclaimd.plans.recording import record
+from reclaimd.reports.brief import brief_scan
 from reclaimd.reports.next_steps import Scanned
 from reclaimd.reports.progress import progress
 from reclaimd.reports.scan import print_scan, scanned_document
@@ -51,6 +53,7 @@ def scan(
     ] = False,
     full: Annotated[bool, typer.Option("--full", help="Walk every file, also of items that seem unchanged.")] = False,
     include_skipped: IncludeSkipped = False,
+    brief: Brief = False,
     output: FormatOption = Format.TEXT,
     config: Config = None,
 ) -> None:
@@ -61,7 +64,7 @@ def scan(
     Example: reclaimd scan --free 20GB
     """
 
-    context = open_context(ctx, config)
+    context, output = open_context(ctx, config), Format.JSON if brief else output
     request = Request(
         selection=selection_of(context, harness, kind, project, max_loss),
         older_than_seconds=parsed("--older-than", older_than, parse_age),
@@ -92,8 +95,11 @@ def scan(
             failure = error
     scanned = Scanned(scan=done, outlook=outlook, free_space=free_space, plan=plan)
     if output is Format.JSON:
-        print_json(scanned_document(context, scanned))
+        document = scanned_document(context, scanned)
+        if failure:
+            document["error"] = error_document(failure, ctx.obj.arguments)
+        print_json(brief_scan(context, done, document) if brief else document)
     else:
         print_scan(context, scanned, verbose=verbose, include_skipped=include_skipped)
     if failure:
-        raise failure
+        raise AfterReport(failure)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from reclaimd.cli.applying import apply_choice
+from reclaimd.cli.applying import apply_choice, with_agents_archives
 from reclaimd.cli.common import at_terminal, open_context
 from reclaimd.cli.options import Format
 from reclaimd.errors import PlanRefused, UsageError
@@ -64,7 +64,7 @@ def subagents(
     if not confirmed(reports.question(found, expected, home)):
         void(context, plan)
         raise PlanRefused("the answer was not `yes`, so the plan is void", remedy="Run it again for a new preview.")
-    applied = apply_choice(context, plan, whole_plan(plan))
+    applied = apply_choice(context, plan, with_agents_archives(context.env, plan, whole_plan(plan)))
     with stop_requests(), progress("Looking at what is left"):  # Ctrl-C must not lose the report.
         left = sessions_left(context, found.scope)
     if as_json:

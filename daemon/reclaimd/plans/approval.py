@@ -11,6 +11,7 @@ from reclaimd.errors import PlanRefused, ReclaimdError
 from reclaimd.host.presence import is_absent
 from reclaimd.host.records import open_regular
 from reclaimd.model import Caller, Judged
+from reclaimd.plans.approvers import Approver, announce
 from reclaimd.plans.edits import PlanFile, agreed_choice, read_copies, read_own_file, read_plan_files
 from reclaimd.plans.keeps import with_planners_keep
 from reclaimd.plans.manifest import Manifest
@@ -119,7 +120,7 @@ def _replaced_lines(path: str, usual: Sequence[str], meanwhile: Sequence[str]) -
 def leave_out_kept(context: Context, manifest: Manifest, choice: Choice, caller: Caller) -> tuple[Choice, list[Judged]]:
     """Drop the lines that today's rules keep, so that the preview is true. Return the choice and the dropped items.
 
-    The service knows only the manifest's caller, so this is also what protects the approver's session and repository.
+    The service does not know where the approver works, so this is also what protects the approver's repository.
     """
     context = with_planners_keep(context, manifest)
     # `keep.last_per_project` is left out, since it needs the sessions outside the plan too.
@@ -146,7 +147,7 @@ def leave_out_kept(context: Context, manifest: Manifest, choice: Choice, caller:
         choice = keeping_only(choice, {*choice.delete} - dropped.keys())
 
 
-def submit(context: Context, manifest: Manifest, choice: Choice) -> str:
+def submit(context: Context, manifest: Manifest, choice: Choice, approver: Approver) -> str:
     """Put the approved plan file in the inbox, and return its name there."""
     # The question may have been open for a long time.
     for file in read_plan_files(context, manifest):
@@ -155,8 +156,10 @@ def submit(context: Context, manifest: Manifest, choice: Choice) -> str:
                 f"a line was removed from {plain(file.path)} after the preview",
                 remedy="Run the command again for a new preview.",
             )
-    name = f"{manifest.id}-{secrets.token_hex(3)}.toml"
-    write_atomically(f"{context.state.inbox}/{name}", render_bare_plan_file(replace(choice, approved=True)))
+    name, choice = f"{manifest.id}-{secrets.token_hex(3)}.toml", replace(choice, approved=True)
+    with context.state.history() as history:
+        announce(history, approver, name, choice)
+    write_atomically(f"{context.state.inbox}/{name}", render_bare_plan_file(choice))
     return name
 
 

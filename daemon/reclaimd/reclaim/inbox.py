@@ -6,12 +6,14 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from reclaimd.errors import HistoryLost, PlanRefused, ReclaimdError
 from reclaimd.host.guarded import folder_holding
 from reclaimd.host.spelling import kept_paths
 from reclaimd.host.stderr import warn
+from reclaimd.plans.approvers import Approver, approver_of, forget_unless_announced
 from reclaimd.plans.documents import Document
 from reclaimd.plans.edits import REASON_SUFFIX
 from reclaimd.plans.keeps import with_planners_keep
@@ -80,7 +82,7 @@ def _work(context: Context, name: str, should_stop: Callable[[], bool]) -> Docum
             if context.env.processes().holder(os.path.realpath(path)):
                 return None  # A slow writer has not finished.
             raise
-        context, manifest = _admit(context, choice)
+        context, manifest, approver = _admit(context, name, choice)
     except (FileNotFoundError, _LeftToCommand):
         return None
     except PlanRefused as refused:
@@ -92,7 +94,10 @@ def _work(context: Context, name: str, should_stop: Callable[[], bool]) -> Docum
             raise
         return _reject(context, name, str(PlanRefused("the disk is too full to record the plan", remedy=_MAKE_ROOM)))
     discard(path)
-    receipt = apply_plan(context, manifest, choice, should_stop)
+    if approver.sessions:  # The recheck sees whole stores, so it finds all that belongs to them.
+        sessions = (*manifest.caller.sessions, *approver.sessions)
+        manifest = replace(manifest, caller=replace(manifest.caller, sessions=sessions))
+    receipt = apply_plan(context, manifest, choice, should_stop) | {"approved_by": approver.name}
     with suppress(HistoryLost):  # The receipt's file is written first.
         if not write_receipt(context, manifest, receipt):
             warn(f"the disk is too full to store the receipt of plan {manifest.id}. It is written once there is room.")
@@ -107,10 +112,10 @@ def _drop_old_receipt_files(context: Context) -> None:
             discard(context.state.receipt_file(plan))
 
 
-def _admit(context: Context, choice: Choice) -> tuple[Context, Manifest]:
+def _admit(context: Context, name: str, choice: Choice) -> tuple[Context, Manifest, Approver]:
     """Check the choice, and record durably that its plan is used.
 
-    Return the manifest, and a context with the current `[keep]`, which may have changed since the service started.
+    The context that is returned has the current `[keep]`, which may have changed since the service started.
     """
     with _reading_keeps():
         context = context.reloaded()
@@ -125,9 +130,11 @@ def _admit(context: Context, choice: Choice) -> tuple[Context, Manifest]:
                 raise _LeftToCommand
             cause = f"the service stays out of {folder}, which macOS guards, so it cannot check this plan"
             raise PlanRefused(cause, remedy=f"Run `reclaimd approve {manifest.id}` in a terminal.")
+        forget_unless_announced(history, name, choice)
+        approver = approver_of(history, manifest.id)
         if not plans.record_intent(history, manifest.id, render_bare_plan_file(choice)):
             raise PlanRefused(f"plan {manifest.id} has just been closed", remedy=RESCAN)
-    return context, manifest
+    return context, manifest, approver
 
 
 def guarded_folder_of(context: Context, manifest: Manifest, choice: Choice) -> str | None:

@@ -44,6 +44,7 @@ def apply_document(
         figures = ("freed_bytes", "archive_bytes", "free_in_databases_bytes", "free_space_change_bytes")
         summary = {**dict.fromkeys(figures, 0), "freed_bytes_by_harness": {}}
         receipt = {"summary": summary, "result": "complete", "at": context.env.now(), "databases": [], "notes": []}
+        receipt["approved_by"] = None
     result = "partial" if left_out else receipt["result"]
     return receipt | document | {"summary": receipt["summary"] | document["summary"], "result": result}
 

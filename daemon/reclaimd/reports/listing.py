@@ -27,9 +27,12 @@ def listing_document(context: Context, lines: Sequence[Line], excerpts: Mapping[
 
 
 def listing_lines(
-    context: Context, lines: Sequence[Line], excerpts: Mapping[str, Turn], columns: int | None
+    context: Context, lines: Sequence[Line], excerpts: Mapping[str, Turn], columns: int | None, matches: int
 ) -> Iterator[Styled]:
-    """Lay out a listing for a terminal's columns. In a pipe, which has none, an item is one line and nothing is cut."""
+    """Lay out a listing for a terminal's columns. In a pipe, which has none, an item is one line and nothing is cut.
+
+    `matches` is the number of lines before `--limit`.
+    """
     if not lines:
         yield [("Nothing matches.", "")]
         return
@@ -59,7 +62,8 @@ def listing_lines(
                 yield [(margin + _below(line, place, room), "dim")]
         yield from ([(margin + text, "cyan")] for text in (fit(said, room).rstrip(), note) if text)
     if columns is not None:
-        total = f"{count(len(lines), 'item')}, {format_size(total_bytes([line.item for line in lines]))}"
+        first = f"The first {len(lines):,} of " if len(lines) < matches else ""
+        total = f"{first}{count(matches, 'item')}, {format_size(total_bytes([line.item for line in lines]))}"
         yield from ([], [(f"{total}. Next: reclaimd show ID, or reclaimd keep ID", "")])
 
 

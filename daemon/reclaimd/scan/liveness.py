@@ -19,7 +19,8 @@ _UNKNOWN = "cannot tell whether it is running"
 
 def blindness_warnings(blind: str | None, harnesses: Sequence[str]) -> list[Note]:
     """Say once, under the first harness, why a scan that cannot see the processes offers nothing."""
-    text = f"Nothing is offered, of any harness: {blind}. See `reclaimd doctor`."
+    remedy = "Run `reclaimd scan` in your own terminal, or see `reclaimd doctor`."
+    text = f"Nothing is offered, of any harness: {blind}. {remedy}"
     return [Note(name, "processes-hidden", text) for name in harnesses[:1] if blind]
 
 

@@ -131,6 +131,9 @@ class Agent:
     programs: tuple[str, ...] = ()  # Its executables and scripts. Alerts count their files as an agent's.
     variables: tuple[str, ...] = ()  # They move its roots, and a service would not inherit them.
     session_variables: tuple[str, ...] = ()  # They tell a command which session runs it.
+    markers: tuple[str, ...] = ()  # Only it sets these variables, for the commands that it runs.
+    sandbox_variables: tuple[str, ...] = ()  # It sets one of these for a command in its sandbox.
+    skills_home: Callable[[Environment], str | None] = lambda _env: None  # If it does not read ~/.agents/skills.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -8,6 +8,7 @@ from reclaimd.errors import HistoryLost, ReclaimdError
 from reclaimd.host.presence import is_absent
 from reclaimd.host.stderr import warn
 from reclaimd.plans.approval import submit
+from reclaimd.plans.approvers import Approver
 from reclaimd.plans.documents import Document
 from reclaimd.plans.edits import REASON_SUFFIX
 from reclaimd.plans.manifest import Manifest
@@ -18,20 +19,24 @@ from reclaimd.state.files import discard
 from reclaimd.state.history import plans
 from reclaimd.state.history.plans import PlanState
 from reclaimd.state.reserve import Step
+from reclaimd.text import count, one_line
 
 _POLL_SECONDS = 0.1
+_OTHERS_NAMED = 3
 # A service that is stopped or stuck still holds its lock. One process applies at a time either way.
 _SERVICE_PATIENCE_SECONDS = 10.0
 
 
-def submit_and_wait(context: Context, manifest: Manifest, choice: Choice, should_stop: Callable[[], bool]) -> Document:
+def submit_and_wait(
+    context: Context, manifest: Manifest, choice: Choice, approver: Approver, should_stop: Callable[[], bool]
+) -> Document:
     """Submit the choice, and return its receipt. Raise ReclaimdError if it is refused."""
     patience = 0.0 if guarded_folder_of(context, manifest, choice) else _SERVICE_PATIENCE_SECONDS
     with ExitStack() as held:
         with context.state.room(Step.APPLY):
             if context.env.guarded_folders:
                 held.enter_context(context.state.lock(WAITING_LOCK, patience_seconds=1.0))
-            name = submit(context, manifest, choice)
+            name = submit(context, manifest, choice, approver)
         return _wait(context, manifest, name, time.monotonic() + patience, should_stop)
 
 
@@ -58,17 +63,23 @@ def unfinished_plan(plan: str) -> ReclaimdError:
 
 def _work_inbox(context: Context, plan: str, name: str, should_stop: Callable[[], bool]) -> Document | None:
     """Work the inbox and return this plan's receipt, even if it could not be stored. Report on any other files."""
-    receipt, refusal = None, None
+    receipt, refusal, others = None, None, []
     for done in work_inbox(context, should_stop):
         if isinstance(done, Refusal):
             if done.name == name:
                 refusal = done.reason
             else:
-                warn(f"{done.name} was waiting in the inbox too, and was refused: {done.reason}")
+                others.append(f"{done.name} was waiting in the inbox too, and was refused: {done.reason}")
         elif (other := done["plan"]["id"]) != plan:
-            warn(f"plan {other} was approved earlier, and has been applied too. See `reclaimd show {other}`.")
+            others.insert(
+                0, f"plan {other} was approved earlier, and has been applied too. See `reclaimd show {other}`."
+            )
         else:
             receipt = receipt or done
+    for message in others[:_OTHERS_NAMED]:
+        warn(one_line(message, 400))
+    if more := others[_OTHERS_NAMED:]:
+        warn(f"the inbox had {count(len(more), 'more file')}. See rejected/ and receipts/ beside it.")
     if refusal:
         raise _refused(context, refusal)
     return receipt

@@ -4,6 +4,7 @@ import json
 from contextlib import suppress
 
 from reclaimd.host.mounts import read_mounts
+from reclaimd.plans.approvers import approver_of
 from reclaimd.plans.documents import Document
 from reclaimd.plans.manifest import Manifest, decode
 from reclaimd.plans.plan_file import chosen_items, parse_plan_file
@@ -56,4 +57,6 @@ def _receipt_from_disk(context: Context, manifest: Manifest, intent: str) -> Doc
     adopt_stubs(context, results)
     if choice.archive:
         adopt_archives(context, manifest.id, results)
-    return build_receipt(context, manifest, results, {}, _INTERRUPTED)
+    with context.state.history() as history:
+        approver = approver_of(history, manifest.id)
+    return build_receipt(context, manifest, results, {}, _INTERRUPTED) | {"approved_by": approver.name}

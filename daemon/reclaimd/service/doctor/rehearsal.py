@@ -9,6 +9,7 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.platforms import current_platform
 from reclaimd.host.processes import ProcessTable
 from reclaimd.model import Classification
+from reclaimd.plans.approvers import SCRIPT, Approver
 from reclaimd.plans.plan_file import whole_plan
 from reclaimd.plans.recording import record
 from reclaimd.reclaim.approving.waiting import submit_and_wait
@@ -47,7 +48,7 @@ def check_round_trip(trial: Trial) -> str:
     context, files = _made_up_home(trial)
     if (plan := record(context, _scan_offering_it(context))) is None:
         raise Failed("A made-up session was not planned", remedy=REPORT_IT)
-    receipt = submit_and_wait(context, plan, replace(whole_plan(plan), archive=True), lambda: False)
+    receipt = submit_and_wait(context, plan, replace(whole_plan(plan), archive=True), Approver(SCRIPT), lambda: False)
     if any(map(os.path.lexists, files)):
         causes = [*receipt["notes"], *(item["reason"] for item in receipt["items"])]
         raise Failed(f"A made-up session was not deleted: {causes[0]}", remedy=REPORT_IT)

@@ -163,6 +163,7 @@ SOURCE = Source(
         programs=_PROGRAMS,
         variables=("PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"),
         session_variables=("PI_SESSION_ID",),
+        markers=("PI_CODING_AGENT",),
     ),
     layout=Layout(
         watched=lambda roots: [*(f"{agent}/sessions" for agent in paths_of(roots, _AGENT)), *paths_of(roots, _MOVED)],

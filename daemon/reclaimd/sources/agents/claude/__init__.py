@@ -36,6 +36,10 @@ from reclaimd.sources.piles.versions import with_versions
 _CACHE_NAME = "claude-cli-nodejs"
 
 
+def _config_directory(env: Environment) -> str:
+    return env.path_variable("CLAUDE_CONFIG_DIR") or f"{env.home}/.claude"
+
+
 def _locate(search: Search) -> Iterator[Root]:
     env = search.env
     if search.configured:
@@ -44,7 +48,7 @@ def _locate(search: Search) -> Iterator[Root]:
             role = roles.get(os.path.basename(path))
             yield from root_at(role, path) if role else essential_root_at("config", path)
         return
-    yield from essential_root_at("config", env.path_variable("CLAUDE_CONFIG_DIR") or f"{env.home}/.claude")
+    yield from essential_root_at("config", _config_directory(env))
     temp = env.path_variable("CLAUDE_CODE_TMPDIR") or (env.tmp if env.is_macos else env.temp_dir)
     yield from temp_root_at(TEMP_ROLE, f"{temp}/claude-{env.uid}", env)
     yield from temp_root_at(TEMP_ROLE, f"{temp}/claude", env)
@@ -110,6 +114,9 @@ SOURCE = Source(
         programs=PROGRAMS,
         variables=("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_TMPDIR"),
         session_variables=("CLAUDE_CODE_SESSION_ID",),
+        markers=("CLAUDECODE",),
+        sandbox_variables=("SANDBOX_RUNTIME",),
+        skills_home=_config_directory,
     ),
     layout=Layout(
         watched=lambda roots: [

@@ -84,7 +84,11 @@ SOURCE = Source(
     locate=_locate,
     discover=_discover,
     leaks=(Leak(DATA, "logs", r".+\.log|hooks\.jsonl", Kind.LOG, "log"),),
-    agent=Agent(programs=_ROW.programs, variables=(*_EXTENSION.agent.variables, *VARIABLES)),
+    agent=Agent(
+        programs=_ROW.programs,
+        variables=(*_EXTENSION.agent.variables, *VARIABLES),
+        markers=("CLINE_CONNECTOR_CLI_LAUNCH", "CLINE_ACTIVE"),
+    ),
     layout=Layout(
         watched=_watched,
         piles=(

@@ -148,7 +148,11 @@ SOURCE = Source(
         Leak("crash dumps", "", r".+\.dmp", Kind.LOG, "crash dump"),
     ),
     agent=Agent(
-        programs=PROGRAMS, variables=("CODEX_HOME", "CODEX_SQLITE_HOME"), session_variables=("CODEX_THREAD_ID",)
+        programs=PROGRAMS,
+        variables=("CODEX_HOME", "CODEX_SQLITE_HOME"),
+        session_variables=("CODEX_THREAD_ID", "CODEX_SESSION_ID"),
+        markers=("CODEX_THREAD_ID", "CODEX_SANDBOX"),
+        sandbox_variables=("CODEX_SANDBOX",),
     ),
     layout=Layout(
         watched=_watched,

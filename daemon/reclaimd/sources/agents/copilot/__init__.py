@@ -71,6 +71,7 @@ SOURCE = Source(
         programs=PROGRAMS,
         variables=("COPILOT_HOME", "COPILOT_CACHE_HOME", "COPILOT_PKG_CACHE_HOME"),
         session_variables=("COPILOT_AGENT_SESSION_ID", "COPILOT_SESSION_ID"),
+        markers=("COPILOT_CLI",),
     ),
     layout=Layout(
         watched=lambda roots: [f"{home}/session-state" for home in paths_of(roots, "home")],

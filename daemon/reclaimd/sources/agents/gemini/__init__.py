@@ -60,7 +60,12 @@ SOURCE = Source(
         Leak("store", "tmp/background-processes", r"background-\d+\.log", Kind.LOG, "shell log"),
         Leak("store", "", rf"projects\.json\.{UUID}\.tmp", Kind.CACHE, "abandoned temporary file"),
     ),
-    agent=Agent(programs=PROGRAMS, variables=("GEMINI_CLI_HOME", *PLACES.variables)),
+    agent=Agent(
+        programs=PROGRAMS,
+        variables=("GEMINI_CLI_HOME", *PLACES.variables),
+        markers=("GEMINI_CLI",),
+        sandbox_variables=("SANDBOX",),
+    ),
     layout=Layout(watched=_watched, guests=("antigravity",)),
     conversations=Conversations(
         turns=read_turns,

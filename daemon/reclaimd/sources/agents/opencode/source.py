@@ -208,7 +208,10 @@ def source_of(program: Program) -> ScopedSource:
         leaks=_LEAKS,
         store_directories=partial(_data_directories, program),
         agent=Agent(
-            programs=program.executables, variables=(program.database_variable, "XDG_DATA_HOME", "XDG_STATE_HOME")
+            programs=program.executables,
+            variables=(program.database_variable, "XDG_DATA_HOME", "XDG_STATE_HOME"),
+            session_variables=(f"{program.name.upper()}_SESSION_ID",),
+            markers=(program.name.upper(), f"{program.name.upper()}_PID"),
         ),
         layout=Layout(
             watched=_watched, piles=_piles(program), runaways=(Pile("log/*.log", f"One of {program.label}'s logs."),)

@@ -49,6 +49,8 @@ SOURCE = Source(
         programs=PROGRAMS,
         variables=("QWEN_HOME", "QWEN_RUNTIME_DIR", *PLACES.variables),
         session_variables=("QWEN_CODE_SESSION_ID",),
+        markers=("QWEN_CODE",),
+        sandbox_variables=("SANDBOX",),
     ),
     layout=Layout(
         watched=lambda roots: [f"{root.path}/projects" for root in roots],

@@ -1,0 +1,46 @@
+"""Remembers who approved a plan. The history has this, not the plan file, so no file can name its own approver."""
+
+from typing import Any, NamedTuple
+
+from reclaimd.host.fingerprints import digest
+from reclaimd.plans.plan_file import Choice, render_bare_plan_file
+from reclaimd.state.history.plans import PlanState, plans_in
+from reclaimd.state.history.store import History, read_mark, transaction, write_mark
+
+TERMINAL, SCRIPT, INBOX = "terminal", "script", "inbox"
+_MARK = "approvers"
+
+
+class Approver(NamedTuple):
+    name: str = INBOX  # Or TERMINAL, SCRIPT or a harness's name.
+    sessions: tuple[str, ...] = ()  # The agent's own, which the apply must keep.
+
+
+def announce(history: History, approver: Approver, file_name: str, choice: Choice) -> None:
+    """Record who is about to put this file in the inbox. The records of closed plans are dropped."""
+    with transaction(history):
+        unfinished = {plan.id for state in (PlanState.OPEN, PlanState.APPLYING) for plan in plans_in(history, state)}
+        records = {plan: record for plan, record in _records(history).items() if plan in unfinished}
+        record = {"file": _file_digest(file_name, choice), **approver._asdict()}
+        write_mark(history, _MARK, records | {choice.plan: record})
+
+
+def forget_unless_announced(history: History, file_name: str, choice: Choice) -> None:
+    """Drop the plan's record if the file in the inbox is not the one that was announced, or has been edited."""
+    records = _records(history)
+    if (record := records.pop(choice.plan, None)) and record["file"] != _file_digest(file_name, choice):
+        write_mark(history, _MARK, records)
+
+
+def approver_of(history: History, plan: str) -> Approver:
+    """Return who approved a plan that is being applied."""
+    record = _records(history).get(plan)
+    return Approver(record["name"], tuple(record["sessions"])) if record else Approver()
+
+
+def _records(history: History) -> dict[str, Any]:
+    return read_mark(history, _MARK) or {}
+
+
+def _file_digest(file_name: str, choice: Choice) -> str:
+    return digest([file_name, render_bare_plan_file(choice)])
