@@ -137,6 +137,7 @@ class Details(NamedTuple):
     swept_at: float | None = None  # When the harness itself will delete it.
     remote: str | None = None  # The address of its repository's remote, if the session recorded one.
     branch: str | None = None  # Likewise its branch.
+    likely_project: str | None = None  # If it ran in a worktree that no scan saw: the project that its path names.
 
 
 NO_DETAILS = Details()
@@ -177,6 +178,7 @@ class Item(NamedTuple):
     directories: tuple[str, ...] = ()
     repository_unknown: bool = False  # It ran in a worktree that is gone, and nothing says of which repository.
     left_by: str | None = None  # For what an interrupted removal left: the harness whose tree it was.
+    archived_from: str | None = None  # For an archive: the harness whose item it contains.
     details: Details = NO_DETAILS
     shares: tuple[Share, ...] = ()
 
@@ -196,6 +198,11 @@ class Item(NamedTuple):
     @property
     def path(self) -> str:
         return self.targets[-1].path
+
+    @property
+    def counted_project(self) -> str | None:
+        """The project in whose totals it counts. A worktree, and what ran in one, count for their repository."""
+        return self.main_project or self.details.likely_project or self.project
 
     @property
     def paths(self) -> list[str]:

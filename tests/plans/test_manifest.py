@@ -32,8 +32,9 @@ def test_every_field_of_an_item_is_stored():
         outputs=("output",),
         directories=("/d",),
         left_by="h",
+        archived_from="h",
         shares=(Share("key", 2, 4096, "/r/a", 0),),
-        details=Details("note", True, 9.0, "server:app.git", "fix"),
+        details=Details("note", True, 9.0, "server:app.git", "fix", "/app"),
     )
     assert all(getattr(item, name) != default for name, default in Item._field_defaults.items())
 

@@ -8,6 +8,7 @@ from reclaimd.host import growth
 from reclaimd.host.disks import Disk, floor_bytes, read_disks
 from reclaimd.service.alerts import DiskMonitor
 from reclaimd.service.record import RecordStore
+from reclaimd.service.tasks import scan_on_schedule
 from reclaimd.service.tasks.diagnosis import diagnose_disk
 from reclaimd.settings import Alerts
 from support.listeners import Desktop
@@ -199,3 +200,21 @@ def test_an_alert_goes_out_once_when_the_history_cannot_store_it(world, pad, ser
     service.stop()
     (call,) = desktop.calls
     assert "of disk space is left" in call[-2]
+
+
+def test_a_low_space_alert_comes_with_a_plan_that_loses_no_conversation(world, claude):
+    session, old_log, young_log = claude.session(), claude.debug_log(), claude.debug_log()
+    cache = world.write(claude.root / "plugins/cache/temp_git_1700000000000_abc123/README.md")
+    for path in (young_log, cache, cache.parent):
+        world.set_age(path, days=3)
+    world.variables["RECLAIMD_ALERTS__MIN_FREE"] = "999999TB"
+
+    message = diagnose(world, claude, low=True)
+    for _scan in range(5):  # The service's newer plans must not replace it.
+        claude.session()
+        scan_on_schedule(world.context)
+
+    (command,) = re.findall(r"loses no conversation is ready: `reclaimd (approve \S+)`", message.remote_body)
+    assert old_log.exists()
+    assert world.run(*command.split(), "--yes").code == 0
+    assert [path.exists() for path in (session.transcript, young_log, old_log, cache)] == [True, True, False, False]

@@ -257,7 +257,8 @@ def test_the_settings_file_shows_every_key_with_its_default(world, systemd):
     world.configure(re.sub(r"(?m)^#(?=[a-z\[])", "", text))
 
     settings = world.context.settings
-    assert asdict(replace(settings, state_dir="", harnesses={}, piles=())) == defaults
+    budget = replace(settings.budget, size=None)  # The size is an example, as the piles and the rules are.
+    assert asdict(replace(settings, state_dir="", harnesses={}, piles=(), rules=(), budget=budget)) == defaults
     assert (settings.state_dir, settings.harnesses) == (str(world.state), {"claude": Settings().harness("claude")})
     tables = [
         settings,

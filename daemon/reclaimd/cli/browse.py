@@ -14,6 +14,7 @@ from reclaimd.plans.manifest import BROWSE
 from reclaimd.plans.recording import record
 from reclaimd.reports.progress import progress
 from reclaimd.reports.terminal import print_lines
+from reclaimd.scan.budget import with_budget
 from reclaimd.scan.caller import current_caller
 from reclaimd.scan.scanning import Request, scan
 from reclaimd.scan.selection import Selection
@@ -34,7 +35,7 @@ def browse(ctx: typer.Context, archive: Archive = False, config: Config = None) 
         with suppress(OSError, sqlite3.Error):
             recover_if_idle(context)
         done = scan(context, Request(command=BROWSE, caller=current_caller(context.env)), advance)
-        plan = record(context, done)
+        plan = record(context, done := with_budget(context, done))
     kept = [each for each in done.judged if not (plan and each.verdict.is_candidate)]
     if plan:
         with suppress(NothingPicked):  # Leaving with nothing ticked is no failure here.

@@ -19,6 +19,7 @@ from reclaimd.reports.next_steps import Scanned
 from reclaimd.reports.progress import progress
 from reclaimd.reports.scan import print_scan, scanned_document
 from reclaimd.reports.terminal import print_json
+from reclaimd.scan.budget import with_budget
 from reclaimd.scan.caller import current_caller
 from reclaimd.scan.free_space import plan_to_free
 from reclaimd.scan.outlook import outlook_of
@@ -87,7 +88,9 @@ def scan(
         discovery = survey(context, request, advance)
         check_project(context, request.selection.project, discovery.items)
         free_space = plan_to_free(context, discovery, request, free_bytes, place) if free_bytes else None
-        done = free_space.scan if free_space else with_accounts(assess(context, discovery, request))
+        done = (
+            free_space.scan if free_space else with_budget(context, with_accounts(assess(context, discovery, request)))
+        )
         outlook, plan, failure = outlook_of(context, done, free_space.disk if free_space else None), None, None
         try:
             plan = record(context, done, goal)

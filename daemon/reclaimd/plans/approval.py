@@ -13,7 +13,7 @@ from reclaimd.host.records import open_regular
 from reclaimd.model import Caller, Judged
 from reclaimd.plans.approvers import Approver, announce
 from reclaimd.plans.edits import PlanFile, agreed_choice, read_copies, read_own_file, read_plan_files
-from reclaimd.plans.keeps import with_planners_keep
+from reclaimd.plans.keeps import rules_at_apply, with_planners_keep
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import (
     MAX_FILE_BYTES,
@@ -122,12 +122,9 @@ def leave_out_kept(context: Context, manifest: Manifest, choice: Choice, caller:
 
     The service does not know where the approver works, so this is also what protects the approver's repository.
     """
-    context = with_planners_keep(context, manifest)
+    rules = rules_at_apply(with_planners_keep(context, manifest), manifest, caller)
     # `keep.last_per_project` is left out, since it needs the sessions outside the plan too.
-    keep = replace(context.keep_rules(main_sessions_lifted=manifest.main_sessions), last_per_project=0)
-    rules = policy.Rules(
-        older_than_seconds=manifest.older_than_seconds, caller=caller, keep=keep, pins=load_pins(context)
-    )
+    rules = replace(rules, keep=replace(rules.keep, last_per_project=0), pins=load_pins(context))
     left_out: list[Judged] = []
     while True:
         staying = {item.id for item in manifest.items} - {item.id for item in chosen_items(manifest, choice)}

@@ -1,11 +1,14 @@
-"""Adds the planner's `[keep]` to the applier's. A service or another shell may read different settings."""
+"""Adds the planner's `[keep]` and `[[rules]]` to the applier's. A service or another shell may read other settings."""
 
 from dataclasses import replace
 
+from reclaimd import policy
+from reclaimd.model import FLOOR_SECONDS, Caller
 from reclaimd.plans.manifest import Manifest
+from reclaimd.policy.ages import AgeRules
 from reclaimd.settings import Keep
 from reclaimd.settings.loading import load_settings
-from reclaimd.state.context import Context, existing_settings
+from reclaimd.state.context import Context, existing_settings, rule_set
 
 
 def with_planners_keep(context: Context, manifest: Manifest) -> Context:
@@ -14,12 +17,28 @@ def with_planners_keep(context: Context, manifest: Manifest) -> Context:
     Raises ReclaimdError if that file cannot be read.
     """
     keep = planned = manifest.keep or context.settings.keep
+    rules = [manifest.rules]
     if (file := manifest.settings_file) and file != context.config_file and existing_settings(file):
         # No default may count: a variable may have lifted it for the planner.
         names = context.harnesses.names
-        now = load_settings(file, home=context.env.home, variables={}, harnesses=names, default_keep=planned).keep
-        keep = _stricter(planned, now)
-    return replace(context, settings=replace(context.settings, keep=_stricter(context.settings.keep, keep)))
+        now = load_settings(file, home=context.env.home, variables={}, harnesses=names, default_keep=planned)
+        keep = _stricter(planned, now.keep)
+        rules.append(now.rules)
+    settings = replace(context.settings, keep=_stricter(context.settings.keep, keep))
+    return replace(context, settings=settings, planners_rules=tuple(rules))
+
+
+def rules_at_apply(context: Context, manifest: Manifest, caller: Caller) -> policy.Rules:
+    """Return what a plan's items are judged by now, pins aside. `context` comes from `with_planners_keep`."""
+    later = [rule_set(rules) for rules in (context.settings.rules, *context.planners_rules) if rules != manifest.rules]
+    return policy.Rules(
+        older_than_seconds={kind: max(age, FLOOR_SECONDS) for kind, age in manifest.older_than_seconds.items()},
+        age_rules=AgeRules(
+            own=rule_set(manifest.rules), others=later, requested_seconds=manifest.requested_age_seconds
+        ),
+        caller=caller,
+        keep=context.keep_rules(main_sessions_lifted=manifest.main_sessions),
+    )
 
 
 def _stricter(own: Keep, other: Keep) -> Keep:

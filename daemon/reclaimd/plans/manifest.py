@@ -15,7 +15,7 @@ from reclaimd.model import Caller, Item, Root
 from reclaimd.scan.discovery import Roots
 from reclaimd.scan.lines import Line, plan_file_lines
 from reclaimd.scan.selection import Selection
-from reclaimd.settings import Keep
+from reclaimd.settings import Keep, Rule
 from reclaimd.state.codec import COLUMNS, decode_item, encode_item, upgrade_row
 from reclaimd.state.history import plans
 from reclaimd.state.history.plans import PlanState
@@ -28,7 +28,14 @@ BROWSE = "browse"  # This command makes a plan even if the user only looks aroun
 RESCAN = "Run `reclaimd scan` and review the new plan."
 UNKNOWN_COMMAND = "unknown"
 # What the manifests of earlier releases lack. `_upgraded` fills it in.
-_ADDED_LATER = {"main_sessions": False, "command": UNKNOWN_COMMAND, "goal": None, "keep": None, "settings_file": None}
+_ADDED_LATER = {
+    "main_sessions": False,
+    "command": UNKNOWN_COMMAND,
+    "goal": None,
+    "keep": None,
+    "rules": (),
+    "settings_file": None,
+}
 _ITEMS_AT_ONCE = 200
 _MANY_ITEMS = 5000  # From here on, the quicker JSON writer repays its import.
 
@@ -57,6 +64,7 @@ class Manifest:
     command: str  # The name of the command that made it.
     goal: Goal | None
     keep: Keep | None  # The planner's `[keep]`.
+    rules: Sequence[Rule]  # The planner's `[[rules]]`.
     settings_file: str | None  # The planner's.
 
     @cached_property
@@ -121,7 +129,8 @@ def _json_pieces(manifest: Manifest) -> Iterator[bytes]:
     head = {"format": FORMAT} | {field.name: getattr(manifest, field.name) for field in fields(manifest)}
     del head["items"]
     head |= {"selection": asdict(manifest.selection), "caller": asdict(manifest.caller)}
-    head |= {"keep": manifest.keep and vars(manifest.keep), "columns": COLUMNS, "items": []}
+    head |= {"keep": manifest.keep and vars(manifest.keep), "rules": list(map(vars, manifest.rules))}
+    head |= {"columns": COLUMNS, "items": []}
     yield _to_json(head).removesuffix(b"]}")
     to_json = _to_json_quickly if len(manifest.items) >= _MANY_ITEMS else _to_json
     for start in range(0, len(manifest.items), _ITEMS_AT_ONCE):
@@ -164,6 +173,7 @@ def decode(stored: dict[str, Any]) -> Manifest:
         "items": list(map(decode_item, stored["items"])),
         "goal": stored["goal"] and Goal(*stored["goal"]),
         "keep": stored["keep"] and Keep.from_json(stored["keep"]),
+        "rules": tuple(Rule(**rule) for rule in stored["rules"]),
     }
     return Manifest(**{field.name: values[field.name] for field in fields(Manifest)})
 

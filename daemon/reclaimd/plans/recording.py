@@ -32,7 +32,7 @@ _SMALL_PLAN_ITEMS = 1000
 
 def record(context: Context, scan: Scan, goal: Goal | None = None) -> Manifest | None:
     """Store a scan. Return its plan, if it has one."""
-    is_small = scan.request.origin is Origin.COMMAND and len(scan.candidates) <= _SMALL_PLAN_ITEMS
+    is_small = scan.request.origin in (Origin.COMMAND, Origin.ALERT) and len(scan.candidates) <= _SMALL_PLAN_ITEMS
     with context.state.room(Step.SMALL_PLAN if is_small else Step.PLAN):
         plan = _store(context, scan, goal)
     save_index(scan.discovery)
@@ -95,6 +95,7 @@ def _plan_for(history: History, context: Context, scan: Scan, goal: Goal | None)
         command=scan.request.command,
         goal=goal,
         keep=context.settings.keep,
+        rules=context.settings.rules,
         settings_file=context.config_file,
     )
     items, size = sum(each.candidates for each in scan.totals), sum(each.candidate_bytes for each in scan.totals)

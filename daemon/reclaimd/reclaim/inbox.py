@@ -141,7 +141,7 @@ def guarded_folder_of(context: Context, manifest: Manifest, choice: Choice) -> s
     """Return a folder that macOS guards, if applying the plan would have to look into one."""
     if not (folders := context.env.guarded_folders):
         return None
-    kept = [*kept_paths(context.settings.keep.projects), *load_pins(context).paths]
+    kept = [*kept_paths(context.protected_projects), *load_pins(context).paths]
     in_projects = {name for name in NAMES if source_named(name).per_project}
     places = {*kept, *(root.path for roots in manifest.roots.values() for root in roots)}
     for item in chosen_items(manifest, choice):

@@ -13,7 +13,8 @@ from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.host.roots import why_unavailable
 from reclaimd.kinds import KINDS, LOSS_RANKS, SHRINKS
-from reclaimd.model import FLOOR_SECONDS, Classification, Item, Target, Verdict
+from reclaimd.model import Classification, Item, Target, Verdict
+from reclaimd.plans.keeps import rules_at_apply
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import Choice, chosen_items, struck_items
 from reclaimd.reclaim.targets import files
@@ -74,12 +75,7 @@ def discover_again(
 class Recheck:
     def __init__(self, context: Context, manifest: Manifest, choice: Choice) -> None:
         self._context, self._manifest = context, manifest
-        self._rules = policy.Rules(
-            older_than_seconds={kind: max(age, FLOOR_SECONDS) for kind, age in manifest.older_than_seconds.items()},
-            caller=manifest.caller,
-            keep=context.keep_rules(main_sessions_lifted=manifest.main_sessions),
-            struck=struck_items(manifest, choice),
-        )
+        self._rules = replace(rules_at_apply(context, manifest, manifest.caller), struck=struck_items(manifest, choice))
         approved = chosen_items(manifest, choice)
         self._approved = {item.id for item in approved}
         self._snapshots, self._keep_readings = _Pace(share=0.01), _Pace(share=0.03)
@@ -199,7 +195,8 @@ class Recheck:
             self.in_use.prepare(item)
             inherited = self._families.inherited_veto(item)
         live = self.in_use.veto(item)
-        return policy.judge_one(item, self._rules, now=self._context.env.now(), live=live, inherited=inherited)
+        now = self._context.env.now()
+        return policy.judge_one(item, self.items, self._rules, now=now, live=live, inherited=inherited)
 
     def _unrecognised(self, planned: Item) -> Verdict:
         """Say why the new discovery did not find a planned item."""

@@ -1,6 +1,7 @@
 """The words of an alert."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from reclaimd.host.growth import Culprit, Growth
 from reclaimd.kinds import APPROVE_REBUILDABLE
@@ -10,7 +11,16 @@ from reclaimd.text import count, plain, shorten_home
 from reclaimd.units import HOUR, MINUTE, format_size, spell_age
 
 
-def alert_message(growth: Growth, mount: str, home: str, *, low: bool, advice: Advice | None = None) -> Message:
+class ReadyPlan(NamedTuple):
+    """The plan that comes with a low-space alert."""
+
+    id: str
+    size_bytes: int
+
+
+def alert_message(
+    growth: Growth, mount: str, home: str, *, low: bool, advice: Advice | None = None, plan: ReadyPlan | None = None
+) -> Message:
     """Word an alert. `advice` is about the file that grows or, if none does, the largest."""
     free, held = format_size(growth.free_bytes), sum(file.size_bytes for file in growth.held)
     rate = max(growth.fall_per_second, growth.culprit.bytes_per_second if growth.culprit else 0)
@@ -19,6 +29,9 @@ def alert_message(growth: Growth, mount: str, home: str, *, low: bool, advice: A
         seconds = growth.free_bytes / rate
         outlook = f" At {_rate(rate)} it is full in {spell_age(seconds) if seconds >= MINUTE else 'under a minute'}."
     closing = f"Nothing was deleted. To get space back: `reclaimd scan`, then `{APPROVE_REBUILDABLE}`."
+    if plan:
+        freed = f"A plan that frees {format_size(plan.size_bytes)} and loses no conversation is ready"
+        closing = f"Nothing was deleted. {freed}: `reclaimd approve {plan.id}`."
     lines = [*_causes(growth, home, advice), f"{free} is free on {plain(mount)}.{outlook}", closing]
     figures = [f"{free} is free.{outlook}"]
     if held:

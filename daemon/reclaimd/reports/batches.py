@@ -9,7 +9,7 @@ from reclaimd.reports.layout import fit_before
 from reclaimd.reports.terminal import cell_len, label, place_of, verdict_word
 from reclaimd.scan.lines import Line, lines_of, plan_file_lines, with_subagents
 from reclaimd.state.context import Context
-from reclaimd.text import count, plain
+from reclaimd.text import count, plain, shorten_home
 from reclaimd.units import DAY
 
 LOSS_WORDS: Mapping[Loss, str] = {
@@ -39,6 +39,7 @@ class Row(NamedTuple):
     harness: str  # Its label.
     title: str
     place: str
+    project: str  # The one in whose total it counts, or nothing.
     batch: Batch
     kept: Verdict | None
     shrinks: Sequence[Item]  # If it is a store's shrinks, each of them.
@@ -84,6 +85,7 @@ def _row(context: Context, line: Line, gone: Container[str], kept: Verdict | Non
         harness=label(head.harness),
         title=plain(f"{head.kind}: {head.title}" if borrows_title else head.title),
         place=place_of(head, context.env.home),
+        project=shorten_home(head.counted_project or "", context.env.home),
         batch=_kept_batch(kept.classification) if kept else _batch(head, age, project_gone=head.project in gone),
         kept=kept,
         shrinks=line.members if head.kind in SHRINKS else (),

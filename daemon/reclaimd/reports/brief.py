@@ -31,7 +31,7 @@ def brief_scan(context: Context, scan: Scan, whole: Document) -> Document:
         ],
         "largest": [only(item, *item_keys) for item in item_documents(context, largest, scan.at)],
     }
-    return fitted(document | only(whole, "advice", "notes", "free", "error"))
+    return fitted(document | only(whole, "advice", "notes", "free", "budget", "error"))
 
 
 def only(document: Document, *keys: str) -> Document:

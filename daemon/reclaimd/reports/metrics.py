@@ -39,6 +39,9 @@ def render_metrics(status: Status, totals: Iterable[Total], freed: Mapping[str, 
     # A counter starts at zero, so that its first rise is seen.
     for harness in sorted({*freed, *(harness for harness, _root in status.roots)}):
         counter.labels(harness).inc(freed.get(harness, 0))
+    if budget := status.budget:
+        gauge("budget_bytes", "The setting budget.size.").set(budget.size_bytes)
+        gauge("budget_held_bytes", "What counts against the budget, archives included.").set(budget.held_bytes)
     gauge("last_success_timestamp_seconds", "When the last whole scan was made, or 0.").set(status.last_scan_at or 0)
     gauge("problems", "The number of problems that `reclaimd status` lists.").set(len(status.problems))
     return generate_latest(registry).decode()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from reclaimd.plans.manifest import Manifest
-from reclaimd.reports.free_space import free_space_lines
+from reclaimd.reports.free_space import budget_lines, free_space_lines
 from reclaimd.reports.layout import Page
 from reclaimd.reports.terminal import Styled, cell_len, label
 from reclaimd.reports.ways import BY_HAND, Way, disk_lines, planned_ways, summed_advice, wider_ways
@@ -40,7 +40,8 @@ class Scanned:
 def next_step_lines(context: Context, scanned: Scanned, page: Page, most_advice: int | None = None) -> Iterator[Styled]:
     """Lay out the end of a report. With `most_advice`, give that many pieces of advice in full and sum up the rest."""
     free_space, home = scanned.free_space, context.env.home
-    for line in free_space_lines(free_space, home) if free_space else ():
+    budget = budget_lines(scanned.scan, context.settings.ages(), home)
+    for line in free_space_lines(free_space, home) if free_space else budget:
         margin = _MARGIN if line.startswith(" ") else ""
         first, *more = page.wrap(line, len(margin))
         yield from ([(first, "")], *([(margin + each, "")] for each in more))

@@ -22,6 +22,7 @@ from reclaimd.reports.item import target_line
 from reclaimd.reports.provenance import made_by, young_lines
 from reclaimd.reports.terminal import fit, label
 from reclaimd.reports.ways import disk_lines
+from reclaimd.scan.free_space import ages_below_settings
 from reclaimd.scan.lines import Line, lines_of, planned_lines
 from reclaimd.scan.totals import by_loss, counted_sizes, total_bytes, without_superseded
 from reclaimd.shapes import SHAPES
@@ -153,7 +154,7 @@ def _heading_lines(context: Context, preview: Preview) -> Iterator[str]:
 
 def _warning_lines(context: Context, preview: Preview) -> list[str]:
     """Warn of items below the configured ages, of room that will not come back, and of what ccusage will miss."""
-    young = young_lines(preview.going, context.settings.ages(), context.env.now())
+    young = young_lines(ages_below_settings(context, preview.going, context.env.now()), context.settings.ages())
     usage = ccusage_lines(context, preview.provenance.manifest.roots, without_superseded(preview.going))
     expected = preview.forecast
     room = [*disk_lines(expected.by_disk), *_archive_lines(expected), *shortfall_lines(expected, context.env.home)]

@@ -4,14 +4,17 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
 from reclaimd.kinds import KINDS, RANKS, Kind
-from reclaimd.model import Item
 from reclaimd.plans.manifest import UNKNOWN_COMMAND, Manifest
 from reclaimd.plans.provenance import Provenance
 from reclaimd.state.history.plans import Origin
 from reclaimd.text import count, plain, shorten_home
 from reclaimd.units import DAY, HOUR, MINUTE, format_size, spell_age
 
-_UNASKED = {Origin.SERVICE.value: "the service", Origin.DIGEST.value: "the digest"}
+_UNASKED = {
+    Origin.SERVICE.value: "the service",
+    Origin.DIGEST.value: "the digest",
+    Origin.ALERT.value: "a low-space alert",
+}
 
 
 def made_by(provenance: Provenance, now: float, home: str) -> str:
@@ -47,13 +50,8 @@ def lowered_ages(provenance: Provenance) -> str | None:
     return f"Ages lowered: it may take {what} only {spell_age(age)} old."
 
 
-def young_lines(items: Sequence[Item], configured_seconds: Mapping[Kind, int], now: float) -> Iterator[str]:
-    """Warn of the items that today's settings would keep for their age."""
-    ages: dict[Kind, list[float]] = {}
-    for item in items:
-        for kind in configured_seconds.keys() & {each.kind for each in (item, *item.inner)}:
-            if (age := now - item.last_activity) < configured_seconds[kind]:
-                ages.setdefault(kind, []).append(age)
+def young_lines(ages: Mapping[Kind, Sequence[float]], configured_seconds: Mapping[Kind, int]) -> Iterator[str]:
+    """Warn of the items that today's settings would keep for their age, given those ages by kind."""
     if ages:
         yield "Warning: this plan's ages are lower than your settings. It takes"
     for kind in sorted(ages, key=lambda kind: -RANKS[kind]):

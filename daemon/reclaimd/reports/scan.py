@@ -2,6 +2,7 @@
 
 from reclaimd.plans.documents import Document, item_documents, report_document
 from reclaimd.plans.manifest import Manifest
+from reclaimd.reports.budget import budget_document
 from reclaimd.reports.free_space import free_space_document
 from reclaimd.reports.harness_tables import harness_table_lines
 from reclaimd.reports.layout import Page
@@ -41,6 +42,9 @@ def scanned_document(context: Context, scanned: Scanned) -> Document:
         {"mount": disk.mount, "free_bytes": disk.free_bytes, "candidate_bytes": size_bytes}
         for disk, size_bytes in scanned.outlook.by_disk
     ]
+    if standing := scanned.scan.budget:
+        youngest = {kind: int(age) for kind, age in standing.youngest_seconds.items()}
+        document["budget"] = budget_document(standing) | {"reached": standing.reached, "youngest_seconds": youngest}
     return document | ({"free": free_space_document(scanned.free_space)} if scanned.free_space else {})
 
 

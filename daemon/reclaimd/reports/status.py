@@ -8,8 +8,10 @@ from typing import Any
 from reclaimd.host.disks import Disk
 from reclaimd.kinds import APPROVE_REBUILDABLE
 from reclaimd.plans.provenance import Provenance
+from reclaimd.reports.budget import budget_document
 from reclaimd.reports.provenance import lowered_ages, made_by
 from reclaimd.reports.terminal import label
+from reclaimd.scan.standing import Standing
 from reclaimd.scan.sweeps import Sweep
 from reclaimd.state.history.plans import PlanEntry
 from reclaimd.text import count, plain, shorten_home, wrapped
@@ -44,6 +46,7 @@ class Status:
     sweeps: Sequence[tuple[Sweep, str]] = ()  # As of the last whole scan, each with its text.
     sees_processes: bool | None = None
     disks: Sequence[Disk] = ()
+    budget: Standing | None = None  # As of the last whole scan.
     last_alert: Mapping[str, Any] | None = None  # `at` and `text`.
 
 
@@ -72,6 +75,7 @@ def status_document(status: Status) -> dict[str, Any]:
         "disks": [
             {"path": disk.mount, "free_bytes": disk.free_bytes, "bytes": disk.total_bytes} for disk in status.disks
         ],
+        "budget": status.budget and budget_document(status.budget),
         "last_alert": status.last_alert,
         "problems": status.problems,
     }
@@ -126,7 +130,16 @@ def _rows(status: Status, home: str, now: float) -> dict[str, Sequence[str]]:
             f"{format_size(disk.free_bytes)} of {format_size(disk.total_bytes)} on {plain(disk.mount)}"
             for disk in status.disks
         ],
+        "Budget": [_budget(status.budget, was_scanned=status.last_scan_at is not None)] if status.budget else [],
     }
+
+
+def _budget(standing: Standing, *, was_scanned: bool) -> str:
+    size, excess = format_size(standing.size_bytes), standing.excess_bytes
+    if not was_scanned:
+        return f"{size}; no scan has measured what agents hold yet"
+    over = f", {format_size(excess)} over" if excess else ""
+    return f"{format_size(standing.held_bytes)} of {size} at the last scan{over}"
 
 
 def _plans(status: Status, home: str, now: float) -> Iterator[str]:

@@ -13,8 +13,8 @@ from reclaimd.text import count, plain, shorten_home
 _RESCUE = {
     Rescue.NONE: 'reclaimd copies none of them first, since keep.rescue is "none".',
     Rescue.PINNED: (
-        "The service rescues those that you pin with `reclaimd keep`, by copying them to the archives first. "
-        'To rescue every one, set keep.rescue = "all".'
+        "The service rescues those that you pin with `reclaimd keep`, or keep longer by keep.projects or a rule, "
+        'by copying them to the archives first. To rescue every one, set keep.rescue = "all".'
     ),
     Rescue.ALL: "The service rescues them by copying them to the archives first. `reclaimd restore` lists the copies.",
 }

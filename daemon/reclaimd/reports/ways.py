@@ -1,7 +1,7 @@
 """The ways to get space back, least loss first, as a scan and a digest word them."""
 
 from collections import Counter
-from collections.abc import Collection, Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -44,17 +44,21 @@ def planned_ways(scan: Scan, plan: str | None, *, name_plan: bool = False) -> li
             command += f" {plan}"
         what = " (estimated)" if kinds.keys() & SHRINKS else ""
         if loss is Loss.HISTORY:
-            what += _ages(kinds, scan.older_than_seconds)
+            what += _ages(kinds, scan)
         size, counted = _summed(kinds)
         shares = loss is Loss.REBUILDABLE and Loss.NOTHING in losses
         ways.append(Way(size, "nothing lost" if loss is Loss.NOTHING else loss, counted + what, command, shares))
     return ways
 
 
-def _ages(kinds: Collection[Kind], older_than_seconds: Mapping[Kind, int]) -> str:
-    """Say how old the items of these kinds are at least. Subagents that may be younger get their own age."""
-    least = min(older_than_seconds[kind] for kind in kinds)
-    others = min((older_than_seconds[kind] for kind in kinds if not KINDS[kind].part_of_owner), default=least)
+def _ages(by_kind: Mapping[Kind, Sequence[Line]], scan: Scan) -> str:
+    """Say how old these items are at least, which a rule may lower. Subagents that may be younger get their own age."""
+    ages = {
+        kind: min(scan.older_than_seconds[kind], scan.at - max([line.item.last_activity for line in lines]))
+        for kind, lines in by_kind.items()
+    }
+    least = min(ages.values())
+    others = min((age for kind, age in ages.items() if not KINDS[kind].part_of_owner), default=least)
     return f", over {spell_age(others)} old" + (f" (subagents over {spell_age(least)})" if least < others else "")
 
 

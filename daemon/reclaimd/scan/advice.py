@@ -10,7 +10,7 @@ from reclaimd.host.platforms import current_platform
 from reclaimd.host.processes import DELETED, ProcessTable
 from reclaimd.model import Advice, Classification, Judged, is_within
 from reclaimd.ordering import group_by
-from reclaimd.policy import is_kept_by_user
+from reclaimd.policy import is_kept_by_rule, is_kept_by_user
 from reclaimd.scan.accounting import Entry, known_pile
 from reclaimd.scan.runaways import RUNAWAY_SECONDS, runaways_in
 from reclaimd.scan.scanning import Scan
@@ -31,7 +31,10 @@ def gather_advice(context: Context, scan: Scan) -> list[Advice]:
     def is_kept(key: str | None) -> bool:
         return key is not None and is_kept_by_user(by_id()[key], by_id(), scan.rules)
 
-    from_sources = (each for each in _from_sources(scan) if not (each.deletes and is_kept(each.item)))
+    def must_stay(key: str | None) -> bool:
+        return is_kept(key) or (key is not None and is_kept_by_rule(by_id()[key], by_id(), scan.rules, scan.at))
+
+    from_sources = (each for each in _from_sources(scan) if not (each.deletes and must_stay(each.item)))
     specific = [*_runaways(scan, table, is_kept), *from_sources]
     advice = [*specific, *_in_memory(scan, specific), *_other(scan, specific)]
     if not scan.request.selection.kinds and not scan.request.selection.project:

@@ -1,7 +1,7 @@
 """Chooses the items that free an amount with the least loss. It does no I/O."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from reclaimd.kinds import LOSS_RANKS, RANKS, Loss
 from reclaimd.model import Item
@@ -10,24 +10,26 @@ from reclaimd.scan.totals import less_their_shrinks, without_superseded
 from reclaimd.shares import NEGLIGIBLE_BYTES, own_bytes
 
 
-def choose(candidates: Sequence[Item], size_bytes: int) -> list[Item] | None:
+def choose(candidates: Sequence[Item], size_bytes: int, first: Container[str] = ()) -> list[Item] | None:
     """Return the candidates that free `size_bytes` with the least loss, or None if all of them free less.
 
-    It goes by loss, then oldest first. An item is chosen only after everything that depends on it.
+    Those whose ids are in `first` are all chosen. The rest go by loss, then oldest first. An item is chosen only after
+    everything that depends on it.
     """
     # Every shrink is chosen before any conversation, whose deletion then adds only the rest of its bytes.
     ranked = sorted(
         less_their_shrinks(candidates, candidates),
         key=lambda item: (LOSS_RANKS[item.loss], RANKS[item.kind], item.last_activity, item.id),
     )
-    by_id, chosen = {item.id: item for item in ranked}, _Chosen()
+    by_id, chosen = {item.id: item for item in ranked if item.id not in first}, _Chosen()
+    chosen.add(item for item in ranked if item.id in first)
     for key in dependants_first({key: item.requirements for key, item in by_id.items()}):
         if chosen.freed_bytes >= size_bytes:
             break
         chosen.add([by_id[key]])
     if chosen.freed_bytes < size_bytes:
         return None
-    _spare_conversations(chosen, size_bytes)
+    _spare_conversations(chosen, size_bytes, first)
     return without_superseded([item for item in candidates if item.id in chosen.items])
 
 
@@ -63,13 +65,14 @@ def _sure_bytes(item: Item) -> int:
     return 0 if item.loss is Loss.HISTORY and own < NEGLIGIBLE_BYTES else own
 
 
-def _spare_conversations(chosen: _Chosen, size_bytes: int) -> None:
+def _spare_conversations(chosen: _Chosen, size_bytes: int, first: Container[str]) -> None:
     """Drop the conversations that are not needed to reach the size. Start with the smallest, to keep the most."""
 
     def order(item: Item) -> tuple[int, float]:
         return _sure_bytes(item) + sum(share.size_bytes for share in item.shares), -item.last_activity
 
-    conversations = sorted((item for item in chosen.items.values() if item.loss is Loss.HISTORY), key=order)
+    added = (item for item in chosen.items.values() if item.id not in first)
+    conversations = sorted((item for item in added if item.loss is Loss.HISTORY), key=order)
     # Dropping a conversation can leave its twin with nothing to free, so those get a second turn.
     for item in (*conversations, *(each for each in conversations if each.shares)):
         spared, pending = [], [item.id]

@@ -1,18 +1,20 @@
 """`scan --free`: the plan that reaches a figure with the least loss."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from reclaimd.host.disks import Disk
 from reclaimd.kinds import SHRINKS, Kind
 from reclaimd.model import FLOOR_SECONDS, Classification, Item, Judged, Verdict
+from reclaimd.policy.ages import AgeRules
 from reclaimd.scan.by_disk import bytes_on, disks_of, fullest, helping
 from reclaimd.scan.choosing import choose
 from reclaimd.scan.discovery import Discovery
 from reclaimd.scan.lines import Line
 from reclaimd.scan.scanning import Request, Scan, assess, with_accounts
-from reclaimd.scan.totals import total_bytes, with_true_sizes, without_superseded
-from reclaimd.state.context import Context
+from reclaimd.scan.totals import total_bytes, without_superseded
+from reclaimd.state.context import Context, rule_set
 from reclaimd.units import HOUR, format_size
 
 
@@ -45,29 +47,21 @@ def plan_to_free(
     useful = helping(disk, widest.candidates) if disk else widest.candidates
     enough = choose(useful, size_bytes)
     chosen = without_superseded(useful) if enough is None else enough
-    configured = context.settings.ages()
-    youngest: dict[Kind, float] = {}
-    for item in chosen:
-        age = widest.at - item.last_activity
-        for kind in configured.keys() & {each.kind for each in (item, *item.inner)}:
-            if age < youngest.get(kind, configured[kind]):
-                youngest[kind] = age
-    scan = widest
+    scan, youngest = widest, youngest_by_kind(context, chosen, widest.at)
     if enough is not None:
-        # Applying checks the plan's ages again, so each is lowered only as far as was needed.
-        ages = {kind: max(lowest, int(youngest.get(kind, age) // HOUR * HOUR)) for kind, age in configured.items()}
+        ages = ages_down_to(context, youngest, lowest)
         scan = assess(context, discovery, replace(request, older_than_seconds=None, ages=ages))
         scan = _offering_only(scan, chosen, f"not needed to free {format_size(size_bytes)}")
     elif disk:
         scan = _offering_only(scan, useful, f"it frees no space on {disk.mount}")
     planned = bytes_on(disk, scan.candidates) if disk else total_bytes(scan.candidates)
-    held = [each for each in scan.lines if planned < size_bytes and _is_held(each, scan)]
+    held = held_lines(scan) if planned < size_bytes else []
     return FreeSpacePlan(
         # Its candidates say nothing of what is usually reclaimable, so it must not pass for a whole scan.
         scan=with_accounts(replace(scan, whole=False)),
         requested_bytes=size_bytes,
         planned_bytes=planned,
-        configured_seconds=configured,
+        configured_seconds=context.settings.ages(),
         youngest_seconds=youngest,
         held=[each for each in held if disk is None or bytes_on(disk, [each.item])],
         disk=disk,
@@ -83,9 +77,34 @@ def _disk_to_free(context: Context, items: Sequence[Item], place: str | None) ->
     return fullest([disk for disk in disks if place in disk.directories] or disks, items, context.settings.alerts)
 
 
-def _is_held(line: Line, scan: Scan) -> bool:
-    """Say whether a line is kept and has bytes of its own. A shrink's bytes are counted with its session."""
-    return not line.verdict.is_candidate and (line.item.kind not in SHRINKS or line.item.owner not in scan.sizes)
+def held_lines(scan: Scan) -> list[Line]:
+    """List the lines that are kept and have bytes of their own. A shrink's bytes are counted with its session."""
+    kept = (line for line in scan.lines if not line.verdict.is_candidate)
+    return [line for line in kept if line.item.kind not in SHRINKS or line.item.owner not in scan.sizes]
+
+
+def ages_below_settings(context: Context, items: Iterable[Item], now: float) -> dict[Kind, list[float]]:
+    """Return, by kind, the ages of the items that are younger than `[older_than]` or their rule asks."""
+    configured, rules = context.settings.ages(), AgeRules(own=rule_set(context.settings.rules))
+    ages = defaultdict(list)
+    for item in items:
+        age, parts = now - item.last_activity, (each for each in (item, *item.inner) if each.kind in configured)
+        for kind in {
+            each.kind for each in parts if age < configured[each.kind] and age < rules.age_of(each, configured).seconds
+        }:
+            ages[kind].append(age)
+    return ages
+
+
+def youngest_by_kind(context: Context, items: Iterable[Item], now: float) -> dict[Kind, float]:
+    """Return the age of the youngest item of each kind that is below the settings."""
+    return {kind: min(ages) for kind, ages in ages_below_settings(context, items, now).items()}
+
+
+def ages_down_to(context: Context, youngest: Mapping[Kind, float], lowest_seconds: int) -> dict[Kind, int]:
+    """Return a plan's ages. Applying checks them again, so each is lowered only as far as was needed."""
+    configured = context.settings.ages().items()
+    return {kind: max(lowest_seconds, int(youngest.get(kind, age) // HOUR * HOUR)) for kind, age in configured}
 
 
 def _offering_only(scan: Scan, items: Sequence[Item], reason: str) -> Scan:
@@ -94,4 +113,4 @@ def _offering_only(scan: Scan, items: Sequence[Item], reason: str) -> Scan:
         Judged(item, spared if verdict.is_candidate and item.id not in chosen else verdict)
         for item, verdict in scan.judged
     ]
-    return replace(scan, judged=with_true_sizes(judged))
+    return scan.rejudged(judged)

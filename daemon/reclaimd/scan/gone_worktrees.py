@@ -80,7 +80,8 @@ class GoneWorktrees:
             guesses, is_unknown = self._guess_for(item, project)
             places += guesses
             vetoes = (*item.vetoes, self._unread) if self._unread and self._kept else item.vetoes
-            item = item._replace(repository_unknown=is_unknown, vetoes=vetoes)
+            details = item.details._replace(likely_project=self._likely_project(project))
+            item = item._replace(repository_unknown=is_unknown, vetoes=vetoes, details=details)
         places += self._checkouts_behind([*filter(None, [main]), *places])
         return item._replace(main_project=main, pinned_as=(*item.pinned_as, *places))
 
@@ -92,6 +93,12 @@ class GoneWorktrees:
             is_unknown |= not guesses and not self._is_in_checkout(project) and _is_named_for_branch(project, branch)
         is_recorded = item.details.remote or any(map(self._is_in_checkout, item.directories))
         return guesses, is_unknown and not is_recorded
+
+    def _likely_project(self, project: str) -> str | None:
+        """Return the repository that a gone worktree lay in, or else the only one that its path is named after."""
+        folder, guesses = _AGENTS_FOLDER.match(project), self._guess(project)[0]
+        around = (each for each in ancestors(folder[1]) if each != self._env.home) if folder else ()
+        return next((each for each in around if each in self._repositories), guesses[0] if len(guesses) == 1 else None)
 
     def _trace_directory(self, directory: str) -> Sequence[str]:
         """Return the repositories of another directory that a session ran in, if that was a worktree."""
@@ -175,7 +182,7 @@ def _had_git(item: Item) -> bool:
 
 def _kept_paths(context: Context) -> list[str]:
     with suppress(ReclaimdError):  # If the pins cannot be read, judging the items fails later.
-        return [*context.settings.keep.projects, *read_pins(context).paths]
+        return [*context.protected_projects, *read_pins(context).paths]
     return []
 
 

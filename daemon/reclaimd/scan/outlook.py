@@ -86,7 +86,11 @@ def _wider_offers(scan: Scan) -> Iterator[Wider]:
     recent = [item for item, verdict in kept if verdict.classification is Classification.RECENT]
     for step, age in ((Widening.TO_A_WEEK, WEEK), (Widening.TO_THE_FLOOR, FLOOR_SECONDS)):
         if any(scan.at - item.last_activity >= age and item.id not in taken for item in recent):
-            lowered = replace(rules, older_than_seconds=dict.fromkeys(rules.older_than_seconds, age))
+            ages, age_rules = (
+                dict.fromkeys(rules.older_than_seconds, age),
+                replace(rules.age_rules, requested_seconds=age),
+            )
+            lowered = replace(rules, older_than_seconds=ages, age_rules=age_rules)
             yield step_of(step, offered := offered_under(lowered, rest))
             ids = {item.id for item in offered}
             rest = [item for item in rest if item.id not in ids]

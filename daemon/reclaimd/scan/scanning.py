@@ -13,6 +13,7 @@ from reclaimd.host.reader import Reader
 from reclaimd.host.spelling import kept_paths
 from reclaimd.kinds import KINDS, SHRINKS, Kind
 from reclaimd.model import FLOOR_SECONDS, Caller, Classification, Item, Judged, Note
+from reclaimd.policy.ages import AgeRules, RuleSet
 from reclaimd.scan.accounting import Account, layout_warnings, take_accounts
 from reclaimd.scan.caller import current_caller
 from reclaimd.scan.discovery import Discovery, discover
@@ -20,9 +21,10 @@ from reclaimd.scan.lasting_pins import remember_pinned
 from reclaimd.scan.lines import Line, lines_of
 from reclaimd.scan.liveness import InUse, blindness_warnings
 from reclaimd.scan.selection import Selection, selects, wanted_sources
+from reclaimd.scan.standing import Standing
 from reclaimd.scan.sweeps import SWEEP, Sweep, coming_sweeps, sweep_warning, with_causes
 from reclaimd.scan.totals import counted_sizes, uncounted_bytes, with_true_sizes
-from reclaimd.state.context import Context
+from reclaimd.state.context import Context, rule_set
 from reclaimd.state.history.plans import Origin, disturbances, set_aside
 from reclaimd.state.history.scans import OTHER, Total
 from reclaimd.state.index import ItemIndex
@@ -30,7 +32,7 @@ from reclaimd.state.pins import load_pins
 from reclaimd.state.reserve import Step
 from reclaimd.text import shorten_home
 
-UNMATCHED_KEEP = "unmatched-keep"
+UNMATCHED_KEEP, UNMATCHED_RULE = "unmatched-keep", "unmatched-rule"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -62,8 +64,22 @@ class Scan:
     judged: Sequence[Judged]  # The selected items, each loose file on its own.
     whole: bool  # No filter narrowed it.
     muted: Container[str] = ()  # Codes of notes to leave out.
-    unmatched_keeps: Sequence[str] = ()  # A warning for each entry of `keep.projects` that covers nothing.
+    unmatched: Sequence[tuple[str, str]] = ()  # A code and a warning for each keep or rule that covers nothing.
     accounts: Mapping[str, Account] = field(default_factory=dict)  # By harness. See `with_accounts`.
+    budget: Standing | None = None  # See `with_budget`.
+
+    def rejudged(self, judged: list[Judged]) -> "Scan":
+        """Return the scan with other verdicts for the same items."""
+        scan = replace(self, judged=with_true_sizes(judged))
+        # Which hard-linked files count for no item depends on the verdicts.
+        before, after = (
+            uncounted_bytes([item for item, _verdict in each.judged if item.shares]) for each in (self, scan)
+        )
+        accounts = {
+            name: account._replace(other_bytes=account.other_bytes + after[name] - before[name])
+            for name, account in self.accounts.items()
+        }
+        return replace(scan, accounts=accounts)
 
     @property
     def older_than_seconds(self) -> Mapping[Kind, int]:
@@ -98,8 +114,8 @@ class Scan:
         sizes: defaultdict[str, int] = defaultdict(int)
         for line in self.lines:
             for item in line.members:
-                if item.project and item.kind not in SHRINKS:
-                    sizes[item.project] += item.size_bytes if item.group else line.size_bytes
+                if item.counted_project and item.kind not in SHRINKS:
+                    sizes[item.counted_project] += item.size_bytes if item.group else line.size_bytes
         return Counter(sizes)
 
     @cached_property
@@ -116,7 +132,7 @@ class Scan:
         found += [note for name in self.harnesses for note in self.discovery.findings[name].notes]
         found += layout_warnings(self.discovery, self.accounts)
         found += [Note(each.harness, SWEEP, sweep_warning(each, self.at)) for each in self._coming_sweeps]
-        found += [Note(name, UNMATCHED_KEEP, text) for text in self.unmatched_keeps for name in self.harnesses[:1]]
+        found += [Note(name, code, text) for code, text in self.unmatched for name in self.harnesses[:1]]
         return [note for note in found if note.code not in self.muted]
 
     @cached_property
@@ -153,11 +169,12 @@ def survey(context: Context, request: Request, on_measure: Callable[[], None] = 
     """Find the items, and which of them are in use. What has not changed since the last scan comes from the index."""
     projects = (*request.caller.repositories, *filter(None, [request.selection.project]))
     index = ItemIndex(context.state, context.env.now())
+    ages, age_rules = _ages(context, request), _age_rules(context, request)
     earlier: dict[str, Any] = {}  # What the history says of earlier removals.
 
     def goes_alone(checkout: Item, output: Item) -> bool:
         """Say whether build output is offered apart from its clean clone: if the clone is too young or filtered out."""
-        if context.env.now() - checkout.last_activity < _ages(context, request)[checkout.kind]:
+        if context.env.now() - checkout.last_activity < age_rules.age_of(checkout, ages).seconds:
             return KINDS[output.kind].as_old_as_root
         return not selects(request.selection, checkout)
 
@@ -202,14 +219,22 @@ def _ages(context: Context, request: Request) -> Mapping[Kind, int]:
     return ages if request.older_than_seconds is None else dict.fromkeys(ages, request.older_than_seconds)
 
 
+def _age_rules(context: Context, request: Request) -> AgeRules:
+    return AgeRules(own=rule_set(context.settings.rules), requested_seconds=request.older_than_seconds)
+
+
 def assess(
     context: Context, discovery: Discovery, request: Request, wanted: Callable[[Item], bool] | None = None
 ) -> Scan:
     """Judge what was found. `wanted` is a further filter. An item that a filter leaves out keeps what it depends on."""
     remember_pinned(context, discovery.items)
-    older_than = _ages(context, request)
-    keep = context.keep_rules(main_sessions_lifted=request.main_sessions)
-    rules = policy.Rules(older_than_seconds=older_than, caller=request.caller, keep=keep, pins=load_pins(context))
+    rules = policy.Rules(
+        older_than_seconds=_ages(context, request),
+        age_rules=_age_rules(context, request),
+        caller=request.caller,
+        keep=context.keep_rules(main_sessions_lifted=request.main_sessions),
+        pins=load_pins(context),
+    )
     harnesses = [name for name in wanted_sources(request.selection) if name in discovery.roots]
     items, now = discovery.items, context.env.now()
     taken = [item for item in items if item.harness in harnesses]
@@ -217,6 +242,7 @@ def assess(
         taken = [item for item in taken if selects(request.selection, item) and (wanted is None or wanted(item))]
     staying = {item.id for item in items} - {item.id for item in taken} if len(taken) < len(items) else ()
     verdicts = policy.judge(items, rules, now=now, live=discovery.live, staying=staying)
+    whole = request.selection.is_everything and wanted is None
     return Scan(
         at=now,
         request=request,
@@ -224,17 +250,23 @@ def assess(
         harnesses=harnesses,
         rules=rules,
         judged=with_true_sizes([tuple.__new__(Judged, (item, verdicts[item.id])) for item in taken]),
-        whole=request.selection.is_everything and wanted is None,
-        unmatched_keeps=list(_unmatched_keeps(context, items)) if request.selection.is_everything else (),
+        whole=whole,
+        unmatched=list(_unmatched(context, items, rules.age_rules.own)) if whole else (),
         muted=context.settings.notify.mute,
     )
 
 
-def _unmatched_keeps(context: Context, items: Sequence[Item]) -> Iterator[str]:
+def _unmatched(context: Context, items: Sequence[Item], rules: RuleSet) -> Iterator[tuple[str, str]]:
+    """Yield a warning, with its code, for each entry of `keep.projects` and each rule that covers no item."""
     for project in context.settings.keep.projects:
         if not policy.covers_any(items, kept_paths([project])):
             name = shorten_home(project, context.env.home)
-            yield f"keep.projects lists {name}, but nothing that was found belongs to it. Check its spelling."
+            text = f"keep.projects lists {name}, but nothing that was found belongs to it. Check its spelling."
+            yield UNMATCHED_KEEP, text
+    for rule in context.settings.rules:
+        if not any(rules.matches(rule, item) for item in items):
+            name = shorten_home(rule.subject, context.env.home)
+            yield UNMATCHED_RULE, f"The rule for {name} matches nothing that was found. Check its spelling."
 
 
 def scan_unrecorded(context: Context, harnesses: Sequence[str] = (), sessions: frozenset[str] | None = None) -> Scan:

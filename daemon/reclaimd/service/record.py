@@ -47,8 +47,15 @@ def fingerprint(settings: object) -> str:
 
 
 def rescue_fingerprint(settings: Settings) -> str:
-    """Digest the settings that decide what is rescued."""
-    return fingerprint((settings.keep.rescue, settings.harnesses, settings.alerts.min_free))
+    """Digest the settings that decide what is rescued, and what the budget needs."""
+    rescue = (
+        settings.keep.rescue,
+        settings.keep.projects,
+        settings.rules,
+        settings.harnesses,
+        settings.alerts.min_free,
+    )
+    return fingerprint((rescue, settings.budget))
 
 
 class RecordStore:

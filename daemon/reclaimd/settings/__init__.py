@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, make_dataclass
 from enum import StrEnum
 from typing import Annotated, Any, NamedTuple
 
-from reclaimd.kinds import DEFAULT_AGES, Kind
+from reclaimd.kinds import DEFAULT_AGES, Kind, Loss
 from reclaimd.units import DAY, HOUR, MINUTE, parse_age, parse_interval, parse_size, parse_weekly
 
 PREFIX = "RECLAIMD_"
@@ -77,6 +77,18 @@ def _parse_rescue(text: str) -> Rescue:
     return Rescue(text)
 
 
+def _parse_loss(text: str) -> Loss:
+    if text not in list(Loss):
+        raise ValueError(f'{text!r} is not one of "nothing", "rebuildable", "scratch" and "history"')
+    return Loss(text)
+
+
+def _parse_budget(text: str) -> int:
+    if not (size_bytes := parse_size(text)):
+        raise ValueError(f"{text!r} is no room at all: write a size above zero, or remove the key to have no budget")
+    return size_bytes
+
+
 AgeSeconds = Annotated[int, _ParsedBy(parse_age)]
 IntervalSeconds = Annotated[int, _ParsedBy(parse_interval)]
 SizeBytes = Annotated[int, _ParsedBy(parse_size)]
@@ -87,6 +99,36 @@ OlderThan: Any = make_dataclass(
     "OlderThan", [(key, AgeSeconds, field(default=DEFAULT_AGES[kind])) for kind, key in _AGE_KEYS.items()], frozen=True
 )
 OlderThan.__module__ = __name__  # So that it can be pickled for the service's child processes.
+
+
+_RuleAges: Any = make_dataclass(
+    "_RuleAges", [(key, AgeSeconds, field(default=None)) for key in _AGE_KEYS.values()], frozen=True
+)
+
+
+@dataclass(frozen=True)
+class Rule(_RuleAges):  # type: ignore[misc]
+    """Other ages for a project, a harness or both. It has the keys of `[older_than]`, which are None where unset."""
+
+    project: FullPath | None = None
+    harness: str | None = None
+
+    @property
+    def subject(self) -> str:
+        return " in ".join(filter(None, (self.harness, self.project)))
+
+    def by_key(self) -> dict[str, int]:
+        """Return the ages that the rule sets, in seconds."""
+        return {key: seconds for key in _AGE_KEYS.values() if (seconds := getattr(self, key))}
+
+    def ages(self) -> dict[Kind, int]:
+        return {kind: seconds for kind, key in _AGE_KEYS.items() if (seconds := getattr(self, key))}
+
+
+@dataclass(frozen=True)
+class Budget:
+    size: Annotated[int | None, _ParsedBy(_parse_budget)] = None
+    max_loss: Annotated[Loss, _ParsedBy(_parse_loss)] = Loss.HISTORY
 
 
 @dataclass(frozen=True)
@@ -157,6 +199,8 @@ class Settings:
     state_dir: FullPath = ""  # The default depends on the environment.
     projects: tuple[FullPath, ...] = ()
     older_than: OlderThan = field(default_factory=OlderThan)
+    rules: tuple[Rule, ...] = ()
+    budget: Budget = Budget()
     keep: Keep = Keep()
     schedule: Schedule = Schedule()
     alerts: Alerts = Alerts()

@@ -5,8 +5,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
-from reclaimd.errors import UsageError, cause_of
+from reclaimd.errors import InvalidSettings, UsageError, cause_of
 from reclaimd.settings import PREFIX, Keep, Metrics, Settings
+from reclaimd.settings.rules import rule_mistakes, settled_rules
 from reclaimd.settings.toml import parse_toml
 from reclaimd.text import expand_home
 
@@ -25,7 +26,10 @@ def load_settings(
         return Settings(keep=default_keep)
     from reclaimd.settings.validation import validate  # noqa: PLC0415 - pydantic takes 0.1 s to import.
 
-    return _with_full_paths(validate(file, tables, overrides, harnesses, default_keep), home)
+    settings = _with_full_paths(validate(file, tables, overrides, harnesses, default_keep), home)
+    if mistakes := [f"{file}: {mistake}" for mistake in rule_mistakes(settings.rules, harnesses)]:
+        raise InvalidSettings(mistakes)
+    return replace(settings, rules=settled_rules(settings))
 
 
 def _read_tables(file: str) -> dict[str, Any]:
@@ -47,6 +51,7 @@ def _with_full_paths(settings: Settings, home: str) -> Settings:
         settings,
         state_dir=expand(settings.state_dir)[0],
         projects=expand(*settings.projects),
+        rules=tuple(replace(rule, project=rule.project and expand(rule.project)[0]) for rule in settings.rules),
         keep=replace(settings.keep, projects=expand(*settings.keep.projects)),
         metrics=Metrics(*expand(settings.metrics.textfile)),
         harnesses={name: replace(each, roots=expand(*each.roots)) for name, each in settings.harnesses.items()},

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError, create_model
 from pydantic_core import ErrorDetails
 
 from reclaimd.errors import InvalidSettings
-from reclaimd.settings import PREFIX, Harness, Keep, OwnPile, Settings
+from reclaimd.settings import PREFIX, Harness, Keep, OwnPile, Rule, Settings
 
 Tables = dict[str, Any]
 
@@ -89,13 +89,18 @@ def _merged(below: Any, above: Any) -> Any:
 def _describe(details: ErrorDetails, harnesses: Collection[str]) -> tuple[str, str]:
     """Return the key and the mistake. pydantic's own text is not used whole: it repeats the value, perhaps a secret."""
     key = ".".join(part for part in details["loc"] if isinstance(part, str))
-    if details["type"] == "unexpected_keyword_argument":
+    is_unknown = details["type"] == "unexpected_keyword_argument"
+    if key.startswith("rules."):
+        key, known = f"rule {int(details['loc'][1]) + 1}: {details['loc'][-1]}", [each.name for each in fields(Rule)]
+        if is_unknown:
+            return key, f"unknown key{_suggestion(str(details['loc'][-1]), known)}"
+    if is_unknown:
         keys = [*_keys(harnesses), *(f"piles.{each.name}" for each in fields(OwnPile))]
         return key, f"unknown key{_suggestion(key, {*keys, *(each.rpartition('.')[0] for each in keys)})}"
     if details["type"] == "value_error":
         return key, str(details["ctx"]["error"])
-    if key == "piles":
-        return key, "write each pile as a table under [[piles]], with two pairs of brackets"
+    if key in ("piles", "rules"):
+        return key, f"write each {key.removesuffix('s')} as a table under [[{key}]], with two pairs of brackets"
     return key, _EXPECTED.get(details["type"], details["msg"])
 
 

@@ -1,12 +1,14 @@
 """The environment, the settings and the state directory: what every piece of work starts from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from reclaimd.errors import UsageError, cause_of
 from reclaimd.host.environment import Environment
 from reclaimd.host.presence import is_absent
 from reclaimd.host.spelling import kept_paths
-from reclaimd.settings import Keep, KnownHarnesses, Settings
+from reclaimd.policy.ages import RuleSet
+from reclaimd.settings import Keep, KnownHarnesses, Rule, Settings
 from reclaimd.settings.loading import load_settings
 from reclaimd.state.directory import State
 from reclaimd.state.ownership import check_home, check_root_stays_out, check_unused
@@ -19,6 +21,9 @@ class Context:
     config: str | None  # As given with --config.
     state: State
     harnesses: KnownHarnesses
+    planners_rules: Sequence[
+        Sequence[Rule]
+    ] = ()  # For an apply: the `[[rules]]` of the planner's settings, then and now.
 
     @property
     def config_file(self) -> str:
@@ -34,6 +39,12 @@ class Context:
         """The file to which launchd sends the service's stderr."""
         return f"{self.state.directory}/service.log"
 
+    @property
+    def protected_projects(self) -> list[str]:
+        """The projects that `keep.projects` or a rule names."""
+        rules = (rule for each in (self.settings.rules, *self.planners_rules) for rule in each)
+        return [*self.settings.keep.projects, *(rule.project for rule in rules if rule.project)]
+
     def reloaded(self) -> "Context":
         """Return a context with the current settings.
 
@@ -46,6 +57,11 @@ class Context:
         keep = self.settings.keep
         main_sessions = () if main_sessions_lifted else keep.main_sessions
         return replace(keep, projects=kept_paths(keep.projects), main_sessions=main_sessions)
+
+
+def rule_set(rules: Sequence[Rule]) -> RuleSet:
+    """Prepare rules for the policy, by looking up where their projects lead."""
+    return RuleSet({rule: kept_paths([rule.project] if rule.project else []) for rule in rules})
 
 
 def default_config_file(env: Environment) -> str:

@@ -15,7 +15,7 @@ from reclaimd.shares import recounted
 # What each way of grouping calls a row's group.
 GROUPINGS: Mapping[str, Callable[[Row], str]] = {
     "batch": lambda row: row.batch.name,
-    "project": lambda row: row.place if row.item.project else "No project",
+    "project": lambda row: row.project or "No project",
     "harness": lambda row: row.harness,
 }
 _SHORTEST_ID = 6  # A shorter word, such as "add", would match ids by chance.

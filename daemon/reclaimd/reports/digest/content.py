@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from reclaimd.model import Advice, Note
 from reclaimd.plans.documents import Document
+from reclaimd.reports.budget import budget_summary
 from reclaimd.reports.history import change_phrase, format_change
 from reclaimd.reports.next_steps import Scanned
 from reclaimd.reports.notes import is_trivial, note_sentence
@@ -15,6 +16,7 @@ from reclaimd.reports.scan import advice_documents
 from reclaimd.reports.terminal import label
 from reclaimd.reports.ways import Way, planned_ways, summed_advice, wider_ways
 from reclaimd.scan.scanning import Scan
+from reclaimd.scan.standing import Standing
 from reclaimd.scan.sweeps import SWEEP
 from reclaimd.scan.totals import without_superseded
 from reclaimd.state.context import Context
@@ -62,6 +64,7 @@ class Digest:
     reclaimable: Mapping[str, int]  # By harness.
     offer: Offer | None
     free_bytes: int | None
+    budget: Standing | None
     ways: Sequence[Way]
     advice: Sequence[Advice]  # The largest few.
     advice_documents: Sequence[Document]  # All of it.
@@ -92,6 +95,10 @@ class Digest:
             return "Nothing is reclaimable now."
         reclaimable = f"{format_size(self.reclaimable_bytes)} is reclaimable now, in {count(self.candidates, 'item')}."
         return reclaimable if self.offer else f"{reclaimable} There is no plan, as an age in older_than is below 48h."
+
+    @property
+    def budget_sentences(self) -> list[str]:
+        return [budget_summary(self.budget)] if self.budget else []
 
     @property
     def remarks(self) -> list[str]:
@@ -172,6 +179,7 @@ def compose(context: Context, scanned: Scanned, *, week: Trend, year: Trend) -> 
         reclaimable=reclaimable,
         offer=Offer(plan.id, context.state.plan_file(plan.id), plan.expires) if plan else None,
         free_bytes=outlook.disk.free_bytes if outlook.disk else None,
+        budget=scan.budget,
         ways=[*planned_ways(scan, plan.id if plan else None, name_plan=True), *wider_ways(scan, outlook), *by_hand],
         advice=advice[:_ROWS],
         advice_documents=advice_documents(scan, outlook),

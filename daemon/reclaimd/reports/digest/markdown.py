@@ -18,7 +18,7 @@ _COLUMNS, _TITLE_COLUMNS = 80, 36
 
 def markdown_lines(digest: Digest) -> Iterator[str]:
     yield from (f"# reclaimd digest, {digest.date}", "")
-    for sentence in (digest.headline, digest.verdict, *removal_sentences(digest.week)):
+    for sentence in (digest.headline, digest.verdict, *digest.budget_sentences, *removal_sentences(digest.week)):
         yield from _wrapped(sentence, "- ", "  ")
     if digest.ways:
         yield from ("", "## To get space back, least loss first", "")

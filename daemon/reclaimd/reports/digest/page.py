@@ -35,6 +35,7 @@ class Chart(NamedTuple):
     layers: Sequence[Layer]  # From the bottom up.
     sizes: Sequence[Tick]
     times: Sequence[Tick]  # Empty until the scans are far enough apart to make a trend.
+    budget: Tick | None
 
 
 def render_page(digest: Digest) -> str:
@@ -46,7 +47,7 @@ def render_page(digest: Digest) -> str:
         lstrip_blocks=True,
     )
     templates.filters |= {"size": format_size, "change": format_change, "date": format_date}
-    chart = draw(digest.year)
+    chart = draw(digest.year, digest.budget.size_bytes if digest.budget else 0)
     layer_of = {name: number for number, layer in enumerate(chart.layers) for name in layer.harnesses}
     return templates.get_template("page.html").render(
         digest=digest,
@@ -56,12 +57,12 @@ def render_page(digest: Digest) -> str:
     )
 
 
-def draw(points: Sequence[Point]) -> Chart:
+def draw(points: Sequence[Point], budget_bytes: int = 0) -> Chart:
     """Lay out the trend as stacked areas, in percent of the chart's width and height."""
     start, span = points[0].at, points[-1].at - points[0].at
     last_of_step = {round((point.at - start) / (span or 1) * _STEPS): point for point in points[1:]}
     points = [points[0], *last_of_step.values()]  # More points would not be visible.
-    highest = max(sum(point.sizes.values()) for point in points) * 21 // 20  # With some air above it.
+    highest = max(budget_bytes, *(sum(point.sizes.values()) for point in points)) * 21 // 20  # With some air above it.
     step = _round_step(highest)
     top = step * (highest // step + 1)
     across = [100 * (point.at - start) / (span or 1) for point in points]
@@ -76,7 +77,8 @@ def draw(points: Sequence[Point]) -> Chart:
         layers.append(Layer(title, names, outline, 100 * (above[-1] - below[-1]) / (latest or 1)))
         below = above
     sizes = [Tick(100 * size / top, format_size(size) if size else "0") for size in range(0, top + 1, step)]
-    return Chart(layers, sizes, _time_ticks(start, span) if span >= HOUR else ())
+    budget = Tick(100 * budget_bytes / top, f"Budget {format_size(budget_bytes)}") if budget_bytes else None
+    return Chart(layers, sizes, _time_ticks(start, span) if span >= HOUR else (), budget)
 
 
 def _stacking(points: Sequence[Point]) -> list[list[str]]:

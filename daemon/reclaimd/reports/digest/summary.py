@@ -1,6 +1,7 @@
 """Words a digest for a terminal, a script and a notification."""
 
 from reclaimd.plans.documents import Document
+from reclaimd.reports.budget import budget_document
 from reclaimd.reports.digest.content import Digest
 from reclaimd.reports.digest.markdown import markdown_lines
 from reclaimd.reports.history import format_change, removal_sentences, trend_document
@@ -19,6 +20,7 @@ def digest_document(digest: Digest) -> Document:
     return trend_document(digest.week) | {
         "summary": {"candidates": digest.candidates, "candidate_bytes": digest.reclaimable_bytes},
         "plan": digest.offer and {"id": digest.offer.plan, "file": digest.offer.file},
+        "budget": digest.budget and budget_document(digest.budget),
         "notes": [note_document(note) for note in (*digest.sweeps, *digest.notes)],
         "advice": digest.advice_documents,
         "files": [f"{digest.stem}.md", f"{digest.stem}.html"],
@@ -26,7 +28,7 @@ def digest_document(digest: Digest) -> Document:
 
 
 def digest_message(digest: Digest) -> Message:
-    figures = [digest.headline, digest.verdict]
+    figures = [digest.headline, digest.verdict, *digest.budget_sentences]
     for way in digest.ways:
         figures += [
             f"{format_size(way.size_bytes)} {way.label}: {way.what}",

@@ -6,12 +6,15 @@ from reclaimd.errors import ReclaimdError
 from reclaimd.host.disks import Disk
 from reclaimd.host.growth import find_growth
 from reclaimd.model import Advice, is_within
+from reclaimd.plans.recording import record
 from reclaimd.policy import is_kept_by_user
-from reclaimd.reports.alerts import alert_message
+from reclaimd.reports.alerts import ReadyPlan, alert_message
 from reclaimd.reports.messages import Message
+from reclaimd.scan.budget import scan_for_low_disk
 from reclaimd.scan.runaways import runaway_at, runaways_in
 from reclaimd.scan.scanning import scan_unrecorded
 from reclaimd.scan.stores import locate_stores
+from reclaimd.scan.totals import total_bytes
 from reclaimd.sources import NAMES, source_named
 from reclaimd.state.context import Context
 from reclaimd.units import HOUR
@@ -30,7 +33,18 @@ def diagnose_disk(context: Context, disk: Disk, low: bool, large: bool) -> Messa
     advice = runaway_at(suspect.path, roots, context.env.processes(), context.env.now()) if suspect else None
     if advice and advice.command:
         advice = _sparing_what_is_kept(context, advice)
-    return alert_message(growth, disk.mount, context.env.home, low=low, advice=advice)
+    plan = _ready_plan(context, disk) if low else None
+    return alert_message(growth, disk.mount, context.env.home, low=low, advice=advice, plan=plan)
+
+
+def _ready_plan(context: Context, disk: Disk) -> ReadyPlan | None:
+    """Record a plan for a disk that is low. Return None if nothing qualifies, or the plan cannot be stored."""
+    try:
+        context = context.reloaded()  # The service's settings may be stale.
+        plan = record(context, scan_for_low_disk(context, disk))
+    except (OSError, sqlite3.Error, ReclaimdError):
+        return None  # The alert must still go out.
+    return ReadyPlan(plan.id, total_bytes(plan.items)) if plan else None
 
 
 def _sparing_what_is_kept(context: Context, advice: Advice) -> Advice | None:

@@ -9,9 +9,11 @@ from reclaimd.reports.digest.markdown import markdown_lines
 from reclaimd.reports.digest.page import render_page
 from reclaimd.reports.digest.summary import digest_message
 from reclaimd.reports.next_steps import Scanned
+from reclaimd.scan.budget import with_budget
 from reclaimd.scan.outlook import outlook_of
 from reclaimd.scan.scanning import Request, Scan, scan
 from reclaimd.service.notify.queue import notify
+from reclaimd.service.tasks.budget import mark_as_told
 from reclaimd.sources import SHARED
 from reclaimd.state.context import Context
 from reclaimd.state.files import write_atomically
@@ -22,7 +24,8 @@ from reclaimd.units import DAY, WEEK
 
 def publish(context: Context, caller: Caller, on_measure: Callable[[], None] = lambda: None) -> Digest:
     """Scan everything, and save the digest."""
-    return save(context, scan(context, Request(origin=Origin.DIGEST, caller=caller), on_measure))
+    done = scan(context, Request(origin=Origin.DIGEST, caller=caller), on_measure)
+    return save(context, with_budget(context, done))
 
 
 def save(context: Context, done: Scan) -> Digest:
@@ -38,4 +41,6 @@ def save(context: Context, done: Scan) -> Digest:
 
 def send_digest(context: Context) -> None:
     """Scan, save the digest, and notify."""
-    notify(context, digest_message(publish(context, Caller())))
+    digest = publish(context, Caller())
+    notify(context, digest_message(digest))
+    mark_as_told(context, digest.budget)

@@ -5,17 +5,18 @@ from typing import Any
 from reclaimd.archives.rescued import damaged_copies
 from reclaimd.model import Item
 from reclaimd.plans.recording import record
-from reclaimd.policy import is_pinned
+from reclaimd.policy import must_outlast_sweep
 from reclaimd.reclaim.archiving.rescue import Family, Rescued, rescue, swept_families
 from reclaimd.reports.sweeps import failure_message, sweep_message
+from reclaimd.scan.budget import with_budget
 from reclaimd.scan.scanning import Request, Scan, scan
 from reclaimd.scan.sweeps import Unrescued, is_due, record_unrescued
 from reclaimd.service.notify.queue import queue_message
+from reclaimd.service.tasks.budget import tell_of_excess
 from reclaimd.settings import Rescue
 from reclaimd.state.context import Context
 from reclaimd.state.history.plans import Origin
 from reclaimd.state.history.store import read_mark, transaction, write_mark
-from reclaimd.state.pins import load_pins
 from reclaimd.state.reserve import Step, unless_disk_is_full
 from reclaimd.units import DAY, WEEK
 
@@ -27,14 +28,16 @@ def scan_on_schedule(context: Context) -> dict[str, Any]:
     done = scan(context, Request(origin=Origin.SERVICE, in_brief=True))
     # First, since the archives may have room where the state directory has none.
     rescued = _rescue_due(context, done)
+    done = with_budget(context, done)  # After the copies, which count too.
     plan = record(context, done)
     _tell_of_sweeps(context, done, rescued)
+    tell_of_excess(context, done.budget, has_plan=plan is not None)
     return {"items": len(done.lines), "plan": plan and plan.id, "rescued": len(rescued.copied)}
 
 
 def _rescue_due(context: Context, scan: Scan) -> Rescued:
     """Copy what `keep.rescue` asks for, in the last week before its sweep, and replace damaged copies."""
-    setting, pins = context.settings.keep.rescue, load_pins(context)
+    setting, rules = context.settings.keep.rescue, scan.rules
     if setting is Rescue.NONE:
         return Rescued()
     interval, damaged = context.settings.schedule.scan_every, {copy.item for copy in damaged_copies(context)}
@@ -43,12 +46,13 @@ def _rescue_due(context: Context, scan: Scan) -> Rescued:
         head = family[0]
         # The next scan may come too late to wait for the last week, or for quiet.
         due = is_due(head, scan.at, interval) or (is_due(head, scan.at) and _has_settled(head, scan.at))
-        asked_for = setting is Rescue.ALL or any(is_pinned(item, pins) for item in family)
-        return (due and asked_for) or any(item.id in damaged for item in family)
+        return (due and (setting is Rescue.ALL or must_outlast_sweep(family, rules))) or any(
+            item.id in damaged for item in family
+        )
 
     families = list(filter(is_wanted, swept_families(scan.discovery.items)))
-    # Room may run out, so copy the pinned ones first, and then those that are swept soonest.
-    families.sort(key=lambda family: (not any(is_pinned(item, pins) for item in family), family[0].details.swept_at))
+    # Room may run out, so first copy what the user keeps, and then what is swept soonest.
+    families.sort(key=lambda family: (not must_outlast_sweep(family, rules), family[0].details.swept_at))
     return rescue(context, families, scan.discovery, trust_seconds=WEEK)
 
 

@@ -113,7 +113,7 @@ def _archive_at(root: str, path: str, reader: Reader) -> Iterator[tuple[Item, In
         item = item._replace(details=Details("it has been restored"))
     item = item._replace(project=index.project, project_hint=index.project_hint, directories=index.directories)
     title = one_line(f"{index.harness} {index.kind}: {index.title}")
-    yield item._replace(title=title, last_activity=newest(targets, index.created)), index
+    yield item._replace(title=title, archived_from=index.harness, last_activity=newest(targets, index.created)), index
 
 
 SOURCE = Source(

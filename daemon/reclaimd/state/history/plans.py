@@ -22,6 +22,7 @@ class Origin(StrEnum):
     COMMAND = "command"
     SERVICE = "service"
     DIGEST = "digest"
+    ALERT = "alert"  # The alert names its plan, so the service's newer plans do not replace that.
 
 
 class PlanState(StrEnum):

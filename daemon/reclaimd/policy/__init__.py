@@ -1,19 +1,20 @@
 """Decides what may be deleted: items, rules and a time in, verdicts out. No I/O and no clock."""
 
-import re
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 from reclaimd.kinds import DEFAULT_AGES, KINDS, SHRINKS, Kind
-from reclaimd.model import Caller, CaselessPath, Item, Pins, Verdict, folded, is_within, line_id, placeless_id
+from reclaimd.model import Caller, Item, Pins, Verdict, is_within, line_id, placeless_id
 from reclaimd.model import Classification as Class
 from reclaimd.ordering import group_by
+from reclaimd.policy.ages import Age, AgeRules
+from reclaimd.policy.projects import has_unknown_project, may_be_in, touches
 from reclaimd.settings import Keep
 from reclaimd.shapes import Shape
 from reclaimd.shares import gainless_conversations
 from reclaimd.text import one_line
-from reclaimd.units import DAY, spell_age
+from reclaimd.units import DAY, HOUR, spell_age
 
 _PRECEDENCE = {classification: rank for rank, classification in enumerate(Class)}
 _KEPT_PROJECT = Verdict(Class.PROTECTED, "its project is kept (keep.projects)")
@@ -23,6 +24,7 @@ _FAMILY_CLASSES = (Class.AMBIGUOUS, Class.RUNNING)
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Rules:
     older_than_seconds: Mapping[Kind, int]
+    age_rules: AgeRules = field(default_factory=AgeRules)
     caller: Caller = field(default_factory=Caller)
     keep: Keep = field(default_factory=Keep)
     pins: Pins = field(default_factory=Pins)
@@ -39,7 +41,7 @@ def judge(
     by_id = {item.id: item for item in items}
     inherited_veto = Families(by_id, rules, lambda item: live.get(item.id)).inherited_veto
     verdicts = {
-        item.id: judge_one(item, rules, now=now, live=live.get(item.id), inherited=inherited_veto(item))
+        item.id: judge_one(item, by_id, rules, now=now, live=live.get(item.id), inherited=inherited_veto(item))
         for item in items
     }
     for item in _latest_per_project(items, rules.keep.last_per_project):
@@ -108,27 +110,44 @@ class Families:
             self._passed_down[each.id] = _strongest([*vetoes, self._passed_down.get(each.owner or "")])
 
 
-def judge_one(item: Item, rules: Rules, *, now: float, live: Verdict | None, inherited: Verdict | None) -> Verdict:
+def judge_one(
+    item: Item, by_id: Mapping[str, Item], rules: Rules, *, now: float, live: Verdict | None, inherited: Verdict | None
+) -> Verdict:
     """Apply the rules that need only an item and its ancestors. They run again just before the item is deleted."""
     vetoes = [*_family_vetoes(item, rules, live), *item.vetoes, *caller_vetoes(item, rules.caller)]
-    if has_age := item.kind in DEFAULT_AGES:
-        vetoes += _age_and_keep_vetoes(item, rules, now)
+    if age := required_age(item, by_id, rules):
+        vetoes += _age_and_keep_vetoes(item, age, rules, now)
     if (vetoes or inherited) and (veto := _strongest([*vetoes, inherited])):
         return veto
-    if not has_age:
+    if not age:
         return Verdict(Class.CANDIDATE, "compacting loses nothing")
     idle = now - item.last_activity
-    return _idle_for(idle // DAY * DAY if idle > 2 * DAY else idle)
+    return _idle_for(idle // DAY * DAY if idle > 2 * DAY else idle, age.explained())
+
+
+def required_age(item: Item, by_id: Mapping[str, Item], rules: Rules) -> Age | None:
+    """Return how long an item and whatever lies inside it must have been idle, or None if age does not apply."""
+    if item.kind not in DEFAULT_AGES:
+        return None
+    usual = rules.older_than_seconds
+    if not (rules.age_rules or item.inner):  # As for nearly every item.
+        return _usual_age(usual[item.kind])
+    sessions = lineage(item, by_id, known=())[1:] if KINDS[item.kind].part_of_owner else ()
+    ages = (rules.age_rules.age_of(each, usual, sessions) for each in (item, *item.inner))
+    return max(ages, key=lambda age: age.seconds)
+
+
+_usual_age = lru_cache(Age)
 
 
 @lru_cache(maxsize=4096)
-def _idle_for(seconds: float) -> Verdict:
-    return Verdict(Class.CANDIDATE, f"idle for {spell_age(seconds)}")
+def _idle_for(seconds: float, rule: str) -> Verdict:
+    return Verdict(Class.CANDIDATE, f"idle for {spell_age(seconds)}{rule}")
 
 
 @lru_cache
-def _active_within(seconds: int) -> Verdict:
-    return Verdict(Class.RECENT, f"active within {spell_age(seconds)}")
+def _active_within(age: Age) -> Verdict:
+    return Verdict(Class.RECENT, f"active within {spell_age(age.seconds)}{age.explained()}")
 
 
 def is_pinned(item: Item, pins: Pins) -> bool:
@@ -139,7 +158,7 @@ def is_pinned(item: Item, pins: Pins) -> bool:
         return True
     if item.pinned_as and not pins.items.isdisjoint(item.pinned_as):
         return True
-    return item.id in pins.items or (bool(pins.paths) and any(_touches(item, path) for path in pins.paths))
+    return item.id in pins.items or (bool(pins.paths) and any(touches(item, path) for path in pins.paths))
 
 
 def is_kept_by_user(item: Item, by_id: Mapping[str, Item], rules: Rules) -> bool:
@@ -147,14 +166,40 @@ def is_kept_by_user(item: Item, by_id: Mapping[str, Item], rules: Rules) -> bool
     return any(
         is_pinned(each, rules.pins)
         or (each.named and rules.keep.named)
-        or any(_touches(each, project) for project in rules.keep.projects)
+        or any(touches(each, project) for project in rules.keep.projects)
         for each in lineage(item, by_id, known=())
+    )
+
+
+def is_kept_by_rule(item: Item, by_id: Mapping[str, Item], rules: Rules, at: float) -> bool:
+    """Say whether one of the `[[rules]]` keeps the item at that time."""
+    age = required_age(item, by_id, rules)
+    return bool(age and age.rule and at < item.last_activity + age.seconds)
+
+
+def must_outlast_sweep(family: Sequence[Item], rules: Rules) -> bool:
+    """Say whether a pin, `keep.projects` or a rule keeps a session or a subagent after its harness will delete them."""
+    head, by_id = family[0], {item.id: item for item in family}
+    # A harness counts from the last write to the record, and other files may be a moment younger.
+    kept_for = (head.details.swept_at or 0) - head.targets[-1].mtime
+    return any(
+        is_pinned(item, rules.pins)
+        or _may_be_in_kept_project(item, rules.keep.projects)
+        or is_kept_by_rule(item, by_id, rules, item.last_activity + kept_for + HOUR)
+        for item in family
+    )
+
+
+def _may_be_in_kept_project(item: Item, projects: Sequence[str]) -> bool:
+    is_unknown = has_unknown_project(item)
+    return any(
+        item.repository_unknown or touches(item, path) or (is_unknown and may_be_in(item, path)) for path in projects
     )
 
 
 def covers_any(items: Iterable[Item], paths: Sequence[str]) -> bool:
     """Say whether keeping these paths would keep any of the items."""
-    return any(_touches(item, path) for item in items for path in paths)
+    return any(touches(item, path) for item in items for path in paths)
 
 
 def needed_by(dependant: Item) -> Verdict:
@@ -220,64 +265,30 @@ def _family_vetoes(item: Item, rules: Rules, live: Verdict | None) -> Iterator[V
     if (
         rules.keep.projects
         and KINDS[item.kind].nests
-        and any(_touches(item, project) for project in rules.keep.projects)
+        and any(touches(item, project) for project in rules.keep.projects)
     ):
         yield _KEPT_PROJECT
     if item.id in rules.struck:
         yield Verdict(Class.PROTECTED, "its line was removed from the plan")
 
 
-def _age_and_keep_vetoes(item: Item, rules: Rules, now: float) -> Iterator[Verdict]:
-    idle, threshold = now - item.last_activity, rules.older_than_seconds[item.kind]
-    for inner in item.inner:
-        threshold = max(threshold, rules.older_than_seconds[inner.kind])
+def _age_and_keep_vetoes(item: Item, age: Age, rules: Rules, now: float) -> Iterator[Verdict]:
+    idle = now - item.last_activity
     if idle < -60:
         yield Verdict(Class.RECENT, "its last activity is in the future; check the clock")
-    elif idle < threshold and not item.left_by:
-        yield _active_within(threshold)
+    elif idle < age.seconds and not item.left_by:
+        yield _active_within(age)
     keep = rules.keep
-    if keep.projects and any(_touches(item, project) for project in keep.projects):
+    if keep.projects and any(touches(item, project) for project in keep.projects):
         yield _KEPT_PROJECT
     if item.repository_unknown and (keep.projects or rules.pins.paths):
         yield Verdict(Class.PROTECTED, "its worktree is gone, and may have belonged to a project that you keep")
-    if item.project is None and KINDS[item.kind].always_has_project:
+    if has_unknown_project(item):
         may_be_latest = keep.last_per_project and not item.orphan and item.kind not in SHRINKS
-        if may_be_latest or any(_may_be_in(item, path) for path in (*keep.projects, *rules.pins.paths)):
+        if may_be_latest or any(may_be_in(item, path) for path in (*keep.projects, *rules.pins.paths)):
             yield Verdict(Class.PROTECTED, "its project is unknown, and may be one that you keep")
     if item.harness in keep.main_sessions and KINDS[item.kind].is_main_session:
         yield Verdict(Class.PROTECTED, "main sessions are kept (keep.main_sessions)")
-
-
-def _touches(item: Item, path: str) -> bool:
-    """Say whether the item's project is under `path`, or its own files are under or above `path`."""
-    spell = folded if isinstance(path, CaselessPath) else str
-    path, projects = spell(path), (item.project, item.real_project, item.main_project, *item.directories)
-    if any(project and is_within(spell(project), path) for project in projects):
-        return True
-    if item.project and item.project_hint and _is_refiled_under(spell(item.project_hint), spell(item.project), path):
-        return True
-    paths = [target.path for target in item.targets] if item.kind in SHRINKS else item.paths
-    paths += [each for each in item.pinned_as if each.startswith("/")]
-    return any(is_within(own, path) or is_within(path, own) for own in map(spell, paths))
-
-
-def _is_refiled_under(folder: str, project: str, path: str) -> bool:
-    """Say whether a session's folder is named after a place under `path` and not its project, as after a rename."""
-    filed, recorded, kept = (re.findall("[A-Za-z0-9]+", text) for text in (folder, project, path))
-    return filed != recorded and filed[: len(kept)] == kept
-
-
-def _may_be_in(item: Item, path: str) -> bool:
-    """Say whether an item whose project is unknown could belong to a project under `path`."""
-    if item.project_hint is None:
-        return True
-    hint, start = (re.sub("[^A-Za-z0-9]", "", text) for text in (item.project_hint, path))
-    if isinstance(path, CaselessPath):
-        # An accented letter is left out of the hint in one Unicode form, and is a plain letter in the other.
-        before_accents = re.split(r".?[^\0-\x7f]", folded(path))[0]
-        hint, start = hint.lower(), re.sub("[^a-z0-9]", "", before_accents)
-    # The hint may have been cut short, or be of a directory above.
-    return hint.startswith(start) or start.startswith(hint)
 
 
 def _latest_per_project(items: Iterable[Item], number: int) -> Iterator[Item]:
