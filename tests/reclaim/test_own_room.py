@@ -31,12 +31,9 @@ def session_of(world, content):
     return session
 
 
-def rollout_of(world, random_bytes, padding_bytes):
-    thread = (codex := Codex(world)).thread()
-    text = base64.b64encode(os.urandom(random_bytes)).decode() + "x" * padding_bytes
+def pad(thread, text):
     with thread.rollout.open("a") as file:
         file.write(f'{{"type": "event_msg", "payload": {{"text": "{text}"}}}}\n')
-    used_by_codex(codex)
     return thread
 
 
@@ -76,12 +73,24 @@ def test_an_archive_that_did_not_fit_gets_another_turn_and_so_does_its_parent(wo
 
 @pytest.mark.parametrize("helped", [True, False])
 def test_a_rollout_is_compressed_in_the_room_that_a_database_gives(world, helped):
-    thread = rollout_of(world, 2 * MB, 2 * MB)
+    thread = pad((codex := Codex(world)).thread(), base64.b64encode(os.urandom(2 * MB)).decode() + "x" * 2 * MB)
+    used_by_codex(codex)
     OpenCode(world).database.leave_free(5 * MB if helped else 0)
 
     approve(world, 400_000, scan=("--kind", "shrink", "--kind", "database"))
 
     assert thread.rollout.exists() == (not helped)
+
+
+def test_a_session_is_compressed_only_after_its_larger_subagent_is_archived(world):
+    parent = (codex := Codex(world)).thread()
+    child = pad(codex.thread(parent=parent), "x" * 2 * MB)
+    used_by_codex(codex)
+    world.configure('[keep]\nmain_sessions = ["codex"]')
+
+    receipt = approve(world, 5 * MB, "--archive")
+
+    assert (receipt["result"], parent.rollout.exists(), child.rollout.exists()) == ("complete", False, False)
 
 
 def test_rows_are_archived_in_the_room_that_earlier_rows_gave(world):

@@ -74,9 +74,11 @@ def _remove_items(
 
     An item that lacked room gets another turn, as long as the others have freed some since.
     """
-    # A shrink changes its session, so it waits until the deletion of that session has had its last turn.
-    fallbacks = {key: each for key, each in results.items() if each.item.kind in SHRINKS and each.item.owner in results}
-    for waiting in ([each for key, each in results.items() if key not in fallbacks], list(fallbacks.values())):
+    # A shrink changes its session, which then looks resumed. So it waits for every deletion of or under that session.
+    deletions = [each.item for each in results.values() if each.item.kind not in SHRINKS]
+    affected = {key for item in deletions for key in (item.id, item.owner)}
+    late = {key: each for key, each in results.items() if each.item.kind in SHRINKS and each.item.owner in affected}
+    for waiting in ([each for key, each in results.items() if key not in late], list(late.values())):
         while waiting:
             for result in waiting:
                 if is_superseded(result.item, results):

@@ -97,7 +97,8 @@ def check_holes(trial: Trial) -> str:
     configured = (root for name in NAMES for root in context.settings.harness(name).roots or ())
     for disk in read_disks(map(resolve_or_keep, (context.env.data_home, context.env.home, *configured))):
         directory = trial.directory if disk.device == os.stat(trial.directory).st_dev else disk.directories[0]
-        place = f"{disk.mount} ({current_platform().filesystem_type(directory) or 'unknown type'})"
+        kind = current_platform().filesystem_type(directory)
+        place = f"{disk.mount} ({kind})" if kind else disk.mount
         try:
             if allows_holes(directory):
                 rehearse(directory)
