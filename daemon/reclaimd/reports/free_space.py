@@ -30,12 +30,11 @@ def free_space_lines(free_space: FreeSpacePlan, home: str) -> Iterator[str]:
     asked, planned = format_size(free_space.requested_bytes), format_size(free_space.planned_bytes)
     if any(item.kind in SHRINKS for item in free_space.scan.candidates):
         planned = f"an estimated {planned}"
-    if free_space.disk:
-        planned += f" on {plain(free_space.disk.mount)}"
+    where = f" on {plain(free_space.disk.mount)}" if free_space.disk else ""
     if free_space.reached:
-        yield f"You asked for {asked}, and this plan frees {planned}."
+        yield f"You asked for {asked}, and this plan frees {planned}{where}."
     else:
-        yield f"{asked} cannot be reached: at most {planned} can be freed."
+        yield f"{asked} cannot be reached: at most {planned} can be freed{where}."
     if free_space.elsewhere_bytes:
         elsewhere = format_size(free_space.elsewhere_bytes)
         yield f"{elsewhere} on other disks would not help there. `--disk PATH` chooses another disk."
@@ -43,9 +42,7 @@ def free_space_lines(free_space: FreeSpacePlan, home: str) -> Iterator[str]:
     if not free_space.reached:
         other = 0 if free_space.disk else sum(free_space.scan.other.values())  # They are not counted by disk.
         rows = _held_rows(free_space.held, free_space.scan.sizes, other, home)
-        yield from (
-            _rest_lines(rows) if rows else [f"The stores hold nothing more{' there' if free_space.disk else ''}."]
-        )
+        yield from _rest_lines(rows) if rows else [f"The stores hold nothing more{where}."]
 
 
 def budget_lines(scan: Scan, configured_seconds: Mapping[Kind, int], home: str) -> Iterator[str]:

@@ -48,8 +48,8 @@ def next_step_lines(context: Context, scanned: Scanned, page: Page, most_advice:
     for sentence in _plan_sentences(context, scanned.scan, scanned.plan):
         yield from [[(sentence, "")]] if sentence.startswith(" ") else page.paragraph(sentence)
     planned, _wider = scanned.ways
-    if planned and not free_space:
-        yield from ([(line, "")] for line in disk_lines(scanned.outlook.by_disk))
+    if planned and not free_space and scanned.outlook.by_disk:
+        yield from ([], *([(line, "")] for line in disk_lines(scanned.outlook.by_disk)))
     further = [] if free_space and free_space.reached else list(_further_lines(scanned, page, home, most_advice))
     if planned or (further and not free_space):
         yield from ([], [("To get space back, least loss first:", "bold")])

@@ -166,7 +166,7 @@ def _archive_lines(expected: Forecast) -> list[str]:
     if expected.archives is None:
         return []
     disk, size_bytes = expected.archives
-    cost = f"{'That does not reduce' if expected.archives_elsewhere else 'That reduces'} the space that is freed."
+    cost = "That does not reduce the space that is freed." if expected.archives_elsewhere else "That disk gains less."
     place = f"{plain(disk.mount)}, which has {format_size(disk.free_bytes)} free"
     return textwrap.wrap(f"The archives need up to {format_size(size_bytes)} on {place}. {cost}", _COLUMNS)
 

@@ -9,7 +9,7 @@ from reclaimd.host.hardlinks import Links
 from reclaimd.model import Item, Share
 from reclaimd.sources.base import Findings
 
-_NOTE = "it has hard-linked files, which count only if all their names are deleted"
+_NOTE = "hard links count only if every name is deleted"
 
 
 def with_shares(findings: Mapping[str, Findings], links: Links) -> Mapping[str, Findings]:
