@@ -238,6 +238,7 @@ class Advice(NamedTuple):
     item: str | None = None  # The id of the item whose bytes these are. The advice is shown only if the item is kept.
     removes: Kind | None = None  # If its command removes a whole item. A short report sums these up by kind.
     deletes: bool = False  # Its command deletes some of `item`, so it is left out if the user keeps that.
+    even_if_offered: bool = False  # It is about a part of `item` that the user may want to delete instead.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -274,15 +274,16 @@ def test_a_damaged_cursor_database_still_gets_its_remedy(world):
     assert "Delete Old Chats" in advice(world)[0].text
 
 
-def test_the_large_files_of_a_copilot_session_that_stays_are_listed_by_folder(world):
+def test_the_large_files_of_a_copilot_session_are_listed_by_folder(world):
     files = Copilot(world).session().folder / "files"
     build = world.write(files / "my build/app", LARGE)
     world.write(files / "notes.md")
-    assert advice(world) == []
+    (of_offered,) = advice(world)
 
     world.set_age(build, days=1)
     (found,) = advice(world)
 
+    assert found == of_offered
     assert (found.path, found.size_bytes) == (str(files), du(*files.iterdir()))
     assert "my build 11 MB" in found.text
     assert paste(found.command).endswith(f"{files}/my build\n")

@@ -130,7 +130,7 @@ def test_every_type_of_value_can_come_from_a_variable(world):
     settings = world.context.settings
 
     assert (settings.schedule.digest, settings.keep.last_per_project, settings.keep.named) == ((4, 17, 30), 3, False)
-    assert vars(settings.harness("claude")) == {"enabled": False, "roots": (f"{world.home}/work",)}
+    assert vars(settings.harness("claude")) == {"enabled": False, "roots": (f"{world.home}/work",), "more_roots": ()}
     assert not settings.harness("codex").enabled
     assert (settings.notify.urls, settings.state_dir) == (("json://localhost",), f"{world.home}/State")
 

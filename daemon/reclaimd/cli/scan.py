@@ -3,6 +3,7 @@
 import os
 import sqlite3
 from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -49,6 +50,10 @@ def scan(
     main_sessions: Annotated[
         bool, typer.Option("--main-sessions", help="For this plan, offer the sessions that keep.main_sessions keeps.")
     ] = False,
+    idle_projects: Annotated[
+        bool,
+        typer.Option("--idle-projects", help="For this plan, also offer build output in main checkouts that are idle."),
+    ] = False,
     verbose: Annotated[
         bool, typer.Option("--verbose", "-v", help="Print a table per harness, and all advice.")
     ] = False,
@@ -82,6 +87,11 @@ def scan(
         cause = f"{plain(place)} does not exist" if free_bytes else "it works only with --free"
         raise UsageError(f"--disk: {cause}.", remedy="Nothing was changed.")
     goal = Goal(free_bytes, request.older_than_seconds, place) if free_bytes else None
+    if idle_projects:
+        configured, given = context.settings.older_than.project, request.older_than_seconds
+        # With --free, --older-than is only the lowest age that may be chosen.
+        age = configured if given is None else max(configured, given) if free_bytes else given
+        request = replace(request, selection=replace(request.selection, idle_project_seconds=age))
     with progress("Scanning") as advance:
         with suppress(OSError, sqlite3.Error):
             recover_if_idle(context)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -50,6 +51,14 @@ class Process:
                 for word in {piece, argument[start : start + _LONGEST_PATH]} if "/" in piece or not start else ():
                     if word.startswith("/") or (self.directory and word and not word.startswith("-")):
                         yield os.path.normpath(os.path.join(self.directory or "/", word)).replace("//", "/")
+
+    def read_variables(self) -> dict[str, str]:
+        """Return the variables that it was started with, or none if they cannot be read."""
+        import psutil  # noqa: PLC0415 - Slow to import, and needed only while an agent runs.
+
+        with suppress(psutil.Error, OSError):
+            return dict(psutil.Process(self.pid).environ())
+        return {}
 
     def is_program(self, *names: str) -> bool:
         """Say whether its name, its executable or the script that it runs has one of these names, in any case."""

@@ -33,6 +33,7 @@ def rules_at_apply(context: Context, manifest: Manifest, caller: Caller) -> poli
     later = [rule_set(rules) for rules in (context.settings.rules, *context.planners_rules) if rules != manifest.rules]
     return policy.Rules(
         older_than_seconds={kind: max(age, FLOOR_SECONDS) for kind, age in manifest.older_than_seconds.items()},
+        idle_project_seconds=manifest.selection.idle_project_seconds or context.settings.older_than.project,
         age_rules=AgeRules(
             own=rule_set(manifest.rules), others=later, requested_seconds=manifest.requested_age_seconds
         ),

@@ -163,6 +163,7 @@ def decode(stored: dict[str, Any]) -> Manifest:
             kinds=tuple(map(Kind, selection["kinds"])),
             project=selection["project"],
             max_loss=selection["max_loss"] and Loss(selection["max_loss"]),
+            idle_project_seconds=selection["idle_project_seconds"],
         ),
         "older_than_seconds": {Kind(kind): seconds for kind, seconds in stored["older_than_seconds"].items()},
         "caller": Caller(
@@ -181,7 +182,7 @@ def decode(stored: dict[str, Any]) -> Manifest:
 def _upgraded(stored: dict[str, Any]) -> dict[str, Any]:
     """Bring the JSON of an earlier release's manifest to today's form. No other code knows those forms."""
     stored = {**_ADDED_LATER, **stored}
-    stored["selection"] = {"max_loss": None} | stored["selection"]
+    stored["selection"] = {"max_loss": None, "idle_project_seconds": None} | stored["selection"]
     # A plan has no age for a kind that came after its release, but the second look judges items of every kind.
     stored["older_than_seconds"] = {**DEFAULT_AGES, **stored["older_than_seconds"]}
     # A tree of the first release gets `changed_ns` 0, so an apply walks it and finds the checkouts that it contains.

@@ -14,6 +14,7 @@ from reclaimd.plans.plan_file import render_plan_file, whole_plan
 from reclaimd.policy import lineage
 from reclaimd.scan.disappeared import record_disappeared
 from reclaimd.scan.indexing import save_index
+from reclaimd.scan.other_homes import HOMES_MARK, homes_to_record
 from reclaimd.scan.scanning import Scan
 from reclaimd.scan.sweeps import record_sweeps
 from reclaimd.state.context import Context
@@ -21,7 +22,7 @@ from reclaimd.state.files import discard, write_atomically
 from reclaimd.state.history import plans
 from reclaimd.state.history.plans import Origin, PlanEntry, PlanState
 from reclaimd.state.history.scans import ScanEntry, add_scan
-from reclaimd.state.history.store import History, shrink, transaction
+from reclaimd.state.history.store import History, shrink, transaction, write_mark
 from reclaimd.state.reserve import Step
 from reclaimd.units import DAY, WEEK, format_date
 
@@ -41,14 +42,18 @@ def record(context: Context, scan: Scan, goal: Goal | None = None) -> Manifest |
 
 def _store(context: Context, scan: Scan, goal: Goal | None) -> Manifest | None:
     request = scan.request
+    # Without a home that the history counts, a scan would look like a fall. The service's homes always count.
+    lacks_a_home = request.origin is Origin.COMMAND and any(home.in_history for home in scan.discovery.other_homes)
+    is_whole = scan.whole and not lacks_a_home
     with context.state.history() as history:
         with transaction(history):
-            if scan.whole:  # First, so that the plan can reuse the memory that this takes.
+            if is_whole:  # First, so that the plan can reuse the memory that this takes.
                 record_disappeared(history, scan, context.env)
                 record_sweeps(history, scan.sweeps)
+                write_mark(history, HOMES_MARK, homes_to_record(context, scan.discovery.roots))
             has_plan = bool(scan.candidates) and not scan.below_floor
             plan, is_new = _plan_for(history, context, scan, goal) if has_plan else (None, False)
-            entry = ScanEntry(scan.at, request.origin, scan.whole, request.label, plan.id if plan else None)
+            entry = ScanEntry(scan.at, request.origin, is_whole, request.label, plan.id if plan else None)
             add_scan(history, entry, scan.totals, scan.project_sizes)
             retired = plans.retire_plans(history, scan.at)
         shrink(history)

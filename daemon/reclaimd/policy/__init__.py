@@ -24,6 +24,7 @@ _FAMILY_CLASSES = (Class.AMBIGUOUS, Class.RUNNING)
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Rules:
     older_than_seconds: Mapping[Kind, int]
+    idle_project_seconds: int = 0  # Build output in a main checkout must be this old too.
     age_rules: AgeRules = field(default_factory=AgeRules)
     caller: Caller = field(default_factory=Caller)
     keep: Keep = field(default_factory=Keep)
@@ -278,6 +279,8 @@ def _age_and_keep_vetoes(item: Item, age: Age, rules: Rules, now: float) -> Iter
         yield Verdict(Class.RECENT, "its last activity is in the future; check the clock")
     elif idle < age.seconds and not item.left_by:
         yield _active_within(age)
+    if item.in_project and KINDS[item.kind].as_old_as_root and idle < rules.idle_project_seconds:
+        yield Verdict(Class.RECENT, f"its project was active within {spell_age(rules.idle_project_seconds)}")
     keep = rules.keep
     if keep.projects and any(touches(item, project) for project in keep.projects):
         yield _KEPT_PROJECT

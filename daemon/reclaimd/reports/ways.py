@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -17,10 +18,12 @@ from reclaimd.text import count, plain
 from reclaimd.units import format_size, spell_age
 
 BY_HAND = "by hand"
+_LOWER_AGES = (Widening.TO_A_WEEK, Widening.TO_THE_FLOOR)
 _WIDER_WORDS = {
     Widening.MAIN_SESSIONS: ("kept by rule", " (keep.main_sessions)"),
     Widening.TO_A_WEEK: ("younger", ", over 7 days old"),
     Widening.TO_THE_FLOOR: ("younger", ", over 2 days old"),
+    Widening.IDLE_PROJECTS: ("if you ask", " in idle projects"),
 }
 _KIND = attrgetter("item.kind")
 
@@ -119,18 +122,23 @@ def _wider_way(step: Widening, items: Sequence[Item], command: str) -> Way:
 
 def _wider_command(scan: Scan, outlook: Outlook, step: Widening) -> str:
     """Write the command for a wider scan, with the filters of this one."""
-    request, words = scan.request, scan.request.selection.options()
+    request, selection = scan.request, scan.request.selection
+    if step is Widening.IDLE_PROJECTS:
+        selection = replace(selection, idle_project_seconds=scan.rules.idle_project_seconds)
+    elif step is Widening.TO_A_WEEK:  # The lower age would apply to main checkouts too.
+        selection = replace(selection, idle_project_seconds=None)
+    words = selection.options()
     if request.main_sessions or step is Widening.MAIN_SESSIONS:
         words.append("--main-sessions")
     if step is Widening.TO_THE_FLOOR and outlook.by_disk:  # `--free` would count only one of the disks.
         words += ["--older-than", "2d"]
     elif step is Widening.TO_THE_FLOOR:
-        lowered = (item for each in outlook.wider if each.step is not Widening.MAIN_SESSIONS for item in each.items)
+        lowered = (item for each in outlook.wider if each.step in _LOWER_AGES for item in each.items)
         offered = sum(total.candidate_bytes for total in scan.totals)
         words += ["--free", _size_to_ask(offered + sum(item.size_bytes for item in lowered))]
     elif step is Widening.TO_A_WEEK:
         words += ["--older-than", "7d"]
-    elif request.older_than_seconds:
+    elif request.older_than_seconds and step is Widening.MAIN_SESSIONS:
         words += ["--older-than", f"{request.older_than_seconds // 3600}h"]
     return plain(" ".join(["reclaimd", "scan", *words]))
 

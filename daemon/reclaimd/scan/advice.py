@@ -12,6 +12,7 @@ from reclaimd.model import Advice, Classification, Judged, is_within
 from reclaimd.ordering import group_by
 from reclaimd.policy import is_kept_by_rule, is_kept_by_user
 from reclaimd.scan.accounting import Entry, known_pile
+from reclaimd.scan.other_homes import advise_on_home
 from reclaimd.scan.runaways import RUNAWAY_SECONDS, runaways_in
 from reclaimd.scan.scanning import Scan
 from reclaimd.sources import source_named
@@ -39,7 +40,7 @@ def gather_advice(context: Context, scan: Scan) -> list[Advice]:
     advice = [*specific, *_in_memory(scan, specific), *_other(scan, specific)]
     if not scan.request.selection.kinds and not scan.request.selection.project:
         advice += _held_deleted(scan, table)
-    large = (each for each in advice if _is_worth_giving(each))
+    large = [*filter(_is_worth_giving, advice), *(advise_on_home(context, each) for each in scan.discovery.other_homes)]
     return sorted(large, key=lambda each: (-each.size_bytes, each.path or ""))
 
 
@@ -65,7 +66,7 @@ def _from_sources(scan: Scan) -> list[Advice]:
 def _is_selected(advice: Advice, scan: Scan, by_id: Mapping[str, Judged]) -> bool:
     selection, path = scan.request.selection, advice.path
     if advice.item:
-        return advice.item in by_id and not by_id[advice.item].verdict.is_candidate
+        return advice.item in by_id and (advice.even_if_offered or not by_id[advice.item].verdict.is_candidate)
     if not selection.kinds and not selection.project:
         return True
     if path and selection.project and not selection.kinds and is_within(path, selection.project):

@@ -18,6 +18,7 @@ from reclaimd.scan.checkout_guard import CheckoutGuard, checkouts_in_stores
 from reclaimd.scan.gone_worktrees import GoneWorktrees
 from reclaimd.scan.lasting_pins import with_old_ids
 from reclaimd.scan.nesting import GoesAlone, settle_nesting
+from reclaimd.scan.other_homes import OtherHome
 from reclaimd.scan.piles import is_agent, without_claimed_piles
 from reclaimd.scan.projects import last_worked_at, locate_projects, named_projects, with_real_projects
 from reclaimd.scan.restored import with_restore_times
@@ -40,6 +41,7 @@ class Discovery:
     index: ItemIndex | None = None  # Only a scan has one.
     live: Mapping[str, Verdict] = field(default_factory=dict)  # By id: what a scan's processes say of an item.
     blind: str | None = None  # Why a scan cannot see the processes, if so.
+    other_homes: Sequence[OtherHome] = ()
 
     @cached_property
     def items(self) -> list[Item]:
@@ -61,6 +63,7 @@ def discover(
     *,
     alone: bool = False,
     for_cleanup: bool = False,
+    offers_projects: bool = False,
     goes_alone: GoesAlone = lambda _checkout, _inner: False,
 ) -> Discovery:
     """Find the named sources' items, and all other items that could keep one of them.
@@ -87,10 +90,14 @@ def discover(
             mounts=reader.mounts,
             set_aside=reader.set_aside,
             for_cleanup=for_cleanup,
+            stores=[root.path for each in roots.values() for root in each if root.owned],
+            worked_at=reader.worked_at,
+            idle_before=context.env.now() - context.settings.older_than.project,
+            offers_projects=offers_projects,
             piles=partial(checked_piles, context),
         )
         try:
-            located = tuple(dict.fromkeys(source.locate(search)))
+            located = source.roots(search, settings.more_roots)
         except Exception as error:
             roots[name] = ()
             return _failed(name, context.env.home, error)
@@ -147,7 +154,7 @@ def _gather(
     findings = _with_items(findings, GoneWorktrees(context, sessions, known).traced)
 
     if in_projects or checkouts_in_stores(sessions) or _hold_any(sessions, known):
-        reader = replace(reader, worked_at=last_worked_at(sessions))
+        reader = replace(reader, worked_at=last_worked_at(_items_of(findings)))
         findings |= {name: found for name in NAMES if name not in stores and (found := look_in(name, reader, known))}
     findings = without_claimed_piles(findings)
     if checkouts_in_stores(items := _items_of(findings)):

@@ -12,6 +12,7 @@ from reclaimd.model import FLOOR_SECONDS, Advice, Classification, Item
 from reclaimd.scan.advice import gather_advice
 from reclaimd.scan.by_disk import OnDisk, bytes_on, disks_of, fullest, helping, is_on
 from reclaimd.scan.scanning import Scan
+from reclaimd.scan.selection import selects
 from reclaimd.scan.totals import less_their_shrinks
 from reclaimd.shares import recounted
 from reclaimd.sources.kit.advice import TRIVIAL_BYTES
@@ -23,6 +24,7 @@ class Widening(Enum):
     MAIN_SESSIONS = auto()  # At the scan's own ages.
     TO_A_WEEK = auto()
     TO_THE_FLOOR = auto()
+    IDLE_PROJECTS = auto()
 
 
 class Wider(NamedTuple):
@@ -78,6 +80,9 @@ def _wider_offers(scan: Scan) -> Iterator[Wider]:
         counted = [item for item in new if item.kind not in SHRINKS or item.owner not in taken]
         return Wider(step, less_their_shrinks(recounted(counted), shrinks))
 
+    found = (item for name in scan.harnesses for item in scan.discovery.findings[name].in_idle_projects)
+    if in_projects := [item for item in found if selects(scan.request.selection, item)]:
+        yield step_of(Widening.IDLE_PROJECTS, offered_under(rules, in_projects))
     rest = [each.item for each in kept]
     ruled = [item for item in rest if item.harness in rules.keep.main_sessions]
     if any(KINDS[item.kind].is_main_session for item in ruled):

@@ -42,11 +42,11 @@ def named_projects(items: Iterable[Item], env: Environment) -> set[str]:
 
 
 def last_worked_at(items: Iterable[Item]) -> dict[str, float]:
-    """Return, by directory, the last activity of any session that ran in it or below it."""
+    """Return, by directory, the last activity of any session that ran in it, below it or in a worktree of it."""
     latest: dict[str, float] = {}
     for item in items:
         if item.kind in CONVERSATIONS:
-            for directory in filter(None, (item.project, item.real_project, *item.directories)):
+            for directory in filter(None, (item.project, item.real_project, item.main_project, *item.directories)):
                 while directory and latest.get(directory, 0.0) < item.last_activity:
                     latest[directory] = item.last_activity
                     directory = directory.rpartition("/")[0]

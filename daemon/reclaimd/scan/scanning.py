@@ -20,6 +20,7 @@ from reclaimd.scan.discovery import Discovery, discover
 from reclaimd.scan.lasting_pins import remember_pinned
 from reclaimd.scan.lines import Line, lines_of
 from reclaimd.scan.liveness import InUse, blindness_warnings
+from reclaimd.scan.other_homes import HOMES_MARK, find_other_homes
 from reclaimd.scan.selection import Selection, selects, wanted_sources
 from reclaimd.scan.standing import Standing
 from reclaimd.scan.sweeps import SWEEP, Sweep, coming_sweeps, sweep_warning, with_causes
@@ -27,6 +28,7 @@ from reclaimd.scan.totals import counted_sizes, uncounted_bytes, with_true_sizes
 from reclaimd.state.context import Context, rule_set
 from reclaimd.state.history.plans import Origin, disturbances, set_aside
 from reclaimd.state.history.scans import OTHER, Total
+from reclaimd.state.history.store import read_mark
 from reclaimd.state.index import ItemIndex
 from reclaimd.state.pins import load_pins
 from reclaimd.state.reserve import Step
@@ -171,6 +173,7 @@ def survey(context: Context, request: Request, on_measure: Callable[[], None] = 
     index = ItemIndex(context.state, context.env.now())
     ages, age_rules = _ages(context, request), _age_rules(context, request)
     earlier: dict[str, Any] = {}  # What the history says of earlier removals.
+    homes: dict[str, list[str]] = {}
 
     def goes_alone(checkout: Item, output: Item) -> bool:
         """Say whether build output is offered apart from its clean clone: if the clone is too young or filtered out."""
@@ -191,15 +194,20 @@ def survey(context: Context, request: Request, on_measure: Callable[[], None] = 
             request.crates,
             alone=request.alone,
             for_cleanup=request.for_cleanup,
+            offers_projects=request.selection.idle_project_seconds is not None,
             goes_alone=goes_alone,
         )
         table = context.env.processes()
+        if request.selection.takes_whole_stores and not request.alone and not request.for_cleanup:
+            others = find_other_homes(context, wanted_sources(request.selection), found.roots, index, table, homes)
+            found = replace(found, other_homes=list(others))
         return replace(found, live=InUse(found.findings, table, context.env).vetoes(found.items), blind=table.blind)
 
     with context.state.room(Step.LOOK):
         # A first run on a full disk has no history, and can still report.
         with suppress(OSError, sqlite3.Error), context.state.history() as history:
             earlier |= {"disturbed": disturbances(history), "set_aside": set_aside(history)}
+            homes = read_mark(history, HOMES_MARK) or {}
         with nullcontext() if request.full else index.reading():
             discovery = look()
             # A file that is in use may grow in place, which no stamp shows.
@@ -230,6 +238,7 @@ def assess(
     remember_pinned(context, discovery.items)
     rules = policy.Rules(
         older_than_seconds=_ages(context, request),
+        idle_project_seconds=request.selection.idle_project_seconds or context.settings.older_than.project,
         age_rules=_age_rules(context, request),
         caller=request.caller,
         keep=context.keep_rules(main_sessions_lifted=request.main_sessions),

@@ -17,6 +17,8 @@ class Selection:
     kinds: tuple[Kind, ...] = ()
     project: str | None = None
     max_loss: Loss | None = None
+    # With `--idle-projects`, the only option that widens a scan: how long a main checkout must have been idle.
+    idle_project_seconds: int | None = None
 
     @property
     def is_everything(self) -> bool:
@@ -30,6 +32,7 @@ class Selection:
         """Write the filters as they are typed in a shell."""
         words = [*(f"--harness {name}" for name in self.harnesses), *(f"--kind {kind}" for kind in self.kinds)]
         words += [f"--project {spell_project(self.project)}"] if self.project else []
+        words += ["--idle-projects"] if self.idle_project_seconds is not None else []
         return words + ([f"--max-loss {self.max_loss}"] if self.max_loss else [])
 
     def allows(self, loss: Loss) -> bool:

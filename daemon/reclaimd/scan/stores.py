@@ -24,7 +24,7 @@ def locate_stores(context: Context) -> list[Store]:
         source, settings = source_named(name), context.settings.harness(name)
         if settings.enabled and not source.per_project and not source.on_request:
             try:
-                if roots := tuple(dict.fromkeys(source.locate(Search(env=context.env, configured=settings.roots)))):
+                if roots := source.roots(Search(env=context.env, configured=settings.roots), settings.more_roots):
                     stores.append(Store(name, roots, tuple(source.layout.watched(roots))))
             except Exception as error:  # If one store is broken, the others are still watched.
                 stores.append(Store(name, error=cause_of(error)))

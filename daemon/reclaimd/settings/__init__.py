@@ -95,8 +95,9 @@ SizeBytes = Annotated[int, _ParsedBy(parse_size)]
 FullPath = Annotated[str, _ParsedBy(_parse_path)]
 
 _AGE_KEYS = {kind: kind.replace("-", "_") for kind in DEFAULT_AGES}
+_DEFAULT_AGES = {key: DEFAULT_AGES[kind] for kind, key in _AGE_KEYS.items()} | {"project": 60 * DAY}
 OlderThan: Any = make_dataclass(
-    "OlderThan", [(key, AgeSeconds, field(default=DEFAULT_AGES[kind])) for kind, key in _AGE_KEYS.items()], frozen=True
+    "OlderThan", [(key, AgeSeconds, field(default=seconds)) for key, seconds in _DEFAULT_AGES.items()], frozen=True
 )
 OlderThan.__module__ = __name__  # So that it can be pickled for the service's child processes.
 
@@ -178,6 +179,7 @@ class Metrics:
 class Harness:
     enabled: bool = True
     roots: tuple[FullPath, ...] = ()
+    more_roots: tuple[FullPath, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -54,5 +54,8 @@ def _with_full_paths(settings: Settings, home: str) -> Settings:
         rules=tuple(replace(rule, project=rule.project and expand(rule.project)[0]) for rule in settings.rules),
         keep=replace(settings.keep, projects=expand(*settings.keep.projects)),
         metrics=Metrics(*expand(settings.metrics.textfile)),
-        harnesses={name: replace(each, roots=expand(*each.roots)) for name, each in settings.harnesses.items()},
+        harnesses={
+            name: replace(each, roots=expand(*each.roots), more_roots=expand(*each.more_roots))
+            for name, each in settings.harnesses.items()
+        },
     )

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Collection, Container, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from reclaimd.errors import cause_of
@@ -66,11 +66,16 @@ class Leak(NamedTuple):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Search:
     env: Environment
-    configured: Sequence[str] = ()  # The `roots` setting. If given, it replaces all else.
+    configured: Sequence[str] = ()  # The `roots` setting. If given, it replaces all but the places of old versions.
     projects: Sequence[str] = ()  # Canonical. Only for a source that is `per_project`.
     mounts: Container[str] | None = None  # The mount points, if they have been read already.
     set_aside: Sequence[SetAside] = ()
     for_cleanup: bool = False  # `reclaimd cleanup` looks in fewer places than a scan.
+    # For finding idle projects: the owned roots of the stores, and the last session in each directory.
+    stores: Sequence[str] = ()
+    worked_at: Mapping[str, float] = field(default_factory=dict)
+    idle_before: float = 0.0
+    offers_projects: bool = False
     piles: Callable[[], Sequence[OwnPile]] = tuple  # The user's own. It raises if a pattern is refused.
 
 
@@ -105,6 +110,7 @@ class Findings:
     # It is given the finished sessions, and the paths of the records that cannot be read.
     review: Callable[[Sequence[Item], Collection[str]], Review] | None = None
     items: Sequence[Item] = ()  # What is not a session, such as free space in a database.
+    in_idle_projects: Sequence[Item] = ()  # What `--idle-projects` would add. A report gives only its size.
     # Called with each new process table: once by a scan, and again and again while a plan is applied.
     liveness: Callable[[ProcessTable], Liveness] = lambda _table: lambda _item: None
     # Called just before each item is deleted, to check what lies outside its targets and their fingerprints.
@@ -188,6 +194,11 @@ class Source:
     after_apply: Callable[[Sequence[Root], Environment], Iterable[str]] | None = None
     # Finds more Cargo projects for it to look in, beside the repository that `cleanup` was given.
     crates_beside: Callable[[str, Environment], Iterable[str]] | None = None
+
+    def roots(self, search: Search, more: Sequence[str]) -> tuple[Root, ...]:
+        """Locate its roots, and those in the homes that the `more_roots` setting adds."""
+        added = self.locate(replace(search, configured=more)) if more else ()
+        return tuple(dict.fromkeys([*self.locate(search), *added]))
 
 
 def root_at(role: str, path: str, *, owned: bool = True, mounts: Container[str] | None = None) -> Iterator[Root]:

@@ -117,7 +117,8 @@ def _stores(context: Context) -> Iterator[_Place]:
     env = context.env
     common = {*map(os.path.realpath, (env.tmp, env.temp_dir))}
     for name in (name for name in NAMES if name != OWN_PILES):
-        source, configured = source_named(name), context.settings.harness(name).roots
+        source, settings = source_named(name), context.settings.harness(name)
+        configured = (*settings.roots, *settings.more_roots)
         paths = [*configured, *expand(source.layout.locations, env)]
         for roots in () if source.per_project else {(), configured}:
             with suppress(OSError, ValueError):  # A scan reports it, and the usual places are listed above.

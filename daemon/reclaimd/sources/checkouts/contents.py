@@ -25,6 +25,7 @@ class Contents(NamedTuple):
     outputs: Mapping[str, Output]  # By path.
     links: tuple[Link, ...] = ()  # Those that lead out of the checkout.
     read_only: str | None = None  # A directory in it that the user cannot empty.
+    left_out: frozenset[str] = frozenset()  # What was not measured. Only a main checkout has any.
 
     def why_kept(self, path: str) -> str | None:
         """Say why an ignored path would be a loss. Return None if it lies in proven build output, or is litter."""
@@ -35,7 +36,9 @@ class Contents(NamedTuple):
         return None if _is_litter(path) else f"{path[start:]} is ignored, and is not known build output"
 
 
-def read_contents(root: str, path: str, reader: Reader, git_state: str = "") -> Contents | None:
+def read_contents(
+    root: str, path: str, reader: Reader, git_state: str = "", left_out: frozenset[str] = frozenset()
+) -> Contents | None:
     """Measure a checkout, or return None if it is gone. If any part cannot be read, the tree has a `problem`.
 
     A scan walks its build output again unless `git_state` and every other file of the checkout are as in the last scan.
@@ -43,6 +46,8 @@ def read_contents(root: str, path: str, reader: Reader, git_state: str = "") -> 
     named: dict[str, Row] = {}
 
     def set_outputs_aside(directory: str, entries: Entries) -> None:
+        if left_out:
+            entries[:] = [entry for entry in entries if f"{directory}/{entry[0]}" not in left_out]
         for entry in [entry for entry in entries if stat.S_ISDIR(entry[1].st_mode)]:
             if "/.git/" not in f"{directory[len(path) :]}/" and (row := row_of(f"{directory}/{entry[0]}")):
                 named[f"{directory}/{entry[0]}"] = row
@@ -67,7 +72,7 @@ def read_contents(root: str, path: str, reader: Reader, git_state: str = "") -> 
     symlinks = [each for each in measured.symlinks if leads_out(each, path)]
     symlinks += (each for output in outputs.values() for each in output.symlinks)
     read_only = measured.read_only or next(filter(None, (each.read_only for each in outputs.values())), None)
-    return Contents(tree, rest, outputs, tuple(links_at(path, symlinks, reader.mounts)), read_only)
+    return Contents(tree, rest, outputs, tuple(links_at(path, symlinks, reader.mounts)), read_only, left_out)
 
 
 def whole_tree(contents: Contents, reader: Reader) -> Target:

@@ -52,7 +52,7 @@ class BuildOutput:
         git need not be asked about the `ignored` paths. `claim_on` says whether another checkout uses a path.
         """
         try:
-            if not self._outputs or not _may_be_stripped(self._checkout):
+            if not self._outputs or not _may_be_stripped(self._checkout, self._contents):
                 return
         except OSError:
             return  # The checkout's own item says what cannot be read.
@@ -76,7 +76,9 @@ class BuildOutput:
         """Return a veto if the checkout has been used since the apply began, or git now knows the item's files."""
         self._going.update(item.paths)
         try:
-            if open_checkout(self._checkout.path) != self._checkout or not _may_be_stripped(self._checkout):
+            if open_checkout(self._checkout.path) != self._checkout or not _may_be_stripped(
+                self._checkout, self._contents
+            ):
                 return doubt("its checkout is no longer what the plan described")
             state = f"{git_state(self._checkout)} {read_stamp(f'{self._checkout.path}/.gitignore')}"
             is_affordable, started = self._looks < _OWN_LOOKS or self._spent < _OWN_LOOKS_SECONDS, time.monotonic()
@@ -163,7 +165,7 @@ class BuildOutput:
         with open_directory(top) as fd:
             if is_new(top, os.fstat(fd)):
                 return top
-            for _fd, directory, entries in walk(fd, top, mounts, skip=outputs):
+            for _fd, directory, entries in walk(fd, top, mounts, skip=outputs | self._contents.left_out):
                 for name, status in entries or ():
                     if status.st_mtime > moment and is_new(f"{directory}/{name}", status):
                         return f"{directory}/{name}"
@@ -175,12 +177,14 @@ def _id_of(path: str) -> str:
     return item_id(HARNESS, Kind.BUILD_OUTPUT, path)
 
 
-def _may_be_stripped(checkout: Checkout) -> bool:
-    """Say whether a checkout is the user's own linked worktree, or their clone that has no worktrees."""
+def _may_be_stripped(checkout: Checkout, contents: Contents) -> bool:
+    """Say whether a checkout is the user's own linked worktree or main checkout, or a clone that has no worktrees."""
     common_dir = checkout.repository.common_dir
     if not is_own(common_dir, os.getuid()):
         return False
-    return checkout.form is Form.LINKED or (checkout.form is Form.CLONE and not registered_worktrees(common_dir))
+    if checkout.form is Form.CLONE:
+        return bool(contents.left_out) or not registered_worktrees(common_dir)
+    return checkout.form is Form.LINKED
 
 
 def git_vetoes(git: Git, repository: Repository, paths: Sequence[str], *, ignored: bool = True) -> dict[str, Verdict]:

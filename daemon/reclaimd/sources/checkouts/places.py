@@ -8,12 +8,20 @@ from itertools import product
 from reclaimd.host.aside import set_aside_in
 from reclaimd.host.environment import Environment, may_visit
 from reclaimd.host.git import Git
-from reclaimd.host.gitfiles import checkouts_around, may_have_refs, readable_checkouts, registered_worktrees
+from reclaimd.host.gitfiles import (
+    Checkout,
+    Form,
+    checkouts_around,
+    may_have_refs,
+    readable_checkouts,
+    registered_worktrees,
+)
 from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
 from reclaimd.model import Root, is_within
 from reclaimd.sources.base import Search, is_own, paths_of, root_at
 from reclaimd.sources.checkouts.temp_clones import clones_in, originals_of
+from reclaimd.sources.checkouts.work import last_git_activity
 
 HARNESS = "worktrees"
 # The roles of roots.
@@ -22,6 +30,9 @@ REGISTERED = "registered"  # A worktree that a repository lists, wherever it is.
 REPOSITORY = "repository"  # Nothing in it is offered. It may have registered a checkout, or depend on one.
 PROJECT = "project"  # One that is no repository. It may link to build output.
 TEMP = "temp-clones"  # A temporary directory with clones in it.
+MAIN_CHECKOUT = "main checkout"  # Its build output is offered.
+IDLE_PROJECT = "idle project"  # A main checkout whose build output is only measured.
+AGENT_HOME = "agent home"  # It may configure an MCP server that runs from one of those.
 _CLONE_OF = "clone of "  # One of those. The path of the known repository follows.
 BUILD_OUTPUT = "build-output"  # Says only that build output is an item of its own, so that an apply looks the same way.
 
@@ -52,6 +63,7 @@ def locate_places(search: Search) -> list[Root]:
         roots += _registered_elsewhere(roots, repositories, search.env)
         if repositories and not search.for_cleanup:
             roots += _temp_clones(paths_of(roots, WORKTREES), repositories, search.env)
+    roots += _main_checkouts(repositories, search)
     if not roots and not any(
         may_have_refs(each, *AGENT_REFS) or set_aside_in(each) for each in common_dirs_of(repositories)
     ):
@@ -61,6 +73,26 @@ def locate_places(search: Search) -> list[Root]:
     if not search.for_cleanup:
         roots.append(Root(BUILD_OUTPUT, roots[0].path, owned=False))
     return roots
+
+
+def _main_checkouts(repositories: Sequence[str], search: Search) -> list[Root]:
+    """Return every main checkout if the user asked for them, and else those that seem idle at a glance."""
+
+    def is_wanted(checkout: Checkout) -> bool:
+        path = checkout.path
+        # A home that is kept in git is no project, and a checkout in a harness's store belongs to that harness.
+        if is_within(search.env.home, path) or any(is_within(path, store) for store in search.stores):
+            return False
+        with suppress(OSError):
+            used_at = max(search.worked_at.get(path, 0.0), last_git_activity(checkout))
+            return checkout.form is Form.CLONE and (search.offers_projects or used_at < search.idle_before)
+        return False
+
+    if search.for_cleanup:
+        return []
+    role = MAIN_CHECKOUT if search.offers_projects else IDLE_PROJECT
+    roots = [Root(role, each.path, owned=False) for each in filter(is_wanted, readable_checkouts(repositories))]
+    return roots and [*roots, *(Root(AGENT_HOME, store, owned=False) for store in search.stores)]
 
 
 def _registered_elsewhere(roots: Sequence[Root], repositories: Sequence[str], env: Environment) -> list[Root]:

@@ -188,6 +188,13 @@ def last_git_activity(checkout: Checkout) -> float:
     return 0.0 if is_absent(reflog) else os.lstat(reflog).st_mtime
 
 
+def last_git_work(checkout: Checkout) -> float:
+    """Return when a clone last had a commit, a switch or a staged change, in any of its branches. Raises OSError."""
+    names = ("HEAD", "index", "logs/HEAD", "logs/refs/heads", "logs/refs/stash", "refs/heads", "reftable")
+    paths = (path for name in names for path in files_below(f"{checkout.repository.git_dir}/{name}"))
+    return max((os.lstat(path).st_mtime for path in paths), default=0.0)
+
+
 def git_state(checkout: Checkout) -> str:
     """Return a text that changes whenever git stages, commits or switches in a checkout."""
     return repr([read_stamp(f"{checkout.repository.git_dir}/{name}") for name in ("HEAD", "index", "logs/HEAD")])

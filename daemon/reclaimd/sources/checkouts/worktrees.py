@@ -20,6 +20,7 @@ from reclaimd.sources.checkouts.advice import Kept, checkout_advice, repository_
 from reclaimd.sources.checkouts.build_output.table import CARGO_TARGET
 from reclaimd.sources.checkouts.contents import Contents, read_contents, whole_tree
 from reclaimd.sources.checkouts.crates import builds_elsewhere, crates_in, may_build_anywhere
+from reclaimd.sources.checkouts.idle_projects import MainCheckouts
 from reclaimd.sources.checkouts.links import IncomingLinks, Link, links_near_top
 from reclaimd.sources.checkouts.neighbours import Neighbours
 from reclaimd.sources.checkouts.outputs import BuildOutput, build_veto
@@ -60,13 +61,20 @@ class _Survey:
                 self._items.append(unrecognised(HARNESS, Kind.WORKTREE, root, path, unreadable(path, error)))
             elif tree := self._measure(root, path):
                 trees.append(tree)
+        self._main = MainCheckouts(roots, self._places, self._git, reader, env)
         users = {*self._projects, *(tree.path for tree in trees if not tree.problem)}
-        self._links = IncomingLinks(self._contents, self._read_links(sorted(users)))
+        self._links = IncomingLinks({*self._contents, *self._main.measured}, self._read_links(sorted(users)))
         for tree in trees:
             self._describe(tree)
 
     def findings(self) -> Findings:
-        return Findings(items=self._items, liveness=self._liveness, recheck=self._recheck, advice=self._advice)
+        findings = Findings(items=self._items, liveness=self._liveness, recheck=self._recheck, advice=self._advice)
+        active_at = {item.path: item.last_activity for item in self._items if item.kind is Kind.WORKTREE}
+        in_projects = list(self._main.items(active_at, self._claim_on))
+        if self._main.is_asked:
+            return replace(findings, items=[*self._items, *in_projects])
+        unused = [item for item in in_projects if not self._main.in_use(item.targets[0].root, self._processes())]
+        return replace(findings, in_idle_projects=unused)
 
     def _measure(self, root: str, path: str) -> Target | None:
         """Measure a checkout, or whatever else stands where one belongs."""
@@ -93,10 +101,11 @@ class _Survey:
         return Neighbours(self._git, {*paths_of(self._roots, REPOSITORY), *checkouts, *in_temp})
 
     def _read_links(self, checkouts: Sequence[str]) -> Iterator[Link]:
-        if not self._contents:
+        if not self._contents and not self._main.measured:
             return
         outputs = [output for each in self._contents.values() for output in each.outputs.values()]
         names = {each.tree.path[len(each.tree.root) + 1 :] for each in outputs if not each.row.small}
+        names.update(os.path.relpath(item.path, top) for top, items in self._main.measured.items() for item in items)
         folders = {*names, *map(os.path.dirname, names)}
         has_targets = any(output.row is CARGO_TARGET for output in outputs)
         yield from starmap(Link, launcher_links(self._env, self._reader.mounts))
@@ -196,13 +205,18 @@ class _Survey:
     def _liveness(self, table: ProcessTable) -> Liveness:
         """Make the check of what uses an item. Neighbours are read once per process table, not once per item."""
         offered, mounts = {item.kind for item in self._items if not item.vetoes}, self._reader.mounts
+        offered.update([Kind.BUILD_OUTPUT] if self._main.is_asked else [])
         places = find_places(self._roots, Reader(mounts=mounts)) if offered else {}
         neighbours = self._read_neighbours(places) if Kind.WORKTREE in offered else None
         users = [*places, *self._projects] if offered else []
-        links = IncomingLinks(places, (link for user in users for link in links_near_top(user, (), mounts)))
+        links = IncomingLinks(
+            {*places, *self._main.measured}, (link for user in users for link in links_near_top(user, (), mounts))
+        )
 
         def veto_of(item: Item) -> Verdict | None:
             if item.kind is Kind.BUILD_OUTPUT:
+                if item.in_project and (veto := self._main.in_use(item.targets[0].root, table)):
+                    return veto
                 if process := table.user_of(item.targets[0].root):
                     return running(f"{process} is using its worktree")
                 claims = filter(None, (links.veto(target.root, target.path) for target in item.targets))
@@ -215,6 +229,8 @@ class _Survey:
 
     def _recheck(self, item: Item) -> Verdict | None:
         """Ask again about what lies outside an item's trees, such as a checkout's remotes and its registration."""
+        if item.in_project:
+            return self._main.recheck(item)
         if item.kind is Kind.BUILD_OUTPUT:
             return self._build_output[item.targets[0].root].recheck(item)
         try:

@@ -28,7 +28,7 @@ _FOLDERS: Mapping[str, Callable[[Environment], str | None]] = {
 
 
 def expand(locations: Iterable[str], env: Environment) -> Iterator[str]:
-    """Yield the paths that the locations stand for. A last name with `*` gives each directory that matches."""
+    """Yield the paths that the locations stand for. A name with `*` gives each directory that matches."""
     # The place that macOS has for an application is looked at on every system.
     forms = (
         form for each in locations for form in (each, each if env.is_macos else each.replace("<apps>", _MACOS_APPS))
@@ -38,7 +38,7 @@ def expand(locations: Iterable[str], env: Environment) -> Iterator[str]:
             start, slash, rest = choice.partition("/")
             if base := env.path_variable(start[1:]) if start.startswith("$") else _FOLDERS[start](env):
                 path = f"{base}{slash}{rest}"
-                yield from _matching(path) if "*" in rest else [path]
+                yield from _matching(base, rest) if "*" in rest else [path]
                 break
 
 
@@ -74,6 +74,7 @@ def _path_setting(file: str, key: str, env: Environment) -> str | None:
     return None
 
 
-def _matching(path: str) -> list[str]:
-    parent, _, pattern = path.rpartition("/")
+def _matching(base: str, rest: str) -> list[str]:
+    parent = base + f"/{rest}".partition("*")[0].rpartition("/")[0]
+    pattern = f"{base}/{rest}"[len(parent) + 1 :]
     return [f"{parent}/{name.rstrip('/')}" for name in sorted(glob.glob(f"{pattern}/", root_dir=resolve(parent)))]

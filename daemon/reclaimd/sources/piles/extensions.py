@@ -42,7 +42,7 @@ _EDITORS = (
 def locate_extensions(search: Search, *extensions: str) -> Iterator[Root]:
     """Yield the roots of each editor that has one of these extensions, given as `publisher.name`."""
     env = search.env
-    for editor in () if search.configured else _EDITORS:
+    for editor in _EDITORS:
         path = f"{env.home}/{editor.folder}/extensions"
         for root in root_at(f"extensions in {editor.folder}", path, owned=False, mounts=search.mounts):
             if any(glob.glob(f"{extension}-[0-9]*", root_dir=root.path) for extension in extensions):

@@ -49,10 +49,9 @@ def locate_row(row: Row, search: Search) -> list[Root]:
     for place in row.places:
         if search.for_cleanup and (place.offers or place.cache):
             continue
-        if search.configured:
-            paths = [path for path in search.configured if _place_of(path, row) is place]
-        else:
-            paths = list(expand(place.locations, search.env))
+        paths = [path for path in search.configured if _place_of(path, row) is place]
+        if not search.configured or any(offer.kind is Kind.VERSION for offer in place.offers):
+            paths += expand(place.locations, search.env)
         for path in paths:
             for root in root_at(place.role, path, owned=place.owned, mounts=search.mounts):
                 if not place.needs or any(glob.iglob(place.needs, root_dir=root.path)):

@@ -47,6 +47,7 @@ def _locate(search: Search) -> Iterator[Root]:
         for path in search.configured:
             role = roles.get(os.path.basename(path))
             yield from root_at(role, path) if role else essential_root_at("config", path)
+        yield from locate_versions(search)
         return
     yield from essential_root_at("config", _config_directory(env))
     temp = env.path_variable("CLAUDE_CODE_TMPDIR") or (env.tmp if env.is_macos else env.temp_dir)

@@ -23,7 +23,7 @@ from reclaimd.sources.agents.codex.threads import Home, keeps_of_other_homes, li
 from reclaimd.sources.agents.codex.turns import read_turns
 from reclaimd.sources.agents.codex.unread import keep_what_may_be_needed
 from reclaimd.sources.agents.codex.usage import USAGE
-from reclaimd.sources.agents.codex.versions import EXTENSION, find_versions
+from reclaimd.sources.agents.codex.versions import find_versions, locate_versions
 from reclaimd.sources.base import (
     Agent,
     Conversations,
@@ -37,7 +37,6 @@ from reclaimd.sources.base import (
     paths_of,
     root_at,
 )
-from reclaimd.sources.piles.extensions import locate_extensions
 from reclaimd.sources.piles.versions import with_versions
 from reclaimd.sources.session import Session, merged
 from reclaimd.text import expand_home
@@ -60,7 +59,7 @@ def _locate(search: Search) -> Iterator[Root]:
                 yield from root_at(f"databases of {home.path}", elsewhere, owned=False)
     if env.is_macos and not search.configured:
         yield from root_at("crash dumps", f"{env.home}/{_CRASH_DUMPS}")
-    yield from locate_extensions(search, EXTENSION)
+    yield from locate_versions(search)
 
 
 def _configured_sqlite_home(home: str, env: Environment) -> str | None:

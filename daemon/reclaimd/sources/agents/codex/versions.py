@@ -1,5 +1,6 @@
 """The releases that Codex's installer and its daemon keep. Neither ever removes one."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -9,19 +10,28 @@ from reclaimd.host.presence import is_absent
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.model import Lock, Root, Verdict
-from reclaimd.sources.base import paths_of, running
-from reclaimd.sources.piles.extensions import obsolete_extensions
+from reclaimd.sources.base import Search, paths_of, root_at, running
+from reclaimd.sources.piles.extensions import locate_extensions, obsolete_extensions
 from reclaimd.sources.piles.versions import NUMBER, PRERELEASE, Version, launcher_rule, measure_version, version_names
 
-EXTENSION = "openai.chatgpt"
+_EXTENSION = "openai.chatgpt"
+_INSTALLED = "installed releases"
 _NAME = re.compile(rf"{NUMBER}{PRERELEASE}-(?:x86_64|aarch64)-[\w-]+")
 
 
+def locate_versions(search: Search) -> Iterator[Root]:
+    """Yield the home that the installer uses, if the settings name other homes, and the editors' folders."""
+    usual = search.env.path_variable("CODEX_HOME") or f"{search.env.home}/.codex"
+    if search.configured and os.path.isdir(f"{usual}/packages"):
+        yield from root_at(_INSTALLED, usual, owned=False)
+    yield from locate_extensions(search, _EXTENSION)
+
+
 def find_versions(roots: Sequence[Root], reader: Reader, env: Environment) -> Iterator[Version]:
-    for home in paths_of(roots, "home"):
+    for home in dict.fromkeys([*paths_of(roots, "home"), *paths_of(roots, _INSTALLED)]):
         yield from _releases(home, "standalone", "Codex", [f"{env.home}/.local/bin/codex"], reader)
         yield from _releases(home, "app-server-daemon", "Codex daemon", [], reader)
-    yield from obsolete_extensions(roots, reader, EXTENSION)
+    yield from obsolete_extensions(roots, reader, _EXTENSION)
 
 
 def _releases(home: str, package: str, label: str, launchers: Sequence[str], reader: Reader) -> Iterator[Version]:

@@ -8,7 +8,7 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Root
-from reclaimd.sources.agents.copilot.advice import advise_on_files
+from reclaimd.sources.agents.copilot.advice import review_working_files
 from reclaimd.sources.agents.copilot.liveness import PROGRAMS, read_liveness
 from reclaimd.sources.agents.copilot.outputs import OUTPUTS, TEMP, earliest_output
 from reclaimd.sources.agents.copilot.records import read_record, read_turns
@@ -22,7 +22,6 @@ from reclaimd.sources.base import (
     Leak,
     Lister,
     Pile,
-    Review,
     Search,
     Source,
     essential_root_at,
@@ -54,7 +53,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
     findings = Findings(
         read=partial(read_record, since),
         hidden=lister.hidden(homes),
-        review=lambda sessions, _unread: Review(advice=partial(advise_on_files, sessions)),
+        review=lambda sessions, _unread: review_working_files(sessions, reader),
         items=lister.failures,
         liveness=partial(read_liveness, homes, env.home),
     )

@@ -1,32 +1,43 @@
-"""Advice on the `files/` of a Copilot CLI session, where the agent can leave builds and downloads."""
+"""Shows a Copilot CLI session's working files, such as builds and downloads, apart from its conversation."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 
+from reclaimd.host.cache import Found
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Advice, Item
 from reclaimd.shapes import Shape
-from reclaimd.sources.base import present
+from reclaimd.sources.agents.copilot.records import WORKING_FOLDERS
+from reclaimd.sources.base import Review, present
 from reclaimd.sources.kit.advice import TRIVIAL_BYTES, largest_parts, sizes_command
+from reclaimd.text import one_line
 
 
-def advise_on_files(items: Sequence[Item]) -> Iterator[Advice]:
-    for item in items:
-        folder = item.targets[-1]
-        if folder.size_bytes >= TRIVIAL_BYTES and folder.shape is Shape.TREE and item.kind is Kind.TRANSCRIPT:
-            files = f"{folder.path}/files"
-            sizes = _sizes_in(folder.root, files)
-            text = (
-                f"Files that the agent made in one session: {largest_parts(sizes)}. They may be the only copy. "
-                "Delete those that you do not need; the session resumes without them. This lists them by size:"
-            )
-            yield Advice(item.harness, files, sum(sizes.values()), text, sizes_command(files), item.id)
+def review_working_files(items: Sequence[Item], reader: Reader) -> Review:
+    """Measure now, while the index is open. An apply has no index, and needs no advice."""
+    advice = [each for item in items for each in _advise(item, reader)] if reader.cache else []
+    return Review(advice=lambda: advice)
 
 
-def _sizes_in(root: str, directory: str) -> dict[str, int]:
+def _advise(item: Item, reader: Reader) -> Iterator[Advice]:
+    folder = item.targets[-1]
+    if folder.size_bytes < TRIVIAL_BYTES or folder.shape is not Shape.TREE or item.kind is not Kind.TRANSCRIPT:
+        return
+    for path in (f"{folder.path}/{name}" for name in WORKING_FOLDERS):
+        sizes = reader.reuse(path, folder.fingerprint, partial(_sizes_in, folder.root, path)).facts or {}
+        text = (
+            f'Working files of the session "{one_line(item.title, 40)}": {largest_parts(sizes)}. They may be the only '
+            "copy, and are deleted with the session. To keep the conversation, delete only those that you do not need. "
+            "This lists them by size:"
+        )
+        yield Advice(item.harness, path, sum(sizes.values()), text, sizes_command(path), item.id, even_if_offered=True)
+
+
+def _sizes_in(root: str, directory: str) -> Found:
     reader = Reader()  # The scan's own has already counted the hard links here.
     with suppress(OSError):
-        names = reader.names(root, directory)
-        return {name: each.size_bytes for name in names for each in present(reader.entry(root, f"{directory}/{name}"))}
-    return {}
+        entries = {name: reader.entry(root, f"{directory}/{name}") for name in reader.names(root, directory)}
+        return Found(facts={name: each.size_bytes for name in entries for each in present(entries[name])})
+    return Found()

@@ -26,6 +26,7 @@ from reclaimd.sources.kit.turns import Turn, TurnReader, turn_of
 from reclaimd.sources.session import Session, merged
 
 EVENTS, WORKSPACE = "events.jsonl", "workspace.yaml"
+WORKING_FOLDERS = ("files", "research")  # In a session's folder: what the agent made, rather than said.
 SESSION_ID = re.compile(UUID)
 _END_BYTES = 128 * 1024
 _WORKSPACE_BYTES = 1024 * 1024
@@ -63,7 +64,7 @@ def _read_folder(folder: str, since: float | None) -> Session:
 def _documents_note(folder: str, names: Container[str]) -> str | None:
     """Name the documents that the agent wrote for the user in a session. Nothing copies them into the project."""
     held = ["plan.md"] if "plan.md" in names else []
-    for name in ("files", "research"):
+    for name in WORKING_FOLDERS:
         with contextlib.suppress(OSError):
             held += [f"{name}/"] if name in names and os.listdir(f"{folder}/{name}") else []
     return f"holds what may be the only copy: {', '.join(held)}" if held else None

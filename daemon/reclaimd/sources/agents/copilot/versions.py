@@ -30,7 +30,7 @@ def locate_packages(search: Search) -> Iterator[Root]:
     env = search.env
     moved = filter(None, map(env.path_variable, ("COPILOT_PKG_CACHE_HOME", "COPILOT_CACHE_HOME", "COPILOT_HOME")))
     caches = [f"{env.home}/Library/Caches", env.cache_home] if env.is_macos else [env.cache_home]
-    for path in search.configured or [*moved, *(f"{cache}/copilot" for cache in caches), f"{env.home}/.copilot"]:
+    for path in [*search.configured, *moved, *(f"{cache}/copilot" for cache in caches), f"{env.home}/.copilot"]:
         yield from root_at("packages", f"{path}/pkg", owned=False)
 
 

@@ -1,0 +1,32 @@
+"""Where users and launchers put further homes of a harness, and what shows that a folder is one."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+
+class Homes(NamedTuple):
+    locations: tuple[str, ...]  # See `kit/locations.py`. Variables are also read from the harness's running processes.
+    marks: tuple[str, ...]  # Globs. A home contains a match for one of them.
+
+
+_ORCA = tuple(
+    f"{folder}/{home}"
+    for folder in ("$ORCA_USER_DATA_PATH", "<config>/orca", "~/Library/Application Support/orca")
+    for home in ("codex-runtime-home/home", "codex-accounts/*/home", "codex-accounts/*")
+)
+
+HOMES: Mapping[str, Homes] = {
+    "claude": Homes(("$CLAUDE_CONFIG_DIR", "~/.claude*", "<config>/claude*"), ("projects/*/*.jsonl",)),
+    "codex": Homes(
+        ("$CODEX_HOME", "~/.codex*", *_ORCA),
+        ("sessions/*/*/*/rollout-*", "*sessions/rollout-*", "state_*.sqlite"),
+    ),
+    "copilot": Homes(("$COPILOT_HOME", "~/.copilot*"), ("session-state/*",)),
+    "gemini": Homes(("$GEMINI_CLI_HOME/.gemini", "~/.gemini*", "~/.gemini*/.gemini"), ("tmp/*/chats/*",)),
+    "qwen": Homes(("$QWEN_HOME", "$QWEN_RUNTIME_DIR", "~/.qwen*"), ("projects/*/chats/*",)),
+    "pi": Homes(("$PI_CODING_AGENT_DIR", "~/.pi*/agent*"), ("sessions/*/*.jsonl",)),
+    "cline": Homes(("$CLINE_DATA_DIR", "$CLINE_DIR/data", "~/.cline*/data"), ("sessions/*/*.json",)),
+    "goose": Homes(("$GOOSE_PATH_ROOT/data", "<data>/goose*"), ("sessions/sessions.db",)),
+    "opencode": Homes(("<data>/opencode*",), ("opencode.db", "storage/session")),
+    "kilo": Homes(("<data>/kilo*",), ("kilo.db",)),
+}
