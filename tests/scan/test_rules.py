@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from support.claude import turn
+from support.opencode import JSON, OpenCode
 from support.worktrees import Repos
 from support.world import DAY
 
@@ -40,6 +41,16 @@ def test_cleanup_does_not_go_below_a_rule(world, pair):
     report = world.run("cleanup", "--sessions", "--older-than", "3d", "--format", "json").json
 
     assert [report.session(each.id)["classification"] for each in pair] == ["skipped_recent", "candidate"]
+
+
+@pytest.mark.parametrize(("settings", "verdict"), [(CLIENT, "skipped_recent"), ("", "candidate")])
+def test_nor_does_the_subagents_command(world, settings, verdict):
+    opencode = OpenCode(world, JSON)
+    subagent = opencode.session(parent=opencode.session(project="src/client"), project="src/client")
+    world.directory = world.home / "src/client"
+    world.configure(settings)
+
+    assert world.run("subagents", "--list", "--format", "json").json.session(subagent.id)["classification"] == verdict
 
 
 def test_the_reason_names_the_rule_and_the_session_is_deleted_once_it_is_that_old(world, pair):
@@ -94,6 +105,26 @@ def test_a_long_transcript_age_holds_for_subagents_unless_the_rule_sets_theirs(w
     world.reclaim()
 
     assert (pair[0].transcript.exists(), file.exists()) == (True, survives)
+
+
+def test_it_holds_also_for_a_subagent_that_ran_elsewhere(world, codex):
+    subagents = [codex.thread(parent=codex.thread(project=each), project="work") for each in ("src/client", "src/api")]
+    world.configure(CLIENT)
+
+    scan = world.scan()
+
+    assert [scan.session(each.id)["classification"] for each in subagents] == ["skipped_recent", "candidate"]
+
+
+def test_a_rule_keeps_a_projects_worktrees_wherever_they_lie(world):
+    places = [
+        Repos(world, name).orphan(world.home / ".cursor/worktrees" / name / "xkq") for name in ("client", "other")
+    ]
+    world.configure(rule(project="~/src/client", worktree="365d"))
+
+    world.reclaim()
+
+    assert [each.exists() for each in places] == [True, False]
 
 
 def test_a_session_of_unknown_project_takes_the_longest_age_that_could_apply(world, claude):

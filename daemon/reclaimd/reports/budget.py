@@ -37,9 +37,8 @@ def budget_summary(standing: Standing) -> str:
     return " ".join([*budget_sentences(standing), *warning])
 
 
-def budget_message(standing: Standing, *, has_plan: bool) -> Message:
-    # Newer plans replace the service's, so the command names none, and shows the newest.
-    steps = ["To review the plan: `reclaimd approve`."] if has_plan else []
-    steps += [] if standing.reached else ["`reclaimd scan` says what holds the rest."]
-    body = f"{budget_summary(standing)}\nNothing was deleted. {' '.join(steps)}"
+def budget_message(standing: Standing) -> Message:
+    # By the time this is read, newer plans may have replaced the service's. So it names no plan.
+    approve = ", then `reclaimd approve`" if standing.planned_bytes else ""
+    body = f"{budget_summary(standing)}\nNothing was deleted. To review: `reclaimd scan`{approve}."
     return Message(f"reclaimd: agents are {format_size(standing.excess_bytes)} over budget", body, body)

@@ -11,13 +11,13 @@ from reclaimd.state.reserve import Step, unless_disk_is_full
 _TOLD_MARK = "budget told"
 
 
-def tell_of_excess(context: Context, standing: Standing | None, *, has_plan: bool) -> None:
+def tell_of_excess(context: Context, standing: Standing | None) -> None:
     """Notify if the excess is news. A message that a full disk keeps out of the queue is tried at the next scan."""
     if standing and standing.excess_bytes:
         with context.state.history() as history:
             size_bytes, told_bytes = read_mark(history, _TOLD_MARK) or (None, 0)
         is_news = size_bytes != standing.size_bytes or standing.excess_bytes >= 2 * told_bytes
-        if not (is_news and queue_message(context, budget_message(standing, has_plan=has_plan))):
+        if not (is_news and queue_message(context, budget_message(standing))):
             return
     mark_as_told(context, standing)
 

@@ -31,7 +31,7 @@ def scan_on_schedule(context: Context) -> dict[str, Any]:
     done = with_budget(context, done)  # After the copies, which count too.
     plan = record(context, done)
     _tell_of_sweeps(context, done, rescued)
-    tell_of_excess(context, done.budget, has_plan=plan is not None)
+    tell_of_excess(context, done.budget)
     return {"items": len(done.lines), "plan": plan and plan.id, "rescued": len(rescued.copied)}
 
 
