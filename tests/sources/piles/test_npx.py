@@ -62,7 +62,7 @@ def test_a_file_written_after_the_install_keeps_the_entry(world, make, name, sta
     file = world.write(next(entry.rglob("index.js")).parent / name, "what the agent remembers")
     os.utime(file, (time.time() + 3600,) * 2)
 
-    assert (str(file) in world.scan().item(path=str(entry))["reason"]) == stays
+    assert world.scan().item(path=str(entry))["reason"].endswith(f"/{name} was written after the install") == stays
     world.reclaim()
 
     assert entry.exists() == stays

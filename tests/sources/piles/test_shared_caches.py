@@ -39,7 +39,7 @@ def test_a_cache_gets_its_total_its_unlinked_part_and_its_command_and_is_never_o
 
     assert (scan["plan"], scan.item(harness="packages")["bytes"]) == (None, du(world.home / folder))
     assert (said["command"], said["bytes"]) == (command, du(world.home / folder) - du(used))
-    assert "33 MB, and no project links to 11 MB of it" in said["text"]
+    assert "No project links to 11 MB of the 33 MB in" in said["text"]
 
 
 def test_what_projects_reach_by_symbolic_links_counts_as_linked(world):

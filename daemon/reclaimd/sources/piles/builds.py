@@ -64,7 +64,7 @@ def _about(look: Look, noun: str, path: str, projects: Sequence[str], remedy: st
         vetoes.get(project),
         project=project,
         main_project=main_checkout_of(project, worktrees),
-        note=None if vetoes else "its worktree is gone",
+        note="its worktree is gone",
         remedy=f"{noun} of {plain(project)} stays, since {vetoes[project].reason}. {remedy}" if vetoes else "",
     )
 

@@ -67,13 +67,13 @@ def pruning_notes(row: Row, roots: Sequence[Root], env: Environment) -> Iterator
     processes = cache(env.processes)
     for each in find_caches(row, Look(row.name, roots, Reader(), env), afresh=True):
         if each.unlinked_bytes >= TRIVIAL_BYTES:
-            yield " ".join([f"Worth pruning, with `{each.cache.command}`:", *_sentences(each, processes(), env)])
+            yield " ".join([f"Worth pruning now, with `{each.cache.command}`.", *_sentences(each, processes(), env)])
 
 
 def _sentences(measured: Measured, table: ProcessTable, env: Environment) -> Iterator[str]:
     tool, root, item, unlinked_bytes = measured
     total, unlinked = format_size(item.size_bytes), format_size(unlinked_bytes)
-    yield f"{tool.title}: {total}, and no project links to {'any' if unlinked == total else unlinked} of it."
+    yield f"No project links to {'any' if unlinked == total else unlinked} of the {total} in {tool.title}."
     if env.is_macos:
         yield "Projects may have clones of these files, so the disk may gain less."
     if tool.lock and (process := table.holder(f"{root}/{tool.lock}")):

@@ -11,7 +11,7 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Advice, Classification, Item, Note, Root, Target, Verdict, item_id, newest
-from reclaimd.sources.base import Agent, Findings, Layout, Search, Source, paths_of, root_at
+from reclaimd.sources.base import Agent, Findings, Layout, Search, Source, is_own, paths_of, root_at
 from reclaimd.sources.kit.advice import TRIVIAL_BYTES
 from reclaimd.sources.kit.locations import expand, variables_in
 from reclaimd.sources.piles.caches import cache_advice, find_caches, pruning_notes
@@ -54,6 +54,8 @@ def locate_row(row: Row, search: Search) -> list[Root]:
             paths += expand(place.locations, search.env)
         for path in paths:
             for root in root_at(place.role, path, owned=place.owned, mounts=search.mounts):
+                if place.offers and not is_own(root.path, search.env.uid):  # /var/tmp has every user's.
+                    continue
                 if not place.needs or any(glob.iglob(place.needs, root_dir=root.path)):
                     found[root.path] = root
     roots = list(found.values())

@@ -19,7 +19,7 @@ from reclaimd.sources.piles.row import About, Offer, Strangers
 from reclaimd.sources.piles.versions import newest_of, number_in, why_not_superseded
 
 _NPX_NAME = "[0-9a-f]{16}"
-_RUNNERS = frozenset({"npx", "exec", "x", "dlx", "pnpx", "pnx"})
+_RUNNERS = {"npx": {"npx", "exec", "x"}, "pnpm dlx": {"dlx", "pnpx", "pnx"}}  # Words on their command lines.
 # The first of these that exists was written as the install ended.
 _MARKS = ("node_modules/.package-lock.json", "node_modules/.modules.yaml", "package.json")
 _SLACK_SECONDS = 10
@@ -49,12 +49,12 @@ def _describe(runner: str, install: str) -> About:
     return About(
         f"{titles} ({runner})",
         next((Verdict(Classification.DIRTY, reason) for reason in lost), None),
-        partial(_runner_veto, specs, () if specs else packages),
-        note=f"{runner} downloads it again at its next start",
+        partial(_runner_veto, runner, specs, () if specs else packages),
+        note="its next start installs it again",
     )
 
 
-def _runner_veto(specs: Collection[str], names: Collection[str], table: ProcessTable) -> Verdict | None:
+def _runner_veto(runner: str, specs: Collection[str], names: Collection[str], table: ProcessTable) -> Verdict | None:
     """Find the npx or pnpm that started one of these specs, or any version of these packages.
 
     A server may overwrite its own command line with a title, and then only its parent's shows what runs.
@@ -62,7 +62,7 @@ def _runner_veto(specs: Collection[str], names: Collection[str], table: ProcessT
     for process in table.processes:
         words = [word.removeprefix("--package=") for argument in process.arguments for word in argument.split()]
         asks = any(word in specs or word in names or word.rpartition("@")[0] in names for word in words)
-        if asks and not _RUNNERS.isdisjoint(map(os.path.basename, words)):
+        if asks and not _RUNNERS[runner].isdisjoint(map(os.path.basename, words)):
             return running(f"{process} is running it")
     return None
 
@@ -99,7 +99,8 @@ def _written_after_install(top: str) -> Strangers:
             marks = (f"{folder}/{mark}" for mark in _MARKS)
             ended = os.lstat(next(filter(os.path.lexists, marks))).st_mtime + _SLACK_SECONDS
         if not any(each in f"{folder}/"[len(top) :] for each in _TOOL_CACHES):
-            yield from (f"{folder}/{name}" for name, status in regular_files(entries) if status.st_mtime > ended)
+            late = (name for name, status in regular_files(entries) if status.st_mtime > ended)
+            yield from (f"{folder[len(top) + 1 :] or '.'}/{name} was written after the install" for name in late)
 
     return check
 

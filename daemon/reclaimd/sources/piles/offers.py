@@ -82,7 +82,7 @@ def offered_at(
     about = described()
     found = _measure(look, root, path, strangers, is_kept=about.kept is not None)
     for target in found.targets:
-        foreign = [Verdict(Classification.DIRTY, f"{each} would not come back") for each in found.facts or ()]
+        vetoes = (*filter(None, [about.kept]), *(Verdict(Classification.DIRTY, each) for each in found.facts or ()))
         item = Item(
             id=item_id(look.harness, kind, path),
             harness=look.harness,
@@ -93,8 +93,8 @@ def offered_at(
             project=about.project,
             main_project=about.main_project,
             in_project=about.in_project,
-            vetoes=(*filter(None, [about.kept]), *foreign),
-            details=Details(about.note),
+            vetoes=vetoes,
+            details=Details(None if vetoes else about.note),
         )
         advice = Advice(item.harness, path, item.size_bytes, about.remedy, about.command, item.id, deletes=True)
         yield Offered(item, lambda: described().kept, about.in_use, advice if about.remedy else None)
@@ -106,12 +106,12 @@ def regular_files(entries: Entries) -> Entries:
 
 def other_than_bytecode(_top: str) -> Strangers:
     return lambda folder, entries: (
-        f"{folder}/{name}" for name, _status in regular_files(entries) if not _BYTECODE.fullmatch(name)
+        f"{folder}/{name} is not bytecode" for name, _status in regular_files(entries) if not _BYTECODE.fullmatch(name)
     )
 
 
 def _measure(look: Look, root: str, path: str, strangers: Callable[[str], Strangers] | None, *, is_kept: bool) -> Found:
-    """Measure a match. Its facts are the first of its `strangers`, if it has any."""
+    """Measure a match. Its facts are the first reason that `strangers` gives, if any."""
     reader = look.reader
     if os.path.islink(path) or not os.path.isdir(path):
         return Found(targets=present(reader.file(root, path)))

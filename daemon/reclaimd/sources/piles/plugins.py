@@ -1,8 +1,8 @@
 """Plugins that run Claude Code sessions of their own, whose transcripts lie among the user's."""
 
-import os
 from collections.abc import Sequence
 
+from reclaimd.kinds import CONVERSATIONS
 from reclaimd.model import Advice, Item, Note
 from reclaimd.ordering import group_by
 from reclaimd.sources.base import Review
@@ -17,12 +17,14 @@ def with_plugin_transcripts(review: Review, items: Sequence[Item]) -> Review:
     """Say which conversations a plugin wrote, and give the command that selects them."""
     notes, advice = list(review.notes), list[Advice]()
     for ending, plugin in _PLUGINS.items():
-        written = (item for item in items if f"{ending}/" in item.path and item.session and item.project)
-        for project, own in group_by(written, lambda item: (item.harness, item.project or "")).items():
-            (harness, path), size = project, sum(item.size_bytes for item in own)
+        written = (item for item in items if f"{ending}/" in item.path and item.kind in CONVERSATIONS and item.project)
+        for (harness, path), own in group_by(written, lambda item: (item.harness, item.project or "")).items():
+            folder, size = own[0].path.partition(ending)[0] + ending, sum(item.size_bytes for item in own)
             command = shell_command("reclaimd", "scan", "--harness", harness, "--project", path)
             number = len({item.parent or item.session for item in own})
-            text = f"The plugin {plugin} wrote {count(number, 'conversation')} here. Its memory is stored elsewhere."
+            text = (
+                f"The plugin {plugin} wrote {count(number, 'conversation')} in this store. Its memory lies elsewhere."
+            )
             notes.append(Note(harness, "plugin-transcripts", f"{text} To select them: `{command}`.", size))
-            advice.append(Advice(harness, os.path.dirname(own[0].path), size, f"{text} This selects them:", command))
+            advice.append(Advice(harness, folder, size, f"{text} This selects them:", command))
     return review._replace(notes=notes, advice=lambda: [*review.advice(), *advice])

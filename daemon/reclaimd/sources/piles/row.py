@@ -12,7 +12,8 @@ from reclaimd.sources.piles.look import Look
 
 # Given a root and a path under it, returns a project's path or, where that cannot be told, what the harness calls it.
 Workspace = Callable[[Look, str, str], str | None]
-# Called with each directory of a tree and its entries, parents first. It yields the files that nothing brings back.
+# Called with each directory of a tree and its entries, parents first. It yields a reason for each file that
+# would not come back.
 Strangers = Callable[[str, Entries], Iterable[str]]
 
 

@@ -70,7 +70,7 @@ _PACKAGES = (
         "npm",
         (_NPM.format("/_cacache"),),
         "",
-        ToolCache("npm's cache", "npm cache clean --force", "This empties the cache, which no project depends on:"),
+        ToolCache("npm's cache", "npm cache clean --force", "This empties the cache:"),
     ),
     _cache(
         "playwright",
