@@ -1,10 +1,13 @@
 """How much of a heavy home a scan offers or explains: python -m benchmarks reach [MEGABYTES_PER_GB]
 
-The home has 25 GB of worktrees, 3 GB of old versions, 1.5 GB of database and 14 GB of sessions, scaled down.
+The home has 25 GB of worktrees, 3 GB of old versions, 1.5 GB of database and 14 GB of sessions. Another
+25 GB lie in the caches that agents grow. All is scaled down.
 """
 
+import hashlib
 import json
 import os
+import plistlib
 import random
 import re
 import sqlite3
@@ -59,6 +62,40 @@ def write_home(home, unit):
             # Random hex digits compress to about half.
             words = [rng.randbytes(2000).hex() for _line in range(int(7 * unit * weight / sum(weights) / 4200))]
             write(home, key, str(project), rng.choice(TASKS), words, at)
+
+
+def write_piles(home, unit, now):
+    """Write 3 GB of npx copies, 2 of editors' servers, 8 of Bazel and Xcode, 10 of package caches, and 2 of others."""
+    for number in range(12):
+        cache = ".npm" if number < 9 else ".local/share/zed/node/cache"
+        entry, package = home / cache / f"_npx/{number:016x}", f"server-{number // 3}"
+        _fill(entry / f"node_modules/{package}/index.js", unit // 4)
+        (entry / "package.json").write_text(json.dumps({"dependencies": {package: f"^1.{number}.0"}}))
+        if number % 3 == 2:
+            os.utime(entry, (now, now))  # The latest of each is started every day.
+    for number in range(5):
+        server = _fill(home / f".vscode-server/cli/servers/Stable-{number:040x}/server/node", unit * 2 // 5).parent
+        (server / "package.json").write_text(json.dumps({"version": f"1.{100 + number}.0"}))
+    for number, name in enumerate(("", ".claude/worktrees/task-3", ".claude/worktrees/a", ".claude/worktrees/b")):
+        project = home / "src/shop" / name  # The last two have been removed.
+        base = home / ".cache/bazel/_bazel_user" / hashlib.md5(bytes(project)).hexdigest()
+        _fill(base / "execroot/_main/bazel-out/app", unit * 3 // 2)
+        (base / "DO_NOT_BUILD_HERE").write_text(str(project))
+        derived = home / "Library/Developer/Xcode/DerivedData" / f"App-{'abcd'[number] * 28}"
+        _fill(derived / "Build/App", unit // 2)
+        (derived / "info.plist").write_bytes(plistlib.dumps({"WorkspacePath": f"{project}/App.xcodeproj"}))
+    for number in range(9):
+        folder = ".cache/uv/archive-v0" if number < 6 else ".local/share/pnpm/store/v11/files"
+        file = _fill(home / folder / f"{number:02}/core.so", unit)
+        if number % 3 == 0:
+            (home / "src/shop/data").mkdir(exist_ok=True)
+            os.link(file, home / f"src/shop/data/{number}.so")
+    _fill(home / ".npm/_cacache/content-v2/sha512/0a/1b", unit)
+    _fill(home / ".claude-mem/claude-mem.db", unit * 7 // 10)
+    _fill(home / ".kiro/crew/cache/pycache/crew.pyc", unit * 3 // 10)
+    _fill(home / ".quill/logs/server.log", unit)
+    settings = _fill(home / ".config/reclaimd/config.toml", 0)
+    settings.write_text('[[piles]]\nname = "Quill"\npaths = ["~/.quill/logs/*.log"]\nkind = "log"\n')
 
 
 def _fill(path, size):
@@ -130,7 +167,8 @@ def _write_codex_session(home, key, project, task, words, at):
 
 
 def main(bench, megabytes="50"):
-    write_home(bench.home, int(float(megabytes) * 10**6))
+    write_home(bench.home, unit := int(float(megabytes) * 10**6))
+    write_piles(bench.home, unit, time.time() + AHEAD_DAYS * DAY)
     du = ["du", "-sk", "--exclude", bench.state, bench.home]
     total = int(subprocess.run(du, check=True, capture_output=True).stdout.split()[0]) * 1024
     with open(bench.base / "report.json", "w+") as file:
