@@ -45,8 +45,7 @@ def listing_lines(
     for line, start, middle, title, place in zip([None, *lines], starts, middles, titles, places, strict=True):
         excerpt = excerpts.get(line.id) if line else None
         said = f"{excerpt.role}: {plain(excerpt.text)}" if excerpt else ""
-        # A checkout's note contains the command that removes it, so the note is never cut.
-        note = plain(line.item.details.note or "") if line and KINDS[line.item.kind].nests else ""
+        note = _note(line) if line else ""
         if columns is None:
             cells = fit(title, title_width), fit(place, place_width), said or note
             yield [((start + middle + GAP.join(cells)).rstrip(), "")]
@@ -65,6 +64,12 @@ def listing_lines(
         first = f"The first {len(lines):,} of " if len(lines) < matches else ""
         total = f"{first}{count(matches, 'item')}, {format_size(total_bytes([line.item for line in lines]))}"
         yield from ([], [(f"{total}. Next: reclaimd show ID, or reclaimd keep ID", "")])
+
+
+def _note(line: Line) -> str:
+    """Return what to do with a checkout or its build output, or why it stays. It may be a command, so is never cut."""
+    reason = line.verdict.reason if line.item.vetoes else ""
+    return plain(line.item.details.note or reason) if KINDS[line.item.kind].nests else ""
 
 
 def _below(line: Line, place: str, room: int) -> str:

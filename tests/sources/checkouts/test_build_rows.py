@@ -171,4 +171,5 @@ def test_what_cannot_be_checked_is_shown_with_its_tools_command(world, repos):
 
     assert "`swift package clean`" in scan.item(path=str(top / ".build"))["reason"]
     assert "`mix deps.clean --all`" in scan.item(path=str(top / "deps"))["reason"]
+    assert "`swift package clean`" in world.run("list", "--kind", "build-output").out
     assert (swift.exists(), deps.exists(), control.exists()) == (True, True, False)

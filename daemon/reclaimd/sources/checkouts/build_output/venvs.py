@@ -19,6 +19,7 @@ from reclaimd.sources.checkouts.build_output.proof import (
     files_in,
     find_upwards,
     hash_of,
+    read_text,
 )
 
 _LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock")
@@ -81,7 +82,9 @@ def _not_named_in(lock: str, packages: list[str]) -> Iterator[str]:
     def normal(text: str) -> str:
         return re.sub("[-.]", "_", text.lower())
 
-    words = set(re.findall(r"\w+", normal("\n".join(read_lines(os.path.realpath(lock)))))) | _SEEDS
+    # Poetry installs the project itself, but leaves it out of its lock file.
+    project = read_text(f"{os.path.dirname(lock)}/pyproject.toml") if lock.endswith("/poetry.lock") else ""
+    words = set(re.findall(r"\w+", normal(f"{read_text(lock)}\n{project}"))) | _SEEDS
     names = (os.path.basename(package).removesuffix(".dist-info") for package in packages)
     return (name for name in names if normal(name.partition("-")[0]) not in words)
 
