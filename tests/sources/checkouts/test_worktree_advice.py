@@ -166,7 +166,7 @@ def test_the_advice_names_dist_and_claudes_local_settings(world, repos, ignored)
 
     (advice,) = advice_of(world).values()
 
-    for text in (advice.text, world.scan().item(path=str(worktree))["reason"]):
+    for text in (advice.text, world.scan().item(path=str(worktree))["note"]):
         assert "web/dist/ (written by the build script) and .claude/settings.local.json" in text
     follow(world, advice)
     assert not worktree.exists()

@@ -179,8 +179,8 @@ class _Survey:
             else:
                 standing = Standing("it has just been removed")
         caveat = f"; once it is removed, {standing.caveat}" if standing.caveat else ""
-        caveat += f"; removing it deletes {standing.loses}" if standing.loses else ""
-        note = standing.command and f"to free {format_size(item.size_bytes)}: {standing.command}"
+        loses = f", deleting also {standing.loses}" if standing.loses else ""
+        note = standing.command and f"to free {format_size(item.size_bytes)}{loses}: {standing.command}"
         veto = active(f"registered; {standing.state}{caveat}")
         return item._replace(last_activity=active_at, vetoes=(veto,), details=Details(note)), contents, standing
 
