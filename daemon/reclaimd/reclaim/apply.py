@@ -51,7 +51,7 @@ def apply_plan(context: Context, manifest: Manifest, choice: Choice, should_stop
         found = [recheck.items.get(key, result.item) for key, result in results.items()]
         items = _in_removal_order(found, archive=choice.archive)
         with Databases(items) as databases:
-            tools = Tools(recheck, databases, Compactor(items, databases, recheck, compactions), manifest.strict)
+            tools = Tools(recheck, databases, Compactor(items, databases, context.env, compactions), manifest.strict)
             return _remove_items(context, {item.id: results[item.id] for item in items}, archiver, tools, should_stop)
 
     try:

@@ -21,9 +21,10 @@ from reclaimd.host.database_space import (
     read_space,
     room_beside,
 )
+from reclaimd.host.environment import Environment
+from reclaimd.host.mounts import read_mounts
 from reclaimd.host.walk import open_parent
 from reclaimd.model import Item, Target
-from reclaimd.reclaim.recheck import Recheck
 from reclaimd.reclaim.targets.holes import make_holes, rehearse
 from reclaimd.reclaim.targets.rows import Databases, open_database
 from reclaimd.scan.totals import without_superseded
@@ -55,9 +56,9 @@ class Compactor:
     """
 
     def __init__(
-        self, items: Collection[Item], databases: Databases, recheck: Recheck, done: dict[str, Compaction]
+        self, items: Collection[Item], databases: Databases, env: Environment, done: dict[str, Compaction]
     ) -> None:
-        self._databases, self._recheck = databases, recheck
+        self._databases, self._env = databases, env
         self.done = done  # This and the rest are by database.
         self._planned_rows, self._planned_files = Counter[str](), Counter[str]()
         for item in without_superseded(items):
@@ -121,9 +122,9 @@ class Compactor:
         try:
             size = allocated_bytes(path)
             has_room = not lack_of_room(path, Space(size, 0, hole_bytes=size))
-            if has_room or held_open(path, self._recheck.in_use.table):  # The preview warns of a holder.
+            if has_room or held_open(path, self._env.processes()):  # The preview warns of a holder.
                 return None
-            with self._databases.using(target, self._recheck.mounts) as (connection, _unknown_tables):
+            with self._databases.using(target, read_mounts()) as (connection, _unknown_tables):
                 space = read_space(connection, path).after_deleting(self._planned_rows[path])
                 method = choose_method(connection, path, space, coming_bytes=self._planned_files[path])
         except _TROUBLE as error:
@@ -141,7 +142,7 @@ class Compactor:
         if path in self._batches:
             self._batches[path] = 0
         try:
-            if held := held_open(path, self._recheck.fresh_processes()):
+            if held := held_open(path, self._env.processes()):
                 self._empty_log(target)
                 raise _Blocked(Obstacle(held))
             before = allocated_bytes(path)
@@ -179,7 +180,7 @@ class Compactor:
 
     def _make_holes(self, connection: sqlite3.Connection, fd: int, path: str) -> None:
         def refuse_if_open() -> None:
-            if held := held_open(path, self._recheck.fresh_processes()):
+            if held := held_open(path, self._env.processes()):
                 raise _Blocked(Obstacle(held))
 
         space = read_space(connection, path)
@@ -198,13 +199,13 @@ class Compactor:
     def _empty_log(self, target: Target) -> None:
         """Give back what the deletions added to the WAL, which stays while the harness has the database open."""
         if target.path in self._uncompacted:
-            with suppress(*_TROUBLE), closing(open_database(target, self._recheck.mounts)) as connection:
+            with suppress(*_TROUBLE), closing(open_database(target, read_mounts())) as connection:
                 connection.executescript("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)")
 
     @contextmanager
     def _locked(self, target: Target) -> Iterator[tuple[sqlite3.Connection, int]]:
         """Keep every other connection out. Yield ours, and a descriptor of the file that is closed after it."""
-        mounts = self._recheck.mounts
+        mounts = read_mounts()
         with open_parent(target.root, target.path, mounts) as (parent, name), ExitStack() as stack:
             stack.callback(os.close, fd := os.open(name, os.O_RDWR | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent))
             connection = stack.enter_context(closing(open_database(target, mounts)))
