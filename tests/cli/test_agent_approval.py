@@ -42,6 +42,7 @@ def test_a_harness_is_named_and_its_deletion_can_be_undone(world, claude, harnes
 
     assert approve(world, plan).json["approved_by"] == harness
     assert not session.transcript.exists()
+    assert "Approved by: " in world.run("show", plan).out
     assert world.run("restore", "--plan", plan).code == 0
     assert session.transcript.read_bytes() == content
 

@@ -54,9 +54,9 @@ def test_a_stored_receipt_has_exactly_the_keys_that_scripts_rely_on(world, claud
 
     receipt = world.reclaim()
 
-    keys = """format host mode repo older_than_seconds plan summary items result at databases notes"""
+    keys = """format host mode repo older_than_seconds plan summary items approved_by result at databases notes"""
     summary_keys = """candidates skipped deleted errors bytes candidate_bytes freed_bytes free_space_change_bytes
-        freed_bytes_by_harness archive_bytes free_in_databases_bytes"""
+        freed_bytes_by_harness archive_bytes archives_elsewhere free_in_databases_bytes"""
     item_keys = """id category harness kind loss session parent project title classification reason note flags
         path paths directories rows compressed age_seconds bytes outcome removed missing
         not_attempted failed freed_bytes archive remedy usage_not_kept"""

@@ -65,6 +65,8 @@ def main(arguments: Sequence[str], env: "Environment | None" = None) -> int:
             return invoke(list(arguments)) or 0
     except SystemExit as done:
         return done.code if isinstance(done.code, int) else 1
+    except typer.Abort:
+        return 1
     except AfterReport as after:
         return report_failure(after.failure, arguments, on_stdout=False)
     except (ReclaimdError, OSError, sqlite3.Error, typer.TyperException) as failure:

@@ -5,6 +5,7 @@ import json
 import shlex
 import sqlite3
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise, takewhile
 from typing import Any
 
@@ -41,7 +42,8 @@ def report_failure(failure: Failure, arguments: Sequence[str], *, on_stdout: boo
     else:
         warn(error["message"])
     if on_stdout and _asks_for_json(arguments):
-        print(json.dumps({"format": 1, "error": error}))
+        with suppress(OSError):  # Writing to stdout may be what failed.
+            print(json.dumps({"format": 1, "error": error}))
     return int(error["exit_code"])
 
 

@@ -73,6 +73,8 @@ def receipt_lines(applied: Applied, home: str, *, every_path: bool = False) -> I
         yield from _trouble_lines(receipt)
     yield ""
     yield from (shorten_home(note, home) for note in receipt["notes"])
+    if every_path and "approved_by" in receipt:
+        yield f"Approved by: {label(receipt['approved_by'])}"
     yield f"Receipt: {receipt_place(applied, home)}"
 
 
