@@ -8,11 +8,12 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from reclaimd.errors import InvalidSettings
-from reclaimd.host.mounts import check_answering, read_mounts, resolve_or_keep
+from reclaimd.host.mounts import check_answering, read_mounts, resolve, resolve_or_keep
 from reclaimd.model import folded, is_within
 from reclaimd.settings import OwnPile
 from reclaimd.sources import NAMES, OWN_PILES, source_named
 from reclaimd.sources.base import Search
+from reclaimd.sources.homes import HOMES
 from reclaimd.sources.kit.locations import expand, split_pattern
 from reclaimd.state.context import Context, default_config_file
 from reclaimd.text import plain, shorten_home
@@ -38,7 +39,6 @@ _PLACES = {
         *_each("<apps>", "Claude orca"),
     ),
 }
-_OTHER_HOMES = (".claude*/projects", ".codex*/sessions")
 _ANY = "\0"  # In a place's path, it stands for any one name.
 
 
@@ -104,8 +104,11 @@ def _places(context: Context) -> Iterator[_Place]:
         yield _Place(path, "reclaimd's own files")
     for what, locations in _PLACES.items():
         yield from (_Place(path, what) for path in expand(locations, env))
-    for path in (each for pattern in _OTHER_HOMES for each in glob.glob(pattern, root_dir=env.home)):
-        yield _Place(f"{env.home}/{os.path.dirname(path)}", "a harness's store or settings")
+    for locations, marks in HOMES.values():
+        for path in expand(locations, env):
+            with suppress(OSError):
+                if any(any(glob.iglob(mark, root_dir=resolve(path))) for mark in marks):
+                    yield _Place(path, "a harness's store or settings")
     yield from _stores(context)
     for folder in expand(["<config>", "<apps>"], env):
         yield _Place(f"{folder}/{_ANY}", "a program's settings", with_contents=False)

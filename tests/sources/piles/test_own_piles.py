@@ -1,5 +1,7 @@
 """`[[piles]]`: the user's own patterns, what is refused, and the guards that their matches have."""
 
+import os
+
 import pytest
 
 from support import bun
@@ -73,7 +75,11 @@ def test_patterns_are_a_shells_and_no_file_is_in_two_items(world, patterns, expe
     ],
 )
 def test_a_pattern_that_could_match_a_protected_place_is_refused(world, pattern, why):
-    world.write(".codex-work/sessions/a.jsonl"), world.write(".claude/history.jsonl"), world.write("tool/a")
+    (
+        world.write(".codex-work/sessions/2026/07/01/rollout-a.jsonl"),
+        world.write(".claude/history.jsonl"),
+        world.write("tool/a"),
+    )
     (world.home / "tool/keys").symlink_to(world.write(".ssh/id").parent)
     (world.home / "tool/home").symlink_to(world.home)
     (world.home / ".claude/settings.json").symlink_to(world.write("dotfiles/claude/mine.json"))
@@ -112,6 +118,19 @@ def test_a_wildcard_never_follows_a_link(world, pattern):
     world.reclaim()
 
     assert (private.exists(), control.exists()) == (True, False)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make another user's link")
+@pytest.mark.parametrize("own", [True, False])
+def test_only_the_users_own_link_leads_to_a_pile(world, own):
+    file = world.write("disk/logs/a.txt")
+    (world.tmp / "tool").symlink_to(file.parent)
+    os.lchown(world.tmp / "tool", 0 if own else 4242, -1)
+    define(world, f"{world.tmp}/tool/*")
+
+    world.reclaim()
+
+    assert file.exists() != own
 
 
 def test_a_link_that_appears_after_the_plan_is_not_followed(world):

@@ -38,7 +38,10 @@ def _locate(search: Search) -> Iterator[Root]:
         for pattern in pile.paths:
             start, segments = split_pattern(pattern, search.env.home)
             role = json.dumps([pile.name, pile.kind, segments, pattern.endswith("/")])
-            yield from root_at(role, start, owned=False, mounts=search.mounts)
+            roots = list(root_at(role, start, owned=False, mounts=search.mounts))
+            # Anyone can make a link in /tmp, and point it at this user's files.
+            if all(os.lstat(each).st_uid in (0, search.env.uid) for each in filter(os.path.islink, ancestors(start))):
+                yield from roots
 
 
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:

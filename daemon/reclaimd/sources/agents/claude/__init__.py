@@ -31,6 +31,7 @@ from reclaimd.sources.base import (
     root_at,
     temp_root_at,
 )
+from reclaimd.sources.piles.plugins import with_plugin_transcripts
 from reclaimd.sources.piles.versions import with_versions
 
 _CACHE_NAME = "claude-cli-nodejs"
@@ -64,12 +65,13 @@ def _locate(search: Search) -> Iterator[Root]:
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
     configs = paths_of(roots, "config")
     listing = Listing(configs, paths_of(roots, TEMP_ROLE), reader)
+    sweeps = partial(sweep_times, configs, listing.transcripts.values(), reader, env)
     findings = Findings(
         sessions=listing.sessions,
         read=partial(read_transcript, any_size=reader.cache is None),  # Only a scan has a cache.
         list_folder=listing.in_folder,
         hidden=listing.hidden,
-        review=partial(sweep_times, configs, listing.transcripts.values(), reader, env),
+        review=lambda items, unread: with_plugin_transcripts(sweeps(items, unread), items),
         items=listing.lister.failures,
         liveness=partial(read_liveness, configs, listing.transcripts),
     )

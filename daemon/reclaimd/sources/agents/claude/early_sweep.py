@@ -16,7 +16,6 @@ from reclaimd.model import Item, Note, is_within
 from reclaimd.sources.agents.claude.retention import DEFAULT_DAYS, PERIOD_KEY, days_at, read_retention
 from reclaimd.sources.agents.claude.transcript import IN_DESKTOP
 from reclaimd.sources.base import EARLY_SWEEP, Review, sweep_review
-from reclaimd.sources.piles.plugins import with_plugin_transcripts
 from reclaimd.text import count, shorten_home
 from reclaimd.units import WEEK
 
@@ -51,7 +50,7 @@ def sweep_times(
         elif usual.managed_in and own and (usual.days < DEFAULT_DAYS or min(own.values()) <= env.now() + WEEK):
             text = f'{shorten_home(usual.managed_in, env.home)} sets "{PERIOD_KEY}" to {usual.days:g}.'
             notes.append(Note("claude", EARLY_SWEEP, f"{text} That outranks your own setting: ask your administrator."))
-    return with_plugin_transcripts(sweep_review(times, notes), items)
+    return sweep_review(times, notes)
 
 
 def _projects(root: str, sessions: Sequence[Item], transcripts: Iterable[str], reader: Reader) -> set[str | None]:
