@@ -129,6 +129,15 @@ class Group(NamedTuple):
         return self.wording or self.key
 
 
+class Waiting(NamedTuple):
+    """Bytes in a database that cannot be compacted now, so that deleting them gives the disk nothing back."""
+
+    path: str
+    size_bytes: int
+    reason: str  # What stands in the way, and the remedy.
+    harness: str
+
+
 class Details(NamedTuple):
     """What is known of an item that neither policy nor removal reads."""
 
@@ -138,6 +147,7 @@ class Details(NamedTuple):
     remote: str | None = None  # The address of its repository's remote, if the session recorded one.
     branch: str | None = None  # Likewise its branch.
     likely_project: str | None = None  # If it ran in a worktree that no scan saw: the project that its path names.
+    waiting: tuple[Waiting, ...] | None = None  # What a scan left out of a candidate's size. Never stored.
 
 
 NO_DETAILS = Details()
@@ -188,6 +198,10 @@ class Item(NamedTuple):
         for target in self.targets:  # Half the cost of sum(), and a scan asks often.
             total += target.size_bytes
         return total
+
+    @property
+    def waiting_bytes(self) -> int:
+        return sum(each.size_bytes for each in self.details.waiting) if self.details.waiting else 0
 
     @property
     def loss(self) -> Loss:

@@ -17,6 +17,7 @@ from reclaimd.scan.indexing import save_index
 from reclaimd.scan.other_homes import HOMES_MARK, homes_to_record
 from reclaimd.scan.scanning import Scan
 from reclaimd.scan.sweeps import record_sweeps
+from reclaimd.scan.totals import with_waiting_rows
 from reclaimd.state.context import Context
 from reclaimd.state.files import discard, write_atomically
 from reclaimd.state.history import plans
@@ -96,7 +97,9 @@ def _plan_for(history: History, context: Context, scan: Scan, goal: Goal | None)
         caller=scan.request.caller,
         strict=scan.request.strict,
         main_sessions=scan.request.main_sessions,
-        items=scan.candidates,
+        items=list(map(with_waiting_rows, scan.candidates))
+        if scan.waiting
+        else scan.candidates,  # A preview looks again.
         command=scan.request.command,
         goal=goal,
         keep=context.settings.keep,

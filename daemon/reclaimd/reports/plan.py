@@ -256,7 +256,7 @@ def shortfall_lines(expected: Forecast, home: str) -> list[str]:
         return []
     share = f"only {format_size(expected.freed_bytes)}" if expected.freed_bytes else "none"
     lines = [f"Warning: {share} of this {format_size(expected.planned_bytes)} will come back to the disk now."]
-    for path, size_bytes, reason in expected.uncompacted:
+    for path, size_bytes, reason, _harness in expected.uncompacted:
         lines.append(f"  {format_size(size_bytes)} stays inside {shorten_home(path, home)}:")
         lines.append(f"    {plain(reason)}.")
     return [*lines, "  `reclaimd scan --kind database` offers that room once it can be compacted."]

@@ -73,6 +73,7 @@ def scan_document(context: Context, scan: Scan, plan: Manifest | None) -> Docume
         errors=sum(line.verdict.failed_read for line in scan.lines),
         sizes=scan.sizes,
     )
+    document["summary"]["bytes"] += sum(scan.waiting_sizes.values())
     totals = harness_totals(scan)
     harnesses = [_harness_document(scan, name, totals[name]) for name in scan.harnesses if name in totals]
     return document | {"harnesses": harnesses, "notes": list(map(note_document, scan.notes))}

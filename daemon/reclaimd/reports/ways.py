@@ -7,8 +7,9 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from reclaimd.kinds import APPROVE_REBUILDABLE, KINDS, SHRINKS, Kind, Loss
-from reclaimd.model import Advice, Item
+from reclaimd.model import Advice, Item, Waiting
 from reclaimd.ordering import group_by
+from reclaimd.reports.terminal import label
 from reclaimd.scan.by_disk import OnDisk
 from reclaimd.scan.lines import Line, planned_lines
 from reclaimd.scan.outlook import Outlook, Widening
@@ -83,12 +84,15 @@ def disk_lines(by_disk: Sequence[OnDisk]) -> Iterator[str]:
 
 
 def wider_ways(scan: Scan, outlook: Outlook) -> list[Way]:
-    """Return a row for each scan that would offer more."""
-    return [_wider_way(step, items, _wider_command(scan, outlook, step)) for step, items in outlook.wider]
+    """Return a row for each database that would give more back later, and for each scan that would offer more."""
+    waiting = [Way(each.size_bytes, "not yet", _waiting_words(each)) for each in scan.waiting]
+    return waiting + [_wider_way(step, items, _wider_command(scan, outlook, step)) for step, items in outlook.wider]
 
 
 def wider_advice(scan: Scan, outlook: Outlook) -> Iterator[Advice]:
     """Say the same as `wider_ways`, for each harness and in sentences."""
+    for each in scan.waiting:
+        yield Advice(each.harness, each.path, each.size_bytes, f"This space stays {_waiting_words(each)}.")
     for step, items in outlook.wider:
         command = _wider_command(scan, outlook, step)
         reach = "Asking for a size takes as few of them as it needs" if " --free " in command else None
@@ -112,6 +116,10 @@ def summed_advice(advice: Sequence[Advice]) -> tuple[list[Way], list[Advice]]:
         for kind in summed
     ]
     return ways, [each for each in advice if each.removes not in summed]
+
+
+def _waiting_words(waiting: Waiting) -> str:
+    return plain(f"inside {label(waiting.harness)}'s database for now: {waiting.reason}")
 
 
 def _wider_way(step: Widening, items: Sequence[Item], command: str) -> Way:

@@ -7,7 +7,7 @@ from reclaimd.host.disks import Disk, floor_bytes
 from reclaimd.kinds import KINDS, Loss
 from reclaimd.model import FLOOR_SECONDS, Item, Judged
 from reclaimd.scan.by_disk import disks_of
-from reclaimd.scan.choosing import choose
+from reclaimd.scan.choosing import choose, worth_deleting
 from reclaimd.scan.free_space import ages_down_to, youngest_by_kind
 from reclaimd.scan.scanning import Request, Scan, assess, survey
 from reclaimd.scan.selection import Selection
@@ -61,7 +61,7 @@ def _widened(
     if chosen is None:
         if max_loss is Loss.HISTORY:
             widest = _widest(context, usual, Selection(max_loss=Loss.SCRATCH), counts)
-        chosen = widest.candidates
+        chosen = worth_deleting(widest.candidates)
     if not (ids := {item.id for item in chosen} - offered):
         return usual
     added = {

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from reclaimd.host.disks import Disk, floor_bytes, read_pools
 from reclaimd.model import Item
+from reclaimd.scan.choosing import with_dependants
 from reclaimd.scan.totals import without_superseded
 from reclaimd.settings import Alerts
 
@@ -49,10 +50,8 @@ def fullest(disks: Sequence[Disk], items: Collection[Item], alerts: Alerts) -> D
 def helping(disk: Disk, items: Sequence[Item]) -> list[Item]:
     """Return the items on a disk, and those that must be deleted before them. Bytes on other disks count as none."""
     roots = set(disk.directories)
-    ids = {item.id for item in items if any(target.root in roots for target in item.targets)}
-    while more := {item.id for item in items if item.id not in ids and not ids.isdisjoint(item.requirements)}:
-        ids |= more
-    return [_counting_only(item, roots) for item in items if item.id in ids]
+    useful = with_dependants(items, lambda item: any(target.root in roots for target in item.targets))
+    return [_counting_only(item, roots) for item in useful]
 
 
 def _counting_only(item: Item, roots: Collection[str]) -> Item:

@@ -1,7 +1,7 @@
 """Chooses the items that free an amount with the least loss. It does no I/O."""
 
 from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 
 from reclaimd.kinds import LOSS_RANKS, RANKS, Loss
 from reclaimd.model import Item
@@ -18,7 +18,7 @@ def choose(candidates: Sequence[Item], size_bytes: int, first: Container[str] = 
     """
     # Every shrink is chosen before any conversation, whose deletion then adds only the rest of its bytes.
     ranked = sorted(
-        less_their_shrinks(candidates, candidates),
+        less_their_shrinks(useful := worth_deleting(candidates, first), useful),
         key=lambda item: (LOSS_RANKS[item.loss], RANKS[item.kind], item.last_activity, item.id),
     )
     by_id, chosen = {item.id: item for item in ranked if item.id not in first}, _Chosen()
@@ -31,6 +31,19 @@ def choose(candidates: Sequence[Item], size_bytes: int, first: Container[str] = 
         return None
     _spare_conversations(chosen, size_bytes, first)
     return without_superseded([item for item in candidates if item.id in chosen.items])
+
+
+def worth_deleting(candidates: Sequence[Item], first: Container[str] = ()) -> list[Item]:
+    """Leave out the items that are mostly rows whose space cannot come back now, unless their ids are in `first`."""
+    return with_dependants(candidates, lambda item: item.waiting_bytes <= item.size_bytes or item.id in first)
+
+
+def with_dependants(items: Sequence[Item], is_wanted: Callable[[Item], bool]) -> list[Item]:
+    """Return the items that are wanted, and those that must be deleted before them."""
+    ids = {item.id for item in items if is_wanted(item)}
+    while more := {item.id for item in items if item.id not in ids and not ids.isdisjoint(item.requirements)}:
+        ids |= more
+    return [item for item in items if item.id in ids]
 
 
 class _Chosen:

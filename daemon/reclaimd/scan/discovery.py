@@ -10,6 +10,7 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.fingerprints import digest
 from reclaimd.host.gitfiles import ancestors, may_exist
 from reclaimd.host.mounts import resolve
+from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Root, Verdict, is_within
@@ -40,7 +41,7 @@ class Discovery:
     reader: Reader
     index: ItemIndex | None = None  # Only a scan has one.
     live: Mapping[str, Verdict] = field(default_factory=dict)  # By id: what a scan's processes say of an item.
-    blind: str | None = None  # Why a scan cannot see the processes, if so.
+    processes: ProcessTable = field(default_factory=lambda: ProcessTable(processes=()))  # A scan's.
     other_homes: Sequence[OtherHome] = ()
 
     @cached_property

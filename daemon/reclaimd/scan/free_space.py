@@ -9,7 +9,7 @@ from reclaimd.kinds import SHRINKS, Kind
 from reclaimd.model import FLOOR_SECONDS, Classification, Item, Judged, Verdict
 from reclaimd.policy.ages import AgeRules
 from reclaimd.scan.by_disk import bytes_on, disks_of, fullest, helping
-from reclaimd.scan.choosing import choose
+from reclaimd.scan.choosing import choose, worth_deleting
 from reclaimd.scan.discovery import Discovery
 from reclaimd.scan.lines import Line
 from reclaimd.scan.scanning import Request, Scan, assess, with_accounts
@@ -44,7 +44,7 @@ def plan_to_free(
     lowest = max(FLOOR_SECONDS, request.older_than_seconds or 0)
     widest = assess(context, discovery, replace(request, older_than_seconds=lowest))
     disk = _disk_to_free(context, [item for item, _verdict in widest.judged], place)
-    useful = helping(disk, widest.candidates) if disk else widest.candidates
+    useful = worth_deleting(helping(disk, widest.candidates) if disk else widest.candidates)
     enough = choose(useful, size_bytes)
     chosen = without_superseded(useful) if enough is None else enough
     scan, youngest = widest, youngest_by_kind(context, chosen, widest.at)
@@ -52,8 +52,8 @@ def plan_to_free(
         ages = ages_down_to(context, youngest, lowest)
         scan = assess(context, discovery, replace(request, older_than_seconds=None, ages=ages))
         scan = _offering_only(scan, chosen, f"not needed to free {format_size(size_bytes)}")
-    elif disk:
-        scan = _offering_only(scan, useful, f"it frees no space on {disk.mount}")
+    elif disk or scan.waiting:
+        scan = _offering_only(scan, useful, f"it frees no space on {disk.mount}" if disk else "it frees no space")
     planned = bytes_on(disk, scan.candidates) if disk else total_bytes(scan.candidates)
     held = held_lines(scan) if planned < size_bytes else []
     return FreeSpacePlan(
@@ -109,8 +109,14 @@ def ages_down_to(context: Context, youngest: Mapping[Kind, float], lowest_second
 
 def _offering_only(scan: Scan, items: Sequence[Item], reason: str) -> Scan:
     chosen, spared = {item.id for item in items}, Verdict(Classification.PROTECTED, reason)
+
+    def sparing(item: Item) -> Verdict:
+        if item.details.waiting and item.waiting_bytes > item.size_bytes:
+            return spared._replace(reason=f"its database cannot give space back now: {item.details.waiting[0].reason}")
+        return spared
+
     judged = [
-        Judged(item, spared if verdict.is_candidate and item.id not in chosen else verdict)
+        Judged(item, sparing(item) if verdict.is_candidate and item.id not in chosen else verdict)
         for item, verdict in scan.judged
     ]
     return scan.rejudged(judged)

@@ -12,7 +12,7 @@ from reclaimd import policy
 from reclaimd.host.reader import Reader
 from reclaimd.host.spelling import kept_paths
 from reclaimd.kinds import KINDS, SHRINKS, Kind
-from reclaimd.model import FLOOR_SECONDS, Caller, Classification, Item, Judged, Note
+from reclaimd.model import FLOOR_SECONDS, Caller, Classification, Item, Judged, Note, Waiting
 from reclaimd.policy.ages import AgeRules, RuleSet
 from reclaimd.scan.accounting import Account, layout_warnings, take_accounts
 from reclaimd.scan.caller import current_caller
@@ -24,7 +24,9 @@ from reclaimd.scan.other_homes import HOMES_MARK, find_other_homes
 from reclaimd.scan.selection import Selection, selects, wanted_sources
 from reclaimd.scan.standing import Standing
 from reclaimd.scan.sweeps import SWEEP, Sweep, coming_sweeps, sweep_warning, with_causes
-from reclaimd.scan.totals import counted_sizes, uncounted_bytes, with_true_sizes
+from reclaimd.scan.totals import counted_sizes, uncounted_bytes, with_true_sizes, without_superseded
+from reclaimd.scan.uncompacted import find_waiting
+from reclaimd.shapes import Shape
 from reclaimd.state.context import Context, rule_set
 from reclaimd.state.history.plans import Origin, disturbances, set_aside
 from reclaimd.state.history.scans import OTHER, Total
@@ -69,10 +71,11 @@ class Scan:
     unmatched: Sequence[tuple[str, str]] = ()  # A code and a warning for each keep or rule that covers nothing.
     accounts: Mapping[str, Account] = field(default_factory=dict)  # By harness. See `with_accounts`.
     budget: Standing | None = None  # See `with_budget`.
+    waiting: Sequence[Waiting] = ()  # By database: what it would give back if it could be compacted.
 
     def rejudged(self, judged: list[Judged]) -> "Scan":
         """Return the scan with other verdicts for the same items."""
-        scan = replace(self, judged=with_true_sizes(judged))
+        scan = replace(self, judged=with_true_sizes(judged, self.waiting))
         # Which hard-linked files count for no item depends on the verdicts.
         before, after = (
             uncounted_bytes([item for item, _verdict in each.judged if item.shares]) for each in (self, scan)
@@ -97,6 +100,14 @@ class Scan:
         return counted_sizes(self.lines)
 
     @cached_property
+    def waiting_sizes(self) -> dict[str, int]:
+        """The bytes of candidates that count as kept, since their database cannot be compacted now. By id."""
+        items = [item for item in self.candidates if item.details.waiting] if self.waiting else []
+        return {
+            item.id: item.waiting_bytes for item in items if item.kind not in SHRINKS or item.owner not in self.sizes
+        }
+
+    @cached_property
     def totals(self) -> list[Total]:
         """The lines added up by harness and kind, and each harness's other bytes."""
         sums: defaultdict[tuple[str, str], list[int]] = defaultdict(lambda: [0, 0, 0, 0])
@@ -104,7 +115,7 @@ class Scan:
         for key, item, verdict, _members, _size in self.lines:
             total, size = sums[item.harness, item.kind], sizes[key]
             total[0] += 1
-            total[1] += size
+            total[1] += size + self.waiting_sizes.get(key, 0)
             if verdict.is_candidate:
                 total[2] += 1
                 total[3] += size
@@ -117,7 +128,9 @@ class Scan:
         for line in self.lines:
             for item in line.members:
                 if item.counted_project and item.kind not in SHRINKS:
-                    sizes[item.counted_project] += item.size_bytes if item.group else line.size_bytes
+                    sizes[item.counted_project] += (
+                        item.size_bytes if item.group else line.size_bytes + item.waiting_bytes
+                    )
         return Counter(sizes)
 
     @cached_property
@@ -130,7 +143,7 @@ class Scan:
 
     @cached_property
     def notes(self) -> list[Note]:
-        found = blindness_warnings(self.discovery.blind, self.harnesses)
+        found = blindness_warnings(self.discovery.processes.blind, self.harnesses)
         found += [note for name in self.harnesses for note in self.discovery.findings[name].notes]
         found += layout_warnings(self.discovery, self.accounts)
         found += [Note(each.harness, SWEEP, sweep_warning(each, self.at)) for each in self._coming_sweeps]
@@ -201,7 +214,7 @@ def survey(context: Context, request: Request, on_measure: Callable[[], None] = 
         if request.selection.takes_whole_stores and not request.alone and not request.for_cleanup:
             others = find_other_homes(context, wanted_sources(request.selection), found.roots, index, table, homes)
             found = replace(found, other_homes=list(others))
-        return replace(found, live=InUse(found.findings, table, context.env).vetoes(found.items), blind=table.blind)
+        return replace(found, live=InUse(found.findings, table, context.env).vetoes(found.items), processes=table)
 
     with context.state.room(Step.LOOK):
         # A first run on a full disk has no history, and can still report.
@@ -252,17 +265,33 @@ def assess(
     staying = {item.id for item in items} - {item.id for item in taken} if len(taken) < len(items) else ()
     verdicts = policy.judge(items, rules, now=now, live=discovery.live, staying=staying)
     whole = request.selection.is_everything and wanted is None
+    judged = [tuple.__new__(Judged, (item, verdicts[item.id])) for item in taken]
+    waiting = _find_waiting(context, discovery, request, judged)
     return Scan(
         at=now,
         request=request,
         discovery=discovery,
         harnesses=harnesses,
         rules=rules,
-        judged=with_true_sizes([tuple.__new__(Judged, (item, verdicts[item.id])) for item in taken]),
+        judged=with_true_sizes(judged, waiting),
+        waiting=waiting,
         whole=whole,
         unmatched=list(_unmatched(context, items, rules.age_rules.own)) if whole else (),
         muted=context.settings.notify.mute,
     )
+
+
+def _find_waiting(context: Context, discovery: Discovery, request: Request, judged: Sequence[Judged]) -> list[Waiting]:
+    """Find the rows and free pages that would be reclaimable if their database could be compacted."""
+    if request.alone or request.for_cleanup or request.strict:  # These show whole sizes, and their previews warn.
+        return []
+    items = [
+        item
+        for item, verdict in judged
+        if verdict.is_candidate or (item.kind is Kind.DATABASE and item.targets[-1].shape is Shape.FREE_PAGES)
+    ]
+    with context.state.room(Step.LOOK):
+        return find_waiting(without_superseded(items), lambda: discovery.processes)
 
 
 def _unmatched(context: Context, items: Sequence[Item], rules: RuleSet) -> Iterator[tuple[str, str]]:

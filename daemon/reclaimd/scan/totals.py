@@ -1,23 +1,45 @@
 """Adds up items so that a session's bytes count once, though it may be offered for shrinking and for deletion."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from operator import attrgetter
 
 from reclaimd.kinds import SHRINKS, Loss
-from reclaimd.model import Item, Judged
+from reclaimd.model import Item, Judged, Waiting
 from reclaimd.ordering import group_by
 from reclaimd.scan.lines import Line
 from reclaimd.shares import holders_by_key, recounted
 
 
-def with_true_sizes(judged: list[Judged]) -> list[Judged]:
-    """Count hard-linked files so that the candidates add up to what deleting them frees."""
+def with_true_sizes(judged: list[Judged], waiting: Sequence[Waiting] = ()) -> list[Judged]:
+    """Count hard-linked files and rows so that the candidates add up to what deleting them frees now."""
+    if by_path := {each.path: each for each in waiting}:
+        whole = ((with_waiting_rows(item), verdict) for item, verdict in judged)
+        judged = [
+            Judged(_less_rows(item, by_path) if verdict.is_candidate else item, verdict) for item, verdict in whole
+        ]
     if not (sharing := [each for each in judged if each[0].shares]):
         return judged
     kept = {item.id for item, verdict in sharing if not verdict.is_candidate}
     counted = iter(recounted([item for item, _verdict in sharing], kept))
     return [Judged(next(counted), each.verdict) if each.item.shares else each for each in judged]
+
+
+def with_waiting_rows(item: Item) -> Item:
+    """Give an item back the bytes that were left out because their database cannot be compacted now."""
+    if not item.details.waiting:
+        return item
+    return _resized(item, {each.path: each.size_bytes for each in item.details.waiting}, None)
+
+
+def _less_rows(item: Item, by_path: Mapping[str, Waiting]) -> Item:
+    own = [by_path[each.path]._replace(size_bytes=each.size_bytes) for each in item.targets if each.path in by_path]
+    return _resized(item, {each.path: 0 for each in own}, tuple(own)) if own else item
+
+
+def _resized(item: Item, sizes: Mapping[str, int], waiting: tuple[Waiting, ...] | None) -> Item:
+    targets = tuple(each._replace(size_bytes=sizes.get(each.path, each.size_bytes)) for each in item.targets)
+    return item._replace(targets=targets, details=item.details._replace(waiting=waiting))
 
 
 def uncounted_bytes(items: Iterable[Item]) -> Counter[str]:
