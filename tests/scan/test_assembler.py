@@ -155,7 +155,7 @@ def test_members_have_their_sessions_project_and_a_scratchpad_its_age(store):
 
     _main, child, pad, log = store.items(main, store.child(project="/c", at=3000.0), store.scratchpad(), store.log())
 
-    assert {(each.project, each.orphan, each.vetoes, each.details[3:]) for each in (child, pad, log)} == {
+    assert {(each.project, each.orphan, each.vetoes, each.details[3:5]) for each in (child, pad, log)} == {
         ("/p", False, (), ("r", "b"))
     }
     assert (child.kind, child.parent, child.owner, child.directories) == ("subagent", "main", id_of(MAIN), ("/d", "/c"))
@@ -170,7 +170,7 @@ def test_a_member_keeps_its_own_facts_where_its_session_has_none(store):
 
     item = store.items(store.main(), child)[1]
 
-    assert (item.project, item.directories, item.details[3:], item.vetoes) == ("/c", ("/d",), ("r", "b"), (PROTECTED,))
+    assert (item.project, item.directories, item.details[3:5], item.vetoes) == ("/c", ("/d",), ("r", "b"), (PROTECTED,))
 
 
 @pytest.mark.parametrize(("veto", "inherited"), [(PROTECTED, True), (listed("a job"), False), (doubt("why"), False)])
