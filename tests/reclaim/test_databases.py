@@ -11,6 +11,7 @@ from reclaimd.sources.kit import databases
 from support.databases import Database
 from support.goose import Goose
 from support.opencode import JSON, V1, V2, OpenCode
+from support.shrinks import add_events, log_events
 from support.system import mounted
 
 MB = 10**6
@@ -123,6 +124,15 @@ def test_deleted_rows_come_back_to_the_disk(world, opencode, child):
     assert summary["freed_bytes"] == pytest.approx(2 * MB, rel=0.05)
     assert summary["free_in_databases_bytes"] == 0
     assert opencode.database.sql("PRAGMA integrity_check") == [("ok",)]
+
+
+@pytest.mark.parametrize("kind", ["shrink", "subagent"])
+def test_the_size_of_many_small_rows_includes_their_keys_and_indexes(world, opencode, kind):
+    log_events(opencode)
+    add_events(opencode, opencode.session(parent=opencode.session()), 3000, 300)
+    scan = world.scan("--kind", kind)
+
+    assert 0.8 < scan["summary"]["candidate_bytes"] / world.apply(scan)["summary"]["freed_bytes"] <= 1
 
 
 def test_compaction_waits_for_the_holder_and_is_then_offered(world):

@@ -5,13 +5,19 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from reclaimd.host.database import HAS_OCTET_LENGTH, fingerprint
+from reclaimd.host.database import HAS_OCTET_LENGTH, fingerprint, quoted
 from reclaimd.model import Note, RowDeletion, SavedRows, Statement, Target
 from reclaimd.shapes import Shape
 from reclaimd.sources.kit.databases import Database, payload_of, size_note, table_sizes
 
 _LARGE_ROW_BYTES = 4096
+# Fewer rows share their pages of an index with other sessions, so deleting them frees none.
+_MANY_ROWS = 200
+_ENTRY_BYTES = 8  # SQLite's own, for each row and each entry of an index.
 _MOST_OPENED = 600_000  # Python keeps about 90 bytes for each, until the connection closes.
+_INDEXED = """
+    SELECT each.name, key.name FROM pragma_index_list(?) AS each, pragma_index_info(each.name) AS key
+    WHERE NOT each.partial AND key.name NOT NULL"""
 
 
 class Table(NamedTuple):
@@ -68,6 +74,8 @@ class SessionRows:
         self._saved = (*shared, *(SavedRows(table.name, table.condition) for table in own))
         self._known = frozenset({*unrelated, *(table.name for table in self._tables)})
         self._bytes_by_table: Counter[str] = Counter()
+        self._key_bytes: dict[str, int] = {}  # By table, for one row.
+        self._session_bytes = 0
         self.sizes: dict[str, dict[str, int]] = {}  # By session that has been measured, then by table.
 
     def measure(self, session: str, read: Callable[[], Any], *, reads: str = "") -> tuple[Target, Any]:
@@ -98,7 +106,24 @@ class SessionRows:
             schema=self._schema,
         )
         root, path = database.file.root, database.file.path
-        return Target(root, path, Shape.ROWS, as_probed, sum(sizes.values()), entries=sum(counts), rows=deletion), facts
+        keys = (self.key_bytes(table.name, count) for table, count in zip(self._tables, counts, strict=True))
+        self._session_bytes += (size_bytes := sum(sizes.values()) + sum(keys))
+        return Target(root, path, Shape.ROWS, as_probed, size_bytes, entries=sum(counts), rows=deletion), facts
+
+    def key_bytes(self, name: str, rows: int) -> int:
+        """Estimate, from a sample, what that many rows of a table use beside their payload: keys and index entries."""
+        if rows < _MANY_ROWS:
+            return 0
+        if name not in self._key_bytes:
+            run, payload = self._database.connection.execute, next(t.payload for t in self._tables if t.name == name)
+            indexed = run(_INDEXED, (name,)).fetchall()
+            columns = [*(self._database.shape[name] - {payload} if payload else ()), *(each for _, each in indexed)]
+            listed = ", ".join(map(quoted, {*columns})) or "1"
+            sample = (
+                f"SELECT ({payload_of(columns) or 0}) / max(count(*), 1) FROM (SELECT {listed} FROM {name} LIMIT 50)"
+            )
+            self._key_bytes[name] = run(sample).fetchone()[0] + _ENTRY_BYTES * (1 + len(dict(indexed)))
+        return rows * self._key_bytes[name]
 
     def named_in(self, *names: str) -> set[str]:
         """Return the sessions that have rows in these tables."""
@@ -109,7 +134,7 @@ class SessionRows:
     def note(self, harness: str) -> Note:
         """Say which tables fill the database. Call it once every session has been measured."""
         others = table_sizes(self._database, self._database.shape.keys() - {table.name for table in self._tables})
-        return size_note(harness, self._database, others | self._bytes_by_table, self._bytes_by_table.total())
+        return size_note(harness, self._database, others | self._bytes_by_table, self._session_bytes)
 
     def _as_found(self, table: Table) -> Table:
         columns = self._database.shape[table.name]

@@ -156,9 +156,10 @@ def _read(store: Store, database: Database) -> None:
 
     # Nothing below can fail, so the store gets all of the database or none of it.
     for key, (target, (active, prompt, outputs, event_copies, other_event_bytes)) in measured.items():
+        copy_bytes = rows.sizes[key].get("event", 0) - other_event_bytes + rows.key_bytes("event", event_copies)
         session = Session(
             rows=(target,),
-            shrinks=events.shrinks(key, event_copies, rows.sizes[key].get("event", 0) - other_event_bytes),
+            shrinks=events.shrinks(key, event_copies, copy_bytes),
             prompt=prompt,
             last_activity=active,
             outputs=tuple(outputs),
