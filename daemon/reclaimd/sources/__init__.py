@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from reclaimd.sources.base import Source
 
-# Each name is a row of `reported/table.py`. They are listed here so that most commands need not import the table.
+# Each name is a row in `piles/harnesses/`. They are listed here so that most commands need not import the rows.
 REPORT_ONLY = (
     "vscode",
     "cursor",

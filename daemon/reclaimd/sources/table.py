@@ -19,11 +19,10 @@ from reclaimd.sources.agents import (
 from reclaimd.sources.archives import source as archives
 from reclaimd.sources.base import Source
 from reclaimd.sources.checkouts import cargo, worktrees
-from reclaimd.sources.piles import bun, leftovers, own, shared
-from reclaimd.sources.piles.reported import table as reported
+from reclaimd.sources.piles import bun, harnesses, leftovers, own, shared
 
 SOURCES: Mapping[str, Source] = {
-    **reported.SOURCES,  # First, since Cline has a row too, which its full source includes.
+    **harnesses.SOURCES,  # First, since Cline has a row too, which its full source includes.
     "claude": claude.SOURCE,
     "codex": codex.SOURCE,
     "opencode": opencode.SOURCE,

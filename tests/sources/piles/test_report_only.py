@@ -10,7 +10,7 @@ from reclaimd.model import Advice, Item, Note, Root, is_within
 from reclaimd.sources import source_named
 from reclaimd.sources.base import Findings, Search
 from reclaimd.sources.piles import interpreter
-from reclaimd.sources.piles.reported.table import ROWS
+from reclaimd.sources.piles.harnesses import ROWS
 from support.cline import populate_extension
 from support.disk import du
 from support.editors import user_directory
@@ -136,7 +136,7 @@ def test_the_names_are_known_without_importing_the_table():
     words = subprocess.check_output([sys.executable, "-c", code], cwd=PROJECT_ROOT / "daemon", text=True).split()
 
     assert set(EXPECTED) <= set(words)
-    assert "reclaimd.sources.piles.reported" not in words
+    assert "reclaimd.sources.piles.harnesses" not in words
 
 
 @pytest.mark.parametrize(

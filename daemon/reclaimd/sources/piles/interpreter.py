@@ -14,10 +14,10 @@ from reclaimd.model import Advice, Classification, Item, Note, Root, Target, Ver
 from reclaimd.sources.base import Agent, Findings, Layout, Search, Source, is_own, paths_of, root_at
 from reclaimd.sources.kit.advice import TRIVIAL_BYTES
 from reclaimd.sources.kit.locations import expand, variables_in
-from reclaimd.sources.piles.caches import cache_advice, find_caches, pruning_notes
 from reclaimd.sources.piles.extensions import locate_extensions, obsolete_extensions
 from reclaimd.sources.piles.look import Look
 from reclaimd.sources.piles.offers import find_offers, with_offered
+from reclaimd.sources.piles.package_caches import cache_advice, find_caches, pruning_notes
 from reclaimd.sources.piles.row import Part, Place, Row
 from reclaimd.sources.piles.versions import with_versions
 from reclaimd.text import count, one_line, plain
@@ -75,7 +75,7 @@ def with_row(findings: Findings, row: Row, roots: Sequence[Root], reader: Reader
         advice=lambda: [*findings.advice(), *_advice(row, parts, look), *cache_advice(caches, env)],
     )
     extensions = obsolete_extensions(roots, reader, *row.extensions) if row.extensions else ()
-    return with_versions(with_offered(together, offered), row.name, extensions, reader)
+    return with_versions(with_offered(together, offered), row.name, extensions)
 
 
 def _place_of(configured: str, row: Row) -> Place:

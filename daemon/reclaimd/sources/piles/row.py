@@ -16,6 +16,15 @@ Workspace = Callable[[Look, str, str], str | None]
 # would not come back.
 Strangers = Callable[[str, Entries], Iterable[str]]
 
+# Parts of several rows' remedies.
+UNTRIED = "That is untried with the program, so keep a copy"
+PROFILE_REMEDY = "close that browser and delete the folder. Its sign-ins are lost"
+
+
+def database_files(path: str) -> tuple[str, ...]:
+    """Return the patterns of a SQLite database: its side files, then itself."""
+    return tuple(path + suffix for suffix in ("-wal", "-shm", ".backup", ""))
+
 
 class Part(NamedTuple):
     """One sort of thing that is only reported. All of it that belongs to one workspace becomes one item."""

@@ -1,11 +1,11 @@
 """The piles that agents grow but other work uses too, a row each."""
 
-from reclaimd.sources.piles.builds import BAZEL, DERIVED_DATA, MCP_WORKSPACES
-from reclaimd.sources.piles.caches import environments_in_use, linked_folders, named_browsers
+from reclaimd.sources.piles.bazel_xcode import BAZEL, DERIVED_DATA, MCP_WORKSPACES
+from reclaimd.sources.piles.editor_servers import server_offer
 from reclaimd.sources.piles.interpreter import source_of
 from reclaimd.sources.piles.npx import DLX, NPX
+from reclaimd.sources.piles.package_caches import environments_in_use, linked_folders, named_browsers
 from reclaimd.sources.piles.row import Offer, Place, Row, ToolCache
-from reclaimd.sources.piles.servers import server_offer
 
 _NPM = "$npm_config_cache{0} | $NPM_CONFIG_CACHE{0} | <npm cache>{0} | ~/.npm{0}"
 

@@ -39,7 +39,7 @@ class Version:
     locks: tuple[Lock, ...] = ()
 
 
-def with_versions(findings: Findings, harness: str, versions: Iterable[Version], reader: Reader) -> Findings:
+def with_versions(findings: Findings, harness: str, versions: Iterable[Version]) -> Findings:
     """Add an item for each version to a source's findings."""
     return with_offered(findings, (_offered(harness, version) for version in versions))
 

@@ -11,6 +11,7 @@ from reclaimd.kinds import Kind
 from reclaimd.model import Item, Root
 from reclaimd.sources.agents.claude.early_sweep import sweep_times
 from reclaimd.sources.agents.claude.liveness import PROGRAMS, SHELL_SNAPSHOT, read_liveness
+from reclaimd.sources.agents.claude.plugins import with_plugin_transcripts
 from reclaimd.sources.agents.claude.sessions import Listing, read_job_names
 from reclaimd.sources.agents.claude.transcript import read_transcript
 from reclaimd.sources.agents.claude.turns import read_turns
@@ -31,7 +32,6 @@ from reclaimd.sources.base import (
     root_at,
     temp_root_at,
 )
-from reclaimd.sources.piles.plugins import with_plugin_transcripts
 from reclaimd.sources.piles.versions import with_versions
 
 _CACHE_NAME = "claude-cli-nodejs"
@@ -75,7 +75,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
         items=listing.lister.failures,
         liveness=partial(read_liveness, configs, listing.transcripts),
     )
-    return with_versions(findings, "claude", find_versions(roots, reader, env, PROGRAMS), reader)
+    return with_versions(findings, "claude", find_versions(roots, reader, env, PROGRAMS))
 
 
 def _remarks(deleted: Sequence[Item]) -> Iterator[str]:

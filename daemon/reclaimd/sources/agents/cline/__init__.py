@@ -35,8 +35,8 @@ from reclaimd.sources.base import (
     uninspectable,
 )
 from reclaimd.sources.kit.databases import read_keeps
+from reclaimd.sources.piles.harnesses import ROWS, SOURCES
 from reclaimd.sources.piles.interpreter import locate_row, with_row
-from reclaimd.sources.piles.reported.table import ROWS, SOURCES
 
 _ROW, _EXTENSION = ROWS[HARNESS], SOURCES[HARNESS]
 

@@ -84,7 +84,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
         liveness=partial(read_liveness, paths_of(roots, "home"), home_of),
         recheck=recheck_shrink,
     ).plus(home.found for home in homes)
-    return with_versions(findings, HARNESS, find_versions(roots, reader, env), reader)
+    return with_versions(findings, HARNESS, find_versions(roots, reader, env))
 
 
 def _review(

@@ -57,7 +57,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
         items=lister.failures,
         liveness=partial(read_liveness, homes, env.home),
     )
-    return with_versions(findings.plus(found), HARNESS, find_versions(roots, reader, env.platform), reader)
+    return with_versions(findings.plus(found), HARNESS, find_versions(roots, reader, env.platform))
 
 
 SOURCE = Source(

@@ -15,7 +15,7 @@ from reclaimd.host.records import DOCUMENT_BYTES, open_regular, path_at
 from reclaimd.model import Verdict
 from reclaimd.sources.base import doubt, running
 from reclaimd.sources.kit.advice import shell_command
-from reclaimd.sources.piles.gone import STILL_THERE, main_checkout_of, remembered_worktrees, why_not_gone
+from reclaimd.sources.piles.deleted_projects import STILL_THERE, main_checkout_of, remembered_worktrees, why_not_gone
 from reclaimd.sources.piles.look import Look
 from reclaimd.sources.piles.row import About, Offer
 from reclaimd.sources.piles.versions import pid_file_veto

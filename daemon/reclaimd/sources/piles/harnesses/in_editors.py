@@ -1,42 +1,30 @@
-"""The report-only harnesses, a row each."""
+"""The harnesses that are editors, or extensions of one, a row each."""
 
 from reclaimd.kinds import Kind
 from reclaimd.sources.base import Pile
-from reclaimd.sources.piles.cursor_database import advise_on_database
 from reclaimd.sources.piles.editors import extension_locations, user_locations, vscode_locations
-from reclaimd.sources.piles.interpreter import source_of
-from reclaimd.sources.piles.npx import ZED_AGENTS
-from reclaimd.sources.piles.offers import other_than_bytecode
-from reclaimd.sources.piles.reported.cline import advise_on_checkpoints, checkpoints_workspace, task_workspace
-from reclaimd.sources.piles.reported.crush import crush_project, locate_crush_projects
-from reclaimd.sources.piles.reported.cursor import AGENT_VERSIONS
-from reclaimd.sources.piles.reported.workspaces import (
+from reclaimd.sources.piles.harnesses.cline import advise_on_checkpoints, checkpoints_workspace, task_workspace
+from reclaimd.sources.piles.harnesses.cursor_database import advise_on_database
+from reclaimd.sources.piles.harnesses.cursor_versions import AGENT_VERSIONS
+from reclaimd.sources.piles.harnesses.workspaces import (
     EDITOR,
     EDITOR_WORKSPACES,
     editor_folder,
     half_sha256,
     md5_or_slug,
     named_after,
-    own_name,
     recorded,
     root_name,
 )
-from reclaimd.sources.piles.row import About, Offer, Part, Place, Row
+from reclaimd.sources.piles.npx import ZED_AGENTS
+from reclaimd.sources.piles.offers import other_than_bytecode
+from reclaimd.sources.piles.row import PROFILE_REMEDY, UNTRIED, About, Offer, Part, Place, Row, database_files
 
 _CLINE, _ROO = "saoudrizwan.claude-dev", "rooveterinaryinc.roo-cline"
 _HEX_32 = "[0-9a-f]" * 32
-_UNTRIED = "That is untried with the program, so keep a copy"
-_PROFILE_REMEDY = "close that browser and delete the folder. Its sign-ins are lost"
-_PROFILES = Part(("mcp-*/",), title="Browser profile", workspace=own_name, kind=Kind.SCRATCHPAD)
 _CREW_BYTECODE = Offer("", "pycache", lambda _look, _path: About("Kiro Crew's bytecode"), strangers=other_than_bytecode)
 
-
-def _database(path: str) -> tuple[str, ...]:
-    """Return the patterns of a SQLite database: its side files, then itself."""
-    return tuple(path + suffix for suffix in ("-wal", "-shm", ".backup", ""))
-
-
-_ROWS = (
+ROWS = (
     Row(
         name="vscode",
         label="VS Code Copilot Chat",
@@ -71,12 +59,15 @@ _ROWS = (
                 owned=False,
                 parts=(
                     Part(
-                        (*_database("globalStorage/conversation-search.db"), *_database("globalStorage/state.vscdb")),
+                        (
+                            *database_files("globalStorage/conversation-search.db"),
+                            *database_files("globalStorage/state.vscdb"),
+                        ),
                         title="Editor chats of all workspaces",
                         advise=lambda item, look: advise_on_database(item, look.reader),
                     ),
                     Part(
-                        _database("state.vscdb"),
+                        database_files("state.vscdb"),
                         title="Workspace state and chat list",
                         folders=EDITOR_WORKSPACES,
                         workspace=editor_folder,
@@ -146,7 +137,7 @@ _ROWS = (
         name="kiro",
         label="Kiro",
         programs=("kiro", "kiro-cli"),
-        remedy=f"quit Kiro and delete those that you no longer need. {_UNTRIED}",
+        remedy=f"quit Kiro and delete those that you no longer need. {UNTRIED}",
         places=(
             Place(
                 "extension",
@@ -179,94 +170,6 @@ _ROWS = (
         ),
     ),
     Row(
-        name="openclaw",
-        label="OpenClaw",
-        programs=("openclaw",),
-        remedy="run OpenClaw's own cleanup, which applies the limits in its session.maintenance setting",
-        command="openclaw sessions cleanup --all-agents",
-        places=(
-            Place(
-                "store",
-                ("$OPENCLAW_STATE_DIR | ~/.openclaw",),
-                parts=(
-                    Part(
-                        ("sessions/*", *_database("agent/openclaw-agent.sqlite")),
-                        title="An agent's sessions",
-                        folders="agents/*/",
-                        workspace=own_name,
-                    ),
-                ),
-            ),
-        ),
-        piles=(Pile("workspace*", "An OpenClaw agent's working files and memory. They may be your only copy."),),
-    ),
-    Row(
-        name="kimi",
-        label="Kimi Code",
-        programs=("kimi",),
-        remedy="quit Kimi Code and delete its sessions folder and session_index.jsonl, as its manual says. "
-        "Every session is lost, with its plans and scheduled tasks",
-        places=(
-            Place(
-                "store",
-                ("$KIMI_CODE_HOME | ~/.kimi-code",),
-                parts=(
-                    Part(
-                        ("*/",),
-                        noun="session",
-                        folders="sessions/*/",
-                        workspace=recorded("*/state.json", "workDir", or_name=True),
-                    ),
-                ),
-            ),
-        ),
-        piles=(Pile("bin", "Programs that Kimi Code has downloaded."),),
-    ),
-    Row(
-        name="vibe",
-        label="Mistral Vibe",
-        programs=("vibe",),
-        remedy=f"quit Mistral Vibe and delete old folders in logs/session, which are its conversations. {_UNTRIED}",
-        places=(
-            Place(
-                "store",
-                ("$VIBE_HOME | ~/.vibe",),
-                parts=(
-                    Part(
-                        ("logs/session/*/",),
-                        noun="session",
-                        workspace=recorded("meta.json", "environment", "working_directory"),
-                    ),
-                ),
-            ),
-        ),
-    ),
-    Row(
-        name="crush",
-        label="Crush",
-        programs=("crush",),
-        remedy="run `crush session delete ID` in the project. The database reuses the room, but may not shrink",
-        more_roots=locate_crush_projects,
-        places=(
-            Place("store", ("$CRUSH_GLOBAL_DATA | <data>/crush",)),
-            Place(
-                "project",
-                (),
-                in_project=True,
-                parts=(
-                    Part(_database("crush.db"), title="Sessions", workspace=crush_project),
-                    Part(
-                        ("logs/crush*.log*",),
-                        title="Logs",
-                        workspace=crush_project,
-                        kind=Kind.LOG,
-                        remedy="quit Crush and delete its log files",
-                    ),
-                ),
-            ),
-        ),
-    ),
-    Row(
         name="antigravity",
         label="Antigravity",
         programs=("antigravity", "agy"),
@@ -289,37 +192,9 @@ _ROWS = (
             Place(
                 "browser",
                 ("~/.gemini/antigravity-browser-profile",),
-                parts=(Part(("*",), title="Browser profile", kind=Kind.SCRATCHPAD, remedy=_PROFILE_REMEDY),),
+                parts=(Part(("*",), title="Browser profile", kind=Kind.SCRATCHPAD, remedy=PROFILE_REMEDY),),
             ),
         ),
-    ),
-    Row(
-        name="droid",
-        label="Factory Droid",
-        programs=("droid",),
-        remedy=f"quit Droid and delete old sessions, each a .jsonl with its .settings.json. {_UNTRIED}",
-        places=(
-            Place(
-                "store",
-                ("$FACTORY_HOME_OVERRIDE/.factory | ~/.factory",),
-                parts=(
-                    Part(
-                        ("*",),
-                        noun="session",
-                        folders="sessions/*/",
-                        workspace=recorded("*.jsonl", "cwd", or_name=True),
-                    ),
-                    Part(("sessions/*.jsonl", "sessions/*.settings.json"), noun="session"),
-                ),
-            ),
-        ),
-    ),
-    Row(
-        name="amp",
-        label="Amp",
-        programs=("amp",),
-        remedy=f"quit Amp and delete the files of old threads. {_UNTRIED}",
-        places=(Place("store", ("$AMP_DATA_HOME | <data>/amp",), parts=(Part(("threads/*.json",), noun="thread"),)),),
     ),
     Row(
         name="zed",
@@ -329,7 +204,7 @@ _ROWS = (
             Place(
                 "threads",
                 ("<data>/zed/threads", "~/Library/Application Support/Zed/threads"),
-                parts=(Part(_database("threads.db"), title="Agent threads"),),
+                parts=(Part(database_files("threads.db"), title="Agent threads"),),
             ),
             Place(
                 "node",
@@ -356,52 +231,4 @@ _ROWS = (
             ),
         ),
     ),
-    Row(
-        name="claude_desktop",
-        label="Claude Desktop",
-        remedy="remove the sessions that you no longer need in Claude Desktop. Leave these files in place, "
-        "since they contain its sessions' data",
-        places=(
-            Place(
-                "bundles",
-                ("<apps>/Claude/vm_bundles",),
-                parts=(Part(("*.bundle/",), title="Virtual machine", workspace=own_name),),
-            ),
-        ),
-    ),
-    Row(
-        name="claude_mem",
-        label="claude-mem",
-        remedy="uninstall claude-mem and delete its folder. That memory is then lost for good",
-        places=(
-            Place(
-                "store",
-                ("$CLAUDE_MEM_DATA_DIR | ~/.claude-mem",),
-                parts=(Part(("chroma", *_database("claude-mem.db")), title="Memory of past sessions"),),
-            ),
-        ),
-        piles=(Pile("logs", "The logs of claude-mem's worker."),),
-    ),
-    Row(
-        name="playwright",
-        label="Playwright MCP",
-        remedy=_PROFILE_REMEDY,
-        places=(
-            Place(
-                "profiles",
-                ("<cache>/ms-playwright-mcp", "~/Library/Caches/ms-playwright-mcp"),
-                parts=(_PROFILES,),
-            ),
-            # Earlier releases kept them beside the browsers of the user's own tests.
-            Place(
-                "browsers",
-                ("<cache>/ms-playwright", "~/Library/Caches/ms-playwright"),
-                owned=False,
-                needs="mcp-*/",
-                parts=(_PROFILES._replace(title="Older browser profile"),),
-            ),
-        ),
-    ),
 )
-ROWS = {row.name: row for row in _ROWS}
-SOURCES = {row.name: source_of(row) for row in _ROWS}

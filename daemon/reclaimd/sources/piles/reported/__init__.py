@@ -1,1 +1,0 @@
-"""Harnesses whose sessions are measured and never offered, because no deletion has been tried on their programs."""
