@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from support.goose import Goose
+from support.shrinks import used_by_codex
 
 FIRST, SECOND = (f"abcd{digit}000-0000-4000-8000-000000000000" for digit in "12")
 
@@ -34,6 +35,47 @@ def test_except_keeps_a_session_with_all_that_belongs_to_it(world, claude):
     assert all(path.exists() for path in (kept.transcript, kept.scratchpad, by_subagent.transcript, subagent))
     assert not other.transcript.exists()
     assert not other.scratchpad.exists()
+
+
+@pytest.mark.parametrize("days", [10, 90], ids=["only shrinks", "could be deleted"])
+@pytest.mark.parametrize("named_by", ["session", "item", "shrink"])
+def test_an_excepted_session_is_not_shrunk_and_the_others_are(world, codex, days, named_by):
+    kept, other = codex.thread(), codex.thread()
+    subagent = codex.thread(parent=kept)
+    for thread, age in ((kept, days), (subagent, days), (other, 10)):
+        world.set_age(thread.rollout, days=age)
+    used_by_codex(codex)
+    scan, before = world.scan(), [each.rollout.read_bytes() for each in (kept, subagent)]
+    assert len(scan.where(kind="shrink", classification="candidate")) == 3
+    items = {"item": scan.session(kept.id), "shrink": scan.item(kind="shrink", session=kept.id)}
+
+    run = approve(world, scan, "--except", items[named_by]["id"] if named_by in items else kept.id, "--brief")
+
+    assert (run.code, run.json["not_done"]) == (0, [])
+    assert [each.rollout.read_bytes() for each in (kept, subagent)] == before
+    assert [path.name for path in codex.root.rglob("*.zst")] == [f"{other.rollout.name}.zst"]
+
+
+def test_item_on_a_session_that_can_only_shrink_approves_nothing(world, codex):
+    thread = codex.thread()
+    world.set_age(thread.rollout, days=10)
+    used_by_codex(codex)
+
+    assert "stands for a shrink" in approve(world, world.scan(), "--item", thread.id).err
+    assert thread.rollout.exists()
+
+
+def test_a_mistyped_id_in_excepted_refuses_the_plan_file(world, codex):
+    thread = codex.thread()
+    used_by_codex(codex)
+    scan = world.scan()
+    file = Path(scan["plan"]["file"])
+    text = file.read_text()
+    file.write_text(f'excepted = ["nope"]\n{text}')
+
+    assert "not an item" in approve(world, scan).err
+    file.write_text(text)
+    assert (approve(world, scan).code, thread.rollout.exists()) == (0, False)
 
 
 @pytest.mark.parametrize("option", ["--item", "--except"])

@@ -166,8 +166,7 @@ def approve_plan(
 
     applied = apply_choice(context, manifest, choice)
     if brief:
-        unasked = [each for each in left_out if each.item.owner not in picks.excepted]
-        print_json(brief_receipt(context, applied.receipt, unasked))
+        print_json(brief_receipt(context, applied.receipt, left_out))
     elif output is Format.JSON:
         print_json(applied.receipt)
     else:

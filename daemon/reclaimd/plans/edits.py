@@ -81,6 +81,7 @@ def agreed_choice(manifest: Manifest, files: Sequence[PlanFile]) -> Choice:
         archive=any(file.choice.archive for file in files),
         delete=tuple(line for line in lines if line not in filtered),
         filtered=tuple(line for line in lines if line in filtered),
+        excepted=tuple(dict.fromkeys(item for file in files for item in file.choice.excepted)),
     )
 
 

@@ -32,8 +32,9 @@ _KEYS: dict[str, tuple[type, str]] = {
     "archive": (bool, "true or false, without quotes"),
     "delete": (list, "a list of item ids in quotes"),
     "filtered": (list, "a list of item ids in quotes"),
+    "excepted": (list, "a list of item ids in quotes"),
 }
-_OPTIONAL = {"archive": False, "filtered": []}
+_OPTIONAL = {"archive": False, "filtered": [], "excepted": []}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -44,6 +45,7 @@ class Choice:
     delete: tuple[str, ...]
     # Lines that were filtered out or not ticked. Unlike a removed line, they do not keep a session's scratchpad.
     filtered: tuple[str, ...] = ()
+    excepted: tuple[str, ...] = ()  # Items that stay although their line is deleted, such as one of a store's shrinks.
 
 
 def whole_plan(manifest: Manifest) -> Choice:
@@ -65,7 +67,8 @@ def keeping_only(choice: Choice, lines: Container[str]) -> Choice:
 
 def chosen_items(manifest: Manifest, choice: Choice) -> list[Item]:
     """Return the chosen items, each with the size that it frees as part of this choice."""
-    return recounted([item for line in choice.delete for item in manifest.lines[line].members])
+    items, excepted = (item for line in choice.delete for item in manifest.lines[line].members), {*choice.excepted}
+    return recounted([item for item in items if item.id not in excepted])
 
 
 def removed_lines(manifest: Manifest, choice: Choice) -> set[str]:
@@ -73,7 +76,8 @@ def removed_lines(manifest: Manifest, choice: Choice) -> set[str]:
 
 
 def struck_items(manifest: Manifest, choice: Choice) -> frozenset[str]:
-    return frozenset(item.id for line in removed_lines(manifest, choice) for item in manifest.lines[line].members)
+    removed = (item.id for line in removed_lines(manifest, choice) for item in manifest.lines[line].members)
+    return frozenset([*removed, *choice.excepted])
 
 
 def render_plan_file(manifest: Manifest, choice: Choice, context: Context) -> str:
@@ -125,6 +129,9 @@ def _opening_lines(choice: Choice) -> list[str]:
     if choice.filtered:
         lines += ["# Passed over by a filter, or not ticked. These stay.", "filtered = ["]
         lines += [*_id_lines(choice.filtered), "]"]
+    if choice.excepted:
+        lines += ["# Parts of the lines below that were excepted. These stay.", "excepted = ["]
+        lines += [*_id_lines(choice.excepted), "]"]
     # Last, so that a file cut short anywhere is malformed.
     return [*lines, "delete = ["]
 
@@ -177,6 +184,7 @@ def parse_plan_file(content: bytes) -> Choice:
         archive=values["archive"],
         delete=tuple(dict.fromkeys(values["delete"])),
         filtered=tuple(values["filtered"]),
+        excepted=tuple(values["excepted"]),
     )
 
 
@@ -198,6 +206,8 @@ def check_lines(manifest: Manifest, choice: Choice) -> None:
         if line not in manifest.lines:
             cause = f'"{one_line(line, 60)}" is not a line of plan {manifest.id}, and a plan can only shrink'
             raise PlanRefused(cause, remedy=_RETRY)
+    if choice.excepted and not {*choice.excepted} <= {item.id for item in manifest.items}:
+        raise PlanRefused(f"`excepted` lists an id that is not an item of plan {manifest.id}", remedy=_RETRY)
 
 
 def check_choice(manifest: Manifest, choice: Choice) -> None:
@@ -207,8 +217,8 @@ def check_choice(manifest: Manifest, choice: Choice) -> None:
             f"plan {manifest.id} is not approved", remedy="Set approved = true and move it to the inbox again."
         )
     check_lines(manifest, choice)
-    if not choice.delete:
+    if not choice.delete or (choice.excepted and not chosen_items(manifest, choice)):
         raise PlanRefused("the file lists nothing to delete", remedy="The plan can still be used.")
-    if manifest.strict and len(choice.delete) < len(manifest.lines):
+    if manifest.strict and (choice.excepted or len(choice.delete) < len(manifest.lines)):
         cause = f"lines were removed from plan {manifest.id}, which is all or nothing"
         raise PlanRefused(cause, remedy="Pin what you want to keep with `reclaimd keep`, and ask for a new preview.")
