@@ -42,7 +42,7 @@ def apply_document(
     )
     if receipt is None:
         figures = ("freed_bytes", "archive_bytes", "free_in_databases_bytes", "free_space_change_bytes")
-        summary = {**dict.fromkeys(figures, 0), "freed_bytes_by_harness": {}}
+        summary = {**dict.fromkeys(figures, 0), "freed_bytes_by_harness": {}, "archives_elsewhere": False}
         receipt = {"summary": summary, "result": "complete", "at": context.env.now(), "databases": [], "notes": []}
         receipt["approved_by"] = None
     result = "partial" if left_out else receipt["result"]
