@@ -30,7 +30,8 @@ def test_a_brief_scan_sums_up_the_whole_one(world, claude):
         {"loss": "history", "items": 25, "bytes": sum(item["bytes"] for item in conversations)},
     ]
     assert brief["largest"] == [{key: item[key] for key in ITEM_KEYS} for item in conversations[:20]]
-    assert world.scan("--brief", "--free", "1TB")["free"]["reached"] is False
+    note = world.scan("--brief", "--free", "1TB")["notes"][0]
+    assert (note["code"], "cannot be reached" in note["text"]) == ("free", True)
 
 
 def test_brief_stays_short_with_huge_titles_paths_and_many_notes(world, claude):

@@ -5,7 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from support.browser import run_with
+from support.build_output import node_modules
 from support.listeners import Desktop
+from support.worktrees import Repos, register
 
 MB, HOUR = 10**6, 3600
 
@@ -115,10 +118,86 @@ def test_status_the_digest_and_the_metrics_show_it(world, store):
 
     assert budget["bytes"] == 3_600_000
     assert 6 * MB < budget["held_bytes"] < 6.3 * MB
-    assert "of 3.6 MB at the last scan" in world.run("status").out
+    assert "of 3.6 MB, 2.5 MB over" in world.run("status").out
     assert "\nreclaimd_budget_bytes 3.6e+06\n" in (world.home / "reclaimd.prom").read_text()
     assert 'class="budget"' in page
     assert "conversations as young as 20 days" in page
+
+
+def held(world):
+    return world.run("status", "--json").json["budget"]["held_bytes"]
+
+
+@pytest.mark.parametrize("options", [(), ("--archive",), ("--kind", "log")])
+def test_after_an_approval_status_shows_what_the_next_scan_will_find(world, store, options):
+    set_budget(world, "3.6MB")
+    assert world.run("approve", world.scan().plan_id, "--yes", *options).code == 0
+
+    at_once, is_over = held(world), " over" in world.run("status").out
+
+    assert is_over == bool(options)  # Random bytes are as large in an archive.
+    assert at_once == pytest.approx(world.scan()["budget"]["held_bytes"], abs=20_000)
+    assert at_once == pytest.approx(held(world), abs=20_000)
+
+
+def test_deleting_what_the_budget_never_counted_does_not_lower_the_figure(world, store):
+    repos = Repos(world, "idle")
+    world.write(repos.main / "package.json", "{}")
+    repos.commit(repos.main, "package-lock.json")
+    register(world, repos.main)
+    modules = node_modules(world, repos.main, content="x" * MB)
+    set_budget(world, "3.6MB")
+    before = world.scan()["budget"]["held_bytes"]
+
+    world.reclaim("--idle-projects", "--kind", "build-output")
+
+    assert (modules.exists(), held(world)) == (False, before)
+
+
+def test_a_brief_scan_has_the_budget_in_its_first_note(world, store):
+    set_budget(world, "3.6MB")
+
+    brief = world.scan("--brief")
+
+    assert list(brief) == ["format", "host", "plan", "summary", "losses", "largest", "advice", "notes"]
+    assert brief["notes"][0]["code"] == "budget"
+    assert all(text in brief["notes"][0]["text"] for text in ("over the budget of 3.6 MB", "down to 20 days"))
+
+
+def test_list_and_show_agree_with_the_budgets_plan_while_it_is_open(world, store):
+    def verdicts():
+        listed = world.run("list", "--json").json
+        shown = world.run("show", store["20d"].stem, "--json").json["items"][0]
+        return [
+            each["classification"] for each in (shown, *(listed.session(store[age].stem) for age in ("20d", "10d")))
+        ]
+
+    set_budget(world, "3.6MB")
+    plan = world.scan().plan_id
+    world.scan("--older-than", "35d")
+
+    assert verdicts() == ["candidate", "candidate", "skipped_recent"]
+    assert f"for the budget in plan {plan}" in " ".join(world.run("show", store["20d"].stem).out.split())
+    world.run("keep", store["20d"].stem)
+    assert "candidate" not in verdicts()
+    world.run("keep", "--remove", store["20d"].stem)
+    assert verdicts()[0] == "candidate"
+    world.run("approve", plan, "--kind", "log", "--yes")
+    assert verdicts() == ["skipped_recent"] * 3
+
+
+def test_browse_ticks_and_approves_what_the_budget_adds_but_not_what_a_rule_keeps(world, claude, store):
+    store["client"] = conversation(world, claude, 90, project="src/client")
+    set_budget(world, "4.6MB", '[[rules]]\nproject = "~/src/client"\ntranscript = "365d"')
+
+    async def steps(user):
+        await user.see("Ages lowered", "Kept: recent")
+        await user.press("a")
+        await user.see("Ticked: 3 items")
+        await user.press("d")
+
+    assert run_with(world, steps, "browse", answers="yes\n").code == 0
+    assert {name for name, path in store.items() if not path.exists()} == {"40d", "log", "20d"}
 
 
 def test_the_user_is_told_once_and_again_when_the_excess_has_doubled(world, claude, store):

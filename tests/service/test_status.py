@@ -31,7 +31,7 @@ def test_a_healthy_service(world, claude, service):
     assert report["watchers"] == {"watched": 1, "polled": 0}
     assert report["disks"][0]["free_bytes"] > 0
     assert text.startswith(f"The service is running (pid {service.process.pid}), with no problems.\n")
-    for expected in (report["plans"][0]["id"], "(in 6 hours)", "Claude Code  ~/.claude", "Processes    visible"):
+    for expected in (report["plans"][0]["id"], "(in 6 hours)", "Roots        1, of 1 harness;", "Processes    visible"):
         assert expected in text
 
 

@@ -12,6 +12,7 @@ from reclaimd.cli.filters import Harnesses, Kinds, Project, check_project, selec
 from reclaimd.cli.options import Config, Format, FormatOption
 from reclaimd.errors import UsageError
 from reclaimd.host.stderr import warn
+from reclaimd.plans.budgeted import with_budget_plan
 from reclaimd.reports.listing import listing_document, listing_lines, unsearched_warning
 from reclaimd.reports.progress import progress
 from reclaimd.reports.terminal import print_json, print_styled, terminal
@@ -99,4 +100,5 @@ def _judge(context: Context, selection: Selection, on_measure: Callable[[], None
     discovery = survey(context, request, on_measure)
     check_project(context, selection.project, discovery.items)
     whole = replace(request, selection=Selection(harnesses=tuple(wanted_sources(selection))))
-    return lines_of(each for each in assess(context, discovery, whole).judged if selects(selection, each.item))
+    scan = with_budget_plan(context, assess(context, discovery, whole))
+    return lines_of(each for each in scan.judged if selects(selection, each.item))

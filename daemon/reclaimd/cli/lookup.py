@@ -4,20 +4,18 @@ import os
 from collections.abc import Iterator, Sequence
 
 from reclaimd.archives.format import ARCHIVE_NAME, read_index
-from reclaimd.errors import ReclaimdError
 from reclaimd.kinds import CONVERSATIONS, KINDS, SHRINKS
 from reclaimd.model import Classification, Item, Verdict, shown_id
+from reclaimd.plans.budgeted import with_budget_plan
 from reclaimd.plans.manifest import decode
 from reclaimd.scan.lines import Line, lines_of
 from reclaimd.scan.scanning import scan_unrecorded
+from reclaimd.scan.words import ambiguous_start
 from reclaimd.sources import NAMES, source_named
 from reclaimd.state.context import Context
 from reclaimd.state.history import plans
 from reclaimd.state.history.plans import PlanState
 from reclaimd.state.index import find_rows
-from reclaimd.text import count, one_line
-
-_MATCHES_SHOWN = 5
 
 
 def find_items(context: Context, name: str, *, by_prefix: bool = True, or_archive: bool = False) -> list[Line]:
@@ -44,8 +42,8 @@ def _places(context: Context, name: str) -> Iterator[list[Line]]:
     # A source that looks in projects needs every store to name them.
     if rows and not any(source_named(harness).per_project for harness in harnesses):
         alone = "" not in families and not context.settings.keep.last_per_project
-        yield scan_unrecorded(context, harnesses, families if alone else None).lines
-    yield scan_unrecorded(context).lines
+        yield with_budget_plan(context, scan_unrecorded(context, harnesses, families if alone else None)).lines
+    yield with_budget_plan(context, scan_unrecorded(context)).lines
     yield scan_unrecorded(context, [each for each in NAMES if source_named(each).on_request]).lines
     # A plan may have looked where this scan does not: into another project, or under other variables.
     with context.state.history() as history:
@@ -82,9 +80,5 @@ def _only_one(found: list[Line], prefix: str) -> list[Line]:
     """Refuse a prefix that matches several items. A group counts once, however many verdicts its files have."""
     items = list({shown_id(line.item): line.item for line in found}.values())
     if len(items) > 1:
-        lines = [
-            f"  {item.id}  {item.harness} {item.kind}: {one_line(item.title, 50)}" for item in items[:_MATCHES_SHOWN]
-        ]
-        heading = f'"{one_line(prefix, 60)}" starts the ids of {count(len(items), "item")}, such as:'
-        raise ReclaimdError("\n".join([heading, *lines, "Nothing was changed."]), remedy="Type more of the id.")
+        raise ambiguous_start(prefix, [(item.id, f"{item.harness} {item.kind}: {item.title}") for item in items])
     return found

@@ -111,7 +111,7 @@ def scan(
         document = scanned_document(context, scanned)
         if failure:
             document["error"] = error_document(failure, ctx.obj.arguments)
-        print_json(brief_scan(context, done, document) if brief else document)
+        print_json(brief_scan(context, scanned, document) if brief else document)
     else:
         print_scan(context, scanned, verbose=verbose, include_skipped=include_skipped)
     if failure:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from reclaimd.errors import ReclaimdError
 from reclaimd.host.records import open_regular
 from reclaimd.kinds import KINDS
+from reclaimd.plans.budgeted import record_budget_plan
 from reclaimd.plans.edits import read_copies
 from reclaimd.plans.manifest import Goal, Manifest, encode, is_encoded_as
 from reclaimd.plans.plan_file import render_plan_file, whole_plan
@@ -16,6 +17,7 @@ from reclaimd.scan.disappeared import record_disappeared
 from reclaimd.scan.indexing import save_index
 from reclaimd.scan.other_homes import HOMES_MARK, homes_to_record
 from reclaimd.scan.scanning import Scan
+from reclaimd.scan.standing import FREED_MARK
 from reclaimd.scan.sweeps import record_sweeps
 from reclaimd.scan.totals import with_waiting_rows
 from reclaimd.state.context import Context
@@ -51,11 +53,13 @@ def _store(context: Context, scan: Scan, goal: Goal | None) -> Manifest | None:
             if is_whole:  # First, so that the plan can reuse the memory that this takes.
                 record_disappeared(history, scan, context.env)
                 record_sweeps(history, scan.sweeps)
+                write_mark(history, FREED_MARK, 0)
                 write_mark(history, HOMES_MARK, homes_to_record(context, scan.discovery.roots))
             has_plan = bool(scan.candidates) and not scan.below_floor
             plan, is_new = _plan_for(history, context, scan, goal) if has_plan else (None, False)
             entry = ScanEntry(scan.at, request.origin, is_whole, request.label, plan.id if plan else None)
             add_scan(history, entry, scan.totals, scan.project_sizes)
+            record_budget_plan(history, scan, plan)
             retired = plans.retire_plans(history, scan.at)
         shrink(history)
     for old in retired:

@@ -24,6 +24,7 @@ from reclaimd.reclaim.targets.compaction import UNFINISHED, Compaction
 from reclaimd.reclaim.usage.keeping import ccusage_lines
 from reclaimd.scan.by_disk import is_elsewhere
 from reclaimd.scan.lines import Line, planned_lines
+from reclaimd.scan.standing import FREED_MARK
 from reclaimd.scan.totals import counted_sizes
 from reclaimd.shapes import Shape
 from reclaimd.sources import SHARED, source_named
@@ -157,6 +158,7 @@ def _store(context: Context, manifest: Manifest, receipt: Document) -> None:
     }
     with context.state.history() as history, transaction(history):
         plans.add_receipt(history, manifest.id, receipt["at"], receipt, receipt["summary"]["freed_bytes_by_harness"])
+        write_mark(history, FREED_MARK, (read_mark(history, FREED_MARK) or 0) + _freed_from_totals(manifest, receipt))
         if not filed and plans.find_plan(history, manifest.id):
             write_mark(
                 history, plans.UNFILED_MARK, (read_mark(history, plans.UNFILED_MARK) or {}) | {manifest.id: size_bytes}
@@ -170,6 +172,20 @@ def _store(context: Context, manifest: Manifest, receipt: Document) -> None:
                 # Of a tree that cannot be read, we know only that we last touched it before the receipt.
                 until = written if left.problem else left.mtime
                 plans.add_disturbance(history, tree.path, Disturbance(until=until, mtime_before=before))
+
+
+def _freed_from_totals(manifest: Manifest, receipt: Document) -> int:
+    """Return by how much a receipt lowers what a whole scan found. The budget measures the archives separately."""
+    summary, by_harness = receipt["summary"], receipt["summary"]["freed_bytes_by_harness"]
+    freed = sum(size for name, size in by_harness.items() if name not in SHARED)
+    archived = 0 if summary.get("archives_elsewhere") else summary["archive_bytes"]
+    # A whole scan counts neither archives nor the build output of main checkouts.
+    uncounted = {
+        item.id
+        for item in manifest.items
+        if KINDS[item.kind].is_archive or (item.in_project and KINDS[item.kind].as_old_as_root)
+    }
+    return int(freed + archived - sum(item["freed_bytes"] for item in receipt["items"] if item["id"] in uncounted))
 
 
 def _left_aside(item: Item) -> Iterator[SetAside]:

@@ -1,12 +1,14 @@
 """The JSON of `--brief`, which stays under 10 kB however large the home or its titles are."""
 
 import json
+from collections.abc import Iterator
 from heapq import nlargest
 from typing import Any
 
 from reclaimd.plans.documents import Document, item_documents
+from reclaimd.reports.free_space import budget_lines, free_space_lines
+from reclaimd.reports.next_steps import Scanned
 from reclaimd.scan.lines import plan_file_lines, planned_lines
-from reclaimd.scan.scanning import Scan
 from reclaimd.scan.totals import by_loss
 from reclaimd.state.context import Context
 from reclaimd.text import clipped
@@ -20,8 +22,9 @@ _NEVER_CUT = ("command", "path", "file", "repo")  # Part of one would name somet
 _SHORTENED_LISTS = ("advice", "notes", "databases")
 
 
-def brief_scan(context: Context, scan: Scan, whole: Document) -> Document:
+def brief_scan(context: Context, scanned: Scanned, whole: Document) -> Document:
     """Sum up a scan's JSON. The largest are lines of the plan, so each id is one that `approve --item` accepts."""
+    scan = scanned.scan
     largest = nlargest(ITEMS, plan_file_lines(scan.candidates), key=lambda line: line.size_bytes)
     item_keys = ("id", "harness", "kind", "loss", "title", "project", "age_seconds", "bytes")
     document = only(whole, "format", "host", "plan", "summary") | {
@@ -30,8 +33,20 @@ def brief_scan(context: Context, scan: Scan, whole: Document) -> Document:
             for loss, lines in by_loss(planned_lines(scan.candidates)).items()
         ],
         "largest": [only(item, *item_keys) for item in item_documents(context, largest, scan.at)],
+        "advice": whole["advice"],
+        "notes": [*_goal_notes(context, scanned), *whole["notes"]],
     }
-    return fitted(document | only(whole, "advice", "notes", "free", "budget", "error"))
+    return fitted(document | only(whole, "error"))
+
+
+def _goal_notes(context: Context, scanned: Scanned) -> Iterator[Document]:
+    """Say what the text report says of `--free` or the budget: whether the plan is enough, and how young it goes."""
+    home, free_space = context.env.home, scanned.free_space
+    lines = (
+        free_space_lines(free_space, home) if free_space else budget_lines(scanned.scan, context.settings.ages(), home)
+    )
+    if text := "\n".join(lines):
+        yield {"harness": None, "code": "free" if free_space else "budget", "text": text}
 
 
 def only(document: Document, *keys: str) -> Document:

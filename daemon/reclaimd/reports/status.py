@@ -10,11 +10,10 @@ from reclaimd.kinds import APPROVE_REBUILDABLE
 from reclaimd.plans.provenance import Provenance
 from reclaimd.reports.budget import budget_document
 from reclaimd.reports.provenance import lowered_ages, made_by
-from reclaimd.reports.terminal import label
 from reclaimd.scan.standing import Standing
 from reclaimd.scan.sweeps import Sweep
 from reclaimd.state.history.plans import PlanEntry
-from reclaimd.text import count, plain, shorten_home, wrapped
+from reclaimd.text import count, plain, wrapped
 from reclaimd.units import MINUTE, WEEK, format_date, format_size, spell_age
 
 _FORMAT = 1
@@ -46,7 +45,7 @@ class Status:
     sweeps: Sequence[tuple[Sweep, str]] = ()  # As of the last whole scan, each with its text.
     sees_processes: bool | None = None
     disks: Sequence[Disk] = ()
-    budget: Standing | None = None  # As of the last whole scan.
+    budget: Standing | None = None  # As of the last whole scan, less what has been freed since.
     last_alert: Mapping[str, Any] | None = None  # `at` and `text`.
 
 
@@ -117,13 +116,13 @@ def _rows(status: Status, home: str, now: float) -> dict[str, Sequence[str]]:
     if service := status.service:
         rows["Next scan"] = [_when(service.next_scan_at, now)]
         rows["Next digest"] = [_when(service.next_digest_at, now)]
-    width = max((len(label(harness)) for harness, _path in status.roots), default=0)
-    roots = [f"{label(harness):<{width}}  {shorten_home(path, home)}" for harness, path in status.roots]
+    roots, harnesses = {path for _harness, path in status.roots}, {harness for harness, _path in status.roots}
+    found = f"{len(roots):,}, of {count(len(harnesses), 'harness', 'harnesses')}; `reclaimd status --json` lists them"
     return {
         **rows,
         "Applying": [f"plan {status.applying}"] if status.applying else [],
         "Open plans": list(_plans(status, home, now)) or ["none"],
-        "Roots": roots or ["no harness was found"],
+        "Roots": [found if roots else "no harness was found"],
         "Watchers": [_watchers(service.watched, service.polled)] if service else [],
         "Processes": ["visible" if status.sees_processes else "hidden"],
         "Free space": [
@@ -139,7 +138,7 @@ def _budget(standing: Standing, *, was_scanned: bool) -> str:
     if not was_scanned:
         return f"{size}; no scan has measured what agents hold yet"
     over = f", {format_size(excess)} over" if excess else ""
-    return f"{format_size(standing.held_bytes)} of {size} at the last scan{over}"
+    return f"{format_size(standing.held_bytes)} of {size}{over}"
 
 
 def _plans(status: Status, home: str, now: float) -> Iterator[str]:

@@ -12,6 +12,8 @@ from reclaimd.sources import SHARED
 from reclaimd.state.context import Context
 from reclaimd.state.history.scans import Total
 
+FREED_MARK = "freed since the last whole scan"  # The bytes of that scan's totals that receipts have deleted.
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Standing:
@@ -30,14 +32,14 @@ class Standing:
         return self.planned_bytes >= self.excess_bytes
 
 
-def standing_of(context: Context, totals: Iterable[Total]) -> Standing | None:
+def standing_of(context: Context, totals: Iterable[Total], freed_bytes: int = 0) -> Standing | None:
     """Add up a whole scan's totals and the archives. Caches that other work shares do not count. None if no budget."""
     if (size_bytes := context.settings.budget.size) is None:
         return None
     own, archives = [total for total in totals if total.harness not in SHARED], _archive_bytes(context)
     return Standing(
         size_bytes=size_bytes,
-        held_bytes=sum(total.size_bytes for total in own) + archives,
+        held_bytes=max(0, sum(total.size_bytes for total in own) - freed_bytes) + archives,
         archive_bytes=archives,
         planned_bytes=sum(total.candidate_bytes for total in own),
     )

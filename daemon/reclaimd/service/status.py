@@ -15,7 +15,7 @@ from reclaimd.plans.provenance import stored_provenance
 from reclaimd.reports.status import RunningService, Status
 from reclaimd.reports.sweeps import UNRESCUED_REMEDY, damaged_problem, sweep_text, unrescued_text
 from reclaimd.scan.projects import locate_projects
-from reclaimd.scan.standing import standing_of
+from reclaimd.scan.standing import FREED_MARK, standing_of
 from reclaimd.scan.stores import Store, locate_stores, owned_roots
 from reclaimd.scan.sweeps import recorded_sweeps, recorded_unrescued
 from reclaimd.service import schedule
@@ -26,6 +26,7 @@ from reclaimd.state.history.deliveries import failing_targets
 from reclaimd.state.history.opening import ASIDE_INFIX
 from reclaimd.state.history.plans import PlanState, plans_in
 from reclaimd.state.history.scans import latest_totals
+from reclaimd.state.history.store import read_mark
 from reclaimd.state.history.trends import read_trend
 from reclaimd.state.inbox import inbox_ignores
 from reclaimd.text import shorten_home
@@ -50,7 +51,7 @@ def read_status(context: Context) -> Status:
         unexpired = [plan for plan in plans_in(history, PlanState.OPEN) if plan.expires > now]
         plans = [(plan, stored_provenance(context, history, plan)) for plan in unexpired]
         trend = read_trend(history, now, HOUR)
-        totals = latest_totals(history)
+        totals, freed_bytes = latest_totals(history), read_mark(history, FREED_MARK) or 0
         sweeps, unrescued = recorded_sweeps(history), recorded_unrescued(history)
     running, stores = context.state.service_is_running(), locate_stores(context)
     disks = read_disks(owned_roots(stores))
@@ -84,7 +85,7 @@ def read_status(context: Context) -> Status:
         sweeps=[(sweep, sweep_text(sweep, context.settings.keep.rescue, now)) for sweep in sweeps],
         sees_processes=blind is None,
         disks=disks,
-        budget=standing_of(context, totals),
+        budget=standing_of(context, totals, freed_bytes),
         last_alert=record.last_alert,
         problems=[*(f"{cause} {remedy}" for cause, remedy in problems), *deliveries],
     )

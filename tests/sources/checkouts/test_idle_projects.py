@@ -195,3 +195,13 @@ def test_a_configuration_that_cannot_be_read_keeps_every_project(world, shop):
     program.write_text("#!/bin/sh\necho no crontab for me >&2; exit 1")
 
     assert world.scan(ASK).item(path=str(shop.modules))["classification"] == "candidate"
+
+
+@pytest.mark.parametrize("options", [(), ("--older-than", "3d"), ("--free", "1TB"), None], ids=str)
+def test_a_rule_keeps_a_projects_build_output_also_if_written_after_the_plan(world, shop, control, options):
+    earlier = world.scan(ASK)
+    world.configure(f'[[rules]]\nproject = "{shop.main}"\nbuild_output = "365d"')
+
+    world.apply(earlier if options is None else world.scan(ASK, *options))
+
+    assert (shop.modules.exists(), control.modules.exists()) == (True, False)
