@@ -70,7 +70,9 @@ class Session(NamedTuple):
     # The session in whose name the layout files this. It gives its project, and decides whether this is an orphan.
     family: Key | None = None
     needs: tuple[Key, ...] = ()  # The sessions that it builds on.
-    mentions: tuple[Key, ...] = ()  # The sessions whose files it names. They outlive it, but it resumes without them.
+    # The sessions whose files it names. They outlive it, but it resumes without them. Another session's scratchpad
+    # may be among them, and stays only if the user keeps this session.
+    mentions: tuple[Key, ...] = ()
     aliases: tuple[Key, ...] = ()  # Other keys for it in `needs`. Only the layout can give them, not a record.
     outputs: tuple[str, ...] = ()  # The tool outputs that it mentions, by the `Leak.name` that they match.
     locks: tuple[Lock, ...] = ()

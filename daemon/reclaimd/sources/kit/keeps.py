@@ -9,24 +9,41 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from reclaimd.host.mounts import resolve
-from reclaimd.kinds import CONVERSATIONS, SHRINKS
+from reclaimd.kinds import CONVERSATIONS, SHRINKS, Kind
 from reclaimd.model import Classification, Item, Verdict
 from reclaimd.shapes import Shape
+from reclaimd.sources.base import other_directories
 
 
 def spread_keeps(items: Sequence[Item]) -> Sequence[Item]:
     """Give each session the keeps of its twins, and each subagent and scratchpad the `listed` vetoes of its session."""
-    return _passed_down(_shared_with_twins(items))
+    return _passed_down(_shared_with_scratchpads(_shared_with_twins(items)))
 
 
-def _with_keeps_of_twin(item: Item, twin: Item) -> Item:
-    """Add what keeps a twin: its pin, its id and paths, and the vetoes that are `listed` or could hide a pin."""
-    vetoes = (veto for veto in twin.vetoes if veto.listed or veto.failed_read)
+def _with_keeps_of(item: Item, other: Item) -> Item:
+    """Add what keeps another item: its pin, its id and paths, and the vetoes that are `listed` or could hide a pin."""
+    vetoes = (veto for veto in other.vetoes if veto.listed or veto.failed_read)
     return item._replace(
-        named=item.named or twin.named,
+        named=item.named or other.named,
         vetoes=tuple(dict.fromkeys((*item.vetoes, *vetoes))),
-        pinned_as=(*item.pinned_as, twin.id, *twin.paths),
+        pinned_as=(*item.pinned_as, other.id, *other.paths),
     )
+
+
+def _shared_with_scratchpads(items: Sequence[Item]) -> Sequence[Item]:
+    """Give a session's keeps to another session's scratchpad that it wrote to, as Claude Code does after /clear.
+
+    The session then no longer lists the scratchpad in its `outputs`, or merely being recent would keep that too.
+    """
+    scratchpads, changed = {item.id: item for item in items if item.kind is Kind.SCRATCHPAD}, {}
+    for session in items if scratchpads else ():
+        if used := scratchpads.keys() & session.outputs:
+            changed[session.id] = session._replace(outputs=tuple(key for key in session.outputs if key not in used))
+        for key in used:
+            shared = _with_keeps_of(scratchpads[key], session)
+            places = other_directories(shared.project, *shared.directories, session.project, *session.directories)
+            changed[key] = scratchpads[key] = shared._replace(directories=places)
+    return [changed.get(item.id, item) for item in items] if changed else items
 
 
 def _shared_with_twins(items: Sequence[Item]) -> Sequence[Item]:
@@ -41,7 +58,7 @@ def _shared_with_twins(items: Sequence[Item]) -> Sequence[Item]:
         for item, own in files:
             # A twin whose folder is a link has no files of its own, only rows.
             for twin in (other for other, its in files if other.id != item.id and own and (own & its or not its)):
-                changed[item.id] = _with_keeps_of_twin(changed.get(item.id, item), twin)
+                changed[item.id] = _with_keeps_of(changed.get(item.id, item), twin)
                 links.update((item.id, path) for path in twin.paths if os.path.islink(path))
     for item in items if links else ():
         if item.kind in SHRINKS and item.owner in links and item.targets[-1].shape is Shape.UNCOMPRESSED:

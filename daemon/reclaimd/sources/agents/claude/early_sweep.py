@@ -81,7 +81,7 @@ def _periods(projects: Iterable[str], mounts: Container[str]) -> Iterator[tuple[
     """Yield the period of each project that sets one, with the file that does."""
     for project in projects:
         for path in (f"{project}/.claude/{name}" for name in _SETTINGS_FILES):
-            if days := days_at(_read(path, mounts), PERIOD_KEY):
+            if (days := days_at(_read(path, mounts), PERIOD_KEY)) is not None:
                 yield days, path
                 break
 

@@ -37,15 +37,18 @@ def read_retention(root: str, env: Environment) -> Retention:
 
     def period(key: str, default: float | None) -> tuple[float | None, str | None, bool]:
         """Return the shortest that may apply, the managed file that sets it, and whether projects are overruled."""
-        setting = [[(days, path) for path, settings in files if (days := days_at(settings, key))] for files in sources]
+        setting = [
+            [(days, path) for path, settings in files if (days := days_at(settings, key)) is not None]
+            for files in sources
+        ]
         periods: list[tuple[float, str | None]] = [found[-1] for found in setting if found]
-        if not (enforced := bool(setting and setting[0])) and (days := days_at(own, key) or default):
+        if not (enforced := bool(setting and setting[0])) and (days := days_at(own, key, default)) is not None:
             periods.insert(0, (days, None))
         shortest, file = min(periods, key=lambda each: each[0]) if periods else (None, None)
         return shortest, file, enforced
 
     days, managed_in, enforced = period(PERIOD_KEY, DEFAULT_DAYS)
-    return Retention(days or DEFAULT_DAYS, period(_DESKTOP_KEY, None)[0], managed_in, enforced)
+    return Retention(DEFAULT_DAYS if days is None else days, period(_DESKTOP_KEY, None)[0], managed_in, enforced)
 
 
 def _managed_sources(root: str, env: Environment) -> Iterator[list[tuple[str, Record]]]:
@@ -77,6 +80,7 @@ def _read_profile(path: str) -> Record:
     return settings if isinstance(settings, dict) else {}
 
 
-def days_at(settings: Record, key: str) -> float | None:
-    days = settings.get(key)
-    return min(days, _MOST_DAYS) if isinstance(days, int | float) and days >= 1 else None
+def days_at(settings: Record, key: str, default: float | None = None) -> float | None:
+    """Return a period. Newer releases reject a `cleanupPeriodDays` of 0, but older ones then delete everything."""
+    days, least = settings.get(key), 0 if key == PERIOD_KEY else 1
+    return min(days, _MOST_DAYS) if isinstance(days, int | float) and days >= least and days is not False else default

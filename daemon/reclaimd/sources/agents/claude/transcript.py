@@ -80,11 +80,11 @@ def read_transcript(path: str, *, any_size: bool = False) -> Session:
             raise ValueError("it holds no transcript record")
         tail = read_tail(stream, _TAIL_BYTES)
         name, size = _last(tail, "customTitle") or name, os.fstat(stream.fileno()).st_size
-        earlier_name, origins = None, set(_SAVED_RESULT.findall(tail))
+        earlier_name, origins = None, set(_mentions(tail))
         if not is_subagent and size > len(tail) and (any_size or size <= SEARCHED_BYTES):
             for block in overlapping_blocks(stream):
                 earlier_name = _last(block, "customTitle") or earlier_name
-                origins.update(_SAVED_RESULT.findall(block))
+                origins.update(_mentions(block))
         name = name or earlier_name
     places += islice(records_with(b'"worktreeSession":{', tail), 1)
     directories = [path_at(each, "worktreeSession", key) for each in places for key in ("originalCwd", "worktreePath")]
@@ -100,10 +100,16 @@ def read_transcript(path: str, *, any_size: bool = False) -> Session:
         return facts
     desktop = desktop or any(map(_is_from_desktop, _records_naming_desktop(tail)))
     title = clipped(name or _last(tail, "aiTitle") or command)
-    mentions = tuple(("session", key) for key in sorted(map(bytes.decode, origins)) if key not in path)
+    mentions = tuple((kind, key) for kind, key in sorted(origins) if key not in path)
     return facts._replace(
         title=title, named=name is not None, mentions=mentions, vetoes=(IN_DESKTOP,) if desktop else ()
     )
+
+
+def _mentions(block: bytes) -> Iterator[tuple[str, str]]:
+    """Yield the keys of the sessions that store a transcript's tool results, and of the scratchpads that it used."""
+    for kind, pattern in (("session", _SAVED_RESULT), ("scratchpad", _EARLIER_ID)):
+        yield from ((kind, key.decode()) for key in set(pattern.findall(block)))
 
 
 def _other_folder(path: str, project: str | None) -> str | None:

@@ -123,7 +123,8 @@ def _read_workspace(path: str) -> Session:
         directories=(path_at(workspace, "git_root"),),
         remote=remote_address(text_at(workspace, "repository")),  # Only "owner/name".
         branch=text_at(workspace, "branch"),
-        named=workspace.get("user_named") == "true",
+        # Before `user_named` existed, only the user set `name`. The automatic title was `summary`.
+        named=workspace["user_named"] == "true" if "user_named" in workspace else bool(text_at(workspace, "name")),
     )
 
 

@@ -13,6 +13,7 @@ from reclaimd.model import Item, Verdict, is_within
 from reclaimd.sources.base import Liveness, running, uninspectable
 
 PROGRAMS = ("gemini", "gemini.js", "gemini-cli/dist/index.js")
+_SERVERS = {"--acp", "--experimental-acp"}  # An editor names the project of each session that it opens.
 _HASH = re.compile(r"[0-9a-f]{64}")
 _PATH_BYTES = 4096
 
@@ -47,6 +48,8 @@ def read_projects(roots: Iterable[str], folders: Iterable[str]) -> dict[str, str
 
 def read_liveness(projects: Mapping[str, str], table: ProcessTable) -> Liveness:
     processes = table.programs(*PROGRAMS)
+    servers = (each for each in processes if not _SERVERS.isdisjoint(each.arguments))
+    serving = next((running(f"{each} serves every project, and may be using any session") for each in servers), None)
     unknown = uninspectable(processes)
     places = [
         (each, each.directory, {*map(project_hash, lineage(each.directory))}) for each in processes if each.directory
@@ -55,6 +58,8 @@ def read_liveness(projects: Mapping[str, str], table: ProcessTable) -> Liveness:
     def liveness(item: Item) -> Verdict | None:
         if unknown or item.session is None:
             return unknown
+        if serving:
+            return serving
         for process, directory, hashes in places:
             for target in item.targets:
                 name = target.path.removeprefix(f"{target.root}/tmp/").partition("/")[0]
