@@ -261,6 +261,8 @@ def _family_vetoes(item: Item, rules: Rules, live: Verdict | None) -> Iterator[V
     for inner in item.inner:
         if is_pinned(inner, rules.pins):
             yield Verdict(Class.PROTECTED, f"it holds {inner.path}, which is pinned with `reclaimd keep`")
+        if any(touches(inner, project) for project in rules.keep.projects):
+            yield Verdict(Class.PROTECTED, f"it holds {inner.path}, whose project is kept (keep.projects)")
     if item.named and rules.keep.named:
         yield Verdict(Class.PROTECTED, "you named or pinned it (keep.named)")
     if (

@@ -91,6 +91,7 @@ class Recheck:
     def _discover(self, skipped: Mapping[str, Target]) -> None:
         """Find and judge all items, using the plan's measurements for the `skipped` trees."""
         self._harness_keeps = self._read_harness_keeps(read_mounts())  # First, so that no pin falls between the two.
+        self._traced_for = set(load_pins(self._context).paths)  # Gone worktrees are traced only to kept projects.
         self._discovery = discover_again(self._context, self._manifest, self._patience, skipped)
         items = self._discovery.items
         self.items = {item.id: item for item in items}
@@ -130,6 +131,9 @@ class Recheck:
         while self._keep_readings.is_due() and not self._read_harness_keeps(self.mounts) <= self._harness_keeps:
             self._discover({})
         verdict = self._judge(planned)
+        while verdict.is_candidate and not self._traced_for.issuperset(self._rules.pins.paths):
+            self._discover({})
+            verdict = self._judge(planned)
         if verdict.is_candidate and not self._confirm_trees(self.items[planned.id]):
             self._discover({})
             return self._judge(planned)

@@ -46,6 +46,7 @@ class GoneWorktrees:
         self._gone = gone_directories({*named_projects(sessions, self._env), *directories}, self._env)
         self._remembered: defaultdict[str, list[str]] = defaultdict(list)
         self._guess = cache(self._guess_by_path)
+        self._is_in_checkout = cache(self._lies_in_checkout)
         self._with_branch = cache(self._kept_with_branch)
         # An editor or a build may leave a worktree's folder behind, without its `.git`.
         self._is_husk = cache(
@@ -139,7 +140,7 @@ class GoneWorktrees:
         names_another = len(names) == 2 and is_agents
         return (), bool(_NAMELESS.search(project)) or not (in_project or names_another)
 
-    def _is_in_checkout(self, path: str) -> bool:
+    def _lies_in_checkout(self, path: str) -> bool:
         """Say whether a path lies in a checkout. A home that is a repository of dotfiles does not count."""
         return any(top != self._env.home for top in enclosing_checkouts(path))
 

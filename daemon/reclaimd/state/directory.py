@@ -4,13 +4,12 @@ import contextlib
 import json
 import os
 import stat
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from reclaimd.errors import UsageError
-from reclaimd.state.files import try_flock
+from reclaimd.state.files import file_lock
 from reclaimd.state.history.opening import open_history
 from reclaimd.state.history.plans import find_plan, find_receipt
 from reclaimd.state.history.store import History
@@ -79,15 +78,9 @@ class State:
             self.prepare()
         return drawing_on_reserve(self.directory, step)
 
-    @contextlib.contextmanager
-    def lock(self, name: str, *, patience_seconds: float = 0.0) -> Iterator[bool]:
-        """Yields whether this process got the lock. The kernel releases it if the process dies."""
+    def lock(self, name: str, *, patience_seconds: float = 0.0) -> contextlib.AbstractContextManager[bool]:
         self.prepare()
-        deadline = time.monotonic() + patience_seconds
-        with open(f"{self.directory}/{name}.lock", "ab") as file:
-            while not (held := try_flock(file.fileno())) and time.monotonic() < deadline:
-                time.sleep(0.02)
-            yield held
+        return file_lock(f"{self.directory}/{name}.lock", patience_seconds)
 
     def is_locked(self, name: str) -> bool:
         with self.lock(name) as free:

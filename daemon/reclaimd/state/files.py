@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import os
 import tempfile
+import time
 from collections.abc import Iterator
 from typing import IO
 
@@ -18,6 +19,16 @@ def try_flock(fd: int) -> bool:
     except BlockingIOError:
         return False
     return True
+
+
+@contextlib.contextmanager
+def file_lock(path: str, patience_seconds: float) -> Iterator[bool]:
+    """Yield whether this process got the lock. The kernel releases it if the process dies."""
+    deadline = time.monotonic() + patience_seconds
+    with open(path, "ab") as file:
+        while not (held := try_flock(file.fileno())) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        yield held
 
 
 def write_atomically(path: str, text: str, mode: int = _PRIVATE) -> None:

@@ -4,7 +4,7 @@ Each has an empty file, named by its id and dated to the restore. Such a file ca
 """
 
 import os
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 
 from reclaimd.state.directory import State
 from reclaimd.state.files import sync_directory
@@ -19,11 +19,11 @@ def record_restores(state: State, items: Iterable[str], now: float) -> None:
     sync_directory(state.directory)
 
 
-def restore_times(state: State, items: Container[str]) -> dict[str, float]:
+def restore_times(state: State) -> dict[str, float]:
     """Return, by id, when each item was last restored. Items that were never restored are left out."""
     try:
         with os.scandir(_directory(state)) as entries:
-            return {entry.name: entry.stat().st_mtime for entry in entries if entry.name in items}
+            return {entry.name: entry.stat().st_mtime for entry in entries}
     except (FileNotFoundError, NotADirectoryError):
         return {}
 

@@ -11,10 +11,11 @@ from contextlib import suppress
 from reclaimd.host.environment import Environment
 from reclaimd.host.presence import is_absent
 from reclaimd.host.records import list_at, read_document
-from reclaimd.state.files import write_atomically
+from reclaimd.state.files import file_lock, write_atomically
 
 FORMAT = 1
 _MOST_BYTES = 64 * 2**20
+_PATIENCE_SECONDS = 5.0
 
 
 def worktrees_file(env: Environment) -> str:
@@ -27,12 +28,19 @@ def remember_worktrees(env: Environment, seen: Iterable[tuple[str, str]]) -> set
     Raises OSError or ValueError if the file cannot be read. A full disk only puts off the writing.
     """
     path = worktrees_file(env)
-    stored = {} if is_absent(path) else read_document(os.path.realpath(path), _MOST_BYTES)
-    if stored.get("format", FORMAT) != FORMAT:
-        raise ValueError("a newer reclaimd wrote it")
-    before = {(str(pair[0]), str(pair[-1])) for pair in list_at(stored, "worktrees") if isinstance(pair, list) and pair}
+    before = _read(path)
     if (known := before.union(seen)) != before:
         with suppress(OSError):
             os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
-            write_atomically(os.path.realpath(path), json.dumps({"format": FORMAT, "worktrees": sorted(known)}) + "\n")
+            with file_lock(f"{path}.lock", _PATIENCE_SECONDS):
+                known |= _read(path)  # Another scan may have added to it.
+                text = json.dumps({"format": FORMAT, "worktrees": sorted(known)})
+                write_atomically(os.path.realpath(path), f"{text}\n")
     return known
+
+
+def _read(path: str) -> set[tuple[str, str]]:
+    stored = {} if is_absent(path) else read_document(os.path.realpath(path), _MOST_BYTES)
+    if stored.get("format", FORMAT) != FORMAT:
+        raise ValueError("a newer reclaimd wrote it")
+    return {(str(pair[0]), str(pair[-1])) for pair in list_at(stored, "worktrees") if isinstance(pair, list) and pair}

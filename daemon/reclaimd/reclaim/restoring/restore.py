@@ -13,6 +13,7 @@ from reclaimd.host.mounts import read_mounts
 from reclaimd.host.presence import is_absent
 from reclaimd.host.roots import why_unavailable
 from reclaimd.kinds import KINDS
+from reclaimd.model import placeless_id
 from reclaimd.reclaim.restoring.row_restore import Refusal, RowRestorer
 from reclaimd.reclaim.restoring.unpacking import Unpacker
 from reclaimd.reclaim.targets.compression import SUFFIX
@@ -72,6 +73,9 @@ def restore(context: Context, item: str | None, plan: str | None) -> Restored:
     others = [each for each in catalog if all(each.path != bad.path for bad in damaged)]
     warnings += [*left_out, *doubts, *_older_archives(archives, others)]
     indexes, stores = [each.index for each in checked], Stores(context.env)
+    with suppress(OSError):  # Their own ids are recorded already. These count after a move of the store.
+        with_rows = (stores.find(index, index.item) for index in indexes if index.databases)
+        record_restores(context.state, map(placeless_id, filter(None, with_rows)), context.env.now())
     warnings += [*_pin_again(context, indexes, stores), *_sweep_warnings(context, indexes, stores)]
     return Restored(archives, warnings)
 
