@@ -23,9 +23,9 @@ _FORBIDDEN = (errno.EROFS, errno.EACCES, errno.EPERM)
 _WAYS_ON = """To go on, do one of these:
   approve an earlier plan, if `reclaimd status` lists one;
   free a few megabytes by hand, and scan again;
-  set RECLAIMD_STATE_DIR to a new directory on another disk, and scan again.
-On Linux, /dev/shm/reclaimd will do. On macOS, use /Volumes/NAME/reclaimd on an
-external drive or a RAM disk."""
+  set RECLAIMD_STATE_DIR to a new directory on another filesystem, and scan
+  again. On Linux, /dev/shm/reclaimd will do. On macOS, use
+  /Volumes/NAME/reclaimd on an external drive or a RAM disk."""
 
 
 class AfterReport(Exception):
