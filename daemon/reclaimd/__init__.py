@@ -1,3 +1,3 @@
 """Shows what coding agents leave on disk, and deletes only what its user approved. No module is public API."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
