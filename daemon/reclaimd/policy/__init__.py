@@ -159,15 +159,13 @@ def is_pinned(item: Item, pins: Pins) -> bool:
         return True
     if item.pinned_as and not pins.items.isdisjoint(item.pinned_as):
         return True
-    return item.id in pins.items or (bool(pins.paths) and any(touches(item, path) for path in pins.paths))
+    return item.id in pins.items or touches(item, pins.paths)
 
 
 def is_kept_by_user(item: Item, by_id: Mapping[str, Item], rules: Rules) -> bool:
     """Say whether a pin, a name or `keep.projects` protects the item or an ancestor, whichever verdict is shown."""
     return any(
-        is_pinned(each, rules.pins)
-        or (each.named and rules.keep.named)
-        or any(touches(each, project) for project in rules.keep.projects)
+        is_pinned(each, rules.pins) or (each.named and rules.keep.named) or touches(each, rules.keep.projects)
         for each in lineage(item, by_id, known=())
     )
 
@@ -193,14 +191,13 @@ def must_outlast_sweep(family: Sequence[Item], rules: Rules) -> bool:
 
 def _may_be_in_kept_project(item: Item, projects: Sequence[str]) -> bool:
     is_unknown = has_unknown_project(item)
-    return any(
-        item.repository_unknown or touches(item, path) or (is_unknown and may_be_in(item, path)) for path in projects
-    )
+    may_be = any(item.repository_unknown or (is_unknown and may_be_in(item, path)) for path in projects)
+    return may_be or touches(item, projects)
 
 
 def covers_any(items: Iterable[Item], paths: Sequence[str]) -> bool:
     """Say whether keeping these paths would keep any of the items."""
-    return any(touches(item, path) for item in items for path in paths)
+    return any(touches(item, paths) for item in items)
 
 
 def needed_by(dependant: Item) -> Verdict:
@@ -261,15 +258,11 @@ def _family_vetoes(item: Item, rules: Rules, live: Verdict | None) -> Iterator[V
     for inner in item.inner:
         if is_pinned(inner, rules.pins):
             yield Verdict(Class.PROTECTED, f"it holds {inner.path}, which is pinned with `reclaimd keep`")
-        if any(touches(inner, project) for project in rules.keep.projects):
+        if touches(inner, rules.keep.projects):
             yield Verdict(Class.PROTECTED, f"it holds {inner.path}, whose project is kept (keep.projects)")
     if item.named and rules.keep.named:
         yield Verdict(Class.PROTECTED, "you named or pinned it (keep.named)")
-    if (
-        rules.keep.projects
-        and KINDS[item.kind].nests
-        and any(touches(item, project) for project in rules.keep.projects)
-    ):
+    if KINDS[item.kind].nests and touches(item, rules.keep.projects):
         yield _KEPT_PROJECT
     if item.id in rules.struck:
         yield Verdict(Class.PROTECTED, "its line was removed from the plan")
@@ -284,7 +277,7 @@ def _age_and_keep_vetoes(item: Item, age: Age, rules: Rules, now: float) -> Iter
     if item.in_project and KINDS[item.kind].as_old_as_root and idle < rules.idle_project_seconds:
         yield Verdict(Class.RECENT, f"its project was active within {spell_age(rules.idle_project_seconds)}")
     keep = rules.keep
-    if keep.projects and any(touches(item, project) for project in keep.projects):
+    if touches(item, keep.projects):
         yield _KEPT_PROJECT
     if item.repository_unknown and (keep.projects or rules.pins.paths):
         yield Verdict(Class.PROTECTED, "its worktree is gone, and may have belonged to a project that you keep")

@@ -1,9 +1,12 @@
 """Says whether an item belongs, or may belong, to a project that the user has named."""
 
 import re
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from reclaimd.kinds import KINDS, SHRINKS
 from reclaimd.model import CaselessPath, Item, folded, is_within
+from reclaimd.ordering import group_by
 
 
 def lies_in(place: str, path: str) -> bool:
@@ -11,25 +14,42 @@ def lies_in(place: str, path: str) -> bool:
     return is_within(folded(place), folded(path)) if isinstance(path, CaselessPath) else is_within(place, path)
 
 
-def touches(item: Item, path: str) -> bool:
-    """Say whether the item's project is under `path`, or its own files are under or above `path`."""
-    projects = (item.project, item.real_project, item.main_project, *item.directories)
-    if any(project and lies_in(project, path) for project in projects) or is_refiled_under(item, path):
-        return True
-    spell = folded if isinstance(path, CaselessPath) else str
-    paths = [target.path for target in item.targets] if item.kind in SHRINKS else item.paths
-    paths += [each for each in item.pinned_as if each.startswith("/")]
-    return any(lies_in(own, path) or is_within(spell(path), spell(own)) for own in paths)
+def touches(item: Item, paths: Sequence[str]) -> bool:
+    """Say whether the item's project is under one of the paths, or its own files are under or above one."""
+    if not paths:
+        return False
+    own = [target.path for target in item.targets] if item.kind in SHRINKS else item.paths
+    own += [each for each in item.pinned_as if each.startswith("/")]
+    places = [*own, *filter(None, (item.project, item.real_project, item.main_project, *item.directories))]
+    for spell, starts, above in _prepared(*paths):
+        if any(f"{spell(each)}/".startswith(starts) for each in places) or not above.isdisjoint(map(spell, own)):
+            return True
+    return bool(item.project_hint) and any(is_refiled_under(item, path) for path in paths)
+
+
+@lru_cache(typed=True)
+def _prepared(*paths: str) -> list[tuple[Callable[[str], str], tuple[str, ...], set[str]]]:
+    """Group paths by how they are compared. Give each group's paths with a final slash, and the folders above them."""
+    groups = []
+    for spell, alike in group_by(paths, _spelling).items():
+        starts = tuple(f"{spell(path).rstrip('/')}/" for path in alike)
+        above = {start[: slash.start()] or "/" for start in starts for slash in re.finditer("/", start)}
+        groups.append((spell, starts, above))
+    return groups
+
+
+def _spelling(path: str) -> Callable[[str], str]:
+    return folded if isinstance(path, CaselessPath) else str
 
 
 def is_refiled_under(item: Item, path: str) -> bool:
     """Say whether a session's folder is named after a place under `path` and not its project, as after a rename."""
-    if not (item.project and item.project_hint):
-        return False
-    spell = folded if isinstance(path, CaselessPath) else str
-    filed, recorded, kept = (
-        re.findall("[A-Za-z0-9]+", spell(text)) for text in (item.project_hint, item.project, path)
-    )
+    return bool(item.project and item.project_hint) and _is_refiled(item.project_hint, item.project, path)
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _is_refiled(folder: str, project: str, path: str) -> bool:
+    filed, recorded, kept = (re.findall("[A-Za-z0-9]+", _spelling(path)(text)) for text in (folder, project, path))
     return filed != recorded and filed[: len(kept)] == kept
 
 
