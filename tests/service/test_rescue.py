@@ -7,6 +7,7 @@ import shutil
 from contextlib import closing
 
 import pytest
+from reclaimd.service.tasks.scanning import scan_on_schedule
 
 from reclaimd.archives import rescued
 from reclaimd.reclaim.archiving import rescue
@@ -263,7 +264,8 @@ def test_one_projects_period_sweeps_all_projects(world, claude, monkeypatch):
         ("99", "9", True),
         ("9", "99", False),
         ("9", '"9"', True),
-        ("0", None, False),
+        ("0", None, True),
+        ("-1", None, False),
         ("{", None, False),
     ],
 )
@@ -416,3 +418,13 @@ def test_a_reload_that_turns_rescue_on_copies_at_once(world, claude):
         service.wait_for("scanned", 2)
 
     assert copied(world) == [session.id]
+
+
+def test_a_period_of_zero_does_not_copy_a_session_that_is_in_use(world, claude):
+    world.write(claude.root / "settings.json", '{"cleanupPeriodDays": 0}')
+    world.configure('[keep]\nrescue = "all"')
+    claude.resume(claude.session())
+
+    assert scan_on_schedule(world.context)["rescued"] == 0
+    world.now += DAY
+    assert scan_on_schedule(world.context)["rescued"] == 1

@@ -24,7 +24,7 @@ class Retention(NamedTuple):
 
     def swept_at(self, mtime: float, *, desktop: bool) -> float | None:
         if not desktop:
-            return mtime + self.days * DAY
+            return mtime + max(self.days, 1) * DAY  # With 0, a session in use would be copied at every scan.
         return mtime + max(self.days, self.desktop_days) * DAY if self.desktop_days else None
 
 
