@@ -128,7 +128,7 @@ def test_an_sqlite_that_cannot_read_an_idle_database_fails_it(world, monkeypatch
 
 @pytest.mark.darwin
 def test_pins_that_heed_case_on_a_mac_fail_it(world, monkeypatch):
-    monkeypatch.setattr("reclaimd.policy.folded", str)
+    monkeypatch.setattr("reclaimd.policy.projects.folded", str)
 
     assert failures(world)["pins"].startswith("A pin in another letter case protects nothing.")
 
