@@ -148,6 +148,7 @@ class Details(NamedTuple):
     branch: str | None = None  # Likewise its branch.
     likely_project: str | None = None  # If it ran in a worktree that no scan saw: the project that its path names.
     waiting: tuple[Waiting, ...] | None = None  # What a scan left out of a candidate's size. Never stored.
+    working_bytes: int = 0  # How much of a session is working files, such as builds and downloads, if that is much.
 
 
 NO_DETAILS = Details()
@@ -252,6 +253,7 @@ class Advice(NamedTuple):
     item: str | None = None  # The id of the item whose bytes these are. The advice is shown only if the item is kept.
     removes: Kind | None = None  # If its command removes a whole item. A short report sums these up by kind.
     deletes: bool = False  # Its command deletes some of `item`, so it is left out if the user keeps that.
+    loses_files: bool = False  # Its command also deletes files that exist nowhere else, which `text` names.
     even_if_offered: bool = False  # It is about a part of `item` that the user may want to delete instead.
 
 

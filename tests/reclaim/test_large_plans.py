@@ -148,5 +148,5 @@ def test_a_slow_snapshot_serves_a_second_of_removals_and_no_more(world, claude, 
 
     assert world.apply(scan)["result"] == "complete"
 
-    # Four items each. The check of the whole plan may use up one more.
-    assert len(taken) == (3 if slow == "the processes" else 4)
+    # One finds the other homes, and the rest serve four items each. The check of the whole plan may use up one more.
+    assert len(taken) == (4 if slow == "the processes" else 5)

@@ -17,7 +17,7 @@ from reclaimd.scan.advice import gather_advice
 from reclaimd.scan.scanning import Request, scan
 from reclaimd.scan.selection import Selection
 from reclaimd.service.tasks.diagnosis import diagnose_disk
-from reclaimd.sources.piles import cursor_database
+from reclaimd.sources.piles.harnesses import cursor_database
 from support.claude import Claude
 from support.codex import Codex
 from support.copilot import Copilot
@@ -287,6 +287,19 @@ def test_the_large_files_of_a_copilot_session_are_listed_by_folder(world):
     assert (found.path, found.size_bytes) == (str(files), du(*files.iterdir()))
     assert "my build 11 MB" in found.text
     assert paste(found.command).endswith(f"{files}/my build\n")
+
+
+def test_working_files_are_not_counted_as_conversation(world):
+    session = Copilot(world).session("Build it")
+    file = world.write(session.folder / "files/app", LARGE)
+
+    overview = " ".join(world.run("scan").out.split())
+
+    assert world.scan().session(session.id)["working_bytes"] == du(file)
+    assert "Working files: Build it" in overview
+    assert "1 conversation (11 MB is working files)" in overview
+    for command in (["list"], ["show", session.id]):
+        assert "11 MB is working files, not conversation" in world.run(*command).out
 
 
 def test_a_thread_that_the_user_archived_is_flagged(world, codex):

@@ -9,7 +9,9 @@ from support import versions
 from support.build_output import LARGE
 from support.claude import Claude
 from support.codex import Codex
+from support.copilot import Copilot
 from support.disk import du
+from support.system import mode
 from support.world import DAY
 
 
@@ -104,3 +106,40 @@ def test_setting_roots_does_not_hide_old_versions(world, install):
     world.reclaim()
 
     assert (installed.old.exists(), installed.used.exists()) == (False, True)
+
+
+def test_another_homes_sessions_keep_their_scratchpads_and_tool_outputs(world, claude):
+    other, copilot = Claude(world, world.home / ".claude-work"), Copilot(world, world.home / ".copilot-work")
+    own, lost, theirs = (each.session(scratchpad=True) for each in (claude, other, other))
+    lost.transcript.unlink()
+    Copilot(world).session()
+    output, stranded = copilot.tool_output(2**22 + 1), copilot.tool_output(2**22 + 2)
+    copilot.mark_in_use(copilot.session(), 2**22 + 1)
+
+    for scan in (world.scan(), world.scan()):
+        assert scan.item(path=str(theirs.scratchpad))["reason"] == f"its session is in another home, {other.root}"
+    world.apply(scan)
+
+    assert [each.scratchpad.exists() for each in (own, lost, theirs)] == [False, False, True]
+    assert (output.exists(), stranded.exists()) == (True, False)
+
+
+def test_a_backup_keeps_a_scratchpad_only_if_its_session_went_on_there(world, claude):
+    resumed, copied = claude.session(scratchpad=True), claude.session(scratchpad=True)
+    backup = shutil.copytree(claude.root, world.home / ".claude-backup")
+    world.set_age(backup / resumed.transcript.relative_to(claude.root), days=3)
+
+    world.reclaim()
+
+    assert (resumed.scratchpad.exists(), copied.scratchpad.exists()) == (True, False)
+
+
+def test_another_home_that_cannot_be_listed_keeps_scratchpads_without_a_session(world, claude):
+    other = Claude(world, world.home / ".claude-work")
+    own, theirs = claude.session(scratchpad=True), other.session(scratchpad=True)
+    other.session(project="src/other")
+
+    with mode(theirs.folder.parent, 0):
+        world.reclaim()
+
+    assert (own.scratchpad.exists(), theirs.scratchpad.exists()) == (False, True)

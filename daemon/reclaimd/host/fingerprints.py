@@ -69,14 +69,16 @@ def read_tree(
     seen: set[int] | None = None,
     stamps: dict[str, int] | None = None,
     visit: Visit | None = None,
+    dated: Callable[[str, float], float] = lambda _directory, mtime: mtime,
 ) -> Tree:
     """Measure and fingerprint a tree. `linked` gives the inodes that an earlier look found hard-linked.
 
     `seen` collects the hash of each entry's signature, and `stamps` the stamp of each directory below the top.
+    `dated` may give a directory an earlier time than its mtime.
     """
     whole = hashlib.blake2b(digest_size=12)
     signatures = [signature("", top, linked=False)]
-    blocks, files, newest_file, newest_directory = top.st_blocks, 0, 0.0, top.st_mtime
+    blocks, files, newest_file, newest_directory = top.st_blocks, 0, 0.0, dated(path, top.st_mtime)
     changed_ns = 0  # Not the top's, which a rename moves.
     found_linked: dict[int, list[int]] = {}
     unlinked, symlinks, checkouts, uid = array("Q"), [], [], os.geteuid()
@@ -92,7 +94,8 @@ def read_tree(
             if name in _REPOSITORY_SIGNS and (name == ".git" or _is_bare_repository(directory, entries)):
                 checkouts.append(directory)
             if kind == _DIRECTORY:
-                newest_directory = mtime if mtime > newest_directory else newest_directory
+                if mtime > newest_directory:
+                    newest_directory = max(newest_directory, dated(f"{directory}/{name}", mtime))
                 if stamps is not None:
                     stamps[f"{directory}/{name}"] = stamp_of(status)
                 if status.st_uid != uid or not status.st_mode & stat.S_IWUSR:

@@ -16,14 +16,17 @@ from reclaimd.host.fingerprints import BLOCK_BYTES, Tree, Visit, file_fingerprin
 from reclaimd.host.hardlinks import Links, pack_linked
 from reclaimd.host.mounts import check_answering, read_mounts
 from reclaimd.host.walk import link_error, mount_error, open_directory
-from reclaimd.model import Target, is_within
+from reclaimd.model import Target, Verdict, is_within
 from reclaimd.shapes import Shape
 
 T = TypeVar("T")
 
 
 class Disturbance(NamedTuple):
-    """A tree that reclaimd removed a part of. Its directories' mtimes up to `until` are not the user's activity."""
+    """A tree that reclaimd removed a part of. Its directories' mtimes up to `until` are not the user's activity.
+
+    Under a path that ends in "/.", it is about that one directory.
+    """
 
     until: float
     mtime_before: float
@@ -43,11 +46,15 @@ def describe(error: OSError, path: str) -> str:
 @dataclass(kw_only=True)
 class Reader:
     cache: Cache | None = None  # Only a scan has one. An apply trusts only the disk.
+    # The cache for `remember`. It stays when `cache` is dropped for a tree that is in use, since it trusts no stamp.
+    by_fingerprint: Cache | None = None
     only_sessions: Container[str] | None = None  # If set, a source may leave out all other sessions.
     in_brief: bool = False  # The report need not give each item's advice, so what only that needs may be skipped.
     disturbed: Mapping[str, Disturbance] = field(default_factory=dict)
     set_aside: Sequence[SetAside] = ()
     worked_at: Mapping[str, float] = field(default_factory=dict)  # By directory: the last activity of a session in it.
+    # Returns a veto if a service, a crontab or an MCP server's configuration names a path in a checkout.
+    named_by: Callable[[str], Verdict | None] = lambda _checkout: None
     # By path: trees that are not walked, since each is compared with the plan's fingerprint before it is deleted.
     planned: Mapping[str, Target] = field(default_factory=dict)
     on_measure: Callable[[], None] = lambda: None
@@ -57,6 +64,9 @@ class Reader:
     _stamps: dict[str, int] | None = None  # By path, while `reuse` builds something.
     _remembered: list[str] | None = None  # The files whose facts it asks for.
     _devices: dict[tuple[str, str], int] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.by_fingerprint = self.cache or self.by_fingerprint
 
     def names(self, root: str, directory: str) -> list[str]:
         """List a directory in order. One that does not exist is empty, and a tree that was set aside is left out.
@@ -94,7 +104,7 @@ class Reader:
             mtime = (status := os.lstat(path)).st_mtime
             mounts = {each for each in self.mounts if is_within(each, path)}
             with open_directory(path) as fd:
-                tree = read_tree(fd, status, path, mounts, visit=visit)
+                tree = read_tree(fd, status, path, mounts, visit=visit, dated=self.directory_time)
             read_only = tree.read_only_directory()
         except OSError as error:
             return Measured(Target(root, path, Shape.TREE, mtime=mtime, problem=describe(error, path)))
@@ -139,15 +149,15 @@ class Reader:
 
     def remember(self, file: Target, read: Callable[[str], T]) -> T:
         """Return `read(path)`, or what it gave the last scan if the file is unchanged."""
-        if self.cache is None:
+        if (cache := self.by_fingerprint) is None:
             return read(file.path)
         if self._remembered is not None:
             self._remembered.append(file.path)
-        if (entry := self.cache.load(file.path)) and entry.inputs == file.fingerprint:
-            self.cache.reused[file.path] = Found()
+        if (entry := cache.load(file.path)) and entry.inputs == file.fingerprint:
+            cache.reused[file.path] = Found()
             return cast(T, pickle.loads(entry.found.facts))
         facts = read(file.path)
-        self.cache.built[file.path] = Entry(file.fingerprint, (), 0, (), Found(facts=pickle.dumps(facts)))
+        cache.built[file.path] = Entry(file.fingerprint, (), 0, (), Found(facts=pickle.dumps(facts)))
         return facts
 
     def _is_settled(self, found: Found, idle_before: float, whole_trees: bool) -> bool:
@@ -165,6 +175,11 @@ class Reader:
             or target.path in self.disturbed
             for target in found.all_targets()
         )
+
+    def directory_time(self, directory: str, mtime: float) -> float:
+        """Return a directory's mtime, or the one before if only a removal by reclaimd has moved it."""
+        ours = self.disturbed.get(f"{directory}/.")
+        return ours.mtime_before if ours and mtime == ours.until else mtime
 
     def allocated(self, status: os.stat_result, path: str | None = None) -> int:
         """Return an entry's size on disk. A hard-linked inode counts only the first time, or again at the same path."""
@@ -226,7 +241,7 @@ class Reader:
         if path in self.planned:
             return self.planned[path]
         with open_directory(path) as fd:
-            tree = read_tree(fd, status, path, self.mounts, stamps=self._stamps)
+            tree = read_tree(fd, status, path, self.mounts, stamps=self._stamps, dated=self.directory_time)
         linked_bytes = sum(self.links.add(path, (status.st_dev, inode), *each) for inode, each in tree.linked.items())
         return self._target_of(root, path, tree, linked_bytes)
 

@@ -50,6 +50,7 @@ def item_documents(context: Context, lines: Sequence[Line], now: float) -> list[
                 **_target_lists(item),
                 "age_seconds": max(0, int(age)),
                 "bytes": size_bytes,
+                **({"working_bytes": item.details.working_bytes} if item.details.working_bytes else {}),
             }
         )
     return documents

@@ -12,6 +12,7 @@ from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import Choice, chosen_items
 from reclaimd.policy import lineage
 from reclaimd.reclaim.archiving.archiver import Archiver
+from reclaimd.reclaim.disturbances import noting_disturbances
 from reclaimd.reclaim.gain import Gain
 from reclaimd.reclaim.receipt import build_receipt
 from reclaimd.reclaim.recheck import Recheck
@@ -50,7 +51,7 @@ def apply_plan(context: Context, manifest: Manifest, choice: Choice, should_stop
         recheck = Recheck(context, manifest, choice)
         found = [recheck.items.get(key, result.item) for key, result in results.items()]
         items = _in_removal_order(found, archive=choice.archive)
-        with Databases(items) as databases:
+        with noting_disturbances(context, items), Databases(items) as databases:
             tools = Tools(recheck, databases, Compactor(items, databases, context.env, compactions), manifest.strict)
             return _remove_items(context, {item.id: results[item.id] for item in items}, archiver, tools, should_stop)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from reclaimd.kinds import KINDS
 from reclaimd.model import Target
 from reclaimd.plans.documents import FORMAT, Document, item_documents
-from reclaimd.reports.terminal import label, verdict_sentence
+from reclaimd.reports.terminal import label, verdict_sentence, working_share
 from reclaimd.scan.lines import Line
 from reclaimd.scan.sweeps import FORESEEABLE_SECONDS, sweep_warnings
 from reclaimd.shapes import SHAPES
@@ -74,7 +74,7 @@ def _facts(details: Details, now: float) -> dict[str, str | None]:
         else f"in {label(item.harness)}"
         if item.details.archived
         else None,
-        "Size": format_size(item.size_bytes),
+        "Size": format_size(item.size_bytes) + working_share(item, ", of which "),
         "Verdict": verdict_sentence(details.line.verdict),
         "Archive": None if is_archive else details.archive,
         "Note": " ".join(filter(None, (item.details.note, *sweeps))),

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from reclaimd.kinds import KINDS
 from reclaimd.plans.documents import FORMAT, Document, item_documents
 from reclaimd.reports.layout import GAP, aligned, fit_path, leading_columns
-from reclaimd.reports.terminal import Styled, cell_len, fit, place_of, verdict_word
+from reclaimd.reports.terminal import Styled, cell_len, fit, place_of, verdict_word, working_share
 from reclaimd.scan.lines import Line
 from reclaimd.scan.totals import total_bytes
 from reclaimd.sources.kit.conversation import Turn
@@ -67,9 +67,12 @@ def listing_lines(
 
 
 def _note(line: Line) -> str:
-    """Return what to do with a checkout or its build output, or why it stays. It may be a command, so is never cut."""
+    """Return what to do with a checkout or its build output, why it stays, or the size of a session's working files.
+
+    It may be a command, so is never cut.
+    """
     reason = line.verdict.reason if line.item.vetoes else ""
-    return plain(line.item.details.note or reason) if KINDS[line.item.kind].nests else ""
+    return plain(line.item.details.note or reason) if KINDS[line.item.kind].nests else working_share(line.item)
 
 
 def _below(line: Line, place: str, room: int) -> str:

@@ -12,7 +12,7 @@ from reclaimd.reports.next_steps import Scanned, next_step_lines
 from reclaimd.reports.notes import note_sentence
 from reclaimd.reports.terminal import Styled, cell_len, verdict_word
 from reclaimd.reports.totals import total_lines
-from reclaimd.scan.lines import Line, with_subagents
+from reclaimd.scan.lines import Line, with_subagents, with_working_files_apart
 from reclaimd.state.context import Context
 from reclaimd.text import count, plain, shorten_home
 from reclaimd.units import format_size
@@ -49,7 +49,7 @@ def overview_lines(context: Context, scanned: Scanned, page: Page) -> list[Style
     scan, home = scanned.scan, context.env.home
     projects = scan.project_sizes.most_common(_ROOMS[0].projects)
     families = with_subagents([line for line in scan.lines if line.item.kind not in SHRINKS])
-    largest = nlargest(_ROOMS[0].items, families, key=attrgetter("size_bytes"))
+    largest = nlargest(_ROOMS[0].items, with_working_files_apart(families), key=attrgetter("size_bytes"))
     warnings = [note for note in scan.notes if note.size_bytes is None]
     for room in _ROOMS:
         lines = [

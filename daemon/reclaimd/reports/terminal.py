@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TextIO
 from reclaimd.model import Classification, Item, Verdict
 from reclaimd.sources import NAMES, source_named
 from reclaimd.text import shorten_home
+from reclaimd.units import format_size
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -102,3 +103,9 @@ def verdict_word(classification: str) -> str:
     if classification == Classification.ACTIVE_WORKTREE:
         return "registered"  # Most are idle.
     return classification.removeprefix("skipped_").removesuffix("_session").replace("_", " ")
+
+
+def working_share(item: Item, lead: str = "") -> str:
+    """Say how much of a session's size is not its conversation, or return nothing if that is little."""
+    size = item.details.working_bytes
+    return f"{lead}{format_size(size)} is working files, not conversation" if size else ""

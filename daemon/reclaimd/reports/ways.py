@@ -106,15 +106,13 @@ def summed_advice(advice: Sequence[Advice]) -> tuple[list[Way], list[Advice]]:
     """Sum up in one row the advice to remove several items of a kind. Return those rows, and the other advice."""
     numbers = Counter(each.removes for each in advice if each.removes)
     summed = [kind for kind, number in numbers.items() if number > 1]
-    ways = [
-        Way(
-            sum(each.size_bytes for each in advice if each.removes is kind),
-            BY_HAND,
-            f"{count(numbers[kind], *KINDS[kind].noun)} with nothing to lose",
-            f"reclaimd list --kind {kind}",
-        )
-        for kind in summed
-    ]
+    ways = []
+    for kind in summed:
+        own = [each for each in advice if each.removes is kind]
+        losing = sum(each.loses_files for each in own)
+        loss = f"; {losing:,} would lose ignored files" if losing else " with nothing to lose"
+        what = count(len(own), *KINDS[kind].noun) + loss
+        ways.append(Way(sum(each.size_bytes for each in own), BY_HAND, what, f"reclaimd list --kind {kind}"))
     return ways, [each for each in advice if each.removes not in summed]
 
 
@@ -163,4 +161,6 @@ def _summed(by_kind: Mapping[Kind, Sequence[Line]]) -> tuple[int, str]:
     sizes = Counter({kind: sum([line.size_bytes for line in lines]) for kind, lines in by_kind.items()})
     kinds = sorted(sizes, key=lambda kind: (KINDS[kind].part_of_owner, -sizes[kind]))
     numbers = {kind: sum([len(line.members) for line in by_kind[kind]]) for kind in kinds}
-    return sizes.total(), ", ".join(count(number, *KINDS[kind].noun) for kind, number in numbers.items())
+    counts = ", ".join(count(number, *KINDS[kind].noun) for kind, number in numbers.items())
+    working = sum([line.item.details.working_bytes for kind in kinds for line in by_kind[kind]])
+    return sizes.total(), counts + (f" ({format_size(working)} is working files)" if working else "")

@@ -92,7 +92,9 @@ def _amended(item: Item, facts: Session | None) -> Item:
         vetoes=(*item.vetoes, *(veto for veto in facts.vetoes if veto not in item.vetoes)),
         named=item.named or facts.named,
         pinned_as=(*item.pinned_as, *facts.pinned_as),
-        details=item.details._replace(swept_at=facts.swept_at) if facts.swept_at else item.details,
+        details=item.details._replace(
+            swept_at=facts.swept_at or item.details.swept_at, working_bytes=facts.working_bytes
+        ),
     )
 
 

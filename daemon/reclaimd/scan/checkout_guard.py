@@ -24,7 +24,7 @@ def checkouts_in_stores(items: Iterable[Item]) -> list[str]:
         for target in item.targets
         for path in target.checkouts
         if not KINDS[item.kind].nests
-        and all(veto.classification is not Classification.PROTECTED for veto in item.vetoes)
+        and (item.owner or all(veto.classification is not Classification.PROTECTED for veto in item.vetoes))
     ]
 
 

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import chain
 
 from reclaimd.host.cache import read_stamp
 from reclaimd.host.environment import Environment
 from reclaimd.host.fingerprints import digest
-from reclaimd.host.gitfiles import ancestors, may_exist
+from reclaimd.host.gitfiles import ancestors, checkouts_around, may_exist
+from reclaimd.host.hardlinks import Links
 from reclaimd.host.mounts import resolve
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
@@ -19,11 +21,12 @@ from reclaimd.scan.checkout_guard import CheckoutGuard, checkouts_in_stores
 from reclaimd.scan.gone_worktrees import GoneWorktrees
 from reclaimd.scan.lasting_pins import with_old_ids
 from reclaimd.scan.nesting import GoesAlone, settle_nesting
-from reclaimd.scan.other_homes import OtherHome
+from reclaimd.scan.other_homes import OtherHome, OtherHomes
 from reclaimd.scan.piles import is_agent, without_claimed_piles
 from reclaimd.scan.projects import last_worked_at, locate_projects, named_projects, with_real_projects
 from reclaimd.scan.restored import with_restore_times
 from reclaimd.scan.shared_files import with_shares
+from reclaimd.scan.unattended import Unattended
 from reclaimd.sources import NAMES, OWN_PILES, source_named
 from reclaimd.sources.base import Findings, Search, doubt, unreadable, unrecognised
 from reclaimd.sources.kit.keeps import spread_keeps
@@ -66,6 +69,8 @@ def discover(
     for_cleanup: bool = False,
     offers_projects: bool = False,
     goes_alone: GoesAlone = lambda _checkout, _inner: False,
+    recorded_homes: Mapping[str, Sequence[str]] | None = None,
+    measures_homes: bool = False,
 ) -> Discovery:
     """Find the named sources' items, and all other items that could keep one of them.
 
@@ -112,8 +117,14 @@ def discover(
             agents.add(name)
         return found
 
-    findings = _gather(context, look_in, reader, projects, goes_alone, in_projects=in_projects)
-    return Discovery(roots=roots, findings=findings, reader=reader, index=index)
+    def look_elsewhere(name: str, located: Sequence[Root]) -> Findings:
+        cache = index.cache_for(f"other sessions of {name}", _conditions(located, reader.mounts))
+        return look_under(name, located, replace(reader, cache=cache, links=Links()), context.env)
+
+    homes = OtherHomes(context, roots, recorded_homes or {}, look_elsewhere)
+    findings = _gather(context, look_in, roots, homes, reader, projects, goes_alone, in_projects=in_projects)
+    measured = list(homes.measured(names, index)) if measures_homes else []
+    return Discovery(roots=roots, findings=findings, reader=reader, index=index, other_homes=measured)
 
 
 def rediscover(
@@ -127,15 +138,20 @@ def rediscover(
     def look_in(name: str, reader: Reader, _known: Sequence[str]) -> Findings | None:
         return look_under(name, roots[name], reader, context.env) if roots.get(name) else None
 
-    findings = _gather(
-        context, look_in, reader, projects, lambda _checkout, inner: inner.id in planned, in_projects=True
-    )
+    def goes_alone(_checkout: Item, inner: Item) -> bool:
+        return inner.id in planned
+
+    homes = OtherHomes(context, roots, {}, partial(look_under, reader=replace(reader, links=Links()), env=context.env))
+    in_projects = any(source_named(name).per_project for name in roots.keys() & NAMES)
+    findings = _gather(context, look_in, roots, homes, reader, projects, goes_alone, in_projects=in_projects)
     return Discovery(roots=roots, findings=findings, reader=reader)
 
 
 def _gather(
     context: Context,
     look_in: Callable[[str, Reader, Sequence[str]], Findings | None],
+    roots: Roots,
+    homes: OtherHomes,
     reader: Reader,
     projects: Iterable[str],
     goes_alone: GoesAlone,
@@ -148,16 +164,20 @@ def _gather(
     """
     stores = [name for name in NAMES if not source_named(name).per_project]
     findings = {name: found for name in stores if (found := look_in(name, reader, ()))}
-    findings = with_restore_times(findings, context.state)
+    findings = with_restore_times({name: homes.guarded(name, each) for name, each in findings.items()}, context.state)
     sessions = _items_of(findings)
     named = {*projects, *context.settings.projects, *named_projects(sessions, context.env)}
     known = sorted(set(filter(may_exist, locate_projects(named, reader.mounts).real.values())))
     findings = _with_items(findings, GoneWorktrees(context, sessions, known).traced)
+    owned = [root.path for each in roots.values() for root in each if root.owned]
+    configured = sorted({*known, *checkouts_around(known)})
+    unattended = Unattended(context, chain(owned, *homes.paths.values()), configured, reader.mounts)
 
     if in_projects or checkouts_in_stores(sessions) or _hold_any(sessions, known):
-        reader = replace(reader, worked_at=last_worked_at(_items_of(findings)))
+        worked_at = last_worked_at(chain(_items_of(findings), *map(homes.sessions, homes.paths)))
+        reader = replace(reader, worked_at=worked_at, named_by=unattended.veto)
         findings |= {name: found for name in NAMES if name not in stores and (found := look_in(name, reader, known))}
-    findings = without_claimed_piles(findings)
+    findings = _with_items(without_claimed_piles(findings), unattended.guarded)
     if checkouts_in_stores(items := _items_of(findings)):
         findings = _guarded(findings, CheckoutGuard(items, known, reader, context.env), reader.worked_at)
     return with_shares(settle_nesting(findings, goes_alone), reader.links)
@@ -168,7 +188,10 @@ def _items_of(findings: Mapping[str, Findings]) -> list[Item]:
 
 
 def _with_items(findings: Mapping[str, Findings], change: Callable[[Item], Item]) -> dict[str, Findings]:
-    return {name: replace(each, items=list(map(change, each.items))) for name, each in findings.items()}
+    return {
+        name: replace(each, items=[*map(change, each.items)], in_idle_projects=[*map(change, each.in_idle_projects)])
+        for name, each in findings.items()
+    }
 
 
 def _hold_any(items: Iterable[Item], projects: Iterable[str]) -> bool:

@@ -1,6 +1,6 @@
 """Turns judged items into lines: the rows of a report, a plan file or a receipt. All grouping is done here."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from reclaimd.kinds import KINDS, SHRINKS
@@ -78,6 +78,15 @@ def _joined(head: Line, subagents: Iterable[Line]) -> Line:
         members.append(line.item)
         size_bytes += line.size_bytes
     return _make(Line, (head.id, head.item, head.verdict, members, size_bytes))
+
+
+def with_working_files_apart(lines: Iterable[Line]) -> Iterator[Line]:
+    """Give each session's working files a row of their own. It is only for show: they are deleted with the session."""
+    for line in lines:
+        if working := min(line.item.details.working_bytes, line.size_bytes):
+            files = line.item._replace(title=f"Working files: {line.item.title}")
+            yield Line(line.id, files, line.verdict, [files], working)
+        yield line._replace(size_bytes=line.size_bytes - working) if working else line
 
 
 def planned_lines(items: Iterable[Item], *, by_store: bool = False) -> list[Line]:

@@ -1,22 +1,24 @@
-"""Finds the homes of a harness that a scan does not cover. One may be a backup, so it is only measured."""
+"""Finds the homes of a harness that a scan does not cover. One may be a backup, so nothing in it is offered."""
 
 import glob
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
 from reclaimd.host.cache import Found, combined, stamp_of
 from reclaimd.host.environment import Environment
-from reclaimd.host.mounts import resolve
+from reclaimd.host.mounts import read_mounts, resolve
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
-from reclaimd.model import Advice, Root, is_within
+from reclaimd.kinds import KINDS
+from reclaimd.model import Advice, Classification, Item, Root, Verdict, is_within
 from reclaimd.sources import source_named
-from reclaimd.sources.base import is_own
+from reclaimd.sources.base import Findings, Search, doubt, is_own
 from reclaimd.sources.checkouts.build_output.measuring import near_top
 from reclaimd.sources.homes import HOMES
 from reclaimd.sources.kit.advice import TRIVIAL_BYTES
@@ -37,28 +39,85 @@ class OtherHome(NamedTuple):
     in_history: bool  # The history counts it, so a scan without it would look like a fall.
 
 
-def find_other_homes(
-    context: Context,
-    names: Sequence[str],
-    roots: Mapping[str, Sequence[Root]],
-    index: ItemIndex,
-    table: ProcessTable,
-    recorded: Mapping[str, Sequence[str]],
-) -> Iterator[OtherHome]:
-    """Measure the named harnesses' other homes. `recorded` is the history's `HOMES_MARK`."""
-    covered = [root.path for each in roots.values() for root in each if root.owned]
-    reader = Reader(cache=index.cache_for(f"other homes of {' '.join(sorted(HOMES.keys() & names))}", ""))
-    for name in names:
-        if name not in HOMES or not (settings := context.settings.harness(name)).enabled:
-            continue
-        earlier = () if settings.roots else recorded.get(name, ())
-        for place in dict.fromkeys([*earlier, *_places(name, table, context.env)]):
-            with suppress(OSError):
-                path = resolve(place, reader.mounts)
-                is_new = not any(is_within(path, each) for each in covered) and not is_within(context.env.home, path)
-                if is_new and is_own(path, context.env.uid) and _is_home(name, path):
-                    covered.append(path)
-                    yield OtherHome(name, path, *_measure(path, reader), path in earlier)
+class OtherHomes:
+    """The other homes of one look at the disk. Their sessions keep what they use elsewhere, such as scratchpads."""
+
+    def __init__(
+        self,
+        context: Context,
+        roots: Mapping[str, Sequence[Root]],
+        recorded: Mapping[str, Sequence[str]],
+        look: Callable[[str, Sequence[Root]], Findings],
+    ) -> None:
+        """`recorded` is the history's `HOMES_MARK`. `look` reads a harness's sessions under some roots."""
+        self._context, self._roots, self._recorded, self._look = context, roots, recorded, look
+        self._sessions: dict[str, Sequence[Item]] = {}
+
+    @cached_property
+    def paths(self) -> dict[str, list[str]]:
+        """The homes, by harness."""
+        env, mounts, table = self._context.env, read_mounts(), self._context.env.processes()
+        covered = [root.path for each in self._roots.values() for root in each if root.owned]
+        found: dict[str, list[str]] = {}
+        for name in (name for name in HOMES if self._context.settings.harness(name).enabled):
+            for place in dict.fromkeys([*self._earlier(name), *_places(name, table, env)]):
+                with suppress(OSError):
+                    path = resolve(place, mounts)
+                    is_new = not any(is_within(path, each) for each in covered) and not is_within(env.home, path)
+                    if is_new and is_own(path, env.uid) and _is_home(name, path):
+                        covered.append(path)
+                        found.setdefault(name, []).append(path)
+        return found
+
+    def measured(self, names: Sequence[str], index: ItemIndex) -> Iterator[OtherHome]:
+        reader = Reader(cache=index.cache_for(f"other homes of {' '.join(sorted(HOMES.keys() & names))}", ""))
+        for name in names:
+            for path in self.paths.get(name, ()):
+                with suppress(OSError):
+                    yield OtherHome(name, path, *_measure(path, reader), path in self._earlier(name))
+
+    def sessions(self, harness: str) -> Sequence[Item]:
+        """Return the items in a harness's other homes, with the tool outputs that they mention."""
+        if harness not in self._sessions and (homes := self.paths.get(harness)):
+            source, scanned = source_named(harness), self._roots.get(harness, ())
+            with_outputs = {leak.role for leak in source.leaks if leak.is_output}
+            roots = [root for root in scanned if root.role in with_outputs and not root.owned]
+            for home in homes:
+                with suppress(OSError, ValueError):
+                    located = source.locate(Search(env=self._context.env, configured=[home]))
+                    roots += [root for root in located if root not in scanned]
+            self._sessions[harness] = self._look(harness, roots).items if roots else ()
+        return self._sessions.get(harness, ())
+
+    def guarded(self, harness: str, findings: Findings) -> Findings:
+        """Keep the scratchpads and tool outputs that belong to a session in another home."""
+
+        def is_shared(item: Item) -> bool:
+            return KINDS[item.kind].as_young_as_owner or (item.group is not None and item.session is None)
+
+        if harness not in HOMES or not any(map(is_shared, findings.items)) or not (others := self.sessions(harness)):
+            return findings
+        sessions = [item for item in others if item.session and not item.orphan]
+        users = {key: item for item in sessions for key in (item.id, *item.outputs, *item.paths)}
+        unread = next((item.path for item in others if item.vetoes and not item.session and not item.group), None)
+
+        def checked(item: Item) -> Item:
+            user = users.get(item.owner or item.id) or users.get(item.path)
+            if user and item.owner and not item.orphan:  # Both homes have the session, as after a copy.
+                return item._replace(last_activity=max(item.last_activity, user.last_activity))
+            if user:
+                veto = Verdict(Classification.PROTECTED, f"its session is in another home, {user.targets[-1].root}")
+                item = item._replace(title=user.title, project=user.project) if item.owner else item
+            elif unread and item.orphan:
+                veto = doubt(f"its session may be in {unread}, which cannot be read")
+            else:
+                return item
+            return item._replace(vetoes=(*item.vetoes, veto), orphan=False)
+
+        return replace(findings, items=[checked(item) if is_shared(item) else item for item in findings.items])
+
+    def _earlier(self, harness: str) -> Sequence[str]:
+        return () if self._context.settings.harness(harness).roots else self._recorded.get(harness, ())
 
 
 def homes_to_record(context: Context, roots: Mapping[str, Sequence[Root]]) -> dict[str, list[str]]:

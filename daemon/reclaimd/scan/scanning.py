@@ -20,7 +20,7 @@ from reclaimd.scan.discovery import Discovery, discover
 from reclaimd.scan.lasting_pins import remember_pinned
 from reclaimd.scan.lines import Line, lines_of
 from reclaimd.scan.liveness import InUse, blindness_warnings
-from reclaimd.scan.other_homes import HOMES_MARK, find_other_homes
+from reclaimd.scan.other_homes import HOMES_MARK
 from reclaimd.scan.selection import Selection, selects, wanted_sources
 from reclaimd.scan.standing import Standing
 from reclaimd.scan.sweeps import SWEEP, Sweep, coming_sweeps, sweep_warning, with_causes
@@ -209,11 +209,10 @@ def survey(context: Context, request: Request, on_measure: Callable[[], None] = 
             for_cleanup=request.for_cleanup,
             offers_projects=request.selection.idle_project_seconds is not None,
             goes_alone=goes_alone,
+            recorded_homes=homes,
+            measures_homes=request.selection.takes_whole_stores and not request.alone and not request.for_cleanup,
         )
         table = context.env.processes()
-        if request.selection.takes_whole_stores and not request.alone and not request.for_cleanup:
-            others = find_other_homes(context, wanted_sources(request.selection), found.roots, index, table, homes)
-            found = replace(found, other_homes=list(others))
         return replace(found, live=InUse(found.findings, table, context.env).vetoes(found.items), processes=table)
 
     with context.state.room(Step.LOOK):

@@ -82,6 +82,7 @@ class Session(NamedTuple):
     named: bool = False  # The user named or pinned it in the harness.
     pinned_as: tuple[str, ...] = ()  # Other paths to it, whose pins hold for it too.
     swept_at: float | None = None  # When the harness itself will delete it.
+    working_bytes: int = 0  # See `Details`. Only a review can give it.
     archived: bool = False
     orphan: bool = False
     in_project: bool = False

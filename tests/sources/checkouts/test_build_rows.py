@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from support.audit import on_open
 from support.build_output import dated, later, venv
 from support.worktrees import Repos, register
 
@@ -173,3 +174,23 @@ def test_what_cannot_be_checked_is_shown_with_its_tools_command(world, repos):
     assert "`mix deps.clean --all`" in scan.item(path=str(top / "deps"))["reason"]
     assert "`swift package clean`" in world.run("list", "--kind", "build-output").out
     assert (swift.exists(), deps.exists(), control.exists()) == (True, True, False)
+
+
+def test_providers_in_a_busy_checkout_are_hashed_again_only_after_a_change(world, repos):
+    worktree = repos.worktree("busy")
+    (providers,) = terraform(world, worktree)
+    program = providers / PROVIDER / "terraform-provider-null_v1.0.0"
+    world.set_age(worktree / "README", days=0)
+
+    def scanned():
+        opened = []
+        with on_open(lambda path, _flags, _module: opened.append(path)):
+            return world.scan().item(path=str(providers))["classification"], str(program) in opened
+
+    assert [scanned(), scanned()] == [("skipped_recent", True), ("skipped_recent", False)]
+    world.write(worktree / ".terraform.lock.hcl", LOCK.replace("pW1", "xxx"))
+    assert scanned() == ("skipped_dirty", True)
+    world.write(worktree / ".terraform.lock.hcl", LOCK)
+    assert scanned() == ("skipped_recent", True)
+    program.write_text("mine\n")
+    assert scanned() == ("skipped_dirty", True)

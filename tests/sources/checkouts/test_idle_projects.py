@@ -4,6 +4,8 @@ import plistlib
 import pytest
 
 from support.build_output import LARGE, node_modules
+from support.cargo import crate, target
+from support.claude import Claude
 from support.disk import du
 from support.system import mode
 from support.worktrees import Repos, cleanup, register
@@ -205,3 +207,30 @@ def test_a_rule_keeps_a_projects_build_output_also_if_written_after_the_plan(wor
     world.apply(earlier if options is None else world.scan(ASK, *options))
 
     assert (shop.modules.exists(), control.modules.exists()) == (True, False)
+
+
+def test_a_session_in_another_home_keeps_a_project_and_a_worktree(world, shop, control):
+    used, unused = (node_modules(world, each.worktree("draft")) for each in (shop, control))
+    scan = world.scan(ASK)
+    other = Claude(world, world.home / ".claude-work")
+    world.set_age(other.session(project=used.parent).transcript, days=3)
+
+    assert {world.scan(ASK).item(path=str(each))["classification"] for each in (used, shop.modules)} == {
+        "skipped_recent"
+    }
+    world.apply(scan)
+
+    assert [each.exists() for each in (shop.modules, used, control.modules, unused)] == [True, True, False, False]
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_deleting_a_cargo_target_is_no_edit_of_its_project(world, shop, edited):
+    built = target(world, crate(world, shop.main))
+    if edited:
+        world.set_age(shop.main, days=20)
+    world.reclaim()
+    assert not built.exists()
+
+    world.reclaim(ASK)
+
+    assert shop.modules.exists() == edited

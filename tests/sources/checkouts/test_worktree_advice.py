@@ -170,3 +170,14 @@ def test_the_advice_names_dist_and_claudes_local_settings(world, repos, ignored)
         assert "web/dist/ (written by the build script) and .claude/settings.local.json" in text
     follow(world, advice)
     assert not worktree.exists()
+
+
+def test_the_summed_row_says_when_a_removal_loses_ignored_files(world, repos):
+    repos.commit(repos.main, ".gitignore", "/worktrees/\n.claude/\n")
+    repos.git(repos.main, "push")
+    first, _second = repos.worktree("first"), repos.worktree("second")
+    assert "2 worktrees with nothing to lose" in world.run("scan").out
+
+    world.write(first / ".claude/settings.local.json", "{}")
+
+    assert "2 worktrees; 1 would lose ignored files" in world.run("scan").out

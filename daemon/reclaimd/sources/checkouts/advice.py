@@ -65,7 +65,8 @@ def _removal_advice(worktree: Item, standing: Standing, outputs: Sequence[Item])
         sentences.append(f"Once it is removed, {standing.caveat}.")
     size = worktree.size_bytes - sum(item.size_bytes for item in outputs)
     text = " ".join(sentences)
-    return Advice(HARNESS, worktree.path, size, text, standing.command, worktree.id, worktree.kind, deletes=True)
+    advice = Advice(HARNESS, worktree.path, size, text, standing.command, worktree.id, worktree.kind, deletes=True)
+    return advice._replace(loses_files=bool(standing.loses))
 
 
 def _pile_advice(kept: Kept, places: Container[str], git: Git, reader: Reader) -> Iterator[Advice]:

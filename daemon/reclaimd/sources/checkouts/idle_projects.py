@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 
 from reclaimd.host.cache import Found, combined, stamp_of
 from reclaimd.host.environment import Environment
@@ -18,8 +17,7 @@ from reclaimd.sources.base import paths_of, running, unreadable, unrecognised
 from reclaimd.sources.checkouts.build_output.measuring import near_top
 from reclaimd.sources.checkouts.contents import read_contents
 from reclaimd.sources.checkouts.outputs import BuildOutput
-from reclaimd.sources.checkouts.places import AGENT_HOME, HARNESS, IDLE_PROJECT, MAIN_CHECKOUT, PROJECT, REPOSITORY
-from reclaimd.sources.checkouts.unattended import Unattended
+from reclaimd.sources.checkouts.places import HARNESS, IDLE_PROJECT, MAIN_CHECKOUT
 from reclaimd.sources.checkouts.work import cannot_tell, git_state, last_git_work
 from reclaimd.units import WEEK
 
@@ -30,7 +28,7 @@ class MainCheckouts:
     def __init__(
         self, roots: Sequence[Root], places: Container[str], git: Git, reader: Reader, env: Environment
     ) -> None:
-        self._roots, self._git, self._reader, self._env = roots, git, reader, env
+        self._git, self._reader, self._env = git, reader, env
         self.is_asked = bool(asked := paths_of(roots, MAIN_CHECKOUT))
         paths = asked or (paths_of(roots, IDLE_PROJECT) if reader.cache else [])  # An apply needs no figure.
         self._checkouts = {
@@ -57,9 +55,8 @@ class MainCheckouts:
                 self._reader.worked_at.get(project, 0.0),
                 *(active_at.get(x, 0.0) for x in self._worktrees_of(project)),
             ]
-            named = self._unattended.veto(project)
             for item in items:
-                vetoes = (*item.vetoes, named, *(claim_on(project, path) for path in item.paths))
+                vetoes = (*item.vetoes, *(claim_on(project, path) for path in item.paths))
                 yield item._replace(last_activity=max(item.last_activity, *times), vetoes=tuple(filter(None, vetoes)))
 
     def in_use(self, project: str, table: ProcessTable) -> Verdict | None:
@@ -78,11 +75,6 @@ class MainCheckouts:
 
     def _worktrees_of(self, project: str) -> list[str]:
         return self._worktrees.get(project, [])
-
-    @cached_property
-    def _unattended(self) -> Unattended:
-        projects = [*paths_of(self._roots, REPOSITORY), *paths_of(self._roots, PROJECT)]
-        return Unattended(self._env, paths_of(self._roots, AGENT_HOME), projects, self._reader.mounts)
 
     def _recall(self, checkout: Checkout) -> Sequence[Item]:
         """Measure a project for the figure alone: once a week, or sooner if git or anything near its top changes."""

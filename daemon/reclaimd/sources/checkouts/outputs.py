@@ -159,7 +159,7 @@ class BuildOutput:
 
         def is_new(path: str, status: os.stat_result) -> bool:
             if stat.S_ISDIR(status.st_mode):
-                return status.st_mtime > directories and path not in emptied
+                return self._reader.directory_time(path, status.st_mtime) > directories and path not in emptied
             return status.st_mtime > moment
 
         with open_directory(top) as fd:

@@ -32,7 +32,6 @@ PROJECT = "project"  # One that is no repository. It may link to build output.
 TEMP = "temp-clones"  # A temporary directory with clones in it.
 MAIN_CHECKOUT = "main checkout"  # Its build output is offered.
 IDLE_PROJECT = "idle project"  # A main checkout whose build output is only measured.
-AGENT_HOME = "agent home"  # It may configure an MCP server that runs from one of those.
 _CLONE_OF = "clone of "  # One of those. The path of the known repository follows.
 BUILD_OUTPUT = "build-output"  # Says only that build output is an item of its own, so that an apply looks the same way.
 
@@ -91,8 +90,7 @@ def _main_checkouts(repositories: Sequence[str], search: Search) -> list[Root]:
     if search.for_cleanup:
         return []
     role = MAIN_CHECKOUT if search.offers_projects else IDLE_PROJECT
-    roots = [Root(role, each.path, owned=False) for each in filter(is_wanted, readable_checkouts(repositories))]
-    return roots and [*roots, *(Root(AGENT_HOME, store, owned=False) for store in search.stores)]
+    return [Root(role, each.path, owned=False) for each in filter(is_wanted, readable_checkouts(repositories))]
 
 
 def _registered_elsewhere(roots: Sequence[Root], repositories: Sequence[str], env: Environment) -> list[Root]:

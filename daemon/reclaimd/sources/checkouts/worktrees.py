@@ -164,7 +164,9 @@ class _Survey:
         """
         path, cache = checkout.path, self._reader.cache
         active_at = max(item.last_activity, last_git_activity(checkout))
-        judge = partial(self._registered.standing, checkout, claim=self._links.veto(path, path))
+        judge = partial(
+            self._registered.standing, checkout, claim=self._links.veto(path, path) or self._reader.named_by(path)
+        )
         standing = judge(contents, active_at)
         if standing.command and cache and any(output in cache.reused for output in contents.outputs):
             if self._reader.in_brief:

@@ -4,14 +4,17 @@ A location starts with `~`, a `$VARIABLE`, or one of the folders below. Of sever
 whose variable is set counts: `$VIBE_HOME | ~/.vibe`.
 """
 
+import fnmatch
 import glob
+import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.gitfiles import read_lines
-from reclaimd.host.mounts import resolve
+from reclaimd.host.mounts import read_mounts, resolve
+from reclaimd.host.presence import names_in
 from reclaimd.text import expand_home
 
 _MACOS_APPS = "~/Library/Application Support"
@@ -74,7 +77,26 @@ def _path_setting(file: str, key: str, env: Environment) -> str | None:
     return None
 
 
-def _matching(base: str, rest: str) -> list[str]:
-    parent = base + f"/{rest}".partition("*")[0].rpartition("/")[0]
-    pattern = f"{base}/{rest}"[len(parent) + 1 :]
-    return [f"{parent}/{name.rstrip('/')}" for name in sorted(glob.glob(f"{pattern}/", root_dir=resolve(parent)))]
+def find(folder: str, patterns: Iterable[str], mounts: Container[str]) -> Iterator[str]:
+    """Yield the matches of some globs. Raises OSError for an unreadable folder, unless a wildcard led there.
+
+    `glob` would follow every link in a folder, also one to a mount that does not answer.
+    """
+    resolve(folder, mounts)
+    names = [] if os.path.isfile(folder) else sorted(names_in(folder))
+    for first, _slash, rest in (pattern.partition("/") for pattern in patterns):
+        for name in (name for name in fnmatch.filter(names, first) if name[0] != "." or first[0] == "."):
+            try:
+                yield from find(f"{folder}/{name}", [rest], mounts) if rest else [f"{folder}/{name}"]
+            except OSError:
+                if "*" not in first:
+                    raise
+
+
+def _matching(base: str, rest: str) -> Iterator[str]:
+    parent, mounts = base + f"/{rest}".partition("*")[0].rpartition("/")[0], read_mounts()
+    resolve(parent, mounts)
+    with suppress(OSError):
+        for path in find(parent, [f"{base}/{rest}"[len(parent) + 1 :]], mounts):
+            with suppress(OSError):
+                yield from [path] if os.path.isdir(resolve(path, mounts)) else []

@@ -1,5 +1,6 @@
 """Shows a Copilot CLI session's working files, such as builds and downloads, apart from its conversation."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -12,13 +13,18 @@ from reclaimd.shapes import Shape
 from reclaimd.sources.agents.copilot.records import WORKING_FOLDERS
 from reclaimd.sources.base import Review, present
 from reclaimd.sources.kit.advice import TRIVIAL_BYTES, largest_parts, sizes_command
+from reclaimd.sources.session import Session
 from reclaimd.text import one_line
 
 
 def review_working_files(items: Sequence[Item], reader: Reader) -> Review:
     """Measure now, while the index is open. An apply has no index, and needs no advice."""
     advice = [each for item in items for each in _advise(item, reader)] if reader.cache else []
-    return Review(advice=lambda: advice)
+    sizes = Counter[str | None]()
+    for each in advice:
+        sizes[each.item] += each.size_bytes
+    facts = {key: Session(working_bytes=size) for key, size in sizes.items() if size >= TRIVIAL_BYTES}
+    return Review(lambda item: facts.get(item.id), advice=lambda: advice)
 
 
 def _advise(item: Item, reader: Reader) -> Iterator[Advice]:

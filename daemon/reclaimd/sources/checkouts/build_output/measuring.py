@@ -101,10 +101,27 @@ def near_top(top: str, mounts: Container[str]) -> Iterator[os.stat_result]:
 
 def _proven(row: Row, path: str, checkout: str, reader: Reader) -> Output | None:
     try:
-        output = _walked(row, path, checkout, reader, row.prove(path, checkout))
+        proof = row.prove(path, checkout)
+        output = (_remembered if proof.costly_inputs else _walked)(row, path, checkout, reader, proof)
     except Unproven as error:
         output = unproven_output(row, path, checkout, reader, str(error))
     return output and output._replace(part_of=row.part_of(path, checkout))
+
+
+def _remembered(row: Row, path: str, checkout: str, reader: Reader, proof: Proof) -> Output | None:
+    """Walk a directory, but look for edits only if one of its files has changed since the last scan. Raises OSError."""
+
+    def find_edit(_key: str) -> str | None:
+        checked = _walked(row, path, checkout, reader, proof)
+        if checked is None or checked.tree.problem:
+            raise OSError(checked.tree.problem if checked else "it has just been removed")
+        return checked.edited
+
+    output = _walked(row, path, checkout, reader, proof._replace(edits=_NO_PROOF.edits))
+    if output is None or output.tree.problem:
+        return output
+    key = output.tree._replace(path=f"{path}/.", fingerprint=output.tree.fingerprint + proof.costly_inputs)
+    return output._replace(edited=reader.remember(key, find_edit))
 
 
 def _walked(row: Row, path: str, checkout: str, reader: Reader, proof: Proof) -> Output | None:

@@ -39,6 +39,8 @@ class Proof(NamedTuple):
     edits: Edits
     store: Store | None = None
     remark: str = ""  # What the preview and the receipt should say.
+    # If `edits` reads much: all that it depends on outside the directory. A scan then repeats it only after a change.
+    costly_inputs: str = ""
 
 
 def find_upwards(directory: str, checkout: str, patterns: Sequence[str]) -> str | None:

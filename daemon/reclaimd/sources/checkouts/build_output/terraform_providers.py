@@ -6,9 +6,7 @@ import os
 import re
 import stat
 from collections.abc import Iterator
-from functools import lru_cache
 
-from reclaimd.host.cache import read_stamp
 from reclaimd.host.records import FINDER_FILE
 from reclaimd.host.walk import Entries
 from reclaimd.sources.checkouts.build_output.proof import Proof, Unproven, files_in, hash_of, read_text
@@ -30,21 +28,14 @@ def prove_providers(path: str, _checkout: str) -> Proof:
             if not (depth == _PACKAGE_DEPTH - 1 and stat.S_ISLNK(status.st_mode)):
                 yield f"Terraform did not install {name}"
 
-    return Proof("`terraform init`", edits)
+    # A provider is hundreds of megabytes.
+    return Proof("`terraform init`", edits, costly_inputs=" ".join(sorted(checksums)))
 
 
-def _checksum(package: str) -> str | None:
-    """Compute the `h1` checksum, a hash of the files' hashes and names. Return None if a file cannot be read."""
+def _checksum(package: str) -> str:
+    """Compute the `h1` checksum, a hash of the files' hashes and names. Raises OSError."""
     paths = sorted(
         f"{top}/{name}" for top, _folders, names in os.walk(package) for name in names if name != FINDER_FILE
     )
-    try:
-        lines = "".join(f"{_sha256(each, read_stamp(each))}  {each[len(package) + 1 :]}\n" for each in paths)
-    except OSError:
-        return None
+    lines = "".join(f"{hash_of(each, 'sha256').hex()}  {each[len(package) + 1 :]}\n" for each in paths)
     return base64.b64encode(hashlib.sha256(os.fsencode(lines)).digest()).decode()
-
-
-@lru_cache(maxsize=256)  # A provider is hundreds of megabytes, and the service scans a busy checkout often.
-def _sha256(path: str, _stamp: int) -> str:
-    return hash_of(path, "sha256").hex()

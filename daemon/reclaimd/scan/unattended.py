@@ -1,0 +1,234 @@
+"""Finds the paths that an MCP server's configuration, a crontab, a service or a command on PATH names.
+
+Such a path can be in daily use although nothing there changes, and no process has it open.
+"""
+
+import glob
+import json
+import os
+import plistlib
+import re
+import shutil
+import subprocess
+import tomllib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import product
+from pathlib import Path
+from xml.parsers.expat import ExpatError
+
+from reclaimd.host.gitfiles import ancestors
+from reclaimd.host.guarded import Guarded
+from reclaimd.host.launchers import destinations, launcher_links
+from reclaimd.host.mounts import resolve, resolve_or_keep
+from reclaimd.host.records import open_regular, parse_record
+from reclaimd.kinds import KINDS
+from reclaimd.model import Classification, Item, Verdict, is_within
+from reclaimd.sources.base import unreadable
+from reclaimd.sources.kit.locations import expand, find
+from reclaimd.state.context import Context
+from reclaimd.state.files import write_atomically
+
+# Each is a folder, as in `kit/locations.py`, and globs below it. These hold MCP servers or services.
+_IN_APPS = (
+    "Claude/claude_desktop_config.json",
+    *("*/User/mcp.json", "*/User/settings.json", "*/User/profiles/*/mcp.json"),  # VS Code and its forks.
+    "*/User/globalStorage/*/settings/*mcp_settings.json",  # Cline, Roo Code and Kilo Code.
+)
+_IN_AGENT_HOME = (
+    *(".claude.json", "config.toml", "config.yaml", "config.json", "settings.json", "*mcp*.json"),
+    *("settings/*mcp*.json", "data/settings/*mcp*.json", "agents/*.json", "mcpServers/*"),
+    *("extensions/*/*-extension.json", "antigravity/mcp_config.json"),
+)
+_IN_CONFIG = (
+    *("opencode/*.json*", "kilo/*.json*", "goose/config.yaml", "zed/settings.json", "crush/crush.json"),
+    *("amp/settings.json*", "mcp/mcp.json", "github-copilot/*/mcp.json"),
+    *("systemd/user/*", "systemd/user/*.d/*", "containers/systemd/*"),
+)
+_AGENT_HOMES = (
+    *("~/.claude*", "~/.codex*", "~/.gemini*", "~/.qwen*", "~/.copilot*", "~/.pi/agent", "~/.cline", "~/.cursor"),
+    *("~/.kiro", "~/.kimi*", "~/.vibe", "~/.factory", "~/.continue", "~/.codeium/windsurf", "~/.openclaw"),
+)
+_PLACES = {
+    "~": (".claude.json", ".mcp.json", ".openclaw/openclaw.json", ".*-server*/data/User/mcp.json"),
+    "~/Library/Application Support": _IN_APPS,
+    "~/Library/LaunchAgents": ("*.plist",),
+    "<config>": (*_IN_APPS, *_IN_CONFIG),
+    "~/.config": (*_IN_APPS, *_IN_CONFIG),  # The service manager need not share this shell's variables.
+    "<data>": ("systemd/user/*", "systemd/user/*.d/*"),
+}
+_IN_PROJECT = (
+    *(".mcp.json", ".*/mcp*.json", ".kiro/settings/mcp.json", ".codex/config.toml", ".vibe/config.toml"),
+    *(".gemini/settings.json", ".qwen/settings.json", ".zed/settings.json", ".vscode/settings.json"),
+    *("opencode.json*", ".opencode/opencode.json*", "kilo.json*", "crush.json", ".crush.json"),
+    ".continue/mcpServers/*",
+)
+_IN_SYSTEM = (
+    *("etc/crontab", "etc/cron.d/*", "etc/systemd/user/*", "etc/systemd/system/*.service"),
+    *("Library/LaunchAgents/*.plist", "Library/LaunchDaemons/*.plist"),
+)
+# Settings name projects for other reasons too, such as trust. So only what lies under these keys counts.
+_SERVERS_KEY = re.compile(r"(?:\w+\.)?(?:mcp|(?:mcp|context|agent)?_?servers)", re.IGNORECASE)
+_HOME = re.compile(r"(?<![\w/])~(?=/)|\$HOME\b|\$\{(?:env:)?HOME\}|\{env:HOME\}|\$\{userHome\}|%h")
+_PROJECT = re.compile(r"\$\{(?:workspaceFolder|CLAUDE_PROJECT_DIR)\}")
+_WORD = re.compile(r"""[^\s=:,;"'`()<>|&\[\]{}]+""")
+_LARGEST_BYTES = 64 * 2**20
+_MOST_WORDS = 6  # In one path.
+_CRONTAB, _CRONTAB_SECONDS = "your crontab", 5
+
+
+class Unattended:
+    """Reads every configuration once, and then says which of them names a path."""
+
+    def __init__(self, context: Context, homes: Iterable[str], projects: Iterable[str], mounts: frozenset[str]) -> None:
+        """`homes` are the harnesses' own folders. `projects` may have MCP configurations of their own."""
+        env = self._env = context.env
+        self._mounts = mounts
+        self._namers: defaultdict[str, list[str]] = defaultdict(list)  # By each named path, and each directory above.
+        self._doubt: Verdict | None = None
+        for location, patterns in _PLACES.items():
+            for folder in expand([location], env):
+                self._read_files(folder, patterns, env.home)
+        for folder in sorted({*homes, *expand(_AGENT_HOMES, env)}):
+            self._read_files(folder, _IN_AGENT_HOME, env.home)
+        for project in projects:
+            self._read_files(project, _IN_PROJECT, project)
+        if env.system:
+            self._read_crontab(f"{context.state.directory}/crontab-paths.json")
+            for name in (name for each in _IN_SYSTEM for name in glob.glob(each, root_dir=env.system)):
+                with suppress(OSError):  # What only root can read is not the user's.
+                    self._read_file(os.path.join(env.system, name), env.home)
+        for link, destination in launcher_links(env, mounts):
+            self._note(link if link != destination else "your PATH", [destination])
+
+    def guarded(self, item: Item) -> Item:
+        """Give an item a veto if a path in it is named. Build output also stays if its project is named."""
+        veto = None
+        if KINDS[item.kind].used_by_project and item.project:
+            project = item.targets[0].root
+            if item.in_project and (namers := self._namers.get(project)):
+                veto = Verdict(Classification.PROTECTED, f"its project is not idle, since {namers[0]} refers to it")
+            veto = veto or self.veto(project, "its checkout") or (self._doubt if item.in_project else None)
+        for target in item.targets:
+            if (namers := self._namers.get(target.path)) and target.path in item.paths:
+                veto = Verdict(Classification.PROTECTED, f"{namers[0]} refers to it")
+        return item._replace(vetoes=(*item.vetoes, veto)) if veto else item
+
+    def veto(self, checkout: str, noun: str = "it") -> Verdict | None:
+        """Return a veto if something outside a checkout names a path in it. Every copy has the project's own files."""
+        namer = next((each for each in self._namers.get(checkout, ()) if not is_within(each, checkout)), None)
+        return Verdict(Classification.PROTECTED, f"{namer} refers to {noun}") if namer else None
+
+    def _note(self, namer: str, paths: Iterable[str]) -> None:
+        for place in {place for path in paths for place in ancestors(path)}:
+            self._namers[place].append(namer)
+
+    def _read_files(self, folder: str, patterns: Sequence[str], directory: str) -> None:
+        try:
+            for path in find(folder, patterns, self._mounts):
+                self._read_file(path, directory)
+        except Guarded:
+            pass  # The service never looks there, so a doubt would never end.
+        except OSError as error:
+            self._doubt = unreadable(f"cannot tell what {error.filename or folder} runs", error)
+
+    def _read_file(self, path: str, directory: str) -> None:
+        real = resolve(path, self._mounts)
+        if not os.path.isfile(real):  # Such as a unit that is masked, or a link that leads nowhere.
+            return
+        if os.path.islink(path):  # As `systemctl link` makes for a unit that is kept in its project.
+            self._note(path, [real])
+        with open_regular(real) as file:
+            self._note(path, self._paths_in(_commands_in(path, file.read(_LARGEST_BYTES)), directory))
+
+    def _read_crontab(self, copy: str) -> None:
+        """Ask `crontab`, since only it can read the user's table.
+
+        It needs a privilege that the service's unit forbids, so the service reads the `copy` that a command left.
+        """
+        folders = [*self._env.variables.get("PATH", "").split(":"), "/usr/bin"]
+        path = ":".join(f"{self._env.system_path(each)}" for each in folders if each.startswith("/"))
+        if not (program := shutil.which("crontab", path=path)):
+            return
+        saved = None
+        with suppress(OSError, ValueError):
+            saved = json.loads(Path(copy).read_bytes())
+        try:
+            variables = {**self._env.variables, "LC_ALL": "C"}
+            done = subprocess.run(
+                [program, "-l"], input=b"", capture_output=True, timeout=_CRONTAB_SECONDS, env=variables
+            )
+            if done.returncode and not re.search(rb"no crontab|not allowed|No such file", done.stderr + done.stdout):
+                raise ValueError(f"`crontab -l` exited with status {done.returncode}")
+        except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+            self._note(_CRONTAB, saved or ())
+            if saved is None or not self._env.is_service:
+                self._doubt = unreadable(f"cannot tell what {_CRONTAB} runs", error)
+            return
+        self._note(_CRONTAB, paths := self._paths_in(_commands_in("", done.stdout), self._env.home))
+        # Only what exists is stored, since another word may be a password.
+        present = sorted(filter(self._exists, {place for path in paths for place in ancestors(path)}))
+        if present != saved:
+            with suppress(OSError):
+                write_atomically(copy, json.dumps(present))
+
+    def _paths_in(self, lines: Iterable[str], directory: str) -> set[str]:
+        """Return the paths that some lines name, and where those lead.
+
+        A relative path starts from `directory`, or from a directory that the lines name, as after `cd`.
+        """
+        text = _PROJECT.sub(lambda _: directory, _HOME.sub(lambda _: self._env.home, "\n".join(lines)))
+        words = {word for word in _words_in(text) if word and "\0" not in word}
+        paths = {word for word in words if word.startswith("/")}
+        starts = [directory, *(each for each in paths if self._exists(each) and os.path.isdir(each))]
+        relative = [f"{start}/{word}" for start, word in product(starts, words - paths) if "/" in word]
+        if directory == self._env.home:  # The word "." or "node" in a project's own file does not name that project.
+            relative += (f"{directory}/{word}" for word in words - paths if "/" not in word)
+        paths.update(filter(self._exists, relative))
+        found = {each for path in paths for each in (os.path.normpath(path), resolve_or_keep(path, self._mounts))}
+        for path in paths:
+            with suppress(OSError):  # Most are no links.
+                resolve(path, self._mounts)
+                found.update(destinations(path, self._mounts))
+        return found
+
+    def _exists(self, path: str) -> bool:
+        try:
+            return os.path.lexists(resolve(path, self._mounts))
+        except OSError:
+            return False
+
+
+def _words_in(text: str) -> Iterator[str]:
+    """Yield each word and each few words in a row that may be a path, since a path may contain spaces."""
+    # A shell or a unit may quote or escape a part of a path.
+    unquoted = re.sub(r"""["'\\]""", "", text.replace("\\x20", " "))
+    for line in {*text.splitlines(), *unquoted.splitlines()}:
+        yield line
+        words = list(_WORD.finditer(line))
+        for number, word in enumerate(words):
+            ends = words[number : number + (_MOST_WORDS if "/" in word[0] else 1)]
+            yield from (line[word.start() : last.end()].lstrip("-@+!") for last in ends)
+
+
+def _commands_in(path: str, content: bytes) -> Iterable[str]:
+    """Return the parts of a file that may start a program. That is all of a file whose structure is unknown."""
+    text = os.fsdecode(content)
+    with suppress(ValueError, ExpatError, RecursionError):
+        if path.endswith(".plist"):
+            return list(_strings(plistlib.loads(content), wanted=True))
+        if document := tomllib.loads(text) if path.endswith(".toml") else parse_record(content):
+            return list(_strings(document, wanted="mcp" in os.path.basename(path)))
+    return [line for line in text.splitlines() if not line.lstrip().startswith("#")]
+
+
+def _strings(value: object, *, wanted: bool) -> Iterator[str]:
+    if isinstance(value, str) and wanted:
+        yield value
+    elif isinstance(value, list):
+        for each in value:
+            yield from _strings(each, wanted=wanted)
+    elif isinstance(value, dict):
+        for key, each in value.items():
+            yield from _strings(each, wanted=wanted or bool(_SERVERS_KEY.fullmatch(key)))

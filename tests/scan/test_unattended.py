@@ -1,0 +1,83 @@
+"""What an MCP server's configuration, a crontab or a service names stays, whatever item it lies in."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from reclaimd.reclaim.inbox import work_inbox
+from reclaimd.scan.context import load_context
+from support.build_output import advice_of, node_modules
+from support.cargo import crate, target
+from support.worktrees import Repos, register
+
+
+def crontab(world, script):
+    world.write(world.system / "usr/bin/crontab", f"#!/bin/sh\n{script}\n").chmod(0o755)
+
+
+def servers(*words):
+    return json.dumps({"mcpServers": {"a": {"args": list(map(str, words))}}})
+
+
+NAMERS = {
+    "MCP": lambda world, path: world.write(".cursor/mcp.json", servers(path)),
+    "cron": lambda world, path: crontab(world, f"""echo '@daily "{path}" --all >/dev/null'"""),
+    "cd": lambda world, path: crontab(
+        world, f"""echo '@daily cd "{path.parents[2]}" && ./{"/".join(path.parts[-3:])}'"""
+    ),
+    "service": lambda world, path: world.write(".config/systemd/user/a.service", f'ExecStart=-"{path}" serve'),
+}
+
+
+def programs(world, claude, name):
+    """Return a program in a Cargo target, one in a scratchpad and one in a clone."""
+    repos = Repos(world, name)
+    register(world, repos.main)
+    return [
+        target(world, crate(world, repos.main)) / "debug/my-app",
+        world.write(claude.session(scratchpad=True).scratchpad / "scratchpad/run.sh"),
+        repos.clone("copy") / "src/app.py",
+    ]
+
+
+@pytest.mark.parametrize("place", range(3))
+@pytest.mark.parametrize("namer", NAMERS)
+def test_a_program_that_is_named_after_the_plan_stays(world, claude, namer, place):
+    named, controls = programs(world, claude, "my app")[place], programs(world, claude, "my app 2")
+    scan = world.scan()
+    NAMERS[namer](world, named)
+
+    world.apply(scan)
+
+    assert [each.exists() for each in (named, *controls)] == [True, False, False, False]
+
+
+def test_a_named_worktree_keeps_its_packages_but_its_own_configuration_does_not(world):
+    repos = Repos(world)
+    world.write(repos.main / "package.json", "{}")
+    world.write(repos.main / ".mcp.json", servers("./src/app.py"))
+    repos.commit(repos.main, "package-lock.json")
+    repos.git(repos.main, "push")
+    served, control = repos.worktree("served"), repos.worktree("control")
+    modules = [node_modules(world, each) for each in (served, control)]
+    world.configure(f"projects = {json.dumps([str(repos.main), str(control)])}")
+    NAMERS["service"](world, served / "src/app.py")
+
+    assert set(advice_of(world)) == {str(control)}
+    world.reclaim()
+
+    assert [each.exists() for each in modules] == [True, False]
+
+
+def test_the_service_uses_what_a_command_last_read_from_the_crontab(world, claude):
+    named, control = (programs(world, claude, name)[0] for name in ("a", "b"))
+    scan = world.scan()
+    NAMERS["cron"](world, named)
+    world.scan()
+    crontab(world, "echo Permission denied >&2; exit 1")
+    world.write(world.inbox / "plan.toml", world.ballot(scan))
+
+    list(work_inbox(load_context(replace(world.env, is_service=True))))
+
+    assert (named.exists(), control.exists()) == (True, False)
