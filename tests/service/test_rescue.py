@@ -7,11 +7,11 @@ import shutil
 from contextlib import closing
 
 import pytest
-from reclaimd.service.tasks.scanning import scan_on_schedule
 
 from reclaimd.archives import rescued
 from reclaimd.reclaim.archiving import rescue
 from reclaimd.service.notify import queue
+from reclaimd.service.tasks.scan import scan_on_schedule
 from reclaimd.units import DAY, HOUR
 from support import archives
 from support.archives import contents
