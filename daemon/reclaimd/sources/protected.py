@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import product
 from typing import NamedTuple
 
 from reclaimd.errors import InvalidSettings
@@ -40,6 +41,7 @@ _PLACES = {
     ),
 }
 _ANY = "\0"  # In a place's path, it stands for any one name.
+_SETTINGS_FILES = ("settings.json", "config.toml", "config.yaml")  # They stand for the files in a program's folder.
 
 
 class _Place(NamedTuple):
@@ -60,7 +62,7 @@ def checked_piles(context: Context) -> Sequence[OwnPile]:
             parts = [*filter(None, glob.escape(written).split("/")), *segments]
             if place := next((each for each in places if _could_match(parts, each)), None):
                 way = "" if written == start else f" leads through a link to {shorten_home(real, home)}, and"
-                where = shorten_home(place.path.removesuffix(f"/{_ANY}"), home)
+                where = shorten_home(place.path.partition(f"/{_ANY}")[0], home)
                 mistake = f"{pattern!r}{way} could match {place.what} ({where}): name a narrower or another place"
                 mistakes.append(plain(f"{context.config_file}: piles.paths of {name!r}: {mistake}"))
                 break
@@ -74,7 +76,7 @@ def _could_match(parts: Sequence[str], place: _Place) -> bool:
     names = list(filter(None, place.path.split("/")))
     for part, name in zip(parts, names, strict=False):
         if part == "**":
-            return True
+            return name not in _SETTINGS_FILES or fnmatchcase(name, parts[-1])
         if not (name == _ANY or fnmatchcase(name, part) or fnmatchcase(folded(name), folded(part))):
             return False
     return place.with_contents or len(parts) <= len(names)
@@ -83,7 +85,7 @@ def _could_match(parts: Sequence[str], place: _Place) -> bool:
 def _with_links(context: Context, mounts: frozenset[str]) -> Iterator[_Place]:
     """Yield each protected place, where it really lies, and where the links at its top lead, as to dotfiles."""
     for place in dict.fromkeys(_places(context)):
-        top = place.path.removesuffix(f"/{_ANY}")
+        top = place.path.partition(f"/{_ANY}")[0]
         real = resolve_or_keep(top, mounts)
         yield from (place, place._replace(path=real + place.path[len(top) :]))
         links = []
@@ -110,8 +112,8 @@ def _places(context: Context) -> Iterator[_Place]:
                 if any(any(glob.iglob(mark, root_dir=resolve(path))) for mark in marks):
                     yield _Place(path, "a harness's store or settings")
     yield from _stores(context)
-    for folder in expand(["<config>", "<apps>"], env):
-        yield _Place(f"{folder}/{_ANY}", "a program's settings", with_contents=False)
+    for folder, name in product(expand(["<config>", "<apps>"], env), _SETTINGS_FILES):
+        yield _Place(f"{folder}/{_ANY}/{name}", "a program's settings", with_contents=False)
     yield from (_Place(path, "the system's settings") for path in filter(None, [env.system_path("/etc")]))
 
 

@@ -60,6 +60,8 @@ def test_patterns_are_a_shells_and_no_file_is_in_two_items(world, patterns, expe
         ("~/.factory/sessions/*", "the store of Factory Droid"),
         ("~/.cache/uv/archive-v0/*", "--harness packages"),
         ("~/.config/quill", "a program's settings"),
+        ("~/.config/quill/*", "a program's settings"),
+        ("~/.config/quill/**/*.toml", "a program's settings"),
         ("~/.ssh/*.old", "credentials"),
         ("~/.[a-z]*/cache/*", "credentials"),
         ("~/.local/state/*", "reclaimd's own files"),
@@ -107,6 +109,16 @@ def test_a_mistake_in_a_pile_is_explained(world, toml, fix):
     world.configure(toml)
 
     assert fix in world.run("scan").err
+
+
+@pytest.mark.parametrize("pattern", ["logs", "logs/*", "*/*.log", "**/*.log"])
+def test_logs_beside_a_programs_settings_can_be_a_pile(world, pattern):
+    settings, log = world.write(".config/quill/keys.json"), world.write(".config/quill/logs/a.log")
+    define(world, f"~/.config/quill/{pattern}")
+
+    world.reclaim()
+
+    assert (settings.exists(), log.exists()) == (True, False)
 
 
 @pytest.mark.parametrize("pattern", ["~/tool/*/*", "~/tool/**/*.txt", "~/tool/*"])
