@@ -9,9 +9,13 @@ from rich.cells import cell_len
 
 from reclaimd.sources import NAMES
 from support import versions
+from support.build_output import LARGE, node_modules
 from support.codex import Codex
 from support.opencode import V1, OpenCode
+from support.packages import CACHES
 from support.stores import populate
+from support.system import mounted
+from support.worktrees import Repos, register
 
 MEGABYTE = b"x" * 10**6
 
@@ -55,6 +59,51 @@ def test_every_harness_with_warnings_and_advice_fits_one_screen(world, claude):
         assert any(re.match(r"\d+ others ", line) for line in lines)
         assert lines[-1].endswith("reclaimd scan --verbose")
     assert all(f"unknown-{number}" in world.run("scan", "--verbose").out for number in range(6))
+
+
+@pytest.mark.parametrize(
+    ("budget", "arguments"), [("1MB", ()), ("150MB", ()), ("40MB", ()), ("1MB", ("--free", "1TB"))]
+)
+def test_every_pile_with_a_budget_idle_projects_other_homes_and_two_disks_fits_too(world, claude, budget, arguments):
+    with mounted(world.tmp, "-t", "tmpfs", "none"):
+        populate(world, *NAMES)
+        for days in (1, 4, 12, 40):
+            aged(world, claude, "A long title " * 9, days=days, megabytes=11)
+        world.write(claude.session(scratchpad=True).scratchpad / "large", MEGABYTE * 11)
+        for folder, file in CACHES.values():
+            world.write(f"{folder}/{file}", MEGABYTE * 11)
+        world.write(Codex(world, world.home / ".codex-work").thread().rollout.with_name("large"), MEGABYTE * 11)
+        idle = Repos(world, "idle")
+        world.write(idle.main / "package.json", "{}")
+        idle.commit(idle.main, "package-lock.json")
+        register(world, idle.main)
+        node_modules(world, idle.main, content=LARGE)
+        world.run("keep", aged(world, claude, "Pinned", days=50, megabytes=11).id)
+        world.write(
+            world.write(claude.session(scratchpad=True).scratchpad / "broken/.git", "gitdir: /nowhere").with_name("a")
+        )
+        world.spawn("node", claude.session(scratchpad=True).scratchpad)
+        world.configure(f'{world.config.read_text()}\n[budget]\nsize = "{budget}"')
+        world.variables["COLUMNS"] = "80"
+
+        text, whole = (world.run("scan", *arguments, *more).out for more in ((), ("--verbose",)))
+
+    assert sum(max(1, -(-cell_len(line) // 80)) for line in text.splitlines()) <= 45
+    assert all(each in text for each in ("reclaimd approve", "Claude Code itself will delete"))
+    assert all(each in whole for each in ("more_roots", "uv cache clean", "(shared)"))
+    assert arguments or all(each in whole for each in ("--idle-projects", "only on the disk that an item is on"))
+
+
+def test_ways_that_do_not_fit_are_counted(world, claude, monkeypatch):
+    for days in (4, 12, 40):
+        aged(world, claude, "Large", days=days, megabytes=11)
+    assert len(commands(world.run("scan").out)) == 3
+    monkeypatch.setattr("reclaimd.reports.overview.MOST_LINES", 1)
+
+    text = world.run("scan").out
+
+    assert commands(text)[-2:] == ["reclaimd approve", "reclaimd scan --verbose"]
+    assert "2 more ways" in text
 
 
 def test_the_headline_agrees_with_the_table_and_names_the_free_space(world, claude):

@@ -14,6 +14,8 @@ from reclaimd.sources import SHARED
 from reclaimd.text import count, plain, shorten_home
 from reclaimd.units import format_size, spell_age
 
+_SEE_THE_REST = "Add `--verbose` to see what holds the rest."
+
 
 def free_space_document(free_space: FreeSpacePlan) -> Document:
     held = _by_verdict(free_space.held, free_space.scan.sizes)
@@ -26,7 +28,7 @@ def free_space_document(free_space: FreeSpacePlan) -> Document:
     }
 
 
-def free_space_lines(free_space: FreeSpacePlan, home: str) -> Iterator[str]:
+def free_space_lines(free_space: FreeSpacePlan, home: str, *, with_rest: bool = True) -> Iterator[str]:
     asked, planned = format_size(free_space.requested_bytes), format_size(free_space.planned_bytes)
     if any(item.kind in SHRINKS for item in free_space.scan.candidates):
         planned = f"an estimated {planned}"
@@ -39,19 +41,25 @@ def free_space_lines(free_space: FreeSpacePlan, home: str) -> Iterator[str]:
         elsewhere = format_size(free_space.elsewhere_bytes)
         yield f"{elsewhere} on other disks would not help there. `--disk PATH` chooses another disk."
     yield from _lowered_lines(free_space.youngest_seconds, free_space.configured_seconds)
-    if not free_space.reached:
+    if not (free_space.reached or with_rest):
+        yield _SEE_THE_REST
+    elif not free_space.reached:
         other = 0 if free_space.disk else sum(free_space.scan.other.values())  # They are not counted by disk.
         rows = _held_rows(free_space.held, free_space.scan.sizes, other, home)
         yield from _rest_lines(rows) if rows else [f"The stores hold nothing more{where}."]
 
 
-def budget_lines(scan: Scan, configured_seconds: Mapping[Kind, int], home: str) -> Iterator[str]:
+def budget_lines(
+    scan: Scan, configured_seconds: Mapping[Kind, int], home: str, *, with_rest: bool = True
+) -> Iterator[str]:
     """Say where agents stand, which ages were lowered and, if the budget is out of reach, what holds the rest."""
     if (standing := scan.budget) is None:
         return
     yield " ".join(budget_sentences(standing))
     yield from _lowered_lines(standing.youngest_seconds, configured_seconds)
-    if not standing.reached:
+    if not (standing.reached or with_rest):
+        yield _SEE_THE_REST
+    elif not standing.reached:
         held = [line for line in held_lines(scan) if line.item.harness not in SHARED]
         other = sum(size for name, size in scan.other.items() if name not in SHARED)
         archives = (standing.archive_bytes, "archives; to review them: reclaimd scan --kind archive")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from reclaimd.ordering import group_by
 from reclaimd.reports.layout import GAP, NARROWEST, VERDICT_STYLES, Page, aligned, fit_path, leading_columns
-from reclaimd.reports.next_steps import Scanned, next_step_lines
+from reclaimd.reports.next_steps import Limits, Scanned, next_step_lines
 from reclaimd.reports.notes import is_trivial, note_sentence
 from reclaimd.reports.terminal import Styled, cell_len, fit, label, place_of, verdict_sentence, verdict_word
 from reclaimd.reports.totals import harness_totals, total_lines
@@ -40,7 +40,7 @@ def harness_table_lines(context: Context, scanned: Scanned, page: Page, *, inclu
             if note.harness == name and not is_trivial(note):
                 yield from page.paragraph(note_sentence(note, home, names_harness=False), "yellow")
     yield []
-    yield from next_step_lines(context, scanned, page)
+    yield from next_step_lines(context, scanned, page, Limits())
 
 
 def _featured(lines: Sequence[Line], *, include_skipped: bool) -> list[Line]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from reclaimd.plans.manifest import Manifest
 from reclaimd.reports.free_space import budget_lines, free_space_lines
@@ -37,11 +38,18 @@ class Scanned:
         return planned_ways(self.scan, self.plan.id if self.plan else None), wider_ways(self.scan, self.outlook)
 
 
-def next_step_lines(context: Context, scanned: Scanned, page: Page, most_advice: int | None = None) -> Iterator[Styled]:
-    """Lay out the end of a report. With `most_advice`, give that many pieces of advice in full and sum up the rest."""
+class Limits(NamedTuple):
+    """How much the end of a report may say. What is left out is summed up, or counted. None is no limit."""
+
+    advice: int | None = None
+    with_rest: bool = True  # List what keeps a budget, or `--free`, out of reach.
+    ways: int | None = None  # Of those that the plan does not cover.
+
+
+def next_step_lines(context: Context, scanned: Scanned, page: Page, limits: Limits) -> Iterator[Styled]:
     free_space, home = scanned.free_space, context.env.home
-    budget = budget_lines(scanned.scan, context.settings.ages(), home)
-    for line in free_space_lines(free_space, home) if free_space else budget:
+    budget = budget_lines(scanned.scan, context.settings.ages(), home, with_rest=limits.with_rest)
+    for line in free_space_lines(free_space, home, with_rest=limits.with_rest) if free_space else budget:
         margin = _MARGIN if line.startswith(" ") else ""
         first, *more = page.wrap(line, len(margin))
         yield from ([(first, "")], *([(margin + each, "")] for each in more))
@@ -50,7 +58,7 @@ def next_step_lines(context: Context, scanned: Scanned, page: Page, most_advice:
     planned, _wider = scanned.ways
     if planned and not free_space and scanned.outlook.by_disk:
         yield from ([], *([(line, "")] for line in disk_lines(scanned.outlook.by_disk)))
-    further = [] if free_space and free_space.reached else list(_further_lines(scanned, page, home, most_advice))
+    further = [] if free_space and free_space.reached else list(_further_lines(scanned, page, home, limits))
     if planned or (further and not free_space):
         yield from ([], [("To get space back, least loss first:", "bold")])
     yield from (line for way in planned for line in _way_lines(way, page))
@@ -59,18 +67,22 @@ def next_step_lines(context: Context, scanned: Scanned, page: Page, most_advice:
     yield from further
 
 
-def _further_lines(scanned: Scanned, page: Page, home: str, most_advice: int | None) -> Iterator[Styled]:
+def _further_lines(scanned: Scanned, page: Page, home: str, limits: Limits) -> Iterator[Styled]:
     """Lay out what the plan does not cover: wider scans, and advice."""
-    by_hand, advice = ([], scanned.outlook.advice) if most_advice is None else summed_advice(scanned.outlook.advice)
-    _planned, wider = scanned.ways
-    yield from (line for way in (*wider, *by_hand) for line in _way_lines(way, page))
-    for each in (shown := advice[:most_advice]):
+    by_hand, advice = ([], scanned.outlook.advice) if limits.advice is None else summed_advice(scanned.outlook.advice)
+    ways = [*scanned.ways[1], *by_hand]
+    yield from (line for way in ways[: limits.ways] for line in _way_lines(way, page))
+    if more := len(ways) - len(ways[: limits.ways]):
+        yield [(f"{_MARGIN}{count(more, 'more way')}: ", ""), ("reclaimd scan --verbose", _COMMAND)]
+    for each in (shown := advice[: limits.advice]):
         place = shorten_home(each.path, home) if each.path else label(each.harness)
-        yield [*_row_start(each.size_bytes, BY_HAND if each.command else "stays"), (place, "")]
+        row = [*_row_start(each.size_bytes, BY_HAND if each.command else "stays"), (place, "")]
+        below = [(_MARGIN + place, "")]  # A path is never cut either.
+        yield from (row[:-1], below) if page.rows_taken(below) < page.rows_taken(row) else (row,)
         yield from ([(_MARGIN + line, "dim")] for line in page.wrap(shorten_home(each.text, home), len(_MARGIN)))
         yield from _command_line(each.command, _MARGIN, page)
     if rest := advice[len(shown) :]:
-        piles = count(len(rest), "more pile" if shown or wider or by_hand else "pile")
+        piles = count(len(rest), "more pile" if shown or ways else "pile")
         size = sum(each.size_bytes for each in rest)
         yield from _way_lines(Way(size, BY_HAND, f"advice on {piles}", "reclaimd scan --verbose"), page)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from reclaimd.kinds import SHRINKS
 from reclaimd.model import Note
 from reclaimd.reports.layout import GAP, VERDICT_STYLES, Page, aligned, fit_before, fit_path, leading_columns
-from reclaimd.reports.next_steps import Scanned, next_step_lines
+from reclaimd.reports.next_steps import Limits, Scanned, next_step_lines
 from reclaimd.reports.notes import note_sentence
 from reclaimd.reports.terminal import Styled, cell_len, verdict_word
 from reclaimd.reports.totals import total_lines
@@ -28,20 +28,23 @@ class _Room(NamedTuple):
     projects: int
     items: int
     notes: int
-    advice: int
+    ending: Limits
 
 
 # The overview uses the first of these that fits on the screen.
 _ROOMS = (
-    _Room(8, 3, 8, 4, 4),
-    _Room(6, 3, 6, 3, 3),
-    _Room(6, 3, 5, 3, 2),
-    _Room(5, 3, 5, 2, 1),
-    _Room(4, 2, 4, 2, 1),
-    _Room(3, 2, 3, 1, 1),
-    _Room(3, 2, 3, 1, 0),
-    _Room(2, 1, 2, 0, 0),
-    _Room(1, 0, 0, 0, 0),
+    _Room(8, 3, 8, 4, Limits(advice=4)),
+    _Room(6, 3, 6, 3, Limits(advice=3)),
+    _Room(6, 3, 5, 3, Limits(advice=2)),
+    _Room(5, 3, 5, 2, Limits(advice=1)),
+    _Room(4, 2, 4, 2, Limits(advice=1)),
+    _Room(3, 2, 3, 1, Limits(advice=1)),
+    _Room(3, 2, 3, 1, Limits(advice=0)),
+    _Room(3, 2, 3, 1, Limits(advice=0, with_rest=False)),
+    _Room(2, 0, 2, 1, Limits(advice=0, with_rest=False)),
+    _Room(2, 0, 0, 1, Limits(advice=0, with_rest=False)),
+    _Room(1, 0, 0, 0, Limits(advice=0, with_rest=False)),
+    _Room(1, 0, 0, 0, Limits(advice=0, with_rest=False, ways=0)),
 )
 
 
@@ -58,7 +61,7 @@ def overview_lines(context: Context, scanned: Scanned, page: Page) -> list[Style
             *_item_lines(largest[: room.items], page, scan.at),
             *_warning_lines(warnings, room.notes, page, home),
             [],
-            *next_step_lines(context, scanned, page, room.advice),
+            *next_step_lines(context, scanned, page, room.ending),
         ]
         if sum(map(page.rows_taken, lines)) <= MOST_LINES:
             break
