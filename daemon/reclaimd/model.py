@@ -94,7 +94,9 @@ class Target(NamedTuple):
     problem: str | None = None
     checkouts: tuple[str, ...] = ()  # Directories in a tree that contain a `.git`, or are a bare repository.
     changed_ns: int = 0  # The newest ctime in a tree, hard-linked files aside. What arrives later has a newer one.
-    rows: RowDeletion | None = None  # Never stored.
+    # The last two are never stored. An apply takes them from its own discovery.
+    rows: RowDeletion | None = None
+    may_unlock: bool = False  # A tool made this tree's directories read-only, and not the user.
 
 
 class Share(NamedTuple):

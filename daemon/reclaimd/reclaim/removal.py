@@ -20,7 +20,7 @@ _TROUBLE = (Changed, Kept, OSError, sqlite3.Error)
 
 
 def remove_item(result: Result, tools: Tools) -> None:
-    """Remove the item if all of it is as planned. Only its locks and SQL statements come from the new discovery."""
+    """Remove the item if all of it is as planned. Its locks, and how to remove it, come from the new discovery."""
     fresh = tools.recheck.items[result.item.id]
     if fresh.locks or result.archive:
         tools.recheck.walks.forget_recent()  # They were made before the locks were held, or the archive written.
@@ -32,18 +32,17 @@ def remove_item(result: Result, tools: Tools) -> None:
             return result.skip(Verdict(Classification.RUNNING, str(busy)))
         except OSError as error:
             return result.skip(Verdict(Classification.AMBIGUOUS, f"cannot take its lock: {cause_of(error)}", True))
-        verified = _verify_all(result, with_statements(result.item, fresh), tools)
+        verified = _verify_all(result, targets_to_remove(result.item, fresh), tools)
         if verified is not None:
             _remove_all(result, verified, tools)
     return None
 
 
-def with_statements(planned: Item, fresh: Item) -> list[Target]:
-    """Return the planned targets, with the SQL statements that the new discovery found for them."""
-    rows = {(target.path, target.shape): target.rows for target in fresh.targets if target.rows}
-    if not rows:
-        return list(planned.targets)
-    return [target._replace(rows=rows.get((target.path, target.shape))) for target in planned.targets]
+def targets_to_remove(planned: Item, fresh: Item) -> list[Target]:
+    """Return the planned targets, with the fields that no plan stores taken from the new discovery."""
+    found = {(each.path, each.shape): each for each in fresh.targets if each.rows or each.may_unlock}
+    pairs = ((target, found.get((target.path, target.shape))) for target in planned.targets)
+    return [old._replace(rows=new.rows, may_unlock=new.may_unlock) if new else old for old, new in pairs]
 
 
 def _verify_all(result: Result, targets: list[Target], tools: Tools) -> list[tuple[Target, set[int]]] | None:

@@ -57,7 +57,7 @@ class Walks:
             # A source may have walked the tree all the same. If it saw a change, its verdict is already right.
             if (planned := self._skipped.pop(tree.path, None)) and planned.fingerprint == tree.fingerprint:
                 try:
-                    entries = files.verify(planned, mounts)
+                    entries = files.verify(planned._replace(may_unlock=tree.may_unlock), mounts)
                 except (files.Changed, OSError):
                     return False
                 if remember:

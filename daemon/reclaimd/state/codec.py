@@ -1,7 +1,7 @@
 """Turns an item into plain values that can be stored, and back. The index and manifests both use it.
 
-Every field is stored, except a target's SQL statements: they are code, so an apply takes them from its own look at
-the database.
+Every field is stored, except a target's SQL statements and `may_unlock`. Those decide what an apply may do, so it
+takes them from its own discovery.
 """
 
 from collections.abc import Sequence
@@ -56,13 +56,13 @@ def decode_item(stored: Row) -> Item:
 
 
 def encode_target(target: Target) -> Row:
-    return intern(target.root), target.path, str(target.shape), *target[3:-1]
+    return intern(target.root), target.path, str(target.shape), *target[3:-2]
 
 
 def decode_target(stored: Row) -> Target:
     root, path, shape, fingerprint, size_bytes, mtime, entries, linked, problem, checkouts, changed_ns = stored
     facts = fingerprint, size_bytes, mtime, entries, tuple(linked), problem, tuple(checkouts), changed_ns
-    return _make(Target, (root, path, _SHAPES[shape], *facts, None))
+    return _make(Target, (root, path, _SHAPES[shape], *facts, None, False))
 
 
 def upgrade_row(stored: Row, columns: Sequence[str]) -> Row:

@@ -16,7 +16,7 @@ from reclaimd.plans.archivable import archive_veto, goes_in_archive
 from reclaimd.plans.manifest import Manifest
 from reclaimd.reclaim.archiving.packing import discard_unfinished, index_of, pack
 from reclaimd.reclaim.recheck import Recheck, changed
-from reclaimd.reclaim.removal import with_statements
+from reclaimd.reclaim.removal import targets_to_remove
 from reclaimd.reclaim.results import Archive, Result
 from reclaimd.reclaim.targets.actions import Tools, verify
 from reclaimd.reclaim.targets.files import Changed, is_present
@@ -124,7 +124,7 @@ def adopt_archives(context: Context, plan: str, results: Iterable[Result]) -> No
 
 def _own_targets(item: Item, tools: Tools) -> Iterator[Target]:
     """Yield those of an item's targets that belong in its archive, and that are still there."""
-    for target in with_statements(item, tools.recheck.items[item.id]):
+    for target in targets_to_remove(item, tools.recheck.items[item.id]):
         if not goes_in_archive(item, target):
             continue
         if target.rows:

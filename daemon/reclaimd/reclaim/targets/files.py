@@ -2,7 +2,6 @@
 
 import errno
 import os
-import re
 import stat
 from collections.abc import Container, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,9 +15,6 @@ from reclaimd.host.roots import why_unavailable
 from reclaimd.host.walk import mount_error, open_directory, open_parent, walk
 from reclaimd.model import Target, Verdict
 from reclaimd.shapes import Shape
-
-# An output base's directories are read-only because the build tool makes them so, not because the user protects them.
-_OUTPUT_BASE = re.compile(r".*/_bazel_[^/]+/[0-9a-f]{32}")
 
 
 class Changed(Exception):
@@ -105,7 +101,7 @@ def measure(target: Target, reader: Reader) -> Target | None:
 
 def _may_unlock(tree: Target) -> bool:
     """Say whether the user's read-only directories in a tree may be made writable, once the tree is set aside."""
-    return is_set_aside(tree.path) or _OUTPUT_BASE.fullmatch(tree.path) is not None
+    return tree.may_unlock or is_set_aside(tree.path)
 
 
 def _unlock(directory: int) -> None:

@@ -31,7 +31,7 @@ def _describe_bazel(look: Look, path: str) -> About:
     # A base is named after its workspace, so a file that was cut short or copied does not pass.
     projects = [each for each in named if each and _md5(each) == os.path.basename(path)]
     about = _about(look, "Bazel's output base", path, projects, "The next build makes it again.")
-    about = about._replace(in_use=partial(pid_file_veto, [f"{path}/server/server.pid.txt"]))
+    about = about._replace(in_use=partial(pid_file_veto, [f"{path}/server/server.pid.txt"]), may_unlock=True)
     if about.project and about.kept is STILL_THERE and (cd := shell_command("cd", about.project)):
         return about._replace(remedy=f"{about.remedy} This deletes it:", command=f"{cd} && bazel clean --expunge")
     return about

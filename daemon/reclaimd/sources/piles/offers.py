@@ -88,7 +88,7 @@ def offered_at(
             harness=look.harness,
             kind=kind,
             title=one_line(about.title),
-            targets=(target,),
+            targets=(target._replace(may_unlock=about.may_unlock),),
             last_activity=max(target.mtime, about.last_activity),
             project=about.project,
             main_project=about.main_project,

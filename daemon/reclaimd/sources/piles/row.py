@@ -50,6 +50,7 @@ class About(NamedTuple):
     project: str | None = None
     main_project: str | None = None  # As in `Item`.
     in_project: bool = False
+    may_unlock: bool = False  # As in `Target`.
     last_activity: float = 0.0  # The times of its files count too.
     note: str | None = None
     remedy: str = ""  # Advice on one that is `kept`, in sentences.
