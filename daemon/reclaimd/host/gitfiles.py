@@ -108,12 +108,13 @@ def repository_at(path: str) -> Repository | None:
     return None
 
 
-def registered_worktrees(common_dir: str) -> list[str]:
+def registered_worktrees(common_dir: str, *, only_locked: bool = False) -> list[str]:
     """List the paths that a repository records for its linked worktrees. Some may have been moved or removed."""
     if is_absent(directory := f"{common_dir}/worktrees") or os.path.isfile(directory):
         return []
     entries = (f"{directory}/{name}" for name in sorted(os.listdir(directory)))
-    return [(_pointer(f"{entry}/gitdir") or entry).removesuffix("/.git") for entry in entries]
+    chosen = (entry for entry in entries if not only_locked or may_exist(f"{entry}/locked"))
+    return [(_pointer(f"{entry}/gitdir") or entry).removesuffix("/.git") for entry in chosen]
 
 
 def object_stores(common_dir: str) -> list[str]:

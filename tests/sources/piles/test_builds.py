@@ -7,11 +7,15 @@ import pytest
 
 from support.bazel import output_base
 from support.faults import run_until_killed
+from support.piles import define
 from support.system import mode, obeying_modes
 from support.worktrees import Repos, register
 from support.xcode import derived_data, mcp_workspace
 
 EVERY_TOOL = pytest.mark.parametrize("make", [output_base, derived_data, mcp_workspace])
+EVERY_PLACE = pytest.mark.parametrize(
+    "place", ["src/shop/.claude/worktrees/fix", "src/shop-fix", ".codex/worktrees/a1b2/shop"]
+)
 
 
 @pytest.fixture
@@ -32,7 +36,7 @@ def removed(repos, path):
 
 
 @EVERY_TOOL
-@pytest.mark.parametrize("place", ["src/shop/.claude/worktrees/fix", "src/shop-fix", ".codex/worktrees/a1b2/shop"])
+@EVERY_PLACE
 def test_the_output_of_a_removed_worktree_is_deleted_and_the_rest_is_shown_by_project(world, repos, make, place):
     gone, kept = make(world, removed(repos, world.home / place)), make(world, repos.main)
 
@@ -42,6 +46,39 @@ def test_the_output_of_a_removed_worktree_is_deleted_and_the_rest_is_shown_by_pr
     assert (gone.exists(), kept.exists()) == (False, True)
     shown = scan.item(path=str(kept))
     assert (shown["project"], shown["reason"]) == (str(repos.main), "its project is still there")
+
+
+@EVERY_PLACE
+@pytest.mark.parametrize("seen", [True, False])
+def test_a_worktree_that_was_deleted_with_rm_is_gone_too(world, repos, place, seen):
+    tree = worktree(repos, world.home / place)
+    base, derived = output_base(world, tree), derived_data(world, tree / "ios" if seen else tree)
+    if seen:
+        world.scan()
+    shutil.rmtree(tree)
+
+    world.reclaim()
+
+    assert (base.exists(), derived.exists()) == (False, False)
+
+
+def test_a_missing_worktree_that_is_not_proven_gone_gets_gits_command(world, repos):
+    tree, _hidden = worktree_under_an_empty_mount_point(world, repos)
+    base = output_base(world, tree)
+
+    assert world.scan().item(path=str(base))["reason"].endswith(f"run `git worktree prune` in {repos.main}")
+    repos.git(repos.main, "worktree", "prune")
+    world.reclaim()
+
+    assert not base.exists()
+
+
+def test_a_project_that_is_missing_from_its_checkout_is_not_said_to_be_there(world, repos):
+    world.write(output_base(world, repos.main / "ios") / "execroot/large", b"x" * 11 * 10**6)
+
+    (advice,) = world.scan()["advice"]
+
+    assert ("may be on another branch" in advice["text"], advice["command"]) == (True, None)
 
 
 def empty_mount_point(world, _repos):
@@ -68,8 +105,16 @@ def unreadable_folder(world, _repos):
     return world.write("closed/shop/a").parent, mode(world.home / "closed", 0)
 
 
-def still_registered(_world, repos):
-    shutil.rmtree(path := worktree(repos, repos.main / ".worktrees/fix"))
+def locked_worktree(_world, repos):
+    repos.git(repos.main, "worktree", "lock", path := worktree(repos, repos.main / ".worktrees/fix"))
+    shutil.rmtree(path)
+    return path, nullcontext()
+
+
+def worktree_under_an_empty_mount_point(world, repos):
+    path = worktree(repos, world.home / "disk/fix")
+    world.scan()
+    shutil.rmtree(path)
     return path, nullcontext()
 
 
@@ -86,7 +131,8 @@ def on_another_branch(_world, repos):
         mount_point_among_worktrees,
         dangling_link,
         unreadable_folder,
-        still_registered,
+        locked_worktree,
+        worktree_under_an_empty_mount_point,
         on_another_branch,
     ],
 )
@@ -167,9 +213,13 @@ def read_only(world, tree):
     return tree
 
 
-def test_only_bazels_read_only_directories_are_made_writable(world, repos):
+@pytest.mark.parametrize("root", ["disk/_bazel_dev", "disk/output_user_root"])
+def test_only_bazels_read_only_directories_are_made_writable(world, repos, root):
     gone = removed(repos, world.home / "src/shop-fix")
-    base, derived = read_only(world, output_base(world, gone)), read_only(world, derived_data(world, gone))
+    base, derived = read_only(world, output_base(world, gone, root=root)), read_only(world, derived_data(world, gone))
+    lookalike = read_only(world, world.home / "backup/_bazel_dev" / base.name)
+    world.configure(f'[harnesses.bazel]\nroots = ["~/{root}"]')
+    define(world, "~/backup/_bazel_dev/*")
     outside = world.write("outside/a").parent
     outside.chmod(0o555)
     (base / "link").symlink_to(outside)
@@ -178,7 +228,7 @@ def test_only_bazels_read_only_directories_are_made_writable(world, repos):
         world.reclaim()
 
     assert not base.exists()
-    assert [path.stat().st_mode & 0o777 for path in (derived / "out/a", outside)] == [0o555, 0o555]
+    assert [path.stat().st_mode & 0o777 for path in (derived / "out/a", lookalike / "out/a", outside)] == [0o555] * 3
 
 
 @pytest.mark.parametrize("name", ["lock", "one", "two", "four"])

@@ -41,28 +41,48 @@ def why_not_gone(
 def _why_unproven(project: str, worktrees: Mapping[str, str], env: Environment) -> Verdict | None:
     """Judge a project whose path does not exist."""
     above = next((each for each in ancestors(project) if os.path.lexists(each)), "/")
-    # A home that is kept in git says nothing about what lies in it.
+    # A home that is kept in git says nothing about the folders in it.
     around = [each for each in enclosing_checkouts(above) if not is_within(env.home, each)][:1]
     remembered = [worktrees[top] for top in ancestors(project) if top in worktrees and is_absent(top)]
     for main in (*remembered, *around):
         if (checkout := open_checkout(main)) is None:
             return doubt(f"its repository {main} is not there either, and may be on a disk that is not mounted")
-        if any(is_within(project, each) for each in registered_worktrees(checkout.repository.common_dir)):
-            return Verdict(Classification.ACTIVE_WORKTREE, f"git still lists its worktree in {main}")
-    folder = match[0] if (match := _WORKTREES_FOLDER.match(project)) else None
-    if remembered or (folder and around and is_within(folder, around[0])):
+        repository = checkout.repository.common_dir
+        for top in (each for each in registered_worktrees(repository) if is_within(project, each) and is_absent(each)):
+            # git still lists the worktree, as it does after `rm`.
+            if top in registered_worktrees(repository, only_locked=True):
+                return Verdict(Classification.ACTIVE_WORKTREE, f"its worktree is missing, but is locked in {main}")
+            if os.stat(above).st_dev == os.stat(repository).st_dev and (around or _parent_is_mounted(top, above, env)):
+                return None
+            reason = (
+                f"its worktree may be on a disk that is away; if you deleted it, run `git worktree prune` in {main}"
+            )
+            return Verdict(Classification.ACTIVE_WORKTREE, reason)
+    if remembered or (around and is_within(_worktrees_folder(project), around[0])):
         return None  # Its repository no longer lists it.
     if around:
-        return STILL_THERE  # The directory may be on another branch.
-    # A disk that is away leaves an empty mount point, or none in a directory of the system's such as /Volumes.
-    # An agent's own hidden folder, such as ~/.codex/worktrees, has no mount points in it.
-    witness = folder if folder and "/." in folder and is_within(above, folder) else os.path.dirname(project)
-    is_ours = is_own(witness, env.uid) or witness in map(os.path.realpath, (env.tmp, env.temp_dir))
-    if is_ours and _has_folders(witness):
+        return Verdict(
+            Classification.PROTECTED, f"its project is missing from {around[0]}, but may be on another branch"
+        )
+    if _parent_is_mounted(project, above, env):
         return None
     return doubt("its project is missing, but may be on a disk that is not mounted")
 
 
-def _has_folders(directory: str) -> bool:
-    with os.scandir(directory) as entries:
+def _parent_is_mounted(missing: str, above: str, env: Environment) -> bool:
+    """Say whether a missing path's parent is the user's, and contains folders. `above` is its nearest that exists.
+
+    A disk that is away leaves an empty mount point, or none in a directory of the system's such as /Volumes.
+    """
+    # An agent's own hidden folder, such as ~/.codex/worktrees, has no mount points in it.
+    folder = _worktrees_folder(missing)
+    parent = folder if "/." in folder and is_within(above, folder) else os.path.dirname(missing)
+    if not (is_own(parent, env.uid) or parent in map(os.path.realpath, (env.tmp, env.temp_dir))):
+        return False
+    with os.scandir(parent) as entries:
         return any(entry.is_dir(follow_symlinks=False) for entry in entries)
+
+
+def _worktrees_folder(path: str) -> str:
+    """Return the folder above a path whose name says that it is for worktrees, or "" if there is none."""
+    return match[0] if (match := _WORKTREES_FOLDER.match(path)) else ""
