@@ -71,6 +71,20 @@ def test_rows_come_back_and_the_rest_is_as_it_was(world, opencode, journal, page
     assert database.sql("PRAGMA integrity_check") == [("ok",)]
 
 
+@pytest.mark.parametrize("auto_vacuum", ["FULL", "INCREMENTAL"])
+def test_a_database_that_shrinks_in_place_gives_its_space_back_too(world, opencode, auto_vacuum):
+    database = opencode.database
+    database.script(f"PRAGMA auto_vacuum = {auto_vacuum}; VACUUM")
+    with_events(opencode, 12)
+    leave_room(opencode.root, 1_500_000)
+    before = du(database.path)
+
+    receipt = world.reclaim()
+
+    assert receipt["summary"]["freed_bytes"] == before - du(database.path) == pytest.approx(12 * MB, rel=0.05)
+    assert database.sql("PRAGMA integrity_check") == [("ok",)]
+
+
 def test_a_hole_is_not_offered_again_but_a_new_free_page_is(world, opencode):
     opencode.database.script(f"CREATE TABLE later AS SELECT zeroblob({2 * MB})")
     opencode.database.leave_free(60 * MB // 2)
@@ -163,6 +177,24 @@ def test_no_row_is_touched_if_the_rehearsal_fails(world, opencode, monkeypatch, 
     assert "free 6.2 MB more there first" in item["reason"]
     leave_room(opencode.root, 6_700_000)
     assert world.reclaim()["summary"]["freed_bytes"] > 1.9 * MB
+
+
+@pytest.mark.parametrize("trouble", ["type", "rehearsal", None])
+def test_an_open_database_loses_rows_only_if_holes_can_follow(world, opencode, monkeypatch, trouble):
+    session = with_events(opencode, 2)
+    leave_room(opencode.root, 2 * MB)
+    scan = world.scan()
+    opencode.database.hold(name="opencode")
+    if trouble == "type":
+        monkeypatch.setattr(database_space, "HOLE_FILESYSTEMS", {"ext4"})
+    elif trouble:
+        monkeypatch.setattr(linux, "punch_hole", refuse)
+
+    item = world.apply(scan).item()
+
+    assert ("more there first" in item["reason"], len(events_of(opencode, session))) == (
+        (True, 102) if trouble else (False, 0)
+    )
 
 
 def test_no_row_is_touched_if_the_rehearsal_has_no_room(world, opencode):

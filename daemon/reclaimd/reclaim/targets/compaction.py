@@ -31,7 +31,8 @@ from reclaimd.scan.totals import without_superseded
 from reclaimd.sources import source_named
 from reclaimd.state.reserve import is_lack_of_room
 
-_PAGES_PER_STEP = 2000
+# Releasing a page in place can write a few others to the WAL, so a step gets only a share of the room.
+_STEP_BYTES, _STEP_SHARE_OF_ROOM = 8 * 10**6, 0.2
 # Holes are made after a check that reads the whole file. So each batch is this many times the room gained so far.
 _BATCH_GROWTH, _LEAST_BATCH_BYTES = 8, 10**6
 _TROUBLE = (OSError, UnicodeError, sqlite3.Error)
@@ -66,6 +67,7 @@ class Compactor:
                 self._planned_rows[target.path] += target.size_bytes
                 self._planned_files[target.path] += sum(each.size_bytes for each in item.targets if not each.rows)
         self._uncompacted: dict[str, Target] = {}  # Those that lost rows since they were last compacted.
+        self._sizes: dict[str, int] = {}  # On disk, before the deletions whose gain is not yet in `done`.
         self._batches: dict[str, int] = {}  # For those that get holes between batches: the bytes deleted in this one.
         self._obstacles: dict[str, Obstacle | None] = {}  # For those that are prepared: why no more rows are deleted.
 
@@ -120,14 +122,16 @@ class Compactor:
         """If VACUUM will have no room, make the first holes now. That shows that they work before any row is lost."""
         path = target.path
         try:
-            size = allocated_bytes(path)
-            has_room = not lack_of_room(path, Space(size, 0, hole_bytes=size))
-            if has_room or held_open(path, self._env.processes()):  # The preview warns of a holder.
+            size = self._sizes.setdefault(path, allocated_bytes(path))
+            if not lack_of_room(path, Space(size, 0, hole_bytes=size)):
                 return None
             with self._databases.using(target, read_mounts()) as (connection, _unknown_tables):
                 space = read_space(connection, path).after_deleting(self._planned_rows[path])
                 method = choose_method(connection, path, space, coming_bytes=self._planned_files[path])
-        except _TROUBLE as error:
+            if method is Method.HOLES and held_open(path, self._env.processes()):
+                _rehearse(path, space)
+                return None  # The preview has warned that the holes must wait until the harness stops.
+        except (_Blocked, *_TROUBLE) as error:
             return _obstacle_of(error)
         if method is not Method.HOLES:
             return method if isinstance(method, Obstacle) and method.lacks_room else None
@@ -145,7 +149,8 @@ class Compactor:
             if held := held_open(path, self._env.processes()):
                 self._empty_log(target)
                 raise _Blocked(Obstacle(held))
-            before = allocated_bytes(path)
+            # With full auto-vacuum, the deletions themselves have made the file smaller.
+            before = self._sizes.get(path) or allocated_bytes(path)
             with self._locked(target) as (connection, fd):
                 if between_batches:
                     self._make_holes(connection, fd, path)
@@ -155,7 +160,9 @@ class Compactor:
             obstacle = _obstacle_of(error)
         freed = self.done.get(path, UNFINISHED).freed_bytes
         with suppress(OSError):
-            freed += max(0, before - allocated_bytes(path))
+            if before:
+                self._sizes[path] = allocated_bytes(path)
+                freed += max(0, before - self._sizes[path])
         unfinished = UNFINISHED.blocked if between_batches else None
         self.done[path] = Compaction(freed, obstacle.reason if obstacle else unfinished)
         return obstacle
@@ -174,7 +181,7 @@ class Compactor:
         if isinstance(method, Obstacle):
             raise _Blocked(method)
         if method is Method.IN_PLACE:
-            _release_pages(connection)
+            _release_pages(connection, path)
         else:
             _rewrite(connection, os.path.dirname(path))
 
@@ -184,15 +191,8 @@ class Compactor:
                 raise _Blocked(Obstacle(held))
 
         space = read_space(connection, path)
-        try:
-            if path not in self._batches:
-                rehearse(os.path.dirname(path))
-        except OSError as error:
-            if is_lack_of_room(error):
-                raise
-            lack = lack_of_room(path, space.after_deleting(self._planned_rows[path]))
-            reason = f"holes do not work on its disk ({cause_of(error)})"
-            raise _Blocked(Obstacle(f"{reason}, so {lack}" if lack else reason, bool(lack))) from None
+        if path not in self._batches:
+            _rehearse(path, space.after_deleting(self._planned_rows[path]))
         if space.free_bytes or path not in self._batches:
             make_holes(connection, fd, path, refuse_if_open)
 
@@ -221,6 +221,17 @@ def _main_rows(item: Item) -> list[Target]:
     return [] if not rows or source_named(item.harness).conversations.rows_only_index else rows
 
 
+def _rehearse(path: str, space: Space) -> None:
+    """Raise unless holes work beside the database. The reason says how much room VACUUM lacks for this `space`."""
+    try:
+        rehearse(os.path.dirname(path))
+    except OSError as error:
+        if is_lack_of_room(error):
+            raise
+        lack, reason = lack_of_room(path, space), f"holes do not work on its disk ({cause_of(error)})"
+        raise _Blocked(Obstacle(f"{reason}, so {lack}" if lack else reason, bool(lack))) from None
+
+
 def _obstacle_of(error: Exception) -> Obstacle:
     if isinstance(error, _Blocked):
         return Obstacle(*error.args[0])
@@ -231,11 +242,12 @@ def _obstacle_of(error: Exception) -> Obstacle:
     return Obstacle(cause_of(error))
 
 
-def _release_pages(connection: sqlite3.Connection) -> None:
+def _release_pages(connection: sqlite3.Connection, path: str) -> None:
     """Release the free pages in steps, so that the WAL stays small on a disk that is nearly full."""
-    before = None
+    before, (page_bytes,) = None, connection.execute("PRAGMA page_size").fetchone()
     while (free := free_page_bytes(connection)) and free != before:
-        connection.executescript(f"PRAGMA incremental_vacuum({_PAGES_PER_STEP}); PRAGMA wal_checkpoint(TRUNCATE)")
+        pages = max(1, int(min(_STEP_BYTES, _STEP_SHARE_OF_ROOM * room_beside(path)) / page_bytes))
+        connection.executescript(f"PRAGMA incremental_vacuum({pages}); PRAGMA wal_checkpoint(TRUNCATE)")
         before = free
 
 
