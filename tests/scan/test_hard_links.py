@@ -1,11 +1,14 @@
 """A hard-linked file counts only if all its names are deleted, and is in use if it is open under any of them."""
 
 import os
+import shutil
 import sys
 
 import pytest
 
+from support import cargo
 from support.codex import Codex
+from support.worktrees import Repos, register
 
 MB = 10**6
 
@@ -117,6 +120,40 @@ def test_the_preview_counts_what_was_chosen(world, claude, codex, options, freed
 
     assert run.out.splitlines()[0].endswith((f" {freed / MB:.1f} MB.", f" {freed / MB + 0.1:.1f} MB."))
     assert (run.code, world.receipt(scan)["summary"]["freed_bytes"]) == (0, near(freed))
+
+
+@pytest.fixture
+def builds(world):
+    """The targets of two worktrees. One is a copy by hard links, with 2 MB in one file and 1 MB in small ones."""
+    repos = Repos(world)
+    cargo.crate(world, repos.main)
+    repos.git(repos.main, "add", ".")
+    repos.commit(repos.main)
+    register(world, repos.main)
+    first, second = cargo.target(world, repos.worktree(repos.root / "a")), repos.worktree(repos.root / "b") / "target"
+    for number, size in enumerate([2 * MB, *[MB // 4] * 4]):
+        world.write(first / f"debug/deps/lib{number}-0123456789abcdef.rlib", "x" * size)
+    shutil.copytree(first, second, copy_function=os.link)
+    return first, second
+
+
+@pytest.mark.parametrize(("elsewhere", "freed"), [(False, 3.1 * MB), (True, 1.1 * MB)])
+def test_files_that_only_two_build_trees_share_count_once(world, builds, elsewhere, freed):
+    if elsewhere:
+        os.link(builds[0] / "debug/deps/lib0-0123456789abcdef.rlib", world.home / "elsewhere")
+
+    first, repeated = world.scan(), world.scan()
+
+    assert first["summary"]["candidate_bytes"] == repeated["summary"]["candidate_bytes"] == near(freed + MB / 20)
+    assert world.apply(repeated)["summary"]["freed_bytes"] == repeated["summary"]["candidate_bytes"]
+
+
+def test_a_build_tree_counts_nothing_that_a_kept_one_shares(world, builds):
+    scan = world.scan("--free", "2MB")
+    assert (scan["free"]["reached"], len(scan.where(classification="candidate"))) == (True, 2)
+    world.run("keep", scan.item(path=str(builds[0]))["id"])
+
+    assert world.scan()["summary"]["candidate_bytes"] == near(0)
 
 
 @pytest.mark.parametrize("files", [1, 100])

@@ -13,7 +13,7 @@ from reclaimd.host.aside import PREFIX, SetAside
 from reclaimd.host.cache import Cache, Entry, Found, combined, read_stamp, stamp_of
 from reclaimd.host.database import Patience
 from reclaimd.host.fingerprints import BLOCK_BYTES, Tree, Visit, file_fingerprint, read_tree
-from reclaimd.host.hardlinks import Links, pack_linked
+from reclaimd.host.hardlinks import Bundle, Links, bundles_of, pack_linked
 from reclaimd.host.mounts import check_answering, read_mounts
 from reclaimd.host.walk import link_error, mount_error, open_directory
 from reclaimd.model import Target, Verdict, is_within
@@ -34,7 +34,7 @@ class Disturbance(NamedTuple):
 
 class Measured(NamedTuple):
     target: Target
-    shared_bytes: int = 0  # Its share of the files that also have a hard link outside it.
+    bundles: Sequence[Bundle] = ()  # The files that also have a hard link outside it.
     symlinks: Sequence[str] = ()
     read_only: str | None = None  # A directory in it that the user cannot write to.
 
@@ -109,9 +109,8 @@ class Reader:
         except OSError as error:
             return Measured(Target(root, path, Shape.TREE, mtime=mtime, problem=describe(error, path)))
         own = sum(size for size, links, inside in tree.linked.values() if inside >= links)
-        # One link is taken to be a package store's. The others divide the bytes, so no total has them twice.
-        shared = sum(size * inside // (links - 1) for size, links, inside in tree.linked.values() if inside < links)
-        return Measured(self._target_of(root, path, tree, own), shared, tree.symlinks, read_only)
+        bundles = bundles_of(status.st_dev, tree.linked)
+        return Measured(self._target_of(root, path, tree, own), bundles, tree.symlinks, read_only)
 
     def entry(self, root: str, path: str) -> Target | None:
         """Measure whatever is at a path inside a directory that one session owns. A link counts as a file."""

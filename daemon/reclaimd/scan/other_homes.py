@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from reclaimd.host.cache import Found, combined, stamp_of
 from reclaimd.host.environment import Environment
+from reclaimd.host.hardlinks import bytes_linked_outside
 from reclaimd.host.mounts import read_mounts, resolve
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
@@ -163,7 +164,7 @@ def _measure(path: str, reader: Reader) -> tuple[int, int]:
 
     def build() -> Found:
         measured = reader.own_tree(path, path)
-        return Found(facts=(measured.target.size_bytes, measured.shared_bytes) if measured else (0, 0))
+        return Found(facts=(measured.target.size_bytes, bytes_linked_outside(measured.bundles)) if measured else (0, 0))
 
     own, shared = reader.reuse(path, repr(combined(map(stamp_of, near_top(path, reader.mounts)))), build).facts
     return own, shared

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from reclaimd.host.aside import set_aside_in
 from reclaimd.host.git import Git, Repository
 from reclaimd.host.gitfiles import Checkout, Form, ancestors, may_have_refs
+from reclaimd.host.hardlinks import bytes_linked_outside, enclosed
 from reclaimd.host.reader import Reader
 from reclaimd.host.walk import Entries
 from reclaimd.model import Advice, Item, Root
@@ -118,9 +119,11 @@ def _size_without(root: str, path: str, counted: Sequence[Container[str]], reade
 def store_advice(checkouts: Iterable[Contents]) -> Iterator[Advice]:
     """Explain, for each package store, the bytes that build output shares with it."""
     shared: Counter[Store] = Counter()
-    for output in (output for contents in checkouts for output in contents.outputs.values()):
+    outputs = [output for contents in checkouts for output in contents.outputs.values()]
+    storeless = enclosed({output.tree.path: output.bundles for output in outputs})
+    for output in outputs:
         if output.store:
-            shared[output.store] += output.shared_bytes
+            shared[output.store] += bytes_linked_outside(each for each in output.bundles if each[0] not in storeless)
     for store, size in shared.items():
         text = (
             f"Packages in worktrees are hard links into {store.name}, so removing them does not free these bytes. "

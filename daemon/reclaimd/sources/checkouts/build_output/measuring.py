@@ -2,12 +2,13 @@
 
 import os
 import stat
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from reclaimd.errors import cause_of
 from reclaimd.host.cache import Found, combined, stamp_of
+from reclaimd.host.hardlinks import Bundle
 from reclaimd.host.reader import Reader
 from reclaimd.host.walk import Entries
 from reclaimd.model import Classification, Lock, Target, Verdict, is_within
@@ -27,7 +28,7 @@ class Output(NamedTuple):
     row: Row
     tree: Target
     # The other fields are stored in the index.
-    shared_bytes: int = 0  # Hard links to files outside it, which `tree` does not count.
+    bundles: Sequence[Bundle] = ()  # Hard links to files outside it, which `tree` does not count.
     unproven: str | None = None  # Which mark it lacks.
     edited: str | None = None  # What in it no build would bring back.
     rebuild: str = ""  # What makes it again.
@@ -54,7 +55,12 @@ def read_output(row: Row, path: str, checkout: str, reader: Reader, inputs: str 
     A scan reuses the last result while `inputs` and the stamps near the top are the same. `inputs` must change with
     whatever the proof reads outside the directory, such as a lock file.
     """
+    if output := _reused(row, path, checkout, reader, inputs):
+        reader.links.bundles[path] = output.bundles
+    return output
 
+
+def _reused(row: Row, path: str, checkout: str, reader: Reader, inputs: str) -> Output | None:
     def build() -> Found:
         if (output := _proven(row, path, checkout, reader)) is None:
             return Found()
@@ -137,7 +143,7 @@ def _walked(row: Row, path: str, checkout: str, reader: Reader, proof: Proof) ->
     return Output(
         row,
         tree,
-        measured.shared_bytes,
+        measured.bundles,
         edited=f"it holds the repository {tree.checkouts[0]}" if tree.checkouts else edit,
         rebuild=proof.rebuild,
         remark=proof.remark,
