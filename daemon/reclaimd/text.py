@@ -31,11 +31,11 @@ def clipped(text: str, size_bytes: int) -> str:
     return text[:length] + "…"
 
 
-def wrapped(text: str, columns: int, first: str, rest: str) -> list[str]:
-    """Wrap a text without splitting a word or a path. `first` and `rest` indent the first line and the others."""
-    return textwrap.wrap(
-        text, columns, initial_indent=first, subsequent_indent=rest, break_long_words=False, break_on_hyphens=False
-    )
+def wrapped(text: str, columns: int = 80, first: str = "", rest: str = "") -> list[str]:
+    """Wrap a text without splitting a word or a `command`. `first` and `rest` indent the first line and the rest."""
+    glued = re.sub("`[^`]*`", lambda command: command[0].replace(" ", "\0"), text)
+    wrapper = textwrap.TextWrapper(columns, first, rest, break_long_words=False, break_on_hyphens=False)
+    return [line.replace("\0", " ") for line in wrapper.wrap(glued)]
 
 
 def shorten_home(text: str, home: str) -> str:

@@ -189,7 +189,7 @@ def test_what_cannot_be_read_is_not_taken_for_no_edit(edit, name, closed):
     with mode(closed, 0o300):
         run = edit.run()
 
-    assert (run.code, f"{closed} may hold your edit" in run.err, edit.left()) == (1, True, (True, True))
+    assert (run.code, f"{closed} may contain your edit" in run.err, edit.left()) == (1, True, (True, True))
     assert (edit.run().code, edit.left()) == (0, (True, False))
 
 

@@ -61,7 +61,7 @@ def test_item_on_a_session_that_can_only_shrink_approves_nothing(world, codex):
     world.set_age(thread.rollout, days=10)
     used_by_codex(codex)
 
-    assert "stands for a shrink" in approve(world, world.scan(), "--item", thread.id).err
+    assert "is a session to shrink" in approve(world, world.scan(), "--item", thread.id).err
     assert thread.rollout.exists()
 
 

@@ -100,7 +100,7 @@ def test_the_preview_and_status_name_the_command_and_warn_of_lowered_ages(world,
         f"Made 2 hours ago by `reclaimd {command}`." in text for text in (run.out, status, world.run("show").out)
     )
     assert ("1 transcript under 30 days old, the youngest 3 days" in run.err) == lowered
-    assert ("Ages lowered: it may take conversations only" in status) == lowered
+    assert ("Ages lowered: the plan may delete conversations only" in status) == lowered
 
 
 def test_plans_of_the_service_and_of_cleanup_say_so(world, claude):
@@ -115,7 +115,7 @@ def test_plans_of_the_service_and_of_cleanup_say_so(world, claude):
     assert re.findall(r"Made (.*)\.", status) == ["just now by `reclaimd cleanup`", "24 hours ago by the service"]
 
 
-@pytest.mark.parametrize(("flags", "promise"), [((), "a question follow"), (("--yes",), "goes at once")])
+@pytest.mark.parametrize(("flags", "promise"), [((), "a question follow"), (("--yes",), "is then deleted at once")])
 def test_the_header_is_true_in_the_editor_and_again_afterwards(world, claude, answering, monkeypatch, flags, promise):
     claude.session()
     file = Path(world.scan()["plan"]["file"])

@@ -98,7 +98,8 @@ def test_holes_are_tried_on_the_disk_of_the_stores(world, free_bytes, said):
 def test_a_filesystem_without_holes_is_named(world, monkeypatch):
     monkeypatch.setattr("reclaimd.host.database_space.HOLE_FILESYSTEMS", ())
 
-    assert "skipped holes None can be made on /" in " ".join(world.run("doctor").out.split())
+    text = " ".join(world.run("doctor").out.split())
+    assert "skipped holes Compacting a database needs free space of about twice its data on /" in text
 
 
 def test_hidden_processes_fail_it_with_the_cause(world):
@@ -116,7 +117,7 @@ def test_hidden_processes_fail_it_with_the_cause(world):
 def test_a_hidden_working_directory_fails_it(world, monkeypatch):
     monkeypatch.setattr(macos.psutil.Process, "cwd", lambda _process: "")
 
-    assert failures(world)["processes"].startswith("A child's working directory cannot be seen.")
+    assert failures(world)["processes"].startswith("A test process's working directory cannot be seen.")
 
 
 @pytest.mark.darwin

@@ -55,11 +55,11 @@ def test_restore_names_the_archive_of_a_removal_that_failed_halfway(world, claud
     world.now += 100
     assert archive_all(world).session(session.id)["outcome"] == "deleted"
 
-    advice = world.run("restore", session.id).out.partition("may hold more: `reclaimd ")[2].partition("`")[0]
+    advice = world.run("restore", session.id).out.partition("may contain more: `reclaimd ")[2].partition("`")[0]
     assert contents(world) != before
     run = world.run(*advice.split())
 
-    assert "may hold more" not in run.out
+    assert "may contain more" not in run.out
     assert contents(world) == before
 
 

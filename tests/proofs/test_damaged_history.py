@@ -88,7 +88,7 @@ def test_a_damaged_manifest_deletes_nothing(world, claude, history):
 
     world.work_inbox()
 
-    assert "its plan went with a damaged history. Nothing was deleted." in world.reasons()[0]
+    assert "the plan was lost when the history was damaged. Nothing was deleted." in world.reasons()[0]
     assert world.snapshot() == before
     assert world.run("approve", world.scan().plan_id, "--yes").code == 0
 

@@ -27,8 +27,8 @@ EDITS = {
     "truncated": (lambda text: text[:-2], "cut short"),
     "cut before the list": (lambda text: text.partition("delete = [")[0], "`delete` is missing"),
     "empty": (lambda text: "", "is missing"),
-    "widened": (lambda text: text.replace("delete = [", 'delete = ["0123456789ab",'), "can only shrink"),
-    "a path": (lambda text: text.replace("delete = [", 'delete = ["~/.claude",'), "can only shrink"),
+    "widened": (lambda text: text.replace("delete = [", 'delete = ["0123456789ab",'), "lines cannot be added"),
+    "a path": (lambda text: text.replace("delete = [", 'delete = ["~/.claude",'), "lines cannot be added"),
     "unknown plan": (lambda text: text.replace('plan = "', 'plan = "x'), "is unknown"),
     "unknown key": (lambda text: text.replace("archive =", "archiv ="), "`archiv`"),
     "newer format": (lambda text: text.replace("format = 1", "format = 2"), "Upgrade"),
@@ -79,7 +79,7 @@ def test_a_skipped_item_cannot_be_added_to_the_plan(world, claude):
 
     drop(world, world.ballot(scan).replace("delete = [", f'delete = ["{scan.session(young.id)["id"]}",'))
 
-    assert "can only shrink" in world.reasons()[0]
+    assert "lines cannot be added" in world.reasons()[0]
     assert old.transcript.exists()
 
 

@@ -59,7 +59,7 @@ def test_an_item_that_is_not_what_the_plan_said_stays(world, claude, change):
 
     reason = world.apply(scan).item(session=session.id)["reason"]
 
-    assert ("the plan did not say" if change == "a heavier loss" else "no longer its own alone") in reason
+    assert ("the plan did not say" if change == "a heavier loss" else "no longer belongs to this item alone") in reason
     assert (session.transcript.exists(), control.transcript.exists()) == (True, False)
 
 

@@ -92,7 +92,7 @@ def test_a_fork_whose_source_was_deleted_for_good_is_restored_with_a_warning(wor
     archive_all(world, "--project", "~/src/fork")
     assert "cannot resume without" in world.run("approve", world.scan().plan_id, "--yes").out
 
-    assert "builds on a session that is gone" in world.run("restore", fork.id).out
+    assert "depends on a session that is gone" in world.run("restore", fork.id).out
     assert fork.rollout.exists()
 
 

@@ -230,7 +230,7 @@ def test_a_commit_is_taken_back_when_the_next_fails_unless_the_harness_has_writt
     with monkeypatch.context() as patch:
         patch.setattr(Transaction, "commit", commit_only_once)
         if written_meanwhile:
-            assert "could not be taken back" in world.run("restore", session.id).err
+            assert "was restored, and could not be removed again" in world.run("restore", session.id).err
             assert session.record.exists()
         else:
             assert "disk is full" in refused(world, databases, session.id)

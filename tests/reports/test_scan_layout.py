@@ -28,7 +28,7 @@ def test_at_a_terminal_every_row_fits_and_shows_its_project_and_reason(world, se
     assert [line for line in report if cell_len(line) > columns or line != line.rstrip()] == []
     assert re.search(r"Work out why.*… +….*storefront", text)
     assert re.search(r"支払い.*… +~/src/店", text)
-    assert "itholdsnotranscriptrecord" in "".join(text.split())
+    assert "itcontainsnotranscriptrecord" in "".join(text.split())
 
 
 def test_in_a_pipe_an_item_is_one_plain_line(world, sessions):
@@ -36,7 +36,7 @@ def test_in_a_pipe_an_item_is_one_plain_line(world, sessions):
 
     assert [line for line in lines if line != line.rstrip() or "\x1b" in line] == []
     assert any(re.search(r"Work out why.*storefront +candidate: idle for \d+ days$", line) for line in lines)
-    assert any(re.search(r"transcript .* ambiguous: .*it holds no transcript record$", line) for line in lines)
+    assert any(re.search(r"transcript .* ambiguous: .*it contains no transcript record$", line) for line in lines)
 
 
 def test_include_skipped_lists_every_item_that_stays(world, claude):

@@ -146,7 +146,7 @@ def test_the_alert_advises_no_deletion_of_what_the_user_keeps(world, claude, com
     body = diagnose_disk(service, disk, True, False).body
 
     assert (file.name in body, f"\n{command} " in body) == (True, False)
-    assert ("You keep it" in body) == (kept_by != "unreadable pins")
+    assert ("It is kept because you" in body) == (kept_by != "unreadable pins")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows deleted files")
@@ -326,7 +326,7 @@ def test_no_command_removes_or_empties_part_of_a_session_that_the_user_keeps(wor
 
     KEEPS[keep](world, session)
 
-    assert [(each.command, "You keep it" in each.text) for each in advice(world)] == [(None, True)] * 2
+    assert [(each.command, "It is kept because you" in each.text) for each in advice(world)] == [(None, True)] * 2
 
 
 def test_no_command_removes_the_cline_checkpoints_of_a_pinned_project(world):

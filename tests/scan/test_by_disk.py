@@ -84,4 +84,4 @@ def test_an_archive_costs_only_the_disk_that_it_is_on(world, claude, elsewhere):
     assert summary["freed_bytes"] == near(2 * MB if elsewhere else 0)
     assert summary["free_space_change_bytes"] == near(2 * MB if elsewhere else 0)
     assert f"The archives need up to 2.0 MB on {world.tmp if elsewhere else world.home}," in out
-    assert ("That does not reduce" in out, "That is net of" in out) == (elsewhere, not elsewhere)
+    assert ("That does not reduce" in out, "That is after subtracting" in out) == (elsewhere, not elsewhere)

@@ -172,7 +172,7 @@ def test_a_plan_is_refused_while_its_planners_settings_cannot_be_read(world, cla
     world.write(world.inbox / "plan.toml", world.ballot(scan))
     world.work_inbox()
 
-    assert "what you keep cannot be read" in world.reasons()[0]
+    assert "your settings or pins cannot be read" in world.reasons()[0]
     planners.unlink()
     (world.rejected / "plan.toml").rename(world.inbox / "plan.toml")
     world.work_inbox()

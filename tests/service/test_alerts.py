@@ -97,7 +97,7 @@ def test_a_deleted_file_outside_the_stores_counts_if_a_harness_holds_it(world, c
 
     body = diagnose(world, claude, low=True).body
 
-    assert ("2.0 MB is held by 1 deleted file still open, such as ~/elsewhere.log: stop " in body) == counted
+    assert ("2.0 MB is used by 1 deleted file still open, such as ~/elsewhere.log: stop " in body) == counted
 
 
 def test_a_renamed_file_has_not_grown(world, claude, pad, monkeypatch):

@@ -66,7 +66,7 @@ def test_another_file_is_never_overwritten(world, textfile):
     run = world.run("run", "--once")
 
     assert (run.code, textfile.read_text()) == (1, "my notes\n")
-    assert "holds something other than reclaimd's metrics" in run.err
+    assert "contains something other than reclaimd's metrics" in run.err
     textfile.unlink()
     assert world.run("run", "--once").code == 0
     assert read(textfile)

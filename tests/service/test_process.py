@@ -232,7 +232,7 @@ def test_a_reload_takes_new_settings_and_keeps_them_over_bad_ones(world, claude,
     claude.session()
     service.start().wait_for("scanned")
     world.configure('[older_than]\ntranscript = "100d"\n[schedule]\nscan_every = "1h"')
-    assert "other settings" in status(world)["problems"][0]
+    assert "settings differ" in status(world)["problems"][0]
     service.reload()
     wait_for(lambda: not status(world)["problems"])
 

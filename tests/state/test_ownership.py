@@ -42,7 +42,7 @@ def test_a_state_dir_with_other_files_is_not_taken_over(world, name):
     run = world.run("run", "--once")
 
     assert run.code == 2
-    assert f"holds other files, such as {name.partition('/')[0]}" in run.err
+    assert f"contains other files, such as {name.partition('/')[0]}" in run.err
     assert (world.snapshot(), (world.home / "Documents").stat().st_mode) == (before, bits)
 
 

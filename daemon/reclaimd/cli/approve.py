@@ -39,7 +39,7 @@ from reclaimd.scan.selection import Selection
 from reclaimd.state.context import Context
 from reclaimd.text import one_line
 
-Archive = Annotated[bool, typer.Option("--archive", help="First pack what cannot be rebuilt, for `reclaimd restore`.")]
+Archive = Annotated[bool, typer.Option("--archive", help="Archive what cannot be rebuilt before deleting it.")]
 _STILL_USABLE = "The plan can still be used."
 _FOR_GOOD = "Without archiving, it is deleted for good. An agent needs --no-archive for that."
 _REFUSALS = ("", "n", "no", "q", "quit")
@@ -67,10 +67,10 @@ def approve(
     edit: Annotated[bool, typer.Option("--edit", help="Choose in $EDITOR instead of on the full screen.")] = False,
     archive: Archive = False,
     no_archive: Annotated[
-        bool, typer.Option("--no-archive", help="Do not archive conversations when an agent runs this.")
+        bool, typer.Option("--no-archive", help="Delete conversations for good, even when an agent runs this.")
     ] = False,
     yes: Annotated[
-        bool, typer.Option("--yes", help="Do not pick or ask. Without a terminal, PLAN is needed too.")
+        bool, typer.Option("--yes", help="Skip the picker and the question. Needs PLAN without a terminal.")
     ] = False,
     brief: Brief = False,
     output: FormatOption = Format.TEXT,

@@ -20,7 +20,7 @@ Failure = ReclaimdError | OSError | sqlite3.Error | typer.TyperException
 _BRIEF_BYTES = 1500
 _FOR_SCRIPTS = ("--json", "--format=json", "--brief", "--yes")
 _FORBIDDEN = (errno.EROFS, errno.EACCES, errno.EPERM)
-_WAYS_ON = """To go on, do one of these:
+_WAYS_ON = """To continue, do one of these:
   approve an earlier plan, if `reclaimd status` lists one;
   free a few megabytes by hand, and scan again;
   set RECLAIMD_STATE_DIR to a new directory on another filesystem, and scan

@@ -26,7 +26,7 @@ Kinds = Annotated[
 ]
 MaxLoss = Annotated[
     Loss | None,
-    typer.Option("--max-loss", metavar="LOSS", help=f"Only items whose loss is at most this: {', '.join(Loss)}."),
+    typer.Option("--max-loss", metavar="LOSS", help=f"Only items that lose at most this: {' < '.join(Loss)}."),
 ]
 Project = Annotated[str | None, typer.Option("--project", metavar="PATH", help="Only this project and those below it.")]
 

@@ -33,6 +33,6 @@ def install(
     if any(check.essential for check in failed):
         raise ReclaimdError(
             "deleting may not be safe on this machine, so the service was not installed. Nothing was changed.",
-            remedy="Mend what failed, and try again.",
+            remedy="Fix what failed, and try again.",
         )
     print_lines(installation.install(context))

@@ -92,7 +92,7 @@ def _new_pins(context: Context, name: str) -> tuple[PinFile, list[Item]]:
         if not name.strip() or not (covered or os.path.lexists(path)):
             raise ReclaimdError(
                 f'"{one_line(name, 200)}" is neither an item nor a path that exists. Nothing was pinned.',
-                remedy="Take the id from a plan file or from `reclaimd show`.",
+                remedy="Copy the id from a plan file or from `reclaimd show`.",
             )
     return added, covered
 

@@ -35,7 +35,7 @@ def restore(
     item: Annotated[
         str | None,
         typer.Argument(
-            metavar="[ITEM]", help="An item's or a session's id, or its start.", autocompletion=_archived_items
+            metavar="[ITEM]", help="An item's or a session's id, or a prefix of it.", autocompletion=_archived_items
         ),
     ] = None,
     plan: Annotated[

@@ -13,7 +13,7 @@ from reclaimd.service.health import service_status
 
 def run(
     ctx: typer.Context,
-    once: Annotated[bool, typer.Option("--once", help="Apply the inbox, do what is due, then exit.")] = False,
+    once: Annotated[bool, typer.Option("--once", help="Apply approved plans, run due jobs, then exit.")] = False,
     config: Config = None,
     job: Annotated[bool, typer.Option("--job", hidden=True)] = False,
     check: Annotated[bool, typer.Option("--check", hidden=True)] = False,

@@ -41,11 +41,11 @@ def scan(
     free: Annotated[
         str | None,
         typer.Option(
-            metavar="SIZE", help="Plan to free this much, such as 20GB, with the least loss. Lowers the ages."
+            metavar="SIZE", help="Plan to free this much, such as 20GB, with the least loss. May offer younger items."
         ),
     ] = None,
     disk: Annotated[
-        str | None, typer.Option(metavar="PATH", help="With --free: free the disk of this path, not the fullest one.")
+        str | None, typer.Option(metavar="PATH", help="With --free: use this path's disk, not the fullest one.")
     ] = None,
     main_sessions: Annotated[
         bool, typer.Option("--main-sessions", help="For this plan, offer the sessions that keep.main_sessions keeps.")
@@ -57,7 +57,7 @@ def scan(
     verbose: Annotated[
         bool, typer.Option("--verbose", "-v", help="Print a table per harness, and all advice.")
     ] = False,
-    full: Annotated[bool, typer.Option("--full", help="Walk every file, also of items that seem unchanged.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Measure items again even if they seem unchanged.")] = False,
     include_skipped: IncludeSkipped = False,
     brief: Brief = False,
     output: FormatOption = Format.TEXT,

@@ -33,5 +33,5 @@ def show_plan(context: Context, plan: str | None, output: Format) -> None:
     preview = make_preview(context, manifest, items, archive=asks_for_archives(context, manifest))
     steps = [f"Next: reclaimd approve {plan}"]
     if any(LOSS_RANKS[item.loss] <= LOSS_RANKS[Loss.REBUILDABLE] for item in items):
-        steps.append(f"For only what can be rebuilt: {APPROVE_REBUILDABLE} {plan}")
+        steps.append(f"Only what can be rebuilt: {APPROVE_REBUILDABLE} {plan}")
     return print_lines([*preview_lines(context, preview), "", *steps])

@@ -38,4 +38,4 @@ def skill(
     if install and not shutil.which("reclaimd", path=env.variables.get("PATH")):
         print_lines(["The skill runs `reclaimd`, which is not on your PATH. Add it there."])
     if install:
-        print_lines(["Next: start your agent anew, and ask it to free some disk space."])
+        print_lines(["Next: restart your agent, and ask it to free some disk space."])

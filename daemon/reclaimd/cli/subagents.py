@@ -28,7 +28,7 @@ def _flag(name: str, meaning: str) -> Any:
 
 def subagents(
     ctx: typer.Context,
-    project: Annotated[int, _flag("--project", "The project whose top directory this is. The default.")] = 0,
+    project: Annotated[int, _flag("--project", "The project in the current directory. The default.")] = 0,
     outside: Annotated[int, _flag("--global", "The sessions outside any project.")] = 0,
     everywhere: Annotated[int, _flag("--all", "Every project, and the global sessions.")] = 0,
     list_only: Annotated[int, _flag("--list", "Only preview: ask nothing and make no plan.")] = 0,

@@ -3,9 +3,10 @@
 import sys
 from contextlib import suppress
 
-from reclaimd.text import plain
+from reclaimd.text import plain, wrapped
 
 
 def warn(message: str) -> None:
+    first, *rest = map(plain, f"reclaimd: {message}".split("\n"))
     with suppress(OSError):  # It may be a file on the disk that is full.
-        print("reclaimd: " + "\n".join(map(plain, message.split("\n"))), file=sys.stderr)
+        print("\n".join([*(wrapped(first) if sys.stderr.isatty() else [first]), *rest]), file=sys.stderr)

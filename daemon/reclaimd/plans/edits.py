@@ -57,7 +57,7 @@ def read_copies(context: Context, manifest: Manifest) -> list[PlanFile]:
             # Whichever of two files was taken first would win, so the preview could not be relied on.
             raise PlanRefused(
                 f"a file of plan {manifest.id} is waiting in the inbox already: {plain(path)}",
-                remedy="`reclaimd run --once` takes it up.",
+                remedy="`reclaimd run --once` processes that file.",
             )
         if is_side_file:
             # A backup made under `--edit` contains that command's filter, which is not meant to last.
@@ -140,6 +140,6 @@ def _unusable(manifest: Manifest, path: str, error: OSError | PlanRefused) -> Re
     if isinstance(error, PlanRefused):
         return ReclaimdError(f"{plain(path)}: {error}", remedy="Or remove the file, if it keeps nothing that you want.")
     return PlanRefused(
-        f"{plain(path)} may hold your edit of plan {manifest.id}, and cannot be read: {plain(cause_of(error))}",
+        f"{plain(path)} may contain your edit of plan {manifest.id}, and cannot be read: {plain(cause_of(error))}",
         remedy="Make it readable, or remove it if it keeps nothing that you want.",
     )

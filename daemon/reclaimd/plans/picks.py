@@ -40,7 +40,7 @@ def find_picks(manifest: Manifest, only: Sequence[str], excepted: Sequence[str])
     for name in wanted:
         if name.line not in lines and manifest.lines[name.line].item.kind in SHRINKS:
             raise PlanRefused(
-                f"{name.item} stands for a shrink in plan {manifest.id}, and a store's shrinks are one line",
+                f"{name.item} is a session to shrink, and plan {manifest.id} shrinks all of a store's or none",
                 remedy=f"To approve them all, use `--item {name.line}`.",
             )
         if name.line not in lines:

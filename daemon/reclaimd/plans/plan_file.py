@@ -110,7 +110,7 @@ def editor_instructions(manifest: Manifest, *, asks: bool) -> tuple[str, str]:
         if manifest.strict
         else "Remove the lines of what you want to keep."
     )
-    then = "A preview and a question follow." if asks else "What is listed then goes at once, because of --yes."
+    then = "A preview and a question follow." if asks else "With --yes, what is listed is then deleted at once."
     return f"# {edit} Then save and quit.", f"# {then} Leave `approved` as it is."
 
 
@@ -127,10 +127,10 @@ def _opening_lines(choice: Choice) -> list[str]:
         f"archive = {str(choice.archive).lower()}",
     ]
     if choice.filtered:
-        lines += ["# Passed over by a filter, or not ticked. These stay.", "filtered = ["]
+        lines += ["# Left out by a filter, or not ticked. These stay.", "filtered = ["]
         lines += [*_id_lines(choice.filtered), "]"]
     if choice.excepted:
-        lines += ["# Parts of the lines below that were excepted. These stay.", "excepted = ["]
+        lines += ["# Parts of the lines below that you left out with --except. These stay.", "excepted = ["]
         lines += [*_id_lines(choice.excepted), "]"]
     # Last, so that a file cut short anywhere is malformed.
     return [*lines, "delete = ["]
@@ -204,7 +204,7 @@ def refuse_unseen(history: History, manifest: Manifest) -> None:
 def check_lines(manifest: Manifest, choice: Choice) -> None:
     for line in (*choice.delete, *choice.filtered):
         if line not in manifest.lines:
-            cause = f'"{one_line(line, 60)}" is not a line of plan {manifest.id}, and a plan can only shrink'
+            cause = f'"{one_line(line, 60)}" is not a line of plan {manifest.id}, and lines cannot be added'
             raise PlanRefused(cause, remedy=_RETRY)
     if choice.excepted and not {*choice.excepted} <= {item.id for item in manifest.items}:
         raise PlanRefused(f"`excepted` lists an id that is not an item of plan {manifest.id}", remedy=_RETRY)

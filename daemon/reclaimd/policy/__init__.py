@@ -222,7 +222,7 @@ def caller_vetoes(item: Item, caller: Caller) -> Iterator[Verdict]:
         for target in item.targets:
             if place.startswith(target.path) and target.shape is Shape.TREE and is_within(place, target.path):
                 what = "working directory" if place == caller.directory else "current repository"
-                yield Verdict(Class.CURRENT_REPO, f"it holds the {what}")
+                yield Verdict(Class.CURRENT_REPO, f"it contains the {what}")
         # A target's root is its project, which may be no repository, or lie under a worktree root.
         if KINDS[item.kind].used_by_project and item.project and is_within(place, item.targets[-1].root):
             yield Verdict(Class.CURRENT_REPO, "it is the current project's build output")
@@ -257,9 +257,9 @@ def _family_vetoes(item: Item, rules: Rules, live: Verdict | None) -> Iterator[V
         yield Verdict(Class.PROTECTED, "pinned with `reclaimd keep`")
     for inner in item.inner:
         if is_pinned(inner, rules.pins):
-            yield Verdict(Class.PROTECTED, f"it holds {inner.path}, which is pinned with `reclaimd keep`")
+            yield Verdict(Class.PROTECTED, f"it contains {inner.path}, which is pinned with `reclaimd keep`")
         if touches(inner, rules.keep.projects):
-            yield Verdict(Class.PROTECTED, f"it holds {inner.path}, whose project is kept (keep.projects)")
+            yield Verdict(Class.PROTECTED, f"it contains {inner.path}, whose project is kept (keep.projects)")
     if item.named and rules.keep.named:
         yield Verdict(Class.PROTECTED, "you named or pinned it (keep.named)")
     if KINDS[item.kind].nests and touches(item, rules.keep.projects):

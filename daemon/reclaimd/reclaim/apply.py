@@ -58,7 +58,7 @@ def apply_plan(context: Context, manifest: Manifest, choice: Choice, should_stop
     try:
         stopped = carry_out()
     except (OSError, ReclaimdError) as error:
-        stopped = f"The checks could not go on: {cause_of(error)}"
+        stopped = f"The checks could not continue: {cause_of(error)}"
     if archiver:
         archiver.drop_needless()
     return build_receipt(context, manifest, list(results.values()), compactions, stopped, gain.measure())

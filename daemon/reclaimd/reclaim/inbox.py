@@ -88,7 +88,7 @@ def _work(context: Context, name: str, should_stop: Callable[[], bool]) -> Docum
     except PlanRefused as refused:
         return _reject(context, name, str(refused))
     except HistoryLost:
-        return _reject(context, name, str(PlanRefused("its plan went with a damaged history", remedy=RESCAN)))
+        return _reject(context, name, str(PlanRefused("the plan was lost when the history was damaged", remedy=RESCAN)))
     except (OSError, sqlite3.Error) as error:
         if not is_lack_of_room(error):
             raise
@@ -157,7 +157,7 @@ def _reading_keeps() -> Iterator[None]:
         yield
     except ReclaimdError as error:
         remedy = f"The cause: {error.line} Then move this file to the inbox again."
-        raise PlanRefused("what you keep cannot be read", remedy=remedy) from None
+        raise PlanRefused("your settings or pins cannot be read", remedy=remedy) from None
 
 
 def _reject(context: Context, name: str, reason: str) -> Refusal:

@@ -183,7 +183,7 @@ class Recheck:
         found = {target.path for target in item.targets}
         for target in planned.targets:
             if target.path not in found and self._shows_on_disk(target):
-                return _unavailable([target]) or changed(f"{target.path} is no longer its own alone")
+                return _unavailable([target]) or changed(f"{target.path} no longer belongs to this item alone")
         for dependant in self._dependants[item.id]:
             if dependant.id not in self._gone:
                 return policy.needed_by(dependant)

@@ -35,7 +35,7 @@ def alert_message(
     lines = [*_causes(growth, home, advice), f"{free} is free on {plain(mount)}.{outlook}", closing]
     figures = [f"{free} is free.{outlook}"]
     if held:
-        figures.append(f"Deleted files that are still open hold {format_size(held)}.")
+        figures.append(f"Deleted files that are still open use {format_size(held)}.")
     return Message(
         title=f"reclaimd: only {free} of disk space is left" if low else "reclaimd: the disk is filling fast",
         body="\n".join(lines),
@@ -56,7 +56,7 @@ def _causes(growth: Growth, home: str, advice: Advice | None) -> Iterator[str]:
     if growth.held:
         first, total = growth.held[0], format_size(sum(file.size_bytes for file in growth.held))
         yield (
-            f"{total} is held by {count(len(growth.held), 'deleted file')} still open, such as "
+            f"{total} is used by {count(len(growth.held), 'deleted file')} still open, such as "
             f"{shorten_home(first.path, home)}: stop {plain(first.holder or '')} to free it."
         )
 

@@ -97,7 +97,7 @@ def _batch(item: Item, age_seconds: float, *, project_gone: bool) -> Batch:
     if traits.as_young_as_owner and item.orphan:
         return Batch((loss, kind, 0), f"Orphaned {item.kind}s")
     if item.kind in SHRINKS and item.loss is not traits.loss:
-        return Batch((loss, kind, 1), "Sessions to shrink, which lose remote warp")
+        return Batch((loss, kind, 1), "Sessions to shrink, which can no longer warp")
     if not traits.is_conversation:
         return Batch((loss, kind, 1), traits.label)
     # Conversations are ranked by how likely they are to be missed, whatever their kind, and before any archive.

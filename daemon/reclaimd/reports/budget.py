@@ -24,16 +24,16 @@ def budget_sentences(standing: Standing) -> Iterator[str]:
     yield f"Agents are {standing_phrase(standing)}."
     planned = format_size(standing.planned_bytes)
     if standing.excess_bytes and standing.reached:
-        yield f"The plan frees {planned} of what they hold, which is enough."
+        yield f"The plan frees {planned} of their storage, which is enough."
     elif standing.excess_bytes:
-        freed = f"the plan frees only {planned} of what they hold" if standing.planned_bytes else "nothing is offered"
+        freed = f"the plan frees only {planned} of their storage" if standing.planned_bytes else "nothing is offered"
         yield f"The budget is out of reach: {freed}, and no conversation's age was lowered."
 
 
 def budget_summary(standing: Standing) -> str:
     """Say the same in one paragraph, with a warning if the plan deletes conversations earlier than usual."""
     ages = [age for kind, age in standing.youngest_seconds.items() if KINDS[kind].is_conversation]
-    warning = [f"For that it offers conversations as young as {spell_age(min(ages))}."] if ages else []
+    warning = [f"To do so, the plan includes conversations as young as {spell_age(min(ages))}."] if ages else []
     return " ".join([*budget_sentences(standing), *warning])
 
 

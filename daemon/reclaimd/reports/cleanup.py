@@ -112,7 +112,7 @@ def dry_run_ending(scan: Scan, plan: Manifest | None, expected: Forecast, home: 
     if not scan.candidates:
         return
     if plan is None:
-        yield "An age below 48h only reports. Use 48h or more to be able to --apply."
+        yield "This is only a report: --apply needs --older-than of 48h or more."
         return
     yield from shortfall_lines(expected, home)
     if any(item.kind in CONVERSATIONS for item in scan.candidates):

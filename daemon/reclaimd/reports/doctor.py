@@ -7,8 +7,6 @@ from typing import NamedTuple
 from reclaimd.plans.documents import FORMAT, Document
 from reclaimd.text import count, wrapped
 
-_COLUMNS = 100
-
 
 class Finding(StrEnum):
     OK = "ok"
@@ -38,7 +36,7 @@ def doctor_lines(checks: Sequence[Check]) -> Iterator[str]:
     if not failed:
         yield "No check failed. None of them read or changed your agents' data."
     elif any(check.essential for check in failed):
-        yield f"{count(len(failed), 'check')} failed. Do not approve a plan here until that is mended."
+        yield f"{count(len(failed), 'check')} failed. Do not approve a plan here until that is fixed."
     else:
         yield f"{count(len(failed), 'check')} failed, but none that safe deleting depends on."
 
@@ -47,4 +45,4 @@ def check_lines(checks: Sequence[Check]) -> Iterator[str]:
     width = max((len(check.name) for check in checks), default=0)
     for check in checks:
         head = f"{check.finding:<7}  {check.name:<{width}}  "
-        yield from wrapped(check.detail, _COLUMNS, head, " " * len(head))
+        yield from wrapped(check.detail, first=head, rest=" " * len(head))

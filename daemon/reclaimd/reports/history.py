@@ -59,7 +59,7 @@ def format_change(change_bytes: int) -> str:
 
 def change_phrase(trend: Trend) -> str:
     if len(trend.points) < 2:
-        return "by the only scan so far"
+        return "according to the only scan so far"
     change, since = trend.total.change_bytes, format_date(trend.points[0].at)
     movement = f"{'up' if change > 0 else 'down'} {format_size(abs(change))}" if change else "unchanged"
     return f"{movement} since {since}"

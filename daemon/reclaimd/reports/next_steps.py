@@ -118,7 +118,7 @@ def _plan_sentences(context: Context, scan: Scan, plan: Manifest | None) -> Sequ
     if not scan.harnesses:
         return ["No agent's storage was found, so there is no plan."]
     if scan.below_floor:
-        return ["An age below 48h only reports, so there is no plan. Use 48h or more to get one."]
+        return ["Nothing under 48h old is deleted, so there is no plan. Use an age of 48h or more."]
     if scan.candidates:
         return ["Nothing was deleted, and no plan could be stored."]
     return ["Nothing qualifies, so there is no plan. `--include-skipped` says why items stay."]

@@ -1,6 +1,5 @@
 """A plan before it is approved: its short and full previews, the question, and its JSON."""
 
-import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -27,7 +26,7 @@ from reclaimd.scan.lines import Line, lines_of, planned_lines
 from reclaimd.scan.totals import by_loss, counted_sizes, total_bytes, without_superseded
 from reclaimd.shapes import SHAPES
 from reclaimd.state.context import Context
-from reclaimd.text import and_more, count, one_line, plain, shorten_home
+from reclaimd.text import and_more, count, one_line, plain, shorten_home, wrapped
 from reclaimd.units import format_age, format_date, format_size, spell_age
 
 _KEPT_LINES_SHOWN, _LARGEST_SHOWN, _NAMED_PER_REASON = 5, 10, 3
@@ -124,9 +123,9 @@ def preview_lines(context: Context, preview: Preview) -> Iterator[str]:
     if warnings := _warning_lines(context, preview):
         yield from ("", *warnings)
     yield "\nRoots"
-    roots = dict.fromkeys((item.harness, target.root) for item in items for target in item.targets)
-    width = max((len(label(harness)) for harness, _root in roots), default=0)
-    yield from (f"  {label(harness):<{width}}  {plain(root)}" for harness, root in roots)
+    roots = sorted({(label(item.harness), target.root) for item in items for target in item.targets})
+    width = max((len(name) for name, _root in roots), default=0)
+    yield from (f"  {name:<{width}}  {plain(root)}" for name, root in roots)
     yield "\nBy kind"
     numbers, sizes = Counter(item.kind for item in shown), Counter[str]()
     for item in without_superseded(shown):
@@ -166,9 +165,9 @@ def _archive_lines(expected: Forecast) -> list[str]:
     if expected.archives is None:
         return []
     disk, size_bytes = expected.archives
-    cost = "That does not reduce the space that is freed." if expected.archives_elsewhere else "That disk gains less."
+    cost = f"That {'does not reduce' if expected.archives_elsewhere else 'reduces'} the space that is freed."
     place = f"{plain(disk.mount)}, which has {format_size(disk.free_bytes)} free"
-    return textwrap.wrap(f"The archives need up to {format_size(size_bytes)} on {place}. {cost}", _COLUMNS)
+    return wrapped(f"The archives need up to {format_size(size_bytes)} on {place}. {cost}", _COLUMNS)
 
 
 def _fork_lines(preview: Preview) -> Iterator[str]:
@@ -196,7 +195,7 @@ def _shrink_lines(items: Sequence[Item], home: str) -> Iterator[str]:
         head, size = line.members[0], format_size(sum(item.size_bytes for item in line.members if item.id in needed))
         store = shorten_home(head.targets[-1].root, home)
         yield f"\n{line.id}  {head.harness} {head.kind}  about {size}  {line.item.title}  {store}"
-        yield f"  Note: {plain(head.details.note or '')}"
+        yield from wrapped(plain(head.details.note or ""), _COLUMNS, "  Note: ", " " * 8)
         for item in line.members:
             instead = "" if item.id in needed else "  (only if it is not deleted)"
             yield f"  {item.id}  about {format_size(item.size_bytes)}  {one_line(item.title, 60)}{instead}"
@@ -236,9 +235,9 @@ def question(context: Context, preview: Preview, project: str | None) -> str:
         directory = shorten_home(archive_directory(context.env), context.env.home)
         ending = f"What cannot be rebuilt is first archived in {directory},\nand `reclaimd restore` puts it back."
     verb = "Reclaim" if lossless else "Delete"
-    effects = [line for effect in _shrink_effects(items) for line in textwrap.wrap(effect, _COLUMNS)]
+    effects = [line for effect in _shrink_effects(items) for line in wrapped(effect, _COLUMNS)]
     endings = effects if lossless and effects else [*effects, ending]
-    where = textwrap.wrap(f"Scope: {harnesses}, in {scope}.", _COLUMNS, break_long_words=False, break_on_hyphens=False)
+    where = wrapped(f"Scope: {harnesses}, in {scope}.", _COLUMNS)
     return "\n".join([*where, f"{verb} {_extent(preview)}?", *_warning_lines(context, preview), *endings])
 
 

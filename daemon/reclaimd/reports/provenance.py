@@ -47,13 +47,13 @@ def lowered_ages(provenance: Provenance) -> str | None:
         return None
     conversations = [age for kind, age in lowered.items() if KINDS[kind].is_conversation]
     what, age = ("conversations", min(conversations)) if conversations else ("items", min(lowered.values()))
-    return f"Ages lowered: it may take {what} only {spell_age(age)} old."
+    return f"Ages lowered: the plan may delete {what} only {spell_age(age)} old."
 
 
 def young_lines(ages: Mapping[Kind, Sequence[float]], configured_seconds: Mapping[Kind, int]) -> Iterator[str]:
     """Warn of the items that today's settings would keep for their age, given those ages by kind."""
     if ages:
-        yield "Warning: this plan's ages are lower than your settings. It takes"
+        yield "Warning: this plan's ages are lower than your settings. It deletes"
     for kind in sorted(ages, key=lambda kind: -RANKS[kind]):
         number, usual = count(len(ages[kind]), kind), spell_age(configured_seconds[kind])
         yield f"  {number} under {usual} old, the youngest {spell_age(min(ages[kind]))}"

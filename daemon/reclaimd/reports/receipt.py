@@ -59,7 +59,7 @@ def receipt_lines(applied: Applied, home: str, *, every_path: bool = False) -> I
     if archives := sum(bool(item["archive"]) for item in receipt["items"]):
         packed = f"{format_size(receipt['summary']['archive_bytes'])} in {count(archives, 'archive')}"
         is_elsewhere = receipt["summary"].get("archives_elsewhere")
-        yield f"Another disk now has {packed}." if is_elsewhere else f"That is net of {packed}."
+        yield f"Another disk now has {packed}." if is_elsewhere else f"That is after subtracting {packed}."
         yield f"To undo: reclaimd restore --plan {receipt['plan']['id']}"
     for database in receipt["databases"]:
         if database["free_inside_bytes"]:

@@ -17,7 +17,6 @@ from reclaimd.text import count, plain, wrapped
 from reclaimd.units import MINUTE, WEEK, format_date, format_size, spell_age
 
 _FORMAT = 1
-_COLUMNS = 80
 _PLANS_SHOWN = 5
 
 
@@ -105,9 +104,7 @@ def _section(heading: str, paragraphs: Sequence[str], indent: str) -> Iterator[s
     """Wrap paragraphs under a heading. Paths and commands stay whole, so that they can be copied."""
     yield from ("", heading) if paragraphs else ()
     for text in paragraphs:
-        parts = plain(text).split("`")
-        glued = "`".join(part.replace(" ", "\0") if number % 2 else part for number, part in enumerate(parts))
-        yield from (line.replace("\0", " ") for line in wrapped(glued, _COLUMNS, indent, "  "))
+        yield from wrapped(plain(text), first=indent, rest="  ")
 
 
 def _rows(status: Status, home: str, now: float) -> dict[str, Sequence[str]]:
@@ -155,7 +152,7 @@ def _plans(status: Status, home: str, now: float) -> Iterator[str]:
         yield f"and {len(plans) - _PLANS_SHOWN:,} older"
     if plans:
         yield "To review the newest: reclaimd approve"
-        yield f"For only what can be rebuilt: {APPROVE_REBUILDABLE}"
+        yield f"Only what can be rebuilt: {APPROVE_REBUILDABLE}"
 
 
 def _watchers(watched: int, polled: int) -> str:

@@ -18,7 +18,7 @@ _RESCUE = {
     ),
     Rescue.ALL: "The service rescues them by copying them to the archives first. `reclaimd restore` lists the copies.",
 }
-UNRESCUED_REMEDY = "Mend that before the harness deletes them. The next scan tries again."
+UNRESCUED_REMEDY = "Fix that before the harness deletes them. The next scan tries again."
 
 
 def sweep_text(sweep: Sweep, setting: Rescue, now: float) -> str:
@@ -48,7 +48,7 @@ def copy_notes(safe: Sequence[Item], failed: Sequence[tuple[Item, str]]) -> Iter
     elif safe:
         yield f"Copies of {len(safe):,} conversations are in the archives. `reclaimd restore` lists them."
     if failed:
-        yield f"{unrescued_text(Unrescued(len(failed), failed[0][1]))} Mend that, and run this again."
+        yield f"{unrescued_text(Unrescued(len(failed), failed[0][1]))} Fix that, and run this again."
 
 
 def later_note(setting: Rescue, *, service_runs: bool) -> str:
@@ -56,7 +56,7 @@ def later_note(setting: Rescue, *, service_runs: bool) -> str:
     if setting is Rescue.NONE:
         return 'A pin cannot stop the harness, and no copy is made, since keep.rescue is "none".'
     if service_runs:
-        return "A pin cannot stop the harness, so the service copies later turns in the week before."
+        return "A pin cannot stop the harness, so the service copies new turns in the week before the deletion."
     return "A pin cannot stop the harness. To copy later turns, pin it again, or run `reclaimd install`."
 
 

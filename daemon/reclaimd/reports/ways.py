@@ -95,7 +95,7 @@ def wider_advice(scan: Scan, outlook: Outlook) -> Iterator[Advice]:
         yield Advice(each.harness, each.path, each.size_bytes, f"This space stays {_waiting_words(each)}.")
     for step, items in outlook.wider:
         command = _wider_command(scan, outlook, step)
-        reach = "Asking for a size takes as few of them as it needs" if " --free " in command else None
+        reach = "With --free, a scan selects only as many as it needs" if " --free " in command else None
         for harness, own in group_by(items, lambda item: item.harness).items():
             way = _wider_way(step, own, command)
             text = f"Not offered now: {way.what}. {reach or 'A wider scan offers them'}."
@@ -122,8 +122,9 @@ def _waiting_words(waiting: Waiting) -> str:
 
 def _wider_way(step: Widening, items: Sequence[Item], command: str) -> Way:
     (name, when), (size, counted) = _WIDER_WORDS[step], _summed(group_by(planned_lines(items), _KIND))
-    archived = sum(item.details.archived for item in items)
-    return Way(size, name, counted + when + (f"; you archived {archived:,}" if archived else ""), command)
+    archived = Counter(label(item.harness) for item in items if item.details.archived)
+    remarks = "".join(f"; {number:,} archived in {harness}" for harness, number in archived.items())
+    return Way(size, name, counted + when + remarks, command)
 
 
 def _wider_command(scan: Scan, outlook: Outlook, step: Widening) -> str:

@@ -21,7 +21,7 @@ from reclaimd.sources.kit.advice import TRIVIAL_BYTES, sizes_command
 from reclaimd.state.context import Context
 from reclaimd.units import format_size
 
-_IN_MEMORY = "a tmpfs, so they hold RAM or swap until they are removed or the machine restarts"
+_IN_MEMORY = "a tmpfs, so they use RAM or swap until they are removed or the machine restarts"
 
 
 def gather_advice(context: Context, scan: Scan) -> list[Advice]:
@@ -132,7 +132,7 @@ def _held_deleted(scan: Scan, table: ProcessTable) -> Iterator[Advice]:
                 held[harness].append(Entry(path, status.st_blocks * BLOCK_BYTES))
         for harness, files in held.items():
             more = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
-            text = f"{process} still holds this deleted file{more}. Quit that program, and the space comes back."
+            text = f"{process} still has this deleted file{more} open. Quit that program, and the space comes back."
             largest = max(files, key=lambda file: file.size_bytes)
             yield Advice(harness, largest.path, sum(file.size_bytes for file in files), text)
 

@@ -56,7 +56,7 @@ class CheckoutGuard:
         except (OSError, ValueError) as error:
             return cannot_tell(error)
         if checkout is None:
-            return dirty("it is a bare repository, and may be another's only remote")
+            return dirty("it is a bare repository, and may be the only remote of a clone")
         if checkout.form is Form.LINKED:
             return active("it is a registered worktree")
         contents = read_contents(target.root, path, self._reader)

@@ -99,7 +99,7 @@ def with_real_projects(harness: str, findings: Findings, mounts: Container[str])
             harness,
             "silent-mount",
             f"{mount} does not answer, so the project of {count(number, 'item')} is unknown. "
-            "Nothing of it is offered. Reconnect or unmount it, and scan again.",
+            "Nothing there is offered. Reconnect or unmount the disk, and scan again.",
         )
         for mount, number in held.items()
     ]

@@ -63,7 +63,7 @@ def _advice(
 ) -> Advice:
     command = None
     if kept:
-        step = "You keep it, by a pin, a name or keep.projects."
+        step = "It is kept because you pinned or named it, or by keep.projects."
         step += f" {holder} has it open." if (holder := table.holder_within(target.path)) else ""
     elif holder := table.holder_within(target.path):
         step = f"{holder} still has it open. Stop that first; `reclaimd scan` then says how to empty it."
@@ -77,5 +77,5 @@ def _advice(
     else:
         step = "It is too recent for reclaimd to remove, but nothing has it open. To empty it yourself:"
         command = shell_command("truncate", "-c", "-s", "0", target.path)
-    memory = " It lies on a tmpfs, so it holds RAM." if current_platform().is_in_memory(target.root) else ""
+    memory = " It lies on a tmpfs, so it uses RAM." if current_platform().is_in_memory(target.root) else ""
     return Advice(harness, target.path, target.size_bytes, f"{pile.text}{memory} {step}", command)

@@ -84,8 +84,8 @@ def _guarded_warnings(context: Context) -> Iterator[str]:
         places = (*paths, *map(os.path.realpath, paths))
         if folder := next(filter(None, (folder_holding(each, context.env.guarded_folders) for each in places)), None):
             yield (
-                f"Warning: {name} lies in {shorten_home(folder, context.env.home)}, where macOS can hold the service "
-                "up with a privacy prompt. Move it elsewhere, and run `reclaimd install` again."
+                f"Warning: {name} lies in {shorten_home(folder, context.env.home)}, where macOS can block the service "
+                "with a privacy prompt. Move it elsewhere, and run `reclaimd install` again."
             )
 
 

@@ -18,7 +18,7 @@ from reclaimd.state.files import discard
 # Longer than the service may need to finish an item and stop.
 _PATIENCE_SECONDS = 400
 _CHECK_SECONDS = 20
-_FOREGROUND = "Or keep `reclaimd run` going by other means, or have cron call `reclaimd run --once`."
+_FOREGROUND = "Or start `reclaimd run` in another way, or have cron call `reclaimd run --once`."
 
 
 def template(name: str) -> str:
@@ -112,7 +112,7 @@ def manager_for(env: Environment) -> Systemd | Launchd:
 def check_storable(name: str, value: str) -> None:
     if re.search("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]", value):
         raise UsageError(
-            f"{name} holds a control character or is not UTF-8, so a service cannot be given it. Nothing was changed.",
+            f"{name} has a control character or is not UTF-8, so the service cannot use it. Nothing was changed.",
             remedy="Change it and try again.",
         )
 

@@ -103,7 +103,7 @@ def _stuck_plans(context: Context, unfinished: Sequence[str]) -> Iterator[Proble
     """Report unfinished plans and files that wait in the inbox. Call it only while nothing is being applied."""
     for plan in unfinished:
         yield (
-            f"Plan {plan} is stuck: it was taken up, and has no receipt.",
+            f"Plan {plan} is stuck: it was started, and has no receipt.",
             f"If the disk is full, free some room; other plans still work. Then `reclaimd show {plan}` writes it.",
         )
     for path in sorted(glob.glob(f"{glob.escape(context.state.inbox)}/*")):
@@ -112,14 +112,14 @@ def _stuck_plans(context: Context, unfinished: Sequence[str]) -> Iterator[Proble
             if waited > _INBOX_OVERDUE_SECONDS and not inbox_ignores(os.path.basename(path)):
                 yield (
                     f"{shorten_home(path, context.env.home)} has waited for {spell_age(waited)}.",
-                    "Close any program that has it open. If no service is running, `reclaimd run --once` takes it up.",
+                    "Close any program that has it open. If no service is running, `reclaimd run --once` processes it.",
                 )
 
 
 def _service_problems(context: Context, record: Record, stores: Sequence[Store]) -> Iterator[Problem]:
     now = context.env.now()
     for job, failure in record.failures.items():
-        yield f"The last {job} failed: {failure['cause'].rstrip('.')}.", f"It is tried again. {_see_log(context)}"
+        yield f"The last {job} failed: {failure['cause'].rstrip('.')}.", f"It will be retried. {_see_log(context)}"
     if record.version is None:
         return  # It is only just starting, or is a `run --once`.
     late = now - max(schedule.next_scan(record, context.settings.schedule, now), record.started or 0)
@@ -128,7 +128,7 @@ def _service_problems(context: Context, record: Record, stores: Sequence[Store])
     if record.version != __version__:
         yield f"The service still runs release {record.version}.", _RESTART
     if record.settings != fingerprint(context.settings):
-        yield "The service runs with other settings than these.", "Run `reclaimd install` to give it these."
+        yield "The service's settings differ from this command's.", "Run `reclaimd install` to update the service."
     elif unseen := sorted(set(_unguarded(owned_roots(stores), context)) - set(record.roots)):
         yield (
             f"The service has not found {', '.join(shorten_home(path, context.env.home) for path in unseen)}.",
@@ -151,7 +151,7 @@ def _host_problems(
     if blind:
         yield (
             f"Nothing can be deleted, since running sessions cannot be seen: {blind}.",
-            "Run it outside any sandbox, and remove hardening that was added to its unit.",
+            "Run reclaimd outside any sandbox, and remove hardening that was added to its unit.",
         )
     for path in sorted(glob.glob(f"{glob.escape(context.state.directory)}/history.db{ASIDE_INFIX}*[0-9a-f]")):
         yield (
@@ -160,7 +160,7 @@ def _host_problems(
         )
     for store in stores:
         if store.error:
-            remedy = f"Mend that, or set harnesses.{store.harness}.enabled = false."
+            remedy = f"Fix that, or set harnesses.{store.harness}.enabled = false."
             yield f"The store of {store.harness} cannot be located: {store.error}.", remedy
     for path in owned_roots(stores):
         if not os.access(path, os.R_OK | os.X_OK):
@@ -174,7 +174,7 @@ def _host_problems(
 def _silent_mounts(context: Context, projects: Sequence[str]) -> Iterator[Problem]:
     visited = (project for project in projects if may_visit(project, context.env))
     for mount in sorted(set(locate_projects(visited, read_mounts()).silent.values())):
-        cause = f"{shorten_home(mount, context.env.home)} does not answer, so nothing of the projects on it is offered."
+        cause = f"{shorten_home(mount, context.env.home)} does not answer, so nothing is offered from its projects."
         yield cause, "Reconnect or unmount it."
 
 

@@ -85,7 +85,7 @@ def _parse_loss(text: str) -> Loss:
 
 def _parse_budget(text: str) -> int:
     if not (size_bytes := parse_size(text)):
-        raise ValueError(f"{text!r} is no room at all: write a size above zero, or remove the key to have no budget")
+        raise ValueError(f"{text!r} is zero: write a size above zero, or remove the key to have no budget")
     return size_bytes
 
 

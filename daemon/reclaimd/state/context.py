@@ -96,5 +96,5 @@ def existing_settings(file: str) -> str | None:
     except OSError as error:
         raise UsageError(
             f"cannot read the settings in {error.filename}: {cause_of(error)}. Nothing was changed.",
-            remedy="Mend the link if it is one, or check the owner and permissions.",
+            remedy="If it is a broken link, repair it, or check the owner and permissions.",
         ) from None

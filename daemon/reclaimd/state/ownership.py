@@ -42,7 +42,7 @@ def check_unused(directory: str) -> None:
         for name in sorted(names - _HARMLESS):
             if name not in FOLDERS or not os.path.isdir(path := f"{directory}/{name}") or os.listdir(path):
                 raise UsageError(
-                    f"state_dir is {directory}, which holds other files, such as {one_line(name, 60)}. "
+                    f"state_dir is {directory}, which contains other files, such as {one_line(name, 60)}. "
                     "Nothing was changed.",
                     remedy=f"Name a new or empty directory, such as {directory}/reclaimd.",
                 )

@@ -176,7 +176,7 @@ def _refusal(path: str, cause: str, remedy: str) -> ReclaimdError:
 def _texts(stored: Record, key: str) -> list[str]:
     value = stored.get(key)
     if not isinstance(value, list) or not all(isinstance(each, str) for each in value):
-        raise ValueError(f"`{key}` must be a list of texts")
+        raise ValueError(f"`{key}` must be a list of strings")
     return value
 
 

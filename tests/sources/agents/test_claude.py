@@ -115,7 +115,7 @@ def test_memory_stays_and_the_receipt_mentions_it(world, claude):
 
     assert memory.exists()
     assert not session.transcript.exists()
-    assert receipt["notes"] == [f"{session.folder.parent} now holds only memory/, which stays."]
+    assert receipt["notes"] == [f"{session.folder.parent} now contains only memory/, which stays."]
 
 
 def test_projects_whose_folder_names_collide_are_told_apart(world, claude):

@@ -73,7 +73,7 @@ def test_it_says_when_a_session_holds_documents(world, copilot):
     scan = world.scan()
 
     assert scan.session(plain.id)["note"] is None
-    assert scan.session(planned.id)["note"] == "holds what may be the only copy: plan.md, files/"
+    assert scan.session(planned.id)["note"] == "contains what may be the only copy: plan.md, files/"
 
 
 def test_the_lock_decides_and_not_its_file(world, copilot):

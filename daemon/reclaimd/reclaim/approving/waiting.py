@@ -56,7 +56,7 @@ def _wait(
 
 def unfinished_plan(plan: str) -> ReclaimdError:
     return ReclaimdError(
-        f"plan {plan} was taken up, but has no receipt yet: it is still being applied, or the disk is too full.",
+        f"plan {plan} was started, but has no receipt yet: it is still being applied, or the disk is too full.",
         remedy="`reclaimd status` says which.",
     )
 
@@ -109,7 +109,7 @@ def _answer(context: Context, plan: str, name: str, *, stopping: bool, unaided: 
         return dict(receipt)
     if stopping or not under_way:
         raise ReclaimdError(
-            "stopped waiting. Anything that the service has already taken up, it finishes.",
+            "stopped waiting. If the service has started to apply the plan, it will finish.",
             remedy=f"`reclaimd show {plan}` prints the receipt, or the plan if it is unused.",
         )
     if abandoned:

@@ -91,7 +91,7 @@ def _try_copy(context: Context, item: Item, discovery: Discovery, stamps: Stamps
     """Return why the item could not be copied whole, if it could not."""
     try:
         with context.state.lock("rescue", patience_seconds=_PATIENCE_SECONDS) as ours:
-            return _copy(context, item, discovery, stamps) if ours else "another copy is taking long"
+            return _copy(context, item, discovery, stamps) if ours else "another command is still making a copy"
     except Changed:
         return "it changed while it was being copied"
     except OSError as error:

@@ -18,7 +18,7 @@ def export_rows(target: Target, mounts: Container[str]) -> Iterator[tuple[str, b
         if not (rows := unchanged_rows(connection, target)).saved:
             raise Changed(f"its rows in {target.path}")
         if table := _unsaved_dependant(connection, rows):
-            raise sqlite3.IntegrityError(f"the table {table}, which reclaimd does not know, holds part of it")
+            raise sqlite3.IntegrityError(f"the table {table}, which reclaimd does not know, contains part of it")
         connection.text_factory = decode_text
         for table, where, shared in rows.saved:
             # Sorting the rows themselves would copy them all to a temporary file.

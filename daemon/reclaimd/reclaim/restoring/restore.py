@@ -65,7 +65,7 @@ def restore(context: Context, item: str | None, plan: str | None) -> Restored:
         doubts = _root_warnings(checked)
         _unpack_all(context, checked, restorers)
     warnings = [
-        f"{index.quoted_title} builds on a session that is gone and has no archive, so it may not resume."
+        f"{index.quoted_title} depends on a session that is gone and has no archive, so it may not resume."
         for index in lacking
     ]
     warnings += [warning for restorer in restorers for warning in restorer.warnings]
@@ -111,7 +111,7 @@ def _older_archives(restored: Sequence[Catalogued], catalog: Sequence[Catalogued
         newer = by_item.get(older.item)
         if newer and newer is not older and older.index and not os.path.exists(older.path + RESTORED_SUFFIX):
             yield (
-                f"{older.index.quoted_title} has another archive, which may hold more: "
+                f"{older.index.quoted_title} has another archive, which may contain more: "
                 f"`reclaimd restore {older.item} --plan {older.plan}`."
             )
 
@@ -184,7 +184,7 @@ def _is_elsewhere(index: Index, stores: Stores) -> bool:
 
 
 def _check_root(root: str, context: Context) -> None:
-    remedy = "Mount its disk, move the root back, or make it anew with `mkdir -m 700`."
+    remedy = "Mount its disk, move the root back, or create it again with `mkdir -m 700`."
     if (now := os.path.realpath(root)) != root:
         raise Refusal(f"the root {root} has moved to {now}", remedy)
     if is_absent(root) or not os.path.isdir(root):
@@ -208,7 +208,7 @@ def _unpack_all(context: Context, checked: Sequence[_Checked], restorers: Sequen
     except BaseException as error:
         # Rows that stay need their files, so the first that leaves something ends the undoing.
         left = next(filter(None, (restorer.undo() for restorer in reversed(restorers))), None)
-        state = f"{plain(left[0])} could not be taken back." if left else "Nothing was changed."
+        state = f"{plain(left[0])} was restored, and could not be removed again." if left else "Nothing was changed."
         if isinstance(error, Refusal):
             raise ReclaimdError(f"{plain(str(error))}. {state}", remedy=error.remedy) from None
         if not isinstance(error, OSError | Unusable):

@@ -157,7 +157,7 @@ class RowRestorer:
 def _placement(index: Index, connection: sqlite3.Connection, path: str) -> Placement:
     placement = source_named(index.harness).conversations.placement if index.harness in NAMES else None
     if placement is None or index.session is None:
-        raise Unusable(f"it holds rows of {index.harness}, which need a newer reclaimd")
+        raise Unusable(f"it contains rows of {index.harness}, which need a newer reclaimd")
     return placement(connection, path, Identity(index.session, index.item))
 
 

@@ -34,7 +34,7 @@ class Place:
         while above and above not in self._roots:
             above = above.rpartition("/")[0]
         if not above or not path.startswith(self._roots[above] + "/") or {"", ".", ".."} & {*path.split("/")[1:]}:
-            raise Unusable(f"it holds {path}, which is outside the paths that it records")
+            raise Unusable(f"it contains {path}, which is outside the paths that it records")
         # Found at once for the next entry, however deep the tree.
         return self._roots.setdefault(path.rpartition("/")[0] if above != path else path, self._roots[above])
 
@@ -77,7 +77,7 @@ def _absent_entries(archive: str, place: Place) -> set[str]:
         for member, content in read_members(archive):
             path = f"/{member.name}"
             if not (member.isreg() or member.isdir() or member.issym() or member.islnk() or member.isfifo()):
-                raise Unusable(f"it holds {path}, which is of a type that reclaimd never packs")
+                raise Unusable(f"it contains {path}, which is of a type that reclaimd never packs")
             place.root_of(path)
             if path.rpartition("/")[0] in absent:
                 absent.add(path)
@@ -161,7 +161,7 @@ class Unpacker:
                         _drop_staging(parent)
                     (os.rmdir if path in self._modes else os.unlink)(name, dir_fd=parent)
             except OSError:
-                left.append(f"{path} and what holds it")
+                left.append(f"{path} (with its parent folders)")
         return left
 
     def _put(self, path: str, member: "TarInfo", content: IO[bytes] | None, place: Place, cursor: _Cursor) -> None:

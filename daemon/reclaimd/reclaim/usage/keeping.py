@@ -87,14 +87,14 @@ def ccusage_lines(context: Context, roots: Roots, items: Iterable[Item]) -> Iter
         source = source_named(harness)
         if source.conversations.usage is None:
             continue
-        yield f"Plain ccusage does not count {source.label} sessions once they are compressed."
+        yield f"By default, ccusage does not count {source.label} sessions once they are compressed."
         if not context.settings.keep.usage:
-            yield "With keep.usage off, only unpacking one restores its totals: zstd -d --rm NAME.jsonl.zst"
+            yield "With keep.usage off, ccusage counts one only after you unpack it: zstd -d --rm NAME.jsonl.zst"
             continue
         folders = source.conversations.usage.folders
         homes = [root.path for root in roots[harness] if any(os.path.isdir(f"{root.path}/{each}") for each in folders)]
         places = ",".join([*homes, f"{_usage_directory(context)}/{harness}"])
-        yield "This line restores its totals:"
+        yield "To include them, run:"
         yield f"  {source.conversations.root_variable}={plain(shlex.quote(places))} ccusage daily"
 
 

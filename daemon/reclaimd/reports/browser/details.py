@@ -59,7 +59,7 @@ def _turn_lines(row: Row, contents: Contents) -> list[Text]:
         name = (f"{plain(role).capitalize()}: ", "bold cyan" if role == "user" else "bold green")
         lines.append(Text.assemble("\n", name, said))
     if contents.is_cut:
-        lines.append(Text(f"\nIt goes on. `reclaimd show {row.line}` has the last exchange.", "dim"))
+        lines.append(Text(f"\nThe conversation continues. `reclaimd show {row.line}` has the last exchange.", "dim"))
     return lines
 
 

@@ -67,9 +67,9 @@ def check_processes(trial: Trial) -> str:
     if table.blind:
         raise Failed(f"Nothing is deleted here: {table.blind}", remedy=_LEAVE_SANDBOX)
     if unseen := [name for name, sign in seen.items() if not sign]:
-        raise Failed(f"A child's {' and '.join(unseen)} cannot be seen", remedy=f"{_LEAVE_SANDBOX} {REPORT_IT}")
+        raise Failed(f"A test process's {' and '.join(unseen)} cannot be seen", remedy=f"{_LEAVE_SANDBOX} {REPORT_IT}")
     return (
-        "A child's open file, lock and working directory are seen. "
+        "reclaimd can see a test process's open file, lock and working directory. "
         f"A snapshot of {count(len(table.processes), 'process', 'processes')} took {milliseconds:,.0f} ms."
     )
 
@@ -112,7 +112,7 @@ def check_holes(trial: Trial) -> str:
             without.append(f"{place}: {cause_of(error)}")
     if without or not with_holes:
         places = "; ".join(without) or "this disk"
-        raise Skipped(f"None can be made on {places}. Compacting a database there needs free space of twice its data.")
+        raise Skipped(f"Compacting a database needs free space of about twice its data on {places}.")
     return f"A database can give space back on a full disk: {', '.join(with_holes)}."
 
 
@@ -127,7 +127,7 @@ def check_guarded_folders(trial: Trial) -> str:
             remedy="To scan projects there, answer the prompt on the screen, or allow your terminal under "
             "System Settings > Privacy & Security > Files & Folders. The service stays out either way.",
         )
-    return "All of them answer this terminal. The service stays out of them."
+    return "This terminal can read all of them. The service stays out of them."
 
 
 def _ask(folder: str) -> str | None:

@@ -38,10 +38,10 @@ def check_pins(trial: Trial) -> str:
         cause = f"A pin in another letter case {'protects another path' if protects else 'protects nothing'}"
         raise Failed(cause, remedy=f"Type pins exactly as `ls` shows them. {REPORT_IT}")
     if ignores_case:
-        return "This filesystem ignores letter case, and so do pins."
+        return "This filesystem is case-insensitive, and so are pins."
     if protects:
-        return "The temporary directory heeds letter case. Pins ignore it, which only keeps more."
-    return "This filesystem heeds letter case, and so do pins."
+        return "The temporary directory is case-sensitive. Pins are not, so they may keep more."
+    return "This filesystem is case-sensitive, and so are pins."
 
 
 def check_round_trip(trial: Trial) -> str:

@@ -26,7 +26,7 @@ def write_metrics(context: Context) -> None:
         write_atomically(path, text, _READABLE_BY_ALL)
     except OSError as error:
         raise ReclaimdError(
-            f"{path} cannot be written: {cause_of(error)}.", remedy="Mend that, or change metrics.textfile."
+            f"{path} cannot be written: {cause_of(error)}.", remedy="Fix that, or change metrics.textfile."
         ) from None
 
 
@@ -35,6 +35,6 @@ def _refuse_other_content(path: str) -> None:
     with suppress(FileNotFoundError), open_regular(path) as file:
         if file.read(len(FIRST_WORDS)) not in (b"", FIRST_WORDS.encode()):
             raise ReclaimdError(
-                f"{path} holds something other than reclaimd's metrics, and was left as it is.",
+                f"{path} contains something other than reclaimd's metrics, and was left as it is.",
                 remedy="Remove it, or change metrics.textfile.",
             )

@@ -35,7 +35,7 @@ def marker_veto(directory: str, table: ProcessTable, *places: str | None) -> Ver
             if not (mode := _mode(path)):
                 continue
             if (pid := _read_pid(path) if stat.S_ISREG(mode) else None) is None:
-                return doubt(f"{path} does not hold a process id")
+                return doubt(f"{path} does not contain a process id")
             if process := table.find(pid):
                 return running(f"{path} names {process}")
     except OSError as error:

@@ -64,7 +64,7 @@ class _Contents:
                 with naming_damage():
                     yield content
                 return
-        raise OSError(errno.ENOENT, f"it does not hold {path} as a file", self._archive)
+        raise OSError(errno.ENOENT, f"it does not contain {path} as a file", self._archive)
 
     def names(self, directory: str) -> list[str]:
         return sorted(self._names[directory])

@@ -82,7 +82,7 @@ def _remarks(deleted: Sequence[Item]) -> Iterator[str]:
     folders = {os.path.dirname(item.path) for item in deleted if item.kind is Kind.TRANSCRIPT}
     for folder in sorted(folders):
         if os.path.isdir(f"{folder}/memory") and os.listdir(folder) == ["memory"]:
-            yield f"{folder} now holds only memory/, which stays."
+            yield f"{folder} now contains only memory/, which stays."
 
 
 SOURCE = Source(
@@ -131,7 +131,7 @@ SOURCE = Source(
                 "plugins", "Claude Code's installed plugins and marketplaces. Remove those you do not use with /plugin."
             ),
             Pile(".claude/local", "A copy of Claude Code itself, from its older local installer."),
-            Pile("worktrees", "Checkouts that were made for sessions. They may hold the only copy of your work."),
+            Pile("worktrees", "Checkouts that were made for sessions. They may contain the only copy of your work."),
             Pile("skills", "Your skills, which reclaimd never touches."),
             Pile("history.jsonl", "Every prompt that you typed, for recall with the arrow keys."),
             Pile("paste-cache", "Text that you pasted into prompts, which the history of prompts refers to."),

@@ -49,7 +49,7 @@ def sweep_times(
             notes.append(Note("claude", EARLY_SWEEP, _explain(shorter, env.home)))
         elif usual.managed_in and own and (usual.days < DEFAULT_DAYS or min(own.values()) <= env.now() + WEEK):
             text = f'{shorten_home(usual.managed_in, env.home)} sets "{PERIOD_KEY}" to {usual.days:g}.'
-            notes.append(Note("claude", EARLY_SWEEP, f"{text} That outranks your own setting: ask your administrator."))
+            notes.append(Note("claude", EARLY_SWEEP, f"{text} That overrides your setting: ask your administrator."))
     return sweep_review(times, notes)
 
 
@@ -97,6 +97,6 @@ def _explain(shorter: Sequence[tuple[float, str]], home: str) -> str:
     (days, path), *others = shorter
     more = f" It is also set in {count(len(others), 'more project')}, which a scan names in turn." if others else ""
     return (
-        f'{shorten_home(path, home)} sets "{PERIOD_KEY}" to {days:g}. That outranks your own setting, and Claude Code '
+        f'{shorten_home(path, home)} sets "{PERIOD_KEY}" to {days:g}. That overrides your own setting, and Claude Code '
         f"run there applies it to every project.{more}"
     )

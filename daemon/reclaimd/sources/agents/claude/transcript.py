@@ -37,7 +37,7 @@ COMMAND_TAGS = ("<command-name>", "<command-message>")
 _COMMAND_NAME = re.compile(r"<command-name>/?([^<]+)</command-name>")
 _COMMAND_ARGUMENTS = re.compile(r"<command-args>(.*)</command-args>", re.DOTALL)
 IN_DESKTOP = Verdict(
-    Classification.PROTECTED, "it belongs to Claude Desktop, which would go on listing it; delete it there"
+    Classification.PROTECTED, "it belongs to Claude Desktop, which would still list it; delete it there"
 )
 _DESKTOP_ENTRYPOINTS = ("claude-desktop", "claude-desktop-3p", "local-agent")  # The last is Cowork.
 
@@ -77,7 +77,7 @@ def read_transcript(path: str, *, any_size: bool = False) -> Session:
             if project and prompt:
                 break
         if not understood:
-            raise ValueError("it holds no transcript record")
+            raise ValueError("it contains no transcript record")
         tail = read_tail(stream, _TAIL_BYTES)
         name, size = _last(tail, "customTitle") or name, os.fstat(stream.fileno()).st_size
         earlier_name, origins = None, set(_mentions(tail))

@@ -61,7 +61,7 @@ def find_sessions(store: Store, reader: Reader) -> Findings:
 def _read_database(place: Place | None, reader: Reader) -> tuple[Mapping[str, Row], list[Item], list[Verdict]]:
     """Return the rows, the database's own items, and what keeps every session if the rows cannot be known."""
     if place is None or reader.file(*place) is None:
-        return {}, [], [doubt("Cline's sessions.db was not found, and a session must leave that too")]
+        return {}, [], [doubt("Cline's sessions.db was not found, so the session cannot be removed from it")]
     try:
         with reading(*place, reader) as database:
             return read_rows(database), list(free_space_item(HARNESS, database)), []

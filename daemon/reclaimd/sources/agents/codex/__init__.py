@@ -156,16 +156,14 @@ SOURCE = Source(
     layout=Layout(
         watched=_watched,
         piles=(
-            Pile("packages", "Parts of Codex's own program that are no whole release, such as downloads."),
-            Pile("worktrees", "Checkouts that Codex made for its threads. They may hold the only copy of your work."),
+            Pile("packages", "Parts of Codex's own program that are not a complete release, such as downloads."),
+            Pile("worktrees", "Checkouts that Codex made for its threads. They may be the only copy of your work."),
             Pile("plugins", "Codex's installed plugins."),
             Pile(".tmp", "Codex's copies of plugin marketplaces, and files that it needs while it runs."),
             Pile("memories*", "Codex's memories, which reclaimd never touches."),
             Pile("logs_*.sqlite*", "Codex's own log, as a database. Codex drops its rows after ten days."),
             Pile("state_*.sqlite*", "Codex's list of threads, with their names and pins. Never delete it."),
-            Pile(
-                "thread_history_*.sqlite*", "Indexes of Codex's second copy of each thread. They go with their threads."
-            ),
+            Pile("thread_history_*.sqlite*", "Indexes of Codex's second copy of each thread, deleted with the thread."),
         ),
         runaways=(Pile("log/*.log", "One of Codex's logs. Each start adds to it, so it may never become idle."),),
     ),

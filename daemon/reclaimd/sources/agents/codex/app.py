@@ -13,7 +13,7 @@ from reclaimd.sources.kit.databases import reading
 
 _SIDEBAR_TABLE = "local_thread_catalog"
 _THREAD_ID = re.compile(UUID)
-_IN_SIDEBAR = listed("it is in the Codex app's sidebar, which would go on listing it; delete it there")
+_IN_SIDEBAR = listed("it is in the Codex app's sidebar, which would still list it; delete it there")
 
 
 class Keeps(NamedTuple):

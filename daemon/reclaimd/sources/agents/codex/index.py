@@ -78,7 +78,7 @@ class Index(ExitStack):
             try:
                 found += [(folder, match) for match in _databases_in(folder, reader)]
             except OSError as error:
-                self.vetoes.append(unreadable(f"{folder.path}, which may hold pins", error))
+                self.vetoes.append(unreadable(f"{folder.path}, which may contain pins", error))
         for family in ("state",) if only_pins else _NAMING:
             for folder, match in (each for each in found if each[1][1] == family):
                 path = f"{folder.path}/{match[0]}"

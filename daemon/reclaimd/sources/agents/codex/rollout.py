@@ -55,7 +55,7 @@ def read_rollout(home: str, path: str) -> Session:
             )
     if (name := ROLLOUT_NAME.fullmatch(path.rpartition("/")[2])) and name[1] == facts.id:
         return facts
-    return facts._replace(id=None, vetoes=(doubt(f"{path} holds another thread than its name says"),))
+    return facts._replace(id=None, vetoes=(doubt(f"{path} contains a different thread from the one in its name"),))
 
 
 def _last_directory(chunk: bytes) -> str | None:

@@ -56,7 +56,7 @@ def why_not_shrink(
     gain = format_size(sum(item.size_bytes for item in items))
     text = (
         f"Compressing the rollouts in {home} would free about {gain} and lose nothing, but {hindrance}. "
-        f"It is offered once you upgrade to Codex {_RELEASE_NAME} or later and use only that."
+        f"Compression is offered once you use only Codex {_RELEASE_NAME} or later."
     )
     return [Note(HARNESS, "shrink-needs-upgrade", text)]
 

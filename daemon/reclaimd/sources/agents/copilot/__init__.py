@@ -75,7 +75,7 @@ SOURCE = Source(
     layout=Layout(
         watched=lambda roots: [f"{home}/session-state" for home in paths_of(roots, "home")],
         piles=(
-            Pile("pkg", "Parts of Copilot CLI's own program that are no whole version, such as downloads."),
+            Pile("pkg", "Parts of Copilot CLI's own program that are not a complete version, such as downloads."),
             Pile("session-store.db*", "Copilot CLI's search index. Deleting sessions with reclaimd makes it smaller."),
             Pile("installed-plugins", "Copilot CLI's installed plugins."),
         ),

@@ -67,7 +67,7 @@ def _documents_note(folder: str, names: Container[str]) -> str | None:
     for name in WORKING_FOLDERS:
         with contextlib.suppress(OSError):
             held += [f"{name}/"] if name in names and os.listdir(f"{folder}/{name}") else []
-    return f"holds what may be the only copy: {', '.join(held)}" if held else None
+    return f"contains what may be the only copy: {', '.join(held)}" if held else None
 
 
 def _read_events(path: str) -> Session:
@@ -81,7 +81,7 @@ def _read_events(path: str) -> Session:
             if event.get("type") == "user.message" and (prompt := text_at(event, "data", "content")):
                 break
         if not understood:
-            raise ValueError(f"{os.path.basename(path)} holds no event")
+            raise ValueError(f"{os.path.basename(path)} contains no event")
         last = next(records_with(b'"timestamp"', read_tail(stream, _END_BYTES)), None)
     return Session(
         project=path_at(context, "cwd"),

@@ -22,7 +22,7 @@ _TRANSCRIPT = re.compile(r"session-\d{4}-.*?(.{8})\.jsonl?")
 _SUBAGENT = re.compile(r"([\w-]+)\.jsonl?")
 _OUTPUTS = re.compile(r"session-([\w-]+)")
 _ACTIVITY_LOG = re.compile(r"session-([\w-]+)\.jsonl")
-_HAS_PLANS = "holds a plan that may be the only copy"
+_HAS_PLANS = "contains a plan that may be the only copy"
 
 
 def list_chats(root: str, folder: str, reader: Reader, lister: Lister) -> Iterator[Session]:

@@ -47,7 +47,7 @@ _NOTES = {
     "hidden": "stored by `goose run --no-session`; Goose lists it nowhere",
     "terminal": "made by `goose term`; Goose lists it nowhere",
 }
-_THREADED = Verdict(Classification.PROTECTED, "a thread from an earlier Goose also holds its messages")
+_THREADED = Verdict(Classification.PROTECTED, "a thread from an earlier Goose also contains its messages")
 _ONLY_COPY = "it is not in Goose's database, so this file is the only copy"
 
 

@@ -7,7 +7,7 @@ from reclaimd.sources.agents.opencode.store import Format
 from reclaimd.sources.kit.databases import Database, payload_of
 from reclaimd.sources.session import Shrink
 
-_EFFECT = "event copies go and the conversation stays whole, but it can no longer warp to a remote workspace"
+_EFFECT = "event copies are deleted; the conversation stays whole, but can no longer warp to a remote workspace"
 _SYNCED = Verdict(Classification.PROTECTED, "a workspace may need its events to sync")
 
 _COPIES = """(

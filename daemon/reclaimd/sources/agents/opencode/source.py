@@ -165,7 +165,7 @@ def _notes(store: Store) -> Iterator[Note]:
         yield Note(
             program.name,
             "main-sessions-kept",
-            f"Main sessions hold {format_size(size)} of rows, which no age rule reaches "
+            f"Main sessions use {format_size(size)} of rows, which are kept at any age "
             f"while keep.main_sessions lists {program.name}.",
             size,
         )
@@ -193,7 +193,7 @@ def _piles(program: Program) -> tuple[Pile, ...]:
             f"{program.name}*.db*",
             f"Indexes and tables of {label}'s database that belong to no session. Never delete it.",
         ),
-        Pile("worktree", f"Checkouts that {label} made for its sessions. They may hold the only copy of your work."),
+        Pile("worktree", f"Checkouts that {label} made for its sessions. They may contain the only copy of your work."),
         Pile("repos", f"Repositories that {label} has cloned."),
         Pile("bin", f"Language servers and tools that {label} has downloaded."),
     )
