@@ -13,7 +13,7 @@ from reclaimd.state.files import file_lock
 from reclaimd.state.history.opening import open_history
 from reclaimd.state.history.plans import find_plan, find_receipt
 from reclaimd.state.history.store import History
-from reclaimd.state.reserve import Step, drawing_on_reserve
+from reclaimd.state.reserve import Step, drawing_on_reserve, is_lack_of_room
 
 FOLDERS = ("plans", "inbox", "rejected", "receipts", "digests")
 
@@ -80,7 +80,15 @@ class State:
 
     def lock(self, name: str, *, patience_seconds: float = 0.0) -> contextlib.AbstractContextManager[bool]:
         self.prepare()
-        return file_lock(f"{self.directory}/{name}.lock", patience_seconds)
+        path = f"{self.directory}/{name}.lock"
+        try:
+            open(path, "ab").close()
+        except OSError as error:
+            if not is_lack_of_room(error):
+                raise
+            with self.room(Step.APPLY):  # XFS makes no file, even an empty one, without room for a batch of inodes.
+                open(path, "ab").close()
+        return file_lock(path, patience_seconds)
 
     def is_locked(self, name: str) -> bool:
         with self.lock(name) as free:
