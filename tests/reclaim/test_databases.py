@@ -173,8 +173,23 @@ def test_without_holes_compaction_names_the_room_that_it_needs_and_needs_no_more
         opencode.database.leave_free(5 * MB)
         filler = world.write(root / "filler", bytes(5 * MB))
 
-        assert "compacting needs 6.4 MB free" in world.scan().item(kind="database")["reason"]
+        scan = world.scan()
+        assert "compacting needs 6.4 MB free" in str(scan["advice"])
+        assert scan["summary"]["candidate_bytes"] < 1.1 * MB
+        assert "compacting needs 6.4 MB free" in world.apply(world.scan("--kind", "database")).item()["reason"]
         filler.write_bytes(bytes(3 * MB))
+        assert world.reclaim().item(kind="database")["freed_bytes"] > 4.9 * MB
+
+
+def test_without_holes_compaction_uses_the_room_that_its_own_plan_frees(world, monkeypatch):
+    monkeypatch.setattr("reclaimd.host.database_space.HOLE_FILESYSTEMS", ())
+    (root := world.home / ".local/share/opencode").mkdir(parents=True)
+    with mounted(root, "-t", "tmpfs", "-o", "size=16m", "none"):
+        opencode = OpenCode(world)
+        opencode.session(size=MB, days=1)
+        opencode.database.leave_free(5 * MB)
+        world.write(root / "log/2020-01-01T000000.log", bytes(8 * MB))
+
         assert world.reclaim().item(kind="database")["freed_bytes"] > 4.9 * MB
 
 

@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 from reclaimd.host.database import connect, length_of, quoted, read_shape
-from reclaimd.host.database_space import Space, allows_holes, lack_of_room, read_space
+from reclaimd.host.database_space import Space, read_space
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import open_regular
 from reclaimd.kinds import Kind
-from reclaimd.model import Classification, Item, Note, Target, Verdict, item_id
+from reclaimd.model import Item, Note, Target, item_id
 from reclaimd.shapes import Shape
 from reclaimd.units import format_size
 
@@ -114,7 +114,6 @@ def free_space_item(harness: str, database: Database) -> Iterator[Item]:
     file, space = database.file, database.space
     if space.free_bytes < _LEAST_OFFERED_BYTES or not space.worth_compacting:
         return
-    lack = None if allows_holes(file.path) else lack_of_room(file.path, space)
     yield Item(
         id=item_id(harness, "database", file.path),
         harness=harness,
@@ -122,7 +121,6 @@ def free_space_item(harness: str, database: Database) -> Iterator[Item]:
         title=f"Free space in {os.path.basename(file.path)}",
         targets=(Target(file.root, file.path, Shape.FREE_PAGES, size_bytes=space.free_bytes, entries=0),),
         last_activity=file.mtime,
-        vetoes=(Verdict(Classification.PROTECTED, lack),) if lack else (),
     )
 
 
