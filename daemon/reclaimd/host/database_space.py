@@ -118,7 +118,7 @@ def held_open(path: str, table: ProcessTable) -> str | None:
 
 def lack_of_room(path: str, space: Space, coming_bytes: int = 0) -> str | None:
     """Say how much room VACUUM lacks, if any. `coming_bytes` will have been freed on that disk by then."""
-    room = room_beside(path) + coming_bytes
+    room = room_beside(path, space.room_bytes - coming_bytes) + coming_bytes
     if room >= space.room_bytes:
         return None
     there = f"will be {format_size(room)} with what this plan frees" if coming_bytes else f"is {format_size(room)}"
@@ -128,8 +128,12 @@ def lack_of_room(path: str, space: Space, coming_bytes: int = 0) -> str | None:
     )
 
 
-def room_beside(path: str) -> int:
-    return shutil.disk_usage(os.path.dirname(path)).free
+def room_beside(path: str, needed_bytes: int = 0) -> int:
+    """Return the free space on a file's disk. If that is less than is needed, first wait for recent deletions."""
+    directory = os.path.dirname(path)
+    if shutil.disk_usage(directory).free < needed_bytes:
+        current_platform().settle_space(directory)
+    return shutil.disk_usage(directory).free
 
 
 def free_page_bytes(connection: sqlite3.Connection) -> int:

@@ -1,5 +1,6 @@
 """What is particular to Linux. `platforms.Platform` says what each public name is for."""
 
+import fcntl
 import os
 import re
 import stat
@@ -15,6 +16,7 @@ IGNORES_CASE = False
 READS_IDLE_WAL = True
 
 _KEEP_SIZE, _PUNCH_HOLE = 1, 2  # From <linux/falloc.h>.
+_BTRFS_SYNC = 0x9408  # From <linux/btrfs.h>. Other filesystems refuse it.
 
 
 def guarded_folders(home: str) -> list[str]:
@@ -167,6 +169,16 @@ def filesystem_type(path: str) -> str:
             if line.split(" ")[2:3] == [f"{os.major(device)}:{os.minor(device)}"]:
                 return line.partition(" - ")[2].partition(" ")[0]
     return ""
+
+
+def settle_space(directory: str) -> None:
+    """Make btrfs commit. It updates its free space only then, which can be 30 seconds away, and not on fsync."""
+    with suppress(OSError):
+        fd = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            fcntl.ioctl(fd, _BTRFS_SYNC)
+        finally:
+            os.close(fd)
 
 
 def punch_hole(fd: int, start: int, length: int) -> None:

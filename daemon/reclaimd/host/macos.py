@@ -158,6 +158,10 @@ def filesystem_type(path: str) -> str:
     return max(reversed(above), key=lambda each: len(each.mountpoint)).fstype if above else ""
 
 
+def settle_space(directory: str) -> None:
+    """No such wait is known for APFS."""
+
+
 def punch_hole(fd: int, start: int, length: int) -> None:
     fcntl.fcntl(fd, _F_PUNCHHOLE, struct.pack("IIqq", 0, 0, start, length))  # An fpunchhole_t.
 

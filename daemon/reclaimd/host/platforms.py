@@ -37,6 +37,9 @@ class Platform(Hashable, Protocol):
     def filesystem_type(self, path: str) -> str:
         """Return the type of the filesystem that a path is on, such as "ext4", or "" if that is not known."""
 
+    def settle_space(self, directory: str) -> None:
+        """Wait until the filesystem's free space reflects what was just written or deleted. This never fails."""
+
     def punch_hole(self, fd: int, start: int, length: int) -> None:
         """Free whole blocks of a file, which then read as zeros. The file keeps its length."""
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from reclaimd.host.disks import measure_space
 from reclaimd.host.mounts import resolve
+from reclaimd.host.platforms import current_platform
 from reclaimd.model import Item
 from reclaimd.scan.by_disk import disks_of
 from reclaimd.units import format_size
@@ -17,12 +18,20 @@ class Gain:
     """The change in free space on the items' disks since it was made."""
 
     def __init__(self, items: Iterable[Item]) -> None:
-        self._before = disks_of(items)
+        self._mounts = [disk.mount for disk in disks_of(items)]
+        self._before = self._free_bytes()
 
     def measure(self) -> int | None:
         """Return the change in free space since then, or None if a disk can no longer be measured."""
+        after = self._free_bytes()
+        return None if after is None or self._before is None else after - self._before
+
+    def _free_bytes(self) -> int | None:
         try:
-            return sum(measure_space(resolve(disk.mount))[0] - disk.free_bytes for disk in self._before)
+            places = [resolve(mount) for mount in self._mounts]
+            for place in places:
+                current_platform().settle_space(place)
+            return sum(measure_space(place)[0] for place in places)
         except OSError:
             return None
 

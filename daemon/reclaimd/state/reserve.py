@@ -12,10 +12,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from enum import Enum
 
 from reclaimd.host.disks import measure_space
+from reclaimd.host.platforms import current_platform
 
 LARGEST_BYTES = 16 * 10**6
 _SHARE_OF_DISK = 0.1
-_CHUNK_BYTES = 256 * 1024
+# btrfs frees no part of an extent while the rest is in use. With O_DSYNC, each write becomes an extent of its own.
+_OPEN = os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW | os.O_DSYNC
+_PIECE_BYTES = 256 * 1024
+_PIECE_MARK = b"piece\n"
 
 
 class Step(Enum):
@@ -33,14 +37,16 @@ def drawing_on_reserve(directory: str, step: Step) -> Iterator[None]:
     """Release the step's share of the reserve for the block. This never fails, since the step may fit without it."""
     with ExitStack() as stack:
         with suppress(OSError):
-            fd = os.open(f"{directory}/reserve", os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW, 0o600)
+            fd = os.open(f"{directory}/reserve", _OPEN, 0o600)
             stack.callback(os.close, fd)
             fcntl.flock(fd, fcntl.LOCK_SH)
             held, (free, whole) = os.fstat(fd).st_size, _free_and_whole(directory)
             stack.callback(_refill, fd, directory, held, whole)
             # Looking stores nothing, so it gets its share however small the reserve has become.
             left = int(step.value * (held if step is Step.LOOK else whole))
-            if free < whole and left < os.fstat(fd).st_size:
+            if os.pread(fd, len(_PIECE_MARK), 0) != _PIECE_MARK:
+                os.ftruncate(fd, 0)  # An earlier release wrote it in one piece. It is refilled in pieces.
+            elif free < whole and left < os.fstat(fd).st_size:
                 os.ftruncate(fd, left)
         yield
 
@@ -71,6 +77,8 @@ def unless_disk_is_full() -> Iterator[None]:
 
 def _free_and_whole(directory: str) -> tuple[int, int]:
     """Return the free bytes, and the size of a whole reserve on that disk."""
+    if measure_space(directory)[0] < 4 * LARGEST_BYTES:  # The last refill may not be counted yet.
+        current_platform().settle_space(directory)
     free, total = measure_space(directory)
     return free, min(LARGEST_BYTES, int(total * _SHARE_OF_DISK))
 
@@ -85,4 +93,4 @@ def _refill(fd: int, directory: str, held: int, whole: int) -> None:
         wanted = min(whole, max(held, (size + measure_space(directory)[0]) // 2))
         while size < wanted:
             # Zeros would take no room on a filesystem that compresses.
-            size += os.write(fd, os.urandom(min(_CHUNK_BYTES, wanted - size)))
+            size += os.write(fd, (_PIECE_MARK + os.urandom(_PIECE_BYTES))[: min(_PIECE_BYTES, wanted - size)])

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import shutil
 import stat
 import time
 from collections.abc import Callable, Container
@@ -12,6 +11,7 @@ from typing import BinaryIO
 import zstandard
 
 from reclaimd.host.compressed_size import compressor
+from reclaimd.host.database_space import room_beside
 from reclaimd.host.fingerprints import BLOCK_BYTES, file_fingerprint
 from reclaimd.host.platforms import current_platform
 from reclaimd.host.processes import ProcessTable
@@ -44,7 +44,7 @@ def shrink(target: Target, mounts: Container[str], read_processes: Callable[[], 
 
     # Both forms of the file exist for a while, and a full disk would fail the harness's writes.
     needed = os.lstat(target.path).st_blocks * BLOCK_BYTES - target.size_bytes
-    if (room := shutil.disk_usage(os.path.dirname(target.path)).free) < needed:
+    if (room := room_beside(target.path, needed)) < needed:
         lack = f"compressing it needs about {format_size(needed)} free on its disk, and there is {format_size(room)}"
         raise NoRoom(Verdict(Classification.PROTECTED, lack))
     if not (freed := compress(target, mounts, refuse_if_open)):
