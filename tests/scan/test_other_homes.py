@@ -92,7 +92,7 @@ def test_a_scan_under_another_home_is_no_fall_in_the_history(world, codex):
     world.variables["CODEX_HOME"] = str(other.root)
 
     assert held_after_a_scan() == before
-    assert "left out of the history" in homes(world.scan())[str(codex.root)]["text"]
+    assert "left out of `reclaimd history`" in homes(world.scan())[str(codex.root)]["text"]
     shutil.rmtree(codex.root)
     assert held_after_a_scan() < len(LARGE)
 

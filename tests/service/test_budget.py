@@ -94,7 +94,7 @@ def test_archives_count_and_are_named_but_not_offered(world, claude):
     assert scan["plan"] is None
     assert 3 * MB < scan["budget"]["held_bytes"] < 3.2 * MB
     assert "out of reach" in text
-    assert "What holds the rest: 2.0 MB archives" in text
+    assert "Why the rest is kept: 2.0 MB archives" in text
     assert "1.0 MB 1 item recent" in text
 
 

@@ -244,7 +244,7 @@ def test_a_variable_that_cannot_be_stored_is_refused(world, manager):
 
     run = world.run("install")
 
-    assert (run.code, "CODEX_HOME holds" in run.err) == (2, True)
+    assert (run.code, "CODEX_HOME has a control character" in run.err) == (2, True)
 
 
 def test_the_settings_file_shows_every_key_with_its_default(world, systemd):

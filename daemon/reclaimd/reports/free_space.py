@@ -14,7 +14,7 @@ from reclaimd.sources import SHARED
 from reclaimd.text import count, plain, shorten_home
 from reclaimd.units import format_size, spell_age
 
-_SEE_THE_REST = "Add `--verbose` to see what holds the rest."
+_SEE_THE_REST = "Add `--verbose` to see why the rest is kept."
 
 
 def free_space_document(free_space: FreeSpacePlan) -> Document:
@@ -46,7 +46,7 @@ def free_space_lines(free_space: FreeSpacePlan, home: str, *, with_rest: bool = 
     elif not free_space.reached:
         other = 0 if free_space.disk else sum(free_space.scan.other.values())  # They are not counted by disk.
         rows = _held_rows(free_space.held, free_space.scan.sizes, other, home)
-        yield from _rest_lines(rows) if rows else [f"The stores hold nothing more{where}."]
+        yield from _rest_lines(rows) if rows else [f"The stores contain nothing more{where}."]
 
 
 def budget_lines(
@@ -70,7 +70,7 @@ def budget_lines(
 
 def _lowered_lines(youngest_seconds: Mapping[Kind, float], configured_seconds: Mapping[Kind, int]) -> Iterator[str]:
     if youngest_seconds:
-        yield "The plan goes below the configured ages:"
+        yield "The plan includes items younger than your older_than settings:"
     for kind, age in youngest_seconds.items():
         yield f"  {kind:<12} down to {spell_age(age)}, from {spell_age(configured_seconds[kind])}"
 
@@ -86,7 +86,7 @@ def _held_rows(held: Sequence[Line], sizes: Mapping[str, int], other_bytes: int,
 
 
 def _rest_lines(rows: Sequence[tuple[int, str]]) -> Iterator[str]:
-    yield "What holds the rest:"
+    yield "Why the rest is kept:"
     yield from (f"  {format_size(size):>6}  {what}" for size, what in sorted(rows, reverse=True))
 
 

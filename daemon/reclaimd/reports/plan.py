@@ -94,7 +94,7 @@ def _reason_lines(heading: str, reasons: Iterable[tuple[Item, str]]) -> Iterator
     if by_reason := group_by(reasons, lambda each: each[1]):
         yield f"\n{heading}"
     for reason, items in by_reason.items():
-        yield f"  {count(len(items), 'item')}: {plain(reason)}"
+        yield from wrapped(f"{count(len(items), 'item')}: {plain(reason)}", _COLUMNS, "  ", "  ")
         for item, _reason in sorted(items, key=lambda each: -each[0].size_bytes)[:_NAMED_PER_REASON]:
             yield f"    {item.id}  {item.harness} {item.kind}  {one_line(item.title, 38)}"
         yield from and_more(len(items), _NAMED_PER_REASON, "    ")

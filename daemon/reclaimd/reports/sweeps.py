@@ -44,7 +44,7 @@ def failure_message(unrescued: Unrescued) -> Message:
 def copy_notes(safe: Sequence[Item], failed: Sequence[tuple[Item, str]]) -> Iterator[str]:
     """Say which of the newly pinned conversations have a copy now."""
     if len(safe) == 1:
-        yield f"A copy is in the archives. If it is deleted, `reclaimd restore {safe[0].id}` brings it back."
+        yield f"A copy is in the archives. `reclaimd restore {safe[0].id}` brings it back."
     elif safe:
         yield f"Copies of {len(safe):,} conversations are in the archives. `reclaimd restore` lists them."
     if failed:

@@ -138,7 +138,7 @@ def advise_on_home(context: Context, home: OtherHome) -> Advice:
     if home.shared_bytes >= TRIVIAL_BYTES:
         text += f" It also has {format_size(home.shared_bytes)} in hard links to files elsewhere."
     if home.in_history:
-        text += " The history counts it, so this scan is left out of the history."
+        text += " Earlier scans included it, so this scan is left out of `reclaimd history`."
     text += f" To scan it too, put this under [harnesses.{home.harness}] in your settings: more_roots = {line}"
     return Advice(home.harness, home.path, home.size_bytes, text)
 

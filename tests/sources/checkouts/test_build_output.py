@@ -111,7 +111,7 @@ def test_whatever_no_build_would_bring_back_stays(world, repos):
     os.utime(world.write(moved_into / "old-notes.txt"), (1e9, 1e9))
     later(moved_into)
     os.utime(world.write(project("notes.txt was not installed") / "notes.txt"), (1e9, 1e9))
-    repos.clone(project("holds the repository") / ".cache/fork")
+    repos.clone(project("contains the repository") / ".cache/fork")
     repos.git(worktree, "add", "-f", project("git tracks") / "left-pad/index.js")
     (project("git does not ignore", venv) / ".gitignore").unlink()
     later(world.write(next(project("tiny.py changed after", venv).rglob("tiny.py")), "value = 2\n"))
@@ -165,7 +165,7 @@ def test_a_name_alone_proves_nothing(world, repos):
         "stale/node_modules": "it was installed from another version of pnpm-lock.yaml",
         ".venv": "there is no lock or requirements file to install it from",
         "venv": "it has no pyvenv.cfg",
-        "target": "it has no CACHEDIR.TAG from Cargo, so it may have held other files first",
+        "target": "it has no CACHEDIR.TAG from Cargo, so it may contain files that Cargo did not make",
         ".turbo": "its project has no turbo.json",
         ".pytest_cache": "it has no CACHEDIR.TAG",
     }

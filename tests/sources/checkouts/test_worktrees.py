@@ -190,9 +190,9 @@ IN_A_CLONE = [
     (packed_annotated_tag, "unpushed", "refs/tags/v1"),
     (snapshot_ref, "unpushed", "refs/snapshots/1"),
     (forgotten_remote, "unpushed", "is on no remote"),
-    (annexed, "dirty", ".git/annex may hold work"),
+    (annexed, "dirty", ".git/annex may contain work"),
     (stripped_by_filter, "dirty", "a filter keeps README"),
-    (files_in_unused_submodule, "dirty", "the submodule library holds files"),
+    (files_in_unused_submodule, "dirty", "the submodule library contains files"),
     (other_work_tree, "dirty", "README has uncommitted changes"),
 ]
 
@@ -258,7 +258,7 @@ def test_worktree_that_an_agent_made_gets_its_remove_line(world, repos, place, m
 def test_anything_else_in_the_admin_directory_withholds_the_remove_line(world, repos, name, content):
     worktree = repos.worktree("linked")
     world.write(repos.git_dir(worktree) / name, content)
-    assert stays(repos, worktree, "active_worktree", f"{name.partition('/')[0]} may hold work")["note"] is None
+    assert stays(repos, worktree, "active_worktree", f"{name.partition('/')[0]} may contain work")["note"] is None
 
 
 QWEN_SESSION = "3f2b8c1e-5a47-4d09-9c6e-7b1d2e8f4a60"

@@ -25,7 +25,7 @@ _MEANINGS = {
     "refs/cline/": "Cline keeps checkpoints of uncommitted work under refs/cline/, to undo a task's edits.",
 }
 _WARNING = (
-    "Only they hold these bytes, so they may be the only copy of that work. To free the space, drop those that you do "
+    "Nothing else refers to this data, so it may be the only copy of that work. To free the space, drop refs you do "
     "not need with `git update-ref -d REF`, then run `git gc --prune=now`. This lists them:"
 )
 
@@ -61,7 +61,7 @@ def _removal_advice(worktree: Item, standing: Standing, outputs: Sequence[Item])
     loses = f"no commit, and only {standing.loses}" if standing.loses else "no file and no commit"
     sentences = [f"This registered worktree is {standing.state}.", f"Removing it loses {loses}."]
     if outputs:
-        sentences.append("This size is what that frees beyond its build output.")
+        sentences.append("This size leaves out its build output, which is listed separately.")
     if standing.caveat:
         sentences.append(f"Once it is removed, {standing.caveat}.")
     size = worktree.size_bytes - sum(item.size_bytes for item in outputs)
@@ -127,7 +127,7 @@ def store_advice(checkouts: Iterable[Contents]) -> Iterator[Advice]:
     for store, size in shared.items():
         text = (
             f"Packages in worktrees are hard links into {store.name}, so removing them does not free these bytes. "
-            "Once they are gone, run this in the repository. What it drops is downloaded again when it is needed."
+            "After removing the worktrees, run this in the repository. Packages are downloaded again when needed."
         )
         path = store.path if store.path and os.path.isdir(store.path) else None
         yield Advice(HARNESS, path, size, text, store.prune)

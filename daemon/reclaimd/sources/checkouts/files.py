@@ -65,7 +65,7 @@ def _unwatched(git: Git, repository: Repository) -> Iterator[str]:
     top = repository.work_tree
     for flag, name in _UNWATCHED.findall("\0" + git.ask_of_index(repository, "ls-files", "-v", "--stage", "-z")):
         if os.path.lexists(f"{top}/{name}") and not _is_empty(f"{top}/{name}"):
-            yield f"git is told not to notice changes to {name}" if flag else f"the submodule {name} holds files"
+            yield f"git is told not to notice changes to {name}" if flag else f"the submodule {name} contains files"
 
 
 def _is_empty(path: str) -> bool:

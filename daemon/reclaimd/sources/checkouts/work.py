@@ -117,7 +117,7 @@ class Inspector:
         elif form is Form.CLONE and (linked := registered_worktrees(repository.common_dir)):
             yield active(f"it is the repository of the worktree {linked[0]}")
         else:
-            yield from (dirty(f"it holds another repository, {path}") for path in _nested_checkouts(contents.tree))
+            yield from (dirty(f"it contains another repository, {path}") for path in _nested_checkouts(contents.tree))
             if form is Form.ORPHAN:
                 yield from self._of_orphan(repository, doomed, why_kept)
                 return
@@ -133,7 +133,7 @@ class Inspector:
     def _of_clone(self, repository: Repository, doomed: str) -> Iterator[Verdict]:
         commits = self._commits_of(repository, doomed)
         if commits.has_stash():
-            yield dirty("it holds a stash")
+            yield dirty("it has a stash")
         for commit in commits.unpushed():
             yield unpushed(f"commit {commit[:8]}, on {commits.holder_of(commit)}, is on no remote")
         yield from (unpushed(f"{ref} may be on no remote") for ref in commits.lone_refs())
@@ -164,7 +164,7 @@ def _in_git_dir(git: Git, checkout: Checkout) -> Iterator[Verdict]:
     for name in names:
         if name in _ORDINARY_BY_FORM[form] or (form is Form.LINKED and _is_agents_mark(git, repository, name)):
             continue
-        yield dirty(f"{repository.git_dir}/{name} may hold work")
+        yield dirty(f"{repository.git_dir}/{name} may contain work")
 
 
 def _is_agents_mark(git: Git, repository: Repository, name: str) -> bool:

@@ -55,7 +55,7 @@ def _about(look: Look, noun: str, path: str, projects: Sequence[str], remedy: st
     """Describe a folder of output, which is kept unless all of its projects are proven gone."""
     if not projects:
         text = f"{noun}, of a project that it does not name. {remedy}"
-        return About(f"{noun} {os.path.basename(path)}", doubt("nothing in it says whose it is"), remedy=text)
+        return About(f"{noun} {os.path.basename(path)}", doubt("nothing in it names its project"), remedy=text)
     worktrees = look.once(remembered_worktrees, look)
     vetoes = {each: veto for each in projects if (veto := why_not_gone(each, worktrees, look.env, look.reader.mounts))}
     project = next(iter(vetoes), projects[0])

@@ -54,9 +54,7 @@ def _why_unproven(project: str, worktrees: Mapping[str, str], env: Environment) 
                 return Verdict(Classification.ACTIVE_WORKTREE, f"its worktree is missing, but is locked in {main}")
             if os.stat(above).st_dev == os.stat(repository).st_dev and (around or _parent_is_mounted(top, above, env)):
                 return None
-            reason = (
-                f"its worktree may be on a disk that is away; if you deleted it, run `git worktree prune` in {main}"
-            )
+            reason = f"its worktree may be on an unmounted disk; if you deleted it, run `git worktree prune` in {main}"
             return Verdict(Classification.ACTIVE_WORKTREE, reason)
     if remembered or (around and is_within(_worktrees_folder(project), around[0])):
         return None  # Its repository no longer lists it.

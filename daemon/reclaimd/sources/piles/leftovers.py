@@ -55,7 +55,7 @@ def _item(tree: SetAside, reader: Reader) -> Item | None:
     if (measured := reader.own_tree(tree.directory, tree.path, look_for_arrivals)) is None:
         return None
     reasons = (
-        f"{path} came or changed after the plan; move it out, or delete the rest yourself" for path in arrivals[:1]
+        f"{path} was added or changed after the plan; move it out, or delete the rest yourself" for path in arrivals[:1]
     )
     return Item(
         id=item_id(HARNESS, tree.path),

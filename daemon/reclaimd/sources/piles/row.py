@@ -17,7 +17,7 @@ Workspace = Callable[[Look, str, str], str | None]
 Strangers = Callable[[str, Entries], Iterable[str]]
 
 # Parts of several rows' remedies.
-UNTRIED = "That is untried with the program, so keep a copy"
+UNTRIED = "That has not been tested with the program, so keep a copy"
 PROFILE_REMEDY = "close that browser and delete the folder. Its sign-ins are lost"
 
 

@@ -54,7 +54,7 @@ _COPY = re.compile(rf"(?P<folder>examples/)?(?P<stem>[\w-]+)(?P<suffix>{_LIBRARY
 
 def prove_target(path: str, _checkout: str) -> Proof:
     if not has_cargo_tag(path):
-        raise Unproven("it has no CACHEDIR.TAG from Cargo, so it may have held other files first")
+        raise Unproven("it has no CACHEDIR.TAG from Cargo, so it may contain files that Cargo did not make")
     return Proof("`cargo build`", _Target(path).edits)
 
 

@@ -144,7 +144,7 @@ def _walked(row: Row, path: str, checkout: str, reader: Reader, proof: Proof) ->
         row,
         tree,
         measured.bundles,
-        edited=f"it holds the repository {tree.checkouts[0]}" if tree.checkouts else edit,
+        edited=f"it contains the repository {tree.checkouts[0]}" if tree.checkouts else edit,
         rebuild=proof.rebuild,
         remark=proof.remark,
         symlinks=tuple(each for each in measured.symlinks if leads_out(each, checkout)),

@@ -55,7 +55,7 @@ class Row(NamedTuple):
 
 
 def _cache(name: str, files: str) -> Row:
-    return Row(name, files=(Rule(files),), complaint="is no part of the cache", small=True)
+    return Row(name, files=(Rule(files),), complaint="is not part of the cache", small=True)
 
 
 def _tagged_cache(name: str, files: str) -> Row:

@@ -67,7 +67,7 @@ def prove_environments(path: str, _checkout: str) -> Proof:
         others = [entry for entry in entries if not _RUNNERS_FILE.fullmatch(prefix + entry[0])]
         if (environment := prefix.partition("/")[0]) in records:
             return (f"in {environment}, {reason}" for reason in records[environment].edits(directory, others))
-        return (f"{name} is no part of a virtual environment" for name, _status in files_in(path, directory, others))
+        return (f"{name} is not part of a virtual environment" for name, _status in files_in(path, directory, others))
 
     return Proof(f"`{os.path.basename(path).removeprefix('.')}`", edits)
 

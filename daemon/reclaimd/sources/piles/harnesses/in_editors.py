@@ -91,7 +91,7 @@ ROWS = (
         ),
         piles=(
             Pile("extensions", "Cursor's installed extensions. Uninstall those you do not use in its Extensions view."),
-            Pile("worktrees", "Checkouts that Cursor made for its agents. They may hold the only copy of your work."),
+            Pile("worktrees", "Checkouts that Cursor made for its agents. They may be the only copy of your work."),
             Pile("ai-tracking", "Cursor's record of the code that its agents wrote."),
         ),
     ),
@@ -101,7 +101,7 @@ ROWS = (
         programs=("cline",),
         extensions=(_CLINE,),
         subject="the editor extension's tasks and checkpoints",
-        remedy="delete tasks in Cline's History view (checkpoints go only with the last task)",
+        remedy="delete tasks in Cline's History view (checkpoints stay until the last is deleted)",
         places=(
             Place(
                 "extension",
@@ -227,7 +227,7 @@ ROWS = (
         ),
         piles=(
             Pile(
-                "index", "Continue's index of your code. Do not delete all of it: globalContext.json can hold tokens."
+                "index", "Continue's index of your code. Do not delete all of it: globalContext.json can have tokens."
             ),
         ),
     ),
