@@ -219,7 +219,7 @@ def test_a_scan_sizes_a_database_by_table_and_says_what_no_age_reaches(world, op
 
     notes = " ".join(note["text"] for note in scan["notes"])
     assert "is 7.1 MB: embeddings 5.0 MB, event 1.0 MB, part 1.0 MB" in notes
-    assert "No age rule can reach 5.1 MB" in notes
+    assert "No session accounts for 5.1 MB" in notes
     assert scan.session(child.id)["bytes"] == pytest.approx(2 * MB, rel=0.01)
 
 

@@ -26,4 +26,4 @@ def test_it_is_measured_and_a_shortfall_is_explained(world, claude, monkeypatch,
         summary = world.receipt(scan)["summary"]
     assert summary["freed_bytes"] == pytest.approx(8 * MB, abs=MB / 4)
     assert summary["free_space_change_bytes"] == pytest.approx(0 if held else 8 * MB, abs=MB / 4)
-    assert ("free space rose by 8.0 MB" in out, "less came free than was deleted" in out) == (not held, held)
+    assert ("free space rose by 8.0 MB" in out, "was deleted but not freed" in out) == (not held, held)

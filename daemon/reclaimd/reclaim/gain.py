@@ -40,7 +40,7 @@ def shortfall_notes(freed_bytes: int, gained_bytes: int | None) -> list[str]:
     if gained_bytes is None or freed_bytes < NOTABLE_BYTES or gained_bytes >= freed_bytes * _EXPECTED_SHARE:
         return []
     return [
-        f"{format_size(freed_bytes - gained_bytes)} less came free than was deleted. A file that uv, pnpm or Bun "
-        "cloned shares its blocks with their caches, and a snapshot, such as Time Machine's, holds deleted blocks "
+        f"{format_size(freed_bytes - gained_bytes)} was deleted but not freed. A file that uv, pnpm or Bun "
+        "cloned shares its blocks with their caches, and a snapshot, such as Time Machine's, keeps deleted blocks "
         "until it expires. Other programs may also have written meanwhile."
     ]

@@ -68,7 +68,7 @@ def reading(root: str, path: str, reader: Reader, *, may_block: bool = True) -> 
     """
     file = reader.file(root, path)
     if file is None or file.problem:
-        raise sqlite3.DatabaseError(((file and file.problem) or "it has just gone").removeprefix(f"{path}: "))
+        raise sqlite3.DatabaseError(((file and file.problem) or "it has just been removed").removeprefix(f"{path}: "))
     locks = may_block or _has_wal(path)
     with (
         reader.patience.attempt(path) as wait,
@@ -151,7 +151,7 @@ def size_note(harness: str, database: Database, sizes: Mapping[str, int], sessio
         harness,
         "database-size",
         f"{database.file.path} is {format_size(space.used_bytes + space.free_bytes)}: "
-        f"{', '.join([*parts, f'free {format_size(space.free_bytes)}'])}. No age rule can reach "
-        f"{format_size(max(0, space.used_bytes - session_bytes))} of it (indexes, and tables that hold no session).",
+        f"{', '.join([*parts, f'free {format_size(space.free_bytes)}'])}. No session accounts for "
+        f"{format_size(max(0, space.used_bytes - session_bytes))} of it (indexes, and tables without sessions).",
         space.used_bytes + space.free_bytes,
     )
