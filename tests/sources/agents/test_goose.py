@@ -121,3 +121,13 @@ def test_logs_are_deleted_when_data_and_state_share_a_directory(world, goose):
     world.reclaim()
 
     assert not log.exists()
+
+
+def test_a_legacy_file_that_the_user_named_stays(world, goose):
+    named = [goose.legacy(goose.session(id="react-migration")), goose.legacy("20190101 tax notes")]
+    controls = [goose.legacy(goose.session(id="20190101_100000")), goose.legacy("20190202_100000")]
+
+    world.reclaim()
+
+    assert [each.exists() for each in (*named, *controls)] == [True, True, False, False]
+    assert goose.database.rows_naming("react-migration")

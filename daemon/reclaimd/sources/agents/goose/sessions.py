@@ -1,5 +1,7 @@
 """Goose's sessions: rows in one database, and the JSONL files of releases before 1.10."""
 
+import os
+import re
 import sqlite3
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -49,6 +51,7 @@ _NOTES = {
 }
 _THREADED = Verdict(Classification.PROTECTED, "a thread from an earlier Goose also contains its messages")
 _ONLY_COPY = "it is not in Goose's database, so this file is the only copy"
+_GENERATED_FILE = re.compile(r"\d{8}_\d+\.jsonl")
 
 
 def find_sessions(root: str, reader: Reader) -> Findings:
@@ -94,8 +97,8 @@ def _read_database(database: Database, files: Mapping[str, str]) -> Findings:
         target, (active, prompt) = rows.measure(key, partial(_read_messages, database, key))
         messages = Session(id=key, rows=(target,), last_activity=active, vetoes=(_THREADED,) if key in threaded else ())
         if key in records:
-            imported = Session(paths=file(files[key]) if key in files else (), prompt=prompt)
-            sessions.append(merged([_describe_row(path, key, records), messages, imported]))
+            imported = Session(paths=file(files[key]), named=_is_named(files[key])) if key in files else Session()
+            sessions.append(merged([_describe_row(path, key, records), messages._replace(prompt=prompt), imported]))
         else:  # Its messages are still a conversation.
             title = f"Leftovers of the deleted session {key}"
             sessions.append(messages._replace(key=(path, "leftovers", key), title=title, orphan=True))
@@ -169,7 +172,13 @@ def read_legacy(path: str) -> Session:
         if (header := next((each for each in records if "working_dir" in each or "description" in each), None)) is None:
             raise ValueError("its first line is not a session's header")
         prompt = _first_prompt(each for each in records if text_at(each, "role") == "user")
-    return Session(title=text_at(header, "description"), project=path_at(header, "working_dir"), prompt=prompt)
+    title, project = text_at(header, "description"), path_at(header, "working_dir")
+    return Session(title=title, project=project, prompt=prompt, named=_is_named(path))
+
+
+def _is_named(path: str) -> bool:
+    """Say whether the user named an older session. `goose session --name` made that the name of its file."""
+    return not _GENERATED_FILE.fullmatch(os.path.basename(path))
 
 
 def read_turns(item: Item, reader: TurnReader) -> Iterator[Turn]:
