@@ -143,3 +143,17 @@ def test_another_home_that_cannot_be_listed_keeps_scratchpads_without_a_session(
         world.reclaim()
 
     assert (own.scratchpad.exists(), theirs.scratchpad.exists()) == (False, True)
+
+
+def test_an_apply_reads_a_home_that_only_the_history_knows(world, claude):
+    resumed, control = claude.session(scratchpad=True), claude.session(scratchpad=True)
+    other = shutil.copytree(claude.root, world.home / "work/agent")
+    world.variables["CLAUDE_CONFIG_DIR"] = str(other)
+    world.scan()
+    del world.variables["CLAUDE_CONFIG_DIR"]
+    scan = world.scan()
+    world.set_age(other / resumed.transcript.relative_to(claude.root), days=0)
+
+    world.apply(scan)
+
+    assert (resumed.scratchpad.exists(), control.scratchpad.exists()) == (True, False)

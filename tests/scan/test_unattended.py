@@ -81,3 +81,15 @@ def test_the_service_uses_what_a_command_last_read_from_the_crontab(world, claud
     list(work_inbox(load_context(replace(world.env, is_service=True))))
 
     assert (named.exists(), control.exists()) == (True, False)
+
+
+def test_an_apply_reads_the_projects_of_a_harness_that_is_not_in_its_plan(world, claude, codex):
+    named, control = (world.write(claude.session(scratchpad=True).scratchpad / "scratchpad/run.sh") for _ in range(2))
+    (project := world.home / "src/bot").mkdir()
+    codex.thread(project="src/bot")
+    scan = world.scan("--kind", "scratchpad")
+    world.write(project / ".mcp.json", servers(named))
+
+    world.apply(scan)
+
+    assert (named.exists(), control.exists()) == (True, False)

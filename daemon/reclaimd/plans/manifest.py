@@ -35,6 +35,7 @@ _ADDED_LATER = {
     "keep": None,
     "rules": (),
     "settings_file": None,
+    "other_projects": (),
 }
 _ITEMS_AT_ONCE = 200
 _MANY_ITEMS = 5000  # From here on, the quicker JSON writer repays its import.
@@ -54,6 +55,7 @@ class Manifest:
     created: float
     expires: float
     roots: Roots
+    other_projects: Sequence[str]  # Named by sessions outside the roots. Their MCP servers may use an item.
     selection: Selection
     older_than_seconds: Mapping[Kind, int]
     requested_age_seconds: int | None  # --older-than, if it was given.
@@ -172,6 +174,7 @@ def decode(stored: dict[str, Any]) -> Manifest:
             sessions=tuple(stored["caller"]["sessions"]),
         ),
         "items": list(map(decode_item, stored["items"])),
+        "other_projects": tuple(stored["other_projects"]),
         "goal": stored["goal"] and Goal(*stored["goal"]),
         "keep": stored["keep"] and Keep.from_json(stored["keep"]),
         "rules": tuple(Rule(**rule) for rule in stored["rules"]),

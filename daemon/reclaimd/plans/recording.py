@@ -16,6 +16,7 @@ from reclaimd.policy import lineage
 from reclaimd.scan.disappeared import record_disappeared
 from reclaimd.scan.indexing import save_index
 from reclaimd.scan.other_homes import HOMES_MARK, homes_to_record
+from reclaimd.scan.projects import named_projects
 from reclaimd.scan.scanning import Scan
 from reclaimd.scan.standing import FREED_MARK
 from reclaimd.scan.sweeps import record_sweeps
@@ -89,12 +90,14 @@ def _plan_for(history: History, context: Context, scan: Scan, goal: Goal | None)
     while plans.find_plan(history, plan := f"{format_date(scan.at).replace('-', '')}-{secrets.token_hex(2)}"):
         continue
     involved = _sources_involved(scan)
+    uninvolved = (item for item in scan.discovery.items if item.harness not in involved and item.session)
     least = _DIGEST_PLAN_SECONDS if scan.request.origin is Origin.DIGEST else 0
     manifest = Manifest(
         id=plan,
         created=scan.at,
         expires=scan.at + max(context.settings.schedule.plan_lifetime, least),
         roots={name: list(roots) for name, roots in scan.discovery.roots.items() if name in involved},
+        other_projects=tuple(sorted(named_projects(uninvolved, context.env))),
         selection=scan.request.selection,
         older_than_seconds=scan.older_than_seconds,
         requested_age_seconds=scan.request.older_than_seconds,

@@ -21,10 +21,12 @@ from reclaimd.reclaim.targets import files
 from reclaimd.reclaim.walks import Walks, trees_to_skip
 from reclaimd.scan.discovery import Discovery, rediscover
 from reclaimd.scan.liveness import InUse
+from reclaimd.scan.other_homes import HOMES_MARK
 from reclaimd.shapes import SHAPES, Shape
 from reclaimd.sources import NAMES, source_named
 from reclaimd.state.context import Context
 from reclaimd.state.history.plans import disturbances, set_aside
+from reclaimd.state.history.store import read_mark
 from reclaimd.state.pins import load_pins
 
 # Processes, mounts and pins are read again before every item while that costs little. In a plan of thousands it would
@@ -67,9 +69,9 @@ def discover_again(
             planned=skipped,
             patience=patience,
         )
-    return rediscover(
-        context, manifest.roots, reader, manifest.caller.repositories, {item.id for item in manifest.items}
-    )
+        homes = read_mark(history, HOMES_MARK) or {}
+    projects = (*manifest.caller.repositories, *manifest.other_projects)
+    return rediscover(context, manifest.roots, reader, projects, {item.id for item in manifest.items}, homes)
 
 
 class Recheck:

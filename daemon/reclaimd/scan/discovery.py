@@ -128,7 +128,12 @@ def discover(
 
 
 def rediscover(
-    context: Context, roots: Roots, reader: Reader, projects: Iterable[str], planned: Container[str]
+    context: Context,
+    roots: Roots,
+    reader: Reader,
+    projects: Iterable[str],
+    planned: Container[str],
+    recorded_homes: Mapping[str, Sequence[str]],
 ) -> Discovery:
     """Look again under a manifest's roots, wherever this process's own variables point.
 
@@ -141,7 +146,8 @@ def rediscover(
     def goes_alone(_checkout: Item, inner: Item) -> bool:
         return inner.id in planned
 
-    homes = OtherHomes(context, roots, {}, partial(look_under, reader=replace(reader, links=Links()), env=context.env))
+    look_elsewhere = partial(look_under, reader=replace(reader, links=Links()), env=context.env)
+    homes = OtherHomes(context, roots, recorded_homes, look_elsewhere)
     in_projects = any(source_named(name).per_project for name in roots.keys() & NAMES)
     findings = _gather(context, look_in, roots, homes, reader, projects, goes_alone, in_projects=in_projects)
     return Discovery(roots=roots, findings=findings, reader=reader)
