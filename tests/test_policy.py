@@ -24,7 +24,7 @@ def test_a_setting_cannot_go_below_the_floor_either(world, claude):
     world.configure('[older_than]\nlog = "1h"')
 
     assert world.scan()["plan"] is None
-    assert "below 48h" in world.run("scan").out
+    assert "Nothing under 48h" in world.run("scan").out
 
 
 def test_running_is_named_before_recent_and_recent_before_protected(world, claude):

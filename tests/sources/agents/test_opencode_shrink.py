@@ -45,7 +45,7 @@ def test_the_plan_and_its_preview_say_what_is_lost(world, opencode):
     scan = world.scan()
 
     for text in (world.ballot(scan), world.run("show", scan.plan_id).out):
-        assert "can no longer warp to a remote workspace; the size is an estimate" in text
+        assert "can no longer warp to a remote workspace; the size is an estimate" in " ".join(text.split())
 
 
 def test_events_of_other_types_stay(world, opencode):
