@@ -35,7 +35,7 @@ def settle_nesting(findings: Mapping[str, Findings], goes_alone: GoesAlone) -> M
         if KINDS[item.kind].used_by_project:
             for checkout in ancestors(item.targets[0].root):
                 outputs[checkout].append(item)
-    for inner in sorted(movable, key=lambda item: len(item.path)):
+    for inner in sorted(movable, key=_outermost_first):
         if place := next((each for each in ancestors(inner.path) if each in hosts), None):
             outer = changed.get(hosts[place].id) or hosts[place]
             if (
@@ -49,8 +49,7 @@ def settle_nesting(findings: Mapping[str, Findings], goes_alone: GoesAlone) -> M
                 continue
             changed[outer.id] = _without_bytes(outer, place, inner.size_bytes)
             changed[inner.id] = inner._replace(owner=outer.id)
-        if len(inner.targets) == 1 and inner.targets[0].shape is Shape.TREE:
-            hosts[inner.path] = inner
+        hosts |= {target.path: inner for target in inner.targets if target.shape is Shape.TREE}
     if not changed:
         return findings
     return {
@@ -68,6 +67,11 @@ def _why_it_waits(checkout: Item, outputs: Sequence[Item], goes_alone: GoesAlone
     if kept := next((each for each in outputs if each.vetoes), None):
         return _on_behalf(kept, kept.vetoes[0])
     return _WAITS if any(goes_alone(checkout, each) for each in outputs) else None
+
+
+def _outermost_first(item: Item) -> tuple[int, bool]:
+    """Build output comes before a pile at the same path, since it may have further trees."""
+    return min(len(target.path) for target in item.targets), not KINDS[item.kind].nests
 
 
 def _is_movable(item: Item) -> bool:

@@ -6,6 +6,7 @@ import os
 import pytest
 
 from support.build_output import INSTALLED_AT, dated, unpack, venv
+from support.piles import define
 from support.worktrees import Repos, register
 
 PNPM_LOCK = "importers:\n\n  .: {}\n\n  packages/a:\n    dependencies: {}\n\n  packages/b: {}\n"
@@ -148,3 +149,27 @@ def test_an_environment_may_have_any_folder_that_is_empty_or_recorded(world, rep
     world.reclaim()
 
     assert (recorded.exists(), mine.exists()) == (False, True)
+
+
+@pytest.mark.parametrize("pattern", ["node_modules", "packages/a/node_modules"])
+def test_a_pile_that_matches_part_of_an_edited_workspace_stays(world, repos, pattern):
+    edited, control = (workspace(world, repos.worktree(name)) for name in ("edited", "control"))
+    fix = world.write(repos.root / f"edited/{pattern}/left/index.js", "my fix")
+    dated(fix, 1800)
+    define(world, f"{repos.root}/*/{pattern}", kind="cache")
+
+    world.reclaim()
+
+    assert [path.exists() for path in (*edited, *control)] == [True] * 3 + [False] * 3
+
+
+def test_a_pinned_pile_in_a_member_keeps_the_workspace(world, repos):
+    tops = [repos.worktree(name) for name in ("pinned", "control")]
+    pile = unpack(world, tops[0] / "packages/a/node_modules/left")
+    define(world, f"{repos.root}/*/packages/a/node_modules/left", kind="cache")
+    assert world.run("keep", world.scan().item(path=str(pile))["id"]).code == 0
+    pinned, control = (workspace(world, top) for top in tops)
+
+    world.reclaim()
+
+    assert [path.exists() for path in (*pinned, *control)] == [True] * 3 + [False] * 3
