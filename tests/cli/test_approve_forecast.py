@@ -84,3 +84,15 @@ def test_too_little_to_be_worth_a_rewrite_is_foreseen(world, monkeypatch, going_
     preview, summary = approve_all(world)
 
     assert ("too little to be worth" not in preview, summary["freed_bytes"] > 0) == (compacted, compacted)
+
+
+def test_the_preview_names_a_log_that_a_killed_harness_left(world):
+    rewrites = "UPDATE filler SET data = randomblob(100000);" * 30
+    holder = store(world).database.hold(f"CREATE TABLE filler AS SELECT zeroblob(100000) AS data; {rewrites}")
+    holder.kill()
+    holder.wait()
+
+    preview, summary = approve_all(world)
+
+    assert re.search(r"Compacting also frees 3\.\d MB in the databases' logs", preview)
+    assert summary["freed_bytes"] > 4 * MB

@@ -87,10 +87,23 @@ def test_a_fork_whose_source_is_back_and_has_grown_needs_nothing_more(world, cod
     assert (fork.rollout.exists(), source.rollout.read_text()) == (True, grown)
 
 
-def test_a_fork_whose_source_was_deleted_for_good_is_restored_with_a_warning(world, codex):
-    fork = codex.thread(fork_of=codex.thread(), project="src/fork")
+def test_what_an_archived_fork_builds_on_is_archived_unasked(world, codex):
+    first, unrelated = codex.thread(), codex.thread()
+    fork = codex.thread(fork_of=(second := codex.thread(fork_of=first)), project="src/fork")
     archive_all(world, "--project", "~/src/fork")
-    assert "cannot resume without" in world.run("approve", world.scan().plan_id, "--yes").out
+
+    preview = " ".join(world.run("approve", world.scan().plan_id, "--yes").out.split())
+
+    assert "so that is archived too" in preview
+    assert (len(archives(world)), first.rollout.exists(), second.rollout.exists()) == (3, False, False)
+    assert world.run("restore", fork.id).code == 0
+    assert [each.rollout.exists() for each in (first, second, fork, unrelated)] == [True, True, True, False]
+
+
+def test_a_fork_whose_source_was_deleted_for_good_is_restored_with_a_warning(world, codex):
+    fork = codex.thread(fork_of=(source := codex.thread()), project="src/fork")
+    archive_all(world, "--project", "~/src/fork")
+    source.rollout.unlink()
 
     assert "depends on a session that is gone" in world.run("restore", fork.id).out
     assert fork.rollout.exists()

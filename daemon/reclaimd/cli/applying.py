@@ -22,7 +22,7 @@ from reclaimd.reclaim.approving.waiting import submit_and_wait
 from reclaimd.reports.plan import Preview
 from reclaimd.reports.progress import progress
 from reclaimd.reports.receipt import Applied
-from reclaimd.scan.archive_catalog import archived_dependants
+from reclaimd.scan.archive_catalog import needed_by_archives
 from reclaimd.scan.caller import calling_harness, current_caller
 from reclaimd.shares import recounted
 from reclaimd.state.context import Context
@@ -39,13 +39,13 @@ def make_preview(context: Context, manifest: Manifest, items: Sequence[Item], *,
         going=going,
         unarchivable=unarchivable,
         forecast=forecast(context, going, archive=archive),
-        archived_forks=_archived_forks(context) if loses_conversations else {},
+        archived_forks=_archived_forks(context, going) if loses_conversations else {},
     )
 
 
-def _archived_forks(context: Context) -> Mapping[str, Index] | None:
+def _archived_forks(context: Context, items: Sequence[Item]) -> Mapping[str, Index] | None:
     try:
-        return archived_dependants(context.env)
+        return needed_by_archives(context.env, items)
     except ReclaimdError:
         return None
 

@@ -43,6 +43,7 @@ class Space(NamedTuple):
     free_bytes: int
     in_place: bool = False  # The file can shrink without being rewritten.
     hole_bytes: int = 0  # Free pages that are back on the disk already. They are not part of `free_bytes`.
+    log_bytes: int = 0  # What a WAL of the usual size adds. It is not part of `free_bytes` either.
 
     @property
     def worth_compacting(self) -> bool:
@@ -80,7 +81,7 @@ def read_space(connection: sqlite3.Connection, path: str) -> Space:
         holes = min(free, holes + free_pages * _BOOKKEEPING_BYTES)
     surplus = allocated_bytes(path) + holes - pages * page_bytes
     log = surplus if surplus > _USUAL_WAL_BYTES else 0
-    return Space(pages * page_bytes - free, free - holes + log, auto_vacuum == 2, holes)
+    return Space(pages * page_bytes - free, free - holes + log, auto_vacuum == 2, holes, max(0, surplus - log))
 
 
 def choose_method(

@@ -11,7 +11,7 @@ from reclaimd.plans.documents import Document
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import Choice, chosen_items
 from reclaimd.policy import lineage
-from reclaimd.reclaim.archiving.archiver import Archiver
+from reclaimd.reclaim.archiving.archiver import Archiver, to_archive
 from reclaimd.reclaim.disturbances import noting_disturbances
 from reclaimd.reclaim.gain import Gain
 from reclaimd.reclaim.receipt import build_receipt
@@ -43,7 +43,7 @@ def apply_plan(context: Context, manifest: Manifest, choice: Choice, should_stop
     """Remove the chosen items, and return the receipt. The intent must already be on disk."""
     results = {item.id: Result(item) for item in chosen_items(manifest, choice)}
     compactions: dict[str, Compaction] = {}
-    archiver = Archiver(context, manifest, results.values()) if choice.archive else None
+    archiver = Archiver(context, manifest, to_archive(context, results.values(), asked=choice.archive))
     gain = Gain(result.item for result in results.values())
 
     def carry_out() -> str | None:
@@ -59,15 +59,14 @@ def apply_plan(context: Context, manifest: Manifest, choice: Choice, should_stop
         stopped = carry_out()
     except (OSError, ReclaimdError) as error:
         stopped = f"The checks could not continue: {cause_of(error)}"
-    if archiver:
-        archiver.drop_needless()
+    archiver.drop_needless()
     return build_receipt(context, manifest, list(results.values()), compactions, stopped, gain.measure())
 
 
 def _remove_items(
     context: Context,
     results: Mapping[str, Result],
-    archiver: Archiver | None,
+    archiver: Archiver,
     tools: Tools,
     should_stop: Callable[[], bool],
 ) -> str | None:
@@ -91,17 +90,16 @@ def _remove_items(
                 if tools.strict and result.outcome is not Outcome.DELETED:
                     return "This plan is strict, so it stopped at the first change or failure."
             waiting = _worth_another_turn(waiting, tools.compactor)
-            if archiver:
-                archiver.forget_failures()
+            archiver.forget_failures()
     tools.compactor.compact_all()
     return None
 
 
-def _give_turn(context: Context, result: Result, archiver: Archiver | None, tools: Tools) -> None:
+def _give_turn(context: Context, result: Result, archiver: Archiver, tools: Tools) -> None:
     recheck, compactor = tools.recheck, tools.compactor
     item = recheck.items.get(result.item.id, result.item)
     result.reset()
-    compactor.make_room(_room_needed(item, archive=bool(archiver))[1])
+    compactor.make_room(_room_needed(item, archive=archiver.covers(result.item))[1])
     result.verdict = recheck.verdict(result.item)
     if result.verdict.is_candidate and compactor.prepare(item):
         result.verdict = recheck.verdict(result.item)
@@ -113,7 +111,7 @@ def _give_turn(context: Context, result: Result, archiver: Archiver | None, tool
             result.skip(result.verdict)
             missing = (each.path for each in result.item.targets if not is_present(each, recheck.mounts))
             result.fates |= dict.fromkeys(missing, Fate.MISSING)
-        elif archiver is None or archiver.secure(result, tools):
+        elif not archiver.covers(result.item) or archiver.secure(result, tools):
             remove_item(result, tools)
     if result.outcome is Outcome.DELETED:
         recheck.mark_removed(result.item)

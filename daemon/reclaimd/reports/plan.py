@@ -30,6 +30,7 @@ from reclaimd.text import and_more, count, one_line, plain, shorten_home, wrappe
 from reclaimd.units import format_age, format_date, format_size, spell_age
 
 _KEPT_LINES_SHOWN, _LARGEST_SHOWN, _NAMED_PER_REASON = 5, 10, 3
+_NOTABLE_LOG_BYTES = 10**6
 _COLUMNS, _WIDEST_TITLE = 79, 60
 
 
@@ -157,6 +158,8 @@ def _warning_lines(context: Context, preview: Preview) -> list[str]:
     usage = ccusage_lines(context, preview.provenance.manifest.roots, without_superseded(preview.going))
     expected = preview.forecast
     room = [*disk_lines(expected.by_disk), *_archive_lines(expected), *shortfall_lines(expected, context.env.home)]
+    if expected.log_bytes >= _NOTABLE_LOG_BYTES:
+        room.append(f"Compacting also frees {format_size(expected.log_bytes)} in the databases' logs.")
     return [*young, *room, *usage]
 
 
@@ -171,13 +174,16 @@ def _archive_lines(expected: Forecast) -> list[str]:
 
 
 def _fork_lines(preview: Preview) -> Iterator[str]:
-    """Warn of archived sessions that need one of these to resume."""
+    """Name the sessions that are archived unasked, since an archived fork needs them to resume."""
     if preview.archived_forks is None:
         yield "\nWarning: the archives cannot be read, and one of them may need a session in this plan to resume."
     forks = preview.archived_forks or {}
     for item in (item for item in preview.going if item.id in forks):
         fork, source = one_line(forks[item.id].title, 40), one_line(item.title, 40)
-        yield f'\nWarning: the archived "{fork}" cannot resume without "{source}". Use --archive for that too.'
+        yield ""
+        yield from wrapped(
+            f'The archived "{fork}" cannot resume without "{source}", so that is archived too.', _COLUMNS
+        )
 
 
 def _item_lines(item: Item, now: float, home: str) -> Iterator[str]:

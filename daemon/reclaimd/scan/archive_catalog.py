@@ -215,13 +215,19 @@ def _with_requirements(
     return [taken[key] for key in reversed(dependants_first(needs))], lacking
 
 
-def archived_dependants(env: Environment) -> dict[str, Index]:
-    """Map the id of each item with no sound archive to an archived fork that could not resume without it."""
+def needed_by_archives(env: Environment, items: Sequence[Item]) -> dict[str, Index]:
+    """Map the id of each of these items that has no sound archive to an archived fork that cannot resume without it."""
     catalog = read_catalog(env)
     indexes = (each.index for each in _newest(catalog).values() if each.index)
     dependants = {needed: index for index in indexes for needed in index.needs}
-    archived = {each.item for each in catalog if each.item in dependants and not damage_of(each.path)}
-    return {needed: index for needed, index in dependants.items() if needed not in archived}
+    needs = {item.id: item.needs for item in items}
+    pending = [key for key in needs if key in dependants]
+    for key in pending:  # A fork's source may be a fork itself.
+        further = [each for each in needs[key] if each in needs and each not in pending]
+        dependants |= dict.fromkeys(further, dependants[key])
+        pending += further
+    archived = {each.item for each in catalog if each.item in pending and not damage_of(each.path)}
+    return {key: dependants[key] for key in pending if key not in archived}
 
 
 def _newest(catalog: Iterable[Catalogued]) -> dict[str, Catalogued]:

@@ -4,13 +4,13 @@ import errno
 import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 
 from reclaimd.archives.format import archive_directory, archive_path
-from reclaimd.errors import cause_of
+from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.host.fingerprints import BLOCK_BYTES
-from reclaimd.kinds import KINDS
+from reclaimd.kinds import CONVERSATIONS, KINDS
 from reclaimd.model import Item, Target, shown_id
 from reclaimd.plans.archivable import archive_veto, goes_in_archive
 from reclaimd.plans.manifest import Manifest
@@ -20,6 +20,7 @@ from reclaimd.reclaim.removal import targets_to_remove
 from reclaimd.reclaim.results import Archive, Result
 from reclaimd.reclaim.targets.actions import Tools, verify
 from reclaimd.reclaim.targets.files import Changed, is_present
+from reclaimd.scan.archive_catalog import needed_by_archives
 from reclaimd.scan.lines import merge
 from reclaimd.shapes import SHAPES
 from reclaimd.state.context import Context
@@ -33,6 +34,9 @@ class Archiver:
         for result in results:
             self._sharing[shown_id(result.item)].append(result)
         self._attempts: dict[str, Archive | Changed | OSError | sqlite3.Error] = {}
+
+    def covers(self, item: Item) -> bool:
+        return shown_id(item) in self._sharing
 
     def secure(self, result: Result, tools: Tools) -> bool:
         """Archive the item if its kind calls for it, and say whether it may now be removed.
@@ -106,7 +110,18 @@ class Archiver:
             )
 
 
-def adopt_archives(context: Context, plan: str, results: Iterable[Result]) -> None:
+def to_archive(context: Context, results: Collection[Result], *, asked: bool) -> Collection[Result]:
+    """Return the results whose items are archived first. Unasked, those are what an archived fork needs to resume."""
+    if asked:
+        return results
+    conversations = [each.item for each in results if each.item.kind in CONVERSATIONS]
+    with suppress(OSError, ReclaimdError):  # The preview warns of archives that cannot be read.
+        needed = needed_by_archives(context.env, conversations) if conversations else {}
+        return [each for each in results if each.item.id in needed]
+    return []
+
+
+def adopt_archives(context: Context, plan: str, results: Iterable[Result], *, asked: bool) -> None:
     """After a crash, remove the unfinished archives, and add each finished one to its result.
 
     An archive gets its name only when it is whole, and nothing of its item is removed before that.
@@ -118,7 +133,7 @@ def adopt_archives(context: Context, plan: str, results: Iterable[Result]) -> No
             result.archive = Archive(path, _allocated(path))
         except OSError:
             # Whatever was deleted has an archive. Without its size, the gain is unknown.
-            if KINDS[result.item.kind].archived:
+            if asked and KINDS[result.item.kind].archived:
                 result.freed_bytes = 0
 
 

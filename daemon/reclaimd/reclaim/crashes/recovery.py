@@ -55,8 +55,7 @@ def _receipt_from_disk(context: Context, manifest: Manifest, intent: str) -> Doc
             drop_unfinished(target, mounts)
     results = results_from_disk(context, manifest, items)
     adopt_stubs(context, results)
-    if choice.archive:
-        adopt_archives(context, manifest.id, results)
+    adopt_archives(context, manifest.id, results, asked=choice.archive)
     with context.state.history() as history:
         approver = approver_of(history, manifest.id)
     return build_receipt(context, manifest, results, {}, _INTERRUPTED) | {"approved_by": approver.name}
