@@ -18,7 +18,7 @@ from reclaimd.reclaim.archiving.rescue import rescue, swept_families
 from reclaimd.reports.pins import coverage_line, list_lines, pin_lines, pins_document
 from reclaimd.reports.progress import progress
 from reclaimd.reports.sweeps import copy_notes, later_note
-from reclaimd.reports.terminal import print_json, print_lines
+from reclaimd.reports.terminal import as_prose, print_json, print_lines
 from reclaimd.scan.lasting_pins import remember_pinned
 from reclaimd.scan.lines import lines_of
 from reclaimd.scan.scanning import scan_unrecorded
@@ -62,7 +62,8 @@ def keep(
         else:
             added, covered = _pin(context, what)
             notes = guard_against_sweeps(context, added, covered)
-            lines = [*pin_lines(added, home, "Pinned"), *([coverage_line(covered)] if added.paths else []), *notes]
+            coverage = [coverage_line(covered)] if added.paths else []
+            lines = [*pin_lines(added, home, "Pinned"), *as_prose([*coverage, *notes])]
     if output is Format.JSON:
         return print_json(pins_document(context, read_pins(context), notes))
     return print_lines(lines)

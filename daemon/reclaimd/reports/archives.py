@@ -6,7 +6,7 @@ from reclaimd.archives.format import archive_directory
 from reclaimd.archives.rescued import is_rescue
 from reclaimd.ordering import group_by
 from reclaimd.plans.documents import FORMAT, Document
-from reclaimd.reports.terminal import console, fit
+from reclaimd.reports.terminal import as_prose, console, fit
 from reclaimd.scan.archive_catalog import Catalogued
 from reclaimd.state.context import Context
 from reclaimd.text import count, one_line, plain, shorten_home
@@ -57,7 +57,7 @@ def restored_lines(archives: Sequence[Catalogued], warnings: Sequence[str], home
     columns = console().width
     yield from (_line(each, size, home, columns) for each, size in zip(archives, sizes, strict=True))
     yield "Archives stay until you delete them: reclaimd scan --kind archive"
-    yield from (f"Warning: {plain(warning)}" for warning in warnings)
+    yield from as_prose(f"Warning: {plain(warning)}" for warning in warnings)
 
 
 def _heading(entry: Catalogued) -> str:

@@ -10,7 +10,7 @@ from reclaimd.plans.documents import Document
 from reclaimd.reclaim.gain import NOTABLE_BYTES
 from reclaimd.reclaim.results import Fate, Outcome
 from reclaimd.reports.messages import Message
-from reclaimd.reports.terminal import label
+from reclaimd.reports.terminal import as_prose, label
 from reclaimd.text import count, plain, shorten_home
 from reclaimd.units import format_size
 
@@ -72,7 +72,7 @@ def receipt_lines(applied: Applied, home: str, *, every_path: bool = False) -> I
     else:
         yield from _trouble_lines(receipt)
     yield ""
-    yield from (shorten_home(note, home) for note in receipt["notes"])
+    yield from as_prose(shorten_home(note, home) for note in receipt["notes"])
     if every_path and "approved_by" in receipt:
         yield f"Approved by: {label(receipt['approved_by'])}"
     yield f"Receipt: {receipt_place(applied, home)}"

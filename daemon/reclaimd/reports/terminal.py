@@ -2,13 +2,14 @@
 
 import json
 import os
+import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, TextIO
 
 from reclaimd.model import Classification, Item, Verdict
 from reclaimd.sources import NAMES, source_named
-from reclaimd.text import shorten_home
+from reclaimd.text import shorten_home, wrapped
 from reclaimd.units import format_size
 
 if TYPE_CHECKING:
@@ -66,6 +67,13 @@ def print_lines(lines: Iterable[str], stream: TextIO | None = None) -> None:
     stream = stream or sys.stdout
     stream.writelines(f"{line}\n" for line in lines)
     stream.flush()
+
+
+def as_prose(lines: Iterable[str]) -> Iterator[str]:
+    """Wrap sentences between words for a terminal. An indented line is a command or a list's, and is left whole."""
+    columns = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+    for line in lines:
+        yield from wrapped(line, columns) if columns and len(line) > columns and line[0] != " " else [line]
 
 
 def print_styled(out: "Console | None", lines: Iterable[Styled]) -> None:
