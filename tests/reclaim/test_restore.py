@@ -11,6 +11,7 @@ from reclaimd.reclaim.restoring import unpacking
 from support import gemini
 from support.archives import archive_all, archives, contents, refused, repack
 from support.faults import run_until_killed
+from support.world import DAY
 
 
 def test_files_modes_and_links_come_back_without_the_history(world, claude):
@@ -98,6 +99,25 @@ def test_what_an_archived_fork_builds_on_is_archived_unasked(world, codex):
     assert (len(archives(world)), first.rollout.exists(), second.rollout.exists()) == (3, False, False)
     assert world.run("restore", fork.id).code == 0
     assert [each.rollout.exists() for each in (first, second, fork, unrelated)] == [True, True, True, False]
+
+
+def test_an_archive_from_before_a_forks_source_was_continued_does_not_stand_in_for_it(world, codex):
+    source = codex.thread()
+    archive_all(world)
+    world.now += DAY
+    world.run("restore", source.id)
+    source.rollout.write_text(grown := source.rollout.read_text() + "{}\n")
+    world.set_age(source.rollout, days=0)
+    fork = codex.thread(fork_of=source, project="src/fork")
+    world.now += 40 * DAY
+    archive_all(world, "--project", "~/src/fork")
+    world.now += DAY
+
+    world.reclaim()
+
+    assert not source.rollout.exists()
+    assert world.run("restore", fork.id).code == 0
+    assert source.rollout.read_text() == grown
 
 
 def test_a_fork_whose_source_was_deleted_for_good_is_restored_with_a_warning(world, codex):

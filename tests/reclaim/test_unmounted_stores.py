@@ -204,6 +204,22 @@ def test_archives_that_cannot_be_seen_are_not_said_to_be_none(world, claude, way
     assert not other.transcript.exists()
 
 
+@pytest.mark.parametrize("way", ["a dangling link", "unreadable"])
+def test_what_a_fork_may_build_on_stays_while_the_archives_cannot_be_seen(world, codex, way):
+    fork = codex.thread(fork_of=(source := codex.thread()), project="src/fork")
+    world.run("approve", world.scan("--project", "~/src/fork").plan_id, "--yes", "--archive")
+
+    with out_of_sight(archives(world)[0].parent, way):
+        approval = world.run("approve", world.scan().plan_id, "--yes")
+
+    assert source.rollout.exists()
+    assert "not archived, so not deleted" in " ".join(approval.out.split())
+    world.reclaim()
+    assert not source.rollout.exists()
+    assert world.run("restore", fork.id).code == 0
+    assert (source.rollout.exists(), fork.rollout.exists()) == (True, True)
+
+
 @pytest.mark.parametrize("is_empty", [False, True])
 def test_a_restore_into_an_empty_root_warns(world, claude, is_empty):
     session = claude.session()

@@ -25,6 +25,7 @@ from reclaimd.scan.free_space import ages_below_settings
 from reclaimd.scan.lines import Line, lines_of, planned_lines
 from reclaimd.scan.totals import by_loss, counted_sizes, total_bytes, without_superseded
 from reclaimd.shapes import SHAPES
+from reclaimd.sources import source_named
 from reclaimd.state.context import Context
 from reclaimd.text import and_more, count, one_line, plain, shorten_home, wrapped
 from reclaimd.units import format_age, format_date, format_size, spell_age
@@ -177,6 +178,9 @@ def _fork_lines(preview: Preview) -> Iterator[str]:
     """Name the sessions that are archived unasked, since an archived fork needs them to resume."""
     if preview.archived_forks is None:
         yield "\nWarning: the archives cannot be read, and one of them may need a session in this plan to resume."
+        sources = (source_named(item.harness) for item in preview.going if item.kind in CONVERSATIONS)
+        for harness in sorted({each.label for each in sources if each.conversations.forks_need_source}):
+            yield f"So {harness}'s conversations stay, unless they can be archived first."
     forks = preview.archived_forks or {}
     for item in (item for item in preview.going if item.id in forks):
         fork, source = one_line(forks[item.id].title, 40), one_line(item.title, 40)

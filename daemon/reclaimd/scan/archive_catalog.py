@@ -216,7 +216,7 @@ def _with_requirements(
 
 
 def needed_by_archives(env: Environment, items: Sequence[Item]) -> dict[str, Index]:
-    """Map the id of each of these items that has no sound archive to an archived fork that cannot resume without it."""
+    """Map the id of each of these items with no current archive to an archived fork that cannot resume without it."""
     catalog = read_catalog(env)
     indexes = (each.index for each in _newest(catalog).values() if each.index)
     dependants = {needed: index for index in indexes for needed in index.needs}
@@ -226,7 +226,10 @@ def needed_by_archives(env: Environment, items: Sequence[Item]) -> dict[str, Ind
         further = [each for each in needs[key] if each in needs and each not in pending]
         dependants |= dict.fromkeys(further, dependants[key])
         pending += further
-    archived = {each.item for each in catalog if each.item in pending and not damage_of(each.path)}
+    # An archive from before the item was last active lacks the turns that a later fork builds on.
+    active = {item.id: item.last_activity for item in items}
+    current = (each for each in catalog if each.item in pending and each.created >= active[each.item])
+    archived = {each.item for each in current if not damage_of(each.path)}
     return {key: dependants[key] for key in pending if key not in archived}
 
 

@@ -23,6 +23,7 @@ from reclaimd.reclaim.targets.files import Changed, is_present
 from reclaimd.scan.archive_catalog import needed_by_archives
 from reclaimd.scan.lines import merge
 from reclaimd.shapes import SHAPES
+from reclaimd.sources import source_named
 from reclaimd.state.context import Context
 from reclaimd.state.files import discard
 
@@ -115,10 +116,11 @@ def to_archive(context: Context, results: Collection[Result], *, asked: bool) ->
     if asked:
         return results
     conversations = [each.item for each in results if each.item.kind in CONVERSATIONS]
-    with suppress(OSError, ReclaimdError):  # The preview warns of archives that cannot be read.
-        needed = needed_by_archives(context.env, conversations) if conversations else {}
-        return [each for each in results if each.item.id in needed]
-    return []
+    try:
+        needed = set(needed_by_archives(context.env, conversations) if conversations else ())
+    except (OSError, ReclaimdError):  # A fork may be among the archives that cannot be read.
+        needed = {item.id for item in conversations if source_named(item.harness).conversations.forks_need_source}
+    return [each for each in results if each.item.id in needed]
 
 
 def adopt_archives(context: Context, plan: str, results: Iterable[Result], *, asked: bool) -> None:

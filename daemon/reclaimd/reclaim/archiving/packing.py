@@ -71,9 +71,9 @@ def index_of(item: Item, targets: Sequence[Target], plan: str, created: float, r
 def pack(path: str, index: Index, targets: Sequence[Target], mounts: Container[str]) -> None:
     """Write the targets to an archive at `path`. On Changed, OSError or sqlite3.Error it leaves nothing behind."""
     partial = path + PARTIAL_SUFFIX
-    make_directory(os.path.dirname(path))
     if not is_absent(path):
         raise OSError(errno.EEXIST, "an archive of this name exists already", path)
+    make_directory(os.path.dirname(path))
     try:
         _read_back(partial, _write(partial, index, targets, mounts))
         os.rename(partial, path)

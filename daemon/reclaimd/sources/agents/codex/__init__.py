@@ -173,6 +173,7 @@ SOURCE = Source(
         resume=_resume,
         root_variable="CODEX_HOME",
         usage=USAGE,
+        forks_need_source=True,
         shrink_shape=Shape.UNCOMPRESSED,
         # Rows are deleted first. A file without rows is indexed again, but rows alone keep the messages for good.
         rows_only_index=True,
