@@ -55,6 +55,7 @@ def test_either_half_of_a_session_is_a_session(world, cline):
         ("Fix the total\nsoon", {}, False),
         ("Fix the total", {"title": "Fix"}, True),
         ("Fix the total", {"isFavorited": True}, True),
+        ("Fix the total", {"pinned": True}, True),
         ("long " * 40, {"title": ("long " * 24).strip()}, False),
         ("\N{ROCKET}" * 70, {"title": "\N{ROCKET}" * 60}, False),
         ("long " * 40, {"title": "mine " * 24}, True),

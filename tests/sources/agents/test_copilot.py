@@ -1,4 +1,6 @@
 import json
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
@@ -48,6 +50,31 @@ def test_a_session_goes_with_its_rows_and_leaves_the_others(world, copilot):
     assert copilot.sql("SELECT session_id FROM search_index('find')") == [(named.id,)]
 
 
+@pytest.mark.parametrize("client", ["github/autopilot", "vscode-agent-host"])
+def test_a_conversation_that_an_app_or_an_editor_made_stays(world, copilot, client):
+    kept, empty, *own = (
+        copilot.session(workspace=f"client_name: {each}") for each in (client, client, "github/cli", "sdk")
+    )
+    (empty.folder / "events.jsonl").unlink()
+    world.set_age(empty.folder, days=99)
+
+    world.reclaim()
+
+    assert [each.folder.exists() for each in (kept, empty, *own)] == [True, False, False, False]
+
+
+def test_a_session_that_the_desktop_app_lists_stays(world, copilot):
+    kept, control = copilot.session(), copilot.session()
+    scan = world.scan()
+    with closing(sqlite3.connect(copilot.root / "data.db", isolation_level=None)) as app:
+        app.execute("CREATE TABLE sessions (id TEXT PRIMARY KEY, title TEXT)")
+        app.execute("INSERT INTO sessions (id) VALUES (?)", (kept.id,))
+
+    assert "sidebar" in world.scan().session(kept.id)["reason"]
+    world.apply(scan)
+    assert (kept.folder.exists(), control.folder.exists()) == (True, False)
+
+
 def test_a_table_that_we_do_not_know_keeps_the_session_that_it_names(world, copilot):
     kept, control = copilot.session(), copilot.session()
     copilot.sql("CREATE TABLE bookmarks (target TEXT)")
@@ -58,9 +85,10 @@ def test_a_table_that_we_do_not_know_keeps_the_session_that_it_names(world, copi
     assert (kept.folder.exists(), control.folder.exists()) == (True, False)
 
 
-def test_an_unreadable_index_keeps_every_session(world, copilot):
+@pytest.mark.parametrize("name", ["session-store.db", "data.db"])
+def test_an_unreadable_database_keeps_every_session(world, copilot, name):
     session = copilot.session()
-    copilot.database.write_text("not a database" * 100)
+    (copilot.root / name).write_text("not a database" * 100)
 
     assert verdict(world, session) == AMBIGUOUS
 

@@ -17,6 +17,7 @@ _TABLES = (Table("subagent_spawn_queue", "root_session_id"), Table("sessions", i
 _UNRELATED = ("schedules",)
 _REQUIRED = ("session_id", "source", "cwd", "started_at", "updated_at", "parent_session_id", "messages_path")
 _OPTIONAL = ("ended_at", "prompt", "metadata_json", "workspace_root")
+_FAVOURITE_KEYS = ("isFavorited", "is_favorited", "pinned")  # The desktop app sets the last, on any client's sessions.
 _ADDED_BY_CLINE = re.compile(r"</?user_(?:input|command)\b[^<>]*>|<mode_notice>[^<]*</mode_notice>")
 _SCHEDULED = listed("the history of a schedule refers to it")
 _OTHER_CLIENT = Verdict(Classification.PROTECTED, "report only, since Cline's command line did not make it")
@@ -61,7 +62,7 @@ def read_rows(database: Database) -> dict[str, Row]:
 
 
 def kept_sessions(database: Database) -> Iterator[tuple[str, object]]:
-    """Yield the sessions that are scheduled, favourites or renamed."""
+    """Yield the sessions that are scheduled, favourites, pinned or renamed."""
     yield from (("scheduled", key) for key in _scheduled(database))
     records = database.select("sessions", "session_id", "prompt", "metadata_json")
     yield from (("named", record["session_id"]) for record in records if _facts_of_row(record).named)
@@ -78,7 +79,7 @@ def _facts_of_row(record: Record) -> Session:
 def _facts(record: Record, metadata: object) -> Session:
     title, prompt = typed_text(text_at(metadata, "title")), typed_text(text_at(record, "prompt"))
     times = list(filter(None, (parse_time(record.get(key)) for key in ("started_at", "ended_at", "updated_at"))))
-    is_favourite = any(dig(metadata, key) is True for key in ("isFavorited", "is_favorited"))
+    is_favourite = any(dig(metadata, key) is True for key in _FAVOURITE_KEYS)
     vetoes = [] if times else [doubt("the time of its last activity cannot be read")]
     if text_at(record, "source") != "cli":
         vetoes.append(_OTHER_CLIENT)

@@ -12,7 +12,7 @@ from reclaimd.sources.agents.copilot.advice import review_working_files
 from reclaimd.sources.agents.copilot.liveness import PROGRAMS, read_liveness
 from reclaimd.sources.agents.copilot.outputs import OUTPUTS, TEMP, earliest_output
 from reclaimd.sources.agents.copilot.records import read_record, read_turns
-from reclaimd.sources.agents.copilot.sessions import HARNESS, find_sessions
+from reclaimd.sources.agents.copilot.sessions import HARNESS, find_sessions, sidebar_keeps
 from reclaimd.sources.agents.copilot.versions import find_versions, locate_packages
 from reclaimd.sources.base import (
     Agent,
@@ -82,6 +82,7 @@ SOURCE = Source(
         runaways=(Pile("logs/*.log", "One of Copilot CLI's logs."),),
     ),
     conversations=Conversations(
+        keeps=sidebar_keeps,
         turns=read_turns,
         resume=lambda item: [("copilot", f"--resume={item.session}")],
         root_variable="COPILOT_HOME",

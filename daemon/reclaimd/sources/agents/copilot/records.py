@@ -21,7 +21,7 @@ from reclaimd.host.records import (
 from reclaimd.model import Item
 from reclaimd.shapes import Shape
 from reclaimd.sources.agents.copilot.outputs import read_mentions
-from reclaimd.sources.base import UUID, clipped, doubt, remote_address
+from reclaimd.sources.base import UUID, clipped, doubt, listed, remote_address
 from reclaimd.sources.kit.turns import Turn, TurnReader, turn_of
 from reclaimd.sources.session import Session, merged
 
@@ -31,6 +31,7 @@ SESSION_ID = re.compile(UUID)
 _END_BYTES = 128 * 1024
 _WORKSPACE_BYTES = 1024 * 1024
 _OLDEST_PROMPT = re.compile(rb'"role":\s*"user",\s*"content":\s*("(?:[^"\\]|\\.)*+")')
+_OWN_CLIENTS = (None, "github/cli", "sdk")  # The last is a script that gives no name.
 _ROLES = {"user.message": "user", "assistant.message": "assistant"}
 
 
@@ -47,7 +48,7 @@ def _read_folder(folder: str, since: float | None) -> Session:
     """Read a session's directory. Starting and quitting leaves a workspace with no events."""
     key, names, found = os.path.basename(folder), os.listdir(folder), []
     if WORKSPACE in names:
-        found.append(_read_workspace(f"{folder}/{WORKSPACE}"))
+        found.append(_read_workspace(f"{folder}/{WORKSPACE}", is_empty=EVENTS not in names))
     if EVENTS in names:
         found.append(_read_events(events := f"{folder}/{EVENTS}")._replace(outputs=read_mentions(events, since)))
     is_stranger = not found and not SESSION_ID.fullmatch(key)
@@ -103,7 +104,7 @@ def _read_oldest(path: str) -> Session:
     return Session(prompt=clipped(json.loads(match[1])) if match else None)
 
 
-def _read_workspace(path: str) -> Session:
+def _read_workspace(path: str, *, is_empty: bool) -> Session:
     import yaml  # noqa: PLC0415 - Slow to import, and most scans do not need it.
 
     with open_regular(path) as stream:
@@ -117,6 +118,9 @@ def _read_workspace(path: str) -> Session:
         workspace = None
     if not isinstance(workspace, dict):
         raise ValueError("workspace.yaml is not a YAML mapping")
+    # Editors and the desktop app share this store, but keep the user's pins and titles in their own files.
+    client = clipped(text_at(workspace, "client_name"))
+    of_client = listed(f"{client} made it, and may have it pinned; delete it there")
     return Session(
         title=clipped(text_at(workspace, "name") or text_at(workspace, "summary")),
         project=path_at(workspace, "cwd"),
@@ -125,6 +129,7 @@ def _read_workspace(path: str) -> Session:
         branch=text_at(workspace, "branch"),
         # Before `user_named` existed, only the user set `name`. The automatic title was `summary`.
         named=workspace["user_named"] == "true" if "user_named" in workspace else bool(text_at(workspace, "name")),
+        vetoes=() if is_empty or client in _OWN_CLIENTS else (of_client,),
     )
 
 

@@ -5,13 +5,13 @@ import os
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Hashable, Iterator, Sequence
 
 from reclaimd.host.reader import Reader
-from reclaimd.model import Item, Lock, Statement, Target
+from reclaimd.model import Item, Lock, Root, Statement, Target
 from reclaimd.sources.agents.copilot.records import EVENTS, SESSION_ID, WORKSPACE
-from reclaimd.sources.base import UUID, Findings, Lister, present, unreadable
-from reclaimd.sources.kit.databases import Database, free_space_item, reading
+from reclaimd.sources.base import UUID, Findings, Lister, listed, paths_of, present, unreadable
+from reclaimd.sources.kit.databases import Database, free_space_item, read_keeps, reading
 from reclaimd.sources.kit.rows import SessionRows, Table
 from reclaimd.sources.session import Form, Part, Session, file, tree
 
@@ -35,6 +35,10 @@ _SEARCH = "search_index"
 _SEARCH_TABLES = (_SEARCH, *(f"{_SEARCH}_{part}" for part in ("data", "idx", "content", "docsize", "config")))
 _FORGET = f"DELETE FROM {_SEARCH} WHERE rowid IN (SELECT value FROM json_each(?)) AND session_id = ?"
 
+# The desktop app lists the command line's sessions too, and the user can pin them there.
+_APP_DATABASE_NAME = "data.db"
+_IN_SIDEBAR = listed("it is in the Copilot app's sidebar, which would still list it; delete it there")
+
 
 def find_sessions(home: str, reader: Reader, lister: Lister, *, reads: str) -> Findings:
     records = _records(home, lister)
@@ -46,6 +50,13 @@ def find_sessions(home: str, reader: Reader, lister: Lister, *, reads: str) -> F
                 items += free_space_item(HARNESS, database)
     except sqlite3.Error as error:
         vetoes.append(unreadable(index, error))
+    app, sidebar = f"{home}/{_APP_DATABASE_NAME}", set[object]()
+    try:
+        if os.path.lexists(app):
+            with reading(home, app, reader) as database:
+                sidebar = _in_sidebar(database)
+    except sqlite3.Error as error:
+        vetoes.append(unreadable(f"{app}, which lists the sessions in the app's sidebar", error))
     sessions = [
         Session(
             key=("session", home, key),
@@ -55,11 +66,21 @@ def find_sessions(home: str, reader: Reader, lister: Lister, *, reads: str) -> F
             rows=present(rows.get(key)),
             locks=(Lock(home, f"{home}/session-state/.session-operation-locks/{key}.lock"),),
             reads=reads,
-            vetoes=tuple(vetoes),
+            vetoes=(*vetoes, _IN_SIDEBAR) if key in sidebar else tuple(vetoes),
         )
         for key, parts in records.items()
     ]
     return Findings(sessions=sessions, items=items)
+
+
+def sidebar_keeps(roots: Sequence[Root], reader: Reader) -> Iterator[Hashable]:
+    for home in paths_of(roots, "home"):
+        if os.path.lexists(app := f"{home}/{_APP_DATABASE_NAME}"):
+            yield from read_keeps(home, app, reader, _in_sidebar)
+
+
+def _in_sidebar(app: Database) -> set[object]:
+    return {row["id"] for row in app.select("sessions", "id")}
 
 
 def _records(home: str, lister: Lister) -> dict[str, tuple[Part, ...]]:
