@@ -103,6 +103,7 @@ USERS_FILES = [
     (bun, "left/index.js", 1800),
     (pnpm, "left/index.js", 1800),
     (pnpm, "left/package.json", 1800),
+    (pnpm, "left/moved-in.js", -1800),
     (python, f"{SITE}/tiny.py", 0),
     *((rust, name, 0) for name in ("doc/design.md", "debug/examples/results.csv", "debug/examples/mine", "tmp/run.db")),
     *((rust, name, 0) for name in ("debug/deps/notes.txt", "package/app-1.0.tar.gz.asc", "debug/incremental/a/b.md")),

@@ -67,7 +67,9 @@ class Packages:
         for name, status in files:
             package.unpacked_ns = package.unpacked_ns or status.st_mtime_ns
             apart = status.st_mtime_ns - package.unpacked_ns
-            if abs(apart) > _PAUSE_NS and self._is_edit(package, apart):
+            if apart < -_PAUSE_NS and self._shares_files and _was_moved_in(package.path, status):
+                yield f"{self._relative(directory)}/{name} was not installed"
+            elif abs(apart) > _PAUSE_NS and self._is_edit(package, apart):
                 changed = f"{directory}/{name}" if apart > 0 else package.path
                 yield f"{self._relative(changed)} changed after the install"
 
@@ -113,6 +115,13 @@ class Packages:
 def _was_copied_over(package: _Package) -> bool:
     """Say whether a fork was copied over a package. That moves the times of all its files, but not of its folder."""
     return (package.unpacked_ns or 0) > os.lstat(package.path).st_mtime_ns + SLACK_NS
+
+
+def _was_moved_in(package: str, older: os.stat_result) -> bool:
+    """Say whether a file that is older than its package.json is not pnpm's. pnpm's old files link to its store."""
+    with suppress(FileNotFoundError):
+        return older.st_nlink == 1 and os.lstat(f"{package}/{MANIFEST}").st_nlink > 1
+    return False
 
 
 def _manifest_was_edited(package: str) -> bool:
