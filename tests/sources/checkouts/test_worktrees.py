@@ -209,6 +209,40 @@ def test_registered_worktree_with_work_gets_no_remove_line(repos, work, _classif
     assert stays(repos, worktree, "active_worktree", reason)["note"] is None
 
 
+@pytest.fixture
+def repointed(repos):
+    """A clone of `main` that now names a server. It tracks a branch that `main` never pushed."""
+    other_branch(repos, repos.main)
+    clone = repos.clone("clone", "--no-local", of=repos.main)
+    repos.git(clone, "remote", "set-url", "origin", "git@server.invalid:shop.git")
+    return clone
+
+
+def drop_branch(repos):
+    repos.git(repos.main, "branch", "-D", "aside")
+
+
+@pytest.mark.parametrize("is_fetched", [False, True])
+def test_branches_from_before_a_clone_was_pointed_at_a_server_are_not_pushed(repos, repointed, is_fetched):
+    drop_branch(repos)
+    if is_fetched:
+        repos.git(repointed, "-c", f"url.{repos.origin}.insteadOf=git@server.invalid:shop.git", "fetch")
+    stays(repos, repointed, "unpushed", "origin/aside, is on no remote")
+
+
+def test_a_repointed_clone_goes_if_its_source_or_the_server_has_each_commit(repos, repointed):
+    repos.commit(repointed)
+    repos.git(repointed, "-c", f"url.{repos.origin}.insteadOf=git@server.invalid:shop.git", "push")
+    goes(repos, repointed)
+
+
+def test_a_repointed_clone_goes_once_a_fetch_shows_its_branches_on_the_server(repos, repointed):
+    tip = repos.git(repos.main, "rev-parse", "aside")
+    drop_branch(repos)
+    repos.world.write(repointed / ".git/FETCH_HEAD", f"{tip}\tnot-for-merge\tbranch 'aside' of server.invalid:shop\n")
+    goes(repos, repointed)
+
+
 def follow_advice(world, item):
     subprocess.run(item["note"].partition(": ")[2], shell=True, env=world.variables, check=True)
 

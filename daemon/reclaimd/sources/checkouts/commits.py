@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -24,12 +25,30 @@ def local_remotes(git: Git, repository: Repository, section: str = "remote") -> 
     for name, key, urls in subsections(config, section):
         for url in urls if key in ("url", "pushurl") else ():
             url = next((base + url[len(prefix) :] for _, prefix, base in rewrites if url.startswith(prefix)), url)
-            if url.startswith("file://"):
-                url = unquote("/" + url.removeprefix("file://").partition("/")[2])
-            elif re.match(r"[^/]+:", url):
-                yield name, None
-                continue
-            yield name, os.path.join(repository.main_checkout, os.path.expanduser(url))
+            yield name, _local_path(repository, url)
+
+
+def _local_path(repository: Repository, url: str) -> str | None:
+    """Return the path that a remote's address stands for, or None if the address is a server's."""
+    if url.startswith("file://"):
+        url = unquote("/" + url.removeprefix("file://").partition("/")[2])
+    elif re.match(r"[^/]+:", url):
+        return None
+    return os.path.join(repository.main_checkout, os.path.expanduser(url))
+
+
+def _local_source(repository: Repository) -> str | None:
+    """Return the path that a repository was cloned from, if its reflog shows one on this machine."""
+    first = next(iter(read_lines(f"{repository.common_dir}/logs/HEAD")), "")
+    url = first.partition("\tclone: from ")[2]
+    return _local_path(repository, url) if url else None
+
+
+def _was_moved_since_setup(common_dir: str, ref: str) -> bool:
+    """Say whether a ref last moved after the repository's settings, and so its remotes' addresses, last changed."""
+    entries = read_lines(f"{common_dir}/logs/{ref}")
+    moved = re.search(r"> ([0-9]+) ", entries[-1]) if entries else None
+    return moved is not None and int(moved[1]) >= int(os.stat(f"{common_dir}/config").st_mtime)
 
 
 class _Ref(NamedTuple):
@@ -59,9 +78,15 @@ class Commits:
         self._list = cache(self._ask_for_list)  # A repository's worktrees all ask the same questions.
         remotes = list(local_remotes(git, self._repository))
         servers = {name for name, _path in remotes} - {name for name, path in remotes if path}
-        self._tips = [ref.tip for ref in self._refs if any(ref.name.startswith(f"refs/remotes/{n}/") for n in servers)]
+        tracking = [ref for ref in self._refs if any(ref.name.startswith(f"refs/remotes/{n}/") for n in servers)]
+        copies = [repository_at(path) for _name, path in remotes if path]
+        if "origin" in servers and (source := _local_source(self._repository)):
+            tracking = self._shown_on_server(tracking)
+            with suppress(OSError):  # A source that cannot be seen does not count.
+                copies.append(repository_at(source))
+        self._tips = [ref.tip for ref in tracking]
         self.local_copies: list[str] = []  # The directories of the remotes on this machine that count.
-        for remote in filter(None, (repository_at(path) for _name, path in remotes if path)):
+        for remote in filter(None, copies):
             stores = object_stores(remote.common_dir)
             if remote.common_dir != common_dir and not any(is_within(store, doomed) for store in stores):
                 self._tips += tips_of(remote)
@@ -94,6 +119,21 @@ class Commits:
     def holder_of(self, commit: str) -> str:
         refs = (ref.name for ref in self._refs if ref.tip == commit)
         return next(refs, "a detached HEAD or the reflog").removeprefix("refs/heads/")
+
+    def _shown_on_server(self, tracking: list[_Ref]) -> list[_Ref]:
+        """Leave out the branches of `origin` that may date from before `git remote set-url` pointed it at a server."""
+        directory = self._repository.common_dir
+        lines = read_lines(f"{directory}/FETCH_HEAD")
+        fetched = {
+            line.partition("\t")[0] for line in lines if not _local_path(self._repository, line.rpartition(" of ")[2])
+        }
+        return [
+            ref
+            for ref in tracking
+            if not ref.name.startswith("refs/remotes/origin/")
+            or ref.tip in fetched
+            or (not ref.name.endswith("/HEAD") and _was_moved_since_setup(directory, ref.name))
+        ]
 
     def _was_cloned(self, ref: _Ref, cloned_at: float) -> bool:
         """Say whether a tag came with the clone: it is packed, and no younger than the clone."""
