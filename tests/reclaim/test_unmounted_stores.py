@@ -15,6 +15,7 @@ from support.system import mode
 from support.world import DAY
 
 WAYS = ["missing", "empty", "a dangling link", "unreadable"]
+ARCHIVE_WAYS = ["a dangling link", "a link to a mount point", "unreadable"]
 
 
 @contextmanager
@@ -26,6 +27,9 @@ def out_of_sight(root, way):
     away = root.rename(root.with_name("away"))
     if way == "a dangling link":
         root.symlink_to("nowhere")
+    elif way == "a link to a mount point":
+        root.with_name("disk").mkdir()
+        root.symlink_to("disk")
     elif way != "missing":
         root.mkdir()
     if way == "filled anew":
@@ -189,7 +193,7 @@ def test_what_an_interrupted_apply_took_unseen_is_not_blamed_on_the_harness(worl
     assert disappeared(world) == 0
 
 
-@pytest.mark.parametrize("way", ["a dangling link", "unreadable"])
+@pytest.mark.parametrize("way", ARCHIVE_WAYS)
 def test_archives_that_cannot_be_seen_are_not_said_to_be_none(world, claude, way):
     session = claude.session()
     world.run("approve", world.scan().plan_id, "--yes", "--archive")
@@ -204,7 +208,7 @@ def test_archives_that_cannot_be_seen_are_not_said_to_be_none(world, claude, way
     assert not other.transcript.exists()
 
 
-@pytest.mark.parametrize("way", ["a dangling link", "unreadable"])
+@pytest.mark.parametrize("way", ARCHIVE_WAYS)
 def test_what_a_fork_may_build_on_stays_while_the_archives_cannot_be_seen(world, codex, way):
     fork = codex.thread(fork_of=(source := codex.thread()), project="src/fork")
     world.run("approve", world.scan("--project", "~/src/fork").plan_id, "--yes", "--archive")
@@ -218,6 +222,35 @@ def test_what_a_fork_may_build_on_stays_while_the_archives_cannot_be_seen(world,
     assert not source.rollout.exists()
     assert world.run("restore", fork.id).code == 0
     assert (source.rollout.exists(), fork.rollout.exists()) == (True, True)
+
+
+@pytest.mark.parametrize("link", [".local/share/reclaimd", ".local/share"])
+def test_pins_behind_a_link_to_a_mount_point_are_not_taken_for_none(world, claude, link):
+    pinned, control = claude.session(), claude.session()
+    scan = world.scan()
+    world.run("keep", pinned.id)
+
+    with out_of_sight(world.home / link, "a link to a mount point"):
+        approval = world.run("approve", scan.plan_id, "--yes")
+
+    assert pinned.transcript.exists()
+    assert "cannot read your pins" in approval.err
+    world.reclaim()
+    assert (pinned.transcript.exists(), control.transcript.exists()) == (True, False)
+
+
+def test_the_first_archive_can_be_made_behind_a_new_link(world, codex):
+    codex.thread()
+    world.run("approve", world.scan().plan_id, "--yes", "--archive")
+    archived = codex.thread()
+
+    with out_of_sight(archives(world)[0].parent, "a link to a mount point"):
+        world.run("approve", world.scan().plan_id, "--yes", "--archive")
+        later = codex.thread()
+        world.reclaim()
+        assert len(archives(world)) == 1
+
+    assert (archived.rollout.exists(), later.rollout.exists()) == (False, False)
 
 
 @pytest.mark.parametrize("is_empty", [False, True])

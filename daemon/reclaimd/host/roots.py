@@ -1,5 +1,6 @@
 """Tells a store that lost a file from one whose disk is not mounted."""
 
+import errno
 import os
 
 from reclaimd.errors import cause_of
@@ -20,3 +21,17 @@ def why_unavailable(root: str) -> str | None:
     except OSError as error:
         return f"{error.filename or root}: {cause_of(error)}"
     return None
+
+
+def check_link_is_mounted(path: str) -> None:
+    """Raise OSError if `path` is, or lies behind, a link to what may be the mount point of a disk that is not mounted.
+
+    That is an empty directory on the link's own disk, or on the system's.
+    """
+    while not os.path.lexists(path) and path != os.path.dirname(path):
+        path = os.path.dirname(path)
+    if os.path.islink(path) and not os.listdir(path):
+        nearby = (os.lstat(path).st_dev, os.stat("/").st_dev)
+        if os.stat(path).st_dev in nearby:
+            cause = f"it is a link to {os.readlink(path)}, which is empty and may be a disk that is not mounted"
+            raise OSError(errno.ENOLINK, f"{cause} (if it is just new, put any file in it)", path)

@@ -11,7 +11,7 @@ from reclaimd.plans.documents import Document
 from reclaimd.plans.manifest import Manifest
 from reclaimd.plans.plan_file import Choice, chosen_items
 from reclaimd.policy import lineage
-from reclaimd.reclaim.archiving.archiver import Archiver, to_archive
+from reclaimd.reclaim.archiving.archiver import Archiver
 from reclaimd.reclaim.disturbances import noting_disturbances
 from reclaimd.reclaim.gain import Gain
 from reclaimd.reclaim.receipt import build_receipt
@@ -43,7 +43,7 @@ def apply_plan(context: Context, manifest: Manifest, choice: Choice, should_stop
     """Remove the chosen items, and return the receipt. The intent must already be on disk."""
     results = {item.id: Result(item) for item in chosen_items(manifest, choice)}
     compactions: dict[str, Compaction] = {}
-    archiver = Archiver(context, manifest, to_archive(context, results.values(), asked=choice.archive))
+    archiver = Archiver(context, manifest, results.values(), asked=choice.archive)
     gain = Gain(result.item for result in results.values())
 
     def carry_out() -> str | None:

@@ -14,9 +14,10 @@ from reclaimd.archives.rescued import damaged_copies
 from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.host.environment import Environment
 from reclaimd.host.fingerprints import BLOCK_BYTES
-from reclaimd.host.presence import is_absent
+from reclaimd.host.presence import names_in
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import read_document
+from reclaimd.host.roots import check_link_is_mounted
 from reclaimd.kinds import KINDS
 from reclaimd.model import Item, Root, item_id
 from reclaimd.ordering import dependants_first
@@ -122,7 +123,9 @@ def restored_paths(env: Environment, archives: Iterable[Catalogued]) -> set[str]
 
 def _list_archives(directory: str) -> list[str]:
     try:
-        return [] if is_absent(directory) else os.listdir(directory)
+        names = names_in(directory)
+        check_link_is_mounted(directory)
+        return names
     except OSError as error:
         cause = plain(f"{error.filename or directory}: {cause_of(error)}")
         raise ReclaimdError(

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.host.presence import is_absent
 from reclaimd.host.records import Record, read_document
+from reclaimd.host.roots import check_link_is_mounted
 from reclaimd.host.spelling import kept_paths
 from reclaimd.model import Pins
 from reclaimd.state.context import Context
@@ -131,6 +132,7 @@ def _read_file(directory: str) -> PinFile:
     path = f"{directory}/{_PINS}"
     with _explaining(path, "Repair the file, or remove it to drop every pin."):
         if is_absent(path):
+            check_link_is_mounted(directory)
             return PinFile()
         stored = _read_stored(path)
         titles, successors = (dict(stored.get(key, {})) for key in ("titles", "successors"))

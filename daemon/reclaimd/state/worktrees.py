@@ -11,6 +11,7 @@ from contextlib import suppress
 from reclaimd.host.environment import Environment
 from reclaimd.host.presence import is_absent
 from reclaimd.host.records import list_at, read_document
+from reclaimd.host.roots import check_link_is_mounted
 from reclaimd.state.files import file_lock, write_atomically
 
 FORMAT = 1
@@ -28,6 +29,7 @@ def remember_worktrees(env: Environment, seen: Iterable[tuple[str, str]]) -> set
     Raises OSError or ValueError if the file cannot be read. A full disk only puts off the writing.
     """
     path = worktrees_file(env)
+    check_link_is_mounted(path)  # A file written there would make the pins look absent, not unseen.
     before = _read(path)
     if (known := before.union(seen)) != before:
         with suppress(OSError):
