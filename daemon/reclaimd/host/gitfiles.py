@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from reclaimd.host.git import Repository
-from reclaimd.host.mounts import resolve, resolve_or_keep
+from reclaimd.host.mounts import read_mounts, resolve, resolve_or_keep
 from reclaimd.host.presence import is_absent
 from reclaimd.host.records import head_lines, open_regular
 
@@ -40,11 +40,12 @@ def open_checkout(path: str) -> Checkout | None:
     if named is None:
         raise ValueError("its .git names no repository")
     # Asked of the path as it is written: once it is resolved, a dangling link on the way no longer shows.
-    git_dir, gone = resolve(named), is_absent(named)
+    mounts = read_mounts()
+    git_dir, gone = resolve(named, mounts), is_absent(named)
     if shared := _named_in(f"{git_dir}/commondir"):
         # git writes "../..", and the directories above a resolved one need no resolving.
-        common_dir = os.path.normpath(shared) if shared == f"{git_dir}/../.." else resolve_or_keep(shared)
-        form = Form.LINKED if _pointer(f"{git_dir}/gitdir") == marker else Form.COPY
+        common_dir = os.path.normpath(shared) if shared == f"{git_dir}/../.." else resolve_or_keep(shared, mounts)
+        form = Form.LINKED if _pointer(f"{git_dir}/gitdir", mounts) == marker else Form.COPY
         return Checkout(form, Repository(git_dir, common_dir, path))
     entries = os.path.dirname(git_dir)
     if os.path.basename(entries) == "worktrees" and gone:
@@ -112,9 +113,9 @@ def registered_worktrees(common_dir: str, *, only_locked: bool = False) -> list[
     """List the paths that a repository records for its linked worktrees. Some may have been moved or removed."""
     if is_absent(directory := f"{common_dir}/worktrees") or os.path.isfile(directory):
         return []
-    entries = (f"{directory}/{name}" for name in sorted(os.listdir(directory)))
+    entries, mounts = (f"{directory}/{name}" for name in sorted(os.listdir(directory))), read_mounts()
     chosen = (entry for entry in entries if not only_locked or may_exist(f"{entry}/locked"))
-    return [(_pointer(f"{entry}/gitdir") or entry).removesuffix("/.git") for entry in chosen]
+    return [(_pointer(f"{entry}/gitdir", mounts) or entry).removesuffix("/.git") for entry in chosen]
 
 
 def object_stores(common_dir: str) -> list[str]:
@@ -164,10 +165,10 @@ def files_below(path: str) -> Iterator[str]:
             yield from files_below(f"{path}/{name}")
 
 
-def _pointer(path: str) -> str | None:
+def _pointer(path: str, mounts: Container[str]) -> str | None:
     """Return the canonical path that a file such as `gitdir` names."""
     named = _named_in(path)
-    return named and resolve_or_keep(named)
+    return named and resolve_or_keep(named, mounts)
 
 
 def _named_in(path: str, prefix: str = "") -> str | None:
