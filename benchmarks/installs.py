@@ -1,6 +1,6 @@
 """A first and a repeat scan of idle worktrees that each contain a node_modules, next to `du -s`.
 
-python -m benchmarks installs [WORKTREES [FILES]]
+python -m benchmarks installs [WORKTREES [FILES [CACHED_FILES]]]
 """
 
 import json
@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import time
 
+from benchmarks import caches, reach
 from benchmarks.bench import median_of, reclaimd
 from benchmarks.worktrees import IDENTITY
 
@@ -67,12 +68,17 @@ def populate(bench, worktrees, files):
     bench.variables["RECLAIMD_PROJECTS"] = json.dumps([str(app)])
 
 
-def main(bench, worktrees="20", files="20000"):
+def main(bench, worktrees="20", files="20000", cached_files="0"):
+    """With `cached_files`, the home also has every pile of `reach`, and package caches of that many files each."""
     populate(bench, int(worktrees), int(files))
+    if int(cached_files):
+        caches.populate(bench.home, int(cached_files))
+        reach.write_piles(bench.home, 10**6, time.time())
     with open(bench.base / "report.json", "w+") as report:
         bench.cost(reclaimd("scan", "--format", "json"), stdout=report)
         report.seek(0)
-        assert json.load(report)["summary"]["candidates"] == int(worktrees)
+        offered = [item for item in json.load(report)["items"] if item["classification"] == "candidate"]
+        assert sum(item["kind"] == "build-output" for item in offered) == int(worktrees)
     rounds = []
     for _round in range(5):  # In turns, so that a busy moment does not fall on one of them alone.
         shutil.rmtree(bench.state)

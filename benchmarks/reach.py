@@ -88,7 +88,7 @@ def write_piles(home, unit, now):
         folder = ".cache/uv/archive-v0" if number < 6 else ".local/share/pnpm/store/v11/files"
         file = _fill(home / folder / f"{number:02}/core.so", unit)
         if number % 3 == 0:
-            (home / "src/shop/data").mkdir(exist_ok=True)
+            (home / "src/shop/data").mkdir(parents=True, exist_ok=True)
             os.link(file, home / f"src/shop/data/{number}.so")
     _fill(home / ".npm/_cacache/content-v2/sha512/0a/1b", unit)
     _fill(home / ".claude-mem/claude-mem.db", unit * 7 // 10)
