@@ -224,6 +224,35 @@ def test_what_a_fork_may_build_on_stays_while_the_archives_cannot_be_seen(world,
     assert (source.rollout.exists(), fork.rollout.exists()) == (True, True)
 
 
+@pytest.mark.parametrize(("first", "second"), [("data", ".local/share"), (".local/share", "data"), ("data", "other")])
+def test_the_source_of_a_fork_that_another_shell_archived_is_archived_too(world, codex, first, second):
+    codex.thread(fork_of=(source := codex.thread()), project="src/fork")
+    control = codex.thread()
+    world.variables["XDG_DATA_HOME"] = str(world.home / first)
+    world.run("approve", world.scan("--project", "~/src/fork").plan_id, "--yes", "--archive")
+
+    world.variables["XDG_DATA_HOME"] = str(world.home / second)
+    world.reclaim()
+
+    assert (source.rollout.exists(), control.rollout.exists(), len(archives(world))) == (False, False, 1)
+    assert world.run("restore", source.id).code == 0
+    assert source.rollout.exists()
+
+
+def test_another_shells_archives_that_cannot_be_seen_may_contain_a_fork(world, codex, claude):
+    codex.thread(fork_of=(source := codex.thread()), project="src/fork")
+    world.variables["XDG_DATA_HOME"] = str(world.home / "data")
+    world.run("approve", world.scan("--project", "~/src/fork").plan_id, "--yes", "--archive")
+    del world.variables["XDG_DATA_HOME"]
+    control = claude.session()
+
+    with out_of_sight(world.home / "data", "missing"):
+        world.reclaim()
+
+    assert (control.transcript.exists(), len(archives(world))) == (False, 1)
+    assert world.run("restore", source.id).code == 0
+
+
 @pytest.mark.parametrize("link", [".local/share/reclaimd", ".local/share"])
 def test_pins_behind_a_link_to_a_mount_point_are_not_taken_for_none(world, claude, link):
     pinned, control = claude.session(), claude.session()

@@ -4,12 +4,13 @@ import glob
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 from reclaimd.archives.format import ARCHIVE_NAME, RESTORED_SUFFIX, Index, archive_directory, damage_of, read_index
+from reclaimd.archives.places import all_archive_directories
 from reclaimd.archives.rescued import damaged_copies
 from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.host.environment import Environment
@@ -85,11 +86,13 @@ class Stores:
         return read_renames(self._env)
 
 
-def read_catalog(env: Environment) -> list[Catalogued]:
-    """List the archives on disk, oldest first."""
-    directory, catalog = archive_directory(env), []
-    for match in filter(None, map(ARCHIVE_NAME.fullmatch, _list_archives(directory))):
-        path, index, problem = f"{directory}/{match[0]}", None, None
+def read_catalog(env: Environment, *, everywhere: bool = False) -> list[Catalogued]:
+    """List the archives on disk, oldest first. `everywhere` adds those made with another XDG_DATA_HOME."""
+    catalog = []
+    for directory, name in _list_archives(env, everywhere=everywhere):
+        if not (match := ARCHIVE_NAME.fullmatch(name)):
+            continue
+        path, index, problem = f"{directory}/{name}", None, None
         status = os.lstat(path)
         try:
             index = read_index(path)
@@ -121,11 +124,12 @@ def restored_paths(env: Environment, archives: Iterable[Catalogued]) -> set[str]
     return {each.path for each in archives if each.is_restored(stores)}
 
 
-def _list_archives(directory: str) -> list[str]:
+def _list_archives(env: Environment, *, everywhere: bool) -> Iterator[tuple[str, str]]:
+    directory = archive_directory(env)
     try:
-        names = names_in(directory)
-        check_link_is_mounted(directory)
-        return names
+        for directory in all_archive_directories(env) if everywhere else [archive_directory(env)]:
+            yield from ((directory, name) for name in names_in(directory))
+            check_link_is_mounted(directory)
     except OSError as error:
         cause = plain(f"{error.filename or directory}: {cause_of(error)}")
         raise ReclaimdError(
@@ -220,7 +224,7 @@ def _with_requirements(
 
 def needed_by_archives(env: Environment, items: Sequence[Item]) -> dict[str, Index]:
     """Map the id of each of these items with no current archive to an archived fork that cannot resume without it."""
-    catalog = read_catalog(env)
+    catalog = read_catalog(env, everywhere=True)
     indexes = (each.index for each in _newest(catalog).values() if each.index)
     dependants = {needed: index for index in indexes for needed in index.needs}
     needs = {item.id: item.needs for item in items}

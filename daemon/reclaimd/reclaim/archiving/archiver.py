@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 
 from reclaimd.archives.format import archive_directory, archive_path
+from reclaimd.archives.places import link_to_own_place
 from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.host.fingerprints import BLOCK_BYTES
 from reclaimd.host.roots import check_link_is_mounted
@@ -15,7 +16,7 @@ from reclaimd.kinds import CONVERSATIONS, KINDS
 from reclaimd.model import Item, Target, shown_id
 from reclaimd.plans.archivable import archive_veto, goes_in_archive
 from reclaimd.plans.manifest import Manifest
-from reclaimd.reclaim.archiving.packing import discard_unfinished, index_of, pack
+from reclaimd.reclaim.archiving.packing import discard_unfinished, index_of, make_directory, pack
 from reclaimd.reclaim.recheck import Recheck, changed
 from reclaimd.reclaim.removal import targets_to_remove
 from reclaimd.reclaim.results import Archive, Result
@@ -26,7 +27,7 @@ from reclaimd.scan.lines import merge
 from reclaimd.shapes import SHAPES
 from reclaimd.sources import source_named
 from reclaimd.state.context import Context
-from reclaimd.state.files import discard
+from reclaimd.state.files import discard, sync_directory
 
 
 class Archiver:
@@ -98,8 +99,20 @@ class Archiver:
         targets = [*shared, *targets]
         path = archive_path(self._context.env, self._manifest.id, key)
         index = index_of(item, targets, self._manifest.id, self._context.env.now(), self._manifest.roots[item.harness])
+        if index.needs:
+            self._list_own_place()
         pack(path, index, targets, recheck.mounts)
         return Archive(path, _allocated(path), frozenset(target.path for target in targets))
+
+    def _list_own_place(self) -> None:
+        """Let an apply in any shell find the forks that are archived here, so that it archives their sources."""
+        if found := link_to_own_place(self._context.env):
+            link, place = found
+            make_directory(archive_directory(self._context.env))
+            make_directory(os.path.dirname(link))
+            with suppress(FileExistsError):
+                os.symlink(place, link)
+            sync_directory(os.path.dirname(link))
 
     def _fail(self, result: Result, error: OSError | sqlite3.Error) -> None:
         cause, record = f"not archived, so not deleted: {cause_of(error)}", result.item.targets[-1]

@@ -1,0 +1,29 @@
+"""Finds the archives that were made with another XDG_DATA_HOME, which a service and each shell may set differently.
+
+The default directory has a link to every other directory in which a fork was archived.
+"""
+
+import os
+
+from reclaimd.archives.format import archive_directory
+from reclaimd.host.environment import Environment
+from reclaimd.host.fingerprints import digest
+from reclaimd.host.presence import names_in
+from reclaimd.host.records import FINDER_FILE
+
+
+def link_to_own_place(env: Environment) -> tuple[str, str] | None:
+    """Return the path and the target of the link to this environment's directory, unless that is the default one."""
+    own = os.path.dirname(archive_directory(env))
+    return None if own == _default(env) else (f"{_default(env)}/archive-places/{digest([own])}", own)
+
+
+def all_archive_directories(env: Environment) -> list[str]:
+    """List the directories that may contain an archived fork. Raises OSError."""
+    links = f"{_default(env)}/archive-places"
+    others = (f"{links}/{name}/archives" for name in names_in(links) if name != FINDER_FILE)
+    return list(dict.fromkeys([archive_directory(env), f"{_default(env)}/archives", *others]))
+
+
+def _default(env: Environment) -> str:
+    return f"{env.home}/.local/share/reclaimd"
