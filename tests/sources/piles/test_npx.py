@@ -62,7 +62,34 @@ def test_a_file_written_after_the_install_keeps_the_entry(world, make, name, sta
     file = world.write(next(entry.rglob("index.js")).parent / name, "what the agent remembers")
     os.utime(file, (time.time() + 3600,) * 2)
 
-    assert world.scan().item(path=str(entry))["reason"].endswith(f"/{name} was written after the install") == stays
+    assert world.scan().item(path=str(entry))["reason"].endswith(f"/{name} changed after the install") == stays
+    world.reclaim()
+
+    assert entry.exists() == stays
+
+
+@pytest.mark.parametrize("make", [npx, dlx])
+@pytest.mark.parametrize(
+    ("name", "written", "marked", "stays"),
+    [
+        pytest.param("index.js", 15, 600, True, id="a fix before an upgrade"),
+        pytest.param("index.js", 0, 600, False, id="only an upgrade"),
+        pytest.param("notes.jsonl", 1.3, 1, True, id="data of the first run"),
+        pytest.param("../../notes.jsonl", 15, 600, True, id="data beside node_modules"),
+        pytest.param("../../package.json", 1.3, 1, False, id="the runner's own file"),
+        pytest.param("__pycache__/a.pyc", 600, 1, False, id="bytecode"),
+    ],
+)
+def test_a_file_is_compared_with_its_own_package_and_with_the_mark(world, make, name, written, marked, stays):
+    entry, start = make(world), time.time() - 3600
+    package = next(entry.rglob("index.js")).parent
+    (package / name).parent.mkdir(exist_ok=True)
+    (package / name).touch()
+    for path in entry.rglob("*"):
+        os.utime(path, (start, start))
+    os.utime(package / name, (start + written,) * 2)
+    os.utime(next(package.parent.glob(".*")), (start + marked,) * 2)
+
     world.reclaim()
 
     assert entry.exists() == stays

@@ -11,8 +11,10 @@ from reclaimd.host.presence import is_absent
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.records import dig, list_at, read_document, text_at
 from reclaimd.host.walk import Entries
-from reclaimd.model import Classification, Verdict
+from reclaimd.model import Classification, Verdict, is_within
 from reclaimd.sources.base import running
+from reclaimd.sources.checkouts.build_output.node_managers import PNPM
+from reclaimd.sources.checkouts.build_output.node_modules import Install
 from reclaimd.sources.piles.look import Look
 from reclaimd.sources.piles.offers import regular_files
 from reclaimd.sources.piles.row import About, Offer, Strangers
@@ -21,7 +23,9 @@ from reclaimd.sources.piles.versions import newest_of, number_in, why_not_supers
 _NPX_NAME = "[0-9a-f]{16}"
 _RUNNERS = {"npx": {"npx", "exec", "x"}, "pnpm dlx": {"dlx", "pnpx", "pnx"}}  # Words on their command lines.
 # The first of these that exists was written as the install ended.
-_MARKS = ("node_modules/.package-lock.json", "node_modules/.modules.yaml", "package.json")
+_MARKS = ("node_modules/.package-lock.json", PNPM.mark, "package.json")
+# These lie beside `node_modules`, and may be written just after the mark.
+_RUNNERS_FILES = ("package.json", "package-lock.json", "pnpm-lock.yaml", "pnpm-workspace.yaml")
 _SLACK_SECONDS = 10
 _TOOL_CACHES = ("/node_modules/.cache/", "/__pycache__/")
 
@@ -89,18 +93,30 @@ def _newest_copies(folder: str) -> Mapping[tuple[str, ...], set[str]]:
     return {names: newest_of(versions) for names, versions in copies.items()}
 
 
+def _find_mark(install: str) -> tuple[str, os.stat_result]:
+    """Return the name and status of the file that was written as an install ended, or else of its folder."""
+    mark = next((each for each in _MARKS if os.path.lexists(f"{install}/{each}")), ".")
+    return mark, os.lstat(f"{install}/{mark}")
+
+
 def _written_after_install(top: str) -> Strangers:
     """Find a fix that the user made, or data that a server keeps beside its code, as MCP's memory server does."""
-    ended = 0.0
+    installs: dict[str, Install] = {}  # By the path of their `node_modules`.
 
     def check(folder: str, entries: Entries) -> Iterator[str]:
-        nonlocal ended
-        if top in (folder, os.path.dirname(folder)) and any(name == "package.json" for name, _status in entries):
-            marks = (f"{folder}/{mark}" for mark in _MARKS)
-            ended = os.lstat(next(filter(os.path.lexists, marks))).st_mtime + _SLACK_SECONDS
-        if not any(each in f"{folder}/"[len(top) :] for each in _TOOL_CACHES):
-            late = (name for name, status in regular_files(entries) if status.st_mtime > ended)
-            yield from (f"{folder[len(top) + 1 :] or '.'}/{name} was written after the install" for name in late)
+        if any(each in f"{folder}/"[len(top) :] for each in _TOOL_CACHES):
+            return
+        files = regular_files(entries)  # A folder's time also moves when a tool makes a cache in it.
+        if modules := next((each for each in installs if is_within(folder, each)), None):
+            yield from installs[modules].edits(folder, files)
+        elif os.path.basename(folder) == "node_modules":
+            mark, end = _find_mark(os.path.dirname(folder))
+            installs[folder] = Install(folder, end.st_mtime_ns, end.st_ctime_ns, by_pnpm=mark == PNPM.mark)
+            yield from installs[folder].edits(folder, files)
+        else:
+            for name, status in files:
+                if name not in _RUNNERS_FILES or status.st_mtime > _find_mark(folder)[1].st_mtime + _SLACK_SECONDS:
+                    yield f"{os.path.relpath(f'{folder}/{name}', top)} changed after the install"
 
     return check
 
