@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime
 
 import pytest
@@ -54,6 +55,24 @@ def test_a_subagent_does_not_belong_to_a_later_session_with_its_parents_id(world
     scan = world.scan()
 
     assert [scan.session(each)["classification"] for each in (own, earlier)] == ["skipped_protected", "candidate"]
+
+
+@pytest.mark.parametrize("how", ["named", "pinned"])
+def test_a_subagent_with_no_recorded_parent_belongs_to_the_session_that_started_it(world, goose, how):
+    early = {"created_at": "2020-01-01 10:00:00"}
+    kept, other = goose.session(user_set_name=how == "named", **early), goose.session(**early)
+    own, control = (goose.session(session_type="sub_agent", **early) for _ in range(2))
+    fork, before = goose.session(), world.scan().session(own)["id"]
+    for session, subagent in ((kept, own), (other, control), (fork, own)):
+        result = [{"type": "toolResponse", "toolResult": {"value": {"_meta": {"subagent_session_id": subagent}}}}]
+        goose.database.insert(("messages", {"session_id": session, "role": "user", "content_json": json.dumps(result)}))
+    if how == "pinned":
+        assert world.run("keep", kept).code == 0
+
+    world.reclaim()
+
+    assert set(goose.database.sql("SELECT id FROM sessions")) == {(kept,), (own,)}
+    assert world.scan().session(own)["id"] == before
 
 
 def test_a_legacy_file_goes_with_its_rows_or_is_called_the_only_copy(world, goose):

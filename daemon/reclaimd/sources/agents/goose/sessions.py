@@ -52,6 +52,7 @@ _NOTES = {
 _THREADED = Verdict(Classification.PROTECTED, "a thread from an earlier Goose also contains its messages")
 _ONLY_COPY = "it is not in Goose's database, so this file is the only copy"
 _GENERATED_FILE = re.compile(r"\d{8}_\d+\.jsonl")
+_SUBAGENT_MENTION = re.compile(r'"subagent_session_id":\s*"([^"]+)"')
 
 
 def find_sessions(root: str, reader: Reader) -> Findings:
@@ -90,6 +91,8 @@ def _read_database(database: Database, files: Mapping[str, str]) -> Findings:
             raise sqlite3.DatabaseError(f"it has an unknown shape: there is no {table}.{missing[0]}")
     rows = SessionRows(database, _TABLES, unrelated=_UNRELATED, schema=database.highest("schema_version", "version"))
     records = {str(row["id"]): row for row in database.select("sessions", *_REQUIRED["sessions"], *_OPTIONAL)}
+    for subagent, parent in _find_missing_parents(database, records).items():
+        records[subagent]["parent_session_id"] = parent
     # Deleting such a session would be rolled back, since the table would still name it.
     threaded = {row["session_id"] for row in database.select("thread_messages", "session_id")}
     path, sessions = database.file.path, []
@@ -103,6 +106,25 @@ def _read_database(database: Database, files: Mapping[str, str]) -> Findings:
             title = f"Leftovers of the deleted session {key}"
             sessions.append(messages._replace(key=(path, "leftovers", key), title=title, orphan=True))
     return Findings(sessions=sessions, items=list(free_space_item(HARNESS, database)), notes=[rows.note(HARNESS)])
+
+
+def _find_missing_parents(database: Database, records: Mapping[str, Record]) -> dict[str, str]:
+    """Return the parents that Goose 1.37 did not record, by subagent. A tool result in the parent names each one."""
+
+    def read() -> list[list[str]]:
+        query = "SELECT session_id, content_json || '' FROM messages WHERE instr(content_json, ?) ORDER BY id"
+        results = database.connection.execute(query, ('"subagent_session_id"',))
+        return [[subagent, parent] for parent, text in results for subagent in _SUBAGENT_MENTION.findall(text)]
+
+    subagents = (key for key, row in records.items() if row["session_type"] == "sub_agent")
+    lacking = {key for key in subagents if not records[key]["parent_session_id"]}
+    mentions = database.remember("subagents", str(database.highest("messages", "id")), read) if lacking else []
+    return {
+        subagent: parent
+        for subagent, parent in mentions
+        # A fork has a copy of the tool result, but is younger than the subagent.
+        if subagent in lacking and parent in records and not _is_younger(records[parent], records[subagent])
+    }
 
 
 def named_sessions(database: Database) -> Iterator[object]:
@@ -140,7 +162,7 @@ def _describe_row(database: str, key: str, records: Mapping[str, Record]) -> Ses
     record = records[key]
     parent, created, updated = text_at(record, "parent_session_id"), *_times(record)
     owner = records.get(parent or "")
-    if owner and (_times(owner)[0] or 0) > (created or 0):
+    if owner and _is_younger(owner, record):
         owner = None  # Its parent was deleted, and a later session has reused the id.
     return Session(
         key=session_key(database, key, record["created_at"]),
@@ -159,6 +181,10 @@ def _describe_row(database: str, key: str, records: Mapping[str, Record]) -> Ses
 
 def _times(record: Record) -> tuple[float | None, float | None]:
     return parse_time(record["created_at"]), parse_time(record["updated_at"])
+
+
+def _is_younger(record: Record, other: Record) -> bool:
+    return (parse_time(record["created_at"]) or 0) > (parse_time(other["created_at"]) or 0)
 
 
 def session_key(database: str, session: object, created_at: object) -> Key:
