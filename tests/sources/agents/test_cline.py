@@ -6,6 +6,7 @@ import pytest
 from reclaimd.sources import source_named
 from support.archives import archive_all, contents
 from support.cline import Cline, message, populate_extension
+from support.databases import Database
 
 
 @pytest.fixture
@@ -99,6 +100,27 @@ def test_what_has_not_been_tried_with_the_program_stays(world, cline):
     assert cline.listed() == {editors, scheduled}
     assert (stranger.exists(), len(list(tasks.iterdir()))) == (True, 3)
     assert any("only reports the editor extension's" in note["text"] for note in world.scan()["notes"])
+
+
+def test_a_run_that_cron_db_records_stays_even_if_it_is_recorded_after_the_plan(world, cline):
+    cron = Database(world, cline.root / "db/cron.db", "CREATE TABLE cron_runs (session_id TEXT)")
+    early, late, _control = cline.session(), cline.session(), cline.session()
+    cron.insert(("cron_runs", {"session_id": early}))
+    scan = world.scan()
+    cron.insert(("cron_runs", {"session_id": late}))
+
+    world.apply(scan)
+
+    assert cline.listed() == {early, late}
+
+
+def test_sessions_stay_if_cron_db_cannot_be_read(world, cline):
+    key = cline.session()
+    assert world.scan().session(key)["classification"] == "candidate"
+    world.write(cline.root / "db/cron.db", "damaged" * 100)
+
+    assert "cron.db" in world.scan().session(key)["reason"]
+    assert world.scan().session(key)["classification"] != "candidate"
 
 
 @pytest.mark.parametrize("cause", ["no database", "an index in its place", "a new shape"])

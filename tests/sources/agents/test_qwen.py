@@ -56,11 +56,13 @@ def test_memory_prompts_and_undo_copies_of_unseen_sessions_outlive_a_plan(world,
 def test_only_a_title_that_the_user_gave_keeps_a_session(world, qwen):
     filler = [said("assistant", "x" * 2**20)] * 3
     named = qwen.session(records=[title("Guess", "auto"), *filler, title("Launch", "manual"), *filler])
-    titled = qwen.session(records=[title("The cart", "auto")])
+    titled = qwen.session(records=[title("Guess", "auto"), title("The cart", "auto")])
+    unarchived = qwen.session(records=[title("Tax", "manual"), *filler, title("Tax(1)", "auto")])
 
     scan = world.scan()
 
     assert scan.item(session=named.id, title="Launch")["classification"] == PROTECTED
+    assert scan.item(session=unarchived.id, title="Tax(1)")["classification"] == PROTECTED
     assert scan.item(session=titled.id, title="The cart")["classification"] == CANDIDATE
 
 

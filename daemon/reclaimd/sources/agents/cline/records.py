@@ -1,5 +1,6 @@
 """What Cline records about a session in its manifest and its row, and how an archived row is put back."""
 
+import os
 import re
 import sqlite3
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from reclaimd.host.records import Record, dig, parse_record, parse_time, path_at, read_document, text_at
 from reclaimd.model import Classification, Verdict
 from reclaimd.sources.base import clipped, doubt, listed
-from reclaimd.sources.kit.databases import Database
+from reclaimd.sources.kit.databases import Database, reading
 from reclaimd.sources.kit.placement import Identity, Placement
 from reclaimd.sources.kit.rows import SessionRows, Table
 from reclaimd.sources.session import Session
@@ -69,7 +70,15 @@ def kept_sessions(database: Database) -> Iterator[tuple[str, object]]:
 
 
 def _scheduled(database: Database) -> set[object]:
-    return {row["session_id"] for row in database.select("schedule_executions", "session_id")}
+    """Return the sessions that a schedule ran. Newer releases record them in cron.db. Raises sqlite3.Error."""
+    runs, path = database.select("schedule_executions", "session_id"), f"{os.path.dirname(database.file.path)}/cron.db"
+    if database.reader.file(database.file.root, path):
+        try:
+            with reading(database.file.root, path, database.reader) as cron:
+                runs += cron.select("cron_runs", "session_id")
+        except sqlite3.Error as error:
+            raise sqlite3.DatabaseError(f"cron.db beside it: {error}") from error
+    return {row["session_id"] for row in runs}
 
 
 def _facts_of_row(record: Record) -> Session:

@@ -47,17 +47,16 @@ def read_transcript(path: str) -> Session:
         if text_at(first, "sessionId") is None:
             raise ValueError("it does not start with a session's record")
         prompt = next(filter(None, map(typed_text, chain([first], records))), None)
-        title, outputs, subagents, block = None, set(), set(), b""
+        titles, outputs, subagents, block = list[Record](), set(), set(), b""
         for block in overlapping_blocks(stream):
             outputs.update(_OUTPUT_MENTION.findall(block))
             if dig(first, "forkedFrom"):
                 subagents.update(_SUBAGENT_MENTION.findall(block))
-            titles = (each for each in records_with(b'"custom_title"', block) if each.get("subtype") == "custom_title")
-            title = next(titles, title)
+            titles[:0] = (each for each in records_with(b'"custom_title"', block) if _title_in(each))  # Last first.
     # A fork copies its records with their old times, so only the last one tells its age.
     last = next(records_with(b'"timestamp"', block), None)
     projects = [project for record in (first, last) if (project := path_at(record, "cwd"))]
-    stem, name = path.removesuffix(".jsonl"), text_at(title, "systemPayload", "customTitle")
+    stem, name = path.removesuffix(".jsonl"), next(map(_title_in, titles), None)
     is_subagent = os.path.basename(stem).startswith("agent-")
     own_session = stem.split("/")[-2 if is_subagent else -1]
     return Session(
@@ -71,9 +70,13 @@ def read_transcript(path: str) -> Session:
         # A fork names the transcripts of the background subagents that its original started.
         needs=tuple(subagent_key(*map(bytes.decode, each)) for each in subagents if each[0].decode() != own_session),
         outputs=tuple(output.decode() for output in outputs),
-        # A title that does not say where it came from may be the user's.
-        named=not is_subagent and name is not None and dig(title, "systemPayload", "titleSource") != "auto",
+        # A title that does not say where it came from may be the user's. Unarchiving can add an automatic one after it.
+        named=not is_subagent and any(dig(each, "systemPayload", "titleSource") != "auto" for each in titles),
     )
+
+
+def _title_in(record: Record) -> str | None:
+    return text_at(record, "systemPayload", "customTitle") if record.get("subtype") == "custom_title" else None
 
 
 def read_side_files(session: Session) -> Session:
