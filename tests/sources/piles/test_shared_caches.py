@@ -123,7 +123,9 @@ def test_a_repeat_scan_walks_only_what_changed_even_in_a_cache_that_is_in_daily_
 def test_shared_piles_are_counted_apart_from_what_agents_hold(world, claude):
     world.write(claude.session().folder / "tool-results/large.txt", LARGE)
     world.write(".cache/uv/archive-v0/a/core.so", LARGE * 3)
-    world.write(npx(world) / "node_modules/page-mcp/large.js", LARGE * 2)
+    modules = npx(world) / "node_modules"
+    world.write(modules / "page-mcp/large.js", LARGE * 2)
+    (modules / ".package-lock.json").touch()  # An install writes this last.
 
     first, second, *_rest = world.run("scan").out.splitlines()
 
