@@ -185,9 +185,7 @@ def _fork_lines(preview: Preview) -> Iterator[str]:
     for item in (item for item in preview.going if item.id in forks):
         fork, source = one_line(forks[item.id].title, 40), one_line(item.title, 40)
         yield ""
-        yield from wrapped(
-            f'The archived "{fork}" cannot resume without "{source}", so that is archived too.', _COLUMNS
-        )
+        yield from wrapped(f'The archived "{fork}" depends on "{source}", so that is archived too.', _COLUMNS)
 
 
 def _item_lines(item: Item, now: float, home: str) -> Iterator[str]:

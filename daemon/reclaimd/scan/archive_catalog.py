@@ -223,10 +223,10 @@ def _with_requirements(
 
 
 def needed_by_archives(env: Environment, items: Sequence[Item]) -> dict[str, Index]:
-    """Map the id of each of these items with no current archive to an archived fork that cannot resume without it."""
+    """Map the id of each of these items with no current archive to an archived fork that depends on it."""
     catalog = read_catalog(env, everywhere=True)
     indexes = (each.index for each in _newest(catalog).values() if each.index)
-    dependants = {needed: index for index in indexes for needed in index.needs}
+    dependants = {needed: index for index in indexes for needed in (*index.needs, *index.outputs)}
     needs = {item.id: item.needs for item in items}
     pending = [key for key in needs if key in dependants]
     for key in pending:  # A fork's source may be a fork itself.

@@ -104,7 +104,7 @@ def test_messages_whose_session_is_gone_are_an_orphan(world, goose):
 
 
 def test_the_path_root_moves_sessions_and_logs(world, goose):
-    unmoved, moved = goose.session(), Goose(world, world.home / "r/data").session(id="moved")
+    unmoved, moved = goose.session(), Goose(world, world.home / "r/data").session(id="20200202_1")
     logs = [world.write(f"r/state/logs/{name}") for name in ("cli/2020-01-01/a.log", "llm_request.0.jsonl")]
     history = world.write("r/state/history.txt")
     world.variables["GOOSE_PATH_ROOT"] = str(world.home / "r")

@@ -32,6 +32,8 @@ _DIRECTORY = re.compile(rb'"cwd":\s*"(?:[^"\\]|\\.)*+"')
 _EARLIER_ID = re.compile(rf'"session_id":\s*"({UUID})"'.encode())
 # A fork is a copy, whose long tool results are still in its origin's folder.
 _SAVED_RESULT = re.compile(rf'saved to: /[^"\\]{{0,1000}}/({UUID})/tool-results/'.encode())
+# Its task output and working files are still in its origin's scratchpad. The literal start makes the search quick.
+_USED_SCRATCHPAD = re.compile(rf"/claude(?:-\d+)?/[\w-]+/({UUID})/(?:tasks|scratchpad)/".encode())
 _NOT_IN_FOLDER_NAME = re.compile("[^A-Za-z0-9]")
 COMMAND_TAGS = ("<command-name>", "<command-message>")
 _COMMAND_NAME = re.compile(r"<command-name>/?([^<]+)</command-name>")
@@ -108,7 +110,7 @@ def read_transcript(path: str, *, any_size: bool = False) -> Session:
 
 def _mentions(block: bytes) -> Iterator[tuple[str, str]]:
     """Yield the keys of the sessions that store a transcript's tool results, and of the scratchpads that it used."""
-    for kind, pattern in (("session", _SAVED_RESULT), ("scratchpad", _EARLIER_ID)):
+    for kind, pattern in (("session", _SAVED_RESULT), ("scratchpad", _EARLIER_ID), ("scratchpad", _USED_SCRATCHPAD)):
         yield from ((kind, key.decode()) for key in set(pattern.findall(block)))
 
 

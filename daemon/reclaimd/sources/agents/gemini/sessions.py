@@ -3,14 +3,17 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from reclaimd.host.reader import Reader
+from reclaimd.host.records import open_regular, overlapping_blocks
 from reclaimd.kinds import Kind
 from reclaimd.sources.agents.gemini.transcript import read_transcript
 from reclaimd.sources.base import (
     UUID,
     Lister,
     doubt,
+    listed,
     read_early,
     unreadable,
 )
@@ -21,6 +24,7 @@ _SESSION_FOLDER = re.compile(UUID)
 _TRANSCRIPT = re.compile(r"session-\d{4}-.*?(.{8})\.jsonl?")
 _SUBAGENT = re.compile(r"([\w-]+)\.jsonl?")
 _OUTPUTS = re.compile(r"session-([\w-]+)")
+_SAVED_CHAT, _NAMED_OUTPUTS = re.compile(r"checkpoint-.+\.json"), re.compile(rb"/tool-outputs/session-([\w-]+)/")
 _ACTIVITY_LOG = re.compile(r"session-([\w-]+)\.jsonl")
 _HAS_PLANS = "contains a plan that may be the only copy"
 
@@ -55,10 +59,21 @@ def list_side_files(root: str, folder: str, lister: Lister) -> Iterator[Session]
     for name in filter(_SESSION_FOLDER.fullmatch, lister.names(root, folder)):
         note = _HAS_PLANS if lister.names(root, f"{folder}/{name}/plans") else None
         yield Session(("session", name), name, paths=tree(f"{folder}/{name}"), note=note)
-    for match in filter(None, map(_OUTPUTS.fullmatch, lister.names(root, f"{folder}/tool-outputs"))):
-        yield Session(("session", match[1]), match[1], paths=tree(f"{folder}/tool-outputs/{match[0]}"))
+    outputs = list(filter(None, map(_OUTPUTS.fullmatch, lister.names(root, f"{folder}/tool-outputs"))))
+    saved = dict(_named_in_saved_chats(folder, lister.names(root, folder))) if outputs else {}
+    for match in outputs:
+        vetoes = (listed(f"the saved chat {saved[match[1]]} names its tool outputs"),) if match[1] in saved else ()
+        yield Session(("session", match[1]), match[1], paths=tree(f"{folder}/tool-outputs/{match[0]}"), vetoes=vetoes)
     for match in filter(None, map(_ACTIVITY_LOG.fullmatch, lister.names(root, f"{folder}/logs", Kind.LOG))):
         yield log_at(f"{folder}/logs/{match[0]}", "activity log", match[1])
+
+
+def _named_in_saved_chats(folder: str, names: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Yield each session whose tool outputs are named in a chat that the user saved, with that chat's file."""
+    for name in filter(_SAVED_CHAT.fullmatch, names):
+        with suppress(OSError), open_regular(f"{folder}/{name}") as stream:
+            for block in overlapping_blocks(stream):
+                yield from ((key.decode(), name) for key in _NAMED_OUTPUTS.findall(block))
 
 
 def whole_sessions(found: Iterable[Session]) -> list[Session]:

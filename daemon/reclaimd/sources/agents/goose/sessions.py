@@ -24,7 +24,7 @@ from reclaimd.host.records import (
 from reclaimd.kinds import Kind
 from reclaimd.model import Classification, Item, Note, Verdict, newest
 from reclaimd.shapes import Shape
-from reclaimd.sources.base import UNKNOWN_LAYOUT, Findings, Lister, clipped, doubt, unreadable, unrecognised
+from reclaimd.sources.base import UNKNOWN_LAYOUT, UUID, Findings, Lister, clipped, doubt, unreadable, unrecognised
 from reclaimd.sources.kit.databases import Database, free_space_item, reading
 from reclaimd.sources.kit.rows import SessionRows, Table
 from reclaimd.sources.kit.turns import Turn, TurnReader, turn_of
@@ -51,7 +51,7 @@ _NOTES = {
 }
 _THREADED = Verdict(Classification.PROTECTED, "a thread from an earlier Goose also contains its messages")
 _ONLY_COPY = "it is not in Goose's database, so this file is the only copy"
-_GENERATED_FILE = re.compile(r"\d{8}_\d+\.jsonl")
+_GENERATED_ID = re.compile(rf"(?:\d{{8}}_\d+|{UUID})(?:\.jsonl)?")
 _SUBAGENT_MENTION = re.compile(r'"subagent_session_id":\s*"([^"]+)"')
 
 
@@ -100,7 +100,7 @@ def _read_database(database: Database, files: Mapping[str, str]) -> Findings:
         target, (active, prompt) = rows.measure(key, partial(_read_messages, database, key))
         messages = Session(id=key, rows=(target,), last_activity=active, vetoes=(_THREADED,) if key in threaded else ())
         if key in records:
-            imported = Session(paths=file(files[key]), named=_is_named(files[key])) if key in files else Session()
+            imported = Session(paths=file(files[key]) if key in files else (), named=_is_named(key))
             sessions.append(merged([_describe_row(path, key, records), messages._replace(prompt=prompt), imported]))
         else:  # Its messages are still a conversation.
             title = f"Leftovers of the deleted session {key}"
@@ -202,9 +202,9 @@ def read_legacy(path: str) -> Session:
     return Session(title=title, project=project, prompt=prompt, named=_is_named(path))
 
 
-def _is_named(path: str) -> bool:
-    """Say whether the user named an older session. `goose session --name` made that the name of its file."""
-    return not _GENERATED_FILE.fullmatch(os.path.basename(path))
+def _is_named(id_or_file: str) -> bool:
+    """Say whether the user named an older session. `goose session --name` made that its file's name, and so its id."""
+    return not _GENERATED_ID.fullmatch(os.path.basename(id_or_file))
 
 
 def read_turns(item: Item, reader: TurnReader) -> Iterator[Turn]:

@@ -1,0 +1,60 @@
+"""A conversation that is kept or archived keeps the files of another session that its history points to."""
+
+import json
+
+import pytest
+
+from support.claude import turn
+from support.gemini import Gemini
+from support.goose import Goose
+
+
+def fork_of(claude, origin, said):
+    result = turn(origin, [{"type": "tool_result", "content": said}])
+    return claude.session(records=[{key: value for key, value in result.items() if key != "sessionId"}])
+
+
+@pytest.mark.parametrize("pinned", [True, False])
+def test_a_pinned_fork_keeps_the_scratchpad_that_it_inherited(world, claude, pinned):
+    origin = claude.session(scratchpad=True)
+    output = world.write(origin.scratchpad / "tasks/b7x.output")
+    fork = fork_of(claude, origin, f"Output is being written to: {output}")
+    if pinned:
+        world.run("keep", fork.id)
+
+    world.reclaim()
+
+    assert output.exists() == pinned
+
+
+def test_the_origin_of_an_archived_forks_tool_results_is_archived_unasked(world, claude):
+    origin, unrelated = claude.session(), claude.session()
+    result = origin.folder / "tool-results/b1.txt"
+    fork = fork_of(claude, origin, f"Full output saved to: {result}")
+    world.run("approve", world.scan().plan_id, "--item", fork.id, "--archive", "--yes")
+
+    world.reclaim()
+
+    assert not result.exists()
+    assert [world.run("restore", each.id).code for each in (origin, unrelated)] == [0, 1]
+    assert result.exists()
+
+
+def test_a_saved_gemini_chat_keeps_the_tool_outputs_that_it_names(world):
+    gemini = Gemini(world)
+    sessions = [gemini.session(), gemini.session()]
+    outputs = [world.write(each.folder / f"tool-outputs/session-{each.id}/shell_1.txt") for each in sessions]
+    world.write(sessions[0].folder / "checkpoint-launch.json", json.dumps({"history": [f"See: {outputs[0]}"]}))
+
+    world.reclaim()
+
+    assert [path.exists() for path in outputs] == [True, False]
+
+
+def test_a_goose_session_that_was_imported_under_its_name_stays_without_its_old_file(world):
+    goose = Goose(world)
+    keys = [goose.session(id="tax-return"), goose.session()]
+
+    world.reclaim()
+
+    assert [bool(goose.database.rows_naming(key)) for key in keys] == [True, False]
