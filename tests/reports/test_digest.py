@@ -136,6 +136,15 @@ def test_a_title_and_a_project_stay_text_in_both_files(world, claude, title):
         assert not {"src", "href"} & page.attributes
 
 
+def test_the_command_prints_a_title_without_escapes(world, claude):
+    claude.session("Fix my_app & <b> [now]")
+
+    out = world.run("digest").out
+
+    assert "Fix my_app & <b> [now]" in out
+    assert "\\" not in out
+
+
 def test_a_title_that_is_not_utf8_is_spelled_out(world, claude):
     claude.session("caf\udce9 \x1b[2J")
 

@@ -13,7 +13,7 @@ from reclaimd.units import format_date, format_size
 
 def digest_lines(digest: Digest) -> list[str]:
     stem = shorten_home(digest.stem, digest.home)
-    return [*markdown_lines(digest), "", f"Saved as {stem}.md", f"     and {stem}.html"]
+    return [*markdown_lines(digest, for_terminal=True), "", f"Saved as {stem}.md", f"     and {stem}.html"]
 
 
 def digest_document(digest: Digest) -> Document:
