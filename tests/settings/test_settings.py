@@ -1,6 +1,10 @@
+import re
+
 import pytest
 
+from reclaimd.settings import NOTE_CODES
 from reclaimd.units import DAY, format_size, parse_age, parse_size
+from support.world import PROJECT_ROOT
 
 
 @pytest.mark.parametrize("text", ["30d", "30D", "30 d", " 720h "])
@@ -34,6 +38,8 @@ def test_sizes_as_people_read_them(size, text):
         ("[harnesses.clade]\nenabled = false", "harnesses", "claude"),
         ("[harnesses.claude]\nenable = false", "harnesses.claude.enable", "enabled"),
         ('[schedule]\ndigest = "09:00"', "schedule.digest", "mon 09:00"),
+        ('[notify]\nmute = ["harness-sweeps"]', "notify.mute", '"harness-sweep"'),
+        ('[budget]\nmax_loss = "all"', "budget.max_loss", '"nothing", "rebuildable", "scratch" and "history"'),
         ("named = false", "named", "did you mean keep.named?"),
         ("keep = 3", "keep", "must be a table"),
         ("[projects]", "projects", "must be a list"),
@@ -140,3 +146,12 @@ def test_a_key_is_never_an_option_of_the_library_that_reads_it(world, key):
     world.configure(f"{key} = true")
 
     assert f"{key}: unknown key" in world.run("scan").err
+
+
+def test_every_warning_in_the_manual_can_be_muted(world):
+    section = (PROJECT_ROOT / "docs/settings.md").read_text().partition("## Muting a warning")[2].partition("\n## ")[0]
+    first_cells = " ".join(re.findall(r"^\|(.*?)\|", section, re.MULTILINE))
+    codes = re.findall("`(.*?)`", first_cells)
+    world.configure(f"[notify]\nmute = {codes}")
+
+    assert set(world.context.settings.notify.mute) == set(NOTE_CODES)

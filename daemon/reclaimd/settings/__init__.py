@@ -15,6 +15,12 @@ from reclaimd.units import DAY, HOUR, MINUTE, parse_age, parse_interval, parse_s
 
 PREFIX = "RECLAIMD_"
 PILE_KINDS = (Kind.LOG, Kind.CACHE, Kind.SCRATCHPAD)
+# The code of every warning that a scan or a digest can give.
+NOTE_CODES = (
+    *("database-size", "early-sweep", "guarded-folder", "harness-sweep", "main-sessions-kept", "plugin-transcripts"),
+    *("processes-hidden", "report-only", "shrink-needs-upgrade", "silent-mount", "unknown-layout", "unmatched-keep"),
+    *("unmatched-rule", "unreadable"),
+)
 _LONGEST_PATTERN = 1000
 
 
@@ -59,28 +65,22 @@ def _parse_pattern(text: str) -> str:
     return text
 
 
-def _parse_pile_kind(text: str) -> Kind:
-    if text not in PILE_KINDS:
-        raise ValueError(f'{text!r} is not one of "log", "cache" and "scratchpad"')
-    return Kind(text)
+def _one_of(*choices: str) -> _ParsedBy:
+    """Accept only these words. The value is the choice itself, which may be a member of an enum."""
+
+    def parse(text: str) -> str:
+        if text not in choices:
+            *others, last = (f'"{choice}"' for choice in choices)
+            raise ValueError(f"{text!r} is not one of {', '.join(others)} and {last}")
+        return choices[choices.index(text)]
+
+    return _ParsedBy(parse)
 
 
 def _parse_count(text: str) -> int:
     if not (text.isascii() and text.isdigit()):
         raise ValueError(f"{text!r} is not a count: write a whole number, such as 3")
     return int(text)
-
-
-def _parse_rescue(text: str) -> Rescue:
-    if text not in list(Rescue):
-        raise ValueError(f'{text!r} is not one of "pinned", "all" and "none"')
-    return Rescue(text)
-
-
-def _parse_loss(text: str) -> Loss:
-    if text not in list(Loss):
-        raise ValueError(f'{text!r} is not one of "nothing", "rebuildable", "scratch" and "history"')
-    return Loss(text)
 
 
 def _parse_budget(text: str) -> int:
@@ -129,7 +129,7 @@ class Rule(_RuleAges):  # type: ignore[misc]
 @dataclass(frozen=True)
 class Budget:
     size: Annotated[int | None, _ParsedBy(_parse_budget)] = None
-    max_loss: Annotated[Loss, _ParsedBy(_parse_loss)] = Loss.HISTORY
+    max_loss: Annotated[Loss, _one_of(*Loss)] = Loss.HISTORY
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ class Keep:
     last_per_project: Annotated[int, _ParsedBy(_parse_count)] = 0
     main_sessions: tuple[str, ...] = ()  # The default is `KnownHarnesses.main_sessions_kept`.
     usage: bool = True
-    rescue: Annotated[Rescue, _ParsedBy(_parse_rescue)] = Rescue.PINNED
+    rescue: Annotated[Rescue, _one_of(*Rescue)] = Rescue.PINNED
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Keep":
@@ -167,7 +167,7 @@ class Notify:
     desktop: bool = True
     urls: tuple[str, ...] = ()
     remote_details: bool = False
-    mute: tuple[str, ...] = ()  # Codes of notes.
+    mute: tuple[Annotated[str, _one_of(*NOTE_CODES)], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -186,7 +186,7 @@ class Harness:
 class OwnPile:
     name: str
     paths: tuple[Annotated[str, _ParsedBy(_parse_pattern)], ...]  # Globs. They may still start with `~`.
-    kind: Annotated[Kind, _ParsedBy(_parse_pile_kind)]
+    kind: Annotated[Kind, _one_of(*PILE_KINDS)]
 
     def __post_init__(self) -> None:
         if not self.name.strip() or not self.paths:
