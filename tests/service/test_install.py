@@ -90,6 +90,10 @@ def test_the_unit_is_filled_in_started_and_removed(world, systemd):
     assert systemd.take_calls() == [f"--user {call}" for call in removed]
 
 
+def test_its_report_fits_80_columns(world, manager):
+    assert max(map(len, world.run("install").out.splitlines())) <= 80
+
+
 def test_the_unit_records_what_moves_the_stores_and_nothing_else(world, systemd):
     world.variables |= {"CODEX_HOME": f'{world.home}/50% "$x"\\\nExecStart=/bin/evil', "OPENAI_API_KEY": "secret"}
     world.variables |= {"CLAUDE_CODE_SESSION_ID": "mine", "RECLAIMD_KEEP__NAMED": "false"}

@@ -18,8 +18,8 @@ def install(
 ) -> None:
     """Start the service, now and at every login.
 
-    It runs the checks of `reclaimd doctor` first. Run it again after moving reclaimd, or after changing a setting or a
-    harness's variables.
+    It runs the checks of `reclaimd doctor` first. Run it again after moving reclaimd, or after changing its variables
+    or a harness's. After a change to the settings file, reloading the service is enough.
 
     Example: reclaimd install --print
     """

@@ -45,7 +45,8 @@ def install(context: Context) -> Iterator[str]:
     manager.start()
     if not manager.WAITS_UNTIL_READY:
         _wait_until_running(context)
-    yield "The service is started, and starts at every login. It deletes only what you approve."
+    yield "The service is started, and starts at every login."
+    yield "It deletes only what you approve."
     yield "Next: reclaimd status"
 
 

@@ -128,7 +128,10 @@ def _service_problems(context: Context, record: Record, stores: Sequence[Store])
     if record.version != __version__:
         yield f"The service still runs release {record.version}.", _RESTART
     if record.settings != fingerprint(context.settings):
-        yield "The service's settings differ from this command's.", "Run `reclaimd install` to update the service."
+        yield (
+            "The service's settings differ from this command's.",
+            "Reload the service if you edited the settings file. Otherwise run `reclaimd install` to update it.",
+        )
     elif unseen := sorted(set(_unguarded(owned_roots(stores), context)) - set(record.roots)):
         yield (
             f"The service has not found {', '.join(shorten_home(path, context.env.home) for path in unseen)}.",
