@@ -276,12 +276,13 @@ def _remarks(results: Sequence[Result]) -> list[str]:
 def _pruning(context: Context, results: Sequence[Result]) -> list[str]:
     """Say which shared caches are worth pruning, if a tree was deleted that may have depended on one."""
     deleted = (each.item for each in results if each.outcome is Outcome.DELETED)
-    trees = ((item, target) for item in deleted for target in item.targets if target.shape is Shape.TREE)
+    targets = ((item, target) for item in deleted for target in item.targets if target.shape is Shape.TREE)
+    trees = [tree for item, tree in targets if tree.linked or item.loss is Loss.REBUILDABLE]
     notes: list[str] = []
-    for name in SHARED if any(tree.linked or item.loss is Loss.REBUILDABLE for item, tree in trees) else ():
+    for name in SHARED if trees else ():
         source, settings = source_named(name), context.settings.harness(name)
         with suppress(OSError):
             if source.after_apply and settings.enabled:
                 roots = source.locate(Search(env=context.env, configured=settings.roots))
-                notes += source.after_apply(list(roots), context.env)
+                notes += source.after_apply(list(roots), trees, context.env)
     return notes

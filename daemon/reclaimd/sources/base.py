@@ -191,8 +191,8 @@ class Source:
     per_project: bool = False  # It looks in the projects that settings and other sources' sessions name.
     # Other work uses its piles too. They count apart from what agents hold, and only on a machine that has an agent.
     shared: bool = False
-    # For a receipt: says what has changed under these roots, now that trees which may have linked there are deleted.
-    after_apply: Callable[[Sequence[Root], Environment], Iterable[str]] | None = None
+    # For a receipt: says what has changed under these roots, now that these trees are deleted.
+    after_apply: Callable[[Sequence[Root], Sequence[Target], Environment], Iterable[str]] | None = None
     # Finds more Cargo projects for it to look in, beside the repository that `cleanup` was given.
     crates_beside: Callable[[str, Environment], Iterable[str]] | None = None
 

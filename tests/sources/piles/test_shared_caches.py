@@ -4,10 +4,14 @@ import json
 import os
 import re
 import shutil
+from dataclasses import replace
 
 import pytest
 
-from reclaimd.sources import SHARED
+from reclaimd.model import Target
+from reclaimd.shapes import Shape
+from reclaimd.sources import SHARED, source_named
+from reclaimd.sources.base import Search
 from support.audit import on_open
 from support.disk import du
 from support.npx import dlx, npx, with_agent
@@ -98,6 +102,36 @@ def test_the_receipt_and_the_next_scan_say_which_cache_is_now_worth_pruning(worl
 
     assert [re.findall("`(.*)`", note) for note in notes] == [["pnpm store prune"]]
     assert advice(world)["command"] == "pnpm store prune"
+
+
+@pytest.mark.parametrize("user", [None, "pnpm store prune", "npx playwright uninstall", "poetry env remove --all"])
+def test_the_receipt_names_only_a_cache_that_the_deleted_folder_used(world, user):
+    with_agent(world)
+    files = {command: world.write(f"{folder}/{file}", LARGE) for command, (folder, file) in CACHES.items()}
+    package = next(dlx(world).rglob("index.js")).parent
+    if user == "pnpm store prune":
+        os.link(files[user], package / "large.js")
+    elif user == "npx playwright uninstall":
+        world.write(".cache/ms-playwright/.links/1a2b", str(package))
+    elif user:
+        world.write(files[user].with_name("app.pth"), f"{package}\n")
+
+    notes = world.reclaim()["notes"]
+
+    assert not package.exists()
+    assert re.findall("Worth pruning now, with `(.*?)`", " ".join(notes)) == ([user] if user else [])
+
+
+@pytest.mark.parametrize(("platform", "named"), [("linux", []), ("darwin", ["pnpm store prune", "bun pm cache rm"])])
+def test_on_a_mac_a_folder_may_have_had_clones_from_the_caches_of_its_language(world, platform, named):
+    for folder, file in CACHES.values():
+        world.write(f"{folder}/{file}", LARGE)
+    source, env = source_named("packages"), replace(world.env, platform=platform)
+    deleted = Target(str(world.home), f"{world.home}/src/shop/node_modules", Shape.TREE)
+
+    notes = source.after_apply(list(source.locate(Search(env=env, configured=()))), [deleted], env)
+
+    assert re.findall("Worth pruning now, with `(.*?)`", " ".join(notes)) == named
 
 
 def test_a_repeat_scan_walks_only_what_changed_even_in_a_cache_that_is_in_daily_use(world):

@@ -1,9 +1,10 @@
 """The package managers' caches. They are measured and explained, and only the tool's own command prunes one."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
-from glob import glob
+from glob import escape, glob
 from typing import NamedTuple
 
 from reclaimd.host.environment import Environment
@@ -12,8 +13,9 @@ from reclaimd.host.mounts import resolve_or_keep
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import dig, list_at, read_document, text_at
+from reclaimd.host.walk import open_directory, walk
 from reclaimd.kinds import Kind
-from reclaimd.model import Advice, Classification, Details, Item, Root, Verdict, item_id, newest
+from reclaimd.model import Advice, Classification, Details, Item, Root, Target, Verdict, is_within, item_id, newest
 from reclaimd.sources.base import paths_of
 from reclaimd.sources.kit.advice import TRIVIAL_BYTES
 from reclaimd.sources.piles.look import Look
@@ -62,12 +64,28 @@ def cache_advice(caches: Sequence[Measured], env: Environment) -> Iterator[Advic
         )
 
 
-def pruning_notes(row: Row, roots: Sequence[Root], env: Environment) -> Iterator[str]:
-    """Say which caches are worth pruning, now that an apply has deleted what linked to them."""
-    processes = cache(env.processes)
-    for each in find_caches(row, Look(row.name, roots, Reader(), env), afresh=True):
-        if each.unlinked_bytes >= TRIVIAL_BYTES:
+def pruning_notes(row: Row, roots: Sequence[Root], deleted: Sequence[Target], env: Environment) -> Iterator[str]:
+    """Say which caches are worth pruning, now that an apply has deleted trees that used them."""
+    processes, reader = cache(env.processes), Reader()
+    for each in find_caches(row, Look(row.name, roots, reader, env), afresh=True):
+        if each.unlinked_bytes >= TRIVIAL_BYTES and _was_used_by(deleted, each, reader, env):
             yield " ".join([f"Worth pruning now, with `{each.cache.command}`.", *_sentences(each, processes(), env)])
+
+
+def _was_used_by(trees: Sequence[Target], measured: Measured, reader: Reader, env: Environment) -> bool:
+    """Say whether the cache names a path in one of the trees, or shared files with one."""
+    tool, root = measured.cache, measured.root
+    if env.is_macos and any(os.path.basename(tree.path) in tool.cloned_into for tree in trees):
+        return True  # A clone leaves no trace of where it came from.
+    with suppress(OSError):
+        if any(is_within(user, tree.path) for user in tool.users(root) for tree in trees):
+            return True
+        # Of a range of inodes only the ends are taken, which are sample enough.
+        if inodes := {abs(number) for tree in trees for number in tree.linked}:
+            with open_directory(root) as fd:
+                folders = (found for _fd, _path, found in walk(fd, root, reader.mounts, on_error=lambda _error: None))
+                return any(status.st_ino in inodes for found in folders for _name, status in found or ())
+    return False
 
 
 def _sentences(measured: Measured, table: ProcessTable, env: Environment) -> Iterator[str]:
@@ -89,29 +107,38 @@ def linked_folders(root: str) -> Iterator[str]:
     return (f"{root}/{name}" for pattern in ("links", "v*/links") for name in glob(pattern, root_dir=root))
 
 
+def installed_playwrights(root: str) -> Iterator[str]:
+    """Yield the folder of each Playwright that has installed browsers here. Raises OSError."""
+    for link in glob(".links/*", root_dir=root):
+        yield from read_lines(f"{root}/{link}")
+
+
 def named_browsers(root: str) -> Iterator[str]:
     """Yield the browsers that an installed Playwright asks for, or all if one of those cannot be read."""
     try:
-        for link in glob(".links/*", root_dir=root):
-            for package in filter(_may_be_there, read_lines(f"{root}/{link}")):
-                for browser in list_at(read_document(f"{package}/browsers.json"), "browsers"):
-                    name, others = (text_at(browser, "name") or "").replace("-", "_"), dig(browser, "revisionOverrides")
-                    revisions = [dig(browser, "revision"), *(others.values() if isinstance(others, dict) else ())]
-                    yield from (f"{root}/{name}-{revision}" for revision in revisions)
-                    yield from (f"{root}/{each}" for each in glob(f"{name}_*_special-*", root_dir=root))
+        for package in filter(_may_be_there, installed_playwrights(root)):
+            for browser in list_at(read_document(f"{package}/browsers.json"), "browsers"):
+                name, others = (text_at(browser, "name") or "").replace("-", "_"), dig(browser, "revisionOverrides")
+                revisions = [dig(browser, "revision"), *(others.values() if isinstance(others, dict) else ())]
+                yield from (f"{root}/{name}-{revision}" for revision in revisions)
+                yield from (f"{root}/{each}" for each in glob(f"{name}_*_special-*", root_dir=root))
     except (OSError, ValueError):
         yield root
 
 
+def poetry_projects(root: str, environments: str = "*") -> Iterator[str]:
+    """Yield the projects of the environments that match a glob. A `.pth` file names the project."""
+    for file in glob(f"{environments}/lib/*/site-packages/*.pth", root_dir=root):
+        with suppress(OSError):
+            yield from (line for line in read_lines(f"{root}/{file}") if line.startswith("/"))
+
+
 def environments_in_use(root: str) -> Iterator[str]:
-    """Yield Poetry's environments, except those whose project is missing. A `.pth` file names the project."""
-    for name in glob("*/", root_dir=root):
-        folder, projects = f"{root}/{name.rstrip('/')}", list[str]()
-        for file in glob("lib/*/site-packages/*.pth", root_dir=folder):
-            with suppress(OSError):
-                projects += [line for line in read_lines(f"{folder}/{file}") if line.startswith("/")]
+    """Yield Poetry's environments, except those whose project is missing."""
+    for name in (each.rstrip("/") for each in glob("*/", root_dir=root)):
+        projects = list(poetry_projects(root, escape(name)))
         if not projects or any(map(_may_be_there, projects)):
-            yield folder
+            yield f"{root}/{name}"
 
 
 def _may_be_there(path: str) -> bool:

@@ -78,6 +78,8 @@ class ToolCache(NamedTuple):
     lock: str = ""  # A file that keeps the command waiting while a process has it open.
     # Given its root, yields the directories that projects depend on otherwise than by hard links.
     needed: Callable[[str], Iterable[str]] = lambda _root: ()
+    users: Callable[[str], Iterable[str]] = lambda _root: ()  # Given its root, yields the paths that it says use it.
+    cloned_into: tuple[str, ...] = ()  # The names of the folders into which the tool clones its files on macOS.
 
 
 class Place(NamedTuple):

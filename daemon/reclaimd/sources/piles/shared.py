@@ -4,7 +4,13 @@ from reclaimd.sources.piles.bazel_xcode import BAZEL, DERIVED_DATA, MCP_WORKSPAC
 from reclaimd.sources.piles.editor_servers import server_offer
 from reclaimd.sources.piles.interpreter import source_of
 from reclaimd.sources.piles.npx import DLX, NPX
-from reclaimd.sources.piles.package_caches import environments_in_use, linked_folders, named_browsers
+from reclaimd.sources.piles.package_caches import (
+    environments_in_use,
+    installed_playwrights,
+    linked_folders,
+    named_browsers,
+    poetry_projects,
+)
 from reclaimd.sources.piles.row import Offer, Place, Row, ToolCache
 
 _NPM = "$npm_config_cache{0} | $NPM_CONFIG_CACHE{0} | <npm cache>{0} | ~/.npm{0}"
@@ -47,13 +53,20 @@ _PACKAGES = (
             "uv cache clean",
             "`uv cache prune` deletes only uvx's environments and outdated entries. This empties the cache:",
             lock=".lock",
+            cloned_into=(".venv", "venv", ".tox", ".nox"),
         ),
     ),
     _cache(
         "pnpm",
         ("$PNPM_HOME/store", "<data>/pnpm/store", "~/Library/pnpm/store"),
         "v[0-9]*/",
-        ToolCache("pnpm's store", "pnpm store prune", "This deletes what no project uses:", needed=linked_folders),
+        ToolCache(
+            "pnpm's store",
+            "pnpm store prune",
+            "This deletes what no project uses:",
+            needed=linked_folders,
+            cloned_into=("node_modules",),
+        ),
     ),
     _cache(
         "bun",
@@ -64,6 +77,7 @@ _PACKAGES = (
             "bun pm cache rm",
             "This empties the cache. A project that sets globalStore then needs `bun install` again:",
             needed=linked_folders,
+            cloned_into=("node_modules",),
         ),
     ),
     _cache(
@@ -82,6 +96,7 @@ _PACKAGES = (
             "This deletes the browsers that no other installed Playwright asks for:",
             entries="[cfw]*-[0-9]*/",  # Chromium, Firefox, ffmpeg, WebKit and their variants, but no profile.
             needed=named_browsers,
+            users=installed_playwrights,
         ),
     ),
     _cache(
@@ -94,6 +109,7 @@ _PACKAGES = (
             "Poetry cannot remove those of a deleted project, so delete them yourself. In other projects, run:",
             entries="*-py[0-9]*/",
             needed=environments_in_use,
+            users=poetry_projects,
         ),
     ),
 )
