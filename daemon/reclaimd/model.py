@@ -42,6 +42,7 @@ class Verdict(NamedTuple):
     failed_read: bool = False
     # The harness lists the session somewhere, or a list of such keeps cannot be read. See `sources/kit/keeps.py`.
     listed: bool = False
+    spared: bool = False  # Nothing protects the item, but `scan --free` has no use for it.
 
     @property
     def is_candidate(self) -> bool:

@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 
@@ -112,3 +113,15 @@ def test_a_small_subagent_is_not_given_back_while_its_large_session_must_go(worl
 
     assert offered(scan) == {"Small subagent", "40 days old"}
     assert world.apply(scan)["result"] == "complete"
+
+
+def test_what_the_figure_does_not_need_is_called_spared_and_only_a_pin_protected(world, claude):
+    _needed, spared, pinned = (session_of(world, claude, days) for days in (80, 60, 40))
+    world.run("keep", pinned.id)
+
+    overview, tables = (world.run("scan", "--free", "1MB", *more).out for more in ((), ("--verbose",)))
+
+    words = dict(re.findall(r"(\d+) days old +(\w+)$", overview, re.MULTILINE))
+    assert words == {"80": "candidate", "60": "spared", "40": "protected"}
+    assert "spared: not needed to free 1.0 MB" in tables
+    assert world.scan("--free", "1MB").session(spared.id)["classification"] == "skipped_protected"

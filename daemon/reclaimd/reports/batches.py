@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from reclaimd.kinds import KINDS, LOSS_RANKS, RANKS, SHRINKS, Loss
-from reclaimd.model import Classification, Item, Judged, Verdict
+from reclaimd.model import Item, Judged, Verdict
 from reclaimd.reports.layout import fit_before
 from reclaimd.reports.terminal import cell_len, label, place_of, verdict_word
 from reclaimd.scan.lines import Line, lines_of, plan_file_lines, with_subagents
@@ -86,13 +86,13 @@ def _row(context: Context, line: Line, gone: Container[str], kept: Verdict | Non
         title=plain(f"{head.kind}: {head.title}" if borrows_title else head.title),
         place=place_of(head, context.env.home),
         project=shorten_home(head.counted_project or "", context.env.home),
-        batch=_kept_batch(kept.classification) if kept else _batch(head, age, project_gone=head.project in gone),
+        batch=Batch((len(Loss),), f"Kept: {verdict_word(kept)}") if kept else _batch(head, age, gone),
         kept=kept,
         shrinks=line.members if head.kind in SHRINKS else (),
     )
 
 
-def _batch(item: Item, age_seconds: float, *, project_gone: bool) -> Batch:
+def _batch(item: Item, age_seconds: float, gone: Container[str]) -> Batch:
     traits, loss, kind = KINDS[item.kind], LOSS_RANKS[item.loss], RANKS[item.kind]
     if traits.as_young_as_owner and item.orphan:
         return Batch((loss, kind, 0), f"Orphaned {item.kind}s")
@@ -101,12 +101,8 @@ def _batch(item: Item, age_seconds: float, *, project_gone: bool) -> Batch:
     if not traits.is_conversation:
         return Batch((loss, kind, 1), traits.label)
     # Conversations are ranked by how likely they are to be missed, whatever their kind, and before any archive.
-    if project_gone:
+    if item.project in gone:
         return Batch((loss, -3), "Conversations in projects that are gone")
     if age_seconds > _OLDER_SECONDS:
         return Batch((loss, -2), f"{label(item.harness)} {traits.label} over 90 days")
     return Batch((loss, -1), f"{label(item.harness)} {traits.label} under 90 days")
-
-
-def _kept_batch(classification: Classification) -> Batch:
-    return Batch((len(Loss),), f"Kept: {verdict_word(classification)}")

@@ -18,13 +18,13 @@ _SEE_THE_REST = "Add `--verbose` to see why the rest is kept."
 
 
 def free_space_document(free_space: FreeSpacePlan) -> Document:
-    held = _by_verdict(free_space.held, free_space.scan.sizes)
+    held, sizes = group_by(free_space.held, lambda line: line.verdict.classification), free_space.scan.sizes
     return {
         "requested_bytes": free_space.requested_bytes,
         "reached": free_space.reached,
         "disk": free_space.disk and free_space.disk.mount,
         "youngest_seconds": {kind: int(age) for kind, age in free_space.youngest_seconds.items()},
-        "held_bytes": {classification: size for classification, size, _lines in held},
+        "held_bytes": {name: sum(sizes[line.id] for line in lines) for name, lines in held.items()},
     }
 
 
@@ -78,19 +78,14 @@ def _lowered_lines(youngest_seconds: Mapping[Kind, float], configured_seconds: M
 def _held_rows(held: Sequence[Line], sizes: Mapping[str, int], other_bytes: int, home: str) -> list[tuple[int, str]]:
     """Return a size and its words for each verdict of the kept lines, and for the files that belong to no item."""
     rows = [(other_bytes, "other files, such as memory and settings, which are never offered")] if other_bytes else []
-    for classification, size, lines in _by_verdict(held, sizes):
+    for word, lines in group_by(held, lambda line: verdict_word(line.verdict)).items():
+        size = sum(sizes[line.id] for line in lines)
         largest = shorten_home(max(lines, key=lambda line: line.size_bytes).verdict.reason, home)
         such_as = "" if len({line.verdict.reason for line in lines}) == 1 else "the largest: "
-        rows.append((size, f"{count(len(lines), 'item')} {verdict_word(classification)} ({such_as}{largest})"))
+        rows.append((size, f"{count(len(lines), 'item')} {word} ({such_as}{largest})"))
     return rows
 
 
 def _rest_lines(rows: Sequence[tuple[int, str]]) -> Iterator[str]:
     yield "Why the rest is kept:"
     yield from (f"  {format_size(size):>6}  {what}" for size, what in sorted(rows, reverse=True))
-
-
-def _by_verdict(held: Sequence[Line], sizes: Mapping[str, int]) -> Iterator[tuple[str, int, Sequence[Line]]]:
-    """Yield each classification of the kept lines, with its bytes and its lines."""
-    for classification, lines in group_by(held, lambda line: line.verdict.classification).items():
-        yield classification, sum(sizes[line.id] for line in lines), lines

@@ -71,7 +71,7 @@ def _table(lines: Sequence[Line], page: Page, now: float, home: str) -> Iterator
         if line is None:
             yield [[((start + place + (f"{GAP}Verdict and why" if beside else "")).rstrip(), "dim")]]
             continue
-        word = verdict_word(line.verdict.classification)
+        word = verdict_word(line.verdict)
         why = shorten_home("; ".join(filter(None, (verdict_sentence(line.verdict), line.item.details.note))), home)
         first, *more = page.wrap(why.removeprefix(f"{word}; "), indent)  # Say the word once.
         style = VERDICT_STYLES.get(line.verdict.classification, aside)
@@ -87,7 +87,7 @@ def _table(lines: Sequence[Line], page: Page, now: float, home: str) -> Iterator
 def _rest(page: Page, lines: Sequence[Line], featured: Sequence[Line]) -> Iterator[Styled]:
     ids = {line.id for line in featured}
     if rest := [line for line in lines if line.id not in ids]:
-        words = Counter(verdict_word(line.verdict.classification) for line in rest)
+        words = Counter(verdict_word(line.verdict) for line in rest)
         verdicts = ", ".join(f"{number:,} {word}" for word, number in words.most_common())
         size = format_size(sum(line.size_bytes for line in rest))
         yield from page.paragraph(f"… and {len(rest):,} more, {size}: {verdicts}", "dim")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from reclaimd.kinds import KINDS
 from reclaimd.plans.documents import FORMAT, Document, item_documents
 from reclaimd.reports.layout import GAP, aligned, fit_path, leading_columns
-from reclaimd.reports.terminal import Styled, cell_len, fit, place_of, verdict_word, working_share
+from reclaimd.reports.terminal import Styled, cell_len, fit, place_of, verdict_reason, verdict_word, working_share
 from reclaimd.scan.lines import Line
 from reclaimd.scan.totals import total_bytes
 from reclaimd.sources.kit.conversation import Turn
@@ -37,7 +37,7 @@ def listing_lines(
         yield [("Nothing matches.", "")]
         return
     starts = leading_columns(lines, context.env.now())
-    facts = [(line.item.harness, line.item.kind, verdict_word(line.verdict.classification)) for line in lines]
+    facts = [(line.item.harness, line.item.kind, verdict_word(line.verdict)) for line in lines]
     middles = aligned([("Harness", "Kind", "Verdict"), *facts])
     titles = ["Title", *(plain(line.item.title) for line in lines)]
     places = ["Project", *(place_of(line.item, context.env.home) for line in lines)]
@@ -71,12 +71,14 @@ def _note(line: Line) -> str:
 
     It may be a command, so is never cut.
     """
-    reason = line.verdict.reason if line.item.vetoes else ""
+    reason = verdict_reason(line.verdict) if line.item.vetoes else ""
     return plain(line.item.details.note or reason) if KINDS[line.item.kind].nests else working_share(line.item)
 
 
 def _below(line: Line, place: str, room: int) -> str:
-    facts = f"{line.item.harness} {line.item.kind}, {verdict_word(line.verdict.classification)}"
+    harness, kind = line.item.harness, line.item.kind
+    what = kind if harness == f"{kind}s" else f"{harness} {kind}"  # Not "worktrees worktree".
+    facts = f"{what}, {verdict_word(line.verdict)}"
     return f"{facts}, {fit_path(place, max(2, room - len(facts) - 2)).rstrip()}" if place else facts
 
 

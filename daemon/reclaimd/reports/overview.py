@@ -82,8 +82,10 @@ def _item_lines(lines: Sequence[Line], page: Page, now: float) -> Iterator[Style
     starts = list(map(str.__add__, leading_columns(lines, now, "Largest items"), harnesses))
     rows = [("Title", "", "Verdict", "dim")]
     for line in lines:
-        family, verdict = f" +{count(line.subagents, 'subagent')}" * bool(line.subagents), line.verdict.classification
-        rows.append((plain(line.item.title), family, verdict_word(verdict), VERDICT_STYLES.get(verdict, "")))
+        family, verdict = f" +{count(line.subagents, 'subagent')}" * bool(line.subagents), line.verdict
+        rows.append(
+            (plain(line.item.title), family, verdict_word(verdict), VERDICT_STYLES.get(verdict.classification, ""))
+        )
     room = page.columns - len(starts[0]) - len(GAP) - max(len(word) for _title, _family, word, _style in rows)
     width = min(max(cell_len(title + family) for title, family, _word, _style in rows), max(room, _NARROWEST_TITLE))
     yield []

@@ -43,7 +43,7 @@ def preview_lines(found: Subagents, expected: Forecast, home: str) -> Iterator[s
         yield "\nTool output that several of these sessions share, and no other names"
         yield from (f"    {target_line(target)}" for item in shared for target in item.targets)
     yield f"\nMain sessions excluded: {found.main_sessions:,}"
-    words = Counter(verdict_word(verdict.classification) for _item, verdict in found.excluded)
+    words = Counter(verdict_word(verdict) for _item, verdict in found.excluded)
     why = ", ".join(f"{number:,} {word}" for word, number in words.items())
     yield f"Subagent sessions excluded: {len(found.excluded):,}" + (f" ({why})" if why else "")
     yield from (f"  {item.session}  {plain(verdict.reason)}" for item, verdict in found.excluded)

@@ -101,16 +101,21 @@ def place_of(item: Item, home: str) -> str:
     return shorten_home(item.project or (item.group.directory if item.group else ""), home)
 
 
-def verdict_sentence(verdict: Verdict) -> str:
-    """Give a verdict's word and its reason, without saying the word twice."""
-    word = verdict_word(verdict.classification)
-    return f"{word}: {verdict.reason.removeprefix(f'{word}; ')}"
-
-
-def verdict_word(classification: str) -> str:
-    if classification == Classification.ACTIVE_WORKTREE:
+def verdict_word(verdict: Verdict) -> str:
+    if verdict.spared:
+        return "spared"
+    if verdict.classification is Classification.ACTIVE_WORKTREE:
         return "registered"  # Most are idle.
-    return classification.removeprefix("skipped_").removesuffix("_session").replace("_", " ")
+    return verdict.classification.removeprefix("skipped_").removesuffix("_session").replace("_", " ")
+
+
+def verdict_reason(verdict: Verdict) -> str:
+    """Give the reason to print beside a verdict's word, so that the word is not said twice."""
+    return verdict.reason.removeprefix(f"{verdict_word(verdict)}; ")
+
+
+def verdict_sentence(verdict: Verdict) -> str:
+    return f"{verdict_word(verdict)}: {verdict_reason(verdict)}"
 
 
 def working_share(item: Item, lead: str = "") -> str:

@@ -108,7 +108,7 @@ def ages_down_to(context: Context, youngest: Mapping[Kind, float], lowest_second
 
 
 def _offering_only(scan: Scan, items: Sequence[Item], reason: str) -> Scan:
-    chosen, spared = {item.id for item in items}, Verdict(Classification.PROTECTED, reason)
+    chosen, spared = {item.id for item in items}, Verdict(Classification.PROTECTED, reason, spared=True)
 
     def sparing(item: Item) -> Verdict:
         if item.details.waiting and item.waiting_bytes > item.size_bytes:

@@ -77,7 +77,7 @@ class Columns:
         if self._is_wide:
             aside += f"  {row.line}"
         if self._shows_kept and (verdict := self._listing.kept.get(row.line)):
-            aside += f" {verdict_word(verdict.classification)}"
+            aside += f" {verdict_word(verdict)}"
         return [(f"{format_age(row.age_seconds):>6}  {row.fitted_title(self._title)} ", style), (aside, "dim")]
 
 

@@ -39,9 +39,7 @@ def describe_row(row: Row, listing: Listing, contents: Contents | None, home: st
     facts = filter(None, (row.line, f"{row.harness} {item.kind}", subagents, age, row.place))
     lines = [Text(row.title, "bold"), Text("  ".join(facts), "dim")]
     if verdict := listing.kept.get(row.line):
-        lines.append(
-            Text(f"Kept, {verdict_word(verdict.classification)}: {shorten_home(verdict.reason, home)}", "yellow")
-        )
+        lines.append(Text(f"Kept, {verdict_word(verdict)}: {shorten_home(verdict.reason, home)}", "yellow"))
     if item.details.note:
         lines.append(Text(f"Note: {shorten_home(item.details.note, home)}", "yellow"))
     if contents is None:
