@@ -18,7 +18,7 @@ from reclaimd.reports import subagents as reports
 from reclaimd.reports.progress import progress
 from reclaimd.reports.terminal import print_json, print_lines
 from reclaimd.scan.subagents import find_subagents, sessions_left
-from reclaimd.sources.kit.scopes import Reach
+from reclaimd.sources.subagents import Reach
 
 
 def _flag(name: str, meaning: str) -> Any:

@@ -16,7 +16,7 @@ from reclaimd.reports.scan import scan_document
 from reclaimd.reports.terminal import verdict_word
 from reclaimd.scan.subagents import Subagents
 from reclaimd.sources import SUBAGENTS_HARNESS
-from reclaimd.sources.kit.scopes import Reach, Scope
+from reclaimd.sources.subagents import Reach, Scope
 from reclaimd.state.context import Context
 from reclaimd.text import count, plain
 from reclaimd.units import format_age, format_size

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import cast
 
 from reclaimd.errors import PlanRefused, cause_of
 from reclaimd.kinds import CONVERSATIONS, Kind
@@ -15,10 +14,10 @@ from reclaimd.scan.scanning import Request, Scan, assess, survey
 from reclaimd.scan.selection import Selection
 from reclaimd.sources import SUBAGENTS_HARNESS, source_named
 from reclaimd.sources.base import Search
-from reclaimd.sources.kit.scopes import REPAIR, Reach, Scope, ScopedFindings, ScopedSource, ScopedStore
+from reclaimd.sources.subagents import REPAIR, Reach, Scope, ScopedStore, store_directories, store_in
 from reclaimd.state.context import Context
 
-_SOURCE = cast(ScopedSource, source_named(SUBAGENTS_HARNESS))
+_SOURCE = source_named(SUBAGENTS_HARNESS)
 _SELECTION = Selection(harnesses=(SUBAGENTS_HARNESS,), kinds=(Kind.SUBAGENT, Kind.CACHE))
 
 
@@ -88,7 +87,7 @@ def _check_root(context: Context) -> None:
     remedy = f"Set one directory as `roots` under {table}."
     if not settings.enabled:
         raise PlanRefused(f"{_SOURCE.label} is disabled in the settings", remedy=f"Set `enabled` under {table}.")
-    paths = _SOURCE.store_directories(Search(env=context.env, configured=settings.roots))
+    paths = store_directories(Search(env=context.env, configured=settings.roots))
     if len(paths) > 1:
         raise PlanRefused(f"this command uses one storage root, and {len(paths)} are configured", remedy=remedy)
     try:
@@ -99,11 +98,10 @@ def _check_root(context: Context) -> None:
 
 def _store(discovery: Discovery) -> ScopedStore:
     """Return the store that was read, or refuse with the cause."""
-    findings = discovery.findings.get(SUBAGENTS_HARNESS)
-    if not isinstance(findings, ScopedFindings):
+    if (store := store_in(discovery.findings.get(SUBAGENTS_HARNESS))) is None:
         causes = (veto.reason for item in discovery.items for veto in item.vetoes)
         raise PlanRefused(next(causes, f"{_SOURCE.label}'s storage root has gone"), remedy=REPAIR)
-    return findings.stores[0]
+    return store
 
 
 def _held(discovery: Discovery, store: ScopedStore, scope: Scope) -> list[Item]:

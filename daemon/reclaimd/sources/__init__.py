@@ -54,7 +54,7 @@ NAMES = (
 MAIN_SESSIONS_KEPT = ("opencode", "kilo")
 # What an interrupted removal left. A filter for the tree's own harness selects this too.
 LEFTOVERS = "leftovers"
-# The harness that `reclaimd subagents` is about. Its source is a `ScopedSource`.
+# The harness that `reclaimd subagents` is about. See `subagents.py`.
 SUBAGENTS_HARNESS = "opencode"
 
 

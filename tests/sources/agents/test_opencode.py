@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from reclaimd.sources.agents.opencode import files, source
+from reclaimd.sources.agents.opencode import files
 from support.archives import archive_all
 from support.opencode import FORMATS, JSON, V1, V2, OpenCode
 from support.system import mode
@@ -425,7 +425,7 @@ def test_tool_output_that_appears_after_the_sessions_were_read_stays(world, monk
     opencode.session()
     output = opencode.output()
     with monkeypatch.context() as patch:
-        patch.setattr(source, "_has_outputs", lambda _root, _reader: False)
+        patch.setattr("reclaimd.sources.agents.opencode._has_outputs", lambda _root, _reader: False)
         assert world.reclaim() is None
 
     world.reclaim()

@@ -1,6 +1,6 @@
 """Kilo, a fork of OpenCode 1.x."""
 
-from reclaimd.sources.agents.opencode.source import source_of
+from reclaimd.sources.agents.opencode import source_of
 from reclaimd.sources.agents.opencode.store import Program
 from reclaimd.sources.kit.rows import Table
 

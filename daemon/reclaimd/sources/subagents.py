@@ -2,17 +2,20 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 
 from reclaimd.errors import PlanRefused
 from reclaimd.host.reader import Reader, describe
 from reclaimd.model import Item, Target, is_within
 from reclaimd.shapes import Shape
+from reclaimd.sources.agents import opencode
 from reclaimd.sources.agents.opencode.files import audit
 from reclaimd.sources.agents.opencode.store import GLOBAL, Project, Store, newest_copy
-from reclaimd.sources.kit.scopes import REPAIR, Reach, Scope
+from reclaimd.sources.base import Findings, Search
 
+REPAIR = "Repair it or move it away, then ask for a new preview."
 # By the folder that contains them, in the order in which they are shown.
 _ARTIFACTS = {
     "storage/part/": "part directories",
@@ -25,9 +28,25 @@ _ARTIFACTS = {
 }
 
 
+class Reach(StrEnum):
+    PROJECT = "project"
+    GLOBAL = "global"
+    ALL = "all"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Scope:
+    reach: Reach
+    root: str
+    worktree: str | None  # Only for one project.
+    projects: frozenset[str]  # Their ids. Empty for all.
+    outside: frozenset[str]  # The ids of the projects that are no repository.
+    places: tuple[str, ...]  # The directories and databases that contain its records.
+
+
 @dataclass(frozen=True, slots=True)
-class Scopes:
-    """An OpenCode store as a `ScopedStore`, which describes these methods."""
+class ScopedStore:
+    """One reading of a store, with its sessions divided by project."""
 
     store: Store
 
@@ -36,6 +55,7 @@ class Scopes:
         return not self.store.unread_databases
 
     def resolve_scope(self, reach: Reach, directory: str | None, reader: Reader) -> Scope:
+        """Find the scope that a command in this directory means. Raises PlanRefused at any doubt."""
         store = self.store
         for unread in (*store.unread_databases, *(store.unread_projects if reach is not Reach.GLOBAL else ())):
             raise PlanRefused(unread.reason, remedy=f"Try again if it is locked. Otherwise: {REPAIR.lower()}")
@@ -56,21 +76,35 @@ class Scopes:
         return scope.reach is Reach.ALL or newest_copy(copies).project in scope.projects
 
     def scope_name(self, scope: Scope, session: Item) -> str:
+        """Name a session's own scope: "global", or its project's directory."""
         project = newest_copy(self.store.copies[session.session or ""]).project
         return GLOBAL if project in scope.outside and not scope.worktree else session.project or project
 
     def may_hide_files(self, path: str) -> bool:
+        """Say whether a path that could not be read may contain files of the scope's sessions."""
         # The scope's own directories of records have been checked, and the others do not matter.
         folders = (f"{self.store.root}/{name}" for name in ("storage", "tool-output", "shell"))
         return any(is_within(path, each) for each in folders) and not path.startswith(self.store.scope_directory(""))
 
     def audit(self, session: Item) -> Iterable[str]:
+        """Read all of a session's files, and give a cause for each that is not as it should be."""
         return audit(self.store, session.session or "")
 
     def count_files(self, items: Iterable[Item]) -> Mapping[str, int]:
+        """Count the items' paths by what they are, such as diffs."""
         counts = Counter(dict.fromkeys(_ARTIFACTS.values(), 0))
         counts.update(_artifact(each) for item in items for each in item.targets if each.shape is not Shape.ROWS)
         return counts
+
+
+def store_directories(search: Search) -> Sequence[str]:
+    """Return where the stores should be, whether or not they are."""
+    return opencode.data_directories(opencode.PROGRAM, search)
+
+
+def store_in(findings: Findings | None) -> ScopedStore | None:
+    """Return the first store that a scan read, or None if the scan failed."""
+    return ScopedStore(findings.stores[0]) if isinstance(findings, opencode.StoreFindings) else None
 
 
 def _artifact(target: Target) -> str:
