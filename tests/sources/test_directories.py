@@ -2,6 +2,9 @@
 
 import json
 
+import pytest
+import zstandard
+
 from reclaimd.scan.scanning import Request, survey
 from support.claude import turn
 from support.cline import Cline
@@ -68,3 +71,43 @@ def test_cline_records_its_workspace_root(world):
     cline.session(workspace_root="/src")
 
     assert recorded(world)["transcript"] == (("/src",), None)
+
+
+def assert_only_the_visitor_is_kept(world, visitor, control):
+    world.write(world.home / "kept/README")
+    world.configure('[keep]\nprojects = ["~/kept"]')
+
+    world.reclaim()
+
+    assert (visitor.exists(), control.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("later_turns", [1, 30])
+def test_a_kept_project_covers_a_claude_session_that_passed_through_it(world, claude, later_turns):
+    sessions = {"kept": claude.session(), "other": claude.session()}
+    for place, session in sessions.items():
+        visit, later = turn(session, "There", cwd=str(world.home / place)), turn(session, "x" * 100_000)
+        world.write_lines(session.transcript, turn(session, "Go"), visit, *[later] * later_turns)
+
+    assert_only_the_visitor_is_kept(world, *(each.transcript for each in sessions.values()))
+
+
+@pytest.mark.parametrize("suffix", ["", ".zst"])
+def test_a_kept_project_covers_a_codex_thread_that_passed_through_it(world, codex, suffix):
+    rollouts = []
+    for place in ("kept", "other"):
+        path = codex.thread().rollout
+        there, back = ({"type": "turn_context", "payload": {"cwd": str(world.home / each)}} for each in (place, "back"))
+        world.write_lines(path, *map(json.loads, path.read_text().splitlines()), there, {"text": "x" * 2**21}, back)
+        rollouts.append(path.rename(f"{path}{suffix}"))
+        if suffix:
+            rollouts[-1].write_bytes(zstandard.compress(rollouts[-1].read_bytes()))
+
+    assert_only_the_visitor_is_kept(world, *rollouts)
+
+
+def test_a_kept_project_covers_a_qwen_session_that_passed_through_it(world):
+    visits = (said("user", "There", cwd=str(world.home / place)) for place in ("kept", "other"))
+    sessions = [Qwen(world).session(records=[visit, said("user", "Back")]) for visit in visits]
+
+    assert_only_the_visitor_is_kept(world, *(each.transcript for each in sessions))

@@ -4,6 +4,7 @@ import uuid
 import pytest
 
 from support.gemini import Gemini, header, populate
+from support.system import mode
 
 RUNNING, AMBIGUOUS = "skipped_running_session", "skipped_ambiguous"
 
@@ -199,3 +200,15 @@ def test_the_summary_of_an_old_file_is_its_title(world, gemini):
     session.transcript.write_text(json.dumps(json.loads(session.transcript.read_text()) | {"summary": "The cart"}))
 
     assert world.scan().session(session.id)["title"] == "The cart"
+
+
+def test_an_unreadable_saved_chat_keeps_the_tool_outputs_that_it_may_name(world, gemini):
+    session = gemini.session()
+    output = world.write(session.folder / f"tool-outputs/session-{session.id}/shell.txt")
+    saved = world.write(session.folder / "checkpoint-launch.json", "[]")
+
+    with mode(saved, 0):
+        assert str(saved) in world.scan().session(session.id)["reason"]
+    world.reclaim()
+
+    assert not output.exists()

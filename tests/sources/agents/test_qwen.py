@@ -67,8 +67,8 @@ def test_only_a_title_that_the_user_gave_keeps_a_session(world, qwen):
 
 
 def test_a_pin_keeps_a_session_and_unreadable_pins_keep_their_project(world, qwen):
-    sessions = pinned, grouped, _elsewhere = qwen.session(), qwen.session(), qwen.session(project="src/blog")
-    entries = {pinned.id: {"pinnedAt": "2020-01-01T10:00:00Z"}, grouped.id: {"groupId": "a"}}
+    sessions = pinned, ungrouped, _elsewhere = qwen.session(), qwen.session(), qwen.session(project="src/blog")
+    entries = {pinned.id: {"pinnedAt": "2020-01-01T10:00:00Z"}, ungrouped.id: {"groupId": None, "color": None}}
     pins = world.write(pinned.folder / "session-organization.v1.json", json.dumps({"sessions": entries}))
 
     assert verdicts(world, *sessions) == [PROTECTED, CANDIDATE, CANDIDATE]
@@ -76,13 +76,24 @@ def test_a_pin_keeps_a_session_and_unreadable_pins_keep_their_project(world, qwe
     assert verdicts(world, *sessions) == [AMBIGUOUS, AMBIGUOUS, CANDIDATE]
 
 
+@pytest.mark.parametrize("entry", [{"groupId": "a"}, {"groupId": None, "color": "red"}])
+def test_a_group_or_a_colour_keeps_a_session(world, qwen, entry):
+    filed, control = qwen.session(), qwen.session()
+    world.write(filed.folder / "session-organization.v1.json", json.dumps({"sessions": {filed.id: entry}}))
+
+    world.reclaim()
+
+    assert (filed.transcript.exists(), control.transcript.exists()) == (True, False)
+
+
 def test_a_scheduled_task_keeps_its_session(world, qwen):
     bound, control = qwen.session(), qwen.session()
     tasks = world.write(qwen.temp() / "scheduled_tasks.json", json.dumps([{"sessionId": bound.id}], indent=2))
 
     assert verdicts(world, bound, control) == [PROTECTED, CANDIDATE]
-    with mode(tasks, 0):
-        assert verdicts(world, bound, control) == [AMBIGUOUS, AMBIGUOUS]
+    for unreadable in (tasks, qwen.temp(), qwen.root / "tmp"):
+        with mode(unreadable, 0):
+            assert verdicts(world, bound, control) == [AMBIGUOUS, AMBIGUOUS]
 
 
 def test_a_fork_is_as_old_as_its_last_record(world, qwen):

@@ -15,8 +15,10 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.gitfiles import read_lines
 from reclaimd.host.mounts import read_mounts, resolve
 from reclaimd.host.presence import names_in
+from reclaimd.host.records import parse_record, path_at
 from reclaimd.text import expand_home
 
+_WORKING_DIRECTORY = re.compile(rb'"cwd":\s*"(?:[^"\\]++|\\.)*+"')
 _MACOS_APPS = "~/Library/Application Support"
 _FOLDERS: Mapping[str, Callable[[Environment], str | None]] = {
     "~": lambda env: env.home,
@@ -66,6 +68,12 @@ def folder_name(project: str) -> str:
     They replace each UTF-16 unit that is no ASCII letter or digit, so some characters make two dashes.
     """
     return re.sub(r"[^A-Za-z0-9]", lambda match: "--" if match[0] > "\uffff" else "-", project)
+
+
+def working_directories(block: bytes) -> set[str]:
+    """Return each `cwd` in a part of a transcript, without parsing its records, which can be large."""
+    paths = (path_at(parse_record(b"{%s}" % found), "cwd") for found in set(_WORKING_DIRECTORY.findall(block)))
+    return set(filter(None, paths))
 
 
 def _path_setting(file: str, key: str, env: Environment) -> str | None:

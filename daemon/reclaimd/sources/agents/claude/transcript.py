@@ -12,7 +12,6 @@ from reclaimd.host.records import (
     head_records,
     open_regular,
     overlapping_blocks,
-    parse_record,
     parse_time,
     path_at,
     read_tail,
@@ -21,6 +20,7 @@ from reclaimd.host.records import (
 )
 from reclaimd.model import Classification, Verdict
 from reclaimd.sources.base import UUID, clipped
+from reclaimd.sources.kit.locations import working_directories
 from reclaimd.sources.session import Session
 
 # Titles recur near the end, but one line of 140 kB can follow them, or follow the last timestamp.
@@ -28,7 +28,6 @@ _TAIL_BYTES = 512 * 1024
 # A scan searches a file up to this size for a name. A larger one is searched only before anything is deleted.
 SEARCHED_BYTES = 256 * 2**20
 _TIMESTAMP = re.compile(rb'"timestamp":\s*"([^"]{10,40})"')
-_DIRECTORY = re.compile(rb'"cwd":\s*"(?:[^"\\]|\\.)*+"')
 _EARLIER_ID = re.compile(rf'"session_id":\s*"({UUID})"'.encode())
 # A fork is a copy, whose long tool results are still in its origin's folder.
 _SAVED_RESULT = re.compile(rf'saved to: /[^"\\]{{0,1000}}/({UUID})/tool-results/'.encode())
@@ -56,9 +55,10 @@ def read_opening(path: str) -> tuple[str | None, float | None]:
 
 
 def read_transcript(path: str, *, any_size: bool = False) -> Session:
-    """Read a transcript's two ends, and search the rest for a name. Raises OSError, or ValueError if it has no record.
+    """Read a transcript's two ends, and search the rest for a name and for the directories that it worked in.
 
     Claude Code repeats the name near the end, but an older release or a crash can leave it anywhere.
+    Raises OSError, or ValueError if it has no record.
     """
     places: list[Record] = []
     project = prompt = command = name = branch = None
@@ -82,11 +82,12 @@ def read_transcript(path: str, *, any_size: bool = False) -> Session:
             raise ValueError("it contains no transcript record")
         tail = read_tail(stream, _TAIL_BYTES)
         name, size = _last(tail, "customTitle") or name, os.fstat(stream.fileno()).st_size
-        earlier_name, origins = None, set(_mentions(tail))
+        earlier_name, origins, visited = None, set(_mentions(tail)), working_directories(tail)
         if not is_subagent and size > len(tail) and (any_size or size <= SEARCHED_BYTES):
             for block in overlapping_blocks(stream):
                 earlier_name = _last(block, "customTitle") or earlier_name
                 origins.update(_mentions(block))
+                visited |= working_directories(block)
         name = name or earlier_name
     places += islice(records_with(b'"worktreeSession":{', tail), 1)
     directories = [path_at(each, "worktreeSession", key) for each in places for key in ("originalCwd", "worktreePath")]
@@ -95,7 +96,7 @@ def read_transcript(path: str, *, any_size: bool = False) -> Session:
         last_activity=_last_timestamp(tail),
         project=project,
         project_hint=_other_folder(path, project),
-        directories=(*directories, _last_directory(tail)),
+        directories=(*directories, *sorted(visited)),
         branch=branch,
     )
     if is_subagent:
@@ -164,12 +165,6 @@ def _records_naming_desktop(tail: bytes) -> Iterator[Record]:
 
 def _last(tail: bytes, key: str) -> str | None:
     return next(filter(None, (text_at(record, key) for record in records_with(f'"{key}"'.encode(), tail))), None)
-
-
-def _last_directory(tail: bytes) -> str | None:
-    """Return the last `cwd`, without parsing its record, which can be large."""
-    found = _DIRECTORY.match(tail, max(0, tail.rfind(b'"cwd"')))
-    return path_at(parse_record(b"{%s}" % found[0]), "cwd") if found else None
 
 
 def _last_timestamp(tail: bytes) -> float | None:

@@ -1,7 +1,7 @@
 """What a Codex rollout says about itself."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain, dropwhile, islice
 from typing import IO
 
@@ -31,7 +31,7 @@ ROLLOUT_NAME = re.compile(rf"rollout-.*?({UUID})(?:_({UUID}))?\.jsonl(?:\.zst)?"
 _PROMPT_SEARCH_BYTES = 512 * 1024
 _TAIL_BYTES = 16 * 1024
 _BLOCK_BYTES, _UNPACKED_BLOCKS = 2**20, 256
-_LONG_TURN_BYTES = (2**19, 2**23)
+_SEARCHED_BYTES = 8 * 2**20  # So much of its end is searched for the directories of its turns.
 # It looks behind for the record's start, since a pattern that begins with a literal is searched many times faster.
 _RECORD_TIME = re.compile(rb'\{"timestamp":(?<=[\n\0}]\{"timestamp":)\s*"([^"]{10,40})"')
 CONTEXT_TAGS = ("<environment_context>", "<user_instructions>")
@@ -43,13 +43,12 @@ def read_rollout(home: str, path: str) -> Session:
     with open_regular(path) as stream:
         if path.endswith(".zst"):
             with decompressed(stream) as unpacked:
-                facts = _read_head(home, unpacked)._replace(directories=(_last_directory_when_unpacked(path),))
+                facts = _read_head(home, unpacked)._replace(directories=_directories(_unpacked_blocks(path)))
         else:
-            facts, tail = _read_head(home, stream), read_tail(stream, _TAIL_BYTES)
-            times = _RECORD_TIME.findall(tail)
-            tails = (read_tail(stream, size) for size in _LONG_TURN_BYTES if len(tail) == _TAIL_BYTES)
+            facts, tail = _read_head(home, stream), read_tail(stream, _SEARCHED_BYTES)
+            times = _RECORD_TIME.findall(tail[-_TAIL_BYTES:])
             facts = facts._replace(
-                directories=(next(filter(None, map(_last_directory, chain([tail], tails))), None),),
+                directories=_directories([tail]),
                 last_activity=parse_time(times[-1].decode("latin-1")) if times else None,
                 shrinks=estimate_shrink(home, path, stream),
             )
@@ -58,16 +57,17 @@ def read_rollout(home: str, path: str) -> Session:
     return facts._replace(id=None, vetoes=(doubt(f"{path} contains a different thread from the one in its name"),))
 
 
-def _last_directory(chunk: bytes) -> str | None:
-    """Return where the last turn in a part of a rollout ran. A thread can be resumed in another project."""
-    turns = (each for each in records_with(b'"turn_context"', chunk) if each.get("type") == "turn_context")
-    return path_at(next(turns, None), "payload", "cwd")
+def _directories(blocks: Iterable[bytes]) -> tuple[str | None, ...]:
+    """Return where the turns in these parts of a rollout ran. A thread can be resumed in another project."""
+    records = (record for block in blocks for record in records_with(b'"turn_context"', block))
+    turns = (record for record in records if record.get("type") == "turn_context")
+    return tuple(dict.fromkeys(path_at(turn, "payload", "cwd") for turn in turns))
 
 
-def _last_directory_when_unpacked(path: str) -> str | None:
+def _unpacked_blocks(path: str) -> Iterator[bytes]:
     with open_regular(path) as stream, decompressed(stream) as unpacked:
         blocks = iter(lambda: unpacked.read(_BLOCK_BYTES) + unpacked.readline(_BLOCK_BYTES), b"")
-        return [None, *filter(None, map(_last_directory, islice(blocks, _UNPACKED_BLOCKS)))][-1]
+        yield from islice(blocks, _UNPACKED_BLOCKS)
 
 
 def _read_head(home: str, stream: IO[bytes]) -> Session:

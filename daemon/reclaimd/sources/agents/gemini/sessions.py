@@ -3,11 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 
+from reclaimd.host.mounts import resolve
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import open_regular, overlapping_blocks
 from reclaimd.kinds import Kind
+from reclaimd.model import Verdict
 from reclaimd.sources.agents.gemini.transcript import read_transcript
 from reclaimd.sources.base import (
     UUID,
@@ -60,20 +61,24 @@ def list_side_files(root: str, folder: str, lister: Lister) -> Iterator[Session]
         note = _HAS_PLANS if lister.names(root, f"{folder}/{name}/plans") else None
         yield Session(("session", name), name, paths=tree(f"{folder}/{name}"), note=note)
     outputs = list(filter(None, map(_OUTPUTS.fullmatch, lister.names(root, f"{folder}/tool-outputs"))))
-    saved = dict(_named_in_saved_chats(folder, lister.names(root, folder))) if outputs else {}
+    saved = dict(_keeps_of_saved_chats(folder, lister.names(root, folder))) if outputs else {}
     for match in outputs:
-        vetoes = (listed(f"the saved chat {saved[match[1]]} names its tool outputs"),) if match[1] in saved else ()
+        vetoes = tuple(saved[key] for key in (match[1], None) if key in saved)
         yield Session(("session", match[1]), match[1], paths=tree(f"{folder}/tool-outputs/{match[0]}"), vetoes=vetoes)
     for match in filter(None, map(_ACTIVITY_LOG.fullmatch, lister.names(root, f"{folder}/logs", Kind.LOG))):
         yield log_at(f"{folder}/logs/{match[0]}", "activity log", match[1])
 
 
-def _named_in_saved_chats(folder: str, names: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Yield each session whose tool outputs are named in a chat that the user saved, with that chat's file."""
+def _keeps_of_saved_chats(folder: str, names: Iterable[str]) -> Iterator[tuple[str | None, Verdict]]:
+    """Yield a veto for each session whose tool outputs are named in a chat that the user saved. None stands for all."""
     for name in filter(_SAVED_CHAT.fullmatch, names):
-        with suppress(OSError), open_regular(f"{folder}/{name}") as stream:
-            for block in overlapping_blocks(stream):
-                yield from ((key.decode(), name) for key in _NAMED_OUTPUTS.findall(block))
+        veto = listed(f"the saved chat {name} names its tool outputs")
+        try:
+            with open_regular(resolve(f"{folder}/{name}")) as stream:
+                for block in overlapping_blocks(stream):
+                    yield from ((key.decode(), veto) for key in _NAMED_OUTPUTS.findall(block))
+        except OSError as error:
+            yield None, unreadable(f"{folder}/{name}, a saved chat that may name its tool outputs", error)
 
 
 def whole_sessions(found: Iterable[Session]) -> list[Session]:

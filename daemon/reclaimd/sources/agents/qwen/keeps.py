@@ -1,4 +1,4 @@
-"""The sessions that the user has pinned in Qwen Code, and those that a scheduled task names."""
+"""The sessions that the user has pinned or grouped in Qwen Code, and those that a scheduled task names."""
 
 import os
 import re
@@ -14,6 +14,8 @@ from reclaimd.model import Root, Verdict
 from reclaimd.sources.base import UUID, listed, unreadable
 
 _TASK_SESSION = re.compile(rf'"sessionId":\s*"({UUID})"'.encode())
+# A scheduled task can put its runs in a group too, but their entries look the same as the user's.
+_MARKS = ("pinnedAt", "groupId", "color")
 _SCHEDULED = listed("a scheduled task of Qwen Code names it")
 
 
@@ -65,7 +67,7 @@ def _read_pins(path: str) -> set[str]:
     sessions = read_document(path).get("sessions")
     if not isinstance(sessions, dict):
         raise ValueError("it does not list its sessions")
-    return {session for session, entry in sessions.items() if text_at(entry, "pinnedAt")}
+    return {session for session, entry in sessions.items() if any(text_at(entry, mark) for mark in _MARKS)}
 
 
 def _read_scheduled(path: str) -> set[str]:

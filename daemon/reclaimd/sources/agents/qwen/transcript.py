@@ -22,7 +22,7 @@ from reclaimd.host.records import (
 )
 from reclaimd.model import Item
 from reclaimd.sources.base import UUID
-from reclaimd.sources.kit.locations import folder_name
+from reclaimd.sources.kit.locations import folder_name, working_directories
 from reclaimd.sources.kit.turns import Turn, TurnReader, turn_of
 from reclaimd.sources.session import Key, Session
 
@@ -47,9 +47,10 @@ def read_transcript(path: str) -> Session:
         if text_at(first, "sessionId") is None:
             raise ValueError("it does not start with a session's record")
         prompt = next(filter(None, map(typed_text, chain([first], records))), None)
-        titles, outputs, subagents, block = list[Record](), set(), set(), b""
+        titles, outputs, subagents, visited, block = list[Record](), set(), set(), set[str](), b""
         for block in overlapping_blocks(stream):
             outputs.update(_OUTPUT_MENTION.findall(block))
+            visited |= working_directories(block)
             if dig(first, "forkedFrom"):
                 subagents.update(_SUBAGENT_MENTION.findall(block))
             titles[:0] = (each for each in records_with(b'"custom_title"', block) if _title_in(each))  # Last first.
@@ -65,7 +66,7 @@ def read_transcript(path: str) -> Session:
         last_activity=parse_time(text_at(last, "timestamp")),
         # A session that was moved to another directory lies in that one's folder.
         project=min(projects, key=lambda each: f"/projects/{folder_name(each)}/" not in path, default=None),
-        directories=tuple(projects),
+        directories=(*projects, *sorted(visited)),
         branch=text_at(first, "gitBranch"),
         # A fork names the transcripts of the background subagents that its original started.
         needs=tuple(subagent_key(*map(bytes.decode, each)) for each in subagents if each[0].decode() != own_session),
