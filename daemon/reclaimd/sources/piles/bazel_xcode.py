@@ -32,7 +32,7 @@ def _describe_bazel(look: Look, path: str) -> About:
     projects = [each for each in named if each and _md5(each) == os.path.basename(path)]
     about = _about(look, "Bazel's output base", path, projects, "The next build makes it again.")
     about = about._replace(in_use=partial(pid_file_veto, [f"{path}/server/server.pid.txt"]), may_unlock=True)
-    if about.project and about.kept is STILL_THERE and (cd := shell_command("cd", about.project)):
+    if about.project and about.why_kept() is STILL_THERE and (cd := shell_command("cd", about.project)):
         return about._replace(remedy=f"{about.remedy} This deletes it:", command=f"{cd} && bazel clean --expunge")
     return about
 
@@ -55,13 +55,14 @@ def _about(look: Look, noun: str, path: str, projects: Sequence[str], remedy: st
     """Describe a folder of output, which is kept unless all of its projects are proven gone."""
     if not projects:
         text = f"{noun}, of a project that it does not name. {remedy}"
-        return About(f"{noun} {os.path.basename(path)}", doubt("nothing in it names its project"), remedy=text)
+        return About(f"{noun} {os.path.basename(path)}", partial(doubt, "nothing in it names its project"), remedy=text)
     worktrees = look.once(remembered_worktrees, look)
-    vetoes = {each: veto for each in projects if (veto := why_not_gone(each, worktrees, look.env, look.reader.mounts))}
+    why_kept = partial(why_not_gone, worktrees=worktrees, env=look.env, mounts=look.reader.mounts)
+    vetoes = {each: veto for each in projects if (veto := why_kept(each))}
     project = next(iter(vetoes), projects[0])
     return About(
         f"{noun} of {os.path.basename(project)}",
-        vetoes.get(project),
+        lambda: next(filter(None, map(why_kept, projects)), None),
         project=project,
         main_project=main_checkout_of(project, worktrees),
         note="its worktree is gone",

@@ -23,19 +23,22 @@ def server_offer(editor: str, folders: str) -> Offer:
 
 
 def _describe(editor: str, depth: int, look: Look, path: str) -> About:
-    folder, name = os.path.split(path)
-    top, commit = folder.rsplit("/", depth)[0], name[-40:]
-    servers = [f"{folder}/{each}" for each in os.listdir(folder) if _NAME.fullmatch(each)]
-    kept = why_not_superseded(path, newest_of({each: number_in(look.once(_version, each)) for each in servers}))
-    if path in _last_used(top, folder, servers):
-        kept = Verdict(Classification.PROTECTED, "it is the version that was used last")
+    top, commit = os.path.dirname(path).rsplit("/", depth)[0], path[-40:]
     return About(
         f"{editor} server {_version(path) or commit[:10]}",
-        kept,
+        partial(_why_kept, look, top, path),
         partial(pid_file_veto, [f"{path}/pid.txt", f"{top}/.{commit}.pid"]),
         last_activity=_started_at(top, path),
         note=f"{editor} downloads it again if that release connects",
     )
+
+
+def _why_kept(look: Look, top: str, path: str) -> Verdict | None:
+    folder = os.path.dirname(path)
+    servers = [f"{folder}/{each}" for each in os.listdir(folder) if _NAME.fullmatch(each)]
+    if path in _last_used(top, folder, servers):
+        return Verdict(Classification.PROTECTED, "it is the version that was used last")
+    return why_not_superseded(path, newest_of({each: number_in(look.once(_version, each)) for each in servers}))
 
 
 def _version(server: str) -> str | None:

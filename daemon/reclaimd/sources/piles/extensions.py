@@ -16,7 +16,8 @@ from reclaimd.host.records import DOCUMENT_BYTES, open_regular, read_document, t
 from reclaimd.model import Classification, Root, Verdict
 from reclaimd.sources.base import Search, paths_of, root_at, running
 from reclaimd.sources.piles.editors import user_directories
-from reclaimd.sources.piles.versions import Version, measure_version, version_names
+from reclaimd.sources.piles.row import About, Version
+from reclaimd.sources.piles.versions import measure_version, unpacked_at, version_names
 
 
 class _Editor(NamedTuple):
@@ -60,12 +61,13 @@ def obsolete_extensions(roots: Sequence[Root], reader: Reader, *extensions: str)
             marked = _marked_obsolete(root)
             for name in filter(names.fullmatch, version_names(root, root, reader)):
                 for target in measure_version(root, f"{root}/{name}", reader) if name in marked else ():
-                    yield Version(
+                    about = About(
                         title=f"Extension {name} in {editor.label}",
-                        target=target,
                         why_kept=partial(_why_kept, root, name, users),
                         in_use=partial(_editor_veto, editor, root, users),
+                        last_activity=unpacked_at(target.path),
                     )
+                    yield target, about
 
 
 def _marked_obsolete(root: str) -> set[str]:

@@ -49,13 +49,17 @@ def _describe(runner: str, install: str) -> About:
     specs = [each for each in list_at(read_document(f"{install}/package.json"), "_npx", "packages") if text_at(each)]
     titles = ", ".join(f"{name}@{_installed(install, name, wanted)}" for name, wanted in packages.items())
     local = [os.path.join(install, each.removeprefix("file:")) for each in packages.values() if each[:5] == "file:"]
-    lost = (f"it was installed from {os.path.normpath(each)}, which is gone" for each in local if is_absent(each))
     return About(
         f"{titles} ({runner})",
-        next((Verdict(Classification.DIRTY, reason) for reason in lost), None),
+        partial(_why_not_installable, local),
         partial(_runner_veto, runner, specs, () if specs else packages),
         note="its next start installs it again",
     )
+
+
+def _why_not_installable(sources: Collection[str]) -> Verdict | None:
+    lost = (f"it was installed from {os.path.normpath(each)}, which is gone" for each in sources if is_absent(each))
+    return next((Verdict(Classification.DIRTY, reason) for reason in lost), None)
 
 
 def _runner_veto(runner: str, specs: Collection[str], names: Collection[str], table: ProcessTable) -> Verdict | None:
@@ -80,7 +84,7 @@ def _describe_dlx(_look: Look, path: str) -> About:
 def _describe_in_zed(look: Look, path: str) -> About:
     about = _describe("npx", path)
     newest = look.once(_newest_copies, os.path.dirname(path)).get(tuple(_dependencies(path)), {path})
-    return about._replace(kept=about.kept or why_not_superseded(path, newest))
+    return about._replace(why_kept=lambda: about.why_kept() or why_not_superseded(path, newest))
 
 
 def _newest_copies(folder: str) -> Mapping[tuple[str, ...], set[str]]:

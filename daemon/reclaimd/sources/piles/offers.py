@@ -15,10 +15,10 @@ from reclaimd.host.reader import Reader
 from reclaimd.host.records import FINDER_FILE
 from reclaimd.host.walk import Entries
 from reclaimd.kinds import Kind
-from reclaimd.model import FLOOR_SECONDS, Advice, Classification, Details, Item, Verdict, item_id
-from reclaimd.sources.base import Findings, Liveness, is_own, paths_of, present, unreadable
+from reclaimd.model import FLOOR_SECONDS, Advice, Classification, Details, Item, Target, Verdict, item_id
+from reclaimd.sources.base import Findings, Liveness, is_own, paths_of, present, uninspectable, unreadable
 from reclaimd.sources.piles.look import Look
-from reclaimd.sources.piles.row import About, Row, Strangers
+from reclaimd.sources.piles.row import About, Offer, Row, Strangers
 from reclaimd.sources.piles.sizes import branches, size_in_scan
 from reclaimd.text import one_line
 
@@ -29,9 +29,7 @@ class Offered(NamedTuple):
     """An item that has rules of its own, in place of those for its source's sessions."""
 
     item: Item
-    why_kept: Callable[[], Verdict | None]  # Reads the disk again.
-    in_use: Callable[[ProcessTable], Verdict | None]
-    advice: Advice | None = None
+    about: About
 
 
 def with_offered(findings: Findings, offered: Iterable[Offered]) -> Findings:
@@ -40,14 +38,19 @@ def with_offered(findings: Findings, offered: Iterable[Offered]) -> Findings:
 
     def liveness(table: ProcessTable) -> Liveness:
         of_others = findings.liveness(table)
-        return lambda item: by_id[item.id].in_use(table) if item.id in by_id else of_others(item)
+        return lambda item: _in_use(by_id[item.id].about, table) if item.id in by_id else of_others(item)
 
+    advice = [
+        Advice(item.harness, item.path, item.size_bytes, about.remedy, about.command, item.id, deletes=True)
+        for item, about in by_id.values()
+        if about.remedy
+    ]
     return replace(
         findings,
         items=[*findings.items, *(each.item for each in by_id.values())],
         liveness=liveness,
-        recheck=lambda item: by_id[item.id].why_kept() if item.id in by_id else findings.recheck(item),
-        advice=lambda: [*findings.advice(), *(each.advice for each in by_id.values() if each.advice)],
+        recheck=lambda item: reason_to_keep(by_id[item.id].about) if item.id in by_id else findings.recheck(item),
+        advice=lambda: [*findings.advice(), *advice],
     )
 
 
@@ -56,48 +59,57 @@ def find_offers(row: Row, look: Look) -> Iterator[Offered]:
         for root, offer in product(paths_of(look.roots, place.role), place.offers):
             for folder in look.matching(root, root, offer.folders):
                 for path in look.lister.matching(root, folder, re.compile(offer.name).fullmatch, offer.kind):
-                    if os.path.isdir(path):
-                        describe = partial(offer.describe, look, path)
-                        yield from offered_at(look, root, path, offer.kind, describe, offer.strangers)
+                    if os.path.isdir(path) and is_own(path, look.env.uid):
+                        about = _describe(offer, look, path)
+                        yield from offered_at(look, root, path, offer.kind, about, offer.strangers)
 
 
 def offered_at(
-    look: Look,
-    root: str,
-    path: str,
-    kind: Kind,
-    describe: Callable[[], About],
-    strangers: Callable[[str], Strangers] | None = None,
+    look: Look, root: str, path: str, kind: Kind, about: About, strangers: Callable[[str], Strangers] | None = None
 ) -> Iterator[Offered]:
-    """Yield the item at a path, unless it has just gone or is another user's."""
-
-    def described() -> About:
-        try:
-            return describe()
-        except (OSError, ValueError) as error:
-            return About(os.path.basename(path), unreadable(getattr(error, "filename", None) or path, error))
-
-    if not is_own(path, look.env.uid):
-        return
-    about = described()
-    found = _measure(look, root, path, strangers, is_kept=about.kept is not None)
+    """Yield the item at a path, unless it has just gone."""
+    kept = reason_to_keep(about)
+    found = _measure(look, root, path, strangers, is_kept=kept is not None)
+    changes = [Verdict(Classification.DIRTY, reason) for reason in found.facts or ()]
     for target in found.targets:
-        vetoes = (*filter(None, [about.kept]), *(Verdict(Classification.DIRTY, each) for each in found.facts or ()))
-        item = Item(
-            id=item_id(look.harness, kind, path),
-            harness=look.harness,
-            kind=kind,
-            title=one_line(about.title),
-            targets=(target._replace(may_unlock=about.may_unlock),),
-            last_activity=max(target.mtime, about.last_activity),
-            project=about.project,
-            main_project=about.main_project,
-            in_project=about.in_project,
-            vetoes=vetoes,
-            details=Details(None if vetoes else about.note),
-        )
-        advice = Advice(item.harness, path, item.size_bytes, about.remedy, about.command, item.id, deletes=True)
-        yield Offered(item, lambda: described().kept, about.in_use, advice if about.remedy else None)
+        yield offered_as(look.harness, kind, target, about, kept, *changes)
+
+
+def offered_as(harness: str, kind: Kind, target: Target, about: About, *vetoes: Verdict | None) -> Offered:
+    item = Item(
+        id=item_id(harness, kind, target.path),
+        harness=harness,
+        kind=kind,
+        title=one_line(about.title),
+        targets=(target._replace(may_unlock=about.may_unlock),),
+        last_activity=max(target.mtime, about.last_activity),
+        project=about.project,
+        main_project=about.main_project,
+        in_project=about.in_project,
+        vetoes=tuple(filter(None, vetoes)),
+        locks=about.locks,
+        details=Details(None if any(vetoes) else about.note),
+    )
+    return Offered(item, about)
+
+
+def _describe(offer: Offer, look: Look, path: str) -> About:
+    try:
+        return offer.describe(look, path)
+    except (OSError, ValueError) as error:
+        veto = unreadable(getattr(error, "filename", None) or path, error)
+        return About(os.path.basename(path), lambda: veto)
+
+
+def reason_to_keep(about: About) -> Verdict | None:
+    try:
+        return about.why_kept()
+    except (OSError, ValueError) as error:
+        return unreadable(getattr(error, "filename", None) or "cannot tell whether it is in use", error)
+
+
+def _in_use(about: About, table: ProcessTable) -> Verdict | None:
+    return about.in_use(table) or uninspectable(table.programs(*about.programs) if about.programs else ())
 
 
 def regular_files(entries: Entries) -> Entries:

@@ -16,7 +16,7 @@ from reclaimd.model import Classification, Root, Verdict, is_within
 from reclaimd.ordering import group_by
 from reclaimd.settings import PILE_KINDS
 from reclaimd.sources import OWN_PILES
-from reclaimd.sources.base import Findings, Search, Source, root_at
+from reclaimd.sources.base import Findings, Search, Source, is_own, root_at
 from reclaimd.sources.checkouts.outputs import git_vetoes
 from reclaimd.sources.checkouts.work import cannot_tell
 from reclaimd.sources.kit.locations import split_pattern
@@ -59,8 +59,9 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
         vetoes = _git_vetoes(folder, paths, env, ignored=bool(project)) if folder else {}
         for path in paths:
             root_path, name, kind = found[path]
-            about = About(f"{name}: {path[len(root_path) + 1 :]}", vetoes.get(path), project=project)
-            offered += offered_at(look, root_path, path, kind, partial(_checked, about, path))
+            title, why_kept = f"{name}: {path[len(root_path) + 1 :]}", partial(_why_kept, path, vetoes.get(path))
+            about = About(title, why_kept, project=project, in_project=project is not None)
+            offered += offered_at(look, root_path, path, kind, about) if is_own(path, env.uid) else ()
     return with_offered(Findings(items=look.lister.failures), offered)
 
 
@@ -94,15 +95,14 @@ def _git_vetoes(top: str, paths: Sequence[str], env: Environment, *, ignored: bo
     return git_vetoes(Git(env), checkout.repository, paths, ignored=ignored) if checkout else {}
 
 
-def _checked(about: About, path: str) -> About:
+def _why_kept(path: str, git_veto: Verdict | None) -> Verdict | None:
     """Keep a part of a repository, and what has the name of settings, credentials or memory, or has such at its top."""
     inside = os.listdir(path) if os.path.isdir(path) and not os.path.islink(path) else []
     name = next(filter(_PRECIOUS.fullmatch, [os.path.basename(path), *sorted(inside)]), None)
     reason = name and f"{name} looks like settings, credentials or memory"
     if any(each.endswith(".git") and os.path.lexists(f"{each}/HEAD") for each in ancestors(path)):
         reason = "it is part of a git repository"
-    kept = Verdict(Classification.PROTECTED, reason) if reason else about.kept
-    return about._replace(kept=kept, in_project=about.project is not None)
+    return Verdict(Classification.PROTECTED, reason) if reason else git_veto
 
 
 SOURCE = Source(label="Your piles", kinds=frozenset(PILE_KINDS), locate=_locate, discover=_discover)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.walk import Entries
 from reclaimd.kinds import Kind
-from reclaimd.model import Advice, Item, Root, Verdict
+from reclaimd.model import Advice, Item, Lock, Root, Target, Verdict
 from reclaimd.sources.base import Pile, Search
 from reclaimd.sources.piles.look import Look
 
@@ -41,20 +41,26 @@ class Part(NamedTuple):
 
 
 class About(NamedTuple):
-    """What is known of one match of an `Offer`."""
+    """What is known of one thing that may be deleted: a match of an `Offer`, or an old version."""
 
     title: str
-    kept: Verdict | None = None
+    # Reads the disk in a scan, and again just before the item is deleted. It may raise OSError or ValueError.
+    why_kept: Callable[[], Verdict | None] = lambda: None
     # The tool's own sign of use. Command lines, and open or mapped files, are checked for every item.
     in_use: Callable[[ProcessTable], Verdict | None] = lambda _table: None
+    programs: tuple[str, ...] = ()  # While one of these cannot be inspected, it may be using the item.
+    locks: tuple[Lock, ...] = ()
     project: str | None = None
     main_project: str | None = None  # As in `Item`.
     in_project: bool = False
     may_unlock: bool = False  # As in `Target`.
     last_activity: float = 0.0  # The times of its files count too.
     note: str | None = None
-    remedy: str = ""  # Advice on one that is `kept`, in sentences.
+    remedy: str = ""  # Advice on one that is kept, in sentences.
     command: str | None = None
+
+
+Version = tuple[Target, About]  # An old version that its source has found and measured.
 
 
 class Offer(NamedTuple):
@@ -62,8 +68,7 @@ class Offer(NamedTuple):
 
     folders: str  # A glob below the root, as `Look.matching` reads it.
     name: str  # A regular expression for the matches in those.
-    # Called in a scan, and again just before the match is deleted. If it raises OSError or ValueError, the match stays.
-    describe: Callable[[Look, str], About]
+    describe: Callable[[Look, str], About]  # If it raises OSError or ValueError, the match stays.
     kind: Kind = Kind.CACHE
     strangers: Callable[[str], Strangers] | None = None  # It is given the match's path.
 

@@ -2,22 +2,20 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
 
 from reclaimd.host.cache import Found
 from reclaimd.host.gitfiles import read_lines
 from reclaimd.host.mounts import resolve
 from reclaimd.host.presence import is_absent, names_in
-from reclaimd.host.processes import Process, ProcessTable
+from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
-from reclaimd.model import Classification, Item, Lock, Target, Verdict, is_within, item_id
-from reclaimd.sources.base import Findings, doubt, present, running, uninspectable, unreadable
-from reclaimd.sources.piles.offers import Offered, with_offered
-from reclaimd.text import one_line
+from reclaimd.model import Classification, Target, Verdict, is_within
+from reclaimd.sources.base import Findings, doubt, present, running
+from reclaimd.sources.piles.offers import offered_as, reason_to_keep, with_offered
+from reclaimd.sources.piles.row import Version
 
 NUMBER = r"(?P<number>[0-9]{1,9}(?:\.[0-9]{1,9})+)"
 PRERELEASE = r"(?:-(?P<prerelease>[0-9A-Za-z.]{1,40}))?"
@@ -26,27 +24,10 @@ HIGHEST = Verdict(Classification.PROTECTED, "it is the highest version")
 Rank = tuple[tuple[int, ...], bool, tuple[tuple[int, int, str], ...]]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Version:
-    title: str
-    target: Target
-    # Reads the disk in a scan, and again just before the version is deleted. It may raise OSError or ValueError.
-    why_kept: Callable[[], Verdict | None]
-    # The harness's own sign of use. Command lines, and open or mapped files, are checked for every item.
-    in_use: Callable[[ProcessTable], Verdict | None] = lambda _table: None
-    programs: tuple[str, ...] = ()  # While one of these cannot be inspected, it may be running this version.
-    own_mtime: bool = False  # Its newest mtime was written on this machine, and did not come out of an archive.
-    locks: tuple[Lock, ...] = ()
-
-
 def with_versions(findings: Findings, harness: str, versions: Iterable[Version]) -> Findings:
-    """Add an item for each version to a source's findings."""
-    return with_offered(findings, (_offered(harness, version) for version in versions))
-
-
-def launcher_rule(path: str, launchers: Sequence[str], names: re.Pattern[str]) -> Callable[[], Verdict | None]:
-    """Make the `why_kept` of a program that is started through links. `names` matches the names of its versions."""
-    return partial(_why_launched_or_highest, path, launchers, names)
+    """Add an item for each old version that a source has measured itself."""
+    offered = (offered_as(harness, Kind.VERSION, target, about, reason_to_keep(about)) for target, about in versions)
+    return with_offered(findings, offered)
 
 
 def is_superseded(name: str, others: Iterable[str], names: re.Pattern[str]) -> bool:
@@ -75,11 +56,6 @@ def why_not_superseded(path: str, newest: Collection[str]) -> Verdict | None:
     return doubt("the newest version has just been deleted") if any(map(is_absent, newest)) else None
 
 
-def living_process(pids: Iterable[str], table: ProcessTable) -> Process | None:
-    """Find a process among the pids that a harness has noted. Such notes survive a kill."""
-    return next(filter(None, (table.find(int(pid)) for pid in pids if pid.isdecimal())), None)
-
-
 def version_names(root: str, directory: str, reader: Reader) -> list[str]:
     """List a directory of versions. One that cannot be listed offers nothing, and its bytes stay in "other"."""
     with suppress(OSError):
@@ -94,29 +70,19 @@ def measure_version(root: str, path: str, reader: Reader) -> Sequence[Target]:
 
 def pid_files_veto(directory: str, table: ProcessTable) -> Verdict | None:
     """Keep a version while a file in `directory` is named after a living process."""
-    process = living_process(names_in(directory), table)
-    return running(f"{process} is using it") if process else None
+    return pids_veto(names_in(directory), table)
 
 
 def pid_file_veto(files: Iterable[str], table: ProcessTable) -> Verdict | None:
     """Keep something while one of these files contains the pid of a living process."""
-    process = living_process((line.strip() for file in files for line in read_lines(file)), table)
-    return running(f"its server is running, as {process}") if process else None
+    pids = (line.strip() for file in files for line in read_lines(file))
+    return pids_veto(pids, table, "its server is running, as {}")
 
 
-def _offered(harness: str, version: Version) -> Offered:
-    target, veto = version.target, _why_kept(version)
-    item = Item(
-        id=item_id(harness, "version", target.path),
-        harness=harness,
-        kind=Kind.VERSION,
-        title=one_line(version.title),
-        targets=(target,),
-        last_activity=target.mtime if version.own_mtime else max(target.mtime, unpacked_at(target.path)),
-        vetoes=(veto,) if veto else (),
-        locks=version.locks,
-    )
-    return Offered(item, partial(_why_kept, version), partial(_in_use, version))
+def pids_veto(pids: Iterable[str], table: ProcessTable, reason: str = "{} is using it") -> Verdict | None:
+    """Return a veto if one of the pids that a harness has noted is still alive. Such notes survive a kill."""
+    process = next(filter(None, (table.find(int(pid)) for pid in pids if pid.isdecimal())), None)
+    return running(reason.format(process)) if process else None
 
 
 def unpacked_at(path: str) -> float:
@@ -126,18 +92,8 @@ def unpacked_at(path: str) -> float:
     return 0.0
 
 
-def _why_kept(version: Version) -> Verdict | None:
-    try:
-        return version.why_kept()
-    except (OSError, ValueError) as error:
-        return unreadable(getattr(error, "filename", None) or "cannot tell which version is in use", error)
-
-
-def _in_use(version: Version, table: ProcessTable) -> Verdict | None:
-    return version.in_use(table) or uninspectable(table.programs(*version.programs))
-
-
-def _why_launched_or_highest(path: str, launchers: Sequence[str], names: re.Pattern[str]) -> Verdict | None:
+def why_launched_or_highest(path: str, launchers: Sequence[str], names: re.Pattern[str]) -> Verdict | None:
+    """Judge a version of a program that is started through links. `names` matches the names of its versions."""
     directory, name = os.path.split(path)
     destinations = {}
     for launcher in launchers:
@@ -151,11 +107,11 @@ def _why_launched_or_highest(path: str, launchers: Sequence[str], names: re.Patt
             return Verdict(Classification.PROTECTED, f"it is the version that {launcher} starts")
     if not any(is_within(destination, directory) for destination in destinations.values()):
         return doubt(f"{launchers[0]} does not link to any of these versions, so any may be the one in use")
-    installed = (other for other in os.listdir(directory) if _has_content(f"{directory}/{other}"))
+    installed = (other for other in os.listdir(directory) if has_content(f"{directory}/{other}"))
     return None if is_superseded(name, installed, names) else HIGHEST
 
 
-def _has_content(path: str) -> bool:
+def has_content(path: str) -> bool:
     """An empty file or directory is the placeholder of a download."""
     with suppress(OSError):
         return bool(os.listdir(path) if os.path.isdir(path) else os.path.getsize(path))

@@ -13,17 +13,18 @@ from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import FINDER_FILE, path_at, read_document
 from reclaimd.model import Classification, Root, Verdict, is_within
-from reclaimd.sources.base import Search, paths_of, root_at, running
+from reclaimd.sources.base import Search, paths_of, root_at
 from reclaimd.sources.piles.extensions import locate_extensions, obsolete_extensions
+from reclaimd.sources.piles.row import About, Version
 from reclaimd.sources.piles.versions import (
     NUMBER,
     PRERELEASE,
-    Version,
-    launcher_rule,
-    living_process,
+    has_content,
     measure_version,
     pid_files_veto,
+    pids_veto,
     version_names,
+    why_launched_or_highest,
 )
 
 _EXTENSION = "anthropic.claude-code"
@@ -53,26 +54,13 @@ def find_versions(
     for root in paths_of(roots, "versions"):
         for name in filter(_NAME.fullmatch, version_names(root, root, reader)):
             target = reader.file(root, f"{root}/{name}")
-            # An empty file is the placeholder of a download.
-            if target and _size_of(target.path):
-                yield Version(
-                    title=f"Claude Code {name}",
-                    target=target,
-                    why_kept=launcher_rule(target.path, [f"{env.home}/.local/bin/claude"], _NAME),
-                    in_use=partial(_lock_veto, paths_of(roots, "version locks"), name),
-                    programs=programs,
-                    own_mtime=True,
-                )
+            if target and (target.problem or has_content(target.path)):
+                why_kept = partial(why_launched_or_highest, target.path, [f"{env.home}/.local/bin/claude"], _NAME)
+                in_use = partial(_lock_veto, paths_of(roots, "version locks"), name)
+                yield target, About(f"Claude Code {name}", why_kept, in_use, programs)
     for root in paths_of(roots, "config"):
         yield from _orphaned_plugins(root, reader)
     yield from obsolete_extensions(roots, reader, _EXTENSION)
-
-
-def _size_of(path: str) -> int:
-    try:
-        return os.lstat(path).st_size
-    except OSError:
-        return 0
 
 
 def _lock_veto(folders: Sequence[str], version: str, table: ProcessTable) -> Verdict | None:
@@ -84,8 +72,7 @@ def _lock_veto(folders: Sequence[str], version: str, table: ProcessTable) -> Ver
                 pids.append(name.removeprefix(f"{version}#").removesuffix(".lock"))
             elif name == f"{version}.lock" and not os.path.isdir(f"{folder}/{name}"):
                 pids.append(str(read_document(f"{folder}/{name}").get("pid")))
-    process = living_process(pids, table)
-    return running(f"{process} is using it") if process else None
+    return pids_veto(pids, table)
 
 
 def _orphaned_plugins(root: str, reader: Reader) -> Iterator[Version]:
@@ -97,14 +84,9 @@ def _orphaned_plugins(root: str, reader: Reader) -> Iterator[Version]:
     for path in paths:
         if os.path.lexists(f"{path}/{_ORPHAN_MARK}"):
             marketplace, plugin, name = path.split("/")[-3:]
+            why_kept, in_use = partial(_why_plugin_is_kept, root, path), partial(pid_files_veto, f"{path}/.in_use")
             for target in measure_version(root, path, reader):
-                yield Version(
-                    title=f"Plugin {plugin}@{marketplace} {name}",
-                    target=target,
-                    why_kept=partial(_why_plugin_is_kept, root, path),
-                    in_use=partial(pid_files_veto, f"{path}/.in_use"),
-                    own_mtime=True,
-                )
+                yield target, About(f"Plugin {plugin}@{marketplace} {name}", why_kept, in_use)
 
 
 def _why_plugin_is_kept(root: str, path: str) -> Verdict | None:

@@ -12,7 +12,15 @@ from reclaimd.host.reader import Reader
 from reclaimd.model import Lock, Root, Verdict
 from reclaimd.sources.base import Search, paths_of, root_at, running
 from reclaimd.sources.piles.extensions import locate_extensions, obsolete_extensions
-from reclaimd.sources.piles.versions import NUMBER, PRERELEASE, Version, launcher_rule, measure_version, version_names
+from reclaimd.sources.piles.row import About, Version
+from reclaimd.sources.piles.versions import (
+    NUMBER,
+    PRERELEASE,
+    measure_version,
+    unpacked_at,
+    version_names,
+    why_launched_or_highest,
+)
 
 _EXTENSION = "openai.chatgpt"
 _INSTALLED = "installed releases"
@@ -39,14 +47,15 @@ def _releases(home: str, package: str, label: str, launchers: Sequence[str], rea
     lock = Lock(home, f"{folder}/install.lock")
     for match in filter(None, map(_NAME.fullmatch, version_names(home, f"{folder}/releases", reader))):
         for target in measure_version(home, f"{folder}/releases/{match[0]}", reader):
-            yield Version(
+            about = About(
                 title=f"{label} {'-'.join(filter(None, match.group('number', 'prerelease')))}",
-                target=target,
-                why_kept=launcher_rule(target.path, [f"{folder}/current", *launchers], _NAME),
+                why_kept=partial(why_launched_or_highest, target.path, [f"{folder}/current", *launchers], _NAME),
                 in_use=partial(_installer_veto, lock.path),
                 programs=("codex",),
                 locks=(lock,),
+                last_activity=unpacked_at(target.path),
             )
+            yield target, about
 
 
 def _installer_veto(lock: str, table: ProcessTable) -> Verdict | None:

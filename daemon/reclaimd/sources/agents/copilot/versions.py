@@ -10,13 +10,14 @@ from reclaimd.host.reader import Reader
 from reclaimd.model import Root, Verdict
 from reclaimd.sources.agents.copilot.liveness import PROGRAMS, processes_without_locks
 from reclaimd.sources.base import Search, paths_of, root_at, running
+from reclaimd.sources.piles.row import About, Version
 from reclaimd.sources.piles.versions import (
     HIGHEST,
     NUMBER,
     PRERELEASE,
-    Version,
     is_superseded,
     measure_version,
+    unpacked_at,
     version_names,
 )
 
@@ -49,14 +50,10 @@ def find_versions(roots: Sequence[Root], reader: Reader, system: str) -> Iterato
             if other[1] in (platform, "universal") or (platform == "universal" and other[1].startswith(system))
         ]
         for target in measure_version(root, f"{root}/{platform}/{name}", reader):
-            yield Version(
-                title=f"Copilot CLI {name}",
-                target=target,
-                why_kept=partial(_why_kept, name, rivals),
-                in_use=partial(_process_veto, name),
-                programs=PROGRAMS,
-                own_mtime=os.path.lexists(f"{target.path}/{_UNPACKED_MARK}"),
-            )
+            # Only the mark's mtime was written on this machine. The others came out of an archive.
+            at = 0.0 if os.path.lexists(f"{target.path}/{_UNPACKED_MARK}") else unpacked_at(target.path)
+            why_kept, in_use = partial(_why_kept, name, rivals), partial(_process_veto, name)
+            yield target, About(f"Copilot CLI {name}", why_kept, in_use, PROGRAMS, last_activity=at)
 
 
 def _why_kept(name: str, rivals: Sequence[str]) -> Verdict | None:

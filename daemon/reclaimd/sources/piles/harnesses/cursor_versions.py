@@ -2,12 +2,12 @@
 
 import os
 import re
+from functools import partial
 
 from reclaimd.kinds import Kind
-from reclaimd.sources.base import uninspectable
 from reclaimd.sources.piles.look import Look
 from reclaimd.sources.piles.row import About, Offer
-from reclaimd.sources.piles.versions import NUMBER, launcher_rule, pid_files_veto, unpacked_at
+from reclaimd.sources.piles.versions import NUMBER, pid_files_veto, unpacked_at, why_launched_or_highest
 
 _VERSION = re.compile(rf"{NUMBER}(?:-[0-9]{{2}})*-[0-9a-f]{{7,40}}")  # A date and a commit.
 
@@ -16,8 +16,9 @@ def _describe(look: Look, path: str) -> About:
     launchers = [f"{look.env.home}/.local/bin/{name}" for name in ("cursor-agent", "agent")]
     return About(
         f"Cursor's agent {os.path.basename(path)}",
-        launcher_rule(path, launchers, _VERSION)(),
-        lambda table: pid_files_veto(f"{path}/.running", table) or uninspectable(table.programs("cursor-agent")),
+        partial(why_launched_or_highest, path, launchers, _VERSION),
+        partial(pid_files_veto, f"{path}/.running"),
+        programs=("cursor-agent",),
         last_activity=unpacked_at(path),
     )
 
