@@ -243,6 +243,34 @@ def test_a_repointed_clone_goes_once_a_fetch_shows_its_branches_on_the_server(re
     goes(repos, repointed)
 
 
+def clone_from_a_server(repos, place, name):
+    """A clone of git@old.invalid:shop.git, whose remote has this name."""
+    rewrite = f"url.{repos.origin}.insteadOf=git@old.invalid:shop.git"
+    clone = repos.root / place
+    repos.git(repos.main, "-c", rewrite, "clone", "--template=", "-o", name, "git@old.invalid:shop.git", clone)
+    return clone
+
+
+@pytest.mark.parametrize("name", ["origin", "upstream"])
+def test_a_clone_that_was_pointed_at_another_server_stays_until_a_fetch_from_that_one(repos, name):
+    clone = clone_from_a_server(repos, "clone", name)
+    fetched = f"{repos.git(clone, 'rev-parse', 'HEAD')}\t\tbranch 'main' of"
+    repos.world.write(clone / ".git/FETCH_HEAD", f"{fetched} old.invalid:shop\n")
+    repos.git(clone, "remote", "set-url", name, "git@new.invalid:shop.git")
+    stays(repos, clone, "unpushed", "is on no remote")
+
+    repos.world.write(clone / ".git/FETCH_HEAD", f"{fetched} new.invalid:shop\n")
+    goes(repos, clone)
+
+
+def test_a_clone_that_still_names_its_server_goes(repos):
+    clone = clone_from_a_server(repos, "clone", "origin")
+    repos.git(clone, "remote", "rename", "origin", "upstream")
+    repos.git(clone, "remote", "set-url", "upstream", "https://old.invalid/shop")
+    repos.git(clone, "remote", "add", "origin", "git@new.invalid:shop.git")
+    goes(repos, clone)
+
+
 def follow_advice(world, item):
     subprocess.run(item["note"].partition(": ")[2], shell=True, env=world.variables, check=True)
 

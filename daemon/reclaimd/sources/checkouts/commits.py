@@ -2,30 +2,47 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from reclaimd.host.git import Git, Repository, subsections
+from reclaimd.host.git import Config, Git, Repository, subsections
 from reclaimd.host.gitfiles import object_stores, read_lines, repository_at
 from reclaimd.model import is_within
 
+_URL = re.compile(r"(?:\w+://)?(?:[^@/]+@)?([^:/.][^:/]*)(?::\d+/|:/?|/)(.+?)(?:\.git)?/?")
 
-def local_remotes(git: Git, repository: Repository, section: str = "remote") -> Iterator[tuple[str, str | None]]:
-    """Yield the name and path for each address of each remote. The path is None unless it is on this machine."""
-    config = git.config(repository)
-    rewrites = sorted(
-        (-len(prefix), prefix, base)
+
+def local_remotes(git: Git, repository: Repository, section: str = "remote") -> Iterator[tuple[str, str]]:
+    """Yield the name and path of each remote on this machine."""
+    for name, url in _remote_urls(git.config(repository), section):
+        if path := _local_path(repository, url):
+            yield name, path
+
+
+def plain_address(url: str) -> str | None:
+    """Spell a server's address in one way, whether it is reached over SSH or HTTPS. Return None for a path."""
+    return f"{match[1]}/{match[2]}".lower() if (match := _URL.fullmatch(url)) else None
+
+
+def _remote_urls(config: Config, section: str) -> Iterator[tuple[str, str]]:
+    for name, key, urls in subsections(config, section):
+        if key in ("url", "pushurl"):
+            yield from ((name, _rewritten(config, url)) for url in urls)
+
+
+def _rewritten(config: Config, url: str) -> str:
+    """Apply the `insteadOf` setting with the longest matching prefix, as git does."""
+    rewrites = [
+        (prefix, base)
         for base, key, prefixes in subsections(config, "url")
         for prefix in prefixes
-        if key == "insteadof"
-    )
-    for name, key, urls in subsections(config, section):
-        for url in urls if key in ("url", "pushurl") else ():
-            url = next((base + url[len(prefix) :] for _, prefix, base in rewrites if url.startswith(prefix)), url)
-            yield name, _local_path(repository, url)
+        if key == "insteadof" and url.startswith(prefix)
+    ]
+    prefix, base = max(rewrites, key=lambda rewrite: len(rewrite[0]), default=("", ""))
+    return base + url.removeprefix(prefix)
 
 
 def _local_path(repository: Repository, url: str) -> str | None:
@@ -37,11 +54,10 @@ def _local_path(repository: Repository, url: str) -> str | None:
     return os.path.join(repository.main_checkout, os.path.expanduser(url))
 
 
-def _local_source(repository: Repository) -> str | None:
-    """Return the path that a repository was cloned from, if its reflog shows one on this machine."""
+def _cloned_from(repository: Repository) -> str:
+    """Return the address that a repository was cloned from. It is empty unless the reflog shows it."""
     first = next(iter(read_lines(f"{repository.common_dir}/logs/HEAD")), "")
-    url = first.partition("\tclone: from ")[2]
-    return _local_path(repository, url) if url else None
+    return first.partition("\tclone: from ")[2]
 
 
 def _was_moved_since_setup(common_dir: str, ref: str) -> bool:
@@ -56,6 +72,9 @@ class _Ref(NamedTuple):
     kind: str
     name: str
     tagged_at: str  # Empty unless it is an annotated tag.
+
+    def tracks(self, remotes: Iterable[str]) -> bool:
+        return any(self.name.startswith(f"refs/remotes/{remote}/") for remote in remotes)
 
 
 def _read_refs(git: Git, repository: Repository) -> list[_Ref]:
@@ -76,14 +95,18 @@ class Commits:
         self._repository = Repository.bare(common_dir)
         self._refs = _read_refs(git, self._repository)
         self._list = cache(self._ask_for_list)  # A repository's worktrees all ask the same questions.
-        remotes = list(local_remotes(git, self._repository))
-        servers = {name for name, _path in remotes} - {name for name, path in remotes if path}
-        tracking = [ref for ref in self._refs if any(ref.name.startswith(f"refs/remotes/{n}/") for n in servers)]
-        copies = [repository_at(path) for _name, path in remotes if path]
-        if "origin" in servers and (source := _local_source(self._repository)):
-            tracking = self._shown_on_server(tracking)
-            with suppress(OSError):  # A source that cannot be seen does not count.
-                copies.append(repository_at(source))
+        self._config = git.config(self._repository)
+        self._urls = list(_remote_urls(self._config, "remote"))
+        local = list(local_remotes(git, self._repository))
+        servers = {name for name, _url in self._urls} - {name for name, _path in local}
+        tracking = [ref for ref in self._refs if ref.tracks(servers)]
+        copies = [repository_at(path) for _name, path in local]
+        source = _cloned_from(self._repository)
+        if repointed := self._repointed(servers, source):
+            tracking = self._shown_on_server(tracking, repointed)
+            if path := _local_path(self._repository, source):
+                with suppress(OSError):  # A source that cannot be seen does not count.
+                    copies.append(repository_at(path))
         self._tips = [ref.tip for ref in tracking]
         self.local_copies: list[str] = []  # The directories of the remotes on this machine that count.
         for remote in filter(None, copies):
@@ -120,17 +143,27 @@ class Commits:
         refs = (ref.name for ref in self._refs if ref.tip == commit)
         return next(refs, "a detached HEAD or the reflog").removeprefix("refs/heads/")
 
-    def _shown_on_server(self, tracking: list[_Ref]) -> list[_Ref]:
-        """Leave out the branches of `origin` that may date from before `git remote set-url` pointed it at a server."""
-        directory = self._repository.common_dir
-        lines = read_lines(f"{directory}/FETCH_HEAD")
-        fetched = {
-            line.partition("\t")[0] for line in lines if not _local_path(self._repository, line.rpartition(" of ")[2])
-        }
+    def _repointed(self, servers: set[str], source: str) -> set[str]:
+        """Return the servers' names that may have stood for the clone's `source` before a `git remote set-url`."""
+        if source and not self._is_a_remote(_rewritten(self._config, source)):
+            return servers
+        return servers & {"origin"} if source and _local_path(self._repository, source) else set()
+
+    def _is_a_remote(self, url: str) -> bool:
+        address = plain_address(url) or url
+        return any(address in (each, plain_address(each)) for _name, each in self._urls)
+
+    def _shown_on_server(self, tracking: list[_Ref], repointed: set[str]) -> list[_Ref]:
+        """Leave out the branches of these remotes that may date from before they got their present address."""
+        directory, fetched = self._repository.common_dir, set()
+        for line in read_lines(f"{directory}/FETCH_HEAD"):
+            url = line.rpartition(" of ")[2]
+            if not _local_path(self._repository, url) and self._is_a_remote(url):
+                fetched.add(line.partition("\t")[0])
         return [
             ref
             for ref in tracking
-            if not ref.name.startswith("refs/remotes/origin/")
+            if not ref.tracks(repointed)
             or ref.tip in fetched
             or (not ref.name.endswith("/HEAD") and _was_moved_since_setup(directory, ref.name))
         ]

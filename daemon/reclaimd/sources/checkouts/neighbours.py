@@ -104,5 +104,5 @@ class Neighbours:
             for _name, path in local_remotes(self._git, repository, section):
                 # One remote that cannot be seen must not hide the next.
                 with suppress(OSError, ValueError):
-                    if path and (remote := repository_at(path)):
+                    if remote := repository_at(path):
                         yield remote.common_dir

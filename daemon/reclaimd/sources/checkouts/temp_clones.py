@@ -1,7 +1,6 @@
 """Finds the clones of known repositories in the temporary directories."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -13,9 +12,8 @@ from reclaimd.host.gitfiles import Checkout, readable_checkouts, repository_at
 from reclaimd.host.mounts import read_mounts
 from reclaimd.model import is_within
 from reclaimd.sources.base import is_own, remote_address
-from reclaimd.sources.checkouts.commits import local_remotes
+from reclaimd.sources.checkouts.commits import local_remotes, plain_address
 
-_URL = re.compile(r"(?:\w+://)?(?:[^@/]+@)?([^:/.][^:/]*)(?::\d+/|:/?|/)(.+?)(?:\.git)?/?")
 _MOST_BESIDE_A_CLONE = 20  # A folder with more entries was not made to contain a clone.
 
 
@@ -71,8 +69,8 @@ def _remotes(git: Git, repository: Repository) -> Iterator[str]:
     """Yield the addresses of a repository's remotes, each spelt in one way, as far as they can be read."""
     with suppress(OSError, ValueError):
         for _name, key, urls in subsections(git.config(repository), "remote"):
-            for match in filter(None, map(_URL.fullmatch, urls if key == "url" else ())):
-                yield f"{match[1]}/{match[2]}".lower()
+            if key == "url":
+                yield from filter(None, map(plain_address, urls))
         for _name, path in local_remotes(git, repository):
-            if path and (remote := repository_at(path)):
+            if remote := repository_at(path):
                 yield remote.common_dir
