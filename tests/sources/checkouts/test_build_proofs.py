@@ -166,9 +166,30 @@ def test_a_fork_that_was_copied_over_a_package_keeps_it(world, repos):
     assert (top.exists(), control.exists()) == (True, False)
 
 
+@pytest.mark.parametrize("name", ["index.js", "package.json", "lib/new.js"])
+def test_an_edit_just_after_an_install_keeps_it_although_another_followed(world, repos, name):
+    def install(place, seconds):
+        top, finish = npm(world, repos.worktree(place))
+        (top / ".bin").mkdir()
+        (top / ".bin/left").symlink_to("../left/index.js")
+        dated(top / ".bin", 2)
+        dated(world.write(top / "left" / name, "{}"), seconds)
+        finish()
+        return top
+
+    edited, slowly_unpacked = install("edited", 3), install("slow", 1)
+
+    world.reclaim()
+
+    assert (edited.exists(), slowly_unpacked.exists()) == (True, False)
+
+
 def test_a_slow_install_script_is_no_edit(world, repos):
     top, finish = npm(world, repos.worktree("linked"))
     dated(world.write(top / "left/package.json", '{"scripts": {"postinstall": "make"}}'), 0)
+    (top / ".bin").mkdir()
+    (top / ".bin/left").symlink_to("../left/index.js")
+    dated(top / ".bin", 2)
     dated(world.write(top / "left/addon.node"), 20)
     finish()
 

@@ -1,14 +1,17 @@
 """Finds hand edits in installed Node packages, even those that a later install has left in place.
 
 A package is unpacked all at once, and a later install leaves it alone. So an edit is a file whose time stands apart
-from that of its own package's `package.json`.
+from that of its own package's `package.json`, or that npm's linking of the commands in `.bin` separates from it.
 """
 
+import math
 import os
 import stat
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 from reclaimd.host.records import FINDER_FILE, dig, read_document
@@ -21,13 +24,51 @@ _VIRTUAL_STORES = (".pnpm", ".bun")  # These hold NAME@VERSION/node_modules/NAME
 _PAUSE_NS, _SMALL_BYTES = 5 * 10**9, 10**6
 
 
-@dataclass(slots=True)
+@dataclass
 class _Package:
     path: str
     unpacked_ns: int | None  # The time of its package.json or, if it has none, of the first file that was seen.
-    # These are None until they have been looked into.
-    has_pause: bool | None = None
-    has_new_manifest: bool | None = None
+
+    @property
+    def was_copied_over(self) -> bool:
+        """Whether a fork was copied over it. That moves the times of all its files, but not of its folder."""
+        return (self.unpacked_ns or 0) > os.lstat(self.path).st_mtime_ns + SLACK_NS
+
+    @cached_property
+    def has_new_manifest(self) -> bool:
+        """Whether its package.json was saved after pnpm linked it: in place, or as a new file among linked ones."""
+        with suppress(FileNotFoundError), os.scandir(self.path) as entries:
+            manifest = os.lstat(f"{self.path}/{MANIFEST}")
+            linked = any(each.is_file(follow_symlinks=False) and each.stat().st_nlink > 1 for each in entries)
+            is_late = manifest.st_mtime_ns > os.lstat(self.path).st_mtime_ns + _PAUSE_NS
+            return is_late or (linked and manifest.st_nlink == 1)
+        return True
+
+    @cached_property
+    def builds_itself(self) -> bool:
+        """Whether it has an install script, which writes into it some time after it was unpacked."""
+        with suppress(OSError, ValueError):
+            manifest = read_document(f"{self.path}/{MANIFEST}")
+            if any(dig(manifest, "scripts", name) for name in ("preinstall", "install", "postinstall")):
+                return True
+        return os.path.lexists(f"{self.path}/binding.gyp")
+
+    @cached_property
+    def has_pause(self) -> bool:
+        """Whether a small file was written long after the one before it, as only an edit is."""
+        files, manifest = [], f"{self.path}/{MANIFEST}"
+        for directory, folders, names in os.walk(self.path):
+            folders[:] = [name for name in folders if (directory, name) != (self.path, "node_modules")]
+            files += [os.lstat(f"{directory}/{name}") for name in names if name != FINDER_FILE]
+        files.sort(key=lambda status: status.st_mtime_ns)
+        # With pnpm, files from before the package.json may be other packages' too.
+        start = os.lstat(manifest).st_mtime_ns if os.path.lexists(manifest) else 0
+        return any(
+            later.st_mtime_ns - earlier.st_mtime_ns > _PAUSE_NS
+            and later.st_size < _SMALL_BYTES
+            and (later.st_nlink == 1 or later.st_mtime_ns > start)
+            for earlier, later in pairwise(files)
+        )
 
 
 class Packages:
@@ -37,6 +78,7 @@ class Packages:
         self._top, self._shares_files = top, shares_files
         self._holders = {top}  # The directories whose entries are packages.
         self._packages: dict[str, _Package | None] = {}  # By directory: the package that it lies in.
+        self._links_ns = [-math.inf, *([] if shares_files else _link_times(top)), math.inf]
 
     def is_untouched(self, directory: str, entries: Entries, installed_ns: int) -> bool:
         """Say whether all in a directory was unpacked with its package. Call it for each directory, parents first.
@@ -44,9 +86,11 @@ class Packages:
         Nearly every directory of an install is like that, and then needs no closer look by `edits`.
         """
         package = self._packages[directory] = self._package_of(directory, entries)
-        if package is None or not package.unpacked_ns or (directory == package.path and _was_copied_over(package)):
+        if package is None or not package.unpacked_ns or (directory == package.path and package.was_copied_over):
             return False
-        earliest, latest = package.unpacked_ns - _PAUSE_NS, min(package.unpacked_ns + _PAUSE_NS, installed_ns)
+        first, last = self._between_links(package.unpacked_ns)
+        earliest = max(package.unpacked_ns - _PAUSE_NS, first)
+        latest = min(package.unpacked_ns + _PAUSE_NS, last, installed_ns)
         for _name, status in entries:  # noqa: SIM110 (all() with a generator takes twice as long)
             if not earliest <= status.st_mtime_ns <= latest:
                 return False
@@ -62,21 +106,21 @@ class Packages:
             if directory in self._holders:
                 yield from (f"{self._relative(directory)}/{name} was not installed" for name, _status in files)
             return
-        if directory == package.path and _was_copied_over(package):
+        if directory == package.path and package.was_copied_over:
             yield f"{self._relative(directory)} changed after the install"
         for name, status in files:
             package.unpacked_ns = package.unpacked_ns or status.st_mtime_ns
             apart = status.st_mtime_ns - package.unpacked_ns
             if apart < -_PAUSE_NS and self._shares_files and _was_moved_in(package.path, status):
                 yield f"{self._relative(directory)}/{name} was not installed"
-            elif abs(apart) > _PAUSE_NS and self._is_edit(package, apart):
+            elif self._is_edit(package, package.unpacked_ns, status.st_mtime_ns):
                 changed = f"{directory}/{name}" if apart > 0 else package.path
                 yield f"{self._relative(changed)} changed after the install"
 
     def has_install_script(self, path: str) -> bool:
         """Say whether an entry of a checked directory is, or lies in, a package that builds itself."""
-        package = self._packages[os.path.dirname(path)]
-        return _builds_itself(package.path if package else path)
+        package = self._packages[os.path.dirname(path)] or _Package(path, None)
+        return package.builds_itself
 
     def _package_of(self, directory: str, entries: Entries) -> _Package | None:
         parent, _, name = directory.rpartition("/")
@@ -98,23 +142,33 @@ class Packages:
     def _is_in_virtual_store(self, directory: str) -> bool:
         return self._relative(directory).partition("/")[0] in _VIRTUAL_STORES
 
-    def _is_edit(self, package: _Package, apart_ns: int) -> bool:
-        """Say whether a file that is so much later than its package.json, or earlier, shows an edit."""
-        if apart_ns < 0 and self._shares_files:
-            if package.has_new_manifest is None:
-                package.has_new_manifest = _manifest_was_edited(package.path)
+    def _between_links(self, moment_ns: int) -> tuple[float, float]:
+        """Return the first and last moment that no link in `.bin` separates from this one."""
+        index = bisect_left(self._links_ns, moment_ns)
+        return self._links_ns[index - 1] + 1, self._links_ns[index]
+
+    def _is_edit(self, package: _Package, unpacked_ns: int, written_ns: int) -> bool:
+        """Say whether a file's time, compared with that of its package.json, shows an edit."""
+        first, last = self._between_links(unpacked_ns)
+        if not first <= written_ns <= last and not package.builds_itself:
+            return True
+        if (apart := abs(written_ns - unpacked_ns)) <= _PAUSE_NS:
+            return False
+        if written_ns < unpacked_ns and self._shares_files:
             return package.has_new_manifest
-        if package.has_pause is None and abs(apart_ns) <= SLACK_NS:
-            package.has_pause = not _builds_itself(package.path) and _has_pause(package.path)
-        return abs(apart_ns) > SLACK_NS or bool(package.has_pause)
+        return apart > SLACK_NS or (not package.builds_itself and package.has_pause)
 
     def _relative(self, path: str) -> str:
         return path[len(self._top) + 1 :]
 
 
-def _was_copied_over(package: _Package) -> bool:
-    """Say whether a fork was copied over a package. That moves the times of all its files, but not of its folder."""
-    return (package.unpacked_ns or 0) > os.lstat(package.path).st_mtime_ns + SLACK_NS
+def _link_times(top: str) -> list[int]:
+    """List when npm linked each command in `.bin`. It does that once an install has unpacked all of its packages."""
+    if not os.path.lexists(f"{top}/.package-lock.json"):
+        return []
+    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(f"{top}/.bin") as entries:
+        return sorted(each.stat(follow_symlinks=False).st_mtime_ns for each in entries if each.is_symlink())
+    return []
 
 
 def _was_moved_in(package: str, older: os.stat_result) -> bool:
@@ -122,38 +176,3 @@ def _was_moved_in(package: str, older: os.stat_result) -> bool:
     with suppress(FileNotFoundError):
         return older.st_nlink == 1 and os.lstat(f"{package}/{MANIFEST}").st_nlink > 1
     return False
-
-
-def _manifest_was_edited(package: str) -> bool:
-    """Say whether a package.json was saved after pnpm linked it: in place, or as a new file among linked ones."""
-    with suppress(FileNotFoundError), os.scandir(package) as entries:
-        manifest = os.lstat(f"{package}/{MANIFEST}")
-        linked = any(each.is_file(follow_symlinks=False) and each.stat().st_nlink > 1 for each in entries)
-        return manifest.st_mtime_ns > os.lstat(package).st_mtime_ns + _PAUSE_NS or (linked and manifest.st_nlink == 1)
-    return True
-
-
-def _builds_itself(package: str) -> bool:
-    """Say whether a package has an install script, which writes into it some time after it was unpacked."""
-    with suppress(OSError, ValueError):
-        manifest = read_document(f"{package}/{MANIFEST}")
-        if any(dig(manifest, "scripts", name) for name in ("preinstall", "install", "postinstall")):
-            return True
-    return os.path.lexists(f"{package}/binding.gyp")
-
-
-def _has_pause(package: str) -> bool:
-    """Say whether a small file was written long after the one before it, as only an edit is."""
-    files = []
-    for directory, folders, names in os.walk(package):
-        folders[:] = [name for name in folders if (directory, name) != (package, "node_modules")]
-        files += [os.lstat(f"{directory}/{name}") for name in names if name != FINDER_FILE]
-    files.sort(key=lambda status: status.st_mtime_ns)
-    # With pnpm, files from before the package.json may be other packages' too.
-    start = os.lstat(f"{package}/{MANIFEST}").st_mtime_ns if os.path.lexists(f"{package}/{MANIFEST}") else 0
-    return any(
-        later.st_mtime_ns - earlier.st_mtime_ns > _PAUSE_NS
-        and later.st_size < _SMALL_BYTES
-        and (later.st_nlink == 1 or later.st_mtime_ns > start)
-        for earlier, later in pairwise(files)
-    )
