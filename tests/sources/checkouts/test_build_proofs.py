@@ -184,6 +184,23 @@ def test_an_edit_just_after_an_install_keeps_it_although_another_followed(world,
     assert (edited.exists(), slowly_unpacked.exists()) == (True, False)
 
 
+def test_a_command_that_npm_rewrites_just_after_linking_it_is_no_edit(world, repos):
+    def install(place, seconds):
+        top, finish = npm(world, repos.worktree(place))
+        (top / ".bin").mkdir()
+        (top / ".bin/left").symlink_to("../left/index.js")
+        dated(top / ".bin", 2)
+        dated(top / "left/index.js", seconds).chmod(0o755)
+        finish()
+        return top
+
+    edited, rewritten = install("edited", 4), install("rewritten", 2.02)
+
+    world.reclaim()
+
+    assert (edited.exists(), rewritten.exists()) == (True, False)
+
+
 def test_a_slow_install_script_is_no_edit(world, repos):
     top, finish = npm(world, repos.worktree("linked"))
     dated(world.write(top / "left/package.json", '{"scripts": {"postinstall": "make"}}'), 0)

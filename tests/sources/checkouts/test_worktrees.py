@@ -227,7 +227,7 @@ def test_branches_from_before_a_clone_was_pointed_at_a_server_are_not_pushed(rep
     drop_branch(repos)
     if is_fetched:
         repos.git(repointed, "-c", f"url.{repos.origin}.insteadOf=git@server.invalid:shop.git", "fetch")
-    stays(repos, repointed, "unpushed", "origin/aside, is on no remote")
+    stays(repos, repointed, "unpushed", "origin/aside, may be on no remote")
 
 
 def test_a_repointed_clone_goes_if_its_source_or_the_server_has_each_commit(repos, repointed):
@@ -257,7 +257,7 @@ def test_a_clone_that_was_pointed_at_another_server_stays_until_a_fetch_from_tha
     fetched = f"{repos.git(clone, 'rev-parse', 'HEAD')}\t\tbranch 'main' of"
     repos.world.write(clone / ".git/FETCH_HEAD", f"{fetched} old.invalid:shop\n")
     repos.git(clone, "remote", "set-url", name, "git@new.invalid:shop.git")
-    stays(repos, clone, "unpushed", "is on no remote")
+    stays(repos, clone, "unpushed", "run `git fetch --all --prune`")
 
     repos.world.write(clone / ".git/FETCH_HEAD", f"{fetched} new.invalid:shop\n")
     goes(repos, clone)
@@ -268,6 +268,14 @@ def test_a_clone_that_still_names_its_server_goes(repos):
     repos.git(clone, "remote", "rename", "origin", "upstream")
     repos.git(clone, "remote", "set-url", "upstream", "https://old.invalid/shop")
     repos.git(clone, "remote", "add", "origin", "git@new.invalid:shop.git")
+    goes(repos, clone)
+
+
+@pytest.mark.parametrize("url", ["git@old.invalid:shop.git", "git+ssh://git@old.invalid/shop.git"])
+def test_a_clone_goes_although_git_logged_its_address_without_the_user_name(repos, url):
+    clone = repos.root / "clone"
+    repos.git(repos.main, "-c", f"url.{repos.origin}.insteadOf={url}", "clone", "--template=", url, clone)
+    repos.git(clone, "config", "--global", "url.git@second-account:.insteadOf", "git@old.invalid:")
     goes(repos, clone)
 
 

@@ -12,13 +12,14 @@ from reclaimd.host.git import Config, Git, Repository, subsections
 from reclaimd.host.gitfiles import object_stores, read_lines, repository_at
 from reclaimd.model import is_within
 
-_URL = re.compile(r"(?:\w+://)?(?:[^@/]+@)?([^:/.][^:/]*)(?::\d+/|:/?|/)(.+?)(?:\.git)?/?")
+_URL = re.compile(r"(?:[\w+]+://)?(?:[^@/]+@)?([^:/.][^:/]*)(?::\d+/|:/?|/)(.+?)(?:\.git)?/?")
 
 
 def local_remotes(git: Git, repository: Repository, section: str = "remote") -> Iterator[tuple[str, str]]:
     """Yield the name and path of each remote on this machine."""
-    for name, url in _remote_urls(git.config(repository), section):
-        if path := _local_path(repository, url):
+    config = git.config(repository)
+    for name, url in _remote_urls(config, section):
+        if path := _local_path(repository, _rewritten(config, url)):
             yield name, path
 
 
@@ -30,7 +31,7 @@ def plain_address(url: str) -> str | None:
 def _remote_urls(config: Config, section: str) -> Iterator[tuple[str, str]]:
     for name, key, urls in subsections(config, section):
         if key in ("url", "pushurl"):
-            yield from ((name, _rewritten(config, url)) for url in urls)
+            yield from ((name, url) for url in urls)
 
 
 def _rewritten(config: Config, url: str) -> str:
@@ -102,8 +103,11 @@ class Commits:
         tracking = [ref for ref in self._refs if ref.tracks(servers)]
         copies = [repository_at(path) for _name, path in local]
         source = _cloned_from(self._repository)
+        self.needs_fetch = False  # Some tracking branches are not trusted, since they may be another server's.
         if repointed := self._repointed(servers, source):
-            tracking = self._shown_on_server(tracking, repointed)
+            shown = self._shown_on_server(tracking, repointed)
+            self.needs_fetch = bool({ref.tip for ref in tracking} - {ref.tip for ref in shown})
+            tracking = shown
             if path := _local_path(self._repository, source):
                 with suppress(OSError):  # A source that cannot be seen does not count.
                     copies.append(repository_at(path))
@@ -145,13 +149,16 @@ class Commits:
 
     def _repointed(self, servers: set[str], source: str) -> set[str]:
         """Return the servers' names that may have stood for the clone's `source` before a `git remote set-url`."""
-        if source and not self._is_a_remote(_rewritten(self._config, source)):
+        if source and not self._is_a_remote(source):
             return servers
         return servers & {"origin"} if source and _local_path(self._repository, source) else set()
 
     def _is_a_remote(self, url: str) -> bool:
-        address = plain_address(url) or url
-        return any(address in (each, plain_address(each)) for _name, each in self._urls)
+        return any(self._spellings(url) & self._spellings(each) for _name, each in self._urls)
+
+    def _spellings(self, url: str) -> set[str]:
+        """Spell an address as typed and as rewritten. git logs it without the user name that `insteadOf` may need."""
+        return {plain_address(each) or each for each in (url, _rewritten(self._config, url))}
 
     def _shown_on_server(self, tracking: list[_Ref], repointed: set[str]) -> list[_Ref]:
         """Leave out the branches of these remotes that may date from before they got their present address."""

@@ -18,6 +18,7 @@ from reclaimd.sources.checkouts.contents import Contents
 from reclaimd.sources.checkouts.files import WhyKept, read_status, tree_of_files, uncommitted
 
 CODEX_THREAD = "codex-thread.json"  # In `.git/worktrees/NAME` of a worktree that Codex made.
+_NEEDS_FETCH = "may be on no remote. A remote's address has changed, so run `git fetch --all --prune` there"
 _UNFINISHED = {
     "rebase-merge": "a rebase",
     "rebase-apply": "a rebase or `git am`",
@@ -135,7 +136,8 @@ class Inspector:
         if commits.has_stash():
             yield dirty("it has a stash")
         for commit in commits.unpushed():
-            yield unpushed(f"commit {commit[:8]}, on {commits.holder_of(commit)}, is on no remote")
+            where = _NEEDS_FETCH if commits.needs_fetch else "is on no remote"
+            yield unpushed(f"commit {commit[:8]}, on {commits.holder_of(commit)}, {where}")
         yield from (unpushed(f"{ref} may be on no remote") for ref in commits.lone_refs())
         yield from map(unpushed, lone_lfs_files(self._git, repository, commits.local_copies))
         yield from map(dirty, own_setup(self._git, repository, commits.cloned_at()))

@@ -113,7 +113,7 @@ class Packages:
             apart = status.st_mtime_ns - package.unpacked_ns
             if apart < -_PAUSE_NS and self._shares_files and _was_moved_in(package.path, status):
                 yield f"{self._relative(directory)}/{name} was not installed"
-            elif self._is_edit(package, package.unpacked_ns, status.st_mtime_ns):
+            elif self._is_edit(package, package.unpacked_ns, status):
                 changed = f"{directory}/{name}" if apart > 0 else package.path
                 yield f"{self._relative(changed)} changed after the install"
 
@@ -147,10 +147,15 @@ class Packages:
         index = bisect_left(self._links_ns, moment_ns)
         return self._links_ns[index - 1] + 1, self._links_ns[index]
 
-    def _is_edit(self, package: _Package, unpacked_ns: int, written_ns: int) -> bool:
+    def _is_mended_command(self, status: os.stat_result) -> bool:
+        """Say whether npm may have rewritten a file just after linking it, to drop a CR from its first line."""
+        since_link_ns = status.st_mtime_ns - self._between_links(status.st_mtime_ns)[0]
+        return bool(status.st_mode & stat.S_IXUSR) and since_link_ns < 10**9
+
+    def _is_edit(self, package: _Package, unpacked_ns: int, status: os.stat_result) -> bool:
         """Say whether a file's time, compared with that of its package.json, shows an edit."""
-        first, last = self._between_links(unpacked_ns)
-        if not first <= written_ns <= last and not package.builds_itself:
+        written_ns, (first, last) = status.st_mtime_ns, self._between_links(unpacked_ns)
+        if not (first <= written_ns <= last or package.builds_itself or self._is_mended_command(status)):
             return True
         if (apart := abs(written_ns - unpacked_ns)) <= _PAUSE_NS:
             return False
