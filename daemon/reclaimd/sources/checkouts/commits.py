@@ -103,10 +103,10 @@ class Commits:
         tracking = [ref for ref in self._refs if ref.tracks(servers)]
         copies = [repository_at(path) for _name, path in local]
         source = _cloned_from(self._repository)
-        self.needs_fetch = False  # Some tracking branches are not trusted, since they may be another server's.
+        self._doubted: set[str] = set()  # The tracking branches that may be another server's.
         if repointed := self._repointed(servers, source):
             shown = self._shown_on_server(tracking, repointed)
-            self.needs_fetch = bool({ref.tip for ref in tracking} - {ref.tip for ref in shown})
+            self._doubted = {ref.name for ref in set(tracking) - set(shown)}
             tracking = shown
             if path := _local_path(self._repository, source):
                 with suppress(OSError):  # A source that cannot be seen does not count.
@@ -122,6 +122,11 @@ class Commits:
     def unpushed(self) -> list[str]:
         """List the commits of any ref, HEAD or reflog that no remote has, newest first."""
         return self._list("--all", "--reflog", sign="^")
+
+    def needs_fetch(self, commit: str) -> bool:
+        """Say whether a fetch might show that a commit is pushed: a tracking branch that is not trusted has it."""
+        question = ("for-each-ref", "--format=%(refname)", f"--contains={commit}", "refs/remotes")
+        return bool(self._doubted and self._doubted & set(self._git.ask(self._repository, *question).split()))
 
     def pushed_trees(self) -> list[str]:
         return self._list("--format=%T", sign="")[1::2]

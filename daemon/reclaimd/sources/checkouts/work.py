@@ -136,7 +136,7 @@ class Inspector:
         if commits.has_stash():
             yield dirty("it has a stash")
         for commit in commits.unpushed():
-            where = _NEEDS_FETCH if commits.needs_fetch else "is on no remote"
+            where = _NEEDS_FETCH if commits.needs_fetch(commit) else "is on no remote"
             yield unpushed(f"commit {commit[:8]}, on {commits.holder_of(commit)}, {where}")
         yield from (unpushed(f"{ref} may be on no remote") for ref in commits.lone_refs())
         yield from map(unpushed, lone_lfs_files(self._git, repository, commits.local_copies))
