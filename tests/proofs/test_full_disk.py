@@ -208,7 +208,7 @@ def many_rows(world, number):
     main = opencode.session("Kept", size=MEGABYTE)
     opencode.database.script(
         f"""WITH RECURSIVE each(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM each WHERE n < {number})
-        INSERT INTO session SELECT printf('ses_x%025d', n), project_id, id, directory, 'Task', NULL, 1, time_updated
+        INSERT INTO session SELECT printf('ses_x%025d', n), project_id, id, '/shop', 'Task', NULL, 1, time_updated
         FROM each, session WHERE id = '{main.id}'"""
     )
     return opencode
