@@ -9,6 +9,7 @@ from reclaimd.reclaim.inbox import work_inbox
 from reclaimd.scan.context import load_context
 from support.build_output import advice_of, node_modules
 from support.cargo import crate, target
+from support.system import mode
 from support.worktrees import Repos, register
 
 
@@ -51,6 +52,19 @@ def test_a_program_that_is_named_after_the_plan_stays(world, claude, namer, plac
     world.apply(scan)
 
     assert [each.exists() for each in (named, *controls)] == [True, False, False, False]
+
+
+@pytest.mark.parametrize("locked", ["systemd/user/0.service", "opencode"])
+def test_a_configuration_that_cannot_be_read_hides_no_other(world, claude, locked):
+    named, control = programs(world, claude, "my app")[1], programs(world, claude, "my app 2")[1]
+    NAMERS["service"](world, named)
+    world.write(".config/systemd/user/0.service")
+    world.write(".config/opencode/opencode.json")
+
+    with mode(world.home / ".config" / locked, 0):
+        world.reclaim()
+
+    assert (named.exists(), control.exists()) == (True, False)
 
 
 def test_a_named_worktree_keeps_its_packages_but_its_own_configuration_does_not(world):

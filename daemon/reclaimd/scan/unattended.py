@@ -22,6 +22,7 @@ from reclaimd.host.gitfiles import ancestors
 from reclaimd.host.guarded import Guarded
 from reclaimd.host.launchers import destinations, launcher_links
 from reclaimd.host.mounts import resolve, resolve_or_keep
+from reclaimd.host.presence import is_absent
 from reclaimd.host.records import open_regular, parse_record
 from reclaimd.kinds import KINDS
 from reclaimd.model import Classification, Item, Verdict, is_within
@@ -125,17 +126,28 @@ class Unattended:
             self._namers[place].append(namer)
 
     def _read_files(self, folder: str, patterns: Sequence[str], directory: str) -> None:
+        """Read the matches in a folder. What cannot be read is a doubt, and does not hide the other matches."""
         try:
-            for path in find(folder, patterns, self._mounts):
-                self._read_file(path, directory)
-        except Guarded:
-            pass  # The service never looks there, so a doubt would never end.
+            paths = list(find(folder, patterns, self._mounts))
         except OSError as error:
-            self._doubt = unreadable(f"cannot tell what {error.filename or folder} runs", error)
+            self._note_failure(folder, error)
+            for pattern in patterns if len(patterns) > 1 else ():
+                self._read_files(folder, [pattern], directory)
+            return
+        for path in paths:
+            try:
+                self._read_file(path, directory)
+            except OSError as error:
+                self._note_failure(path, error)
+
+    def _note_failure(self, path: str, error: OSError) -> None:
+        if not isinstance(error, Guarded):  # The service never looks there, so a doubt would never end.
+            self._doubt = unreadable(f"cannot tell what {error.filename or path} runs", error)
 
     def _read_file(self, path: str, directory: str) -> None:
         real = resolve(path, self._mounts)
-        if not os.path.isfile(real):  # Such as a unit that is masked, or a link that leads nowhere.
+        # Such as a masked unit, or a link that leads nowhere. Unlike `isfile`, `is_absent` raises at a locked folder.
+        if is_absent(real) or not os.path.isfile(real):
             return
         if os.path.islink(path):  # As `systemctl link` makes for a unit that is kept in its project.
             self._note(path, [real])

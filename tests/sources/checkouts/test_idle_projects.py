@@ -199,6 +199,14 @@ def test_a_configuration_that_cannot_be_read_keeps_every_project(world, shop):
     assert world.scan(ASK).item(path=str(shop.modules))["classification"] == "candidate"
 
 
+def test_a_configuration_that_is_linked_into_a_locked_folder_keeps_every_project(world, shop):
+    (file := world.write("dotfiles/mcp.json", "{}")).parents[1].joinpath(".mcp.json").symlink_to(file)
+    with mode(file.parent, 0):
+        assert world.scan(ASK).item(path=str(shop.modules))["classification"] == "skipped_ambiguous"
+
+    assert world.scan(ASK).item(path=str(shop.modules))["classification"] == "candidate"
+
+
 @pytest.mark.parametrize("options", [(), ("--older-than", "3d"), ("--free", "1TB"), None], ids=str)
 def test_a_rule_keeps_a_projects_build_output_also_if_written_after_the_plan(world, shop, control, options):
     earlier = world.scan(ASK)
