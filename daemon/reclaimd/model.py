@@ -218,6 +218,11 @@ class Item(NamedTuple):
         return self.targets[-1].path
 
     @property
+    def pinned_places(self) -> list[str]:
+        """The paths among `pinned_as`, such as the repositories that its worktree was traced to."""
+        return [each for each in self.pinned_as if each.startswith("/")]
+
+    @property
     def counted_project(self) -> str | None:
         """The project in whose totals it counts. A worktree, and what ran in one, count for their repository."""
         return self.main_project or self.details.likely_project or self.project

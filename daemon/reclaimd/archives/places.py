@@ -14,16 +14,12 @@ from reclaimd.host.records import FINDER_FILE
 
 def link_to_own_place(env: Environment) -> tuple[str, str] | None:
     """Return the path and the target of the link to this environment's directory, unless that is the default one."""
-    own = os.path.dirname(archive_directory(env))
-    return None if own == _default(env) else (f"{_default(env)}/archive-places/{digest([own])}", own)
+    own, default = os.path.dirname(archive_directory(env)), env.default_data_directory
+    return None if own == default else (f"{default}/archive-places/{digest([own])}", own)
 
 
 def all_archive_directories(env: Environment) -> list[str]:
     """List the directories that may contain an archived fork. Raises OSError."""
-    links = f"{_default(env)}/archive-places"
+    links = f"{env.default_data_directory}/archive-places"
     others = (f"{links}/{name}/archives" for name in names_in(links) if name != FINDER_FILE)
-    return list(dict.fromkeys([archive_directory(env), f"{_default(env)}/archives", *others]))
-
-
-def _default(env: Environment) -> str:
-    return f"{env.home}/.local/share/reclaimd"
+    return list(dict.fromkeys([archive_directory(env), f"{env.default_data_directory}/archives", *others]))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from reclaimd.host.mounts import read_mounts, resolve
 from reclaimd.host.platforms import current_platform
+from reclaimd.host.presence import nearest_existing
 from reclaimd.settings import Alerts
 
 
@@ -42,10 +43,7 @@ def read_pools(directories: Iterable[str]) -> list[Disk]:
     mounts, names = read_mounts(), dict[str, list[str]]()
     for directory in directories:
         with suppress(OSError):
-            place = resolve(directory, mounts)
-            while not os.path.lexists(place):
-                place = os.path.dirname(place)
-            names.setdefault(place, []).append(directory)
+            names.setdefault(nearest_existing(resolve(directory, mounts)), []).append(directory)
     pools: dict[tuple[int, ...], Disk] = {}
     for disk in read_disks(names):
         key = (disk.device,) if current_platform().is_in_memory(disk.mount) else (disk.free_bytes, disk.total_bytes)

@@ -53,6 +53,11 @@ class Environment:
         return self.path_variable("TMPDIR") or self.tmp
 
     @property
+    def default_data_directory(self) -> str:
+        """reclaimd's data directory without XDG_DATA_HOME. The service and every shell agree on it."""
+        return f"{self.home}/.local/share/reclaimd"
+
+    @property
     def temp_dirs(self) -> list[str]:
         """TMPDIR and /tmp, both canonical. Agents write "/tmp" in their commands whatever TMPDIR says."""
         return list(dict.fromkeys(map(os.path.realpath, (self.temp_dir, self.tmp))))

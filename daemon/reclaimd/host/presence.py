@@ -29,6 +29,13 @@ def is_absent(path: str) -> bool:
     return place != path
 
 
+def nearest_existing(path: str) -> str:
+    """Return a full path if something can be seen there, or else the nearest such path above it."""
+    while not os.path.lexists(path) and path != os.path.dirname(path):
+        path = os.path.dirname(path)
+    return path
+
+
 def names_in(directory: str) -> list[str]:
     """List a directory that need not exist. Raises OSError if it may exist but cannot be read."""
     return [] if is_absent(directory) else os.listdir(directory)

@@ -4,7 +4,7 @@ import errno
 import os
 
 from reclaimd.errors import cause_of
-from reclaimd.host.presence import is_absent
+from reclaimd.host.presence import is_absent, nearest_existing
 
 
 def why_unavailable(root: str) -> str | None:
@@ -28,8 +28,7 @@ def check_link_is_mounted(path: str) -> None:
 
     That is an empty directory on the link's own disk, or on the system's.
     """
-    while not os.path.lexists(path) and path != os.path.dirname(path):
-        path = os.path.dirname(path)
+    path = nearest_existing(path)
     if os.path.islink(path) and not os.listdir(path):
         nearby = (os.lstat(path).st_dev, os.stat("/").st_dev)
         if os.stat(path).st_dev in nearby:

@@ -50,7 +50,7 @@ class RuleSet:
                 yield age
         is_unknown = has_unknown_project(item) or (item.project is None and KINDS[kind].is_archive)
         # A guess at a gone worktree's repository does not say where in the repository the session ran.
-        around = [item.path, *(() if item.main_project else _traced_places(item))]
+        around = [item.path, *(() if item.main_project else item.pinned_places)]
         for path in (path for paths in self.spellings.values() for path in paths):
             may_belong = item.repository_unknown or (is_unknown and may_be_in(item, path))
             could_apply = may_belong or any(is_within(path, each) for each in around) or is_refiled_under(item, path)
@@ -116,8 +116,4 @@ def _known_places(item: Item) -> tuple[str, ...]:
 
 def _other_places(item: Item) -> list[str]:
     """Return the other directories that a session worked in, and the repositories that its worktree was traced to."""
-    return [*item.directories, *_traced_places(item)]
-
-
-def _traced_places(item: Item) -> list[str]:
-    return [each for each in item.pinned_as if each.startswith("/")]
+    return [*item.directories, *item.pinned_places]

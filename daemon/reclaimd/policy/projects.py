@@ -19,7 +19,7 @@ def touches(item: Item, paths: Sequence[str]) -> bool:
     if not paths:
         return False
     own = [target.path for target in item.targets] if item.kind in SHRINKS else item.paths
-    own += [each for each in item.pinned_as if each.startswith("/")]
+    own += item.pinned_places
     places = [*own, *filter(None, (item.project, item.real_project, item.main_project, *item.directories))]
     for spell, starts, above in _prepared(*paths):
         if any(f"{spell(each)}/".startswith(starts) for each in places) or not above.isdisjoint(map(spell, own)):

@@ -1,6 +1,5 @@
 """Finds the homes of a harness that a scan does not cover. One may be a backup, so nothing in it is offered."""
 
-import glob
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -65,7 +64,7 @@ class OtherHomes:
                 with suppress(OSError):
                     path = resolve(place, mounts)
                     is_new = not any(is_within(path, each) for each in covered) and not is_within(env.home, path)
-                    if is_new and is_own(path, env.uid) and _is_home(name, path):
+                    if is_new and is_own(path, env.uid) and HOMES[name].is_at(path):
                         covered.append(path)
                         found.setdefault(name, []).append(path)
         return found
@@ -127,7 +126,7 @@ def homes_to_record(context: Context, roots: Mapping[str, Sequence[Root]]) -> di
     for name, found in roots.items():
         if name in HOMES and not (settings := context.settings.harness(name)).roots:
             added = set(map(os.path.realpath, settings.more_roots))
-            homes[name] = [root.path for root in found if root.path not in added and _is_home(name, root.path)]
+            homes[name] = [root.path for root in found if root.path not in added and HOMES[name].is_at(root.path)]
     return homes
 
 
@@ -153,10 +152,6 @@ def _places(harness: str, table: ProcessTable, env: Environment) -> Iterator[str
     for view, location in product(views, HOMES[harness].locations):
         with suppress(OSError):
             yield from expand([location], view)
-
-
-def _is_home(harness: str, path: str) -> bool:
-    return any(any(glob.iglob(mark, root_dir=path)) for mark in HOMES[harness].marks)
 
 
 def _measure(path: str, reader: Reader) -> tuple[int, int]:

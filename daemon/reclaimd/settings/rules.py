@@ -4,11 +4,10 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from reclaimd.model import FLOOR_SECONDS
 from reclaimd.ordering import group_by
 from reclaimd.settings import Rule, Settings
-from reclaimd.units import HOUR, spell_age
-
-_SHORTEST_SECONDS = 48 * HOUR
+from reclaimd.units import spell_age
 
 
 def rule_mistakes(rules: Sequence[Rule], harnesses: Collection[str]) -> Iterator[str]:
@@ -22,7 +21,7 @@ def rule_mistakes(rules: Sequence[Rule], harnesses: Collection[str]) -> Iterator
         if not (ages := rule.by_key()):
             yield f'rule {number}: it sets no age; add one, such as transcript = "365d"'
         for key, seconds in ages.items():
-            if seconds < _SHORTEST_SECONDS:
+            if seconds < FLOOR_SECONDS:
                 yield f"rule {number}: {key}: {spell_age(seconds)} is too short, since nothing under 48h is deleted"
             first, agreed = earlier.setdefault((rule.project, rule.harness, key), (number, seconds))
             if agreed != seconds:

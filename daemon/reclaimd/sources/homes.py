@@ -1,5 +1,6 @@
 """Where users and launchers put further homes of a harness, and what shows that a folder is one."""
 
+import glob
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -7,6 +8,9 @@ from typing import NamedTuple
 class Homes(NamedTuple):
     locations: tuple[str, ...]  # See `kit/locations.py`. Variables are also read from the harness's running processes.
     marks: tuple[str, ...]  # Globs. A home contains a match for one of them.
+
+    def is_at(self, path: str) -> bool:
+        return any(any(glob.iglob(mark, root_dir=path)) for mark in self.marks)
 
 
 _ORCA = tuple(

@@ -101,15 +101,15 @@ def _places(context: Context) -> Iterator[_Place]:
     env = context.env
     yield _Place(f"{env.home}/{_ANY}", "the home or its own entries", with_contents=False)
     settings = os.path.dirname(default_config_file(env))
-    pins = f"{env.home}/.local/share/reclaimd"
-    for path in (context.state.directory, context.data_directory, pins, settings, context.config_file):
+    data = (context.data_directory, env.default_data_directory)
+    for path in (context.state.directory, *data, settings, context.config_file):
         yield _Place(path, "reclaimd's own files")
     for what, locations in _PLACES.items():
         yield from (_Place(path, what) for path in expand(locations, env))
-    for locations, marks in HOMES.values():
-        for path in expand(locations, env):
+    for homes in HOMES.values():
+        for path in expand(homes.locations, env):
             with suppress(OSError):
-                if any(any(glob.iglob(mark, root_dir=resolve(path))) for mark in marks):
+                if homes.is_at(resolve(path)):
                     yield _Place(path, "a harness's store or settings")
     yield from _stores(context)
     for folder, name in product(expand(["<config>", "<apps>"], env), _SETTINGS_FILES):
@@ -120,7 +120,7 @@ def _places(context: Context) -> Iterator[_Place]:
 def _stores(context: Context) -> Iterator[_Place]:
     """Yield every source's roots, the usual and the configured, also of one that is not enabled."""
     env = context.env
-    common = {*map(os.path.realpath, (env.tmp, env.temp_dir))}
+    common = env.temp_dirs
     for name in (name for name in NAMES if name != OWN_PILES):
         source, settings = source_named(name), context.settings.harness(name)
         configured = (*settings.roots, *settings.more_roots)

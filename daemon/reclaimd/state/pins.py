@@ -86,7 +86,7 @@ def has_own_pins(context: Context) -> bool:
 
 def list_own_directory(context: Context) -> None:
     """Add this environment's directory to the list in the default one, so that its pins count in every shell."""
-    listed, default = _listed(context), _default_directory(context)
+    listed, default = _listed(context), context.env.default_data_directory
     if context.data_directory not in (default, *listed):
         os.makedirs(context.data_directory, mode=0o700, exist_ok=True)
         _write_stored(default, _PLACES, {"directories": [*listed, context.data_directory]})
@@ -109,17 +109,13 @@ def _taking_turns(context: Context) -> Iterator[None]:
             yield
 
 
-def _default_directory(context: Context) -> str:
-    return f"{context.env.home}/.local/share/reclaimd"
-
-
 def _pin_directories(context: Context) -> list[str]:
-    return list(dict.fromkeys([context.data_directory, _default_directory(context), *_listed(context)]))
+    return list(dict.fromkeys([context.data_directory, context.env.default_data_directory, *_listed(context)]))
 
 
 def _listed(context: Context) -> list[str]:
     """Return the other directories that contain pins. One that is missing may be on a disk that is not mounted."""
-    path = f"{_default_directory(context)}/{_PLACES}"
+    path = f"{context.env.default_data_directory}/{_PLACES}"
     with _explaining(path, "Repair the file, or remove it and pin again."):
         directories = [] if is_absent(path) else _full_paths(_read_stored(path), "directories")
     for directory in directories:

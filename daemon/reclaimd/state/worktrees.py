@@ -20,7 +20,7 @@ _PATIENCE_SECONDS = 5.0
 
 
 def worktrees_file(env: Environment) -> str:
-    return f"{env.home}/.local/share/reclaimd/worktrees.json"
+    return f"{env.default_data_directory}/worktrees.json"
 
 
 def remember_worktrees(env: Environment, seen: Iterable[tuple[str, str]]) -> set[tuple[str, str]]:

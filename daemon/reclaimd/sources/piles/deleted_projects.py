@@ -8,7 +8,7 @@ from reclaimd.errors import cause_of
 from reclaimd.host.environment import Environment
 from reclaimd.host.gitfiles import ancestors, enclosing_checkouts, open_checkout, registered_worktrees
 from reclaimd.host.mounts import resolve
-from reclaimd.host.presence import is_absent
+from reclaimd.host.presence import is_absent, nearest_existing
 from reclaimd.model import Classification, Verdict, is_within
 from reclaimd.sources.base import doubt, is_own
 from reclaimd.sources.piles.look import Look
@@ -40,7 +40,7 @@ def why_not_gone(
 
 def _why_unproven(project: str, worktrees: Mapping[str, str], env: Environment) -> Verdict | None:
     """Judge a project whose path does not exist."""
-    above = next((each for each in ancestors(project) if os.path.lexists(each)), "/")
+    above = nearest_existing(project)
     # A home that is kept in git says nothing about the folders in it.
     around = [each for each in enclosing_checkouts(above) if not is_within(env.home, each)][:1]
     remembered = [worktrees[top] for top in ancestors(project) if top in worktrees and is_absent(top)]
@@ -75,7 +75,7 @@ def _parent_is_mounted(missing: str, above: str, env: Environment) -> bool:
     # An agent's own hidden folder, such as ~/.codex/worktrees, has no mount points in it.
     folder = _worktrees_folder(missing)
     parent = folder if "/." in folder and is_within(above, folder) else os.path.dirname(missing)
-    if not (is_own(parent, env.uid) or parent in map(os.path.realpath, (env.tmp, env.temp_dir))):
+    if not (is_own(parent, env.uid) or parent in env.temp_dirs):
         return False
     with os.scandir(parent) as entries:
         return any(entry.is_dir(follow_symlinks=False) for entry in entries)

@@ -20,7 +20,7 @@ from reclaimd.host.records import (
 )
 from reclaimd.model import Classification, Verdict
 from reclaimd.sources.base import UUID, clipped
-from reclaimd.sources.kit.locations import working_directories
+from reclaimd.sources.kit.locations import folder_name, working_directories
 from reclaimd.sources.session import Session
 
 # Titles recur near the end, but one line of 140 kB can follow them, or follow the last timestamp.
@@ -33,7 +33,6 @@ _EARLIER_ID = re.compile(rf'"session_id":\s*"({UUID})"'.encode())
 _SAVED_RESULT = re.compile(rf'saved to: /[^"\\]{{0,1000}}/({UUID})/tool-results/'.encode())
 # Its task output and working files are still in its origin's scratchpad. The literal start makes the search quick.
 _USED_SCRATCHPAD = re.compile(rf"/claude(?:-\d+)?/[\w-]+/({UUID})/(?:tasks|scratchpad)/".encode())
-_NOT_IN_FOLDER_NAME = re.compile("[^A-Za-z0-9]")
 COMMAND_TAGS = ("<command-name>", "<command-message>")
 _COMMAND_NAME = re.compile(r"<command-name>/?([^<]+)</command-name>")
 _COMMAND_ARGUMENTS = re.compile(r"<command-args>(.*)</command-args>", re.DOTALL)
@@ -118,7 +117,7 @@ def _mentions(block: bytes) -> Iterator[tuple[str, str]]:
 def _other_folder(path: str, project: str | None) -> str | None:
     """Return the name of a transcript's folder if it is not the project's, as after the user has renamed both."""
     folder = path.rpartition("/projects/")[2].partition("/")[0]
-    return folder if project and folder != _NOT_IN_FOLDER_NAME.sub("-", project) else None
+    return folder if project and folder != folder_name(project) else None
 
 
 def earlier_ids(path: str) -> set[str]:
