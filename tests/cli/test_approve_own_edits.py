@@ -214,10 +214,14 @@ def test_files_that_hold_no_edit_of_this_plan_stop_nothing(world, claude, edit):
         assert (edit.run().code, edit.left()) == (0, (False, False))
 
 
-def test_a_line_removed_while_the_question_is_open_is_not_deleted(world, edit, monkeypatch):
+@pytest.mark.parametrize("change", ["a line removed", "archive set", "nothing"])
+def test_an_edit_made_while_the_question_is_open_is_not_passed_over(world, edit, monkeypatch, change):
+    whole = world.ballot(edit.scan)
+    texts = {"a line removed": edit.text, "archive set": whole.replace("\narchive = false", "\narchive = true")}
     monkeypatch.setattr(approve, "at_terminal", lambda: True)
-    monkeypatch.setattr(approve, "approved", lambda *_asked: edit.save("plans/{}.toml"))
+    monkeypatch.setattr(approve, "approved", lambda *_asked: edit.save("plans/{}.toml", texts.get(change, whole)))
 
     run = world.run("approve", "--edit")
 
-    assert (run.code, "after the preview" in run.err, edit.left()) == (1, True, (True, True))
+    stays = change in texts
+    assert (run.code, "after the preview" in run.err, edit.left()) == (int(stays), stays, (stays, stays))

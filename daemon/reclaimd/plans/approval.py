@@ -148,10 +148,9 @@ def submit(context: Context, manifest: Manifest, choice: Choice, approver: Appro
     """Put the approved plan file in the inbox, and return its name there."""
     # The question may have been open for a long time.
     for file in read_plan_files(context, manifest):
-        if not {*choice.delete} <= {*file.choice.delete}:
+        if not {*choice.delete} <= {*file.choice.delete} or (file.choice.archive and not choice.archive):
             raise PlanRefused(
-                f"a line was removed from {plain(file.path)} after the preview",
-                remedy="Run the command again for a new preview.",
+                f"{plain(file.path)} was edited after the preview", remedy="Run the command again for a new preview."
             )
     name, choice = f"{manifest.id}-{secrets.token_hex(3)}.toml", replace(choice, approved=True)
     with context.state.history() as history:
