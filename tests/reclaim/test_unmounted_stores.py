@@ -1,5 +1,6 @@
 """A store that cannot be seen is not taken for one whose files are gone."""
 
+import shlex
 import shutil
 from contextlib import contextmanager
 
@@ -224,9 +225,27 @@ def test_what_a_fork_may_build_on_stays_while_the_archives_cannot_be_seen(world,
     assert (source.rollout.exists(), fork.rollout.exists()) == (True, True)
 
 
-@pytest.mark.parametrize(("first", "second"), [("data", ".local/share"), (".local/share", "data"), ("data", "other")])
+SHELLS = [("my data", ".local/share"), (".local/share", "my data"), ("my data", "other")]
+
+
+@pytest.mark.parametrize(("first", "second"), SHELLS)
+def test_the_receipts_undo_line_works_in_another_shell(world, claude, first, second):
+    session = claude.session()
+    world.variables["XDG_DATA_HOME"] = str(world.home / first)
+    out = world.run("approve", world.scan().plan_id, "--yes", "--archive").out
+    assert not session.transcript.exists()
+
+    world.variables["XDG_DATA_HOME"] = str(world.home / second)
+    words = shlex.split(out.partition("To undo: ")[2].splitlines()[0])
+    program = words.index("reclaimd")
+    world.variables |= dict(word.split("=") for word in words[:program])
+
+    assert (world.run(*words[program + 1 :]).code, session.transcript.exists()) == (0, True)
+
+
+@pytest.mark.parametrize(("first", "second"), SHELLS)
 def test_the_source_of_a_fork_that_another_shell_archived_is_archived_too(world, codex, first, second):
-    codex.thread(fork_of=(source := codex.thread()), project="src/fork")
+    fork = codex.thread(fork_of=(source := codex.thread()), project="src/fork")
     control = codex.thread()
     world.variables["XDG_DATA_HOME"] = str(world.home / first)
     world.run("approve", world.scan("--project", "~/src/fork").plan_id, "--yes", "--archive")
@@ -235,8 +254,8 @@ def test_the_source_of_a_fork_that_another_shell_archived_is_archived_too(world,
     world.reclaim()
 
     assert (source.rollout.exists(), control.rollout.exists(), len(archives(world))) == (False, False, 1)
-    assert world.run("restore", source.id).code == 0
-    assert source.rollout.exists()
+    assert world.run("restore", fork.id).code == 0
+    assert (source.rollout.exists(), fork.rollout.exists()) == (True, True)
 
 
 def test_another_shells_archives_that_cannot_be_seen_may_contain_a_fork(world, codex, claude):
@@ -268,18 +287,18 @@ def test_pins_behind_a_link_to_a_mount_point_are_not_taken_for_none(world, claud
     assert (pinned.transcript.exists(), control.transcript.exists()) == (True, False)
 
 
-def test_the_first_archive_can_be_made_behind_a_new_link(world, codex):
-    codex.thread()
+def test_no_archive_is_written_into_what_may_be_a_mount_point(world, claude):
+    claude.session()
     world.run("approve", world.scan().plan_id, "--yes", "--archive")
-    archived = codex.thread()
+    session, directory = claude.session(), archives(world)[0].parent
 
-    with out_of_sight(archives(world)[0].parent, "a link to a mount point"):
+    with out_of_sight(directory, "a link to a mount point"):
+        run = world.run("approve", world.scan().plan_id, "--yes", "--archive")
+        assert (session.transcript.exists(), archives(world), "put any file in it" in run.out) == (True, [], True)
+
+        world.write(directory / "any file", "")
         world.run("approve", world.scan().plan_id, "--yes", "--archive")
-        later = codex.thread()
-        world.reclaim()
-        assert len(archives(world)) == 1
-
-    assert (archived.rollout.exists(), later.rollout.exists()) == (False, False)
+        assert not session.transcript.exists()
 
 
 @pytest.mark.parametrize("is_empty", [False, True])

@@ -8,8 +8,10 @@ import os
 from reclaimd.archives.format import archive_directory
 from reclaimd.host.environment import Environment
 from reclaimd.host.fingerprints import digest
+from reclaimd.host.mounts import resolve_or_keep
 from reclaimd.host.presence import names_in
 from reclaimd.host.records import FINDER_FILE
+from reclaimd.ordering import group_by
 
 
 def link_to_own_place(env: Environment) -> tuple[str, str] | None:
@@ -19,7 +21,8 @@ def link_to_own_place(env: Environment) -> tuple[str, str] | None:
 
 
 def all_archive_directories(env: Environment) -> list[str]:
-    """List the directories that may contain an archived fork. Raises OSError."""
+    """List this environment's directory, the default one and those that it links to, each once. Raises OSError."""
     links = f"{env.default_data_directory}/archive-places"
     others = (f"{links}/{name}/archives" for name in names_in(links) if name != FINDER_FILE)
-    return list(dict.fromkeys([archive_directory(env), f"{env.default_data_directory}/archives", *others]))
+    directories = [archive_directory(env), f"{env.default_data_directory}/archives", *others]
+    return [same[0] for same in group_by(directories, resolve_or_keep).values()]

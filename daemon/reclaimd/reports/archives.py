@@ -1,8 +1,8 @@
 """The list of archives, and what a restore did."""
 
+import os
 from collections.abc import Container, Iterator, Sequence
 
-from reclaimd.archives.format import archive_directory
 from reclaimd.archives.rescued import is_rescue
 from reclaimd.ordering import group_by
 from reclaimd.plans.documents import FORMAT, Document
@@ -43,7 +43,8 @@ def catalog_lines(context: Context, catalog: Sequence[Catalogued], restored: Con
         yield "There are no archives. `reclaimd approve --archive` makes them."
         return
     size = format_size(sum(each.size_bytes for each in catalog))
-    yield f"{count(len(catalog), 'archive')}, {size}, in {shorten_home(archive_directory(context.env), home)}"
+    places = " and ".join(sorted({os.path.dirname(each.path) for each in catalog}))
+    yield f"{count(len(catalog), 'archive')}, {size}, in {shorten_home(places, home)}"
     for heading, entries in sorted(group_by(catalog, _heading).items()):
         yield f"\n{heading}"
         for each in entries:

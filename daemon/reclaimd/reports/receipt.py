@@ -1,5 +1,6 @@
 """A receipt, for people."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -56,11 +57,14 @@ def receipt_lines(applied: Applied, home: str, *, every_path: bool = False) -> I
     change = receipt["summary"].get("free_space_change_bytes")
     if change is not None and receipt["summary"]["freed_bytes"] >= NOTABLE_BYTES:
         yield f"Measured on the disk, free space {'fell' if change < 0 else 'rose'} by {format_size(abs(change))}."
-    if archives := sum(bool(item["archive"]) for item in receipt["items"]):
-        packed = f"{format_size(receipt['summary']['archive_bytes'])} in {count(archives, 'archive')}"
+    if archives := [item["archive"] for item in receipt["items"] if item["archive"]]:
+        packed = f"{format_size(receipt['summary']['archive_bytes'])} in {count(len(archives), 'archive')}"
         is_elsewhere = receipt["summary"].get("archives_elsewhere")
         yield f"Another disk now has {packed}." if is_elsewhere else f"That is after subtracting {packed}."
-        yield f"To undo: reclaimd restore --plan {receipt['plan']['id']}"
+        # The service, or a variable set for one command, may have put them where the next command would not look.
+        data_home = archives[0].rsplit("/", 3)[0]
+        variable = "" if data_home == f"{home}/.local/share" else plain(f"XDG_DATA_HOME={shlex.quote(data_home)} ")
+        yield f"To undo: {variable}reclaimd restore --plan {receipt['plan']['id']}"
     for database in receipt["databases"]:
         if database["free_inside_bytes"]:
             size, path = format_size(database["free_inside_bytes"]), shorten_home(database["path"], home)

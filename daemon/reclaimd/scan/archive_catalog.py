@@ -1,6 +1,5 @@
 """Lists the archives on disk, chooses those to restore, and marks the restored ones. Nothing here needs the history."""
 
-import glob
 import json
 import os
 from collections import defaultdict
@@ -86,10 +85,13 @@ class Stores:
         return read_renames(self._env)
 
 
-def read_catalog(env: Environment, *, everywhere: bool = False) -> list[Catalogued]:
-    """List the archives on disk, oldest first. `everywhere` adds those made with another XDG_DATA_HOME."""
+def read_catalog(env: Environment, *, strict: bool = False) -> list[Catalogued]:
+    """List the archives on disk, oldest first, with those that are known to have another XDG_DATA_HOME.
+
+    Raises ReclaimdError if this environment's directory cannot be read or, with `strict`, if any cannot.
+    """
     catalog = []
-    for directory, name in _list_archives(env, everywhere=everywhere):
+    for directory, name in _list_archives(env, strict=strict):
         if not (match := ARCHIVE_NAME.fullmatch(name)):
             continue
         path, index, problem = f"{directory}/{name}", None, None
@@ -124,12 +126,13 @@ def restored_paths(env: Environment, archives: Iterable[Catalogued]) -> set[str]
     return {each.path for each in archives if each.is_restored(stores)}
 
 
-def _list_archives(env: Environment, *, everywhere: bool) -> Iterator[tuple[str, str]]:
-    directory = archive_directory(env)
+def _list_archives(env: Environment, *, strict: bool) -> Iterator[tuple[str, str]]:
+    directory = own = archive_directory(env)
     try:
-        for directory in all_archive_directories(env) if everywhere else [archive_directory(env)]:
-            yield from ((directory, name) for name in names_in(directory))
-            check_link_is_mounted(directory)
+        for directory in all_archive_directories(env):
+            with suppress(() if strict or directory == own else OSError):
+                yield from ((directory, name) for name in names_in(directory))
+                check_link_is_mounted(directory)
     except OSError as error:
         cause = plain(f"{error.filename or directory}: {cause_of(error)}")
         raise ReclaimdError(
@@ -224,7 +227,7 @@ def _with_requirements(
 
 def needed_by_archives(env: Environment, items: Sequence[Item]) -> dict[str, Index]:
     """Map the id of each of these items with no current archive to an archived fork that depends on it."""
-    catalog = read_catalog(env, everywhere=True)
+    catalog = read_catalog(env, strict=True)
     indexes = (each.index for each in _newest(catalog).values() if each.index)
     dependants = {needed: index for index in indexes for needed in (*index.needs, *index.outputs)}
     needs = {item.id: item.needs for item in items}
@@ -257,9 +260,9 @@ def mark_renamed(archive: str, identity: Identity) -> None:
 def read_renames(env: Environment) -> defaultdict[str, list[Identity]]:
     """Return, by an archived item's id, what it was restored as. Only its store shows whether it is still there."""
     renames = defaultdict(list)
-    for path in glob.glob(f"{glob.escape(archive_directory(env))}/*{RESTORED_SUFFIX}"):
+    for directory, name in _list_archives(env, strict=False):
         with suppress(OSError, ValueError, KeyError):
-            if (name := ARCHIVE_NAME.match(os.path.basename(path))) and os.path.getsize(path):
-                stored = read_document(path)
-                renames[name["item"]].append(Identity(str(stored["session"]), str(stored["item"])))
+            if name.endswith(RESTORED_SUFFIX) and (match := ARCHIVE_NAME.match(name)):
+                stored = read_document(f"{directory}/{name}")  # The mark of a plain restore is empty, and so no JSON.
+                renames[match["item"]].append(Identity(str(stored["session"]), str(stored["item"])))
     return renames

@@ -11,7 +11,6 @@ from reclaimd.archives.format import archive_directory, archive_path
 from reclaimd.archives.places import link_to_own_place
 from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.host.fingerprints import BLOCK_BYTES
-from reclaimd.host.roots import check_link_is_mounted
 from reclaimd.kinds import CONVERSATIONS, KINDS
 from reclaimd.model import Item, Target, shown_id
 from reclaimd.plans.archivable import archive_veto, goes_in_archive
@@ -32,7 +31,7 @@ from reclaimd.state.files import discard, sync_directory
 
 class Archiver:
     def __init__(self, context: Context, manifest: Manifest, results: Collection[Result], *, asked: bool) -> None:
-        self._context, self._manifest, self._asked = context, manifest, asked
+        self._context, self._manifest = context, manifest
         self._sharing: defaultdict[str, list[Result]] = defaultdict(list)
         for result in _to_archive(context, results, asked=asked):
             self._sharing[shown_id(result.item)].append(result)
@@ -87,8 +86,6 @@ class Archiver:
                         result.archive = None
 
     def _pack(self, key: str, tools: Tools) -> Archive:
-        if not self._asked:  # An archive in a mount point would be hidden once the disk is back.
-            check_link_is_mounted(archive_directory(self._context.env))
         recheck, members = tools.recheck, [result.item for result in self._sharing[key]]
         if len(members) > 1:
             members = [each for each in members if recheck.verdict(each).is_candidate and _is_unchanged(each, tools)]

@@ -25,6 +25,7 @@ from reclaimd.host.fingerprints import signature
 from reclaimd.host.hardlinks import unpack_linked
 from reclaimd.host.platforms import current_platform
 from reclaimd.host.presence import is_absent
+from reclaimd.host.roots import check_link_is_mounted
 from reclaimd.host.walk import mount_error, open_directory, open_parent, walk
 from reclaimd.model import Item, Root, Target
 from reclaimd.plans.archivable import goes_in_archive
@@ -86,6 +87,7 @@ def pack(path: str, index: Index, targets: Sequence[Target], mounts: Container[s
 
 
 def make_directory(path: str) -> None:
+    check_link_is_mounted(path)  # An archive in a mount point would be hidden once the disk is back.
     if not os.path.isdir(path):
         make_directory(os.path.dirname(path))
         os.mkdir(path, 0o700)
