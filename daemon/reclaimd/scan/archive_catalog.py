@@ -4,7 +4,7 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
@@ -130,7 +130,7 @@ def _list_archives(env: Environment, *, strict: bool) -> Iterator[tuple[str, str
     directory = own = archive_directory(env)
     try:
         for directory in all_archive_directories(env):
-            with suppress(() if strict or directory == own else OSError):
+            with nullcontext() if strict or directory == own else suppress(OSError):
                 yield from ((directory, name) for name in names_in(directory))
                 check_link_is_mounted(directory)
     except OSError as error:
