@@ -92,13 +92,13 @@ def test_a_kept_project_covers_a_claude_session_that_passed_through_it(world, cl
     assert_only_the_visitor_is_kept(world, *(each.transcript for each in sessions.values()))
 
 
-@pytest.mark.parametrize("suffix", ["", ".zst"])
-def test_a_kept_project_covers_a_codex_thread_that_passed_through_it(world, codex, suffix):
-    rollouts = []
+@pytest.mark.parametrize(("suffix", "later_mebibytes"), [("", 2), ("", 9), (".zst", 2)])
+def test_a_kept_project_covers_a_codex_thread_that_passed_through_it(world, codex, suffix, later_mebibytes):
+    rollouts, later = [], {"text": "x" * 2**20 * later_mebibytes}
     for place in ("kept", "other"):
         path = codex.thread().rollout
         there, back = ({"type": "turn_context", "payload": {"cwd": str(world.home / each)}} for each in (place, "back"))
-        world.write_lines(path, *map(json.loads, path.read_text().splitlines()), there, {"text": "x" * 2**21}, back)
+        world.write_lines(path, *map(json.loads, path.read_text().splitlines()), there, later, back)
         rollouts.append(path.rename(f"{path}{suffix}"))
         if suffix:
             rollouts[-1].write_bytes(zstandard.compress(rollouts[-1].read_bytes()))

@@ -31,24 +31,28 @@ ROLLOUT_NAME = re.compile(rf"rollout-.*?({UUID})(?:_({UUID}))?\.jsonl(?:\.zst)?"
 _PROMPT_SEARCH_BYTES = 512 * 1024
 _TAIL_BYTES = 16 * 1024
 _BLOCK_BYTES, _UNPACKED_BLOCKS = 2**20, 256
-_SEARCHED_BYTES = 8 * 2**20  # So much of its end is searched for the directories of its turns.
+_SEARCHED_BYTES = 8 * 2**20  # A scan searches so much of a rollout's end for the directories of its turns.
 # It looks behind for the record's start, since a pattern that begins with a literal is searched many times faster.
 _RECORD_TIME = re.compile(rb'\{"timestamp":(?<=[\n\0}]\{"timestamp":)\s*"([^"]{10,40})"')
 CONTEXT_TAGS = ("<environment_context>", "<user_instructions>")
 _CONTEXT_DIRECTORY = re.compile(r"<cwd>(.*)</cwd>|Current working directory: (.*)")
 
 
-def read_rollout(home: str, path: str) -> Session:
-    """Read a rollout's two ends. Raises OSError, or ValueError if it does not start as a rollout does."""
+def read_rollout(home: str, path: str, *, whole: bool = False) -> Session:
+    """Read a rollout's two ends and, with `whole`, search all of it for the directories that it worked in.
+
+    Raises OSError, or ValueError if it does not start as a rollout does.
+    """
     with open_regular(path) as stream:
         if path.endswith(".zst"):
             with decompressed(stream) as unpacked:
-                facts = _read_head(home, unpacked)._replace(directories=_directories(_unpacked_blocks(path)))
+                facts = _read_head(home, unpacked)
+            facts = facts._replace(directories=_directories(islice(_blocks(path), None if whole else _UNPACKED_BLOCKS)))
         else:
             facts, tail = _read_head(home, stream), read_tail(stream, _SEARCHED_BYTES)
             times = _RECORD_TIME.findall(tail[-_TAIL_BYTES:])
             facts = facts._replace(
-                directories=_directories([tail]),
+                directories=_directories(_blocks(path) if whole and len(tail) == _SEARCHED_BYTES else [tail]),
                 last_activity=parse_time(times[-1].decode("latin-1")) if times else None,
                 shrinks=estimate_shrink(home, path, stream),
             )
@@ -64,10 +68,9 @@ def _directories(blocks: Iterable[bytes]) -> tuple[str | None, ...]:
     return tuple(dict.fromkeys(path_at(turn, "payload", "cwd") for turn in turns))
 
 
-def _unpacked_blocks(path: str) -> Iterator[bytes]:
-    with open_regular(path) as stream, decompressed(stream) as unpacked:
-        blocks = iter(lambda: unpacked.read(_BLOCK_BYTES) + unpacked.readline(_BLOCK_BYTES), b"")
-        yield from islice(blocks, _UNPACKED_BLOCKS)
+def _blocks(path: str) -> Iterator[bytes]:
+    with open_regular(path) as stream, decompressed(stream) if path.endswith(".zst") else stream as lines:
+        yield from iter(lambda: lines.read(_BLOCK_BYTES) + lines.readline(_BLOCK_BYTES), b"")
 
 
 def _read_head(home: str, stream: IO[bytes]) -> Session:
