@@ -75,6 +75,40 @@ def test_a_session_that_the_desktop_app_lists_stays(world, copilot):
     assert (kept.folder.exists(), control.folder.exists()) == (True, False)
 
 
+def store_in_editor(world, folder, key, value):
+    path = world.write(world.home / ".config/Code/User" / folder / "state.vscdb", "")
+    with closing(sqlite3.connect(path, isolation_level=None)) as editor:
+        editor.execute("CREATE TABLE ItemTable (key TEXT UNIQUE, value BLOB)")
+        editor.execute("INSERT INTO ItemTable VALUES (?, ?)", (key, json.dumps(value)))
+    return path
+
+
+@pytest.mark.parametrize("folder", ["workspaceStorage/a1", "globalStorage", "profiles/builtin/agents/globalStorage"])
+def test_a_session_that_is_pinned_in_vs_code_stays(world, copilot, folder):
+    kept, control = copilot.session(), copilot.session()
+    states = [{"resource": f"copilotcli:/{each.id}", "pinned": each is kept} for each in (kept, control)]
+    store_in_editor(world, "workspaceStorage/b2", "agentSessions.state.cache", states[1:])
+    scan = world.scan()
+    if folder.startswith("workspaceStorage"):
+        store_in_editor(world, folder, "agentSessions.state.cache", states)
+    else:
+        store_in_editor(world, folder, "sessionsListControl.pinnedSessions", [f"provider:copilotcli:/{kept.id}"])
+
+    assert verdict(world, kept) == "skipped_protected"
+    world.apply(scan)
+    assert (kept.folder.exists(), control.folder.exists()) == (True, False)
+
+
+def test_unreadable_pins_in_vs_code_keep_every_session(world, copilot):
+    session, path = copilot.session(), store_in_editor(world, "workspaceStorage/a1", "other", None)
+    assert verdict(world, session) == "candidate"
+    path.write_text("not a database" * 100)
+
+    item = world.scan().session(session.id)
+
+    assert (item["classification"], str(path) in item["reason"]) == (AMBIGUOUS, True)
+
+
 def test_a_table_that_we_do_not_know_keeps_the_session_that_it_names(world, copilot):
     kept, control = copilot.session(), copilot.session()
     copilot.sql("CREATE TABLE bookmarks (target TEXT)")

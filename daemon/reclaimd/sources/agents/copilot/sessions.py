@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
 
 from reclaimd.host.reader import Reader
-from reclaimd.model import Item, Lock, Root, Statement, Target
+from reclaimd.model import Item, Lock, Root, Statement, Target, Verdict
 from reclaimd.sources.agents.copilot.records import EVENTS, SESSION_ID, WORKSPACE
 from reclaimd.sources.base import UUID, Findings, Lister, listed, paths_of, present, unreadable
 from reclaimd.sources.kit.databases import Database, free_space_item, read_keeps, reading
@@ -40,9 +40,9 @@ _APP_DATABASE_NAME = "data.db"
 _IN_SIDEBAR = listed("it is in the Copilot app's sidebar, which would still list it; delete it there")
 
 
-def find_sessions(home: str, reader: Reader, lister: Lister, *, reads: str) -> Findings:
-    records = _records(home, lister)
-    index, rows, items, vetoes = f"{home}/{_DATABASE_NAME}", {}, list[Item](), []
+def find_sessions(home: str, reader: Reader, lister: Lister, pins: set[str | Verdict], *, reads: str) -> Findings:
+    records, vetoes = _records(home, lister), sorted(each for each in pins if isinstance(each, Verdict))
+    index, rows, items = f"{home}/{_DATABASE_NAME}", {}, list[Item]()
     try:
         if os.path.lexists(index):
             with reading(home, index, reader) as database:
@@ -66,6 +66,7 @@ def find_sessions(home: str, reader: Reader, lister: Lister, *, reads: str) -> F
             rows=present(rows.get(key)),
             locks=(Lock(home, f"{home}/session-state/.session-operation-locks/{key}.lock"),),
             reads=reads,
+            named=key in pins,
             vetoes=(*vetoes, _IN_SIDEBAR) if key in sidebar else tuple(vetoes),
         )
         for key, parts in records.items()
