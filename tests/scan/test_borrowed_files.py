@@ -1,6 +1,7 @@
 """A conversation that is kept or archived keeps the files of another session that its history points to."""
 
 import json
+import shutil
 
 import pytest
 
@@ -38,6 +39,36 @@ def test_the_origin_of_an_archived_forks_tool_results_is_archived_unasked(world,
     assert not result.exists()
     assert [world.run("restore", each.id).code for each in (origin, unrelated)] == [0, 1]
     assert result.exists()
+
+
+@pytest.mark.parametrize("origin_is_orphan", [False, True])
+def test_a_rescued_fork_comes_back_with_its_origins_tool_results(world, claude, origin_is_orphan):
+    origin, unrelated = claude.session(), claude.session()
+    results = [each.folder / "tool-results/b1.txt" for each in (origin, unrelated)]
+    fork = fork_of(claude, origin, f"Full output saved to: {results[0]}")
+    if origin_is_orphan:
+        origin.transcript.unlink()
+    world.run("keep", fork.id)
+    shutil.rmtree(fork.transcript.parent)
+    world.reclaim("--kind", "archive")
+
+    assert world.run("restore", fork.id).code == 0
+
+    assert [path.exists() for path in (fork.transcript, *results)] == [True, True, False]
+
+
+@pytest.mark.parametrize("origin_was_swept", [False, True])
+def test_what_is_left_of_its_origin_does_not_hinder_the_restore_of_a_rescued_fork(world, claude, origin_was_swept):
+    origin = claude.session()
+    fork = fork_of(claude, origin, f"Full output saved to: {origin.folder}/tool-results/b1.txt")
+    world.run("keep", fork.id)
+    world.write(origin.folder / "tool-results/b2.txt")
+    for session in (fork, origin) if origin_was_swept else (fork,):
+        session.transcript.unlink()
+
+    run = world.run("restore", fork.id)
+
+    assert (run.code, fork.transcript.exists()) == (0, True), run.err
 
 
 def test_a_saved_gemini_chat_keeps_the_tool_outputs_that_it_names(world):

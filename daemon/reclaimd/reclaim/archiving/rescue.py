@@ -3,7 +3,7 @@
 import errno
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -12,11 +12,12 @@ from reclaimd.archives.rescued import RESCUE_GLOB, check_copies, rescue_plan, st
 from reclaimd.errors import cause_of
 from reclaimd.host.disks import floor_bytes, read_disks
 from reclaimd.host.reader import Reader
-from reclaimd.kinds import KINDS
+from reclaimd.kinds import CONVERSATIONS, KINDS
 from reclaimd.model import Item, Target
 from reclaimd.reclaim.archiving.packing import discard_unfinished, index_of, make_directory, pack
 from reclaimd.reclaim.targets.files import Changed, measure
 from reclaimd.scan.discovery import Discovery
+from reclaimd.scan.scanning import scan_unrecorded
 from reclaimd.state.context import Context
 from reclaimd.units import MINUTE, format_size
 
@@ -61,7 +62,10 @@ def rescue(context: Context, families: Sequence[Family], discovery: Discovery, t
     with suppress(OSError), context.state.lock("rescue") as ours:
         if ours:
             discard_unfinished(archive_directory(context.env), RESCUE_GLOB)
-    rescued = Rescued()
+    if discovery.reader.only_sessions is not None and any(family[0].outputs for family in families):
+        discovery = scan_unrecorded(context, sorted({family[0].harness for family in families})).discovery
+    conversations = {item.id: item for item in discovery.items if item.kind in CONVERSATIONS}
+    rescued, families = Rescued(), [_with_origins(family, conversations) for family in families]
     copies = check_copies(context, {item.id for family in families for item in family}, trust_seconds)
     stamps, replaced = {(copy.item, copy.stamp) for copy in copies if not copy.damage}, set[str]()
     for family in families:
@@ -79,6 +83,13 @@ def rescue(context: Context, families: Sequence[Family], discovery: Discovery, t
             with suppress(OSError):
                 _set_aside(copy.path)
     return rescued
+
+
+def _with_origins(family: Family, conversations: Mapping[str, Item]) -> Family:
+    """Add the sessions that store a fork's long tool results. The fork `needs` them, so they are restored with it."""
+    head, *subagents = family
+    origins = [key for key in head.outputs if key in conversations]
+    return [head._replace(needs=(*head.needs, *origins)), *subagents, *(conversations[key] for key in origins)]
 
 
 def _set_aside(copy: str) -> None:
