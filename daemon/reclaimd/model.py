@@ -183,8 +183,8 @@ class Item(NamedTuple):
     inner: tuple["Item", ...] = ()  # Checkouts and Cargo targets inside its trees, which are deleted with it.
     locks: tuple[Lock, ...] = ()
     main_project: str | None = None  # If `project` is in a linked worktree: the same place in the main checkout.
-    # Other ids and paths whose pins hold for it: those of a rescued copy's item and owner, or the id of the item that
-    # an earlier release made of it.
+    # Other ids and paths whose pins hold for it: those of an archive's item and owner, or the id of the item that an
+    # earlier release made of it.
     pinned_as: tuple[str, ...] = ()
     # Item ids of shared tool outputs. They outlive it as `needs` do, but a restore does not depend on them.
     outputs: tuple[str, ...] = ()

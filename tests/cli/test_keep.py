@@ -4,6 +4,10 @@ import shutil
 import pytest
 
 from reclaimd.units import DAY, format_date
+from support.archives import archives
+from support.goose import Goose
+from support.opencode import V1, OpenCode
+from support.shrinks import used_by_codex
 
 
 def test_a_pin_made_after_the_plan_wins_and_keeps_the_whole_session(world, claude):
@@ -108,3 +112,48 @@ def test_pins_that_cannot_be_read_are_left_alone_and_stop_deletion(world, claude
 @pytest.mark.parametrize("arguments", [["--remove"], ["--list", "x"]])
 def test_bad_usage(world, arguments):
     assert world.run("keep", *arguments).code == 2
+
+
+@pytest.mark.parametrize("kept", ["store", "database", "another folder"])
+@pytest.mark.parametrize("by", ["pin", "keep.projects"])
+@pytest.mark.parametrize("make_store", [Goose, lambda world: OpenCode(world, V1)])
+def test_keeping_a_path_keeps_the_sessions_in_the_databases_below_it(world, make_store, by, kept):
+    (store := make_store(world)).session()
+    path = {"store": store.root, "database": store.database.path}.get(kept, world.write("other/file", "").parent)
+    world.configure(f"[keep]\nmain_sessions = []\nprojects = {[str(path)] if by == 'keep.projects' else []}")
+    if by == "pin":
+        world.run("keep", path)
+
+    receipt = world.reclaim()
+
+    assert bool(receipt and receipt.where(kind="transcript", outcome="deleted")) is (kept == "another folder")
+
+
+@pytest.mark.parametrize("pinned", ["before a restored copy was lost", "by its item", "by its session"])
+def test_pinning_an_archived_item_keeps_its_archive(world, codex, pinned):
+    thread, _control = codex.thread(), codex.thread()
+    item = world.scan().session(thread.id)["id"]  # This plan stays open, and still lists the item.
+    world.run("approve", world.scan("--harness", "codex").plan_id, "--archive", "--yes")
+    if pinned.startswith("before"):
+        world.run("restore", item)
+    assert world.run("keep", thread.id if pinned == "by its session" else item).code == 0
+    thread.rollout.unlink(missing_ok=True)
+    world.now += 400 * DAY
+
+    world.reclaim("--kind", "archive")
+
+    assert [item in each.name for each in archives(world)] == [True]
+
+
+def test_pinning_a_shrink_keeps_its_session(world, codex):
+    thread, control = codex.thread(), codex.thread()
+    used_by_codex(codex)
+    (shrink,) = world.scan("--kind", "shrink").where(kind="shrink", session=thread.id)
+
+    world.run("keep", shrink["id"])
+    world.reclaim()
+
+    assert (thread.rollout.exists(), control.rollout.exists()) == (True, False)
+    assert world.run("keep", "--remove", shrink["id"]).code == 0
+    world.reclaim()
+    assert not thread.rollout.exists()

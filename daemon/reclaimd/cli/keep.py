@@ -11,7 +11,7 @@ from reclaimd.cli.common import open_context
 from reclaimd.cli.lookup import find_items
 from reclaimd.cli.options import Config, Format, FormatOption
 from reclaimd.errors import ReclaimdError, UsageError
-from reclaimd.kinds import CONVERSATIONS, KINDS
+from reclaimd.kinds import CONVERSATIONS, KINDS, SHRINKS
 from reclaimd.model import Item, placeless_id, shown_id
 from reclaimd.policy import is_pinned
 from reclaimd.reclaim.archiving.rescue import rescue, swept_families
@@ -83,7 +83,7 @@ def _new_pins(context: Context, name: str) -> tuple[PinFile, list[Item]]:
     """Make the pins for the item that `name` stands for or, failing that, the path. Also return what they cover."""
     path = _full_path(context, name)
     # A directory called `db` or `cafe` is not mistaken for the start of an id.
-    if found := [] if "/" in name else find_items(context, name, by_prefix=not os.path.lexists(path)):
+    if found := [] if "/" in name else find_items(context, name, by_prefix=not os.path.lexists(path), or_archive=True):
         added = pins_for(covered := [line.item for line in found])
     else:
         pins = (added := PinFile(paths=[path])).pins()
@@ -136,7 +136,7 @@ def _pins_named(context: Context, name: str) -> PinFile:
     items = [key for key in before.items if key == name.strip().lower()]
     paths = [path for path in before.paths if not items and name.strip() and os.path.realpath(path) == real]
     if not (items or paths):
-        own = pins_for(line.item for line in find_items(context, name))
+        own = pins_for(line.item for line in find_items(context, name, or_archive=True))
         placeless = set().union(*own.successors.values())
         items = [
             key for key in before.items if key in own.items or placeless.intersection(before.successors.get(key, ()))
@@ -157,9 +157,10 @@ def pins_for(items: Iterable[Item]) -> PinFile:
         if KINDS[item.kind].nests:
             file.paths.extend(item.paths or [item.path])
         else:
-            file.items.append(shown_id(item))
-            file.titles[shown_id(item)] = _title(item)
-            file.successors[shown_id(item)] = [placeless_id(item)]
+            # Whoever pins a shrink may mean its session, which has the same title. That pin covers the shrink too.
+            key = item.owner if item.kind in SHRINKS and item.owner else shown_id(item)
+            file.items.append(key)
+            file.titles[key], file.successors[key] = _title(item), [placeless_id(item)]
     return file
 
 

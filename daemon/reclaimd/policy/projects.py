@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
-from reclaimd.kinds import KINDS, SHRINKS
+from reclaimd.kinds import KINDS
 from reclaimd.model import CaselessPath, Item, folded, is_within
 from reclaimd.ordering import group_by
+from reclaimd.shapes import Shape
 
 
 def lies_in(place: str, path: str) -> bool:
@@ -18,7 +19,7 @@ def touches(item: Item, paths: Sequence[str]) -> bool:
     """Say whether the item's project is under one of the paths, or its own files are under or above one."""
     if not paths:
         return False
-    own = [target.path for target in item.targets] if item.kind in SHRINKS else item.paths
+    own = [target.path for target in item.targets if target.shape is not Shape.EMPTY_DIRECTORY]  # Databases count too.
     own += item.pinned_places
     places = [*own, *filter(None, (item.project, item.real_project, item.main_project, *item.directories))]
     for spell, starts, above in _prepared(*paths):

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from reclaimd.archives.format import ARCHIVE_NAME, RESTORED_SUFFIX, Index, archive_directory, read_index
-from reclaimd.archives.rescued import is_rescue
 from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import parse_time
@@ -106,8 +105,7 @@ def _archive_at(root: str, path: str, reader: Reader) -> Iterator[tuple[Item, In
     except (OSError, ValueError) as error:
         yield item._replace(vetoes=(unreadable(path, error),)), None
         return
-    if is_rescue(index.plan):
-        item = item._replace(pinned_as=(index.item, *filter(None, [index.owner])))
+    item = item._replace(pinned_as=(index.item, *filter(None, [index.owner])))
     # What was restored may have gone again, for instance in the harness's own sweep.
     if len(targets) > 1 and index.record_is_back:
         item = item._replace(details=Details("it has been restored"))
