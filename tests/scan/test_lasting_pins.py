@@ -161,3 +161,20 @@ def test_a_pinned_thread_keeps_the_thread_that_is_attached_to_it(world, codex):
     world.reclaim()
 
     assert [each.rollout.exists() for each in attached] == [True, False]
+
+
+@pytest.mark.parametrize("moved", [True, False])
+def test_an_archived_forks_source_is_archived_after_a_move_of_the_store(world, codex, moved):
+    fork = codex.thread(fork_of=(source := codex.thread("The source")))
+    codex.thread("Needed by nothing")
+    world.run("approve", world.scan().plan_id, "--item", fork.id, "--archive", "--yes")
+    if moved:
+        move_stores_to_another_disk(world)
+
+    world.reclaim()
+
+    assert not list(codex.root.glob("sessions/**/*.jsonl"))
+    assert {each["session"] for each in world.run("restore", "--format", "json").json["archives"]} == {
+        fork.id,
+        source.id,
+    }
