@@ -1,9 +1,13 @@
 """In use means more than an open file: a command line, one of the user's commands, or a session that worked there."""
 
+import os
+import subprocess
+
 import pytest
 
 from support import cargo, versions
 from support.build_output import node_modules
+from support.system import mounted
 from support.worktrees import Repos, register
 
 
@@ -143,5 +147,45 @@ def test_a_folder_of_commands_that_leads_into_an_item_keeps_it(world, claude, re
     (world.home / "bin").symlink_to(used.parent)
 
     world.reclaim()
+
+    assert (used.exists(), control.exists()) == (True, False)
+
+
+def start_in_container(world, source, point, then):
+    """Start a shell that has a mount namespace of its own. The paths come on stdin, so no command line names them."""
+    unshare = ["unshare", "--mount", *(["--map-root-user"] if os.getuid() else [])]
+    if subprocess.run([*unshare, "true"], capture_output=True).returncode:
+        pytest.skip("needs a mount namespace")
+    script = 'read source; read point; read then; mount --bind "$source" "$point" && cd "$then" && echo ok && read end'
+    shell = subprocess.Popen([*unshare, "sh", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    world.own(shell).stdin.write(f"{source}\n{point}\n{then}\n")
+    shell.stdin.flush()
+    assert shell.stdout.readline() == "ok\n"
+
+
+@pytest.mark.linux_only
+@pytest.mark.parametrize("way", ["mounted", "mounted at its own path", "entered below a mount"])
+def test_what_a_container_uses_is_kept(world, claude, way):
+    used, control = (claude.session(scratchpad=True).scratchpad / "scratchpad" for _ in range(2))
+    (point := world.base / "my workspace").mkdir()
+    scan = world.scan()
+    if way == "entered below a mount":
+        start_in_container(world, world.tmp, point, point / used.relative_to(world.tmp))
+    else:
+        start_in_container(world, used, point if way == "mounted" else used, "/")
+
+    world.apply(scan)
+
+    assert (used.exists(), control.exists()) == (True, False)
+
+
+@pytest.mark.linux_only
+def test_what_a_program_uses_through_a_bind_mount_is_kept(world, claude):
+    used, control = (claude.session(scratchpad=True).scratchpad / "scratchpad" for _ in range(2))
+    (point := world.base / "elsewhere").mkdir()
+
+    with mounted(point, "--bind", world.tmp):
+        world.own(subprocess.Popen(["cat"], stdin=subprocess.PIPE, cwd=point / used.relative_to(world.tmp)))
+        world.reclaim()
 
     assert (used.exists(), control.exists()) == (True, False)

@@ -2,12 +2,12 @@
 
 import fcntl
 import os
-import re
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 
+from reclaimd.host.bind_mounts import BindMounts, mount_table, parse_mounts
 from reclaimd.host.processes import DELETED, OpenFile, Process, ProcessTable
 
 # O_PATH passes through a directory that may be searched but not listed, as /home sometimes is.
@@ -26,7 +26,8 @@ def guarded_folders(home: str) -> list[str]:
 def read_processes(include: Callable[[int], bool]) -> ProcessTable:
     try:
         pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
-        processes = tuple(filter(None, (_from_proc(pid) for pid in pids if pid != os.getpid() and include(pid))))
+        found = filter(None, (_from_proc(pid) for pid in pids if pid != os.getpid() and include(pid)))
+        processes = tuple(map(BindMounts().with_our_paths, found))
         return ProcessTable(
             processes=processes,
             blind=_blindness(processes),
@@ -144,18 +145,12 @@ def bytes_written(process: Process) -> int | None:
 
 
 def read_mounts() -> frozenset[str]:
-    with open("/proc/self/mountinfo", "rb") as stream:
-        return _parse_mounts(stream.read())
+    return _mount_points(mount_table("self"))
 
 
 @lru_cache(maxsize=1)
-def _parse_mounts(table: bytes) -> frozenset[str]:
-    points = [line.split(b" ")[4] for line in table.split(b"\n") if line]
-    return frozenset(os.fsdecode(re.sub(rb"\\([0-7]{3})", _unescape, point)) for point in points)
-
-
-def _unescape(match: re.Match[bytes]) -> bytes:
-    return bytes([int(match[1], 8)])
+def _mount_points(table: bytes) -> frozenset[str]:
+    return frozenset(mount.point for mount in parse_mounts(table))
 
 
 def is_in_memory(directory: str) -> bool:
