@@ -73,9 +73,14 @@ def test_cline_records_its_workspace_root(world):
     assert recorded(world)["transcript"] == (("/src",), None)
 
 
-def assert_only_the_visitor_is_kept(world, visitor, control):
+SETTINGS = {"keep": '[keep]\nprojects = ["~/kept"]', "rule": '[[rules]]\nproject = "~/kept"\ntranscript = "999d"'}
+
+
+def assert_only_the_visitor_is_kept(world, visitor, control, by="keep"):
     world.write(world.home / "kept/README")
-    world.configure('[keep]\nprojects = ["~/kept"]')
+    world.configure(SETTINGS.get(by, ""))
+    if by == "pin":
+        world.run("keep", "~/kept")
 
     world.reclaim()
 
@@ -92,8 +97,9 @@ def test_a_kept_project_covers_a_claude_session_that_passed_through_it(world, cl
     assert_only_the_visitor_is_kept(world, *(each.transcript for each in sessions.values()))
 
 
+@pytest.mark.parametrize("by", ["keep", "rule", "pin"])
 @pytest.mark.parametrize(("suffix", "later_mebibytes"), [("", 2), ("", 9), (".zst", 2)])
-def test_a_kept_project_covers_a_codex_thread_that_passed_through_it(world, codex, suffix, later_mebibytes):
+def test_a_kept_project_covers_a_codex_thread_that_passed_through_it(world, codex, suffix, later_mebibytes, by):
     rollouts, later = [], {"text": "x" * 2**20 * later_mebibytes}
     for place in ("kept", "other"):
         path = codex.thread().rollout
@@ -103,7 +109,7 @@ def test_a_kept_project_covers_a_codex_thread_that_passed_through_it(world, code
         if suffix:
             rollouts[-1].write_bytes(zstandard.compress(rollouts[-1].read_bytes()))
 
-    assert_only_the_visitor_is_kept(world, *rollouts)
+    assert_only_the_visitor_is_kept(world, *rollouts, by)
 
 
 def test_a_kept_project_covers_a_qwen_session_that_passed_through_it(world):

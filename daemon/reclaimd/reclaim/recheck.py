@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -59,11 +59,13 @@ class _Pace:
 
 
 def discover_again(
-    context: Context, manifest: Manifest, patience: Patience, skipped: Mapping[str, Target]
+    context: Context, manifest: Manifest, patience: Patience, skipped: Mapping[str, Target], pins: Collection[str] = ()
 ) -> Discovery:
-    """Look under the plan's roots without the index, and walk no `skipped` tree."""
+    """Look under the plan's roots without the index, and walk no `skipped` tree. `pins` are the pinned paths."""
+    rules = (manifest.rules, context.settings.rules, *context.planners_rules)
     with context.state.history() as history:
         reader = Reader(
+            keeps_projects=any((*rules, context.settings.keep.projects, pins)),
             disturbed=disturbances(history),
             set_aside=set_aside(history),
             planned=skipped,
@@ -94,7 +96,7 @@ class Recheck:
         """Find and judge all items, using the plan's measurements for the `skipped` trees."""
         self._harness_keeps = self._read_harness_keeps(read_mounts())  # First, so that no pin falls between the two.
         self._traced_for = set(load_pins(self._context).paths)  # Gone worktrees are traced only to kept projects.
-        self._discovery = discover_again(self._context, self._manifest, self._patience, skipped)
+        self._discovery = discover_again(self._context, self._manifest, self._patience, skipped, self._traced_for)
         items = self._discovery.items
         self.items = {item.id: item for item in items}
         self.walks = Walks(skipped)
