@@ -89,3 +89,19 @@ def test_a_goose_session_that_was_imported_under_its_name_stays_without_its_old_
     world.reclaim()
 
     assert [bool(goose.database.rows_naming(key)) for key in keys] == [True, False]
+
+
+def test_a_fork_that_is_opened_during_an_apply_keeps_its_origins_tool_results(world, claude):
+    origin, control = claude.session(), claude.session()
+    result, asked = origin.folder / "tool-results/b1.txt", []
+    world.write(world.inbox / "plan.toml", world.ballot(world.scan()))
+
+    def fork_before_the_first_item():
+        asked.append(True)
+        if len(asked) == 2:
+            claude.open(fork_of(claude, origin, f"Full output saved to: {result}"))
+        return False
+
+    world.work_inbox(should_stop=fork_before_the_first_item)
+
+    assert (result.exists(), control.transcript.exists()) == (True, False)

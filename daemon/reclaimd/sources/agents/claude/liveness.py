@@ -1,5 +1,6 @@
 """Which Claude Code sessions are live. An idle one holds no file, so the registry of processes decides."""
 
+import glob
 import re
 from collections.abc import Mapping, Sequence
 
@@ -8,7 +9,7 @@ from reclaimd.host.records import path_at, text_at
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Verdict, is_within
 from reclaimd.sources.agents.claude.sessions import FOLDER_NAME_LIMIT
-from reclaimd.sources.agents.claude.transcript import earlier_ids
+from reclaimd.sources.agents.claude.transcript import earlier_ids, read_transcript
 from reclaimd.sources.base import Liveness, doubt, running, uninspectable, unreadable
 from reclaimd.sources.kit.locations import folder_name
 from reclaimd.sources.kit.registry import read_registry
@@ -43,13 +44,17 @@ def read_liveness(configs: Sequence[str], transcripts: Mapping[str, str], table:
         else:
             continue
         by_session[session] = verdict
-        try:
-            by_session.update(dict.fromkeys(earlier_ids(transcripts[session]) - by_session.keys(), verdict))
-        except (KeyError, FileNotFoundError):
-            pass
-        except OSError:
-            reason = f"the open session {transcripts[session]} cannot be read, and may be using it"
-            unread[transcripts[session].split("/")[-2][:FOLDER_NAME_LIMIT]] = doubt(reason)
+        is_new = session not in transcripts
+        for path in _transcripts_of(session, configs) if is_new else [transcripts[session]]:
+            try:
+                # A fork changes nothing in its origin, so one made while a plan is applied shows only here.
+                used = {key for _kind, key in read_transcript(path).mentions} if is_new else earlier_ids(path)
+                by_session.update(dict.fromkeys(used - by_session.keys(), verdict))
+            except (ValueError, FileNotFoundError):
+                pass
+            except OSError:
+                reason = f"the open session {path} cannot be read, and may be using it"
+                unread[path.split("/")[-2][:FOLDER_NAME_LIMIT]] = doubt(reason)
 
     # Older releases keep no registry, and a process may use another config directory's.
     others = [process for process in table.programs(*PROGRAMS) if process.pid not in registered]
@@ -76,6 +81,11 @@ def read_liveness(configs: Sequence[str], transcripts: Mapping[str, str], table:
         return None
 
     return liveness
+
+
+def _transcripts_of(session: str, configs: Sequence[str]) -> list[str]:
+    patterns = (f"{glob.escape(root)}/projects/*/{glob.escape(session)}.jsonl" for root in configs)
+    return [path for pattern in patterns for path in glob.glob(pattern)]
 
 
 def _may_be_claude(process: Process) -> bool:
