@@ -31,6 +31,35 @@ NAMERS = {
 }
 
 
+def hook(path):
+    return json.dumps({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": f"{path} --quiet"}]}]}})
+
+
+AGENT_SETTINGS = {
+    "hook": (".claude/settings.json", hook),
+    "another project's hook": ("src/other/.claude/settings.local.json", hook),
+    "status line": (".claude/settings.json", lambda path: json.dumps({"statusLine": {"command": str(path)}})),
+    "key helper": (".claude/settings.json", lambda path: json.dumps({"apiKeyHelper": str(path)})),
+    "notifier": (".codex/config.toml", lambda path: f'notify = ["{path}"]'),
+    "server of one project": (
+        ".claude.json",
+        lambda path: json.dumps({"projects": {str(path.parents[2]): json.loads(servers("./target/debug/my-app"))}}),
+    ),
+}
+
+
+@pytest.mark.parametrize("setting", AGENT_SETTINGS)
+def test_a_program_that_an_agent_is_set_up_to_run_stays(world, claude, setting):
+    named, control = (programs(world, claude, name)[0] for name in ("a", "b"))
+    claude.session(project="src/other")
+    file, content = AGENT_SETTINGS[setting]
+    world.write(file, content(named))
+
+    world.reclaim()
+
+    assert (named.exists(), control.exists()) == (True, False)
+
+
 def programs(world, claude, name):
     """Return a program in a Cargo target, one in a scratchpad and one in a clone."""
     repos = Repos(world, name)

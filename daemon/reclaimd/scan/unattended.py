@@ -1,4 +1,4 @@
-"""Finds the paths that an MCP server's configuration, a crontab, a service or a command on PATH names.
+"""Finds the paths that an agent's MCP servers and hooks, a crontab, a service or a command on PATH name.
 
 Such a path can be in daily use although nothing there changes, and no process has it open.
 """
@@ -15,6 +15,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import product
+from operator import itemgetter
 from pathlib import Path
 from xml.parsers.expat import ExpatError
 
@@ -26,6 +27,7 @@ from reclaimd.host.presence import is_absent
 from reclaimd.host.records import open_regular, parse_record
 from reclaimd.kinds import KINDS
 from reclaimd.model import Classification, Item, Verdict, is_within
+from reclaimd.ordering import group_by
 from reclaimd.sources.base import unreadable
 from reclaimd.sources.kit.locations import expand, find
 from reclaimd.state.context import Context
@@ -38,9 +40,9 @@ _IN_APPS = (
     "*/User/globalStorage/*/settings/*mcp_settings.json",  # Cline, Roo Code and Kilo Code.
 )
 _IN_AGENT_HOME = (
-    *(".claude.json", "config.toml", "config.yaml", "config.json", "settings.json", "*mcp*.json"),
+    *(".claude.json", "config.toml", "config.yaml", "config.json", "settings*.json", "*mcp*.json"),
     *("settings/*mcp*.json", "data/settings/*mcp*.json", "agents/*.json", "mcpServers/*"),
-    *("extensions/*/*-extension.json", "antigravity/mcp_config.json"),
+    *("extensions/*/*-extension.json", "antigravity/mcp_config.json", "hooks.json", "hooks/*.json"),
 )
 _IN_CONFIG = (
     *("opencode/*.json*", "kilo/*.json*", "goose/config.yaml", "zed/settings.json", "crush/crush.json"),
@@ -65,12 +67,15 @@ _IN_PROJECT = (
     *("opencode.json*", ".opencode/opencode.json*", "kilo.json*", "crush.json", ".crush.json"),
     ".continue/mcpServers/*",
 )
+_PROJECT_HOOKS = (".claude/settings*.json", ".*/hooks.json", ".github/hooks/*.json")
 _IN_SYSTEM = (
     *("etc/crontab", "etc/cron.d/*", "etc/systemd/user/*", "etc/systemd/system/*.service"),
     *("Library/LaunchAgents/*.plist", "Library/LaunchDaemons/*.plist"),
 )
 # Settings name projects for other reasons too, such as trust. So only what lies under these keys counts.
-_SERVERS_KEY = re.compile(r"(?:\w+\.)?(?:mcp|(?:mcp|context|agent)?_?servers)", re.IGNORECASE)
+_RUNS_KEY = re.compile(
+    r"(?:\w+\.)?(?:mcp|(?:mcp|context|agent)?_?servers|hooks|statusLine|notify|\w+Helper|command)", re.IGNORECASE
+)
 _HOME = re.compile(r"(?<![\w/])~(?=/)|\$HOME\b|\$\{(?:env:)?HOME\}|\{env:HOME\}|\$\{userHome\}|%h")
 _PROJECT = re.compile(r"\$\{(?:workspaceFolder|CLAUDE_PROJECT_DIR)\}")
 _WORD = re.compile(r"""[^\s=:,;"'`()<>|&\[\]{}]+""")
@@ -95,6 +100,7 @@ class Unattended:
             self._read_files(folder, _IN_AGENT_HOME, env.home)
         for project in projects:
             self._read_files(project, _IN_PROJECT, project)
+            self._read_files(project, _PROJECT_HOOKS, env.home)  # A project with scripts of its own can still be idle.
         if env.system:
             self._read_crontab(f"{context.state.directory}/crontab-paths.json")
             for name in (name for each in _IN_SYSTEM for name in glob.glob(each, root_dir=env.system)):
@@ -152,7 +158,9 @@ class Unattended:
         if os.path.islink(path):  # As `systemctl link` makes for a unit that is kept in its project.
             self._note(path, [real])
         with open_regular(real) as file:
-            self._note(path, self._paths_in(_commands_in(path, file.read(_LARGEST_BYTES)), directory))
+            commands = _commands_in(path, file.read(_LARGEST_BYTES), directory)
+        for start, each in group_by(commands, itemgetter(0)).items():
+            self._note(path, self._paths_in(map(itemgetter(1), each), start))
 
     def _read_crontab(self, copy: str) -> None:
         """Ask `crontab`, since only it can read the user's table.
@@ -178,7 +186,7 @@ class Unattended:
             if saved is None or not self._env.is_service:
                 self._doubt = unreadable(f"cannot tell what {_CRONTAB} runs", error)
             return
-        self._note(_CRONTAB, paths := self._paths_in(_commands_in("", done.stdout), self._env.home))
+        self._note(_CRONTAB, paths := self._paths_in(_uncommented(done.stdout), self._env.home))
         # Only what exists is stored, since another word may be a password.
         present = sorted(filter(self._exists, {place for path in paths for place in ancestors(path)}))
         if present != saved:
@@ -224,23 +232,30 @@ def _words_in(text: str) -> Iterator[str]:
             yield from (line[word.start() : last.end()].lstrip("-@+!") for last in ends)
 
 
-def _commands_in(path: str, content: bytes) -> Iterable[str]:
-    """Return the parts of a file that may start a program. That is all of a file whose structure is unknown."""
-    text = os.fsdecode(content)
+def _commands_in(path: str, content: bytes, directory: str) -> list[tuple[str, str]]:
+    """Return the parts of a file that may start a program, each after the directory in which that would run.
+
+    That is all of a file whose structure is unknown.
+    """
     with suppress(ValueError, ExpatError, RecursionError):
         if path.endswith(".plist"):
-            return list(_strings(plistlib.loads(content), wanted=True))
-        if document := tomllib.loads(text) if path.endswith(".toml") else parse_record(content):
-            return list(_strings(document, wanted="mcp" in os.path.basename(path)))
-    return [line for line in text.splitlines() if not line.lstrip().startswith("#")]
+            return list(_strings(plistlib.loads(content), directory, wanted=True))
+        if document := tomllib.loads(os.fsdecode(content)) if path.endswith(".toml") else parse_record(content):
+            return list(_strings(document, directory, wanted="mcp" in os.path.basename(path)))
+    return [(directory, line) for line in _uncommented(content)]
 
 
-def _strings(value: object, *, wanted: bool) -> Iterator[str]:
+def _uncommented(content: bytes) -> list[str]:
+    return [line for line in os.fsdecode(content).splitlines() if not line.lstrip().startswith("#")]
+
+
+def _strings(value: object, directory: str, *, wanted: bool) -> Iterator[tuple[str, str]]:
     if isinstance(value, str) and wanted:
-        yield value
+        yield directory, value
     elif isinstance(value, list):
         for each in value:
-            yield from _strings(each, wanted=wanted)
+            yield from _strings(each, directory, wanted=wanted)
     elif isinstance(value, dict):
-        for key, each in value.items():
-            yield from _strings(each, wanted=wanted or bool(_SERVERS_KEY.fullmatch(key)))
+        for key, each in value.items():  # Claude Code files a project's own servers under its path.
+            place = key if key.startswith("/") else directory
+            yield from _strings(each, place, wanted=wanted or bool(_RUNS_KEY.fullmatch(key)))
