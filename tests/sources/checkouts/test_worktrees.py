@@ -263,6 +263,30 @@ def test_a_clone_that_was_pointed_at_another_server_stays_until_a_fetch_from_tha
     goes(repos, clone)
 
 
+@pytest.mark.parametrize("hidden_by", ["an expired reflog", "a later remote", "a rename", "a push just before"])
+def test_a_change_of_address_that_git_does_not_record_keeps_a_clone(repos, hidden_by):
+    def clone_with_work(place):
+        clone = clone_from_a_server(repos, place, "origin")
+        if name == "fork":
+            repos.git(clone, "remote", "add", name, "git@old.invalid:fork.git")
+        repos.commit(clone, f"{place}.txt")
+        rewrite = f"url.{repos.origin}.insteadOf={repos.git(clone, 'remote', 'get-url', name)}"
+        repos.git(clone, "-c", rewrite, "push", "-u", name, f"HEAD:refs/heads/{place}")
+        if hidden_by == "an expired reflog":
+            repos.git(clone, "reflog", "expire", "--expire=now", "HEAD")
+        return clone
+
+    name = "fork" if hidden_by == "a later remote" else "origin"
+    clone = clone_with_work("moved")
+    time.sleep(0.02)  # File times are coarser than the clock.
+    repos.git(clone, "remote", "set-url", name, "git@new.invalid:shop.git")
+    if hidden_by == "a rename":
+        repos.git(clone, "remote", "rename", name, "new")
+    stays(repos, clone, "unpushed", "run `git fetch --all --prune`")
+    repos.git(repos.origin, "branch", "-D", "moved")
+    goes(repos, clone_with_work("unmoved"))
+
+
 def test_a_clone_that_still_names_its_server_goes(repos):
     clone = clone_from_a_server(repos, "clone", "origin")
     repos.git(clone, "remote", "rename", "origin", "upstream")

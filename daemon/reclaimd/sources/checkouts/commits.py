@@ -62,10 +62,11 @@ def _cloned_from(repository: Repository) -> str:
 
 
 def _was_moved_since_setup(common_dir: str, ref: str) -> bool:
-    """Say whether a ref last moved after the repository's settings, and so its remotes' addresses, last changed."""
-    entries = read_lines(f"{common_dir}/logs/{ref}")
-    moved = re.search(r"> ([0-9]+) ", entries[-1]) if entries else None
-    return moved is not None and int(moved[1]) >= int(os.stat(f"{common_dir}/config").st_mtime)
+    """Say whether a fetch or push moved a ref after the repository's settings, and so its remotes, last changed."""
+    entries, set_up = read_lines(log := f"{common_dir}/logs/{ref}"), os.stat(f"{common_dir}/config").st_mtime
+    moved = re.search(r"> ([0-9]+) \S+\t(?:fetch|pull|update by push)", entries[-1]) if entries else None
+    # An entry has only whole seconds, and `git gc` renews the file's time.
+    return moved is not None and int(moved[1]) >= int(set_up) and os.stat(log).st_mtime >= set_up
 
 
 class _Ref(NamedTuple):
@@ -104,11 +105,14 @@ class Commits:
         copies = [repository_at(path) for _name, path in local]
         source = _cloned_from(self._repository)
         self._doubted: set[str] = set()  # The tracking branches that may be another server's.
-        if repointed := self._repointed(servers, source):
+        # git records only the address that it cloned from. Any other may have replaced one, by `git remote set-url`.
+        repointed = servers - self._remotes_at(source)
+        # A worktree's commits stay in its repository, so there only a change that the reflog shows is a doubt.
+        if repointed and (doomed != common_dir or (source and repointed == servers)):
             shown = self._shown_on_server(tracking, repointed)
             self._doubted = {ref.name for ref in set(tracking) - set(shown)}
             tracking = shown
-            if path := _local_path(self._repository, source):
+            if path := source and _local_path(self._repository, source):
                 with suppress(OSError):  # A source that cannot be seen does not count.
                     copies.append(repository_at(path))
         self._tips = [ref.tip for ref in tracking]
@@ -152,14 +156,8 @@ class Commits:
         refs = (ref.name for ref in self._refs if ref.tip == commit)
         return next(refs, "a detached HEAD or the reflog").removeprefix("refs/heads/")
 
-    def _repointed(self, servers: set[str], source: str) -> set[str]:
-        """Return the servers' names that may have stood for the clone's `source` before a `git remote set-url`."""
-        if source and not self._is_a_remote(source):
-            return servers
-        return servers & {"origin"} if source and _local_path(self._repository, source) else set()
-
-    def _is_a_remote(self, url: str) -> bool:
-        return any(self._spellings(url) & self._spellings(each) for _name, each in self._urls)
+    def _remotes_at(self, url: str) -> set[str]:
+        return {name for name, each in self._urls if self._spellings(url) & self._spellings(each)}
 
     def _spellings(self, url: str) -> set[str]:
         """Spell an address as typed and as rewritten. git logs it without the user name that `insteadOf` may need."""
@@ -170,7 +168,7 @@ class Commits:
         directory, fetched = self._repository.common_dir, set()
         for line in read_lines(f"{directory}/FETCH_HEAD"):
             url = line.rpartition(" of ")[2]
-            if not _local_path(self._repository, url) and self._is_a_remote(url):
+            if not _local_path(self._repository, url) and self._remotes_at(url):
                 fetched.add(line.partition("\t")[0])
         return [
             ref
