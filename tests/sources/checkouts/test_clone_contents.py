@@ -78,11 +78,12 @@ def test_a_dropped_stash_keeps_a_clone_until_it_is_pruned(world, repos, packed):
     assert not clone.exists()
 
 
+@pytest.mark.parametrize("undo", [("rm", "-f", "draft.txt"), ("reset", "--hard")])
 @pytest.mark.parametrize("committed", [False, True])
-def test_a_file_that_was_only_staged_keeps_a_clone_unless_a_commit_followed(world, repos, committed):
+def test_a_file_that_was_only_staged_keeps_a_clone_unless_a_commit_followed(world, repos, committed, undo):
     world.write((clone := repos.clone("clone", of=repos.origin)) / "draft.txt", "a draft\n")
     repos.git(clone, "add", "draft.txt")
-    repos.git(clone, "rm", "-f", "draft.txt")
+    repos.git(clone, *undo)
     if committed:
         repos.commit(clone)
         repos.git(clone, "push")

@@ -103,7 +103,7 @@ def lone_objects(git: Git, repository: Repository, cloned_at: float) -> Iterator
     # `prune` sees only loose objects, but is far quicker. `git gc` packs the others, and writes this list.
     was_packed = not is_absent(f"{top}/objects/info/packs")
     asked = ("fsck", "--unreachable", "--connectivity-only", "--no-progress") if was_packed else ("prune", "--dry-run")
-    committed_ns = written_at(f"{top}/logs/HEAD") or 0
+    committed_ns = written_at(f"{top}/COMMIT_EDITMSG") or 0  # A reset or a switch also writes to the reflog.
     for words in map(str.split, git.ask_of_index(repository, *asked).splitlines()):
         if not (name := next(filter(_OBJECT_ID.fullmatch, words), None)):
             continue
