@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from support import cargo
-from support.build_output import TAG, dated, later, unpack, venv
+from support.build_output import INSTALLED_AT, TAG, dated, later, unpack, venv
 from support.worktrees import Repos, cleanup, register
 
 HASH = "0123456789abcdef"
@@ -166,15 +166,18 @@ def test_a_fork_that_was_copied_over_a_package_keeps_it(world, repos):
     assert (top.exists(), control.exists()) == (True, False)
 
 
+@pytest.mark.parametrize("mark", [".package-lock.json", ".yarn-state.yml"])
 @pytest.mark.parametrize("name", ["index.js", "package.json", "lib/new.js"])
-def test_an_edit_just_after_an_install_keeps_it_although_another_followed(world, repos, name):
+def test_an_edit_just_after_an_install_keeps_it_although_another_followed(world, repos, name, mark):
     def install(place, seconds):
-        top, finish = npm(world, repos.worktree(place))
+        top, _finish = npm(world, repos.worktree(place))
+        world.write(top.parent / "yarn.lock", "left@1 @team/right@1")
         (top / ".bin").mkdir()
         (top / ".bin/left").symlink_to("../left/index.js")
         dated(top / ".bin", 2)
         dated(world.write(top / "left" / name, "{}"), seconds)
-        finish()
+        world.write(top / mark, "{}")
+        later(world.write(top / ".package-map.json"))  # Yarn writes it after the install scripts.
         return top
 
     edited, slowly_unpacked = install("edited", 3), install("slow", 1)
@@ -182,6 +185,50 @@ def test_an_edit_just_after_an_install_keeps_it_although_another_followed(world,
     world.reclaim()
 
     assert (edited.exists(), slowly_unpacked.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("saved", ["in place", "by rename"])
+@pytest.mark.parametrize("make", [pnpm, bun])
+def test_an_edit_just_after_a_package_was_linked_keeps_it(world, repos, make, saved):
+    def install(place, seconds):
+        top, finish = make(world, repos.worktree(place))
+        package = dated((top / "left").resolve(), 0)
+        for name in ("package.json", "index.js")[: 1 if saved == "by rename" else 2]:
+            os.link(package / name, world.base / f"cache-{place}-{name}")
+        if saved == "by rename":
+            (package / "index.js").unlink()
+        dated(world.write(package / "index.js", "{}"), seconds)
+        os.utime(package, (INSTALLED_AT + (3 if saved == "by rename" else 2),) * 2)
+        if make is pnpm:
+            finish()
+        return top
+
+    edited, slowly_unpacked = install("edited", 3), install("slow", 1)
+
+    world.reclaim()
+
+    assert (edited.exists(), slowly_unpacked.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("spec", ["file:../tool.tgz", "../tool.tgz", "file://{}/my%20tool.whl"])
+def test_a_package_whose_local_source_is_gone_keeps_its_install(world, repos, spec):
+    def install(place):
+        checkout = repos.worktree(f"{place}/task")
+        if spec.endswith(".whl"):
+            top, origin = venv(world, checkout), "tiny-1.0.dist-info/direct_url.json"
+            world.write(top / SITE / origin, json.dumps({"url": spec.format(checkout.parent)}))
+            with open(top / SITE / "tiny-1.0.dist-info/RECORD", "a") as record:
+                record.write(f"{origin},,\n")
+            return top
+        world.write(checkout / "package.json", json.dumps({"devDependencies": {"left": spec, "unused": "file:none"}}))
+        return build(world, checkout, npm)
+
+    only_copy, control = install("lost"), install("control")
+    world.write(repos.root / "control/tool.tgz"), world.write(repos.root / "control/my tool.whl")
+
+    world.reclaim()
+
+    assert (only_copy.exists(), control.exists()) == (True, False)
 
 
 def test_a_command_that_npm_rewrites_just_after_linking_it_is_no_edit(world, repos):

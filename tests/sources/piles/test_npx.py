@@ -56,7 +56,7 @@ def test_running_one_version_keeps_no_other(world):
 
 
 @pytest.mark.parametrize("make", [npx, dlx])
-@pytest.mark.parametrize(("name", "stays"), [("memory.json", True), ("index.js", True), ("../.cache/a", False)])
+@pytest.mark.parametrize(("name", "stays"), [("memory.json", True), ("index.js", True), ("../.cache/jiti/a", False)])
 def test_a_file_written_after_the_install_keeps_the_entry(world, make, name, stays):
     entry = make(world, "memory")
     file = world.write(next(entry.rglob("index.js")).parent / name, "what the agent remembers")
@@ -77,6 +77,7 @@ def test_a_file_written_after_the_install_keeps_the_entry(world, make, name, sta
         pytest.param("notes.jsonl", 1.3, 1, True, id="data of the first run"),
         pytest.param("../../notes.jsonl", 15, 600, True, id="data beside node_modules"),
         pytest.param("../../package.json", 1.3, 1, False, id="the runner's own file"),
+        pytest.param("../.cache/notes.jsonl", 600, 1, True, id="data in the folder for caches"),
         pytest.param("__pycache__/a.pyc", 600, 1, False, id="bytecode"),
     ],
 )

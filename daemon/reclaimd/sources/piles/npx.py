@@ -7,14 +7,15 @@ from contextlib import suppress
 from functools import partial
 from glob import glob
 
-from reclaimd.host.presence import is_absent
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.records import dig, list_at, read_document, text_at
 from reclaimd.host.walk import Entries
-from reclaimd.model import Classification, Verdict, is_within
+from reclaimd.model import Verdict, is_within
 from reclaimd.sources.base import running
 from reclaimd.sources.checkouts.build_output.node_managers import PNPM
 from reclaimd.sources.checkouts.build_output.node_modules import Install
+from reclaimd.sources.checkouts.build_output.proof import why_source_is_gone
+from reclaimd.sources.checkouts.work import dirty
 from reclaimd.sources.piles.look import Look
 from reclaimd.sources.piles.offers import regular_files
 from reclaimd.sources.piles.row import About, Offer, Strangers
@@ -27,7 +28,6 @@ _MARKS = ("node_modules/.package-lock.json", PNPM.mark, "package.json")
 # These lie beside `node_modules`, and may be written just after the mark.
 _RUNNERS_FILES = ("package.json", "package-lock.json", "pnpm-lock.yaml", "pnpm-workspace.yaml")
 _SLACK_SECONDS = 10
-_TOOL_CACHES = ("/node_modules/.cache/", "/__pycache__/")
 
 
 def _dependencies(install: str) -> dict[str, str]:
@@ -48,18 +48,12 @@ def _describe(runner: str, install: str) -> About:
     packages = _dependencies(install)
     specs = [each for each in list_at(read_document(f"{install}/package.json"), "_npx", "packages") if text_at(each)]
     titles = ", ".join(f"{name}@{_installed(install, name, wanted)}" for name, wanted in packages.items())
-    local = [os.path.join(install, each.removeprefix("file:")) for each in packages.values() if each[:5] == "file:"]
     return About(
         f"{titles} ({runner})",
-        partial(_why_not_installable, local),
+        lambda: dirty(reason) if (reason := why_source_is_gone(install, packages.values())) else None,
         partial(_runner_veto, runner, specs, () if specs else packages),
         note="its next start installs it again",
     )
-
-
-def _why_not_installable(sources: Collection[str]) -> Verdict | None:
-    lost = (f"it was installed from {os.path.normpath(each)}, which is gone" for each in sources if is_absent(each))
-    return next((Verdict(Classification.DIRTY, reason) for reason in lost), None)
 
 
 def _runner_veto(runner: str, specs: Collection[str], names: Collection[str], table: ProcessTable) -> Verdict | None:
@@ -108,14 +102,14 @@ def _written_after_install(top: str) -> Strangers:
     installs: dict[str, Install] = {}  # By the path of their `node_modules`.
 
     def check(folder: str, entries: Entries) -> Iterator[str]:
-        if any(each in f"{folder}/"[len(top) :] for each in _TOOL_CACHES):
+        if folder.endswith("/__pycache__"):
             return
         files = regular_files(entries)  # A folder's time also moves when a tool makes a cache in it.
         if modules := next((each for each in installs if is_within(folder, each)), None):
             yield from installs[modules].edits(folder, files)
         elif os.path.basename(folder) == "node_modules":
             mark, end = _find_mark(os.path.dirname(folder))
-            installs[folder] = Install(folder, end.st_mtime_ns, end.st_ctime_ns, by_pnpm=mark == PNPM.mark)
+            installs[folder] = Install(folder, end.st_mtime_ns, end.st_ctime_ns, PNPM if mark == PNPM.mark else None)
             yield from installs[folder].edits(folder, files)
         else:
             for name, status in files:

@@ -1,7 +1,7 @@
 """Finds hand edits in installed Node packages, even those that a later install has left in place.
 
 A package is unpacked all at once, and a later install leaves it alone. So an edit is a file whose time stands apart
-from that of its own package's `package.json`, or that npm's linking of the commands in `.bin` separates from it.
+from that of its own package's `package.json`, or that the linking of its files or of `.bin` separates from it.
 """
 
 import math
@@ -22,12 +22,22 @@ MANIFEST = "package.json"
 _VIRTUAL_STORES = (".pnpm", ".bun")  # These hold NAME@VERSION/node_modules/NAME.
 # npm unpacks as it downloads, so it may pause within a package. The longest pause seen before a small file was 2.7 s.
 _PAUSE_NS, _SMALL_BYTES = 5 * 10**9, 10**6
+_SAVE_NS = 10**8  # From writing a file to renaming it into its place.
 
 
 @dataclass
 class _Package:
     path: str
     unpacked_ns: int | None  # The time of its package.json or, if it has none, of the first file that was seen.
+    is_linked: bool = False  # pnpm or Bun unpacked all of it elsewhere, and then filled its folder with hard links.
+
+    def was_saved_after_linking(self, status: os.stat_result) -> bool:
+        """Say whether a file is newer than the package's folder or, with no link, as new, having been renamed there."""
+        # pnpm applies the project's patches after linking, and a command's first line may be mended.
+        if "patch_hash=" in self.path or status.st_mode & stat.S_IXUSR:
+            return False
+        linked_ns = os.lstat(self.path).st_mtime_ns - _SAVE_NS * (status.st_nlink == 1)
+        return status.st_mtime_ns > linked_ns and not self.builds_itself
 
     @property
     def was_copied_over(self) -> bool:
@@ -74,8 +84,8 @@ class _Package:
 class Packages:
     """Checks the packages in one `node_modules`. pnpm `shares_files` between packages, so its files may be older."""
 
-    def __init__(self, top: str, *, shares_files: bool) -> None:
-        self._top, self._shares_files = top, shares_files
+    def __init__(self, top: str, *, shares_files: bool, links_files: bool) -> None:
+        self._top, self._shares_files, self._links_files = top, shares_files, links_files
         self._holders = {top}  # The directories whose entries are packages.
         self._packages: dict[str, _Package | None] = {}  # By directory: the package that it lies in.
         self._links_ns = [-math.inf, *([] if shares_files else _link_times(top)), math.inf]
@@ -90,7 +100,7 @@ class Packages:
             return False
         first, last = self._between_links(package.unpacked_ns)
         earliest = max(package.unpacked_ns - _PAUSE_NS, first)
-        latest = min(package.unpacked_ns + _PAUSE_NS, last, installed_ns)
+        latest = min(package.unpacked_ns + (_SAVE_NS if package.is_linked else _PAUSE_NS), last, installed_ns)
         for _name, status in entries:  # noqa: SIM110 (all() with a generator takes twice as long)
             if not earliest <= status.st_mtime_ns <= latest:
                 return False
@@ -131,7 +141,9 @@ class Packages:
             if name.startswith("@"):
                 self._holders.add(directory)
             elif not name.startswith("."):
-                return _Package(directory, next((each.st_mtime_ns for key, each in entries if key == MANIFEST), None))
+                if manifest := next((each for key, each in entries if key == MANIFEST), None):
+                    return _Package(directory, manifest.st_mtime_ns, self._links_files and manifest.st_nlink > 1)
+                return _Package(directory, None)
             return None
         # Deeper in a package, a `node_modules` is one of the package's own folders.
         if name == "node_modules" and (parent == around.path if around else self._is_in_virtual_store(parent)):
@@ -157,6 +169,8 @@ class Packages:
         written_ns, (first, last) = status.st_mtime_ns, self._between_links(unpacked_ns)
         if not (first <= written_ns <= last or package.builds_itself or self._is_mended_command(status)):
             return True
+        if package.is_linked and written_ns > unpacked_ns + _SAVE_NS and package.was_saved_after_linking(status):
+            return True
         if (apart := abs(written_ns - unpacked_ns)) <= _PAUSE_NS:
             return False
         if written_ns < unpacked_ns and self._shares_files:
@@ -168,8 +182,8 @@ class Packages:
 
 
 def _link_times(top: str) -> list[int]:
-    """List when npm linked each command in `.bin`. It does that once an install has unpacked all of its packages."""
-    if not os.path.lexists(f"{top}/.package-lock.json"):
+    """List when npm or Yarn 2+ linked each command in `.bin`, which they do once all packages are unpacked."""
+    if not any(os.path.lexists(f"{top}/{mark}") for mark in (".package-lock.json", ".yarn-state.yml")):
         return []
     with suppress(FileNotFoundError, NotADirectoryError), os.scandir(f"{top}/.bin") as entries:
         return sorted(each.stat(follow_symlinks=False).st_mtime_ns for each in entries if each.is_symlink())

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from reclaimd.host.gitfiles import ancestors, read_lines
+from reclaimd.host.presence import is_absent
 from reclaimd.host.records import FINDER_FILE, open_regular
 from reclaimd.host.walk import Entries
 from reclaimd.model import is_within
@@ -18,6 +19,7 @@ Edits = Callable[[str, Entries], Iterable[str]]
 
 CACHE_TAG = "CACHEDIR.TAG"
 _TAG_SIGNATURE = "Signature: 8a477f597d28d172789f06886806bc55"
+_LOCAL_SPECS = ("file:", "/", "./", "../")
 # How long after the file that marks its end a tool may still be writing, on a busy computer.
 SLACK_NS = 60 * 10**9
 
@@ -51,6 +53,13 @@ def find_upwards(directory: str, checkout: str, patterns: Sequence[str]) -> str 
             if os.path.isfile(path):
                 return path
     return None
+
+
+def why_source_is_gone(project: str, specs: Iterable[str]) -> str | None:
+    """Name the first missing file or folder among what packages were installed from, such as `file:../a.tgz`."""
+    paths = (os.path.join(project, each.removeprefix("file:")) for each in specs if each.startswith(_LOCAL_SPECS))
+    lost = next(filter(is_absent, map(os.path.normpath, paths)), None)
+    return lost and f"a package was installed from {lost}, which is gone"
 
 
 def has_cache_tag(directory: str, *, saying: str = "") -> bool:

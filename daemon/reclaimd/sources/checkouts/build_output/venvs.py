@@ -8,8 +8,10 @@ import re
 import stat
 from collections import defaultdict
 from collections.abc import Iterator
+from urllib.parse import unquote
 
 from reclaimd.host.gitfiles import read_lines
+from reclaimd.host.records import dig, parse_record, text_at
 from reclaimd.host.walk import Entries
 from reclaimd.sources.checkouts.build_output.proof import (
     SLACK_NS,
@@ -20,6 +22,7 @@ from reclaimd.sources.checkouts.build_output.proof import (
     find_upwards,
     hash_of,
     read_text,
+    why_source_is_gone,
 )
 
 _LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock")
@@ -45,6 +48,8 @@ _Recorded = tuple[str, str, os.stat_result]  # A file's hash and size, which may
 def prove_venv(path: str, checkout: str) -> Proof:
     if not (lock := find_upwards(os.path.dirname(path), checkout, (*_LOCKS, *_REQUIREMENTS))):
         raise Unproven("there is no lock or requirements file to install it from")
+    if reason := why_source_is_gone(path, _copied_from(path)):
+        raise Unproven(reason)
     by_uv = any(line.startswith("uv =") for line in read_lines(f"{path}/pyvenv.cfg"))
     name = os.path.basename(lock)
     unlisted = ", ".join(_not_named_in(lock, _packages_in(path)))
@@ -74,6 +79,14 @@ def prove_environments(path: str, _checkout: str) -> Proof:
 
 def _packages_in(environment: str) -> list[str]:
     return sorted(glob.glob(f"{glob.escape(environment)}/lib/*/site-packages/*.dist-info"))
+
+
+def _copied_from(environment: str) -> Iterator[str]:
+    """Yield the address of each package that came from no index. An editable one has no files here to lose."""
+    for package in _packages_in(environment):
+        origin = parse_record(os.fsencode(read_text(f"{package}/direct_url.json")))
+        if not dig(origin, "dir_info", "editable"):
+            yield unquote(text_at(origin, "url") or "")
 
 
 def _not_named_in(lock: str, packages: list[str]) -> Iterator[str]:
