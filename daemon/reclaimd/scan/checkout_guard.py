@@ -33,6 +33,7 @@ class CheckoutGuard:
 
     def __init__(self, items: Sequence[Item], projects: Sequence[str], reader: Reader, env: Environment) -> None:
         self._items, self._projects, self._reader, self._git = items, projects, reader, Git(env)
+        self._remarks: dict[str, list[str]] = {}  # By checkout: what a rebuild of its output would not bring back.
 
     def veto(self, item: Item) -> Verdict | None:
         """Return a veto unless each checkout in the item is unregistered, clean, pushed and needed by no other."""
@@ -45,6 +46,12 @@ class CheckoutGuard:
                 if veto:
                     return veto
         return None
+
+    def noted(self, item: Item) -> Item:
+        """Add the remarks on the build output in an item's checkouts. Call `veto` first."""
+        remarks = (each for target in item.targets for path in target.checkouts for each in self._remarks.get(path, ()))
+        note = "; ".join(filter(None, (item.details.note, *remarks)))
+        return item._replace(details=item.details._replace(note=note or None))
 
     def _loss(self, item: Item, target: Target, path: str) -> Verdict | None:
         # A harness gets plugins and marketplaces by cloning them, and leaves marks of its own there.
@@ -60,6 +67,7 @@ class CheckoutGuard:
         if checkout.form is Form.LINKED:
             return active("it is a registered worktree")
         contents = read_contents(target.root, path, self._reader)
+        self._remarks[path] = [each.remark for each in contents.outputs.values()] if contents else []
         # A remote anywhere in this store may be deleted by the same plan.
         return contents and Inspector(self._git, _MARKS if is_download else ()).loss(
             checkout, contents, doomed=target.root

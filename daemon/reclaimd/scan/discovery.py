@@ -214,6 +214,7 @@ def _guarded(
         if not (checkouts := [path for target in item.targets for path in target.checkouts]):
             return item
         veto = None if item.vetoes else guard.veto(item)
+        item = item if veto or item.vetoes else guard.noted(item)
         last_activity = max(item.last_activity, *(worked_at.get(path, 0.0) for path in checkouts))
         return item._replace(vetoes=(veto,) if veto else item.vetoes, last_activity=last_activity)
 

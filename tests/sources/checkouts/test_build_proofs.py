@@ -262,10 +262,11 @@ def test_a_slow_install_script_is_no_edit(world, repos):
     assert not top.exists()
 
 
-@pytest.mark.parametrize("place", ["worktree", "clone"])
+@pytest.mark.parametrize("place", ["worktree", "clone", "scratchpad"])
 @pytest.mark.parametrize("make", [npm, bun])
-def test_the_preview_names_a_package_that_the_lock_file_lacks(world, repos, place, make):
-    top, finish = make(world, getattr(repos, place)("try"))
+def test_the_preview_names_a_package_that_the_lock_file_lacks(world, claude, repos, place, make):
+    path = claude.session(project="src/site", scratchpad=True).scratchpad / "try" if place == "scratchpad" else "try"
+    top, finish = make(world, repos.worktree(path) if place == "worktree" else repos.clone(path))
     unpack(world, top / "unsaved")
     os.utime(top / "unsaved")
     finish()
