@@ -5,9 +5,11 @@ import shutil
 import subprocess
 import sys
 import tarfile
+import unicodedata
 
 import pytest
 
+from reclaimd.host.git import Git
 from support import cargo
 from support.build_output import LARGE, TAG, add_package, advice_of, later, node_modules, pnpm_modules, venv
 from support.disk import du
@@ -288,3 +290,17 @@ def test_removing_build_output_leaves_the_worktree_idle(world, repos):
 
     assert not environment.exists()
     assert world.scan().item()["note"].startswith("to free")
+
+
+def test_a_tracked_file_is_seen_when_git_prints_another_unicode_form(world, repos, monkeypatch):
+    worktree = repos.worktree("linked")
+    tracked, control = (
+        node_modules(world, world.write(worktree / name / "package.json").parent) for name in ("cafe\u0301", "tea")
+    )
+    repos.git(worktree, "add", "-f", tracked / "left-pad/index.js")
+    ask = Git.ask_of_index
+    monkeypatch.setattr(Git, "ask_of_index", lambda *question: unicodedata.normalize("NFC", ask(*question)))
+
+    world.reclaim()
+
+    assert (tracked.exists(), control.exists()) == (True, False)

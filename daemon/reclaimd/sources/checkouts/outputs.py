@@ -14,7 +14,8 @@ from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.host.walk import open_directory, walk
 from reclaimd.kinds import Kind
-from reclaimd.model import Classification, Details, Item, Verdict, item_id
+from reclaimd.model import Classification, Details, Item, Verdict, folded, item_id
+from reclaimd.ordering import group_by
 from reclaimd.sources.base import doubt, is_own, running
 from reclaimd.sources.checkouts.build_output.measuring import Output, near_top
 from reclaimd.sources.checkouts.build_output.table import CARGO_TARGET
@@ -190,13 +191,14 @@ def _may_be_stripped(checkout: Checkout, contents: Contents) -> bool:
 def git_vetoes(git: Git, repository: Repository, paths: Sequence[str], *, ignored: bool = True) -> dict[str, Verdict]:
     """Return a veto for each path with a file that git tracks or, if all must be `ignored`, does not ignore."""
     asked = ["ls-files", "-z", "-t", "--cached", *(["--others", "--exclude-standard"] if ignored else []), "--"]
-    top, wanted, vetoes = repository.work_tree, set(paths), dict[str, Verdict]()
+    # On macOS, git prints names in one Unicode form, whichever the disk has.
+    top, wanted, vetoes = repository.work_tree, group_by(paths, folded), dict[str, Verdict]()
     try:
         for start in range(0, len(paths), _PATHS_PER_QUESTION):
             pathspecs = (f":(literal){path}" for path in paths[start : start + _PATHS_PER_QUESTION])
             for entry in git.ask_of_index(repository, *asked, *pathspecs).split("\0")[:-1]:
                 is_tracked, name = entry[0] != "?", entry[2:]
-                for path in wanted.intersection(ancestors(f"{top}/{name}")):
+                for path in (each for place in ancestors(folded(f"{top}/{name}")) for each in wanted.get(place, ())):
                     vetoes.setdefault(
                         path, dirty(f"git tracks {name}" if is_tracked else f"git does not ignore {name}")
                     )
