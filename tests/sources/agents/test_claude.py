@@ -159,6 +159,29 @@ def test_a_background_job_is_left_to_claude(world, claude):
     assert not other.transcript.exists()
 
 
+@pytest.mark.parametrize("key", ["resumeSessionId", "linkScanPath"])
+def test_a_background_job_keeps_its_conversation_after_clear(world, claude, key):
+    first, current, other = claude.session(), claude.session(scratchpad=True), claude.session()
+    state = {"sessionId": first.id, key: str(current.transcript) if key == "linkScanPath" else current.id}
+    world.write(claude.root / f"jobs/{first.id[:8]}/state.json", json.dumps(state))
+    world.write(claude.root / "jobs/pins.json", "[]")
+
+    world.reclaim()
+
+    assert f"claude rm {first.id[:8]}" in world.scan().item(path=str(current.transcript))["reason"]
+    assert [each.transcript.exists() for each in (first, current, other)] == [True, True, False]
+    assert current.scratchpad.exists()
+
+
+def test_a_job_that_cannot_be_read_may_continue_any_session(world, claude):
+    session, state = claude.session(), world.write(claude.root / "jobs/0123abcd/state.json", '{"sessionId": "')
+    assert "lists background sessions" in world.scan().session(session.id)["reason"]
+
+    state.write_text("{}")
+
+    assert world.reclaim().session(session.id)["outcome"] == "deleted"
+
+
 def test_what_a_lost_session_left_is_flagged_orphan(world, claude):
     session = claude.session(scratchpad=True)
     agent, _transcript = claude.subagent(session)

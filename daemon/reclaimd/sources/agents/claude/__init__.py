@@ -12,7 +12,7 @@ from reclaimd.model import Item, Root
 from reclaimd.sources.agents.claude.early_sweep import sweep_times
 from reclaimd.sources.agents.claude.liveness import PROGRAMS, SHELL_SNAPSHOT, read_liveness
 from reclaimd.sources.agents.claude.plugins import with_plugin_transcripts
-from reclaimd.sources.agents.claude.sessions import Listing, read_job_names
+from reclaimd.sources.agents.claude.sessions import Listing, read_job_sessions
 from reclaimd.sources.agents.claude.transcript import read_transcript
 from reclaimd.sources.agents.claude.turns import read_turns
 from reclaimd.sources.agents.claude.usage import USAGE
@@ -145,7 +145,7 @@ SOURCE = Source(
         ),
     ),
     conversations=Conversations(
-        keeps=read_job_names,
+        keeps=read_job_sessions,
         turns=read_turns,
         resume=lambda item: [("claude", "--resume", f"{item.session}")],
         root_variable="CLAUDE_CONFIG_DIR",

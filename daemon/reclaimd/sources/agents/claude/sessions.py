@@ -7,10 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from reclaimd.host.reader import Reader
-from reclaimd.host.records import (
-    read_document,
-    text_at,
-)
+from reclaimd.host.records import read_document
 from reclaimd.kinds import Kind
 from reclaimd.model import Group, Root, Target
 from reclaimd.sources.agents.claude.transcript import read_opening
@@ -173,22 +170,19 @@ class Listing:
                 yield Session(("loose", path), kind=Kind.SCRATCHPAD, paths=((Form.FILE_OR_LINK, path),), group=group)
 
     def _jobs(self, root: str) -> Iterator[Session]:
-        """Keep the sessions that are background jobs, or Claude Code would list a job whose session is gone.
-
-        A job is named by the start of its session's id.
-        """
+        """Keep the sessions that are background jobs, or Claude Code would list a job whose session is gone."""
         try:
-            jobs = set(self._reader.names(root, f"{root}/jobs"))
+            jobs = dict(_read_jobs(root, self._reader))
         except NotADirectoryError:
             return
-        except OSError as error:
+        except (OSError, ValueError) as error:
             veto = unreadable(f"{root}/jobs, which lists background sessions", error)
             sessions = (session for its_root, session in self._recorded if its_root == root)
             yield from (Session(("session", session), vetoes=(veto,)) for session in sessions)
             return
         for session in {(each.family or each.key)[1] for each in (self._sessions if jobs else ())}:
-            if session[:8] in jobs and _session_of_job(f"{root}/jobs/{session[:8]}") in (session, None):
-                veto = listed(f"it is a background job; `claude rm {session[:8]}` removes it")
+            if job := jobs.get(session) or jobs.get(session[:8]):
+                veto = listed(f"it is a background job; `claude rm {job}` removes it")
                 yield Session(("session", session), session, vetoes=(veto,))
 
 
@@ -214,16 +208,23 @@ def _scratchpad(session: str, paths: Sequence[Part]) -> Session:
     )
 
 
-def _session_of_job(job: str) -> str | None:
-    with suppress(OSError, ValueError):
-        return text_at(read_document(f"{job}/state.json"), "sessionId")
-    return None
+def _read_jobs(root: str, reader: Reader) -> Iterator[tuple[str, str]]:
+    """Yield each session that a job names, and the job. After /clear, those are its first and its current one.
+
+    If it names none, its own name stands in, which is the start of a session's id. Raises OSError or ValueError.
+    """
+    for job in reader.names(root, f"{root}/jobs"):
+        state = {}
+        with suppress(FileNotFoundError, NotADirectoryError):
+            state = read_document(f"{root}/jobs/{job}/state.json")
+        named = " ".join(str(state.get(key)) for key in ("sessionId", "resumeSessionId", "linkScanPath"))
+        yield from ((session, job) for session in _SESSION.findall(named) or [job])
 
 
-def read_job_names(roots: Sequence[Root], reader: Reader) -> Iterator[tuple[str, str | None]]:
-    """Yield each background job after its root. None stands for those that cannot be listed."""
+def read_job_sessions(roots: Sequence[Root], reader: Reader) -> Iterator[tuple[str, str | None]]:
+    """Yield each background job's sessions after their root. None stands for those that cannot be read."""
     for root in paths_of(roots, "config"):
         try:
-            yield from ((root, name) for name in reader.names(root, f"{root}/jobs"))
-        except OSError:
+            yield from ((root, session) for session, _job in _read_jobs(root, reader))
+        except (OSError, ValueError):
             yield root, None
