@@ -1,3 +1,5 @@
+import importlib
+import json
 import os
 import shutil
 import subprocess
@@ -157,3 +159,91 @@ def test_an_apply_reads_a_home_that_only_the_history_knows(world, claude):
     world.apply(scan)
 
     assert (resumed.scratchpad.exists(), control.scratchpad.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("depth", range(5), ids=["file", "day", "month", "year", "sessions"])
+def test_a_thread_that_another_home_links_to_is_kept_until_that_home_is_added(world, codex, depth):
+    thread, control, other = codex.thread(), codex.thread(archived=True), Codex(world, world.home / ".codex-work")
+    shared = (thread.rollout, *thread.rollout.parents)[depth]
+    (link := other.root / shared.relative_to(codex.root)).parent.mkdir(parents=True, exist_ok=True)
+    scan = world.scan()
+    link.symlink_to(shared)
+
+    world.apply(scan)
+
+    assert (thread.rollout.exists(), control.rollout.exists()) == (True, False)
+    assert f"add {other.root} to more_roots" in world.scan().session(thread.id)["reason"]
+    if depth:
+        world.configure('[harnesses.codex]\nmore_roots = ["~/.codex-work"]')
+        world.reclaim()
+        assert not thread.rollout.exists()
+
+
+def test_a_linked_session_keeps_its_parts(world, claude):
+    linked, control = claude.session(scratchpad=True), claude.session(scratchpad=True, project="src/other")
+    (projects := world.home / ".claude-work/projects").mkdir(parents=True)
+    (projects / linked.folder.parent.name).symlink_to(linked.folder.parent)
+
+    world.reclaim()
+
+    assert [(each.transcript.exists(), each.scratchpad.exists()) for each in (linked, control)] == [
+        (True, True),
+        (False, False),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("module", "home", "shared"),
+    [
+        ("copilot", ".copilot", "*session-state"),
+        ("gemini", ".gemini", "tmp"),
+        ("qwen", ".qwen", "projects"),
+        ("pi", ".pi/agent", "sessions"),
+        ("cline", ".cline", "data/sessions"),
+        ("opencode", ".local/share/opencode", "*"),
+        ("goose", ".local/share/goose", "sessions"),
+    ],
+)
+def test_a_link_from_another_home_counts_in_every_harness(world, module, home, shared):
+    importlib.import_module(f"support.{module}").populate(world)
+    assert world.scan("--main-sessions").where(kind="transcript", classification="candidate")
+
+    for path in (world.home / home).glob(shared):
+        link = world.home / f"{home}-work" / path.relative_to(world.home / home)
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(path)
+
+    assert not world.scan("--main-sessions").where(kind="transcript", classification="candidate")
+
+
+@pytest.mark.parametrize("how", ["in a copy", "after clear", "after clear, first one lost"])
+def test_a_name_in_another_home_keeps_the_scratchpad(world, claude, how):
+    first, control = claude.session(scratchpad=True), claude.session(scratchpad=True)
+    other, name = Claude(world, world.home / ".claude-work"), {"type": "custom-title", "customTitle": "Keep"}
+    if how == "in a copy":
+        shutil.copytree(claude.root, other.root)
+        copy = other.root / first.transcript.relative_to(claude.root)
+        copy.write_text(copy.read_text() + json.dumps(name))
+    else:
+        other.session(records=[name, {"type": "user", "session_id": first.id}])
+    if how.endswith("lost"):
+        first.transcript.unlink()
+
+    world.reclaim()
+
+    assert (first.scratchpad.exists(), control.scratchpad.exists()) == (True, False)
+
+
+def test_side_files_in_a_shared_folder_are_no_orphans(world, claude):
+    claude.session()
+    other = Claude(world, world.home / ".claude-work")
+    other.root.mkdir()
+    (other.root / "file-history").symlink_to(claude.root / "file-history")
+    theirs = other.session()
+    world.reclaim()
+    assert (claude.root / "file-history" / theirs.id).exists()
+
+    shutil.rmtree(other.root)
+    world.reclaim()
+
+    assert not (claude.root / "file-history" / theirs.id).exists()

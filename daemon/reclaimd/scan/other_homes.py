@@ -2,27 +2,30 @@
 
 import json
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import product
 from typing import NamedTuple
 
 from reclaimd.host.cache import Found, combined, stamp_of
 from reclaimd.host.environment import Environment
+from reclaimd.host.gitfiles import ancestors
 from reclaimd.host.hardlinks import bytes_linked_outside
-from reclaimd.host.mounts import read_mounts, resolve
+from reclaimd.host.mounts import read_mounts, resolve, resolve_or_keep
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import KINDS
 from reclaimd.model import Advice, Classification, Item, Root, Verdict, is_within
 from reclaimd.sources import source_named
-from reclaimd.sources.base import Findings, Search, doubt, is_own
+from reclaimd.sources.base import Findings, Search, doubt, is_own, listed
 from reclaimd.sources.checkouts.build_output.measuring import near_top
 from reclaimd.sources.homes import HOMES
 from reclaimd.sources.kit.advice import TRIVIAL_BYTES
-from reclaimd.sources.kit.locations import expand
+from reclaimd.sources.kit.keeps import spread_keeps, with_keeps_of
+from reclaimd.sources.kit.locations import expand, find
 from reclaimd.state.context import Context
 from reclaimd.state.index import ItemIndex
 from reclaimd.text import shorten_home
@@ -90,22 +93,28 @@ class OtherHomes:
         return self._sessions.get(harness, ())
 
     def guarded(self, harness: str, findings: Findings) -> Findings:
-        """Keep the scratchpads and tool outputs that belong to a session in another home."""
+        """Keep the sessions that another home links to, and the scratchpads and other files that its sessions use."""
 
         def is_shared(item: Item) -> bool:
-            return KINDS[item.kind].as_young_as_owner or (item.group is not None and item.session is None)
+            return item.orphan or KINDS[item.kind].as_young_as_owner or bool(item.group and not item.session)
 
-        if harness not in HOMES or not any(map(is_shared, findings.items)) or not (others := self.sessions(harness)):
+        if harness not in HOMES:
             return findings
-        sessions = [item for item in others if item.session and not item.orphan]
-        users = {key: item for item in sessions for key in (item.id, *item.outputs, *item.paths)}
+        findings = self._with_linked_kept(harness, findings)
+        if not any(map(is_shared, findings.items)) or not (others := self.sessions(harness)):
+            return findings
+        users: defaultdict[str | None, list[Item]] = defaultdict(list)
+        for session in (item for item in others if item.session and not item.orphan):
+            for key in (session.id, *session.outputs, *session.paths):
+                users[key].append(session)
         unread = next((item.path for item in others if item.vetoes and not item.session and not item.group), None)
 
         def checked(item: Item) -> Item:
-            user = users.get(item.owner or item.id) or users.get(item.path)
-            if user and item.owner and not item.orphan:  # Both homes have the session, as after a copy.
-                return item._replace(last_activity=max(item.last_activity, user.last_activity))
-            if user:
+            found = [user for key in (item.owner, item.id, item.path) for user in users.get(key, ())]
+            if found and item.owner and not item.orphan:  # Both homes have the session, as after a copy.
+                item = reduce(with_keeps_of, found, item)
+                return item._replace(last_activity=max(each.last_activity for each in (item, *found)))
+            if user := next(iter(found), None):
                 veto = Verdict(Classification.PROTECTED, f"its session is in another home, {user.targets[-1].root}")
                 item = item._replace(title=user.title, project=user.project) if item.owner else item
             elif unread and item.orphan:
@@ -115,6 +124,22 @@ class OtherHomes:
             return item._replace(vetoes=(*item.vetoes, veto), orphan=False)
 
         return replace(findings, items=[checked(item) if is_shared(item) else item for item in findings.items])
+
+    def _with_linked_kept(self, harness: str, findings: Findings) -> Findings:
+        """Keep each session that another home reaches by a symbolic link. It may be pinned or open there."""
+        linked, mounts = dict[str, Verdict](), read_mounts()
+        for home, mark in product(self.paths.get(harness, ()), HOMES[harness].marks):
+            veto = listed(f"another home links to it and may have it pinned or open; add {home} to more_roots")
+            with suppress(OSError):
+                paths = (resolve_or_keep(path, mounts) for path in find(home, [mark], mounts))
+                linked |= {path: veto for path in paths if not is_within(path, home)}
+
+        def checked(item: Item) -> Item:
+            places = (place for target in item.targets for place in ancestors(target.path))
+            veto = next(filter(None, map(linked.get, places)), None) if item.session else None
+            return item._replace(vetoes=(*item.vetoes, veto)) if veto else item
+
+        return replace(findings, items=spread_keeps([*map(checked, findings.items)])) if linked else findings
 
     def _earlier(self, harness: str) -> Sequence[str]:
         return () if self._context.settings.harness(harness).roots else self._recorded.get(harness, ())

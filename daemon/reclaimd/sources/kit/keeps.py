@@ -20,7 +20,7 @@ def spread_keeps(items: Sequence[Item]) -> Sequence[Item]:
     return _passed_down(_shared_with_scratchpads(_shared_with_twins(items)))
 
 
-def _with_keeps_of(item: Item, other: Item) -> Item:
+def with_keeps_of(item: Item, other: Item) -> Item:
     """Add what keeps another item: its pin, its id and paths, and the vetoes that are `listed` or could hide a pin."""
     vetoes = (veto for veto in other.vetoes if veto.listed or veto.failed_read)
     return item._replace(
@@ -40,7 +40,7 @@ def _shared_with_scratchpads(items: Sequence[Item]) -> Sequence[Item]:
         if used := scratchpads.keys() & session.outputs:
             changed[session.id] = session._replace(outputs=tuple(key for key in session.outputs if key not in used))
         for key in used:
-            shared = _with_keeps_of(scratchpads[key], session)
+            shared = with_keeps_of(scratchpads[key], session)
             places = other_directories(shared.project, *shared.directories, session.project, *session.directories)
             changed[key] = scratchpads[key] = shared._replace(directories=places)
     return [changed.get(item.id, item) for item in items] if changed else items
@@ -58,7 +58,7 @@ def _shared_with_twins(items: Sequence[Item]) -> Sequence[Item]:
         for item, own in files:
             # A twin whose folder is a link has no files of its own, only rows.
             for twin in (other for other, its in files if other.id != item.id and own and (own & its or not its)):
-                changed[item.id] = _with_keeps_of(changed.get(item.id, item), twin)
+                changed[item.id] = with_keeps_of(changed.get(item.id, item), twin)
                 links.update((item.id, path) for path in twin.paths if os.path.islink(path))
     for item in items if links else ():
         if item.kind in SHRINKS and item.owner in links and item.targets[-1].shape is Shape.UNCOMPRESSED:
