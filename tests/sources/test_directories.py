@@ -8,8 +8,9 @@ import zstandard
 from reclaimd.scan.scanning import Request, survey
 from support.claude import turn
 from support.cline import Cline
-from support.copilot import Copilot
-from support.opencode import OpenCode
+from support.copilot import Copilot, event
+from support.gemini import Gemini
+from support.opencode import V2, OpenCode
 from support.qwen import Qwen, said
 from support.shrinks import used_by_codex
 
@@ -117,3 +118,36 @@ def test_a_kept_project_covers_a_qwen_session_that_passed_through_it(world):
     sessions = [Qwen(world).session(records=[visit, said("user", "Back")]) for visit in visits]
 
     assert_only_the_visitor_is_kept(world, *(each.transcript for each in sessions))
+
+
+@pytest.mark.parametrize("later_mebibytes", [1, 9])
+def test_a_kept_project_covers_a_copilot_session_that_passed_through_it(world, later_mebibytes):
+    later = event("assistant.message", content="x" * 2**20 * later_mebibytes)
+    visits = (event("session.context_changed", cwd=str(world.home / place)) for place in ("kept", "other"))
+
+    assert_only_the_visitor_is_kept(world, *(Copilot(world).session(events=[visit, later]).folder for visit in visits))
+
+
+@pytest.mark.parametrize("later_mebibytes", [1, 9])
+def test_a_kept_project_covers_a_gemini_session_that_added_it(world, later_mebibytes):
+    later = {"type": "gemini", "content": "x" * 2**20 * later_mebibytes}
+    visits = ({"$set": {"directories": [str(world.home / place)]}} for place in ("kept", "other"))
+
+    assert_only_the_visitor_is_kept(
+        world, *(Gemini(world).session(records=[each, later]).transcript for each in visits)
+    )
+
+
+def test_a_kept_project_covers_an_opencode_session_that_was_moved_out_of_it(world):
+    opencode = OpenCode(world, V2)
+    sessions = {place: opencode.session() for place in ("kept", "other")}
+    for place, session in sessions.items():
+        data = json.dumps({"previous": {"location": {"directory": str(world.home / place)}}})
+        row = {"id": place, "session_id": session.id, "type": "location-switched", "seq": 9, "data": data}
+        opencode.database.insert(("session_message", row))
+    world.write("kept/README")
+    world.run("keep", "~/kept")
+
+    world.reclaim("--main-sessions")
+
+    assert opencode.database.sql("SELECT id FROM session_v2") == [(sessions["kept"].id,)]

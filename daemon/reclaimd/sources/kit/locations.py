@@ -10,14 +10,16 @@ import os
 import re
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import suppress
+from typing import IO
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.gitfiles import read_lines
 from reclaimd.host.mounts import read_mounts, resolve
 from reclaimd.host.presence import names_in
-from reclaimd.host.records import parse_record, path_at
+from reclaimd.host.records import overlapping_blocks, parse_record, path_at, read_tail
 from reclaimd.text import expand_home
 
+SEARCHED_BYTES = 8 * 2**20  # A scan searches so much of a transcript's end for the directories that it worked in.
 _WORKING_DIRECTORY = re.compile(rb'"cwd":\s*"(?:[^"\\]++|\\.)*+"')
 _MACOS_APPS = "~/Library/Application Support"
 _FOLDERS: Mapping[str, Callable[[Environment], str | None]] = {
@@ -68,6 +70,11 @@ def folder_name(project: str) -> str:
     They replace each UTF-16 unit that is no ASCII letter or digit, so some characters make two dashes.
     """
     return re.sub(r"[^A-Za-z0-9]", lambda match: "--" if match[0] > "\uffff" else "-", project)
+
+
+def blocks_to_search(stream: IO[bytes], *, whole: bool) -> Iterable[bytes]:
+    """Return the parts of a transcript to search for directories. `whole` is `Reader.keeps_projects`."""
+    return overlapping_blocks(stream) if whole else [read_tail(stream, SEARCHED_BYTES)]
 
 
 def working_directories(block: bytes) -> set[str]:

@@ -22,6 +22,7 @@ from reclaimd.host.records import (
 )
 from reclaimd.sources.agents.codex.shrink import estimate_shrink
 from reclaimd.sources.base import UUID, clipped, doubt, remote_address
+from reclaimd.sources.kit.locations import SEARCHED_BYTES
 from reclaimd.sources.session import Session
 
 # The thread's id, then the rollout's own id if a revert made the file.
@@ -31,7 +32,6 @@ ROLLOUT_NAME = re.compile(rf"rollout-.*?({UUID})(?:_({UUID}))?\.jsonl(?:\.zst)?"
 _PROMPT_SEARCH_BYTES = 512 * 1024
 _TAIL_BYTES = 16 * 1024
 _BLOCK_BYTES, _UNPACKED_BLOCKS = 2**20, 256
-_SEARCHED_BYTES = 8 * 2**20  # A scan searches so much of a rollout's end for the directories of its turns.
 # It looks behind for the record's start, since a pattern that begins with a literal is searched many times faster.
 _RECORD_TIME = re.compile(rb'\{"timestamp":(?<=[\n\0}]\{"timestamp":)\s*"([^"]{10,40})"')
 CONTEXT_TAGS = ("<environment_context>", "<user_instructions>")
@@ -49,10 +49,10 @@ def read_rollout(home: str, path: str, *, whole: bool = False) -> Session:
                 facts = _read_head(home, unpacked)
             facts = facts._replace(directories=_directories(islice(_blocks(path), None if whole else _UNPACKED_BLOCKS)))
         else:
-            facts, tail = _read_head(home, stream), read_tail(stream, _SEARCHED_BYTES)
+            facts, tail = _read_head(home, stream), read_tail(stream, SEARCHED_BYTES)
             times = _RECORD_TIME.findall(tail[-_TAIL_BYTES:])
             facts = facts._replace(
-                directories=_directories(_blocks(path) if whole and len(tail) == _SEARCHED_BYTES else [tail]),
+                directories=_directories(_blocks(path) if whole and len(tail) == SEARCHED_BYTES else [tail]),
                 last_activity=parse_time(times[-1].decode("latin-1")) if times else None,
                 shrinks=estimate_shrink(home, path, stream),
             )

@@ -22,6 +22,7 @@ from reclaimd.model import Item
 from reclaimd.shapes import Shape
 from reclaimd.sources.agents.copilot.outputs import read_mentions
 from reclaimd.sources.base import UUID, clipped, doubt, listed, remote_address
+from reclaimd.sources.kit.locations import blocks_to_search, working_directories
 from reclaimd.sources.kit.turns import Turn, TurnReader, turn_of
 from reclaimd.sources.session import Session, merged
 
@@ -35,22 +36,21 @@ _OWN_CLIENTS = (None, "github/cli", "sdk")  # The last is a script that gives no
 _ROLES = {"user.message": "user", "assistant.message": "assistant"}
 
 
-def read_record(since: float | None, path: str) -> Session:
+def read_record(since: float | None, path: str, *, whole: bool) -> Session:
     """Read a session in any layout. `since` is the time of the earliest tool output. Raises OSError or ValueError."""
     if os.path.isdir(path):
-        return _read_folder(path, since)
-    return (_read_events if path.endswith(".jsonl") else _read_oldest)(path)._replace(
-        outputs=read_mentions(path, since)
-    )
+        return _read_folder(path, since, whole)
+    facts = _read_events(path, whole) if path.endswith(".jsonl") else _read_oldest(path)
+    return facts._replace(outputs=read_mentions(path, since))
 
 
-def _read_folder(folder: str, since: float | None) -> Session:
+def _read_folder(folder: str, since: float | None, whole: bool) -> Session:
     """Read a session's directory. Starting and quitting leaves a workspace with no events."""
     key, names, found = os.path.basename(folder), os.listdir(folder), []
     if WORKSPACE in names:
         found.append(_read_workspace(f"{folder}/{WORKSPACE}", is_empty=EVENTS not in names))
     if EVENTS in names:
-        found.append(_read_events(events := f"{folder}/{EVENTS}")._replace(outputs=read_mentions(events, since)))
+        found.append(_read_events(events := f"{folder}/{EVENTS}", whole)._replace(outputs=read_mentions(events, since)))
     is_stranger = not found and not SESSION_ID.fullmatch(key)
     layout = Session(
         untitled=f"{'Session' if EVENTS in names else 'Empty session' if found else 'Lost session'} {key}",
@@ -71,7 +71,7 @@ def _documents_note(folder: str, names: Container[str]) -> str | None:
     return f"contains what may be the only copy: {', '.join(held)}" if held else None
 
 
-def _read_events(path: str) -> Session:
+def _read_events(path: str, whole: bool) -> Session:
     context = prompt = None
     with open_regular(path) as stream:
         understood = False
@@ -84,9 +84,10 @@ def _read_events(path: str) -> Session:
         if not understood:
             raise ValueError(f"{os.path.basename(path)} contains no event")
         last = next(records_with(b'"timestamp"', read_tail(stream, _END_BYTES)), None)
+        visited = set[str]().union(*map(working_directories, blocks_to_search(stream, whole=whole)))  # As by /cwd.
     return Session(
         project=path_at(context, "cwd"),
-        directories=(path_at(context, "gitRoot"),),
+        directories=(path_at(context, "gitRoot"), *sorted(visited)),
         remote=remote_address(text_at(context, "repository")),
         branch=text_at(context, "branch"),
         prompt=clipped(prompt),

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from reclaimd.host.mounts import resolve
 from reclaimd.host.reader import Reader
@@ -34,12 +35,16 @@ def list_chats(root: str, folder: str, reader: Reader, lister: Lister) -> Iterat
     """Yield the transcripts in a project's folder. Each is read here, since only its content says whose it is."""
     for name in lister.names(root, f"{folder}/chats"):
         path = f"{folder}/chats/{name}"
-        if _TRANSCRIPT.fullmatch(name) and (facts := read_early(root, path, read_transcript, reader)):
+        if _TRANSCRIPT.fullmatch(name) and (facts := _read(root, path, reader)):
             yield facts._replace(
                 key=("session", facts.id) if facts.id else ("unread", path), untitled=None if facts.id else name
             )
         elif _SESSION_FOLDER.fullmatch(name):
             yield from _subagents(root, path, name, reader)
+
+
+def _read(root: str, path: str, reader: Reader) -> Session | None:
+    return read_early(root, path, partial(read_transcript, whole=reader.keeps_projects), reader)
 
 
 def _subagents(root: str, nest: str, parent: str, reader: Reader) -> Iterator[Session]:
@@ -52,7 +57,7 @@ def _subagents(root: str, nest: str, parent: str, reader: Reader) -> Iterator[Se
         yield Session(owner, vetoes=(unreadable(nest, error),))
         return
     for match in filter(None, map(_SUBAGENT.fullmatch, names)):
-        if facts := read_early(root, f"{nest}/{match[0]}", read_transcript, reader):
+        if facts := _read(root, f"{nest}/{match[0]}", reader):
             yield facts._replace(key=("session", match[1]), id=match[1], parent=parent, owner=owner, project=None)
 
 

@@ -10,6 +10,7 @@ from reclaimd.host.records import (
     Record,
     content_text,
     head_records,
+    list_at,
     open_regular,
     parse_record,
     parse_time,
@@ -21,6 +22,7 @@ from reclaimd.host.records import (
 from reclaimd.kinds import Kind
 from reclaimd.sources.agents.gemini.projects import lineage, project_hash
 from reclaimd.sources.base import clipped
+from reclaimd.sources.kit.locations import blocks_to_search
 from reclaimd.sources.session import Session
 
 _END_BYTES = 64 * 1024
@@ -33,18 +35,24 @@ _AFTER_A_LIST = re.compile(rb'\]\s*,(?=\s*")')
 _NAMED_PATH = re.compile(r'[" ](?=(/[^"\\]{1,300}))')
 
 
-def read_transcript(path: str) -> Session:
+def read_transcript(path: str, *, whole: bool) -> Session:
     """Read a transcript's two ends. Raises OSError, or ValueError if it names no session."""
     with open_regular(path) as stream:
-        return _read_lines(stream) if path.endswith(".jsonl") else _read_object(stream)
+        return _read_lines(stream, whole) if path.endswith(".jsonl") else _read_object(stream)
 
 
-def _read_lines(stream: IO[bytes]) -> Session:
+def _read_lines(stream: IO[bytes], whole: bool) -> Session:
     records = head_records(stream)
     facts = _opening(next((each for each in records if "sessionId" in each), None), records)
     tail = read_tail(stream, _END_BYTES)
     updated = parse_time(_last_set(tail, "lastUpdated")) or facts.last_activity
-    return facts._replace(title=_last_set(tail, "summary"), last_activity=updated)
+    changes = (
+        each for block in blocks_to_search(stream, whole=whole) for each in records_with(b'"directories"', block)
+    )
+    added = (path_at(path) for each in changes for path in list_at(each, "$set", "directories"))  # By /directory add.
+    return facts._replace(
+        title=_last_set(tail, "summary"), last_activity=updated, directories=(*facts.directories, *added)
+    )
 
 
 def _read_object(stream: IO[bytes]) -> Session:
@@ -74,6 +82,7 @@ def _opening(header: Record | None, messages: Iterable[object]) -> Session:
         kind=Kind.SUBAGENT if text_at(header, "kind") == "subagent" else None,
         prompt=clipped(next(filter(None, map(_typed_text, messages)), None)),
         last_activity=parse_time(text_at(header, "lastUpdated")),
+        directories=tuple(map(path_at, list_at(header, "directories"))),
     )
 
 

@@ -61,6 +61,11 @@ _INSTRUCTIONS = """hash IN (
     SELECT hash FROM instruction_state CROSS JOIN instruction_blob
     WHERE session_id = ?1 AND (instr(initial_values, hash) OR instr(current_values, hash)))"""
 
+# Where a 2.x session worked before each time that it was moved.
+_MOVES = """
+    SELECT session_id, json_extract(data, '$.previous.location.directory') FROM session_message
+    WHERE type = 'location-switched'"""
+
 _REQUIRED = ("id", "project_id", "parent_id", "directory", "time_updated")
 _BUSY_COLUMNS = ("time_suspended", "time_busy", "time_idle")
 _TIMES = ("time_created", "time_updated", "time_busy", "time_idle")
@@ -153,6 +158,8 @@ def _read(store: Store, database: Database) -> None:
     read, reads = _Content(database, events, searching=store.has_outputs), f"{store.has_outputs}, events"
     measured = {key: rows.measure(key, partial(read, key), reads=reads) for key in sorted({*copies, *left_behind})}
     projects, note = list(_projects(database, formats)), rows.note(store.program.name)
+    can_move = database.has("session_message", "session_id", "type", "data")
+    moves = database.connection.execute(_MOVES).fetchall() if can_move else ()
 
     # Nothing below can fail, so the store gets all of the database or none of it.
     for key, (target, (active, prompt, outputs, event_copies, other_event_bytes)) in measured.items():
@@ -166,6 +173,8 @@ def _read(store: Store, database: Database) -> None:
             vetoes=(store.program.shared,) if key in shared else (),
         )
         store.facts[key].append(session)
+    for key, directory in moves:
+        store.facts[key].append(Session(directories=(path_at(directory),)))
     for key, found in copies.items():
         store.copies.setdefault(key, []).extend(found)
     store.with_messages |= {key for key, sizes in rows.sizes.items() if sizes.keys() & {*_ACTIVITY, "event"}}
