@@ -35,6 +35,16 @@ def pin_in_index(codex, thread):
 
 
 CODEX_KEEPS = {
+    "section": lambda codex, thread: codex.sql(
+        "state_5", "REPLACE INTO threads VALUES (?, 1, '', NULL, 'mine', NULL)", thread.id
+    ),
+    "goal": lambda codex, thread: codex.sql(
+        "goals_1", "CREATE TABLE thread_goals AS SELECT ? thread_id, 'active' status", thread.id
+    ),
+    "queue": lambda codex, thread: codex.sql("queue_1", "CREATE TABLE queued_items AS SELECT ? thread_id", thread.id),
+    "automation": lambda codex, thread: codex.world.write(
+        codex.root / "automations/daily/automation.toml", f'target_thread_id = "{thread.id}"'
+    ),
     "index": pin_in_index,
     "app": lambda codex, thread: codex.pin_in_app(thread.id),
     "sidebar": list_in_sidebar,
@@ -169,7 +179,9 @@ def in_claude(world, how):
     claude = Claude(world)
     session = claude.session(scratchpad=True)
     name = json.dumps({"type": "custom-title", "customTitle": "Keep this"})
+    state = world.write(claude.root / "jobs/0123abcd/state.json", "{}")
     keeps = {
+        "cleared job": lambda: state.write_text(json.dumps({"resumeSessionId": session.id})),
         "job": lambda: world.write(claude.root / f"jobs/{session.id[:8]}/state.json", "{}"),
         "name": lambda: session.transcript.write_text(session.transcript.read_text() + name),
     }
@@ -201,10 +213,10 @@ def before_the_first_item(monkeypatch, action):
 @pytest.mark.parametrize(
     ("build", "how"),
     [
-        *((in_codex, how) for how in ("index", "app", "sidebar")),
+        *((in_codex, how) for how in ("index", "app", "sidebar", "section", "goal", "queue", "automation")),
         *((in_opencode, how) for how in ("pin", "kilo", "schedule", "automation", "action")),
         *((in_qwen, how) for how in ("pin", "task")),
-        *((in_claude, how) for how in ("job", "name")),
+        *((in_claude, how) for how in ("job", "cleared job", "name")),
         *((in_cline, how) for how in ("schedule", "favourite")),
         (in_goose, "name"),
     ],

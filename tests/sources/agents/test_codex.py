@@ -375,3 +375,52 @@ def test_the_rows_of_a_rollout_that_moves_during_a_scan_are_no_orphan(world, cod
     monkeypatch.setattr(Reader, "names", list_and_move)
 
     assert [item["session"] for item in world.scan()["items"]] == [control.id]
+
+
+@pytest.mark.parametrize(
+    ("strong", "weak"),
+    [("config", None), ("user", "config"), ("managed_config", "user"), ("requirements", "managed_config")],
+)
+def test_the_strongest_layer_of_settings_says_where_the_pins_are(world, strong, weak):
+    codex = Codex(world, databases=world.home / "databases")
+    pinned, other = codex.thread(pinned=True), codex.thread()
+    world.variables["CODEX_SQLITE_HOME"] = str(world.home)
+    for layer, place in ((weak, world.home), (strong, codex.databases)):
+        path = codex.root / "config.toml" if layer == "user" else world.system / f"etc/codex/{layer}.toml"
+        world.write(path, f'sqlite_home = "{place}"')
+
+    world.reclaim()
+
+    assert (pinned.rollout.exists(), other.rollout.exists()) == (True, False)
+
+
+def test_no_thread_goes_while_the_database_of_a_newer_release_is_not_found(world):
+    codex = Codex(world, databases=world.home / "databases")
+    thread = codex.thread()
+    world.write(codex.root / "installation_id")
+    assert "set sqlite_home" in world.scan().session(thread.id)["reason"]
+
+    world.write(codex.root / "config.toml", 'sqlite_home = "~/databases"')
+
+    assert world.reclaim().session(thread.id)["outcome"] == "deleted"
+
+
+def test_only_an_unfinished_goal_keeps_a_thread(world, codex):
+    threads = {status: codex.thread() for status in ("active", "paused", "complete")}
+    codex.sql("goals_1", "CREATE TABLE thread_goals (thread_id, status)")
+    for status, thread in threads.items():
+        codex.sql("goals_1", "INSERT INTO thread_goals VALUES (?, ?)", thread.id, status)
+
+    world.reclaim()
+
+    assert [thread.rollout.exists() for thread in threads.values()] == [True, True, False]
+
+
+def test_no_thread_goes_while_an_automation_cannot_be_read(world, codex):
+    thread, automation = codex.thread(), world.write(codex.root / "automations/daily/automation.toml", 'kind = "')
+    world.write(codex.root / "automations/.salt")
+    assert str(automation) in world.scan().session(thread.id)["reason"]
+
+    automation.write_text('kind = "cron"')
+
+    assert world.reclaim().session(thread.id)["outcome"] == "deleted"

@@ -1,20 +1,17 @@
 """OpenAI's Codex CLI."""
 
 import os
-import tomllib
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 
 from reclaimd.errors import cause_of
 from reclaimd.host.environment import Environment
-from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
-from reclaimd.host.records import text_at
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Note, Root
 from reclaimd.shapes import Shape
-from reclaimd.sources.agents.codex.app import read_app
+from reclaimd.sources.agents.codex.app import read_keeps, read_setting
 from reclaimd.sources.agents.codex.index import HARNESS, Folder, Index, database_folders
 from reclaimd.sources.agents.codex.liveness import PROGRAMS, newest_days, read_liveness
 from reclaimd.sources.agents.codex.rollout import read_rollout
@@ -43,6 +40,7 @@ from reclaimd.text import expand_home
 
 _CRASH_DUMPS = "Library/Application Support/com.openai.codex/web/Crashpad/pending"  # Of the desktop app.
 _STAGING = ".tmp/marketplaces/.staging"
+_SYSTEM_LAYERS = ("requirements", "managed_config", "config")  # The user's settings override only the last.
 
 
 def _locate(search: Search) -> Iterator[Root]:
@@ -63,16 +61,16 @@ def _locate(search: Search) -> Iterator[Root]:
 
 
 def _configured_sqlite_home(home: str, env: Environment) -> str | None:
-    try:
-        if is_absent(f"{home}/config.toml"):
-            return None
-        with open(f"{home}/config.toml", encoding="utf-8-sig") as stream:
-            path = text_at(tomllib.loads(stream.read()), "sqlite_home")
-    except (OSError, ValueError) as error:
-        raise ValueError(
-            f"{home}/config.toml, which may say where its databases are, cannot be read: {cause_of(error)}"
-        ) from None
-    return path and os.path.join(home, expand_home(path, env.home))
+    """Read `sqlite_home` from the strongest layer of settings that has it."""
+    *managed, system = (env.system_path(f"/etc/codex/{name}.toml") for name in _SYSTEM_LAYERS)
+    for layer in filter(None, (*managed, f"{home}/config.toml", system)):
+        try:
+            if path := read_setting(layer, "sqlite_home"):
+                return os.path.join(os.path.dirname(layer), expand_home(path, env.home))
+        except (OSError, ValueError) as error:
+            cause = cause_of(error)
+            raise ValueError(f"{layer}, which may say where its databases are, cannot be read: {cause}") from None
+    return None
 
 
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
@@ -119,7 +117,7 @@ def _folders_of(home: str, roots: Sequence[Root]) -> list[Folder]:
 def _read_keeps(roots: Sequence[Root], reader: Reader) -> Iterator[Hashable]:
     for home in paths_of(roots, "home"):
         with Index(_folders_of(home, roots), reader, only_pins=True) as index:
-            keeps = read_app(home, reader).with_index(index.pinned, index.vetoes)
+            keeps = read_keeps(home, index, reader)
         yield from ((home, field, each) for field, values in keeps._asdict().items() for each in values)
 
 

@@ -1,50 +1,66 @@
 """What Codex's desktop app keeps beside the store that it shares with the command line."""
 
+import os
 import re
 import sqlite3
-from collections.abc import Iterable
+import tomllib
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from reclaimd.host.presence import is_absent
+from reclaimd.host.presence import is_absent, names_in
 from reclaimd.host.reader import Reader
+from reclaimd.host.records import text_at
 from reclaimd.model import Verdict
-from reclaimd.sources.base import UUID, listed, read_pins, unreadable
+from reclaimd.sources.agents.codex.index import Index
+from reclaimd.sources.base import UUID, doubt, listed, read_pins, unreadable
 from reclaimd.sources.kit.databases import reading
 
 _SIDEBAR_TABLE = "local_thread_catalog"
 _THREAD_ID = re.compile(UUID)
 _IN_SIDEBAR = listed("it is in the Codex app's sidebar, which would still list it; delete it there")
+_AUTOMATED = listed("an automation in the Codex app continues it")
 
 
 class Keeps(NamedTuple):
-    """The threads that one home pins or lists."""
+    """The threads that one home pins, lists or will continue."""
 
     pinned: frozenset[str]
-    sidebar: frozenset[str]
+    listed: Mapping[str, Verdict]
     doubts: tuple[Verdict, ...]  # Why there may be more.
 
-    def sidebar_vetoes(self, thread: str) -> tuple[Verdict, ...]:
-        return (_IN_SIDEBAR,) if thread in self.sidebar else ()
-
-    def with_index(self, pinned: Iterable[str], doubts: Iterable[Verdict]) -> "Keeps":
-        """Add what Codex's own databases say."""
-        every = tuple(each._replace(listed=True) for each in (*self.doubts, *doubts))
-        return self._replace(pinned=self.pinned.union(pinned), doubts=every)
+    def vetoes(self, thread: str) -> tuple[Verdict, ...]:
+        return (self.listed[thread],) if thread in self.listed else ()
 
 
-def read_app(home: str, reader: Reader) -> Keeps:
+def read_keeps(home: str, index: Index, reader: Reader) -> Keeps:
+    """Add what the app keeps to what Codex's own databases say."""
     state, catalog = f"{home}/.codex-global-state.json", f"{home}/sqlite/codex-dev.db"
-    pinned = sidebar = frozenset[str]()
-    doubts = []
+    pinned, vetoes, doubts = frozenset(index.pinned), dict(index.waiting), []
+    if not index.exists and os.path.lexists(f"{home}/installation_id"):  # A release that has databases ran here.
+        doubts.append(doubt(f"cannot find the database with the pins of {home}; set sqlite_home in its config.toml"))
     try:
-        pinned = _thread_ids(read_pins(state, "pinned-thread-ids"))
+        pinned |= _thread_ids(read_pins(state, "pinned-thread-ids"))
     except (OSError, ValueError) as error:
         doubts.append(unreadable(f"{state}, which lists pinned threads", error))
     try:
-        sidebar = sidebar if is_absent(catalog) else _read_sidebar(home, catalog, reader)
+        vetoes |= dict.fromkeys(() if is_absent(catalog) else _read_sidebar(home, catalog, reader), _IN_SIDEBAR)
     except (OSError, sqlite3.Error) as error:
         doubts.append(unreadable(f"{catalog}, which lists the threads in the app's sidebar", error))
-    return Keeps(pinned, sidebar, tuple(doubts))
+    path = folder = f"{home}/automations"
+    try:
+        for path in (f"{folder}/{name}/automation.toml" for name in names_in(folder)):
+            vetoes |= dict.fromkeys(_thread_ids([read_setting(path, "target_thread_id") or ""]), _AUTOMATED)
+    except (OSError, ValueError) as error:
+        doubts.append(unreadable(f"{path}, which may continue a thread", error))
+    return Keeps(pinned, vetoes, tuple(each._replace(listed=True) for each in (*doubts, *index.vetoes)))
+
+
+def read_setting(path: str, key: str) -> str | None:
+    """Read a text from a TOML file, which may be a link or not exist. Raises OSError or ValueError."""
+    if is_absent(path):
+        return None
+    with open(path, encoding="utf-8-sig") as stream:
+        return text_at(tomllib.loads(stream.read()), key)
 
 
 def _read_sidebar(home: str, path: str, reader: Reader) -> frozenset[str]:

@@ -12,13 +12,19 @@ from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, RowDeletion, Statement, Target, Verdict
 from reclaimd.shapes import Shape
-from reclaimd.sources.base import Findings, doubt, unreadable, unrecognised, vanished
+from reclaimd.sources.base import Findings, doubt, listed, unreadable, unrecognised, vanished
 from reclaimd.sources.kit.databases import Database, free_space_item, reading, size_note, table_sizes
 
 HARNESS = "codex"
 DATABASE_NAME = re.compile(r"(state|thread_history|turn_metadata|logs)_([0-9]+)\.sqlite")
-_PINNED_SECTION = "01984de2-8f74-7c91-a3b2-5c5e937cf318"
-_PIN_MARKS = {"thread_section_id": f"thread_section_id = '{_PINNED_SECTION}'", "is_pinned": "is_pinned != 0"}
+_ANY_DATABASE = re.compile(r"([a-z_]+)_([0-9]+)\.sqlite")
+# "Pinned" is a section, and the user makes every other.
+_PIN_MARKS = {"thread_section_id": "thread_section_id IS NOT NULL", "is_pinned": "is_pinned != 0"}
+# Per database: the threads that Codex goes on with when they are next opened.
+_WAITING = {
+    "goals": ("thread_goals WHERE status != 'complete'", listed("it has an unfinished goal; clear that in Codex")),
+    "queue": ("queued_items", listed("a message is queued for it in Codex")),
+}
 
 # Per database: the table and column that name a thread or one of its rollouts, in the order of deletion.
 # Goals, queue and memories are the user's data, and Codex expires its own log rows.
@@ -70,16 +76,18 @@ class Index(ExitStack):
         self._only_pins = only_pins
         self._databases: list[tuple[Database, Sequence[tuple[str, str]]]] = []  # Each with what it has of `_NAMING`.
         self.threads: dict[str, Indexed] = {}
+        self.waiting: dict[str, Verdict] = {}  # By thread.
         self.vetoes: list[Verdict] = []
         if gone := vanished(folder.root for folder in folders):
             self.vetoes.append(doubt(f"Codex keeps its pins in {gone}, which is not there"))
         found = []
         for folder in folders:
             try:
-                found += [(folder, match) for match in _databases_in(folder, reader)]
+                found += [(folder, match) for match in _databases_in(folder, reader, _ANY_DATABASE)]
             except OSError as error:
                 self.vetoes.append(unreadable(f"{folder.path}, which may contain pins", error))
-        for family in ("state",) if only_pins else _NAMING:
+        self.exists = any(match[1] == "state" for _folder, match in found)
+        for family in (*_WAITING, *(("state",) if only_pins else _NAMING)):
             for folder, match in (each for each in found if each[1][1] == family):
                 path = f"{folder.path}/{match[0]}"
                 try:
@@ -119,6 +127,11 @@ class Index(ExitStack):
 
     def _open(self, family: str, root: str, path: str, reader: Reader) -> None:
         database = self.enter_context(reading(root, path, reader))
+        if family in _WAITING:
+            source, veto = _WAITING[family]
+            rows = database.connection.execute(f"SELECT thread_id FROM {source}") if database.shape else ()
+            self.waiting |= {thread: veto for (thread,) in rows}
+            return
         if family == "state":
             if not database.has("threads", "id", "updated_at"):
                 self.vetoes.append(doubt(f"{path} has an unknown shape, so pins cannot be read"))
@@ -137,7 +150,7 @@ class Index(ExitStack):
             self.threads[thread] = Indexed(
                 name=name if isinstance(name, str) else None,
                 title=title if isinstance(title, str) else None,
-                pinned=section == _PINNED_SECTION or bool(is_pinned) or other.pinned,
+                pinned=section is not None or bool(is_pinned) or other.pinned,
                 updated=max((at for at in times if isinstance(at, int | float)), default=None),
                 attached_to=attached_to if isinstance(attached_to, str) else other.attached_to,
             )
@@ -149,13 +162,13 @@ def database_folders(home: str, databases: str) -> list[Folder]:
     return [own] if os.path.realpath(apps.path) == databases else [apps, own]
 
 
-def _databases_in(folder: Folder, reader: Reader) -> list[re.Match[str]]:
+def _databases_in(folder: Folder, reader: Reader, name: re.Pattern[str] = DATABASE_NAME) -> list[re.Match[str]]:
     """List a folder's databases, oldest version first. Raises OSError."""
     try:
         names = reader.names(*folder)
     except NotADirectoryError:
         return []
-    return sorted(filter(None, map(DATABASE_NAME.fullmatch, names)), key=lambda match: int(match[2]))
+    return sorted(filter(None, map(name.fullmatch, names)), key=lambda match: int(match[2]))
 
 
 def find_free_space(folder: Folder, reader: Reader) -> Findings:

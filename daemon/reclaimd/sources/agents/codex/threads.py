@@ -13,7 +13,7 @@ from reclaimd.host.mounts import resolve_or_keep
 from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
 from reclaimd.model import Item, Lock
-from reclaimd.sources.agents.codex.app import Keeps, read_app
+from reclaimd.sources.agents.codex.app import Keeps, read_keeps
 from reclaimd.sources.agents.codex.index import HARNESS, Folder, Index, Indexed, find_free_space
 from reclaimd.sources.agents.codex.rollout import ROLLOUT_NAME
 from reclaimd.sources.agents.codex.shrink import UNFINISHED
@@ -59,7 +59,7 @@ def list_home(home: str, databases: Sequence[Folder], reader: Reader) -> Home:
         shared.append(unreadable(locks, error))
     threads = []
     with Index(databases, reader) as index:
-        keeps = read_app(home, reader).with_index(index.pinned, index.vetoes)
+        keeps = read_keeps(home, index, reader)
         for key in dict.fromkeys([*reversed(rollouts), *sides]):
             files, indexed, vetoes = rollouts.get(key, {}), index.threads.get(key, Indexed()), []
             names = list(dict.fromkeys([key, *reversed(files.values())]))
@@ -85,7 +85,7 @@ def list_home(home: str, databases: Sequence[Folder], reader: Reader) -> Home:
                 named=key in keeps.pinned,  # The TUI names threads unasked, so only a pin shows the user's will.
                 # Archiving moves the rollouts. Subagents are moved along with their parent.
                 archived=next(iter(files), "").startswith(f"{home}/archived_sessions/"),
-                vetoes=(*vetoes, *keeps.sidebar_vetoes(key), *shared, *keeps.doubts),
+                vetoes=(*vetoes, *keeps.vetoes(key), *shared, *keeps.doubts),
             )
             threads.append(thread)
     found = Findings(sessions=threads, items=lister.failures).plus(find_free_space(each, reader) for each in databases)
@@ -117,7 +117,7 @@ def keeps_of_other_homes(
         if item.session is None or item.orphan:
             continue
         path = other + item.path.removeprefix(home)
-        is_named, vetoes = item.session in keeps.pinned, keeps.sidebar_vetoes(item.session)
+        is_named, vetoes = item.session in keeps.pinned, keeps.vetoes(item.session)
         if real_folder(os.path.dirname(path)) == os.path.dirname(item.path):
             yield item.id, Session(named=is_named, vetoes=vetoes + keeps.doubts, pinned_as=(path,))
         elif (is_named or vetoes) and not os.path.lexists(path):
