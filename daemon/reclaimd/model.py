@@ -299,6 +299,11 @@ def item_id(harness: str, *key: str) -> str:
     return hashlib.blake2b("\0".join((harness, *key)).encode(errors="surrogatepass"), digest_size=6).hexdigest()
 
 
+def ids_under(roots: Iterable[str], harness: str, session: str | None) -> list[str]:
+    """Return the ids that a session had under other roots, if its ids are made of both. Its store may have moved."""
+    return [item_id(harness, root, session) for root in roots if session]
+
+
 def shown_id(item: Item, classification: Classification = Classification.CANDIDATE) -> str:
     """Return the id under which the user sees an item. A loose file has its group's."""
     return _group_id(item.harness, item.kind, item.group, classification) if item.group else item.id

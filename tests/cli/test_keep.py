@@ -157,3 +157,48 @@ def test_pinning_a_shrink_keeps_its_session(world, codex):
     assert world.run("keep", "--remove", shrink["id"]).code == 0
     world.reclaim()
     assert not thread.rollout.exists()
+
+
+def test_a_session_that_is_pinned_while_it_is_archived_stays_once_it_is_restored(world, codex):
+    thread, control = codex.thread(), codex.thread()
+    plan = world.scan().plan_id
+    world.run("approve", plan, "--archive", "--yes")
+
+    assert "codex transcript" in world.run("keep", thread.id).out
+    world.run("restore", "--plan", plan)
+    world.now += 100 * DAY
+    world.reclaim()
+
+    assert (thread.rollout.exists(), control.rollout.exists()) == (True, False)
+    assert world.run("keep", "--remove", thread.id).code == 0
+
+
+def test_a_pin_on_a_session_covers_the_archives_of_its_nested_subagents(world, codex):
+    top, _control = codex.thread(), codex.thread()
+    codex.thread(parent=codex.thread(parent=top))
+    world.set_age(top.rollout, days=0)
+    world.run("approve", world.scan().plan_id, "--archive", "--yes")
+    world.run("keep", top.id)
+    world.now += 400 * DAY
+    assert len(archives(world)) == 3
+
+    world.reclaim("--kind", "archive")
+
+    assert len(archives(world)) == 2
+
+
+def test_the_copy_of_a_session_that_may_be_in_a_kept_project_is_kept(world, claude):
+    session = claude.session()
+    records = map(json.loads, session.transcript.read_text().splitlines())
+    world.write_lines(session.transcript, *({k: v for k, v in each.items() if k != "cwd"} for each in records))
+    world.configure(f'[keep]\nprojects = ["{session.project}"]')
+    world.run("run", "--once")
+    shutil.rmtree(session.transcript.parent)
+    world.now += 400 * DAY
+
+    world.reclaim("--kind", "archive")
+    assert len(archives(world)) == 1
+
+    world.configure("")
+    world.reclaim("--kind", "archive")
+    assert not archives(world)

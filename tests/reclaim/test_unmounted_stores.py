@@ -12,6 +12,7 @@ from support.archives import archives
 from support.codex import Codex
 from support.faults import run_until_killed
 from support.opencode import OpenCode
+from support.pi import Pi
 from support.system import mode
 from support.world import DAY
 
@@ -198,7 +199,7 @@ def test_what_an_interrupted_apply_took_unseen_is_not_blamed_on_the_harness(worl
 def test_archives_that_cannot_be_seen_are_not_said_to_be_none(world, claude, way):
     session = claude.session()
     world.run("approve", world.scan().plan_id, "--yes", "--archive")
-    other = claude.session()
+    other, control = claude.session(), Pi(world).session()
 
     with out_of_sight(archives(world)[0].parent, way):
         runs = [world.run("restore"), world.run("restore", session.id)]
@@ -206,7 +207,7 @@ def test_archives_that_cannot_be_seen_are_not_said_to_be_none(world, claude, way
 
     assert [(run.code, "the archives cannot be read" in run.err) for run in runs] == [(1, True)] * 2
     assert "Warning: the archives cannot be read" in approval.out
-    assert not other.transcript.exists()
+    assert (other.transcript.exists(), control.transcript.exists()) == (True, False)
 
 
 @pytest.mark.parametrize("way", ARCHIVE_WAYS)
@@ -258,15 +259,17 @@ def test_the_source_of_a_fork_that_another_shell_archived_is_archived_too(world,
     assert (source.rollout.exists(), fork.rollout.exists()) == (True, True)
 
 
-def test_another_shells_archives_that_cannot_be_seen_may_contain_a_fork(world, codex, claude):
+def test_another_shells_archives_that_cannot_be_seen_may_contain_a_fork(world, codex):
     codex.thread(fork_of=(source := codex.thread()), project="src/fork")
     world.variables["XDG_DATA_HOME"] = str(world.home / "data")
     world.run("approve", world.scan("--project", "~/src/fork").plan_id, "--yes", "--archive")
     del world.variables["XDG_DATA_HOME"]
-    control = claude.session()
+    control = Pi(world).session()
 
     with out_of_sight(world.home / "data", "missing"):
         world.reclaim()
+        world.now += 400 * DAY
+        world.reclaim("--kind", "archive")
 
     assert (control.transcript.exists(), len(archives(world))) == (False, 1)
     assert world.run("restore", source.id).code == 0

@@ -28,11 +28,14 @@ def test_a_pinned_fork_keeps_the_scratchpad_that_it_inherited(world, claude, pin
     assert output.exists() == pinned
 
 
-def test_the_origin_of_an_archived_forks_tool_results_is_archived_unasked(world, claude):
+@pytest.mark.parametrize("data_home", [".local/share", "another shell's"])
+def test_the_origin_of_an_archived_forks_tool_results_is_archived_unasked(world, claude, data_home):
     origin, unrelated = claude.session(), claude.session()
     result = origin.folder / "tool-results/b1.txt"
     fork = fork_of(claude, origin, f"Full output saved to: {result}")
+    world.variables["XDG_DATA_HOME"] = str(world.home / data_home)
     world.run("approve", world.scan().plan_id, "--item", fork.id, "--archive", "--yes")
+    del world.variables["XDG_DATA_HOME"]
 
     world.reclaim()
 

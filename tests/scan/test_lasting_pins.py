@@ -11,6 +11,7 @@ from support import archives
 from support.claude import turn
 from support.faults import run_until_killed
 from support.pi import Pi, naming
+from support.shrinks import used_by_codex
 from support.world import DAY
 
 
@@ -178,3 +179,33 @@ def test_an_archived_forks_source_is_archived_after_a_move_of_the_store(world, c
         fork.id,
         source.id,
     }
+
+
+def test_a_pin_that_was_made_through_a_shrink_outlasts_a_move_of_the_store(world, codex):
+    thread, control = codex.thread(), codex.thread()
+    used_by_codex(codex)
+    world.run("keep", world.scan("--kind", "shrink").where(kind="shrink", session=thread.id)[0]["id"])
+    move_stores_to_another_disk(world)
+
+    world.reclaim()
+
+    assert (thread.rollout.exists(), control.rollout.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("between", ["a move of the store", "a change of shell"])
+def test_a_pinned_forks_archive_keeps_the_archive_of_its_source(world, codex, between):
+    fork, control = codex.thread(fork_of=(source := codex.thread())), codex.thread()
+    world.variables["XDG_DATA_HOME"] = str(world.home / "data")
+    world.run("approve", world.scan().plan_id, "--item", fork.id, "--item", control.id, "--archive", "--yes")
+    world.run("keep", fork.id)
+    if between == "a change of shell":
+        del world.variables["XDG_DATA_HOME"]
+    else:
+        move_stores_to_another_disk(world)
+    world.reclaim()
+    world.now += 400 * DAY
+
+    world.reclaim("--kind", "archive")
+
+    left = world.run("restore", "--format", "json").json["archives"]
+    assert {each["session"] for each in left} == {fork.id, source.id}

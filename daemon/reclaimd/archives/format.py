@@ -15,7 +15,8 @@ from reclaimd.errors import cause_of
 from reclaimd.host.environment import Environment
 from reclaimd.host.records import open_regular
 from reclaimd.kinds import Kind
-from reclaimd.model import Root, requirements_of
+from reclaimd.model import Item, Root, Target, requirements_of
+from reclaimd.shapes import Shape
 from reclaimd.text import one_line
 
 if TYPE_CHECKING:
@@ -79,6 +80,11 @@ class Index:
     @property
     def requirements(self) -> tuple[str, ...]:
         return requirements_of(self.kind, self.owner, self.needs)
+
+    def as_item(self) -> Item:
+        """Describe the archived item well enough to pin it."""
+        targets = tuple(Target(root, path, Shape.FILE) for root, path in self.places)
+        return Item(self.item, self.harness, self.kind, self.title, targets, self.created, self.session)
 
 
 def archive_directory(env: Environment) -> str:

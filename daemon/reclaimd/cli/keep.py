@@ -2,16 +2,18 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import reduce
 from typing import Annotated
 
 import typer
 
+from reclaimd.archives.format import read_index
 from reclaimd.cli.common import open_context
 from reclaimd.cli.lookup import find_items
 from reclaimd.cli.options import Config, Format, FormatOption
 from reclaimd.errors import ReclaimdError, UsageError
-from reclaimd.kinds import CONVERSATIONS, KINDS, SHRINKS
+from reclaimd.kinds import CONVERSATIONS, KINDS, SHRINKS, Kind
 from reclaimd.model import Item, placeless_id, shown_id
 from reclaimd.policy import is_pinned
 from reclaimd.reclaim.archiving.rescue import rescue, swept_families
@@ -84,7 +86,7 @@ def _new_pins(context: Context, name: str) -> tuple[PinFile, list[Item]]:
     path = _full_path(context, name)
     # A directory called `db` or `cafe` is not mistaken for the start of an id.
     if found := [] if "/" in name else find_items(context, name, by_prefix=not os.path.lexists(path), or_archive=True):
-        added = pins_for(covered := [line.item for line in found])
+        added = pins_for(covered := [_meant(line.item, name) for line in found])
     else:
         pins = (added := PinFile(paths=[path])).pins()
         pinned = (each for each in scan_unrecorded(context).judged if is_pinned(each.item, pins))
@@ -96,6 +98,14 @@ def _new_pins(context: Context, name: str) -> tuple[PinFile, list[Item]]:
                 remedy="Copy the id from a plan file or from `reclaimd show`.",
             )
     return added, covered
+
+
+def _meant(found: Item, name: str) -> Item:
+    """Return the item inside an archive, unless the archive itself was named. That pin holds after a restore too."""
+    if KINDS[found.kind].is_archive and not found.id.startswith(name.strip().lower()):
+        with suppress(OSError, ValueError):
+            return read_index(found.path).as_item()
+    return found
 
 
 def guard_against_sweeps(context: Context, added: PinFile, covered: Iterable[Item]) -> list[str]:
@@ -136,7 +146,7 @@ def _pins_named(context: Context, name: str) -> PinFile:
     items = [key for key in before.items if key == name.strip().lower()]
     paths = [path for path in before.paths if not items and name.strip() and os.path.realpath(path) == real]
     if not (items or paths):
-        own = pins_for(line.item for line in find_items(context, name, or_archive=True))
+        own = pins_for(_meant(line.item, name) for line in find_items(context, name, or_archive=True))
         placeless = set().union(*own.successors.values())
         items = [
             key for key in before.items if key in own.items or placeless.intersection(before.successors.get(key, ()))
@@ -156,11 +166,11 @@ def pins_for(items: Iterable[Item]) -> PinFile:
     for item in items:
         if KINDS[item.kind].nests:
             file.paths.extend(item.paths or [item.path])
-        else:
-            # Whoever pins a shrink may mean its session, which has the same title. That pin covers the shrink too.
-            key = item.owner if item.kind in SHRINKS and item.owner else shown_id(item)
-            file.items.append(key)
-            file.titles[key], file.successors[key] = _title(item), [placeless_id(item)]
+            continue
+        if item.kind in SHRINKS and item.owner:  # The user may mean its session, whose pin covers the shrink too.
+            item = item._replace(id=item.owner, kind=Kind.SUBAGENT if item.parent else Kind.TRANSCRIPT)
+        file.items.append(key := shown_id(item))
+        file.titles[key], file.successors[key] = _title(item), [placeless_id(item)]
     return file
 
 

@@ -148,7 +148,8 @@ def submit(context: Context, manifest: Manifest, choice: Choice, approver: Appro
     """Put the approved plan file in the inbox, and return its name there."""
     # The question may have been open for a long time.
     for file in read_plan_files(context, manifest):
-        if not {*choice.delete} <= {*file.choice.delete} or (file.choice.archive and not choice.archive):
+        keeps_more = {*choice.delete} - {*file.choice.delete} or {*file.choice.excepted} - {*choice.excepted}
+        if keeps_more or (file.choice.archive and not choice.archive):
             raise PlanRefused(
                 f"{plain(file.path)} was edited after the preview", remedy="Run the command again for a new preview."
             )

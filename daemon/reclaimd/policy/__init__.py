@@ -282,7 +282,7 @@ def _age_and_keep_vetoes(item: Item, age: Age, rules: Rules, now: float) -> Iter
     if item.repository_unknown and (keep.projects or rules.pins.paths):
         yield Verdict(Class.PROTECTED, "its worktree is gone, and may have belonged to a project that you keep")
     if has_unknown_project(item):
-        may_be_latest = keep.last_per_project and not item.orphan and item.kind not in SHRINKS
+        may_be_latest = keep.last_per_project and not (item.orphan or item.archived_from or item.kind in SHRINKS)
         if may_be_latest or any(may_be_in(item, path) for path in (*keep.projects, *rules.pins.paths)):
             yield Verdict(Class.PROTECTED, "its project is unknown, and may be one that you keep")
     if item.harness in keep.main_sessions and KINDS[item.kind].is_main_session:

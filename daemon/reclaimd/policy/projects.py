@@ -55,7 +55,8 @@ def _is_refiled(folder: str, project: str, path: str) -> bool:
 
 
 def has_unknown_project(item: Item) -> bool:
-    return item.project is None and KINDS[item.kind].always_has_project
+    is_archived_session = item.archived_from is not None and item.project_hint is not None
+    return item.project is None and (KINDS[item.kind].always_has_project or is_archived_session)
 
 
 def may_be_in(item: Item, path: str) -> bool:

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from itertools import product
 
 from reclaimd.archives.format import ARCHIVE_NAME, RESTORED_SUFFIX, Index, archive_directory, damage_of, read_index
 from reclaimd.archives.places import all_archive_directories
@@ -20,7 +19,7 @@ from reclaimd.host.reader import Reader
 from reclaimd.host.records import read_document
 from reclaimd.host.roots import check_link_is_mounted
 from reclaimd.kinds import KINDS
-from reclaimd.model import Item, Root, item_id
+from reclaimd.model import Item, Root, ids_under, item_id
 from reclaimd.ordering import dependants_first
 from reclaimd.scan.discovery import look_under
 from reclaimd.scan.words import ambiguous_start
@@ -231,10 +230,10 @@ def needed_by_archives(env: Environment, items: Sequence[Item]) -> dict[str, Ind
     catalog = read_catalog(env, strict=True)
     indexes = (each.index for each in _newest(catalog).values() if each.index)
     dependants = {needed: index for index in indexes for needed in (*index.needs, *index.outputs)}
-    # An id may be made of a root and a session, and the store may have moved since the fork was archived.
-    for item, root in product(items, {root.path for index in dependants.values() for root in index.roots}):
-        if fork := dependants.get(item_id(item.harness, root, item.session or "")):
-            dependants[item.id] = fork
+    stores = {root.path for index in dependants.values() for root in index.roots}
+    for item in items:
+        for former in dependants.keys() & ids_under(stores, item.harness, item.session):
+            dependants[item.id] = dependants[former]
     needs = {item.id: item.needs for item in items}
     pending = [key for key in needs if key in dependants]
     for key in pending:  # A fork's source may be a fork itself.

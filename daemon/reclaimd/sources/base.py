@@ -167,7 +167,7 @@ class Conversations:
     usage: Usage | None = None  # How to keep the token counts of its transcripts.
     placement: type[Placement] | None = None  # Fits archived rows back in. Without one, its rows are not archived.
     rows_only_index: bool = False  # Its rows only index its files, so an archive of the files loses nothing.
-    forks_need_source: bool = False  # A fork cannot resume without the session that it was forked from.
+    forks_need_source: bool = False  # A fork is not whole without the files of the session it was forked from.
     shrink_shape: Shape | None = None  # The shape of its shrinks' targets, for totals that know only the kind.
     sweep_remedy: str = ""  # How to stop the harness deleting sessions at `Session.swept_at`.
     swept_parts: str = ""  # What it deletes of a session then, if not the whole.

@@ -96,7 +96,7 @@ class Archiver:
         targets = [*shared, *targets]
         path = archive_path(self._context.env, self._manifest.id, key)
         index = index_of(item, targets, self._manifest.id, self._context.env.now(), self._manifest.roots[item.harness])
-        if index.needs:
+        if index.needs or index.outputs:
             self._list_own_place()
         pack(path, index, targets, recheck.mounts)
         return Archive(path, _allocated(path), frozenset(target.path for target in targets))

@@ -4,12 +4,13 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from reclaimd.archives.format import ARCHIVE_NAME, RESTORED_SUFFIX, Index, archive_directory, read_index
+from reclaimd.archives.format import ARCHIVE_NAME, RESTORED_SUFFIX, Index, read_index
+from reclaimd.archives.places import all_archive_directories
 from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import parse_time
-from reclaimd.kinds import CONVERSATIONS, Kind
-from reclaimd.model import Details, Item, Root, Verdict, item_id, newest
+from reclaimd.kinds import CONVERSATIONS, KINDS, Kind
+from reclaimd.model import Details, Item, Root, Verdict, ids_under, item_id, newest, placeless_id
 from reclaimd.sources.archives.contents import read_archived_turns
 from reclaimd.sources.base import (
     Conversations,
@@ -18,9 +19,9 @@ from reclaimd.sources.base import (
     Search,
     Source,
     doubt,
+    essential_root_at,
     may_precede,
     present,
-    root_at,
     unreadable,
 )
 from reclaimd.text import one_line
@@ -29,7 +30,9 @@ HARNESS = "archives"
 
 
 def _locate(search: Search) -> Iterator[Root]:
-    yield from root_at("archives", archive_directory(search.env))
+    """Yield every known directory, since a fork's archive in one may need its source's in another."""
+    for directory in all_archive_directories(search.env):
+        yield from essential_root_at("archives", directory)
 
 
 def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findings:
@@ -42,9 +45,11 @@ def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findi
     ]
     holding, places = defaultdict(list), defaultdict[str, list[str]](list)
     owners = {index.item: index.owner for _item, index in found if index and index.owner}
+    stores = {root.path for _item, index in found if index and index.needs for root in index.roots}
     for item, index in found:
         if index:
-            holding[index.item].append(item.id)
+            for key in {index.item, *ids_under(stores, index.harness, index.session)}:
+                holding[key].append(item.id)
             places[index.item] += [path for _root, path in index.paths]
     # Names start with their plan's date, so this is the earliest, which could need the most.
     unread = min((item.path for item, index in found if index is None), key=os.path.basename, default=None)
@@ -56,7 +61,7 @@ def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findi
             pinned_as=(
                 *item.pinned_as,
                 *(path for key in item.pinned_as for path in places[key]),
-                *(archive for key in _ancestors(index.item, owners) for archive in holding[key]),
+                *(each for key in _ancestors(index.item, owners) for each in (key, *holding[key])),
             ),
         )
         if index
@@ -67,7 +72,7 @@ def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findi
 
 
 def _ancestors(key: str, owners: Mapping[str, str]) -> list[str]:
-    """List the sessions that an archived item belongs to. A pin on one of their archives covers the item's too."""
+    """List the sessions that an archived item belongs to. A pin on one, or on its archive, covers the item's."""
     chain = [key]
     while (owner := owners.get(chain[-1])) and owner not in chain:
         chain.append(owner)
@@ -105,11 +110,13 @@ def _archive_at(root: str, path: str, reader: Reader) -> Iterator[tuple[Item, In
     except (OSError, ValueError) as error:
         yield item._replace(vetoes=(unreadable(path, error),)), None
         return
-    item = item._replace(pinned_as=(index.item, *filter(None, [index.owner])))
+    placeless = placeless_id(index.as_item())
+    item = item._replace(pinned_as=(index.item, placeless, *filter(None, [index.owner])))
     # What was restored may have gone again, for instance in the harness's own sweep.
     if len(targets) > 1 and index.record_is_back:
         item = item._replace(details=Details("it has been restored"))
-    item = item._replace(project=index.project, project_hint=index.project_hint, directories=index.directories)
+    hint = index.project_hint or ("" if KINDS[index.kind].always_has_project else None)  # "" fits any project.
+    item = item._replace(project=index.project, project_hint=hint, directories=index.directories)
     title = one_line(f"{index.harness} {index.kind}: {index.title}")
     yield item._replace(title=title, archived_from=index.harness, last_activity=newest(targets, index.created)), index
 

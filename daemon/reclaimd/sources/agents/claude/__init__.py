@@ -150,6 +150,7 @@ SOURCE = Source(
         resume=lambda item: [("claude", "--resume", f"{item.session}")],
         root_variable="CLAUDE_CONFIG_DIR",
         usage=USAGE,
+        forks_need_source=True,
         sweep_remedy='Set "cleanupPeriodDays" to a large number in its settings.json, and in any project that sets it.',
         remarks=_remarks,
     ),
