@@ -136,3 +136,27 @@ def test_an_apply_reads_the_projects_of_a_harness_that_is_not_in_its_plan(world,
     world.apply(scan)
 
     assert (named.exists(), control.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("start", ["$CLAUDE_PROJECT_DIR", '"$CLAUDE_PROJECT_DIR"', "${CLAUDE_PROJECT_DIR}", "."])
+def test_a_projects_own_hook_keeps_the_program_that_it_runs(world, claude, start):
+    named, control = (programs(world, claude, name)[0] for name in ("a", "b"))
+    world.write(named.parents[2] / ".claude/settings.local.json", hook(f"{start}/target/debug/my-app"))
+    world.write(control.parents[2] / ".claude/settings.local.json", hook(f"{start}/Cargo.toml"))
+
+    world.reclaim()
+
+    assert (named.exists(), control.exists()) == (True, False)
+
+
+def test_an_idle_worktrees_own_hook_does_not_keep_its_packages(world):
+    repos = Repos(world)
+    world.write(repos.main / "package.json", "{}")
+    world.write(repos.main / ".claude/settings.json", hook("./node_modules/left-pad/index.js"))
+    repos.commit(repos.main, "package-lock.json")
+    modules = node_modules(world, worktree := repos.worktree("idle"))
+    world.configure(f"projects = {json.dumps([str(repos.main), str(worktree)])}")
+
+    world.reclaim()
+
+    assert not modules.exists()

@@ -77,7 +77,7 @@ _RUNS_KEY = re.compile(
     r"(?:\w+\.)?(?:mcp|(?:mcp|context|agent)?_?servers|hooks|statusLine|notify|\w+Helper|command)", re.IGNORECASE
 )
 _HOME = re.compile(r"(?<![\w/])~(?=/)|\$HOME\b|\$\{(?:env:)?HOME\}|\{env:HOME\}|\$\{userHome\}|%h")
-_PROJECT = re.compile(r"\$\{(?:workspaceFolder|CLAUDE_PROJECT_DIR)\}")
+_PROJECT = re.compile(r"\$\{(?:workspaceFolder|CLAUDE_PROJECT_DIR)\}|\$CLAUDE_PROJECT_DIR\b")
 _WORD = re.compile(r"""[^\s=:,;"'`()<>|&\[\]{}]+""")
 _LARGEST_BYTES = 64 * 2**20
 _MOST_WORDS = 6  # In one path.
@@ -99,8 +99,7 @@ class Unattended:
         for folder in sorted({*homes, *expand(_AGENT_HOMES, env)}):
             self._read_files(folder, _IN_AGENT_HOME, env.home)
         for project in projects:
-            self._read_files(project, _IN_PROJECT, project)
-            self._read_files(project, _PROJECT_HOOKS, env.home)  # A project with scripts of its own can still be idle.
+            self._read_files(project, (*_IN_PROJECT, *_PROJECT_HOOKS), project)
         if env.system:
             self._read_crontab(f"{context.state.directory}/crontab-paths.json")
             for name in (name for each in _IN_SYSTEM for name in glob.glob(each, root_dir=env.system)):
@@ -114,18 +113,25 @@ class Unattended:
         veto = None
         if KINDS[item.kind].used_by_project and item.project:
             project = item.targets[0].root
-            if item.in_project and (namers := self._namers.get(project)):
-                veto = Verdict(Classification.PROTECTED, f"its project is not idle, since {namers[0]} refers to it")
+            if item.in_project and (namer := self._namer(project, project)):
+                veto = Verdict(Classification.PROTECTED, f"its project is not idle, since {namer} refers to it")
             veto = veto or self.veto(project, "its checkout") or (self._doubt if item.in_project else None)
         for target in item.targets:
-            if (namers := self._namers.get(target.path)) and target.path in item.paths:
-                veto = Verdict(Classification.PROTECTED, f"{namers[0]} refers to it")
+            if target.path in self._namers and target.path in item.paths:
+                namer = self._namer(target.path, target.root if KINDS[item.kind].as_old_as_root else target.path)
+                veto = Verdict(Classification.PROTECTED, f"{namer} refers to it") if namer else veto
         return item._replace(vetoes=(*item.vetoes, veto)) if veto else item
 
     def veto(self, checkout: str, noun: str = "it") -> Verdict | None:
         """Return a veto if something outside a checkout names a path in it. Every copy has the project's own files."""
         namer = next((each for each in self._namers.get(checkout, ()) if not is_within(each, checkout)), None)
         return Verdict(Classification.PROTECTED, f"{namer} refers to {noun}") if namer else None
+
+    def _namer(self, path: str, idle: str) -> str | None:
+        """Find what names a path. The hooks of the `idle` directory do not count, since no session runs them."""
+        namers = self._namers.get(path, ())
+        own = (each for each in namers if is_within(each, idle) and any(map(Path(each).match, _PROJECT_HOOKS)))
+        return min({*namers} - {*own}, default=None)
 
     def _note(self, namer: str, paths: Iterable[str]) -> None:
         for place in {place for path in paths for place in ancestors(path)}:
