@@ -180,12 +180,15 @@ def test_what_a_container_uses_is_kept(world, claude, way):
 
 
 @pytest.mark.linux_only
-def test_what_a_program_uses_through_a_bind_mount_is_kept(world, claude):
+@pytest.mark.parametrize("use", ["working directory", "command line"])
+def test_what_a_program_uses_through_a_bind_mount_is_kept(world, claude, use):
     used, control = (claude.session(scratchpad=True).scratchpad / "scratchpad" for _ in range(2))
     (point := world.base / "elsewhere").mkdir()
 
     with mounted(point, "--bind", world.tmp):
-        world.own(subprocess.Popen(["cat"], stdin=subprocess.PIPE, cwd=point / used.relative_to(world.tmp)))
+        there = point / used.relative_to(world.tmp)
+        arguments, directory = (["-", there / "notes.txt"], "/") if use == "command line" else ([], there)
+        world.own(subprocess.Popen(["cat", *arguments], stdin=subprocess.PIPE, cwd=directory))
         world.reclaim()
 
     assert (used.exists(), control.exists()) == (True, False)

@@ -32,9 +32,10 @@ class BindMounts:
         with suppress(OSError):
             if process.arguments and not self._shares_namespace(process):  # The kernel's threads have no arguments.
                 table = mount_table(str(process.pid))
-        held = list(filter(None, (process.directory, process.executable, *process.open_paths)))
         pairs = _same_places(table, self._table)
         moved = [(theirs, ours) for theirs, ours in pairs if theirs != ours]
+        used = (process.directory, process.executable, *process.open_paths, *process.named_paths()) if moved else ()
+        held = list(filter(None, used))
         more = [ours + path[len(theirs) :] for theirs, ours in moved for path in held if is_within(path, theirs)]
         more += (ours for _theirs, ours in pairs - _same_places(self._table, self._table))
         return replace(process, open_paths=(*process.open_paths, *more)) if more else process
