@@ -129,8 +129,9 @@ class Unattended:
 
     def _namer(self, path: str, idle: str) -> str | None:
         """Find what names a path. The hooks of the `idle` directory do not count, since no session runs them."""
-        namers = self._namers.get(path, ())
-        own = (each for each in namers if is_within(each, idle) and any(map(Path(each).match, _PROJECT_HOOKS)))
+        namers, home = self._namers.get(path, ()), Path(self._env.home)  # The home's hooks run in every session.
+        inside = (Path(each) for each in namers if is_within(each, idle))
+        own = (str(each) for each in inside if any(map(each.match, _PROJECT_HOOKS)) and each.parents[1] != home)
         return min({*namers} - {*own}, default=None)
 
     def _note(self, namer: str, paths: Iterable[str]) -> None:
