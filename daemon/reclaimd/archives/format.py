@@ -58,6 +58,10 @@ class Index:
     directories: tuple[str, ...] = ()  # Other places than `project` whose pins covered it.
     project_hint: str | None = None
     outputs: tuple[str, ...] = ()
+    parent: str | None = None
+    orphan: bool = False  # It is only what was left of a session whose record was gone.
+    remote: str | None = None
+    branch: str | None = None
     lost_pin: bool = False  # The user named or pinned it in the harness, perhaps in rows that are not archived.
 
     @property
@@ -84,7 +88,7 @@ class Index:
     def as_item(self) -> Item:
         """Describe the archived item well enough to pin it."""
         targets = tuple(Target(root, path, Shape.FILE) for root, path in self.places)
-        return Item(self.item, self.harness, self.kind, self.title, targets, self.created, self.session)
+        return Item(self.item, self.harness, self.kind, self.title, targets, self.created, self.session, self.parent)
 
 
 def archive_directory(env: Environment) -> str:
@@ -97,7 +101,7 @@ def archive_path(env: Environment, plan: str, item: str) -> str:
 
 def encode_index(index: Index) -> bytes:
     stored = {"format": ROWS_FORMAT if index.databases else FILES_FORMAT, **asdict(index)}
-    for optional in ("databases", "directories", "project_hint", "outputs"):
+    for optional in ("databases", "directories", "project_hint", "outputs", "parent", "orphan", "remote", "branch"):
         if not stored[optional]:
             del stored[optional]
     del stored["lost_pin"]

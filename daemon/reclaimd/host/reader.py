@@ -50,7 +50,7 @@ class Reader:
     by_fingerprint: Cache | None = None
     only_sessions: Container[str] | None = None  # If set, a source may leave out all other sessions.
     in_brief: bool = False  # The report need not give each item's advice, so what only that needs may be skipped.
-    keeps_projects: bool = False  # This is an apply, and the user keeps some project that a session may have visited.
+    whole_sessions: bool = False  # Search all of a large session for the directories that it worked in. That is slow.
     disturbed: Mapping[str, Disturbance] = field(default_factory=dict)
     set_aside: Sequence[SetAside] = ()
     worked_at: Mapping[str, float] = field(default_factory=dict)  # By directory: the last activity of a session in it.

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -59,13 +59,12 @@ class _Pace:
 
 
 def discover_again(
-    context: Context, manifest: Manifest, patience: Patience, skipped: Mapping[str, Target], pins: Collection[str] = ()
+    context: Context, manifest: Manifest, patience: Patience, skipped: Mapping[str, Target], *, whole: bool = False
 ) -> Discovery:
-    """Look under the plan's roots without the index, and walk no `skipped` tree. `pins` are the pinned paths."""
-    rules = (manifest.rules, context.settings.rules, *context.planners_rules)
+    """Look under the plan's roots without the index, and walk no `skipped` tree. See `Reader.whole_sessions`."""
     with context.state.history() as history:
         reader = Reader(
-            keeps_projects=any((*rules, context.settings.keep.projects, pins)),
+            whole_sessions=whole,
             disturbed=disturbances(history),
             set_aside=set_aside(history),
             planned=skipped,
@@ -84,6 +83,9 @@ class Recheck:
         self._approved = {item.id for item in approved}
         self._snapshots, self._keep_readings = _Pace(share=0.01), _Pace(share=0.03)
         self._patience = Patience()
+        # Where a session worked matters if a project is kept now, or may be kept once the session is in an archive.
+        rules = (manifest.rules, context.settings.rules, *context.planners_rules)
+        self._places_matter = any((*rules, context.settings.keep.projects, choice.archive))
         self._gone: set[str] = set()
         self._confirmed: set[str] = set()  # Items whose own and ancestors' trees have been walked.
         self._discover(trees_to_skip(approved))
@@ -96,7 +98,8 @@ class Recheck:
         """Find and judge all items, using the plan's measurements for the `skipped` trees."""
         self._harness_keeps = self._read_harness_keeps(read_mounts())  # First, so that no pin falls between the two.
         self._traced_for = set(load_pins(self._context).paths)  # Gone worktrees are traced only to kept projects.
-        self._discovery = discover_again(self._context, self._manifest, self._patience, skipped, self._traced_for)
+        whole = self._places_matter or bool(self._traced_for)
+        self._discovery = discover_again(self._context, self._manifest, self._patience, skipped, whole=whole)
         items = self._discovery.items
         self.items = {item.id: item for item in items}
         self.walks = Walks(skipped)

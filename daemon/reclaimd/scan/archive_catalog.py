@@ -187,7 +187,7 @@ def choose_archives(
 def _asked_for(catalog: Sequence[Catalogued], item: str | None, plan: str | None, stores: Stores) -> list[Catalogued]:
     """Pick the archives that the user named: the newest of each item, and those of a session's subagents."""
     within = [each for each in catalog if plan in (None, each.plan)]
-    named = {each.item: each for each in within if item is None or item in each.names}
+    named = _newest(each for each in within if item is None or item in each.names)
     if not named:
         what = " in ".join(filter(None, (item and one_line(item, 60), plan and f"plan {one_line(plan, 40)}")))
         raise ReclaimdError(
@@ -248,7 +248,8 @@ def needed_by_archives(env: Environment, items: Sequence[Item]) -> dict[str, Ind
 
 
 def _newest(catalog: Iterable[Catalogued]) -> dict[str, Catalogued]:
-    return {each.item: each for each in catalog}
+    """Return each item's newest archive. One of a session's leftovers never hides one of the session itself."""
+    return {each.item: each for each in sorted(catalog, key=lambda each: not (each.index and each.index.orphan))}
 
 
 def mark_restored(archive: str) -> None:

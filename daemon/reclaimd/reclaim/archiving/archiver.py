@@ -94,6 +94,7 @@ class Archiver:
             raise Changed(self._sharing[key][0].item.path)
         item, shared = _with_shared_files(merge(members), recheck)
         targets = [*shared, *targets]
+        item = item._replace(directories=recheck.items.get(item.id, item).directories)  # The scan may have read less.
         path = archive_path(self._context.env, self._manifest.id, key)
         index = index_of(item, targets, self._manifest.id, self._context.env.now(), self._manifest.roots[item.harness])
         if index.needs or index.outputs:

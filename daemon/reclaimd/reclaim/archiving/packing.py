@@ -65,6 +65,10 @@ def index_of(item: Item, targets: Sequence[Target], plan: str, created: float, r
         directories=tuple(dict.fromkeys(each for each in places if each and each.startswith("/"))),
         project_hint=item.project_hint,
         outputs=item.outputs,
+        parent=item.parent,
+        orphan=item.orphan,
+        remote=item.details.remote,
+        branch=item.details.branch,
         lost_pin=item.named and not all(goes_in_archive(item, target) for target in item.targets),
     )
 

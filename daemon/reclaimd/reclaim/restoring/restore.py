@@ -22,7 +22,7 @@ from reclaimd.scan.sweeps import sweep_warnings
 from reclaimd.sources import NAMES, source_named
 from reclaimd.sources.base import is_own
 from reclaimd.state.context import Context
-from reclaimd.state.pins import PinFile, add_pins
+from reclaimd.state.pins import PinFile, add_pins, add_successors
 from reclaimd.state.restores import record_restores
 from reclaimd.text import plain
 
@@ -60,7 +60,7 @@ def restore(context: Context, item: str | None, plan: str | None) -> Restored:
         checked, left_out = _check_all(context, archives, stores, restorers)
         if not any(absent for each in checked for absent in each.absent.values()):
             named = [each for each in checked if item and item in each.entry.names]
-            raise _in_place_already((named or checked)[-1].index)
+            raise _in_place_already((named or checked)[-1].index, " ".join(_older_archives(archives, catalog)))
         archives = [each.entry for each in checked]
         doubts = _root_warnings(checked)
         _unpack_all(context, checked, restorers)
@@ -73,9 +73,11 @@ def restore(context: Context, item: str | None, plan: str | None) -> Restored:
     others = [each for each in catalog if all(each.path != bad.path for bad in damaged)]
     warnings += [*left_out, *doubts, *_older_archives(archives, others)]
     indexes, stores = [each.index for each in checked], Stores(context.env)
+    with_rows = {each.item: back for each in indexes if each.databases and (back := stores.find(each, each.item))}
     with suppress(OSError):  # Their own ids are recorded already. These count after a move of the store.
-        with_rows = (stores.find(index, index.item) for index in indexes if index.databases)
-        record_restores(context.state, map(placeless_id, filter(None, with_rows)), context.env.now())
+        record_restores(context.state, map(placeless_id, with_rows.values()), context.env.now())
+    with suppress(OSError, ReclaimdError):  # A pin follows a session that got a new id.
+        add_successors(context, {old: [new.id, placeless_id(new)] for old, new in with_rows.items() if new.id != old})
     warnings += [*_pin_again(context, indexes, stores), *_sweep_warnings(context, indexes, stores)]
     return Restored(archives, warnings)
 
@@ -137,7 +139,7 @@ def _check_all(
     return checked, left_out
 
 
-def _in_place_already(index: Index) -> ReclaimdError:
+def _in_place_already(index: Index, others: str) -> ReclaimdError:
     if index.databases:  # Rows are not compared, so the archive may contain what the database does not.
         return ReclaimdError(
             plain(f"{index.quoted_title} is in {index.record} already. Nothing was changed."),
@@ -145,7 +147,7 @@ def _in_place_already(index: Index) -> ReclaimdError:
         )
     return ReclaimdError(
         f"{index.record} is in place already, with all that belongs to it. Nothing was changed.",
-        remedy="`reclaimd scan --kind archive` offers the archives for deletion.",
+        remedy=others or "`reclaimd scan --kind archive` offers the archives for deletion.",
     )
 
 

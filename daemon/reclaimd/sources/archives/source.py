@@ -9,6 +9,7 @@ from reclaimd.archives.places import all_archive_directories
 from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import parse_time
+from reclaimd.host.roots import check_link_is_mounted
 from reclaimd.kinds import CONVERSATIONS, KINDS, Kind
 from reclaimd.model import Details, Item, Root, Verdict, ids_under, item_id, newest, placeless_id
 from reclaimd.sources.archives.contents import read_archived_turns
@@ -32,6 +33,7 @@ HARNESS = "archives"
 def _locate(search: Search) -> Iterator[Root]:
     """Yield every known directory, since a fork's archive in one may need its source's in another."""
     for directory in all_archive_directories(search.env):
+        check_link_is_mounted(directory)
         yield from essential_root_at("archives", directory)
 
 
@@ -43,26 +45,22 @@ def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findi
         for path in lister.matching(root.path, root.path, ARCHIVE_NAME.fullmatch, Kind.ARCHIVE)
         for archive in _archive_at(root.path, path, reader)
     ]
-    holding, places = defaultdict(list), defaultdict[str, list[str]](list)
+    holding, pins = defaultdict(list), defaultdict[str, list[str]](list)
     owners = {index.item: index.owner for _item, index in found if index and index.owner}
     stores = {root.path for _item, index in found if index and index.needs for root in index.roots}
     for item, index in found:
         if index:
             for key in {index.item, *ids_under(stores, index.harness, index.session)}:
                 holding[key].append(item.id)
-            places[index.item] += [path for _root, path in index.paths]
+            # A pin on a conversation's own file or folder had it copied, so the pin keeps the copy too.
+            pins[index.item] += [item.id, *item.pinned_as, *(path for _root, path in index.paths)]
     # Names start with their plan's date, so this is the earliest, which could need the most.
     unread = min((item.path for item, index in found if index is None), key=os.path.basename, default=None)
     items = [
         item._replace(
             needs=tuple(key for needed in (*index.requirements, *index.outputs) for key in holding[needed]),
             vetoes=_needed_by_unread(item, index, unread),
-            # A pin on a conversation's own file or folder had it copied, so the pin keeps the copy too.
-            pinned_as=(
-                *item.pinned_as,
-                *(path for key in item.pinned_as for path in places[key]),
-                *(each for key in _ancestors(index.item, owners) for each in (key, *holding[key])),
-            ),
+            pinned_as=tuple(each for key in _lineage(index.item, owners) for each in pins[key] if each != item.id),
         )
         if index
         else item
@@ -71,12 +69,12 @@ def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findi
     return Findings(items=items + lister.failures)
 
 
-def _ancestors(key: str, owners: Mapping[str, str]) -> list[str]:
-    """List the sessions that an archived item belongs to. A pin on one, or on its archive, covers the item's."""
+def _lineage(key: str, owners: Mapping[str, str]) -> list[str]:
+    """List an archived item and the sessions that it belongs to. A pin on one, or on its archive, covers the item."""
     chain = [key]
     while (owner := owners.get(chain[-1])) and owner not in chain:
         chain.append(owner)
-    return chain[1:]
+    return chain
 
 
 def _needed_by_unread(item: Item, index: Index, unread: str | None) -> tuple[Verdict, ...]:
@@ -110,11 +108,13 @@ def _archive_at(root: str, path: str, reader: Reader) -> Iterator[tuple[Item, In
     except (OSError, ValueError) as error:
         yield item._replace(vetoes=(unreadable(path, error),)), None
         return
-    placeless = placeless_id(index.as_item())
-    item = item._replace(pinned_as=(index.item, placeless, *filter(None, [index.owner])))
+    inside = index.as_item()
+    session = inside._replace(kind=Kind.TRANSCRIPT, session=index.parent or index.session, parent=None)
+    keys = (index.item, index.owner, placeless_id(inside), index.owner and placeless_id(session))
     # What was restored may have gone again, for instance in the harness's own sweep.
-    if len(targets) > 1 and index.record_is_back:
-        item = item._replace(details=Details("it has been restored"))
+    note = "it has been restored" if len(targets) > 1 and index.record_is_back else item.details.note
+    details = Details(note, remote=index.remote, branch=index.branch)
+    item = item._replace(pinned_as=tuple(filter(None, keys)), details=details)
     hint = index.project_hint or ("" if KINDS[index.kind].always_has_project else None)  # "" fits any project.
     item = item._replace(project=index.project, project_hint=hint, directories=index.directories)
     title = one_line(f"{index.harness} {index.kind}: {index.title}")

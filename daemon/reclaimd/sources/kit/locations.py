@@ -73,7 +73,7 @@ def folder_name(project: str) -> str:
 
 
 def blocks_to_search(stream: IO[bytes], *, whole: bool) -> Iterable[bytes]:
-    """Return the parts of a transcript to search for directories. `whole` is `Reader.keeps_projects`."""
+    """Return the parts of a transcript to search for directories. `whole` is `Reader.whole_sessions`."""
     return overlapping_blocks(stream) if whole else [read_tail(stream, SEARCHED_BYTES)]
 
 

@@ -77,7 +77,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
     homes = [list_home(path, _folders_of(path, roots), reader) for path in paths_of(roots, "home")]
     home_of = {path: home.path for home in homes for path in home.files}
     findings = Findings(
-        read=lambda path: read_rollout(home_of[path], path, whole=reader.keeps_projects),
+        read=lambda path: read_rollout(home_of[path], path, whole=reader.whole_sessions),
         review=partial(_review, homes, reader, env),
         liveness=partial(read_liveness, paths_of(roots, "home"), home_of),
         recheck=recheck_shrink,

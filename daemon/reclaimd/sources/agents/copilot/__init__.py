@@ -57,7 +57,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
     pins = read_editor_pins(roots, reader)
     found = [find_sessions(home, reader, lister, pins, reads=str(since)) for home in homes]
     findings = Findings(
-        read=partial(read_record, since, whole=reader.keeps_projects),
+        read=partial(read_record, since, whole=reader.whole_sessions),
         hidden=lister.hidden(homes),
         review=lambda sessions, _unread: review_working_files(sessions, reader),
         items=lister.failures,
