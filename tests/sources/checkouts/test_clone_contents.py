@@ -93,6 +93,29 @@ def test_a_file_that_was_only_staged_keeps_a_clone_unless_a_commit_followed(worl
     assert clone.exists() != committed
 
 
+@pytest.mark.parametrize("then", [("commit", "-m", "nothing to commit"), ("gc", "--cruft")])
+def test_a_staged_file_keeps_a_clone_after_a_failed_commit_or_a_gc(world, repos, then):
+    repos.commit(clone := repos.clone("clone", of=repos.origin))
+    repos.git(clone, "push")
+    world.write(clone / "draft.txt", "a draft\n")
+    repos.git(clone, "add", "draft.txt")
+    repos.git(clone, "reset", "--hard")
+    repos.git(clone, *then, check=False)
+
+    assert "the staged or merged file" in reason_it_stays(repos, clone)
+
+
+def test_a_dropped_stash_keeps_its_clone_but_not_a_hard_linked_clone_of_that(world, repos):
+    world.write((first := repos.clone("first")) / "README", "an idea\n")
+    repos.git(first, "stash")
+    repos.git(first, "stash", "drop")
+    repos.git(repos.root, "clone", "--template=", first, second := repos.root / "second")
+    repos.git(second, "remote", "set-url", "origin", repos.origin)
+
+    assert "is on no branch" in reason_it_stays(repos, first)
+    assert not second.exists()
+
+
 def test_an_lfs_object_keeps_a_clone_until_a_remote_has_it(world, repos):
     clone = repos.clone("clone", of=repos.origin)
     world.write(clone / ".git" / LFS_OBJECT, MODEL)

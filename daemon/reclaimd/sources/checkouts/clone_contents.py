@@ -12,7 +12,7 @@ from reclaimd.host.git import Git, Repository
 from reclaimd.host.gitfiles import files_below, read_lines
 from reclaimd.host.presence import is_absent
 from reclaimd.host.records import FINDER_FILE, open_regular
-from reclaimd.sources.checkouts.build_output.proof import written_at
+from reclaimd.sources.checkouts.build_output.proof import newest, read_text, written_at
 from reclaimd.units import MINUTE
 
 # What git, git-lfs and editors set by themselves, where the clone came from, and what agents set in order to commit.
@@ -26,6 +26,7 @@ _USUAL_SETTING = re.compile(
 _LFS_HOOK = re.compile(r"#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 \|\| \{[^\n]*\}\ngit lfs [a-z-]+ \"\$@\"")
 _LFS_POINTER = b"version https://git-lfs"
 _OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_COMMIT_IN_REFLOG = re.compile(r"^\w+ (\w+) [^\t\n]* (\d+) \S+\tcommit\b", re.MULTILINE)
 
 
 def own_setup(git: Git, repository: Repository, cloned_at: float) -> Iterator[str]:
@@ -103,16 +104,20 @@ def lone_objects(git: Git, repository: Repository, cloned_at: float) -> Iterator
     # `prune` sees only loose objects, but is far quicker. `git gc` packs the others, and writes this list.
     was_packed = not is_absent(f"{top}/objects/info/packs")
     asked = ("fsck", "--unreachable", "--connectivity-only", "--no-progress") if was_packed else ("prune", "--dry-run")
-    committed_ns = written_at(f"{top}/COMMIT_EDITMSG") or 0  # A reset or a switch also writes to the reflog.
+
+    def saved_ns(name: str) -> int | None:
+        return written_at(f"{top}/objects/{name[:2]}/{name[2:]}")
+
+    # The reflog has only whole seconds, so it dates a commit only once that is packed.
+    last = _COMMIT_IN_REFLOG.findall(read_text(f"{top}/logs/HEAD"))[-1:]
+    committed_ns = next((saved_ns(name) or int(seconds) * 10**9 for name, seconds in last), 0)
+    packed_ns = newest(files_below(f"{top}/objects/pack"))  # No packed object is newer.
     for words in map(str.split, git.ask_of_index(repository, *asked).splitlines()):
-        if not (name := next(filter(_OBJECT_ID.fullmatch, words), None)):
+        if "tree" in words or not (name := next(filter(_OBJECT_ID.fullmatch, words), None)):
             continue
-        is_own = is_commit = "commit" in words
-        if not is_absent(path := f"{top}/objects/{name[:2]}/{name[2:]}"):
-            # A clone from this machine links to or copies all of the original's objects, with their times.
-            status = os.lstat(path)
-            is_new = status.st_nlink == 1 and status.st_mtime >= cloned_at
-            is_own = is_new and (is_commit or status.st_mtime_ns > committed_ns)
+        # A clone from this machine links to or copies all of the original's objects, with their times.
+        is_new = (made_ns := saved_ns(name) or packed_ns) / 10**9 >= cloned_at
+        is_own = (is_new or not saved_ns(name)) if "commit" in words else (is_new and made_ns > committed_ns)
         if is_own:
-            what = "commit" if is_commit else "staged file"
+            what = next((each for each in words if each in ("commit", "tag")), "staged or merged file")
             yield f"the {what} {name[:8]} is on no branch; if you do not need it, run `git gc --prune=now`"
