@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -17,7 +19,10 @@ IGNORED = "/worktrees/\ntarget/\nnode_modules/\n.next/\n.turbo/\n.gradle/\n.*_ca
 @pytest.fixture
 def repos(world):
     repos = Repos(world)
-    packages = {f"node_modules/{name}": {} for name in ("left", "@team/right")}
+    packages = {
+        f"node_modules/{name}": {"resolved": f"https://me@registry.invalid/{name}/-/1.tgz"}
+        for name in ("left", "@team/right")
+    }
     world.write(repos.main / "package-lock.json", json.dumps({"packages": packages}))
     world.write(repos.main / "bun.lock", '{"packages": {\n "left": ["left@1"],\n "@team/right": ["@team/right@1"]}}')
     for name in ("package.json", "requirements.txt", "turbo.json", "build.gradle", "pnpm-lock.yaml", "data.csv"):
@@ -49,8 +54,14 @@ def pnpm(world, checkout):
         os.link(package / name, world.base / f"store-{os.stat(package / name).st_ino}")
     dated(package / "index.js", -(10**6))  # An earlier version had the same file.
     (top / "left").symlink_to(package)
+    dated(world.write(package.parent / ".prisma/client/index.js"), 0)
     shutil.copy(checkout / "pnpm-lock.yaml", top / ".pnpm/lock.yaml")
     return top, lambda: world.write(top / ".modules.yaml")
+
+
+def yarn(world, checkout):
+    unpack(world, (top := checkout / "node_modules") / "left")
+    return top, lambda: world.write(top / ".yarn-integrity", "{}")
 
 
 def python(world, checkout):
@@ -101,6 +112,9 @@ USERS_FILES = [
     (npm, ".prisma/client/dev.db", 0),
     *((rust, name, 0) for name in ("doc/design/notes.html", "debug/examples/plugin.so", "debug/my-app.wasm")),
     (bun, "left/index.js", 1800),
+    (npm, "left/node_modules/.cache/notes.txt", 0),
+    (pnpm, ".pnpm/left@1/node_modules/.prisma/client/dev.db", 0),
+    (pnpm, ".pnpm/left@1/notes.txt", 0),
     (pnpm, "left/index.js", 1800),
     (pnpm, "left/package.json", 1800),
     (pnpm, "left/moved-in.js", -1800),
@@ -210,21 +224,30 @@ def test_an_edit_just_after_a_package_was_linked_keeps_it(world, repos, make, sa
     assert (edited.exists(), slowly_unpacked.exists()) == (True, False)
 
 
-@pytest.mark.parametrize("spec", ["file:../tool.tgz", "../tool.tgz", "file://{}/my%20tool.whl"])
-def test_a_package_whose_local_source_is_gone_keeps_its_install(world, repos, spec):
+# As each manager records a tarball two folders above the member `web`.
+LOCAL_SOURCES = [
+    (npm, "node_modules/.package-lock.json", '{"packages": {"node_modules/left": {"resolved": "file:../tool.tgz"}}}'),
+    (npm, "node_modules/.package-lock.json", '{"packages": {"left": {"resolved": "git+file://HERE/tool.tgz#1f"}}}'),
+    (pnpm, "pnpm-lock.yaml", "packages:\n  left@file:../tool.tgz:\n    specifier: file:../../tool.tgz\n"),
+    (bun, "bun.lock", '    "web": {\n      "left": "file:../../tool.tgz"\n    },\n "left": ["left@../../tool.tgz"]'),
+    (yarn, "yarn.lock", '"left@file:../tool.tgz":\n  resolved "file:../tool.tgz#e3"\n'),
+    (yarn, "yarn.lock", '"left@file:../../tool.tgz::locator=web%40workspace%3Aweb":\n'),
+]
+
+
+@pytest.mark.parametrize(("make", "record", "text"), LOCAL_SOURCES)
+def test_a_package_whose_local_source_is_gone_keeps_its_install(world, repos, make, record, text):
     def install(place):
         checkout = repos.worktree(f"{place}/task")
-        if spec.endswith(".whl"):
-            top, origin = venv(world, checkout), "tiny-1.0.dist-info/direct_url.json"
-            world.write(top / SITE / origin, json.dumps({"url": spec.format(checkout.parent)}))
-            with open(top / SITE / "tiny-1.0.dist-info/RECORD", "a") as record:
-                record.write(f"{origin},,\n")
-            return top
-        world.write(checkout / "package.json", json.dumps({"devDependencies": {"left": spec, "unused": "file:none"}}))
-        return build(world, checkout, npm)
+        if make is not npm:
+            world.write(checkout / record, text)
+        top = build(world, checkout, make)
+        if make is npm:
+            world.write(checkout / record, text.replace("HERE", str(checkout.parent)))
+        return top
 
     only_copy, control = install("lost"), install("control")
-    world.write(repos.root / "control/tool.tgz"), world.write(repos.root / "control/my tool.whl")
+    world.write(repos.root / "control/tool.tgz")
 
     world.reclaim()
 
@@ -276,6 +299,68 @@ def test_the_preview_names_a_package_that_the_lock_file_lacks(world, claude, rep
     assert "does not name unsaved" in run.out
     assert "left" not in run.out.partition("does not name")[2].partition("\n")[0]
     assert not top.exists()
+
+
+def venv_from(world, checkout, url):
+    top, origin = venv(world, checkout), "tiny-1.0.dist-info/direct_url.json"
+    world.write(top / SITE / origin, json.dumps({"url": url}))
+    with open(top / SITE / "tiny-1.0.dist-info/RECORD", "a") as record:
+        record.write(f"{origin},,\n")
+    return top
+
+
+def test_an_install_stays_if_its_source_is_gone_or_goes_with_a_scratchpad(world, claude, repos):
+    scratch = world.write(claude.session(project="src/site", scratchpad=True).scratchpad / "tiny.whl")
+    sources = [scratch, repos.root / "gone.whl", world.write(repos.root / "my tool.whl")]
+    installs = [venv_from(world, repos.worktree(f"w{n}"), each.as_uri()) for n, each in enumerate(sources)]
+
+    world.reclaim()
+
+    assert [each.exists() for each in (scratch, *installs)] == [False, True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "url", "named"),
+    [
+        *((wanted, "", "") for wanted in ("tiny", "Tiny[a]==1.0.0", "tiny==1.*", "tiny>=0.5", "not-tiny==2\ntiny")),
+        ("tiny==2.0", "", "tiny-1.0"),
+        ('name = "tiny"\nversion = "2.0"', "", "tiny-1.0"),
+        ("tiny==1.0", "https://fork.invalid/tiny.whl", "this copy of tiny-1.0"),
+        ("tiny @ https://fork.invalid/tiny.whl", "https://fork.invalid/tiny.whl", ""),
+    ],
+)
+def test_another_version_or_fork_of_a_python_package_is_named(world, repos, wanted, url, named):
+    world.write((checkout := repos.worktree("task")) / "requirements.txt", wanted)
+    top = venv_from(world, checkout, url)
+
+    assert world.reclaim().item(path=str(top), outcome="deleted")["note"].partition("does not name ")[2] == named
+
+
+def test_another_version_or_fork_of_an_npm_package_is_named(world, repos):
+    top, _finish = npm(world, checkout := repos.worktree("task"))
+    locked = {f"node_modules/{name}": {"version": "1", "integrity": "a"} for name in ("left", "@team/right", "same")}
+    world.write(checkout / "package-lock.json", json.dumps({"packages": locked}))
+    locked["node_modules/left"]["version"], locked["node_modules/@team/right"]["integrity"] = "2", "b"
+    world.write(top / ".package-lock.json", json.dumps({"packages": locked}))
+
+    note = world.reclaim().item(path=str(top), outcome="deleted")["note"]
+
+    assert note.endswith("does not name this copy of left@2, this copy of @team/right@1")
+
+
+@pytest.mark.parametrize("links", ["--symlinks", "--copies"])
+def test_an_edited_pyvenv_cfg_or_a_wrapper_for_python_keeps_an_environment(world, repos, links):
+    tops = configured, wrapped, _control = [repos.worktree(f"w{n}") / ".venv" for n in range(3)]
+    for top in tops:
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", links, top], check=True)
+        world.write(top.parent / ".gitignore", ".venv/\n")
+    later(configured / "pyvenv.cfg")
+    (wrapped / "bin/python").unlink()
+    world.write(wrapped / "bin/python", '#!/bin/sh\nKEY=1 exec python3 "$@"\n')
+
+    world.reclaim()
+
+    assert [top.exists() for top in tops] == [True, True, False]
 
 
 WAYS = {

@@ -14,7 +14,7 @@ from reclaimd.model import Verdict, is_within
 from reclaimd.sources.base import running
 from reclaimd.sources.checkouts.build_output.node_managers import PNPM
 from reclaimd.sources.checkouts.build_output.node_modules import Install
-from reclaimd.sources.checkouts.build_output.proof import why_source_is_gone
+from reclaimd.sources.checkouts.build_output.proof import why_source_is_unsafe
 from reclaimd.sources.checkouts.work import dirty
 from reclaimd.sources.piles.look import Look
 from reclaimd.sources.piles.offers import regular_files
@@ -50,7 +50,7 @@ def _describe(runner: str, install: str) -> About:
     titles = ", ".join(f"{name}@{_installed(install, name, wanted)}" for name, wanted in packages.items())
     return About(
         f"{titles} ({runner})",
-        lambda: dirty(reason) if (reason := why_source_is_gone(install, packages.values())) else None,
+        lambda: dirty(reason) if (reason := why_source_is_unsafe(install, packages.values(), install)) else None,
         partial(_runner_veto, runner, specs, () if specs else packages),
         note="its next start installs it again",
     )

@@ -127,6 +127,10 @@ class Packages:
                 changed = f"{directory}/{name}" if apart > 0 else package.path
                 yield f"{self._relative(changed)} changed after the install"
 
+    def is_beside_packages(self, directory: str) -> bool:
+        """Say whether a checked directory, such as `.prisma/client`, neither lies in a package nor contains them."""
+        return self._packages[directory] is None and directory not in self._holders
+
     def has_install_script(self, path: str) -> bool:
         """Say whether an entry of a checked directory is, or lies in, a package that builds itself."""
         package = self._packages[os.path.dirname(path)] or _Package(path, None)

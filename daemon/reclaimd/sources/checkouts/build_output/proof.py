@@ -4,12 +4,12 @@ import filecmp
 import fnmatch
 import hashlib
 import os
+import re
 import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from reclaimd.host.gitfiles import ancestors, read_lines
-from reclaimd.host.presence import is_absent
 from reclaimd.host.records import FINDER_FILE, open_regular
 from reclaimd.host.walk import Entries
 from reclaimd.model import is_within
@@ -19,7 +19,9 @@ Edits = Callable[[str, Entries], Iterable[str]]
 
 CACHE_TAG = "CACHEDIR.TAG"
 _TAG_SIGNATURE = "Signature: 8a477f597d28d172789f06886806bc55"
-_LOCAL_SPECS = ("file:", "/", "./", "../")
+_LOCAL_SPECS = ("file:", "git+file:", "/", "./", "../")
+# A hidden or temporary folder, as all are in which agents keep scratch files. `T` is macOS's.
+_SCRATCH_FOLDER = re.compile(r"/(?:\.[^/]+|te?mp|T|scratchpad|Library)/")
 # How long after the file that marks its end a tool may still be writing, on a busy computer.
 SLACK_NS = 60 * 10**9
 
@@ -55,11 +57,19 @@ def find_upwards(directory: str, checkout: str, patterns: Sequence[str]) -> str 
     return None
 
 
-def why_source_is_gone(project: str, specs: Iterable[str]) -> str | None:
-    """Name the first missing file or folder among what packages were installed from, such as `file:../a.tgz`."""
-    paths = (os.path.join(project, each.removeprefix("file:")) for each in specs if each.startswith(_LOCAL_SPECS))
-    lost = next(filter(is_absent, map(os.path.normpath, paths)), None)
-    return lost and f"a package was installed from {lost}, which is gone"
+def why_source_is_unsafe(project: str, specs: Iterable[str], checkout: str) -> str | None:
+    """Name the first local source of a package, such as `file:../a.tgz`, that is gone or may soon be.
+
+    The same plan may delete a scratchpad. The folders around the checkout do not count, except the nearest shared one.
+    """
+    for spec in (each for each in specs if each.startswith(_LOCAL_SPECS)):
+        path = os.path.realpath(os.path.join(project, spec.removeprefix("git+").removeprefix("file:")))
+        if not os.path.exists(path):
+            return f"a package was installed from {path}, which is gone"
+        shared = os.path.commonpath([path, top := os.path.realpath(checkout)])
+        if shared != top and _SCRATCH_FOLDER.search(path, shared.rindex("/")):
+            return f"a package was installed from {path}, which is in a hidden or temporary folder"
+    return None
 
 
 def has_cache_tag(directory: str, *, saying: str = "") -> bool:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 from reclaimd.host.gitfiles import read_lines
-from reclaimd.host.records import dig, parse_record, text_at
+from reclaimd.host.records import dig, open_regular, parse_record, text_at
 from reclaimd.host.walk import Entries
 from reclaimd.sources.checkouts.build_output.proof import (
     SLACK_NS,
@@ -22,18 +22,20 @@ from reclaimd.sources.checkouts.build_output.proof import (
     find_upwards,
     hash_of,
     read_text,
-    why_source_is_gone,
+    why_source_is_unsafe,
 )
 
 _LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock")
 _REQUIREMENTS = ("pylock*.toml", "*requirements*.txt", "requirements*.lock")
 _SEEDS = frozenset({"pip", "setuptools", "wheel"})  # A new environment comes with these.
-_MARKS = frozenset({"pyvenv.cfg", "CACHEDIR.TAG", ".gitignore", ".lock", ".DS_Store"})
+_MARKS = frozenset({"CACHEDIR.TAG", ".gitignore", ".lock", ".DS_Store"})
 _INTERPRETER = re.compile(r"lib64|bin/(python|pypy|𝜋thon)[0-9.t]*")
 _SCRIPT = re.compile(
-    r"bin/([Aa]ctivate(\.\w+|_this\.py)?|deactivate\.(bat|csh|nu)|pydoc\.bat)"
+    r"pyvenv\.cfg|bin/([Aa]ctivate(\.\w+|_this\.py)?|deactivate\.(bat|csh|nu)|pydoc\.bat)"
     r"|lib/[^/]+/site-packages/(_virtualenv\.(py|pth)|[^/]+\.virtualenv)"
 )
+# A name and its exact version, in a requirements file, a lock file in TOML, or Pipfile.lock.
+_PIN = re.compile(r"""\b(\w+)(?:(?:\[.*\])? *== *|"\nversion = "|": \{[^{}]*"version": "==)(\d[\w!+]*+)(?!\*)""")
 # What tox and nox write around and in their environments. Tests may leave results in `log` and `tmp`.
 _RUNNERS_FILE = re.compile(
     r"CACHEDIR\.TAG|\.gitignore|\.DS_Store|(\.tmp/package/\d+|\.pkg[^/]*/dist)/[^/]+\.(tar\.gz|whl)"
@@ -48,7 +50,7 @@ _Recorded = tuple[str, str, os.stat_result]  # A file's hash and size, which may
 def prove_venv(path: str, checkout: str) -> Proof:
     if not (lock := find_upwards(os.path.dirname(path), checkout, (*_LOCKS, *_REQUIREMENTS))):
         raise Unproven("there is no lock or requirements file to install it from")
-    if reason := why_source_is_gone(path, _copied_from(path)):
+    if reason := why_source_is_unsafe(path, map(_origin_of, _packages_in(path)), checkout):
         raise Unproven(reason)
     by_uv = any(line.startswith("uv =") for line in read_lines(f"{path}/pyvenv.cfg"))
     name = os.path.basename(lock)
@@ -61,11 +63,15 @@ def prove_venv(path: str, checkout: str) -> Proof:
     )
 
 
-def prove_environments(path: str, _checkout: str) -> Proof:
+def prove_environments(path: str, checkout: str) -> Proof:
     """Prove the directory in which tox or nox keeps a virtual environment for each session."""
     records = {
         name: _Records(f"{path}/{name}") for name in os.listdir(path) if os.path.isfile(f"{path}/{name}/pyvenv.cfg")
     }
+    origins = (_origin_of(package) for name in records for package in _packages_in(f"{path}/{name}"))
+    # tox installs the project from an archive that it builds in here, and deletes afterwards.
+    if reason := why_source_is_unsafe(path, (each for each in origins if f"{path}/" not in each), checkout):
+        raise Unproven(reason)
 
     def edits(directory: str, entries: Entries) -> Iterator[str]:
         prefix = f"{directory}/"[len(path) + 1 :]
@@ -81,25 +87,31 @@ def _packages_in(environment: str) -> list[str]:
     return sorted(glob.glob(f"{glob.escape(environment)}/lib/*/site-packages/*.dist-info"))
 
 
-def _copied_from(environment: str) -> Iterator[str]:
-    """Yield the address of each package that came from no index. An editable one has no files here to lose."""
-    for package in _packages_in(environment):
-        origin = parse_record(os.fsencode(read_text(f"{package}/direct_url.json")))
-        if not dig(origin, "dir_info", "editable"):
-            yield unquote(text_at(origin, "url") or "")
+def _origin_of(package: str) -> str:
+    """Return the address of a package that came from no index. An editable one has no files here to lose."""
+    origin = parse_record(os.fsencode(read_text(f"{package}/direct_url.json")))
+    return "" if dig(origin, "dir_info", "editable") else unquote(text_at(origin, "url") or "")
 
 
 def _not_named_in(lock: str, packages: list[str]) -> Iterator[str]:
-    """Yield the packages that may have been installed by hand, with their versions."""
+    """Yield the packages whose name, version or address the lock file lacks, as after an install by hand."""
 
     def normal(text: str) -> str:
         return re.sub("[-.]", "_", text.lower())
 
     # Poetry installs the project itself, but leaves it out of its lock file.
     project = read_text(f"{os.path.dirname(lock)}/pyproject.toml") if lock.endswith("/poetry.lock") else ""
-    words = set(re.findall(r"\w+", normal(f"{read_text(lock)}\n{project}"))) | _SEEDS
-    names = (os.path.basename(package).removesuffix(".dist-info") for package in packages)
-    return (name for name in names if normal(name.partition("-")[0]) not in words)
+    text = normal(unquote(f"{read_text(lock)}\n{project}"))
+    words, pins = set(re.findall(r"\w+", text)) | _SEEDS, defaultdict(set)
+    for name, version in _PIN.findall(text):
+        pins[name].add(re.sub("(_0)+$", "", version))
+    for package in packages:
+        title, origin = os.path.basename(package).removesuffix(".dist-info"), _origin_of(package)
+        name, _, version = map(normal, title.partition("-"))
+        if name not in words or (name in pins and re.sub("(_0)+$", "", version) not in pins[name]):
+            yield title
+        elif normal(os.path.basename(origin) if origin.startswith("file:") else origin) not in text:
+            yield f"this copy of {title}"
 
 
 class _Records:
@@ -137,9 +149,15 @@ class _Records:
                 yield reason
 
     def _why_foreign(self, name: str, status: os.stat_result) -> str | None:
-        if name in _MARKS or _INTERPRETER.fullmatch(name):
+        if name in _MARKS:
             return None
-        if not _SCRIPT.fullmatch(name):
+        if _INTERPRETER.fullmatch(name):
+            if stat.S_ISLNK(status.st_mode):
+                return None
+            with open_regular(f"{self._top}/{name}") as file:  # `venv --copies` puts a program here.
+                if file.read(2) == b"#!":
+                    return f"{name} was replaced by a script"
+        elif not _SCRIPT.fullmatch(name):
             return f"no package installed {name}"
         return f"{name} changed after the install" if status.st_mtime_ns > self._created_ns else None
 
