@@ -1,6 +1,8 @@
 import json
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -466,3 +468,18 @@ def test_a_process_in_a_linked_worktree_marks_the_sessions_of_its_main_checkout(
     world.reclaim()
 
     assert bool(opencode.traces_of(child)) == (repository == "shop")
+
+
+def test_a_moved_session_in_a_backup_does_not_hide_the_other_sessions(world):
+    store = OpenCode(world, V2)
+    data = json.dumps({"previous": {"location": {"directory": str(world.home / "before")}}})
+    move = {"id": "m", "session_id": store.session().id, "type": "location-switched", "seq": 9, "data": data}
+    store.database.insert(("session_message", move))
+    with closing(sqlite3.connect(store.root / "opencode.db")) as database:
+        database.execute("VACUUM INTO ?", (str(store.root / "opencode-backup.db"),))
+    later = store.session()
+
+    world.reclaim("--main-sessions")
+
+    assert not store.database.rows_naming(later.id)
+    assert (store.root / "opencode-backup.db").exists()

@@ -17,7 +17,7 @@ from reclaimd.sources.agents.opencode.store import GLOBAL, Copy, Format, Project
 from reclaimd.sources.base import PROMPT_CHARACTERS, unreadable, unrecognised
 from reclaimd.sources.kit.databases import Database, free_space_item, reading
 from reclaimd.sources.kit.rows import SessionRows, Table
-from reclaimd.sources.session import Session, file
+from reclaimd.sources.session import Session, file, merged
 
 # Nothing is left to cascades: none leads from a session to its events or its jobs.
 _TABLES = (
@@ -108,8 +108,8 @@ def read_backup(store: Store, root: str, path: str, reader: Reader) -> Session:
     read_database(backup, root, path, reader)
     store.unread_databases += backup.unread_databases
     needed = Verdict(Classification.PROTECTED, f"it belongs to a session in {path}, which may be your backup")
-    for key, (session,) in backup.facts.items():
-        store.in_backups |= dict.fromkeys((key, *session.outputs), needed)
+    for key, facts in backup.facts.items():
+        store.in_backups |= dict.fromkeys((key, *merged(facts).outputs), needed)
     reason = f"it may be your backup; if {store.program.label} uses it, name it in {store.program.database_variable}"
     return Session(
         ("backup", path),
