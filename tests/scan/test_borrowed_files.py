@@ -5,9 +5,11 @@ import shutil
 
 import pytest
 
-from support.claude import turn
+from reclaimd.sources.agents.claude.transcript import MentionSearch
+from support.claude import Claude, turn
 from support.gemini import Gemini
 from support.goose import Goose
+from support.system import mode
 
 
 def fork_of(claude, origin, said):
@@ -108,3 +110,66 @@ def test_a_fork_that_is_opened_during_an_apply_keeps_its_origins_tool_results(wo
     world.work_inbox(should_stop=fork_before_the_first_item)
 
     assert (result.exists(), control.transcript.exists()) == (True, False)
+
+
+NAME = {"type": "custom-title", "customTitle": "Mine"}
+
+
+@pytest.mark.parametrize("home", [".claude", ".claude-work"])
+@pytest.mark.parametrize("wording", ["Full output saved to: {}", "Output has been saved to {}.\nFormat: JSON"])
+def test_a_named_fork_in_any_home_keeps_its_origins_tool_results(world, claude, home, wording):
+    results = [(origin := claude.session()).folder / "tool-results/b1.txt", claude.session().folder]
+    fork = fork_of(Claude(world, world.home / home), origin, wording.format(results[0]))
+    append(fork.transcript, NAME)
+
+    world.reclaim()
+
+    assert [path.exists() for path in results] == [True, False]
+
+
+@pytest.mark.parametrize("opened", ["before the scan", "after the scan"])
+def test_a_running_fork_keeps_the_scratchpad_that_it_inherited(world, claude, opened):
+    origin, control, fork = claude.session(scratchpad=True), claude.session(scratchpad=True), claude.session()
+    padding = turn(fork, "x" * 2**21)
+    for record in (padding, turn(fork, f"Created {origin.scratchpad}/scratchpad/notes.txt"), padding):
+        append(fork.transcript, record)
+    if opened == "before the scan":
+        claude.open(fork)
+    scan = world.scan()
+    if opened == "after the scan":
+        claude.open(fork)
+
+    world.apply(scan)
+
+    assert (origin.scratchpad.exists(), control.scratchpad.exists()) == (True, False)
+
+
+def test_a_mention_is_found_once_its_second_half_is_written(world, claude):
+    origin, search = claude.session(), MentionSearch(any_size=True)
+    text = f"{'x' * 2**20}{origin.folder}/tool-results/b1.txt"
+    path = world.write("fork.jsonl", text[:-30])
+    assert not search(str(path))
+
+    path.write_text(text)
+
+    assert search(str(path)) == search(str(path)) == {origin.id}
+
+
+@pytest.mark.parametrize("damage", ["garbled", "denied"])
+def test_an_unreadable_fork_keeps_what_it_may_use(world, claude, damage):
+    origin, other, control = claude.session(scratchpad=True), claude.session(), claude.session()
+    shutil.rmtree(control.folder)
+    fork = fork_of(claude, origin, result := f"{origin.folder}/tool-results/b1.txt")
+    if damage == "garbled":
+        fork.transcript.write_text(f"saved to {result}")
+
+    with mode(fork.transcript, 0 if damage == "denied" else 0o600):
+        world.reclaim()
+
+    kept = [path.exists() for path in (origin.folder, origin.scratchpad, other.folder, control.transcript)]
+    assert kept == [True, True, damage == "denied", False]
+
+
+def append(path, record):
+    with path.open("a") as stream:
+        stream.write(json.dumps(record) + "\n")

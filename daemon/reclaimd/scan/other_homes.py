@@ -101,12 +101,13 @@ class OtherHomes:
         if harness not in HOMES:
             return findings
         findings = self._with_linked_kept(harness, findings)
-        if not any(map(is_shared, findings.items)) or not (others := self.sessions(harness)):
+        if not findings.items or not (others := self.sessions(harness)):
             return findings
         users: defaultdict[str | None, list[Item]] = defaultdict(list)
         for session in (item for item in others if item.session and not item.orphan):
             for key in (session.id, *session.outputs, *session.paths):
                 users[key].append(session)
+        forks = {key: session for session in others for key in (*session.needs, *session.outputs)}
         unread = next((item.path for item in others if item.vetoes and not item.session and not item.group), None)
 
         def checked(item: Item) -> Item:
@@ -123,7 +124,13 @@ class OtherHomes:
                 return item
             return item._replace(vetoes=(*item.vetoes, veto), orphan=False)
 
-        return replace(findings, items=[checked(item) if is_shared(item) else item for item in findings.items])
+        def as_origin(item: Item) -> Item:
+            if not (fork := forks.get(item.id)):
+                return item
+            reason = f"a session in another home, {fork.targets[-1].root}, uses its files"
+            return item._replace(vetoes=(*item.vetoes, Verdict(Classification.PROTECTED, reason)))
+
+        return replace(findings, items=[(checked if is_shared(item) else as_origin)(item) for item in findings.items])
 
     def _with_linked_kept(self, harness: str, findings: Findings) -> Findings:
         """Keep each session that another home reaches by a symbolic link. It may be pinned or open there."""

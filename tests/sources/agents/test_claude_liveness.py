@@ -1,3 +1,4 @@
+from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
@@ -178,13 +179,19 @@ def test_a_record_that_cannot_be_opened_may_be_a_containers(world, claude):
 
 
 def test_an_unreadable_live_session_may_be_using_any_scratchpad_of_its_project(world, claude):
-    first, second = claude.session(scratchpad=True), claude.session()
-    elsewhere = claude.session(project="src/blog", scratchpad=True)
-    world.write_lines(second.transcript, turn(second, "Go on", session_id=first.id))
-    claude.open(second)
+    first, elsewhere = claude.session(scratchpad=True), claude.session(project="src/blog", scratchpad=True)
+    world.write(world.inbox / "plan.toml", world.ballot(world.scan()))
+    asked = []
 
-    with mode(second.transcript, 0):
-        world.reclaim()
+    def open_before_the_first_item():
+        asked.append(True)
+        if len(asked) == 2:
+            claude.open(second := claude.session())
+            stack.enter_context(mode(second.transcript, 0))
+        return False
+
+    with ExitStack() as stack:
+        world.work_inbox(should_stop=open_before_the_first_item)
 
     assert (first.scratchpad.exists(), elsewhere.scratchpad.exists()) == (True, False)
 

@@ -13,8 +13,9 @@ from reclaimd.sources.agents.claude.early_sweep import sweep_times
 from reclaimd.sources.agents.claude.liveness import PROGRAMS, SHELL_SNAPSHOT, read_liveness
 from reclaimd.sources.agents.claude.plugins import with_plugin_transcripts
 from reclaimd.sources.agents.claude.sessions import Listing, read_job_sessions
-from reclaimd.sources.agents.claude.transcript import read_transcript
+from reclaimd.sources.agents.claude.transcript import MentionSearch, read_transcript
 from reclaimd.sources.agents.claude.turns import read_turns
+from reclaimd.sources.agents.claude.unread import with_possible_origins
 from reclaimd.sources.agents.claude.usage import USAGE
 from reclaimd.sources.agents.claude.versions import find_versions, locate_versions
 from reclaimd.sources.base import (
@@ -66,14 +67,18 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
     configs = paths_of(roots, "config")
     listing = Listing(configs, paths_of(roots, TEMP_ROLE), reader)
     sweeps = partial(sweep_times, configs, listing.transcripts.values(), reader, env)
+    any_size = reader.cache is None  # Only a scan has a cache.
+    search = MentionSearch(any_size=any_size)
     findings = Findings(
         sessions=listing.sessions,
-        read=partial(read_transcript, any_size=reader.cache is None),  # Only a scan has a cache.
+        read=partial(read_transcript, any_size=any_size),
         list_folder=listing.in_folder,
         hidden=listing.hidden,
-        review=lambda items, unread: with_plugin_transcripts(sweeps(items, unread), items),
+        review=lambda items, unread: with_possible_origins(
+            with_plugin_transcripts(sweeps(items, unread), items), items, unread, listing.transcripts, search
+        ),
         items=listing.lister.failures,
-        liveness=partial(read_liveness, configs, listing.transcripts),
+        liveness=partial(read_liveness, configs, listing.transcripts, search),
     )
     return with_versions(findings, "claude", find_versions(roots, reader, env, PROGRAMS))
 

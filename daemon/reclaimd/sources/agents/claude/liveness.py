@@ -9,7 +9,7 @@ from reclaimd.host.records import path_at, text_at
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Verdict, is_within
 from reclaimd.sources.agents.claude.sessions import FOLDER_NAME_LIMIT
-from reclaimd.sources.agents.claude.transcript import earlier_ids, read_transcript
+from reclaimd.sources.agents.claude.transcript import MentionSearch
 from reclaimd.sources.base import Liveness, doubt, running, uninspectable, unreadable
 from reclaimd.sources.kit.locations import folder_name
 from reclaimd.sources.kit.registry import read_registry
@@ -19,7 +19,9 @@ SHELL_SNAPSHOT = "shell snapshot"
 _RECORD = re.compile(r"([0-9]+)\.json")
 
 
-def read_liveness(configs: Sequence[str], transcripts: Mapping[str, str], table: ProcessTable) -> Liveness:
+def read_liveness(
+    configs: Sequence[str], transcripts: Mapping[str, str], mentioned_in: MentionSearch, table: ProcessTable
+) -> Liveness:
     try:
         records = [each for root in configs for each in read_registry(f"{root}/sessions", _RECORD, table)]
     except (OSError, ValueError) as error:
@@ -44,12 +46,10 @@ def read_liveness(configs: Sequence[str], transcripts: Mapping[str, str], table:
         else:
             continue
         by_session[session] = verdict
-        is_new = session not in transcripts
-        for path in _transcripts_of(session, configs) if is_new else [transcripts[session]]:
+        for path in [transcripts[session]] if session in transcripts else _transcripts_of(session, configs):
             try:
                 # A fork changes nothing in its origin, so one made while a plan is applied shows only here.
-                used = {key for _kind, key in read_transcript(path).mentions} if is_new else earlier_ids(path)
-                by_session.update(dict.fromkeys(used - by_session.keys(), verdict))
+                by_session.update(dict.fromkeys(mentioned_in(path) - by_session.keys(), verdict))
             except (ValueError, FileNotFoundError):
                 pass
             except OSError:

@@ -10,8 +10,10 @@ from reclaimd.host.records import (
     content_text,
     dig,
     head_records,
+    list_at,
     open_regular,
     overlapping_blocks,
+    parse_record,
     parse_time,
     path_at,
     read_tail,
@@ -27,12 +29,15 @@ from reclaimd.sources.session import Session
 _TAIL_BYTES = 512 * 1024
 # A scan searches a file up to this size for a name. A larger one is searched only before anything is deleted.
 SEARCHED_BYTES = 256 * 2**20
+_BLOCK_BYTES, _MENTION_BYTES = 2**20, 1024
 _TIMESTAMP = re.compile(rb'"timestamp":\s*"([^"]{10,40})"')
+# After /clear, a process goes on writing task output under its first session's id.
 _EARLIER_ID = re.compile(rf'"session_id":\s*"({UUID})"'.encode())
-# A fork is a copy, whose long tool results are still in its origin's folder.
-_SAVED_RESULT = re.compile(rf'saved to: /[^"\\]{{0,1000}}/({UUID})/tool-results/'.encode())
-# Its task output and working files are still in its origin's scratchpad. The literal start makes the search quick.
+# A fork is a copy, whose long tool results are still in its origin's folder. The literal start makes the search quick.
+_SAVED_RESULT = re.compile(rf"/tool-results/(?<=/({UUID})/tool-results/)".encode())
+# Its task output and working files are still in its origin's scratchpad.
 _USED_SCRATCHPAD = re.compile(rf"/claude(?:-\d+)?/[\w-]+/({UUID})/(?:tasks|scratchpad)/".encode())
+_ADDED_DIRECTORIES = re.compile(rb'"additionalWorkingDirectories":\s*\[(?:[\s,]*+"(?:[^"\\]++|\\.)*+")++\s*\]')
 COMMAND_TAGS = ("<command-name>", "<command-message>")
 _COMMAND_NAME = re.compile(r"<command-name>/?([^<]+)</command-name>")
 _COMMAND_ARGUMENTS = re.compile(r"<command-args>(.*)</command-args>", re.DOTALL)
@@ -81,12 +86,12 @@ def read_transcript(path: str, *, any_size: bool = False) -> Session:
             raise ValueError("it contains no transcript record")
         tail = read_tail(stream, _TAIL_BYTES)
         name, size = _last(tail, "customTitle") or name, os.fstat(stream.fileno()).st_size
-        earlier_name, origins, visited = None, set(_mentions(tail)), working_directories(tail)
+        earlier_name, origins, visited = None, set(_mentions(tail)), _directories(tail)
         if not is_subagent and size > len(tail) and (any_size or size <= SEARCHED_BYTES):
             for block in overlapping_blocks(stream):
                 earlier_name = _last(block, "customTitle") or earlier_name
                 origins.update(_mentions(block))
-                visited |= working_directories(block)
+                visited |= _directories(block)
         name = name or earlier_name
     places += islice(records_with(b'"worktreeSession":{', tail), 1)
     directories = [path_at(each, "worktreeSession", key) for each in places for key in ("originalCwd", "worktreePath")]
@@ -108,6 +113,13 @@ def read_transcript(path: str, *, any_size: bool = False) -> Session:
     )
 
 
+def _directories(block: bytes) -> set[str]:
+    """Return the working directories in a part of a transcript, with those from `--add-dir` and `/add-dir`."""
+    lists = (parse_record(b"{%s}" % found) for found in set(_ADDED_DIRECTORIES.findall(block)))
+    added = (path_at(path) for each in lists for path in list_at(each, "additionalWorkingDirectories"))
+    return working_directories(block).union(filter(None, added))
+
+
 def _mentions(block: bytes) -> Iterator[tuple[str, str]]:
     """Yield the keys of the sessions that store a transcript's tool results, and of the scratchpads that it used."""
     for kind, pattern in (("session", _SAVED_RESULT), ("scratchpad", _EARLIER_ID), ("scratchpad", _USED_SCRATCHPAD)):
@@ -120,14 +132,23 @@ def _other_folder(path: str, project: str | None) -> str | None:
     return folder if project and folder != folder_name(project) else None
 
 
-def earlier_ids(path: str) -> set[str]:
-    """Return the ids of earlier sessions that a transcript names.
+class MentionSearch:
+    """Finds the sessions whose files a transcript names. A repeated search reads only what has been appended."""
 
-    After /clear, a process goes on writing task output under its first session's id.
-    """
-    with open_regular(path) as stream:
-        chunk = stream.read(_TAIL_BYTES) + read_tail(stream, _TAIL_BYTES)
-    return {found.decode() for found in _EARLIER_ID.findall(chunk)}
+    def __init__(self, *, any_size: bool) -> None:
+        self._any_size = any_size
+        self._searched: dict[tuple[str, int], tuple[int, set[str]]] = {}  # By path and inode: the size, and the ids.
+
+    def __call__(self, path: str) -> set[str]:
+        with open_regular(path) as stream:
+            status = os.fstat(stream.fileno())
+            size, (done, found) = status.st_size, self._searched.get((path, status.st_ino), (0, set()))
+            starts = range(max(0, done - _MENTION_BYTES) if done <= size else 0, size, _BLOCK_BYTES)
+            for start in starts if self._any_size or size <= SEARCHED_BYTES else (*starts[:1], *starts[-2:]):
+                stream.seek(start)
+                found.update(key for _kind, key in _mentions(stream.read(_BLOCK_BYTES + _MENTION_BYTES)))
+        self._searched[path, status.st_ino] = size, found
+        return found
 
 
 def _follow_opening(record: Record, command: str | None) -> tuple[str | None, str | None]:
