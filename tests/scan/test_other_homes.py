@@ -2,8 +2,10 @@ import importlib
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import tomllib
+from contextlib import closing
 
 import pytest
 
@@ -247,3 +249,30 @@ def test_side_files_in_a_shared_folder_are_no_orphans(world, claude):
     world.reclaim()
 
     assert not (claude.root / "file-history" / theirs.id).exists()
+
+
+def test_a_sidebar_keeps_a_session_that_its_home_shares_by_a_link(world):
+    copilot = Copilot(world)
+    listed, control = copilot.session(), copilot.session()
+    (home := world.home / ".copilot-work").mkdir()
+    (home / "session-state").symlink_to(copilot.root / "session-state")
+    with closing(sqlite3.connect(home / "data.db")) as database:
+        database.executescript(f"CREATE TABLE sessions (id); INSERT INTO sessions VALUES ('{listed.id}')")
+    world.configure('[harnesses.copilot]\nmore_roots = ["~/.copilot-work"]')
+
+    world.reclaim()
+
+    assert (listed.folder.exists(), control.folder.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("linked", [True, False])
+def test_an_unreadable_job_keeps_the_sessions_that_its_home_shares_by_a_link(world, claude, linked):
+    session = claude.session()
+    world.write(".claude-work/jobs/abcd1234/state.json", "{")
+    if linked:
+        (world.home / ".claude-work/projects").symlink_to(claude.root / "projects")
+    world.configure('[harnesses.claude]\nmore_roots = ["~/.claude-work"]')
+
+    world.reclaim()
+
+    assert session.transcript.exists() == linked

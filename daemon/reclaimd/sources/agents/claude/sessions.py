@@ -9,7 +9,7 @@ from contextlib import suppress
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import read_document
 from reclaimd.kinds import Kind
-from reclaimd.model import Group, Root, Target
+from reclaimd.model import Group, Root, Target, is_within
 from reclaimd.sources.agents.claude.transcript import read_opening
 from reclaimd.sources.base import (
     UUID,
@@ -177,7 +177,8 @@ class Listing:
             return
         except (OSError, ValueError) as error:
             veto = unreadable(f"{root}/jobs, which lists background sessions", error)
-            sessions = (session for its_root, session in self._recorded if its_root == root)
+            may_share = any(is_within(each.path, f"{root}/projects") for each in self.lister.failures)  # As by a link.
+            sessions = (session for its_root, session in self._recorded if may_share or its_root == root)
             yield from (Session(("session", session), vetoes=(veto,)) for session in sessions)
             return
         for session in {(each.family or each.key)[1] for each in (self._sessions if jobs else ())}:

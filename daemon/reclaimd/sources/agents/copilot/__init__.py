@@ -13,7 +13,7 @@ from reclaimd.sources.agents.copilot.editor import EDITOR, read_editor_pins
 from reclaimd.sources.agents.copilot.liveness import PROGRAMS, read_liveness
 from reclaimd.sources.agents.copilot.outputs import OUTPUTS, TEMP, earliest_output
 from reclaimd.sources.agents.copilot.records import read_record, read_turns
-from reclaimd.sources.agents.copilot.sessions import HARNESS, find_sessions, sidebar_keeps
+from reclaimd.sources.agents.copilot.sessions import HARNESS, find_sessions, read_sidebars
 from reclaimd.sources.agents.copilot.versions import find_versions, locate_packages
 from reclaimd.sources.base import (
     Agent,
@@ -54,8 +54,8 @@ def _locate(search: Search) -> Iterator[Root]:
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
     lister, homes = Lister(HARNESS, reader), paths_of(roots, "home")
     since = earliest_output(paths_of(roots, TEMP), Lister(HARNESS, reader))
-    pins = read_editor_pins(roots, reader)
-    found = [find_sessions(home, reader, lister, pins, reads=str(since)) for home in homes]
+    pins, sidebars = read_editor_pins(roots, reader), read_sidebars(roots, reader)
+    found = [find_sessions(home, reader, lister, pins, sidebars, reads=str(since)) for home in homes]
     findings = Findings(
         read=partial(read_record, since, whole=reader.whole_sessions),
         hidden=lister.hidden(homes),
@@ -88,7 +88,7 @@ SOURCE = Source(
         runaways=(Pile("logs/*.log", "One of Copilot CLI's logs."),),
     ),
     conversations=Conversations(
-        keeps=lambda roots, reader: (*sidebar_keeps(roots, reader), *read_editor_pins(roots, reader)),
+        keeps=lambda roots, reader: (*read_sidebars(roots, reader), *read_editor_pins(roots, reader)),
         turns=read_turns,
         resume=lambda item: [("copilot", f"--resume={item.session}")],
         root_variable="COPILOT_HOME",

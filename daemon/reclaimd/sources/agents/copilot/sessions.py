@@ -5,13 +5,13 @@ import os
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Sequence
 
 from reclaimd.host.reader import Reader
 from reclaimd.model import Item, Lock, Root, Statement, Target, Verdict
 from reclaimd.sources.agents.copilot.records import EVENTS, SESSION_ID, WORKSPACE
 from reclaimd.sources.base import UUID, Findings, Lister, listed, paths_of, present, unreadable
-from reclaimd.sources.kit.databases import Database, free_space_item, read_keeps, reading
+from reclaimd.sources.kit.databases import Database, free_space_item, reading
 from reclaimd.sources.kit.rows import SessionRows, Table
 from reclaimd.sources.session import Form, Part, Session, file, tree
 
@@ -40,8 +40,10 @@ _APP_DATABASE_NAME = "data.db"
 _IN_SIDEBAR = listed("it is in the Copilot app's sidebar, which would still list it; delete it there")
 
 
-def find_sessions(home: str, reader: Reader, lister: Lister, pins: set[str | Verdict], *, reads: str) -> Findings:
-    records, vetoes = _records(home, lister), sorted(each for each in pins if isinstance(each, Verdict))
+def find_sessions(
+    home: str, reader: Reader, lister: Lister, pins: set[str | Verdict], sidebars: set[object], *, reads: str
+) -> Findings:
+    records, vetoes = _records(home, lister), sorted(each for each in pins | sidebars if isinstance(each, Verdict))
     index, rows, items = f"{home}/{_DATABASE_NAME}", {}, list[Item]()
     try:
         if os.path.lexists(index):
@@ -50,13 +52,6 @@ def find_sessions(home: str, reader: Reader, lister: Lister, pins: set[str | Ver
                 items += free_space_item(HARNESS, database)
     except sqlite3.Error as error:
         vetoes.append(unreadable(index, error))
-    app, sidebar = f"{home}/{_APP_DATABASE_NAME}", set[object]()
-    try:
-        if os.path.lexists(app):
-            with reading(home, app, reader) as database:
-                sidebar = _in_sidebar(database)
-    except sqlite3.Error as error:
-        vetoes.append(unreadable(f"{app}, which lists the sessions in the app's sidebar", error))
     sessions = [
         Session(
             key=("session", home, key),
@@ -67,21 +62,24 @@ def find_sessions(home: str, reader: Reader, lister: Lister, pins: set[str | Ver
             locks=(Lock(home, f"{home}/session-state/.session-operation-locks/{key}.lock"),),
             reads=reads,
             named=key in pins,
-            vetoes=(*vetoes, _IN_SIDEBAR) if key in sidebar else tuple(vetoes),
+            vetoes=(*vetoes, _IN_SIDEBAR) if key in sidebars else tuple(vetoes),
         )
         for key, parts in records.items()
     ]
     return Findings(sessions=sessions, items=items)
 
 
-def sidebar_keeps(roots: Sequence[Root], reader: Reader) -> Iterator[Hashable]:
+def read_sidebars(roots: Sequence[Root], reader: Reader) -> set[object]:
+    """Return the sessions in any home's sidebar, since homes can share them, and a veto for each unreadable one."""
+    found = set[object]()
     for home in paths_of(roots, "home"):
-        if os.path.lexists(app := f"{home}/{_APP_DATABASE_NAME}"):
-            yield from read_keeps(home, app, reader, _in_sidebar)
-
-
-def _in_sidebar(app: Database) -> set[object]:
-    return {row["id"] for row in app.select("sessions", "id")}
+        try:
+            if os.path.lexists(app := f"{home}/{_APP_DATABASE_NAME}"):
+                with reading(home, app, reader) as database:
+                    found.update(row["id"] for row in database.select("sessions", "id"))
+        except sqlite3.Error as error:
+            found.add(unreadable(f"{app}, which lists the sessions in the app's sidebar", error))
+    return found
 
 
 def _records(home: str, lister: Lister) -> dict[str, tuple[Part, ...]]:
