@@ -12,6 +12,7 @@ from reclaimd.host.records import (
     dig,
     head_lines,
     head_records,
+    list_at,
     open_regular,
     parse_time,
     path_at,
@@ -64,8 +65,16 @@ def read_rollout(home: str, path: str, *, whole: bool = False) -> Session:
 def _directories(blocks: Iterable[bytes]) -> tuple[str | None, ...]:
     """Return where the turns in these parts of a rollout ran. A thread can be resumed in another project."""
     records = (record for block in blocks for record in records_with(b'"turn_context"', block))
-    turns = (record for record in records if record.get("type") == "turn_context")
-    return tuple(dict.fromkeys(path_at(turn, "payload", "cwd") for turn in turns))
+    turns = (record.get("payload") for record in records if record.get("type") == "turn_context")
+    return tuple(dict.fromkeys(chain.from_iterable(map(_writable_in, turns))))
+
+
+def _writable_in(turn: object) -> Iterator[str | None]:
+    """Yield a turn's directory, and those that were added to it, as by `--add-dir`."""
+    yield path_at(turn, "cwd")
+    yield from map(path_at, list_at(turn, "sandbox_policy", "writable_roots"))
+    entries = list_at(turn, "permission_profile", "file_system", "entries")
+    yield from (path_at(each, "path", "path") for each in entries if dig(each, "access") == "write")
 
 
 def _blocks(path: str) -> Iterator[bytes]:

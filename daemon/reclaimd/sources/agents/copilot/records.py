@@ -12,6 +12,7 @@ from reclaimd.host.records import (
     head_records,
     list_at,
     open_regular,
+    parse_record,
     parse_time,
     path_at,
     read_tail,
@@ -32,6 +33,8 @@ SESSION_ID = re.compile(UUID)
 _END_BYTES = 128 * 1024
 _WORKSPACE_BYTES = 1024 * 1024
 _OLDEST_PROMPT = re.compile(rb'"role":\s*"user",\s*"content":\s*("(?:[^"\\]|\\.)*+")')
+# Only the system prompt records what `--add-dir` and `/add-dir` added.
+_ADDED_DIRECTORIES = re.compile(rb'Additional directories[^"\\]{0,80}((?:\\n +- `(?:[^"\\]|\\[^n])*+)++)')
 _OWN_CLIENTS = (None, "github/cli", "sdk")  # The last is a script that gives no name.
 _ROLES = {"user.message": "user", "assistant.message": "assistant"}
 
@@ -84,7 +87,7 @@ def _read_events(path: str, whole: bool) -> Session:
         if not understood:
             raise ValueError(f"{os.path.basename(path)} contains no event")
         last = next(records_with(b'"timestamp"', read_tail(stream, _END_BYTES)), None)
-        visited = set[str]().union(*map(working_directories, blocks_to_search(stream, whole=whole)))  # As by /cwd.
+        visited = set[str]().union(*map(_directories, blocks_to_search(stream, whole=whole)))
     return Session(
         project=path_at(context, "cwd"),
         directories=(path_at(context, "gitRoot"), *sorted(visited)),
@@ -93,6 +96,13 @@ def _read_events(path: str, whole: bool) -> Session:
         prompt=clipped(prompt),
         last_activity=parse_time(text_at(last, "timestamp")),
     )
+
+
+def _directories(block: bytes) -> set[str]:
+    """Return the directories that some events ran in, as after /cwd, and those that the user added."""
+    lists = (text_at(parse_record(b'{"list":"%s"}' % each), "list") for each in set(_ADDED_DIRECTORIES.findall(block)))
+    added = (path_at(path) for text in lists for path in re.findall("`(.*)`", text or ""))
+    return working_directories(block).union(filter(None, added))
 
 
 def _read_oldest(path: str) -> Session:

@@ -50,7 +50,7 @@ def read_transcript(path: str) -> Session:
         titles, outputs, subagents, visited, block = list[Record](), set(), set(), set[str](), b""
         for block in overlapping_blocks(stream):
             outputs.update(_OUTPUT_MENTION.findall(block))
-            visited |= working_directories(block)
+            visited.update(working_directories(block), filter(None, _added_directories(block)))
             if dig(first, "forkedFrom"):
                 subagents.update(_SUBAGENT_MENTION.findall(block))
             titles[:0] = (each for each in records_with(b'"custom_title"', block) if _title_in(each))  # Last first.
@@ -74,6 +74,14 @@ def read_transcript(path: str) -> Session:
         # A title that does not say where it came from may be the user's. Unarchiving can add an automatic one after it.
         named=not is_subagent and any(dig(each, "systemPayload", "titleSource") != "auto" for each in titles),
     )
+
+
+def _added_directories(block: bytes) -> Iterator[str | None]:
+    """Yield the directories that `/directory add` listed in its answer. Nothing else records them."""
+    for record in records_with(b'"/dir', block):
+        for answer in list_at(record, "systemPayload", "outputHistoryItems"):
+            for path in re.findall("(?m)^- (.+)", text_at(answer, "text") or ""):
+                yield path_at(os.path.join(path_at(record, "cwd") or "", path))
 
 
 def _title_in(record: Record) -> str | None:

@@ -1,0 +1,70 @@
+"""A kept project covers the sessions that reached it as an added directory."""
+
+import json
+
+import pytest
+
+from support.claude import Claude, turn
+from support.codex import Codex
+from support.copilot import Copilot, event
+from support.qwen import Qwen
+from support.worktrees import Repos
+
+
+def in_claude(store, paths):
+    snapshot = {"additionalWorkingDirectories": paths}
+    return store.session().transcript, {"type": "attachment", "attachment": {"snapshot": snapshot}}
+
+
+def in_codex(store, paths):
+    entries = [{"path": {"type": "path", "path": path}, "access": "write"} for path in paths]
+    entries.append({"path": {"type": "path", "path": f"{paths[0]}/kept [é]"}, "access": "read"})
+    payload = {"permission_profile": {"file_system": {"entries": entries}}}
+    return store.thread().rollout, {"type": "turn_context", "payload": payload}
+
+
+def in_older_codex(store, paths):
+    payload = {"sandbox_policy": {"writable_roots": paths}}
+    return store.thread().rollout, {"type": "turn_context", "payload": payload}
+
+
+def in_copilot(store, paths):
+    lines = "".join(f"\n  - `{path}`" for path in paths)
+    prompt = f"* Additional directories available for file access:{lines}\n* Git repository root: none"
+    return store.session().folder / "events.jsonl", event("system.message", content=prompt)
+
+
+def in_qwen(store, paths):
+    answer = {"text": "\n- ".join(["Successfully added directories:", *paths])}
+    payload = {"rawCommand": f"/directory add {','.join(paths)}", "outputHistoryItems": [answer]}
+    return store.session().transcript, {"type": "system", "subtype": "slash_command", "systemPayload": payload}
+
+
+@pytest.mark.parametrize(
+    ("harness", "session_with"),
+    [(Claude, in_claude), (Codex, in_codex), (Codex, in_older_codex), (Copilot, in_copilot), (Qwen, in_qwen)],
+)
+def test_a_kept_project_covers_a_session_that_added_it_but_not_one_that_added_the_home(world, harness, session_with):
+    kept, wide = world.write("kept [é]/README").parent, [str(world.home), str(world.tmp), "/"]
+    store = harness(world)
+    sessions = [session_with(store, [*wide, str(kept)]), session_with(store, wide)]
+    for path, record in sessions:
+        path.write_text(f"{path.read_text()}{json.dumps(record)}\n")
+    world.run("keep", kept)
+
+    world.reclaim()
+
+    assert [path.exists() for path, _record in sessions] == [True, False]
+
+
+@pytest.mark.parametrize("added", [True, False])
+def test_a_checkout_is_young_only_if_a_recent_session_added_that_checkout(world, claude, added):
+    orphan, session = Repos(world).orphan(world.home / "trees/fix"), claude.session(project="notes")
+    paths = [str(world.home), str(world.tmp), str(orphan if added else orphan.parent)]
+    world.write_lines(session.transcript, turn(session, "Go on", additionalWorkingDirectories=paths))
+    claude.resume(session)
+    world.configure('[harnesses.worktrees]\nroots = ["~/trees"]')
+
+    world.reclaim()
+
+    assert orphan.exists() == added
