@@ -98,3 +98,16 @@ def test_a_worktree_of_a_checkout_whose_git_directory_is_elsewhere(world, claude
     shop.git(checkout, "worktree", "add", "-b", "fix", place := world.home / "anywhere/a")
 
     stays_only_if_kept(checkout, claude.session(project=place).transcript)
+
+
+@pytest.mark.parametrize("kept", [True, False])
+def test_a_directory_that_a_session_visited_does_not_say_whose_worktree_it_ran_in(world, claude, shop, kept):
+    session, library = claude.session(project=".claude-squad/worktrees/fix"), Repos(world, "library")
+    append(session.transcript, turn(session, "There", cwd=str(library.main)))
+    session.project.rmdir()
+    if kept:
+        world.run("keep", shop.main)
+
+    world.reclaim()
+
+    assert session.transcript.exists() is kept

@@ -92,8 +92,7 @@ class GoneWorktrees:
         if (branch := item.details.branch) and branch not in _MAIN_BRANCHES:
             guesses += self._with_branch(branch)
             is_unknown |= not guesses and not self._is_in_checkout(project) and _is_named_for_branch(project, branch)
-        is_recorded = item.details.remote or any(map(self._is_in_checkout, item.directories))
-        return guesses, is_unknown and not is_recorded
+        return guesses, is_unknown and not item.details.remote
 
     def _likely_project(self, project: str) -> str | None:
         """Return the repository that a gone worktree lay in, or else the only one that its path is named after."""
