@@ -276,3 +276,42 @@ def test_an_unreadable_job_keeps_the_sessions_that_its_home_shares_by_a_link(wor
     world.reclaim()
 
     assert session.transcript.exists() == linked
+
+
+def scratchpad_in_a_second_home(world, root):
+    """Return the scratchpad of a named session in that home, and that of a session of the usual home."""
+    named = Claude(world, root=root).session(scratchpad=True, records=[{"type": "custom-title", "customTitle": "Mine"}])
+    return named, Claude(world).session(project="src/other", scratchpad=True)
+
+
+@pytest.mark.parametrize("fate", ["unplugged", "deleted"])
+@pytest.mark.parametrize("way", ["link", "variable", "more_roots"])
+def test_a_home_on_an_unplugged_disk_keeps_the_scratchpads_that_no_session_claims(world, way, fate):
+    world.write((disk := world.base / "media/disk") / "other file")
+    named, control = scratchpad_in_a_second_home(world, root := disk / "claude")
+    if way == "link":
+        (world.home / ".claude-work").symlink_to(root)
+    elif way == "variable":
+        world.variables["CLAUDE_CONFIG_DIR"] = str(root)
+    else:
+        world.configure(f'[harnesses.claude]\nmore_roots = ["{root}"]')
+    world.scan()
+    world.variables.pop("CLAUDE_CONFIG_DIR", None)
+    shutil.rmtree(disk if fate == "unplugged" else root)
+
+    world.reclaim()
+
+    assert (named.scratchpad.exists(), control.scratchpad.exists()) == (fate == "unplugged", False)
+
+
+@pytest.mark.parametrize("way", ["a filtered scan", "a scan before the service's", "a pin"])
+def test_a_home_that_only_another_shell_knows_keeps_its_scratchpads(world, way):
+    named, control = scratchpad_in_a_second_home(world, root := world.home / "work/config")
+    world.variables["CLAUDE_CONFIG_DIR"] = str(root)
+    world.run(*{"a filtered scan": ("scan", "--harness", "claude"), "a pin": ("keep", named.id)}.get(way, ["scan"]))
+    del world.variables["CLAUDE_CONFIG_DIR"]
+    world.run("run", "--once")
+
+    world.reclaim()
+
+    assert (named.scratchpad.exists(), control.scratchpad.exists()) == (True, False)

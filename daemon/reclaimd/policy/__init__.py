@@ -152,10 +152,10 @@ def _active_within(age: Age) -> Verdict:
 
 
 def is_pinned(item: Item, pins: Pins) -> bool:
-    """Say whether a pin covers the item: by its own id, its group's or a path, or for a shrink by its session's id."""
+    """Say whether a pin covers the item: by its id, its group's or a path, or a shrink or orphan by its session's."""
     if pins.items and (line_id(item) in pins.items or placeless_id(item) in pins.items):
         return True
-    if item.kind in SHRINKS and item.owner in pins.items:
+    if item.owner in pins.items and (item.orphan or item.kind in SHRINKS):
         return True
     if item.pinned_as and not pins.items.isdisjoint(item.pinned_as):
         return True

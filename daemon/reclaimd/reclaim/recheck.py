@@ -20,13 +20,12 @@ from reclaimd.plans.plan_file import Choice, chosen_items, struck_items
 from reclaimd.reclaim.targets import files
 from reclaimd.reclaim.walks import Walks, trees_to_skip
 from reclaimd.scan.discovery import Discovery, rediscover
+from reclaimd.scan.known_homes import read_known_homes
 from reclaimd.scan.liveness import InUse
-from reclaimd.scan.other_homes import HOMES_MARK
 from reclaimd.shapes import SHAPES, Shape
 from reclaimd.sources import NAMES, source_named
 from reclaimd.state.context import Context
 from reclaimd.state.history.plans import disturbances, set_aside
-from reclaimd.state.history.store import read_mark
 from reclaimd.state.pins import load_pins
 
 # Processes, mounts and pins are read again before every item while that costs little. In a plan of thousands it would
@@ -70,7 +69,7 @@ def discover_again(
             planned=skipped,
             patience=patience,
         )
-        homes = read_mark(history, HOMES_MARK) or {}
+        homes = read_known_homes(history)
     projects = (*manifest.caller.repositories, *manifest.other_projects)
     return rediscover(context, manifest.roots, reader, projects, {item.id for item in manifest.items}, homes)
 

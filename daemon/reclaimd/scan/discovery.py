@@ -19,6 +19,7 @@ from reclaimd.model import Item, Root, Verdict, is_within
 from reclaimd.scan.assembler import assemble
 from reclaimd.scan.checkout_guard import CheckoutGuard, checkouts_in_stores
 from reclaimd.scan.gone_worktrees import GoneWorktrees
+from reclaimd.scan.known_homes import KnownHomes
 from reclaimd.scan.lasting_pins import with_old_ids
 from reclaimd.scan.nesting import GoesAlone, settle_nesting
 from reclaimd.scan.other_homes import OtherHome, OtherHomes
@@ -69,7 +70,7 @@ def discover(
     for_cleanup: bool = False,
     offers_projects: bool = False,
     goes_alone: GoesAlone = lambda _checkout, _inner: False,
-    recorded_homes: Mapping[str, Sequence[str]] | None = None,
+    known_homes: KnownHomes | None = None,
     measures_homes: bool = False,
 ) -> Discovery:
     """Find the named sources' items, and all other items that could keep one of them.
@@ -121,7 +122,7 @@ def discover(
         cache = index.cache_for(f"other sessions of {name}", _conditions(located, reader.mounts))
         return look_under(name, located, replace(reader, cache=cache, links=Links()), context.env)
 
-    homes = OtherHomes(context, roots, recorded_homes or {}, look_elsewhere)
+    homes = OtherHomes(context, roots, known_homes or KnownHomes(), look_elsewhere)
     findings = _gather(context, look_in, roots, homes, reader, projects, goes_alone, in_projects=in_projects)
     measured = list(homes.measured(names, index)) if measures_homes else []
     return Discovery(roots=roots, findings=findings, reader=reader, index=index, other_homes=measured)
@@ -133,7 +134,7 @@ def rediscover(
     reader: Reader,
     projects: Iterable[str],
     planned: Container[str],
-    recorded_homes: Mapping[str, Sequence[str]],
+    known_homes: KnownHomes,
 ) -> Discovery:
     """Look again under a manifest's roots, wherever this process's own variables point.
 
@@ -147,7 +148,7 @@ def rediscover(
         return inner.id in planned
 
     look_elsewhere = partial(look_under, reader=replace(reader, links=Links()), env=context.env)
-    homes = OtherHomes(context, roots, recorded_homes, look_elsewhere)
+    homes = OtherHomes(context, roots, known_homes, look_elsewhere)
     in_projects = any(source_named(name).per_project for name in roots.keys() & NAMES)
     findings = _gather(context, look_in, roots, homes, reader, projects, goes_alone, in_projects=in_projects)
     return Discovery(roots=roots, findings=findings, reader=reader)

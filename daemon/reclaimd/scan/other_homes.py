@@ -19,6 +19,7 @@ from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import KINDS
 from reclaimd.model import Advice, Classification, Item, Root, Verdict, is_within
+from reclaimd.scan.known_homes import KnownHomes, may_be_unplugged
 from reclaimd.sources import source_named
 from reclaimd.sources.base import Findings, Search, doubt, is_own, listed
 from reclaimd.sources.checkouts.build_output.measuring import near_top
@@ -30,8 +31,6 @@ from reclaimd.state.context import Context
 from reclaimd.state.index import ItemIndex
 from reclaimd.text import shorten_home
 from reclaimd.units import format_size
-
-HOMES_MARK = "homes"  # By harness: the homes that the history's last scan found by default or through a variable.
 
 
 class OtherHome(NamedTuple):
@@ -49,11 +48,11 @@ class OtherHomes:
         self,
         context: Context,
         roots: Mapping[str, Sequence[Root]],
-        recorded: Mapping[str, Sequence[str]],
+        known: KnownHomes,
         look: Callable[[str, Sequence[Root]], Findings],
     ) -> None:
-        """`recorded` is the history's `HOMES_MARK`. `look` reads a harness's sessions under some roots."""
-        self._context, self._roots, self._recorded, self._look = context, roots, recorded, look
+        """`look` reads a harness's sessions under some roots."""
+        self._context, self._roots, self._known, self._look = context, roots, known, look
         self._sessions: dict[str, Sequence[Item]] = {}
 
     @cached_property
@@ -63,7 +62,8 @@ class OtherHomes:
         covered = [root.path for each in self._roots.values() for root in each if root.owned]
         found: dict[str, list[str]] = {}
         for name in (name for name in HOMES if self._context.settings.harness(name).enabled):
-            for place in dict.fromkeys([*self._earlier(name), *_places(name, table, env)]):
+            remembered = (*self._earlier(name), *self._known.seen.get(name, ()))
+            for place in dict.fromkeys([*remembered, *_places(name, table, env)]):
                 with suppress(OSError):
                     path = resolve(place, mounts)
                     is_new = not any(is_within(path, each) for each in covered) and not is_within(env.home, path)
@@ -101,14 +101,16 @@ class OtherHomes:
         if harness not in HOMES:
             return findings
         findings = self._with_linked_kept(harness, findings)
-        if not findings.items or not (others := self.sessions(harness)):
+        known = (*self._known.seen.get(harness, ()), *self._context.settings.harness(harness).more_roots)
+        away = next((home for home in known if may_be_unplugged(home, self._context.env)), None)
+        if not findings.items or not ((others := self.sessions(harness)) or away):
             return findings
         users: defaultdict[str | None, list[Item]] = defaultdict(list)
         for session in (item for item in others if item.session and not item.orphan):
             for key in (session.id, *session.outputs, *session.paths):
                 users[key].append(session)
         forks = {key: session for session in others for key in (*session.needs, *session.outputs)}
-        unread = next((item.path for item in others if item.vetoes and not item.session and not item.group), None)
+        unread = next((item.path for item in others if item.vetoes and not item.session and not item.group), away)
 
         def checked(item: Item) -> Item:
             found = [user for key in (item.owner, item.id, item.path) for user in users.get(key, ())]
@@ -149,17 +151,7 @@ class OtherHomes:
         return replace(findings, items=spread_keeps([*map(checked, findings.items)])) if linked else findings
 
     def _earlier(self, harness: str) -> Sequence[str]:
-        return () if self._context.settings.harness(harness).roots else self._recorded.get(harness, ())
-
-
-def homes_to_record(context: Context, roots: Mapping[str, Sequence[Root]]) -> dict[str, list[str]]:
-    """Return the value of `HOMES_MARK`. Homes from the settings are left out, since the user may drop those."""
-    homes = {}
-    for name, found in roots.items():
-        if name in HOMES and not (settings := context.settings.harness(name)).roots:
-            added = set(map(os.path.realpath, settings.more_roots))
-            homes[name] = [root.path for root in found if root.path not in added and HOMES[name].is_at(root.path)]
-    return homes
+        return () if self._context.settings.harness(harness).roots else self._known.counted.get(harness, ())
 
 
 def advise_on_home(context: Context, home: OtherHome) -> Advice:

@@ -17,10 +17,10 @@ from reclaimd.policy.ages import AgeRules, RuleSet
 from reclaimd.scan.accounting import Account, layout_warnings, take_accounts
 from reclaimd.scan.caller import current_caller
 from reclaimd.scan.discovery import Discovery, discover
+from reclaimd.scan.known_homes import KnownHomes, read_known_homes
 from reclaimd.scan.lasting_pins import remember_pinned
 from reclaimd.scan.lines import Line, lines_of
 from reclaimd.scan.liveness import InUse, blindness_warnings
-from reclaimd.scan.other_homes import HOMES_MARK
 from reclaimd.scan.selection import Selection, selects, wanted_sources
 from reclaimd.scan.standing import Standing
 from reclaimd.scan.sweeps import SWEEP, Sweep, coming_sweeps, sweep_warning, with_causes
@@ -30,7 +30,6 @@ from reclaimd.shapes import Shape
 from reclaimd.state.context import Context, rule_set
 from reclaimd.state.history.plans import Origin, disturbances, set_aside
 from reclaimd.state.history.scans import OTHER, Total
-from reclaimd.state.history.store import read_mark
 from reclaimd.state.index import ItemIndex
 from reclaimd.state.pins import load_pins
 from reclaimd.state.reserve import Step
@@ -186,7 +185,7 @@ def survey(context: Context, request: Request, on_measure: Callable[[], None] = 
     index = ItemIndex(context.state, context.env.now())
     ages, age_rules = _ages(context, request), _age_rules(context, request)
     earlier: dict[str, Any] = {}  # What the history says of earlier removals.
-    homes: dict[str, list[str]] = {}
+    homes = KnownHomes()
 
     def goes_alone(checkout: Item, output: Item) -> bool:
         """Say whether build output is offered apart from its clean clone: if the clone is too young or filtered out."""
@@ -209,7 +208,7 @@ def survey(context: Context, request: Request, on_measure: Callable[[], None] = 
             for_cleanup=request.for_cleanup,
             offers_projects=request.selection.idle_project_seconds is not None,
             goes_alone=goes_alone,
-            recorded_homes=homes,
+            known_homes=homes,
             measures_homes=request.selection.takes_whole_stores and not request.alone and not request.for_cleanup,
         )
         table = context.env.processes()
@@ -219,7 +218,7 @@ def survey(context: Context, request: Request, on_measure: Callable[[], None] = 
         # A first run on a full disk has no history, and can still report.
         with suppress(OSError, sqlite3.Error), context.state.history() as history:
             earlier |= {"disturbed": disturbances(history), "set_aside": set_aside(history)}
-            homes = read_mark(history, HOMES_MARK) or {}
+            homes = read_known_homes(history)
         with nullcontext() if request.full else index.reading():
             discovery = look()
             # A file that is in use may grow in place, which no stamp shows.
