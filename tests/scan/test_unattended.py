@@ -40,6 +40,9 @@ AGENT_SETTINGS = {
     "another project's hook": ("src/other/.claude/settings.local.json", hook),
     "status line": (".claude/settings.json", lambda path: json.dumps({"statusLine": {"command": str(path)}})),
     "key helper": (".claude/settings.json", lambda path: json.dumps({"apiKeyHelper": str(path)})),
+    "plugin": (".config/opencode/opencode.json", lambda path: json.dumps({"plugin": [f"file://{path}"]})),
+    "tool finder": (".gemini/settings.json", lambda path: json.dumps({"tools": {"discoveryCommand": str(path)}})),
+    "login item": (".config/autostart/a.desktop", lambda path: f"[Desktop Entry]\nExec={path} --tray"),
     "notifier": (".codex/config.toml", lambda path: f'notify = ["{path}"]'),
     "server of one project": (
         ".claude.json",

@@ -47,7 +47,7 @@ _IN_AGENT_HOME = (
 _IN_CONFIG = (
     *("opencode/*.json*", "kilo/*.json*", "goose/config.yaml", "zed/settings.json", "crush/crush.json"),
     *("amp/settings.json*", "mcp/mcp.json", "github-copilot/*/mcp.json"),
-    *("systemd/user/*", "systemd/user/*.d/*", "containers/systemd/*"),
+    *("systemd/user/*", "systemd/user/*.d/*", "containers/systemd/*", "autostart/*.desktop"),
 )
 _AGENT_HOMES = (
     *("~/.claude*", "~/.codex*", "~/.gemini*", "~/.qwen*", "~/.copilot*", "~/.pi/agent", "~/.cline", "~/.cursor"),
@@ -74,7 +74,7 @@ _IN_SYSTEM = (
 )
 # Settings name projects for other reasons too, such as trust. So only what lies under these keys counts.
 _RUNS_KEY = re.compile(
-    r"(?:\w+\.)?(?:mcp|(?:mcp|context|agent)?_?servers|hooks|statusLine|notify|\w+Helper|command)", re.IGNORECASE
+    r"(?:\w+\.)?(?:mcp|(?:mcp|context|agent)?_?servers|hooks|notify|plugin|\w+Helper|\w*command)", re.IGNORECASE
 )
 _HOME = re.compile(r"(?<![\w/])~(?=/)|\$HOME\b|\$\{(?:env:)?HOME\}|\{env:HOME\}|\$\{userHome\}|%h")
 _PROJECT = re.compile(r"\$\{(?:workspaceFolder|CLAUDE_PROJECT_DIR)\}|\$CLAUDE_PROJECT_DIR\b")
