@@ -1,5 +1,6 @@
 """In use means more than an open file: a command line, one of the user's commands, or a session that worked there."""
 
+import json
 import os
 import subprocess
 
@@ -79,6 +80,47 @@ def test_a_path_is_found_however_a_command_line_spells_it(world, claude, repos, 
     world.apply(scan)
 
     assert "names it on its command line" in scan.item(path=str(used.parents[1]))["reason"]
+    assert (used.exists(), control.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("name", ["VIRTUAL_ENV", "CONDA_PREFIX", "PATH", "PYTHONPATH", "NODE_PATH"])
+def test_a_variable_that_tells_a_program_where_its_code_is_keeps_an_item(world, claude, repos, name):
+    used, control = two_of_a_sort(world, claude, repos, "install")
+    scan = world.scan()
+    variables = {name: f"/usr/bin:{used.parent}", "OLDPWD": str(control.parent)}
+
+    with subprocess.Popen(["/bin/cat"], stdin=subprocess.PIPE, cwd="/", env=variables):
+        world.apply(scan)
+
+    assert (used.exists(), control.exists()) == (True, False)
+
+
+def test_the_shell_that_runs_reclaimd_counts_with_its_present_variables(world, claude, repos, monkeypatch):
+    active, deactivated = two_of_a_sort(world, claude, repos, "install")
+    variables = {"VIRTUAL_ENV": str(deactivated.parent)}
+
+    with subprocess.Popen(["/bin/cat"], stdin=subprocess.PIPE, cwd="/", env=variables) as shell:
+        monkeypatch.setattr(os, "getppid", lambda: shell.pid)
+        monkeypatch.setenv("VIRTUAL_ENV", str(active.parent))
+        world.reclaim()
+
+    assert (active.exists(), deactivated.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("prefix", [".local", ".local/share/uv/tools/tool"])
+def test_the_source_of_a_command_that_is_installed_as_editable_is_kept(world, repos, prefix):
+    used, control = repos.clone("my work"), repos.clone("control")
+    scan = world.scan()
+    for clone in (used, control):
+        origin = json.dumps({"url": clone.as_uri(), "dir_info": {"editable": clone == used}})
+        world.write(f"{prefix}/lib/python3.11/site-packages/{clone.name}-1.dist-info/direct_url.json", origin)
+    script = world.write(f"{prefix}/bin/tool")
+    (world.home / ".local/bin").mkdir(exist_ok=True)
+    if prefix != ".local":
+        (world.home / ".local/bin/tool").symlink_to(script)
+
+    world.apply(scan)
+
     assert (used.exists(), control.exists()) == (True, False)
 
 

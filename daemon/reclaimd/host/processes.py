@@ -13,6 +13,7 @@ DELETED = " (deleted)"  # Linux adds this to the path of an open file that has b
 _SEPARATORS = re.compile(r"""[\s=:,;"'()<>|&]+|^-\w(?=/)""")
 _LONGEST_PATH = 4096
 _INTERPRETERS = ("node", "bun", "python")
+_CODE_VARIABLES = ("VIRTUAL_ENV", "CONDA_PREFIX", "PATH", "PYTHONPATH", "NODE_PATH", "CLASSPATH", "LD_LIBRARY_PATH")
 
 
 class OpenFile(NamedTuple):
@@ -52,9 +53,20 @@ class Process:
                     if word.startswith("/") or (self.directory and word and not word.startswith("-")):
                         yield os.path.normpath(os.path.join(self.directory or "/", word)).replace("//", "/")
 
+    def search_paths(self) -> list[str]:
+        """List the places from which its variables tell it to load code."""
+        # The shell that runs reclaimd may have run `activate` or `deactivate` since it started.
+        variables = os.environ if self.pid == os.getppid() else self.read_variables() if self.readable else {}
+        entries = (entry for name in _CODE_VARIABLES for entry in variables.get(name, "").split(":") if entry)
+        return [os.path.normpath(os.path.join(self.directory or "/", entry)) for entry in entries]
+
     def read_variables(self) -> dict[str, str]:
         """Return the variables that it was started with, or none if they cannot be read."""
-        import psutil  # noqa: PLC0415 - Slow to import, and needed only while an agent runs.
+        if os.path.isdir("/proc/self"):
+            with suppress(OSError), open(f"/proc/{self.pid}/environ", "rb", buffering=0) as stream:
+                return dict(each.partition("=")[::2] for each in os.fsdecode(stream.read()).split("\0") if each)
+            return {}
+        import psutil  # noqa: PLC0415 - Slow to import.
 
         with suppress(psutil.Error, OSError):
             return dict(psutil.Process(self.pid).environ())
@@ -106,7 +118,7 @@ class ProcessTable:
         return self._mapped_within.get(path)
 
     def namer_within(self, path: str) -> Process | None:
-        """Find a process whose command line names a path at or below `path`. Node and Python close their scripts."""
+        """Find a process whose arguments or variables name a path at or below `path`. Interpreters close scripts."""
         return self._named_within.get(self.spell(path))
 
     def user_of(self, directory: str) -> Process | None:
@@ -136,7 +148,7 @@ class ProcessTable:
 
     @cached_property
     def _named_within(self) -> dict[str, Process]:
-        named = {path: process for process in self.processes for path in process.named_paths()}
+        named = {path: each for each in self.processes for path in (*each.search_paths(), *each.named_paths())}
         # Both forms count: the link `.venv/bin/python` leads out of its environment.
         return _with_ancestors((self.spell(form), named[path]) for path in named for form in {path, self.resolve(path)})
 

@@ -60,7 +60,7 @@ class InUse:
                 return running(f"{found[0]} has it open under another name, {found[1]}")
         for path in item.paths:
             if process := self.table.namer_within(path):
-                return running(f"{process} names it on its command line")
+                return running(f"{process} names it on its command line or in a variable such as PATH")
             if link := self._launched.get(self.table.spell(path)):
                 return Verdict(
                     Classification.PROTECTED,
