@@ -64,6 +64,19 @@ def test_what_git_and_lfs_write_by_themselves_goes(world, repos):
     assert not clone.exists()
 
 
+def test_a_dropped_stash_that_maintenance_packed_keeps_a_clone(world, repos):
+    clone, control = repos.clone("clone"), repos.clone("control")
+    world.write(clone / "README", "an idea\n")
+    repos.git(clone, "stash")
+    repos.git(clone, "stash", "drop")
+    for each in (clone, control) * 2:  # The second run deletes the loose copies.
+        repos.git(each, "maintenance", "run", "--task=loose-objects")
+
+    world.reclaim()
+
+    assert (clone.exists(), control.exists()) == (True, False)
+
+
 @pytest.mark.parametrize("packed", [False, True])
 def test_a_dropped_stash_keeps_a_clone_until_it_is_pruned(world, repos, packed):
     world.write((clone := repos.clone("clone")) / "README", "an idea\n")
