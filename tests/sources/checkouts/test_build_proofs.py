@@ -5,9 +5,11 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 
 import pytest
 
+from reclaimd.sources.checkouts.build_output import node_packages
 from support import cargo
 from support.build_output import INSTALLED_AT, TAG, dated, later, unpack, venv
 from support.worktrees import Repos, cleanup, register
@@ -222,6 +224,82 @@ def test_an_edit_just_after_a_package_was_linked_keeps_it(world, repos, make, sa
     world.reclaim()
 
     assert (edited.exists(), slowly_unpacked.exists()) == (True, False)
+
+
+def cloned_by_pnpm(world, checkout):
+    """With no hard links. A clone has the time of the store's file, which may be an earlier version's."""
+    top, finish = pnpm(world, checkout)
+    for each in world.base.glob("store-*"):
+        each.unlink()
+    os.utime((package := (top / "left").resolve()).parent, (INSTALLED_AT + 1,) * 2)
+    return package, finish
+
+
+def test_saving_the_manifest_of_a_cloned_package_hides_no_edit(world, repos):
+    (edited, finish), (control, finish_control) = (cloned_by_pnpm(world, repos.worktree(name)) for name in "ab")
+    for path in (each for each in edited.rglob("*") if each.is_file()):
+        dated(path, 1800 if path.name == "package.json" else 900)
+    os.utime(edited, (INSTALLED_AT + 1800,) * 2)
+    finish(), finish_control()
+
+    world.reclaim()
+
+    assert (edited.exists(), control.exists()) == (True, False)
+
+
+def test_an_old_file_that_was_moved_into_a_cloned_package_keeps_it(world, repos, monkeypatch):
+    monkeypatch.setattr(node_packages, "SLACK_NS", 3 * 10**8)  # No call sets a ctime.
+    (edited, finish), (control, finish_control) = (cloned_by_pnpm(world, repos.worktree(name)) for name in "ab")
+    time.sleep(0.4)
+    dated(world.write(world.base / "mine.js"), -1800).rename(edited / "mine.js")
+    finish(), finish_control()
+
+    world.reclaim()
+
+    assert (edited.exists(), control.exists()) == (True, False)
+
+
+def test_a_library_without_a_hash_is_cargos_only_beside_its_dependency_file(world, repos):
+    placed, built = (build(world, repos.worktree(name), rust) for name in "ab")
+    for path in (placed / "debug/deps/libnative.so", built / "debug/deps/libnative.so", built / "debug/deps/native.d"):
+        world.write(path)
+
+    world.reclaim()
+
+    assert (placed.exists(), built.exists()) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("record", "text"),
+    [
+        ("requirements.txt", "-i https://index.invalid/simple\n--find-links FOLDER\n"),
+        ("requirements.txt", "-f ../NAME  # ours\n"),
+        ("dev-requirements.txt", "--extra-index-url=file://FOLDER\n-i ${INDEX}\n"),
+        ("uv.lock", 'source = { registry = "FOLDER" }\n'),
+        ("uv.lock", 'source = { registry = ".." }\nwheels = [\n    { path = "NAME/tiny.whl" },\n]\n'),
+        ("poetry.lock", '[package.source]\nurl = "file://FOLDER"\n'),
+    ],
+)
+def test_an_install_from_a_local_index_that_is_gone_is_kept(world, repos, record, text):
+    def install(name):
+        checkout = repos.worktree(f"from-{name}")
+        world.write(checkout / record, text.replace("FOLDER", str(repos.root / name)).replace("NAME", name))
+        return venv(world, checkout)
+
+    world.write(repos.root / "wheels/tiny.whl")
+    lost, control = install("gone"), install("wheels")
+
+    world.reclaim()
+
+    assert (lost.exists(), control.exists()) == (True, False)
+
+
+@pytest.mark.parametrize(("locked", "is_named"), [("tiny==1.0\n", True), ("tiny @ ../tiny\n", False)])
+def test_a_fork_in_a_folder_with_the_packages_name_is_named(world, repos, locked, is_named):
+    world.write((checkout := repos.worktree("task")) / "requirements.txt", locked)
+    venv_from(world, checkout, world.write(repos.root / "tiny/setup.py").parent.as_uri())
+
+    assert ("this copy of tiny-1.0" in world.run("approve", world.scan().plan_id, "--yes").out) == is_named
 
 
 # As each manager records a tarball two folders above the member `web`.

@@ -95,7 +95,7 @@ def test_agents_refs_are_measured_without_the_projects_own_files(world, repos):
 def test_targets_in_the_temporary_directory(world, repos):
     idle, untagged, fresh = (cargo.target(world, world.tmp).rename(world.tmp / name) for name in ("a", "b", "c"))
     for target in (idle, untagged, fresh):
-        world.write(target / "debug/deps/large.rlib", LARGE)
+        world.write(target / "debug/deps/large-0123456789abcdef.rlib", LARGE)
     (untagged / "CACHEDIR.TAG").unlink()
     world.set_age(fresh / ".rustc_info.json", days=10)
 

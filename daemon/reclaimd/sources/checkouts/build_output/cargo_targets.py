@@ -35,12 +35,12 @@ _IN_TARGET = re.compile(
 # By their paths from the top of a profile, such as `debug`. The last two lines are for Cargo's newer layout.
 _IN_PROFILE = re.compile(
     rf"\.cargo(?:-build|-artifact)?-lock|(?:deps|examples)/(?:{_COMPILED})|\.fingerprint/[\w-]+/(?:{_FINGERPRINT})"
-    rf"|deps/[\w-]+(?:{_LIBRARY})+|incremental/[\w-]+/s-[\w-]+(?:\.lock|/[\w.-]+\.(?:bin|o|dwo|bc|rmeta))"
+    rf"|deps/(?P<crate>[\w-]+)(?:{_LIBRARY})+|incremental/[\w-]+/s-[\w-]+(?:\.lock|/[\w.-]+\.(?:bin|o|dwo|bc|rmeta))"
     rf"|build/[\w-]+/(?:{_SCRIPT_RUN}|build-script-[\w-]+|{_COMPILED})|(?P<script>build/[\w-]+)/out/.+"
     rf"|build/[\w-]+/[0-9a-f]+/(?:\.lock|fingerprint/(?:{_FINGERPRINT})|run/(?:{_SCRIPT_RUN}))"
     r"|(?P<unit>build/[\w-]+/[0-9a-f]+)/out/.+"
 )
-# Files in those named groups may have any name. So they must not be newer than this, which Cargo writes after them.
+# Files in these named groups may have any name. So they must not be newer than this, which Cargo writes after them.
 _ENDS = {
     "package": "{}.crate",
     "doc": "{}/crates.js",
@@ -83,7 +83,10 @@ class _Target:
     def edits(self, directory: str, entries: Entries) -> Iterator[str]:
         base, pattern = self._within[directory] = self._place_of(directory, {name for name, _status in entries})
         for name, status in files_in(base, directory, entries):
-            if match := pattern.fullmatch(name):
+            if (match := pattern.fullmatch(name)) and match.lastgroup == "crate":  # It has no hash, as a cdylib.
+                crates = (match["crate"], match["crate"].removeprefix("lib"))
+                is_cargos = any(os.path.isfile(f"{directory}/{crate}.d") for crate in crates)
+            elif match:
                 is_cargos = not match.lastgroup or _precedes_end(base, match, status)
                 is_cargos = is_cargos and (match.lastgroup != "doc" or self._is_rustdocs(base, name))
             else:

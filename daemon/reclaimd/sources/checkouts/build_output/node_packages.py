@@ -46,12 +46,16 @@ class _Package:
 
     @cached_property
     def has_new_manifest(self) -> bool:
-        """Whether its package.json was saved after pnpm linked it: in place, or as a new file among linked ones."""
-        with suppress(FileNotFoundError), os.scandir(self.path) as entries:
-            manifest = os.lstat(f"{self.path}/{MANIFEST}")
-            linked = any(each.is_file(follow_symlinks=False) and each.stat().st_nlink > 1 for each in entries)
-            is_late = manifest.st_mtime_ns > os.lstat(self.path).st_mtime_ns + _PAUSE_NS
-            return is_late or (linked and manifest.st_nlink == 1)
+        """Whether its package.json is newer than pnpm's import of the package, or is a new file among linked ones."""
+        with suppress(FileNotFoundError):
+            manifest, own, above = (os.lstat(f"{self.path}/{name}") for name in (MANIFEST, ".", ".."))
+            entries = [above, *(os.lstat(f"{self.path}/{name}") for name in os.listdir(self.path))]
+            linked = any(stat.S_ISREG(each.st_mode) and each.st_nlink > 1 for each in entries)
+            if manifest.st_mtime_ns > own.st_mtime_ns + _PAUSE_NS or (linked and manifest.st_nlink == 1):
+                return True
+            # Saving by rename moves the time of its own folder, but not of those above and in it.
+            imported_ns = min(each.st_mtime_ns for each in entries if stat.S_ISDIR(each.st_mode))
+            return manifest.st_mtime_ns > imported_ns + _PAUSE_NS and (linked or self.has_pause)
         return True
 
     @cached_property
@@ -195,7 +199,8 @@ def _link_times(top: str) -> list[int]:
 
 
 def _was_moved_in(package: str, older: os.stat_result) -> bool:
-    """Say whether a file that is older than its package.json is not pnpm's. pnpm's old files link to its store."""
+    """Say whether a file that is older than its package.json is not pnpm's, which links or clones all at once."""
     with suppress(FileNotFoundError):
-        return older.st_nlink == 1 and os.lstat(f"{package}/{MANIFEST}").st_nlink > 1
+        manifest = os.lstat(f"{package}/{MANIFEST}")
+        return older.st_nlink == 1 and (manifest.st_nlink > 1 or older.st_ctime_ns > manifest.st_ctime_ns + SLACK_NS)
     return False

@@ -67,7 +67,7 @@ def why_source_is_unsafe(project: str, specs: Iterable[str], checkout: str) -> s
         if not os.path.exists(path):
             return f"a package was installed from {path}, which is gone"
         shared = os.path.commonpath([path, top := os.path.realpath(checkout)])
-        if shared != top and _SCRATCH_FOLDER.search(path, shared.rindex("/")):
+        if shared != top and _SCRATCH_FOLDER.search(f"{path}/", shared.rindex("/")):
             return f"a package was installed from {path}, which is in a hidden or temporary folder"
     return None
 

@@ -36,6 +36,12 @@ _SCRIPT = re.compile(
 )
 # A name and its exact version, in a requirements file, a lock file in TOML, or Pipfile.lock.
 _PIN = re.compile(r"""\b(\w+)(?:(?:\[.*\])? *== *|"\nversion = "|": \{[^{}]*"version": "==)(\d[\w!+]*+)(?!\*)""")
+# An index or a folder of wheels: an option in a requirements file, or a source in a lock file.
+_INDEX = re.compile(
+    r"""(?:^ *(?:-[fi]|--find-links|--(?:extra-)?index-url)[ =]*|\bregistry = |\b(?:url|index)(?: =|":) (?="file:))"""
+    r"""(?:"([^"\n]+)"|'([^'\n]+)'|(\S+))|^(?:sdist =| +) \{ path = "([^"\n]+)""",
+    re.MULTILINE,
+)
 # What tox and nox write around and in their environments. Tests may leave results in `log` and `tmp`.
 _RUNNERS_FILE = re.compile(
     r"CACHEDIR\.TAG|\.gitignore|\.DS_Store|(\.tmp/package/\d+|\.pkg[^/]*/dist)/[^/]+\.(tar\.gz|whl)"
@@ -50,7 +56,8 @@ _Recorded = tuple[str, str, os.stat_result]  # A file's hash and size, which may
 def prove_venv(path: str, checkout: str) -> Proof:
     if not (lock := find_upwards(os.path.dirname(path), checkout, (*_LOCKS, *_REQUIREMENTS))):
         raise Unproven("there is no lock or requirements file to install it from")
-    if reason := why_source_is_unsafe(path, map(_origin_of, _packages_in(path)), checkout):
+    sources = [*map(_origin_of, _packages_in(path)), *_local_indexes(os.path.dirname(lock))]
+    if reason := why_source_is_unsafe(path, sources, checkout):
         raise Unproven(reason)
     by_uv = any(line.startswith("uv =") for line in read_lines(f"{path}/pyvenv.cfg"))
     name = os.path.basename(lock)
@@ -68,7 +75,8 @@ def prove_environments(path: str, checkout: str) -> Proof:
     records = {
         name: _Records(f"{path}/{name}") for name in os.listdir(path) if os.path.isfile(f"{path}/{name}/pyvenv.cfg")
     }
-    origins = (_origin_of(package) for name in records for package in _packages_in(f"{path}/{name}"))
+    origins = [_origin_of(package) for name in records for package in _packages_in(f"{path}/{name}")]
+    origins += _local_indexes(os.path.dirname(path))
     # tox installs the project from an archive that it builds in here, and deletes afterwards.
     if reason := why_source_is_unsafe(path, (each for each in origins if f"{path}/" not in each), checkout):
         raise Unproven(reason)
@@ -93,6 +101,17 @@ def _origin_of(package: str) -> str:
     return "" if dig(origin, "dir_info", "editable") else unquote(text_at(origin, "url") or "")
 
 
+def _local_indexes(project: str) -> Iterator[str]:
+    """Yield the local indexes that lock and requirements files name, and the files that uv.lock takes from them."""
+    for name in sorted(name for each in (*_LOCKS, *_REQUIREMENTS) for name in glob.glob(each, root_dir=project)):
+        index = ""
+        for *spellings, file in _INDEX.findall(read_text(f"{project}/{name}")):
+            index = "".join(spellings) or index
+            if index and not re.search(r"^(?!file:)\w+://|\$", index):
+                folder = unquote(index.removeprefix("file:")) if index.startswith("file:") else index
+                yield os.path.join(project, os.path.expanduser(folder), file)
+
+
 def _not_named_in(lock: str, packages: list[str]) -> Iterator[str]:
     """Yield the packages whose name, version or address the lock file lacks, as after an install by hand."""
 
@@ -108,9 +127,11 @@ def _not_named_in(lock: str, packages: list[str]) -> Iterator[str]:
     for package in packages:
         title, origin = os.path.basename(package).removesuffix(".dist-info"), _origin_of(package)
         name, _, version = map(normal, title.partition("-"))
+        source = origin.removeprefix("file://")
+        spellings = (source, os.path.relpath(source, os.path.dirname(lock))) if source[:1] == "/" else (source,)
         if name not in words or (name in pins and re.sub("(_0)+$", "", version) not in pins[name]):
             yield title
-        elif normal(os.path.basename(origin) if origin.startswith("file:") else origin) not in text:
+        elif not any(normal(each) in text for each in spellings):
             yield f"this copy of {title}"
 
 
