@@ -253,7 +253,7 @@ def test_deleting_pinned_threads_causes_no_further_look(world, codex, monkeypatc
     for _number in range(3):
         codex.thread(pinned=True)
     looks, look = [], recheck.discover_again
-    monkeypatch.setattr(recheck, "discover_again", lambda *given: looks.append(1) or look(*given))
+    monkeypatch.setattr(recheck, "discover_again", lambda *given, **more: looks.append(1) or look(*given, **more))
 
     assert (world.reclaim()["result"], len(looks)) == ("complete", 1)
 
