@@ -110,7 +110,8 @@ class OtherHomes:
             for key in (session.id, *session.outputs, *session.paths):
                 users[key].append(session)
         forks = {key: session for session in others for key in (*session.needs, *session.outputs)}
-        unread = next((item.path for item in others if item.vetoes and not item.session and not item.group), away)
+        failed = (item for item in others if any(veto.failed_read for veto in item.vetoes))
+        unread = next((item.path for item in failed if not item.session and not item.group), away)
 
         def checked(item: Item) -> Item:
             found = [user for key in (item.owner, item.id, item.path) for user in users.get(key, ())]
