@@ -9,11 +9,12 @@ import pytest
 from reclaimd.reclaim import apply
 from reclaimd.state.worktrees import remember_worktrees
 from support.archives import archive_all
-from support.claude import turn
+from support.claude import Claude, turn
 from support.copilot import Copilot
 from support.gemini import Gemini
 from support.goose import Goose
 from support.opencode import OpenCode
+from support.system import mode
 from support.worktrees import Repos
 from support.world import DAY
 
@@ -130,3 +131,31 @@ def test_a_cleanup_period_of_zero_may_sweep_at_once(world, claude, file, days):
     codes = [note["code"] for note in world.scan()["notes"]]
 
     assert ("harness-sweep" in codes) == (str(days) == "0")
+
+
+@pytest.mark.parametrize(("added", "kept"), [("code", False), ("code/app", True)])
+def test_a_directory_added_through_a_link_counts_only_in_the_pinned_project(world, claude, added, kept):
+    (world.home / "data/app").mkdir(parents=True)
+    (world.home / "code").symlink_to(world.home / "data")
+    session = claude.session(records=[{"additionalWorkingDirectories": [str(world.home / added)]}])
+    world.run("keep", world.home / "data/app")
+
+    world.reclaim()
+
+    assert session.transcript.exists() is kept
+
+
+@pytest.mark.parametrize("readable", [True, False])
+def test_only_a_failed_read_in_another_home_keeps_an_orphan(world, claude, readable):
+    orphan, work = claude.session(), Claude(world, world.home / ".claude-work")
+    orphan.transcript.unlink()
+    work.session()
+    for name in (".orphaned_at", ".env"):
+        world.write(work.root / "plugins/cache/market/plugin/1.0" / name)
+    world.write(work.root / "plugins/installed_plugins.json", '{"version":2,"plugins":{}}')
+    (work.root / "projects/-other").mkdir()
+
+    with mode(work.root / "projects/-other", 0o700 if readable else 0):
+        world.reclaim()
+
+    assert orphan.folder.exists() is not readable

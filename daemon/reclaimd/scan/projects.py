@@ -118,7 +118,7 @@ def _with_real_directories(findings: Findings, mounts: Container[str]) -> Findin
 
     def covered(item: Item) -> Item:
         places = [place for each in item.directories for place in linked.get(each, ())]
-        return item._replace(pinned_as=(*item.pinned_as, *places)) if places else item
+        return item._replace(directories=tuple(dict.fromkeys((*item.directories, *places)))) if places else item
 
     return replace(findings, items=list(map(covered, findings.items))) if linked else findings
 
