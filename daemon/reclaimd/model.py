@@ -152,6 +152,7 @@ class Details(NamedTuple):
     likely_project: str | None = None  # If it ran in a worktree that no scan saw: the project that its path names.
     waiting: tuple[Waiting, ...] | None = None  # What a scan left out of a candidate's size. Never stored.
     working_bytes: int = 0  # How much of a session is working files, such as builds and downloads, if that is much.
+    came_from: str | None = None  # If its project is a worktree that the harness made: the directory it was made from.
 
 
 NO_DETAILS = Details()

@@ -9,6 +9,7 @@ from reclaimd.sources.agents.claude.transcript import MentionSearch
 from support.claude import Claude, turn
 from support.gemini import Gemini
 from support.goose import Goose
+from support.opencode import JSON, V1, V2, OpenCode
 from support.system import mode
 
 
@@ -173,3 +174,48 @@ def test_an_unreadable_fork_keeps_what_it_may_use(world, claude, damage):
 def append(path, record):
     with path.open("a") as stream:
         stream.write(json.dumps(record) + "\n")
+
+
+@pytest.mark.parametrize("pinned", [True, False])
+def test_a_pinned_fork_keeps_the_subagent_that_its_task_output_links_to(world, claude, pinned):
+    origin = claude.session(scratchpad=True)
+    (agent, used), (_other, unused) = claude.subagent(origin), claude.subagent(origin)
+    link = origin.scratchpad / f"tasks/{agent}.output"
+    link.parent.mkdir(exist_ok=True)
+    link.symlink_to(used)
+    fork = fork_of(claude, origin, f"output_file: {link}")
+    if pinned:
+        world.run("keep", fork.id)
+
+    world.reclaim()
+
+    assert (link.exists(), used.exists(), unused.exists()) == (pinned, pinned, False)
+
+
+@pytest.mark.parametrize("stored", [JSON, V1, V2])
+@pytest.mark.parametrize("pinned", ["in OpenCode", "in reclaimd", None])
+def test_a_pinned_opencode_fork_keeps_the_subagent_that_it_names(world, stored, pinned):
+    opencode = OpenCode(world, stored)
+    origin = opencode.session()
+    used, unused = opencode.session(parent=origin), opencode.session(parent=origin)
+    fork = opencode.session("Renamed" if pinned == "in OpenCode" else "Cart (fork #1)", naming=[f"task_id: {used.id}"])
+    if pinned == "in OpenCode":
+        opencode.pin(fork)
+    elif pinned:
+        world.run("keep", fork.id)
+
+    world.reclaim()
+
+    left = {item["session"] for item in world.scan()["items"]}
+    assert (used.id in left, unused.id in left) == (bool(pinned), False)
+
+
+def test_a_saved_chat_keeps_the_plan_that_it_names(world):
+    gemini = Gemini(world)
+    sessions = gemini.session(), gemini.session()
+    named, control = (world.write(each.folder / f"{each.id}/plans/launch.md") for each in sessions)
+    world.write(sessions[0].folder / "checkpoint-launch.json", json.dumps([{"text": f"The plan is in {named}"}]))
+
+    world.reclaim()
+
+    assert (named.exists(), control.exists()) == (True, False)

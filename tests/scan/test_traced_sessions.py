@@ -111,3 +111,18 @@ def test_a_directory_that_a_session_visited_does_not_say_whose_worktree_it_ran_i
     world.reclaim()
 
     assert session.transcript.exists() is kept
+
+
+@pytest.mark.parametrize("case", ["another's", "kept", "entered later", "from a gone worktree"])
+def test_the_checkout_that_a_worktree_was_made_from_says_whose_it_was(world, claude, shop, case):
+    session, library = claude.session(project="worktrees/fox", scratchpad=True), Repos(world, "library")
+    origin = {"kept": shop.main, "from a gone worktree": world.home / "worktrees/owl"}.get(case, library.main)
+    worktree = world.home / "worktrees/elk" if case == "entered later" else session.project
+    state = {"originalCwd": str(origin), "worktreePath": str(worktree)}
+    append(session.transcript, {"type": "worktree-state", "worktreeSession": state})
+    session.project.rmdir()
+    world.run("keep", shop.main)
+
+    world.reclaim()
+
+    assert session.transcript.exists() is session.scratchpad.exists() is (case != "another's")

@@ -209,7 +209,9 @@ class _Builder:
             vetoes=(*facts.vetoes, *(doubt(f"its session may be in {each}, which cannot be read") for each in hidden)),
             named=facts.named,
             locks=facts.locks,
-            details=Details(facts.note, facts.archived, facts.swept_at, facts.remote, facts.branch),
+            details=Details(
+                facts.note, facts.archived, facts.swept_at, facts.remote, facts.branch, came_from=facts.came_from
+            ),
         )
 
 
@@ -266,6 +268,7 @@ def _as_member(member: _Read, head: _Read | None, family: dict[Key, _Read]) -> S
         directories=(*session.directories, own.project, *own.directories),
         remote=session.remote or own.remote,
         branch=session.branch or own.branch,
+        came_from=session.came_from if session.project else own.came_from,
         orphan=not head.has_record,
         vetoes=(*own.vetoes, *_inherited_vetoes(kind, head)),
     )

@@ -30,6 +30,8 @@ from reclaimd.scan.shared_files import with_shares
 from reclaimd.scan.unattended import Unattended
 from reclaimd.sources import NAMES, OWN_PILES, source_named
 from reclaimd.sources.base import Findings, Search, doubt, unreadable, unrecognised
+from reclaimd.sources.homes import HOMES, editor_roots
+from reclaimd.sources.kit.editor_pins import EDITOR, EditorPins, read_editor_pins, with_editor_pins
 from reclaimd.sources.kit.keeps import spread_keeps
 from reclaimd.sources.protected import checked_piles
 from reclaimd.state.context import Context
@@ -83,6 +85,8 @@ def discover(
     in_projects |= OWN_PILES in wanted and bool(context.settings.piles)
     roots: dict[str, Sequence[Root]] = {}
     agents: set[str] = set()
+    editors = tuple(editor_roots(context.env, reader.mounts))
+    pins = read_editor_pins(editors, reader)
 
     def look_in(name: str, reader: Reader, known: Sequence[str]) -> Findings | None:
         source, settings = source_named(name), context.settings.harness(name)
@@ -113,7 +117,9 @@ def discover(
         # An apply changes which files of a package cache are linked, and no stamp there shows that.
         applies = str(read_stamp(f"{context.state.directory}/receipts")) if source.after_apply else ""
         roots[name], cache = located, index.cache_for(name, _conditions(located, reader.mounts) + applies)
-        found = look_under(name, located, replace(reader, cache=cache), context.env)
+        if name in HOMES:  # With these among its roots, an apply reads the same editors.
+            roots[name] = (*located, *editors)
+        found = look_under(name, located, replace(reader, cache=cache), context.env, pins)
         if is_agent(source, located, found):
             agents.add(name)
         return found
@@ -140,9 +146,10 @@ def rediscover(
 
     `planned` are the ids of its items. Build output among them is again an item of its own.
     """
+    pins = read_editor_pins([*chain(*roots.values()), *editor_roots(context.env, reader.mounts)], reader)
 
     def look_in(name: str, reader: Reader, _known: Sequence[str]) -> Findings | None:
-        return look_under(name, roots[name], reader, context.env) if roots.get(name) else None
+        return look_under(name, roots[name], reader, context.env, pins) if roots.get(name) else None
 
     def goes_alone(_checkout: Item, inner: Item) -> bool:
         return inner.id in planned
@@ -233,7 +240,10 @@ def _conditions(roots: Sequence[Root], mounts: Iterable[str]) -> str:
     return digest([*owned, "", *sorted(mount for mount in mounts if any(is_within(mount, root) for root in owned))])
 
 
-def look_under(name: str, roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
+def look_under(
+    name: str, roots: Sequence[Root], reader: Reader, env: Environment, pins: EditorPins | None = None
+) -> Findings:
+    roots = [root for root in roots if root.role != EDITOR]
     try:
         for root in roots:
             resolve(root.path, reader.mounts)  # A plan's root may have stopped answering.
@@ -241,7 +251,7 @@ def look_under(name: str, roots: Sequence[Root], reader: Reader, env: Environmen
         findings = assemble(name, source, source.discover(roots, reader, env), roots, reader, env.uid)
     except Exception as error:  # Whatever one store holds, the others are still scanned.
         return _failed(name, roots[0].path, error)
-    findings = replace(findings, items=with_old_ids(spread_keeps(findings.items)))
+    findings = replace(findings, items=with_old_ids(spread_keeps(with_editor_pins(findings.items, pins or {}))))
     return with_real_projects(name, findings, reader.mounts)
 
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import cache, cached_property
 
 from reclaimd.errors import ReclaimdError
+from reclaimd.host.environment import may_visit
 from reclaimd.host.git import Git, Repository, subsections
 from reclaimd.host.gitfiles import (
     Form,
@@ -44,6 +45,8 @@ class GoneWorktrees:
         self._repositories = _repositories_of([*projects, *self._kept])
         directories = {each for item in sessions for each in item.directories} if self._kept else ()
         self._gone = gone_directories({*named_projects(sessions, self._env), *directories}, self._env)
+        origins = {item.details.came_from or "" for item in sessions}.intersection(directories) - self._gone
+        self._origins = locate_projects((each for each in origins if may_visit(each, self._env)), read_mounts()).real
         self._remembered: defaultdict[str, list[str]] = defaultdict(list)
         self._guess = cache(self._guess_by_path)
         self._is_in_checkout = cache(self._lies_in_checkout)
@@ -92,6 +95,8 @@ class GoneWorktrees:
         if (branch := item.details.branch) and branch not in _MAIN_BRANCHES:
             guesses += self._with_branch(branch)
             is_unknown |= not guesses and not self._is_in_checkout(project) and _is_named_for_branch(project, branch)
+        if (origin := self._origins.get(item.details.came_from or "")) and self._is_in_checkout(origin):
+            return (*guesses, origin), False
         return guesses, is_unknown and not item.details.remote
 
     def _likely_project(self, project: str) -> str | None:

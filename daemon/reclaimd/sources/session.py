@@ -64,6 +64,7 @@ class Session(NamedTuple):
     directories: tuple[str | None, ...] = ()
     remote: str | None = None
     branch: str | None = None
+    came_from: str | None = None
 
     parent: str | None = None  # The harness's id of a subagent's parent.
     owner: Key | None = None  # The session of a subagent or a scratchpad.
@@ -71,7 +72,7 @@ class Session(NamedTuple):
     family: Key | None = None
     needs: tuple[Key, ...] = ()  # The sessions that it builds on.
     # The sessions whose files it names. They outlive it, but it resumes without them. Another session's scratchpad
-    # may be among them, and stays only if the user keeps this session.
+    # or subagent may be among them, and stays only if the user keeps this session.
     mentions: tuple[Key, ...] = ()
     aliases: tuple[Key, ...] = ()  # Other keys for it in `needs`. Only the layout can give them, not a record.
     outputs: tuple[str, ...] = ()  # The tool outputs that it mentions, by the `Leak.name` that they match.

@@ -365,20 +365,35 @@ def test_a_scratchpad_is_as_young_as_its_sessions_subagents(world, claude):
 
 
 @pytest.mark.parametrize("entrypoint", ["claude-desktop", "claude-desktop-3p", "local-agent"])
-@pytest.mark.parametrize("how", ["started", "continued"])
+@pytest.mark.parametrize("how", ["started", "continued", "in between"])
 def test_a_desktop_conversation_stays_with_its_subagents(world, claude, entrypoint, how):
     desktop, other = claude.session(scratchpad=True), claude.session(records=[{"input": {"entrypoint": entrypoint}}])
     there, here = (turn(desktop, "Hello", entrypoint=each) for each in (entrypoint, "cli"))
     long = {"type": "assistant", "output": "x" * 600_000}
-    world.write_lines(desktop.transcript, *((there, long, here) if how == "started" else (here, long, there)))
+    orders = {"started": (there, long, here), "continued": (here, long, there), "in between": (here, there, long, here)}
+    world.write_lines(desktop.transcript, *orders[how])
     _agent, subagent = claude.subagent(desktop)
 
     world.reclaim()
 
     assert "Claude Desktop" in world.scan().session(desktop.id)["reason"]
     assert subagent.exists()
-    assert not desktop.scratchpad.exists()
+    assert desktop.scratchpad.exists()
     assert not other.transcript.exists()
+
+
+def test_a_conversation_that_the_desktop_app_lists_stays(world, claude):
+    current, prior, control = claude.session(scratchpad=True), claude.session(), claude.session()
+    entry = world.write(".config/Claude/claude-code-sessions/a/b/local_1.json", "{}")
+    scan = world.scan()
+    entry.write_text(json.dumps({"cliSessionId": current.id, "priorCliSessionIds": [prior.id], "title": control.id}))
+
+    with mode(entry, 0):
+        assert str(entry) in world.scan().session(control.id)["reason"]
+    world.apply(scan)
+
+    assert [each.exists() for each in (current.transcript, current.scratchpad, prior.transcript)] == [True] * 3
+    assert not control.transcript.exists()
 
 
 @pytest.mark.parametrize(("days", "warned"), [(None, False), (0, False), (3650, False), (45, True)])

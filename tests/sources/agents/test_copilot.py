@@ -2,9 +2,11 @@ import json
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 
+from reclaimd.reclaim.recheck import Recheck
 from support.archives import archive_all
 from support.copilot import Copilot, event
 from support.system import mode
@@ -99,14 +101,42 @@ def test_a_session_that_is_pinned_in_vs_code_stays(world, copilot, folder):
     assert (kept.folder.exists(), control.folder.exists()) == (True, False)
 
 
-def test_unreadable_pins_in_vs_code_keep_every_session(world, copilot):
-    session, path = copilot.session(), store_in_editor(world, "workspaceStorage/a1", "other", None)
-    assert verdict(world, session) == "candidate"
-    path.write_text("not a database" * 100)
+@pytest.mark.parametrize("when", ["before the scan", "after the scan", "during the apply"])
+def test_vs_codes_pins_hold_for_every_harness(world, claude, codex, monkeypatch, when):
+    session, thread, control = claude.session(scratchpad=True), codex.thread(), claude.session()
+    resources = (f"claude-code:/{session.id}", f"openai-codex://route/local/{thread.id}")
+    pins = [{"resource": each, "pinned": True} for each in resources]
+    store_in_editor(world, "globalStorage", "other", None)
+    pin, start = (
+        partial(store_in_editor, world, "workspaceStorage/a1", "agentSessions.state.cache", pins),
+        Recheck.__init__,
+    )
+    if when == "before the scan":
+        pin()
+    scan = world.scan()
+    if when == "after the scan":
+        pin()
+    if when == "during the apply":
+        monkeypatch.setattr(Recheck, "__init__", lambda *arguments: start(*arguments) or (pin() and None))
 
-    item = world.scan().session(session.id)
+    world.apply(scan)
 
-    assert (item["classification"], str(path) in item["reason"]) == (AMBIGUOUS, True)
+    assert [each.exists() for each in (session.transcript, session.scratchpad, thread.rollout)] == [True] * 3
+    assert not control.transcript.exists()
+
+
+def test_a_damaged_database_of_vs_code_keeps_the_sessions_that_it_names(world, copilot):
+    cut, in_backup, control = (copilot.session() for _ in range(3))
+    path = store_in_editor(world, "workspaceStorage/a1", "other", None)
+    path.write_text(f"not a database {cut.id[:15]}\0\0\0\7{cut.id[15:]}" * 100)
+    world.write(f"{path}.backup", in_backup.id)
+
+    with mode(path, 0):
+        assert str(path) in world.scan().session(control.id)["reason"]
+    world.reclaim()
+
+    assert verdict(world, cut) == verdict(world, in_backup) == AMBIGUOUS
+    assert not control.folder.exists()
 
 
 def test_a_table_that_we_do_not_know_keeps_the_session_that_it_names(world, copilot):

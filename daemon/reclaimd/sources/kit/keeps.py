@@ -17,7 +17,7 @@ from reclaimd.sources.base import other_directories
 
 def spread_keeps(items: Sequence[Item]) -> Sequence[Item]:
     """Give each session the keeps of its twins, and each subagent and scratchpad the `listed` vetoes of its session."""
-    return _passed_down(_shared_with_scratchpads(_shared_with_twins(items)))
+    return _passed_down(_shared_with_borrowed(_shared_with_twins(items)))
 
 
 def with_keeps_of(item: Item, other: Item) -> Item:
@@ -30,19 +30,20 @@ def with_keeps_of(item: Item, other: Item) -> Item:
     )
 
 
-def _shared_with_scratchpads(items: Sequence[Item]) -> Sequence[Item]:
-    """Give a session's keeps to another session's scratchpad that it wrote to, as Claude Code does after /clear.
+def _shared_with_borrowed(items: Sequence[Item]) -> Sequence[Item]:
+    """Give a session's keeps to the scratchpads and subagents of other sessions that it names, as a fork does.
 
-    The session then no longer lists the scratchpad in its `outputs`, or merely being recent would keep that too.
+    The session then no longer lists those in its `outputs`, or merely being recent would keep them too.
     """
-    scratchpads, changed = {item.id: item for item in items if item.kind is Kind.SCRATCHPAD}, {}
-    for session in items if scratchpads else ():
-        if used := scratchpads.keys() & session.outputs:
-            changed[session.id] = session._replace(outputs=tuple(key for key in session.outputs if key not in used))
-        for key in used:
-            shared = with_keeps_of(scratchpads[key], session)
+    parts = {item.id: item for item in items if item.kind in (Kind.SCRATCHPAD, Kind.SUBAGENT)}
+    changed: dict[str, Item] = {}
+    for session in (item for item in items if not parts.keys().isdisjoint(item.outputs)):
+        outputs = tuple(key for key in session.outputs if key not in parts)
+        changed[session.id] = changed.get(session.id, session)._replace(outputs=outputs)
+        for key in parts.keys() & session.outputs:
+            shared = with_keeps_of(changed.get(key, parts[key]), session)
             places = other_directories(shared.project, *shared.directories, session.project, *session.directories)
-            changed[key] = scratchpads[key] = shared._replace(directories=places)
+            changed[key] = shared._replace(directories=places)
     return [changed.get(item.id, item) for item in items] if changed else items
 
 

@@ -10,6 +10,7 @@ import os
 import re
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import chain
 from typing import IO
 
 from reclaimd.host.environment import Environment
@@ -17,6 +18,8 @@ from reclaimd.host.gitfiles import read_lines
 from reclaimd.host.mounts import read_mounts, resolve
 from reclaimd.host.presence import names_in
 from reclaimd.host.records import overlapping_blocks, parse_record, path_at, read_tail
+from reclaimd.model import is_within
+from reclaimd.sources.session import Session
 from reclaimd.text import expand_home
 
 SEARCHED_BYTES = 8 * 2**20  # A scan searches so much of a transcript's end for the directories that it worked in.
@@ -81,6 +84,13 @@ def working_directories(block: bytes) -> set[str]:
     """Return each `cwd` in a part of a transcript, without parsing its records, which can be large."""
     paths = (path_at(parse_record(b"{%s}" % found), "cwd") for found in set(_WORKING_DIRECTORY.findall(block)))
     return set(filter(None, paths))
+
+
+def entered_worktrees(project: str | None, records: Iterable[object]) -> Session:
+    """Read Claude Code's or Qwen Code's records of the worktrees that it made for a session."""
+    pairs = [(path_at(each, "originalCwd"), path_at(each, "worktreePath")) for each in records]
+    origins = (origin for origin, worktree in pairs if project and worktree and is_within(project, worktree))
+    return Session(directories=tuple(chain(*pairs)), came_from=next(origins, None))
 
 
 def _path_setting(file: str, key: str, env: Environment) -> str | None:

@@ -12,7 +12,7 @@ from reclaimd.model import Item, Root
 from reclaimd.sources.agents.claude.early_sweep import sweep_times
 from reclaimd.sources.agents.claude.liveness import PROGRAMS, SHELL_SNAPSHOT, read_liveness
 from reclaimd.sources.agents.claude.plugins import with_plugin_transcripts
-from reclaimd.sources.agents.claude.sessions import Listing, read_job_sessions
+from reclaimd.sources.agents.claude.sessions import Listing, read_desktop_sessions, read_job_sessions
 from reclaimd.sources.agents.claude.transcript import MentionSearch, read_transcript
 from reclaimd.sources.agents.claude.turns import read_turns
 from reclaimd.sources.agents.claude.unread import with_possible_origins
@@ -33,6 +33,7 @@ from reclaimd.sources.base import (
     root_at,
     temp_root_at,
 )
+from reclaimd.sources.kit.locations import expand
 from reclaimd.sources.piles.versions import with_versions
 
 _CACHE_NAME = "claude-cli-nodejs"
@@ -43,6 +44,13 @@ def _config_directory(env: Environment) -> str:
 
 
 def _locate(search: Search) -> Iterator[Root]:
+    roots = list(_locate_own(search))
+    yield from roots
+    for path in expand(["<apps>/Claude*/claude-code-sessions"], search.env) if paths_of(roots, "config") else ():
+        yield from root_at("desktop", path, owned=False, mounts=search.mounts)
+
+
+def _locate_own(search: Search) -> Iterator[Root]:
     env = search.env
     if search.configured:
         roles = {f"claude-{env.uid}": TEMP_ROLE, _CACHE_NAME: "cache"}
@@ -65,7 +73,7 @@ def _locate(search: Search) -> Iterator[Root]:
 
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
     configs = paths_of(roots, "config")
-    listing = Listing(configs, paths_of(roots, TEMP_ROLE), reader)
+    listing = Listing(configs, paths_of(roots, TEMP_ROLE), set(read_desktop_sessions(roots, reader)), reader)
     sweeps = partial(sweep_times, configs, listing.transcripts.values(), reader, env)
     any_size = reader.cache is None  # Only a scan has a cache.
     search = MentionSearch(any_size=any_size)
@@ -150,7 +158,7 @@ SOURCE = Source(
         ),
     ),
     conversations=Conversations(
-        keeps=read_job_sessions,
+        own_keeps=lambda roots, reader: (*read_job_sessions(roots, reader), *read_desktop_sessions(roots, reader)),
         turns=read_turns,
         resume=lambda item: [("claude", "--resume", f"{item.session}")],
         root_variable="CLAUDE_CONFIG_DIR",

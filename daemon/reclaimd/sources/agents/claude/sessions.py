@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from reclaimd.host.mounts import resolve
 from reclaimd.host.reader import Reader
-from reclaimd.host.records import read_document
+from reclaimd.host.records import open_regular, overlapping_blocks, read_document
 from reclaimd.kinds import Kind
-from reclaimd.model import Group, Root, Target, is_within
-from reclaimd.sources.agents.claude.transcript import read_opening
+from reclaimd.model import Group, Root, Target, Verdict, is_within
+from reclaimd.sources.agents.claude.transcript import USED_IN_DESKTOP, read_opening
 from reclaimd.sources.base import (
     UUID,
     Lister,
@@ -20,6 +21,7 @@ from reclaimd.sources.base import (
     paths_of,
     unreadable,
 )
+from reclaimd.sources.kit.locations import find
 from reclaimd.sources.session import Form, Part, Session, file, log_at, tree
 
 FOLDER_NAME_LIMIT = 200  # A longer project name is cut here, and a hash is added.
@@ -28,13 +30,16 @@ _SESSION = re.compile(UUID)
 _IN_PROJECT = re.compile(rf"({UUID})(\.jsonl)?")
 _TODO = re.compile(rf"({UUID})-agent-[\w-]+\.json")
 _DEBUG_LOG = re.compile(rf"({UUID})\.txt")
+_DESKTOP_IDS = re.compile(rb'"(?:cliSessionId|priorCliSessionIds)"\s*:\s*("[^"]*|\[[^]]*)')
 _SIDE_FOLDERS = ("file-history", "tasks", "session-env", "image-cache", "uploads")
 
 
 class Listing:
     """The sessions under some roots. Of a reader's `only_sessions`, all others are left out."""
 
-    def __init__(self, configs: Sequence[str], temps: Sequence[str], reader: Reader) -> None:
+    def __init__(
+        self, configs: Sequence[str], temps: Sequence[str], in_desktop: set[str | Verdict], reader: Reader
+    ) -> None:
         self._reader, self.lister = reader, Lister("claude", reader)
         self._sessions: list[Session] = []
         self.transcripts: dict[str, str] = {}  # The path of each, by session.
@@ -49,6 +54,10 @@ class Listing:
         self._sessions += self._in_temp(temps)
         for root in configs:
             self._sessions += list(self._jobs(root))
+        doubts = tuple(sorted(each for each in in_desktop if isinstance(each, Verdict)))
+        for key in self.transcripts if in_desktop else ():
+            vetoes = (*doubts, USED_IN_DESKTOP) if key in in_desktop else doubts
+            self._sessions.append(Session(("session", key), vetoes=vetoes))
 
     @property
     def sessions(self) -> list[Session]:
@@ -229,3 +238,15 @@ def read_job_sessions(roots: Sequence[Root], reader: Reader) -> Iterator[tuple[s
             yield from ((root, session) for session, _job in _read_jobs(root, reader))
         except (OSError, ValueError):
             yield root, None
+
+
+def read_desktop_sessions(roots: Sequence[Root], reader: Reader) -> Iterator[str | Verdict]:
+    """Yield the sessions that Claude Desktop lists, and a veto if its list cannot be read."""
+    for path in paths_of(roots, "desktop"):
+        try:
+            for entry in find(path, ["*/*/local_*.json"], reader.mounts):
+                with suppress(FileNotFoundError), open_regular(resolve(entry, reader.mounts)) as stream:
+                    for block in overlapping_blocks(stream):
+                        yield from _SESSION.findall(str(_DESKTOP_IDS.findall(block)))
+        except OSError as error:
+            yield unreadable(f"{error.filename or path}, which lists Claude Desktop's conversations", error)

@@ -20,10 +20,9 @@ from reclaimd.host.records import (
     records_with,
     text_at,
 )
-from reclaimd.model import Classification, Verdict
-from reclaimd.sources.base import UUID, clipped
-from reclaimd.sources.kit.locations import folder_name, working_directories
-from reclaimd.sources.session import Session
+from reclaimd.sources.base import UUID, clipped, listed
+from reclaimd.sources.kit.locations import entered_worktrees, folder_name, working_directories
+from reclaimd.sources.session import Key, Session
 
 # Titles recur near the end, but one line of 140 kB can follow them, or follow the last timestamp.
 _TAIL_BYTES = 512 * 1024
@@ -37,13 +36,15 @@ _EARLIER_ID = re.compile(rf'"session_id":\s*"({UUID})"'.encode())
 _SAVED_RESULT = re.compile(rf"/tool-results/(?<=/({UUID})/tool-results/)".encode())
 # Its task output and working files are still in its origin's scratchpad.
 _USED_SCRATCHPAD = re.compile(rf"/claude(?:-\d+)?/[\w-]+/({UUID})/(?:tasks|scratchpad)/".encode())
+# A background subagent's output there is a link to the subagent's transcript.
+_TASK_OUTPUT = re.compile(rf"/tasks/(?<=/({UUID})/tasks/)([\w-]{{1,200}})\.output".encode())
 _ADDED_DIRECTORIES = re.compile(rb'"additionalWorkingDirectories":\s*\[(?:[\s,]*+"(?:[^"\\]++|\\.)*+")++\s*\]')
 COMMAND_TAGS = ("<command-name>", "<command-message>")
 _COMMAND_NAME = re.compile(r"<command-name>/?([^<]+)</command-name>")
 _COMMAND_ARGUMENTS = re.compile(r"<command-args>(.*)</command-args>", re.DOTALL)
-IN_DESKTOP = Verdict(
-    Classification.PROTECTED, "it belongs to Claude Desktop, which would still list it; delete it there"
-)
+IN_DESKTOP = listed("it belongs to Claude Desktop, which would still list it; delete it there")
+# Neither end of such a transcript shows the app, so Claude Code's own sweep may not spare it.
+USED_IN_DESKTOP = listed("it was used in Claude Desktop, which would still list it; delete it there")
 _DESKTOP_ENTRYPOINTS = ("claude-desktop", "claude-desktop-3p", "local-agent")  # The last is Cowork.
 
 
@@ -66,7 +67,7 @@ def read_transcript(path: str, *, any_size: bool = False) -> Session:
     """
     places: list[Record] = []
     project = prompt = command = name = branch = None
-    understood = desktop = False
+    understood = desktop = used_in_desktop = False
     is_subagent = os.path.basename(path).startswith("agent-")
     with open_regular(path) as stream:
         for record in head_records(stream):
@@ -92,25 +93,24 @@ def read_transcript(path: str, *, any_size: bool = False) -> Session:
                 earlier_name = _last(block, "customTitle") or earlier_name
                 origins.update(_mentions(block))
                 visited |= _directories(block)
+                used_in_desktop = used_in_desktop or _has_desktop_turn(block)
         name = name or earlier_name
     places += islice(records_with(b'"worktreeSession":{', tail), 1)
-    directories = [path_at(each, "worktreeSession", key) for each in places for key in ("originalCwd", "worktreePath")]
-    facts = Session(
+    entered = entered_worktrees(project, (each.get("worktreeSession") for each in places))
+    facts = entered._replace(
         prompt=clipped(prompt),
         last_activity=_last_timestamp(tail),
         project=project,
         project_hint=_other_folder(path, project),
-        directories=(*directories, *sorted(visited)),
+        directories=(*entered.directories, *sorted(visited)),
         branch=branch,
     )
     if is_subagent:
         return facts
-    desktop = desktop or any(map(_is_from_desktop, _records_naming_desktop(tail)))
+    vetoes = (IN_DESKTOP,) if desktop or _has_desktop_turn(tail) else (USED_IN_DESKTOP,) if used_in_desktop else ()
     title = clipped(name or _last(tail, "aiTitle") or command)
-    mentions = tuple((kind, key) for kind, key in sorted(origins) if key not in path)
-    return facts._replace(
-        title=title, named=name is not None, mentions=mentions, vetoes=(IN_DESKTOP,) if desktop else ()
-    )
+    mentions = tuple(key for key in sorted(origins) if key[1] not in path)
+    return facts._replace(title=title, named=name is not None, mentions=mentions, vetoes=vetoes)
 
 
 def _directories(block: bytes) -> set[str]:
@@ -120,8 +120,9 @@ def _directories(block: bytes) -> set[str]:
     return working_directories(block).union(filter(None, added))
 
 
-def _mentions(block: bytes) -> Iterator[tuple[str, str]]:
-    """Yield the keys of the sessions that store a transcript's tool results, and of the scratchpads that it used."""
+def _mentions(block: bytes) -> Iterator[Key]:
+    """Yield the keys of the sessions with a transcript's tool results, and of the scratchpads and subagents it used."""
+    yield from (("subagent", *map(bytes.decode, found)) for found in set(_TASK_OUTPUT.findall(block)))
     for kind, pattern in (("session", _SAVED_RESULT), ("scratchpad", _EARLIER_ID), ("scratchpad", _USED_SCRATCHPAD)):
         yield from ((kind, key.decode()) for key in set(pattern.findall(block)))
 
@@ -146,7 +147,7 @@ class MentionSearch:
             starts = range(max(0, done - _MENTION_BYTES) if done <= size else 0, size, _BLOCK_BYTES)
             for start in starts if self._any_size or size <= SEARCHED_BYTES else (*starts[:1], *starts[-2:]):
                 stream.seek(start)
-                found.update(key for _kind, key in _mentions(stream.read(_BLOCK_BYTES + _MENTION_BYTES)))
+                found.update(key[1] for key in _mentions(stream.read(_BLOCK_BYTES + _MENTION_BYTES)))
         self._searched[path, status.st_ino] = size, found
         return found
 
@@ -178,9 +179,9 @@ def _is_from_desktop(record: Record) -> bool:
     return record.get("entrypoint") in _DESKTOP_ENTRYPOINTS
 
 
-def _records_naming_desktop(tail: bytes) -> Iterator[Record]:
-    yield from records_with(b'"claude-desktop', tail)
-    yield from records_with(b'"local-agent"', tail)
+def _has_desktop_turn(block: bytes) -> bool:
+    markers = (b'"claude-desktop', b'"local-agent"')
+    return any(_is_from_desktop(record) for marker in markers for record in records_with(marker, block))
 
 
 def _last(tail: bytes, key: str) -> str | None:

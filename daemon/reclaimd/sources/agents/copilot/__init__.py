@@ -9,7 +9,6 @@ from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Root
 from reclaimd.sources.agents.copilot.advice import review_working_files
-from reclaimd.sources.agents.copilot.editor import EDITOR, read_editor_pins
 from reclaimd.sources.agents.copilot.liveness import PROGRAMS, read_liveness
 from reclaimd.sources.agents.copilot.outputs import OUTPUTS, TEMP, earliest_output
 from reclaimd.sources.agents.copilot.records import read_record, read_turns
@@ -29,18 +28,14 @@ from reclaimd.sources.base import (
     paths_of,
     root_at,
 )
-from reclaimd.sources.kit.locations import expand
-from reclaimd.sources.piles.editors import vscode_locations
 from reclaimd.sources.piles.versions import with_versions
 
 
 def _locate(search: Search) -> Iterator[Root]:
     env = search.env
     paths = search.configured or [env.path_variable("COPILOT_HOME") or f"{env.home}/.copilot"]
-    homes = [root for path in paths for root in essential_root_at("home", path)]
-    yield from homes
-    for path in expand(vscode_locations(), env) if homes else ():
-        yield from root_at(EDITOR, path, owned=False, mounts=search.mounts)
+    for path in paths:
+        yield from essential_root_at("home", path)
     if search.configured:
         yield from locate_packages(search)
         return
@@ -54,8 +49,8 @@ def _locate(search: Search) -> Iterator[Root]:
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
     lister, homes = Lister(HARNESS, reader), paths_of(roots, "home")
     since = earliest_output(paths_of(roots, TEMP), Lister(HARNESS, reader))
-    pins, sidebars = read_editor_pins(roots, reader), read_sidebars(roots, reader)
-    found = [find_sessions(home, reader, lister, pins, sidebars, reads=str(since)) for home in homes]
+    sidebars = read_sidebars(roots, reader)
+    found = [find_sessions(home, reader, lister, sidebars, reads=str(since)) for home in homes]
     findings = Findings(
         read=partial(read_record, since, whole=reader.whole_sessions),
         hidden=lister.hidden(homes),
@@ -88,7 +83,7 @@ SOURCE = Source(
         runaways=(Pile("logs/*.log", "One of Copilot CLI's logs."),),
     ),
     conversations=Conversations(
-        keeps=lambda roots, reader: (*read_sidebars(roots, reader), *read_editor_pins(roots, reader)),
+        own_keeps=read_sidebars,
         turns=read_turns,
         resume=lambda item: [("copilot", f"--resume={item.session}")],
         root_variable="COPILOT_HOME",

@@ -40,10 +40,8 @@ _APP_DATABASE_NAME = "data.db"
 _IN_SIDEBAR = listed("it is in the Copilot app's sidebar, which would still list it; delete it there")
 
 
-def find_sessions(
-    home: str, reader: Reader, lister: Lister, pins: set[str | Verdict], sidebars: set[object], *, reads: str
-) -> Findings:
-    records, vetoes = _records(home, lister), sorted(each for each in pins | sidebars if isinstance(each, Verdict))
+def find_sessions(home: str, reader: Reader, lister: Lister, sidebars: set[object], *, reads: str) -> Findings:
+    records, vetoes = _records(home, lister), sorted(each for each in sidebars if isinstance(each, Verdict))
     index, rows, items = f"{home}/{_DATABASE_NAME}", {}, list[Item]()
     try:
         if os.path.lexists(index):
@@ -61,7 +59,6 @@ def find_sessions(
             rows=present(rows.get(key)),
             locks=(Lock(home, f"{home}/session-state/.session-operation-locks/{key}.lock"),),
             reads=reads,
-            named=key in pins,
             vetoes=(*vetoes, _IN_SIDEBAR) if key in sidebars else tuple(vetoes),
         )
         for key, parts in records.items()

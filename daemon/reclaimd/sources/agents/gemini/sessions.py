@@ -26,7 +26,8 @@ _SESSION_FOLDER = re.compile(UUID)
 _TRANSCRIPT = re.compile(r"session-\d{4}-.*?(.{8})\.jsonl?")
 _SUBAGENT = re.compile(r"([\w-]+)\.jsonl?")
 _OUTPUTS = re.compile(r"session-([\w-]+)")
-_SAVED_CHAT, _NAMED_OUTPUTS = re.compile(r"checkpoint-.+\.json"), re.compile(rb"/tool-outputs/session-([\w-]+)/")
+_SAVED_CHAT = re.compile(r"checkpoint-.+\.json")
+_NAMED_FILES = re.compile(rb"/tool-outputs/session-([\w-]+)/"), re.compile(rf"/plans/(?<=/({UUID})/plans/)".encode())
 _ACTIVITY_LOG = re.compile(r"session-([\w-]+)\.jsonl")
 _HAS_PLANS = "contains a plan that may be the only copy"
 
@@ -62,28 +63,31 @@ def _subagents(root: str, nest: str, parent: str, reader: Reader) -> Iterator[Se
 
 
 def list_side_files(root: str, folder: str, lister: Lister) -> Iterator[Session]:
+    nameable: list[str] = []  # The sessions that have files which a saved chat may name.
     for name in filter(_SESSION_FOLDER.fullmatch, lister.names(root, folder)):
         note = _HAS_PLANS if lister.names(root, f"{folder}/{name}/plans") else None
+        nameable += [name] if note else []
         yield Session(("session", name), name, paths=tree(f"{folder}/{name}"), note=note)
-    outputs = list(filter(None, map(_OUTPUTS.fullmatch, lister.names(root, f"{folder}/tool-outputs"))))
-    saved = dict(_keeps_of_saved_chats(folder, lister.names(root, folder))) if outputs else {}
-    for match in outputs:
-        vetoes = tuple(saved[key] for key in (match[1], None) if key in saved)
-        yield Session(("session", match[1]), match[1], paths=tree(f"{folder}/tool-outputs/{match[0]}"), vetoes=vetoes)
+    for match in filter(None, map(_OUTPUTS.fullmatch, lister.names(root, f"{folder}/tool-outputs"))):
+        nameable.append(match[1])
+        yield Session(("session", match[1]), match[1], paths=tree(f"{folder}/tool-outputs/{match[0]}"))
+    saved = dict(_keeps_of_saved_chats(folder, lister.names(root, folder))) if nameable else {}
+    for name in dict.fromkeys(nameable):
+        yield Session(("session", name), name, vetoes=tuple(saved[key] for key in (name, None) if key in saved))
     for match in filter(None, map(_ACTIVITY_LOG.fullmatch, lister.names(root, f"{folder}/logs", Kind.LOG))):
         yield log_at(f"{folder}/logs/{match[0]}", "activity log", match[1])
 
 
 def _keeps_of_saved_chats(folder: str, names: Iterable[str]) -> Iterator[tuple[str | None, Verdict]]:
-    """Yield a veto for each session whose tool outputs are named in a chat that the user saved. None stands for all."""
+    """Yield a veto for each session whose tool outputs or plans a saved chat names. None stands for all."""
     for name in filter(_SAVED_CHAT.fullmatch, names):
-        veto = listed(f"the saved chat {name} names its tool outputs")
+        veto = listed(f"the saved chat {name} names its tool outputs or its plan")
         try:
             with open_regular(resolve(f"{folder}/{name}")) as stream:
                 for block in overlapping_blocks(stream):
-                    yield from ((key.decode(), veto) for key in _NAMED_OUTPUTS.findall(block))
+                    yield from ((key.decode(), veto) for each in _NAMED_FILES for key in each.findall(block))
         except OSError as error:
-            yield None, unreadable(f"{folder}/{name}, a saved chat that may name its tool outputs", error)
+            yield None, unreadable(f"{folder}/{name}, a saved chat that may name its files", error)
 
 
 def whole_sessions(found: Iterable[Session]) -> list[Session]:

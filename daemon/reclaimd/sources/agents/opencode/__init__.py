@@ -88,15 +88,16 @@ def _locate(program: Program, search: Search) -> Iterator[Root]:
 def _discover(program: Program, roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
     stores: dict[str, Store] = {}
     sessions: list[Session] = []
+    pinned, doubts = _read_pins(roots)
     for root in paths_of(roots, "data"):
-        store = stores[root] = Store(program=program, root=root, has_outputs=_has_outputs(root, reader))
+        store = stores[root] = Store(program=program, root=root, has_outputs=_has_outputs(root, reader), pinned=pinned)
         for folder, path, is_in_use in _databases(program, root, roots, reader):
             if is_in_use:
                 read_database(store, folder, path, reader)
             else:
                 sessions.append(read_backup(store, folder, path, reader))
         sessions += list_files(store, reader)
-        sessions += list_sessions(store, *_read_pins(roots))
+        sessions += list_sessions(store, doubts)
 
     def review(items: Sequence[Item], _unread: object) -> Review:
         reviews = [StoreReview(store, items) for store in stores.values()]
@@ -107,7 +108,7 @@ def _discover(program: Program, roots: Sequence[Root], reader: Reader, env: Envi
     return StoreFindings(
         sessions=sessions,
         describe=lambda session: (
-            Session() if session.id is None else describe(stores[session.key[0]], session.id, reader)
+            Session() if session.id is None else describe(stores[session.key[0]], session.id, session.outputs, reader)
         ),
         review=review,
         items=[item for store in stores.values() for item in store.items],
@@ -228,7 +229,7 @@ def source_of(program: Program) -> Source:
             watched=_watched, piles=_piles(program), runaways=(Pile("log/*.log", f"One of {program.label}'s logs."),)
         ),
         conversations=Conversations(
-            keeps=partial(_read_keeps, program),
+            own_keeps=partial(_read_keeps, program),
             shrink_shape=Shape.ROW_COPIES,
             turns=read_turns,
             resume=lambda item: [(program.name, "--session", f"{item.session}")],

@@ -125,12 +125,12 @@ def read_record(store: Store, key: str, listed: Copy) -> tuple[Copy, Verdict | N
     return copy, store.program.shared if record.get("share") else None
 
 
-def read_messages(store: Store, folders: Sequence[str], reader: Reader) -> Session:
+def read_messages(store: Store, folders: Sequence[str], reader: Reader, *, searching: bool) -> Session:
     """Read a session's first prompt, and find the tool outputs that its parts mention."""
     *parts, messages = folders
     outputs = set[str]()
     try:
-        for folder in parts if store.has_outputs else ():
+        for folder in parts if searching else ():
             for name in _records_in(store, folder, reader):
                 with open_regular(f"{folder}/{name}") as stream:
                     outputs |= outputs_named(stream.read(_RECORD_BYTES))

@@ -4,7 +4,7 @@ import math
 import os
 import re
 import stat
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from reclaimd.host.mounts import resolve
@@ -22,12 +22,12 @@ _UNTITLED = re.compile(r"(New|Child) session - \d{4}-")
 _SCHEDULED = listed("it has a scheduled job")
 
 
-def list_sessions(store: Store, pinned: Container[str], doubts: Sequence[Verdict]) -> Iterator[Session]:
+def list_sessions(store: Store, doubts: Sequence[Verdict]) -> Iterator[Session]:
     """Yield what is known of each session before its files are read. `doubts` keep all of them."""
     reads = "tool outputs" if store.has_outputs else ""
     for key, facts in store.facts.items():
         if key in store.copies:
-            identity = Session((store.root, key), key, named=key in pinned, reads=reads)
+            identity = Session((store.root, key), key, named=key in store.pinned, reads=reads)
         else:
             # Its messages are a conversation, whatever became of its record. Diffs and to-do lists are not.
             kind = Kind.TRANSCRIPT if key in store.with_messages else Kind.LOG
@@ -42,15 +42,22 @@ def list_sessions(store: Store, pinned: Container[str], doubts: Sequence[Verdict
         yield session._replace(vetoes=(*session.vetoes, *vetoes)) if vetoes else session
 
 
-def describe(store: Store, key: str, reader: Reader) -> Session:
-    """Read a session's JSON files. Its newest copy gives its title, directory and parent."""
-    content = read_messages(store, store.folders[key], reader) if key in store.folders else Session()
+def describe(store: Store, key: str, outputs: Sequence[str], reader: Reader) -> Session:
+    """Read a session's JSON files. Its newest copy gives its title, directory and parent.
+
+    `outputs` are what its rows name.
+    """
     copies, vetoes = _read_copies(store, key)
+    folders, searching = store.folders.get(key), store.is_searched(key, copies)
+    content = read_messages(store, folders, reader, searching=searching) if folders else Session()
     if not copies:
         return content._replace(untitled=f"Session {key}", vetoes=(*vetoes, *content.vetoes))
     newest = newest_copy(copies)
     parent = newest.parent if isinstance(newest.parent, str) and newest.parent.strip() else None
+    named = store.copies.keys() & {*outputs, *content.outputs} - {key}
+    borrowed = {name for name in named for copy in _read_copies(store, name)[0] if copy.parent not in (None, "", key)}
     return Session(
+        mentions=tuple((store.root, name) for name in sorted(borrowed)),
         title=None if _UNTITLED.match(newest.title or "") else newest.title,
         prompt=content.prompt,
         untitled=newest.title or f"Session {key}",

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
@@ -14,8 +15,9 @@ from reclaimd.sources.session import Session
 GLOBAL = "global"  # The project of sessions outside any repository, before 2.x.
 SAFE_ID = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]*")
 
-# By name, since the directory in a message is stale once a home has moved.
-_OUTPUT_NAMES = (re.compile(rb"tool-output/(tool_\w+)"), re.compile(rb"(sh_\w+\.out)"))
+# By name, since the directory in a message is stale once a home has moved. The last is a session's id: a
+# fork names the subagents that its origin started.
+_OUTPUT_NAMES = (re.compile(rb"tool-output/(tool_\w+)"), re.compile(rb"(sh_\w+\.out)"), re.compile(rb"ses_\w+"))
 
 
 class Program(NamedTuple):
@@ -70,6 +72,7 @@ class Store:
     program: Program
     root: str
     has_outputs: bool  # Only tool output calls for reading every part of every session.
+    pinned: Container[str] = ()
 
     # These four are by session id.
     facts: defaultdict[str, list[Session]] = field(default_factory=lambda: defaultdict(list))
@@ -99,6 +102,11 @@ class Store:
     @property
     def has_sessions_in_a_known_place(self) -> bool:
         return bool(self.databases or self.unread_databases) or os.path.lexists(f"{self.storage}/session")
+
+    def is_searched(self, key: str, copies: Iterable[Copy]) -> bool:
+        """Say whether to read all of a session's parts. A 1.x fork shows only by its title, which can be changed."""
+        is_fork = any(copy.fork_of or "(fork #" in (copy.title or "") for copy in copies)
+        return self.has_outputs or is_fork or key in self.pinned
 
     def scope_directory(self, project: str) -> str:
         return f"{self.storage}/session/{project}"

@@ -109,7 +109,9 @@ def read_backup(store: Store, root: str, path: str, reader: Reader) -> Session:
     store.unread_databases += backup.unread_databases
     needed = Verdict(Classification.PROTECTED, f"it belongs to a session in {path}, which may be your backup")
     for key, facts in backup.facts.items():
-        store.in_backups |= dict.fromkeys((key, *merged(facts).outputs), needed)
+        store.in_backups |= dict.fromkeys(
+            (key, *(name for name in merged(facts).outputs if name[:4] != "ses_")), needed
+        )
     reason = f"it may be your backup; if {store.program.label} uses it, name it in {store.program.database_variable}"
     return Session(
         ("backup", path),
@@ -155,8 +157,9 @@ def _read(store: Store, database: Database) -> None:
     # Projects have event logs too.
     left_behind = {key for key in rows.named_in("event_sequence", "message", "session_message") if key[:4] == "ses_"}
     events = EventCopies(database)
-    read, reads = _Content(database, events, searching=store.has_outputs), f"{store.has_outputs}, events"
-    measured = {key: rows.measure(key, partial(read, key), reads=reads) for key in sorted({*copies, *left_behind})}
+    read = _Content(database, events)
+    searches = {key: store.is_searched(key, copies.get(key, ())) for key in sorted({*copies, *left_behind})}
+    measured = {key: rows.measure(key, partial(read, key, on), reads=f"{on}, ids") for key, on in searches.items()}
     projects, note = list(_projects(database, formats)), rows.note(store.program.name)
     can_move = database.has("session_message", "session_id", "type", "data")
     moves = database.connection.execute(_MOVES).fetchall() if can_move else ()
@@ -242,7 +245,7 @@ def _projects(database: Database, formats: list[Format]) -> Iterator[Project]:
 class _Content:
     """Reads a session's last activity, first prompt, tool output and event copies from its rows."""
 
-    def __init__(self, database: Database, copies: EventCopies, *, searching: bool) -> None:
+    def __init__(self, database: Database, copies: EventCopies) -> None:
         self._run, self._copies = database.connection.execute, copies
         self._activity = [
             f"SELECT {latest} FROM {table} WHERE session_id = ?1"
@@ -257,13 +260,13 @@ class _Content:
         self._texts = [
             f"SELECT CAST({column} AS BLOB) FROM {table} WHERE session_id = ?1 AND {column} IS NOT NULL"
             for table, column in _NAMING_OUTPUT.items()
-            if searching and table in database.shape
+            if table in database.shape
         ]
 
-    def __call__(self, key: str) -> list[Any]:
+    def __call__(self, key: str, searching: bool) -> list[Any]:
         def values(queries: list[str]) -> Iterator[Any]:
             return (value for query in queries for (value,) in self._run(query, (key,)))
 
         prompt = next((text for text in values(self._prompts) if isinstance(text, str)), None)
-        outputs = {name for text in values(self._texts) for name in outputs_named(text)}
+        outputs = {name for text in values(self._texts if searching else []) for name in outputs_named(text)}
         return [seconds(*values(self._activity)), prompt, sorted(outputs), *self._copies.count(key)]

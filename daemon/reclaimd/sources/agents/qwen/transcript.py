@@ -22,7 +22,7 @@ from reclaimd.host.records import (
 )
 from reclaimd.model import Item
 from reclaimd.sources.base import UUID
-from reclaimd.sources.kit.locations import folder_name, working_directories
+from reclaimd.sources.kit.locations import entered_worktrees, folder_name, working_directories
 from reclaimd.sources.kit.turns import Turn, TurnReader, turn_of
 from reclaimd.sources.session import Key, Session
 
@@ -92,8 +92,7 @@ def read_side_files(session: Session) -> Session:
     """Read a subagent's title, and the worktrees that a session entered."""
     worktrees = [_side_file(path) for _form, path in session.paths if path.endswith(".worktree.json")]
     meta = next((_side_file(path) for _form, path in session.paths if path.endswith(".meta.json")), None)
-    directories = tuple(path_at(each, key) for each in worktrees for key in ("originalCwd", "worktreePath"))
-    return Session(title=text_at(meta, "description"), directories=directories)
+    return entered_worktrees(session.project, worktrees)._replace(title=text_at(meta, "description"))
 
 
 def _side_file(path: str) -> Record:
