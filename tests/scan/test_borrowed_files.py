@@ -5,12 +5,14 @@ import shutil
 
 import pytest
 
+from reclaimd.sources.agents.claude import transcript
 from reclaimd.sources.agents.claude.transcript import MentionSearch
 from support.claude import Claude, turn
 from support.gemini import Gemini
 from support.goose import Goose
 from support.opencode import JSON, V1, V2, OpenCode
 from support.system import mode
+from support.worktrees import Repos
 
 
 def fork_of(claude, origin, said):
@@ -18,11 +20,12 @@ def fork_of(claude, origin, said):
     return claude.session(records=[{key: value for key, value in result.items() if key != "sessionId"}])
 
 
+@pytest.mark.parametrize("said", ["Output is being written to: {}/tasks/b7x.output", "cd {}/scratchpad && ls"])
 @pytest.mark.parametrize("pinned", [True, False])
-def test_a_pinned_fork_keeps_the_scratchpad_that_it_inherited(world, claude, pinned):
+def test_a_pinned_fork_keeps_the_scratchpad_that_it_inherited(world, claude, pinned, said):
     origin = claude.session(scratchpad=True)
     output = world.write(origin.scratchpad / "tasks/b7x.output")
-    fork = fork_of(claude, origin, f"Output is being written to: {output}")
+    fork = fork_of(claude, origin, said.format(origin.scratchpad))
     if pinned:
         world.run("keep", fork.id)
 
@@ -219,3 +222,36 @@ def test_a_saved_chat_keeps_the_plan_that_it_names(world):
     world.reclaim()
 
     assert (named.exists(), control.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("kept", ["a session that uses it", "a project that it visited", "its worktree's repository"])
+def test_a_pin_still_covers_a_scratchpad_once_the_harness_has_deleted_the_transcripts(world, claude, kept):
+    repos, control = Repos(world), claude.session(project="src/other", scratchpad=True)
+    place = repos.worktree(world.home / "elsewhere/fix") if "worktree" in kept else "notes"
+    sessions = [control, first := claude.session(project=place, scratchpad=True)]
+    output = world.write(first.scratchpad / "tasks/b7x.output")
+    if "visited" in kept:
+        world.write_lines(first.transcript, turn(first, "Go"), turn(first, "There", cwd=str(repos.main)))
+    if "uses" in kept:
+        sessions.append(fork_of(claude, first, f"Output is being written to: {output}"))
+    world.run("keep", sessions[-1].id if "uses" in kept else repos.main)
+    world.scan()
+    for each in sessions:
+        each.transcript.unlink()
+
+    world.reclaim()
+
+    assert (output.exists(), control.scratchpad.exists()) == (True, False)
+
+
+def test_the_archive_of_a_fork_too_large_for_a_scan_to_search_names_its_origin(world, claude, monkeypatch):
+    monkeypatch.setattr(transcript, "SEARCHED_BYTES", 1)
+    origin, unrelated = claude.session(), claude.session()
+    fork = fork_of(claude, origin, f"Full output saved to: {origin.folder}/tool-results/b1.txt")
+    with fork.transcript.open("a") as file:
+        file.write(json.dumps(turn(fork, "x" * 2**20)) + "\n")
+    world.run("approve", world.scan().plan_id, "--item", fork.id, "--archive", "--yes")
+
+    world.reclaim()
+
+    assert [world.run("restore", each.id).code for each in (origin, unrelated)] == [0, 1]

@@ -287,7 +287,7 @@ def scratchpad_in_a_second_home(world, root):
 @pytest.mark.parametrize("fate", ["unplugged", "deleted"])
 @pytest.mark.parametrize("way", ["link", "variable", "more_roots"])
 def test_a_home_on_an_unplugged_disk_keeps_the_scratchpads_that_no_session_claims(world, way, fate):
-    world.write((disk := world.base / "media/disk") / "other file")
+    world.write((disk := world.base / "mnt/disk") / "other file")
     named, control = scratchpad_in_a_second_home(world, root := disk / "claude")
     if way == "link":
         (world.home / ".claude-work").symlink_to(root)
@@ -315,3 +315,35 @@ def test_a_home_that_only_another_shell_knows_keeps_its_scratchpads(world, way):
     world.reclaim()
 
     assert (named.scratchpad.exists(), control.scratchpad.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("usual", [True, False])
+@pytest.mark.parametrize("left", ["an empty mount point", "another volume"])
+def test_a_home_that_is_a_whole_disk_keeps_its_scratchpads_while_that_is_unplugged(world, left, usual):
+    named, control = scratchpad_in_a_second_home(world, root := world.base / "Volumes/Work")
+    world.write(root.parent / "System/file")
+    world.variables["CLAUDE_CONFIG_DIR"] = str(root)
+    world.scan()
+    if not usual:
+        del world.variables["CLAUDE_CONFIG_DIR"]
+    shutil.rmtree(root)
+    if left == "an empty mount point":
+        root.mkdir()
+
+    world.reclaim()
+
+    assert (named.scratchpad.exists(), control.scratchpad.exists()) == (True, usual)
+
+
+@pytest.mark.parametrize("fate", ["unplugged", "deleted"])
+def test_a_session_that_an_unplugged_home_links_to_is_kept(world, codex, fate):
+    thread, disk = codex.thread(), world.write(world.base / "mnt/disk/codex/config.toml").parents[1]
+    world.write(disk / "other file")
+    (disk / "codex/sessions").symlink_to(codex.root / "sessions")
+    (world.home / ".codex-work").symlink_to(disk / "codex")
+    world.scan()
+    shutil.rmtree(disk if fate == "unplugged" else disk / "codex")
+
+    world.reclaim()
+
+    assert thread.rollout.exists() is (fate == "unplugged")

@@ -24,6 +24,7 @@ from reclaimd.host.mounts import read_mounts
 from reclaimd.model import Item, is_within
 from reclaimd.scan.projects import gone_directories, locate_projects, named_projects
 from reclaimd.sources.base import unreadable
+from reclaimd.sources.kit.locations import folder_name
 from reclaimd.state.context import Context
 from reclaimd.state.pins import read_pins
 from reclaimd.state.worktrees import remember_worktrees, worktrees_file
@@ -63,11 +64,13 @@ class GoneWorktrees:
         except (OSError, ValueError) as error:
             self._unread = unreadable(f"{worktrees_file(self._env)}, which says whose worktree it ran in", error)
         self._recalled = cache(self._recall)
+        self._by_folder_name = {folder_name(worktree): mains for worktree, mains in self._remembered.items()}
 
     def traced(self, item: Item) -> Item:
         """Return the item with the repositories that it ran in, or may have run in, among the paths that pin it."""
-        if item.project is None:
-            return item
+        if item.project is None:  # As for a scratchpad whose session is gone. Its folder is named after the project.
+            mains = self._by_folder_name.get(item.project_hint or "")
+            return item._replace(pinned_as=(*item.pinned_as, *mains)) if mains else item
         project, remote = item.real_project or item.project, item.details.remote
         recalled = [each for each in self._recalled(project) if each != item.main_project]
         main = item.main_project or next(iter(recalled), None)

@@ -1,18 +1,23 @@
 """Remembers the harnesses' homes that scans have seen, since another shell or the service may not find them."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from reclaimd.host.environment import Environment
+from reclaimd.host.mounts import read_mounts, resolve_or_keep
 from reclaimd.host.presence import is_absent, nearest_existing
 from reclaimd.model import Root, is_within
 from reclaimd.sources.homes import HOMES
+from reclaimd.sources.kit.locations import find
 from reclaimd.state.context import Context
 from reclaimd.state.history.store import History, read_mark, write_mark
 from reclaimd.units import DAY
 
 _COUNTED_MARK, _SEEN_MARK = "homes", "homes seen"
+_HAS_MOUNTS = re.compile(r"/(?:Volumes|mnt|media(?:/[^/]+)?)$")
 _REMEMBERED_SECONDS = 365 * DAY
 
 
@@ -20,7 +25,8 @@ class KnownHomes(NamedTuple):
     """Both are by harness."""
 
     counted: Mapping[str, Sequence[str]] = {}  # Those that the history's last scan found by default or by a variable.
-    seen: Mapping[str, Mapping[str, float]] = {}  # When any scan last saw each.
+    # When any scan last saw each, and where its links then led.
+    seen: Mapping[str, Mapping[str, tuple[float, Sequence[str]]]] = {}
 
 
 def read_known_homes(history: History) -> KnownHomes:
@@ -40,22 +46,32 @@ def record_counted(history: History, context: Context, roots: Mapping[str, Seque
 def record_seen(history: History, places: Iterable[tuple[str, str]], now: float) -> None:
     """Record the homes among some places, each given after its harness."""
     seen = {
-        name: {path: at for path, at in homes.items() if now - at < _REMEMBERED_SECONDS}
+        name: {path: last for path, last in homes.items() if now - last[0] < _REMEMBERED_SECONDS}
         for name, homes in read_known_homes(history).seen.items()
     }
     for name, path in places:
         if name in HOMES and HOMES[name].is_at(path):
-            seen.setdefault(name, {})[path] = now
+            seen.setdefault(name, {})[path] = now, linked_places(name, path)
     write_mark(history, _SEEN_MARK, seen)
 
 
+def linked_places(harness: str, home: str) -> list[str]:
+    """List the places outside a home that its sessions, or their folders, are symbolic links to."""
+    places, mounts = list[str](), read_mounts()
+    for mark in HOMES[harness].marks:
+        with suppress(OSError):
+            places += (resolve_or_keep(path, mounts) for path in find(home, [mark], mounts))
+    return [place for place in places if not is_within(place, home)]
+
+
 def may_be_unplugged(home: str, env: Environment) -> bool:
-    """Say whether a home is missing in a way that an unmounted disk would explain, and not simply deleted."""
+    """Say whether a home is missing or empty in a way that an unmounted disk would explain, and not simply deleted."""
     try:
         if not is_absent(home):
-            return False
+            return not os.listdir(home)
         above = nearest_existing(home)
         is_local = any(is_within(above, each) for each in (env.home, *env.temp_dirs))
-        return not (os.listdir(above) and (is_local or above == os.path.dirname(home)))
+        is_beside_others = above == os.path.dirname(home) and not _HAS_MOUNTS.search(above)
+        return not (os.listdir(above) and (is_local or is_beside_others))
     except OSError:
         return True

@@ -2,6 +2,7 @@
 
 - Many ids contain the path of their store, which the user may move.
 - A harness may move or compress a conversation whose path is pinned.
+- A harness may delete the transcript that showed a pin to cover a scratchpad, as after `/clear`.
 - The first release made one item of many sessions of Qwen Code or Cline. No scan can know that it has seen them all,
   so the old id stays pinned, and each session's own id is added when the session is first seen.
 """
@@ -15,6 +16,7 @@ from reclaimd.errors import ReclaimdError
 from reclaimd.host.spelling import kept_paths
 from reclaimd.kinds import CONVERSATIONS, Kind
 from reclaimd.model import Item, is_within, item_id, placeless_id, shown_id
+from reclaimd.policy.projects import touches
 from reclaimd.state.context import Context
 from reclaimd.state.pins import PinFile, add_successors, has_own_pins, list_own_directory, read_pins
 
@@ -40,11 +42,14 @@ def remember_pinned(context: Context, items: Sequence[Item]) -> None:
 
 def _further_ids(file: PinFile, items: Sequence[Item]) -> Iterator[tuple[str, str]]:
     """Yield each pin with each further id that it should cover."""
+    scratchpads = [item for item in items if item.kind is Kind.SCRATCHPAD]
     if pinned := set(file.items):
         yield from ((key, placeless_id(item)) for item in items if (key := shown_id(item)) in pinned)
         for new, old_ids in _old_ids([item for item in items if not item.group]).items():
             yield from ((old, new) for old in pinned.intersection(old_ids))
+        yield from ((key, item.id) for item in scratchpads for key in pinned.intersection(item.pinned_as))
     for pin in file.paths:
+        yield from ((pin, item.id) for item in scratchpads if item.directories and touches(item, kept_paths([pin])))
         for path in kept_paths([pin]):
             for item in items:
                 # Nothing is moved out of a pin on the whole store.

@@ -14,19 +14,19 @@ from reclaimd.host.cache import Found, combined, stamp_of
 from reclaimd.host.environment import Environment
 from reclaimd.host.gitfiles import ancestors
 from reclaimd.host.hardlinks import bytes_linked_outside
-from reclaimd.host.mounts import read_mounts, resolve, resolve_or_keep
+from reclaimd.host.mounts import read_mounts, resolve
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import KINDS
 from reclaimd.model import Advice, Classification, Item, Root, Verdict, is_within
-from reclaimd.scan.known_homes import KnownHomes, may_be_unplugged
+from reclaimd.scan.known_homes import KnownHomes, linked_places, may_be_unplugged
 from reclaimd.sources import source_named
 from reclaimd.sources.base import Findings, Search, doubt, is_own, listed
 from reclaimd.sources.checkouts.build_output.measuring import near_top
 from reclaimd.sources.homes import HOMES
 from reclaimd.sources.kit.advice import TRIVIAL_BYTES
 from reclaimd.sources.kit.keeps import spread_keeps, with_keeps_of
-from reclaimd.sources.kit.locations import expand, find
+from reclaimd.sources.kit.locations import expand
 from reclaimd.state.context import Context
 from reclaimd.state.index import ItemIndex
 from reclaimd.text import shorten_home
@@ -137,12 +137,13 @@ class OtherHomes:
 
     def _with_linked_kept(self, harness: str, findings: Findings) -> Findings:
         """Keep each session that another home reaches by a symbolic link. It may be pinned or open there."""
-        linked, mounts = dict[str, Verdict](), read_mounts()
-        for home, mark in product(self.paths.get(harness, ()), HOMES[harness].marks):
+        linked = dict[str, Verdict]()
+        for home in self.paths.get(harness, ()):
             veto = listed(f"another home links to it and may have it pinned or open; add {home} to more_roots")
-            with suppress(OSError):
-                paths = (resolve_or_keep(path, mounts) for path in find(home, [mark], mounts))
-                linked |= {path: veto for path in paths if not is_within(path, home)}
+            linked |= dict.fromkeys(linked_places(harness, home), veto)
+        for home, (_at, places) in self._known.seen.get(harness, {}).items():
+            if places and may_be_unplugged(home, self._context.env):
+                linked |= dict.fromkeys(places, listed(f"it may be pinned in {home}, whose disk is not there"))
 
         def checked(item: Item) -> Item:
             places = (place for target in item.targets for place in ancestors(target.path))

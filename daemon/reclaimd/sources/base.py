@@ -14,6 +14,7 @@ from reclaimd.host.presence import is_absent
 from reclaimd.host.processes import Process, ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import read_document
+from reclaimd.host.roots import why_unavailable
 from reclaimd.kinds import Kind
 from reclaimd.model import Advice, Classification, Item, Note, Root, Target, Verdict, item_id
 from reclaimd.settings import OwnPile
@@ -231,8 +232,8 @@ def essential_root_at(role: str, path: str) -> Iterator[Root]:
 
 
 def vanished(roots: Iterable[str]) -> str | None:
-    """Return a root that has gone since the plan was made, as when its disk is no longer mounted."""
-    return next((root for root in roots if not os.path.isdir(root)), None)
+    """Return a root that is empty, or has gone since the plan was made, as when its disk is not mounted."""
+    return next(filter(why_unavailable, roots), None)
 
 
 def temp_root_at(role: str, path: str, env: Environment) -> Iterator[Root]:

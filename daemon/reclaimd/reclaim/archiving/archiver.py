@@ -92,9 +92,10 @@ class Archiver:
         targets = [target for member in members for target in _own_targets(member, tools)]
         if not targets:
             raise Changed(self._sharing[key][0].item.path)
-        item, shared = _with_shared_files(merge(members), recheck)
+        item = merge(members)
+        fresh = recheck.items.get(item.id, item)  # The scan may have read only the ends of a large session.
+        item, shared = _with_shared_files(item._replace(directories=fresh.directories, outputs=fresh.outputs), recheck)
         targets = [*shared, *targets]
-        item = item._replace(directories=recheck.items.get(item.id, item).directories)  # The scan may have read less.
         path = archive_path(self._context.env, self._manifest.id, key)
         index = index_of(item, targets, self._manifest.id, self._context.env.now(), self._manifest.roots[item.harness])
         if index.needs or index.outputs:

@@ -35,7 +35,7 @@ _EARLIER_ID = re.compile(rf'"session_id":\s*"({UUID})"'.encode())
 # A fork is a copy, whose long tool results are still in its origin's folder. The literal start makes the search quick.
 _SAVED_RESULT = re.compile(rf"/tool-results/(?<=/({UUID})/tool-results/)".encode())
 # Its task output and working files are still in its origin's scratchpad.
-_USED_SCRATCHPAD = re.compile(rf"/claude(?:-\d+)?/[\w-]+/({UUID})/(?:tasks|scratchpad)/".encode())
+_USED_SCRATCHPAD = re.compile(rf"/claude(?:-\d+)?/[\w-]+/({UUID})/(?:tasks|scratchpad)\b".encode())
 # A background subagent's output there is a link to the subagent's transcript.
 _TASK_OUTPUT = re.compile(rf"/tasks/(?<=/({UUID})/tasks/)([\w-]{{1,200}})\.output".encode())
 _ADDED_DIRECTORIES = re.compile(rb'"additionalWorkingDirectories":\s*\[(?:[\s,]*+"(?:[^"\\]++|\\.)*+")++\s*\]')
