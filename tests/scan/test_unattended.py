@@ -41,6 +41,12 @@ AGENT_SETTINGS = {
     "status line": (".claude/settings.json", lambda path: json.dumps({"statusLine": {"command": str(path)}})),
     "key helper": (".claude/settings.json", lambda path: json.dumps({"apiKeyHelper": str(path)})),
     "plugin": (".config/opencode/opencode.json", lambda path: json.dumps({"plugin": [f"file://{path}"]})),
+    "plugin of OpenCode 2": (".config/opencode/opencode.json", lambda path: json.dumps({"plugins": [str(path)]})),
+    "profile": (".codex/work.config.toml", lambda path: f'[mcp_servers.a]\ncommand = "{path}"'),
+    "subagent's server": (
+        ".claude/agents/db.md",
+        lambda path: f"---\nmcpServers:\n  - db:\n      command: {path}\n---\nSee {str(path).replace('/a/', '/b/')}",
+    ),
     "tool finder": (".gemini/settings.json", lambda path: json.dumps({"tools": {"discoveryCommand": str(path)}})),
     "login item": (".config/autostart/a.desktop", lambda path: f"[Desktop Entry]\nExec={path} --tray"),
     "notifier": (".codex/config.toml", lambda path: f'notify = ["{path}"]'),

@@ -40,8 +40,8 @@ _IN_APPS = (
     "*/User/globalStorage/*/settings/*mcp_settings.json",  # Cline, Roo Code and Kilo Code.
 )
 _IN_AGENT_HOME = (
-    *(".claude.json", "config.toml", "config.yaml", "config.json", "settings*.json", "*mcp*.json"),
-    *("settings/*mcp*.json", "data/settings/*mcp*.json", "agents/*.json", "mcpServers/*"),
+    *(".claude.json", "*config.toml", "config.yaml", "*config.json", "settings*.json", "*mcp*.json"),
+    *("settings/*mcp*.json", "data/settings/*mcp*.json", "agents/*", "skills/*/SKILL.md", "mcpServers/*"),
     *("extensions/*/*-extension.json", "antigravity/mcp_config.json", "hooks.json", "hooks/*.json"),
 )
 _IN_CONFIG = (
@@ -67,17 +67,19 @@ _IN_PROJECT = (
     *("opencode.json*", ".opencode/opencode.json*", "kilo.json*", "crush.json", ".crush.json"),
     ".continue/mcpServers/*",
 )
-_PROJECT_HOOKS = (".claude/settings*.json", ".*/hooks.json", ".github/hooks/*.json")
+_PROJECT_HOOKS = (".claude/settings*.json", ".*/hooks.json", ".github/hooks/*.json", ".claude/agents/*.md")
 _IN_SYSTEM = (
     *("etc/crontab", "etc/cron.d/*", "etc/systemd/user/*", "etc/systemd/system/*.service"),
+    *("etc/cron.*ly/*", "etc/systemd/system/*.service.d/*", "etc/codex/*.toml", "etc/claude-code/*.json"),
     *("Library/LaunchAgents/*.plist", "Library/LaunchDaemons/*.plist"),
 )
 # Settings name projects for other reasons too, such as trust. So only what lies under these keys counts.
 _RUNS_KEY = re.compile(
-    r"(?:\w+\.)?(?:mcp|(?:mcp|context|agent)?_?servers|hooks|notify|plugin|\w+Helper|\w*command)", re.IGNORECASE
+    r"(?:\w+\.)?(?:mcp|(?:mcp|context|agent)?_?servers|hooks|notify|plugins?|\w+Helper|\w*command)", re.IGNORECASE
 )
 _HOME = re.compile(r"(?<![\w/])~(?=/)|\$HOME\b|\$\{(?:env:)?HOME\}|\{env:HOME\}|\$\{userHome\}|%h")
 _PROJECT = re.compile(r"\$\{(?:workspaceFolder|CLAUDE_PROJECT_DIR)\}|\$CLAUDE_PROJECT_DIR\b")
+_FRONT_MATTER = re.compile(rb"(?:\xef\xbb\xbf)?---\s*?\n(.*?)\n---", re.DOTALL)
 _WORD = re.compile(r"""[^\s=:,;"'`()<>|&\[\]{}]+""")
 _LARGEST_BYTES = 64 * 2**20
 _MOST_WORDS = 6  # In one path.
@@ -244,6 +246,9 @@ def _commands_in(path: str, content: bytes, directory: str) -> list[tuple[str, s
 
     That is all of a file whose structure is unknown.
     """
+    if path.endswith(".md"):  # A subagent's or a skill's settings are in its front matter. The rest is prose.
+        settings = _FRONT_MATTER.match(content)
+        content = settings[1] if settings and re.search(rb"(?m)^(?:mcp|hooks)", settings[1]) else b""
     with suppress(ValueError, ExpatError, RecursionError):
         if path.endswith(".plist"):
             return list(_strings(plistlib.loads(content), directory, wanted=True))
