@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 import sqlite3
+import subprocess
 import sys
 import uuid
 from contextlib import closing, contextmanager
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+import reclaimd
 from reclaimd.units import DAY, HOUR
 from support import goose
 from support.claude import Claude
@@ -219,3 +221,20 @@ def test_a_prefix_of_several_ids_is_refused_and_a_directory_is_no_prefix(world, 
     assert "Type more of the id" in refused.err
     pins = world.run("keep", "--format", "json").json
     assert (pins["items"], pins["paths"]) == ([], [f"{world.home}/{ids[0][:9]}"])
+
+
+@pytest.mark.parametrize("upgraded", [True, False])
+def test_an_index_that_other_code_wrote_is_not_used_though_the_version_is_the_same(world, claude, upgraded):
+    session, package = claude.session(), shutil.copytree(reclaimd.__path__[0], world.base / "installed/reclaimd")
+    words, where = world.command("scan", "--format", "json")
+    where["env"]["PYTHONPATH"] = f"{package.parent}:{where['env']['PYTHONPATH']}"
+
+    def scanned_bytes():
+        return json.loads(subprocess.run(words, capture_output=True, check=True, **where).stdout)["summary"]["bytes"]
+
+    before = scanned_bytes()
+    in_place(session.folder / "tool-results/b1.txt", "x" * 100_000)  # Only a walk sees this.
+    if upgraded:
+        in_place(package / "sources/session.py", "# A newer commit.\n")
+
+    assert (scanned_bytes() > before) is upgraded

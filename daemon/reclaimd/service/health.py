@@ -4,9 +4,9 @@ import os
 import sys
 from contextlib import ExitStack, suppress
 
-import reclaimd
 from reclaimd.errors import ReclaimdError, UsageError, cause_of
 from reclaimd.host.environment import Environment
+from reclaimd.host.own_code import stamp_code
 from reclaimd.host.programs import failure_of
 from reclaimd.state.directory import State
 
@@ -71,12 +71,12 @@ class InstalledCode:
     """The Python and the package on disk, from which every child process starts."""
 
     def __init__(self) -> None:
-        self._running = self._last_seen = _stamp_code()
+        self._running = self._last_seen = stamp_code()
         self._failures = 0
 
     def has_new_version(self) -> bool:
         """Say whether other code has been installed and is able to run. Raises if there is none that can."""
-        previous, self._last_seen = self._last_seen, _stamp_code()
+        previous, self._last_seen = self._last_seen, stamp_code()
         if self._last_seen == self._running or self._last_seen != previous:
             self._failures = 0
             return False
@@ -101,19 +101,6 @@ def service_status(env: Environment, status: int) -> int:
 def own_command(*flags: str) -> list[str]:
     """Return the command line that started this process, with more flags."""
     return [sys.executable, *sys.orig_argv[1:], *flags]
-
-
-def _stamp_code() -> int:
-    """Return a number that changes when the interpreter or a module of the package does."""
-    paths, stamps = [sys.executable], set()
-    for directory, folders, names in os.walk(reclaimd.__path__[0]):
-        folders[:] = [name for name in folders if name != "__pycache__"]
-        paths += [f"{directory}/{name}" for name in names if name.endswith(".py")]
-    with suppress(OSError):
-        for path in paths:
-            status = os.stat(path)
-            stamps.add((path, status.st_size, status.st_mtime_ns))
-    return hash(frozenset(stamps))
 
 
 def _try_starting() -> str | None:

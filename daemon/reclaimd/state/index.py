@@ -6,18 +6,17 @@ It is a cache. A file that is damaged, or from another release, is dropped, and 
 import hashlib
 import marshal
 import sqlite3
-import sys
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-from reclaimd import __version__
 from reclaimd.host.cache import Cache, Entry, Found
 from reclaimd.host.database import connect
+from reclaimd.host.own_code import stamp_code
 from reclaimd.model import FLOOR_SECONDS
-from reclaimd.state.codec import COLUMNS, decode_item, decode_target, encode_item, encode_target
+from reclaimd.state.codec import decode_item, decode_target, encode_item, encode_target
 from reclaimd.state.directory import State
 from reclaimd.state.files import discard
 from reclaimd.state.reserve import can_spare, is_lack_of_room
@@ -34,8 +33,8 @@ _SCHEMA = """
         harness TEXT, id TEXT, session TEXT, family TEXT, PRIMARY KEY (harness, id)
     ) WITHOUT ROWID;
 """
-# marshal is several times quicker than JSON, but its format and that of hash() belong to one Python.
-_VERSION = zlib.crc32(repr((__version__, sys.version, COLUMNS, Entry._fields, _SCHEMA)).encode()) >> 1
+# Other code may read other facts, or store them in another order. marshal's format and hash() belong to one Python.
+_VERSION = stamp_code()
 
 
 class Indexed(NamedTuple):
