@@ -234,3 +234,31 @@ def test_what_a_program_uses_through_a_bind_mount_is_kept(world, claude, use):
         world.reclaim()
 
     assert (used.exists(), control.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("line", ['exec "{}" "$@"', 'exec "$HOME/{home}"', "# cmd-shim-target={}"])
+def test_what_a_script_among_the_users_commands_names_is_kept(world, repos, line):
+    used, control = (repos.clone(name) / "src/app.py" for name in ("used", "control"))
+    scan = world.scan()
+    world.write(".local/bin/tool", "#!/bin/sh\n" + line.format(used, home=used.relative_to(world.home)))
+    world.write(".local/bin/notes", f"No script: {control}")
+
+    world.apply(scan)
+
+    assert (used.exists(), control.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("way", ["node_modules/lib", "node_modules/@ours/lib", "editable"])
+def test_a_clone_that_a_project_has_installed_by_link_is_kept(world, repos, way):
+    used, control = repos.clone("used"), repos.clone("control")
+    scan = world.scan()
+    if way == "editable":
+        origin = json.dumps({"url": used.as_uri(), "dir_info": {"editable": True}})
+        world.write(repos.main / ".venv/lib/python3.11/site-packages/lib-1.dist-info/direct_url.json", origin)
+    else:
+        (repos.main / way).parent.mkdir(parents=True)
+        (repos.main / way).symlink_to(used)
+
+    world.apply(scan)
+
+    assert (used.exists(), control.exists()) == (True, False)

@@ -2,48 +2,65 @@
 
 import glob
 import os
+import re
 from collections.abc import Container, Iterator
 from contextlib import suppress
 from urllib.parse import unquote
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.mounts import resolve, resolve_or_keep
-from reclaimd.host.records import dig, read_document, text_at
+from reclaimd.host.records import dig, open_regular, read_document, text_at
 from reclaimd.model import is_within
 
 _IN_HOME = (".local/bin", "bin", ".bin", ".cargo/bin", ".bun/bin", "go/bin")
 _SHARED = "/usr/local/bin"
-_MOST_LINKS = 40
+_MOST_LINKS, _SCRIPT_BYTES = 40, 16 * 1024
+_HOME = re.compile(r"""(?<![\w/])~(?=/)|\$HOME\b|\$\{HOME\}""")
+_PATH_IN_SCRIPT = re.compile(r"""["'](/[^"'\n:$]+)|(?<![\w./}])(/[^\s"':;$()<>|&]+)""")
 
 
 def launcher_links(env: Environment, mounts: Container[str]) -> Iterator[tuple[str, str]]:
     """Yield each link in the usual folders of commands and the user's own on PATH, with where it leads.
 
-    Each such folder is yielded too, since it may itself lie in an item or lead into one. So is the source of each
-    editable Python package that is installed beside a command.
+    A small script counts as a link to each path that it names. Each such folder is yielded too, since it may itself
+    lie in an item or lead into one. So is the source of each editable Python package that is beside a command.
     """
     own = (env.home, env.path_variable("HOME") or env.home, _SHARED)  # HOME may lead through a link.
     on_path = (each for each in env.variables.get("PATH", "").split(":") if any(is_within(each, top) for top in own))
     commands: dict[str, str] = {}  # By the folder that it lies in, or leads into.
     for folder in dict.fromkeys([*(f"{env.home}/{name}" for name in _IN_HOME), *on_path]):
-        links = []
+        links, files = list[str](), list[str]()
         with suppress(OSError), os.scandir(real := resolve(folder, mounts)) as entries:
             yield folder, real
             commands.setdefault(real, folder)
-            links = sorted(entry.path for entry in entries if entry.is_symlink())
+            for entry in sorted(entries, key=lambda entry: entry.name):
+                (links if entry.is_symlink() else files).append(entry.path)
+        for file in files:
+            yield from ((file, resolve_or_keep(path, mounts)) for path in _named_by_script(file, env.home))
         for link in links:
             with suppress(OSError):
                 for place in destinations(link, mounts):
                     yield link, place
                     commands.setdefault(os.path.dirname(place), link)
     for folder, command in commands.items():
-        yield from ((command, source) for source in _editable_sources(folder, mounts))
+        yield from ((command, source) for source in editable_sources(folder, mounts))
 
 
-def _editable_sources(folder: str, mounts: Container[str]) -> Iterator[str]:
+def _named_by_script(path: str, home: str) -> set[str]:
+    with suppress(OSError):
+        if os.lstat(path).st_size <= _SCRIPT_BYTES:
+            with open_regular(path) as file:
+                text = os.fsdecode(file.read()) if file.read(2) == b"#!" else ""
+            found = _PATH_IN_SCRIPT.findall(_HOME.sub(lambda _: home, text.replace("\0", " ")))
+            return {os.path.normpath("".join(each)) for each in found}
+    return set()
+
+
+def editable_sources(folder: str, mounts: Container[str]) -> Iterator[str]:
+    """Yield the sources of the editable packages in the Python environment whose commands are in this folder."""
     with suppress(OSError):
         library = glob.escape(resolve(f"{folder}/../lib", mounts))
-        for path in glob.glob(f"{library}/python*/site-packages/*.dist-info/direct_url.json"):
+        for path in glob.glob(f"{library}/python*/*-packages/*.dist-info/direct_url.json"):
             with suppress(OSError, ValueError):
                 if dig(origin := read_document(path), "dir_info", "editable") and (url := text_at(origin, "url")):
                     yield resolve_or_keep(unquote(url.removeprefix("file://")), mounts)

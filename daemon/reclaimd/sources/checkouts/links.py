@@ -1,5 +1,6 @@
 """Finds where one checkout uses the files of another, as when it links to the other's `node_modules`."""
 
+import glob
 import os
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
@@ -7,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from reclaimd.host.gitfiles import ancestors
-from reclaimd.host.launchers import destinations
+from reclaimd.host.launchers import destinations, editable_sources
 from reclaimd.host.mounts import resolve
 from reclaimd.model import Classification, Verdict, is_within
 
@@ -44,6 +45,19 @@ def links_near_top(checkout: str, folders: Iterable[str], mounts: Container[str]
                 with os.scandir(folder) as entries:
                     symlinks = [entry.path for entry in entries if entry.is_symlink()]
                 yield from links_at(checkout, symlinks, mounts)
+
+
+def installed_links(checkout: str, mounts: Container[str]) -> Iterator[Link]:
+    """Yield the packages that a checkout has installed by link, as with `npm install PATH` or `pip install -e`."""
+    with suppress(OSError):
+        packages = resolve(f"{checkout}/node_modules", mounts)
+        for folder in (packages, *glob.glob(f"{glob.escape(packages)}/@*/")):
+            with os.scandir(folder) as entries:
+                symlinks = [each.path for each in entries if each.is_symlink() and leads_out(each.path, packages)]
+            yield from links_at(checkout, symlinks, mounts)
+    for environment in (f"{checkout}/.venv", f"{checkout}/venv"):
+        for source in editable_sources(f"{environment}/bin", mounts):
+            yield Link(environment, source, checkout, "has an editable install of")
 
 
 class IncomingLinks:

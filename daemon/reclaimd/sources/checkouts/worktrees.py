@@ -21,7 +21,7 @@ from reclaimd.sources.checkouts.build_output.table import CARGO_TARGET
 from reclaimd.sources.checkouts.contents import Contents, read_contents, whole_tree
 from reclaimd.sources.checkouts.crates import builds_elsewhere, crates_in, may_build_anywhere
 from reclaimd.sources.checkouts.idle_projects import MainCheckouts
-from reclaimd.sources.checkouts.links import IncomingLinks, Link, links_near_top
+from reclaimd.sources.checkouts.links import IncomingLinks, Link, installed_links, links_near_top
 from reclaimd.sources.checkouts.neighbours import Neighbours
 from reclaimd.sources.checkouts.outputs import BuildOutput, build_veto
 from reclaimd.sources.checkouts.places import (
@@ -112,6 +112,7 @@ class _Survey:
         for checkout in checkouts:
             walked = self._contents.get(checkout)
             yield from walked.links if walked else links_near_top(checkout, folders, self._reader.mounts)
+            yield from installed_links(checkout, self._reader.mounts)
             for crate in crates_in(checkout) if has_targets else ():
                 try:
                     yield from (Link(crate, each, checkout, "builds in") for each in builds_elsewhere(crate, self._env))
@@ -211,9 +212,8 @@ class _Survey:
         places = find_places(self._roots, Reader(mounts=mounts)) if offered else {}
         neighbours = self._read_neighbours(places) if Kind.WORKTREE in offered else None
         users = [*places, *self._projects] if offered else []
-        links = IncomingLinks(
-            {*places, *self._main.measured}, (link for user in users for link in links_near_top(user, (), mounts))
-        )
+        found = (link for user in users for link in (*links_near_top(user, (), mounts), *installed_links(user, mounts)))
+        links = IncomingLinks({*places, *self._main.measured}, found)
 
         def veto_of(item: Item) -> Verdict | None:
             if item.kind is Kind.BUILD_OUTPUT:
