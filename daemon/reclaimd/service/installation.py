@@ -17,7 +17,7 @@ from reclaimd.state.ownership import check_home
 from reclaimd.text import shorten_home
 
 START_SECONDS = 30.0
-_PLACES = ("TMPDIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
+_PLACES = ("TMPDIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "GIT_CONFIG_GLOBAL")
 
 
 def preview(context: Context) -> Iterator[str]:

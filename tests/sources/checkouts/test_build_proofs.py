@@ -274,6 +274,7 @@ def test_a_library_without_a_hash_is_cargos_only_beside_its_dependency_file(worl
     [
         ("requirements.txt", "-i https://index.invalid/simple\n--find-links FOLDER\n"),
         ("requirements.txt", "-f ../NAME  # ours\n"),
+        ("requirements/base.txt", "--find-links FOLDER\n-r ../requirements.txt\n"),
         ("dev-requirements.txt", "--extra-index-url=file://FOLDER\n-i ${INDEX}\n"),
         ("uv.lock", 'source = { registry = "FOLDER" }\n'),
         ("uv.lock", 'source = { registry = ".." }\nwheels = [\n    { path = "NAME/tiny.whl" },\n]\n'),
@@ -283,6 +284,7 @@ def test_a_library_without_a_hash_is_cargos_only_beside_its_dependency_file(worl
 def test_an_install_from_a_local_index_that_is_gone_is_kept(world, repos, record, text):
     def install(name):
         checkout = repos.worktree(f"from-{name}")
+        world.write(checkout / "requirements.txt", "-r requirements/base.txt\n")
         world.write(checkout / record, text.replace("FOLDER", str(repos.root / name)).replace("NAME", name))
         return venv(world, checkout)
 

@@ -1,6 +1,7 @@
 """A clone is more than its commits. Each test applies its plan beside a clone that must go."""
 
 import hashlib
+import os
 
 import pytest
 
@@ -171,3 +172,32 @@ def test_a_clone_stays_while_one_in_a_scratchpad_borrows_its_objects(world, clau
     world.write(borrower / "work.txt")
 
     assert reason_it_stays(repos, lender) == f"{borrower} borrows its objects"
+
+
+def test_a_staged_file_that_git_packed_at_once_keeps_a_clone(world, repos):
+    clone, control = repos.clone("clone"), repos.clone("control")
+    world.write(clone / "data.bin", "x" * 5000)
+    repos.git(clone, "-c", "core.bigFileThreshold=1k", "add", "data.bin")
+    repos.git(clone, "reset", "--hard")
+    for pack in (clone / ".git/objects/pack").iterdir():
+        os.utime(pack, (later := pack.stat().st_mtime + 60, later))
+
+    world.reclaim()
+
+    assert (clone.exists(), control.exists()) == (True, False)
+
+
+def test_a_filter_counts_wherever_the_users_git_settings_are(world, repos):
+    settings = world.write("dotfiles/git", '[filter "strip"]\nclean = sed /result/d\n')
+    world.variables["GIT_CONFIG_GLOBAL"] = str(settings)
+    repos.commit(repos.main, ".gitattributes", "README filter=strip\n")
+    repos.commit(repos.main, "README", "code\n")
+    repos.git(repos.main, "push")
+    clone, control = repos.clone("clone"), repos.clone("control")
+    world.write(clone / "README", "code\nresult\n")
+    os.utime(clone / "README", (1e9, 1e9))
+    repos.git(clone, "-c", "filter.strip.clean=sed /result/d", "add", "README")
+
+    world.reclaim()
+
+    assert (clone.exists(), control.exists()) == (True, False)

@@ -104,7 +104,8 @@ def lone_objects(git: Git, repository: Repository, cloned_at: float) -> Iterator
     # `prune` sees only loose objects, but is far quicker. `git gc` and `git maintenance` leave these files.
     packs = list(files_below(f"{top}/objects/pack"))
     was_maintained = any(os.path.basename(each).startswith(("loose-", "multi-pack-index")) for each in packs)
-    was_packed = was_maintained or not is_absent(f"{top}/objects/info/packs")
+    packed_ns = newest(packs)  # No packed object is newer. git packs a very large file as soon as it is staged.
+    was_packed = was_maintained or packed_ns / 10**9 > cloned_at + 1 or not is_absent(f"{top}/objects/info/packs")
     asked = ("fsck", "--unreachable", "--connectivity-only", "--no-progress") if was_packed else ("prune", "--dry-run")
 
     def saved_ns(name: str) -> int | None:
@@ -113,7 +114,6 @@ def lone_objects(git: Git, repository: Repository, cloned_at: float) -> Iterator
     # The reflog has only whole seconds, so it dates a commit only once that is packed.
     last = _COMMIT_IN_REFLOG.findall(read_text(f"{top}/logs/HEAD"))[-1:]
     committed_ns = next((saved_ns(name) or int(seconds) * 10**9 for name, seconds in last), 0)
-    packed_ns = newest(packs)  # No packed object is newer.
     for words in map(str.split, git.ask_of_index(repository, *asked).splitlines()):
         if "tree" in words or not (name := next(filter(_OBJECT_ID.fullmatch, words), None)):
             continue

@@ -35,6 +35,7 @@ _SCRIPT = re.compile(
     r"|lib/[^/]+/site-packages/(_virtualenv\.(py|pth)|[^/]+\.virtualenv)"
 )
 # A name and its exact version, in a requirements file, a lock file in TOML, or Pipfile.lock.
+_INCLUDE = re.compile(r"^(?:-[rc]|--requirement|--constraint)[ =]*(\S+)", re.MULTILINE)
 _PIN = re.compile(r"""\b(\w+)(?:(?:\[.*\])? *== *|"\nversion = "|": \{[^{}]*"version": "==)(\d[\w!+]*+)(?!\*)""")
 # An index or a folder of wheels: an option in a requirements file, or a source in a lock file.
 _INDEX = re.compile(
@@ -105,11 +106,21 @@ def _local_indexes(project: str) -> Iterator[str]:
     """Yield the local indexes that lock and requirements files name, and the files that uv.lock takes from them."""
     for name in sorted(name for each in (*_LOCKS, *_REQUIREMENTS) for name in glob.glob(each, root_dir=project)):
         index = ""
-        for *spellings, file in _INDEX.findall(read_text(f"{project}/{name}")):
+        for *spellings, file in _INDEX.findall(_with_included(f"{project}/{name}")):
             index = "".join(spellings) or index
             if index and not re.search(r"^(?!file:)\w+://|\$", index):
                 folder = unquote(index.removeprefix("file:")) if index.startswith("file:") else index
                 yield os.path.join(project, os.path.expanduser(folder), file)
+
+
+def _with_included(lock: str) -> str:
+    """Read a lock or requirements file, and those that it includes with `-r` or `-c`."""
+    paths, texts = [lock], []
+    for path in paths:
+        texts.append(text := read_text(path))
+        included = (os.path.realpath(os.path.join(os.path.dirname(path), name)) for name in _INCLUDE.findall(text))
+        paths += [each for each in included if each not in paths]
+    return "\n".join(texts)
 
 
 def _not_named_in(lock: str, packages: list[str]) -> Iterator[str]:
@@ -120,7 +131,7 @@ def _not_named_in(lock: str, packages: list[str]) -> Iterator[str]:
 
     # Poetry installs the project itself, but leaves it out of its lock file.
     project = read_text(f"{os.path.dirname(lock)}/pyproject.toml") if lock.endswith("/poetry.lock") else ""
-    text = normal(unquote(f"{read_text(lock)}\n{project}"))
+    text = normal(unquote(f"{_with_included(lock)}\n{project}"))
     words, pins = set(re.findall(r"\w+", text)) | _SEEDS, defaultdict(set)
     for name, version in _PIN.findall(text):
         pins[name].add(re.sub("(_0)+$", "", version))
