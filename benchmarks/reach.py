@@ -127,7 +127,7 @@ def _write_worktree(home, number, size, now):
     _git(home, "-C", repository, "worktree", "add", "-b", f"task-{number}", tree)
     _fill(tree / "node_modules/bundler/index.js", size * 5 // 10)
     (tree / "node_modules/.package-lock.json").write_text("{}\n")
-    _fill(tree / "target/debug/deps/app.rlib", size * 4 // 10)
+    _fill(tree / "target/debug/deps/libapp-5d0c1f2a9b3e4c77.rlib", size * 4 // 10)
     (tree / "target/debug/.fingerprint").mkdir()
     (tree / "target/.rustc_info.json").write_text("{}")
     (tree / "target/CACHEDIR.TAG").write_text(
