@@ -12,6 +12,7 @@ from reclaimd.reports.digest.page import LAYERS, draw
 from reclaimd.service.tasks.digest import send_digest
 from reclaimd.state.history.trends import Point
 from reclaimd.units import DAY, HOUR, WEEK
+from support.bazel import output_base
 from support.gemini import Gemini
 from support.listeners import Desktop, Webhook
 from support.world import PROJECT_ROOT
@@ -96,6 +97,15 @@ def test_it_deletes_nothing_and_its_command_works_a_week_later(world, claude):
     (command,) = re.findall(r"^ +reclaimd (approve \S+)$", run.out, re.MULTILINE)
     assert world.run(*command.split(), "--yes").code == 0
     assert not session.transcript.exists()
+
+
+def test_a_harness_whose_figures_are_all_zero_has_no_row(world, claude):
+    claude.session()
+    output_base(world, world.write("src/app/MODULE.bazel").parent)
+
+    rows = world.run("digest").out.partition("## By harness")[2].partition("##")[0]
+
+    assert ("| Claude Code" in rows, "| Bazel" in rows) == (True, False)
 
 
 def test_with_no_store_it_is_still_saved(world):

@@ -125,6 +125,7 @@ class Digest:
         rows = [
             (label(each.name), *self._figures(each), format_size(self.reclaimable.get(each.name, 0)))
             for each in self.week.harnesses
+            if each.size_bytes or each.change_bytes or self.reclaimable.get(each.name)  # Shared caches count as 0.
         ]
         return Table("By harness", ("Harness", *self._headings, "Reclaimable"), rows)
 
