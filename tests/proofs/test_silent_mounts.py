@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from reclaimd.host.mounts import resolve
+from support import copilot, gemini
 from support.system import silent_mount
 from support.world import Report
 
@@ -65,3 +66,18 @@ def test_a_worktree_and_a_remote_that_do_not_answer_hang_nothing(world):
         scan = finished(world, "scan")
 
     assert "does not answer" in scan.item(path=str(near))["reason"]
+
+
+@pytest.mark.parametrize("link", [".vscode-server", "work-home"])
+def test_an_editor_or_a_further_home_that_does_not_answer_hangs_nothing(world, link):
+    (world.home / "nas").mkdir()
+    (world.home / link).symlink_to("nas/folder")
+    world.configure('[harnesses.copilot]\nmore_roots = ["~/work-home"]')
+    copilot.populate(world)
+    gemini.populate(world)
+
+    with silent_mount(world.home / "nas"):
+        scan = finished(world, "scan")
+
+    assert scan.where(harness="gemini", classification="candidate")
+    assert not scan.where(harness="copilot", kind="transcript", classification="candidate")

@@ -36,6 +36,7 @@ _ADDED_LATER = {
     "rules": (),
     "settings_file": None,
     "other_projects": (),
+    "editors": (),
 }
 _ITEMS_AT_ONCE = 200
 _MANY_ITEMS = 5000  # From here on, the quicker JSON writer repays its import.
@@ -56,6 +57,7 @@ class Manifest:
     expires: float
     roots: Roots
     other_projects: Sequence[str]  # Named by sessions outside the roots. Their MCP servers may use an item.
+    editors: Sequence[str]  # Where the planner looked for pins in VS Code. The applier may have other variables.
     selection: Selection
     older_than_seconds: Mapping[Kind, int]
     requested_age_seconds: int | None  # --older-than, if it was given.
@@ -175,6 +177,7 @@ def decode(stored: dict[str, Any]) -> Manifest:
         ),
         "items": list(map(decode_item, stored["items"])),
         "other_projects": tuple(stored["other_projects"]),
+        "editors": tuple(stored["editors"]),
         "goal": stored["goal"] and Goal(*stored["goal"]),
         "keep": stored["keep"] and Keep.from_json(stored["keep"]),
         "rules": tuple(Rule(**rule) for rule in stored["rules"]),

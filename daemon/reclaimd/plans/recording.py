@@ -21,6 +21,7 @@ from reclaimd.scan.scanning import Scan
 from reclaimd.scan.standing import FREED_MARK
 from reclaimd.scan.sweeps import record_sweeps
 from reclaimd.scan.totals import with_waiting_rows
+from reclaimd.sources.homes import editor_folders
 from reclaimd.state.context import Context
 from reclaimd.state.files import discard, write_atomically
 from reclaimd.state.history import plans
@@ -100,6 +101,7 @@ def _plan_for(history: History, context: Context, scan: Scan, goal: Goal | None)
         expires=scan.at + max(context.settings.schedule.plan_lifetime, least),
         roots={name: list(roots) for name, roots in scan.discovery.roots.items() if name in involved},
         other_projects=tuple(sorted(named_projects(uninvolved, context.env))),
+        editors=tuple(editor_folders(context.env)),
         selection=scan.request.selection,
         older_than_seconds=scan.older_than_seconds,
         requested_age_seconds=scan.request.older_than_seconds,

@@ -24,6 +24,8 @@ from reclaimd.scan.known_homes import read_known_homes
 from reclaimd.scan.liveness import InUse
 from reclaimd.shapes import SHAPES, Shape
 from reclaimd.sources import NAMES, source_named
+from reclaimd.sources.homes import editor_folders
+from reclaimd.sources.kit.editor_pins import EditorPins, read_editor_pins
 from reclaimd.state.context import Context
 from reclaimd.state.history.plans import disturbances, set_aside
 from reclaimd.state.pins import load_pins
@@ -71,7 +73,12 @@ def discover_again(
         )
         homes = read_known_homes(history)
     projects = (*manifest.caller.repositories, *manifest.other_projects)
-    return rediscover(context, manifest.roots, reader, projects, {item.id for item in manifest.items}, homes)
+    pins = _editor_pins(context, manifest, reader)
+    return rediscover(context, manifest.roots, reader, projects, {item.id for item in manifest.items}, homes, pins)
+
+
+def _editor_pins(context: Context, manifest: Manifest, reader: Reader) -> EditorPins:
+    return read_editor_pins([*manifest.editors, *editor_folders(context.env)], reader)
 
 
 class Recheck:
@@ -152,6 +159,7 @@ class Recheck:
         """Return what the user has pinned in the harnesses, and the name of each harness whose pins cannot be read."""
         keeps, roots, reader = set[Hashable](), self._manifest.roots, Reader(mounts=mounts, patience=self._patience)
         with self._keep_readings.reading(anew=True):
+            keeps.update(_editor_pins(self._context, self._manifest, reader).items())
             for name in roots.keys() & NAMES:
                 try:
                     keeps.update((name, each) for each in source_named(name).conversations.keeps(roots[name], reader))

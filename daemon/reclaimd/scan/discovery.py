@@ -30,8 +30,8 @@ from reclaimd.scan.shared_files import with_shares
 from reclaimd.scan.unattended import Unattended
 from reclaimd.sources import NAMES, OWN_PILES, source_named
 from reclaimd.sources.base import Findings, Search, doubt, unreadable, unrecognised
-from reclaimd.sources.homes import HOMES, editor_roots
-from reclaimd.sources.kit.editor_pins import EDITOR, EditorPins, read_editor_pins, with_editor_pins
+from reclaimd.sources.homes import editor_folders
+from reclaimd.sources.kit.editor_pins import EditorPins, read_editor_pins, with_editor_pins
 from reclaimd.sources.kit.keeps import spread_keeps
 from reclaimd.sources.protected import checked_piles
 from reclaimd.state.context import Context
@@ -85,8 +85,7 @@ def discover(
     in_projects |= OWN_PILES in wanted and bool(context.settings.piles)
     roots: dict[str, Sequence[Root]] = {}
     agents: set[str] = set()
-    editors = tuple(editor_roots(context.env, reader.mounts))
-    pins = read_editor_pins(editors, reader)
+    pins = read_editor_pins(editor_folders(context.env), reader)
 
     def look_in(name: str, reader: Reader, known: Sequence[str]) -> Findings | None:
         source, settings = source_named(name), context.settings.harness(name)
@@ -117,8 +116,6 @@ def discover(
         # An apply changes which files of a package cache are linked, and no stamp there shows that.
         applies = str(read_stamp(f"{context.state.directory}/receipts")) if source.after_apply else ""
         roots[name], cache = located, index.cache_for(name, _conditions(located, reader.mounts) + applies)
-        if name in HOMES:  # With these among its roots, an apply reads the same editors.
-            roots[name] = (*located, *editors)
         found = look_under(name, located, replace(reader, cache=cache), context.env, pins)
         if is_agent(source, located, found):
             agents.add(name)
@@ -141,12 +138,12 @@ def rediscover(
     projects: Iterable[str],
     planned: Container[str],
     known_homes: KnownHomes,
+    pins: EditorPins,
 ) -> Discovery:
     """Look again under a manifest's roots, wherever this process's own variables point.
 
     `planned` are the ids of its items. Build output among them is again an item of its own.
     """
-    pins = read_editor_pins([*chain(*roots.values()), *editor_roots(context.env, reader.mounts)], reader)
 
     def look_in(name: str, reader: Reader, _known: Sequence[str]) -> Findings | None:
         return look_under(name, roots[name], reader, context.env, pins) if roots.get(name) else None
@@ -243,7 +240,6 @@ def _conditions(roots: Sequence[Root], mounts: Iterable[str]) -> str:
 def look_under(
     name: str, roots: Sequence[Root], reader: Reader, env: Environment, pins: EditorPins | None = None
 ) -> Findings:
-    roots = [root for root in roots if root.role != EDITOR]
     try:
         for root in roots:
             resolve(root.path, reader.mounts)  # A plan's root may have stopped answering.

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from reclaimd.host.environment import Environment
-from reclaimd.host.mounts import read_mounts, resolve_or_keep
+from reclaimd.host.mounts import read_mounts, resolve, resolve_or_keep
 from reclaimd.host.presence import is_absent, nearest_existing
 from reclaimd.model import Root, is_within
 from reclaimd.sources.homes import HOMES
@@ -38,7 +38,7 @@ def record_counted(history: History, context: Context, roots: Mapping[str, Seque
     homes = {}
     for name, found in roots.items():
         if name in HOMES and not (settings := context.settings.harness(name)).roots:
-            added = set(map(os.path.realpath, settings.more_roots))
+            added = set(map(resolve_or_keep, settings.more_roots))
             homes[name] = [root.path for root in found if root.path not in added and HOMES[name].is_at(root.path)]
     write_mark(history, _COUNTED_MARK, homes)
 
@@ -67,6 +67,7 @@ def linked_places(harness: str, home: str) -> list[str]:
 def may_be_unplugged(home: str, env: Environment) -> bool:
     """Say whether a home is missing or empty in a way that an unmounted disk would explain, and not simply deleted."""
     try:
+        resolve(home)  # It raises where a mount would hang.
         if not is_absent(home):
             return not os.listdir(home)
         above = nearest_existing(home)

@@ -111,7 +111,7 @@ class OtherHomes:
                 users[key].append(session)
         forks = {key: session for session in others for key in (*session.needs, *session.outputs)}
         failed = (item for item in others if any(veto.failed_read for veto in item.vetoes))
-        unread = next((item.path for item in failed if not item.session and not item.group), away)
+        unread = next((item.path for item in failed if not item.session and not item.group), None)
 
         def checked(item: Item) -> Item:
             found = [user for key in (item.owner, item.id, item.path) for user in users.get(key, ())]
@@ -121,6 +121,8 @@ class OtherHomes:
             if user := next(iter(found), None):
                 veto = Verdict(Classification.PROTECTED, f"its session is in another home, {user.targets[-1].root}")
                 item = item._replace(title=user.title, project=user.project) if item.owner else item
+            elif away and item.orphan:
+                veto = doubt(f"its session may be in {away}; mount that, or make it again with any file in it")
             elif unread and item.orphan:
                 veto = doubt(f"its session may be in {unread}, which cannot be read")
             else:

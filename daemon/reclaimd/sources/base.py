@@ -19,7 +19,6 @@ from reclaimd.kinds import Kind
 from reclaimd.model import Advice, Classification, Item, Note, Root, Target, Verdict, item_id
 from reclaimd.settings import OwnPile
 from reclaimd.shapes import Shape
-from reclaimd.sources.kit.editor_pins import EDITOR, read_editor_pins
 from reclaimd.sources.kit.placement import Placement
 from reclaimd.sources.kit.turns import Turn, TurnReader
 from reclaimd.sources.kit.usage import Usage
@@ -165,7 +164,7 @@ class Conversations:
     root_variable: str | None = None  # Set to the root of a session's record, it makes the harness look there.
     # Reads the pins and other keeps that lie outside its items' files, as values to compare. What cannot be read gives
     # a value too. An apply looks at the stores again when a new value appears, so it must be quick.
-    own_keeps: Callable[[Sequence[Root], Reader], Iterable[Hashable]] = lambda _roots, _reader: ()
+    keeps: Callable[[Sequence[Root], Reader], Iterable[Hashable]] = lambda _roots, _reader: ()
     usage: Usage | None = None  # How to keep the token counts of its transcripts.
     placement: type[Placement] | None = None  # Fits archived rows back in. Without one, its rows are not archived.
     rows_only_index: bool = False  # Its rows only index its files, so an archive of the files loses nothing.
@@ -174,11 +173,6 @@ class Conversations:
     sweep_remedy: str = ""  # How to stop the harness deleting sessions at `Session.swept_at`.
     swept_parts: str = ""  # What it deletes of a session then, if not the whole.
     remarks: Callable[[Sequence[Item]], Iterable[str]] = lambda _deleted: ()  # For the receipt.
-
-    def keeps(self, roots: Sequence[Root], reader: Reader) -> Iterator[Hashable]:
-        """Yield the pins in editors, and then the values of `own_keeps`."""
-        yield from read_editor_pins(roots, reader).items()
-        yield from self.own_keeps([root for root in roots if root.role != EDITOR], reader)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

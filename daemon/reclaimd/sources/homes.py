@@ -1,14 +1,10 @@
 """Where users and launchers put further homes of a harness, and what shows that a folder is one."""
 
 import glob
-from collections.abc import Container, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from reclaimd.host.environment import Environment
-from reclaimd.model import Root
-from reclaimd.sources.base import root_at
-from reclaimd.sources.kit.editor_pins import EDITOR
 from reclaimd.sources.kit.locations import expand
 from reclaimd.sources.piles.editors import vscode_locations
 
@@ -44,10 +40,6 @@ HOMES: Mapping[str, Homes] = {
 }
 
 
-def editor_roots(env: Environment, mounts: Container[str]) -> Iterator[Root]:
-    """Yield the editors in which any harness's sessions may be pinned. Reading one that does not answer fails later."""
-    for path in expand(vscode_locations(), env):
-        roots = [Root(EDITOR, path, owned=False)]
-        with suppress(OSError):
-            roots = list(root_at(EDITOR, path, owned=False, mounts=mounts))
-        yield from roots
+def editor_folders(env: Environment) -> list[str]:
+    """List the `User` folders of the editors in which any harness's sessions may be pinned."""
+    return list(expand(vscode_locations(), env))

@@ -101,7 +101,7 @@ def _unlocked(path: str) -> sqlite3.Connection:
 
 
 def read_keeps(root: str, path: str, reader: Reader, read: Callable[[Database], Iterable[Hashable]]) -> list[Hashable]:
-    """Return one database's part of `Conversations.own_keeps`: each value of `read`, or one for a failed read."""
+    """Return one database's part of `Conversations.keeps`: each value of `read`, or one for a failed read."""
     try:
         with reading(root, path, reader) as database:
             return [(path, each) for each in read(database)]

@@ -5,18 +5,17 @@ import json
 import os
 import re
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from reclaimd.errors import cause_of
 from reclaimd.host.mounts import resolve
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import dig, open_regular, overlapping_blocks
 from reclaimd.kinds import CONVERSATIONS
-from reclaimd.model import Classification, Item, Root, Verdict
+from reclaimd.model import Classification, Item, Verdict
 from reclaimd.sources.kit.databases import reading
 from reclaimd.sources.kit.locations import find
 
-EDITOR = "editor"  # The role of an editor's `User` directory. Discovery adds these roots, and no source sees them.
 _FOLDERS = ("workspaceStorage/*", "globalStorage", "profiles/*/globalStorage", "profiles/builtin/*/globalStorage")
 # The Chat view lists `{resource, pinned}` for each session. The Agents window lists only the ids of the pinned ones.
 _KEYS = ("agentSessions.state.cache", "sessionsListControl.pinnedSessions")
@@ -29,9 +28,9 @@ _KNOWN_TO_LIST = ("claude", "codex", "copilot")
 EditorPins = Mapping[str, Verdict | None]
 
 
-def read_editor_pins(roots: Sequence[Root], reader: Reader) -> EditorPins:
+def read_editor_pins(editors: Iterable[str], reader: Reader) -> EditorPins:
     pins = dict[str, Verdict | None]()
-    for root in {root.path for root in roots if root.role == EDITOR}:
+    for root in dict.fromkeys(editors):
         path = root
         try:
             for path in find(root, [f"{folder}/state.vscdb" for folder in _FOLDERS], reader.mounts):

@@ -158,7 +158,7 @@ SOURCE = Source(
         ),
     ),
     conversations=Conversations(
-        own_keeps=lambda roots, reader: (*read_job_sessions(roots, reader), *read_desktop_sessions(roots, reader)),
+        keeps=lambda roots, reader: (*read_job_sessions(roots, reader), *read_desktop_sessions(roots, reader)),
         turns=read_turns,
         resume=lambda item: [("claude", "--resume", f"{item.session}")],
         root_variable="CLAUDE_CONFIG_DIR",

@@ -106,7 +106,7 @@ SOURCE = Source(
         runaways=tuple(Pile(pattern, "One of Cline's logs.") for pattern in ("logs/*.log", "logs/hooks.jsonl")),
     ),
     conversations=Conversations(
-        own_keeps=_read_keeps,
+        keeps=_read_keeps,
         turns=read_turns,
         resume=lambda item: [("cline", "--id", f"{item.session}")],
         root_variable="CLINE_DATA_DIR",

@@ -166,7 +166,7 @@ SOURCE = Source(
         runaways=(Pile("log/*.log", "One of Codex's logs. Each start adds to it, so it may never become idle."),),
     ),
     conversations=Conversations(
-        own_keeps=_read_keeps,
+        keeps=_read_keeps,
         turns=read_turns,
         resume=_resume,
         root_variable="CODEX_HOME",

@@ -83,7 +83,7 @@ SOURCE = Source(
         runaways=(Pile("logs/*.log", "One of Copilot CLI's logs."),),
     ),
     conversations=Conversations(
-        own_keeps=read_sidebars,
+        keeps=read_sidebars,
         turns=read_turns,
         resume=lambda item: [("copilot", f"--resume={item.session}")],
         root_variable="COPILOT_HOME",

@@ -105,5 +105,5 @@ SOURCE = Source(
         watched=lambda roots: (f"{root}/sessions" for root in paths_of(roots, "data")),
         runaways=tuple(Pile(pattern, "One of Goose's logs.") for pattern in ("logs/*/*.log", "logs/*/*/*.log")),
     ),
-    conversations=Conversations(own_keeps=_read_keeps, turns=read_turns, resume=_resume, placement=GoosePlacement),
+    conversations=Conversations(keeps=_read_keeps, turns=read_turns, resume=_resume, placement=GoosePlacement),
 )

@@ -229,7 +229,7 @@ def source_of(program: Program) -> Source:
             watched=_watched, piles=_piles(program), runaways=(Pile("log/*.log", f"One of {program.label}'s logs."),)
         ),
         conversations=Conversations(
-            own_keeps=partial(_read_keeps, program),
+            keeps=partial(_read_keeps, program),
             shrink_shape=Shape.ROW_COPIES,
             turns=read_turns,
             resume=lambda item: [(program.name, "--session", f"{item.session}")],

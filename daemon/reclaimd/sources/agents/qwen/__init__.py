@@ -61,7 +61,7 @@ SOURCE = Source(
         runaways=(Pile("debug/*.txt", "One of Qwen Code's debug logs."),),
     ),
     conversations=Conversations(
-        own_keeps=keep_values,
+        keeps=keep_values,
         turns=read_turns,
         resume=lambda item: [] if item.details.archived else [("qwen", "--resume", f"{item.session}")],
         root_variable="QWEN_RUNTIME_DIR",
