@@ -161,7 +161,7 @@ def test_a_session_that_missed_the_upgrade_is_restored_with_a_warning(world, for
     assert (run.code, "Only 1.x lists it" in run.out) == (0, warned)
 
 
-def test_a_session_that_is_back_and_has_grown_keeps_its_rows_and_gets_its_missing_files(world, archived):
+def test_a_session_that_is_back_and_has_grkeeps_its_rows_and_gets_its_missing_files(world, archived):
     world.run("restore", archived.id)
     archived.database.sql("UPDATE session SET title = 'Resumed'")
     assert "opencode.db already" in refused(world, [archived.database], archived.id)

@@ -101,7 +101,8 @@ def test_it_deletes_nothing_and_its_command_works_a_week_later(world, claude):
 
 def test_a_harness_whose_figures_are_all_zero_has_no_row(world, claude):
     claude.session()
-    output_base(world, world.write("src/app/MODULE.bazel").parent)
+    output_base(world, world.home / "src/gone")
+    world.reclaim("--harness", "bazel")
 
     rows = world.run("digest").out.partition("## By harness")[2].partition("##")[0]
 

@@ -242,6 +242,7 @@ def test_what_a_script_among_the_users_commands_names_is_kept(world, repos, line
     scan = world.scan()
     world.write(".local/bin/tool", "#!/bin/sh\n" + line.format(used, home=used.relative_to(world.home)))
     world.write(".local/bin/notes", f"No script: {control}")
+    world.write(".local/bin/other", f"#!/bin/sh\n# Copied from {control}\n")
 
     world.apply(scan)
 

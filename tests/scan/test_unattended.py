@@ -169,3 +169,12 @@ def test_an_idle_worktrees_own_hook_does_not_keep_its_packages(world):
     world.reclaim()
 
     assert not modules.exists()
+
+
+def test_half_of_a_character_in_a_command_hides_nothing(world, claude):
+    named, control = (programs(world, claude, name)[0] for name in ("a", "b"))
+    world.write(".claude.json", json.dumps({"projects": {"/\ud83d": json.loads(hook(f"/\ud83d ./\ud83d {named}"))}}))
+
+    world.reclaim()
+
+    assert (named.exists(), control.exists()) == (True, False)

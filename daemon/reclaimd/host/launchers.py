@@ -16,6 +16,7 @@ _IN_HOME = (".local/bin", "bin", ".bin", ".cargo/bin", ".bun/bin", "go/bin")
 _SHARED = "/usr/local/bin"
 _MOST_LINKS, _SCRIPT_BYTES = 40, 16 * 1024
 _HOME = re.compile(r"""(?<![\w/])~(?=/)|\$HOME\b|\$\{HOME\}""")
+_COMMENT = re.compile(r"\n\s*#(?! cmd-shim-target=).*|\0")  # pnpm names a command's target only in such a line.
 _PATH_IN_SCRIPT = re.compile(r"""["'](/[^"'\n:$]+)|(?<![\w./}])(/[^\s"':;$()<>|&]+)""")
 
 
@@ -51,7 +52,7 @@ def _named_by_script(path: str, home: str) -> set[str]:
         if os.lstat(path).st_size <= _SCRIPT_BYTES:
             with open_regular(path) as file:
                 text = os.fsdecode(file.read()) if file.read(2) == b"#!" else ""
-            found = _PATH_IN_SCRIPT.findall(_HOME.sub(lambda _: home, text.replace("\0", " ")))
+            found = _PATH_IN_SCRIPT.findall(_HOME.sub(lambda _: home, _COMMENT.sub(" ", text)))
             return {os.path.normpath("".join(each)) for each in found}
     return set()
 

@@ -49,8 +49,8 @@ def _further_ids(file: PinFile, items: Sequence[Item]) -> Iterator[tuple[str, st
             yield from ((old, new) for old in pinned.intersection(old_ids))
         yield from ((key, item.id) for item in scratchpads for key in pinned.intersection(item.pinned_as))
     for pin in file.paths:
-        yield from ((pin, item.id) for item in scratchpads if item.directories and touches(item, kept_paths([pin])))
         for path in kept_paths([pin]):
+            yield from ((pin, item.id) for item in scratchpads if item.directories and touches(item, [path]))
             for item in items:
                 # Nothing is moved out of a pin on the whole store.
                 if item.kind in CONVERSATIONS and is_within(item.path, path) and len(path) > len(item.targets[-1].root):

@@ -80,6 +80,7 @@ _RUNS_KEY = re.compile(
 _HOME = re.compile(r"(?<![\w/])~(?=/)|\$HOME\b|\$\{(?:env:)?HOME\}|\{env:HOME\}|\$\{userHome\}|%h")
 _PROJECT = re.compile(r"\$\{(?:workspaceFolder|CLAUDE_PROJECT_DIR)\}|\$CLAUDE_PROJECT_DIR\b")
 _FRONT_MATTER = re.compile(rb"(?:\xef\xbb\xbf)?---\s*?\n(.*?)\n---", re.DOTALL)
+_NO_PATH = re.compile("[\\0\\ud800-\\udc7f\\udd00-\\udfff]")  # No file name decodes to these.
 _WORD = re.compile(r"""[^\s=:,;"'`()<>|&\[\]{}]+""")
 _LARGEST_BYTES = 64 * 2**20
 _MOST_WORDS = 6  # In one path.
@@ -208,7 +209,7 @@ class Unattended:
         A relative path starts from `directory`, or from a directory that the lines name, as after `cd`.
         """
         text = _PROJECT.sub(lambda _: directory, _HOME.sub(lambda _: self._env.home, "\n".join(lines)))
-        words = {word for word in _words_in(text) if word and "\0" not in word}
+        words = {word for word in _words_in(text) if word and not _NO_PATH.search(word)}
         paths = {word for word in words if word.startswith("/")}
         starts = [directory, *(each for each in paths if self._exists(each) and os.path.isdir(each))]
         relative = [f"{start}/{word}" for start, word in product(starts, words - paths) if "/" in word]
@@ -269,5 +270,5 @@ def _strings(value: object, directory: str, *, wanted: bool) -> Iterator[tuple[s
             yield from _strings(each, directory, wanted=wanted)
     elif isinstance(value, dict):
         for key, each in value.items():  # Claude Code files a project's own servers under its path.
-            place = key if key.startswith("/") else directory
+            place = key if key.startswith("/") and not _NO_PATH.search(key) else directory
             yield from _strings(each, place, wanted=wanted or bool(_RUNS_KEY.fullmatch(key)))

@@ -1,4 +1,5 @@
 import fcntl
+import os
 from pathlib import Path
 
 import pytest
@@ -424,3 +425,16 @@ def test_no_thread_goes_while_an_automation_cannot_be_read(world, codex):
     automation.write_text('kind = "cron"')
 
     assert world.reclaim().session(thread.id)["outcome"] == "deleted"
+
+
+def test_an_automation_that_is_no_regular_file_keeps_the_threads_and_does_not_hang(world, codex):
+    thread = codex.thread()
+    (folder := codex.root / "automations/daily").mkdir(parents=True)
+    os.mkfifo(folder / "automation.toml")
+
+    world.reclaim("--kind", "transcript")
+    assert thread.rollout.exists()
+
+    (folder / "automation.toml").unlink()
+    world.reclaim("--kind", "transcript")
+    assert not thread.rollout.exists()

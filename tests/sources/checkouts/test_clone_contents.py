@@ -46,7 +46,7 @@ def test_a_file_of_the_users_own_in_git_keeps_a_clone(world, repos, name, conten
 
 
 @pytest.mark.parametrize("key", ["alias.ship", "branch.main.description", "user.signingkey"])
-def test_a_setting_of_its_own_keeps_a_clone(repos, key):
+def test_a_setting_of_its_keeps_a_clone(repos, key):
     repos.git(clone := repos.clone("clone"), "config", key, "mine")
 
     assert reason_it_stays(repos, clone) == f"a fresh clone would lack its setting {key}"
@@ -201,3 +201,24 @@ def test_a_filter_counts_wherever_the_users_git_settings_are(world, repos):
     world.reclaim()
 
     assert (clone.exists(), control.exists()) == (True, False)
+
+
+def test_a_large_fetch_that_prunes_a_branch_leaves_a_clone_offered(world, repos):
+    repos.git(repos.main, "checkout", "-b", "merged")
+    repos.commit(repos.main, "feature")
+    repos.git(repos.main, "push", "origin", "merged")
+    repos.git(repos.main, "checkout", "main")
+    rewrite = ["-c", f"url.file://{repos.origin}.insteadOf=git@server.invalid:shop.git"]
+    repos.git(world.base, *rewrite, "clone", "--template=", "git@server.invalid:shop.git", clone := repos.root / "c")
+    for number in range(120):
+        world.write(repos.main / f"file{number}", str(number))
+    repos.commit(repos.main, "last")
+    repos.git(repos.main, "push", "origin", "main", ":merged")
+    cloned = set((clone / ".git/objects/pack").iterdir())
+    repos.git(clone, *rewrite, "fetch", "--all", "--prune")
+    for pack in set((clone / ".git/objects/pack").iterdir()) - cloned:
+        os.utime(pack, (later := pack.stat().st_mtime + 60, later))
+
+    world.reclaim()
+
+    assert not clone.exists()

@@ -33,8 +33,8 @@ HARNESS = "archives"
 def _locate(search: Search) -> Iterator[Root]:
     """Yield every known directory, since a fork's archive in one may need its source's in another."""
     for directory in all_archive_directories(search.env):
-        check_link_is_mounted(directory)
         yield from essential_root_at("archives", directory)
+        check_link_is_mounted(directory)
 
 
 def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findings:

@@ -25,6 +25,7 @@ _USUAL_SETTING = re.compile(
 )
 _LFS_HOOK = re.compile(r"#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 \|\| \{[^\n]*\}\ngit lfs [a-z-]+ \"\$@\"")
 _LFS_POINTER = b"version https://git-lfs"
+_INDEX_OF_100_BYTES = 3872
 _OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _COMMIT_IN_REFLOG = re.compile(r"^\w+ (\w+) [^\t\n]* (\d+) \S+\tcommit\b", re.MULTILINE)
 
@@ -104,8 +105,10 @@ def lone_objects(git: Git, repository: Repository, cloned_at: float) -> Iterator
     # `prune` sees only loose objects, but is far quicker. `git gc` and `git maintenance` leave these files.
     packs = list(files_below(f"{top}/objects/pack"))
     was_maintained = any(os.path.basename(each).startswith(("loose-", "multi-pack-index")) for each in packs)
-    packed_ns = newest(packs)  # No packed object is newer. git packs a very large file as soon as it is staged.
-    was_packed = was_maintained or packed_ns / 10**9 > cloned_at + 1 or not is_absent(f"{top}/objects/info/packs")
+    packed_ns = newest(packs)  # No packed object is newer.
+    # git packs a very large file as soon as it is staged. A fetch makes a pack only of 100 objects or more.
+    small = [each for each in packs if each.endswith(".idx") and os.lstat(each).st_size < _INDEX_OF_100_BYTES]
+    was_packed = was_maintained or newest(small) / 10**9 > cloned_at + 1 or not is_absent(f"{top}/objects/info/packs")
     asked = ("fsck", "--unreachable", "--connectivity-only", "--no-progress") if was_packed else ("prune", "--dry-run")
 
     def saved_ns(name: str) -> int | None:

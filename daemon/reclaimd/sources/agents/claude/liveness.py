@@ -46,10 +46,11 @@ def read_liveness(
         else:
             continue
         by_session[session] = verdict
+        mentioned = verdict._replace(reason=f"session {session} names its files, and {verdict.reason}")
         for path in [transcripts[session]] if session in transcripts else _transcripts_of(session, configs):
             try:
                 # A fork changes nothing in its origin, so one made while a plan is applied shows only here.
-                by_session.update(dict.fromkeys(mentioned_in(path) - by_session.keys(), verdict))
+                by_session.update(dict.fromkeys(mentioned_in(path) - by_session.keys(), mentioned))
             except (ValueError, FileNotFoundError):
                 pass
             except OSError:

@@ -221,14 +221,18 @@ def _scratchpad(session: str, paths: Sequence[Part]) -> Session:
 def _read_jobs(root: str, reader: Reader) -> Iterator[tuple[str, str]]:
     """Yield each session that a job names, and the job. After /clear, those are its first and its current one.
 
-    If it names none, its own name stands in, which is the start of a session's id. Raises OSError or ValueError.
+    If it names no first one, its own name stands in, which is the start of that id. Raises OSError or ValueError.
     """
     for job in reader.names(root, f"{root}/jobs"):
         state = {}
-        with suppress(FileNotFoundError, NotADirectoryError):
-            state = read_document(f"{root}/jobs/{job}/state.json")
-        named = " ".join(str(state.get(key)) for key in ("sessionId", "resumeSessionId", "linkScanPath"))
-        yield from ((session, job) for session in _SESSION.findall(named) or [job])
+        try:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                state = read_document(f"{root}/jobs/{job}/state.json")
+        except ValueError as error:
+            raise ValueError(f"{job}/state.json: {error}; `claude rm {job}` removes that job") from None
+        named = " ".join(str(state.get(key)) for key in ("resumeSessionId", "linkScanPath"))
+        first = _SESSION.findall(str(state.get("sessionId"))) or [job]
+        yield from ((session, job) for session in (*first, *_SESSION.findall(named)))
 
 
 def read_job_sessions(roots: Sequence[Root], reader: Reader) -> Iterator[tuple[str, str | None]]:

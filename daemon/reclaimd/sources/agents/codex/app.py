@@ -7,9 +7,10 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from reclaimd.host.mounts import resolve
 from reclaimd.host.presence import is_absent, names_in
 from reclaimd.host.reader import Reader
-from reclaimd.host.records import text_at
+from reclaimd.host.records import open_regular, text_at
 from reclaimd.model import Verdict
 from reclaimd.sources.agents.codex.index import Index
 from reclaimd.sources.base import UUID, doubt, listed, read_pins, unreadable
@@ -59,8 +60,8 @@ def read_setting(path: str, key: str) -> str | None:
     """Read a text from a TOML file, which may be a link or not exist. Raises OSError or ValueError."""
     if is_absent(path):
         return None
-    with open(path, encoding="utf-8-sig") as stream:
-        return text_at(tomllib.loads(stream.read()), key)
+    with open_regular(resolve(path)) as stream:
+        return text_at(tomllib.loads(stream.read().decode("utf-8-sig")), key)
 
 
 def _read_sidebar(home: str, path: str, reader: Reader) -> frozenset[str]:

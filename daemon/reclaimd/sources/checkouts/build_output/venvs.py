@@ -34,8 +34,8 @@ _SCRIPT = re.compile(
     r"pyvenv\.cfg|bin/([Aa]ctivate(\.\w+|_this\.py)?|deactivate\.(bat|csh|nu)|pydoc\.bat)"
     r"|lib/[^/]+/site-packages/(_virtualenv\.(py|pth)|[^/]+\.virtualenv)"
 )
-# A name and its exact version, in a requirements file, a lock file in TOML, or Pipfile.lock.
 _INCLUDE = re.compile(r"^(?:-[rc]|--requirement|--constraint)[ =]*(\S+)", re.MULTILINE)
+# A name and its exact version, in a requirements file, a lock file in TOML, or Pipfile.lock.
 _PIN = re.compile(r"""\b(\w+)(?:(?:\[.*\])? *== *|"\nversion = "|": \{[^{}]*"version": "==)(\d[\w!+]*+)(?!\*)""")
 # An index or a folder of wheels: an option in a requirements file, or a source in a lock file.
 _INDEX = re.compile(
