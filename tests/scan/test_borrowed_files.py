@@ -34,6 +34,23 @@ def test_a_pinned_fork_keeps_the_scratchpad_that_it_inherited(world, claude, pin
     assert output.exists() == pinned
 
 
+@pytest.mark.parametrize("way", ["inbox", "approve"])
+@pytest.mark.parametrize("is_left_out", [True, False])
+def test_a_fork_that_is_left_out_of_the_plan_keeps_the_scratchpad_that_it_inherited(world, claude, is_left_out, way):
+    origin = claude.session(scratchpad=True)
+    fork, other = fork_of(claude, origin, f"cd {origin.scratchpad}/scratchpad && ls"), claude.session()
+    scan = world.scan()
+    left_out = scan.session(fork.id if is_left_out else other.id)
+
+    if way == "inbox":
+        world.apply(scan, without=[left_out])
+    else:
+        world.run("approve", scan.plan_id, "--yes", "--except", left_out["id"])
+
+    assert not origin.transcript.exists()
+    assert origin.scratchpad.exists() == is_left_out
+
+
 @pytest.mark.parametrize("data_home", [".local/share", "another shell's"])
 def test_the_origin_of_an_archived_forks_tool_results_is_archived_unasked(world, claude, data_home):
     origin, unrelated = claude.session(), claude.session()

@@ -29,7 +29,7 @@ class Rules:
     caller: Caller = field(default_factory=Caller)
     keep: Keep = field(default_factory=Keep)
     pins: Pins = field(default_factory=Pins)
-    struck: Collection[str] = frozenset()  # Items whose line the user removed from the plan.
+    struck: frozenset[str] = frozenset()  # Items whose line the user removed from the plan.
 
 
 def judge(
@@ -266,6 +266,8 @@ def _family_vetoes(item: Item, rules: Rules, live: Verdict | None) -> Iterator[V
         yield _KEPT_PROJECT
     if item.id in rules.struck:
         yield Verdict(Class.PROTECTED, "its line was removed from the plan")
+    elif item.pinned_as and not rules.struck.isdisjoint(item.pinned_as):
+        yield Verdict(Class.PROTECTED, "it belongs with a line that was removed from the plan")
 
 
 def _age_and_keep_vetoes(item: Item, age: Age, rules: Rules, now: float) -> Iterator[Verdict]:
