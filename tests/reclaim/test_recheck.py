@@ -148,8 +148,8 @@ def test_an_item_with_a_lock_stays_if_its_owners_tree_has_changed(world, claude,
     scan, discover = world.scan(), recheck.discover_again
     world.set_age(edited.folder / "tool-results/b1.txt", days=0)
 
-    def with_locks(*given):
-        found, lock = discover(*given), Lock(str(world.tmp), f"{world.tmp}/lock")
+    def with_locks(*given, **options):
+        found, lock = discover(*given, **options), Lock(str(world.tmp), f"{world.tmp}/lock")
         found.items[:] = [item._replace(locks=(lock,)) for item in found.items]
         return found
 

@@ -58,13 +58,25 @@ def test_twins_that_are_both_deleted_count_once(world, twins):
 
 
 @pytest.mark.parametrize("removed", [0, 1])
-def test_removing_one_twin_from_the_plan_keeps_the_other_and_names_it(world, twins, removed):
+def test_removing_one_twin_from_the_plan_keeps_the_other(world, twins, removed):
     scan = world.scan()
 
     receipt = world.apply(scan, without=[scan.item(path=str(twins[removed]))])
 
-    assert f"a hard link at {twins[removed]} keeps" in receipt.item(path=str(twins[1 - removed]))["reason"]
+    assert "a line that was removed" in receipt.item(path=str(twins[1 - removed]))["reason"]
     assert all(map(os.path.exists, twins))
+
+
+def test_a_conversation_stays_if_the_item_with_its_other_name_is_removed_from_the_plan(world, claude, codex):
+    linked, control = large_thread(codex, world), large_thread(codex, world)
+    scratchpad = claude.session(scratchpad=True).scratchpad
+    os.link(linked.rollout, scratchpad / "rollout.jsonl")
+    scan = world.scan()
+
+    receipt = world.apply(scan, without=[scan.item(path=str(scratchpad))])
+
+    assert f"a hard link at {scratchpad} keeps" in receipt.item(path=str(linked.rollout))["reason"]
+    assert (linked.rollout.exists(), control.rollout.exists()) == (True, False)
 
 
 @pytest.mark.parametrize(("size", "titles"), [("0.9MB", {"Large"}), ("1.9MB", {"Large", "Younger"})])

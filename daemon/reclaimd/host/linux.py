@@ -34,6 +34,7 @@ def read_processes(include: Callable[[int], bool]) -> ProcessTable:
             domain=_domain(),
             locked_inodes=_flocks(),
             read_mapped=_mapped,
+            read_variables=_variables,
         )
     except OSError as error:
         return ProcessTable(processes=(), blind=f"{error.filename} cannot be read ({error.strerror})")
@@ -95,6 +96,12 @@ def _mapped(pid: int) -> set[str]:
     except OSError:
         return set()
     return {line[line.index("/") :] for line in lines if "/" in line}
+
+
+def _variables(pid: int) -> dict[str, str]:
+    with suppress(OSError):
+        return dict(each.partition("=")[::2] for each in _text(f"/proc/{pid}/environ").split("\0") if each)
+    return {}
 
 
 def _blindness(processes: tuple[Process, ...]) -> str | None:

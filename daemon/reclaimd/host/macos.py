@@ -50,7 +50,15 @@ def read_processes(include: Callable[[int], bool]) -> ProcessTable:
     # Each of these may stat a path, and so hang on a mount that does not answer.
     answers = _ask_in_time({(pid, name): partial(_fact, pid, name) for pid in wanted for name in _ABOUT_PATHS})
     processes = (_read_process(pid, *(answers[pid, name] for name in _ABOUT_PATHS)) for pid in wanted)
-    return ProcessTable(processes=tuple(filter(None, processes)), domain="darwin", spell=folded)
+    return ProcessTable(
+        processes=tuple(filter(None, processes)), domain="darwin", read_variables=_variables, spell=folded
+    )
+
+
+def _variables(pid: int) -> dict[str, str]:
+    with suppress(Exception):  # psutil's C code raises more than it documents.
+        return dict(_fact(pid, "environ"))
+    return {}
 
 
 def _fact(pid: int, name: str) -> Any:

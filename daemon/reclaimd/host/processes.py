@@ -2,8 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -53,25 +52,6 @@ class Process:
                     if word.startswith("/") or (self.directory and word and not word.startswith("-")):
                         yield os.path.normpath(os.path.join(self.directory or "/", word)).replace("//", "/")
 
-    def search_paths(self) -> list[str]:
-        """List the places from which its variables tell it to load code."""
-        # The shell that runs reclaimd may have run `activate` or `deactivate` since it started.
-        variables = os.environ if self.pid == os.getppid() else self.read_variables() if self.readable else {}
-        entries = (entry for name in _CODE_VARIABLES for entry in variables.get(name, "").split(":") if entry)
-        return [os.path.normpath(os.path.join(self.directory or "/", entry)) for entry in entries]
-
-    def read_variables(self) -> dict[str, str]:
-        """Return the variables that it was started with, or none if they cannot be read."""
-        if os.path.isdir("/proc/self"):
-            with suppress(OSError), open(f"/proc/{self.pid}/environ", "rb", buffering=0) as stream:
-                return dict(each.partition("=")[::2] for each in os.fsdecode(stream.read()).split("\0") if each)
-            return {}
-        import psutil  # noqa: PLC0415 - Slow to import.
-
-        with suppress(psutil.Error, OSError):
-            return dict(psutil.Process(self.pid).environ())
-        return {}
-
     def is_program(self, *names: str) -> bool:
         """Say whether its name, its executable or the script that it runs has one of these names, in any case."""
         if not self.readable and not self.arguments and self.name.lower().startswith(_INTERPRETERS):
@@ -96,6 +76,7 @@ class ProcessTable:
     domain: str = ""  # Where these pids mean something, as Claude Code records it.
     locked_inodes: frozenset[tuple[int, int]] = frozenset()  # Device and inode of each file under flock.
     read_mapped: Callable[[int], Iterable[str]] = lambda _pid: ()  # The files that a pid has mapped. macOS shows none.
+    read_variables: Callable[[int], Mapping[str, str]] = lambda _pid: {}  # As at its start. Empty if unreadable.
     spell: Callable[[str], str] = str  # The form in which paths are compared. A root may be typed in another case.
     resolve: Callable[[str], str] = str  # Follows the links in a path from a command line.
 
@@ -133,6 +114,14 @@ class ProcessTable:
             return False
         return (status.st_dev, status.st_ino) in self.locked_inodes or self.holder(path) is not None
 
+    def _search_paths(self, process: Process) -> list[str]:
+        """List the places from which a process's variables tell it to load code."""
+        # The shell that runs reclaimd may have run `activate` or `deactivate` since it started.
+        is_shell = process.pid == os.getppid()
+        variables = os.environ if is_shell else self.read_variables(process.pid) if process.readable else {}
+        entries = (entry for name in _CODE_VARIABLES for entry in variables.get(name, "").split(":") if entry)
+        return [os.path.normpath(os.path.join(process.directory or "/", entry)) for entry in entries]
+
     @cached_property
     def _held(self) -> dict[str, Process]:
         return {
@@ -148,7 +137,7 @@ class ProcessTable:
 
     @cached_property
     def _named_within(self) -> dict[str, Process]:
-        named = {path: each for each in self.processes for path in (*each.search_paths(), *each.named_paths())}
+        named = {path: each for each in self.processes for path in (*self._search_paths(each), *each.named_paths())}
         # Both forms count: the link `.venv/bin/python` leads out of its environment.
         return _with_ancestors((self.spell(form), named[path]) for path in named for form in {path, self.resolve(path)})
 

@@ -174,7 +174,7 @@ def _places(harness: str, table: ProcessTable, env: Environment) -> Iterator[str
     """Yield where a home may be, also by the variables of the harness's processes that have this user's HOME."""
     views = [env]
     for process in table.programs(*source_named(harness).agent.programs):
-        theirs = replace(env, variables=process.read_variables())
+        theirs = replace(env, variables=table.read_variables(process.pid))
         if process.ours and os.path.realpath(theirs.path_variable("HOME") or env.home) == env.home:
             views.append(theirs)
     for view, location in product(views, HOMES[harness].locations):
