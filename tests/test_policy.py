@@ -93,6 +93,16 @@ def test_a_kept_project_is_matched_by_segment_and_through_links(world, claude):
     assert not other.transcript.exists()
 
 
+def test_a_kept_project_keeps_a_subagent_that_ran_elsewhere(world, codex):
+    parents = codex.thread(project="src/api"), codex.thread(project="src/other")
+    kept, control = (codex.thread(parent=parent, project="src/lib") for parent in parents)
+    world.configure('[keep]\nprojects = ["~/src/api"]')
+
+    world.reclaim()
+
+    assert (kept.rollout.exists(), control.rollout.exists()) == (True, False)
+
+
 def test_a_session_of_unknown_project_could_be_in_a_kept_one(world, claude):
     stub = claude.session()
     world.write_lines(stub.transcript, {"type": "summary", "summary": "No directory here"})

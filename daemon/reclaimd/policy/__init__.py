@@ -17,7 +17,6 @@ from reclaimd.text import one_line
 from reclaimd.units import DAY, HOUR, spell_age
 
 _PRECEDENCE = {classification: rank for rank, classification in enumerate(Class)}
-_KEPT_PROJECT = Verdict(Class.PROTECTED, "its project is kept (keep.projects)")
 _FAMILY_CLASSES = (Class.AMBIGUOUS, Class.RUNNING)
 
 
@@ -262,8 +261,8 @@ def _family_vetoes(item: Item, rules: Rules, live: Verdict | None) -> Iterator[V
             yield Verdict(Class.PROTECTED, f"it contains {inner.path}, whose project is kept (keep.projects)")
     if item.named and rules.keep.named:
         yield Verdict(Class.PROTECTED, "you named or pinned it (keep.named)")
-    if KINDS[item.kind].nests and touches(item, rules.keep.projects):
-        yield _KEPT_PROJECT
+    if touches(item, rules.keep.projects):
+        yield Verdict(Class.PROTECTED, "its project is kept (keep.projects)")
     if item.id in rules.struck:
         yield Verdict(Class.PROTECTED, "its line was removed from the plan")
     elif item.pinned_as and not rules.struck.isdisjoint(item.pinned_as):
@@ -279,8 +278,6 @@ def _age_and_keep_vetoes(item: Item, age: Age, rules: Rules, now: float) -> Iter
     if item.in_project and KINDS[item.kind].as_old_as_root and idle < rules.idle_project_seconds:
         yield Verdict(Class.RECENT, f"its project was active within {spell_age(rules.idle_project_seconds)}")
     keep = rules.keep
-    if touches(item, keep.projects):
-        yield _KEPT_PROJECT
     if item.repository_unknown and (keep.projects or rules.pins.paths):
         yield Verdict(Class.PROTECTED, "its worktree is gone, and may have belonged to a project that you keep")
     if has_unknown_project(item):
