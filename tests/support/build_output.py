@@ -65,7 +65,7 @@ def add_package(world, environment, name="tiny", content="value = 1\n"):
 def venv(world, project, content="value = 1\n"):
     """As uv makes one: it ignores itself. The project needs a lock or requirements file."""
     top = project / ".venv"
-    for name, text in {"pyvenv.cfg": "uv = 0.13\n", ".gitignore": "*\n", "bin/activate": ""}.items():
+    for name, text in {"pyvenv.cfg": "uv = 0.13\n", ".gitignore": "*\n", "bin/activate": "export PATH\n"}.items():
         world.write(top / name, text)
     add_package(world, top, content=content)
     return top

@@ -119,10 +119,11 @@ def test_whatever_no_build_would_bring_back_stays(world, repos):
     later(world.write(next(project("tiny.py changed after", venv).rglob("tiny.py")), "value = 2\n"))
     world.write(project("no package installed bin/deploy", venv) / "bin/deploy")
     world.write(project("no package installed src/main.py", venv) / "src/main.py")
-    later(world.write(project("activate changed after", venv) / "bin/activate", "export KEY=1"))
+    later(world.write(project("activate changed after", venv) / "bin/activate", "alias run=./run"))
+    world.write(project("activate changed after", venv) / "bin/activate", "export PATH\nexport PATH_KEY=1")
     early = project("activate changed after", venv) / "bin"
     world.write(early / "activate.fish")
-    later(world.write(early / "activate", "export KEY=1"), seconds=10)
+    later(world.write(early / "activate", "alias run=./run"), seconds=10)
     world.write(project("Cargo did not make", cargo.target) / "notes.txt")
     project("is not bytecode", lambda _world, place: world.write(place / "__pycache__/notes.txt").parent)
     (repos.worktree("other") / "node_modules").symlink_to(project("other/node_modules links to"))

@@ -147,6 +147,8 @@ def test_a_real_cmake_build_is_deleted_unless_it_was_changed(world, repos, gener
         return reason
 
     changes = {"results.csv": 0, "mine": 0, "CMakeFiles/notes.txt": 0, "app.db": 0, "config.h": 1, "CMakeCache.txt": 1}
+    if program == "make":
+        changes |= {f"CMakeFiles/app.dir/{name}": 300 for name in ("build.make", "flags.make", "link.txt")}
     for name, seconds in (changes | {"app": 300}).items():
         assert reason_with(name, seconds).startswith(f"{name} ")
     world.reclaim()

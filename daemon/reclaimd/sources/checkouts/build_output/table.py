@@ -119,14 +119,15 @@ _ROWS = (
             Rule(r"CMakeCache\.txt", listed=True),
             Rule(
                 r"(?:.+/)?(?:Makefile|cmake_install\.cmake|CTestTestfile\.cmake)|build\.ninja|compile_commands\.json"
-                r"|DartConfiguration\.tcl|CPack\w*Config\.cmake",
+                r"|DartConfiguration\.tcl|CPack\w*Config\.cmake|.+\.dir/(?:link\.txt|(?:build|flags)\.make)",
                 until="CMakeFiles/cmake.check_cache",
             ),
             Rule(
                 r"(?:.+/)?CMakeFiles/(?:cmake\.(?:check_cache|verify_globs)|Makefile2|progress\.marks|rules\.ninja"
                 r"|TargetDirectories\.txt|InstallScripts\.json|CMake\w+\.(?:log|yaml|txt)|(?:Export/.+|\w+)\.cmake"
                 r"|\d[^/]+/(?:CompilerId\w+/)?(?:CMake\w+\.\w+|a\.out)"
-                r"|[^/]+\.dir/(?:link\.txt|.+\.(?:o|d|make|cmake)|compiler_depend\.ts|\w+\.(?:internal|includecache)))"
+                r"|[^/]+\.dir/(?:.+\.(?:o|d|cmake)|(?!build\.|flags\.).+\.make|compiler_depend\.ts"
+                r"|\w+\.(?:internal|includecache)))"
             ),
             Rule(r"\.ninja_(?:log|deps)|Testing/Temporary/(?:LastTest\w*\.log|CTest\w+\.txt)"),
             Rule(r"\.cmake/api/v1/(?:query/(?:[^/]+/)?[\w-]+-v\d+|.+\.json)"),  # Editors ask for these.

@@ -50,6 +50,11 @@ _RUNNERS_FILE = re.compile(
 )
 # People add their keys to `activate` later. `venv` writes all its scripts at once, but only after it has installed pip.
 _CREATION_NS, _SCRIPTS_NS = 60 * 10**9, 2 * 10**9
+# A script adds a key sooner than that. These are all that the `activate` of venv, virtualenv and uv exports.
+_OWN_EXPORT = re.compile(
+    r"^[ \t]*export ++(?!(?:(?:SCRIPT_|PKG_CONFIG_)?PATH|PS1|PYTHONHOME|T(?:CL|K)_LIBRARY|VIRTUAL_ENV\w*)\b)",
+    re.MULTILINE,
+)
 
 _Recorded = tuple[str, str, os.stat_result]  # A file's hash and size, which may be empty, and the status of its RECORD.
 
@@ -191,6 +196,8 @@ class _Records:
                     return f"{name} was replaced by a script"
         elif not _SCRIPT.fullmatch(name):
             return f"no package installed {name}"
+        elif name == "bin/activate" and _OWN_EXPORT.search(read_text(f"{self._top}/{name}")):
+            return f"{name} changed after the install"
         return f"{name} changed after the install" if status.st_mtime_ns > self._created_ns else None
 
 
