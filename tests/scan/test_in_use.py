@@ -249,9 +249,24 @@ def test_what_a_script_among_the_users_commands_names_is_kept(world, repos, line
     assert (used.exists(), control.exists()) == (True, False)
 
 
+@pytest.mark.parametrize("is_linked", [False, True])
+@pytest.mark.parametrize("script", ["#!{}\n", '#!/bin/sh\nexec {} -m bot "$@"\n'])
+def test_a_script_keeps_the_environment_whose_python_it_runs(world, claude, repos, script, is_linked):
+    used, control = (each.with_name("python") for each in two_of_a_sort(world, claude, repos, "scratchpad"))
+    used.symlink_to("/bin/sh"), control.symlink_to("/bin/sh")
+    command = world.write("bin/bot", script.format(used))
+    if is_linked:
+        command.symlink_to(command.rename(world.write("dotfiles/bot")))
+
+    world.reclaim()
+
+    assert (used.exists(), control.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("sort", ["clone", "scratchpad"])
 @pytest.mark.parametrize("way", ["node_modules/lib", "node_modules/@ours/lib", "editable"])
-def test_a_clone_that_a_project_has_installed_by_link_is_kept(world, repos, way):
-    used, control = repos.clone("used"), repos.clone("control")
+def test_what_a_project_has_installed_by_link_is_kept(world, claude, repos, way, sort):
+    used, control = (each.parent.parent for each in two_of_a_sort(world, claude, repos, sort))
     scan = world.scan()
     if way == "editable":
         origin = json.dumps({"url": used.as_uri(), "dir_info": {"editable": True}})
@@ -261,5 +276,21 @@ def test_a_clone_that_a_project_has_installed_by_link_is_kept(world, repos, way)
         (repos.main / way).symlink_to(used)
 
     world.apply(scan)
+
+    assert (used.exists(), control.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("selection", [(), ("--kind", "scratchpad")])
+@pytest.mark.parametrize("state", ["recent", "pinned"])
+def test_a_scratchpad_stays_for_another_session_that_ran_in_it(world, claude, codex, repos, state, selection):
+    used, control = (each.parent for each in two_of_a_sort(world, claude, repos, "scratchpad"))
+    thread = codex.thread(project=used)
+    codex.thread(project=control)
+    if state == "recent":
+        world.set_age(thread.rollout, days=1)
+    else:
+        world.run("keep", thread.id)
+
+    world.apply(world.scan(*selection))
 
     assert (used.exists(), control.exists()) == (True, False)

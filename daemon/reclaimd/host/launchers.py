@@ -8,7 +8,7 @@ from contextlib import suppress
 from urllib.parse import unquote
 
 from reclaimd.host.environment import Environment
-from reclaimd.host.mounts import resolve, resolve_or_keep
+from reclaimd.host.mounts import check_answering, resolve, resolve_or_keep
 from reclaimd.host.records import dig, open_regular, read_document, text_at
 from reclaimd.model import is_within
 
@@ -36,8 +36,10 @@ def launcher_links(env: Environment, mounts: Container[str]) -> Iterator[tuple[s
             commands.setdefault(real, folder)
             for entry in sorted(entries, key=lambda entry: entry.name):
                 (links if entry.is_symlink() else files).append(entry.path)
-        for file in files:
-            yield from ((file, resolve_or_keep(path, mounts)) for path in _named_by_script(file, env.home))
+        scripts = {each: each for each in files} | {each: resolve_or_keep(each, mounts) for each in links}
+        for command, script in scripts.items():
+            named = _named_by_script(script, env.home)
+            yield from ((command, place) for path in named for place in places_on_the_way(path, mounts))
         for link in links:
             with suppress(OSError):
                 for place in destinations(link, mounts):
@@ -49,6 +51,7 @@ def launcher_links(env: Environment, mounts: Container[str]) -> Iterator[tuple[s
 
 def _named_by_script(path: str, home: str) -> set[str]:
     with suppress(OSError):
+        check_answering(path)
         if os.lstat(path).st_size <= _SCRIPT_BYTES:
             with open_regular(path) as file:
                 text = os.fsdecode(file.read()) if file.read(2) == b"#!" else ""
@@ -65,6 +68,16 @@ def editable_sources(folder: str, mounts: Container[str]) -> Iterator[str]:
             with suppress(OSError, ValueError):
                 if dig(origin := read_document(path), "dir_info", "editable") and (url := text_at(origin, "url")):
                     yield resolve_or_keep(unquote(url.removeprefix("file://")), mounts)
+
+
+def places_on_the_way(path: str, mounts: Container[str]) -> set[str]:
+    """Return a path, where it leads, and each link between. `.venv/bin/python` leads out of its environment."""
+    places = {os.path.normpath(path), resolve_or_keep(path, mounts)}
+    with suppress(OSError):  # Most are no links.
+        resolve(path, mounts)
+        places.add(os.path.normpath(os.path.join(resolve(os.path.dirname(path), mounts), os.path.basename(path))))
+        places.update(destinations(path, mounts))
+    return places
 
 
 def destinations(link: str, mounts: Container[str]) -> Iterator[str]:

@@ -23,6 +23,7 @@ from reclaimd.scan.known_homes import KnownHomes
 from reclaimd.scan.lasting_pins import with_old_ids
 from reclaimd.scan.nesting import GoesAlone, settle_nesting
 from reclaimd.scan.other_homes import OtherHome, OtherHomes
+from reclaimd.scan.outside_users import OutsideUsers
 from reclaimd.scan.piles import is_agent, without_claimed_piles
 from reclaimd.scan.projects import last_worked_at, locate_projects, named_projects, with_real_projects
 from reclaimd.scan.restored import with_restore_times
@@ -183,14 +184,16 @@ def _gather(
     owned = [root.path for each in roots.values() for root in each if root.owned]
     configured = sorted({*known, *checkouts_around(known)})
     unattended = Unattended(context, chain(owned, *homes.paths.values()), configured, reader.mounts)
+    everywhere = [*chain(_items_of(findings), *map(homes.sessions, homes.paths))]
+    worked_at = last_worked_at(everywhere)
+    users = OutsideUsers(everywhere, worked_at, configured, reader.mounts)
 
     if in_projects or checkouts_in_stores(sessions) or _hold_any(sessions, known):
-        worked_at = last_worked_at(chain(_items_of(findings), *map(homes.sessions, homes.paths)))
         reader = replace(reader, worked_at=worked_at, named_by=unattended.veto)
         findings |= {name: found for name in NAMES if name not in stores and (found := look_in(name, reader, known))}
-    findings = _with_items(without_claimed_piles(findings), unattended.guarded)
+    findings = _with_items(without_claimed_piles(findings), lambda item: users.guarded(unattended.guarded(item)))
     if checkouts_in_stores(items := _items_of(findings)):
-        findings = _guarded(findings, CheckoutGuard(items, known, reader, context.env), reader.worked_at)
+        findings = _guarded(findings, CheckoutGuard(items, known, reader, context.env))
     return with_shares(settle_nesting(findings, goes_alone), reader.links)
 
 
@@ -210,18 +213,13 @@ def _hold_any(items: Iterable[Item], projects: Iterable[str]) -> bool:
     return any(target.path in around for item in items for target in item.targets)
 
 
-def _guarded(
-    findings: Mapping[str, Findings], guard: CheckoutGuard, worked_at: Mapping[str, float]
-) -> dict[str, Findings]:
-    """Make each item as young as its checkouts, and check those for unsaved work, now and again before deletion."""
+def _guarded(findings: Mapping[str, Findings], guard: CheckoutGuard) -> dict[str, Findings]:
+    """Check each item's checkouts for unsaved work, now and again before deletion."""
 
     def checked(item: Item) -> Item:
-        if not (checkouts := [path for target in item.targets for path in target.checkouts]):
+        if item.vetoes or not any(target.checkouts for target in item.targets):
             return item
-        veto = None if item.vetoes else guard.veto(item)
-        item = item if veto or item.vetoes else guard.noted(item)
-        last_activity = max(item.last_activity, *(worked_at.get(path, 0.0) for path in checkouts))
-        return item._replace(vetoes=(veto,) if veto else item.vetoes, last_activity=last_activity)
+        return item._replace(vetoes=(veto,)) if (veto := guard.veto(item)) else guard.noted(item)
 
     def recheck(of_source: Findings, item: Item) -> Verdict | None:
         return of_source.recheck(item) or guard.veto(item)

@@ -21,8 +21,8 @@ from xml.parsers.expat import ExpatError
 
 from reclaimd.host.gitfiles import ancestors
 from reclaimd.host.guarded import Guarded
-from reclaimd.host.launchers import destinations, launcher_links
-from reclaimd.host.mounts import resolve, resolve_or_keep
+from reclaimd.host.launchers import launcher_links, places_on_the_way
+from reclaimd.host.mounts import resolve
 from reclaimd.host.presence import is_absent
 from reclaimd.host.records import open_regular, parse_record
 from reclaimd.kinds import KINDS
@@ -216,12 +216,7 @@ class Unattended:
         if directory == self._env.home:  # The word "." or "node" in a project's own file does not name that project.
             relative += (f"{directory}/{word}" for word in words - paths if "/" not in word)
         paths.update(filter(self._exists, relative))
-        found = {each for path in paths for each in (os.path.normpath(path), resolve_or_keep(path, self._mounts))}
-        for path in paths:
-            with suppress(OSError):  # Most are no links.
-                resolve(path, self._mounts)
-                found.update(destinations(path, self._mounts))
-        return found
+        return {place for path in paths for place in places_on_the_way(path, self._mounts)}
 
     def _exists(self, path: str) -> bool:
         try:

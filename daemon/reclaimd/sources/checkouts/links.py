@@ -19,6 +19,9 @@ class Link(NamedTuple):
     checkout: str = ""  # The one that it lies in. One of the user's own commands lies in none.
     verb: str = "links to"
 
+    def veto(self) -> Verdict:
+        return Verdict(Classification.PROTECTED, f"{self.path} {self.verb} {self.destination}")
+
 
 def leads_out(symlink: str, checkout: str) -> bool:
     """Say whether a link, as it is written, names a path outside a checkout."""
@@ -74,5 +77,5 @@ class IncomingLinks:
         """Return a veto if another checkout links into `path`, or to a directory of this checkout above it."""
         for link in self._into.get(checkout, ()):
             if is_within(link.destination, path) or is_within(path, link.destination):
-                return Verdict(Classification.PROTECTED, f"{link.path} {link.verb} {link.destination}")
+                return link.veto()
         return None

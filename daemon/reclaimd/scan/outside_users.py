@@ -1,0 +1,51 @@
+"""Guards the items in agents' stores that a session ran in, or that one of the user's projects links to."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterable, Mapping, Sequence
+from functools import cached_property, reduce
+
+from reclaimd.host.gitfiles import ancestors
+from reclaimd.kinds import CONVERSATIONS, KINDS, Kind
+from reclaimd.model import Item, is_within
+from reclaimd.ordering import group_by
+from reclaimd.shapes import Shape
+from reclaimd.sources.checkouts.links import Link, installed_links, links_near_top
+from reclaimd.sources.kit.keeps import with_keeps_of
+
+
+class OutsideUsers:
+    """Reads the projects' links once, and then says who uses an item."""
+
+    def __init__(
+        self, sessions: Sequence[Item], worked_at: Mapping[str, float], projects: Iterable[str], mounts: Container[str]
+    ) -> None:
+        self._sessions, self._worked_at = sessions, worked_at
+        self._links: defaultdict[str, list[Link]] = defaultdict(list)  # By each destination, and each folder above.
+        for project in projects:
+            for link in (*links_near_top(project, (), mounts), *installed_links(project, mounts)):
+                for place in ancestors(link.destination):
+                    self._links[place].append(link)
+
+    def guarded(self, item: Item) -> Item:
+        """Make an item as young as the sessions that ran in it, and keep it while a project links into it."""
+        for target in item.targets:
+            if target.shape is Shape.TREE and target.path in self._worked_at:
+                item = self._with_sessions_in(item, target.path)
+            # The source of a checkout, or of its build output, follows the links itself.
+            if target.path in self._links and target.path in item.paths and not KINDS[item.kind].nests:
+                outside = (link for link in self._links[target.path] if not is_within(link.path, target.path))
+                if link := next(outside, None):
+                    item = item._replace(vetoes=(*item.vetoes, link.veto()))
+        return item
+
+    def _with_sessions_in(self, item: Item, tree: str) -> Item:
+        """Unlike a clone, a scratchpad cannot be made again. So it also gets the pins of those sessions."""
+        if item.kind is Kind.SCRATCHPAD:
+            inside = (each for project, some in self._by_project.items() if is_within(project, tree) for each in some)
+            item = reduce(with_keeps_of, inside, item)
+        return item._replace(last_activity=max(item.last_activity, self._worked_at[tree]))
+
+    @cached_property
+    def _by_project(self) -> Mapping[str, Sequence[Item]]:
+        conversations = (item for item in self._sessions if item.kind in CONVERSATIONS)
+        return group_by(conversations, lambda item: item.real_project or item.project or "")
