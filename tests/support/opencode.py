@@ -17,7 +17,7 @@ _SESSION = f"""id TEXT PRIMARY KEY, project_id TEXT REFERENCES project ON DELETE
     directory TEXT, title TEXT, share_url TEXT, {_TIMES}"""
 _OF_V1, _OF_V2 = (f"session_id TEXT REFERENCES {table} ON DELETE CASCADE" for table in ("session", "session_v2"))
 COMMON_SCHEMA = """
-    CREATE TABLE project (id TEXT PRIMARY KEY, worktree TEXT, vcs TEXT);
+    CREATE TABLE project (id TEXT PRIMARY KEY, worktree TEXT, vcs TEXT, sandboxes TEXT);
     CREATE TABLE credential (id TEXT PRIMARY KEY, value TEXT);
     INSERT INTO credential VALUES ('provider', 'secret');
     CREATE TABLE event_sequence (aggregate_id TEXT PRIMARY KEY, seq INTEGER);

@@ -267,6 +267,47 @@ def test_an_unreadable_list_of_pins_keeps_every_session(world):
     assert "lists pinned sessions" in verdict(world, child)
 
 
+@pytest.mark.parametrize("scope", ["global", "cwd"])
+def test_a_tab_keeps_its_session_as_a_pin_does(world, scope):
+    opencode = OpenCode(world, V2)
+    parents = opencode.session(), opencode.session()
+    children = [opencode.session(parent=each) for each in parents]
+    scan = world.scan()
+    window = {"tabs": [{"sessionID": parents[0].id, "title": "Fix the total"}], "unread": {}}
+    saved = {"global": window} if scope == "global" else {"global": {"tabs": []}, "cwd": {"/src/shop": window}}
+    world.write(".local/state/opencode/latest/tui/tabs.json", json.dumps(saved))
+
+    receipt = world.apply(scan)
+
+    assert [receipt.session(each.id)["classification"] for each in children] == ["skipped_protected", "deleted"]
+
+
+@pytest.mark.parametrize("format", [JSON, V1])
+def test_a_process_in_another_clone_marks_the_project_that_they_share(world, format):
+    opencode, clone = OpenCode(world, format), world.write("second/a").parent
+    here, there = (opencode.session(parent=opencode.session(project=each), project=each) for each in ("shop", "api"))
+    if format == JSON:
+        path = opencode.storage / f"project/{here.project_id}.json"
+        world.write(path, json.dumps(json.loads(path.read_text()) | {"sandboxes": [str(clone)]}))
+    else:
+        listed = json.dumps([str(clone)])
+        opencode.database.sql("UPDATE project SET sandboxes = ? WHERE id = ?", listed, here.project_id)
+    world.spawn("opencode", directory=clone)
+
+    assert "is running in its project" in verdict(world, here)
+    assert verdict(world, there).startswith("candidate")
+
+
+def test_a_2x_client_keeps_the_idle_sessions_of_its_project(world):
+    opencode = OpenCode(world, V2)
+    here, there = (opencode.session(parent=opencode.session(project=each), project=each) for each in ("shop", "api"))
+    world.spawn("opencode", directory=world.home / "shop")
+    world.spawn("opencode", "serve")
+
+    assert "is running in its project" in verdict(world, here)
+    assert verdict(world, there).startswith("candidate")
+
+
 @pytest.mark.parametrize("format", [JSON, V1])
 def test_before_2x_a_process_marks_its_own_project(world, format):
     opencode = OpenCode(world, format)

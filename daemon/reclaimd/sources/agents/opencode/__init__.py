@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from reclaimd.host.environment import Environment
+from reclaimd.host.mounts import read_mounts
 from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
-from reclaimd.host.records import FINDER_FILE
+from reclaimd.host.records import FINDER_FILE, list_at, read_document, text_at
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Note, Root, Verdict
 from reclaimd.shapes import Shape
@@ -37,6 +38,7 @@ from reclaimd.sources.base import (
     unreadable,
 )
 from reclaimd.sources.kit.databases import read_keeps
+from reclaimd.sources.kit.locations import find
 from reclaimd.sources.session import Session
 from reclaimd.units import format_size
 
@@ -154,12 +156,22 @@ def _read_keeps(program: Program, roots: Sequence[Root], reader: Reader) -> Iter
 def _read_pins(roots: Sequence[Root]) -> tuple[set[str], list[Verdict]]:
     """Return the pinned sessions, and a veto for each list of pins that cannot be read."""
     pins, doubts = set[str](), []
-    for path in (f"{state}/session.json" for state in paths_of(roots, "state")):
+    for state in paths_of(roots, "state"):
         try:
-            pins |= read_pins(path, "pinned")
+            pins |= read_pins(path := f"{state}/session.json", "pinned")
+            for path in find(state, ["*/tui/tabs.json"], read_mounts()):
+                pins.update(_sessions_in_tabs(path))
         except (OSError, ValueError) as error:
             doubts.append(unreadable(f"{path}, which lists pinned sessions", error))
     return pins, doubts
+
+
+def _sessions_in_tabs(path: str) -> Iterator[str]:
+    """Yield the sessions in the tabs of 2.x. These outlast a restart, and take the place of its pins."""
+    saved = read_document(os.path.realpath(path))
+    by_directory = each if isinstance(each := saved.get("cwd"), dict) else {}
+    for window in (saved.get("global"), *by_directory.values()):
+        yield from filter(None, (text_at(tab, "sessionID") for tab in list_at(window, "tabs")))
 
 
 def _notes(store: Store) -> Iterator[Note]:

@@ -8,7 +8,17 @@ from reclaimd.host.reader import Reader
 from reclaimd.host.records import FINDER_FILE, dig, open_regular, path_at, read_document, text_at
 from reclaimd.kinds import Kind
 from reclaimd.model import Group, Verdict
-from reclaimd.sources.agents.opencode.store import GLOBAL, SAFE_ID, Copy, Format, Project, Store, outputs_named, seconds
+from reclaimd.sources.agents.opencode.store import (
+    GLOBAL,
+    SAFE_ID,
+    Copy,
+    Format,
+    Project,
+    Store,
+    outputs_named,
+    sandboxes_in,
+    seconds,
+)
 from reclaimd.sources.base import Lister, doubt, unreadable
 from reclaimd.sources.session import Form, Session, file, tree
 
@@ -100,7 +110,9 @@ def _read_projects(store: Store, reader: Reader) -> None:
             record = read_document(path := f"{folder}/{key}.json")
             if record.get("id") != key or not SAFE_ID.fullmatch(key):
                 raise ValueError("its id is not its file's name")
-            store.projects.append(Project(key, path_at(record, "worktree"), folder, key != GLOBAL))
+            store.projects.append(
+                Project(key, path_at(record, "worktree"), folder, key != GLOBAL, sandboxes_in(record))
+            )
         except (OSError, ValueError) as error:
             store.unread_projects.append(unreadable(path, error))
 

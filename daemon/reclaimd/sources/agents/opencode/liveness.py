@@ -1,4 +1,4 @@
-"""Which OpenCode sessions are in use. 2.x marks each busy one; before it there is only where a process runs."""
+"""Which OpenCode sessions are in use. 2.x marks the busy ones; otherwise there is only where a process runs."""
 
 import sqlite3
 from collections import defaultdict
@@ -83,12 +83,14 @@ def _use(process: Process, main: str, item: Item, copies: Sequence[Copy], store:
     """Say how a process may be using a session. `main` is where it runs, as a place in the main checkout."""
     if any(argument.rpartition("=")[2] == item.session for argument in process.arguments):
         return "was started on it"
-    if _shows_when_busy(copies, process, store):
-        return None
     if not {*_SERVERS, *store.program.servers}.isdisjoint(process.arguments[1:]):
-        return "serves every project, and gives no sign of which sessions it is using"
+        is_silent = not _shows_when_busy(copies, process, store)
+        return "serves every project, and gives no sign of which sessions it is using" if is_silent else None
     here, in_repository = process.directory or "", any(copy.project != GLOBAL for copy in copies)
-    places = list(filter(None, (item.project, item.main_project, *item.directories)))
+    # Clones of one repository share a project, and each lists the sessions of all.
+    own = (each for each in store.projects if each.is_repository and any(each.id == copy.project for copy in copies))
+    clones = (path for project in own for path in (project.worktree, *project.sandboxes))
+    places = list(filter(None, (item.project, item.main_project, *item.directories, *clones)))
     # A linked worktree belongs to its main checkout's project.
     if here in places or (in_repository and any(is_within(each, place) for each in (here, main) for place in places)):
         return "is running in its project"

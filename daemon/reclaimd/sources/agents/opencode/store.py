@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from reclaimd.host.records import list_at, path_at
 from reclaimd.model import Classification, Item, Note, Verdict
 from reclaimd.sources.kit.rows import Table
 from reclaimd.sources.session import Session
@@ -51,6 +52,7 @@ class Project(NamedTuple):
     worktree: str | None
     place: str  # The directory or database that lists it.
     is_repository: bool = True
+    sandboxes: tuple[str, ...] = ()  # Its other clones and worktrees.
 
 
 class Copy(NamedTuple):
@@ -123,3 +125,7 @@ def outputs_named(content: bytes) -> set[str]:
 def seconds(*milliseconds: object) -> float | None:
     """Return the latest of some of OpenCode's times, in seconds."""
     return max((at / 1000 for at in milliseconds if isinstance(at, int | float) and abs(at) < 1e15), default=None)
+
+
+def sandboxes_in(project: object) -> tuple[str, ...]:
+    return tuple(filter(None, map(path_at, list_at(project, "sandboxes"))))

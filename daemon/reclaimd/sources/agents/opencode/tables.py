@@ -9,11 +9,20 @@ from functools import partial
 from typing import Any
 
 from reclaimd.host.reader import Reader
-from reclaimd.host.records import path_at, text_at
+from reclaimd.host.records import parse_record, path_at, text_at
 from reclaimd.kinds import Kind
 from reclaimd.model import Classification, SavedRows, Verdict
 from reclaimd.sources.agents.opencode.events import EventCopies
-from reclaimd.sources.agents.opencode.store import GLOBAL, Copy, Format, Project, Store, outputs_named, seconds
+from reclaimd.sources.agents.opencode.store import (
+    GLOBAL,
+    Copy,
+    Format,
+    Project,
+    Store,
+    outputs_named,
+    sandboxes_in,
+    seconds,
+)
 from reclaimd.sources.base import PROMPT_CHARACTERS, unreadable, unrecognised
 from reclaimd.sources.kit.databases import Database, free_space_item, reading
 from reclaimd.sources.kit.rows import SessionRows, Table
@@ -236,10 +245,11 @@ def _shared_rows(database: Database, formats: list[Format]) -> list[SavedRows]:
 
 
 def _projects(database: Database, formats: list[Format]) -> Iterator[Project]:
-    for row in database.select("project", "id", "worktree", "vcs"):
+    for row in database.select("project", "id", "worktree", "vcs", "sandboxes"):
         # 2.x makes a project of every directory.
         is_repository = row["id"] != GLOBAL and (Format.V2 not in formats or row["vcs"] is not None)
-        yield Project(str(row["id"]), path_at(row, "worktree"), database.file.path, is_repository)
+        listed = parse_record(os.fsencode(f'{{"sandboxes": {row["sandboxes"]}}}'))
+        yield Project(str(row["id"]), path_at(row, "worktree"), database.file.path, is_repository, sandboxes_in(listed))
 
 
 class _Content:
