@@ -115,5 +115,9 @@ def _known_places(item: Item) -> tuple[str, ...]:
 
 
 def _other_places(item: Item) -> list[str]:
-    """Return the other directories that a session worked in, and the repositories that its worktree was traced to."""
-    return [*item.directories, *item.pinned_places]
+    """Return the other directories that a session worked in, and the repositories that its worktree was traced to.
+
+    An item that belongs to no project or session, such as the user's own log outside git, counts where it lies.
+    """
+    is_loose = not (item.project or item.session or item.group)
+    return [*item.directories, *item.pinned_places, *([item.path] if is_loose else ())]

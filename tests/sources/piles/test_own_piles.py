@@ -207,3 +207,13 @@ def test_what_another_source_lists_is_left_to_it(world):
 
     assert [item["path"] for item in world.scan("--harness", "piles")["items"]] == [str(mine)]
     assert world.scan().item(paths=[str(theirs)])["harness"] == "bun"
+
+
+def test_a_projects_rule_covers_a_match_outside_git(world):
+    kept, control = (world.write(f"src/{name}/logs/a.log") for name in ("client", "other"))
+    pile = '[[piles]]\nname = "Logs"\npaths = ["~/src/*/logs/*"]\nkind = "log"\n'
+    world.configure(f'{pile}[[rules]]\nproject = "~/src/client"\nlog = "365d"\n')
+
+    world.reclaim()
+
+    assert (kept.exists(), control.exists()) == (True, False)
