@@ -264,13 +264,14 @@ def test_a_script_keeps_the_environment_whose_python_it_runs(world, claude, repo
 
 
 @pytest.mark.parametrize("sort", ["clone", "scratchpad"])
-@pytest.mark.parametrize("way", ["node_modules/lib", "node_modules/@ours/lib", "editable"])
+@pytest.mark.parametrize("way", ["node_modules/lib", "web/node_modules/@ours/lib", ".venv", "env", "api/.venv"])
 def test_what_a_project_has_installed_by_link_is_kept(world, claude, repos, way, sort):
     used, control = (each.parent.parent for each in two_of_a_sort(world, claude, repos, sort))
     scan = world.scan()
-    if way == "editable":
+    if way.endswith("env"):
+        world.write(repos.main / way / "pyvenv.cfg")
         origin = json.dumps({"url": used.as_uri(), "dir_info": {"editable": True}})
-        world.write(repos.main / ".venv/lib/python3.11/site-packages/lib-1.dist-info/direct_url.json", origin)
+        world.write(repos.main / way / "lib/python3.11/site-packages/lib-1.dist-info/direct_url.json", origin)
     else:
         (repos.main / way).parent.mkdir(parents=True)
         (repos.main / way).symlink_to(used)
@@ -281,16 +282,45 @@ def test_what_a_project_has_installed_by_link_is_kept(world, claude, repos, way,
 
 
 @pytest.mark.parametrize("selection", [(), ("--kind", "scratchpad")])
-@pytest.mark.parametrize("state", ["recent", "pinned"])
+@pytest.mark.parametrize("state", ["recent", "pinned", "a pinned one's subagent"])
 def test_a_scratchpad_stays_for_another_session_that_ran_in_it(world, claude, codex, repos, state, selection):
     used, control = (each.parent for each in two_of_a_sort(world, claude, repos, "scratchpad"))
-    thread = codex.thread(project=used)
+    parent = codex.thread() if "subagent" in state else None
+    thread = codex.thread(project=used, parent=parent)
     codex.thread(project=control)
     if state == "recent":
         world.set_age(thread.rollout, days=1)
     else:
-        world.run("keep", thread.id)
+        world.run("keep", (parent or thread).id)
 
     world.apply(world.scan(*selection))
 
     assert (used.exists(), control.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("sort", ["clone", "scratchpad"])
+@pytest.mark.parametrize("known_by", ["a deleted session", "a pin"])
+def test_a_project_without_sessions_still_keeps_what_it_links_to(world, claude, repos, sort, known_by):
+    project = world.write("src/tools/README.md").parent
+    if known_by == "a pin":
+        world.run("keep", str(project))
+    else:
+        session = claude.session(project=project)
+        world.reclaim()
+        assert not session.transcript.exists()
+    used, control = two_of_a_sort(world, claude, repos, sort)
+    (project / "tool.py").symlink_to(used)
+
+    world.reclaim()
+
+    assert (used.exists(), control.exists()) == (True, False)
+
+
+def test_a_clone_is_not_kept_for_ever_by_its_own_configuration(world, claude, repos):
+    repos.commit(repos.main, ".mcp.json", json.dumps({"mcpServers": {"app": {"command": "./src/app.py"}}}))
+    repos.git(repos.main, "push")
+    claude.session(project=(clone := repos.clone("clone")))
+
+    world.reclaim(), world.reclaim()
+
+    assert not clone.exists()

@@ -16,6 +16,7 @@ from reclaimd.policy import lineage
 from reclaimd.scan.disappeared import record_disappeared
 from reclaimd.scan.indexing import save_index
 from reclaimd.scan.known_homes import record_counted, record_seen
+from reclaimd.scan.known_projects import record_projects
 from reclaimd.scan.projects import named_projects
 from reclaimd.scan.scanning import Scan
 from reclaimd.scan.standing import FREED_MARK
@@ -59,6 +60,7 @@ def _store(context: Context, scan: Scan, goal: Goal | None) -> Manifest | None:
                 record_counted(history, context, scan.discovery.roots)
             places = [(name, root.path) for name, roots in scan.discovery.roots.items() for root in roots]
             record_seen(history, [*places, *(home[:2] for home in scan.discovery.other_homes)], scan.at)
+            record_projects(history, scan.discovery.projects, scan.discovery.items, context.env)
             has_plan = bool(scan.candidates) and not scan.below_floor
             plan, is_new = _plan_for(history, context, scan, goal) if has_plan else (None, False)
             entry = ScanEntry(scan.at, request.origin, is_whole, request.label, plan.id if plan else None)

@@ -20,6 +20,7 @@ from reclaimd.scan.assembler import assemble
 from reclaimd.scan.checkout_guard import CheckoutGuard, checkouts_in_stores
 from reclaimd.scan.gone_worktrees import GoneWorktrees
 from reclaimd.scan.known_homes import KnownHomes
+from reclaimd.scan.known_projects import kept_projects, present_projects
 from reclaimd.scan.lasting_pins import with_old_ids
 from reclaimd.scan.nesting import GoesAlone, settle_nesting
 from reclaimd.scan.other_homes import OtherHome, OtherHomes
@@ -50,6 +51,7 @@ class Discovery:
     live: Mapping[str, Verdict] = field(default_factory=dict)  # By id: what a scan's processes say of an item.
     processes: ProcessTable = field(default_factory=lambda: ProcessTable(processes=()))  # A scan's.
     other_homes: Sequence[OtherHome] = ()
+    projects: Sequence[str] = ()  # The known ones.
 
     @cached_property
     def items(self) -> list[Item]:
@@ -127,9 +129,9 @@ def discover(
         return look_under(name, located, replace(reader, cache=cache, links=Links()), context.env)
 
     homes = OtherHomes(context, roots, known_homes or KnownHomes(), look_elsewhere)
-    findings = _gather(context, look_in, roots, homes, reader, projects, goes_alone, in_projects=in_projects)
+    findings, known = _gather(context, look_in, roots, homes, reader, projects, goes_alone, in_projects=in_projects)
     measured = list(homes.measured(names, index)) if measures_homes else []
-    return Discovery(roots=roots, findings=findings, reader=reader, index=index, other_homes=measured)
+    return Discovery(roots=roots, findings=findings, reader=reader, index=index, other_homes=measured, projects=known)
 
 
 def rediscover(
@@ -155,8 +157,8 @@ def rediscover(
     look_elsewhere = partial(look_under, reader=replace(reader, links=Links()), env=context.env)
     homes = OtherHomes(context, roots, known_homes, look_elsewhere)
     in_projects = any(source_named(name).per_project for name in roots.keys() & NAMES)
-    findings = _gather(context, look_in, roots, homes, reader, projects, goes_alone, in_projects=in_projects)
-    return Discovery(roots=roots, findings=findings, reader=reader)
+    findings, known = _gather(context, look_in, roots, homes, reader, projects, goes_alone, in_projects=in_projects)
+    return Discovery(roots=roots, findings=findings, reader=reader, projects=known)
 
 
 def _gather(
@@ -169,10 +171,11 @@ def _gather(
     goes_alone: GoesAlone,
     *,
     in_projects: bool,
-) -> Mapping[str, Findings]:
+) -> tuple[Mapping[str, Findings], list[str]]:
     """Read the stores, then the projects that their sessions name, and give every item the guards that all share.
 
-    Unless `in_projects` asks for them, projects are read only if one lies inside an item of a store.
+    Unless `in_projects` asks for them, projects are read only if one lies inside an item of a store. The known
+    projects are returned too.
     """
     stores = [name for name in NAMES if not source_named(name).per_project]
     findings = {name: found for name in stores if (found := look_in(name, reader, ()))}
@@ -182,7 +185,9 @@ def _gather(
     known = sorted(set(filter(may_exist, locate_projects(named, reader.mounts).real.values())))
     findings = _with_items(findings, GoneWorktrees(context, sessions, known).traced)
     owned = [root.path for each in roots.values() for root in each if root.owned]
-    configured = sorted({*known, *checkouts_around(known)})
+    # These only guard what they use. Nothing in them is offered.
+    others = present_projects([*homes.known.projects, *kept_projects(context)], context.env, reader.mounts)
+    configured = sorted({*known, *others, *checkouts_around({*known, *others})})
     unattended = Unattended(context, chain(owned, *homes.paths.values()), configured, reader.mounts)
     everywhere = [*chain(_items_of(findings), *map(homes.sessions, homes.paths))]
     worked_at = last_worked_at(everywhere)
@@ -193,8 +198,8 @@ def _gather(
         findings |= {name: found for name in NAMES if name not in stores and (found := look_in(name, reader, known))}
     findings = _with_items(without_claimed_piles(findings), lambda item: users.guarded(unattended.guarded(item)))
     if checkouts_in_stores(items := _items_of(findings)):
-        findings = _guarded(findings, CheckoutGuard(items, known, reader, context.env))
-    return with_shares(settle_nesting(findings, goes_alone), reader.links)
+        findings = _guarded(findings, CheckoutGuard(items, configured, reader, context.env))
+    return with_shares(settle_nesting(findings, goes_alone), reader.links), known
 
 
 def _items_of(findings: Mapping[str, Findings]) -> list[Item]:

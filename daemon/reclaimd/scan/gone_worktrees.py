@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 
-from reclaimd.errors import ReclaimdError
 from reclaimd.host.environment import may_visit
 from reclaimd.host.git import Git, Repository, subsections
 from reclaimd.host.gitfiles import (
@@ -22,11 +21,11 @@ from reclaimd.host.gitfiles import (
 )
 from reclaimd.host.mounts import read_mounts
 from reclaimd.model import Item, is_within
+from reclaimd.scan.known_projects import kept_projects
 from reclaimd.scan.projects import gone_directories, locate_projects, named_projects
 from reclaimd.sources.base import unreadable
 from reclaimd.sources.kit.locations import folder_name
 from reclaimd.state.context import Context
-from reclaimd.state.pins import read_pins
 from reclaimd.state.worktrees import remember_worktrees, worktrees_file
 
 # The folder in which an agent keeps its worktrees, such as `~/.cursor/worktrees`, and the next two names.
@@ -42,7 +41,7 @@ class GoneWorktrees:
 
     def __init__(self, context: Context, sessions: Sequence[Item], projects: Iterable[str]) -> None:
         self._env, self._git = context.env, Git(context.env)
-        self._kept = list(locate_projects(_kept_paths(context), read_mounts()).real.values())
+        self._kept = list(locate_projects(kept_projects(context), read_mounts()).real.values())
         self._repositories = _repositories_of([*projects, *self._kept])
         directories = {each for item in sessions for each in item.directories} if self._kept else ()
         self._gone = gone_directories({*named_projects(sessions, self._env), *directories}, self._env)
@@ -186,12 +185,6 @@ class GoneWorktrees:
 def _had_git(item: Item) -> bool:
     """Say whether a session recorded that it ran in a checkout. Outside one, Claude Code records the branch HEAD."""
     return bool(item.details.remote) or item.details.branch not in (None, "HEAD")
-
-
-def _kept_paths(context: Context) -> list[str]:
-    with suppress(ReclaimdError):  # If the pins cannot be read, judging the items fails later.
-        return [*context.protected_projects, *read_pins(context).paths]
-    return []
 
 
 def _checkouts_in(directories: Iterable[str], depth: int) -> Iterator[str]:

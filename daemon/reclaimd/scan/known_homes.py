@@ -10,6 +10,7 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.mounts import read_mounts, resolve, resolve_or_keep
 from reclaimd.host.presence import is_absent, nearest_existing
 from reclaimd.model import Root, is_within
+from reclaimd.scan.known_projects import read_seen_projects
 from reclaimd.sources.homes import HOMES
 from reclaimd.sources.kit.locations import find
 from reclaimd.state.context import Context
@@ -22,15 +23,17 @@ _REMEMBERED_SECONDS = 365 * DAY
 
 
 class KnownHomes(NamedTuple):
-    """Both are by harness."""
+    """The first two are by harness."""
 
     counted: Mapping[str, Sequence[str]] = {}  # Those that the history's last scan found by default or by a variable.
     # When any scan last saw each, and where its links then led.
     seen: Mapping[str, Mapping[str, tuple[float, Sequence[str]]]] = {}
+    projects: Sequence[str] = ()  # Those that any scan has seen, though no session may name them now.
 
 
 def read_known_homes(history: History) -> KnownHomes:
-    return KnownHomes(read_mark(history, _COUNTED_MARK) or {}, read_mark(history, _SEEN_MARK) or {})
+    counted, seen = (read_mark(history, name) or {} for name in (_COUNTED_MARK, _SEEN_MARK))
+    return KnownHomes(counted, seen, read_seen_projects(history))
 
 
 def record_counted(history: History, context: Context, roots: Mapping[str, Sequence[Root]]) -> None:

@@ -52,7 +52,7 @@ class OtherHomes:
         look: Callable[[str, Sequence[Root]], Findings],
     ) -> None:
         """`look` reads a harness's sessions under some roots."""
-        self._context, self._roots, self._known, self._look = context, roots, known, look
+        self._context, self._roots, self.known, self._look = context, roots, known, look
         self._sessions: dict[str, Sequence[Item]] = {}
 
     @cached_property
@@ -62,7 +62,7 @@ class OtherHomes:
         covered = [root.path for each in self._roots.values() for root in each if root.owned]
         found: dict[str, list[str]] = {}
         for name in (name for name in HOMES if self._context.settings.harness(name).enabled):
-            remembered = (*self._earlier(name), *self._known.seen.get(name, ()))
+            remembered = (*self._earlier(name), *self.known.seen.get(name, ()))
             for place in dict.fromkeys([*remembered, *_places(name, table, env)]):
                 with suppress(OSError):
                     path = resolve(place, mounts)
@@ -101,7 +101,7 @@ class OtherHomes:
         if harness not in HOMES:
             return findings
         findings = self._with_linked_kept(harness, findings)
-        known = (*self._known.seen.get(harness, ()), *self._context.settings.harness(harness).more_roots)
+        known = (*self.known.seen.get(harness, ()), *self._context.settings.harness(harness).more_roots)
         away = next((home for home in known if may_be_unplugged(home, self._context.env)), None)
         if not findings.items or not ((others := self.sessions(harness)) or away):
             return findings
@@ -143,7 +143,7 @@ class OtherHomes:
         for home in self.paths.get(harness, ()):
             veto = listed(f"another home links to it and may have it pinned or open; add {home} to more_roots")
             linked |= dict.fromkeys(linked_places(harness, home), veto)
-        for home, (_at, places) in self._known.seen.get(harness, {}).items():
+        for home, (_at, places) in self.known.seen.get(harness, {}).items():
             if places and may_be_unplugged(home, self._context.env):
                 linked |= dict.fromkeys(places, listed(f"it may be pinned in {home}, whose disk is not there"))
 
@@ -155,7 +155,7 @@ class OtherHomes:
         return replace(findings, items=spread_keeps([*map(checked, findings.items)])) if linked else findings
 
     def _earlier(self, harness: str) -> Sequence[str]:
-        return () if self._context.settings.harness(harness).roots else self._known.counted.get(harness, ())
+        return () if self._context.settings.harness(harness).roots else self.known.counted.get(harness, ())
 
 
 def advise_on_home(context: Context, home: OtherHome) -> Advice:

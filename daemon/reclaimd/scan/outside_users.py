@@ -1,4 +1,4 @@
-"""Guards the items in agents' stores that a session ran in, or that one of the user's projects links to."""
+"""Guards the items that a session ran in, or that one of the user's projects links to."""
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
@@ -7,7 +7,7 @@ from functools import cached_property, reduce
 from reclaimd.host.gitfiles import ancestors
 from reclaimd.kinds import CONVERSATIONS, KINDS, Kind
 from reclaimd.model import Item, is_within
-from reclaimd.ordering import group_by
+from reclaimd.policy import lineage
 from reclaimd.shapes import Shape
 from reclaimd.sources.checkouts.links import Link, installed_links, links_near_top
 from reclaimd.sources.kit.keeps import with_keeps_of
@@ -31,8 +31,8 @@ class OutsideUsers:
         for target in item.targets:
             if target.shape is Shape.TREE and target.path in self._worked_at:
                 item = self._with_sessions_in(item, target.path)
-            # The source of a checkout, or of its build output, follows the links itself.
-            if target.path in self._links and target.path in item.paths and not KINDS[item.kind].nests:
+            # Build output has its own check, which knows its project's own links.
+            if target.path in self._links and target.path in item.paths and not KINDS[item.kind].used_by_project:
                 outside = (link for link in self._links[target.path] if not is_within(link.path, target.path))
                 if link := next(outside, None):
                     item = item._replace(vetoes=(*item.vetoes, link.veto()))
@@ -41,11 +41,19 @@ class OutsideUsers:
     def _with_sessions_in(self, item: Item, tree: str) -> Item:
         """Unlike a clone, a scratchpad cannot be made again. So it also gets the pins of those sessions."""
         if item.kind is Kind.SCRATCHPAD:
-            inside = (each for project, some in self._by_project.items() if is_within(project, tree) for each in some)
-            item = reduce(with_keeps_of, inside, item)
+            inside = (each for place, some in self._by_place.items() if is_within(place, tree) for each in some)
+            families = (each for session in inside for each in lineage(session, self._by_id, known=()))
+            item = reduce(with_keeps_of, families, item)
         return item._replace(last_activity=max(item.last_activity, self._worked_at[tree]))
 
     @cached_property
-    def _by_project(self) -> Mapping[str, Sequence[Item]]:
-        conversations = (item for item in self._sessions if item.kind in CONVERSATIONS)
-        return group_by(conversations, lambda item: item.real_project or item.project or "")
+    def _by_id(self) -> Mapping[str, Item]:
+        return {item.id: item for item in self._sessions if item.kind in CONVERSATIONS}
+
+    @cached_property
+    def _by_place(self) -> Mapping[str, Sequence[Item]]:
+        sessions = defaultdict(list)
+        for item in self._by_id.values():
+            for place in filter(None, (item.real_project or item.project, *item.directories)):
+                sessions[place].append(item)
+        return sessions

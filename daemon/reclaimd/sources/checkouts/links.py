@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from reclaimd.host.gitfiles import ancestors
+from reclaimd.host.guarded import avoided_folder
 from reclaimd.host.launchers import destinations, editable_sources
 from reclaimd.host.mounts import resolve
 from reclaimd.model import Classification, Verdict, is_within
@@ -52,15 +53,31 @@ def links_near_top(checkout: str, folders: Iterable[str], mounts: Container[str]
 
 def installed_links(checkout: str, mounts: Container[str]) -> Iterator[Link]:
     """Yield the packages that a checkout has installed by link, as with `npm install PATH` or `pip install -e`."""
+    folders = _folders_in(checkout, mounts)
+    for folder in (checkout, *(each for each in folders if os.path.lexists(f"{each}/node_modules"))):
+        yield from _linked_packages(checkout, f"{folder}/node_modules", mounts)
+    found = [each for each in folders if os.path.lexists(f"{each}/pyvenv.cfg")]
+    found += filter(os.path.lexists, (f"{each}/.venv" for each in folders))
+    for environment in dict.fromkeys((f"{checkout}/.venv", f"{checkout}/venv", *found)):
+        for source in editable_sources(f"{environment}/bin", mounts):
+            yield Link(environment, source, checkout, "has an editable install of")
+
+
+def _folders_in(checkout: str, mounts: Container[str]) -> list[str]:
+    """List the folders at the top of a git checkout that can be entered without hanging on a mount or a prompt."""
+    with suppress(OSError), os.scandir(top := resolve(checkout, mounts)) as entries:
+        folders = [each.path for each in entries if each.path not in mounts and each.is_dir(follow_symlinks=False)]
+        return sorted(each for each in folders if not avoided_folder(each)) if os.path.lexists(f"{top}/.git") else []
+    return []
+
+
+def _linked_packages(checkout: str, node_modules: str, mounts: Container[str]) -> Iterator[Link]:
     with suppress(OSError):
-        packages = resolve(f"{checkout}/node_modules", mounts)
+        packages = resolve(node_modules, mounts)
         for folder in (packages, *glob.glob(f"{glob.escape(packages)}/@*/")):
             with os.scandir(folder) as entries:
                 symlinks = [each.path for each in entries if each.is_symlink() and leads_out(each.path, packages)]
             yield from links_at(checkout, symlinks, mounts)
-    for environment in (f"{checkout}/.venv", f"{checkout}/venv"):
-        for source in editable_sources(f"{environment}/bin", mounts):
-            yield Link(environment, source, checkout, "has an editable install of")
 
 
 class IncomingLinks:

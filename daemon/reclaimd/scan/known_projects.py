@@ -1,0 +1,40 @@
+"""Remembers the projects that scans have seen. A project still needs what it links to or runs once its sessions go."""
+
+from collections.abc import Container, Iterable
+
+from reclaimd.errors import ReclaimdError
+from reclaimd.host.environment import Environment, may_visit
+from reclaimd.host.gitfiles import ancestors, may_exist
+from reclaimd.model import Item
+from reclaimd.scan.projects import gone_directories, locate_projects
+from reclaimd.state.context import Context
+from reclaimd.state.history.store import History, read_mark, write_mark
+from reclaimd.state.pins import read_pins
+
+_MARK = "projects seen"
+
+
+def read_seen_projects(history: History) -> list[str]:
+    return read_mark(history, _MARK) or []
+
+
+def record_projects(history: History, projects: Iterable[str], items: Iterable[Item], env: Environment) -> None:
+    """Add projects, and forget those that are gone. One inside an item is left out, or it might keep that for ever."""
+    in_items = {path for item in items for path in item.paths}
+    seen = {each for each in (*read_seen_projects(history), *projects) if in_items.isdisjoint(ancestors(each))}
+    write_mark(history, _MARK, sorted(seen - gone_directories(seen, env)))
+
+
+def present_projects(projects: Iterable[str], env: Environment, mounts: Container[str]) -> set[str]:
+    """Return where those projects lead that exist and may be visited."""
+    return set(
+        filter(may_exist, locate_projects((each for each in projects if may_visit(each, env)), mounts).real.values())
+    )
+
+
+def kept_projects(context: Context) -> list[str]:
+    """List the paths that a pin or `keep.projects` names."""
+    try:
+        return [*context.protected_projects, *read_pins(context).paths]
+    except ReclaimdError:  # If the pins cannot be read, judging the items fails later.
+        return []
