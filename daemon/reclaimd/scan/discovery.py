@@ -125,6 +125,8 @@ def discover(
         return found
 
     def look_elsewhere(name: str, located: Sequence[Root]) -> Findings:
+        if name not in wanted and alone and not in_projects:
+            return Findings()
         cache = index.cache_for(f"other sessions of {name}", _conditions(located, reader.mounts))
         return look_under(name, located, replace(reader, cache=cache, links=Links()), context.env)
 

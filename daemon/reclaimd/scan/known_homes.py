@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache, partial
 from typing import NamedTuple
 
 from reclaimd.host.environment import Environment
@@ -61,9 +62,12 @@ def record_seen(history: History, places: Iterable[tuple[str, str]], now: float)
 def linked_places(harness: str, home: str) -> list[str]:
     """List the places outside a home that its sessions, or their folders, are symbolic links to."""
     places, mounts = list[str](), read_mounts()
+    real = cache(partial(resolve_or_keep, mounts=mounts))  # Thousands of sessions share a few folders.
     for mark in HOMES[harness].marks:
         with suppress(OSError):
-            places += (resolve_or_keep(path, mounts) for path in find(home, [mark], mounts))
+            for folder, name in map(os.path.split, find(home, [mark], mounts)):
+                path = f"{real(folder)}/{name}"
+                places.append(real(path) if path in mounts or os.path.islink(path) else path)
     return [place for place in places if not is_within(place, home)]
 
 
