@@ -95,7 +95,8 @@ def test_a_session_follows_its_project_to_a_new_id(world, ran_in):
     archive_all(world)
     # The project names another clone, so only its list of directories leads to it.
     database.script(f"""
-        DELETE FROM project; INSERT INTO project VALUES ('new', '/clone', 'git'), ('home', '{world.home}', 'git');
+        DELETE FROM project;
+        INSERT INTO project (id, worktree, vcs) VALUES ('new', '/clone', 'git'), ('home', '{world.home}', 'git');
         CREATE TABLE project_directory (project_id, directory);
         INSERT INTO project_directory VALUES ('new', '{shop}'), ('home', '{world.home}')""")
 
@@ -252,7 +253,9 @@ def test_a_session_returns_to_its_own_project_though_another_has_its_directory(w
     database.sql("UPDATE session SET project_id = ?", own)
     archive_all(world)
     database.sql("DELETE FROM project WHERE ?", own_is_gone)
-    database.sql("INSERT INTO project VALUES ('other', ?, ?)", str(world.home / "src/shop"), other_vcs)
+    database.sql(
+        "INSERT INTO project (id, worktree, vcs) VALUES ('other', ?, ?)", str(world.home / "src/shop"), other_vcs
+    )
 
     assert world.run("restore", session.id).code == 0
 
