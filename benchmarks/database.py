@@ -25,7 +25,7 @@ def write_database(path, sessions, long_part_bytes=49_000):
     path.parent.mkdir(parents=True)
     with closing(sqlite3.connect(path)) as database:
         database.executescript(f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; {COMMON_SCHEMA} {SCHEMAS[V1]}")
-        database.execute("INSERT INTO project VALUES ('shop', '/src/shop', 'git')")
+        database.execute("INSERT INTO project (id, worktree, vcs) VALUES ('shop', '/src/shop', 'git')")
         for number in range(sessions):
             _add_session(database, number, long_part)
         database.commit()
