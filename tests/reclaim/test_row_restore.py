@@ -301,3 +301,19 @@ def test_a_plan_from_before_the_restore_does_not_delete_the_session_again(world)
 
     assert receipt.item(title="Restored")["classification"] == "skipped_recent"
     assert goose.database.sql("SELECT name FROM sessions") == [("Restored",)]
+
+
+def test_a_restore_succeeds_though_the_archives_vanish_once_its_rows_are_back(world, archived, monkeypatch):
+    finish, folder = row_restore.RowRestorer.finish, directory(world)
+
+    def finish_and_unplug(restorer):
+        finish(restorer)
+        folder.rename(world.base / "away")
+        folder.symlink_to(world.base / "unmounted")
+
+    monkeypatch.setattr(row_restore.RowRestorer, "finish", finish_and_unplug)
+
+    run = world.run("restore", archived.id)
+
+    assert (run.code, "Nothing was changed" in run.err) == (0, False)
+    assert archived.database.sql("SELECT id FROM session") == [(archived.id,)]

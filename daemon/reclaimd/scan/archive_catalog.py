@@ -60,8 +60,8 @@ class Catalogued:
 class Stores:
     """Finds archived items in their stores, even if the harness has moved or compressed them. It reads a store once."""
 
-    def __init__(self, env: Environment) -> None:
-        self._env = env
+    def __init__(self, env: Environment, renames: defaultdict[str, list[Identity]] | None = None) -> None:
+        self._env, self._given_renames = env, renames
         self._items: dict[tuple[str, tuple[Root, ...]], dict[str, Item]] = {}
 
     def find(self, index: Index, item: str) -> Item | None:
@@ -82,7 +82,7 @@ class Stores:
 
     @cached_property
     def _renames(self) -> defaultdict[str, list[Identity]]:
-        return read_renames(self._env)
+        return read_renames(self._env) if self._given_renames is None else self._given_renames
 
 
 def read_catalog(env: Environment, *, strict: bool = False) -> list[Catalogued]:

@@ -72,7 +72,8 @@ def restore(context: Context, item: str | None, plan: str | None) -> Restored:
     warnings += [f"Another archive was used in place of {each.path}, because {each.problem}." for each in damaged]
     others = [each for each in catalog if all(each.path != bad.path for bad in damaged)]
     warnings += [*left_out, *doubts, *_older_archives(archives, others)]
-    indexes, stores = [each.index for each in checked], Stores(context.env)
+    # The archives are not listed again: an error there would say that nothing was changed.
+    indexes, stores = [each.index for each in checked], Stores(context.env, restorers[1].renames)
     with_rows = {each.item: back for each in indexes if each.databases and (back := stores.find(each, each.item))}
     with suppress(OSError):  # Their own ids are recorded already. These count after a move of the store.
         record_restores(context.state, map(placeless_id, with_rows.values()), context.env.now())

@@ -44,7 +44,7 @@ class RowRestorer:
 
     def __init__(self, env: Environment, mounts: Container[str]) -> None:
         self._env, self._mounts = env, mounts
-        self._renames = read_renames(env)
+        self.renames = read_renames(env)  # Those of earlier restores, and of this one.
         self._transactions: dict[str, Transaction] = {}
         self._renamed: dict[str, Identity] = {}  # By archive.
         self._packed_bytes, self._row_bytes = 0, Counter[str]()
@@ -61,7 +61,7 @@ class RowRestorer:
         for root, path in index.databases:
             with _refusing(path), closing(self._open_to_read(root, path, index)) as connection:
                 placement = _placement(index, connection, path)
-                if any(map(placement.holds, (placement.identity, *self._renames[index.item]))):
+                if any(map(placement.holds, (placement.identity, *self.renames[index.item]))):
                     self.warnings.append(
                         f"{index.quoted_title} is in {path} already, and its rows were left as they are."
                     )
@@ -93,7 +93,7 @@ class RowRestorer:
             self.warnings += [f"{index.quoted_title} {warning}" for warning in placement.warnings]
             if placement.identity.session != index.session:
                 self._renamed[archive] = placement.identity
-                self._renames[index.item].append(placement.identity)
+                self.renames[index.item].append(placement.identity)
 
     def finish(self) -> None:
         # Before the commit, or a restore that is run again after a crash would insert the session twice.
@@ -127,7 +127,7 @@ class RowRestorer:
                 self._transactions[path] = Transaction(root, path, self._mounts)
                 self._transactions[path].begin()
             placement = _placement(index, self._transactions[path].connection, path)
-            parent = next(filter(placement.holds, self._renames[index.owner or ""]), None)
+            parent = next(filter(placement.holds, self.renames[index.owner or ""]), None)
             placement.choose_ids(self._archived_sessions(index.harness), parent.session if parent else None)
         return placement
 
@@ -135,7 +135,7 @@ class RowRestorer:
         """Yield the ids that other archives may come back under. The catalogue is read only if they are asked for."""
         indexes = (each.index for each in read_catalog(self._env) if each.index)
         yield from (index.session for index in indexes if index.harness == harness and index.session)
-        yield from (identity.session for identities in self._renames.values() for identity in identities)
+        yield from (identity.session for identities in self.renames.values() for identity in identities)
 
     def _check_room(self, path: str, free_inside_bytes: int) -> None:
         """The rows are written to the WAL first, and then to the database."""
