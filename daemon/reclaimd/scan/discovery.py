@@ -7,9 +7,9 @@ from functools import cached_property, partial
 from itertools import chain
 
 from reclaimd.host.cache import read_stamp
-from reclaimd.host.environment import Environment
+from reclaimd.host.environment import Environment, may_visit
 from reclaimd.host.fingerprints import digest
-from reclaimd.host.gitfiles import ancestors, checkouts_around, may_exist
+from reclaimd.host.gitfiles import ancestors, checkouts_around
 from reclaimd.host.hardlinks import Links
 from reclaimd.host.mounts import resolve
 from reclaimd.host.processes import ProcessTable
@@ -26,7 +26,7 @@ from reclaimd.scan.nesting import GoesAlone, settle_nesting
 from reclaimd.scan.other_homes import OtherHome, OtherHomes
 from reclaimd.scan.outside_users import OutsideUsers
 from reclaimd.scan.piles import is_agent, without_claimed_piles
-from reclaimd.scan.projects import last_worked_at, locate_projects, named_projects, with_real_projects
+from reclaimd.scan.projects import last_worked_at, named_projects, with_real_projects
 from reclaimd.scan.restored import with_restore_times
 from reclaimd.scan.shared_files import with_shares
 from reclaimd.scan.unattended import Unattended
@@ -184,11 +184,12 @@ def _gather(
     findings = with_restore_times({name: homes.guarded(name, each) for name, each in findings.items()}, context.state)
     sessions = _items_of(findings)
     named = {*projects, *context.settings.projects, *named_projects(sessions, context.env)}
-    known = sorted(set(filter(may_exist, locate_projects(named, reader.mounts).real.values())))
+    known = sorted(present_projects(named, reader.mounts))
     findings = _with_items(findings, GoneWorktrees(context, sessions, known).traced)
     owned = [root.path for each in roots.values() for root in each if root.owned]
     # These only guard what they use. Nothing in them is offered.
-    others = present_projects([*homes.known.projects, *kept_projects(context)], context.env, reader.mounts)
+    unnamed = {*homes.known.projects, *kept_projects(context)} - named
+    others = present_projects((each for each in unnamed if may_visit(each, context.env)), reader.mounts)
     configured = sorted({*known, *others, *checkouts_around({*known, *others})})
     unattended = Unattended(context, chain(owned, *homes.paths.values()), configured, reader.mounts)
     everywhere = [*chain(_items_of(findings), *map(homes.sessions, homes.paths))]

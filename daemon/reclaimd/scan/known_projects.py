@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable
 
 from reclaimd.errors import ReclaimdError
-from reclaimd.host.environment import Environment, may_visit
+from reclaimd.host.environment import Environment
 from reclaimd.host.gitfiles import ancestors, may_exist
 from reclaimd.model import Item
 from reclaimd.scan.projects import gone_directories, locate_projects
@@ -25,11 +25,9 @@ def record_projects(history: History, projects: Iterable[str], items: Iterable[I
     write_mark(history, _MARK, sorted(seen - gone_directories(seen, env)))
 
 
-def present_projects(projects: Iterable[str], env: Environment, mounts: Container[str]) -> set[str]:
-    """Return where those projects lead that exist and may be visited."""
-    return set(
-        filter(may_exist, locate_projects((each for each in projects if may_visit(each, env)), mounts).real.values())
-    )
+def present_projects(projects: Iterable[str], mounts: Container[str]) -> set[str]:
+    """Return where those projects lead that may exist."""
+    return set(filter(may_exist, locate_projects(projects, mounts).real.values()))
 
 
 def kept_projects(context: Context) -> list[str]:

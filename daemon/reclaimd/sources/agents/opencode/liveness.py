@@ -86,9 +86,10 @@ def _use(process: Process, main: str, item: Item, copies: Sequence[Copy], store:
     if not {*_SERVERS, *store.program.servers}.isdisjoint(process.arguments[1:]):
         is_silent = not _shows_when_busy(copies, process, store)
         return "serves every project, and gives no sign of which sessions it is using" if is_silent else None
-    here, in_repository = process.directory or "", any(copy.project != GLOBAL for copy in copies)
+    keys = {copy.project for copy in copies}
+    here, in_repository = process.directory or "", bool(keys - {GLOBAL})
     # Clones of one repository share a project, and each lists the sessions of all.
-    own = (each for each in store.projects if each.is_repository and any(each.id == copy.project for copy in copies))
+    own = (each for each in store.projects if each.id in keys and each.is_repository)
     clones = (path for project in own for path in (project.worktree, *project.sandboxes))
     places = list(filter(None, (item.project, item.main_project, *item.directories, *clones)))
     # A linked worktree belongs to its main checkout's project.

@@ -196,9 +196,8 @@ class _Records:
                     return f"{name} was replaced by a script"
         elif not _SCRIPT.fullmatch(name):
             return f"no package installed {name}"
-        elif name == "bin/activate" and _OWN_EXPORT.search(read_text(f"{self._top}/{name}")):
-            return f"{name} changed after the install"
-        return f"{name} changed after the install" if status.st_mtime_ns > self._created_ns else None
+        has_own_export = name == "bin/activate" and _OWN_EXPORT.search(read_text(f"{self._top}/{name}"))
+        return f"{name} changed after the install" if has_own_export or status.st_mtime_ns > self._created_ns else None
 
 
 def _is_as_recorded(path: str, status: os.stat_result, recorded: _Recorded) -> bool:
