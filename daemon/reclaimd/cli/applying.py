@@ -52,7 +52,8 @@ def _archived_forks(context: Context, items: Sequence[Item]) -> Mapping[str, Ind
 
 def current_approver(env: Environment) -> Approver:
     """Say who runs this command. A harness comes first, since some give their commands a terminal."""
-    return Approver(calling_harness(env) or (TERMINAL if at_terminal() else SCRIPT), current_caller(env).sessions)
+    name, caller = calling_harness(env) or (TERMINAL if at_terminal() else SCRIPT), current_caller(env)
+    return Approver(name, caller.sessions, caller.repositories)
 
 
 def with_agents_archives(env: Environment, manifest: Manifest, choice: Choice) -> Choice:

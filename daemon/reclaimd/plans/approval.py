@@ -120,7 +120,7 @@ def _replaced_lines(path: str, usual: Sequence[str], meanwhile: Sequence[str]) -
 def leave_out_kept(context: Context, manifest: Manifest, choice: Choice, caller: Caller) -> tuple[Choice, list[Judged]]:
     """Drop the lines that today's rules keep, so that the preview is true. Return the choice and the dropped items.
 
-    The service does not know where the approver works, so this is also what protects the approver's repository.
+    The apply does not know the approver's working directory, so this is also what protects that.
     """
     rules = rules_at_apply(with_planners_keep(context, manifest), manifest, caller)
     # `keep.last_per_project` is left out, since it needs the sessions outside the plan too.

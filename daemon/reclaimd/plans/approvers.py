@@ -14,6 +14,7 @@ _MARK = "approvers"
 class Approver(NamedTuple):
     name: str = INBOX  # Or TERMINAL, SCRIPT or a harness's name.
     sessions: tuple[str, ...] = ()  # The agent's own, which the apply must keep.
+    repositories: tuple[str, ...] = ()  # Where the approver works. The apply keeps what these use.
 
 
 def announce(history: History, approver: Approver, file_name: str, choice: Choice) -> None:
@@ -34,8 +35,8 @@ def forget_unless_announced(history: History, file_name: str, choice: Choice) ->
 
 def approver_of(history: History, plan: str) -> Approver:
     """Return who approved a plan that is being applied."""
-    record = _records(history).get(plan)
-    return Approver(record["name"], tuple(record["sessions"])) if record else Approver()
+    record = _records(history).get(plan, {})
+    return Approver(record.get("name", INBOX), *(tuple(record.get(key, ())) for key in ("sessions", "repositories")))
 
 
 def _records(history: History) -> dict[str, Any]:

@@ -94,9 +94,10 @@ def _work(context: Context, name: str, should_stop: Callable[[], bool]) -> Docum
             raise
         return _reject(context, name, str(PlanRefused("the disk is too full to record the plan", remedy=_MAKE_ROOM)))
     discard(path)
-    if approver.sessions:  # The recheck sees whole stores, so it finds all that belongs to them.
-        sessions = (*manifest.caller.sessions, *approver.sessions)
-        manifest = replace(manifest, caller=replace(manifest.caller, sessions=sessions))
+    # The recheck sees whole stores, so it finds all that the approver's sessions and repositories need.
+    sessions = (*manifest.caller.sessions, *approver.sessions)
+    repositories = tuple(dict.fromkeys((*manifest.caller.repositories, *approver.repositories)))
+    manifest = replace(manifest, caller=replace(manifest.caller, sessions=sessions, repositories=repositories))
     receipt = apply_plan(context, manifest, choice, should_stop) | {"approved_by": approver.name}
     with suppress(HistoryLost):  # The receipt's file is written first.
         if not write_receipt(context, manifest, receipt):
