@@ -316,6 +316,34 @@ def test_a_project_without_sessions_still_keeps_what_it_links_to(world, claude, 
     assert (used.exists(), control.exists()) == (True, False)
 
 
+def test_a_project_is_remembered_while_its_disk_is_unplugged(world, claude, repos):
+    project = world.write((disk := world.base / "mnt/disk") / "tools/README.md").parent
+    register(world, project)
+    world.scan()
+    del world.variables["RECLAIMD_PROJECTS"]
+    disk.rename(world.base / "drawer")
+    world.scan()
+    (world.base / "drawer").rename(disk)
+    used, control = two_of_a_sort(world, claude, repos, "scratchpad")
+    (project / "tool.py").symlink_to(used)
+
+    world.reclaim()
+
+    assert (used.exists(), control.exists()) == (True, False)
+
+
+def test_the_approvers_repository_keeps_what_it_links_to_though_no_scan_knew_it(world, claude, repos):
+    used, control = two_of_a_sort(world, claude, repos, "scratchpad")
+    repos.git(project := world.write("src/tools/README.md").parent, "init")
+    (project / "tool.py").symlink_to(used)
+    scan = world.scan()
+    world.directory = project
+
+    world.run("approve", scan.plan_id, "--yes")
+
+    assert (used.exists(), control.exists()) == (True, False)
+
+
 def test_a_clone_is_not_kept_for_ever_by_its_own_configuration(world, claude, repos):
     repos.commit(repos.main, ".mcp.json", json.dumps({"mcpServers": {"app": {"command": "./src/app.py"}}}))
     repos.git(repos.main, "push")

@@ -2,9 +2,15 @@
 
 import errno
 import os
+import re
 
 from reclaimd.errors import cause_of
+from reclaimd.host.environment import Environment
+from reclaimd.host.mounts import resolve
 from reclaimd.host.presence import is_absent, nearest_existing
+from reclaimd.model import is_within
+
+_HAS_MOUNTS = re.compile(r"/(?:Volumes|mnt|media(?:/[^/]+)?)$")
 
 
 def why_unavailable(root: str) -> str | None:
@@ -34,3 +40,17 @@ def check_link_is_mounted(path: str) -> None:
         if os.stat(path).st_dev in nearby:
             cause = f"it is a link to {os.readlink(path)}, which is empty and may be a disk that is not mounted"
             raise OSError(errno.ENOLINK, f"{cause} (if it is just new, put any file in it)", path)
+
+
+def may_be_unplugged(folder: str, env: Environment) -> bool:
+    """Say whether a folder is missing or empty in a way that an unmounted disk would explain, and not just deleted."""
+    try:
+        resolve(folder)  # It raises where a mount would hang.
+        if not is_absent(folder):
+            return not os.listdir(folder)
+        above = nearest_existing(folder)
+        is_local = any(is_within(above, each) for each in (env.home, *env.temp_dirs))
+        is_beside_others = above == os.path.dirname(folder) and not _HAS_MOUNTS.search(above)
+        return not (os.listdir(above) and (is_local or is_beside_others))
+    except OSError:
+        return True

@@ -1,15 +1,12 @@
 """Remembers the harnesses' homes that scans have seen, since another shell or the service may not find them."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from typing import NamedTuple
 
-from reclaimd.host.environment import Environment
-from reclaimd.host.mounts import read_mounts, resolve, resolve_or_keep
-from reclaimd.host.presence import is_absent, nearest_existing
+from reclaimd.host.mounts import read_mounts, resolve_or_keep
 from reclaimd.model import Root, is_within
 from reclaimd.scan.known_projects import read_seen_projects
 from reclaimd.sources.homes import HOMES
@@ -19,7 +16,6 @@ from reclaimd.state.history.store import History, read_mark, write_mark
 from reclaimd.units import DAY
 
 _COUNTED_MARK, _SEEN_MARK = "homes", "homes seen"
-_HAS_MOUNTS = re.compile(r"/(?:Volumes|mnt|media(?:/[^/]+)?)$")
 _REMEMBERED_SECONDS = 365 * DAY
 
 
@@ -65,21 +61,7 @@ def linked_places(harness: str, home: str) -> list[str]:
     real = cache(partial(resolve_or_keep, mounts=mounts))  # Thousands of sessions share a few folders.
     for mark in HOMES[harness].marks:
         with suppress(OSError):
-            for folder, name in map(os.path.split, find(home, [mark], mounts)):
+            for folder, name in map(os.path.split, find(home, [mark], mounts, lenient=True)):
                 path = f"{real(folder)}/{name}"
                 places.append(real(path) if path in mounts or os.path.islink(path) else path)
     return [place for place in places if not is_within(place, home)]
-
-
-def may_be_unplugged(home: str, env: Environment) -> bool:
-    """Say whether a home is missing or empty in a way that an unmounted disk would explain, and not simply deleted."""
-    try:
-        resolve(home)  # It raises where a mount would hang.
-        if not is_absent(home):
-            return not os.listdir(home)
-        above = nearest_existing(home)
-        is_local = any(is_within(above, each) for each in (env.home, *env.temp_dirs))
-        is_beside_others = above == os.path.dirname(home) and not _HAS_MOUNTS.search(above)
-        return not (os.listdir(above) and (is_local or is_beside_others))
-    except OSError:
-        return True

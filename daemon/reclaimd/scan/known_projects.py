@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable
 from reclaimd.errors import ReclaimdError
 from reclaimd.host.environment import Environment
 from reclaimd.host.gitfiles import ancestors, may_exist
+from reclaimd.host.roots import may_be_unplugged
 from reclaimd.model import Item
 from reclaimd.scan.projects import gone_directories, locate_projects
 from reclaimd.state.context import Context
@@ -22,7 +23,8 @@ def record_projects(history: History, projects: Iterable[str], items: Iterable[I
     """Add projects, and forget those that are gone. One inside an item is left out, or it might keep that for ever."""
     in_items = {path for item in items for path in item.paths}
     seen = {each for each in (*read_seen_projects(history), *projects) if in_items.isdisjoint(ancestors(each))}
-    write_mark(history, _MARK, sorted(seen - gone_directories(seen, env)))
+    gone = {each for each in gone_directories(seen, env) if not may_be_unplugged(each, env)}
+    write_mark(history, _MARK, sorted(seen - gone))
 
 
 def present_projects(projects: Iterable[str], mounts: Container[str]) -> set[str]:

@@ -17,9 +17,10 @@ from reclaimd.host.hardlinks import bytes_linked_outside
 from reclaimd.host.mounts import read_mounts, resolve
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
+from reclaimd.host.roots import may_be_unplugged
 from reclaimd.kinds import KINDS
 from reclaimd.model import Advice, Classification, Item, Root, Verdict, is_within
-from reclaimd.scan.known_homes import KnownHomes, linked_places, may_be_unplugged
+from reclaimd.scan.known_homes import KnownHomes, linked_places
 from reclaimd.sources import source_named
 from reclaimd.sources.base import Findings, Search, doubt, is_own, listed
 from reclaimd.sources.checkouts.build_output.measuring import near_top

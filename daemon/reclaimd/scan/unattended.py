@@ -144,7 +144,7 @@ class Unattended:
     def _read_files(self, folder: str, patterns: Sequence[str], directory: str) -> None:
         """Read the matches in a folder. What cannot be read is a doubt, and does not hide the other matches."""
         try:
-            paths = list(find(folder, patterns, self._mounts))
+            paths = list(find(folder, patterns, self._mounts, lenient=True))
         except OSError as error:
             self._note_failure(folder, error)
             for pattern in patterns if len(patterns) > 1 else ():

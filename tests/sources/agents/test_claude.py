@@ -388,8 +388,9 @@ def test_a_conversation_that_the_desktop_app_lists_stays(world, claude):
     scan = world.scan()
     entry.write_text(json.dumps({"cliSessionId": current.id, "priorCliSessionIds": [prior.id], "title": control.id}))
 
-    with mode(entry, 0):
-        assert str(entry) in world.scan().session(control.id)["reason"]
+    for unreadable in (entry, entry.parent):
+        with mode(unreadable, 0):
+            assert str(unreadable) in world.scan().session(control.id)["reason"]
     world.apply(scan)
 
     assert [each.exists() for each in (current.transcript, current.scratchpad, prior.transcript)] == [True] * 3

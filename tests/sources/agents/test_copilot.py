@@ -131,8 +131,9 @@ def test_a_damaged_database_of_vs_code_keeps_the_sessions_that_it_names(world, c
     path.write_text(f"not a database {cut.id[:15]}\0\0\0\7{cut.id[15:]}" * 100)
     world.write(f"{path}.backup", in_backup.id)
 
-    with mode(path, 0):
-        assert str(path) in world.scan().session(control.id)["reason"]
+    for unreadable in (path, path.parent):
+        with mode(unreadable, 0):
+            assert str(unreadable) in world.scan().session(control.id)["reason"]
     world.reclaim()
 
     assert verdict(world, cut) == verdict(world, in_backup) == AMBIGUOUS

@@ -276,7 +276,10 @@ def test_a_tab_keeps_its_session_as_a_pin_does(world, scope):
     window = {"tabs": [{"sessionID": parents[0].id, "title": "Fix the total"}], "unread": {}}
     saved = {"global": window} if scope == "global" else {"global": {"tabs": []}, "cwd": {"/src/shop": window}}
     world.write(".local/state/opencode/latest/tui/tabs.json", json.dumps(saved))
+    os.mkfifo(world.home / ".local/state/opencode/pipe")
 
+    with mode(folder := world.home / ".local/state/opencode/latest", 0):
+        assert str(folder) in verdict(world, children[1])
     receipt = world.apply(scan)
 
     assert [receipt.session(each.id)["classification"] for each in children] == ["skipped_protected", "deleted"]

@@ -39,7 +39,7 @@ def read_editor_pins(editors: Iterable[str], reader: Reader) -> EditorPins:
                 except (ValueError, TypeError, RecursionError, sqlite3.Error) as error:
                     pins |= dict.fromkeys(_halves_in(path, reader), _unreadable(path, error))
         except OSError as error:
-            pins |= dict.fromkeys(_KNOWN_TO_LIST, _unreadable(path, error))
+            pins |= dict.fromkeys(_KNOWN_TO_LIST, _unreadable(error.filename or path, error))
     return pins
 
 

@@ -102,19 +102,22 @@ def _path_setting(file: str, key: str, env: Environment) -> str | None:
     return None
 
 
-def find(folder: str, patterns: Iterable[str], mounts: Container[str]) -> Iterator[str]:
-    """Yield the matches of some globs. Raises OSError for an unreadable folder, unless a wildcard led there.
+def find(folder: str, patterns: Iterable[str], mounts: Container[str], *, lenient: bool = False) -> Iterator[str]:
+    """Yield the matches of some globs. Raises OSError for an unreadable folder. `lenient` skips one under a wildcard.
 
     `glob` would follow every link in a folder, also one to a mount that does not answer.
     """
     resolve(folder, mounts)
-    names = [] if os.path.isfile(folder) else sorted(names_in(folder))
+    try:
+        names = sorted(names_in(folder))
+    except NotADirectoryError:
+        return
     for first, _slash, rest in (pattern.partition("/") for pattern in patterns):
         for name in (name for name in fnmatch.filter(names, first) if name[0] != "." or first[0] == "."):
             try:
-                yield from find(f"{folder}/{name}", [rest], mounts) if rest else [f"{folder}/{name}"]
+                yield from find(f"{folder}/{name}", [rest], mounts, lenient=lenient) if rest else [f"{folder}/{name}"]
             except OSError:
-                if "*" not in first:
+                if not (lenient and "*" in first):
                     raise
 
 
@@ -122,6 +125,6 @@ def _matching(base: str, rest: str) -> Iterator[str]:
     parent, mounts = base + f"/{rest}".partition("*")[0].rpartition("/")[0], read_mounts()
     resolve(parent, mounts)
     with suppress(OSError):
-        for path in find(parent, [f"{base}/{rest}"[len(parent) + 1 :]], mounts):
+        for path in find(parent, [f"{base}/{rest}"[len(parent) + 1 :]], mounts, lenient=True):
             with suppress(OSError):
                 yield from [path] if os.path.isdir(resolve(path, mounts)) else []

@@ -162,7 +162,8 @@ def _read_pins(roots: Sequence[Root]) -> tuple[set[str], list[Verdict]]:
             for path in find(state, ["*/tui/tabs.json"], read_mounts()):
                 pins.update(_sessions_in_tabs(path))
         except (OSError, ValueError) as error:
-            doubts.append(unreadable(f"{path}, which lists pinned sessions", error))
+            place = getattr(error, "filename", None) or path
+            doubts.append(unreadable(f"{place}, which lists pinned sessions", error))
     return pins, doubts
 
 
