@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from support import cargo, versions
-from support.build_output import node_modules
+from support.build_output import advice_of, node_modules
 from support.system import mounted
 from support.worktrees import Repos, register
 
@@ -298,7 +298,7 @@ def test_a_scratchpad_stays_for_another_session_that_ran_in_it(world, claude, co
     assert (used.exists(), control.exists()) == (True, False)
 
 
-@pytest.mark.parametrize("sort", ["clone", "scratchpad"])
+@pytest.mark.parametrize("sort", ["clone", "scratchpad", "install", "target"])
 @pytest.mark.parametrize("known_by", ["a deleted session", "a pin"])
 def test_a_project_without_sessions_still_keeps_what_it_links_to(world, claude, repos, sort, known_by):
     project = world.write("src/tools/README.md").parent
@@ -310,6 +310,40 @@ def test_a_project_without_sessions_still_keeps_what_it_links_to(world, claude, 
         assert not session.transcript.exists()
     used, control = two_of_a_sort(world, claude, repos, sort)
     (project / "tool.py").symlink_to(used)
+
+    world.reclaim()
+
+    assert (used.exists(), control.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("linked", ["the crate", "a temporary target"])
+def test_a_target_stays_for_another_projects_link_but_not_for_its_own(world, claude, repos, linked):
+    used, control = two_of_a_sort(world, claude, repos, "target")
+    (control.parents[2] / "app").symlink_to(control)
+    if linked == "a temporary target":
+        used = used.parents[1].rename(world.tmp / "build") / "debug/my-app"
+    (repos.main / "engine").symlink_to(used.parents[2] if linked == "the crate" else used)
+    (repos.main / "tmp").symlink_to(world.tmp)
+
+    world.reclaim()
+
+    assert (used.exists(), control.exists()) == (True, False)
+
+
+def test_no_removal_is_advised_for_a_worktree_that_a_pinned_project_links_to(world, repos):
+    used, control = repos.worktree("used"), repos.worktree("control")
+    world.run("keep", project := world.write("src/tools/README.md").parent)
+    (project / "lib").symlink_to(used)
+
+    assert set(advice_of(world)) == {str(control)}
+
+
+@pytest.mark.parametrize("link", ["opt/homebrew/bin/tool", "usr/local/bin/tool", "opt/node/lib/node_modules/@my/tool"])
+def test_a_command_or_package_that_is_linked_outside_the_home_keeps_its_item(world, claude, repos, link):
+    used, control = two_of_a_sort(world, claude, repos, "clone")
+    world.variables["PATH"] += f":{world.system}/opt/node/bin"
+    (world.system / link).parent.mkdir(parents=True)
+    (world.system / link).symlink_to(used)
 
     world.reclaim()
 

@@ -50,6 +50,12 @@ AGENT_SETTINGS = {
     "tool finder": (".gemini/settings.json", lambda path: json.dumps({"tools": {"discoveryCommand": str(path)}})),
     "login item": (".config/autostart/a.desktop", lambda path: f"[Desktop Entry]\nExec={path} --tray"),
     "notifier": (".codex/config.toml", lambda path: f'notify = ["{path}"]'),
+    "linked extension": (
+        ".gemini/extensions/a/.gemini-extension-install.json",
+        lambda path: json.dumps({"source": str(path.parents[2]), "type": "link"}),
+    ),
+    "extension of Pi": (".pi/agent/settings.json", lambda path: json.dumps({"extensions": [str(path)]})),
+    "another project's git hook": ("src/other/.git/hooks/pre-commit", lambda path: f"INSTALL_PYTHON={path}"),
     "server of one project": (
         ".claude.json",
         lambda path: json.dumps({"projects": {str(path.parents[2]): json.loads(servers("./target/debug/my-app"))}}),
@@ -67,6 +73,46 @@ def test_a_program_that_an_agent_is_set_up_to_run_stays(world, claude, setting):
     world.reclaim()
 
     assert (named.exists(), control.exists()) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        "TOP=$HOME\nSRC=${TOP}/src\n@daily $SRC/ann/target/debug/my-app",
+        "@daily ~/src/$USER/target/debug/my-app",
+        "@daily ~ann/src/ann/target/debug/my-app",
+        "@daily cd ~/src && cd ann && target/debug/my-app",
+        "ExecStart=%h/src/%u/target/debug/my-app",
+        "ExecStart=%h/src/%i/target/debug/my-app",
+    ],
+)
+def test_a_path_counts_however_a_job_spells_it(world, claude, job):
+    named, control = (programs(world, claude, name)[0] for name in ("ann", "b"))
+    world.variables["USER"] = "ann"
+    if "@daily" in job:
+        crontab(world, f"cat <<'END'\n{job}\nEND")
+    else:
+        unit = world.write(".config/systemd/user/job@.service", job)
+        (wants := unit.parent / "default.target.wants").mkdir()
+        (wants / f"job@{'ann' if '%i' in job else 'x'}.service").symlink_to(unit)
+
+    world.reclaim()
+
+    assert (named.exists(), control.exists()) == (True, False)
+
+
+def test_a_linked_skill_keeps_the_clone_that_it_lies_in(world):
+    repos = Repos(world)
+    register(world, repos.main)
+    repos.commit(repos.main, "skill/SKILL.md")
+    repos.git(repos.main, "push")
+    used, control = repos.clone("used"), repos.clone("control")
+    (skills := world.home / ".claude/skills").mkdir(parents=True)
+    (skills / "mine").symlink_to(used / "skill")
+
+    world.reclaim()
+
+    assert (used.exists(), control.exists()) == (True, False)
 
 
 def programs(world, claude, name):

@@ -13,7 +13,7 @@ from reclaimd.host.records import dig, open_regular, read_document, text_at
 from reclaimd.model import is_within
 
 _IN_HOME = (".local/bin", "bin", ".bin", ".cargo/bin", ".bun/bin", "go/bin")
-_SHARED = "/usr/local/bin"
+_SHARED = ("/usr/local", "/opt/homebrew", "/home/linuxbrew/.linuxbrew")  # Users install their own commands there too.
 _MOST_LINKS, _SCRIPT_BYTES = 40, 16 * 1024
 _HOME = re.compile(r"""(?<![\w/])~(?=/)|\$HOME\b|\$\{HOME\}""")
 _COMMENT = re.compile(r"\n\s*#(?! cmd-shim-target=).*|\0")  # pnpm names a command's target only in such a line.
@@ -24,12 +24,18 @@ def launcher_links(env: Environment, mounts: Container[str]) -> Iterator[tuple[s
     """Yield each link in the usual folders of commands and the user's own on PATH, with where it leads.
 
     A small script counts as a link to each path that it names. Each such folder is yielded too, since it may itself
-    lie in an item or lead into one. So is the source of each editable Python package that is beside a command.
+    lie in an item or lead into one. So is the source of each editable Python package that is beside a command, and
+    each package that `npm link` has put beside any folder on PATH.
     """
-    own = (env.home, env.path_variable("HOME") or env.home, _SHARED)  # HOME may lead through a link.
-    on_path = (each for each in env.variables.get("PATH", "").split(":") if any(is_within(each, top) for top in own))
+    homes = (env.home, env.path_variable("HOME") or env.home)  # HOME may lead through a link.
+    on_path = [each for each in env.variables.get("PATH", "").split(":") if each.startswith("/")]
+    own = [f"{env.home}/{name}" for name in _IN_HOME]
+    own += (each for each in on_path if any(is_within(each, home) for home in homes))
+    own += filter(None, (env.system_path(f"{top}/bin") for top in _SHARED))
+    for folder in dict.fromkeys((*own, *on_path)):
+        yield from linked_packages(f"{os.path.dirname(folder.rstrip('/'))}/lib/node_modules", mounts)
     commands: dict[str, str] = {}  # By the folder that it lies in, or leads into.
-    for folder in dict.fromkeys([*(f"{env.home}/{name}" for name in _IN_HOME), *on_path]):
+    for folder in dict.fromkeys(own):
         links, files = list[str](), list[str]()
         with suppress(OSError), os.scandir(real := resolve(folder, mounts)) as entries:
             yield folder, real
@@ -68,6 +74,25 @@ def editable_sources(folder: str, mounts: Container[str]) -> Iterator[str]:
             with suppress(OSError, ValueError):
                 if dig(origin := read_document(path), "dir_info", "editable") and (url := text_at(origin, "url")):
                     yield resolve_or_keep(unquote(url.removeprefix("file://")), mounts)
+
+
+def linked_packages(node_modules: str, mounts: Container[str]) -> Iterator[tuple[str, str]]:
+    """Yield each package that is a link out of a `node_modules`, with each step of where it leads."""
+    with suppress(OSError):
+        packages = resolve(node_modules, mounts)
+        for folder in (packages, *glob.glob(f"{glob.escape(packages)}/@*/")):
+            with os.scandir(folder) as entries:
+                links = [each.path for each in entries if each.is_symlink() and leads_out(each.path, packages)]
+            for link in links:
+                with suppress(OSError):
+                    yield from ((link, place) for place in destinations(link, mounts))
+
+
+def leads_out(symlink: str, top: str) -> bool:
+    """Say whether a link, as it is written, names a path outside a directory."""
+    with suppress(OSError):
+        return not is_within(os.path.normpath(os.path.join(os.path.dirname(symlink), os.readlink(symlink))), top)
+    return False
 
 
 def places_on_the_way(path: str, mounts: Container[str]) -> set[str]:

@@ -54,7 +54,7 @@ class Reader:
     disturbed: Mapping[str, Disturbance] = field(default_factory=dict)
     set_aside: Sequence[SetAside] = ()
     worked_at: Mapping[str, float] = field(default_factory=dict)  # By directory: the last activity of a session in it.
-    # Returns a veto if a service, a crontab or an MCP server's configuration names a path in a checkout.
+    # Returns a veto if a service, a crontab, an agent's settings or a project's link names a path in a checkout.
     named_by: Callable[[str], Verdict | None] = lambda _checkout: None
     # By path: trees that are not walked, since each is compared with the plan's fingerprint before it is deleted.
     planned: Mapping[str, Target] = field(default_factory=dict)

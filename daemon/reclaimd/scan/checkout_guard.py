@@ -9,6 +9,7 @@ from reclaimd.host.gitfiles import Form, checkouts_around, files_below, open_che
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import KINDS, Loss
 from reclaimd.model import Classification, Item, Target, Verdict
+from reclaimd.sources import OWN_PILES
 from reclaimd.sources.checkouts.contents import read_contents
 from reclaimd.sources.checkouts.neighbours import Neighbours
 from reclaimd.sources.checkouts.work import Inspector, active, cannot_tell, dirty
@@ -55,7 +56,7 @@ class CheckoutGuard:
 
     def _loss(self, item: Item, target: Target, path: str) -> Verdict | None:
         # A harness gets plugins and marketplaces by cloning them, and leaves marks of its own there.
-        is_download = path == target.path and item.loss is Loss.REBUILDABLE
+        is_download = path == target.path and item.loss is Loss.REBUILDABLE and item.harness != OWN_PILES
         try:
             checkout = open_checkout(path)
             if is_download and checkout and checkout.form is Form.CLONE and _is_unfinished(checkout.repository.git_dir):

@@ -197,7 +197,7 @@ def _gather(
     users = OutsideUsers(everywhere, worked_at, configured, reader.mounts)
 
     if in_projects or checkouts_in_stores(sessions) or _hold_any(sessions, known):
-        reader = replace(reader, worked_at=worked_at, named_by=unattended.veto)
+        reader = replace(reader, worked_at=worked_at, named_by=lambda top: unattended.veto(top) or users.veto(top, top))
         findings |= {name: found for name in NAMES if name not in stores and (found := look_in(name, reader, known))}
     findings = _with_items(without_claimed_piles(findings), lambda item: users.guarded(unattended.guarded(item)))
     if checkouts_in_stores(items := _items_of(findings)):

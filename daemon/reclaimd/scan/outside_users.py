@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import cached_property, reduce
 
-from reclaimd.host.gitfiles import ancestors
+from reclaimd.host.gitfiles import ancestors, checkouts_around
 from reclaimd.kinds import CONVERSATIONS, KINDS, Kind
-from reclaimd.model import Item, is_within
+from reclaimd.model import Item, Verdict, is_within
 from reclaimd.policy import lineage
 from reclaimd.shapes import Shape
 from reclaimd.sources.checkouts.links import Link, installed_links, links_near_top
@@ -31,12 +31,18 @@ class OutsideUsers:
         for target in item.targets:
             if target.shape is Shape.TREE and target.path in self._worked_at:
                 item = self._with_sessions_in(item, target.path)
-            # Build output has its own check, which knows its project's own links.
-            if target.path in self._links and target.path in item.paths and not KINDS[item.kind].used_by_project:
-                outside = (link for link in self._links[target.path] if not is_within(link.path, target.path))
-                if link := next(outside, None):
-                    item = item._replace(vetoes=(*item.vetoes, link.veto()))
+            top = target.root if KINDS[item.kind].used_by_project and item.project else target.path
+            if top in self._links and target.path in item.paths and (veto := self.veto(top, target.path)):
+                item = item._replace(vetoes=(*item.vetoes, veto))
         return item
+
+    def veto(self, top: str, path: str) -> Verdict | None:
+        """Return a veto if a project links into `path`, or above it but within `top`. Links of its own do not count."""
+        for link in self._links.get(top, ()):
+            is_own = is_within(link.path, top) or (top != path and link.checkout in checkouts_around([top]))
+            if not is_own and (is_within(link.destination, path) or is_within(path, link.destination)):
+                return link.veto()
+        return None
 
     def _with_sessions_in(self, item: Item, tree: str) -> Item:
         """Unlike a clone, a scratchpad cannot be made again. So it also gets the pins of those sessions."""

@@ -33,6 +33,7 @@ from reclaimd.sources.kit.locations import expand, find
 from reclaimd.state.context import Context
 from reclaimd.state.files import write_atomically
 
+_INSTALL_RECORD = "-extension-install.json"  # Of a linked extension, Gemini CLI and Qwen Code keep only this.
 # Each is a folder, as in `kit/locations.py`, and globs below it. These hold MCP servers or services.
 _IN_APPS = (
     "Claude/claude_desktop_config.json",
@@ -43,11 +44,18 @@ _IN_AGENT_HOME = (
     *(".claude.json", "*config.toml", "config.yaml", "*config.json", "settings*.json", "*mcp*.json"),
     *("settings/*mcp*.json", "data/settings/*mcp*.json", "agents/*", "skills/*/SKILL.md", "mcpServers/*"),
     *("extensions/*/*-extension.json", "antigravity/mcp_config.json", "hooks.json", "hooks/*.json"),
+    f"extensions/*/.*{_INSTALL_RECORD}",
 )
 _IN_CONFIG = (
     *("opencode/*.json*", "kilo/*.json*", "goose/config.yaml", "zed/settings.json", "crush/crush.json"),
     *("amp/settings.json*", "mcp/mcp.json", "github-copilot/*/mcp.json"),
-    *("systemd/user/*", "systemd/user/*.d/*", "containers/systemd/*", "autostart/*.desktop"),
+    *(
+        "systemd/user/*",
+        "systemd/user/*.d/*",
+        "systemd/user/*.wants/*@*",
+        "containers/systemd/*",
+        "autostart/*.desktop",
+    ),
 )
 _AGENT_HOMES = (
     *("~/.claude*", "~/.codex*", "~/.gemini*", "~/.qwen*", "~/.copilot*", "~/.pi/agent", "~/.cline", "~/.cursor"),
@@ -67,7 +75,10 @@ _IN_PROJECT = (
     *("opencode.json*", ".opencode/opencode.json*", "kilo.json*", "crush.json", ".crush.json"),
     ".continue/mcpServers/*",
 )
-_PROJECT_HOOKS = (".claude/settings*.json", ".*/hooks.json", ".github/hooks/*.json", ".claude/agents/*.md")
+_PROJECT_HOOKS = (
+    *(".claude/settings*.json", ".*/hooks.json", ".github/hooks/*.json", ".claude/agents/*.md"),
+    *(".git/hooks/pre-commit", ".git/hooks/commit-msg", ".git/hooks/pre-push"),  # These may run a worktree's Python.
+)
 _IN_SYSTEM = (
     *("etc/crontab", "etc/cron.d/*", "etc/systemd/user/*", "etc/systemd/system/*.service"),
     *("etc/cron.*ly/*", "etc/systemd/system/*.service.d/*", "etc/codex/*.toml", "etc/claude-code/*.json"),
@@ -75,15 +86,20 @@ _IN_SYSTEM = (
 )
 # Settings name projects for other reasons too, such as trust. So only what lies under these keys counts.
 _RUNS_KEY = re.compile(
-    r"(?:\w+\.)?(?:mcp|(?:mcp|context|agent)?_?servers|hooks|notify|plugins?|\w+Helper|\w*command)", re.IGNORECASE
+    r"(?:\w+\.)?(?:mcp|(?:mcp|context|agent)?_?servers|hooks|notify|plugins?|\w+Helper|\w*command"
+    r"|extensions|packages|skills|\w*marketplaces)",
+    re.IGNORECASE,
 )
 _HOME = re.compile(r"(?<![\w/])~(?=/)|\$HOME\b|\$\{(?:env:)?HOME\}|\{env:HOME\}|\$\{userHome\}|%h")
+_ASSIGNMENT = re.compile(r"""(?<!\w)(?=(\w+)=["']?([^\s"';]+))""")
+_VARIABLE = re.compile(r"\$\{?(\w+)\}?|(%u|~\w+)")
+_SECOND_CD = re.compile(r"(\bcd \S+?) *(?:&&|;) *cd (?!/)")
 _PROJECT = re.compile(r"\$\{(?:workspaceFolder|CLAUDE_PROJECT_DIR)\}|\$CLAUDE_PROJECT_DIR\b")
 _FRONT_MATTER = re.compile(rb"(?:\xef\xbb\xbf)?---\s*?\n(.*?)\n---", re.DOTALL)
 _NO_PATH = re.compile("[\\0\\ud800-\\udc7f\\udd00-\\udfff]")  # No file name decodes to these.
 _WORD = re.compile(r"""[^\s=:,;"'`()<>|&\[\]{}]+""")
 _LARGEST_BYTES = 64 * 2**20
-_MOST_WORDS = 6  # In one path.
+_MOST_WORDS, _LONGEST_PATH = 6, 4096  # Of one path.
 _CRONTAB, _CRONTAB_SECONDS = "your crontab", 5
 
 
@@ -165,7 +181,7 @@ class Unattended:
         # Such as a masked unit, or a link that leads nowhere. Unlike `isfile`, `is_absent` raises at a locked folder.
         if is_absent(real) or not os.path.isfile(real):
             return
-        if os.path.islink(path):  # As `systemctl link` makes for a unit that is kept in its project.
+        if real != path:  # A unit or a skill may be kept in its project, and be linked from here.
             self._note(path, [real])
         with open_regular(real) as file:
             commands = _commands_in(path, file.read(_LARGEST_BYTES), directory)
@@ -209,6 +225,7 @@ class Unattended:
         A relative path starts from `directory`, or from a directory that the lines name, as after `cd`.
         """
         text = _PROJECT.sub(lambda _: directory, _HOME.sub(lambda _: self._env.home, "\n".join(lines)))
+        text += "\n" + _SECOND_CD.sub(r"\1/", self._with_values(text))
         words = {word for word in _words_in(text) if word and not _NO_PATH.search(word)}
         paths = {word for word in words if word.startswith("/")}
         starts = [directory, *(each for each in paths if self._exists(each) and os.path.isdir(each))]
@@ -217,6 +234,20 @@ class Unattended:
             relative += (f"{directory}/{word}" for word in words - paths if "/" not in word)
         paths.update(filter(self._exists, relative))
         return {place for path in paths for place in places_on_the_way(path, self._mounts)}
+
+    def _with_values(self, text: str) -> str:
+        """Fill in the user's name, and the variables that the text itself sets."""
+        user, lines = self._env.variables.get("USER") or os.path.basename(self._env.home), []
+        values = {"USER": user, "LOGNAME": user, "%u": user, f"~{user}": self._env.home}
+
+        def filled(part: str) -> str:
+            return _VARIABLE.sub(lambda found: values.get(found[1] or found[2], found[0]), part)
+
+        for line in text.splitlines():
+            for name, value in _ASSIGNMENT.findall(line):
+                values[name] = filled(value)[:_LONGEST_PATH]
+            lines.append(filled(line))
+        return "\n".join(lines)
 
     def _exists(self, path: str) -> bool:
         try:
@@ -245,11 +276,14 @@ def _commands_in(path: str, content: bytes, directory: str) -> list[tuple[str, s
     if path.endswith(".md"):  # A subagent's or a skill's settings are in its front matter. The rest is prose.
         settings = _FRONT_MATTER.match(content)
         content = settings[1] if settings and re.search(rb"(?m)^(?:mcp|hooks)", settings[1]) else b""
+    if instance := re.search(r"@([^/]+)\.\w+$", path):  # A link that enables one instance of a template unit.
+        content = re.sub(rb"%[iI]", lambda _: os.fsencode(instance[1]), content)
     with suppress(ValueError, ExpatError, RecursionError):
         if path.endswith(".plist"):
             return list(_strings(plistlib.loads(content), directory, wanted=True))
         if document := tomllib.loads(os.fsdecode(content)) if path.endswith(".toml") else parse_record(content):
-            return list(_strings(document, directory, wanted="mcp" in os.path.basename(path)))
+            wanted = "mcp" in os.path.basename(path) or path.endswith(_INSTALL_RECORD)
+            return list(_strings(document, directory, wanted=wanted))
     return [(directory, line) for line in _uncommented(content)]
 
 

@@ -381,9 +381,28 @@ def test_the_preview_names_a_package_that_the_lock_file_lacks(world, claude, rep
     assert not top.exists()
 
 
-def venv_from(world, checkout, url):
+def test_the_preview_names_a_linked_package_that_the_lock_file_lacks(world, repos):
+    top, finish = npm(world, checkout := repos.worktree("task"))
+    (top / "mine").symlink_to(world.write("src/mine/index.js").parent)
+    (top / "member").symlink_to(checkout / "src")
+    finish()
+
+    assert world.reclaim().item(path=str(top), outcome="deleted")["note"].endswith("does not name mine")
+
+
+@pytest.mark.parametrize("is_own", [True, False])
+def test_an_editable_fork_outside_the_checkout_is_named(world, repos, is_own):
+    world.write((checkout := repos.worktree("task")) / "requirements.txt", "tiny==1.0")
+    top = venv_from(
+        world, checkout, (checkout if is_own else world.home / "fork").as_uri(), dir_info={"editable": True}
+    )
+
+    assert ("this copy of tiny-1.0" in world.reclaim().item(path=str(top), outcome="deleted")["note"]) != is_own
+
+
+def venv_from(world, checkout, url, **more):
     top, origin = venv(world, checkout), "tiny-1.0.dist-info/direct_url.json"
-    world.write(top / SITE / origin, json.dumps({"url": url}))
+    world.write(top / SITE / origin, json.dumps({"url": url, **more}))
     with open(top / SITE / "tiny-1.0.dist-info/RECORD", "a") as record:
         record.write(f"{origin},,\n")
     return top

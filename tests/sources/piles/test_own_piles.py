@@ -184,6 +184,16 @@ def test_a_match_has_the_guards_of_every_item(world, guard):
     assert (kept.exists(), control.exists()) == (True, False)
 
 
+def test_a_cache_that_is_a_new_repository_keeps_its_untracked_files(world):
+    kept, control = world.write("tool/kept/main.py"), world.write("tool/control/main.py")
+    Repos(world).git(kept.parent, "init")
+    define(world, "~/tool/*", kind="cache")
+
+    world.reclaim()
+
+    assert (kept.exists(), control.exists()) == (True, False)
+
+
 @pytest.mark.parametrize("inside", [True, False])
 def test_in_a_repository_only_ignored_files_are_offered_and_none_of_the_current_one(world, inside):
     main = Repos(world).main

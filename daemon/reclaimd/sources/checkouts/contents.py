@@ -10,13 +10,14 @@ from typing import NamedTuple
 from reclaimd.host.cache import Found
 from reclaimd.host.fingerprints import digest
 from reclaimd.host.gitfiles import ancestors
+from reclaimd.host.launchers import leads_out
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import FINDER_FILE
 from reclaimd.host.walk import Entries
 from reclaimd.model import Target
 from reclaimd.sources.checkouts.build_output.measuring import Output, read_output, unproven_output
 from reclaimd.sources.checkouts.build_output.table import Row, row_of
-from reclaimd.sources.checkouts.links import Link, leads_out, links_at
+from reclaimd.sources.checkouts.links import Link, links_at
 
 
 class Contents(NamedTuple):

@@ -1,6 +1,5 @@
 """Finds where one checkout uses the files of another, as when it links to the other's `node_modules`."""
 
-import glob
 import os
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
@@ -9,7 +8,7 @@ from typing import NamedTuple
 
 from reclaimd.host.gitfiles import ancestors
 from reclaimd.host.guarded import avoided_folder
-from reclaimd.host.launchers import destinations, editable_sources
+from reclaimd.host.launchers import destinations, editable_sources, linked_packages
 from reclaimd.host.mounts import resolve
 from reclaimd.model import Classification, Verdict, is_within
 
@@ -22,13 +21,6 @@ class Link(NamedTuple):
 
     def veto(self) -> Verdict:
         return Verdict(Classification.PROTECTED, f"{self.path} {self.verb} {self.destination}")
-
-
-def leads_out(symlink: str, checkout: str) -> bool:
-    """Say whether a link, as it is written, names a path outside a checkout."""
-    with suppress(OSError):
-        return not is_within(os.path.normpath(os.path.join(os.path.dirname(symlink), os.readlink(symlink))), checkout)
-    return False
 
 
 def links_at(checkout: str, symlinks: Iterable[str], mounts: Container[str]) -> Iterator[Link]:
@@ -55,7 +47,7 @@ def installed_links(checkout: str, mounts: Container[str]) -> Iterator[Link]:
     """Yield the packages that a checkout has installed by link, as with `npm install PATH` or `pip install -e`."""
     folders = _folders_in(checkout, mounts)
     for folder in (checkout, *(each for each in folders if os.path.lexists(f"{each}/node_modules"))):
-        yield from _linked_packages(checkout, f"{folder}/node_modules", mounts)
+        yield from (Link(*each, checkout) for each in linked_packages(f"{folder}/node_modules", mounts))
     found = [each for each in folders if os.path.lexists(f"{each}/pyvenv.cfg")]
     found += filter(os.path.lexists, (f"{each}/.venv" for each in folders))
     for environment in dict.fromkeys((f"{checkout}/.venv", f"{checkout}/venv", *found)):
@@ -69,15 +61,6 @@ def _folders_in(checkout: str, mounts: Container[str]) -> list[str]:
         folders = [each.path for each in entries if each.path not in mounts and each.is_dir(follow_symlinks=False)]
         return sorted(each for each in folders if not avoided_folder(each)) if os.path.lexists(f"{top}/.git") else []
     return []
-
-
-def _linked_packages(checkout: str, node_modules: str, mounts: Container[str]) -> Iterator[Link]:
-    with suppress(OSError):
-        packages = resolve(node_modules, mounts)
-        for folder in (packages, *glob.glob(f"{glob.escape(packages)}/@*/")):
-            with os.scandir(folder) as entries:
-                symlinks = [each.path for each in entries if each.is_symlink() and leads_out(each.path, packages)]
-            yield from links_at(checkout, symlinks, mounts)
 
 
 class IncomingLinks:

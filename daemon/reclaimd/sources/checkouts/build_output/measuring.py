@@ -9,13 +9,13 @@ from typing import NamedTuple
 from reclaimd.errors import cause_of
 from reclaimd.host.cache import Found, combined, stamp_of
 from reclaimd.host.hardlinks import Bundle
+from reclaimd.host.launchers import leads_out
 from reclaimd.host.reader import Reader
 from reclaimd.host.walk import Entries
 from reclaimd.model import Classification, Lock, Target, Verdict, is_within
 from reclaimd.sources.base import doubt
 from reclaimd.sources.checkouts.build_output.proof import Proof, Store, Unproven
 from reclaimd.sources.checkouts.build_output.table import Row
-from reclaimd.sources.checkouts.links import leads_out
 
 # Enough to reach `lib/python3.13/site-packages` or `TRIPLE/debug/deps`, which an install or a build changes.
 _STAMPED_DIRECTORIES = 64

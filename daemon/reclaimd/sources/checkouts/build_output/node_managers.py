@@ -81,7 +81,7 @@ def replaced_packages(mark: str, lock: str) -> Iterator[str]:
         ours, theirs = dig(installed, key), dig(locked, key)
         source = "integrity" if dig(ours, "integrity") and dig(theirs, "integrity") else "resolved"
         if any(dig(theirs, field) not in (None, dig(ours, field)) for field in ("version", source)):
-            yield f"this copy of {key.rpartition('node_modules/')[2]}@{dig(ours, 'version')}"
+            yield f"this copy of {key.rpartition('node_modules/')[2]}@{dig(ours, 'version') or 'link'}"
 
 
 def is_from_pnpm_lock(workspace: str, lock: str) -> bool:

@@ -13,6 +13,7 @@ from urllib.parse import unquote
 from reclaimd.host.gitfiles import read_lines
 from reclaimd.host.records import dig, open_regular, parse_record, text_at
 from reclaimd.host.walk import Entries
+from reclaimd.model import is_within
 from reclaimd.sources.checkouts.build_output.proof import (
     SLACK_NS,
     Proof,
@@ -67,7 +68,7 @@ def prove_venv(path: str, checkout: str) -> Proof:
         raise Unproven(reason)
     by_uv = any(line.startswith("uv =") for line in read_lines(f"{path}/pyvenv.cfg"))
     name = os.path.basename(lock)
-    unlisted = ", ".join(_not_named_in(lock, _packages_in(path)))
+    unlisted = ", ".join(_not_named_in(lock, _packages_in(path), checkout))
     return Proof(
         f"an install from {name}",
         _Records(path).edits,
@@ -101,10 +102,14 @@ def _packages_in(environment: str) -> list[str]:
     return sorted(glob.glob(f"{glob.escape(environment)}/lib/*/site-packages/*.dist-info"))
 
 
-def _origin_of(package: str) -> str:
-    """Return the address of a package that came from no index. An editable one has no files here to lose."""
+def _origin_of(package: str, own: str = "/") -> str:
+    """Return the address of a package that came from no index, unless it is editable and its source lies in `own`.
+
+    An editable one has no files here to lose.
+    """
     origin = parse_record(os.fsencode(read_text(f"{package}/direct_url.json")))
-    return "" if dig(origin, "dir_info", "editable") else unquote(text_at(origin, "url") or "")
+    url = unquote(text_at(origin, "url") or "")
+    return "" if dig(origin, "dir_info", "editable") and is_within(url.removeprefix("file://"), own) else url
 
 
 def _local_indexes(project: str) -> Iterator[str]:
@@ -128,7 +133,7 @@ def _with_included(lock: str) -> str:
     return "\n".join(texts)
 
 
-def _not_named_in(lock: str, packages: list[str]) -> Iterator[str]:
+def _not_named_in(lock: str, packages: list[str], checkout: str) -> Iterator[str]:
     """Yield the packages whose name, version or address the lock file lacks, as after an install by hand."""
 
     def normal(text: str) -> str:
@@ -141,7 +146,7 @@ def _not_named_in(lock: str, packages: list[str]) -> Iterator[str]:
     for name, version in _PIN.findall(text):
         pins[name].add(re.sub("(_0)+$", "", version))
     for package in packages:
-        title, origin = os.path.basename(package).removesuffix(".dist-info"), _origin_of(package)
+        title, origin = os.path.basename(package).removesuffix(".dist-info"), _origin_of(package, checkout)
         name, _, version = map(normal, title.partition("-"))
         source = origin.removeprefix("file://")
         spellings = (source, os.path.relpath(source, os.path.dirname(lock))) if source[:1] == "/" else (source,)
