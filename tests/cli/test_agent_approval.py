@@ -261,3 +261,17 @@ def test_a_read_only_state_directory_gives_the_command(world, claude):
     assert session.transcript.exists()
     assert approve(world, plan).code == 0
     assert not session.transcript.exists()
+
+
+def test_the_service_keeps_what_only_the_approvers_settings_keep(world, claude):
+    older, latest = claude.session(), claude.session()
+    world.set_age(latest.transcript, days=60)
+    strict = world.write("strict.toml", "[keep]\nlast_per_project = 1")
+    service = Service(world).start()
+    try:
+        plan = wait_for(lambda: world.run("status", "--json").json["plans"])[0]["id"]
+        world.run("approve", plan, "--yes", "--config", strict)
+    finally:
+        service.close()
+
+    assert (latest.transcript.exists(), older.transcript.exists()) == (True, False)

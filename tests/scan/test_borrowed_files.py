@@ -272,3 +272,25 @@ def test_the_archive_of_a_fork_too_large_for_a_scan_to_search_names_its_origin(w
     world.reclaim()
 
     assert [world.run("restore", each.id).code for each in (origin, unrelated)] == [0, 1]
+
+
+def test_a_pinned_fork_keeps_the_origin_whose_upload_it_names(world, claude):
+    origin, control = claude.session(), claude.session()
+    used, unused = (world.write(claude.root / f"uploads/{each.id}/spec.pdf") for each in (origin, control))
+    world.run("keep", fork_of(claude, origin, f"Read {used}").id)
+
+    world.reclaim()
+
+    assert (used.exists(), unused.exists()) == (True, False)
+
+
+def test_a_pin_covers_the_scratchpad_that_its_session_ran_in_though_no_scan_came_before_the_sweep(world, claude):
+    first, control = claude.session(scratchpad=True), claude.session(scratchpad=True)
+    guest = claude.session(project=first.scratchpad / "scratchpad")
+    world.run("keep", guest.id)
+    for each in (first, control, guest):
+        each.transcript.unlink()
+
+    world.reclaim()
+
+    assert (first.scratchpad.exists(), control.scratchpad.exists()) == (True, False)

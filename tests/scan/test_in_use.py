@@ -298,6 +298,22 @@ def test_a_scratchpad_stays_for_another_session_that_ran_in_it(world, claude, co
     assert (used.exists(), control.exists()) == (True, False)
 
 
+@pytest.mark.parametrize(("sort", "state"), [("scratchpad", "pinned"), ("scratchpad", "recent"), ("clone", "recent")])
+def test_an_apply_searches_all_of_a_long_thread_for_where_it_ran(world, claude, codex, repos, sort, state):
+    used, control = (each.parent for each in two_of_a_sort(world, claude, repos, sort))
+    thread, visit = codex.thread(), {"type": "turn_context", "payload": {"cwd": str(used)}}
+    earlier = map(json.loads, thread.rollout.read_text().splitlines())
+    world.write_lines(thread.rollout, *earlier, visit, {"text": "x" * 9 * 2**20})
+    if state == "recent":
+        world.set_age(thread.rollout, days=1)
+    else:
+        world.run("keep", thread.id)
+
+    world.reclaim()
+
+    assert (used.exists(), control.exists()) == (True, False)
+
+
 @pytest.mark.parametrize("sort", ["clone", "scratchpad", "install", "target"])
 @pytest.mark.parametrize("known_by", ["a deleted session", "a pin"])
 def test_a_project_without_sessions_still_keeps_what_it_links_to(world, claude, repos, sort, known_by):

@@ -8,6 +8,7 @@ import pytest
 
 from reclaimd.reclaim import apply
 from reclaimd.state.worktrees import remember_worktrees
+from support import aider
 from support.archives import archive_all
 from support.claude import Claude, turn
 from support.copilot import Copilot
@@ -33,7 +34,7 @@ def test_a_kept_session_that_clear_began_keeps_the_first_sessions_scratchpad(wor
 
     world.reclaim()
 
-    assert first.scratchpad.exists() == (how in ("pin", "project", "name"))
+    assert first.scratchpad.exists() == (how != "ended")
     assert (first.transcript.exists(), other.scratchpad.exists()) == (False, False)
 
 
@@ -159,3 +160,14 @@ def test_only_a_failed_read_in_another_home_keeps_an_orphan(world, claude, reada
         world.reclaim()
 
     assert orphan.folder.exists() is not readable
+
+
+@pytest.mark.parametrize("keep", ['main_sessions = ["aider"]', "last_per_project = 1"])
+def test_a_keep_for_conversations_covers_one_that_lies_in_a_scratchpad(world, claude, keep):
+    session, control = claude.session(scratchpad=True), claude.session(scratchpad=True)
+    aider.used_in(world, session.scratchpad / "scratchpad/try")
+    world.configure(f"[keep]\n{keep}")
+
+    world.reclaim()
+
+    assert (session.scratchpad.exists(), control.scratchpad.exists()) == (True, False)

@@ -265,3 +265,13 @@ def test_rules_that_tie_and_agree_are_merged(world, claude, pair):
     world.configure(CLIENT + CLIENT + 'subagent = "10d"')
 
     assert (survivors(world, pair), file.exists()) == ([True, False], False)
+
+
+@pytest.mark.parametrize("longer", ['[older_than]\ntranscript = "365d"\n', rule(harness="claude", transcript="365d")])
+def test_a_short_rule_does_not_cover_a_session_that_also_worked_elsewhere(world, claude, longer):
+    sessions = [claude.session(project="play") for _ in range(3)]
+    for session, place in zip(sessions, ("src/app", "play/deeper", ""), strict=True):
+        world.write_lines(session.transcript, turn(session, "Go"), turn(session, "There", cwd=str(world.home / place)))
+    world.configure(longer + rule(project="~/play", transcript="3d"))
+
+    assert survivors(world, sessions) == [True, False, False]

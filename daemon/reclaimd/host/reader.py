@@ -1,6 +1,7 @@
 """The read-only view of the disk that sources get, for the length of one look."""
 
 import errno
+import math
 import os
 import pickle
 import stat
@@ -50,7 +51,8 @@ class Reader:
     by_fingerprint: Cache | None = None
     only_sessions: Container[str] | None = None  # If set, a source may leave out all other sessions.
     in_brief: bool = False  # The report need not give each item's advice, so what only that needs may be skipped.
-    whole_sessions: bool = False  # Search all of a large session for the directories that it worked in. That is slow.
+    # A large session that was written since then is searched whole for the directories that it worked in. That is slow.
+    whole_since: float = math.inf
     disturbed: Mapping[str, Disturbance] = field(default_factory=dict)
     set_aside: Sequence[SetAside] = ()
     worked_at: Mapping[str, float] = field(default_factory=dict)  # By directory: the last activity of a session in it.

@@ -24,8 +24,11 @@ def with_planners_keep(context: Context, manifest: Manifest) -> Context:
         now = load_settings(file, home=context.env.home, variables={}, harnesses=names, default_keep=planned)
         keep = _stricter(planned, now.keep)
         rules.append(now.rules)
-    settings = replace(context.settings, keep=_stricter(context.settings.keep, keep))
-    return replace(context, settings=settings, planners_rules=tuple(rules))
+    return replace(also_keeping(context, keep), planners_rules=tuple(rules))
+
+
+def also_keeping(context: Context, keep: Keep) -> Context:
+    return replace(context, settings=replace(context.settings, keep=_stricter(context.settings.keep, keep)))
 
 
 def rules_at_apply(context: Context, manifest: Manifest, caller: Caller) -> policy.Rules:

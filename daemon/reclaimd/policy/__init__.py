@@ -1,5 +1,6 @@
 """Decides what may be deleted: items, rules and a time in, verdicts out. No I/O and no clock."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -7,7 +8,6 @@ from functools import cached_property, lru_cache
 from reclaimd.kinds import DEFAULT_AGES, KINDS, SHRINKS, Kind
 from reclaimd.model import Caller, Item, Pins, Verdict, is_within, line_id, placeless_id
 from reclaimd.model import Classification as Class
-from reclaimd.ordering import group_by
 from reclaimd.policy.ages import Age, AgeRules
 from reclaimd.policy.projects import has_unknown_project, may_be_in, touches
 from reclaimd.settings import Keep
@@ -284,12 +284,19 @@ def _age_and_keep_vetoes(item: Item, age: Age, rules: Rules, now: float) -> Iter
         may_be_latest = keep.last_per_project and not (item.orphan or item.archived_from or item.kind in SHRINKS)
         if may_be_latest or any(may_be_in(item, path) for path in (*keep.projects, *rules.pins.paths)):
             yield Verdict(Class.PROTECTED, "its project is unknown, and may be one that you keep")
-    if item.harness in keep.main_sessions and KINDS[item.kind].is_main_session:
-        yield Verdict(Class.PROTECTED, "main sessions are kept (keep.main_sessions)")
+    for each in (item, *item.inner):
+        if each.harness in keep.main_sessions and KINDS[each.kind].is_main_session:
+            yield Verdict(Class.PROTECTED, "main sessions are kept (keep.main_sessions)")
 
 
 def _latest_per_project(items: Iterable[Item], number: int) -> Iterator[Item]:
-    sessions = (item for item in items if KINDS[item.kind].is_main_session and not item.orphan and not item.group)
-    # Starting a harness and quitting leaves a session without a prompt, which must not displace a conversation.
-    for each in group_by(sessions if number else (), lambda it: (it.harness, it.project, it.prompt is None)).values():
-        yield from sorted(each, key=lambda item: (item.last_activity, item.id))[-number:]
+    """Yield the latest sessions of each project. One that lies inside another item gives that item."""
+    pairs = ((each, item) for item in (items if number else ()) for each in (item, *item.inner))
+    projects = defaultdict(list)
+    for session, item in pairs:
+        if KINDS[session.kind].is_main_session and not session.orphan and not session.group:
+            # Starting a harness and quitting leaves a session without a prompt, which must not displace a conversation.
+            projects[session.harness, session.project, session.prompt is None].append((session, item))
+    for found in projects.values():
+        found.sort(key=lambda pair: (pair[0].last_activity, pair[0].id))
+        yield from (item for _session, item in found[-number:])

@@ -58,6 +58,13 @@ class RuleSet:
             if is_new and (age := self._winner(harness, kind, (path,))):
                 yield age._replace(is_certain=not may_belong)
 
+    def elsewhere(self, item: Item, kind: Kind, usual: int) -> Iterator[Age]:
+        """Yield the age in each place outside its project and its store where a session worked, with a rule or not."""
+        own = (*_known_places(item), *(target.root for target in item.targets))
+        for place in item.directories:
+            if not any(is_within(place, each) or is_within(each, place) for each in own):
+                yield self._winner(_harness_of(item), kind, (place,)) or Age(usual)
+
     def matches(self, rule: Rule, item: Item) -> bool:
         """Say whether the rule names the item's harness and one of its projects, whatever the item's kind."""
         return self._covers(rule, _harness_of(item), (*_known_places(item), *_other_places(item)))
@@ -99,6 +106,8 @@ class AgeRules:
     def age_of(self, item: Item, usual: Mapping[Kind, int], sessions: Sequence[Item] = ()) -> Age:
         """Return how long the item must have been idle. `sessions` are those that a subagent belongs to."""
         ages = [self.own.deciding(item, item.kind) or Age(usual[item.kind]), Age(self.requested_seconds or 0)]
+        if ages[0].rule and ages[0].rule.project:
+            ages += self.own.elsewhere(item, item.kind, usual[item.kind])
         for rules, each in product((self.own, *self.others), (item, *sessions)):
             ages += filter(None, [rules.deciding(each, item.kind), *rules.possible(each, item.kind)])
         return max(ages, key=_SECONDS)

@@ -16,7 +16,7 @@ from reclaimd.host.stderr import warn
 from reclaimd.plans.approvers import Approver, approver_of, forget_unless_announced
 from reclaimd.plans.documents import Document
 from reclaimd.plans.edits import REASON_SUFFIX
-from reclaimd.plans.keeps import with_planners_keep
+from reclaimd.plans.keeps import also_keeping, with_planners_keep
 from reclaimd.plans.manifest import RESCAN, Manifest, open_manifest
 from reclaimd.plans.plan_file import Choice, check_choice, chosen_items, render_bare_plan_file
 from reclaimd.reclaim.apply import apply_plan
@@ -135,7 +135,7 @@ def _admit(context: Context, name: str, choice: Choice) -> tuple[Context, Manife
         approver = approver_of(history, manifest.id)
         if not plans.record_intent(history, manifest.id, render_bare_plan_file(choice)):
             raise PlanRefused(f"plan {manifest.id} has just been closed", remedy=RESCAN)
-    return context, manifest, approver
+    return also_keeping(context, approver.keep or context.settings.keep), manifest, approver
 
 
 def guarded_folder_of(context: Context, manifest: Manifest, choice: Choice) -> str | None:

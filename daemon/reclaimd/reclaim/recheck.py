@@ -1,5 +1,6 @@
 """Judges a plan's items again, by the scan's own sources and rules: all at the start, and each before it is deleted."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
@@ -12,7 +13,7 @@ from reclaimd.host.mounts import read_mounts
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.host.roots import why_unavailable
-from reclaimd.kinds import KINDS, LOSS_RANKS, SHRINKS
+from reclaimd.kinds import KINDS, LOSS_RANKS, SHRINKS, Kind
 from reclaimd.model import Classification, Item, Target, Verdict
 from reclaimd.plans.keeps import rules_at_apply
 from reclaimd.plans.manifest import Manifest
@@ -60,12 +61,16 @@ class _Pace:
 
 
 def discover_again(
-    context: Context, manifest: Manifest, patience: Patience, skipped: Mapping[str, Target], *, whole: bool = False
+    context: Context,
+    manifest: Manifest,
+    patience: Patience,
+    skipped: Mapping[str, Target],
+    whole_since: float = math.inf,
 ) -> Discovery:
-    """Look under the plan's roots without the index, and walk no `skipped` tree. See `Reader.whole_sessions`."""
+    """Look under the plan's roots without the index, and walk no `skipped` tree. See `Reader.whole_since`."""
     with context.state.history() as history:
         reader = Reader(
-            whole_sessions=whole,
+            whole_since=whole_since,
             disturbed=disturbances(history),
             set_aside=set_aside(history),
             planned=skipped,
@@ -92,6 +97,7 @@ class Recheck:
         # Where a session worked matters if a project is kept now, or may be kept once the session is in an archive.
         rules = (manifest.rules, context.settings.rules, *context.planners_rules)
         self._places_matter = any((*rules, context.settings.keep.projects, choice.archive))
+        self._workplaces = [item for item in approved if item.kind is Kind.SCRATCHPAD or KINDS[item.kind].nests]
         self._gone: set[str] = set()
         self._confirmed: set[str] = set()  # Items whose own and ancestors' trees have been walked.
         self._discover(trees_to_skip(approved))
@@ -104,8 +110,7 @@ class Recheck:
         """Find and judge all items, using the plan's measurements for the `skipped` trees."""
         self._harness_keeps = self._read_harness_keeps(read_mounts())  # First, so that no pin falls between the two.
         self._traced_for = set(load_pins(self._context).paths)  # Gone worktrees are traced only to kept projects.
-        whole = self._places_matter or bool(self._traced_for)
-        self._discovery = discover_again(self._context, self._manifest, self._patience, skipped, whole=whole)
+        self._discovery = discover_again(self._context, self._manifest, self._patience, skipped, self._whole_since())
         items = self._discovery.items
         self.items = {item.id: item for item in items}
         self.walks = Walks(skipped)
@@ -126,6 +131,16 @@ class Recheck:
             for item in reversed(items)
             if self._verdicts[item.id].failed_read
         }
+
+    def _whole_since(self) -> float:
+        """Return the time from which it matters where a session worked. An older one could not keep an item young."""
+        pins = load_pins(self._context)
+        has_scratchpads = any(item.kind is Kind.SCRATCHPAD for item in self._workplaces)
+        if self._places_matter or pins.paths or (has_scratchpads and (pins.items or self._harness_keeps)):
+            return -math.inf
+        ages = [self._rules.older_than_seconds.get(item.kind, 0) for item in self._workplaces]
+        ages += (self._rules.idle_project_seconds for item in self._workplaces if item.in_project)
+        return self._context.env.now() - max(ages, default=-math.inf)
 
     def refresh(self) -> None:
         """Take a new snapshot of the processes, mounts and pins."""

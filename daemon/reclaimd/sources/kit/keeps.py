@@ -33,7 +33,8 @@ def with_keeps_of(item: Item, other: Item) -> Item:
 def _shared_with_borrowed(items: Sequence[Item]) -> Sequence[Item]:
     """Give a session's keeps to the scratchpads and subagents of other sessions that it names, as a fork does.
 
-    The session then no longer lists those in its `outputs`, or merely being recent would keep them too.
+    The session then no longer lists those in its `outputs`, or they would stay for as long as it does. A scratchpad
+    is only made as young as the session.
     """
     parts = {item.id: item for item in items if item.kind in (Kind.SCRATCHPAD, Kind.SUBAGENT)}
     changed: dict[str, Item] = {}
@@ -43,7 +44,8 @@ def _shared_with_borrowed(items: Sequence[Item]) -> Sequence[Item]:
         for key in parts.keys() & session.outputs:
             shared = with_keeps_of(changed.get(key, parts[key]), session)
             places = other_directories(shared.project, *shared.directories, session.project, *session.directories)
-            changed[key] = shared._replace(directories=places)
+            used_at = session.last_activity if shared.kind is Kind.SCRATCHPAD else 0.0
+            changed[key] = shared._replace(directories=places, last_activity=max(shared.last_activity, used_at))
     return [changed.get(item.id, item) for item in items] if changed else items
 
 

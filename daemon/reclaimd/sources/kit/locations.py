@@ -75,8 +75,9 @@ def folder_name(project: str) -> str:
     return re.sub(r"[^A-Za-z0-9]", lambda match: "--" if match[0] > "\uffff" else "-", project)
 
 
-def blocks_to_search(stream: IO[bytes], *, whole: bool) -> Iterable[bytes]:
-    """Return the parts of a transcript to search for directories. `whole` is `Reader.whole_sessions`."""
+def blocks_to_search(stream: IO[bytes], whole_since: float) -> Iterable[bytes]:
+    """Return the parts of a transcript to search for directories. See `Reader.whole_since`."""
+    whole = os.fstat(stream.fileno()).st_mtime >= whole_since
     return overlapping_blocks(stream) if whole else [read_tail(stream, SEARCHED_BYTES)]
 
 

@@ -34,6 +34,7 @@ _TIMESTAMP = re.compile(rb'"timestamp":\s*"([^"]{10,40})"')
 _EARLIER_ID = re.compile(rf'"session_id":\s*"({UUID})"'.encode())
 # A fork is a copy, whose long tool results are still in its origin's folder. The literal start makes the search quick.
 _SAVED_RESULT = re.compile(rf"/tool-results/(?<=/({UUID})/tool-results/)".encode())
+_ATTACHMENT = re.compile(rf"/uploads/({UUID})/".encode())
 # Its task output and working files are still in its origin's scratchpad.
 _USED_SCRATCHPAD = re.compile(rf"/claude(?:-\d+)?/[\w-]+/({UUID})/(?:tasks|scratchpad)\b".encode())
 # A background subagent's output there is a link to the subagent's transcript.
@@ -109,7 +110,7 @@ def read_transcript(path: str, *, any_size: bool = False) -> Session:
         return facts
     vetoes = (IN_DESKTOP,) if desktop or _has_desktop_turn(tail) else (USED_IN_DESKTOP,) if used_in_desktop else ()
     title = clipped(name or _last(tail, "aiTitle") or command)
-    mentions = tuple(key for key in sorted(origins) if key[1] not in path)
+    mentions = tuple(key for key in sorted(origins) if key[1] not in os.path.basename(path))
     return facts._replace(title=title, named=name is not None, mentions=mentions, vetoes=vetoes)
 
 
@@ -121,10 +122,10 @@ def _directories(block: bytes) -> set[str]:
 
 
 def _mentions(block: bytes) -> Iterator[Key]:
-    """Yield the keys of the sessions with a transcript's tool results, and of the scratchpads and subagents it used."""
+    """Yield the keys of the sessions whose tool results or uploads it names, and of the scratchpads and subagents."""
     yield from (("subagent", *map(bytes.decode, found)) for found in set(_TASK_OUTPUT.findall(block)))
-    for kind, pattern in (("session", _SAVED_RESULT), ("scratchpad", _EARLIER_ID), ("scratchpad", _USED_SCRATCHPAD)):
-        yield from ((kind, key.decode()) for key in set(pattern.findall(block)))
+    for kind, *patterns in (("session", _SAVED_RESULT, _ATTACHMENT), ("scratchpad", _EARLIER_ID, _USED_SCRATCHPAD)):
+        yield from ((kind, key.decode()) for pattern in patterns for key in set(pattern.findall(block)))
 
 
 def _other_folder(path: str, project: str | None) -> str | None:

@@ -12,6 +12,7 @@ from reclaimd.model import Item, Verdict, is_within
 from reclaimd.sources.agents.cline.records import Row, read_rows, typed_text
 from reclaimd.sources.agents.cline.stores import HARNESS, Place, Store
 from reclaimd.sources.base import Findings, Lister, doubt, unreadable, unrecognised
+from reclaimd.sources.kit.copied_homes import with_originals
 from reclaimd.sources.kit.databases import free_space_item, reading
 from reclaimd.sources.kit.turns import Turn, TurnReader, turn_of
 from reclaimd.sources.session import Form, Session, file
@@ -55,7 +56,8 @@ def find_sessions(store: Store, reader: Reader) -> Findings:
                 vetoes=(*vetoes, *facts.vetoes, *own),
             )
         )
-    return Findings(sessions=sessions, items=[*items, *lister.failures])
+    stores = {key: row.messages_path.rsplit("/", 2)[0] for key, row in rows.items() if row.messages_path}
+    return Findings(sessions=list(with_originals(sessions, folder, stores)), items=[*items, *lister.failures])
 
 
 def _read_database(place: Place | None, reader: Reader) -> tuple[Mapping[str, Row], list[Item], list[Verdict]]:

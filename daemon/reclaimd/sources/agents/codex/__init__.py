@@ -16,7 +16,7 @@ from reclaimd.sources.agents.codex.index import HARNESS, Folder, Index, database
 from reclaimd.sources.agents.codex.liveness import PROGRAMS, newest_days, read_liveness
 from reclaimd.sources.agents.codex.rollout import read_rollout
 from reclaimd.sources.agents.codex.shrink import keep_unfinished, recheck_shrink, why_not_shrink
-from reclaimd.sources.agents.codex.threads import Home, keeps_of_other_homes, list_home
+from reclaimd.sources.agents.codex.threads import Home, keeps_of_other_homes, list_home, names_in_other_homes
 from reclaimd.sources.agents.codex.turns import read_turns
 from reclaimd.sources.agents.codex.unread import keep_what_may_be_needed
 from reclaimd.sources.agents.codex.usage import USAGE
@@ -77,7 +77,8 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
     homes = [list_home(path, _folders_of(path, roots), reader) for path in paths_of(roots, "home")]
     home_of = {path: home.path for home in homes for path in home.files}
     findings = Findings(
-        read=lambda path: read_rollout(home_of[path], path, whole=reader.whole_sessions),
+        sessions=list(names_in_other_homes(homes)),
+        read=lambda path: read_rollout(home_of[path], path, whole_since=reader.whole_since),
         review=partial(_review, homes, reader, env),
         liveness=partial(read_liveness, paths_of(roots, "home"), home_of),
         recheck=recheck_shrink,

@@ -18,6 +18,7 @@ from reclaimd.sources.kit.databases import Database, free_space_item, reading, s
 HARNESS = "codex"
 DATABASE_NAME = re.compile(r"(state|thread_history|turn_metadata|logs)_([0-9]+)\.sqlite")
 _ANY_DATABASE = re.compile(r"([a-z_]+)_([0-9]+)\.sqlite")
+_ROLLOUT_HOME = re.compile(r"(/[^\0]+)/(?:archived_)?sessions/")
 # "Pinned" is a section, and the user makes every other.
 _PIN_MARKS = {"thread_section_id": "thread_section_id IS NOT NULL", "is_pinned": "is_pinned != 0"}
 # Per database: the threads that Codex goes on with when they are next opened.
@@ -66,6 +67,7 @@ class Indexed(NamedTuple):
     pinned: bool = False
     updated: float | None = None
     attached_to: str | None = None
+    home: str | None = None  # The one in which Codex looks for its rollout.
 
 
 class Index(ExitStack):
@@ -142,8 +144,9 @@ class Index(ExitStack):
     def _read_threads(self, database: Database) -> None:
         marks = " OR ".join(sql for column, sql in _PIN_MARKS.items() if column in database.shape["threads"]) or "0"
         wanted = marks if self._only_pins else "1"
-        rows = database.connection.execute(f"SELECT {_thread_columns(database)} FROM threads WHERE {wanted}")
-        for thread, name, title, section, is_pinned, attached_to, *times in rows:
+        path = "rollout_path" if database.has("threads", "rollout_path") else "NULL"
+        rows = database.connection.execute(f"SELECT {path}, {_thread_columns(database)} FROM threads WHERE {wanted}")
+        for rollout, thread, name, title, section, is_pinned, attached_to, *times in rows:
             # The last database names a thread, but a pin or later activity in any of them counts.
             other = self.threads.get(thread, Indexed())
             times.append(other.updated)
@@ -153,6 +156,7 @@ class Index(ExitStack):
                 pinned=section is not None or bool(is_pinned) or other.pinned,
                 updated=max((at for at in times if isinstance(at, int | float)), default=None),
                 attached_to=attached_to if isinstance(attached_to, str) else other.attached_to,
+                home=found[1] if (found := _ROLLOUT_HOME.match(str(rollout))) else None,
             )
 
 

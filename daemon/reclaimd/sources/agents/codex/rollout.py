@@ -1,5 +1,7 @@
 """What a Codex rollout says about itself."""
 
+import math
+import os
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, dropwhile, islice
@@ -39,12 +41,13 @@ CONTEXT_TAGS = ("<environment_context>", "<user_instructions>")
 _CONTEXT_DIRECTORY = re.compile(r"<cwd>(.*)</cwd>|Current working directory: (.*)")
 
 
-def read_rollout(home: str, path: str, *, whole: bool = False) -> Session:
-    """Read a rollout's two ends and, with `whole`, search all of it for the directories that it worked in.
+def read_rollout(home: str, path: str, *, whole_since: float = math.inf) -> Session:
+    """Read a rollout's two ends and, if it was written since then, search all of it for its directories.
 
     Raises OSError, or ValueError if it does not start as a rollout does.
     """
     with open_regular(path) as stream:
+        whole = os.fstat(stream.fileno()).st_mtime >= whole_since
         if path.endswith(".zst"):
             with decompressed(stream) as unpacked:
                 facts = _read_head(home, unpacked)

@@ -18,6 +18,7 @@ from reclaimd.sources.agents.codex.index import HARNESS, Folder, Index, Indexed,
 from reclaimd.sources.agents.codex.rollout import ROLLOUT_NAME
 from reclaimd.sources.agents.codex.shrink import UNFINISHED
 from reclaimd.sources.base import UUID, Findings, Lister, unreadable
+from reclaimd.sources.kit.copied_homes import with_originals
 from reclaimd.sources.session import Form, Session
 
 _SIDE_FILES = {
@@ -88,6 +89,7 @@ def list_home(home: str, databases: Sequence[Folder], reader: Reader) -> Home:
                 vetoes=(*vetoes, *keeps.vetoes(key), *shared, *keeps.doubts),
             )
             threads.append(thread)
+    threads = [*with_originals(threads, home, {key: each.home for key, each in index.threads.items() if each.home})]
     found = Findings(sessions=threads, items=lister.failures).plus(find_free_space(each, reader) for each in databases)
     paths = {path for thread in threads for _form, path in (*thread.paths, *thread.records)}
     return Home(home, databases, found, paths, keeps, unfinished, hidden)
@@ -102,6 +104,15 @@ def _names_in_rollout_folders(home: str, lister: Lister) -> Iterator[tuple[str, 
                 folders.append(f"{folder}/{name}")
             else:
                 yield name, folder
+
+
+def names_in_other_homes(homes: Sequence[Home]) -> Iterator[Session]:
+    """Let a fork find its origin in another home if its own has none, as when its `sessions` is a link."""
+    if len(homes) > 1:
+        threads = (each for home in homes for each in home.found.sessions if each.records)
+        known = {name: each.key for each in threads for name in (each.key, *each.aliases)}
+        for (_its_home, name), key in known.items():
+            yield Session(key, aliases=tuple((home.path, name) for home in homes if (home.path, name) not in known))
 
 
 def keeps_of_other_homes(

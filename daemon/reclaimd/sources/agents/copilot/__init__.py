@@ -52,7 +52,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
     sidebars = read_sidebars(roots, reader)
     found = [find_sessions(home, reader, lister, sidebars, reads=str(since)) for home in homes]
     findings = Findings(
-        read=partial(read_record, since, whole=reader.whole_sessions),
+        read=partial(read_record, since, whole_since=reader.whole_since),
         hidden=lister.hidden(homes),
         review=lambda sessions, _unread: review_working_files(sessions, reader),
         items=lister.failures,

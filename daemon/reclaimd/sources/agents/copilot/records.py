@@ -39,21 +39,22 @@ _OWN_CLIENTS = (None, "github/cli", "sdk")  # The last is a script that gives no
 _ROLES = {"user.message": "user", "assistant.message": "assistant"}
 
 
-def read_record(since: float | None, path: str, *, whole: bool) -> Session:
+def read_record(since: float | None, path: str, *, whole_since: float) -> Session:
     """Read a session in any layout. `since` is the time of the earliest tool output. Raises OSError or ValueError."""
     if os.path.isdir(path):
-        return _read_folder(path, since, whole)
-    facts = _read_events(path, whole) if path.endswith(".jsonl") else _read_oldest(path)
+        return _read_folder(path, since, whole_since)
+    facts = _read_events(path, whole_since) if path.endswith(".jsonl") else _read_oldest(path)
     return facts._replace(outputs=read_mentions(path, since))
 
 
-def _read_folder(folder: str, since: float | None, whole: bool) -> Session:
+def _read_folder(folder: str, since: float | None, whole_since: float) -> Session:
     """Read a session's directory. Starting and quitting leaves a workspace with no events."""
     key, names, found = os.path.basename(folder), os.listdir(folder), []
     if WORKSPACE in names:
         found.append(_read_workspace(f"{folder}/{WORKSPACE}", is_empty=EVENTS not in names))
     if EVENTS in names:
-        found.append(_read_events(events := f"{folder}/{EVENTS}", whole)._replace(outputs=read_mentions(events, since)))
+        events = f"{folder}/{EVENTS}"
+        found.append(_read_events(events, whole_since)._replace(outputs=read_mentions(events, since)))
     is_stranger = not found and not SESSION_ID.fullmatch(key)
     layout = Session(
         untitled=f"{'Session' if EVENTS in names else 'Empty session' if found else 'Lost session'} {key}",
@@ -74,7 +75,7 @@ def _documents_note(folder: str, names: Container[str]) -> str | None:
     return f"contains what may be the only copy: {', '.join(held)}" if held else None
 
 
-def _read_events(path: str, whole: bool) -> Session:
+def _read_events(path: str, whole_since: float) -> Session:
     context = prompt = None
     with open_regular(path) as stream:
         understood = False
@@ -87,7 +88,7 @@ def _read_events(path: str, whole: bool) -> Session:
         if not understood:
             raise ValueError(f"{os.path.basename(path)} contains no event")
         last = next(records_with(b'"timestamp"', read_tail(stream, _END_BYTES)), None)
-        visited = set[str]().union(*map(_directories, blocks_to_search(stream, whole=whole)))
+        visited = set[str]().union(*map(_directories, blocks_to_search(stream, whole_since)))
     return Session(
         project=path_at(context, "cwd"),
         directories=(path_at(context, "gitRoot"), *sorted(visited)),

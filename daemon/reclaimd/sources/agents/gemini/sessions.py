@@ -45,7 +45,7 @@ def list_chats(root: str, folder: str, reader: Reader, lister: Lister) -> Iterat
 
 
 def _read(root: str, path: str, reader: Reader) -> Session | None:
-    return read_early(root, path, partial(read_transcript, whole=reader.whole_sessions), reader)
+    return read_early(root, path, partial(read_transcript, whole_since=reader.whole_since), reader)
 
 
 def _subagents(root: str, nest: str, parent: str, reader: Reader) -> Iterator[Session]:

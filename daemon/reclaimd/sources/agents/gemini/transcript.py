@@ -35,19 +35,19 @@ _AFTER_A_LIST = re.compile(rb'\]\s*,(?=\s*")')
 _NAMED_PATH = re.compile(r'[" ](?=(/[^"\\]{1,300}))')
 
 
-def read_transcript(path: str, *, whole: bool) -> Session:
+def read_transcript(path: str, *, whole_since: float) -> Session:
     """Read a transcript's two ends. Raises OSError, or ValueError if it names no session."""
     with open_regular(path) as stream:
-        return _read_lines(stream, whole) if path.endswith(".jsonl") else _read_object(stream)
+        return _read_lines(stream, whole_since) if path.endswith(".jsonl") else _read_object(stream)
 
 
-def _read_lines(stream: IO[bytes], whole: bool) -> Session:
+def _read_lines(stream: IO[bytes], whole_since: float) -> Session:
     records = head_records(stream)
     facts = _opening(next((each for each in records if "sessionId" in each), None), records)
     tail = read_tail(stream, _END_BYTES)
     updated = parse_time(_last_set(tail, "lastUpdated")) or facts.last_activity
     changes = (
-        each for block in blocks_to_search(stream, whole=whole) for each in records_with(b'"directories"', block)
+        each for block in blocks_to_search(stream, whole_since) for each in records_with(b'"directories"', block)
     )
     added = (path_at(path) for each in changes for path in list_at(each, "$set", "directories"))  # By /directory add.
     return facts._replace(

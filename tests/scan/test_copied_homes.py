@@ -1,0 +1,71 @@
+"""A second home may use the first one's files without any link: as a copy whose rows name them, or through a fork."""
+
+import shutil
+
+import pytest
+
+from support.cline import Cline
+from support.codex import PINNED_SECTION, Codex
+
+
+def copy_of(world, codex):
+    """Gives each row its rollout's full path, as Codex does, and then copies the home."""
+    codex.sql("state_5", "ALTER TABLE threads ADD COLUMN rollout_path TEXT")
+    for path in codex.root.rglob("rollout-*"):
+        codex.sql("state_5", "UPDATE threads SET rollout_path = ? WHERE id = ?", str(path), path.stem[-36:])
+    return Codex(world, shutil.copytree(codex.root, world.home / ".codex-work"), indexed=False)
+
+
+@pytest.mark.parametrize("listed", [False, True])
+@pytest.mark.parametrize("change", ["thread_section_id", "updated_at"])
+def test_a_thread_that_is_pinned_or_continued_in_a_copy_keeps_the_original(world, codex, change, listed):
+    kept, control = codex.thread(), codex.thread()
+    copy = copy_of(world, codex)
+    value = world.now if change == "updated_at" else PINNED_SECTION
+    copy.sql("state_5", f"UPDATE threads SET {change} = ? WHERE id = ?", value, kept.id)
+    world.configure(f'[harnesses.codex]\nmore_roots = ["{copy.root}"]' if listed else "")
+
+    world.reclaim()
+
+    assert (kept.rollout.exists(), control.rollout.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("state", ["a backup", "in use", "in use and listed"])
+def test_a_copy_that_is_in_use_keeps_every_original_until_it_is_listed(world, codex, state):
+    original = codex.thread()
+    copy = copy_of(world, codex)
+    if state != "a backup":
+        own = copy.thread()
+        copy.sql("state_5", "INSERT INTO threads (id, rollout_path) VALUES (?, ?)", own.id, str(own.rollout))
+    world.configure(f'[harnesses.codex]\nmore_roots = ["{copy.root}"]' if "listed" in state else "")
+
+    world.reclaim()
+
+    assert original.rollout.exists() == (state == "in use")
+    assert any(copy.root.rglob(original.rollout.name)) == ("listed" not in state)
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_a_session_that_is_renamed_in_a_copy_of_clines_home_keeps_the_original(world, listed):
+    cline = Cline(world)
+    kept, _control = cline.session(), cline.session()
+    copy = shutil.copytree(cline.root, world.home / ".cline-work/data")
+    cline.database.path = copy / "db/sessions.db"
+    cline.database.sql("UPDATE sessions SET metadata_json = ? WHERE session_id = ?", '{"title": "Mine"}', kept)
+    world.configure(f'[harnesses.cline]\nmore_roots = ["{copy}"]' if listed else "")
+
+    world.reclaim()
+
+    assert [each.name for each in cline.sessions.iterdir()] == [kept]
+
+
+def test_a_fork_that_is_archived_in_a_second_home_keeps_its_origin_in_the_shared_folder(world, codex):
+    origin, control, second = codex.thread(), codex.thread(), Codex(world, world.home / ".codex-work")
+    (second.root / "sessions").symlink_to(codex.root / "sessions")
+    world.write(second.root / f"shell_snapshots/{origin.id}.sh")
+    fork = second.thread(fork_of=origin, pinned=True, archived=True)
+    world.configure(f'[harnesses.codex]\nmore_roots = ["{second.root}"]')
+
+    world.reclaim()
+
+    assert [each.rollout.exists() for each in (fork, origin, control)] == [True, True, False]
