@@ -287,9 +287,11 @@ def test_a_pinned_fork_keeps_the_origin_whose_upload_it_names(world, claude):
 def test_a_pin_covers_the_scratchpad_that_its_session_ran_in_though_no_scan_came_before_the_sweep(world, claude):
     first, control = claude.session(scratchpad=True), claude.session(scratchpad=True)
     guest = claude.session(project=first.scratchpad / "scratchpad")
+    # Its folder is named after that place. This test's long path would cut the id off.
+    folder = guest.transcript.parent.rename(claude.root / f"projects/-tmp-claude-app-{first.id}-scratchpad")
     world.run("keep", guest.id)
-    for each in (first, control, guest):
-        each.transcript.unlink()
+    for transcript_file in (first.transcript, control.transcript, folder / guest.transcript.name):
+        transcript_file.unlink()
 
     world.reclaim()
 
