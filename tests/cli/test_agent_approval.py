@@ -275,3 +275,19 @@ def test_the_service_keeps_what_only_the_approvers_settings_keep(world, claude):
         service.close()
 
     assert (latest.transcript.exists(), older.transcript.exists()) == (True, False)
+
+
+def test_the_service_applies_the_approvers_rules_to_all_of_a_long_thread(world, codex):
+    thread, control = codex.thread(), codex.thread()
+    visit = {"type": "turn_context", "payload": {"cwd": str(world.write("client/README").parent)}}
+    earlier = map(json.loads, thread.rollout.read_text().splitlines())
+    world.write_lines(thread.rollout, *earlier, visit, {"text": "x" * 9 * 2**20})
+    strict = world.write("strict.toml", '[[rules]]\nproject = "~/client"\ntranscript = "365d"')
+    service = Service(world).start()
+    try:
+        plan = wait_for(lambda: world.run("status", "--json").json["plans"])[0]["id"]
+        world.run("approve", plan, "--yes", "--kind", "transcript", "--config", strict)
+    finally:
+        service.close()
+
+    assert (thread.rollout.exists(), control.rollout.exists()) == (True, False)

@@ -26,6 +26,20 @@ def test_yes_without_a_plan_takes_only_a_plan_of_the_users_own(world, claude, mo
     assert session.transcript.exists()
 
 
+@pytest.mark.parametrize("last", ["found nothing", "was an agent's", "was the user's"])
+def test_yes_without_a_plan_takes_only_the_plan_of_the_users_last_scan(world, claude, monkeypatch, last):
+    monkeypatch.setattr(approve, "at_terminal", lambda: True)
+    session = claude.session()
+    world.scan()
+    with monkeypatch.context() as patch:
+        patch.setitem(world.variables, "CLAUDECODE", "1" if last == "was an agent's" else "")
+        world.scan("--kind", "log" if last == "found nothing" else "transcript")
+
+    run = world.run("approve", "--yes")
+
+    assert ("Name the plan" in run.err) == session.transcript.exists() == (last != "was the user's")
+
+
 def test_approve_says_what_became_of_other_files_in_the_inbox(world, claude):
     session, _log = claude.session(), claude.debug_log()
     earlier = world.scan("--kind", "transcript")

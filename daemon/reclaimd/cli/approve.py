@@ -21,7 +21,8 @@ from reclaimd.plans.approval import edited, leave_out_kept, narrowed
 from reclaimd.plans.edits import agreed_choice, read_plan_files
 from reclaimd.plans.manifest import Manifest, open_manifest, plan_id
 from reclaimd.plans.picks import NO_PICKS, Picks, find_picks, picked
-from reclaimd.plans.plan_file import Choice, check_choice, chosen_items, keeping_only, refuse_unseen
+from reclaimd.plans.plan_file import Choice, check_choice, chosen_items, keeping_only
+from reclaimd.plans.provenance import refuse_unseen
 from reclaimd.reports.brief_receipt import brief_receipt
 from reclaimd.reports.plan import (
     Preview,
@@ -95,7 +96,7 @@ def approve(
     with context.state.history() as history:
         manifest = open_manifest(history, plan_id(history, plan), context.env.now())
         if yes and plan is None:
-            refuse_unseen(history, manifest)
+            refuse_unseen(history, manifest, context.env)
     check_project(context, selection.project, manifest.items)
     approve_plan(
         context,

@@ -155,7 +155,7 @@ def submit(context: Context, manifest: Manifest, choice: Choice, approver: Appro
             )
     name, choice = f"{manifest.id}-{secrets.token_hex(3)}.toml", replace(choice, approved=True)
     with context.state.history() as history:
-        announce(history, approver._replace(keep=context.settings.keep), name, choice)
+        announce(history, approver._replace(keep=context.settings.keep, rules=context.settings.rules), name, choice)
     write_atomically(f"{context.state.inbox}/{name}", render_bare_plan_file(choice))
     return name
 

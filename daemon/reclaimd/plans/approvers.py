@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from reclaimd.host.fingerprints import digest
 from reclaimd.plans.plan_file import Choice, render_bare_plan_file
-from reclaimd.settings import Keep
+from reclaimd.settings import Keep, Rule
 from reclaimd.state.history.plans import PlanState, plans_in
 from reclaimd.state.history.store import History, read_mark, transaction, write_mark
 
@@ -16,7 +16,9 @@ class Approver(NamedTuple):
     name: str = INBOX  # Or TERMINAL, SCRIPT or a harness's name.
     sessions: tuple[str, ...] = ()  # The agent's own, which the apply must keep.
     repositories: tuple[str, ...] = ()  # Where the approver works. The apply keeps what these use.
-    keep: Keep | None = None  # The approver's `[keep]`, since the service may read other settings.
+    # The approver's `[keep]` and `[[rules]]`, since the service may read other settings.
+    keep: Keep | None = None
+    rules: tuple[Rule, ...] = ()
 
 
 def announce(history: History, approver: Approver, file_name: str, choice: Choice) -> None:
@@ -25,7 +27,7 @@ def announce(history: History, approver: Approver, file_name: str, choice: Choic
         unfinished = {plan.id for state in (PlanState.OPEN, PlanState.APPLYING) for plan in plans_in(history, state)}
         records = {plan: record for plan, record in _records(history).items() if plan in unfinished}
         record = {"file": _file_digest(file_name, choice), **approver._asdict()}
-        record["keep"] = approver.keep and vars(approver.keep)
+        record |= {"keep": approver.keep and vars(approver.keep), "rules": list(map(vars, approver.rules))}
         write_mark(history, _MARK, records | {choice.plan: record})
 
 
@@ -41,7 +43,8 @@ def approver_of(history: History, plan: str) -> Approver:
     record = _records(history).get(plan, {})
     sessions, repositories = (tuple(record.get(key, ())) for key in ("sessions", "repositories"))
     keep = Keep.from_json(record["keep"]) if record.get("keep") else None
-    return Approver(record.get("name", INBOX), sessions, repositories, keep)
+    rules = tuple(Rule(**rule) for rule in record.get("rules", ()))
+    return Approver(record.get("name", INBOX), sessions, repositories, keep, rules)
 
 
 def _records(history: History) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 """Adds the planner's `[keep]` and `[[rules]]` to the applier's. A service or another shell may read other settings."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from reclaimd import policy
 from reclaimd.model import FLOOR_SECONDS, Caller
 from reclaimd.plans.manifest import Manifest
 from reclaimd.policy.ages import AgeRules
-from reclaimd.settings import Keep
+from reclaimd.settings import Keep, Rule
 from reclaimd.settings.loading import load_settings
 from reclaimd.state.context import Context, existing_settings, rule_set
 
@@ -24,11 +25,13 @@ def with_planners_keep(context: Context, manifest: Manifest) -> Context:
         now = load_settings(file, home=context.env.home, variables={}, harnesses=names, default_keep=planned)
         keep = _stricter(planned, now.keep)
         rules.append(now.rules)
-    return replace(also_keeping(context, keep), planners_rules=tuple(rules))
+    return also_keeping(context, keep, *rules)
 
 
-def also_keeping(context: Context, keep: Keep) -> Context:
-    return replace(context, settings=replace(context.settings, keep=_stricter(context.settings.keep, keep)))
+def also_keeping(context: Context, keep: Keep, *rules: Sequence[Rule]) -> Context:
+    """Add the `[keep]` and `[[rules]]` of other settings."""
+    settings = replace(context.settings, keep=_stricter(context.settings.keep, keep))
+    return replace(context, settings=settings, planners_rules=(*context.planners_rules, *rules))
 
 
 def rules_at_apply(context: Context, manifest: Manifest, caller: Caller) -> policy.Rules:

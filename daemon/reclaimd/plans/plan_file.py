@@ -8,14 +8,12 @@ from typing import Any
 from reclaimd.errors import PlanRefused
 from reclaimd.kinds import CONVERSATIONS, LOSS_RANKS, SHRINKS
 from reclaimd.model import Item
-from reclaimd.plans.manifest import BROWSE, Manifest
+from reclaimd.plans.manifest import Manifest
 from reclaimd.scan.lines import Line
 from reclaimd.scan.totals import total_bytes
 from reclaimd.settings.toml import parse_toml
 from reclaimd.shares import recounted
 from reclaimd.state.context import Context
-from reclaimd.state.history.plans import Origin, find_plan
-from reclaimd.state.history.store import History
 from reclaimd.text import count, one_line, shorten_home
 from reclaimd.units import format_age, format_date, format_size
 
@@ -186,19 +184,6 @@ def parse_plan_file(content: bytes) -> Choice:
         filtered=tuple(values["filtered"]),
         excepted=tuple(values["excepted"]),
     )
-
-
-def refuse_unseen(history: History, manifest: Manifest) -> None:
-    """Refuse a plan that the service or `browse` made. This is for `approve --yes` without a plan's id."""
-    entry = find_plan(history, manifest.id)
-    by_service = entry is not None and entry.origin != Origin.COMMAND
-    # Either may have planned everything since the user's own scan, without its filters and edits.
-    if by_service or manifest.command == BROWSE:
-        maker = "the service" if by_service else f"`reclaimd {BROWSE}`"
-        raise PlanRefused(
-            f"the newest plan, {manifest.id}, was made by {maker}, so you may not have seen it",
-            remedy="Name the plan that you mean: `reclaimd approve PLAN --yes`.",
-        )
 
 
 def check_lines(manifest: Manifest, choice: Choice) -> None:

@@ -3,11 +3,17 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from reclaimd.errors import PlanRefused
+from reclaimd.host.environment import Environment
 from reclaimd.kinds import KINDS, Kind
-from reclaimd.plans.manifest import Manifest, decode
+from reclaimd.plans.manifest import BROWSE, Manifest, decode
+from reclaimd.scan.caller import calling_harness
+from reclaimd.sources import source_named
 from reclaimd.state.context import Context
 from reclaimd.state.history.plans import Origin, PlanEntry, find_plan, stored_manifest_head
-from reclaimd.state.history.store import History
+from reclaimd.state.history.store import History, read_mark, write_mark
+
+_SHOWN_MARK = "plan of the last command"
 
 
 class Provenance(NamedTuple):
@@ -38,3 +44,28 @@ def _provenance(context: Context, manifest: Manifest, origin: str) -> Provenance
         if ages[kind] < configured and kind in (selection.kinds or KINDS) and selection.allows(KINDS[kind].loss)
     }
     return Provenance(manifest, origin, lowered)
+
+
+def record_shown(history: History, plan: Manifest | None, env: Environment) -> None:
+    """Record the plan that a command is about to show, or that it has none, and which harness ran the command."""
+    write_mark(history, _SHOWN_MARK, [plan and plan.id, calling_harness(env)])
+
+
+def refuse_unseen(history: History, manifest: Manifest, env: Environment) -> None:
+    """Refuse a plan that is not from the caller's own last scan. This is for `approve --yes` without a plan's id."""
+    entry, (shown, harness) = find_plan(history, manifest.id), read_mark(history, _SHOWN_MARK) or (None, None)
+    # Each may have planned more than the caller's own scan, without its filters and edits.
+    if entry is not None and entry.origin != Origin.COMMAND:
+        why = "was made by the service"
+    elif manifest.command == BROWSE:
+        why = f"was made by `reclaimd {BROWSE}`"
+    elif shown != manifest.id:
+        why = "is not from the last scan"
+    elif harness != calling_harness(env):
+        why = f"was made by {source_named(harness).label if harness else 'another command'}"
+    else:
+        return
+    raise PlanRefused(
+        f"the newest plan, {manifest.id}, {why}, so it may not be the one that you mean",
+        remedy="Name the plan: `reclaimd approve PLAN --yes`.",
+    )

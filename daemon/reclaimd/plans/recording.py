@@ -12,6 +12,7 @@ from reclaimd.plans.budgeted import record_budget_plan
 from reclaimd.plans.edits import read_copies
 from reclaimd.plans.manifest import Goal, Manifest, encode, is_encoded_as
 from reclaimd.plans.plan_file import render_plan_file, whole_plan
+from reclaimd.plans.provenance import record_shown
 from reclaimd.policy import lineage
 from reclaimd.scan.disappeared import record_disappeared
 from reclaimd.scan.indexing import save_index
@@ -65,6 +66,8 @@ def _store(context: Context, scan: Scan, goal: Goal | None) -> Manifest | None:
             plan, is_new = _plan_for(history, context, scan, goal) if has_plan else (None, False)
             entry = ScanEntry(scan.at, request.origin, is_whole, request.label, plan.id if plan else None)
             add_scan(history, entry, scan.totals, scan.project_sizes)
+            if request.origin is Origin.COMMAND:
+                record_shown(history, plan, context.env)
             record_budget_plan(history, scan, plan)
             retired = plans.retire_plans(history, scan.at)
         shrink(history)

@@ -135,7 +135,7 @@ def _admit(context: Context, name: str, choice: Choice) -> tuple[Context, Manife
         approver = approver_of(history, manifest.id)
         if not plans.record_intent(history, manifest.id, render_bare_plan_file(choice)):
             raise PlanRefused(f"plan {manifest.id} has just been closed", remedy=RESCAN)
-    return also_keeping(context, approver.keep or context.settings.keep), manifest, approver
+    return also_keeping(context, approver.keep or context.settings.keep, approver.rules), manifest, approver
 
 
 def guarded_folder_of(context: Context, manifest: Manifest, choice: Choice) -> str | None:

@@ -21,9 +21,8 @@ class Context:
     config: str | None  # As given with --config.
     state: State
     harnesses: KnownHarnesses
-    planners_rules: Sequence[
-        Sequence[Rule]
-    ] = ()  # For an apply: the `[[rules]]` of the planner's settings, then and now.
+    # For an apply: the `[[rules]]` of the planner's settings, then and now, and of the approver's.
+    planners_rules: Sequence[Sequence[Rule]] = ()
 
     @property
     def config_file(self) -> str:
