@@ -296,3 +296,16 @@ def test_a_pin_covers_the_scratchpad_that_its_session_ran_in_though_no_scan_came
     world.reclaim()
 
     assert (first.scratchpad.exists(), control.scratchpad.exists()) == (True, False)
+
+
+def test_a_pinned_import_of_gemini_keeps_its_own_plan_and_that_of_its_origin(world):
+    gemini = Gemini(world)
+    origin, control = gemini.session(), gemini.session()
+    imported = gemini.session(records=[{"content": f"Wrote {origin.folder}/{origin.id}/plans/plan.md"}])
+    plans = [world.write(each.folder / f"{each.id}/plans/plan.md") for each in (imported, origin, control)]
+    imported.transcript.rename(imported.transcript.with_name(f"session-1798768482566-{imported.id[:8]}.jsonl"))
+    world.run("keep", imported.id)
+
+    world.reclaim()
+
+    assert [each.exists() for each in plans] == [True, True, False]

@@ -1,6 +1,7 @@
 """A second home may use the first one's files without any link: as a copy whose rows name them, or through a fork."""
 
 import shutil
+from datetime import UTC, datetime
 
 import pytest
 
@@ -46,12 +47,18 @@ def test_a_copy_that_is_in_use_keeps_every_original_until_it_is_listed(world, co
 
 
 @pytest.mark.parametrize("listed", [False, True])
-def test_a_session_that_is_renamed_in_a_copy_of_clines_home_keeps_the_original(world, listed):
+@pytest.mark.parametrize("change", ["renamed", "continued"])
+def test_a_session_that_is_changed_in_a_copy_of_clines_home_keeps_the_original(world, change, listed):
     cline = Cline(world)
     kept, _control = cline.session(), cline.session()
     copy = shutil.copytree(cline.root, world.home / ".cline-work/data")
     cline.database.path = copy / "db/sessions.db"
-    cline.database.sql("UPDATE sessions SET metadata_json = ? WHERE session_id = ?", '{"title": "Mine"}', kept)
+    if change == "renamed":
+        cline.database.sql("UPDATE sessions SET metadata_json = ? WHERE session_id = ?", '{"title": "Mine"}', kept)
+    else:  # Cline writes the messages in the original, but the manifest in the copy.
+        now = datetime.fromtimestamp(world.now, UTC).isoformat()
+        cline.database.sql("UPDATE sessions SET updated_at = ? WHERE session_id = ?", now, kept)
+        world.set_age(copy / f"sessions/{kept}/{kept}.json", days=0)
     world.configure(f'[harnesses.cline]\nmore_roots = ["{copy}"]' if listed else "")
 
     world.reclaim()

@@ -312,3 +312,16 @@ def test_a_file_that_was_added_to_an_old_plugin_keeps_it(world, name, later, sta
     world.reclaim()
 
     assert old.exists() == stays
+
+
+@pytest.mark.parametrize("moved_in", [True, False])
+def test_an_older_file_that_was_moved_into_an_old_plugin_keeps_it(world, moved_in):
+    old, new = versions.plugin(world)
+    for path in (path for path in old.rglob("*") if path.is_file() and path.name != ".orphaned_at"):
+        world.write(new / path.relative_to(old), path.read_bytes())
+    world.write(old / "README.md"), world.write(new / "README.md")
+    world.set_age(world.write(old / "commands/mine.md"), days=400 if moved_in else 90)
+
+    world.reclaim()
+
+    assert old.exists() == moved_in

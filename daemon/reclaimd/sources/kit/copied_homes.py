@@ -28,8 +28,9 @@ def with_originals(sessions: Sequence[Session], store: str, recorded: Mapping[st
 
 
 def _went_on_elsewhere(session: Session) -> bool:
-    """Say whether a session's row is newer than all its own files."""
+    """Say whether a session's row is newer than its own messages. Cline writes its manifest in the copy."""
+    messages = [each for each in session.paths if each[1].endswith(".messages.json")] or session.records
     with suppress(OSError):
-        written = max((os.lstat(path).st_mtime for _form, path in session.records), default=0.0)
+        written = max((os.lstat(path).st_mtime for _form, path in messages), default=0.0)
         return (session.last_activity or 0.0) > written + MINUTE
     return True

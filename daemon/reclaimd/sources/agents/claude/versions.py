@@ -108,10 +108,11 @@ def _added_files(plugin: str) -> Iterator[str]:
         folders[:] = [name for name in folders if name not in _MADE_BY_TOOLS]
         for path in (f"{directory}/{name}" for name in names if name not in _MADE_BY_TOOLS):
             written[os.path.relpath(path, plugin)] = os.lstat(path).st_mtime
-    installed, folder = min(written.values(), default=0.0), os.path.dirname(plugin)
+    times, folder = sorted(written.values()), os.path.dirname(plugin)
     current = [f"{folder}/{name}" for name in os.listdir(folder) if is_absent(f"{folder}/{name}/{_ORPHAN_MARK}")]
     for name, at in sorted(written.items()):
-        is_added = at > installed + _INSTALL_SECONDS or _USERS_FILE.search(name)
+        # A file that was moved in keeps its time, and may be older than most.
+        is_added = max(at - times[0], times[len(times) // 2] - at) > _INSTALL_SECONDS or _USERS_FILE.search(name)
         if is_added and not any(filecmp.cmpfiles(plugin, other, [name], shallow=False)[0] for other in current):
             yield name
 

@@ -7,10 +7,10 @@ from functools import partial
 
 from reclaimd.host.mounts import resolve
 from reclaimd.host.reader import Reader
-from reclaimd.host.records import open_regular, overlapping_blocks
+from reclaimd.host.records import open_regular
 from reclaimd.kinds import Kind
 from reclaimd.model import Verdict
-from reclaimd.sources.agents.gemini.transcript import read_transcript
+from reclaimd.sources.agents.gemini.transcript import read_transcript, sessions_named_in
 from reclaimd.sources.base import (
     UUID,
     Lister,
@@ -23,11 +23,10 @@ from reclaimd.sources.session import Form, Session, log_at, merged, tree
 
 # Any other name beside `chats` may be the project's own, as `memory` is.
 _SESSION_FOLDER = re.compile(UUID)
-_TRANSCRIPT = re.compile(r"session-\d{4}-.*?(.{8})\.jsonl?")
+_TRANSCRIPT = re.compile(r"session-\d+-.*?(.{8})\.jsonl?")
 _SUBAGENT = re.compile(r"([\w-]+)\.jsonl?")
 _OUTPUTS = re.compile(r"session-([\w-]+)")
 _SAVED_CHAT = re.compile(r"checkpoint-.+\.json")
-_NAMED_FILES = re.compile(rb"/tool-outputs/session-([\w-]+)/"), re.compile(rf"/plans/(?<=/({UUID})/plans/)".encode())
 _ACTIVITY_LOG = re.compile(r"session-([\w-]+)\.jsonl")
 _HAS_PLANS = "contains a plan that may be the only copy"
 
@@ -84,8 +83,7 @@ def _keeps_of_saved_chats(folder: str, names: Iterable[str]) -> Iterator[tuple[s
         veto = listed(f"the saved chat {name} names its tool outputs or its plan")
         try:
             with open_regular(resolve(f"{folder}/{name}")) as stream:
-                for block in overlapping_blocks(stream):
-                    yield from ((key.decode(), veto) for each in _NAMED_FILES for key in each.findall(block))
+                yield from ((key, veto) for key in sessions_named_in(stream))
         except OSError as error:
             yield None, unreadable(f"{folder}/{name}, a saved chat that may name its files", error)
 

@@ -12,6 +12,7 @@ from reclaimd.host.records import (
     head_records,
     list_at,
     open_regular,
+    overlapping_blocks,
     parse_record,
     parse_time,
     path_at,
@@ -21,7 +22,7 @@ from reclaimd.host.records import (
 )
 from reclaimd.kinds import Kind
 from reclaimd.sources.agents.gemini.projects import lineage, project_hash
-from reclaimd.sources.base import clipped
+from reclaimd.sources.base import UUID, clipped
 from reclaimd.sources.kit.locations import blocks_to_search
 from reclaimd.sources.session import Session
 
@@ -32,13 +33,24 @@ _NOT_TYPED = (*CONTEXT_TAGS, "/", "?")
 _MESSAGES = re.compile(r'"messages"\s*:\s*\[')
 _BETWEEN_MESSAGES = re.compile(r"[\s,]*")
 _AFTER_A_LIST = re.compile(rb'\]\s*,(?=\s*")')
+_NAMED_FILES = re.compile(rb"/tool-outputs/session-([\w-]+)/"), re.compile(rf"/plans/(?<=/({UUID})/plans/)".encode())
+_IMPORTED = re.compile(r"/session-\d{13}-[^/]+$")  # By `--session-file`. It is a copy of another session.
 _NAMED_PATH = re.compile(r'[" ](?=(/[^"\\]{1,300}))')
 
 
 def read_transcript(path: str, *, whole_since: float) -> Session:
     """Read a transcript's two ends. Raises OSError, or ValueError if it names no session."""
     with open_regular(path) as stream:
-        return _read_lines(stream, whole_since) if path.endswith(".jsonl") else _read_object(stream)
+        facts = _read_lines(stream, whole_since) if path.endswith(".jsonl") else _read_object(stream)
+        origins = sessions_named_in(stream) - {facts.id} if _IMPORTED.search(path) else ()
+        return facts._replace(mentions=tuple(("session", key) for key in sorted(origins)))
+
+
+def sessions_named_in(stream: IO[bytes]) -> set[str]:
+    """Return the sessions whose tool outputs or plans a file names."""
+    return {
+        key.decode() for block in overlapping_blocks(stream) for each in _NAMED_FILES for key in each.findall(block)
+    }
 
 
 def _read_lines(stream: IO[bytes], whole_since: float) -> Session:
