@@ -354,8 +354,47 @@ def test_no_removal_is_advised_for_a_worktree_that_a_pinned_project_links_to(wor
     assert set(advice_of(world)) == {str(control)}
 
 
-@pytest.mark.parametrize("link", ["opt/homebrew/bin/tool", "usr/local/bin/tool", "opt/node/lib/node_modules/@my/tool"])
-def test_a_command_or_package_that_is_linked_outside_the_home_keeps_its_item(world, claude, repos, link):
+def test_the_list_gives_no_removal_line_for_a_pinned_worktree(world, repos):
+    pinned, control = repos.worktree("pinned"), repos.worktree("control")
+    world.run("keep", pinned)
+
+    notes = {item["path"]: item["note"] for item in world.run("list", "--kind", "worktree", "--json").json["items"]}
+
+    assert ["worktree remove" in notes[str(each)] for each in (pinned, control)] == [False, True]
+
+
+def test_a_main_checkout_keeps_what_it_links_to_though_sessions_ran_only_in_its_worktrees(world, claude):
+    repos = Repos(world, "tools")
+    claude.session(project=repos.worktree(world.home / ".codex/worktrees/a1/tools"))
+    used, control = two_of_a_sort(world, claude, repos, "scratchpad")
+    (repos.main / "data.csv").symlink_to(used)
+
+    world.reclaim()
+
+    assert (used.exists(), control.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("way", ["an older pip", "a quoted home"])
+def test_a_clone_stays_however_its_user_records_its_path(world, claude, repos, way):
+    used, control = (repos.clone(name) / "src" for name in ("used", "control"))
+    if way == "an older pip":
+        world.write(repos.main / ".venv/lib/python3.11/site-packages/easy-install.pth", f"import sys\n{used}\n")
+    else:
+        world.write(".local/bin/tool", f'#!/bin/sh\nexec node "$HOME"/{used.relative_to(world.home)}/app.py\n')
+
+    world.reclaim()
+
+    assert (used.exists(), control.exists()) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        *("opt/homebrew/bin/tool", "usr/local/bin/tool", "opt/node/lib/node_modules/@my/tool"),
+        "../home/.nvm/versions/node/v22.1.0/lib/node_modules/tool",
+    ],
+)
+def test_a_command_or_package_that_is_linked_in_another_prefix_keeps_its_item(world, claude, repos, link):
     used, control = two_of_a_sort(world, claude, repos, "clone")
     world.variables["PATH"] += f":{world.system}/opt/node/bin"
     (world.system / link).parent.mkdir(parents=True)

@@ -55,7 +55,13 @@ AGENT_SETTINGS = {
         lambda path: json.dumps({"source": str(path.parents[2]), "type": "link"}),
     ),
     "extension of Pi": (".pi/agent/settings.json", lambda path: json.dumps({"extensions": [str(path)]})),
-    "another project's git hook": ("src/other/.git/hooks/pre-commit", lambda path: f"INSTALL_PYTHON={path}"),
+    "package of Pi": (".pi/agent/settings.json", lambda _path: json.dumps({"packages": ["../../src/a"]})),
+    "a project's package of Pi": ("src/other/.pi/settings.json", lambda _path: json.dumps({"packages": ["../../a"]})),
+    "local marketplace": (
+        ".claude/plugins/known_marketplaces.json",
+        lambda path: json.dumps({"mine": {"source": {"source": "directory", "path": str(path.parents[2])}}}),
+    ),
+    "another project's git hook": ("src/other/.git/hooks/post-checkout", lambda path: f"INSTALL_PYTHON={path}"),
     "server of one project": (
         ".claude.json",
         lambda path: json.dumps({"projects": {str(path.parents[2]): json.loads(servers("./target/debug/my-app"))}}),
@@ -101,13 +107,28 @@ def test_a_path_counts_however_a_job_spells_it(world, claude, job):
     assert (named.exists(), control.exists()) == (True, False)
 
 
-def test_a_linked_skill_keeps_the_clone_that_it_lies_in(world):
+def test_a_named_script_keeps_the_target_of_a_crate_below_the_top_of_its_checkout(world):
+    targets = []
+    for name in ("named", "control"):
+        register(world, main := Repos(world, name).main)
+        targets.append(target(world, crate(world, main / "backend")))
+    NAMERS["service"](world, world.write("src/named/nightly.sh"))
+
+    world.reclaim()
+
+    assert [each.exists() for each in targets] == [True, False]
+
+
+@pytest.mark.parametrize(
+    "folder", [".claude/skills", ".agents/skills", ".config/opencode/skill", "src/shop/.claude/commands"]
+)
+def test_a_linked_skill_keeps_the_clone_that_it_lies_in(world, folder):
     repos = Repos(world)
     register(world, repos.main)
     repos.commit(repos.main, "skill/SKILL.md")
     repos.git(repos.main, "push")
     used, control = repos.clone("used"), repos.clone("control")
-    (skills := world.home / ".claude/skills").mkdir(parents=True)
+    (skills := world.home / folder).mkdir(parents=True)
     (skills / "mine").symlink_to(used / "skill")
 
     world.reclaim()

@@ -8,14 +8,22 @@ from contextlib import suppress
 from urllib.parse import unquote
 
 from reclaimd.host.environment import Environment
+from reclaimd.host.gitfiles import read_lines
 from reclaimd.host.mounts import check_answering, resolve, resolve_or_keep
 from reclaimd.host.records import dig, open_regular, read_document, text_at
 from reclaimd.model import is_within
 
 _IN_HOME = (".local/bin", "bin", ".bin", ".cargo/bin", ".bun/bin", "go/bin")
 _SHARED = ("/usr/local", "/opt/homebrew", "/home/linuxbrew/.linuxbrew")  # Users install their own commands there too.
+# Version managers give each release of Node its own global packages. The service's PATH may have another release.
+_NODE_RELEASES = (
+    *(".nvm/versions/node/*", ".config/nvm/versions/node/*", ".volta/tools/image/node/*", ".asdf/installs/nodejs/*"),
+    *(".local/share/mise/installs/node/*", ".local/share/fnm/node-versions/*/installation"),
+    "Library/Application Support/fnm/node-versions/*/installation",
+)
 _MOST_LINKS, _SCRIPT_BYTES = 40, 16 * 1024
-_HOME = re.compile(r"""(?<![\w/])~(?=/)|\$HOME\b|\$\{HOME\}""")
+_HOME = re.compile(r"""(?<![\w/])~(?=/)|"\$\{?HOME\}?"(?=/)|\$HOME\b|\$\{HOME\}""")
+_FULL_PATH = re.compile("/[^\0]*")
 _COMMENT = re.compile(r"\n\s*#(?! cmd-shim-target=).*|\0")  # pnpm names a command's target only in such a line.
 _PATH_IN_SCRIPT = re.compile(r"""["'](/[^"'\n:$]+)|(?<![\w./}])(/[^\s"':;$()<>|&]+)""")
 
@@ -25,15 +33,20 @@ def launcher_links(env: Environment, mounts: Container[str]) -> Iterator[tuple[s
 
     A small script counts as a link to each path that it names. Each such folder is yielded too, since it may itself
     lie in an item or lead into one. So is the source of each editable Python package that is beside a command, and
-    each package that `npm link` has put beside any folder on PATH.
+    each package that `npm link` has made global.
     """
     homes = (env.home, env.path_variable("HOME") or env.home)  # HOME may lead through a link.
     on_path = [each for each in env.variables.get("PATH", "").split(":") if each.startswith("/")]
     own = [f"{env.home}/{name}" for name in _IN_HOME]
     own += (each for each in on_path if any(is_within(each, home) for home in homes))
     own += filter(None, (env.system_path(f"{top}/bin") for top in _SHARED))
-    for folder in dict.fromkeys((*own, *on_path)):
-        yield from linked_packages(f"{os.path.dirname(folder.rstrip('/'))}/lib/node_modules", mounts)
+    prefixes = [os.path.dirname(folder.rstrip("/")) for folder in (*own, *on_path)]
+    for above, _star, below in (each.partition("/*") for each in _NODE_RELEASES):
+        with suppress(OSError):
+            top = resolve(f"{env.home}/{above}", mounts)
+            prefixes += [f"{top}/{name}{below}" for name in os.listdir(top)]
+    for prefix in dict.fromkeys(prefixes):
+        yield from linked_packages(f"{prefix}/lib/node_modules", mounts)
     commands: dict[str, str] = {}  # By the folder that it lies in, or leads into.
     for folder in dict.fromkeys(own):
         links, files = list[str](), list[str]()
@@ -74,6 +87,9 @@ def editable_sources(folder: str, mounts: Container[str]) -> Iterator[str]:
             with suppress(OSError, ValueError):
                 if dig(origin := read_document(path), "dir_info", "editable") and (url := text_at(origin, "url")):
                     yield resolve_or_keep(unquote(url.removeprefix("file://")), mounts)
+        for path in glob.glob(f"{library}/python*/*-packages/*.pth"):  # Older releases of pip record it only there.
+            with suppress(OSError):
+                yield from (resolve_or_keep(line, mounts) for line in read_lines(path) if _FULL_PATH.fullmatch(line))
 
 
 def linked_packages(node_modules: str, mounts: Container[str]) -> Iterator[tuple[str, str]]:

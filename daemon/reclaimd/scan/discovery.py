@@ -9,7 +9,7 @@ from itertools import chain
 from reclaimd.host.cache import read_stamp
 from reclaimd.host.environment import Environment, may_visit
 from reclaimd.host.fingerprints import digest
-from reclaimd.host.gitfiles import ancestors, checkouts_around
+from reclaimd.host.gitfiles import ancestors, checkouts_around, place_in_repository
 from reclaimd.host.hardlinks import Links
 from reclaimd.host.mounts import resolve
 from reclaimd.host.processes import ProcessTable
@@ -128,7 +128,7 @@ def discover(
         if name not in wanted and alone and not in_projects:
             return Findings()
         cache = index.cache_for(f"other sessions of {name}", _conditions(located, reader.mounts))
-        return look_under(name, located, replace(reader, cache=cache, links=Links()), context.env)
+        return look_under(name, located, replace(reader, cache=cache, links=Links()), context.env, pins)
 
     homes = OtherHomes(context, roots, known_homes or KnownHomes(), look_elsewhere)
     findings, known = _gather(context, look_in, roots, homes, reader, projects, goes_alone, in_projects=in_projects)
@@ -156,7 +156,7 @@ def rediscover(
     def goes_alone(_checkout: Item, inner: Item) -> bool:
         return inner.id in planned
 
-    look_elsewhere = partial(look_under, reader=replace(reader, links=Links()), env=context.env)
+    look_elsewhere = partial(look_under, reader=replace(reader, links=Links()), env=context.env, pins=pins)
     homes = OtherHomes(context, roots, known_homes, look_elsewhere)
     in_projects = any(source_named(name).per_project for name in roots.keys() & NAMES)
     findings, known = _gather(context, look_in, roots, homes, reader, projects, goes_alone, in_projects=in_projects)
@@ -190,7 +190,9 @@ def _gather(
     # These only guard what they use. Nothing in them is offered.
     unnamed = {*homes.known.projects, *kept_projects(context)} - named
     others = present_projects((each for each in unnamed if may_visit(each, context.env)), reader.mounts)
-    configured = sorted({*known, *others, *checkouts_around({*known, *others})})
+    tops = checkouts_around({*known, *others})
+    mains = filter(None, (place_in_repository(top, reader.mounts) for top in tops))
+    configured = sorted({*known, *others, *tops, *(each for each in mains if may_visit(each, context.env))})
     unattended = Unattended(context, chain(owned, *homes.paths.values()), configured, reader.mounts)
     everywhere = [*chain(_items_of(findings), *map(homes.sessions, homes.paths))]
     worked_at = last_worked_at(everywhere)

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from reclaimd import policy
@@ -263,6 +263,7 @@ def assess(
     staying = {item.id for item in items} - {item.id for item in taken} if len(taken) < len(items) else ()
     verdicts = policy.judge(items, rules, now=now, live=discovery.live, staying=staying)
     whole = request.selection.is_everything and wanted is None
+    taken = _without_removal_lines(taken, items, rules, now)
     judged = [tuple.__new__(Judged, (item, verdicts[item.id])) for item in taken]
     waiting = _find_waiting(context, discovery, request, judged)
     return Scan(
@@ -277,6 +278,18 @@ def assess(
         unmatched=list(_unmatched(context, items, rules.age_rules.own)) if whole else (),
         muted=context.settings.notify.mute,
     )
+
+
+def _without_removal_lines(taken: list[Item], items: Sequence[Item], rules: policy.Rules, now: float) -> list[Item]:
+    """Take the `git worktree remove` line off each registered worktree that the user keeps."""
+    by_id = cache(lambda: {item.id: item for item in items})
+
+    def checked(item: Item) -> Item:
+        if policy.is_kept_by_user(item, by_id(), rules) or policy.is_kept_by_rule(item, by_id(), rules, now):
+            return item._replace(details=item.details._replace(note="a pin or your settings keep it"))
+        return item
+
+    return [checked(it) if it.kind is Kind.WORKTREE and it.vetoes and it.details.note else it for it in taken]
 
 
 def _find_waiting(context: Context, discovery: Discovery, request: Request, judged: Sequence[Judged]) -> list[Waiting]:

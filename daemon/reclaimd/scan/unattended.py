@@ -19,71 +19,21 @@ from operator import itemgetter
 from pathlib import Path
 from xml.parsers.expat import ExpatError
 
-from reclaimd.host.gitfiles import ancestors
+from reclaimd.host.gitfiles import ancestors, checkouts_around
 from reclaimd.host.guarded import Guarded
 from reclaimd.host.launchers import launcher_links, places_on_the_way
-from reclaimd.host.mounts import resolve
+from reclaimd.host.mounts import resolve, resolve_or_keep
 from reclaimd.host.presence import is_absent
 from reclaimd.host.records import open_regular, parse_record
 from reclaimd.kinds import KINDS
 from reclaimd.model import Classification, Item, Verdict, is_within
 from reclaimd.ordering import group_by
+from reclaimd.scan import unattended_files as files
 from reclaimd.sources.base import unreadable
 from reclaimd.sources.kit.locations import expand, find
 from reclaimd.state.context import Context
 from reclaimd.state.files import write_atomically
 
-_INSTALL_RECORD = "-extension-install.json"  # Of a linked extension, Gemini CLI and Qwen Code keep only this.
-# Each is a folder, as in `kit/locations.py`, and globs below it. These hold MCP servers or services.
-_IN_APPS = (
-    "Claude/claude_desktop_config.json",
-    *("*/User/mcp.json", "*/User/settings.json", "*/User/profiles/*/mcp.json"),  # VS Code and its forks.
-    "*/User/globalStorage/*/settings/*mcp_settings.json",  # Cline, Roo Code and Kilo Code.
-)
-_IN_AGENT_HOME = (
-    *(".claude.json", "*config.toml", "config.yaml", "*config.json", "settings*.json", "*mcp*.json"),
-    *("settings/*mcp*.json", "data/settings/*mcp*.json", "agents/*", "skills/*/SKILL.md", "mcpServers/*"),
-    *("extensions/*/*-extension.json", "antigravity/mcp_config.json", "hooks.json", "hooks/*.json"),
-    f"extensions/*/.*{_INSTALL_RECORD}",
-)
-_IN_CONFIG = (
-    *("opencode/*.json*", "kilo/*.json*", "goose/config.yaml", "zed/settings.json", "crush/crush.json"),
-    *("amp/settings.json*", "mcp/mcp.json", "github-copilot/*/mcp.json"),
-    *(
-        "systemd/user/*",
-        "systemd/user/*.d/*",
-        "systemd/user/*.wants/*@*",
-        "containers/systemd/*",
-        "autostart/*.desktop",
-    ),
-)
-_AGENT_HOMES = (
-    *("~/.claude*", "~/.codex*", "~/.gemini*", "~/.qwen*", "~/.copilot*", "~/.pi/agent", "~/.cline", "~/.cursor"),
-    *("~/.kiro", "~/.kimi*", "~/.vibe", "~/.factory", "~/.continue", "~/.codeium/windsurf", "~/.openclaw"),
-)
-_PLACES = {
-    "~": (".claude.json", ".mcp.json", ".openclaw/openclaw.json", ".*-server*/data/User/mcp.json"),
-    "~/Library/Application Support": _IN_APPS,
-    "~/Library/LaunchAgents": ("*.plist",),
-    "<config>": (*_IN_APPS, *_IN_CONFIG),
-    "~/.config": (*_IN_APPS, *_IN_CONFIG),  # The service manager need not share this shell's variables.
-    "<data>": ("systemd/user/*", "systemd/user/*.d/*"),
-}
-_IN_PROJECT = (
-    *(".mcp.json", ".*/mcp*.json", ".kiro/settings/mcp.json", ".codex/config.toml", ".vibe/config.toml"),
-    *(".gemini/settings.json", ".qwen/settings.json", ".zed/settings.json", ".vscode/settings.json"),
-    *("opencode.json*", ".opencode/opencode.json*", "kilo.json*", "crush.json", ".crush.json"),
-    ".continue/mcpServers/*",
-)
-_PROJECT_HOOKS = (
-    *(".claude/settings*.json", ".*/hooks.json", ".github/hooks/*.json", ".claude/agents/*.md"),
-    *(".git/hooks/pre-commit", ".git/hooks/commit-msg", ".git/hooks/pre-push"),  # These may run a worktree's Python.
-)
-_IN_SYSTEM = (
-    *("etc/crontab", "etc/cron.d/*", "etc/systemd/user/*", "etc/systemd/system/*.service"),
-    *("etc/cron.*ly/*", "etc/systemd/system/*.service.d/*", "etc/codex/*.toml", "etc/claude-code/*.json"),
-    *("Library/LaunchAgents/*.plist", "Library/LaunchDaemons/*.plist"),
-)
 # Settings name projects for other reasons too, such as trust. So only what lies under these keys counts.
 _RUNS_KEY = re.compile(
     r"(?:\w+\.)?(?:mcp|(?:mcp|context|agent)?_?servers|hooks|notify|plugins?|\w+Helper|\w*command"
@@ -112,16 +62,18 @@ class Unattended:
         self._mounts = mounts
         self._namers: defaultdict[str, list[str]] = defaultdict(list)  # By each named path, and each directory above.
         self._doubt: Verdict | None = None
-        for location, patterns in _PLACES.items():
+        for location, patterns in files.PLACES.items():
             for folder in expand([location], env):
                 self._read_files(folder, patterns, env.home)
-        for folder in sorted({*homes, *expand(_AGENT_HOMES, env)}):
-            self._read_files(folder, _IN_AGENT_HOME, env.home)
+        for folder in sorted({*homes, *expand(files.AGENT_HOMES, env)}):
+            self._read_files(folder, files.IN_AGENT_HOME, env.home)
+            self._read_links(folder, files.LOADED)
         for project in projects:
-            self._read_files(project, (*_IN_PROJECT, *_PROJECT_HOOKS), project)
+            self._read_files(project, (*files.IN_PROJECT, *files.PROJECT_HOOKS), project)
+            self._read_links(project, files.LOADED_IN_PROJECT)
         if env.system:
             self._read_crontab(f"{context.state.directory}/crontab-paths.json")
-            for name in (name for each in _IN_SYSTEM for name in glob.glob(each, root_dir=env.system)):
+            for name in (name for each in files.IN_SYSTEM for name in glob.glob(each, root_dir=env.system)):
                 with suppress(OSError):  # What only root can read is not the user's.
                     self._read_file(os.path.join(env.system, name), env.home)
         for link, destination in launcher_links(env, mounts):
@@ -131,7 +83,8 @@ class Unattended:
         """Give an item a veto if a path in it is named. Build output also stays if its project is named."""
         veto = None
         if KINDS[item.kind].used_by_project and item.project:
-            project = item.targets[0].root
+            root = item.targets[0].root  # A Cargo target's is its crate, which may lie deeper in its checkout.
+            project = next((each for each in checkouts_around([root]) if not is_within(self._env.home, each)), root)
             if item.in_project and (namer := self._namer(project, project)):
                 veto = Verdict(Classification.PROTECTED, f"its project is not idle, since {namer} refers to it")
             veto = veto or self.veto(project, "its checkout") or (self._doubt if item.in_project else None)
@@ -150,7 +103,7 @@ class Unattended:
         """Find what names a path. The hooks of the `idle` directory do not count, since no session runs them."""
         namers, home = self._namers.get(path, ()), Path(self._env.home)  # The home's hooks run in every session.
         inside = (Path(each) for each in namers if is_within(each, idle))
-        own = (str(each) for each in inside if any(map(each.match, _PROJECT_HOOKS)) and each.parents[1] != home)
+        own = (str(each) for each in inside if any(map(each.match, files.FOR_SESSIONS)) and each.parents[1] != home)
         return min({*namers} - {*own}, default=None)
 
     def _note(self, namer: str, paths: Iterable[str]) -> None:
@@ -166,11 +119,18 @@ class Unattended:
             for pattern in patterns if len(patterns) > 1 else ():
                 self._read_files(folder, [pattern], directory)
             return
-        for path in paths:
+        for path in (path for path in paths if not path.endswith(".sample")):  # git does not run those hooks.
             try:
                 self._read_file(path, directory)
             except OSError as error:
                 self._note_failure(path, error)
+
+    def _read_links(self, folder: str, patterns: Sequence[str]) -> None:
+        """Note where those matches in a folder lead that are links, or lie behind one."""
+        with suppress(OSError):
+            for path in find(resolve(folder, self._mounts), patterns, self._mounts, lenient=True):
+                if (real := resolve_or_keep(path, self._mounts)) != path:
+                    self._note(path, [real])
 
     def _note_failure(self, path: str, error: OSError) -> None:
         if not isinstance(error, Guarded):  # The service never looks there, so a doubt would never end.
@@ -181,12 +141,12 @@ class Unattended:
         # Such as a masked unit, or a link that leads nowhere. Unlike `isfile`, `is_absent` raises at a locked folder.
         if is_absent(real) or not os.path.isfile(real):
             return
-        if real != path:  # A unit or a skill may be kept in its project, and be linked from here.
+        if os.path.islink(path):  # As `systemctl link` makes for a unit that is kept in its project.
             self._note(path, [real])
         with open_regular(real) as file:
             commands = _commands_in(path, file.read(_LARGEST_BYTES), directory)
         for start, each in group_by(commands, itemgetter(0)).items():
-            self._note(path, self._paths_in(map(itemgetter(1), each), start))
+            self._note(path, self._paths_in(map(itemgetter(1), each), start, os.path.dirname(path)))
 
     def _read_crontab(self, copy: str) -> None:
         """Ask `crontab`, since only it can read the user's table.
@@ -219,10 +179,11 @@ class Unattended:
             with suppress(OSError):
                 write_atomically(copy, json.dumps(present))
 
-    def _paths_in(self, lines: Iterable[str], directory: str) -> set[str]:
+    def _paths_in(self, lines: Iterable[str], directory: str, folder: str = "") -> set[str]:
         """Return the paths that some lines name, and where those lead.
 
-        A relative path starts from `directory`, or from a directory that the lines name, as after `cd`.
+        A relative path starts from `directory`, or from a directory that the lines name, as after `cd`. One that goes
+        up may also start from the `folder` of the lines' file, as Pi writes it.
         """
         text = _PROJECT.sub(lambda _: directory, _HOME.sub(lambda _: self._env.home, "\n".join(lines)))
         text += "\n" + _SECOND_CD.sub(r"\1/", self._with_values(text))
@@ -230,6 +191,7 @@ class Unattended:
         paths = {word for word in words if word.startswith("/")}
         starts = [directory, *(each for each in paths if self._exists(each) and os.path.isdir(each))]
         relative = [f"{start}/{word}" for start, word in product(starts, words - paths) if "/" in word]
+        relative += (f"{folder}/{word}" for word in words if folder and word.startswith("../") and word.strip("./"))
         if directory == self._env.home:  # The word "." or "node" in a project's own file does not name that project.
             relative += (f"{directory}/{word}" for word in words - paths if "/" not in word)
         paths.update(filter(self._exists, relative))
@@ -282,7 +244,7 @@ def _commands_in(path: str, content: bytes, directory: str) -> list[tuple[str, s
         if path.endswith(".plist"):
             return list(_strings(plistlib.loads(content), directory, wanted=True))
         if document := tomllib.loads(os.fsdecode(content)) if path.endswith(".toml") else parse_record(content):
-            wanted = "mcp" in os.path.basename(path) or path.endswith(_INSTALL_RECORD)
+            wanted = "mcp" in os.path.basename(path) or path.endswith(files.INSTALL_RECORDS)
             return list(_strings(document, directory, wanted=wanted))
     return [(directory, line) for line in _uncommented(content)]
 

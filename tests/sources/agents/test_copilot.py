@@ -410,3 +410,15 @@ def test_an_empty_directory_beside_an_older_record_is_no_orphan(world, copilot):
     scan = world.scan()
 
     assert ["orphan" in scan.session(each.id)["flags"] for each in (converted, lost)] == [False, True]
+
+
+def test_a_pin_in_vs_code_keeps_the_scratchpad_that_its_session_ran_in(world, claude, codex):
+    used, control = (claude.session(scratchpad=True).scratchpad / "scratchpad" for _ in range(2))
+    thread = codex.thread(project=used)
+    scan = world.scan("--kind", "scratchpad")
+    pins = [{"resource": f"openai-codex://route/local/{thread.id}", "pinned": True}]
+    store_in_editor(world, "workspaceStorage/a1", "agentSessions.state.cache", pins)
+
+    world.apply(scan)
+
+    assert (used.exists(), control.exists()) == (True, False)
