@@ -19,13 +19,8 @@ IN_AGENT_HOME = (
 _IN_CONFIG = (
     *("opencode/*.json*", "kilo/*.json*", "goose/config.yaml", "zed/settings.json", "crush/crush.json"),
     *("amp/settings.json*", "mcp/mcp.json", "github-copilot/*/mcp.json"),
-    *(
-        "systemd/user/*",
-        "systemd/user/*.d/*",
-        "systemd/user/*.wants/*@*",
-        "containers/systemd/*",
-        "autostart/*.desktop",
-    ),
+    *("systemd/user/*", "systemd/user/*.d/*", "systemd/user/*.wants/*@*"),
+    *("containers/systemd/*", "autostart/*.desktop"),
 )
 AGENT_HOMES = (
     *("~/.claude*", "~/.codex*", "~/.gemini*", "~/.qwen*", "~/.copilot*", "~/.pi/agent", "~/.cline", "~/.cursor"),
