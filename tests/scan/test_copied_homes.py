@@ -76,3 +76,20 @@ def test_a_fork_that_is_archived_in_a_second_home_keeps_its_origin_in_the_shared
     world.reclaim()
 
     assert [each.rollout.exists() for each in (fork, origin, control)] == [True, True, False]
+
+
+@pytest.mark.parametrize("state", ["named", "recent"])
+def test_a_transcript_that_went_on_in_another_home_keeps_its_tool_results(world, claude, state):
+    carried, control = claude.session(), claude.session()
+    folder = world.home / ".claude-work/projects" / carried.transcript.parent.name
+    copy, _idle = (
+        world.write(folder / each.transcript.name, each.transcript.read_text()) for each in (carried, control)
+    )
+    if state == "named":
+        copy.write_text(copy.read_text() + '{"type":"custom-title","customTitle":"Mine"}\n')
+    else:
+        world.set_age(copy, days=1)
+
+    world.reclaim()
+
+    assert (carried.folder.exists(), control.folder.exists()) == (True, False)

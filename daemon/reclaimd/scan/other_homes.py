@@ -131,6 +131,9 @@ class OtherHomes:
             return item._replace(vetoes=(*item.vetoes, veto), orphan=False)
 
         def as_origin(item: Item) -> Item:
+            # A session that went on in another home, under the same id, still names the files that it has here.
+            for twin in (each for each in users.get(item.id, ()) if each.named or each.size_bytes != item.size_bytes):
+                item = with_keeps_of(item, twin)._replace(last_activity=max(item.last_activity, twin.last_activity))
             if not (fork := forks.get(item.id)):
                 return item
             reason = f"a session in another home, {fork.targets[-1].root}, uses its files"

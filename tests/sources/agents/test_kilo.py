@@ -106,3 +106,16 @@ def test_a_kept_session_can_lose_its_event_copies(world, kilo):
 
     assert world.reclaim().item(kind="shrink")["harness"] == "kilo"
     assert (events_of(kilo, main), world.scan().session(main.id)["title"]) == ([], "Fix the total")
+
+
+@pytest.mark.parametrize("folder", ["wakeup", "cron"])
+def test_a_pending_wakeup_or_cron_task_keeps_its_session(world, kilo, folder):
+    main = kilo.session()
+    waiting, done = kilo.session(parent=main), kilo.session(parent=main)
+    scan = world.scan()
+    task = world.write(kilo.storage / f"{folder}/{waiting.id}/task_1.json", "{}")
+    (task.parents[1] / done.id).mkdir()
+
+    receipt = world.apply(scan)
+
+    assert [receipt.session(each.id)["classification"] for each in (waiting, done)] == ["skipped_protected", "deleted"]

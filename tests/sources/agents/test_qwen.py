@@ -96,6 +96,16 @@ def test_a_scheduled_task_keeps_its_session(world, qwen):
             assert verdicts(world, bound, control) == [AMBIGUOUS, AMBIGUOUS]
 
 
+def test_a_named_task_of_a_channel_keeps_its_session(world, qwen):
+    bound, control = qwen.session(), qwen.session()
+    file = qwen.root / "channels/daemon/a1/instances/telegram/named-sessions.json"
+    world.write(file, json.dumps({"owners": [{"tasks": [{"name": "taxes", "sessionId": bound.id}]}]}))
+
+    assert verdicts(world, bound, control) == [PROTECTED, CANDIDATE]
+    with mode(file.parent, 0):
+        assert verdicts(world, bound, control) == [AMBIGUOUS, AMBIGUOUS]
+
+
 def test_a_fork_is_as_old_as_its_last_record(world, qwen):
     yesterday = datetime.fromtimestamp(world.now - 86400, UTC).isoformat()
     fork = qwen.session(records=[said("user", "Again", timestamp=yesterday)])

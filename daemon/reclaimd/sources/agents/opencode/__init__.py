@@ -98,8 +98,10 @@ def _discover(program: Program, roots: Sequence[Root], reader: Reader, env: Envi
                 read_database(store, folder, path, reader)
             else:
                 sessions.append(read_backup(store, folder, path, reader))
+        woken, unknown = _read_wakeups(root, reader)
+        store.scheduled |= woken
         sessions += list_files(store, reader)
-        sessions += list_sessions(store, doubts)
+        sessions += list_sessions(store, [*doubts, *unknown])
 
     def review(items: Sequence[Item], _unread: object) -> Review:
         reviews = [StoreReview(store, items) for store in stores.values()]
@@ -149,8 +151,19 @@ def _read_keeps(program: Program, roots: Sequence[Root], reader: Reader) -> Iter
     pinned, doubts = _read_pins(roots)
     yield from (*pinned, *doubts)
     for data in paths_of(roots, "data"):
+        woken, unknown = _read_wakeups(data, reader)
+        yield from (*((data, session) for session in woken), *unknown)
         for root, path, is_in_use in _databases(program, data, roots, reader):
             yield from read_keeps(root, path, reader, scheduled_sessions) if is_in_use else [path]
+
+
+def _read_wakeups(data: str, reader: Reader) -> tuple[set[str], list[Verdict]]:
+    """Return the sessions that a wakeup or cron task of Kilo's will continue, or a veto if those cannot be listed."""
+    try:
+        tasks = find(f"{data}/storage", ["wakeup/*/*.json", "cron/*/*.json"], reader.mounts)
+        return {path.split("/")[-2] for path in tasks}, []
+    except OSError as error:
+        return set(), [unreadable(f"{error.filename or data}, which may list scheduled sessions", error)]
 
 
 def _read_pins(roots: Sequence[Root]) -> tuple[set[str], list[Verdict]]:

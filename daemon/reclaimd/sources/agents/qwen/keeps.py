@@ -1,4 +1,4 @@
-"""The sessions that the user has pinned or grouped in Qwen Code, and those that a scheduled task names."""
+"""The sessions that the user has pinned or grouped in Qwen Code, and those that a scheduled task or a channel names."""
 
 import os
 import re
@@ -6,17 +6,20 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from reclaimd.host.mounts import resolve, resolve_or_keep
+from reclaimd.host.mounts import read_mounts, resolve, resolve_or_keep
 from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
 from reclaimd.host.records import open_regular, overlapping_blocks, read_document, text_at
 from reclaimd.model import Root, Verdict
 from reclaimd.sources.base import UUID, listed, unreadable
+from reclaimd.sources.kit.locations import find
 
 _TASK_SESSION = re.compile(rf'"sessionId":\s*"({UUID})"'.encode())
 # A scheduled task can put its runs in a group too, but their entries look the same as the user's.
 _MARKS = ("pinnedAt", "groupId", "color")
-_SCHEDULED = listed("a scheduled task of Qwen Code names it")
+_SCHEDULED = listed("a scheduled task or a chat channel of Qwen Code names it")
+# A channel, such as Telegram, records its named tasks, its loops and each chat's current session.
+_IN_CHANNELS = ("*.json", "daemon/*/*.json", "daemon/*/instances/*/*.json")
 
 
 @dataclass(slots=True)
@@ -46,6 +49,11 @@ def read_keeps(roots: Sequence[Root]) -> Keeps:
             keeps.scheduled |= _read_scheduled(path)
         except OSError as error:
             keeps.unknown_tasks = unreadable(path, error)
+    for folder in (f"{root.path}/channels" for root in roots):
+        try:
+            keeps.scheduled.update(*map(_read_scheduled, find(folder, _IN_CHANNELS, read_mounts())))
+        except OSError as error:
+            keeps.unknown_tasks = unreadable(error.filename or folder, error)
     return keeps
 
 
