@@ -172,7 +172,8 @@ def test_opencodes_own_session_stays(world):
 
 
 @pytest.mark.parametrize("shell_has_left", [False, True])
-def test_the_agents_repository_stays_in_a_plan_made_elsewhere(world, claude, shell_has_left):
+@pytest.mark.parametrize("command", ["approve", "cleanup"])
+def test_the_agents_repository_stays_in_a_plan_made_elsewhere(world, claude, shell_has_left, command):
     own, other = (cargo.crate(world, world.home / name) for name in ("own", "other"))
     for project in (own, other):
         subprocess.run(["git", "init", "-q", project], check=True)
@@ -182,10 +183,15 @@ def test_the_agents_repository_stays_in_a_plan_made_elsewhere(world, claude, she
     world.variables |= VARIABLES["codex"]
     if shell_has_left:
         world.spawn("codex", directory=own)
+        world.directory = world.write("notes/README.md").parent
     else:
         world.directory = own
 
-    approve(world, plan)
+    if command == "approve":
+        approve(world, plan)
+    else:
+        for last in ("--json", "--apply"):
+            world.run("cleanup", "--cargo-targets", "--older-than", "14d", last)
 
     assert (own / "target").exists()
     assert not (other / "target").exists()

@@ -1,5 +1,6 @@
 """`approve` never takes more than the user's own edit of the plan left, and previews only what will go."""
 
+import io
 import os
 from pathlib import Path
 
@@ -60,6 +61,18 @@ def test_a_file_removed_in_the_editor_approves_nothing(world, claude, codex, edi
     run = world.run("approve", world.scan().plan_id, "--edit", "--yes", "--harness", "claude")
 
     assert (run.code, session.transcript.exists(), thread.rollout.exists()) == (int(stays), stays, True)
+
+
+@pytest.mark.parametrize(("editor", "stays"), [("true", True), ("echo >>", False)])
+def test_in_a_terminal_yes_still_asks_if_the_editor_saved_nothing(world, claude, monkeypatch, editor, stays):
+    session = claude.session()
+    world.variables["EDITOR"] = editor
+    monkeypatch.setattr(approve, "at_terminal", lambda: True)
+    monkeypatch.setattr("sys.stdin", io.StringIO("no\n"))
+
+    run = world.run("approve", world.scan().plan_id, "--edit", "--yes")
+
+    assert ("Type yes" in run.err) == session.transcript.exists() == stays
 
 
 def test_a_needed_session_that_has_a_subagent_is_left_out_of_the_preview(world, codex):

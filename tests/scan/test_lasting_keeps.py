@@ -236,3 +236,13 @@ def test_a_keep_covers_the_archive_of_a_session_that_only_moved_into_its_project
     world.apply(world.scan("--kind", "archive"))
 
     assert [item in path.name for path in archives.archives(world)] == [True]
+
+
+def test_a_harness_that_is_turned_off_after_the_plan_loses_nothing(world, claude, codex):
+    thread, control = codex.thread(), claude.session()
+    scan = world.scan()
+    world.configure("[harnesses.codex]\nenabled = false")
+
+    world.apply(scan)
+
+    assert (thread.rollout.exists(), control.transcript.exists()) == (True, False)

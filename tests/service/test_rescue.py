@@ -428,3 +428,19 @@ def test_a_period_of_zero_does_not_copy_a_session_that_is_in_use(world, claude):
     assert scan_on_schedule(world.context)["rescued"] == 0
     world.now += DAY
     assert scan_on_schedule(world.context)["rescued"] == 1
+
+
+@pytest.mark.parametrize("by", ["keep", "the service"])
+def test_a_pin_copies_a_session_that_it_keeps_because_its_worktree_cannot_be_traced(world, claude, by):
+    main = Repos(world).main
+    if by == "the service":
+        world.run("keep", main)
+    session, _other = (
+        aged(world, claude.session(project="worktrees/fix"), 25),
+        aged(world, claude.session(project="a"), 25),
+    )
+    shutil.rmtree(session.project)
+
+    world.run("keep", main) if by == "keep" else scan_by_service(world)
+
+    assert copied(world) == [session.id]

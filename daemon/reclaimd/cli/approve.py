@@ -35,7 +35,7 @@ from reclaimd.reports.plan import (
 )
 from reclaimd.reports.receipt import receipt_lines
 from reclaimd.reports.terminal import print_json, print_lines
-from reclaimd.scan.caller import approving_caller
+from reclaimd.scan.caller import approving_caller, current_caller
 from reclaimd.scan.selection import Selection
 from reclaimd.state.context import Context
 from reclaimd.text import one_line
@@ -131,9 +131,11 @@ def approve_plan(
     The full-screen view also shows the items in `kept`. If nothing is asked, the preview lists every path, or is
     left out with `brief`.
     """
-    caller, variables = approving_caller(context.env), context.env.variables
+    caller, variables = approving_caller(context.env, current_caller(context.env)), context.env.variables
     if edit:
-        choice, files = edited(context, manifest, selection, partial(open_in_editor, variables=variables), asks=asks)
+        editor = partial(open_in_editor, variables=variables)
+        choice, files, was_saved = edited(context, manifest, selection, editor, asks=asks)
+        asks = asks or (not was_saved and at_terminal())  # The user may have quit, or the editor does not wait.
     else:
         files = read_plan_files(context, manifest)
         choice = narrowed(manifest, agreed_choice(manifest, files), selection)

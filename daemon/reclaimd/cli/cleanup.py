@@ -26,7 +26,7 @@ from reclaimd.reports.plan import edit_lines, shortfall_lines
 from reclaimd.reports.progress import progress
 from reclaimd.reports.scan import scan_document
 from reclaimd.reports.terminal import print_json, print_lines
-from reclaimd.scan.caller import current_caller, enclosing_repository
+from reclaimd.scan.caller import approving_caller, current_caller, enclosing_repository
 from reclaimd.scan.scanning import Request, scan
 from reclaimd.scan.selection import Selection
 from reclaimd.sources import NAMES, source_named
@@ -73,7 +73,8 @@ def cleanup(
         plan, applied, left_out = _reviewed_plan(context, request), None, list[Judged]()
         if plan:
             files = read_plan_files(context, plan)
-            choice, left_out = leave_out_kept(context, plan, agreed_choice(plan, files), request.caller)
+            caller = approving_caller(context.env, request.caller)
+            choice, left_out = leave_out_kept(context, plan, agreed_choice(plan, files), caller)
             choice = with_agents_archives(context.env, plan, choice)
             expected = forecast(context, going_items(plan, choice), archive=choice.archive)
             print_lines([*edit_lines(context, plan, files), *shortfall_lines(expected, home)], sys.stderr)

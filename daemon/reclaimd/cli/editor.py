@@ -14,13 +14,22 @@ _STDERR = 2  # The editor and the pager draw here, since stdout may be a pipe fo
 _CLOSING_SECONDS = 5.0
 
 
-def open_in_editor(path: str, variables: Mapping[str, str]) -> None:
-    editor = variables.get("VISUAL") or variables.get("EDITOR") or "vi"
+def open_in_editor(path: str, variables: Mapping[str, str]) -> bool:
+    """Let the user edit a file. Say whether it was saved by the time that the editor ended."""
+    editor, before = variables.get("VISUAL") or variables.get("EDITOR") or "vi", _written(path)
     # As git does: the variable is a shell command, such as `code --wait`, and the path is only ever an argument.
     if status := _run(f'{editor} "$@"', ["editor", path], variables):
         raise PlanRefused(
             f"the editor `{editor}` ended with status {status}", remedy="The plan can still be used. Check $EDITOR."
         )
+    return _written(path) != before
+
+
+def _written(path: str) -> tuple[int, int, int] | None:
+    with suppress(OSError):
+        status = os.stat(path)
+        return status.st_ino, status.st_size, status.st_mtime_ns
+    return None
 
 
 def page(lines: Iterable[str], variables: Mapping[str, str]) -> None:

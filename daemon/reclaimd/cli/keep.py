@@ -15,7 +15,7 @@ from reclaimd.cli.options import Config, Format, FormatOption
 from reclaimd.errors import ReclaimdError, UsageError
 from reclaimd.kinds import CONVERSATIONS, KINDS, SHRINKS, Kind
 from reclaimd.model import Item, placeless_id, shown_id
-from reclaimd.policy import is_pinned
+from reclaimd.policy import is_pinned, may_be_in_kept_project
 from reclaimd.reclaim.archiving.rescue import rescue, swept_families
 from reclaimd.reports.pins import coverage_line, list_lines, pin_lines, pins_document
 from reclaimd.reports.progress import progress
@@ -127,7 +127,7 @@ def guard_against_sweeps(context: Context, added: PinFile, covered: Iterable[Ite
     families = [
         family
         for family in swept_families(scan.discovery.items)
-        if any(item.id in ids or is_pinned(item, pins) for item in family)
+        if any(item.id in ids or is_pinned(item, pins) or may_be_in_kept_project(item, pins.paths) for item in family)
     ]
     families.sort(key=lambda family: family[0].details.swept_at or now)  # Room may run out.
     sweeps = with_causes(coming_sweeps((family[0] for family in families), now, FORESEEABLE_SECONDS), scan.notes)

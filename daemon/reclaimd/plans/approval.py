@@ -61,11 +61,11 @@ def narrowed(manifest: Manifest, choice: Choice, selection: Selection) -> Choice
 
 
 def edited(
-    context: Context, manifest: Manifest, selection: Selection, edit: Callable[[str], None], *, asks: bool
-) -> tuple[Choice, list[PlanFile]]:
+    context: Context, manifest: Manifest, selection: Selection, edit: Callable[[str], bool], *, asks: bool
+) -> tuple[Choice, list[PlanFile], bool]:
     """Let the user edit the plan file. The lines that they remove stay removed, but a filter lasts only for this run.
 
-    Return what all the plan's files then agree on, within the filter, and those files.
+    Return what all the plan's files then agree on, within the filter, those files, and whether the user saved.
     """
     path, hidden = context.state.plan_file(manifest.id), set()
     copies = read_copies(context, manifest)
@@ -77,7 +77,7 @@ def edited(
         write_atomically(path, render_plan_file(manifest, shown, context))
     try:
         with _replaced_lines(path, inbox_instructions(manifest, context), editor_instructions(manifest, asks=asks)):
-            edit(path)
+            was_saved = edit(path)
     finally:
         if (after := read_own_file(context, manifest)) is None:
             raise ReclaimdError(
@@ -92,7 +92,7 @@ def edited(
                 path, render_plan_file(manifest, replace(after, delete=delete, filtered=filtered), context)
             )
     files = read_plan_files(context, manifest)
-    return keeping_only(agreed_choice(manifest, files), {*after.delete}), files
+    return keeping_only(agreed_choice(manifest, files), {*after.delete}), files, was_saved
 
 
 @contextmanager

@@ -1,14 +1,18 @@
 """Adds the planner's `[keep]` and `[[rules]]` to the applier's. A service or another shell may read other settings."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from reclaimd import policy
+from reclaimd.host.environment import Environment
 from reclaimd.model import FLOOR_SECONDS, Caller
 from reclaimd.plans.manifest import Manifest
 from reclaimd.policy.ages import AgeRules
-from reclaimd.settings import Keep, Rule
+from reclaimd.settings import Keep, Rule, Settings
 from reclaimd.settings.loading import load_settings
+from reclaimd.sources import OWN_PILES, source_named
+from reclaimd.sources.base import Search
 from reclaimd.state.context import Context, existing_settings, rule_set
 
 
@@ -18,14 +22,29 @@ def with_planners_keep(context: Context, manifest: Manifest) -> Context:
     Raises ReclaimdError if that file cannot be read.
     """
     keep = planned = manifest.keep or context.settings.keep
-    rules = [manifest.rules]
+    rules, now = [manifest.rules], context.settings if manifest.settings_file == context.config_file else None
     if (file := manifest.settings_file) and file != context.config_file and existing_settings(file):
         # No default may count: a variable may have lifted it for the planner.
         names = context.harnesses.names
         now = load_settings(file, home=context.env.home, variables={}, harnesses=names, default_keep=planned)
         keep = _stricter(planned, now.keep)
         rules.append(now.rules)
-    return also_keeping(context, keep, *rules)
+    withdrawn = _withdrawn(manifest, now, context.env) if now else frozenset()
+    return replace(also_keeping(context, keep, *rules), withdrawn=withdrawn)
+
+
+def _withdrawn(manifest: Manifest, settings: Settings, env: Environment) -> frozenset[str]:
+    """Return the ids of the items whose harness has been turned off, or whose pile has been changed."""
+    off = {name for name in manifest.roots if not settings.harness(name).enabled}
+    changed = set(manifest.roots.get(OWN_PILES, ()))
+    with suppress(OSError):
+        changed.difference_update(source_named(OWN_PILES).locate(Search(env=env, piles=lambda: settings.piles)))
+    roots = {root.path for root in changed}
+    return frozenset(
+        item.id
+        for item in (manifest.items if off or roots else ())
+        if item.harness in off or (item.harness == OWN_PILES and item.targets[-1].root in roots)
+    )
 
 
 def also_keeping(context: Context, keep: Keep, *rules: Sequence[Rule]) -> Context:
@@ -45,6 +64,7 @@ def rules_at_apply(context: Context, manifest: Manifest, caller: Caller) -> poli
         ),
         caller=caller,
         keep=context.keep_rules(main_sessions_lifted=manifest.main_sessions),
+        withdrawn=context.withdrawn,
     )
 
 

@@ -29,6 +29,7 @@ class Rules:
     keep: Keep = field(default_factory=Keep)
     pins: Pins = field(default_factory=Pins)
     struck: frozenset[str] = frozenset()  # Items whose line the user removed from the plan.
+    withdrawn: frozenset[str] = frozenset()  # Items whose pile or harness the settings no longer cover.
 
 
 def judge(
@@ -182,13 +183,13 @@ def must_outlast_sweep(family: Sequence[Item], rules: Rules) -> bool:
     kept_for = (head.details.swept_at or 0) - head.targets[-1].mtime
     return any(
         is_pinned(item, rules.pins)
-        or _may_be_in_kept_project(item, rules.keep.projects)
+        or may_be_in_kept_project(item, (*rules.keep.projects, *rules.pins.paths))
         or is_kept_by_rule(item, by_id, rules, item.last_activity + kept_for + HOUR)
         for item in family
     )
 
 
-def _may_be_in_kept_project(item: Item, projects: Sequence[str]) -> bool:
+def may_be_in_kept_project(item: Item, projects: Sequence[str]) -> bool:
     is_unknown = has_unknown_project(item)
     may_be = any(item.repository_unknown or (is_unknown and may_be_in(item, path)) for path in projects)
     return may_be or touches(item, projects)
@@ -263,6 +264,8 @@ def _family_vetoes(item: Item, rules: Rules, live: Verdict | None) -> Iterator[V
         yield Verdict(Class.PROTECTED, "you named or pinned it (keep.named)")
     if touches(item, rules.keep.projects):
         yield Verdict(Class.PROTECTED, "its project is kept (keep.projects)")
+    if item.id in rules.withdrawn:
+        yield Verdict(Class.PROTECTED, "the settings for its pile or harness have changed; scan again")
     if item.id in rules.struck:
         yield Verdict(Class.PROTECTED, "its line was removed from the plan")
     elif item.pinned_as and not rules.struck.isdisjoint(item.pinned_as):

@@ -20,9 +20,8 @@ def current_caller(env: Environment, repo: str | None = None) -> Caller:
     )
 
 
-def approving_caller(env: Environment) -> Caller:
+def approving_caller(env: Environment, caller: Caller) -> Caller:
     """Return the caller, with the repositories in which its harness runs, since an agent's shell may have left them."""
-    caller = current_caller(env)
     if (harness := calling_harness(env)) is None:
         return caller
     running = env.processes().programs(*source_named(harness).agent.programs)

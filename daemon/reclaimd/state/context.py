@@ -23,6 +23,7 @@ class Context:
     harnesses: KnownHarnesses
     # For an apply: the `[[rules]]` of the planner's settings, then and now, and of the approver's.
     planners_rules: Sequence[Sequence[Rule]] = ()
+    withdrawn: frozenset[str] = frozenset()  # For an apply: the ids that the planner's settings no longer cover.
 
     @property
     def config_file(self) -> str:
