@@ -264,7 +264,9 @@ def test_a_script_keeps_the_environment_whose_python_it_runs(world, claude, repo
 
 
 @pytest.mark.parametrize("sort", ["clone", "scratchpad"])
-@pytest.mark.parametrize("way", ["node_modules/lib", "web/node_modules/@ours/lib", ".venv", "env", "api/.venv"])
+@pytest.mark.parametrize(
+    "way", ["node_modules/lib", "web/node_modules/@ours/lib", ".venv", "env", "api/.venv", "api/venv"]
+)
 def test_what_a_project_has_installed_by_link_is_kept(world, claude, repos, way, sort):
     used, control = (each.parent.parent for each in two_of_a_sort(world, claude, repos, sort))
     scan = world.scan()
@@ -374,11 +376,15 @@ def test_a_main_checkout_keeps_what_it_links_to_though_sessions_ran_only_in_its_
     assert (used.exists(), control.exists()) == (True, False)
 
 
-@pytest.mark.parametrize("way", ["an older pip", "a quoted home"])
+@pytest.mark.parametrize("way", ["an older pip", "a quoted home", "a default value"])
 def test_a_clone_stays_however_its_user_records_its_path(world, claude, repos, way):
     used, control = (repos.clone(name) / "src" for name in ("used", "control"))
     if way == "an older pip":
         world.write(repos.main / ".venv/lib/python3.11/site-packages/easy-install.pth", f"import sys\n{used}\n")
+    elif way == "a default value":
+        world.write(
+            ".local/bin/tool", f'#!/bin/sh\nDIR="${{BOT:-/home/$USER/{used.parent.relative_to(world.home)}}}"\n'
+        )
     else:
         world.write(".local/bin/tool", f'#!/bin/sh\nexec node "$HOME"/{used.relative_to(world.home)}/app.py\n')
 
@@ -441,3 +447,31 @@ def test_a_clone_is_not_kept_for_ever_by_its_own_configuration(world, claude, re
     world.reclaim(), world.reclaim()
 
     assert not clone.exists()
+
+
+@pytest.mark.parametrize("sort", ["scratchpad", "target"])
+def test_a_worktree_in_which_no_session_ran_keeps_what_it_links_to(world, claude, repos, sort):
+    used, control = two_of_a_sort(world, claude, repos, sort)
+    if sort == "target":  # That of the main checkout, which the worktree lies in.
+        used = cargo.target(world, cargo.crate(world, repos.main)) / "debug/my-app"
+    (repos.worktree("task") / "data").symlink_to(used)
+
+    world.reclaim()
+
+    assert (used.exists(), control.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("known_by", ["a pin", "its approver"])
+def test_a_clone_stays_for_a_repository_without_sessions_that_borrows_its_objects(world, repos, known_by):
+    used, control = repos.clone("used"), repos.clone("control")
+    repos.git(project := world.write("src/trial/README.md").parent, "init")
+    world.write(project / ".git/objects/info/alternates", f"{used}/.git/objects\n")
+    scan = world.scan()
+    if known_by == "a pin":
+        world.run("keep", project)
+    else:
+        world.directory = project
+
+    world.run("approve", scan.plan_id, "--yes")
+
+    assert (used.exists(), control.exists()) == (True, False)

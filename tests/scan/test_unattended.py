@@ -120,7 +120,7 @@ def test_a_named_script_keeps_the_target_of_a_crate_below_the_top_of_its_checkou
 
 
 @pytest.mark.parametrize(
-    "folder", [".claude/skills", ".agents/skills", ".config/opencode/skill", "src/shop/.claude/commands"]
+    "folder", [".claude/skills", ".agents/skills", ".config/opencode/skill", "src/shop/.claude/agents"]
 )
 def test_a_linked_skill_keeps_the_clone_that_it_lies_in(world, folder):
     repos = Repos(world)
@@ -241,6 +241,19 @@ def test_an_idle_worktrees_own_hook_does_not_keep_its_packages(world):
 def test_half_of_a_character_in_a_command_hides_nothing(world, claude):
     named, control = (programs(world, claude, name)[0] for name in ("a", "b"))
     world.write(".claude.json", json.dumps({"projects": {"/\ud83d": json.loads(hook(f"/\ud83d ./\ud83d {named}"))}}))
+
+    world.reclaim()
+
+    assert (named.exists(), control.exists()) == (True, False)
+
+
+def test_a_hook_of_a_bare_repository_keeps_what_it_runs(world, claude):
+    named, control = (programs(world, claude, name)[0] for name in ("a", "b"))
+    repos, bare = Repos(world, "tools"), world.home / "src/site/.bare"
+    repos.git(world.home, "clone", "--bare", repos.main, bare)
+    repos.git(bare, "worktree", "add", bare.parent / "task")
+    claude.session(project=bare.parent / "task")
+    world.write(bare / "hooks/pre-commit", f"INSTALL_PYTHON={named}")
 
     world.reclaim()
 

@@ -22,10 +22,10 @@ _NODE_RELEASES = (
     "Library/Application Support/fnm/node-versions/*/installation",
 )
 _MOST_LINKS, _SCRIPT_BYTES = 40, 16 * 1024
-_HOME = re.compile(r"""(?<![\w/])~(?=/)|"\$\{?HOME\}?"(?=/)|\$HOME\b|\$\{HOME\}""")
+_HOME = re.compile(r"""(?<![\w/])~(?=/)|"\$\{?HOME\}?"(?=/)|\$HOME\b|\$\{HOME\}|/(?:home|Users)/\$\{?USER\b\}?""")
 _FULL_PATH = re.compile("/[^\0]*")
 _COMMENT = re.compile(r"\n\s*#(?! cmd-shim-target=).*|\0")  # pnpm names a command's target only in such a line.
-_PATH_IN_SCRIPT = re.compile(r"""["'](/[^"'\n:$]+)|(?<![\w./}])(/[^\s"':;$()<>|&]+)""")
+_PATH_IN_SCRIPT = re.compile(r"""["'](/[^"'\n:$]+)|(?<![\w./}])(/[^\s"':;$()<>|&}]+)""")
 
 
 def launcher_links(env: Environment, mounts: Container[str]) -> Iterator[tuple[str, str]]:

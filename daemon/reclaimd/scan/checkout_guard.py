@@ -77,7 +77,9 @@ class CheckoutGuard:
     @cached_property
     def _neighbours(self) -> Neighbours:
         own = (item.path for item in self._items if KINDS[item.kind].nests and item.path in item.targets[-1].checkouts)
-        return Neighbours(self._git, {*checkouts_around(self._projects), *checkouts_in_stores(self._items), *own})
+        # The agents' checkouts have been checked against each other, so they matter only to those in stores.
+        in_stores = checkouts_in_stores(self._items)
+        return Neighbours(self._git, {*checkouts_around(self._projects), *in_stores, *(own if in_stores else ())})
 
 
 def _is_unfinished(git_dir: str) -> bool:

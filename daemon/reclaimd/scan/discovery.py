@@ -9,7 +9,7 @@ from itertools import chain
 from reclaimd.host.cache import read_stamp
 from reclaimd.host.environment import Environment, may_visit
 from reclaimd.host.fingerprints import digest
-from reclaimd.host.gitfiles import ancestors, checkouts_around, place_in_repository
+from reclaimd.host.gitfiles import ancestors
 from reclaimd.host.hardlinks import Links
 from reclaimd.host.mounts import resolve
 from reclaimd.host.processes import ProcessTable
@@ -20,7 +20,7 @@ from reclaimd.scan.assembler import assemble
 from reclaimd.scan.checkout_guard import CheckoutGuard, checkouts_in_stores
 from reclaimd.scan.gone_worktrees import GoneWorktrees
 from reclaimd.scan.known_homes import KnownHomes
-from reclaimd.scan.known_projects import kept_projects, present_projects
+from reclaimd.scan.known_projects import kept_projects, present_projects, with_checkouts, with_worktrees
 from reclaimd.scan.lasting_pins import with_old_ids
 from reclaimd.scan.nesting import GoesAlone, settle_nesting
 from reclaimd.scan.other_homes import OtherHome, OtherHomes
@@ -190,19 +190,18 @@ def _gather(
     # These only guard what they use. Nothing in them is offered.
     unnamed = {*homes.known.projects, *kept_projects(context)} - named
     others = present_projects((each for each in unnamed if may_visit(each, context.env)), reader.mounts)
-    tops = checkouts_around({*known, *others})
-    mains = filter(None, (place_in_repository(top, reader.mounts) for top in tops))
-    configured = sorted({*known, *others, *tops, *(each for each in mains if may_visit(each, context.env))})
+    configured = with_checkouts({*known, *others}, context.env, reader.mounts)
     unattended = Unattended(context, chain(owned, *homes.paths.values()), configured, reader.mounts)
     everywhere = [*chain(_items_of(findings), *map(homes.sessions, homes.paths))]
     worked_at = last_worked_at(everywhere)
-    users = OutsideUsers(everywhere, worked_at, configured, reader.mounts)
+    users = OutsideUsers(everywhere, worked_at, with_worktrees(configured, context.env), reader.mounts)
 
     if in_projects or checkouts_in_stores(sessions) or _hold_any(sessions, known):
         reader = replace(reader, worked_at=worked_at, named_by=lambda top: unattended.veto(top) or users.veto(top, top))
         findings |= {name: found for name in NAMES if name not in stores and (found := look_in(name, reader, known))}
     findings = _with_items(without_claimed_piles(findings), lambda item: users.guarded(unattended.guarded(item)))
-    if checkouts_in_stores(items := _items_of(findings)):
+    items = _items_of(findings)
+    if checkouts_in_stores(items) or any(item.kind is Kind.WORKTREE for item in items):
         findings = _guarded(findings, CheckoutGuard(items, configured, reader, context.env))
     return with_shares(settle_nesting(findings, goes_alone), reader.links), known
 

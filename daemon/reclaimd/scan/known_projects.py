@@ -1,10 +1,12 @@
 """Remembers the projects that scans have seen. A project still needs what it links to or runs once its sessions go."""
 
-from collections.abc import Container, Iterable
+import os
+from collections.abc import Collection, Container, Iterable
+from contextlib import suppress
 
 from reclaimd.errors import ReclaimdError
-from reclaimd.host.environment import Environment
-from reclaimd.host.gitfiles import ancestors, may_exist
+from reclaimd.host.environment import Environment, may_visit
+from reclaimd.host.gitfiles import ancestors, checkouts_around, may_exist, place_in_repository, registered_worktrees
 from reclaimd.host.roots import may_be_unplugged
 from reclaimd.model import Item
 from reclaimd.scan.projects import gone_directories, locate_projects
@@ -30,6 +32,27 @@ def record_projects(history: History, projects: Iterable[str], items: Iterable[I
 def present_projects(projects: Iterable[str], mounts: Container[str]) -> set[str]:
     """Return where those projects lead that may exist."""
     return set(filter(may_exist, locate_projects(projects, mounts).real.values()))
+
+
+def with_checkouts(projects: Collection[str], env: Environment, mounts: Container[str]) -> list[str]:
+    """Add the checkout that each project lies in and, if that is a linked worktree, its main checkout."""
+    tops = checkouts_around(projects)
+    mains = filter(None, (place_in_repository(top, mounts) for top in tops))
+    return sorted({*projects, *tops, *(each for each in mains if may_visit(each, env))})
+
+
+def with_worktrees(projects: Collection[str], env: Environment) -> list[str]:
+    """Add the registered worktrees of those projects that are main checkouts or bare repositories."""
+    found = set(projects)
+    for project in projects:
+        with suppress(OSError):
+            common_dir = project if is_bare(project) else f"{project}/.git"
+            found.update(each for each in registered_worktrees(common_dir) if may_visit(each, env))
+    return sorted(found)
+
+
+def is_bare(project: str) -> bool:
+    return os.path.lexists(f"{project}/HEAD") and os.path.lexists(f"{project}/objects")
 
 
 def kept_projects(context: Context) -> list[str]:

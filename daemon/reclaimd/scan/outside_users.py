@@ -39,7 +39,10 @@ class OutsideUsers:
     def veto(self, top: str, path: str) -> Verdict | None:
         """Return a veto if a project links into `path`, or above it but within `top`. Links of its own do not count."""
         for link in self._links.get(top, ()):
-            is_own = is_within(link.path, top) or (top != path and link.checkout in checkouts_around([top]))
+            is_own = is_within(link.path, top)
+            if top != path:  # A crate may lie below its checkout, and a worktree inside a main checkout.
+                around = checkouts_around([top])
+                is_own = link.checkout in around or (is_own and checkouts_around([link.checkout]) == around)
             if not is_own and (is_within(link.destination, path) or is_within(path, link.destination)):
                 return link.veto()
         return None

@@ -29,6 +29,7 @@ from reclaimd.kinds import KINDS
 from reclaimd.model import Classification, Item, Verdict, is_within
 from reclaimd.ordering import group_by
 from reclaimd.scan import unattended_files as files
+from reclaimd.scan.known_projects import is_bare
 from reclaimd.sources.base import unreadable
 from reclaimd.sources.kit.locations import expand, find
 from reclaimd.state.context import Context
@@ -70,6 +71,8 @@ class Unattended:
             self._read_links(folder, files.LOADED)
         for project in projects:
             self._read_files(project, (*files.IN_PROJECT, *files.PROJECT_HOOKS), project)
+            if is_bare(project):
+                self._read_files(project, ["hooks/*"], project)
             self._read_links(project, files.LOADED_IN_PROJECT)
         if env.system:
             self._read_crontab(f"{context.state.directory}/crontab-paths.json")

@@ -31,6 +31,7 @@ AGENT_HOMES = (
 LOADED = (
     "*.md",
     *(f"{name}/*" for name in ("skill*", "command*", "prompts", "rules", "extensions", "plugin*", "hooks", "tool*")),
+    *("agent*/*", "output-styles/*", "command*/*/*"),
 )
 PLACES = {
     "~": (".claude.json", ".mcp.json", ".openclaw/openclaw.json", ".*-server*/data/User/mcp.json"),
@@ -48,7 +49,7 @@ IN_PROJECT = (
 )
 PROJECT_HOOKS = (
     *(".claude/settings*.json", ".*/hooks.json", ".github/hooks/*.json", ".claude/agents/*.md"),
-    *(".pi/settings.json", ".git/hooks/*"),
+    *(".pi/settings.json", ".git/hooks/*", ".githooks/*"),
 )
 _AGENTS_FOLDERS = (".agents", ".claude", ".codex", ".gemini", ".qwen", ".opencode", ".pi", ".cursor", ".github")
 LOADED_IN_PROJECT = tuple(map("/".join, product(_AGENTS_FOLDERS, LOADED)))

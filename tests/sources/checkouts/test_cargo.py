@@ -93,6 +93,12 @@ def test_data_named_like_a_dependency_stays(world, repos, name):
     stays(world, target, "dirty", "Cargo did not make")
 
 
+def test_a_script_in_the_programs_place_keeps_the_target(world, repos):
+    (program := (target := project(world, "wrapped")) / "debug/my-app").unlink()
+    world.write(program, "#!/bin/sh\nexec ./deps/my_app-0123456789abcdef --verbose\n")
+    stays(world, target, "dirty", "Cargo did not make debug/my-app")
+
+
 def in_new_layout(world, path):
     return cargo.target(world, path, new_layout=True)
 

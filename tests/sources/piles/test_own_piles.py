@@ -227,3 +227,33 @@ def test_a_projects_rule_covers_a_match_outside_git(world):
     world.reclaim()
 
     assert (kept.exists(), control.exists()) == (True, False)
+
+
+def test_a_match_inside_another_gives_it_its_checks_and_its_kind(world):
+    secret, notes = world.write("tool/a/profile/auth.json"), world.write("tool/b/notes/todo.txt")
+    control = world.write("tool/c/profile/page.html")
+    define(world, "~/tool/*/notes", kind="scratchpad", name="Notes")
+    define(world, "~/tool/**/*", kind="cache")
+    world.set_age(notes, days=10)
+
+    world.reclaim()
+
+    assert [each.exists() for each in (secret, notes, control)] == [True, True, False]
+
+
+@pytest.mark.parametrize("change", ["pattern", "kind", "removed"])
+def test_a_pile_that_is_changed_after_the_plan_keeps_its_matches(world, change):
+    kept, control = world.write("tool/results/a"), world.write("other/logs/a")
+    define(world, "~/other/logs/*", name="Other")
+    before = world.config.read_text()
+    define(world, "~/tool/*", kind="cache")
+    scan = world.scan()
+    world.configure(before)
+    if change != "removed":
+        define(
+            world, "~/tool/tmp-*" if change == "pattern" else "~/tool/*", kind="log" if change == "kind" else "cache"
+        )
+
+    world.apply(scan)
+
+    assert (kept.exists(), control.exists()) == (True, False)

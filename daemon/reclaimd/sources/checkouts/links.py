@@ -12,6 +12,8 @@ from reclaimd.host.launchers import destinations, editable_sources, linked_packa
 from reclaimd.host.mounts import resolve
 from reclaimd.model import Classification, Verdict, is_within
 
+_ENVIRONMENTS = (".venv", "venv", "env", ".env")  # The usual names of virtual environments.
+
 
 class Link(NamedTuple):
     path: str
@@ -49,8 +51,8 @@ def installed_links(checkout: str, mounts: Container[str]) -> Iterator[Link]:
     for folder in (checkout, *(each for each in folders if os.path.lexists(f"{each}/node_modules"))):
         yield from (Link(*each, checkout) for each in linked_packages(f"{folder}/node_modules", mounts))
     found = [each for each in folders if os.path.lexists(f"{each}/pyvenv.cfg")]
-    found += filter(os.path.lexists, (f"{each}/.venv" for each in folders))
-    for environment in dict.fromkeys((f"{checkout}/.venv", f"{checkout}/venv", *found)):
+    found += filter(os.path.lexists, (f"{each}/{name}" for each in folders for name in _ENVIRONMENTS))
+    for environment in dict.fromkeys((*(f"{checkout}/{name}" for name in _ENVIRONMENTS), *found)):
         for source in editable_sources(f"{environment}/bin", mounts):
             yield Link(environment, source, checkout, "has an editable install of")
 

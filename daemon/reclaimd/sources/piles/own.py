@@ -24,6 +24,7 @@ from reclaimd.sources.piles.look import Look
 from reclaimd.sources.piles.offers import Offered, offered_at, with_offered
 from reclaimd.sources.piles.row import About
 
+_BY_CARE = (Kind.CACHE, Kind.LOG, Kind.SCRATCHPAD)
 _PRECIOUS = re.compile(
     r"\.env(\..*)?|\.(netrc|npmrc|pypirc|ssh|gnupg|aws)|id_(rsa|dsa|ecdsa|ed25519).*|.*\.(pem|key|p12|pfx|kdbx)"
     r"|\.?(auth|oauth\w*|credentials?|secrets?|tokens?|settings(\.local)?|config|mcp)(\.(json|jsonc|toml|ya?ml|ini))?"
@@ -51,15 +52,16 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
         for path in _matches(look, root.path, segments, Kind(kind)):
             if not only_folders or os.path.isdir(path):
                 found.setdefault(path, (root.path, name, Kind(kind)))
-    # A match inside another is deleted with it.
-    outer = [path for path in found if found.keys().isdisjoint(ancestors(os.path.dirname(path)))]
+    # A match inside another is deleted with it, so it gives that one its checks and its kind, if that is stricter.
+    outer = group_by(found, lambda path: min((each for each in ancestors(path) if each in found), key=len))
     offered: list[Offered] = []
     for folder, paths in group_by(outer, lambda path: look.once(_checkout_around, os.path.dirname(path))).items():
         project = folder if folder and not is_within(env.home, folder) else None
         vetoes = _git_vetoes(folder, paths, env, ignored=bool(project)) if folder else {}
         for path in paths:
-            root_path, name, kind = found[path]
-            title, why_kept = f"{name}: {path[len(root_path) + 1 :]}", partial(_why_kept, path, vetoes.get(path))
+            root_path, name, _kind = found[path]
+            kind = max((found[each][2] for each in outer[path]), key=_BY_CARE.index)
+            title, why_kept = f"{name}: {path[len(root_path) + 1 :]}", partial(_why_kept, outer[path], vetoes.get(path))
             about = About(title, why_kept, project=project, in_project=project is not None)
             offered += offered_at(look, root_path, path, kind, about) if is_own(path, env.uid) else ()
     return with_offered(Findings(items=look.lister.failures), offered)
@@ -95,10 +97,12 @@ def _git_vetoes(top: str, paths: Sequence[str], env: Environment, *, ignored: bo
     return git_vetoes(Git(env), checkout.repository, paths, ignored=ignored) if checkout else {}
 
 
-def _why_kept(path: str, git_veto: Verdict | None) -> Verdict | None:
+def _why_kept(matches: Sequence[str], git_veto: Verdict | None) -> Verdict | None:
     """Keep a part of a repository, and what has the name of settings, credentials or memory, or has such at its top."""
-    inside = os.listdir(path) if os.path.isdir(path) and not os.path.islink(path) else []
-    name = next(filter(_PRECIOUS.fullmatch, [os.path.basename(path), *sorted(inside)]), None)
+    path = min(matches, key=len)  # The others lie inside it.
+    folders = (each for each in matches if os.path.isdir(each) and not os.path.islink(each))
+    names = sorted({*map(os.path.basename, matches), *(name for each in folders for name in os.listdir(each))})
+    name = next(filter(_PRECIOUS.fullmatch, names), None)
     reason = name and f"{name} looks like settings, credentials or memory"
     if any(each.endswith(".git") and os.path.lexists(f"{each}/HEAD") for each in ancestors(path)):
         reason = "it is part of a git repository"

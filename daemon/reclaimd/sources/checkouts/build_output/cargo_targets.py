@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from reclaimd.host.gitfiles import read_lines
+from reclaimd.host.records import open_regular
 from reclaimd.host.walk import Entries
 from reclaimd.sources.checkouts.build_output.proof import (
     CACHE_TAG,
@@ -91,6 +92,7 @@ class _Target:
                 is_cargos = is_cargos and (match.lastgroup != "doc" or self._is_rustdocs(base, name))
             else:
                 is_cargos = pattern is _IN_PROFILE and self._is_copy(base, name)
+                is_cargos = is_cargos and not (status.st_nlink == 1 and _is_script(f"{base}/{name}"))
             if not is_cargos:
                 yield f"Cargo did not make {f'{base}/{name}'[len(self._top) + 1 :]}"
 
@@ -142,6 +144,13 @@ def _compiled_names(profile: str, *, examples: bool) -> Iterator[str]:
             # Beside run/, out/ holds what a build script wrote, under any name.
             if _is_directory(f"{unit}/fingerprint") and not _is_directory(f"{unit}/run"):
                 yield from _names_in(f"{unit}/out")
+
+
+def _is_script(path: str) -> bool:
+    if not os.path.isfile(path) or os.path.islink(path):
+        return False
+    with open_regular(path) as file:
+        return file.read(2) == b"#!"
 
 
 def _names_in(path: str) -> list[str]:
