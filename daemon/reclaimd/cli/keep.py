@@ -26,7 +26,7 @@ from reclaimd.scan.lines import lines_of
 from reclaimd.scan.scanning import scan_unrecorded
 from reclaimd.scan.sweeps import FORESEEABLE_SECONDS, coming_sweeps, sweep_warning, with_causes
 from reclaimd.settings import Rescue
-from reclaimd.sources import NAMES, source_named
+from reclaimd.sources import NAMES, OWN_PILES, source_named
 from reclaimd.state.context import Context
 from reclaimd.state.pins import PinFile, add_pins, read_pins, remove_pins
 from reclaimd.text import expand_home, one_line, plain
@@ -161,10 +161,10 @@ def _pins_named(context: Context, name: str) -> PinFile:
 
 
 def pins_for(items: Iterable[Item]) -> PinFile:
-    """Make the pins for items. An item that can lie inside another is pinned by its path, which protects both."""
+    """Make the pins for items. One that can lie inside another, or whose kind can change, is pinned by its path."""
     file = PinFile()
     for item in items:
-        if KINDS[item.kind].nests:
+        if KINDS[item.kind].nests or item.harness == OWN_PILES:
             file.paths.extend(item.paths or [item.path])
             continue
         if item.kind in SHRINKS and item.owner:  # The user may mean its session, whose pin covers the shrink too.

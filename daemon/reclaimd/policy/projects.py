@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
-from reclaimd.kinds import KINDS
+from reclaimd.kinds import KINDS, Kind
 from reclaimd.model import CaselessPath, Item, folded, is_within
 from reclaimd.ordering import group_by
 from reclaimd.shapes import Shape
@@ -56,7 +56,9 @@ def _is_refiled(folder: str, project: str, path: str) -> bool:
 
 def has_unknown_project(item: Item) -> bool:
     is_archived_session = item.archived_from is not None and item.project_hint is not None
-    return item.project is None and (KINDS[item.kind].always_has_project or is_archived_session)
+    # A scratchpad of no session, such as a pile of the user's own, belongs where it lies.
+    is_loose = item.kind is Kind.SCRATCHPAD and not (item.session or item.group)
+    return item.project is None and not is_loose and (KINDS[item.kind].always_has_project or is_archived_session)
 
 
 def may_be_in(item: Item, path: str) -> bool:

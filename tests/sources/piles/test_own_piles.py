@@ -257,3 +257,16 @@ def test_a_pile_that_is_changed_after_the_plan_keeps_its_matches(world, change):
     world.apply(scan)
 
     assert (kept.exists(), control.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("later", ["~/tool/*/*", "~/tool/*/"])
+def test_a_pin_on_a_match_outlasts_a_change_of_its_pile(world, later):
+    pinned, control = world.write("tool/a/run.log"), world.write("tool/b/run.log")
+    define(world, "~/tool/*/*", kind="cache")
+    world.run("keep", world.scan().item(path=str(pinned))["id"])
+    world.configure("")
+    define(world, later, kind="scratchpad")
+
+    world.reclaim()
+
+    assert (pinned.exists(), control.exists()) == (True, False)
