@@ -5,8 +5,10 @@ import json
 import pytest
 
 from support.claude import Claude, turn
+from support.cline import Cline
 from support.codex import Codex
 from support.copilot import Copilot, event
+from support.gemini import Gemini
 from support.qwen import Qwen
 from support.worktrees import Repos
 
@@ -28,6 +30,16 @@ def in_older_codex(store, paths):
     return store.thread().rollout, {"type": "turn_context", "payload": payload}
 
 
+def in_codex_with_full_access(store, paths):
+    payload = {"type": "thread_settings_applied", "thread_settings": {"runtime_workspace_roots": paths}}
+    return store.thread().rollout, {"type": "event_msg", "payload": payload}
+
+
+def in_gemini(store, paths):
+    text = "\n  - ".join(["<session_context>\n- **Workspace Directories:**", *paths]) + "\n- **Directory Structure:**"
+    return store.session().transcript, {"type": "user", "content": [{"text": text}]}
+
+
 def in_copilot(store, paths):
     lines = "".join(f"\n  - `{path}`" for path in paths)
     prompt = f"* Additional directories available for file access:{lines}\n* Git repository root: none"
@@ -42,7 +54,10 @@ def in_qwen(store, paths):
 
 @pytest.mark.parametrize(
     ("harness", "session_with"),
-    [(Claude, in_claude), (Codex, in_codex), (Codex, in_older_codex), (Copilot, in_copilot), (Qwen, in_qwen)],
+    [
+        *((Claude, in_claude), (Copilot, in_copilot), (Gemini, in_gemini), (Qwen, in_qwen)),
+        *((Codex, each) for each in (in_codex, in_older_codex, in_codex_with_full_access)),
+    ],
 )
 def test_a_kept_project_covers_a_session_that_added_it_but_not_one_that_added_the_home(world, harness, session_with):
     kept, wide = world.write("kept [é]/README").parent, [str(world.home), str(world.tmp), "/"]
@@ -68,3 +83,16 @@ def test_a_checkout_is_young_only_if_a_recent_session_added_that_checkout(world,
     world.reclaim()
 
     assert orphan.exists() == added
+
+
+def test_a_kept_project_covers_a_session_of_cline_that_was_resumed_in_it(world):
+    cline, kept = Cline(world), world.write("kept [é]/README").parent
+    resumed, _control = cline.session(), cline.session()
+    messages = cline.sessions / resumed / f"{resumed}.messages.json"
+    prompt = f"<env>\n4. Working Directory: {kept}\n</env>\n\nRemember:"
+    messages.write_text(json.dumps(json.loads(messages.read_text()) | {"system_prompt": prompt}))
+    world.run("keep", kept)
+
+    world.reclaim()
+
+    assert cline.listed() == {resumed}

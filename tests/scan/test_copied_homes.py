@@ -93,3 +93,13 @@ def test_a_transcript_that_went_on_in_another_home_keeps_its_tool_results(world,
     world.reclaim()
 
     assert (carried.folder.exists(), control.folder.exists()) == (True, False)
+
+
+def test_a_thread_that_is_pinned_in_a_copy_keeps_the_originals_subagents(world, codex):
+    kept, control = codex.thread(), codex.thread()
+    subagents = [codex.thread(parent=each) for each in (kept, control)]
+    copy_of(world, codex).sql("state_5", "UPDATE threads SET thread_section_id = 'a' WHERE id = ?", kept.id)
+
+    world.reclaim()
+
+    assert [each.rollout.exists() for each in subagents] == [True, False]

@@ -137,9 +137,12 @@ class OtherHomes:
             if not (fork := forks.get(item.id)):
                 return item
             reason = f"a session in another home, {fork.targets[-1].root}, uses its files"
-            return item._replace(vetoes=(*item.vetoes, Verdict(Classification.PROTECTED, reason)))
+            # If the user keeps that session there, its subagents stay too.
+            veto = Verdict(Classification.PROTECTED, reason, listed=fork.named and fork.session == item.session)
+            return item._replace(vetoes=(*item.vetoes, veto))
 
-        return replace(findings, items=[(checked if is_shared(item) else as_origin)(item) for item in findings.items])
+        items = [(checked if is_shared(item) else as_origin)(item) for item in findings.items]
+        return replace(findings, items=spread_keeps(items))
 
     def _with_linked_kept(self, harness: str, findings: Findings) -> Findings:
         """Keep each session that another home reaches by a symbolic link. It may be pinned or open there."""

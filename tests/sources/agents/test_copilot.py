@@ -422,3 +422,13 @@ def test_a_pin_in_vs_code_keeps_the_scratchpad_that_its_session_ran_in(world, cl
     world.apply(scan)
 
     assert (used.exists(), control.exists()) == (True, False)
+
+
+def test_a_name_that_only_vs_code_recorded_keeps_its_session(world, copilot):
+    named, control = copilot.session(), copilot.session()
+    world.write(named.folder / "vscode.metadata.json", '{"customTitle": "Mine"}')
+    world.write(control.folder / "vscode.metadata.json", "{}")
+
+    world.reclaim()
+
+    assert (named.folder.exists(), control.folder.exists()) == (True, False)

@@ -11,7 +11,7 @@ from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Root, Verdict
 from reclaimd.sources.agents.cline.records import ClinePlacement, kept_sessions, read_manifest
-from reclaimd.sources.agents.cline.sessions import find_sessions, read_turns
+from reclaimd.sources.agents.cline.sessions import find_sessions, last_directory, read_turns
 from reclaimd.sources.agents.cline.stores import (
     DATA,
     HARNESS,
@@ -54,7 +54,7 @@ def _locate(search: Search) -> Iterator[Root]:
 
 def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findings:
     stores = stores_of(roots)
-    findings = Findings(read=read_manifest, liveness=partial(_read_liveness, stores))
+    findings = Findings(read=read_manifest, describe=last_directory, liveness=partial(_read_liveness, stores))
     return with_row(findings.plus(find_sessions(store, reader) for store in stores), _ROW, roots, reader, env)
 
 

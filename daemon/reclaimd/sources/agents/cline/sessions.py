@@ -1,12 +1,14 @@
 """Cline's sessions. Each is a directory and a row, and Cline lists it for as long as either is left."""
 
 import os
+import re
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from reclaimd.host.mounts import resolve
 from reclaimd.host.reader import Reader
-from reclaimd.host.records import content_text, dig, list_at
+from reclaimd.host.records import content_text, dig, list_at, open_regular, parse_record, path_at, read_tail
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, Verdict, is_within
 from reclaimd.sources.agents.cline.records import Row, read_rows, typed_text
@@ -18,6 +20,8 @@ from reclaimd.sources.kit.turns import Turn, TurnReader, turn_of
 from reclaimd.sources.session import Form, Session, file
 
 _MESSAGES_SUFFIX = ".messages.json"
+_PROMPT_BYTES = 256 * 1024  # The system prompt ends the file of messages.
+_WORKING_DIRECTORY = re.compile(rb'Working Directory: (/(?:[^"\\]|\\[^n])*+)\\n</env>')
 _FILE_INDEX = "sessions.index.json"  # Cline uses it instead of the database if it cannot load SQLite.
 
 
@@ -84,6 +88,15 @@ def _give_subagents_their_messages(folder: str, contents: dict[str, list[str]], 
             if is_theirs and (path := f"{folder}/{holder}/{name}") in contents.get(holder, ()):
                 contents[holder].remove(path)
                 contents.setdefault(key, []).append(path)
+
+
+def last_directory(session: Session) -> Session:
+    """Read where a session last ran. After a resume in another project, only its system prompt says so."""
+    for path in (path for _form, path in session.paths if path.endswith(_MESSAGES_SUFFIX)):
+        with suppress(OSError), open_regular(path) as stream:
+            for found in _WORKING_DIRECTORY.findall(read_tail(stream, _PROMPT_BYTES))[-1:]:
+                return Session(directories=(path_at(parse_record(b'{"path":"%s"}' % found), "path"),))
+    return Session()
 
 
 def _layout_vetoes(folder: str, row: Row | None, paths: Sequence[str] | None, manifest: str) -> Iterator[Verdict]:

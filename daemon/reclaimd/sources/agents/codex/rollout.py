@@ -16,6 +16,7 @@ from reclaimd.host.records import (
     head_records,
     list_at,
     open_regular,
+    parse_record,
     parse_time,
     path_at,
     read_tail,
@@ -37,6 +38,8 @@ _TAIL_BYTES = 16 * 1024
 _BLOCK_BYTES, _UNPACKED_BLOCKS = 2**20, 256
 # It looks behind for the record's start, since a pattern that begins with a literal is searched many times faster.
 _RECORD_TIME = re.compile(rb'\{"timestamp":(?<=[\n\0}]\{"timestamp":)\s*"([^"]{10,40})"')
+_ROOTS_KEY = "runtime_workspace_roots"  # With full access, only this lists what `--add-dir` added.
+_WORKSPACE_ROOTS = re.compile(rf'"{_ROOTS_KEY}":\s*\[(?:[\s,]*+"(?:[^"\\]++|\\.)*+")++\s*\]'.encode())
 CONTEXT_TAGS = ("<environment_context>", "<user_instructions>")
 _CONTEXT_DIRECTORY = re.compile(r"<cwd>(.*)</cwd>|Current working directory: (.*)")
 
@@ -67,9 +70,13 @@ def read_rollout(home: str, path: str, *, whole_since: float = math.inf) -> Sess
 
 def _directories(blocks: Iterable[bytes]) -> tuple[str | None, ...]:
     """Return where the turns in these parts of a rollout ran. A thread can be resumed in another project."""
-    records = (record for block in blocks for record in records_with(b'"turn_context"', block))
-    turns = (record.get("payload") for record in records if record.get("type") == "turn_context")
-    return tuple(dict.fromkeys(chain.from_iterable(map(_writable_in, turns))))
+    found: list[str | None] = []
+    for block in blocks:
+        turns = (each for each in records_with(b'"turn_context"', block) if each.get("type") == "turn_context")
+        found += (path for turn in turns for path in _writable_in(turn.get("payload")))
+        lists = (parse_record(b"{%s}" % each) for each in set(_WORKSPACE_ROOTS.findall(block)))
+        found += sorted(filter(None, (path_at(path) for each in lists for path in list_at(each, _ROOTS_KEY))))
+    return tuple(dict.fromkeys(found))
 
 
 def _writable_in(turn: object) -> Iterator[str | None]:

@@ -15,6 +15,7 @@ from reclaimd.host.records import (
     parse_record,
     parse_time,
     path_at,
+    read_document,
     read_tail,
     records_with,
     text_at,
@@ -27,7 +28,7 @@ from reclaimd.sources.kit.locations import blocks_to_search, working_directories
 from reclaimd.sources.kit.turns import Turn, TurnReader, turn_of
 from reclaimd.sources.session import Session, merged
 
-EVENTS, WORKSPACE = "events.jsonl", "workspace.yaml"
+EVENTS, WORKSPACE, OF_EDITOR = "events.jsonl", "workspace.yaml", "vscode.metadata.json"
 WORKING_FOLDERS = ("files", "research")  # In a session's folder: what the agent made, rather than said.
 SESSION_ID = re.compile(UUID)
 _END_BYTES = 128 * 1024
@@ -52,6 +53,8 @@ def _read_folder(folder: str, since: float | None, whole_since: float) -> Sessio
     key, names, found = os.path.basename(folder), os.listdir(folder), []
     if WORKSPACE in names:
         found.append(_read_workspace(f"{folder}/{WORKSPACE}", is_empty=EVENTS not in names))
+    if OF_EDITOR in names:  # Earlier releases of VS Code record a new name only there.
+        found.append(Session(named=bool(text_at(read_document(f"{folder}/{OF_EDITOR}"), "customTitle"))))
     if EVENTS in names:
         events = f"{folder}/{EVENTS}"
         found.append(_read_events(events, whole_since)._replace(outputs=read_mentions(events, since)))

@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 
 from reclaimd.host.reader import Reader
 from reclaimd.model import Item, Lock, Root, Statement, Target, Verdict
-from reclaimd.sources.agents.copilot.records import EVENTS, SESSION_ID, WORKSPACE
+from reclaimd.sources.agents.copilot.records import EVENTS, OF_EDITOR, SESSION_ID, WORKSPACE
 from reclaimd.sources.base import UUID, Findings, Lister, listed, paths_of, present, unreadable
 from reclaimd.sources.kit.databases import Database, free_space_item, reading
 from reclaimd.sources.kit.rows import SessionRows, Table
@@ -55,7 +55,9 @@ def find_sessions(home: str, reader: Reader, lister: Lister, sidebars: set[objec
             key=("session", home, key),
             id=key,
             records=parts,
-            read_inside=tuple((Form.FILE, f"{home}/session-state/{key}/{name}") for name in (EVENTS, WORKSPACE)),
+            read_inside=tuple(
+                (Form.FILE, f"{home}/session-state/{key}/{name}") for name in (EVENTS, WORKSPACE, OF_EDITOR)
+            ),
             rows=present(rows.get(key)),
             locks=(Lock(home, f"{home}/session-state/.session-operation-locks/{key}.lock"),),
             reads=reads,

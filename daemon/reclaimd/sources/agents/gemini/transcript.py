@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator
 from typing import IO
@@ -35,6 +36,7 @@ _BETWEEN_MESSAGES = re.compile(r"[\s,]*")
 _AFTER_A_LIST = re.compile(rb'\]\s*,(?=\s*")')
 _NAMED_FILES = re.compile(rb"/tool-outputs/session-([\w-]+)/"), re.compile(rf"/plans/(?<=/({UUID})/plans/)".encode())
 _IMPORTED = re.compile(r"/session-\d{13}-[^/]+$")  # By `--session-file`. It is a copy of another session.
+_WORKSPACE_LIST = re.compile(rb'Workspace Directories:\*\*((?:\\n  - (?:[^"\\]|\\[^n])*+)++)')
 _NAMED_PATH = re.compile(r'[" ](?=(/[^"\\]{1,300}))')
 
 
@@ -62,9 +64,14 @@ def _read_lines(stream: IO[bytes], whole_since: float) -> Session:
         each for block in blocks_to_search(stream, whole_since) for each in records_with(b'"directories"', block)
     )
     added = (path_at(path) for each in changes for path in list_at(each, "$set", "directories"))  # By /directory add.
-    return facts._replace(
-        title=_last_set(tail, "summary"), last_activity=updated, directories=(*facts.directories, *added)
-    )
+    directories = (*facts.directories, *added, *_included(os.pread(stream.fileno(), _END_BYTES, 0)))
+    return facts._replace(title=_last_set(tail, "summary"), last_activity=updated, directories=directories)
+
+
+def _included(head: bytes) -> Iterator[str | None]:
+    """Yield the directories that the first message lists. Only it records `--include-directories`."""
+    for found in _WORKSPACE_LIST.findall(head)[:1]:
+        yield from map(path_at, (text_at(parse_record(b'{"list":"%s"}' % found), "list") or "").split("\n  - "))
 
 
 def _read_object(stream: IO[bytes]) -> Session:
