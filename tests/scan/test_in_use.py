@@ -9,7 +9,7 @@ import pytest
 from support import cargo, versions
 from support.build_output import advice_of, node_modules
 from support.system import mounted
-from support.worktrees import Repos, register
+from support.worktrees import Repos, cleanup, register
 
 
 @pytest.fixture
@@ -475,3 +475,28 @@ def test_a_clone_stays_for_a_repository_without_sessions_that_borrows_its_object
     world.run("approve", scan.plan_id, "--yes")
 
     assert (used.exists(), control.exists()) == (True, False)
+
+
+def test_cleanup_keeps_a_clone_whose_objects_a_temporary_clone_borrows(world, repos):
+    used, control = repos.clone("used"), repos.clone("control")
+    repos.git(world.tmp, "clone", "--shared", used, "fix")
+
+    cleanup(world, "--worktrees")
+
+    assert (used.exists(), control.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("link", ["a shortcut in the home", "a worktree's skills"])
+def test_a_link_that_does_not_use_a_target_does_not_keep_it(world, claude, repos, link):
+    target = cargo.target(world, cargo.crate(world, repos.main))
+    if link == "a shortcut in the home":
+        (world.home / "shop").symlink_to(repos.main)
+        claude.session(project=world.home)
+    else:
+        world.write(repos.main / ".claude/skills/a/SKILL.md")
+        claude.session(project=(worktree := repos.worktree(world.home / "trees/task")))
+        (worktree / ".claude").symlink_to(repos.main / ".claude")
+
+    world.reclaim()
+
+    assert not target.exists()

@@ -258,3 +258,13 @@ def test_a_hook_of_a_bare_repository_keeps_what_it_runs(world, claude):
     world.reclaim()
 
     assert (named.exists(), control.exists()) == (True, False)
+
+
+def test_a_compiled_hook_is_not_searched_for_paths(world, claude):
+    in_script, in_program = (programs(world, claude, name)[1] for name in ("a", "b"))
+    world.write("src/a/.husky/pre-commit", f"sh {in_script}")
+    world.write("src/a/.git/hooks/pre-push", f"\x7fELF\0\0\n{in_program}\n")
+
+    world.reclaim()
+
+    assert (in_script.exists(), in_program.exists()) == (True, False)

@@ -32,6 +32,7 @@ from reclaimd.scan.shared_files import with_shares
 from reclaimd.scan.unattended import Unattended
 from reclaimd.sources import NAMES, OWN_PILES, source_named
 from reclaimd.sources.base import Findings, Search, doubt, unreadable, unrecognised
+from reclaimd.sources.checkouts.temp_clones import clones_in
 from reclaimd.sources.homes import editor_folders
 from reclaimd.sources.kit.editor_pins import EditorPins, read_editor_pins, with_editor_pins
 from reclaimd.sources.kit.keeps import spread_keeps
@@ -194,7 +195,9 @@ def _gather(
     unattended = Unattended(context, chain(owned, *homes.paths.values()), configured, reader.mounts)
     everywhere = [*chain(_items_of(findings), *map(homes.sessions, homes.paths))]
     worked_at = last_worked_at(everywhere)
-    users = OutsideUsers(everywhere, worked_at, with_worktrees(configured, context.env), reader.mounts)
+    in_temp = [clone for temp in context.env.temp_dirs for clone in clones_in(temp, context.env)]
+    linking = {*with_worktrees(configured, context.env), *in_temp}
+    users = OutsideUsers(everywhere, worked_at, sorted(linking), context.env.home, reader.mounts)
 
     if in_projects or checkouts_in_stores(sessions) or _hold_any(sessions, known):
         reader = replace(reader, worked_at=worked_at, named_by=lambda top: unattended.veto(top) or users.veto(top, top))
@@ -202,7 +205,7 @@ def _gather(
     findings = _with_items(without_claimed_piles(findings), lambda item: users.guarded(unattended.guarded(item)))
     items = _items_of(findings)
     if checkouts_in_stores(items) or any(item.kind is Kind.WORKTREE for item in items):
-        findings = _guarded(findings, CheckoutGuard(items, configured, reader, context.env))
+        findings = _guarded(findings, CheckoutGuard(items, [*configured, *in_temp], reader, context.env))
     return with_shares(settle_nesting(findings, goes_alone), reader.links), known
 
 

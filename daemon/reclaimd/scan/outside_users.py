@@ -17,9 +17,14 @@ class OutsideUsers:
     """Reads the projects' links once, and then says who uses an item."""
 
     def __init__(
-        self, sessions: Sequence[Item], worked_at: Mapping[str, float], projects: Iterable[str], mounts: Container[str]
+        self,
+        sessions: Sequence[Item],
+        worked_at: Mapping[str, float],
+        projects: Iterable[str],
+        home: str,
+        mounts: Container[str],
     ) -> None:
-        self._sessions, self._worked_at = sessions, worked_at
+        self._sessions, self._worked_at, self._home = sessions, worked_at, home
         self._links: defaultdict[str, list[Link]] = defaultdict(list)  # By each destination, and each folder above.
         for project in projects:
             for link in (*links_near_top(project, (), mounts), *installed_links(project, mounts)):
@@ -43,7 +48,9 @@ class OutsideUsers:
             if top != path:  # A crate may lie below its checkout, and a worktree inside a main checkout.
                 around = checkouts_around([top])
                 is_own = link.checkout in around or (is_own and checkouts_around([link.checkout]) == around)
-            if not is_own and (is_within(link.destination, path) or is_within(path, link.destination)):
+            # A link in the home to a whole project is only a shortcut.
+            is_above = link.checkout != self._home and is_within(path, link.destination)
+            if not is_own and (is_within(link.destination, path) or is_above):
                 return link.veto()
         return None
 

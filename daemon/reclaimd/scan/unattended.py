@@ -19,7 +19,7 @@ from operator import itemgetter
 from pathlib import Path
 from xml.parsers.expat import ExpatError
 
-from reclaimd.host.gitfiles import ancestors, checkouts_around
+from reclaimd.host.gitfiles import ancestors, checkouts_around, place_in_repository
 from reclaimd.host.guarded import Guarded
 from reclaimd.host.launchers import launcher_links, places_on_the_way
 from reclaimd.host.mounts import resolve, resolve_or_keep
@@ -49,7 +49,7 @@ _PROJECT = re.compile(r"\$\{(?:workspaceFolder|CLAUDE_PROJECT_DIR)\}|\$CLAUDE_PR
 _FRONT_MATTER = re.compile(rb"(?:\xef\xbb\xbf)?---\s*?\n(.*?)\n---", re.DOTALL)
 _NO_PATH = re.compile("[\\0\\ud800-\\udc7f\\udd00-\\udfff]")  # No file name decodes to these.
 _WORD = re.compile(r"""[^\s=:,;"'`()<>|&\[\]{}]+""")
-_LARGEST_BYTES = 64 * 2**20
+_HEAD_BYTES, _LARGEST_BYTES = 1024, 64 * 2**20
 _MOST_WORDS, _LONGEST_PATH = 6, 4096  # Of one path.
 _CRONTAB, _CRONTAB_SECONDS = "your crontab", 5
 
@@ -129,10 +129,11 @@ class Unattended:
                 self._note_failure(path, error)
 
     def _read_links(self, folder: str, patterns: Sequence[str]) -> None:
-        """Note where those matches in a folder lead that are links, or lie behind one."""
+        """Note where those matches lead that are links, or lie behind one. A worktree may share its main checkout's."""
         with suppress(OSError):
+            main = [place_in_repository(folder, self._mounts)]
             for path in find(resolve(folder, self._mounts), patterns, self._mounts, lenient=True):
-                if (real := resolve_or_keep(path, self._mounts)) != path:
+                if (real := resolve_or_keep(path, self._mounts)) != path and checkouts_around([real]) != main:
                     self._note(path, [real])
 
     def _note_failure(self, path: str, error: OSError) -> None:
@@ -147,7 +148,9 @@ class Unattended:
         if os.path.islink(path):  # As `systemctl link` makes for a unit that is kept in its project.
             self._note(path, [real])
         with open_regular(real) as file:
-            commands = _commands_in(path, file.read(_LARGEST_BYTES), directory)
+            if b"\0" in (head := file.read(_HEAD_BYTES)) and not path.endswith(".plist"):  # A hook may be compiled.
+                return
+            commands = _commands_in(path, head + file.read(_LARGEST_BYTES), directory)
         for start, each in group_by(commands, itemgetter(0)).items():
             self._note(path, self._paths_in(map(itemgetter(1), each), start, os.path.dirname(path)))
 

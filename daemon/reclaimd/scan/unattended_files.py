@@ -49,7 +49,7 @@ IN_PROJECT = (
 )
 PROJECT_HOOKS = (
     *(".claude/settings*.json", ".*/hooks.json", ".github/hooks/*.json", ".claude/agents/*.md"),
-    *(".pi/settings.json", ".git/hooks/*", ".githooks/*"),
+    *(".pi/settings.json", ".git/hooks/*", ".githooks/*", ".husky/*"),
 )
 _AGENTS_FOLDERS = (".agents", ".claude", ".codex", ".gemini", ".qwen", ".opencode", ".pi", ".cursor", ".github")
 LOADED_IN_PROJECT = tuple(map("/".join, product(_AGENTS_FOLDERS, LOADED)))
