@@ -81,8 +81,8 @@ def test_removal_waits_once_then_leaves_sessions_whole_until_the_lock_is_free(wo
 
     receipt = world.apply(scan)
 
-    assert sorted(item["outcome"] for item in receipt["items"]) == ["deleted", *["failed"] * 3, "partial"]
-    assert sum(all(path.exists() for path in each.paths) for each in children) == 3
+    assert sorted(item["outcome"] for item in receipt["items"]) == ["deleted", *["failed"] * 4]
+    assert sum(all(path.exists() for path in each.paths) for each in children) == 4
     assert len(waits) == 1
 
 

@@ -1,5 +1,7 @@
 import fcntl
 import os
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -438,3 +440,15 @@ def test_an_automation_that_is_no_regular_file_keeps_the_threads_and_does_not_ha
     (folder / "automation.toml").unlink()
     world.reclaim("--kind", "transcript")
     assert not thread.rollout.exists()
+
+
+def test_a_thread_stays_whole_while_one_of_its_databases_is_locked(world, codex, monkeypatch):
+    monkeypatch.setattr("reclaimd.host.database.BUSY_SECONDS", 0.01)
+    thread = codex.thread()
+    scan = world.scan()
+    with closing(sqlite3.connect(codex.root / "state_5.sqlite", isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        assert world.apply(scan).session(thread.id)["outcome"] == "failed"
+
+    assert codex.sql("thread_history_1", "SELECT thread_id FROM thread_items") == [(thread.id,)]
+    assert world.reclaim().session(thread.id)["outcome"] == "deleted"

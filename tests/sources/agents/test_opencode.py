@@ -527,3 +527,15 @@ def test_a_moved_session_in_a_backup_does_not_hide_the_other_sessions(world):
 
     assert not store.database.rows_naming(later.id)
     assert (store.root / "opencode-backup.db").exists()
+
+
+@pytest.mark.parametrize(("parent", "outcome"), [("project", "failed"), ("session", "deleted")])
+def test_an_unknown_table_keeps_a_session_whole_unless_its_rows_go_with_that_session(world, parent, outcome):
+    opencode = OpenCode(world, V1)
+    child = opencode.session(parent=opencode.session())
+    diff = world.write(opencode.storage / f"session_diff/{child.id}.json", "[]")
+    opencode.database.sql(f"CREATE TABLE note (about TEXT, owner TEXT REFERENCES {parent} ON DELETE CASCADE)")
+    opencode.database.sql("INSERT INTO note VALUES (?, ?)", child.id, child.id if parent == "session" else None)
+
+    assert world.reclaim().session(child.id)["outcome"] == outcome
+    assert diff.exists() == (outcome == "failed")

@@ -47,6 +47,7 @@ class Databases(ExitStack):
     def verify(self, target: Target, mounts: Container[str]) -> None:
         """Raise now whatever would make `remove` roll back, before any of the item's files are deleted."""
         with self.using(target, mounts) as (connection, unknown_tables):
+            connection.executescript("BEGIN IMMEDIATE; ROLLBACK")  # Reading works while another program writes.
             unknown_tables.check_before(unchanged_rows(connection, target))
 
     def remove(self, target: Target, mounts: Container[str]) -> int:

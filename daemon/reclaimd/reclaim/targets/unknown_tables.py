@@ -14,6 +14,11 @@ from reclaimd.model import RowDeletion
 
 # SQLite finds a name that reads as a number in other spellings too, and the index splits text at quotes.
 _INDEXABLE_NAME = re.compile(r"(?![0-9.eE+-]*$)[\w.:+-]+", re.ASCII)
+_CLEARING_KEYS = """SELECT "table" FROM pragma_foreign_key_list(?) WHERE on_delete IN ('CASCADE', 'SET NULL')"""
+
+
+def _deletes_from(rows: RowDeletion, table: str) -> bool:
+    return any(re.match(rf'DELETE FROM "?{re.escape(table)}\b', sql) for sql, _parameters in rows.deletes)
 
 
 class _Index(NamedTuple):
@@ -45,8 +50,8 @@ class UnknownTables:
         for table in self._tables(rows):
             if quiet and table not in self._indexes:
                 self._indexes[table] = self._index(table)
-            keys = self._connection.execute("SELECT on_delete FROM pragma_foreign_key_list(?)", (table,))
-            if not any(action in ("CASCADE", "SET NULL") for (action,) in keys.fetchall()):
+            parents = [parent for (parent,) in self._connection.execute(_CLEARING_KEYS, (table,))]
+            if not any(parent not in rows.known_tables or _deletes_from(rows, parent) for parent in parents):
                 self._check(table, rows.names)
 
     def check_after(self, rows: RowDeletion) -> None:
