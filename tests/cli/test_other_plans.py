@@ -40,6 +40,16 @@ def test_yes_without_a_plan_takes_only_the_plan_of_the_users_last_scan(world, cl
     assert ("Name the plan" in run.err) == session.transcript.exists() == (last != "was the user's")
 
 
+@pytest.mark.parametrize("last", [("subagents", "--all", "--list"), ("scan", "--project", "src/shpo"), ("cleanup",)])
+def test_nor_does_it_take_an_earlier_plan_after_a_command_that_made_none(world, claude, monkeypatch, last):
+    monkeypatch.setattr(approve, "at_terminal", lambda: True)
+    session, plan = claude.session(), world.scan().plan_id
+    world.run(*last)
+
+    assert ("Name the plan" in world.run("approve", "--yes").err, session.transcript.exists()) == (True, True)
+    assert (world.run("approve", plan, "--yes").code, session.transcript.exists()) == (0, False)
+
+
 def test_approve_says_what_became_of_other_files_in_the_inbox(world, claude):
     session, _log = claude.session(), claude.debug_log()
     earlier = world.scan("--kind", "transcript")

@@ -96,7 +96,7 @@ def approve(
     with context.state.history() as history:
         manifest = open_manifest(history, plan_id(history, plan), context.env.now())
         if yes and plan is None:
-            refuse_unseen(history, manifest, context.env)
+            refuse_unseen(context, history, manifest)
     check_project(context, selection.project, manifest.items)
     approve_plan(
         context,
@@ -135,7 +135,8 @@ def approve_plan(
     if edit:
         editor = partial(open_in_editor, variables=variables)
         choice, files, was_saved = edited(context, manifest, selection, editor, asks=asks)
-        asks = asks or (not was_saved and at_terminal())  # The user may have quit, or the editor does not wait.
+        # The user may have quit, or the editor does not wait. A question also works through `2>&1 | tee`.
+        asks = asks or (not was_saved and (at_terminal() or sys.stdin.isatty()))
     else:
         files = read_plan_files(context, manifest)
         choice = narrowed(manifest, agreed_choice(manifest, files), selection)

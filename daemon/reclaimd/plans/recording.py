@@ -43,6 +43,8 @@ def record(context: Context, scan: Scan, goal: Goal | None = None) -> Manifest |
     is_small = scan.request.origin in (Origin.COMMAND, Origin.ALERT) and len(scan.candidates) <= _SMALL_PLAN_ITEMS
     with context.state.room(Step.SMALL_PLAN if is_small else Step.PLAN):
         plan = _store(context, scan, goal)
+    if plan and scan.request.origin is Origin.COMMAND:
+        record_shown(context, plan)
     save_index(scan.discovery)
     return plan
 
@@ -66,8 +68,6 @@ def _store(context: Context, scan: Scan, goal: Goal | None) -> Manifest | None:
             plan, is_new = _plan_for(history, context, scan, goal) if has_plan else (None, False)
             entry = ScanEntry(scan.at, request.origin, is_whole, request.label, plan.id if plan else None)
             add_scan(history, entry, scan.totals, scan.project_sizes)
-            if request.origin is Origin.COMMAND:
-                record_shown(history, plan, context.env)
             record_budget_plan(history, scan, plan)
             retired = plans.retire_plans(history, scan.at)
         shrink(history)
