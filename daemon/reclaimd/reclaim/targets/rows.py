@@ -47,7 +47,8 @@ class Databases(ExitStack):
     def verify(self, target: Target, mounts: Container[str]) -> None:
         """Raise now whatever would make `remove` roll back, before any of the item's files are deleted."""
         with self.using(target, mounts) as (connection, unknown_tables):
-            connection.executescript("BEGIN IMMEDIATE; ROLLBACK")  # Reading works while another program writes.
+            connection.execute("BEGIN IMMEDIATE")  # Only reading would not show that another program is writing.
+            connection.rollback()
             unknown_tables.check_before(unchanged_rows(connection, target))
 
     def remove(self, target: Target, mounts: Container[str]) -> int:
