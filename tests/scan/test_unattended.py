@@ -36,6 +36,7 @@ def hook(path):
 
 
 AGENT_SETTINGS = {
+    "server in UTF-16": (".cursor/mcp.json", lambda path: servers(path).encode("utf-16")),
     "hook": (".claude/settings.json", hook),
     "another project's hook": ("src/other/.claude/settings.local.json", hook),
     "status line": (".claude/settings.json", lambda path: json.dumps({"statusLine": {"command": str(path)}})),

@@ -56,15 +56,15 @@ def _is_refiled(folder: str, project: str, path: str) -> bool:
 
 def has_unknown_project(item: Item) -> bool:
     is_archived_session = item.archived_from is not None and item.project_hint is not None
-    # A scratchpad of no session, such as a pile of the user's own, belongs where it lies.
-    is_loose = item.kind is Kind.SCRATCHPAD and not (item.session or item.group)
-    return item.project is None and not is_loose and (KINDS[item.kind].always_has_project or is_archived_session)
+    return item.project is None and (KINDS[item.kind].always_has_project or is_archived_session)
 
 
 def may_be_in(item: Item, path: str) -> bool:
     """Say whether an item whose project is unknown could belong to a project under `path`."""
     if item.project_hint is None:
-        return True
+        # For a scratchpad of no session, such as an own pile's match, a pin on another match is no project.
+        is_loose = item.kind is Kind.SCRATCHPAD and not (item.session or item.group)
+        return not (is_loose and lies_in(path, item.targets[-1].root))
     hint, start = (re.sub("[^A-Za-z0-9]", "", text) for text in (item.project_hint, path))
     if isinstance(path, CaselessPath):
         # An accented letter is left out of the hint in one Unicode form, and is a plain letter in the other.

@@ -148,8 +148,8 @@ class Unattended:
         if os.path.islink(path):  # As `systemctl link` makes for a unit that is kept in its project.
             self._note(path, [real])
         with open_regular(real) as file:
-            if b"\0" in (head := file.read(_HEAD_BYTES)) and not path.endswith(".plist"):  # A hook may be compiled.
-                return
+            if b"\0" in (head := file.read(_HEAD_BYTES)) and not path.endswith((".plist", ".json")):
+                return  # A hook may be compiled.
             commands = _commands_in(path, head + file.read(_LARGEST_BYTES), directory)
         for start, each in group_by(commands, itemgetter(0)).items():
             self._note(path, self._paths_in(map(itemgetter(1), each), start, os.path.dirname(path)))

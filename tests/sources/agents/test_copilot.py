@@ -427,8 +427,9 @@ def test_a_pin_in_vs_code_keeps_the_scratchpad_that_its_session_ran_in(world, cl
 def test_a_name_that_only_vs_code_recorded_keeps_its_session(world, copilot):
     named, control = copilot.session(), copilot.session()
     world.write(named.folder / "vscode.metadata.json", '{"customTitle": "Mine"}')
-    world.write(control.folder / "vscode.metadata.json", "{}")
+    world.write(control.folder / "vscode.metadata.json", "")
+    stranger = world.write(named.folder.parent / "my-notes/vscode.metadata.json", "{}")
 
     world.reclaim()
 
-    assert (named.folder.exists(), control.folder.exists()) == (True, False)
+    assert (named.folder.exists(), stranger.exists(), control.folder.exists()) == (True, True, False)

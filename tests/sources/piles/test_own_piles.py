@@ -270,3 +270,15 @@ def test_a_pin_on_a_match_outlasts_a_change_of_its_pile(world, later):
     world.reclaim()
 
     assert (pinned.exists(), control.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("kept", [True, False])
+def test_a_scratchpad_of_no_known_project_stays_while_any_project_is_kept(world, kept):
+    notes = world.write("tool/scratch/a/notes.txt")
+    define(world, "~/tool/scratch/*", kind="scratchpad")
+    if kept:
+        world.run("keep", world.write("src/app/README.md").parent)
+
+    world.reclaim()
+
+    assert notes.exists() == kept

@@ -15,7 +15,6 @@ from reclaimd.host.records import (
     parse_record,
     parse_time,
     path_at,
-    read_document,
     read_tail,
     records_with,
     text_at,
@@ -53,8 +52,6 @@ def _read_folder(folder: str, since: float | None, whole_since: float) -> Sessio
     key, names, found = os.path.basename(folder), os.listdir(folder), []
     if WORKSPACE in names:
         found.append(_read_workspace(f"{folder}/{WORKSPACE}", is_empty=EVENTS not in names))
-    if OF_EDITOR in names:  # Earlier releases of VS Code record a new name only there.
-        found.append(Session(named=bool(text_at(read_document(f"{folder}/{OF_EDITOR}"), "customTitle"))))
     if EVENTS in names:
         events = f"{folder}/{EVENTS}"
         found.append(_read_events(events, whole_since)._replace(outputs=read_mentions(events, since)))
@@ -64,9 +61,16 @@ def _read_folder(folder: str, since: float | None, whole_since: float) -> Sessio
         note=_documents_note(folder, names),
         outputs=tuple(name for name in names if name.startswith("inuse.")),  # These link it to a crash's outputs.
         orphan=not found and not is_stranger,
+        named=OF_EDITOR in names and _has_editors_name(f"{folder}/{OF_EDITOR}"),
         vetoes=(doubt("it has neither a session's name nor a session's files"),) if is_stranger else (),
     )
     return merged([*found, layout])
+
+
+def _has_editors_name(path: str) -> bool:
+    """Earlier releases of VS Code record a new name only in their own file."""
+    with open_regular(path) as stream:
+        return b'"customTitle"' in stream.read(_WORKSPACE_BYTES)
 
 
 def _documents_note(folder: str, names: Container[str]) -> str | None:
