@@ -261,6 +261,19 @@ def test_a_hook_of_a_bare_repository_keeps_what_it_runs(world, claude):
     assert (named.exists(), control.exists()) == (True, False)
 
 
+@pytest.mark.parametrize("config", [".gitconfig", ".config/git/config", "src/other/.git/config"])
+@pytest.mark.parametrize("typed", ["~/my hooks # Shared.", '"{home}/my hooks"'])
+def test_a_hook_in_a_shared_folder_keeps_what_it_runs(world, claude, config, typed):
+    named, control = (programs(world, claude, name)[0] for name in ("a", "b"))
+    claude.session(project="src/other")
+    world.write(config, f"[core]\n\thooksPath = {typed.format(home=world.home)}\n")
+    world.write("my hooks/pre-commit", f"exec {named}")
+
+    world.reclaim()
+
+    assert (named.exists(), control.exists()) == (True, False)
+
+
 def test_a_compiled_hook_is_not_searched_for_paths(world, claude):
     in_script, in_program = (programs(world, claude, name)[1] for name in ("a", "b"))
     world.write("src/a/.husky/pre-commit", f"sh {in_script}")

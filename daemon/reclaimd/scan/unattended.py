@@ -34,6 +34,7 @@ from reclaimd.sources.base import unreadable
 from reclaimd.sources.kit.locations import expand, find
 from reclaimd.state.context import Context
 from reclaimd.state.files import write_atomically
+from reclaimd.text import expand_home
 
 # Settings name projects for other reasons too, such as trust. So only what lies under these keys counts.
 _RUNS_KEY = re.compile(
@@ -47,6 +48,7 @@ _VARIABLE = re.compile(r"\$\{?(\w+)\}?|(%u|~\w+)")
 _SECOND_CD = re.compile(r"(\bcd \S+?) *(?:&&|;) *cd (?!/)")
 _PROJECT = re.compile(r"\$\{(?:workspaceFolder|CLAUDE_PROJECT_DIR)\}|\$CLAUDE_PROJECT_DIR\b")
 _FRONT_MATTER = re.compile(rb"(?:\xef\xbb\xbf)?---\s*?\n(.*?)\n---", re.DOTALL)
+_HOOKS_PATH = re.compile(r'(?im)^\s*hookspath\s*=\s*("[~/][^"\n\0]*|[~/][^#;\n\0]*)')
 _NO_PATH = re.compile("[\\0\\ud800-\\udc7f\\udd00-\\udfff]")  # No file name decodes to these.
 _WORD = re.compile(r"""[^\s=:,;"'`()<>|&\[\]{}]+""")
 _HEAD_BYTES, _LARGEST_BYTES = 1024, 64 * 2**20
@@ -69,7 +71,10 @@ class Unattended:
         for folder in sorted({*homes, *expand(files.AGENT_HOMES, env)}):
             self._read_files(folder, files.IN_AGENT_HOME, env.home)
             self._read_links(folder, files.LOADED)
+        for config in expand(files.GIT_CONFIGS, env):
+            self._read_shared_hooks(config)
         for project in projects:
+            self._read_shared_hooks(f"{project}/.git/config")
             self._read_files(project, (*files.IN_PROJECT, *files.PROJECT_HOOKS), project)
             if is_bare(project):
                 self._read_files(project, ["hooks/*"], project)
@@ -135,6 +140,15 @@ class Unattended:
             for path in find(resolve(folder, self._mounts), patterns, self._mounts, lenient=True):
                 if (real := resolve_or_keep(path, self._mounts)) != path and checkouts_around([real]) != main:
                     self._note(path, [real])
+
+    def _read_shared_hooks(self, config: str) -> None:
+        """Read the hooks in the folder that git's `core.hooksPath` names, unless that is the repository's own."""
+        with suppress(OSError), open_regular(resolve(config, self._mounts)) as file:
+            for typed in _HOOKS_PATH.findall(os.fsdecode(file.read(_LARGEST_BYTES))):
+                folder = expand_home(typed.strip().strip('"'), self._env.home)
+                if not is_within(folder, config.removesuffix("/.git/config")):
+                    self._note(config, places_on_the_way(folder, self._mounts))
+                    self._read_files(folder, ["*"], self._env.home)
 
     def _note_failure(self, path: str, error: OSError) -> None:
         if not isinstance(error, Guarded):  # The service never looks there, so a doubt would never end.

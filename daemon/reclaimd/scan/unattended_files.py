@@ -51,6 +51,7 @@ PROJECT_HOOKS = (
     *(".claude/settings*.json", ".*/hooks.json", ".github/hooks/*.json", ".claude/agents/*.md"),
     *(".pi/settings.json", ".git/hooks/*", ".githooks/*", ".husky/*"),
 )
+GIT_CONFIGS = ("~/.gitconfig", "<config>/git/config")
 _AGENTS_FOLDERS = (".agents", ".claude", ".codex", ".gemini", ".qwen", ".opencode", ".pi", ".cursor", ".github")
 LOADED_IN_PROJECT = tuple(map("/".join, product(_AGENTS_FOLDERS, LOADED)))
 FOR_SESSIONS = (*PROJECT_HOOKS, *LOADED_IN_PROJECT)  # Nothing uses these while their project is idle.

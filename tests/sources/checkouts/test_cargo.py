@@ -163,9 +163,13 @@ def test_linked_target_and_its_destination_stay(world, repos):
     assert destination.exists()
 
 
-def test_target_that_the_current_repository_builds_in_stays(world, repos):
+@pytest.mark.parametrize("whose", ["the repository's", "the user's", "CARGO_HOME"])
+def test_target_that_the_current_repository_builds_in_stays(world, repos, whose):
     target = project(world, "shared")
-    world.write(repos.main / ".cargo/config.toml", f'[build]\ntarget-dir = "{target}"\n')
+    folder = (repos.main if whose == "the repository's" else world.home) / ".cargo"
+    if whose == "CARGO_HOME":
+        world.variables[whose] = str(folder := world.home / "rust")
+    world.write(folder / "config.toml", f'[build]\ntarget-dir = "{target}"\n')
     stays(world, target, "protected", "other projects build in it")
 
 

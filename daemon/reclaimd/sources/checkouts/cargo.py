@@ -166,5 +166,5 @@ SOURCE = Source(
     discover=_discover,
     per_project=True,
     crates_beside=crates_beside,
-    agent=Agent(variables=("CARGO_TARGET_DIR",)),
+    agent=Agent(variables=("CARGO_TARGET_DIR", "CARGO_HOME")),
 )

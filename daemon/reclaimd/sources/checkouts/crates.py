@@ -24,15 +24,16 @@ def crates_in(top: str) -> Iterator[str]:
 def builds_elsewhere(crate: str, env: Environment) -> set[str]:
     """Return the other directories that a project builds in. Raise OSError or ValueError for unreadable settings."""
     places = [f"{crate}/target"]
-    if not is_absent(path := f"{crate}/.cargo/config.toml"):
-        with open_regular(os.path.realpath(path)) as file:
-            settings = tomllib.loads(file.read().decode("utf-8-sig"))
-        with suppress(KeyError, TypeError):
-            places.append(os.path.join(crate, settings["build"]["target-dir"]))
+    for folder in (f"{crate}/.cargo", env.path_variable("CARGO_HOME") or f"{env.home}/.cargo"):
+        if not is_absent(path := f"{folder}/config.toml"):
+            with open_regular(os.path.realpath(path)) as file:
+                settings = tomllib.loads(file.read().decode("utf-8-sig"))
+            with suppress(KeyError, TypeError):
+                places.append(os.path.join(os.path.dirname(folder), settings["build"]["target-dir"]))
     places += filter(None, [env.path_variable("CARGO_TARGET_DIR")])
     return set(map(resolve_or_keep, places)) - {f"{crate}/target"}
 
 
 def may_build_anywhere(crate: str) -> Verdict:
-    reason = f"cannot tell whether {crate} builds in it: its .cargo/config.toml cannot be read"
+    reason = f"cannot tell whether {crate} builds in it: its .cargo/config.toml, or your own, cannot be read"
     return doubt(reason)._replace(failed_read=True)
