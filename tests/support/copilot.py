@@ -29,9 +29,11 @@ class Copilot:
         self.root = root or world.home / ".copilot"
         self.database = self.root / "session-store.db"
 
-    def session(self, prompt="Edit the readme", *, project="src/shop", workspace=None, events=(), indexed=True):
+    def session(
+        self, prompt="Edit the readme", *, project="src/shop", workspace=None, events=(), indexed=True, key=None
+    ):
         """`workspace` is more lines of its workspace.yaml, in place of its name."""
-        key, project = str(uuid.uuid4()), self.world.home / project
+        key, project = key or str(uuid.uuid4()), self.world.home / project
         project.mkdir(parents=True, exist_ok=True)
         folder = self.root / "session-state" / key
         workspace = f"name: {json.dumps(prompt)}\nuser_named: false" if workspace is None else workspace

@@ -25,7 +25,8 @@ from reclaimd.sources.kit.usage import Usage
 from reclaimd.sources.session import Session, file
 from reclaimd.units import HOUR
 
-UUID = r"[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
+# Claude Code and Copilot keep the capitals of `--session-id $(uuidgen)` on a Mac.
+UUID = r"[0-9a-fA-F]{8}-[0-9a-fA-F]{4}-[0-9a-fA-F]{4}-[0-9a-fA-F]{4}-[0-9a-fA-F]{12}"
 PROMPT_CHARACTERS = 1000
 UNKNOWN_LAYOUT = "unknown-layout"  # The code of a note that sessions may lie where they are not looked for.
 EARLY_SWEEP = "early-sweep"  # The code of a note that a project's or managed setting makes its harness delete sooner.

@@ -424,6 +424,19 @@ def test_a_pin_in_vs_code_keeps_the_scratchpad_that_its_session_ran_in(world, cl
     assert (used.exists(), control.exists()) == (True, False)
 
 
+@pytest.mark.parametrize("harness", ["claude", "copilot"])
+def test_a_session_whose_id_has_capitals_is_like_any_other(world, claude, copilot, harness):
+    used, control = (claude.session(scratchpad=True).scratchpad / "scratchpad" for _ in range(2))
+    store = claude if harness == "claude" else copilot
+    pinned = store.session(key="ABCDEF12-1111-4111-8111-ABCDEF111111", project=used)
+    other = store.session(key="ABCDEF13-1111-4111-8111-ABCDEF111111")
+    store_in_editor(world, "globalStorage", "sessionsListControl.pinnedSessions", [f"provider:/{pinned.id}"])
+
+    world.reclaim()
+
+    assert [each.exists() for each in (pinned.folder, used, other.folder, control)] == [True, True, False, False]
+
+
 def test_a_name_that_only_vs_code_recorded_keeps_its_session(world, copilot):
     named, control = copilot.session(), copilot.session()
     world.write(named.folder / "vscode.metadata.json", '{"customTitle": "Mine"}')

@@ -20,7 +20,7 @@ _FOLDERS = ("workspaceStorage/*", "globalStorage", "profiles/*/globalStorage", "
 # The Chat view lists `{resource, pinned}` for each session. The Agents window lists only the ids of the pinned ones.
 _KEYS = ("agentSessions.state.cache", "sessionsListControl.pinnedSessions")
 # The end of a database's page can cut a UUID in two, but one of its halves is then whole.
-_HALVES = "[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}", "-[0-9a-f]{4}-[0-9a-f]{12}"
+_HALVES = "[0-9a-fA-F]{8}-[0-9a-fA-F]{4}-[0-9a-fA-F]{4}", "-[0-9a-fA-F]{4}-[0-9a-fA-F]{12}"
 _HALF = 18
 _KNOWN_TO_LIST = ("claude", "codex", "copilot")
 
