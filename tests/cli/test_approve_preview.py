@@ -122,7 +122,7 @@ def test_the_header_is_true_in_the_editor_and_again_afterwards(world, claude, an
     file.write_text(before := file.read_text() + "# My own remark\n")
     world.variables["EDITOR"] = f'edit() {{ cp "$1" {world.home}/seen; false; }}; edit'
 
-    answering("", *flags)
+    answering("", file.stem, *flags)
 
     seen = (world.home / "seen").read_text()
     assert all(text in seen for text in ("save and quit", promise, "# My own remark"))

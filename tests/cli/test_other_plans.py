@@ -7,46 +7,15 @@ import pytest
 
 from reclaimd.cli import approve
 from support.archives import archive_all, contents
-from support.browser import run_with
 from support.world import DAY
 
 
-@pytest.mark.parametrize("service_scanned", [False, True])
-def test_yes_without_a_plan_takes_only_a_plan_of_the_users_own(world, claude, monkeypatch, service_scanned):
-    world.variables |= {"RECLAIMD_NOTIFY__DESKTOP": "false", "RECLAIMD_ALERTS__MIN_FREE": "0B"}
-    monkeypatch.setattr(approve, "at_terminal", lambda: True)
-    session, log = claude.session(), claude.debug_log()
-    world.scan("--kind", "log")
-    if service_scanned:
-        world.run("run", "--once")
-
-    run = world.run("approve", "--yes")
-
-    assert ("was made by the service" in run.err) == log.exists() == service_scanned
-    assert session.transcript.exists()
-
-
-@pytest.mark.parametrize("last", ["found nothing", "was an agent's", "was the user's"])
-def test_yes_without_a_plan_takes_only_the_plan_of_the_users_last_scan(world, claude, monkeypatch, last):
-    monkeypatch.setattr(approve, "at_terminal", lambda: True)
-    session = claude.session()
-    world.scan()
-    with monkeypatch.context() as patch:
-        patch.setitem(world.variables, "CLAUDECODE", "1" if last == "was an agent's" else "")
-        world.scan("--kind", "log" if last == "found nothing" else "transcript")
-
-    run = world.run("approve", "--yes")
-
-    assert ("Name the plan" in run.err) == session.transcript.exists() == (last != "was the user's")
-
-
-@pytest.mark.parametrize("last", [("subagents", "--all", "--list"), ("scan", "--project", "src/shpo"), ("cleanup",)])
-def test_nor_does_it_take_an_earlier_plan_after_a_command_that_made_none(world, claude, monkeypatch, last):
+def test_yes_takes_only_a_plan_that_is_named(world, claude, monkeypatch):
     monkeypatch.setattr(approve, "at_terminal", lambda: True)
     session, plan = claude.session(), world.scan().plan_id
-    world.run(*last)
+    world.run("scan", "--kind", "logs")
 
-    assert ("Name the plan" in world.run("approve", "--yes").err, session.transcript.exists()) == (True, True)
+    assert ("name the plan" in world.run("approve", "--yes").err, session.transcript.exists()) == (True, True)
     assert (world.run("approve", plan, "--yes").code, session.transcript.exists()) == (0, False)
 
 
@@ -98,17 +67,3 @@ def test_an_old_receipt_is_kept_only_in_the_history(world, claude, days, file_st
 
     assert (world.state / f"receipts/{receipt.plan_id}.json").exists() == file_stays
     assert world.run("show", receipt.plan_id, "--format", "json").json == receipt
-
-
-@pytest.mark.parametrize("browsed", [False, True])
-def test_yes_without_a_plan_does_not_take_the_plan_of_a_look_around(world, claude, monkeypatch, browsed):
-    monkeypatch.setattr(approve, "at_terminal", lambda: True)
-    session, log = claude.session(), claude.debug_log()
-    world.scan("--kind", "log")
-    if browsed:
-        run_with(world, lambda user: user.press("q"), "browse")
-
-    run = world.run("approve", "--yes")
-
-    assert session.transcript.exists()
-    assert ("was made by `reclaimd browse`" in run.err) == log.exists() == browsed

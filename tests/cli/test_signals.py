@@ -127,10 +127,10 @@ def test_the_view_gives_the_terminal_back(world, claude, number):
 
 def test_the_editor_is_asked_to_give_the_terminal_back(world, claude):
     session = claude.session()
-    world.scan()
+    plan = world.scan().plan_id
     script = "trap 'stty sane; exit 1' TERM; stty raw -echo; echo editing; while :; do sleep 0.05; done"
     editor = world.write("editor.sh", script)
-    with at_terminal(world, "approve", "--edit", "--yes", EDITOR=f"sh {editor}") as terminal:
+    with at_terminal(world, "approve", plan, "--edit", "--yes", EDITOR=f"sh {editor}") as terminal:
         terminal.expect_exact("editing")
 
         os.kill(terminal.pid, signal.SIGTERM)

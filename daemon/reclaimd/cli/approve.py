@@ -22,7 +22,6 @@ from reclaimd.plans.edits import agreed_choice, read_plan_files
 from reclaimd.plans.manifest import Manifest, open_manifest, plan_id
 from reclaimd.plans.picks import NO_PICKS, Picks, find_picks, picked
 from reclaimd.plans.plan_file import Choice, check_choice, chosen_items, keeping_only
-from reclaimd.plans.provenance import refuse_unseen
 from reclaimd.reports.brief_receipt import brief_receipt
 from reclaimd.reports.plan import (
     Preview,
@@ -70,9 +69,7 @@ def approve(
     no_archive: Annotated[
         bool, typer.Option("--no-archive", help="Delete conversations for good, even when an agent runs this.")
     ] = False,
-    yes: Annotated[
-        bool, typer.Option("--yes", help="Skip the picker and the question. Needs PLAN without a terminal.")
-    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Skip the picker and the question. Needs PLAN.")] = False,
     brief: Brief = False,
     output: FormatOption = Format.TEXT,
     config: Config = None,
@@ -93,10 +90,14 @@ def approve(
     selection = selection_of(context, harness, kind, project, max_loss)
     if not at_terminal() and not (plan and yes):
         raise PlanRefused("there is no terminal to ask in", remedy="Review it, then run `reclaimd approve PLAN --yes`.")
+    if yes and plan is None:
+        # The user's own scan may have failed or found nothing, and the service and agents make plans too.
+        raise PlanRefused(
+            "--yes needs a plan's id, since the newest plan may not be the one that you mean",
+            remedy="Leave out --yes to see the plan first, or name the plan: `reclaimd approve PLAN --yes`.",
+        )
     with context.state.history() as history:
         manifest = open_manifest(history, plan_id(history, plan), context.env.now())
-        if yes and plan is None:
-            refuse_unseen(context, history, manifest)
     check_project(context, selection.project, manifest.items)
     approve_plan(
         context,

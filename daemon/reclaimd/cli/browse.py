@@ -10,7 +10,6 @@ from reclaimd.cli.common import at_terminal, open_context, recover_if_idle
 from reclaimd.cli.options import Config
 from reclaimd.cli.view import pick
 from reclaimd.errors import ReclaimdError
-from reclaimd.plans.manifest import BROWSE
 from reclaimd.plans.recording import record
 from reclaimd.reports.progress import progress
 from reclaimd.reports.terminal import print_lines
@@ -34,7 +33,7 @@ def browse(ctx: typer.Context, archive: Archive = False, config: Config = None) 
     with progress("Scanning") as advance:
         with suppress(OSError, sqlite3.Error):
             recover_if_idle(context)
-        done = scan(context, Request(command=BROWSE, caller=current_caller(context.env)), advance)
+        done = scan(context, Request(command="browse", caller=current_caller(context.env)), advance)
         plan = record(context, done := with_budget(context, done))
     kept = [each for each in done.judged if not (plan and each.verdict.is_candidate)]
     if plan:

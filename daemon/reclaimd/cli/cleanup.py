@@ -19,7 +19,6 @@ from reclaimd.plans.approval import leave_out_kept
 from reclaimd.plans.archivable import going_items
 from reclaimd.plans.edits import agreed_choice, read_plan_files
 from reclaimd.plans.manifest import Manifest, open_manifest
-from reclaimd.plans.provenance import forget_shown
 from reclaimd.plans.recording import record
 from reclaimd.reclaim.approving.forecast import forecast
 from reclaimd.reports.cleanup import apply_document, apply_ending, cleanup_lines, dry_run_ending
@@ -65,7 +64,6 @@ def cleanup(
     """
 
     context = open_context(ctx, config)
-    forget_shown(context)
     asked = {Category.WORKTREES: worktrees, Category.CARGO_TARGETS: cargo_targets, Category.SESSIONS: sessions}
     categories = [category for category in Category if everything or asked[category]]
     request = _request(context.env, categories, parsed("--older-than", older_than, parse_age), repo)

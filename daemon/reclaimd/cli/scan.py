@@ -14,7 +14,6 @@ from reclaimd.cli.filters import Harnesses, Kinds, MaxLoss, Project, check_proje
 from reclaimd.cli.options import Brief, Config, Format, FormatOption, IncludeSkipped
 from reclaimd.errors import UsageError
 from reclaimd.plans.manifest import Goal
-from reclaimd.plans.provenance import forget_shown
 from reclaimd.plans.recording import record
 from reclaimd.reports.brief import brief_scan
 from reclaimd.reports.next_steps import Scanned
@@ -72,7 +71,6 @@ def scan(
     """
 
     context, output = open_context(ctx, config), Format.JSON if brief else output
-    forget_shown(context)
     request = Request(
         selection=selection_of(context, harness, kind, project, max_loss),
         older_than_seconds=parsed("--older-than", older_than, parse_age),

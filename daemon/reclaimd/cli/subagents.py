@@ -12,7 +12,6 @@ from reclaimd.errors import PlanRefused, UsageError
 from reclaimd.host.signals import stop_requests
 from reclaimd.plans.approval import void
 from reclaimd.plans.plan_file import whole_plan
-from reclaimd.plans.provenance import forget_shown
 from reclaimd.plans.recording import record
 from reclaimd.reclaim.approving.forecast import forecast
 from reclaimd.reports import subagents as reports
@@ -50,7 +49,6 @@ def subagents(
         raise UsageError("choose only one of --project, --global and --all.", remedy="Nothing was deleted.")
 
     context, as_json = open_context(ctx, config[0] if config else None), output == [Format.JSON]
-    forget_shown(context)
     with progress("Scanning"):
         found = find_subagents(context, Reach.ALL if everywhere else Reach.GLOBAL if outside else Reach.PROJECT)
         plan = record(context, found.scan) if found.sessions and not list_only else None

@@ -24,7 +24,6 @@ from reclaimd.text import one_line
 from reclaimd.units import format_date
 
 FORMAT = 1
-BROWSE = "browse"  # This command makes a plan even if the user only looks around.
 RESCAN = "Run `reclaimd scan` and review the new plan."
 UNKNOWN_COMMAND = "unknown"
 # What the manifests of earlier releases lack. `_upgraded` fills it in.

@@ -12,7 +12,6 @@ from reclaimd.plans.budgeted import record_budget_plan
 from reclaimd.plans.edits import read_copies
 from reclaimd.plans.manifest import Goal, Manifest, encode, is_encoded_as
 from reclaimd.plans.plan_file import render_plan_file, whole_plan
-from reclaimd.plans.provenance import record_shown
 from reclaimd.policy import lineage
 from reclaimd.scan.disappeared import record_disappeared
 from reclaimd.scan.indexing import save_index
@@ -43,8 +42,6 @@ def record(context: Context, scan: Scan, goal: Goal | None = None) -> Manifest |
     is_small = scan.request.origin in (Origin.COMMAND, Origin.ALERT) and len(scan.candidates) <= _SMALL_PLAN_ITEMS
     with context.state.room(Step.SMALL_PLAN if is_small else Step.PLAN):
         plan = _store(context, scan, goal)
-    if plan and scan.request.origin is Origin.COMMAND:
-        record_shown(context, plan)
     save_index(scan.discovery)
     return plan
 
