@@ -107,17 +107,22 @@ def test_the_shell_that_runs_reclaimd_counts_with_its_present_variables(world, c
     assert (active.exists(), deactivated.exists()) == (True, False)
 
 
-@pytest.mark.parametrize("prefix", [".local", ".local/share/uv/tools/tool"])
-def test_the_source_of_a_command_that_is_installed_as_editable_is_kept(world, repos, prefix):
+@pytest.mark.parametrize("way", ["itself", "a link", "a wrapper", "a server"])
+def test_the_source_of_a_command_that_is_installed_as_editable_is_kept(world, repos, way):
     used, control = repos.clone("my work"), repos.clone("control")
+    prefix = ".local" if way == "itself" else ".local/share/uv/tools/tool"
     scan = world.scan()
     for clone in (used, control):
         origin = json.dumps({"url": clone.as_uri(), "dir_info": {"editable": clone == used}})
         world.write(f"{prefix}/lib/python3.11/site-packages/{clone.name}-1.dist-info/direct_url.json", origin)
     script = world.write(f"{prefix}/bin/tool")
     (world.home / ".local/bin").mkdir(exist_ok=True)
-    if prefix != ".local":
+    if way == "a link":
         (world.home / ".local/bin/tool").symlink_to(script)
+    elif way == "a wrapper":
+        world.write(".local/bin/tool", f'#!/bin/sh\nexec {script} "$@"')
+    elif way == "a server":
+        world.write(".cursor/mcp.json", json.dumps({"mcpServers": {"a": {"command": str(script)}}}))
 
     world.apply(scan)
 
@@ -236,11 +241,14 @@ def test_what_a_program_uses_through_a_bind_mount_is_kept(world, claude, use):
     assert (used.exists(), control.exists()) == (True, False)
 
 
-@pytest.mark.parametrize("line", ['exec "{}" "$@"', 'exec "$HOME/{home}"', "# cmd-shim-target={}"])
+@pytest.mark.parametrize(
+    "line", ['exec "{}" "$@"', 'exec "$HOME/{home}"', "# cmd-shim-target={}", 'sh -c "/bin/python3 {}"', "python3 {}"]
+)
 def test_what_a_script_among_the_users_commands_names_is_kept(world, repos, line):
     used, control = (repos.clone(name) / "src/app.py" for name in ("used", "control"))
     scan = world.scan()
-    world.write(".local/bin/tool", "#!/bin/sh\n" + line.format(used, home=used.relative_to(world.home)))
+    first = "" if line.startswith("python3") else "#!/bin/sh\n"
+    world.write(".local/bin/tool", first + line.format(used, home=used.relative_to(world.home))).chmod(0o755)
     world.write(".local/bin/notes", f"No script: {control}")
     world.write(".local/bin/other", f"#!/bin/sh\n# Copied from {control}\n")
 

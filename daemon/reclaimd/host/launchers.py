@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from urllib.parse import unquote
 
@@ -25,7 +25,14 @@ _MOST_LINKS, _SCRIPT_BYTES = 40, 16 * 1024
 _HOME = re.compile(r"""(?<![\w/])~(?=/)|"\$\{?HOME\}?"(?=/)|\$HOME\b|\$\{HOME\}|/(?:home|Users)/\$\{?USER\b\}?""")
 _FULL_PATH = re.compile("/[^\0]*")
 _COMMENT = re.compile(r"\n\s*#(?! cmd-shim-target=).*|\0")  # pnpm names a command's target only in such a line.
-_PATH_IN_SCRIPT = re.compile(r"""["'](/[^"'\n:$]+)|(?<![\w./}])(/[^\s"':;$()<>|&}]+)""")
+# What is quoted may be one path with spaces, or a whole command line.
+_PATHS_IN_SCRIPT = re.compile(r"""(?<=["'])/[^"'\n:$]+"""), re.compile(r"""(?<![\w./}])/[^\s"':;$()<>|&}]+""")
+
+
+def own_folders_on_path(env: Environment) -> tuple[str, ...]:
+    homes = (env.home, env.path_variable("HOME") or env.home)  # HOME may lead through a link.
+    on_path = env.variables.get("PATH", "").split(":")
+    return tuple(each for each in on_path if any(is_within(each, home) for home in homes))
 
 
 def launcher_links(env: Environment, mounts: Container[str]) -> Iterator[tuple[str, str]]:
@@ -35,10 +42,9 @@ def launcher_links(env: Environment, mounts: Container[str]) -> Iterator[tuple[s
     lie in an item or lead into one. So is the source of each editable Python package that is beside a command, and
     each package that `npm link` has made global.
     """
-    homes = (env.home, env.path_variable("HOME") or env.home)  # HOME may lead through a link.
     on_path = [each for each in env.variables.get("PATH", "").split(":") if each.startswith("/")]
     own = [f"{env.home}/{name}" for name in _IN_HOME]
-    own += (each for each in on_path if any(is_within(each, home) for home in homes))
+    own += own_folders_on_path(env)
     own += filter(None, (env.system_path(f"{top}/bin") for top in _SHARED))
     prefixes = [os.path.dirname(folder.rstrip("/")) for folder in (*own, *on_path)]
     for above, _star, below in (each.partition("/*") for each in _NODE_RELEASES):
@@ -56,14 +62,13 @@ def launcher_links(env: Environment, mounts: Container[str]) -> Iterator[tuple[s
             for entry in sorted(entries, key=lambda entry: entry.name):
                 (links if entry.is_symlink() else files).append(entry.path)
         scripts = {each: each for each in files} | {each: resolve_or_keep(each, mounts) for each in links}
-        for command, script in scripts.items():
-            named = _named_by_script(script, env.home)
-            yield from ((command, place) for path in named for place in places_on_the_way(path, mounts))
+        named = ((command, path) for command, script in scripts.items() for path in _named_by_script(script, env.home))
+        found = [(command, place) for command, path in named for place in places_on_the_way(path, mounts)]
         for link in links:
             with suppress(OSError):
-                for place in destinations(link, mounts):
-                    yield link, place
-                    commands.setdefault(os.path.dirname(place), link)
+                found += ((link, place) for place in destinations(link, mounts))
+        yield from found
+        commands = {folder: command for command, place in found for folder in command_folders([place])} | commands
     for folder, command in commands.items():
         yield from ((command, source) for source in editable_sources(folder, mounts))
 
@@ -71,12 +76,18 @@ def launcher_links(env: Environment, mounts: Container[str]) -> Iterator[tuple[s
 def _named_by_script(path: str, home: str) -> set[str]:
     with suppress(OSError):
         check_answering(path)
-        if os.lstat(path).st_size <= _SCRIPT_BYTES:
+        if (status := os.lstat(path)).st_size <= _SCRIPT_BYTES:
             with open_regular(path) as file:
-                text = os.fsdecode(file.read()) if file.read(2) == b"#!" else ""
-            found = _PATH_IN_SCRIPT.findall(_HOME.sub(lambda _: home, _COMMENT.sub(" ", text)))
-            return {os.path.normpath("".join(each)) for each in found}
+                text = os.fsdecode(file.read())
+            if text.startswith("#!") or (status.st_mode & 0o111 and "\0" not in text):  # A shell runs that too.
+                text = _HOME.sub(lambda _: home, _COMMENT.sub(" ", text))
+                return {os.path.normpath(each) for pattern in _PATHS_IN_SCRIPT for each in pattern.findall(text)}
     return set()
+
+
+def command_folders(paths: Iterable[str]) -> set[str]:
+    """Return each `bin` folder that is one of these paths, or has one directly in it. It may be an environment's."""
+    return {folder for path in paths for folder in (path, os.path.dirname(path)) if folder.endswith("/bin")}
 
 
 def editable_sources(folder: str, mounts: Container[str]) -> Iterator[str]:

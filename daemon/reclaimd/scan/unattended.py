@@ -21,7 +21,7 @@ from xml.parsers.expat import ExpatError
 
 from reclaimd.host.gitfiles import ancestors, checkouts_around, place_in_repository
 from reclaimd.host.guarded import Guarded
-from reclaimd.host.launchers import launcher_links, places_on_the_way
+from reclaimd.host.launchers import command_folders, editable_sources, launcher_links, places_on_the_way
 from reclaimd.host.mounts import resolve, resolve_or_keep
 from reclaimd.host.presence import is_absent
 from reclaimd.host.records import open_regular, parse_record
@@ -215,7 +215,8 @@ class Unattended:
         if directory == self._env.home:  # The word "." or "node" in a project's own file does not name that project.
             relative += (f"{directory}/{word}" for word in words - paths if "/" not in word)
         paths.update(filter(self._exists, relative))
-        return {place for path in paths for place in places_on_the_way(path, self._mounts)}
+        places = {place for path in paths for place in places_on_the_way(path, self._mounts)}
+        return places.union(*(editable_sources(folder, self._mounts) for folder in command_folders(places)))
 
     def _with_values(self, text: str) -> str:
         """Fill in the user's name, and the variables that the text itself sets."""
