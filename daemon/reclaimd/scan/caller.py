@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from reclaimd.host.environment import Environment
+from reclaimd.host.gitfiles import place_in_repository
+from reclaimd.host.mounts import read_mounts
 from reclaimd.host.processes import ProcessTable
 from reclaimd.model import Caller
 from reclaimd.sources import NAMES, source_named
@@ -15,7 +17,7 @@ def current_caller(env: Environment, repo: str | None = None) -> Caller:
     variables = (variable for name in NAMES for variable in source_named(name).agent.session_variables)
     return Caller(
         directory=env.directory,
-        repositories=tuple(dict.fromkeys(filter(None, (repo, enclosing_repository(env.directory))))),
+        repositories=_with_main_checkouts(repo, enclosing_repository(env.directory)),
         sessions=tuple(filter(None, map(env.variables.get, variables))),
     )
 
@@ -25,8 +27,13 @@ def approving_caller(env: Environment, caller: Caller) -> Caller:
     if (harness := calling_harness(env)) is None:
         return caller
     running = env.processes().programs(*source_named(harness).agent.programs)
-    repositories = filter(None, (enclosing_repository(process.directory) for process in running))
-    return replace(caller, repositories=tuple(dict.fromkeys([*caller.repositories, *repositories])))
+    repositories = (enclosing_repository(process.directory) for process in running)
+    return replace(caller, repositories=_with_main_checkouts(*caller.repositories, *repositories))
+
+
+def _with_main_checkouts(*checkouts: str | None) -> tuple[str, ...]:
+    tops, mounts = list(filter(None, checkouts)), read_mounts()
+    return tuple(dict.fromkeys([*tops, *filter(None, (place_in_repository(top, mounts) for top in tops))]))
 
 
 def enclosing_repository(directory: str | None) -> str | None:

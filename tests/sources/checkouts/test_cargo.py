@@ -99,6 +99,23 @@ def test_a_script_in_the_programs_place_keeps_the_target(world, repos):
     stays(world, target, "dirty", "Cargo did not make debug/my-app")
 
 
+def test_a_file_with_the_name_of_a_test_keeps_the_target(world, repos):
+    target = project(world, "tested")
+    world.write(target / "debug/deps/config-0123456789abcdef", "program" * 9000)
+    world.write(target / "debug/config", "theme = dark")
+    stays(world, target, "dirty", "Cargo did not make debug/config")
+
+
+def test_the_main_checkouts_target_stays_for_a_command_that_runs_in_its_worktree(world, repos):
+    target, control = cargo.target(world, repos.main), project(world, "control")
+    register(world, repos.main)
+    world.directory = repos.worktree(world.home / "src/feature")
+
+    world.reclaim()
+
+    assert (target.exists(), control.exists()) == (True, False)
+
+
 def in_new_layout(world, path):
     return cargo.target(world, path, new_layout=True)
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 
 from reclaimd.host.gitfiles import read_lines
-from reclaimd.host.records import open_regular
 from reclaimd.host.walk import Entries
 from reclaimd.sources.checkouts.build_output.proof import (
     CACHE_TAG,
@@ -91,8 +90,7 @@ class _Target:
                 is_cargos = not match.lastgroup or _precedes_end(base, match, status)
                 is_cargos = is_cargos and (match.lastgroup != "doc" or self._is_rustdocs(base, name))
             else:
-                is_cargos = pattern is _IN_PROFILE and self._is_copy(base, name)
-                is_cargos = is_cargos and not (status.st_nlink == 1 and _is_script(f"{base}/{name}"))
+                is_cargos = pattern is _IN_PROFILE and self._is_copy(base, name, status.st_size)
             if not is_cargos:
                 yield f"Cargo did not make {f'{base}/{name}'[len(self._top) + 1 :]}"
 
@@ -114,18 +112,18 @@ class _Target:
         _doc, folder, *below = name.split("/")
         return not below or folder in self._documented[target]
 
-    def _is_copy(self, profile: str, name: str) -> bool:
+    def _is_copy(self, profile: str, name: str, size: int) -> bool:
         """Say whether a file is Cargo's copy, under its plain name, of something that it compiled."""
         if not (match := _COPY.fullmatch(name)):
             return False
         if (key := (profile, bool(match["folder"]))) not in self._compiled:
-            self._compiled[key] = set(_compiled_names(profile, examples=key[1]))
+            self._compiled[key] = set(_compiled_paths(profile, examples=key[1]))
         stem, suffix = match["stem"].replace("-", "_"), match["suffix"] or ""
-        originals = [each.partition(".") for each in self._compiled[key] if re.split("[-.]", each)[0] == stem]
-        # A program may keep `config` or `log` beside itself, and those are libraries' names too. So the ending counts.
-        return any(
-            suffix.partition("/")[0] in _BY_PRODUCTS or suffix == dot + ending for _name, dot, ending in originals
-        )
+        originals = [each for each in self._compiled[key] if re.split("[-.]", os.path.basename(each))[0] == stem]
+        if suffix.partition("/")[0] in _BY_PRODUCTS:
+            return bool(originals)
+        # A program may keep `config` or `log` beside itself, and a library or a test may have that name too.
+        return any(os.path.splitext(each)[1] == suffix and os.lstat(each).st_size == size for each in originals)
 
 
 def _precedes_end(base: str, match: re.Match[str], status: os.stat_result) -> bool:
@@ -133,28 +131,21 @@ def _precedes_end(base: str, match: re.Match[str], status: os.stat_result) -> bo
     return end is not None and status.st_mtime_ns <= end + SLACK_NS
 
 
-def _compiled_names(profile: str, *, examples: bool) -> Iterator[str]:
-    """Yield the names of rustc's output, which have underscores and may have a hash."""
+def _compiled_paths(profile: str, *, examples: bool) -> Iterator[str]:
+    """Yield the paths of rustc's output, whose names have underscores and may have a hash."""
     if examples:
-        yield from (name for name in _names_in(f"{profile}/examples") if re.search("-[0-9a-f]{16}", name))
+        yield from (path for path in _paths_in(f"{profile}/examples") if re.search("-[0-9a-f]{16}[^/]*$", path))
     else:
-        yield from _names_in(f"{profile}/deps")
-    for package in _names_in(f"{profile}/build"):
-        for unit in (f"{profile}/build/{package}/{name}" for name in _names_in(f"{profile}/build/{package}")):
+        yield from _paths_in(f"{profile}/deps")
+    for package in _paths_in(f"{profile}/build"):
+        for unit in _paths_in(package):
             # Beside run/, out/ holds what a build script wrote, under any name.
             if _is_directory(f"{unit}/fingerprint") and not _is_directory(f"{unit}/run"):
-                yield from _names_in(f"{unit}/out")
+                yield from _paths_in(f"{unit}/out")
 
 
-def _is_script(path: str) -> bool:
-    if not os.path.isfile(path) or os.path.islink(path):
-        return False
-    with open_regular(path) as file:
-        return file.read(2) == b"#!"
-
-
-def _names_in(path: str) -> list[str]:
-    return os.listdir(path) if _is_directory(path) else []
+def _paths_in(path: str) -> list[str]:
+    return [f"{path}/{name}" for name in os.listdir(path)] if _is_directory(path) else []
 
 
 def _is_directory(path: str) -> bool:
