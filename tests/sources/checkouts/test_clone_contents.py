@@ -187,8 +187,9 @@ def test_a_staged_file_that_git_packed_at_once_keeps_a_clone(world, repos):
     assert (clone.exists(), control.exists()) == (True, False)
 
 
-def test_a_filter_counts_wherever_the_users_git_settings_are(world, repos):
-    settings = world.write("dotfiles/git", '[filter "strip"]\nclean = sed /result/d\n')
+@pytest.mark.parametrize("is_installed", [True, False])
+def test_a_filter_counts_wherever_the_users_git_settings_are(world, repos, is_installed):
+    settings = world.write("dotfiles/git", '[filter "strip"]\nclean = sed /result/d\n' * is_installed)
     world.variables["GIT_CONFIG_GLOBAL"] = str(settings)
     repos.commit(repos.main, ".gitattributes", "README filter=strip\n")
     repos.commit(repos.main, "README", "code\n")

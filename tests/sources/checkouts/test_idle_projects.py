@@ -145,7 +145,7 @@ def test_a_project_that_comes_into_use_after_the_plan_is_kept(world, shop, contr
     assert (shop.modules.exists(), control.modules.exists()) == (True, False)
 
 
-@pytest.mark.parametrize("use", ["session", "removed", "edit", "process", "link"])
+@pytest.mark.parametrize("use", ["session", "removed", "edit", "staging", "edit outside roots", "process", "link"])
 def test_work_in_a_worktree_keeps_the_main_checkouts_packages(world, claude, shop, control, use):
     worktree = shop.worktree(world.home / "elsewhere/draft")
     if use in ("session", "removed"):
@@ -153,8 +153,11 @@ def test_work_in_a_worktree_keeps_the_main_checkouts_packages(world, claude, sho
     if use == "removed":
         world.scan()
         shop.git(shop.main, "worktree", "remove", worktree)
-    elif use == "edit":
+    elif use.startswith("edit"):
         world.set_age(worktree / "README", days=20)
+        world.configure('[harnesses.worktrees]\nroots = ["~/trees"]' if "roots" in use else "")
+    elif use == "staging":
+        world.set_age(shop.main / ".git/worktrees/draft/index", days=20)
     elif use == "process":
         world.spawn("node", directory=worktree)
     elif use == "link":

@@ -6,7 +6,7 @@ import re
 import stat
 from collections.abc import Callable, Container, Iterator
 
-from reclaimd.host.git import Git, Repository, subsections
+from reclaimd.host.git import Git, Repository
 from reclaimd.host.records import open_regular
 
 # Given an ignored path, it says why that would be a loss, or returns None.
@@ -76,14 +76,14 @@ def _filtered_away(git: Git, repository: Repository) -> Iterator[str]:
     """Yield a reason for each file that a filter changes when it is committed.
 
     A clean filter can keep part of a file, such as a notebook's results, out of every commit. LFS keeps it all.
+    The attributes decide, since the filter itself may have been uninstalled.
     """
-    names = {name for name, _key, _values in subsections(git.config(repository), "filter")} - {"lfs"}
-    for pathspec in (f":(attr:filter={name})" for name in sorted(names)):
-        for entry in git.ask_of_index(repository, "ls-files", "--stage", "-z", "--", pathspec).split("\0")[:-1]:
-            head, _, name = entry.partition("\t")
-            path = f"{repository.work_tree}/{name}"
-            if os.path.lexists(path) and _blob_id(path, _algorithm(git, repository)).hex() != head.split()[1]:
-                yield f"a filter keeps {name} from being committed as it is"
+    others = (f":(exclude,attr:{each})" for each in ("!filter", "-filter", "filter=lfs"))
+    for entry in git.ask_of_index(repository, "ls-files", "--stage", "-z", "--", *others).split("\0")[:-1]:
+        head, _, name = entry.partition("\t")
+        path = f"{repository.work_tree}/{name}"
+        if os.path.lexists(path) and _blob_id(path, _algorithm(git, repository)).hex() != head.split()[1]:
+            yield f"a filter keeps {name} from being committed as it is"
 
 
 def tree_of_files(git: Git, repository: Repository, why_kept: WhyKept) -> str:

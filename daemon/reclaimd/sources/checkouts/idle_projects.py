@@ -8,12 +8,12 @@ from dataclasses import replace
 from reclaimd.host.cache import Found, combined, stamp_of
 from reclaimd.host.environment import Environment
 from reclaimd.host.git import Git
-from reclaimd.host.gitfiles import Checkout, Form, ancestors, readable_checkouts, registered_worktrees
+from reclaimd.host.gitfiles import Checkout, Form, ancestors, may_exist, readable_checkouts, registered_worktrees
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Classification, Item, Root, Verdict, is_within
-from reclaimd.sources.base import paths_of, running, unreadable, unrecognised
+from reclaimd.sources.base import doubt, paths_of, running, unreadable, unrecognised
 from reclaimd.sources.checkouts.build_output.measuring import near_top
 from reclaimd.sources.checkouts.contents import read_contents
 from reclaimd.sources.checkouts.outputs import BuildOutput
@@ -51,12 +51,12 @@ class MainCheckouts:
     def items(self, active_at: Mapping[str, float], claim_on: Callable[[str, str], Verdict | None]) -> Iterator[Item]:
         """Yield the items, with what lies outside their projects. `active_at` has each worktree's last activity."""
         for project, items in self.measured.items():
-            times = [
-                self._reader.worked_at.get(project, 0.0),
-                *(active_at.get(x, 0.0) for x in self._worktrees_of(project)),
-            ]
+            worktrees = self._worktrees_of(project)
+            times = [self._reader.worked_at.get(project, 0.0), *(active_at.get(each, 0.0) for each in worktrees)]
+            unseen = (each for each in worktrees if each not in active_at and may_exist(each))
+            doubts = [doubt(f"its worktree {each} was not scanned, and may be in use") for each in unseen]
             for item in items:
-                vetoes = (*item.vetoes, *(claim_on(project, path) for path in item.paths))
+                vetoes = (*item.vetoes, *doubts, *(claim_on(project, path) for path in item.paths))
                 yield item._replace(last_activity=max(item.last_activity, *times), vetoes=tuple(filter(None, vetoes)))
 
     def in_use(self, project: str, table: ProcessTable) -> Verdict | None:

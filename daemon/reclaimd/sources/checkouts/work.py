@@ -1,5 +1,6 @@
 """Finds what would be lost if a checkout were deleted."""
 
+import glob
 import os
 import stat
 from collections.abc import Container, Iterator
@@ -191,8 +192,9 @@ def last_git_activity(checkout: Checkout) -> float:
 
 
 def last_git_work(checkout: Checkout) -> float:
-    """Return when a clone last had a commit, a switch or a staged change, in any of its branches. Raises OSError."""
-    names = ("HEAD", "index", "logs/HEAD", "logs/refs/heads", "logs/refs/stash", "refs/heads", "reftable")
+    """Return when a clone last had a commit, a switch or a staged change, in any branch or worktree. Raises OSError."""
+    names = ["HEAD", "index", "logs/HEAD", "logs/refs/heads", "logs/refs/stash", "refs/heads", "reftable"]
+    names += glob.glob("worktrees/*/index", root_dir=checkout.repository.git_dir)
     paths = (path for name in names for path in files_below(f"{checkout.repository.git_dir}/{name}"))
     return max((os.lstat(path).st_mtime for path in paths), default=0.0)
 
