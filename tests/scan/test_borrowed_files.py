@@ -309,3 +309,13 @@ def test_a_pinned_import_of_gemini_keeps_its_own_plan_and_that_of_its_origin(wor
     world.reclaim()
 
     assert [each.exists() for each in plans] == [True, True, False]
+
+
+@pytest.mark.parametrize(("said", "stays"), [("read the full transcript at: {}", True), ("ls gave {}", False)])
+def test_a_kept_fork_keeps_the_transcript_that_has_its_earlier_turns(world, claude, said, stays):
+    origin = claude.session()
+    world.run("keep", fork_of(claude, origin, said.format(origin.transcript)).id)
+
+    world.reclaim()
+
+    assert origin.transcript.exists() == stays

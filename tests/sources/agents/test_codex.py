@@ -408,11 +408,23 @@ def test_no_thread_goes_while_the_database_of_a_newer_release_is_not_found(world
     assert world.reclaim().session(thread.id)["outcome"] == "deleted"
 
 
-def test_only_an_unfinished_goal_keeps_a_thread(world, codex):
+def test_a_memory_that_would_go_with_its_thread_keeps_it(world, codex):
+    remembered, control = codex.thread(), codex.thread()
+    codex.sql("state_5", "CREATE TABLE stage1_outputs (thread_id REFERENCES threads (id) ON DELETE CASCADE)")
+    codex.sql("state_5", "INSERT INTO stage1_outputs VALUES (?)", remembered.id)
+
+    world.reclaim()
+
+    assert (remembered.rollout.exists(), control.rollout.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("database", ["goals_1", "state_5"])
+def test_only_an_unfinished_goal_keeps_a_thread(world, codex, database):
     threads = {status: codex.thread() for status in ("active", "paused", "complete")}
-    codex.sql("goals_1", "CREATE TABLE thread_goals (thread_id, status)")
+    cascade = " REFERENCES threads (id) ON DELETE CASCADE" if database == "state_5" else ""
+    codex.sql(database, f"CREATE TABLE thread_goals (thread_id{cascade}, status)")
     for status, thread in threads.items():
-        codex.sql("goals_1", "INSERT INTO thread_goals VALUES (?, ?)", thread.id, status)
+        codex.sql(database, "INSERT INTO thread_goals VALUES (?, ?)", thread.id, status)
 
     world.reclaim()
 

@@ -35,6 +35,9 @@ _EARLIER_ID = re.compile(rf'"session_id":\s*"({UUID})"'.encode())
 # A fork is a copy, whose long tool results are still in its origin's folder. The literal start makes the search quick.
 _SAVED_RESULT = re.compile(rf"/tool-results/(?<=/({UUID})/tool-results/)".encode())
 _ATTACHMENT = re.compile(rf"/uploads/({UUID})/".encode())
+# After /compact, or a plan that cleared the context, the earlier turns are only in the transcript that this names.
+_FULL_TRANSCRIPT = re.compile(rf'full transcript at: /[^"\n]{{1,900}}?/({UUID})\.jsonl'.encode())
+_USED_SESSION = (_SAVED_RESULT, _ATTACHMENT, _FULL_TRANSCRIPT)
 # Its task output and working files are still in its origin's scratchpad.
 _USED_SCRATCHPAD = re.compile(rf"/claude(?:-\d+)?/[\w-]+/({UUID})/(?:tasks|scratchpad)\b".encode())
 # A background subagent's output there is a link to the subagent's transcript.
@@ -122,9 +125,9 @@ def _directories(block: bytes) -> set[str]:
 
 
 def _mentions(block: bytes) -> Iterator[Key]:
-    """Yield the keys of the sessions whose tool results or uploads it names, and of the scratchpads and subagents."""
+    """Yield the keys of the sessions whose files it uses, and of the scratchpads and subagents that it names."""
     yield from (("subagent", *map(bytes.decode, found)) for found in set(_TASK_OUTPUT.findall(block)))
-    for kind, *patterns in (("session", _SAVED_RESULT, _ATTACHMENT), ("scratchpad", _EARLIER_ID, _USED_SCRATCHPAD)):
+    for kind, *patterns in (("session", *_USED_SESSION), ("scratchpad", _EARLIER_ID, _USED_SCRATCHPAD)):
         yield from ((kind, key.decode()) for pattern in patterns for key in set(pattern.findall(block)))
 
 

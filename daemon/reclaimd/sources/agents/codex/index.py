@@ -23,9 +23,11 @@ _ROLLOUT_HOME = re.compile(r"(/[^\0]+)/(?:archived_)?sessions/")
 _PIN_MARKS = {"thread_section_id": "thread_section_id IS NOT NULL", "is_pinned": "is_pinned != 0"}
 # Per database: the threads that Codex goes on with when they are next opened.
 _WAITING = {
-    "goals": ("thread_goals WHERE status != 'complete'", listed("it has an unfinished goal; clear that in Codex")),
-    "queue": ("queued_items", listed("a message is queued for it in Codex")),
+    "goals": ("thread_goals", "status != 'complete'", listed("it has an unfinished goal; clear that in Codex")),
+    "queue": ("queued_items", "1", listed("a message is queued for it in Codex")),
 }
+# Earlier releases keep goals and memories beside the threads, where deleting a thread deletes them too.
+_IN_STATE = (*_WAITING.values(), ("stage1_outputs", "1", listed("Codex's memory of it would be deleted with it")))
 
 # Per database: the table and column that name a thread or one of its rollouts, in the order of deletion.
 # Goals, queue and memories are the user's data, and Codex expires its own log rows.
@@ -130,16 +132,20 @@ class Index(ExitStack):
     def _open(self, family: str, root: str, path: str, reader: Reader) -> None:
         database = self.enter_context(reading(root, path, reader))
         if family in _WAITING:
-            source, veto = _WAITING[family]
-            rows = database.connection.execute(f"SELECT thread_id FROM {source}") if database.shape else ()
-            self.waiting |= {thread: veto for (thread,) in rows}
+            self._read_waiting(database, [_WAITING[family]] if database.shape else [])
             return
         if family == "state":
             if not database.has("threads", "id", "updated_at"):
                 self.vetoes.append(doubt(f"{path} has an unknown shape, so pins cannot be read"))
                 return
             self._read_threads(database)
+            self._read_waiting(database, [each for each in _IN_STATE if each[0] in database.shape])
         self._databases.append((database, [each for each in _NAMING[family] if database.has(*each)]))
+
+    def _read_waiting(self, database: Database, tables: Sequence[tuple[str, str, Verdict]]) -> None:
+        for table, condition, veto in tables:
+            rows = database.connection.execute(f"SELECT thread_id FROM {table} WHERE {condition}")
+            self.waiting |= {thread: veto for (thread,) in rows}
 
     def _read_threads(self, database: Database) -> None:
         marks = " OR ".join(sql for column, sql in _PIN_MARKS.items() if column in database.shape["threads"]) or "0"
