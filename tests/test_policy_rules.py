@@ -208,6 +208,13 @@ def test_only_conversations_count_as_the_latest_of_their_harness_and_project():
     assert found == {"z", "young0", "young1", "young2"}
 
 
+def test_the_copies_of_a_session_in_several_homes_count_once_among_the_latest():
+    ages = {"x": 50, "y": 60, "z": 70}
+    copies = [item(f"{key}{home}", days=ages[key], session=key, prompt="hi") for key in ages for home in (1, 2)]
+
+    assert candidates(*copies, keep=keep(last_per_project=2)) == {"z1", "z2"}
+
+
 def test_the_strongest_veto_is_shown():
     vetoes = tuple(Verdict(each, "") for each in (Class.PROTECTED, Class.DIRTY, Class.UNPUSHED))
 

@@ -283,6 +283,21 @@ def test_the_service_keeps_what_only_the_approvers_settings_keep(world, claude):
     assert (latest.transcript.exists(), older.transcript.exists()) == (True, False)
 
 
+def test_the_service_keeps_what_a_command_on_the_approvers_path_links_to(world, claude):
+    used, control = (claude.session(scratchpad=True).scratchpad / "scratchpad/notes.txt" for _ in range(2))
+    (tools := world.home / "tools").mkdir()
+    (tools / "notes").symlink_to(used)
+    service = Service(world).start()
+    try:
+        plan = wait_for(lambda: world.run("status", "--json").json["plans"])[0]["id"]
+        world.variables["PATH"] += f":{tools}"
+        world.run("approve", plan, "--yes")
+    finally:
+        service.close()
+
+    assert (used.exists(), control.exists()) == (True, False)
+
+
 def test_the_service_applies_the_approvers_rules_to_all_of_a_long_thread(world, codex):
     thread, control = codex.thread(), codex.thread()
     visit = {"type": "turn_context", "payload": {"cwd": str(world.write("client/README").parent)}}

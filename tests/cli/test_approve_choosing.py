@@ -156,3 +156,13 @@ def test_a_fork_that_a_filter_passes_over_keeps_its_source(world, codex):
 
     assert 'Left out: codex transcript "The source": needed by' in run.out
     assert (source.rollout.exists(), control.rollout.exists()) == (True, False)
+
+
+def test_an_empty_project_does_not_stand_for_the_working_directory(world, claude):
+    session, plan = claude.session(), world.scan().plan_id
+    world.directory = world.home
+
+    run = world.run("approve", plan, "--yes", "--project", "")
+
+    assert (run.code, "a path is empty" in run.err, session.transcript.exists()) == (2, True, True)
+    assert (world.run("approve", plan, "--yes", "--project", ".").code, session.transcript.exists()) == (0, False)

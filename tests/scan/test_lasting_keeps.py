@@ -246,3 +246,23 @@ def test_a_harness_that_is_turned_off_after_the_plan_loses_nothing(world, claude
     world.apply(scan)
 
     assert (thread.rollout.exists(), control.transcript.exists()) == (True, False)
+
+
+def test_a_kept_project_keeps_its_mcp_logs(world, claude, keep):
+    sessions = [claude.session(project=name) for name in ("src/shop", "src/other")]
+    folders = (f".cache/claude-cli-nodejs/{each.folder.parent.name}" for each in sessions)
+    logs = [world.write(f"{folder}/mcp-logs-demo/2026-01-01T10-00-00-000Z.jsonl") for folder in folders]
+    keep(sessions[0].project)
+
+    world.reclaim()
+
+    assert [log.exists() for log in logs] == [True, False]
+
+
+def test_a_harness_that_the_approvers_settings_turn_off_loses_nothing(world, claude, codex):
+    thread, control = codex.thread(), claude.session()
+    strict = world.write("strict.toml", "[harnesses.codex]\nenabled = false")
+
+    world.run("approve", world.scan().plan_id, "--yes", "--config", strict)
+
+    assert (thread.rollout.exists(), control.transcript.exists()) == (True, False)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from reclaimd.errors import UsageError
 from reclaimd.host.guarded import avoid, folder_holding
 from reclaimd.host.platforms import choose_platform, platform_named
 from reclaimd.host.processes import ProcessTable
@@ -97,6 +98,8 @@ class Environment:
 
     def resolve(self, path: str) -> str:
         """Make a path from the command line canonical."""
+        if not path:  # As from a script's unset variable. It would stand for the working directory.
+            raise UsageError("a path is empty. Nothing was changed.", remedy="Write . for the current directory.")
         return as_on_disk(os.path.realpath(os.path.join(self.directory or "/", expand_home(path, self.home))))
 
 

@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import replace
 
 from reclaimd import policy
-from reclaimd.host.environment import Environment
 from reclaimd.model import FLOOR_SECONDS, Caller
 from reclaimd.plans.manifest import Manifest
 from reclaimd.policy.ages import AgeRules
@@ -29,16 +28,16 @@ def with_planners_keep(context: Context, manifest: Manifest) -> Context:
         now = load_settings(file, home=context.env.home, variables={}, harnesses=names, default_keep=planned)
         keep = _stricter(planned, now.keep)
         rules.append(now.rules)
-    withdrawn = _withdrawn(manifest, now, context.env) if now else frozenset()
-    return replace(also_keeping(context, keep, *rules), withdrawn=withdrawn)
+    return replace(also_keeping(context, keep, *rules), withdrawn=_withdrawn(context, manifest, now))
 
 
-def _withdrawn(manifest: Manifest, settings: Settings, env: Environment) -> frozenset[str]:
-    """Return the ids of the items whose harness has been turned off, or whose pile has been changed."""
-    off = {name for name in manifest.roots if not settings.harness(name).enabled}
-    changed = set(manifest.roots.get(OWN_PILES, ()))
+def _withdrawn(context: Context, manifest: Manifest, planners: Settings | None) -> frozenset[str]:
+    """Return the ids of the items whose harness either settings turn off, or whose pile the planner has changed."""
+    both = (context.settings, planners or context.settings)
+    off = {name for name in manifest.roots if not all(each.harness(name).enabled for each in both)}
+    changed = set(manifest.roots.get(OWN_PILES, ()) if planners else ())
     with suppress(OSError):
-        changed.difference_update(source_named(OWN_PILES).locate(Search(env=env, piles=lambda: settings.piles)))
+        changed.difference_update(source_named(OWN_PILES).locate(Search(env=context.env, piles=lambda: both[1].piles)))
     roots = {root.path for root in changed}
     return frozenset(
         item.id

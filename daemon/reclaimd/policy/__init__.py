@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from reclaimd.kinds import DEFAULT_AGES, KINDS, SHRINKS, Kind
 from reclaimd.model import Caller, Item, Pins, Verdict, is_within, line_id, placeless_id
 from reclaimd.model import Classification as Class
+from reclaimd.ordering import group_by
 from reclaimd.policy.ages import Age, AgeRules
 from reclaimd.policy.projects import has_unknown_project, may_be_in, touches
 from reclaimd.settings import Keep
@@ -284,7 +285,8 @@ def _age_and_keep_vetoes(item: Item, age: Age, rules: Rules, now: float) -> Iter
     if item.repository_unknown and (keep.projects or rules.pins.paths):
         yield Verdict(Class.PROTECTED, "its worktree is gone, and may have belonged to a project that you keep")
     if has_unknown_project(item):
-        may_be_latest = keep.last_per_project and not (item.orphan or item.archived_from or item.kind in SHRINKS)
+        may_be_latest = keep.last_per_project and KINDS[item.kind].always_has_project
+        may_be_latest = may_be_latest and not (item.orphan or item.kind in SHRINKS)
         if may_be_latest or any(may_be_in(item, path) for path in (*keep.projects, *rules.pins.paths)):
             yield Verdict(Class.PROTECTED, "its project is unknown, and may be one that you keep")
     for each in (item, *item.inner):
@@ -301,5 +303,7 @@ def _latest_per_project(items: Iterable[Item], number: int) -> Iterator[Item]:
             # Starting a harness and quitting leaves a session without a prompt, which must not displace a conversation.
             projects[session.harness, session.project, session.prompt is None].append((session, item))
     for found in projects.values():
-        found.sort(key=lambda pair: (pair[0].last_activity, pair[0].id))
-        yield from (item for _session, item in found[-number:])
+        found.sort(key=lambda pair: (pair[0].last_activity, pair[0].id), reverse=True)
+        # Several homes may each have a copy of one session.
+        for copies in list(group_by(found, lambda pair: pair[0].session or pair[0].id).values())[:number]:
+            yield from (item for _session, item in copies)

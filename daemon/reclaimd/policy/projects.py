@@ -55,8 +55,7 @@ def _is_refiled(folder: str, project: str, path: str) -> bool:
 
 
 def has_unknown_project(item: Item) -> bool:
-    is_archived_session = item.archived_from is not None and item.project_hint is not None
-    return item.project is None and (KINDS[item.kind].always_has_project or is_archived_session)
+    return item.project is None and (KINDS[item.kind].always_has_project or item.project_hint is not None)
 
 
 def may_be_in(item: Item, path: str) -> bool:

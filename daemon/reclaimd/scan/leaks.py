@@ -93,6 +93,7 @@ def _item(harness: str, leak: Leak, target: Target) -> Item:
         title=name,
         targets=(target,),
         last_activity=target.mtime,
+        project_hint=os.path.relpath(folder, target.root).partition("/")[0] if leak.by_project else None,
         group=Group(f"{target.root}/{leak.shown_in}" if leak.shown_in else folder, leak.group, leak.wording),
     )
 

@@ -55,6 +55,7 @@ class Leak(NamedTuple):
     group: str  # A `Group.key`.
     wording: str = ""
     trees: bool = False
+    by_project: bool = False  # The first folder below the root is named after a project's path.
     shown_in: str | None = None  # The folder under which all are shown together, if not each in its own.
     # It is a tool's output, and belongs to the sessions that mention it: by its name, or the first group of `name`.
     # An output that no session mentions is a `log` whatever `kind` says, since nothing brings it back.

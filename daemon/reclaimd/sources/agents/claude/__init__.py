@@ -124,7 +124,7 @@ SOURCE = Source(
             trees=True,
         ),
         Leak("shared temp", "", r"claude-[0-9a-f]{4}-cwd", Kind.CACHE, "working-directory note"),
-        Leak("cache", "(.+)/(mcp-logs-.*)", r"\d{4}-.*\.(jsonl|txt)", Kind.LOG, "MCP log"),
+        Leak("cache", "(.+)/(mcp-logs-.*)", r"\d{4}-.*\.(jsonl|txt)", Kind.LOG, "MCP log", by_project=True),
     ),
     agent=Agent(
         programs=PROGRAMS,
