@@ -107,7 +107,7 @@ def test_the_shell_that_runs_reclaimd_counts_with_its_present_variables(world, c
     assert (active.exists(), deactivated.exists()) == (True, False)
 
 
-@pytest.mark.parametrize("way", ["itself", "a link", "a wrapper", "a server"])
+@pytest.mark.parametrize("way", ["itself", "a link", "a wrapper", "a server", "a process"])
 def test_the_source_of_a_command_that_is_installed_as_editable_is_kept(world, repos, way):
     used, control = repos.clone("my work"), repos.clone("control")
     prefix = ".local" if way == "itself" else ".local/share/uv/tools/tool"
@@ -121,6 +121,8 @@ def test_the_source_of_a_command_that_is_installed_as_editable_is_kept(world, re
         (world.home / ".local/bin/tool").symlink_to(script)
     elif way == "a wrapper":
         world.write(".local/bin/tool", f'#!/bin/sh\nexec {script} "$@"')
+    elif way == "a process":
+        world.own(subprocess.Popen(["cat", "-", script], stdin=subprocess.PIPE, cwd="/"))
     elif way == "a server":
         world.write(".cursor/mcp.json", json.dumps({"mcpServers": {"a": {"command": str(script)}}}))
 

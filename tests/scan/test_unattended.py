@@ -274,6 +274,21 @@ def test_a_hook_in_a_shared_folder_keeps_what_it_runs(world, claude, config, typ
     assert (named.exists(), control.exists()) == (True, False)
 
 
+def test_a_hook_in_a_projects_own_folder_keeps_what_it_runs_elsewhere(world, claude):
+    named, repos = programs(world, claude, "a")[0], Repos(world)
+    world.write(repos.main / "package.json", "{}")
+    repos.commit(repos.main, "package-lock.json")
+    register(world, repos.main)
+    modules = node_modules(world, repos.main)
+    repos.git(repos.main, "config", "core.hooksPath", "scripts/hooks")
+    world.write(".gitconfig", "[core]\nhooksPath = /dev/null\n")
+    world.write(repos.main / "scripts/hooks/pre-commit", f"{named} && ./node_modules/left-pad/index.js")
+
+    world.reclaim("--idle-projects")
+
+    assert (named.exists(), modules.exists()) == (True, False)
+
+
 def test_a_compiled_hook_is_not_searched_for_paths(world, claude):
     in_script, in_program = (programs(world, claude, name)[1] for name in ("a", "b"))
     world.write("src/a/.husky/pre-commit", f"sh {in_script}")

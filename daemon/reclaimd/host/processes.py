@@ -102,6 +102,10 @@ class ProcessTable:
         """Find a process whose arguments or variables name a path at or below `path`. Interpreters close scripts."""
         return self._named_within.get(self.spell(path))
 
+    def named_bin_folders(self) -> dict[str, Process]:
+        """Return each `bin` folder in which a process names something. It may be that of a Python environment."""
+        return {path: process for path, process in self._named_within.items() if path.endswith("/bin")}
+
     def user_of(self, directory: str) -> Process | None:
         """Find a process that uses anything in a directory, in any way."""
         return self.holder_within(directory) or self.namer_within(directory) or self.mapper_within(directory)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.gitfiles import ancestors
-from reclaimd.host.launchers import launcher_links
+from reclaimd.host.launchers import editable_sources, launcher_links
 from reclaimd.host.mounts import read_mounts
 from reclaimd.host.open_links import OpenLinks
 from reclaimd.host.processes import Process, ProcessTable
@@ -40,7 +40,7 @@ class InUse:
         """Read the slow parts of the snapshot that `veto` needs for this item. Each is read only once."""
         self._liveness_of(item.harness)
         self._launched.get(item.path)
-        self.table.namer_within(item.path)
+        self._imported.get(item.path)
         self._links.prepare(item.targets)
         if KINDS[item.kind].may_be_mapped:
             self.table.mapper_within(item.path)
@@ -61,12 +61,21 @@ class InUse:
         for path in item.paths:
             if process := self.table.namer_within(path):
                 return running(f"{process} names it on its command line or in a variable such as PATH")
+            if process := self._imported.get(self.table.spell(path)):
+                return running(f"{process} uses an environment in which it is installed as an editable package")
             if link := self._launched.get(self.table.spell(path)):
                 return Verdict(
                     Classification.PROTECTED,
                     f"{link[0]} is on your PATH" if link[0] == link[1] else " links to ".join(link),
                 )
         return None
+
+    @cached_property
+    def _imported(self) -> dict[str, Process]:
+        """Map the source of each editable package in a running program's environment, and the folders above it."""
+        mounts, folders = read_mounts(), self.table.named_bin_folders()
+        sources = ((source, process) for each, process in folders.items() for source in editable_sources(each, mounts))
+        return {self.table.spell(place): process for source, process in sources for place in ancestors(source)}
 
     @cached_property
     def _launched(self) -> dict[str, tuple[str, str]]:

@@ -48,7 +48,7 @@ _VARIABLE = re.compile(r"\$\{?(\w+)\}?|(%u|~\w+)")
 _SECOND_CD = re.compile(r"(\bcd \S+?) *(?:&&|;) *cd (?!/)")
 _PROJECT = re.compile(r"\$\{(?:workspaceFolder|CLAUDE_PROJECT_DIR)\}|\$CLAUDE_PROJECT_DIR\b")
 _FRONT_MATTER = re.compile(rb"(?:\xef\xbb\xbf)?---\s*?\n(.*?)\n---", re.DOTALL)
-_HOOKS_PATH = re.compile(r'(?im)^\s*hookspath\s*=\s*("[~/][^"\n\0]*|[~/][^#;\n\0]*)')
+_HOOKS_PATH = re.compile(r'(?im)^\s*hookspath *= *("[^"\n\0]+|[^"\s#;\0][^#;\n\0]*)')
 _NO_PATH = re.compile("[\\0\\ud800-\\udc7f\\udd00-\\udfff]")  # No file name decodes to these.
 _WORD = re.compile(r"""[^\s=:,;"'`()<>|&\[\]{}]+""")
 _HEAD_BYTES, _LARGEST_BYTES = 1024, 64 * 2**20
@@ -72,9 +72,9 @@ class Unattended:
             self._read_files(folder, files.IN_AGENT_HOME, env.home)
             self._read_links(folder, files.LOADED)
         for config in expand(files.GIT_CONFIGS, env):
-            self._read_shared_hooks(config)
+            self._read_hooks_path(config, env.home)
         for project in projects:
-            self._read_shared_hooks(f"{project}/.git/config")
+            self._read_hooks_path(f"{project}/.git/config", project)
             self._read_files(project, (*files.IN_PROJECT, *files.PROJECT_HOOKS), project)
             if is_bare(project):
                 self._read_files(project, ["hooks/*"], project)
@@ -118,7 +118,7 @@ class Unattended:
         for place in {place for path in paths for place in ancestors(path)}:
             self._namers[place].append(namer)
 
-    def _read_files(self, folder: str, patterns: Sequence[str], directory: str) -> None:
+    def _read_files(self, folder: str, patterns: Sequence[str], directory: str, namer: str | None = None) -> None:
         """Read the matches in a folder. What cannot be read is a doubt, and does not hide the other matches."""
         try:
             paths = list(find(folder, patterns, self._mounts, lenient=True))
@@ -129,7 +129,7 @@ class Unattended:
             return
         for path in (path for path in paths if not path.endswith(".sample")):  # git does not run those hooks.
             try:
-                self._read_file(path, directory)
+                self._read_file(path, directory, namer)
             except OSError as error:
                 self._note_failure(path, error)
 
@@ -141,32 +141,31 @@ class Unattended:
                 if (real := resolve_or_keep(path, self._mounts)) != path and checkouts_around([real]) != main:
                     self._note(path, [real])
 
-    def _read_shared_hooks(self, config: str) -> None:
-        """Read the hooks in the folder that git's `core.hooksPath` names, unless that is the repository's own."""
+    def _read_hooks_path(self, config: str, directory: str) -> None:
+        """Read the hooks in the folder that git's `core.hooksPath` names. What they name counts as the config's."""
         with suppress(OSError), open_regular(resolve(config, self._mounts)) as file:
             for typed in _HOOKS_PATH.findall(os.fsdecode(file.read(_LARGEST_BYTES))):
-                folder = expand_home(typed.strip().strip('"'), self._env.home)
-                if not is_within(folder, config.removesuffix("/.git/config")):
-                    self._note(config, places_on_the_way(folder, self._mounts))
-                    self._read_files(folder, ["*"], self._env.home)
+                folder = os.path.join(directory, expand_home(typed.strip().strip('"'), self._env.home))
+                self._note(config, places_on_the_way(folder, self._mounts))
+                self._read_files(folder, ["*"], directory, namer=config)
 
     def _note_failure(self, path: str, error: OSError) -> None:
         if not isinstance(error, Guarded):  # The service never looks there, so a doubt would never end.
             self._doubt = unreadable(f"cannot tell what {error.filename or path} runs", error)
 
-    def _read_file(self, path: str, directory: str) -> None:
+    def _read_file(self, path: str, directory: str, namer: str | None = None) -> None:
         real = resolve(path, self._mounts)
         # Such as a masked unit, or a link that leads nowhere. Unlike `isfile`, `is_absent` raises at a locked folder.
         if is_absent(real) or not os.path.isfile(real):
             return
         if os.path.islink(path):  # As `systemctl link` makes for a unit that is kept in its project.
-            self._note(path, [real])
+            self._note(namer or path, [real])
         with open_regular(real) as file:
             if b"\0" in (head := file.read(_HEAD_BYTES)) and not path.endswith((".plist", ".json")):
                 return  # A hook may be compiled.
             commands = _commands_in(path, head + file.read(_LARGEST_BYTES), directory)
         for start, each in group_by(commands, itemgetter(0)).items():
-            self._note(path, self._paths_in(map(itemgetter(1), each), start, os.path.dirname(path)))
+            self._note(namer or path, self._paths_in(map(itemgetter(1), each), start, os.path.dirname(path)))
 
     def _read_crontab(self, copy: str) -> None:
         """Ask `crontab`, since only it can read the user's table.

@@ -54,7 +54,7 @@ PROJECT_HOOKS = (
 GIT_CONFIGS = ("~/.gitconfig", "<config>/git/config")
 _AGENTS_FOLDERS = (".agents", ".claude", ".codex", ".gemini", ".qwen", ".opencode", ".pi", ".cursor", ".github")
 LOADED_IN_PROJECT = tuple(map("/".join, product(_AGENTS_FOLDERS, LOADED)))
-FOR_SESSIONS = (*PROJECT_HOOKS, *LOADED_IN_PROJECT)  # Nothing uses these while their project is idle.
+FOR_SESSIONS = (*PROJECT_HOOKS, *LOADED_IN_PROJECT, ".git/config")  # Nothing uses these while their project is idle.
 IN_SYSTEM = (
     *("etc/crontab", "etc/cron.d/*", "etc/systemd/user/*", "etc/systemd/system/*.service"),
     *("etc/cron.*ly/*", "etc/systemd/system/*.service.d/*", "etc/codex/*.toml", "etc/claude-code/*.json"),
