@@ -57,7 +57,6 @@ class Codex:
             section = PINNED_SECTION if pinned else None
             self.sql("state_5", "INSERT INTO threads VALUES (?, 1, ?, ?, ?, NULL)", key, prompt, name, section)
             self.sql("thread_history_1", "INSERT INTO thread_items VALUES (?, ?)", key, json.dumps(prompt))
-            self.sql("memories_1", "INSERT INTO stage1_outputs VALUES (?, 'remember this')", key)
             if parent:
                 self.sql("state_5", "INSERT INTO thread_spawn_edges VALUES (?, ?)", parent.id, key)
         return Thread(key, rollout, self.root / f"thread-writer-locks/{key}.lock")

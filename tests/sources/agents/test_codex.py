@@ -17,7 +17,7 @@ def indexed(codex):
 
 
 @pytest.mark.parametrize("options", [{}, {"archived": True}, {"compressed": True}])
-def test_a_thread_goes_with_its_rows_but_not_its_memory(world, codex, options):
+def test_a_thread_goes_with_its_rows(world, codex, options):
     thread, kept = codex.thread(**options), codex.thread(pinned=True)
     marker = world.write(codex.root / f"tui-thread-reference-capabilities/{thread.id}", "")
     scan = world.scan()
@@ -31,7 +31,6 @@ def test_a_thread_goes_with_its_rows_but_not_its_memory(world, codex, options):
     assert kept.rollout.exists()
     assert indexed(codex) == {kept.id}
     assert codex.sql("thread_history_1", "SELECT thread_id FROM thread_items") == [(kept.id,)]
-    assert codex.sql("memories_1", "SELECT count(*) FROM stage1_outputs") == [(2,)]
     assert [path.name for path in thread.lock.parent.iterdir()] == [".coordination.lock"]
 
 
@@ -408,10 +407,12 @@ def test_no_thread_goes_while_the_database_of_a_newer_release_is_not_found(world
     assert world.reclaim().session(thread.id)["outcome"] == "deleted"
 
 
-def test_a_memory_that_would_go_with_its_thread_keeps_it(world, codex):
+@pytest.mark.parametrize("database", ["memories_1", "memories_v2_1", "state_5"])
+def test_a_thread_from_which_codex_has_a_memory_stays(world, codex, database):
     remembered, control = codex.thread(), codex.thread()
-    codex.sql("state_5", "CREATE TABLE stage1_outputs (thread_id REFERENCES threads (id) ON DELETE CASCADE)")
-    codex.sql("state_5", "INSERT INTO stage1_outputs VALUES (?)", remembered.id)
+    cascade = " REFERENCES threads (id) ON DELETE CASCADE" if database == "state_5" else ""
+    codex.sql(database, f"CREATE TABLE IF NOT EXISTS stage1_outputs (thread_id{cascade}, memory)")
+    codex.sql(database, "INSERT INTO stage1_outputs VALUES (?, 'Use tabs')", remembered.id)
 
     world.reclaim()
 

@@ -36,7 +36,7 @@ class Keeps(NamedTuple):
 def read_keeps(home: str, index: Index, reader: Reader) -> Keeps:
     """Add what the app keeps to what Codex's own databases say."""
     state, catalog = f"{home}/.codex-global-state.json", f"{home}/sqlite/codex-dev.db"
-    pinned, vetoes, doubts = frozenset(index.pinned), dict(index.waiting), []
+    pinned, vetoes, doubts = frozenset(index.pinned), dict(index.needed), []
     if not index.exists and os.path.lexists(f"{home}/installation_id"):  # A release that has databases ran here.
         doubts.append(doubt(f"cannot find the database with the pins of {home}; set sqlite_home in its config.toml"))
     try:

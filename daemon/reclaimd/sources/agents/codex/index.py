@@ -17,17 +17,16 @@ from reclaimd.sources.kit.databases import Database, free_space_item, reading, s
 
 HARNESS = "codex"
 DATABASE_NAME = re.compile(r"(state|thread_history|turn_metadata|logs)_([0-9]+)\.sqlite")
-_ANY_DATABASE = re.compile(r"([a-z_]+)_([0-9]+)\.sqlite")
+_ANY_DATABASE = re.compile(r"([a-z_]+)(?:_v[0-9]+)?_([0-9]+)\.sqlite")
 _ROLLOUT_HOME = re.compile(r"(/[^\0]+)/(?:archived_)?sessions/")
 # "Pinned" is a section, and the user makes every other.
 _PIN_MARKS = {"thread_section_id": "thread_section_id IS NOT NULL", "is_pinned": "is_pinned != 0"}
-# Per database: the threads that Codex goes on with when they are next opened.
-_WAITING = {
+# Per database: the threads that Codex still needs. Earlier releases have these tables in the database `state`.
+_NEEDED = {
     "goals": ("thread_goals", "status != 'complete'", listed("it has an unfinished goal; clear that in Codex")),
     "queue": ("queued_items", "1", listed("a message is queued for it in Codex")),
+    "memories": ("stage1_outputs", "1", listed("Codex has a memory from it, and would erase that once it is gone")),
 }
-# Earlier releases keep goals and memories beside the threads, where deleting a thread deletes them too.
-_IN_STATE = (*_WAITING.values(), ("stage1_outputs", "1", listed("Codex's memory of it would be deleted with it")))
 
 # Per database: the table and column that name a thread or one of its rollouts, in the order of deletion.
 # Goals, queue and memories are the user's data, and Codex expires its own log rows.
@@ -80,7 +79,7 @@ class Index(ExitStack):
         self._only_pins = only_pins
         self._databases: list[tuple[Database, Sequence[tuple[str, str]]]] = []  # Each with what it has of `_NAMING`.
         self.threads: dict[str, Indexed] = {}
-        self.waiting: dict[str, Verdict] = {}  # By thread.
+        self.needed: dict[str, Verdict] = {}  # By thread.
         self.vetoes: list[Verdict] = []
         if gone := vanished(folder.root for folder in folders):
             self.vetoes.append(doubt(f"Codex keeps its pins in {gone}, which is not there"))
@@ -91,7 +90,7 @@ class Index(ExitStack):
             except OSError as error:
                 self.vetoes.append(unreadable(f"{folder.path}, which may contain pins", error))
         self.exists = any(match[1] == "state" for _folder, match in found)
-        for family in (*_WAITING, *(("state",) if only_pins else _NAMING)):
+        for family in (*_NEEDED, *(("state",) if only_pins else _NAMING)):
             for folder, match in (each for each in found if each[1][1] == family):
                 path = f"{folder.path}/{match[0]}"
                 try:
@@ -131,21 +130,21 @@ class Index(ExitStack):
 
     def _open(self, family: str, root: str, path: str, reader: Reader) -> None:
         database = self.enter_context(reading(root, path, reader))
-        if family in _WAITING:
-            self._read_waiting(database, [_WAITING[family]] if database.shape else [])
+        if family in _NEEDED:
+            self._read_needed(database, [_NEEDED[family]] if database.shape else [])
             return
         if family == "state":
             if not database.has("threads", "id", "updated_at"):
                 self.vetoes.append(doubt(f"{path} has an unknown shape, so pins cannot be read"))
                 return
             self._read_threads(database)
-            self._read_waiting(database, [each for each in _IN_STATE if each[0] in database.shape])
+            self._read_needed(database, [each for each in _NEEDED.values() if each[0] in database.shape])
         self._databases.append((database, [each for each in _NAMING[family] if database.has(*each)]))
 
-    def _read_waiting(self, database: Database, tables: Sequence[tuple[str, str, Verdict]]) -> None:
+    def _read_needed(self, database: Database, tables: Sequence[tuple[str, str, Verdict]]) -> None:
         for table, condition, veto in tables:
             rows = database.connection.execute(f"SELECT thread_id FROM {table} WHERE {condition}")
-            self.waiting |= {thread: veto for (thread,) in rows}
+            self.needed |= {thread: veto for (thread,) in rows}
 
     def _read_threads(self, database: Database) -> None:
         marks = " OR ".join(sql for column, sql in _PIN_MARKS.items() if column in database.shape["threads"]) or "0"
