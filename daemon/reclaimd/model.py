@@ -319,6 +319,12 @@ def placeless_id(item: Item) -> str:
     return item_id(item.harness, "placeless", item.kind, path if item.project else path.removeprefix(record.root), key)
 
 
+def lasting_ids(item: Item) -> list[str]:
+    """Return the ids that a pin stores. A history in its project, as Aider's, is also known by its first prompt."""
+    moves_with_project = item.in_project and item.prompt
+    return [placeless_id(item), *([item_id(item.harness, "prompt", item.prompt or "")] if moves_with_project else ())]
+
+
 def line_group(item: Item) -> Group | None:
     """Return the group whose line an item shares in a plan file: its loose files, or the shrinks of its store."""
     return Group(item.targets[-1].root, "session") if item.kind in SHRINKS else item.group

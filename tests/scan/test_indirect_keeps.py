@@ -171,3 +171,25 @@ def test_a_keep_for_conversations_covers_one_that_lies_in_a_scratchpad(world, cl
     world.reclaim()
 
     assert (session.scratchpad.exists(), control.scratchpad.exists()) == (True, False)
+
+
+def test_a_pin_on_aiders_history_follows_its_renamed_project(world):
+    project, control = aider.used_in(world), aider.used_in(world, "src/other", "Sort the cart")
+    world.run("keep", world.scan().item(kind="transcript", project=str(project))["id"])
+    renamed = project.rename(world.home / "src/shop")
+    world.variables["RECLAIMD_PROJECTS"] = json.dumps([str(renamed), str(control)])
+
+    world.reclaim()
+
+    assert [(each / ".aider.chat.history.md").exists() for each in (renamed, control)] == [True, False]
+
+
+def test_a_session_that_goose_hides_does_not_take_the_place_of_the_latest(world):
+    goose = Goose(world)
+    older, latest = goose.session(), goose.session(updated_at="2020-02-01 10:00:00")
+    goose.session(session_type="hidden", updated_at="2020-03-01 10:00:00")
+    world.configure("[keep]\nlast_per_project = 1")
+
+    scan = world.scan()
+
+    assert [scan.session(each)["classification"] for each in (older, latest)] == ["candidate", "skipped_protected"]

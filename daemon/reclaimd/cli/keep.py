@@ -14,7 +14,7 @@ from reclaimd.cli.lookup import find_items
 from reclaimd.cli.options import Config, Format, FormatOption
 from reclaimd.errors import ReclaimdError, UsageError
 from reclaimd.kinds import CONVERSATIONS, KINDS, SHRINKS, Kind
-from reclaimd.model import Item, placeless_id, shown_id
+from reclaimd.model import Item, lasting_ids, shown_id
 from reclaimd.policy import is_pinned, may_be_in_kept_project
 from reclaimd.reclaim.archiving.rescue import rescue, swept_families
 from reclaimd.reports.pins import coverage_line, list_lines, pin_lines, pins_document
@@ -170,7 +170,7 @@ def pins_for(items: Iterable[Item]) -> PinFile:
         if item.kind in SHRINKS and item.owner:  # The user may mean its session, whose pin covers the shrink too.
             item = item._replace(id=item.owner, kind=Kind.SUBAGENT if item.parent else Kind.TRANSCRIPT)
         file.items.append(key := shown_id(item))
-        file.titles[key], file.successors[key] = _title(item), [placeless_id(item)]
+        file.titles[key], file.successors[key] = _title(item), lasting_ids(item)
     return file
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 from reclaimd.kinds import DEFAULT_AGES, KINDS, SHRINKS, Kind
-from reclaimd.model import Caller, Item, Pins, Verdict, is_within, line_id, placeless_id
+from reclaimd.model import Caller, Item, Pins, Verdict, is_within, lasting_ids, line_id
 from reclaimd.model import Classification as Class
 from reclaimd.ordering import group_by
 from reclaimd.policy.ages import Age, AgeRules
@@ -154,7 +154,7 @@ def _active_within(age: Age) -> Verdict:
 
 def is_pinned(item: Item, pins: Pins) -> bool:
     """Say whether a pin covers the item: by its id, its group's or a path, or a shrink or orphan by its session's."""
-    if pins.items and (line_id(item) in pins.items or placeless_id(item) in pins.items):
+    if pins.items and not pins.items.isdisjoint((line_id(item), *lasting_ids(item))):
         return True
     if item.owner in pins.items and (item.orphan or item.kind in SHRINKS):
         return True
@@ -301,7 +301,9 @@ def _latest_per_project(items: Iterable[Item], number: int) -> Iterator[Item]:
     for session, item in pairs:
         if KINDS[session.kind].is_main_session and not session.orphan and not session.group:
             # Starting a harness and quitting leaves a session without a prompt, which must not displace a conversation.
-            projects[session.harness, session.project, session.prompt is None].append((session, item))
+            # Nor may one that its harness lists nowhere. Such a session has a note.
+            sort = (session.prompt is None, session.details.note is None)
+            projects[session.harness, session.project, sort].append((session, item))
     for found in projects.values():
         found.sort(key=lambda pair: (pair[0].last_activity, pair[0].id), reverse=True)
         # Several homes may each have a copy of one session.
