@@ -233,6 +233,11 @@ class Item(NamedTuple):
         return [target.path for target in self.targets if SHAPES[target.shape].takes_path]
 
     @property
+    def vanishing_paths(self) -> list[str]:
+        """Its paths, and that of a file which it compresses, since that gets another name."""
+        return [*self.paths, *(target.path for target in self.targets if target.shape is Shape.UNCOMPRESSED)]
+
+    @property
     def requirements(self) -> tuple[str, ...]:
         return requirements_of(self.kind, self.owner, self.needs) + self.outputs
 
@@ -316,7 +321,9 @@ def placeless_id(item: Item) -> str:
     if item.session and not item.group:
         return item_id(item.harness, "placeless", item.kind, item.parent or "", item.session)
     path, key = item.group[:2] if item.group else (record.path, "")
-    return item_id(item.harness, "placeless", item.kind, path if item.project else path.removeprefix(record.root), key)
+    return item_id(
+        item.harness, "placeless", item.kind, path if item.in_project else path.removeprefix(record.root), key
+    )
 
 
 def lasting_ids(item: Item) -> list[str]:

@@ -251,3 +251,17 @@ def test_the_full_screen_view_has_one_row_for_a_store_and_counts_bytes_once(worl
         f"{old.rollout.name}.zst",
         young.rollout.name,
     ]
+
+
+@pytest.mark.parametrize("user", ["src/web/notes.jsonl", ".local/bin/notes", ".config/systemd/user/a.service"])
+def test_a_rollout_that_something_names_by_its_path_is_not_compressed(world, threads, user):
+    control, named = threads
+    if user.endswith(".service"):
+        world.write(user, f"ExecStart=tail -f {named.rollout}")
+    else:
+        (link := world.home / user).parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(named.rollout)
+
+    world.reclaim("--kind", "shrink")
+
+    assert (named.rollout.exists(), control.rollout.exists()) == (True, False)

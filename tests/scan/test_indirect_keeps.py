@@ -193,3 +193,14 @@ def test_a_session_that_goose_hides_does_not_take_the_place_of_the_latest(world)
     scan = world.scan()
 
     assert [scan.session(each)["classification"] for each in (older, latest)] == ["candidate", "skipped_protected"]
+
+
+def test_a_pin_on_the_logs_of_sessions_follows_their_store(world, claude):
+    session = claude.session()
+    log = claude.debug_log(session.id)
+    world.run("keep", world.scan().item(kind="log")["id"])
+    claude.root.symlink_to(claude.root.rename(world.base / "disk"))
+
+    world.reclaim()
+
+    assert (log.exists(), session.transcript.exists()) == (True, False)

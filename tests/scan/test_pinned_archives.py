@@ -97,3 +97,14 @@ def test_an_archive_of_a_sessions_leftovers_does_not_hide_the_sessions_own(world
     assert len(archives(world)) > 1
 
     assert (world.run("restore", session.id).code, session.transcript.exists()) == (0, True)
+
+
+@pytest.mark.parametrize("named_counts", [True, False])
+def test_the_archives_of_a_named_session_and_its_subagent_are_kept(world, claude, named_counts):
+    named, _control = claude.session(records=[{"type": "custom-title", "customTitle": "Mine"}]), claude.session()
+    agent, _transcript = claude.subagent(named)
+    world.configure("[keep]\nnamed = false")
+    archive_all(world)
+    world.configure(f"[keep]\nnamed = {json.dumps(named_counts)}")
+
+    assert sessions_in_archives_after_a_clean_up(world) == ({named.id, agent} if named_counts else set())

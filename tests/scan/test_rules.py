@@ -245,6 +245,7 @@ def test_a_rule_that_matches_nothing_gets_a_note(world, pair):
         (CLIENT + rule(harness="claude", log="3"), "rule 2: log: '3' is not an age"),
         (rule(transcript="40d"), "needs `project`, `harness` or both"),
         (rule(harness="clade", log="3d"), "'clade' is not one of"),
+        (rule(harness="claude", worktree="365d"), 'claude has none; put it in a rule with harness = "worktrees"'),
         (rule(harness="claude"), "sets no age"),
         (rule(harness="claude", transcripts="40d"), "did you mean transcript?"),
         (rule(project="client", transcript="40d"), "not a full path"),

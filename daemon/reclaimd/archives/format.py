@@ -28,8 +28,8 @@ ROWS_FOLDER = "reclaimd-rows/"
 ARCHIVE_NAME = re.compile(r"(?P<plan>[0-9]{8}-[0-9a-f]+)-(?P<item>[0-9a-f]+)\.tar\.zst")
 RESTORED_SUFFIX = ".restored"  # A file beside an archive that has been put back.
 CHUNK_BYTES = 1024 * 1024
-# `Index.lost_pin` is stored as this comment on the index's tar entry.
-LOST_PIN_COMMENT = "pinned in its harness"
+# `Index.named` is stored as this comment on the index's tar entry.
+NAMED_COMMENT = "pinned in its harness"
 
 _MAX_INDEX_BYTES = 256 * 1024 * 1024
 _END_MARK = b"the frame before this one was whole"
@@ -62,7 +62,7 @@ class Index:
     orphan: bool = False  # It is only what was left of a session whose record was gone.
     remote: str | None = None
     branch: str | None = None
-    lost_pin: bool = False  # The user named or pinned it in the harness, perhaps in rows that are not archived.
+    named: bool = False  # The user named or pinned it in the harness, perhaps in rows that are not archived.
 
     @property
     def places(self) -> tuple[tuple[str, str], ...]:
@@ -104,7 +104,7 @@ def encode_index(index: Index) -> bytes:
     for optional in ("databases", "directories", "project_hint", "outputs", "parent", "orphan", "remote", "branch"):
         if not stored[optional]:
             del stored[optional]
-    del stored["lost_pin"]
+    del stored["named"]
     return json.dumps(stored, indent=1).encode()
 
 
@@ -198,7 +198,7 @@ def _index_in(tar: "TarFile") -> Index:
     try:
         stored = json.load(content)
         if (version := stored.pop("format")) in (FILES_FORMAT, ROWS_FORMAT):
-            return _decode_index(stored | {"lost_pin": first.pax_headers.get("comment") == LOST_PIN_COMMENT})
+            return _decode_index(stored | {"named": first.pax_headers.get("comment") == NAMED_COMMENT})
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise Unusable("it is damaged: its index cannot be read") from None
     raise Unusable(f"it has format {version}, which needs a newer reclaimd")

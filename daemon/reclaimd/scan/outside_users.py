@@ -37,7 +37,7 @@ class OutsideUsers:
             if target.shape is Shape.TREE and target.path in self._worked_at:
                 item = self._with_sessions_in(item, target.path)
             top = target.root if KINDS[item.kind].used_by_project and item.project else target.path
-            if top in self._links and target.path in item.paths and (veto := self.veto(top, target.path)):
+            if top in self._links and target.path in item.vanishing_paths and (veto := self.veto(top, target.path)):
                 item = item._replace(vetoes=(*item.vetoes, veto))
         return item
 

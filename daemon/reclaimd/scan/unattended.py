@@ -97,7 +97,7 @@ class Unattended:
                 veto = Verdict(Classification.PROTECTED, f"its project is not idle, since {namer} refers to it")
             veto = veto or self.veto(project, "its checkout") or (self._doubt if item.in_project else None)
         for target in item.targets:
-            if target.path in self._namers and target.path in item.paths:
+            if target.path in self._namers and target.path in item.vanishing_paths:
                 namer = self._namer(target.path, target.root if KINDS[item.kind].as_old_as_root else target.path)
                 veto = Verdict(Classification.PROTECTED, f"{namer} refers to it") if namer else veto
         return item._replace(vetoes=(*item.vetoes, veto)) if veto else item

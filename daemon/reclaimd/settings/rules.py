@@ -9,6 +9,9 @@ from reclaimd.ordering import group_by
 from reclaimd.settings import Rule, Settings
 from reclaimd.units import spell_age
 
+# An agent's checkouts count as these harnesses', so a rule for the agent would never apply to them.
+_HARNESS_OF_AGE = {"worktree": "worktrees", "build_output": "worktrees", "cargo_target": "cargo"}
+
 
 def rule_mistakes(rules: Sequence[Rule], harnesses: Collection[str]) -> Iterator[str]:
     """Yield each mistake, with the number of its rule in the file."""
@@ -23,6 +26,8 @@ def rule_mistakes(rules: Sequence[Rule], harnesses: Collection[str]) -> Iterator
         for key, seconds in ages.items():
             if seconds < FLOOR_SECONDS:
                 yield f"rule {number}: {key}: {spell_age(seconds)} is too short, since nothing under 48h is deleted"
+            if rule.harness and rule.harness != (meant := _HARNESS_OF_AGE.get(key, rule.harness)):
+                yield f'rule {number}: {key}: {rule.harness} has none; put it in a rule with harness = "{meant}"'
             first, agreed = earlier.setdefault((rule.project, rule.harness, key), (number, seconds))
             if agreed != seconds:
                 both = f"{spell_age(agreed)} and {spell_age(seconds)}"

@@ -14,7 +14,7 @@ import zstandard
 from reclaimd.archives.format import (
     CHUNK_BYTES,
     INDEX_NAME,
-    LOST_PIN_COMMENT,
+    NAMED_COMMENT,
     ROWS_FOLDER,
     Index,
     Unusable,
@@ -28,7 +28,6 @@ from reclaimd.host.presence import is_absent
 from reclaimd.host.roots import check_link_is_mounted
 from reclaimd.host.walk import mount_error, open_directory, open_parent, walk
 from reclaimd.model import Item, Root, Target
-from reclaimd.plans.archivable import goes_in_archive
 from reclaimd.reclaim.archiving.row_export import export_rows
 from reclaimd.reclaim.targets.files import Changed, verify
 from reclaimd.shapes import Shape
@@ -69,7 +68,7 @@ def index_of(item: Item, targets: Sequence[Target], plan: str, created: float, r
         orphan=item.orphan,
         remote=item.details.remote,
         branch=item.details.branch,
-        lost_pin=item.named and not all(goes_in_archive(item, target) for target in item.targets),
+        named=item.named,
     )
 
 
@@ -141,7 +140,7 @@ class _Packer(tarfile.TarFile):
         self.written: list[int] = []
         self._first_names: dict[tuple[int, int], str] = {}
         self._created = int(index.created)
-        self._add_content(INDEX_NAME, encode_index(index), LOST_PIN_COMMENT if index.lost_pin else "")
+        self._add_content(INDEX_NAME, encode_index(index), NAMED_COMMENT if index.named else "")
 
     def add_target(self, target: Target, mounts: Container[str]) -> None:
         """Verify a file, a directory or a session's rows, and add it."""

@@ -85,7 +85,7 @@ def restore(context: Context, item: str | None, plan: str | None) -> Restored:
 
 def _pin_again(context: Context, restored: Sequence[Index], stores: Stores) -> Iterator[str]:
     """Pin each session that came back without the pin that it had in its harness, and say so."""
-    for index in (each for each in restored if each.lost_pin):
+    for index in (each for each in restored if each.named):
         if (item := stores.find(index, index.item)) and item.named:
             continue
         lost = f"{index.quoted_title} has lost its pin in {source_named(index.harness).label}"

@@ -47,6 +47,7 @@ def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findi
     ]
     holding, pins = defaultdict(list), defaultdict[str, list[str]](list)
     owners = {index.item: index.owner for _item, index in found if index and index.owner}
+    named = {index.item for _item, index in found if index and index.named}
     stores = {root.path for _item, index in found if index and index.needs for root in index.roots}
     for item, index in found:
         if index:
@@ -60,6 +61,7 @@ def _discover(roots: Sequence[Root], reader: Reader, _env: Environment) -> Findi
         item._replace(
             needs=tuple(key for needed in (*index.requirements, *index.outputs) for key in holding[needed]),
             vetoes=_needed_by_unread(item, index, unread),
+            named=not named.isdisjoint(_lineage(index.item, owners)),
             pinned_as=tuple(each for key in _lineage(index.item, owners) for each in pins[key] if each != item.id),
         )
         if index
