@@ -321,9 +321,8 @@ def placeless_id(item: Item) -> str:
     if item.session and not item.group:
         return item_id(item.harness, "placeless", item.kind, item.parent or "", item.session)
     path, key = item.group[:2] if item.group else (record.path, "")
-    return item_id(
-        item.harness, "placeless", item.kind, path if item.in_project else path.removeprefix(record.root), key
-    )
+    place = path if item.in_project else path.removeprefix(record.root)
+    return item_id(item.harness, "placeless", item.kind, place, key)
 
 
 def lasting_ids(item: Item) -> list[str]:

@@ -107,10 +107,10 @@ def test_the_shell_that_runs_reclaimd_counts_with_its_present_variables(world, c
     assert (active.exists(), deactivated.exists()) == (True, False)
 
 
-@pytest.mark.parametrize("way", ["itself", "a link", "a wrapper", "a server", "a process"])
+@pytest.mark.parametrize("way", ["itself", "a link", "a wrapper", "a server", "its folder", "a process"])
 def test_the_source_of_a_command_that_is_installed_as_editable_is_kept(world, repos, way):
     used, control = repos.clone("my work"), repos.clone("control")
-    prefix = ".local" if way == "itself" else ".local/share/uv/tools/tool"
+    prefix = ".local" if way == "itself" else "tools/a/.venv"
     scan = world.scan()
     for clone in (used, control):
         origin = json.dumps({"url": clone.as_uri(), "dir_info": {"editable": clone == used}})
@@ -123,8 +123,9 @@ def test_the_source_of_a_command_that_is_installed_as_editable_is_kept(world, re
         world.write(".local/bin/tool", f'#!/bin/sh\nexec {script} "$@"')
     elif way == "a process":
         world.own(subprocess.Popen(["cat", "-", script], stdin=subprocess.PIPE, cwd="/"))
-    elif way == "a server":
-        world.write(".cursor/mcp.json", json.dumps({"mcpServers": {"a": {"command": str(script)}}}))
+    elif way != "itself":
+        named = script if way == "a server" else script.parents[2]
+        world.write(".cursor/mcp.json", json.dumps({"mcpServers": {"a": {"args": [str(named)]}}}))
 
     world.apply(scan)
 

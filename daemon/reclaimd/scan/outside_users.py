@@ -55,8 +55,8 @@ class OutsideUsers:
         return None
 
     def _with_sessions_in(self, item: Item, tree: str) -> Item:
-        """Unlike a clone, a scratchpad cannot be made again. So it also gets the pins of those sessions."""
-        if item.kind is Kind.SCRATCHPAD:
+        """A scratchpad or checkout also gets the pins of those sessions, which may not resume without it."""
+        if item.kind in (Kind.SCRATCHPAD, Kind.WORKTREE):
             inside = (each for place, some in self._by_place.items() if is_within(place, tree) for each in some)
             families = (each for session in inside for each in lineage(session, self._by_id, known=()))
             item = reduce(with_keeps_of, families, item)

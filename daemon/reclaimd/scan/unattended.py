@@ -215,7 +215,8 @@ class Unattended:
             relative += (f"{directory}/{word}" for word in words - paths if "/" not in word)
         paths.update(filter(self._exists, relative))
         places = {place for path in paths for place in places_on_the_way(path, self._mounts)}
-        return places.union(*(editable_sources(folder, self._mounts) for folder in command_folders(places)))
+        folders = command_folders(places) | {f"{each}/.venv/bin" for each in starts[1:]}  # As for `uv --directory`.
+        return places.union(*(editable_sources(folder, self._mounts) for folder in folders))
 
     def _with_values(self, text: str) -> str:
         """Fill in the user's name, and the variables that the text itself sets."""

@@ -223,3 +223,47 @@ def test_a_large_fetch_that_prunes_a_branch_leaves_a_clone_offered(world, repos)
     world.reclaim()
 
     assert not clone.exists()
+
+
+@pytest.mark.parametrize(
+    ("move", "stays"),
+    [
+        ("update-ref refs/remotes/origin/main HEAD", True),
+        ("push . HEAD:refs/remotes/origin/main", True),
+        ("fetch . main:refs/remotes/origin/fix", True),
+        ("push", False),
+        ("fetch origin main:refs/remotes/origin/fix", False),
+    ],
+)
+def test_a_tracking_branch_counts_only_if_its_server_moved_it(world, repos, move, stays):
+    rewrite = ["-c", f"url.{repos.origin}.insteadOf=git@server.invalid:shop.git"]
+    repos.git(world.base, *rewrite, "clone", "--template=", "git@server.invalid:shop.git", clone := repos.root / "c")
+    repos.commit(clone)
+    if not stays and move != "push":
+        repos.git(clone, "push", repos.origin, "main")
+    repos.git(clone, *rewrite, *move.split())
+
+    world.reclaim()
+
+    assert clone.exists() == stays
+
+
+def test_a_notebooks_results_keep_a_clone_after_their_filter_is_gone(world, repos):
+    repos.commit(repos.main, "plot.ipynb", "code\n")
+    repos.git(repos.main, "push")
+    clone = repos.clone("clone")
+    os.utime(world.write(clone / "plot.ipynb", "code\nresult\n"), (1e9, 1e9))
+    attributes = f"core.attributesFile={world.write('attributes', '*.ipynb filter=strip')}"
+    repos.git(clone, "-c", attributes, "-c", "filter.strip.clean=sed /result/d", "add", "plot.ipynb")
+
+    assert "a filter keeps plot.ipynb" in reason_it_stays(repos, clone)
+
+
+def test_a_pinned_session_keeps_the_clone_that_it_ran_in(world, claude, repos):
+    used, control = repos.clone("used"), repos.clone("control")
+    pinned, _other = (claude.session(project=each) for each in (used, control))
+    world.run("keep", pinned.id)
+
+    world.reclaim()
+
+    assert (used.exists(), control.exists()) == (True, False)

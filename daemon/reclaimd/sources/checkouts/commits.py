@@ -69,6 +69,16 @@ def _was_moved_since_setup(common_dir: str, ref: str) -> bool:
     return moved is not None and int(moved[1]) >= int(set_up) and os.stat(log).st_mtime >= set_up
 
 
+def _was_moved_by_hand(common_dir: str, ref: str) -> bool:
+    """Say whether a tracking branch was last moved without its server, as by `git update-ref` or from a bundle."""
+    if not (entries := read_lines(f"{common_dir}/logs/{ref}")):
+        return False
+    words = entries[-1].partition("\t")[2].partition(": ")[0].split()
+    if words[:1] in (["fetch"], ["pull"]):  # From anywhere but the remote, it must say where to put the branch.
+        return any(":" in word for word in words) and ref.split("/")[2] not in words
+    return words not in (["update", "by", "push"], ["clone"], ["remote"])
+
+
 class _Ref(NamedTuple):
     tip: str
     kind: str
@@ -101,21 +111,19 @@ class Commits:
         self._urls = list(_remote_urls(self._config, "remote"))
         local = list(local_remotes(git, self._repository))
         servers = {name for name, _url in self._urls} - {name for name, _path in local}
-        tracking = [ref for ref in self._refs if ref.tracks(servers)]
+        tracking = [ref for ref in self._refs if ref.tracks(servers) and not ref.name.endswith("/HEAD")]
         copies = [repository_at(path) for _name, path in local]
         source = _cloned_from(self._repository)
-        self._doubted: set[str] = set()  # The tracking branches that may be another server's.
         # git records only the address that it cloned from. Any other may have replaced one, by `git remote set-url`.
         repointed = servers - self._remotes_at(source)
         # A worktree's commits stay in its repository, so there only a change that the reflog shows is a doubt.
-        if repointed and (doomed != common_dir or (source and repointed == servers)):
-            shown = self._shown_on_server(tracking, repointed)
-            self._doubted = {ref.name for ref in set(tracking) - set(shown)}
-            tracking = shown
-            if path := source and _local_path(self._repository, source):
-                with suppress(OSError):  # A source that cannot be seen does not count.
-                    copies.append(repository_at(path))
-        self._tips = [ref.tip for ref in tracking]
+        if doomed == common_dir and not (source and repointed == servers):
+            repointed = set()
+        if path := repointed and source and _local_path(self._repository, source):
+            with suppress(OSError):  # A source that cannot be seen does not count.
+                copies.append(repository_at(path))
+        self._doubted = self._not_shown_on_server(tracking, repointed)
+        self._tips = [ref.tip for ref in tracking if ref.name not in self._doubted]
         self.local_copies: list[str] = []  # The directories of the remotes on this machine that count.
         for remote in filter(None, copies):
             stores = object_stores(remote.common_dir)
@@ -163,20 +171,20 @@ class Commits:
         """Spell an address as typed and as rewritten. git logs it without the user name that `insteadOf` may need."""
         return {plain_address(each) or each for each in (url, _rewritten(self._config, url))}
 
-    def _shown_on_server(self, tracking: list[_Ref], repointed: set[str]) -> list[_Ref]:
-        """Leave out the branches of these remotes that may date from before they got their present address."""
+    def _not_shown_on_server(self, tracking: list[_Ref], repointed: set[str]) -> set[str]:
+        """Name the branches that were moved by hand, or may date from before these remotes got their address."""
         directory, fetched = self._repository.common_dir, set()
-        for line in read_lines(f"{directory}/FETCH_HEAD"):
+
+        def is_doubtful(ref: _Ref) -> bool:
+            is_old = ref.tracks(repointed) and not _was_moved_since_setup(directory, ref.name)
+            return is_old or _was_moved_by_hand(directory, ref.name)
+
+        doubtful = list(filter(is_doubtful, tracking))
+        for line in read_lines(f"{directory}/FETCH_HEAD") if doubtful else ():
             url = line.rpartition(" of ")[2]
             if not _local_path(self._repository, url) and self._remotes_at(url):
                 fetched.add(line.partition("\t")[0])
-        return [
-            ref
-            for ref in tracking
-            if not ref.tracks(repointed)
-            or ref.tip in fetched
-            or (not ref.name.endswith("/HEAD") and _was_moved_since_setup(directory, ref.name))
-        ]
+        return {ref.name for ref in doubtful if ref.tip not in fetched}
 
     def _was_cloned(self, ref: _Ref, cloned_at: float) -> bool:
         """Say whether a tag came with the clone: it is packed, and no younger than the clone."""

@@ -5,6 +5,7 @@ import os
 import re
 import stat
 from collections.abc import Callable, Container, Iterator
+from contextlib import suppress
 
 from reclaimd.host.git import Git, Repository
 from reclaimd.host.records import open_regular
@@ -43,22 +44,15 @@ def uncommitted(
             yield f"{name} has uncommitted changes"
         elif (reason := why_kept(f"{top}/{name}")) and not _is_empty(f"{top}/{name}"):
             yield reason
-    if not _index_is_plain(git, repository):
+    # A look at the index saves git processes in most checkouts. A chance match only means that git is asked.
+    index = b""
+    with suppress(FileNotFoundError), open_regular(f"{repository.git_dir}/index") as file:
+        index = file.read()
+    if _algorithm(git, repository) != "sha1" or not index.startswith(_INDEX_V2) or _UNUSUAL_ENTRY.search(index):
         yield from _unwatched(git, repository)
-    yield from _filtered_away(git, repository)
-
-
-def _index_is_plain(git: Git, repository: Repository) -> bool:
-    """Say whether the index surely has no submodule, skip-worktree or assume-unchanged entry.
-
-    That saves a second git process in most checkouts. A chance match only means that git is asked.
-    """
-    try:
-        with open_regular(f"{repository.git_dir}/index") as file:
-            index = file.read()
-    except FileNotFoundError:
-        return False
-    return _algorithm(git, repository) == "sha1" and index.startswith(_INDEX_V2) and not _UNUSUAL_ENTRY.search(index)
+    yield from _filtered_away(git, repository, ":(exclude,attr:!filter)", ":(exclude,attr:-filter)")
+    if b".ipynb" in index:  # `nbstripout --uninstall` removes the attribute too.
+        yield from _filtered_away(git, repository, "*.ipynb")
 
 
 def _unwatched(git: Git, repository: Repository) -> Iterator[str]:
@@ -72,14 +66,13 @@ def _is_empty(path: str) -> bool:
     return os.path.isdir(path) and not os.listdir(path)
 
 
-def _filtered_away(git: Git, repository: Repository) -> Iterator[str]:
-    """Yield a reason for each file that a filter changes when it is committed.
+def _filtered_away(git: Git, repository: Repository, *pathspecs: str) -> Iterator[str]:
+    """Yield a reason for each of these files that a filter changed when it was committed.
 
     A clean filter can keep part of a file, such as a notebook's results, out of every commit. LFS keeps it all.
-    The attributes decide, since the filter itself may have been uninstalled.
     """
-    others = (f":(exclude,attr:{each})" for each in ("!filter", "-filter", "filter=lfs"))
-    for entry in git.ask_of_index(repository, "ls-files", "--stage", "-z", "--", *others).split("\0")[:-1]:
+    listed = git.ask_of_index(repository, "ls-files", "--stage", "-z", "--", *pathspecs, ":(exclude,attr:filter=lfs)")
+    for entry in listed.split("\0")[:-1]:
         head, _, name = entry.partition("\t")
         path = f"{repository.work_tree}/{name}"
         if os.path.lexists(path) and _blob_id(path, _algorithm(git, repository)).hex() != head.split()[1]:

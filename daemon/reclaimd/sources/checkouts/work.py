@@ -19,7 +19,7 @@ from reclaimd.sources.checkouts.contents import Contents
 from reclaimd.sources.checkouts.files import WhyKept, read_status, tree_of_files, uncommitted
 
 CODEX_THREAD = "codex-thread.json"  # In `.git/worktrees/NAME` of a worktree that Codex made.
-_NEEDS_FETCH = "may be on no remote. A remote's address may have changed, so run `git fetch --all --prune` there"
+_NEEDS_FETCH = "may be on no remote. Its remote branches may be wrong, so run `git fetch --all --prune` there"
 _UNFINISHED = {
     "rebase-merge": "a rebase",
     "rebase-apply": "a rebase or `git am`",
