@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import cached_property, reduce
+from operator import attrgetter
 
 from reclaimd.host.gitfiles import ancestors, checkouts_around
 from reclaimd.kinds import CONVERSATIONS, KINDS, Kind
@@ -11,6 +12,8 @@ from reclaimd.policy import lineage
 from reclaimd.shapes import Shape
 from reclaimd.sources.checkouts.links import Link, installed_links, links_near_top
 from reclaimd.sources.kit.keeps import with_keeps_of
+
+_FAILED_READ = attrgetter("failed_read")
 
 
 class OutsideUsers:
@@ -55,10 +58,12 @@ class OutsideUsers:
         return None
 
     def _with_sessions_in(self, item: Item, tree: str) -> Item:
-        """A scratchpad or checkout also gets the pins of those sessions, which may not resume without it."""
-        if item.kind in (Kind.SCRATCHPAD, Kind.WORKTREE):
+        """A scratchpad also gets the keeps of those sessions. A checkout that could go gets their pins and names."""
+        if item.kind is Kind.SCRATCHPAD or (item.kind is Kind.WORKTREE and not item.vetoes):
             inside = (each for place, some in self._by_place.items() if is_within(place, tree) for each in some)
             families = (each for session in inside for each in lineage(session, self._by_id, known=()))
+            if item.kind is Kind.WORKTREE:  # A failed read may hide a pin.
+                families = (each._replace(vetoes=tuple(filter(_FAILED_READ, each.vetoes))) for each in families)
             item = reduce(with_keeps_of, families, item)
         return item._replace(last_activity=max(item.last_activity, self._worked_at[tree]))
 

@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from support.cargo import target
 from support.worktrees import Repos, register
 
 LFS_HOOK = '#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 || { echo >&2 "not found"; exit 2; }\ngit lfs pre-push "$@"\n'
@@ -250,6 +251,7 @@ def test_a_tracking_branch_counts_only_if_its_server_moved_it(world, repos, move
 
 def test_a_notebooks_results_keep_a_clone_after_their_filter_is_gone(world, repos):
     repos.commit(repos.main, "plot.ipynb", "code\n")
+    repos.commit(repos.main, ".gitattributes", "*.ipynb text eol=crlf\n")
     repos.git(repos.main, "push")
     clone = repos.clone("clone")
     os.utime(world.write(clone / "plot.ipynb", "code\nresult\n"), (1e9, 1e9))
@@ -259,11 +261,12 @@ def test_a_notebooks_results_keep_a_clone_after_their_filter_is_gone(world, repo
     assert "a filter keeps plot.ipynb" in reason_it_stays(repos, clone)
 
 
-def test_a_pinned_session_keeps_the_clone_that_it_ran_in(world, claude, repos):
-    used, control = repos.clone("used"), repos.clone("control")
-    pinned, _other = (claude.session(project=each) for each in (used, control))
-    world.run("keep", pinned.id)
+def test_a_pinned_session_keeps_the_clone_that_it_ran_in(world, claude, codex, repos):
+    used, control, worktree = repos.clone("used"), repos.clone("control"), repos.worktree("registered")
+    world.run("keep", *(claude.session(project=each).id for each in (used, worktree)))
+    codex.sql("memories_1", "INSERT INTO stage1_outputs VALUES (?, 'Use tabs')", codex.thread(project=control).id)
+    built = target(world, worktree)
 
     world.reclaim()
 
-    assert (used.exists(), control.exists()) == (True, False)
+    assert (used.exists(), control.exists(), built.exists()) == (True, False, False)

@@ -1,5 +1,6 @@
 """Tells which of a repository's commits are also in a remote."""
 
+import glob
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -180,7 +181,8 @@ class Commits:
             return is_old or _was_moved_by_hand(directory, ref.name)
 
         doubtful = list(filter(is_doubtful, tracking))
-        for line in read_lines(f"{directory}/FETCH_HEAD") if doubtful else ():
+        heads = ["FETCH_HEAD", *glob.glob("worktrees/*/FETCH_HEAD", root_dir=directory)] if doubtful else []
+        for line in (line for name in heads for line in read_lines(f"{directory}/{name}")):
             url = line.rpartition(" of ")[2]
             if not _local_path(self._repository, url) and self._remotes_at(url):
                 fetched.add(line.partition("\t")[0])

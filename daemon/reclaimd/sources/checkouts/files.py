@@ -74,9 +74,14 @@ def _filtered_away(git: Git, repository: Repository, *pathspecs: str) -> Iterato
     listed = git.ask_of_index(repository, "ls-files", "--stage", "-z", "--", *pathspecs, ":(exclude,attr:filter=lfs)")
     for entry in listed.split("\0")[:-1]:
         head, _, name = entry.partition("\t")
-        path = f"{repository.work_tree}/{name}"
-        if os.path.lexists(path) and _blob_id(path, _algorithm(git, repository)).hex() != head.split()[1]:
-            yield f"a filter keeps {name} from being committed as it is"
+        path, blob, algorithm = f"{repository.work_tree}/{name}", head.split()[1], _algorithm(git, repository)
+        if not os.path.lexists(path) or _blob_id(path, algorithm).hex() == blob:
+            continue
+        if name.endswith(".ipynb"):  # git may have converted only its line endings.
+            with open_regular(path) as file:
+                if _object_id(b"blob", file.read().replace(b"\r\n", b"\n"), algorithm).hex() == blob:
+                    continue
+        yield f"a filter keeps {name} from being committed as it is"
 
 
 def tree_of_files(git: Git, repository: Repository, why_kept: WhyKept) -> str:
