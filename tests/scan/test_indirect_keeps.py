@@ -186,8 +186,10 @@ def test_a_pin_on_aiders_history_follows_its_renamed_project(world):
 
 def test_a_session_that_goose_hides_does_not_take_the_place_of_the_latest(world):
     goose = Goose(world)
-    older, latest = goose.session(), goose.session(updated_at="2020-02-01 10:00:00")
-    goose.session(session_type="hidden", updated_at="2020-03-01 10:00:00")
+    older, latest, _hidden = (
+        goose.session(session_type=sort, created_at=f"{year}-01-01 10:00:00", updated_at=f"{year}-01-01 10:00:00")
+        for year, sort in ((2020, "user"), (2021, "user"), (2022, "hidden"))
+    )
     world.configure("[keep]\nlast_per_project = 1")
 
     scan = world.scan()
