@@ -142,7 +142,7 @@ class Waiting(NamedTuple):
 
 
 class Details(NamedTuple):
-    """What is known of an item that neither policy nor removal reads."""
+    """What is known of only some items. Removal reads none of it."""
 
     note: str | None = None  # What the user should know before choosing.
     archived: bool = False  # The user archived it in the harness.
@@ -153,6 +153,7 @@ class Details(NamedTuple):
     waiting: tuple[Waiting, ...] | None = None  # What a scan left out of a candidate's size. Never stored.
     working_bytes: int = 0  # How much of a session is working files, such as builds and downloads, if that is much.
     came_from: str | None = None  # If its project is a worktree that the harness made: the directory it was made from.
+    unlisted: bool = False  # Its harness lists it nowhere.
 
 
 NO_DETAILS = Details()

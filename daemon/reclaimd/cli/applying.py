@@ -54,7 +54,7 @@ def _archived_forks(context: Context, items: Sequence[Item]) -> Mapping[str, Ind
 def current_approver(env: Environment) -> Approver:
     """Say who runs this command. A harness comes first, since some give their commands a terminal."""
     name, caller = calling_harness(env) or (TERMINAL if at_terminal() else SCRIPT), current_caller(env)
-    return Approver(name, caller.sessions, caller.repositories, command_folders=own_folders_on_path(env))
+    return Approver(name, caller.sessions, caller.repositories, folders_on_path=own_folders_on_path(env))
 
 
 def with_agents_archives(env: Environment, manifest: Manifest, choice: Choice) -> Choice:

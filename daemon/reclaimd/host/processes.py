@@ -100,11 +100,7 @@ class ProcessTable:
 
     def namer_within(self, path: str) -> Process | None:
         """Find a process whose arguments or variables name a path at or below `path`. Interpreters close scripts."""
-        return self._named_within.get(self.spell(path))
-
-    def named_bin_folders(self) -> dict[str, Process]:
-        """Return each `bin` folder in which a process names something. It may be that of a Python environment."""
-        return {path: process for path, process in self._named_within.items() if path.endswith("/bin")}
+        return self.named_within.get(self.spell(path))
 
     def user_of(self, directory: str) -> Process | None:
         """Find a process that uses anything in a directory, in any way."""
@@ -140,7 +136,8 @@ class ProcessTable:
         return _with_ancestors(self._held.items())
 
     @cached_property
-    def _named_within(self) -> dict[str, Process]:
+    def named_within(self) -> dict[str, Process]:
+        """Map each path that a process names, and each folder above it, to that process."""
         named = {path: each for each in self.processes for path in (*self._search_paths(each), *each.named_paths())}
         # Both forms count: the link `.venv/bin/python` leads out of its environment.
         return _with_ancestors((self.spell(form), named[path]) for path in named for form in {path, self.resolve(path)})

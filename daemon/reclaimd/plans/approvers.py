@@ -19,7 +19,7 @@ class Approver(NamedTuple):
     # The approver's `[keep]` and `[[rules]]`, since the service may read other settings.
     keep: Keep | None = None
     rules: tuple[Rule, ...] = ()
-    command_folders: tuple[str, ...] = ()  # The approver's own on PATH, which the service's PATH may lack.
+    folders_on_path: tuple[str, ...] = ()  # The approver's own, which the service's PATH may lack.
 
 
 def announce(history: History, approver: Approver, file_name: str, choice: Choice) -> None:
@@ -42,7 +42,7 @@ def forget_unless_announced(history: History, file_name: str, choice: Choice) ->
 def approver_of(history: History, plan: str) -> Approver:
     """Return who approved a plan that is being applied."""
     record = _records(history).get(plan, {})
-    lists = {key: tuple(record.get(key, ())) for key in ("sessions", "repositories", "command_folders")}
+    lists = {key: tuple(record.get(key, ())) for key in ("sessions", "repositories", "folders_on_path")}
     keep = Keep.from_json(record["keep"]) if record.get("keep") else None
     rules = tuple(Rule(**rule) for rule in record.get("rules", ()))
     return Approver(record.get("name", INBOX), keep=keep, rules=rules, **lists)

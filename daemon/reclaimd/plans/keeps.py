@@ -35,15 +35,20 @@ def _withdrawn(context: Context, manifest: Manifest, planners: Settings | None) 
     """Return the ids of the items whose harness either settings turn off, or whose pile the planner has changed."""
     both = (context.settings, planners or context.settings)
     off = {name for name in manifest.roots if not all(each.harness(name).enabled for each in both)}
-    changed = set(manifest.roots.get(OWN_PILES, ()) if planners else ())
-    with suppress(OSError):
-        changed.difference_update(source_named(OWN_PILES).locate(Search(env=context.env, piles=lambda: both[1].piles)))
-    roots = {root.path for root in changed}
+    roots = _changed_piles(context, manifest, planners) if planners and OWN_PILES in manifest.roots else set()
     return frozenset(
         item.id
         for item in (manifest.items if off or roots else ())
         if item.harness in off or (item.harness == OWN_PILES and item.targets[-1].root in roots)
     )
+
+
+def _changed_piles(context: Context, manifest: Manifest, planners: Settings) -> set[str]:
+    """Return the folders of the plan's own piles that the planner's settings no longer describe in the same way."""
+    changed = set(manifest.roots[OWN_PILES])
+    with suppress(OSError):
+        changed -= set(source_named(OWN_PILES).locate(Search(env=context.env, piles=lambda: planners.piles)))
+    return {root.path for root in changed}
 
 
 def also_keeping(context: Context, keep: Keep, *rules: Sequence[Rule]) -> Context:

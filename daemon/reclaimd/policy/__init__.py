@@ -301,8 +301,8 @@ def _latest_per_project(items: Iterable[Item], number: int) -> Iterator[Item]:
     for session, item in pairs:
         if KINDS[session.kind].is_main_session and not session.orphan and not session.group:
             # Starting a harness and quitting leaves a session without a prompt, which must not displace a conversation.
-            # Nor may one that its harness lists nowhere. Such a session has a note.
-            sort = (session.prompt is None, session.details.note is None)
+            # Nor may one that its harness lists nowhere.
+            sort = (session.prompt is None, session.details.unlisted)
             projects[session.harness, session.project, sort].append((session, item))
     for found in projects.values():
         found.sort(key=lambda pair: (pair[0].last_activity, pair[0].id), reverse=True)

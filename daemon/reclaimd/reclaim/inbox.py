@@ -135,8 +135,8 @@ def _admit(context: Context, name: str, choice: Choice) -> tuple[Context, Manife
         approver = approver_of(history, manifest.id)
         if not plans.record_intent(history, manifest.id, render_bare_plan_file(choice)):
             raise PlanRefused(f"plan {manifest.id} has just been closed", remedy=RESCAN)
-    if approver.command_folders:
-        path = ":".join((context.env.variables.get("PATH", os.defpath), *approver.command_folders))
+    if approver.folders_on_path:
+        path = ":".join((context.env.variables.get("PATH", os.defpath), *approver.folders_on_path))
         context = replace(context, env=replace(context.env, variables={**context.env.variables, "PATH": path}))
     return also_keeping(context, approver.keep or context.settings.keep, approver.rules), manifest, approver
 

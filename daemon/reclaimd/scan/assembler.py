@@ -210,7 +210,9 @@ class _Builder:
             named=facts.named,
             locks=facts.locks,
             details=Details(
-                facts.note, facts.archived, facts.swept_at, facts.remote, facts.branch, came_from=facts.came_from
+                *(facts.note, facts.archived, facts.swept_at, facts.remote, facts.branch),
+                came_from=facts.came_from,
+                unlisted=facts.unlisted,
             ),
         )
 

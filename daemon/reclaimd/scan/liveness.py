@@ -5,7 +5,7 @@ from functools import cached_property
 
 from reclaimd.host.environment import Environment
 from reclaimd.host.gitfiles import ancestors
-from reclaimd.host.launchers import editable_sources, launcher_links
+from reclaimd.host.launchers import command_folders, editable_sources, launcher_links
 from reclaimd.host.mounts import read_mounts
 from reclaimd.host.open_links import OpenLinks
 from reclaimd.host.processes import Process, ProcessTable
@@ -73,8 +73,9 @@ class InUse:
     @cached_property
     def _imported(self) -> dict[str, Process]:
         """Map the source of each editable package in a running program's environment, and the folders above it."""
-        mounts, folders = read_mounts(), self.table.named_bin_folders()
-        sources = ((source, process) for each, process in folders.items() for source in editable_sources(each, mounts))
+        mounts, named = read_mounts(), self.table.named_within
+        folders = sorted(command_folders(named))
+        sources = ((source, named[folder]) for folder in folders for source in editable_sources(folder, mounts))
         return {self.table.spell(place): process for source, process in sources for place in ancestors(source)}
 
     @cached_property

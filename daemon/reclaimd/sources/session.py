@@ -85,6 +85,7 @@ class Session(NamedTuple):
     swept_at: float | None = None  # When the harness itself will delete it.
     working_bytes: int = 0  # See `Details`. Only a review can give it.
     archived: bool = False
+    unlisted: bool = False  # Its harness lists it nowhere.
     orphan: bool = False
     in_project: bool = False
     vetoes: tuple[Verdict, ...] = ()

@@ -52,7 +52,7 @@ def uncommitted(
         yield from _unwatched(git, repository)
     yield from _filtered_away(git, repository, ":(exclude,attr:!filter)", ":(exclude,attr:-filter)")
     if b".ipynb" in index:  # `nbstripout --uninstall` removes the attribute too.
-        yield from _filtered_away(git, repository, "*.ipynb")
+        yield from _filtered_away(git, repository, ":(attr:!filter)*.ipynb", ":(attr:-filter)*.ipynb")
 
 
 def _unwatched(git: Git, repository: Repository) -> Iterator[str]:

@@ -45,7 +45,7 @@ _REQUIRED = {
     "messages": ("id", "session_id", "role", "content_json", "created_timestamp"),
 }
 _OPTIONAL = ("name", "description", "user_set_name", "session_type", "parent_session_id")
-_NOTES = {
+_UNLISTED = {
     "hidden": "stored by `goose run --no-session`; Goose lists it nowhere",
     "terminal": "made by `goose term`; Goose lists it nowhere",
 }
@@ -169,7 +169,8 @@ def _describe_row(database: str, key: str, records: Mapping[str, Record]) -> Ses
         kind=Kind.SUBAGENT if record["session_type"] == "sub_agent" else None,
         title=text_at(record, "name") or text_at(record, "description"),
         untitled=f"Session {key}",
-        note=_NOTES.get(record["session_type"]),
+        note=_UNLISTED.get(record["session_type"]),
+        unlisted=record["session_type"] in _UNLISTED,
         last_activity=newest((), created, updated),
         project=path_at(record, "working_dir"),
         parent=parent,
