@@ -107,7 +107,9 @@ def test_the_shell_that_runs_reclaimd_counts_with_its_present_variables(world, c
     assert (active.exists(), deactivated.exists()) == (True, False)
 
 
-@pytest.mark.parametrize("way", ["itself", "a link", "a wrapper", "a server", "its folder", "a process"])
+@pytest.mark.parametrize(
+    "way", ["itself", "a link", "an sbin link", "a wrapper", "a server", "its folder", "a process"]
+)
 def test_the_source_of_a_command_that_is_installed_as_editable_is_kept(world, repos, way):
     used, control = repos.clone("my work"), repos.clone("control")
     prefix = ".local" if way == "itself" else "tools/a/.venv"
@@ -115,9 +117,9 @@ def test_the_source_of_a_command_that_is_installed_as_editable_is_kept(world, re
     for clone in (used, control):
         origin = json.dumps({"url": clone.as_uri(), "dir_info": {"editable": clone == used}})
         world.write(f"{prefix}/lib/python3.11/site-packages/{clone.name}-1.dist-info/direct_url.json", origin)
-    script = world.write(f"{prefix}/bin/tool")
+    script = world.write(f"{prefix}/{'sbin' if 'sbin' in way else 'bin'}/tool")
     (world.home / ".local/bin").mkdir(exist_ok=True)
-    if way == "a link":
+    if way.endswith("link"):
         (world.home / ".local/bin/tool").symlink_to(script)
     elif way == "a wrapper":
         world.write(".local/bin/tool", f'#!/bin/sh\nexec {script} "$@"')

@@ -274,6 +274,18 @@ def test_a_hook_in_a_shared_folder_keeps_what_it_runs(world, claude, config, typ
     assert (named.exists(), control.exists()) == (True, False)
 
 
+@pytest.mark.parametrize("section", ["include", 'includeIf "gitdir:~/work/"'])
+def test_a_folder_of_hooks_may_be_set_in_an_included_file(world, claude, section):
+    named, control = (programs(world, claude, name)[0] for name in ("a", "b"))
+    world.write(".gitconfig", f"[{section}]\n\tpath = dotfiles/work\n")
+    world.write("dotfiles/work", '[includeIf "onbranch:x"]\n\tpath = work\n[core]\n\thooksPath = ~/hooks\n')
+    world.write("hooks/pre-commit", f"exec {named}")
+
+    world.reclaim()
+
+    assert (named.exists(), control.exists()) == (True, False)
+
+
 def test_a_hook_in_a_projects_own_folder_keeps_what_it_runs_elsewhere(world, claude):
     named, repos = programs(world, claude, "a")[0], Repos(world)
     world.write(repos.main / "package.json", "{}")

@@ -68,7 +68,9 @@ def launcher_links(env: Environment, mounts: Container[str]) -> Iterator[tuple[s
             with suppress(OSError):
                 found += ((link, place) for place in destinations(link, mounts))
         yield from found
-        commands = {folder: command for command, place in found for folder in command_folders([place])} | commands
+        for command, place in found:
+            for beside in {os.path.dirname(place), *command_folders([place])}:
+                commands.setdefault(beside, command)
     for folder, command in commands.items():
         yield from ((command, source) for source in editable_sources(folder, mounts))
 

@@ -48,7 +48,7 @@ _VARIABLE = re.compile(r"\$\{?(\w+)\}?|(%u|~\w+)")
 _SECOND_CD = re.compile(r"(\bcd \S+?) *(?:&&|;) *cd (?!/)")
 _PROJECT = re.compile(r"\$\{(?:workspaceFolder|CLAUDE_PROJECT_DIR)\}|\$CLAUDE_PROJECT_DIR\b")
 _FRONT_MATTER = re.compile(rb"(?:\xef\xbb\xbf)?---\s*?\n(.*?)\n---", re.DOTALL)
-_HOOKS_PATH = re.compile(r'(?im)^\s*hookspath *= *("[^"\n\0]+|[^"\s#;\0][^#;\n\0]*)')
+_GIT_PATH = re.compile(r'(?im)^\s*(hooks)?path *= *("[^"\n\0]+|[^"\s#;\0][^#;\n\0]*)')
 _NO_PATH = re.compile("[\\0\\ud800-\\udc7f\\udd00-\\udfff]")  # No file name decodes to these.
 _WORD = re.compile(r"""[^\s=:,;"'`()<>|&\[\]{}]+""")
 _HEAD_BYTES, _LARGEST_BYTES = 1024, 64 * 2**20
@@ -142,12 +142,20 @@ class Unattended:
                     self._note(path, [real])
 
     def _read_hooks_path(self, config: str, directory: str) -> None:
-        """Read the hooks in the folder that git's `core.hooksPath` names. What they name counts as the config's."""
-        with suppress(OSError), open_regular(resolve(config, self._mounts)) as file:
-            for typed in _HOOKS_PATH.findall(os.fsdecode(file.read(_LARGEST_BYTES))):
-                folder = os.path.join(directory, expand_home(typed.strip().strip('"'), self._env.home))
-                self._note(config, places_on_the_way(folder, self._mounts))
-                self._read_files(folder, ["*"], directory, namer=config)
+        """Read the hooks in the folder that git's `core.hooksPath` names. What they name counts as the config's.
+
+        Every included file counts too, whatever its condition. git itself would show only those of one repository.
+        """
+        configs = [config]
+        for each in configs:
+            with suppress(OSError), open_regular(resolve(each, self._mounts)) as file:
+                for is_hooks, typed in _GIT_PATH.findall(os.fsdecode(file.read(_LARGEST_BYTES))):
+                    path = expand_home(typed.strip().strip('"'), self._env.home)
+                    if is_hooks:
+                        self._note(config, places_on_the_way(folder := os.path.join(directory, path), self._mounts))
+                        self._read_files(folder, ["*"], directory, namer=config)
+                    elif (included := os.path.normpath(os.path.join(os.path.dirname(each), path))) not in configs:
+                        configs.append(included)
 
     def _note_failure(self, path: str, error: OSError) -> None:
         if not isinstance(error, Guarded):  # The service never looks there, so a doubt would never end.

@@ -99,6 +99,17 @@ def test_a_script_in_the_programs_place_keeps_the_target(world, repos):
     stays(world, target, "dirty", "Cargo did not make debug/my-app")
 
 
+def test_a_patched_program_keeps_the_target_and_a_plain_copy_does_not(world, repos):
+    patched, copied = project(world, "patched"), project(world, "copied")
+    for target, content in ((patched, "Program"), (copied, "program")):
+        (target / "debug/my-app").unlink()
+        world.set_age(world.write(target / "debug/my-app", content * 9000), days=80)
+
+    world.reclaim()
+
+    assert (patched.exists(), copied.exists()) == (True, False)
+
+
 def test_a_file_with_the_name_of_a_test_keeps_the_target(world, repos):
     target = project(world, "tested")
     world.write(target / "debug/deps/config-0123456789abcdef", "program" * 9000)

@@ -1,5 +1,6 @@
 """Proves that a `target` directory contains only what Cargo made."""
 
+import filecmp
 import os
 import re
 from collections.abc import Iterator
@@ -123,7 +124,8 @@ class _Target:
         if suffix.partition("/")[0] in _BY_PRODUCTS:
             return bool(originals)
         # A program may keep `config` or `log` beside itself, and a library or a test may have that name too.
-        return any(os.path.splitext(each)[1] == suffix and os.lstat(each).st_size == size for each in originals)
+        alike = (each for each in originals if os.path.splitext(each)[1] == suffix and os.lstat(each).st_size == size)
+        return any(filecmp.cmp(each, f"{profile}/{name}") for each in alike)  # It reads only if the times differ.
 
 
 def _precedes_end(base: str, match: re.Match[str], status: os.stat_result) -> bool:
