@@ -1,6 +1,7 @@
 """A kept project covers the sessions that reached it as an added directory."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +10,7 @@ from support.cline import Cline
 from support.codex import Codex
 from support.copilot import Copilot, event
 from support.gemini import Gemini
+from support.pi import Pi
 from support.qwen import Qwen
 from support.worktrees import Repos
 
@@ -35,6 +37,21 @@ def in_codex_with_full_access(store, paths):
     return store.thread().rollout, {"type": "event_msg", "payload": payload}
 
 
+def in_a_command_of_codex(store, paths):
+    items = [{"type": "CommandExecution", "cwd": Path(path).as_uri()} for path in paths]
+    return store.thread().rollout, {"type": "event_msg", "payload": {"items": items}}
+
+
+def in_a_command_of_older_codex(store, paths):
+    calls = [{"arguments": json.dumps({"command": ["ls"], "workdir": path})} for path in paths]
+    return store.thread().rollout, {"type": "response_item", "payload": {"calls": calls}}
+
+
+def in_pi(store, paths):
+    prompts = [{"cwd": f"<cwd>\n{path}\n</cwd>"} for path in paths]
+    return store.session().transcript, {"type": "message", "message": {"role": "system", "sections": prompts}}
+
+
 def in_gemini(store, paths):
     text = "\n  - ".join(["<session_context>\n- **Workspace Directories:**", *paths]) + "\n- **Directory Structure:**"
     return store.session().transcript, {"type": "user", "content": [{"text": text}]}
@@ -55,7 +72,8 @@ def in_qwen(store, paths):
 @pytest.mark.parametrize(
     ("harness", "session_with"),
     [
-        *((Claude, in_claude), (Copilot, in_copilot), (Gemini, in_gemini), (Qwen, in_qwen)),
+        *((Claude, in_claude), (Copilot, in_copilot), (Gemini, in_gemini), (Qwen, in_qwen), (Pi, in_pi)),
+        *((Codex, each) for each in (in_a_command_of_codex, in_a_command_of_older_codex)),
         *((Codex, each) for each in (in_codex, in_older_codex, in_codex_with_full_access)),
     ],
 )

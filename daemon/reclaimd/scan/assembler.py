@@ -208,6 +208,7 @@ class _Builder:
             in_project=facts.in_project,
             vetoes=(*facts.vetoes, *(doubt(f"its session may be in {each}, which cannot be read") for each in hidden)),
             named=facts.named,
+            pinned_as=facts.pinned_as,
             locks=facts.locks,
             details=Details(
                 *(facts.note, facts.archived, facts.swept_at, facts.remote, facts.branch),

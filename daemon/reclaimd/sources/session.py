@@ -81,7 +81,7 @@ class Session(NamedTuple):
     reads: str = ""  # It must change whenever `Findings.read` or `describe` would look for something else.
 
     named: bool = False  # The user named or pinned it in the harness.
-    pinned_as: tuple[str, ...] = ()  # Other paths to it, whose pins hold for it too.
+    pinned_as: tuple[str, ...] = ()  # Other paths to it, or other ids of it, whose pins hold for it too.
     swept_at: float | None = None  # When the harness itself will delete it.
     working_bytes: int = 0  # See `Details`. Only a review can give it.
     archived: bool = False

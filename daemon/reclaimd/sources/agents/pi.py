@@ -18,6 +18,7 @@ from reclaimd.host.records import (
     head_records,
     open_regular,
     overlapping_blocks,
+    parse_record,
     parse_time,
     path_at,
     read_document,
@@ -53,6 +54,8 @@ _AGENT, _MOVED, _TEMP = "agent", "moved sessions", "shared temp"
 _PROJECT_FOLDER = re.compile(r"--.*--", re.DOTALL)
 _TRANSCRIPT = re.compile(r"\d{4}-\d\d-\d\dT[\d-]+Z_([\w.-]+)\.jsonl")
 _TOOL_OUTPUT = r"pi-bash-[0-9a-f]{16}\.log"
+# A session whose folder is gone can be continued in another. Only the system prompt then names that.
+_PROMPT_DIRECTORY = re.compile(rb'"cwd":\s*"<cwd>\\n((?:[^"\\]|\\.)+?)\\n</cwd>"')
 
 
 def _locate(search: Search) -> Iterator[Root]:
@@ -120,9 +123,10 @@ def _read_transcript(path: str) -> Session:
             raise ValueError("it does not start with a session's header")
         prompts = (dig(each, "message", "content") for each in records if dig(each, "message", "role") == "user")
         prompt = next(filter(None, map(content_text, prompts)), None)
-        info, outputs, block = None, set(), b""
+        info, outputs, places, block = None, set(), set(), b""
         for block in overlapping_blocks(stream):
             outputs.update(re.findall(_TOOL_OUTPUT.encode(), block))
+            places.update(_PROMPT_DIRECTORY.findall(block))
             infos = (each for each in records_with(b'"session_info"', block) if each.get("type") == "session_info")
             info = next(infos, info)
     name = (text_at(info, "name") or "").strip()
@@ -133,6 +137,7 @@ def _read_transcript(path: str) -> Session:
         untitled=f"Session {session}",
         last_activity=parse_time(text_at(next(records_with(b'"timestamp"', block), None), "timestamp")),
         project=path_at(header, "cwd"),
+        directories=tuple(path_at(parse_record(b'{"cwd":"%s"}' % each), "cwd") for each in sorted(places)),
         outputs=tuple(output.decode() for output in outputs),
         named=bool(name),
     )

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, dropwhile, islice
 from typing import IO
+from urllib.parse import unquote_to_bytes
 
 from reclaimd.host.records import (
     Record,
@@ -40,6 +41,9 @@ _BLOCK_BYTES, _UNPACKED_BLOCKS = 2**20, 256
 _RECORD_TIME = re.compile(rb'\{"timestamp":(?<=[\n\0}]\{"timestamp":)\s*"([^"]{10,40})"')
 _ROOTS_KEY = "runtime_workspace_roots"  # With full access, only this lists what `--add-dir` added.
 _WORKSPACE_ROOTS = re.compile(rf'"{_ROOTS_KEY}":\s*\[(?:[\s,]*+"(?:[^"\\]++|\\.)*+")++\s*\]'.encode())
+# Where one command ran. Older rollouts have that only in the call's arguments, which are JSON in a string.
+_COMMAND_URI = re.compile(rb'"cwd":\s*"file://(/[^"\\]*)"')
+_COMMAND_ARGUMENT = re.compile(rb'workdir\\":\s*\\"(/(?:[^"\\]|\\\\u\w{4})*)\\"')
 CONTEXT_TAGS = ("<environment_context>", "<user_instructions>")
 _CONTEXT_DIRECTORY = re.compile(r"<cwd>(.*)</cwd>|Current working directory: (.*)")
 
@@ -69,13 +73,18 @@ def read_rollout(home: str, path: str, *, whole_since: float = math.inf) -> Sess
 
 
 def _directories(blocks: Iterable[bytes]) -> tuple[str | None, ...]:
-    """Return where the turns in these parts of a rollout ran. A thread can be resumed in another project."""
+    """Return where the turns and commands in parts of a rollout ran. A thread can be resumed in another project."""
     found: list[str | None] = []
     for block in blocks:
         turns = (each for each in records_with(b'"turn_context"', block) if each.get("type") == "turn_context")
         found += (path for turn in turns for path in _writable_in(turn.get("payload")))
         lists = (parse_record(b"{%s}" % each) for each in set(_WORKSPACE_ROOTS.findall(block)))
         found += sorted(filter(None, (path_at(path) for each in lists for path in list_at(each, _ROOTS_KEY))))
+        commands = {os.fsdecode(unquote_to_bytes(each)) for each in set(_COMMAND_URI.findall(block))}
+        typed = (
+            parse_record(b'{"in":"%s"}' % each.replace(b"\\\\", b"\\")) for each in _COMMAND_ARGUMENT.findall(block)
+        )
+        found += sorted(filter(None, {*map(path_at, commands), *(path_at(each, "in") for each in typed)}))
     return tuple(dict.fromkeys(found))
 
 

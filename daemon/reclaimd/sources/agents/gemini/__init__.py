@@ -10,6 +10,7 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
 from reclaimd.model import Root
+from reclaimd.sources.agents.gemini.fallbacks import refiled
 from reclaimd.sources.agents.gemini.projects import PROGRAMS, read_liveness, read_projects
 from reclaimd.sources.agents.gemini.retention import PLACES, sweep_times
 from reclaimd.sources.agents.gemini.sessions import list_chats, list_side_files, whole_sessions
@@ -33,6 +34,7 @@ def _discover(roots: Sequence[Root], reader: Reader, env: Environment) -> Findin
     found = [(folder, each) for folder, root in folders.items() for each in list_chats(root, folder, reader, lister)]
     hidden = lister.hidden(())
     found += [(folder, each) for folder, root in folders.items() for each in list_side_files(root, folder, lister)]
+    found = found if hidden else refiled(found, folders, reader)  # While any session is hidden, all orphans stay.
     sessions = whole_sessions(each._replace(project=projects.get(folder, each.project)) for folder, each in found)
     updated = {each.id: each.last_activity for each in sessions if each.last_activity}
     return Findings(

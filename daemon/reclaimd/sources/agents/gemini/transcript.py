@@ -35,7 +35,8 @@ _MESSAGES = re.compile(r'"messages"\s*:\s*\[')
 _BETWEEN_MESSAGES = re.compile(r"[\s,]*")
 _AFTER_A_LIST = re.compile(rb'\]\s*,(?=\s*")')
 _NAMED_FILES = re.compile(rb"/tool-outputs/session-([\w-]+)/"), re.compile(rf"/plans/(?<=/({UUID})/plans/)".encode())
-_IMPORTED = re.compile(r"/session-\d{13}-[^/]+$")  # By `--session-file`. It is a copy of another session.
+_NAMED_SUBAGENT = re.compile(rb'"agentId":\s*"([\w-]+)"')
+IMPORTED = re.compile(r"/session-\d{13}-[^/]+$")  # By `--session-file`. It is a copy of another session.
 _WORKSPACE_LIST = re.compile(rb'Workspace Directories:\*\*((?:\\n  - (?:[^"\\]|\\[^n])*+)++)')
 _NAMED_PATH = re.compile(r'[" ](?=(/[^"\\]{1,300}))')
 
@@ -44,15 +45,19 @@ def read_transcript(path: str, *, whole_since: float) -> Session:
     """Read a transcript's two ends. Raises OSError, or ValueError if it names no session."""
     with open_regular(path) as stream:
         facts = _read_lines(stream, whole_since) if path.endswith(".jsonl") else _read_object(stream)
-        origins = sessions_named_in(stream) - {facts.id} if _IMPORTED.search(path) else ()
+        origins = sessions_named_in(stream) - {facts.id} if IMPORTED.search(path) else ()
         return facts._replace(mentions=tuple(("session", key) for key in sorted(origins)))
 
 
-def sessions_named_in(stream: IO[bytes]) -> set[str]:
+def sessions_named_in(stream: IO[bytes], patterns: Iterable[re.Pattern[bytes]] = _NAMED_FILES) -> set[str]:
     """Return the sessions whose tool outputs or plans a file names."""
-    return {
-        key.decode() for block in overlapping_blocks(stream) for each in _NAMED_FILES for key in each.findall(block)
-    }
+    return {key.decode() for block in overlapping_blocks(stream) for each in patterns for key in each.findall(block)}
+
+
+def read_named_ids(path: str) -> set[str]:
+    """Return the ids of a transcript's subagents, and those under which its tool outputs and plans are filed."""
+    with open_regular(path) as stream:
+        return sessions_named_in(stream, (*_NAMED_FILES, _NAMED_SUBAGENT))
 
 
 def _read_lines(stream: IO[bytes], whole_since: float) -> Session:
