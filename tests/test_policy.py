@@ -71,6 +71,17 @@ def test_the_latest_of_each_project_are_kept(world, claude):
     assert [each.transcript.exists() for each in (older, newer, only)] == [False, True, True]
 
 
+def test_a_plan_for_main_sessions_honours_a_harness_that_is_kept_after_the_scan(world, claude, codex):
+    session, thread = claude.session(), codex.thread()
+    world.configure('[keep]\nmain_sessions = ["codex"]')
+    scan = world.scan("--main-sessions")
+    world.configure('[keep]\nmain_sessions = ["codex", "claude"]')
+
+    world.apply(scan)
+
+    assert (session.transcript.exists(), thread.rollout.exists()) == (True, False)
+
+
 def test_main_sessions_can_be_kept_for_a_harness(world, claude):
     session = claude.session()
     _agent, subagent = claude.subagent(session)

@@ -129,7 +129,8 @@ def test_a_pin_holds_off_a_shrink_also_in_an_older_plan(world, threads, pinned):
     if pinned == "setting":
         world.configure('[keep]\nprojects = ["~/src/web"]')
     else:
-        assert world.run("keep", names[pinned]).code == 0
+        done = world.run("keep", names[pinned])
+        assert (done.code, "may still be deleted" in done.out) == (0, pinned == "line")
 
     assert offered(world.scan()) == (set() if pinned == "line" else {old.id})
     world.apply(scan)

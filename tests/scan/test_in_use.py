@@ -262,6 +262,20 @@ def test_what_a_script_among_the_users_commands_names_is_kept(world, repos, line
     assert (used.exists(), control.exists()) == (True, False)
 
 
+@pytest.mark.parametrize("spelling", ["~/my\\ work/{}", '~/"my work"/{}', "PATH"])
+def test_a_command_may_spell_its_path_as_a_shell_allows(world, repos, spelling):
+    used, control = (repos.clone(world.home / "my work" / name) for name in ("used", "control"))
+    world.configure('[harnesses.worktrees]\nroots = ["~/my work"]')
+    if spelling == "PATH":
+        world.variables["PATH"] += ":~/my work/used/src"
+    else:
+        world.write(".local/bin/tool", f"#!/bin/sh\nexec {spelling.format('used/src/app.py')}\n")
+
+    world.reclaim()
+
+    assert (used.exists(), control.exists()) == (True, False)
+
+
 @pytest.mark.parametrize("is_linked", [False, True])
 @pytest.mark.parametrize("script", ["#!{}\n", '#!/bin/sh\nexec {} -m bot "$@"\n'])
 def test_a_script_keeps_the_environment_whose_python_it_runs(world, claude, repos, script, is_linked):

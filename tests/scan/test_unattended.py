@@ -301,6 +301,20 @@ def test_a_hook_in_a_projects_own_folder_keeps_what_it_runs_elsewhere(world, cla
     assert (named.exists(), modules.exists()) == (True, False)
 
 
+@pytest.mark.parametrize(
+    "top", ['"$(git rev-parse --show-toplevel)"', "$GEMINI_PROJECT_DIR", "${ROOT:-.}", '$(dirname "$0")/../..', "`pwd`"]
+)
+def test_a_hook_may_start_its_path_with_a_variable_or_a_command(world, claude, top):
+    named, control = (programs(world, claude, name)[0] for name in ("a", "b"))
+    claude.resume(claude.session(project="src/a"))
+    world.write("src/a/.git/hooks/pre-commit", f"{top}/target/debug/my-app")
+    world.write("src/b/.git/hooks/pre-commit", f"{top}/src/app.py")
+
+    world.reclaim()
+
+    assert (named.exists(), control.exists()) == (True, False)
+
+
 def test_a_compiled_hook_is_not_searched_for_paths(world, claude):
     in_script, in_program = (programs(world, claude, name)[1] for name in ("a", "b"))
     world.write("src/a/.husky/pre-commit", f"sh {in_script}")

@@ -176,6 +176,8 @@ def pins_for(items: Iterable[Item]) -> PinFile:
 
 def _title(item: Item) -> str:
     what = f"every {item.group.noun} in {item.group.directory}" if item.group else item.title
+    if item.kind in SHRINKS:
+        what = f"{what} is left at its size, but may still be deleted"
     return plain(f"{item.harness} {item.kind}: {what}")
 
 

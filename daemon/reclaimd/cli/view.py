@@ -12,6 +12,7 @@ from functools import partial
 from reclaimd.cli.keep import guard_against_sweeps, pins_for
 from reclaimd.errors import ReclaimdError, cause_of
 from reclaimd.host.largest import largest_files
+from reclaimd.kinds import SHRINKS
 from reclaimd.model import Classification, Judged, Verdict, line_id
 from reclaimd.plans.approval import leave_out_kept
 from reclaimd.plans.manifest import Manifest
@@ -120,7 +121,11 @@ def _toggle_pin(
         _choice, left_out = leave_out_kept(context, *plan, current_caller(context.env))
         kept |= {line_id(item): verdict for item, verdict in left_out}
     if not was_pinned:
-        message = " ".join(["Pinned: no plan will delete it.", *_guard(context, row)])
+        is_shrink = row.item.kind in SHRINKS and not row.item.owner
+        effect = (
+            "no plan will shrink these sessions, but one may delete them" if is_shrink else "no plan will delete it"
+        )
+        message = " ".join([f"Pinned: {effect}.", *_guard(context, row)])
     elif row.line in pinned:
         message = "A pin on a path still covers it. `reclaimd keep --list` lists the pins."
     else:

@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import shlex
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from urllib.parse import unquote
@@ -12,6 +13,7 @@ from reclaimd.host.gitfiles import read_lines
 from reclaimd.host.mounts import check_answering, resolve, resolve_or_keep
 from reclaimd.host.records import dig, open_regular, read_document, text_at
 from reclaimd.model import is_within
+from reclaimd.text import expand_home
 
 _IN_HOME = (".local/bin", "bin", ".bin", ".cargo/bin", ".bun/bin", "go/bin")
 _SHARED = ("/usr/local", "/opt/homebrew", "/home/linuxbrew/.linuxbrew")  # Users install their own commands there too.
@@ -27,11 +29,12 @@ _FULL_PATH = re.compile("/[^\0]*")
 _COMMENT = re.compile(r"\n\s*#(?! cmd-shim-target=).*|\0")  # pnpm names a command's target only in such a line.
 # What is quoted may be one path with spaces, or a whole command line.
 _PATHS_IN_SCRIPT = re.compile(r"""(?<=["'])/[^"'\n:$]+"""), re.compile(r"""(?<![\w./}])/[^\s"':;$()<>|&}]+""")
+_PARTLY_QUOTED = re.compile(r"""(?m)^(?=.*/)(?=.*(?:\\ |/["']|["']/)).*""")  # Such as `~/My\ Projects/run`.
 
 
 def own_folders_on_path(env: Environment) -> tuple[str, ...]:
     homes = (env.home, env.path_variable("HOME") or env.home)  # HOME may lead through a link.
-    on_path = env.variables.get("PATH", "").split(":")
+    on_path = (expand_home(each, env.home) for each in env.variables.get("PATH", "").split(":"))  # As bash does.
     return tuple(each for each in on_path if any(is_within(each, home) for home in homes))
 
 
@@ -83,7 +86,11 @@ def _named_by_script(path: str, home: str) -> set[str]:
                 text = os.fsdecode(file.read())
             if text.startswith("#!") or (status.st_mode & 0o111 and "\0" not in text):  # A shell runs that too.
                 text = _HOME.sub(lambda _: home, _COMMENT.sub(" ", text))
-                return {os.path.normpath(each) for pattern in _PATHS_IN_SCRIPT for each in pattern.findall(text)}
+                found = [each for pattern in _PATHS_IN_SCRIPT for each in pattern.findall(text)]
+                for line in _PARTLY_QUOTED.findall(text):
+                    with suppress(ValueError):
+                        found += (word for word in shlex.split(line) if word.startswith("/"))
+                return set(map(os.path.normpath, found))
     return set()
 
 

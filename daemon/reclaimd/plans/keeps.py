@@ -60,6 +60,7 @@ def also_keeping(context: Context, keep: Keep, *rules: Sequence[Rule]) -> Contex
 def rules_at_apply(context: Context, manifest: Manifest, caller: Caller) -> policy.Rules:
     """Return what a plan's items are judged by now, pins aside. `context` comes from `with_planners_keep`."""
     later = [rule_set(rules) for rules in (context.settings.rules, *context.planners_rules) if rules != manifest.rules]
+    planned = manifest.keep or context.settings.keep
     return policy.Rules(
         older_than_seconds={kind: max(age, FLOOR_SECONDS) for kind, age in manifest.older_than_seconds.items()},
         idle_project_seconds=manifest.selection.idle_project_seconds or context.settings.older_than.project,
@@ -67,7 +68,7 @@ def rules_at_apply(context: Context, manifest: Manifest, caller: Caller) -> poli
             own=rule_set(manifest.rules), others=later, requested_seconds=manifest.requested_age_seconds
         ),
         caller=caller,
-        keep=context.keep_rules(main_sessions_lifted=manifest.main_sessions),
+        keep=context.keep_rules(lifted=planned.main_sessions if manifest.main_sessions else ()),
         withdrawn=context.withdrawn,
     )
 

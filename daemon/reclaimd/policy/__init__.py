@@ -164,10 +164,11 @@ def is_pinned(item: Item, pins: Pins) -> bool:
 
 
 def is_kept_by_user(item: Item, by_id: Mapping[str, Item], rules: Rules) -> bool:
-    """Say whether a pin, a name or `keep.projects` protects the item or an ancestor, whichever verdict is shown."""
+    """Say whether a pin, a name or `keep.projects` protects the item, an ancestor, or a session that ran in it."""
+    sessions = [by_id[key] for key in item.details.sessions if key in by_id]
     return any(
         is_pinned(each, rules.pins) or (each.named and rules.keep.named) or touches(each, rules.keep.projects)
-        for each in lineage(item, by_id, known=())
+        for each in (*lineage(item, by_id, known=()), *sessions)
     )
 
 

@@ -135,8 +135,8 @@ class Recheck:
     def _whole_since(self) -> float:
         """Return the time from which it matters where a session worked. An older one could not keep an item young."""
         pins = load_pins(self._context)
-        has_scratchpads = any(item.kind is Kind.SCRATCHPAD for item in self._workplaces)
-        if self._places_matter or pins.paths or (has_scratchpads and (pins.items or self._harness_keeps)):
+        shares_pins = any(item.kind in (Kind.SCRATCHPAD, Kind.WORKTREE) for item in self._workplaces)
+        if self._places_matter or pins.paths or (shares_pins and (pins.items or self._harness_keeps)):
             return -math.inf
         ages = [self._rules.older_than_seconds.get(item.kind, 0) for item in self._workplaces]
         ages += (self._rules.idle_project_seconds for item in self._workplaces if item.in_project)

@@ -26,6 +26,7 @@ from reclaimd.scan.nesting import GoesAlone, settle_nesting
 from reclaimd.scan.other_homes import OtherHome, OtherHomes
 from reclaimd.scan.outside_users import OutsideUsers
 from reclaimd.scan.piles import is_agent, without_claimed_piles
+from reclaimd.scan.project_aliases import alias_finder
 from reclaimd.scan.projects import last_worked_at, named_projects, with_real_projects
 from reclaimd.scan.restored import with_restore_times
 from reclaimd.scan.shared_files import with_shares
@@ -186,7 +187,8 @@ def _gather(
     sessions = _items_of(findings)
     named = {*projects, *context.settings.projects, *named_projects(sessions, context.env)}
     known = sorted(present_projects(named, reader.mounts))
-    findings = _with_items(findings, GoneWorktrees(context, sessions, known).traced)
+    gone = GoneWorktrees(context, sessions, known)
+    findings = _with_items(findings, gone.traced)
     owned = [root.path for each in roots.values() for root in each if root.owned]
     # These only guard what they use. Nothing in them is offered.
     unnamed = {*homes.known.projects, *kept_projects(context)} - named
@@ -202,7 +204,9 @@ def _gather(
     if in_projects or checkouts_in_stores(sessions) or _hold_any(sessions, known):
         reader = replace(reader, worked_at=worked_at, named_by=lambda top: unattended.veto(top) or users.veto(top, top))
         findings |= {name: found for name in NAMES if name not in stores and (found := look_in(name, reader, known))}
-    findings = _with_items(without_claimed_piles(findings), lambda item: users.guarded(unattended.guarded(item)))
+    aliased = alias_finder(context, _items_of(findings), gone.kept_repositories, reader.mounts)
+    findings = without_claimed_piles(findings)
+    findings = _with_items(findings, lambda item: users.guarded(unattended.guarded(aliased(item))))
     items = _items_of(findings)
     if checkouts_in_stores(items) or any(item.kind is Kind.WORKTREE for item in items):
         findings = _guarded(findings, CheckoutGuard(items, [*configured, *in_temp], reader, context.env))

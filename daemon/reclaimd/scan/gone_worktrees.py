@@ -26,10 +26,10 @@ from reclaimd.scan.projects import gone_directories, locate_projects, named_proj
 from reclaimd.sources.base import unreadable
 from reclaimd.sources.kit.locations import folder_name
 from reclaimd.state.context import Context
-from reclaimd.state.worktrees import remember_worktrees, worktrees_file
+from reclaimd.state.worktrees import WORKTREES, remember_pairs, worktrees_file
 
 # The folder in which an agent keeps its worktrees, such as `~/.cursor/worktrees`, and the next two names.
-_AGENTS_FOLDER = re.compile(r"(.*)/(?:[^/]*[.-])?(?:worktrees?|workspaces|workstreams)/([^/]+)(?:/([^/]+))?")
+AGENTS_FOLDER = re.compile(r"(.*)/(?:[^/]*[.-])?(?:worktrees?|workspaces|workstreams)/([^/]+)(?:/([^/]+))?")
 # Below these, a worktree's path does not name its repository.
 _NAMELESS = re.compile(r"/(?:\.claude-squad/worktrees|amplihack-workstreams|opencode/worktree)/")
 _MAIN_BRANCHES = ("HEAD", "main", "master", "develop", "trunk")
@@ -53,12 +53,12 @@ class GoneWorktrees:
         self._with_branch = cache(self._kept_with_branch)
         # An editor or a build may leave a worktree's folder behind, without its `.git`.
         self._is_husk = cache(
-            lambda project, had_git: (had_git or _AGENTS_FOLDER.match(project)) and not self._is_in_checkout(project)
+            lambda project, had_git: (had_git or AGENTS_FOLDER.match(project)) and not self._is_in_checkout(project)
         )
         self._unread = None
         seen = {(item.real_project or item.project or "", item.main_project) for item in sessions if item.main_project}
         try:
-            for worktree, main in sorted(remember_worktrees(self._env, [*seen, *self._registered()])):
+            for worktree, main in sorted(remember_pairs(self._env, WORKTREES, [*seen, *self._registered()])):
                 self._remembered[worktree].append(main)
         except (OSError, ValueError) as error:
             self._unread = unreadable(f"{worktrees_file(self._env)}, which says whose worktree it ran in", error)
@@ -103,7 +103,7 @@ class GoneWorktrees:
 
     def _likely_project(self, project: str) -> str | None:
         """Return the repository that a gone worktree lay in, or else the only one that its path is named after."""
-        folder, guesses = _AGENTS_FOLDER.match(project), self._guess(project)[0]
+        folder, guesses = AGENTS_FOLDER.match(project), self._guess(project)[0]
         around = (each for each in ancestors(folder[1]) if each != self._env.home) if folder else ()
         return next((each for each in around if each in self._repositories), guesses[0] if len(guesses) == 1 else None)
 
@@ -128,11 +128,11 @@ class GoneWorktrees:
 
     def _guess_by_path(self, project: str) -> tuple[tuple[str, ...], bool]:
         """Return the repositories that a path is named after, and whether it is a worktree's that names none."""
-        folder = _AGENTS_FOLDER.match(project)
+        folder = AGENTS_FOLDER.match(project)
         names = [name for name in folder.groups()[1:] if name] if folder else []
         guesses = [project.partition(".worktrees/")[0]] if re.search(r"[^/]\.worktrees/", project) else []
         outside = [each for each in ancestors(project) if not may_exist(each) or not self._is_in_checkout(each)]
-        for main in (each for each in (*self._repositories, *self._kept_repositories) if not is_within(project, each)):
+        for main in (each for each in (*self._repositories, *self.kept_repositories) if not is_within(project, each)):
             own = (os.path.basename(each) for each in outside if not is_within(main, each))
             if any(_is_named_after(name, main) for name in (*names, *own)):
                 guesses.append(main)
@@ -151,7 +151,7 @@ class GoneWorktrees:
         return any(top != self._env.home for top in enclosing_checkouts(path))
 
     @cached_property
-    def _kept_repositories(self) -> dict[str, str]:
+    def kept_repositories(self) -> dict[str, str]:
         """Return the repositories that lie in a kept path or contain one, even if no session names them."""
         found = self._repositories | _repositories_of(_checkouts_in(self._kept, _SEARCH_DEPTH))
         return {
@@ -169,7 +169,7 @@ class GoneWorktrees:
     @cached_property
     def _kept_by_remote(self) -> dict[tuple[str, ...], list[str]]:
         found = defaultdict(list)
-        for main, common_dir in self._kept_repositories.items():
+        for main, common_dir in self.kept_repositories.items():
             with suppress(OSError):
                 remotes = subsections(self._git.config(Repository.bare(common_dir)), "remote")
                 for url in (url for _name, key, urls in remotes if key == "url" for url in urls):
@@ -178,7 +178,7 @@ class GoneWorktrees:
 
     def _kept_with_branch(self, branch: str) -> tuple[str, ...]:
         """Return the kept repositories that have such a branch. A branch outlives its worktree."""
-        repositories = self._kept_repositories.items()
+        repositories = self.kept_repositories.items()
         return tuple(main for main, common_dir in repositories if may_have_refs(common_dir, f"refs/heads/{branch}"))
 
 

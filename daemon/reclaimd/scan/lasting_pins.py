@@ -2,7 +2,7 @@
 
 - Many ids contain the path of their store, which the user may move.
 - A harness may move or compress a conversation whose path is pinned.
-- A harness may delete the transcript that showed a pin to cover a scratchpad, as after `/clear`.
+- A harness may delete the transcript that showed a pin to cover a scratchpad, as after `/clear`, or a clone.
 - The first release made one item of many sessions of Qwen Code or Cline. No scan can know that it has seen them all,
   so the old id stays pinned, and each session's own id is added when the session is first seen.
 """
@@ -13,10 +13,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from reclaimd.errors import ReclaimdError
+from reclaimd.host.gitfiles import Form, checkouts_around, readable_checkouts
+from reclaimd.host.mounts import read_mounts
 from reclaimd.host.spelling import kept_paths
 from reclaimd.kinds import CONVERSATIONS, Kind
 from reclaimd.model import Item, is_within, item_id, placeless_id, shown_id
 from reclaimd.policy.projects import touches
+from reclaimd.scan.known_projects import present_projects
+from reclaimd.sources.checkouts.places import checkout_id
 from reclaimd.state.context import Context
 from reclaimd.state.pins import PinFile, add_successors, has_own_pins, list_own_directory, read_pins
 
@@ -45,6 +49,8 @@ def _further_ids(file: PinFile, items: Sequence[Item]) -> Iterator[tuple[str, st
     scratchpads = [item for item in items if item.kind is Kind.SCRATCHPAD]
     if pinned := set(file.items):
         yield from ((key, placeless_id(item)) for item in items if (key := shown_id(item)) in pinned)
+        sessions = (item for item in items if item.id in pinned and item.kind in CONVERSATIONS)
+        yield from ((item.id, checkout_id(clone)) for item in sessions for clone in _clones_of(item))
         for new, old_ids in _old_ids([item for item in items if not item.group]).items():
             yield from ((old, new) for old in pinned.intersection(old_ids))
         yield from ((key, item.id) for item in scratchpads for key in pinned.intersection(item.pinned_as))
@@ -55,6 +61,13 @@ def _further_ids(file: PinFile, items: Sequence[Item]) -> Iterator[tuple[str, st
                 # Nothing is moved out of a pin on the whole store.
                 if item.kind in CONVERSATIONS and is_within(item.path, path) and len(path) > len(item.targets[-1].root):
                     yield pin, item.id
+
+
+def _clones_of(session: Item) -> Iterator[str]:
+    """Yield the clones that a session ran in. A registered worktree is left out, since its build output may go."""
+    places = filter(None, (session.real_project or session.project, *session.directories))
+    checkouts = readable_checkouts(checkouts_around(present_projects(places, read_mounts())))
+    return (each.path for each in checkouts if each.form is Form.CLONE)
 
 
 def _old_ids(items: Iterable[Item]) -> dict[str, list[str]]:

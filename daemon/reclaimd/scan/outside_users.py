@@ -59,8 +59,10 @@ class OutsideUsers:
 
     def _with_sessions_in(self, item: Item, tree: str) -> Item:
         """A scratchpad also gets the keeps of those sessions. A checkout that could go gets their pins and names."""
-        if item.kind is Kind.SCRATCHPAD or (item.kind is Kind.WORKTREE and not item.vetoes):
-            inside = (each for place, some in self._by_place.items() if is_within(place, tree) for each in some)
+        inside = (each for place, some in self._by_place.items() if is_within(place, tree) for each in some)
+        if item.kind is Kind.WORKTREE and item.vetoes:  # Its build output may still go.
+            item = item._replace(details=item.details._replace(sessions=tuple(each.id for each in inside)))
+        elif item.kind in (Kind.SCRATCHPAD, Kind.WORKTREE):
             families = (each for session in inside for each in lineage(session, self._by_id, known=()))
             if item.kind is Kind.WORKTREE:  # A failed read may hide a pin.
                 families = (each._replace(vetoes=tuple(filter(_FAILED_READ, each.vetoes))) for each in families)

@@ -252,7 +252,7 @@ def assess(
         idle_project_seconds=request.selection.idle_project_seconds or context.settings.older_than.project,
         age_rules=_age_rules(context, request),
         caller=request.caller,
-        keep=context.keep_rules(main_sessions_lifted=request.main_sessions),
+        keep=context.keep_rules(lifted=context.settings.keep.main_sessions if request.main_sessions else ()),
         pins=load_pins(context),
     )
     harnesses = [name for name in wanted_sources(request.selection) if name in discovery.roots]

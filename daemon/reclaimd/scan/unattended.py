@@ -47,6 +47,8 @@ _ASSIGNMENT = re.compile(r"""(?<!\w)(?=(\w+)=["']?([^\s"';]+))""")
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?|(%u|~\w+)")
 _SECOND_CD = re.compile(r"(\bcd \S+?) *(?:&&|;) *cd (?!/)")
 _PROJECT = re.compile(r"\$\{(?:workspaceFolder|CLAUDE_PROJECT_DIR)\}|\$CLAUDE_PROJECT_DIR\b")
+# A variable or a command at the start of a path, such as `$(git rev-parse --show-toplevel)`. It may be the project.
+_UNKNOWN_START = re.compile(r"""(?:\$\w+|\$\{[^{}\n]*\}|\$\([^()\n]*\)|`[^`\n]*`)"?/""")
 _FRONT_MATTER = re.compile(rb"(?:\xef\xbb\xbf)?---\s*?\n(.*?)\n---", re.DOTALL)
 _GIT_PATH = re.compile(r'(?im)^\s*(hooks)?path *= *("[^"\n\0]+|[^"\s#;\0][^#;\n\0]*)')
 _NO_PATH = re.compile("[\\0\\ud800-\\udc7f\\udd00-\\udfff]")  # No file name decodes to these.
@@ -213,7 +215,7 @@ class Unattended:
         up may also start from the `folder` of the lines' file, as Pi writes it.
         """
         text = _PROJECT.sub(lambda _: directory, _HOME.sub(lambda _: self._env.home, "\n".join(lines)))
-        text += "\n" + _SECOND_CD.sub(r"\1/", self._with_values(text))
+        text = "\n".join((text, _SECOND_CD.sub(r"\1/", self._with_values(text)), _UNKNOWN_START.sub(" ", text)))
         words = {word for word in _words_in(text) if word and not _NO_PATH.search(word)}
         paths = {word for word in words if word.startswith("/")}
         starts = [directory, *(each for each in paths if self._exists(each) and os.path.isdir(each))]

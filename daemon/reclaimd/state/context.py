@@ -52,10 +52,10 @@ class Context:
         """
         return replace(read_context(self.env, self.config, self.harnesses), state=self.state)
 
-    def keep_rules(self, *, main_sessions_lifted: bool) -> Keep:
-        """Return the `[keep]` settings for a scan or its plan."""
+    def keep_rules(self, *, lifted: Sequence[str]) -> Keep:
+        """Return the `[keep]` settings for a scan or its plan. `--main-sessions` has `lifted` some harnesses."""
         keep = self.settings.keep
-        main_sessions = () if main_sessions_lifted else keep.main_sessions
+        main_sessions = tuple(name for name in keep.main_sessions if name not in lifted)
         return replace(keep, projects=kept_paths(keep.projects), main_sessions=main_sessions)
 
 

@@ -1,6 +1,7 @@
 """A clone is more than its commits. Each test applies its plan beside a clone that must go."""
 
 import hashlib
+import json
 import os
 
 import pytest
@@ -270,3 +271,43 @@ def test_a_pinned_session_keeps_the_clone_that_it_ran_in(world, claude, codex, r
     world.reclaim()
 
     assert (used.exists(), control.exists(), built.exists()) == (True, False, False)
+
+
+def test_a_pinned_session_keeps_its_clone_after_its_harness_has_swept_it(world, claude, repos):
+    used, control = repos.clone("used"), repos.clone("control")
+    sessions = [claude.session(project=each / "src") for each in (used, control)]
+    world.run("keep", sessions[0].id)
+    for each in sessions:
+        each.transcript.unlink()
+    claude.session(project=repos.main)
+
+    world.reclaim()
+
+    assert (used.exists(), control.exists()) == (True, False)
+
+
+def test_the_apply_searches_a_large_named_session_for_its_clone(world, codex, repos, monkeypatch):
+    monkeypatch.setattr("reclaimd.sources.agents.codex.rollout.SEARCHED_BYTES", 100)
+    used, control = repos.clone("used"), repos.clone("control")
+    thread = codex.thread(project=repos.main, pinned=True)
+    records = {"type": "turn_context", "payload": {"cwd": str(used)}}, {"type": "event_msg", "payload": "x" * 200}
+    thread.rollout.write_text(thread.rollout.read_text() + "".join(f"{json.dumps(each)}\n" for each in records))
+
+    world.reclaim()
+
+    assert (used.exists(), control.exists()) == (True, False)
+
+
+def test_a_remote_with_only_the_last_commit_does_not_count(world, repos):
+    cut, whole = (repos.clone(name, of=repos.origin) for name in ("cut", "whole"))
+    for clone, options in ((cut, ["--depth=1"]), (whole, [])):
+        repos.git(clone, "remote", "add", "backup", backup := world.base / f"{clone.name}.git")
+        repos.git(world.base, "init", "--bare", "--template=", backup)
+        for text in ("first", "second"):
+            repos.commit(clone, content=text)
+        repos.git(backup, "fetch", *options, clone.as_uri(), "main:main")
+    register(world, repos.main)
+
+    world.reclaim()
+
+    assert (cut.exists(), whole.exists()) == (True, False)

@@ -40,11 +40,12 @@ def test_a_clone_names_its_origin_and_belongs_to_the_main_checkout(world, repos)
     register(world, repos.clone("agents"))
     by_url, by_path = repos.clone(world.tmp / "by-url"), repos.clone(world.tmp / "by-path", of=repos.main)
     repos.git(by_url, "remote", "set-url", "origin", "https://me:secret@server.invalid/shop")
+    repos.git(by_path, "remote", "add", "fork", "https://me:secret@fork.invalid/a")
     world.run("keep", repos.main)
 
     scan = world.scan()
 
-    assert scan.item(path=str(by_path))["note"] == f"a clone of {repos.main}"
+    assert scan.item(path=str(by_path))["note"] == f"a clone of {repos.main}; its remote fork is https://fork.invalid/a"
     item = scan.item(path=str(by_url))
     assert item["note"] == f"a clone of https://server.invalid/shop, the same project as {repos.main}"
     assert item["classification"] == "skipped_protected"

@@ -307,6 +307,16 @@ def follow_advice(world, item):
     subprocess.run(item["note"].partition(": ")[2], shell=True, env=world.variables, check=True)
 
 
+def test_a_worktree_in_which_a_pinned_session_ran_gets_no_remove_line(world, codex, repos):
+    worktrees = [repos.worktree(name) for name in ("pinned", "control")]
+    codex.thread(project=worktrees[0] / "src", pinned=True)
+    codex.thread(project=worktrees[1] / "src")
+
+    scan = world.scan()
+
+    assert ["worktree remove" in scan.item(path=str(each))["note"] for each in worktrees] == [False, True]
+
+
 def test_idle_registered_worktree_stays_with_a_remove_line_that_works(repos):
     worktree = repos.worktree("it's $(linked)")
     other_branch(repos, repos.main)

@@ -128,7 +128,9 @@ class Commits:
         self.local_copies: list[str] = []  # The directories of the remotes on this machine that count.
         for remote in filter(None, copies):
             stores = object_stores(remote.common_dir)
-            if remote.common_dir != common_dir and not any(is_within(store, doomed) for store in stores):
+            # A remote that fetched with `--depth` has the last commit, but not those before it.
+            is_cut = not {*read_lines(f"{remote.common_dir}/shallow")} <= {*read_lines(f"{common_dir}/shallow")}
+            if remote.common_dir != common_dir and not is_cut and not any(is_within(each, doomed) for each in stores):
                 self._tips += tips_of(remote)
                 self.local_copies.append(remote.common_dir)
 

@@ -18,7 +18,7 @@ from reclaimd.host.gitfiles import (
 )
 from reclaimd.host.presence import is_absent
 from reclaimd.host.reader import Reader
-from reclaimd.model import Root, is_within
+from reclaimd.model import Root, is_within, item_id
 from reclaimd.sources.base import Search, is_own, paths_of, root_at
 from reclaimd.sources.checkouts.temp_clones import clones_in, originals_of
 from reclaimd.sources.checkouts.work import last_git_activity
@@ -48,6 +48,10 @@ _IN_HOME = (
 _IN_TEMP = ("amplihack-workstreams", "vibe-kanban/worktrees")
 # amplihack makes a level for each "/" in a branch's name.
 _DEEPEST = 5
+
+
+def checkout_id(path: str) -> str:
+    return item_id(HARNESS, "checkout", path)
 
 
 def locate_places(search: Search) -> list[Root]:

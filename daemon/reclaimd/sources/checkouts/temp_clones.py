@@ -59,10 +59,13 @@ def originals_of(clones: Sequence[str], repositories: Sequence[str], git: Git) -
 
 def origin_note(git: Git, clone: Checkout, original: str) -> str:
     """Say where a clone came from. That is often not the known checkout, but a server that both use."""
-    url = remote_address(git.config(clone.repository).get("remote.origin.url", [None])[0])
+    remotes = subsections(git.config(clone.repository), "remote")
+    urls = {name: remote_address(values[0]) for name, key, values in remotes if key == "url"}
+    url = urls.pop("origin", None)
+    others = "".join(f"; its remote {name} is {each}" for name, each in urls.items())  # A branch may be only there.
     if not url or url.rstrip("/").removesuffix("/.git") == original:
-        return f"a clone of {original}"
-    return f"a clone of {url}, the same project as {original}"
+        return f"a clone of {original}{others}"
+    return f"a clone of {url}, the same project as {original}{others}"
 
 
 def _remotes(git: Git, repository: Repository) -> Iterator[str]:

@@ -14,7 +14,7 @@ from reclaimd.host.launchers import launcher_links
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.kinds import Kind
-from reclaimd.model import Advice, Details, Item, Root, Target, Verdict, item_id
+from reclaimd.model import Advice, Details, Item, Root, Target, Verdict
 from reclaimd.sources.base import Agent, Findings, Liveness, Source, doubt, paths_of, running, unreadable, unrecognised
 from reclaimd.sources.checkouts.advice import Kept, checkout_advice, repository_advice, store_advice
 from reclaimd.sources.checkouts.build_output.table import CARGO_TARGET
@@ -30,6 +30,7 @@ from reclaimd.sources.checkouts.places import (
     PROJECT,
     REPOSITORY,
     TEMP,
+    checkout_id,
     find_places,
     locate_places,
     temp_clones,
@@ -127,7 +128,7 @@ class _Survey:
     def _describe(self, tree: Target) -> None:
         original = self._originals.get(tree.path)
         item = Item(
-            id=item_id(HARNESS, "checkout", tree.path),
+            id=checkout_id(tree.path),
             harness=HARNESS,
             kind=Kind.WORKTREE,
             title=tree.path if original else os.path.relpath(tree.path, tree.root),

@@ -12,7 +12,7 @@ from reclaimd.host.presence import is_absent, nearest_existing
 from reclaimd.model import Classification, Verdict, is_within
 from reclaimd.sources.base import doubt, is_own
 from reclaimd.sources.piles.look import Look
-from reclaimd.state.worktrees import remember_worktrees
+from reclaimd.state.worktrees import WORKTREES, remember_pairs
 
 STILL_THERE = Verdict(Classification.PROTECTED, "its project is still there")
 _WORKTREES_FOLDER = re.compile(r".*/(?:[^/]*[.-])?(?:worktrees?|\.conductor|conductor/workspaces)(?=/)")
@@ -20,7 +20,7 @@ _WORKTREES_FOLDER = re.compile(r".*/(?:[^/]*[.-])?(?:worktrees?|\.conductor|cond
 
 def remembered_worktrees(look: Look) -> Mapping[str, str]:
     """Return the main checkout of each worktree that a scan has seen. Raises OSError or ValueError."""
-    return dict(sorted(remember_worktrees(look.env, ())))
+    return dict(sorted(remember_pairs(look.env, WORKTREES, ())))
 
 
 def main_checkout_of(project: str, worktrees: Mapping[str, str]) -> str | None:

@@ -1,0 +1,58 @@
+"""A project's keep covers where a link to it once led, and agents' clones of it."""
+
+import shutil
+
+import pytest
+
+from support.worktrees import Repos, register
+
+
+@pytest.fixture(params=["pin", "setting"])
+def keep(request, world):
+    if request.param == "pin":
+        return lambda path: world.run("keep", path)
+    return lambda path: world.configure(f'[keep]\nprojects = ["{path}"]')
+
+
+@pytest.mark.parametrize(("recorded", "kept"), [("disk", "work"), ("work", "disk")])
+def test_a_keep_outlasts_a_link_on_the_way_to_its_project(world, codex, keep, recorded, kept):
+    (world.home / "disk").mkdir()
+    (link := world.home / "work").symlink_to("disk")
+    threads = [codex.thread(project=f"{recorded}/{name}/src") for name in ("shop", "other")]
+    keep(world.home / kept / "shop")
+    world.scan()
+    link.unlink()
+
+    world.reclaim()
+
+    assert [each.rollout.exists() for each in threads] == [True, False]
+
+
+@pytest.mark.parametrize(("place", "is_gone"), [("tmp", False), ("tmp", True), ("src/shop.worktrees", False)])
+def test_a_keep_covers_an_agents_clone_and_its_sessions(world, claude, keep, place, is_gone):
+    shop, other = Repos(world), Repos(world, "other")
+    folder = world.tmp if place == "tmp" else world.home / place
+    clones = [repos.clone(folder / name, of=repos.origin) for repos, name in ((shop, "a"), (other, "b"))]
+    sessions = [claude.session(project=each / "src") for each in clones]
+    for repos in (shop, other):
+        register(world, repos.main)
+    keep(shop.main)
+    world.scan()
+    for clone in clones if is_gone else ():
+        shutil.rmtree(clone)
+
+    world.reclaim()
+
+    assert [each.transcript.exists() for each in sessions] == [True, False]
+    assert [each.exists() for each in clones] == [not is_gone, False]
+
+
+def test_a_pin_on_a_clone_does_not_cover_its_original(world, claude):
+    repos = Repos(world)
+    clone = repos.clone(world.tmp / "fix", of=repos.origin)
+    sessions = [claude.session(project=each) for each in (clone, repos.main)]
+    world.run("keep", clone)
+
+    world.reclaim()
+
+    assert [each.transcript.exists() for each in sessions] == [True, False]
