@@ -56,3 +56,32 @@ def test_a_pin_on_a_clone_does_not_cover_its_original(world, claude):
     world.reclaim()
 
     assert [each.transcript.exists() for each in sessions] == [True, False]
+
+
+def test_a_keep_on_a_folder_covers_a_project_that_is_linked_into_it(world, codex, keep):
+    threads = [codex.thread(project=f"disk/{name}") for name in ("shop", "other")]
+    (world.home / "work/acme").mkdir(parents=True)
+    (world.home / "work/acme/shop").symlink_to(world.home / "disk/shop")
+    (world.home / "work/home").symlink_to(world.home)
+    keep(world.home / "work")
+
+    world.reclaim()
+
+    assert [each.rollout.exists() for each in threads] == [True, False]
+
+
+@pytest.mark.parametrize("folder", ["src", "workspaces"])
+def test_a_project_may_be_kept_only_after_its_clone_has_gone(world, claude, keep, folder):
+    shop, other = Repos(world), Repos(world, "other")
+    (world.home / folder).mkdir(exist_ok=True)
+    register(world, main := shop.main.rename(world.home / folder / "shop"))
+    clones = [repos.clone(world.tmp / name, of=repos.origin) for repos, name in ((shop, "a"), (other, "b"))]
+    sessions = [claude.session(project=each) for each in clones]
+    world.scan()
+    for each in sessions:
+        shutil.rmtree(each.project)
+    keep(main)
+
+    world.reclaim()
+
+    assert [each.transcript.exists() for each in sessions] == [True, False]

@@ -27,9 +27,9 @@ class Cline:
         self.database = Database(world, self.root / "db/sessions.db", SCHEMA)
         self._numbers = itertools.count(1)
 
-    def session(self, prompt="Plan the release", *, metadata=None, later=(), row=True, **columns):
+    def session(self, prompt="Plan the release", *, metadata=None, later=(), row=True, ending="", **columns):
         """Returns its id. `later` are the messages after the prompt."""
-        key, typed = f"157787280000{next(self._numbers)}_abcde", f'<user_input mode="act">{prompt}</user_input>'
+        key, typed = f"157787280000{next(self._numbers)}_abcde{ending}", f'<user_input mode="act">{prompt}</user_input>'
         metadata = {"title": prompt.partition("\n")[0], **(metadata or {})}
         record = self._record(key, self.sessions / key / f"{key}.messages.json", typed, later) | columns
         self.world.write(self.sessions / key / f"{key}.json", json.dumps(record | {"metadata": metadata}))

@@ -3,7 +3,6 @@
 import glob
 import os
 import re
-import shlex
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from urllib.parse import unquote
@@ -29,7 +28,8 @@ _FULL_PATH = re.compile("/[^\0]*")
 _COMMENT = re.compile(r"\n\s*#(?! cmd-shim-target=).*|\0")  # pnpm names a command's target only in such a line.
 # What is quoted may be one path with spaces, or a whole command line.
 _PATHS_IN_SCRIPT = re.compile(r"""(?<=["'])/[^"'\n:$]+"""), re.compile(r"""(?<![\w./}])/[^\s"':;$()<>|&}]+""")
-_PARTLY_QUOTED = re.compile(r"""(?m)^(?=.*/)(?=.*(?:\\ |/["']|["']/)).*""")  # Such as `~/My\ Projects/run`.
+# As in `~/My\ Projects/run` or `~/"My Projects"/run`.
+_PARTLY_QUOTED = re.compile(r"""(?<![\w./}"'])/(?:[^\s"':;$()<>|&}\\]|\\ |"[^"\n$]*"|'[^'\n]*')++""")
 
 
 def own_folders_on_path(env: Environment) -> tuple[str, ...]:
@@ -87,9 +87,7 @@ def _named_by_script(path: str, home: str) -> set[str]:
             if text.startswith("#!") or (status.st_mode & 0o111 and "\0" not in text):  # A shell runs that too.
                 text = _HOME.sub(lambda _: home, _COMMENT.sub(" ", text))
                 found = [each for pattern in _PATHS_IN_SCRIPT for each in pattern.findall(text)]
-                for line in _PARTLY_QUOTED.findall(text):
-                    with suppress(ValueError):
-                        found += (word for word in shlex.split(line) if word.startswith("/"))
+                found += (re.sub(r"""["'\\]""", "", each) for each in _PARTLY_QUOTED.findall(text))
                 return set(map(os.path.normpath, found))
     return set()
 

@@ -168,7 +168,8 @@ def is_kept_by_user(item: Item, by_id: Mapping[str, Item], rules: Rules) -> bool
     sessions = [by_id[key] for key in item.details.sessions if key in by_id]
     return any(
         is_pinned(each, rules.pins) or (each.named and rules.keep.named) or touches(each, rules.keep.projects)
-        for each in (*lineage(item, by_id, known=()), *sessions)
+        for start in (item, *sessions)
+        for each in lineage(start, by_id, known=())
     )
 
 

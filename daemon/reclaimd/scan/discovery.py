@@ -204,7 +204,7 @@ def _gather(
     if in_projects or checkouts_in_stores(sessions) or _hold_any(sessions, known):
         reader = replace(reader, worked_at=worked_at, named_by=lambda top: unattended.veto(top) or users.veto(top, top))
         findings |= {name: found for name in NAMES if name not in stores and (found := look_in(name, reader, known))}
-    aliased = alias_finder(context, _items_of(findings), gone.kept_repositories, reader.mounts)
+    aliased = alias_finder(context, _items_of(findings), gone, reader.mounts)
     findings = without_claimed_piles(findings)
     findings = _with_items(findings, lambda item: users.guarded(unattended.guarded(aliased(item))))
     items = _items_of(findings)

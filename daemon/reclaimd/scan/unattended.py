@@ -50,10 +50,11 @@ _PROJECT = re.compile(r"\$\{(?:workspaceFolder|CLAUDE_PROJECT_DIR)\}|\$CLAUDE_PR
 # A variable or a command at the start of a path, such as `$(git rev-parse --show-toplevel)`. It may be the project.
 _UNKNOWN_START = re.compile(r"""(?:\$\w+|\$\{[^{}\n]*\}|\$\([^()\n]*\)|`[^`\n]*`)"?/""")
 _FRONT_MATTER = re.compile(rb"(?:\xef\xbb\xbf)?---\s*?\n(.*?)\n---", re.DOTALL)
-_GIT_PATH = re.compile(r'(?im)^\s*(hooks)?path *= *("[^"\n\0]+|[^"\s#;\0][^#;\n\0]*)')
+_GIT_PATH = re.compile(r'(?im)(?:^|\])\s*(hooks)?path *= *("[^"\n\0]+|[^"\s#;\0][^#;\n\0]*)')
 _NO_PATH = re.compile("[\\0\\ud800-\\udc7f\\udd00-\\udfff]")  # No file name decodes to these.
 _WORD = re.compile(r"""[^\s=:,;"'`()<>|&\[\]{}]+""")
 _HEAD_BYTES, _LARGEST_BYTES = 1024, 64 * 2**20
+_GIT_CONFIG_BYTES = 2**20  # The `path` of a merge tool is a program, not an included file.
 _MOST_WORDS, _LONGEST_PATH = 6, 4096  # Of one path.
 _CRONTAB, _CRONTAB_SECONDS = "your crontab", 5
 
@@ -151,7 +152,7 @@ class Unattended:
         configs = [config]
         for each in configs:
             with suppress(OSError), open_regular(resolve(each, self._mounts)) as file:
-                for is_hooks, typed in _GIT_PATH.findall(os.fsdecode(file.read(_LARGEST_BYTES))):
+                for is_hooks, typed in _GIT_PATH.findall(os.fsdecode(file.read(_GIT_CONFIG_BYTES))):
                     path = expand_home(typed.strip().strip('"'), self._env.home)
                     if is_hooks:
                         self._note(config, places_on_the_way(folder := os.path.join(directory, path), self._mounts))

@@ -89,6 +89,19 @@ def test_every_session_stays_while_cline_runs(world, cline, user):
     assert world.reclaim().session(key)["outcome"] == "deleted"
 
 
+def test_the_sessions_of_an_editor_or_a_chat_stay_though_their_source_is_the_command_line(world, cline):
+    editors, chats, _control = (
+        cline.session(ending="_cli"),
+        cline.session(metadata={"transport": "slack"}),
+        cline.session(),
+    )
+    subagent, _messages = cline.subagent(editors)
+
+    world.reclaim()
+
+    assert cline.listed() == {editors, subagent, chats}
+
+
 def test_what_has_not_been_tried_with_the_program_stays(world, cline):
     tasks = populate_extension(world) / "tasks"
     editors, scheduled, _control = cline.session(source="vscode"), cline.session(), cline.session()

@@ -31,6 +31,17 @@ def test_a_pin_covers_what_the_session_wrote_after_a_fallback(world, named):
     assert [path.exists() for path in (*kept, *others)] == [True, True, False, False]
 
 
+def test_the_fallback_may_happen_in_a_subagent(world):
+    (pinned, kept, _unnamed), (control, other, _unnamed) = (fallen_back(world, names=[]) for _ in range(2))
+    for session, output in ((pinned, kept), (control, other)):
+        Gemini(world).subagent(session, f"For full output see: {output}")
+    world.run("keep", pinned.id)
+
+    world.reclaim()
+
+    assert (kept.exists(), other.exists()) == (True, False)
+
+
 def test_the_rescue_copy_has_it_too(world):
     session, *files = fallen_back(world)
     world.run("keep", session.id)

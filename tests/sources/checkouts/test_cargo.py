@@ -110,6 +110,17 @@ def test_a_patched_program_keeps_the_target_and_a_plain_copy_does_not(world, rep
     assert (patched.exists(), copied.exists()) == (True, False)
 
 
+def test_a_copy_of_a_library_may_be_older_than_its_original_but_not_newer(world, repos):
+    stale, replaced = project(world, "stale"), project(world, "replaced")
+    for target, days in ((stale, 100), (replaced, 80)):
+        world.set_age(world.write(target / "debug/deps/libshop-0123456789abcdef.rlib", "compiled again"), days=90)
+        world.set_age(world.write(target / "debug/libshop.rlib", "another"), days=days)
+
+    world.reclaim()
+
+    assert (stale.exists(), replaced.exists()) == (False, True)
+
+
 def test_a_file_with_the_name_of_a_test_keeps_the_target(world, repos):
     target = project(world, "tested")
     world.write(target / "debug/deps/config-0123456789abcdef", "program" * 9000)

@@ -306,6 +306,8 @@ def test_a_remote_with_only_the_last_commit_does_not_count(world, repos):
         for text in ("first", "second"):
             repos.commit(clone, content=text)
         repos.git(backup, "fetch", *options, clone.as_uri(), "main:main")
+    repos.commit(repos.main, "unrelated")
+    repos.git(world.base / "whole.git", "fetch", "--depth=1", repos.main.as_uri(), "main:unrelated")
     register(world, repos.main)
 
     world.reclaim()

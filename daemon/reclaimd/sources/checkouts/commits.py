@@ -128,9 +128,8 @@ class Commits:
         self.local_copies: list[str] = []  # The directories of the remotes on this machine that count.
         for remote in filter(None, copies):
             stores = object_stores(remote.common_dir)
-            # A remote that fetched with `--depth` has the last commit, but not those before it.
-            is_cut = not {*read_lines(f"{remote.common_dir}/shallow")} <= {*read_lines(f"{common_dir}/shallow")}
-            if remote.common_dir != common_dir and not is_cut and not any(is_within(each, doomed) for each in stores):
+            is_doomed = remote.common_dir == common_dir or any(is_within(store, doomed) for store in stores)
+            if not is_doomed and not self._has_less_history(remote):
                 self._tips += tips_of(remote)
                 self.local_copies.append(remote.common_dir)
 
@@ -166,6 +165,12 @@ class Commits:
     def holder_of(self, commit: str) -> str:
         refs = (ref.name for ref in self._refs if ref.tip == commit)
         return next(refs, "a detached HEAD or the reflog").removeprefix("refs/heads/")
+
+    def _has_less_history(self, remote: Repository) -> bool:
+        """Say whether a remote fetched one of these commits with `--depth`, and so lacks those before it."""
+        own, its = (set(read_lines(f"{each.common_dir}/shallow")) for each in (self._repository, remote))
+        asked = ("rev-list", "--no-walk", "--ignore-missing", "--stdin")
+        return bool(its - own and self._git.ask(self._repository, *asked, lines="\n".join(its - own) + "\n"))
 
     def _remotes_at(self, url: str) -> set[str]:
         return {name for name, each in self._urls if self._spellings(url) & self._spellings(each)}

@@ -20,6 +20,7 @@ _REQUIRED = ("session_id", "source", "cwd", "started_at", "updated_at", "parent_
 _OPTIONAL = ("ended_at", "prompt", "metadata_json", "workspace_root")
 _FAVOURITE_KEYS = ("isFavorited", "is_favorited", "pinned")  # The desktop app sets the last, on any client's sessions.
 _ADDED_BY_CLINE = re.compile(r"</?user_(?:input|command)\b[^<>]*>|<mode_notice>[^<]*</mode_notice>")
+_EDITORS_ID = re.compile(r"_cli(?:__|$)")  # A subagent's id starts with its session's.
 _SCHEDULED = listed("the history of a schedule refers to it")
 _OTHER_CLIENT = Verdict(Classification.PROTECTED, "report only, since Cline's command line did not make it")
 
@@ -90,7 +91,9 @@ def _facts(record: Record, metadata: object) -> Session:
     times = list(filter(None, (parse_time(record.get(key)) for key in ("started_at", "ended_at", "updated_at"))))
     is_favourite = any(dig(metadata, key) is True for key in _FAVOURITE_KEYS)
     vetoes = [] if times else [doubt("the time of its last activity cannot be read")]
-    if text_at(record, "source") != "cli":
+    # What an editor starts with `--acp`, or a chat connector, has the command line's source too.
+    is_editors = _EDITORS_ID.search(text_at(record, "session_id") or "")
+    if text_at(record, "source") != "cli" or is_editors or dig(metadata, "transport"):
         vetoes.append(_OTHER_CLIENT)
     return Session(
         title=clipped(title),

@@ -24,18 +24,24 @@ def refiled(found: Sequence[Filed], stores: Mapping[str, str], reader: Reader) -
         if each.id and not each.group and (key := each.owner or each.key) not in recorded:
             strays[folder][each.id] = key
     owners, added = dict[Key, Key](), list[Filed]()
-    sessions = ((folder, each) for folder, each in found if folder in strays and each.records and not each.owner)
-    # An imported copy names the same files as its original.
-    for folder, session in sorted(sessions, key=lambda each: bool(IMPORTED.search(each[1].records[0][1]))):
-        named = _named_ids(stores[folder], path := session.records[0][1], reader)
+    sessions = ((folder, each) for folder, each in found if folder in strays and each.records)
+    for folder, session in sorted(sessions, key=_rank):
+        main = owners.get(session.owner, session.owner) if session.owner else session.key
+        named = _named_ids(stores[folder], path := session.records[0][1], reader) if main in recorded else ()
         for key in sorted({key for name, key in strays[folder].items() if named is None or name in named}):
             if named is None or session.id is None:
                 added.append(
                     (folder, Session(key, vetoes=(doubt(f"{path} may be its transcript, and cannot be read"),)))
                 )
-            elif owners.setdefault(key, session.key) != session.key:
-                added.append((folder, Session(session.key, mentions=(owners[key],))))
+            elif owners.setdefault(key, main) != main:
+                added.append((folder, Session(main, mentions=(owners[key],))))
     return [(folder, _moved(each, owners)) for folder, each in (*found, *added)]
+
+
+def _rank(filed: Filed) -> tuple[bool, bool, float]:
+    """Put originals before imported copies, which name the same files, and sessions before their subagents."""
+    session = filed[1]
+    return bool(IMPORTED.search(session.records[0][1])), bool(session.owner), session.last_activity or 0
 
 
 def _named_ids(store: str, path: str, reader: Reader) -> set[str] | None:

@@ -91,7 +91,7 @@ class _Target:
                 is_cargos = not match.lastgroup or _precedes_end(base, match, status)
                 is_cargos = is_cargos and (match.lastgroup != "doc" or self._is_rustdocs(base, name))
             else:
-                is_cargos = pattern is _IN_PROFILE and self._is_copy(base, name, status.st_size)
+                is_cargos = pattern is _IN_PROFILE and self._is_copy(base, name, status)
             if not is_cargos:
                 yield f"Cargo did not make {f'{base}/{name}'[len(self._top) + 1 :]}"
 
@@ -113,7 +113,7 @@ class _Target:
         _doc, folder, *below = name.split("/")
         return not below or folder in self._documented[target]
 
-    def _is_copy(self, profile: str, name: str, size: int) -> bool:
+    def _is_copy(self, profile: str, name: str, status: os.stat_result) -> bool:
         """Say whether a file is Cargo's copy, under its plain name, of something that it compiled."""
         if not (match := _COPY.fullmatch(name)):
             return False
@@ -124,8 +124,12 @@ class _Target:
         if suffix.partition("/")[0] in _BY_PRODUCTS:
             return bool(originals)
         # A program may keep `config` or `log` beside itself, and a library or a test may have that name too.
-        alike = (each for each in originals if os.path.splitext(each)[1] == suffix and os.lstat(each).st_size == size)
-        return any(filecmp.cmp(each, f"{profile}/{name}") for each in alike)  # It reads only if the times differ.
+        alike = {each: os.lstat(each) for each in originals if os.path.splitext(each)[1] == suffix}
+        # `cargo test` compiles a library again, and leaves the earlier copy.
+        if suffix and any(each.st_mtime_ns > status.st_mtime_ns for each in alike.values()):
+            return True
+        # filecmp reads the files only if their times differ.
+        return any(filecmp.cmp(each, f"{profile}/{name}") for each in alike if alike[each].st_size == status.st_size)
 
 
 def _precedes_end(base: str, match: re.Match[str], status: os.stat_result) -> bool:
