@@ -27,6 +27,7 @@ def homes(scan):
     "place",
     [
         ".codex-work",
+        ".codex/profiles/work",
         ".config/orca/codex-runtime-home/home",
         "Library/Application Support/orca/codex-accounts/a1/home",
         '.codex "old" é',
@@ -347,3 +348,15 @@ def test_a_session_that_an_unplugged_home_links_to_is_kept(world, codex, fate):
     world.reclaim()
 
     assert thread.rollout.exists() is (fate == "unplugged")
+
+
+def test_a_home_inside_the_default_one_keeps_its_scratchpads_once_a_scan_has_seen_it(world, claude):
+    control = claude.session(scratchpad=True)
+    nested = Claude(world, world.home / ".claude/work").session(scratchpad=True)
+    world.variables["CLAUDE_CONFIG_DIR"] = str(world.home / ".claude/work")
+    world.scan()
+    del world.variables["CLAUDE_CONFIG_DIR"]
+
+    world.reclaim()
+
+    assert (nested.scratchpad.exists(), control.scratchpad.exists()) == (True, False)

@@ -58,12 +58,16 @@ def test_a_pin_on_a_clone_does_not_cover_its_original(world, claude):
     assert [each.transcript.exists() for each in sessions] == [True, False]
 
 
-def test_a_keep_on_a_folder_covers_a_project_that_is_linked_into_it(world, codex, keep):
+@pytest.mark.parametrize("is_unplugged", [False, True])
+def test_a_keep_on_a_folder_covers_a_project_that_is_linked_into_it(world, codex, keep, is_unplugged):
     threads = [codex.thread(project=f"disk/{name}") for name in ("shop", "other")]
-    (world.home / "work/acme").mkdir(parents=True)
-    (world.home / "work/acme/shop").symlink_to(world.home / "disk/shop")
-    (world.home / "work/home").symlink_to(world.home)
-    keep(world.home / "work")
+    (work := world.base / "work").joinpath("acme").mkdir(parents=True)
+    (work / "acme/shop").symlink_to(world.home / "disk/shop")
+    (work / "home").symlink_to(world.home)
+    if is_unplugged:
+        shutil.rmtree(world.home / "disk")
+    if done := keep(work):
+        assert "covers 0 items" not in done.out
 
     world.reclaim()
 
@@ -74,7 +78,7 @@ def test_a_keep_on_a_folder_covers_a_project_that_is_linked_into_it(world, codex
 def test_a_project_may_be_kept_only_after_its_clone_has_gone(world, claude, keep, folder):
     shop, other = Repos(world), Repos(world, "other")
     (world.home / folder).mkdir(exist_ok=True)
-    register(world, main := shop.main.rename(world.home / folder / "shop"))
+    main = shop.main.rename(world.home / folder / "shop")
     clones = [repos.clone(world.tmp / name, of=repos.origin) for repos, name in ((shop, "a"), (other, "b"))]
     sessions = [claude.session(project=each) for each in clones]
     world.scan()
@@ -85,3 +89,16 @@ def test_a_project_may_be_kept_only_after_its_clone_has_gone(world, claude, keep
     world.reclaim()
 
     assert [each.transcript.exists() for each in sessions] == [True, False]
+
+
+def test_a_clone_counts_for_every_checkout_of_its_remote(world, claude, keep):
+    shop, other = Repos(world), Repos(world, "other")
+    second = shop.clone(world.home / "src/work-shop", of=shop.origin)
+    clones = [repos.clone(world.tmp / name, of=repos.origin) for repos, name in ((shop, "a"), (other, "b"))]
+    for each in (shop.main, second, other.main):
+        register(world, each)
+    keep(second)
+
+    world.reclaim()
+
+    assert [each.exists() for each in clones] == [True, False]

@@ -15,6 +15,7 @@ from reclaimd.cli.options import Config, Format, FormatOption
 from reclaimd.errors import ReclaimdError, UsageError
 from reclaimd.kinds import CONVERSATIONS, KINDS, SHRINKS, Kind
 from reclaimd.model import Item, lasting_ids, shown_id
+from reclaimd.plans.keeps import also_keeping
 from reclaimd.policy import is_pinned, may_be_in_kept_project
 from reclaimd.reclaim.archiving.rescue import rescue, swept_families
 from reclaimd.reports.pins import coverage_line, list_lines, pin_lines, pins_document
@@ -25,7 +26,7 @@ from reclaimd.scan.lasting_pins import remember_pinned
 from reclaimd.scan.lines import lines_of
 from reclaimd.scan.scanning import scan_unrecorded
 from reclaimd.scan.sweeps import FORESEEABLE_SECONDS, coming_sweeps, sweep_warning, with_causes
-from reclaimd.settings import Rescue
+from reclaimd.settings import Keep, Rescue
 from reclaimd.sources import NAMES, OWN_PILES, source_named
 from reclaimd.state.context import Context
 from reclaimd.state.pins import PinFile, add_pins, read_pins, remove_pins
@@ -89,7 +90,8 @@ def _new_pins(context: Context, name: str) -> tuple[PinFile, list[Item]]:
         added = pins_for(covered := [_meant(line.item, name) for line in found])
     else:
         pins = (added := PinFile(paths=[path])).pins()
-        pinned = (each for each in scan_unrecorded(context).judged if is_pinned(each.item, pins))
+        scan = scan_unrecorded(also_keeping(context, Keep(projects=(path,))))  # Only kept projects are traced.
+        pinned = (each for each in scan.judged if is_pinned(each.item, pins))
         covered = [line.item for line in lines_of(pinned)]
         # A project that is gone can be pinned for its sessions. A typing mistake must not pass for a pin.
         if not name.strip() or not (covered or os.path.lexists(path)):

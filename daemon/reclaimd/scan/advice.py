@@ -37,10 +37,11 @@ def gather_advice(context: Context, scan: Scan) -> list[Advice]:
 
     from_sources = (each for each in _from_sources(scan) if not (each.deletes and must_stay(each.item)))
     specific = [*_runaways(scan, table, is_kept), *from_sources]
-    advice = [*specific, *_in_memory(scan, specific), *_other(scan, specific)]
+    homes = [advise_on_home(context, each) for each in scan.discovery.other_homes]
+    advice = [*specific, *_in_memory(scan, specific), *_other(scan, [*specific, *homes])]
     if not scan.request.selection.kinds and not scan.request.selection.project:
         advice += _held_deleted(scan, table)
-    large = [*filter(_is_worth_giving, advice), *(advise_on_home(context, each) for each in scan.discovery.other_homes)]
+    large = [*filter(_is_worth_giving, advice), *homes]
     return sorted(large, key=lambda each: (-each.size_bytes, each.path or ""))
 
 

@@ -41,10 +41,10 @@ class GoneWorktrees:
 
     def __init__(self, context: Context, sessions: Sequence[Item], projects: Iterable[str]) -> None:
         self._env, self._git = context.env, Git(context.env)
-        self.kept_folders = dict(_folders_in(kept := kept_projects(context), _SEARCH_DEPTH))  # Where each leads.
+        self.kept_folders = dict(_folders_in(kept := kept_projects(context), _SEARCH_DEPTH, self._env.home))
         folders = self.kept_folders.items()
         self._kept = [real for path, real in folders if path in kept or os.path.islink(path)]
-        self.repositories = _repositories_of([*projects, *self._kept])
+        self._repositories = _repositories_of([*projects, *self._kept])
         directories = {each for item in sessions for each in item.directories} if self._kept else ()
         self._gone = gone_directories({*named_projects(sessions, self._env), *directories}, self._env)
         origins = {item.details.came_from or "" for item in sessions}.intersection(directories) - self._gone
@@ -107,7 +107,7 @@ class GoneWorktrees:
         """Return the repository that a gone worktree lay in, or else the only one that its path is named after."""
         folder, guesses = AGENTS_FOLDER.match(project), self._guess(project)[0]
         around = (each for each in ancestors(folder[1]) if each != self._env.home) if folder else ()
-        return next((each for each in around if each in self.repositories), guesses[0] if len(guesses) == 1 else None)
+        return next((each for each in around if each in self._repositories), guesses[0] if len(guesses) == 1 else None)
 
     def _trace_directory(self, directory: str) -> Sequence[str]:
         """Return the repositories of another directory that a session ran in, if that was a worktree."""
@@ -119,7 +119,7 @@ class GoneWorktrees:
         return [top + each[len(git_dir) :] for each in places for git_dir, top in apart if is_within(each, git_dir)]
 
     def _registered(self) -> Iterator[tuple[str, str]]:
-        for main, common_dir in self.repositories.items():
+        for main, common_dir in self._repositories.items():
             with suppress(OSError):
                 yield from ((worktree, main) for worktree in registered_worktrees(common_dir))
 
@@ -134,7 +134,7 @@ class GoneWorktrees:
         names = [name for name in folder.groups()[1:] if name] if folder else []
         guesses = [project.partition(".worktrees/")[0]] if re.search(r"[^/]\.worktrees/", project) else []
         outside = [each for each in ancestors(project) if not may_exist(each) or not self._is_in_checkout(each)]
-        for main in (each for each in (*self.repositories, *self.kept_repositories) if not is_within(project, each)):
+        for main in (each for each in (*self._repositories, *self.kept_repositories) if not is_within(project, each)):
             own = (os.path.basename(each) for each in outside if not is_within(main, each))
             if any(_is_named_after(name, main) for name in (*names, *own)):
                 guesses.append(main)
@@ -155,7 +155,7 @@ class GoneWorktrees:
     @cached_property
     def kept_repositories(self) -> dict[str, str]:
         """Return the repositories that lie in a kept path or contain one, even if no session names them."""
-        found = self.repositories | _repositories_of(self.kept_folders.values())
+        found = self._repositories | _repositories_of(self.kept_folders.values())
         return {
             main: common_dir
             for main, common_dir in found.items()
@@ -189,17 +189,18 @@ def _had_git(item: Item) -> bool:
     return bool(item.details.remote) or item.details.branch not in (None, "HEAD")
 
 
-def _folders_in(paths: Iterable[str], depth: int, above: str | None = None) -> Iterator[tuple[str, str]]:
+def _folders_in(paths: Iterable[str], depth: int, home: str, above: str = "") -> Iterator[tuple[str, str]]:
     """Yield some paths and the folders below them, as far as the checkouts, each with where it leads."""
     for path, real in locate_projects(paths, read_mounts()).real.items():
-        if above and (is_within(above, real) or not os.path.isdir(real)):  # A link to the home is only a shortcut.
+        # A link upwards or to the home is only a shortcut. One that leads nowhere may lead to an unplugged project.
+        if above and (is_within(above, real) or is_within(home, real) or os.path.isfile(real)):
             continue
         yield path, real
         with suppress(OSError):
             if depth and not os.path.lexists(f"{real}/.git"):
                 with os.scandir(real) as entries:
                     names = [each.name for each in entries if not each.is_file(follow_symlinks=False)]
-                yield from _folders_in([f"{path}/{name}" for name in names if name[0] != "."], depth - 1, real)
+                yield from _folders_in([f"{path}/{name}" for name in names if name[0] != "."], depth - 1, home, real)
 
 
 def _repositories_of(projects: Iterable[str]) -> dict[str, str]:

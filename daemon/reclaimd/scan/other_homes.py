@@ -61,13 +61,15 @@ class OtherHomes:
         """The homes, by harness."""
         env, mounts, table = self._context.env, read_mounts(), self._context.env.processes()
         covered = [root.path for each in self._roots.values() for root in each if root.owned]
+        inner = (root.path for each in self._roots.values() for root in each)
+        covered += [path for path in inner if any(is_within(path, top) for top in covered)]
         found: dict[str, list[str]] = {}
         for name in (name for name in HOMES if self._context.settings.harness(name).enabled):
             remembered = (*self._earlier(name), *self.known.seen.get(name, ()))
             for place in dict.fromkeys([*remembered, *_places(name, table, env)]):
                 with suppress(OSError):
                     path = resolve(place, mounts)
-                    is_new = not any(is_within(path, each) for each in covered) and not is_within(env.home, path)
+                    is_new = path not in covered and not is_within(env.home, path)  # It may lie inside another home.
                     if is_new and is_own(path, env.uid) and HOMES[name].is_at(path):
                         covered.append(path)
                         found.setdefault(name, []).append(path)

@@ -1,20 +1,22 @@
 """Lets a project's keep cover its other places: where a link to it leads or once led, and agents' clones of it."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
+from operator import itemgetter
 
 from reclaimd.host.environment import may_visit
-from reclaimd.host.git import Git
+from reclaimd.host.git import Git, Repository
 from reclaimd.host.gitfiles import Form, ancestors, checkouts_around, readable_checkouts
+from reclaimd.kinds import Kind
 from reclaimd.model import Item, is_within
+from reclaimd.ordering import group_by
 from reclaimd.scan.gone_worktrees import AGENTS_FOLDER, GoneWorktrees
 from reclaimd.scan.known_projects import present_projects
 from reclaimd.sources.base import other_directories
 from reclaimd.sources.checkouts.places import HARNESS
-from reclaimd.sources.checkouts.temp_clones import originals_of
+from reclaimd.sources.checkouts.temp_clones import remote_addresses
 from reclaimd.state.context import Context
 from reclaimd.state.worktrees import ALIASES, remember_pairs
 
@@ -28,50 +30,47 @@ def alias_finder(
 ) -> Callable[[Item], Item]:
     """Return a function that adds, to an item's directories, the paths that its places stand for.
 
-    A session's clone is remembered even while nothing is kept, since its project may be pinned once it is gone.
+    A clone stands for its remotes, and a remote for each kept repository that has it. A session's clone is remembered
+    even while nothing is kept, since its project may be pinned once the clone is gone.
     """
-    kept = gone.kept_folders
-    pairs = {(real, path) for path, real in kept.items() if real != path}
-    pairs |= {(item.project, item.real_project) for item in items if kept and item.project and item.real_project}
+    kept, git, is_agents = gone.kept_folders, Git(context.env), partial(_is_agents, context)
     places = {place for item in items if kept or item.session for place in _places(item)}
-    pairs |= _clones(context, places, [*gone.kept_repositories, *gone.repositories], mounts)
+    present = present_projects((each for each in places if is_agents(each) and may_visit(each, context.env)), mounts)
+    clones = (each for each in readable_checkouts(checkouts_around(present)) if each.form is Form.CLONE)
+    pairs = {
+        (each.path, url) for each in clones if is_agents(each.path) for url in remote_addresses(git, each.repository)
+    }
+    for main, common_dir in gone.kept_repositories.items():
+        if not is_agents(main):  # A pin on one clone does not cover the others.
+            pairs |= {(url, main) for url in (common_dir, *remote_addresses(git, Repository.bare(common_dir)))}
+    pairs |= {(real, path) for path, real in kept.items() if real != path}
+    pairs |= {(item.project, item.real_project) for item in items if kept and item.project and item.real_project}
     with suppress(OSError, ValueError):  # `GoneWorktrees` keeps the sessions that the file might have explained.
         pairs = remember_pairs(context.env, ALIASES, pairs)
-    aliases = defaultdict(list)
-    for alias, path in sorted(pairs):
-        aliases[alias].append(path)
+    aliases = group_by(sorted(pairs), itemgetter(0))
 
     @cache
-    def meant_by(place: str) -> list[str]:
-        return [path + place[len(top) :] for top in ancestors(place) for path in aliases.get(top, ())]
+    def meant_by(place: str, steps: int = 3) -> list[str]:  # From a clone to its remote, to a project, to a link.
+        meant = [path + place[len(top) :] for top in ancestors(place) for _top, path in aliases.get(top, ())]
+        return meant + [path for each in meant if steps > 1 for path in meant_by(each, steps - 1)]
 
     def with_aliases(item: Item) -> Item:
-        meant = [path for place in (*_places(item), *item.pinned_places) for path in meant_by(place)]
-        meant += [path for place in meant for path in meant_by(place)]  # A clone's original may lie behind a link.
+        meant = [path for place in (*_places(item), *item.pinned_places) for path in meant_by(place) if path[0] == "/"]
         return item._replace(directories=other_directories(item.project, *item.directories, *meant)) if meant else item
 
-    return with_aliases if aliases else lambda item: item
+    return with_aliases if kept and aliases else lambda item: item
 
 
 def _places(item: Item) -> Iterator[str]:
-    return filter(None, (item.project, item.real_project, item.main_project, *item.directories))
+    own = item.path if item.kind is Kind.WORKTREE else None
+    return filter(None, (own, item.project, item.real_project, item.main_project, *item.directories))
 
 
-def _clones(
-    context: Context, places: Iterable[str], repositories: Iterable[str], mounts: Container[str]
-) -> set[tuple[str, str]]:
-    """Pair each clone in a temporary directory or a folder for worktrees with the repository that it copies."""
-    env, roots = context.env, context.settings.harness(HARNESS)
-
-    def is_agents(path: str) -> bool:
-        # The home is not temporary, wherever it lies.
-        temps = (each for each in env.temp_dirs if not (is_within(env.home, each) and is_within(path, env.home)))
-        is_listed = any(is_within(path, each) for each in (*temps, *roots.roots, *roots.more_roots))
-        folder = AGENTS_FOLDER.match(path)
-        return is_listed or bool(folder and not _USERS_WORKSPACES.fullmatch(path[: folder.start(2)]))
-
-    present = present_projects((each for each in places if is_agents(each) and may_visit(each, env)), mounts)
-    found = readable_checkouts(filter(is_agents, checkouts_around(present)))
-    if not (clones := [each.path for each in found if each.form is Form.CLONE]):
-        return set()
-    return set(originals_of(clones, [each for each in repositories if not is_agents(each)], Git(env)).items())
+def _is_agents(context: Context, path: str) -> bool:
+    """Say whether a path lies in a temporary directory or a folder for worktrees."""
+    env, settings = context.env, context.settings.harness(HARNESS)
+    # The home is not temporary, wherever it lies.
+    temps = (each for each in env.temp_dirs if not (is_within(env.home, each) and is_within(path, env.home)))
+    is_listed = any(is_within(path, each) for each in (*temps, *settings.roots, *settings.more_roots))
+    folder = AGENTS_FOLDER.match(path)
+    return is_listed or bool(folder and not _USERS_WORKSPACES.fullmatch(path[: folder.start(2)]))

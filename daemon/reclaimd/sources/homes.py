@@ -23,10 +23,17 @@ _ORCA = tuple(
     for home in ("codex-runtime-home/home", "codex-accounts/*/home", "codex-accounts/*")
 )
 
+
+def _profiles_in(home: str) -> tuple[str, ...]:
+    return tuple(f"{home}/{folder}/*" for folder in ("profiles", "accounts", "identities"))
+
+
 HOMES: Mapping[str, Homes] = {
-    "claude": Homes(("$CLAUDE_CONFIG_DIR", "~/.claude*", "<config>/claude*"), ("projects/*/*.jsonl",)),
+    "claude": Homes(
+        ("$CLAUDE_CONFIG_DIR", "~/.claude*", *_profiles_in("~/.claude"), "<config>/claude*"), ("projects/*/*.jsonl",)
+    ),
     "codex": Homes(
-        ("$CODEX_HOME", "~/.codex*", *_ORCA),
+        ("$CODEX_HOME", "~/.codex*", *_profiles_in("~/.codex"), *_ORCA),
         ("sessions/*/*/*/rollout-*", "*sessions/rollout-*", "state_*.sqlite"),
     ),
     "copilot": Homes(("$COPILOT_HOME", "~/.copilot*"), ("*session-state/*",)),

@@ -16,7 +16,7 @@ from reclaimd.state.files import file_lock, write_atomically
 
 FORMAT = 1
 WORKTREES = "worktrees"  # Each with its main checkout.
-ALIASES = "aliases"  # Each other place of a kept project, with the path that it stands for.
+ALIASES = "aliases"  # Each with a path or a remote that it stands for. See `scan/project_aliases.py`.
 _MOST_BYTES = 64 * 2**20
 _PATIENCE_SECONDS = 5.0
 

@@ -6,6 +6,17 @@ from support.worktrees import Repos, register
 SETTINGS = (".aider.conf.yml", ".aiderignore", ".aider.model.settings.yml", ".aider.tags.cache.vx/a", ".env")
 
 
+def test_a_pin_on_a_folder_keeps_the_history_of_a_session_that_started_there(world):
+    histories = [used_in(world, name, name) / ".aider.chat.history.md" for name in ("src/mono", "src/other")]
+    for history, started_in in zip(histories, ("billing", "web"), strict=True):
+        history.write_text(f"{history.read_text()}\n> Cur working dir: {history.parent / started_in}  \n")
+        world.run("keep", world.write(history.parent / "billing/README").parent)
+
+    world.reclaim()
+
+    assert [each.exists() for each in histories] == [True, False]
+
+
 def test_only_exact_names_go(world):
     project = used_in(world)
     kept = {world.write(project / name) for name in SETTINGS}

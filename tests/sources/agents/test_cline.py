@@ -95,11 +95,11 @@ def test_the_sessions_of_an_editor_or_a_chat_stay_though_their_source_is_the_com
         cline.session(metadata={"transport": "slack"}),
         cline.session(),
     )
-    subagent, _messages = cline.subagent(editors)
+    subagents = [cline.subagent(each)[0] for each in (editors, chats)]
 
     world.reclaim()
 
-    assert cline.listed() == {editors, subagent, chats}
+    assert cline.listed() == {editors, chats, *subagents}
 
 
 def test_what_has_not_been_tried_with_the_program_stays(world, cline):

@@ -11,6 +11,15 @@ def goose(world):
     return Goose(world)
 
 
+def test_a_session_of_the_gateway_stays_with_its_subagent(world, goose):
+    paired, control = goose.session(session_type="gateway"), goose.session()
+    subagent = goose.session(parent=paired)
+
+    world.reclaim()
+
+    assert [bool(goose.database.rows_naming(key)) for key in (paired, subagent, control)] == [True, True, False]
+
+
 def test_sessions_of_every_type_go_with_all_their_rows_and_a_named_one_stays(world, goose):
     main = goose.session("")
     gone = [main, goose.session(parent=main), goose.session(session_type="hidden")]

@@ -126,6 +126,17 @@ def test_a_users_file_keeps_the_output_and_untouched_output_is_deleted(world, re
     assert untouched[0].parent.exists()
 
 
+def test_providers_stay_once_the_folder_that_they_came_from_is_gone(world, repos):
+    world.write("mirrors/present/provider.zip")
+    folders = [terraform(world, repos.worktree(name))[0] for name in ("gone", "present")]
+    for folder, name in zip(folders, ("gone", "present"), strict=True):
+        world.write(folder.with_name("plugin_path"), json.dumps([str(world.home / "mirrors" / name)], indent=2))
+
+    world.reclaim()
+
+    assert [each.exists() for each in folders] == [True, False]
+
+
 @pytest.mark.parametrize(("generator", "program"), [("Unix Makefiles", "make"), ("Ninja", "ninja")])
 def test_a_real_cmake_build_is_deleted_unless_it_was_changed(world, repos, generator, program):
     if not all(map(shutil.which, ("cmake", "cc", program))):

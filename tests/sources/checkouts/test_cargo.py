@@ -110,15 +110,15 @@ def test_a_patched_program_keeps_the_target_and_a_plain_copy_does_not(world, rep
     assert (patched.exists(), copied.exists()) == (True, False)
 
 
-def test_a_copy_of_a_library_may_be_older_than_its_original_but_not_newer(world, repos):
-    stale, replaced = project(world, "stale"), project(world, "replaced")
-    for target, days in ((stale, 100), (replaced, 80)):
-        world.set_age(world.write(target / "debug/deps/libshop-0123456789abcdef.rlib", "compiled again"), days=90)
-        world.set_age(world.write(target / "debug/libshop.rlib", "another"), days=days)
+def test_a_copy_of_an_rlib_may_be_older_than_its_original_but_not_newer(world, repos):
+    stale, replaced, shared = (project(world, name) for name in ("stale", "replaced", "shared"))
+    for target, days, ending in ((stale, 100, "rlib"), (replaced, 80, "rlib"), (shared, 100, "so")):
+        world.set_age(world.write(target / f"debug/deps/libshop-0123456789abcdef.{ending}", "compiled again"), days=90)
+        world.set_age(world.write(target / f"debug/libshop.{ending}", "another"), days=days)
 
     world.reclaim()
 
-    assert (stale.exists(), replaced.exists()) == (False, True)
+    assert (stale.exists(), replaced.exists(), shared.exists()) == (False, True, True)
 
 
 def test_a_file_with_the_name_of_a_test_keeps_the_target(world, repos):

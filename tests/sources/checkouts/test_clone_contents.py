@@ -313,3 +313,16 @@ def test_a_remote_with_only_the_last_commit_does_not_count(world, repos):
     world.reclaim()
 
     assert (cut.exists(), whole.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_shallow_remote_with_a_later_commit_counts_only_for_what_it_fetched(world, repos, depth):
+    clone = repos.clone("first", of=repos.origin)
+    repos.commit(clone, content="first")
+    repos.commit(later := repos.clone(world.base / "later", of=clone), content="second")
+    repos.git(repos.origin, "fetch", f"--depth={depth}", later.as_uri(), "main:later")
+    register(world, repos.main)
+
+    world.reclaim()
+
+    assert clone.exists() == (depth == 1)

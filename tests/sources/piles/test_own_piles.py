@@ -156,10 +156,21 @@ def test_a_link_that_appears_after_the_plan_is_not_followed(world):
     assert (moved / "a.txt").exists()
 
 
-@pytest.mark.parametrize("name", ["auth.json", "config.toml", "server.pem", "memory/a", "profile/.env", "a.git/HEAD"])
+@pytest.mark.parametrize(
+    "name", ["auth.json", "config.toml", "server.pem", "memory/a", "profile/.env", "a.git/HEAD", "a/CLAUDE.local.md"]
+)
 def test_a_match_that_looks_like_settings_credentials_or_memory_stays(world, name):
     precious, control = world.write(f"tool/{name}"), world.write("tool/a.log")
     define(world, "~/tool/*")
+
+    world.reclaim()
+
+    assert (precious.exists(), control.exists()) == (True, False)
+
+
+def test_a_match_in_a_folder_of_memories_stays(world):
+    precious, control = world.write("tool/memory/facts.md"), world.write("tool/logs/a.log")
+    define(world, "~/tool/*/*")
 
     world.reclaim()
 

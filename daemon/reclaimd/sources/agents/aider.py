@@ -1,6 +1,7 @@
 """Aider. It keeps a repository's history beside its settings and keys, so only exact names count."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
@@ -9,7 +10,7 @@ from reclaimd.host.git import Git
 from reclaimd.host.gitfiles import enclosing_checkouts, may_exist, open_checkout
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
-from reclaimd.host.records import head_lines, open_regular
+from reclaimd.host.records import head_lines, open_regular, overlapping_blocks, path_at
 from reclaimd.kinds import Kind
 from reclaimd.model import Classification, Item, Root, Verdict, is_within
 from reclaimd.sources.base import (
@@ -33,6 +34,7 @@ _CHAT, _INPUT, _TRAFFIC = ".aider.chat.history.md", ".aider.input.history", ".ai
 _TAGS = (".aider.tags.cache.v3", ".aider.tags.cache.v4")
 _ALL_CONVERSATIONS = "every conversation in this project"
 _PROMPT_MARK = b"#### "
+_STARTED_IN = re.compile(rb"\n> Cur working dir: (.+)")  # It says so when that is not the top of the repository.
 
 
 def _locate(search: Search) -> Iterator[Root]:
@@ -59,7 +61,7 @@ def _discover(roots: Sequence[Root], _reader: Reader, env: Environment) -> Findi
                 (Kind.CACHE, home), kind=Kind.CACHE, paths=tree(f"{home}/caches"), title="Model prices and help index"
             )
         )
-    return Findings(sessions=sessions, read=_read_prompt, liveness=_liveness)
+    return Findings(sessions=sessions, read=_read_history, liveness=_liveness)
 
 
 def _in_project(project: str) -> Iterator[Session]:
@@ -89,13 +91,15 @@ def _tracked(git: Git, project: str, session: Session) -> Iterator[Verdict]:
         yield unreadable("cannot tell whether git tracks it", error)
 
 
-def _read_prompt(path: str) -> Session:
+def _read_history(path: str) -> Session:
     if os.path.basename(path) != _CHAT:
         return Session()
     with open_regular(path) as stream:
         typed = (line.removeprefix(_PROMPT_MARK) for line in head_lines(stream) if line.startswith(_PROMPT_MARK))
         prompt = next((line for line in typed if line.strip() and not line.startswith(b"/")), b"")
-    return Session(prompt=prompt.decode(errors="replace").strip())
+        started_in = {each.rstrip() for block in overlapping_blocks(stream) for each in _STARTED_IN.findall(block)}
+    directories = tuple(path_at(os.fsdecode(each)) for each in sorted(started_in))
+    return Session(prompt=prompt.decode(errors="replace").strip(), directories=directories)
 
 
 def _read_turns(item: Item, reader: TurnReader) -> Iterator[Turn]:

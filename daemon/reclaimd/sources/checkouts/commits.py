@@ -126,16 +126,21 @@ class Commits:
         self._doubted = self._not_shown_on_server(tracking, repointed)
         self._tips = [ref.tip for ref in tracking if ref.name not in self._doubted]
         self.local_copies: list[str] = []  # The directories of the remotes on this machine that count.
+        self._on_shallow_remotes: set[str] = set()
         for remote in filter(None, copies):
             stores = object_stores(remote.common_dir)
-            is_doomed = remote.common_dir == common_dir or any(is_within(store, doomed) for store in stores)
-            if not is_doomed and not self._has_less_history(remote):
+            if remote.common_dir == common_dir or any(is_within(store, doomed) for store in stores):
+                continue
+            # A remote that fetched with `--depth` has its tips, but not all the commits before them.
+            if set(read_lines(f"{remote.common_dir}/shallow")) - set(read_lines(f"{common_dir}/shallow")):
+                self._on_shallow_remotes.update(git.ask(remote, "rev-list", "--all").split())
+            else:
                 self._tips += tips_of(remote)
                 self.local_copies.append(remote.common_dir)
 
     def unpushed(self) -> list[str]:
         """List the commits of any ref, HEAD or reflog that no remote has, newest first."""
-        return self._list("--all", "--reflog", sign="^")
+        return [each for each in self._list("--all", "--reflog", sign="^") if each not in self._on_shallow_remotes]
 
     def needs_fetch(self, commit: str) -> bool:
         """Say whether a fetch might show that a commit is pushed: a tracking branch that is not trusted has it."""
@@ -165,12 +170,6 @@ class Commits:
     def holder_of(self, commit: str) -> str:
         refs = (ref.name for ref in self._refs if ref.tip == commit)
         return next(refs, "a detached HEAD or the reflog").removeprefix("refs/heads/")
-
-    def _has_less_history(self, remote: Repository) -> bool:
-        """Say whether a remote fetched one of these commits with `--depth`, and so lacks those before it."""
-        own, its = (set(read_lines(f"{each.common_dir}/shallow")) for each in (self._repository, remote))
-        asked = ("rev-list", "--no-walk", "--ignore-missing", "--stdin")
-        return bool(its - own and self._git.ask(self._repository, *asked, lines="\n".join(its - own) + "\n"))
 
     def _remotes_at(self, url: str) -> set[str]:
         return {name for name, each in self._urls if self._spellings(url) & self._spellings(each)}

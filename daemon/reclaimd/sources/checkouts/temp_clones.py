@@ -48,12 +48,12 @@ def originals_of(clones: Sequence[str], repositories: Sequence[str], git: Git) -
     known = [each for each in readable_checkouts(repositories) if is_own(each.repository.common_dir, os.getuid())]
     by_address = {each.repository.common_dir: each.repository.main_checkout for each in known}
     for checkout in known:
-        for address in _remotes(git, checkout.repository):
+        for address in remote_addresses(git, checkout.repository):
             by_address.setdefault(address, checkout.repository.main_checkout)
     return {
         clone.path: original
         for clone in readable_checkouts(clones)
-        if (original := next(filter(None, map(by_address.get, _remotes(git, clone.repository))), None))
+        if (original := next(filter(None, map(by_address.get, remote_addresses(git, clone.repository))), None))
     }
 
 
@@ -68,7 +68,7 @@ def origin_note(git: Git, clone: Checkout, original: str) -> str:
     return f"a clone of {url}, the same project as {original}{others}"
 
 
-def _remotes(git: Git, repository: Repository) -> Iterator[str]:
+def remote_addresses(git: Git, repository: Repository) -> Iterator[str]:
     """Yield the addresses of a repository's remotes, each spelt in one way, as far as they can be read."""
     with suppress(OSError, ValueError):
         for _name, key, urls in subsections(git.config(repository), "remote"):

@@ -28,7 +28,7 @@ _BY_CARE = (Kind.CACHE, Kind.LOG, Kind.SCRATCHPAD)
 _PRECIOUS = re.compile(
     r"\.env(\..*)?|\.(netrc|npmrc|pypirc|ssh|gnupg|aws)|id_(rsa|dsa|ecdsa|ed25519).*|.*\.(pem|key|p12|pfx|kdbx)"
     r"|\.?(auth|oauth\w*|credentials?|secrets?|tokens?|settings(\.local)?|config|mcp)(\.(json|jsonc|toml|ya?ml|ini))?"
-    r"|memory|(memory|claude|agents|gemini)\.md",
+    r"|memory|(memory|claude|agents|gemini|qwen)(\.local|\.override)?\.md",
     re.IGNORECASE,
 )
 
@@ -104,6 +104,8 @@ def _why_kept(matches: Sequence[str], git_veto: Verdict | None) -> Verdict | Non
     names = sorted({*map(os.path.basename, matches), *(name for each in folders for name in os.listdir(each))})
     name = next(filter(_PRECIOUS.fullmatch, names), None)
     reason = name and f"{name} looks like settings, credentials or memory"
+    if os.path.dirname(path).endswith("/memory"):
+        reason = "it is in a folder called memory"
     if any(each.endswith(".git") and os.path.lexists(f"{each}/HEAD") for each in ancestors(path)):
         reason = "it is part of a git repository"
     return Verdict(Classification.PROTECTED, reason) if reason else git_veto

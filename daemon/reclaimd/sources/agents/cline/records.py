@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from reclaimd.host.records import Record, dig, parse_record, parse_time, path_at, read_document, text_at
-from reclaimd.model import Classification, Verdict
 from reclaimd.sources.base import clipped, doubt, listed
 from reclaimd.sources.kit.databases import Database, reading
 from reclaimd.sources.kit.placement import Identity, Placement
@@ -22,7 +21,7 @@ _FAVOURITE_KEYS = ("isFavorited", "is_favorited", "pinned")  # The desktop app s
 _ADDED_BY_CLINE = re.compile(r"</?user_(?:input|command)\b[^<>]*>|<mode_notice>[^<]*</mode_notice>")
 _EDITORS_ID = re.compile(r"_cli(?:__|$)")  # A subagent's id starts with its session's.
 _SCHEDULED = listed("the history of a schedule refers to it")
-_OTHER_CLIENT = Verdict(Classification.PROTECTED, "report only, since Cline's command line did not make it")
+_OTHER_CLIENT = listed("report only, since Cline's command line did not make it")
 
 
 class Row(NamedTuple):

@@ -24,7 +24,17 @@ from reclaimd.host.records import (
 from reclaimd.kinds import Kind
 from reclaimd.model import Classification, Item, Note, Verdict, newest
 from reclaimd.shapes import Shape
-from reclaimd.sources.base import UNKNOWN_LAYOUT, UUID, Findings, Lister, clipped, doubt, unreadable, unrecognised
+from reclaimd.sources.base import (
+    UNKNOWN_LAYOUT,
+    UUID,
+    Findings,
+    Lister,
+    clipped,
+    doubt,
+    listed,
+    unreadable,
+    unrecognised,
+)
 from reclaimd.sources.kit.databases import Database, free_space_item, reading
 from reclaimd.sources.kit.rows import SessionRows, Table
 from reclaimd.sources.kit.turns import Turn, TurnReader, turn_of
@@ -50,6 +60,7 @@ _UNLISTED = {
     "terminal": "made by `goose term`; Goose lists it nowhere",
 }
 _THREADED = Verdict(Classification.PROTECTED, "a thread from an earlier Goose also contains its messages")
+_PAIRED = listed("a chat that is paired with Goose's gateway may continue it")
 _ONLY_COPY = "it is not in Goose's database, so this file is the only copy"
 _GENERATED_ID = re.compile(rf"(?:\d{{8}}_\d+|{UUID})(?:\.jsonl)?")
 _SUBAGENT_MENTION = re.compile(r'"subagent_session_id":\s*"([^"]+)"')
@@ -176,7 +187,10 @@ def _describe_row(database: str, key: str, records: Mapping[str, Record]) -> Ses
         parent=parent,
         owner=session_key(database, parent, owner["created_at"]) if owner else None,
         named=bool(record["user_set_name"]),
-        vetoes=() if updated is not None else (doubt("the time of its last activity cannot be read"),),
+        vetoes=(
+            *([_PAIRED] if record["session_type"] == "gateway" else []),
+            *([doubt("the time of its last activity cannot be read")] if updated is None else []),
+        ),
     )
 
 

@@ -126,7 +126,7 @@ class _Target:
         # A program may keep `config` or `log` beside itself, and a library or a test may have that name too.
         alike = {each: os.lstat(each) for each in originals if os.path.splitext(each)[1] == suffix}
         # `cargo test` compiles a library again, and leaves the earlier copy.
-        if suffix and any(each.st_mtime_ns > status.st_mtime_ns for each in alike.values()):
+        if suffix == ".rlib" and any(each.st_mtime_ns > status.st_mtime_ns for each in alike.values()):
             return True
         # filecmp reads the files only if their times differ.
         return any(filecmp.cmp(each, f"{profile}/{name}") for each in alike if alike[each].st_size == status.st_size)
