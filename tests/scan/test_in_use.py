@@ -263,7 +263,15 @@ def test_what_a_script_among_the_users_commands_names_is_kept(world, repos, line
 
 
 @pytest.mark.parametrize(
-    "spelling", ["~/my\\ work/{} \\", "A=~/my\\ work/{}; $A # don't", '~/"my work"/{}', '"$HOME/my work"/{}', "PATH"]
+    "spelling",
+    [
+        "~/my\\ work/{} \\",
+        "A=~/my\\ work/{}; $A # don't",
+        '~/"my work"/{}',
+        '"$HOME/my work"/{}',
+        'A="$(pwd)"/x ~/my\\ work/{} "$@"',
+        "PATH",
+    ],
 )
 def test_a_command_may_spell_its_path_as_a_shell_allows(world, repos, spelling):
     used, control = (repos.clone(world.home / "my work" / name) for name in ("used", "control"))

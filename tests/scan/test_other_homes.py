@@ -360,3 +360,39 @@ def test_a_home_inside_the_default_one_keeps_its_scratchpads_once_a_scan_has_see
     world.reclaim()
 
     assert (nested.scratchpad.exists(), control.scratchpad.exists()) == (True, False)
+
+
+def test_the_default_home_may_link_to_the_sessions_of_a_profile_inside_it(world):
+    profile = Codex(world, world.home / ".codex/profiles/work")
+    shared, control = profile.thread(), profile.thread(archived=True)
+    (world.home / ".codex/sessions").symlink_to(profile.root / "sessions")
+    world.variables["CODEX_HOME"] = str(profile.root)
+
+    world.reclaim()
+
+    assert (shared.rollout.exists(), control.rollout.exists()) == (True, False)
+
+
+def test_a_removed_profile_is_not_taken_for_an_unplugged_disk(world, claude):
+    session, profile = claude.session(), world.home / ".claude/profiles/work"
+    profile.mkdir(parents=True)
+    (profile / "projects").symlink_to(world.home / ".claude/projects")
+    assert world.scan().session(session.id)["classification"] == "skipped_protected"
+    shutil.rmtree(profile)
+
+    world.reclaim()
+
+    assert not session.transcript.exists()
+
+
+def test_a_folder_with_only_codexs_databases_is_no_other_home(world, codex):
+    thread, folder = codex.thread(), world.home / "databases"
+    folder.mkdir()
+    for database in codex.root.glob("*.sqlite*"):
+        database.rename(folder / database.name)
+    world.variables["CODEX_SQLITE_HOME"] = str(folder)
+    world.scan()
+
+    scan = world.scan()
+
+    assert (homes(scan), scan.session(thread.id)["classification"]) == ({}, "candidate")

@@ -102,3 +102,36 @@ def test_a_clone_counts_for_every_checkout_of_its_remote(world, claude, keep):
     world.reclaim()
 
     assert [each.exists() for each in clones] == [True, False]
+
+
+@pytest.mark.parametrize("change", ["none", "address", "removal"])
+def test_a_clone_is_matched_by_owner_and_name_and_remembered_for_its_project(world, claude, change):
+    shop, other = Repos(world), Repos(world, "other")
+    shop.git(shop.main, "remote", "set-url", "origin", "git@work-alias:acme/shop.git")
+    register(world, shop.main)
+    clones = [repos.clone(world.tmp / name, of=repos.origin) for repos, name in ((shop, "a"), (other, "b"))]
+    for clone, name in zip(clones, ("shop", "other"), strict=True):
+        shop.git(clone, "remote", "set-url", "origin", f"https://me@corp.invalid:s3cret@server.invalid/acme/{name}")
+    sessions = [claude.session(project=each) for each in clones]
+    world.scan()
+    for gone in (*clones, *([shop.main] if change == "removal" else [])):
+        shutil.rmtree(gone)
+    if change == "address":
+        shop.git(shop.main, "remote", "set-url", "origin", "git@work-alias:renamed/shop.git")
+    world.run("keep", shop.main)
+
+    world.reclaim()
+
+    assert [each.transcript.exists() for each in sessions] == [True, False]
+    assert "s3cret" not in (world.home / ".local/share/reclaimd/worktrees.json").read_text()
+
+
+def test_a_mistyped_name_is_no_pin_though_it_lies_in_a_removed_worktrees_repository(world, claude):
+    repos = Repos(world)
+    claude.session(project=(worktree := repos.worktree(world.home / "trees/fix")))
+    world.scan()
+    repos.git(repos.main, "worktree", "remove", worktree)
+    world.directory = repos.main
+
+    assert "Nothing was pinned" in world.run("keep", "aa05326af8e0").err
+    assert "covers 1 item" in world.run("keep", repos.main).out

@@ -16,7 +16,7 @@ from reclaimd.errors import ReclaimdError, UsageError
 from reclaimd.kinds import CONVERSATIONS, KINDS, SHRINKS, Kind
 from reclaimd.model import Item, lasting_ids, shown_id
 from reclaimd.plans.keeps import also_keeping
-from reclaimd.policy import is_pinned, may_be_in_kept_project
+from reclaimd.policy import covers_any, is_pinned, may_be_in_kept_project
 from reclaimd.reclaim.archiving.rescue import rescue, swept_families
 from reclaimd.reports.pins import coverage_line, list_lines, pin_lines, pins_document
 from reclaimd.reports.progress import progress
@@ -91,10 +91,10 @@ def _new_pins(context: Context, name: str) -> tuple[PinFile, list[Item]]:
     else:
         pins = (added := PinFile(paths=[path])).pins()
         scan = scan_unrecorded(also_keeping(context, Keep(projects=(path,))))  # Only kept projects are traced.
-        pinned = (each for each in scan.judged if is_pinned(each.item, pins))
+        pinned = [each for each in scan.judged if is_pinned(each.item, pins)]
         covered = [line.item for line in lines_of(pinned)]
         # A project that is gone can be pinned for its sessions. A typing mistake must not pass for a pin.
-        if not name.strip() or not (covered or os.path.lexists(path)):
+        if not name.strip() or not (os.path.lexists(path) or covers_any((each.item for each in pinned), pins.paths)):
             raise ReclaimdError(
                 f'"{one_line(name, 200)}" is neither an item nor a path that exists. Nothing was pinned.',
                 remedy="Copy the id from a plan file or from `reclaimd show`.",

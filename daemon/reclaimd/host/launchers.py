@@ -28,8 +28,8 @@ _FULL_PATH = re.compile("/[^\0]*")
 _COMMENT = re.compile(r"\n\s*#(?! cmd-shim-target=).*|\0")  # pnpm names a command's target only in such a line.
 # What is quoted may be one path with spaces, or a whole command line.
 _PATHS_IN_SCRIPT = re.compile(r"""(?<=["'])/[^"'\n:$]+"""), re.compile(r"""(?<![\w./}])/[^\s"':;$()<>|&}]+""")
-# As in `~/My\ Projects/run` or `~/"My Projects"/run`.
-_PARTLY_QUOTED = re.compile(r"""(?<![\w./}"'])(?=["']?/)(?:[^\s"':;$()<>|&}\\]|\\.|"[^"\n$]*"|'[^'\n]*')+""")
+# As in `~/My\ Projects/run` or `~/"My Projects"/run`. Matches overlap, since a quote may be a closing one.
+_PARTLY_QUOTED = re.compile(r"""(?<![\w./}"'])(?=["']?/)(?=((?:[^\s"':;$()<>|&}\\]|\\.|"[^"\n$]*"|'[^'\n]*')+))""")
 
 
 def own_folders_on_path(env: Environment) -> tuple[str, ...]:

@@ -199,8 +199,9 @@ def may_be_in_kept_project(item: Item, projects: Sequence[str]) -> bool:
 
 
 def covers_any(items: Iterable[Item], paths: Sequence[str]) -> bool:
-    """Say whether keeping these paths would keep any of the items."""
-    return any(touches(item, paths) for item in items)
+    """Say whether any of the items belongs to one of these paths. Lying below an item's repository is not enough."""
+    traced = (item._replace(pinned_as=(), directories=(*item.directories, *item.pinned_places)) for item in items)
+    return any(touches(item, paths) for item in traced)
 
 
 def needed_by(dependant: Item) -> Verdict:

@@ -44,7 +44,7 @@ class GoneWorktrees:
         self.kept_folders = dict(_folders_in(kept := kept_projects(context), _SEARCH_DEPTH, self._env.home))
         folders = self.kept_folders.items()
         self._kept = [real for path, real in folders if path in kept or os.path.islink(path)]
-        self._repositories = _repositories_of([*projects, *self._kept])
+        self.repositories = _repositories_of([*projects, *self._kept])
         directories = {each for item in sessions for each in item.directories} if self._kept else ()
         self._gone = gone_directories({*named_projects(sessions, self._env), *directories}, self._env)
         origins = {item.details.came_from or "" for item in sessions}.intersection(directories) - self._gone
@@ -81,7 +81,7 @@ class GoneWorktrees:
         # One path may have been a worktree of several repositories in turn.
         places = [
             *recalled,
-            *(self._kept_by_remote.get(_remote_key(remote), ()) if remote and (main or is_lost) else ()),
+            *(self._kept_by_remote.get(remote_key(remote), ()) if remote and (main or is_lost) else ()),
         ]
         places += (place for each in item.directories for place in self._trace_directory(each))
         if is_lost:
@@ -107,7 +107,7 @@ class GoneWorktrees:
         """Return the repository that a gone worktree lay in, or else the only one that its path is named after."""
         folder, guesses = AGENTS_FOLDER.match(project), self._guess(project)[0]
         around = (each for each in ancestors(folder[1]) if each != self._env.home) if folder else ()
-        return next((each for each in around if each in self._repositories), guesses[0] if len(guesses) == 1 else None)
+        return next((each for each in around if each in self.repositories), guesses[0] if len(guesses) == 1 else None)
 
     def _trace_directory(self, directory: str) -> Sequence[str]:
         """Return the repositories of another directory that a session ran in, if that was a worktree."""
@@ -119,7 +119,7 @@ class GoneWorktrees:
         return [top + each[len(git_dir) :] for each in places for git_dir, top in apart if is_within(each, git_dir)]
 
     def _registered(self) -> Iterator[tuple[str, str]]:
-        for main, common_dir in self._repositories.items():
+        for main, common_dir in self.repositories.items():
             with suppress(OSError):
                 yield from ((worktree, main) for worktree in registered_worktrees(common_dir))
 
@@ -134,7 +134,7 @@ class GoneWorktrees:
         names = [name for name in folder.groups()[1:] if name] if folder else []
         guesses = [project.partition(".worktrees/")[0]] if re.search(r"[^/]\.worktrees/", project) else []
         outside = [each for each in ancestors(project) if not may_exist(each) or not self._is_in_checkout(each)]
-        for main in (each for each in (*self._repositories, *self.kept_repositories) if not is_within(project, each)):
+        for main in (each for each in (*self.repositories, *self.kept_repositories) if not is_within(project, each)):
             own = (os.path.basename(each) for each in outside if not is_within(main, each))
             if any(_is_named_after(name, main) for name in (*names, *own)):
                 guesses.append(main)
@@ -155,7 +155,7 @@ class GoneWorktrees:
     @cached_property
     def kept_repositories(self) -> dict[str, str]:
         """Return the repositories that lie in a kept path or contain one, even if no session names them."""
-        found = self._repositories | _repositories_of(self.kept_folders.values())
+        found = self.repositories | _repositories_of(self.kept_folders.values())
         return {
             main: common_dir
             for main, common_dir in found.items()
@@ -175,7 +175,7 @@ class GoneWorktrees:
             with suppress(OSError):
                 remotes = subsections(self._git.config(Repository.bare(common_dir)), "remote")
                 for url in (url for _name, key, urls in remotes if key == "url" for url in urls):
-                    found[_remote_key(url)].append(main)
+                    found[remote_key(url)].append(main)
         return found
 
     def _kept_with_branch(self, branch: str) -> tuple[str, ...]:
@@ -219,6 +219,6 @@ def _is_named_for_branch(project: str, branch: str) -> bool:
     return not {branch.replace("/", "-"), branch.rpartition("/")[2]}.isdisjoint(project.split("/"))
 
 
-def _remote_key(address: str) -> tuple[str, ...]:
+def remote_key(address: str) -> tuple[str, ...]:
     """Return the owner and name at the end of a remote's address, which are the same over SSH and HTTPS."""
     return tuple(re.split("[/:]", address.lower().rstrip("/").removesuffix(".git"))[-2:])

@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from reclaimd.host.mounts import read_mounts, resolve_or_keep
-from reclaimd.model import Root, is_within
+from reclaimd.model import Root
 from reclaimd.scan.known_projects import read_seen_projects
 from reclaimd.sources.homes import HOMES
 from reclaimd.sources.kit.locations import find
@@ -39,7 +39,8 @@ def record_counted(history: History, context: Context, roots: Mapping[str, Seque
     for name, found in roots.items():
         if name in HOMES and not (settings := context.settings.harness(name)).roots:
             added = set(map(resolve_or_keep, settings.more_roots))
-            homes[name] = [root.path for root in found if root.path not in added and HOMES[name].is_at(root.path)]
+            owned = (root.path for root in found if root.owned and root.path not in added)
+            homes[name] = list(filter(HOMES[name].is_at, owned))
     write_mark(history, _COUNTED_MARK, homes)
 
 
@@ -56,12 +57,13 @@ def record_seen(history: History, places: Iterable[tuple[str, str]], now: float)
 
 
 def linked_places(harness: str, home: str) -> list[str]:
-    """List the places outside a home that its sessions, or their folders, are symbolic links to."""
+    """List the places that a home's sessions, or their folders, are symbolic links to."""
     places, mounts = list[str](), read_mounts()
     real = cache(partial(resolve_or_keep, mounts=mounts))  # Thousands of sessions share a few folders.
     for mark in HOMES[harness].marks:
         with suppress(OSError):
             for folder, name in map(os.path.split, find(home, [mark], mounts, lenient=True)):
                 path = f"{real(folder)}/{name}"
-                places.append(real(path) if path in mounts or os.path.islink(path) else path)
-    return [place for place in places if not is_within(place, home)]
+                place = real(path) if path in mounts or os.path.islink(path) else path
+                places += [place] if place != f"{folder}/{name}" else []
+    return places

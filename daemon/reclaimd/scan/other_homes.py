@@ -61,8 +61,6 @@ class OtherHomes:
         """The homes, by harness."""
         env, mounts, table = self._context.env, read_mounts(), self._context.env.processes()
         covered = [root.path for each in self._roots.values() for root in each if root.owned]
-        inner = (root.path for each in self._roots.values() for root in each)
-        covered += [path for path in inner if any(is_within(path, top) for top in covered)]
         found: dict[str, list[str]] = {}
         for name in (name for name in HOMES if self._context.settings.harness(name).enabled):
             remembered = (*self._earlier(name), *self.known.seen.get(name, ()))
@@ -105,7 +103,7 @@ class OtherHomes:
             return findings
         findings = self._with_linked_kept(harness, findings)
         known = (*self.known.seen.get(harness, ()), *self._context.settings.harness(harness).more_roots)
-        away = next((home for home in known if may_be_unplugged(home, self._context.env)), None)
+        away = next((home for home in known if self._may_be_away(harness, home)), None)
         if not findings.items or not ((others := self.sessions(harness)) or away):
             return findings
         users: defaultdict[str | None, list[Item]] = defaultdict(list)
@@ -153,7 +151,7 @@ class OtherHomes:
             veto = listed(f"another home links to it and may have it pinned or open; add {home} to more_roots")
             linked |= dict.fromkeys(linked_places(harness, home), veto)
         for home, (_at, places) in self.known.seen.get(harness, {}).items():
-            if places and may_be_unplugged(home, self._context.env):
+            if places and self._may_be_away(harness, home):
                 linked |= dict.fromkeys(places, listed(f"it may be pinned in {home}, whose disk is not there"))
 
         def checked(item: Item) -> Item:
@@ -162,6 +160,11 @@ class OtherHomes:
             return item._replace(vetoes=(*item.vetoes, veto)) if veto else item
 
         return replace(findings, items=spread_keeps([*map(checked, findings.items)])) if linked else findings
+
+    def _may_be_away(self, harness: str, home: str) -> bool:
+        """Say whether a home's disk may be unplugged. One that lay inside a scanned home has just been removed."""
+        is_inside = any(root.owned and home.startswith(f"{root.path}/") for root in self._roots.get(harness, ()))
+        return not is_inside and may_be_unplugged(home, self._context.env)
 
     def _earlier(self, harness: str) -> Sequence[str]:
         return () if self._context.settings.harness(harness).roots else self.known.counted.get(harness, ())

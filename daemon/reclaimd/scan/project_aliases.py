@@ -7,12 +7,13 @@ from functools import cache, partial
 from operator import itemgetter
 
 from reclaimd.host.environment import may_visit
+from reclaimd.host.fingerprints import digest
 from reclaimd.host.git import Git, Repository
 from reclaimd.host.gitfiles import Form, ancestors, checkouts_around, readable_checkouts
 from reclaimd.kinds import Kind
 from reclaimd.model import Item, is_within
 from reclaimd.ordering import group_by
-from reclaimd.scan.gone_worktrees import AGENTS_FOLDER, GoneWorktrees
+from reclaimd.scan.gone_worktrees import AGENTS_FOLDER, GoneWorktrees, remote_key
 from reclaimd.scan.known_projects import present_projects
 from reclaimd.sources.base import other_directories
 from reclaimd.sources.checkouts.places import HARNESS
@@ -30,19 +31,19 @@ def alias_finder(
 ) -> Callable[[Item], Item]:
     """Return a function that adds, to an item's directories, the paths that its places stand for.
 
-    A clone stands for its remotes, and a remote for each kept repository that has it. A session's clone is remembered
+    A clone stands for its remotes, and a remote for each repository that has it. A session's clone is remembered
     even while nothing is kept, since its project may be pinned once the clone is gone.
     """
     kept, git, is_agents = gone.kept_folders, Git(context.env), partial(_is_agents, context)
     places = {place for item in items if kept or item.session for place in _places(item)}
     present = present_projects((each for each in places if is_agents(each) and may_visit(each, context.env)), mounts)
     clones = (each for each in readable_checkouts(checkouts_around(present)) if each.form is Form.CLONE)
-    pairs = {
-        (each.path, url) for each in clones if is_agents(each.path) for url in remote_addresses(git, each.repository)
-    }
-    for main, common_dir in gone.kept_repositories.items():
+    pairs = {(each.path, key) for each in clones if is_agents(each.path) for key in _remotes(git, each.repository)}
+    cloned = {key for _clone, key in pairs}
+    for main, common_dir in ((gone.repositories if cloned else {}) | gone.kept_repositories).items():
         if not is_agents(main):  # A pin on one clone does not cover the others.
-            pairs |= {(url, main) for url in (common_dir, *remote_addresses(git, Repository.bare(common_dir)))}
+            keys = (common_dir, *_remotes(git, Repository.bare(common_dir)))
+            pairs |= {(key, main) for key in keys if key in cloned or main in gone.kept_repositories}
     pairs |= {(real, path) for path, real in kept.items() if real != path}
     pairs |= {(item.project, item.real_project) for item in items if kept and item.project and item.real_project}
     with suppress(OSError, ValueError):  # `GoneWorktrees` keeps the sessions that the file might have explained.
@@ -59,6 +60,11 @@ def alias_finder(
         return item._replace(directories=other_directories(item.project, *item.directories, *meant)) if meant else item
 
     return with_aliases if kept and aliases else lambda item: item
+
+
+def _remotes(git: Git, repository: Repository) -> list[str]:
+    """List a repository's remotes. A server's is a digest, since it is stored and an odd address may hold a token."""
+    return [each if each[0] == "/" else digest(remote_key(each)) for each in remote_addresses(git, repository)]
 
 
 def _places(item: Item) -> Iterator[str]:

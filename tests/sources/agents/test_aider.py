@@ -82,3 +82,13 @@ def test_a_history_that_git_tracks_stays(world):
     world.reclaim()
 
     assert [(each.main / name).exists() for each in projects] == [True, False]
+
+
+def test_a_running_aider_keeps_the_history_of_a_repository_that_it_started_outside(world):
+    used, control = (used_in(world, name) / ".aider.chat.history.md" for name in ("src/shop", "src/other"))
+    used.write_text(f"{used.read_text()}\n> Cur working dir: {world.home / 'src'}  \n")
+    world.spawn("aider", directory=world.home / "src")
+
+    world.reclaim()
+
+    assert (used.exists(), control.exists()) == (True, False)

@@ -1,5 +1,7 @@
 """Nothing in build output goes unchecked, and the proof is the same wherever the output lies."""
 
+import base64
+import hashlib
 import json
 import os
 import shutil
@@ -332,6 +334,20 @@ def test_a_package_whose_local_source_is_gone_keeps_its_install(world, repos, ma
     world.reclaim()
 
     assert (only_copy.exists(), control.exists()) == (True, False)
+
+
+def test_a_tarball_that_was_packed_again_keeps_its_install(world, repos):
+    checksum = base64.b64encode(hashlib.sha512(b"first").digest()).decode()
+    left = {"resolved": "file:../tool.tgz", "integrity": f"sha512-{checksum}"}
+    tops = []
+    for content in ("second", "first"):
+        tops.append(top := build(world, repos.worktree(f"{content}/task"), npm))
+        mark = world.write(top / ".package-lock.json", json.dumps({"packages": {"node_modules/left": left}}))
+        os.utime(world.write(repos.root / content / "tool.tgz", content), (mark.stat().st_mtime + 5,) * 2)
+
+    world.reclaim()
+
+    assert [each.exists() for each in tops] == [True, False]
 
 
 def test_a_command_that_npm_rewrites_just_after_linking_it_is_no_edit(world, repos):

@@ -126,11 +126,9 @@ def test_a_users_file_keeps_the_output_and_untouched_output_is_deleted(world, re
     assert untouched[0].parent.exists()
 
 
-def test_providers_stay_once_the_folder_that_they_came_from_is_gone(world, repos):
-    world.write("mirrors/present/provider.zip")
-    folders = [terraform(world, repos.worktree(name))[0] for name in ("gone", "present")]
-    for folder, name in zip(folders, ("gone", "present"), strict=True):
-        world.write(folder.with_name("plugin_path"), json.dumps([str(world.home / "mirrors" / name)], indent=2))
+def test_providers_from_a_plugin_dir_stay(world, repos):
+    folders = [terraform(world, repos.worktree(name))[0] for name in ("mirrored", "control")]
+    world.write(folders[0].with_name("plugin_path"), json.dumps([str(world.home / "mirror")], indent=2))
 
     world.reclaim()
 

@@ -115,6 +115,9 @@ def test_a_copy_of_an_rlib_may_be_older_than_its_original_but_not_newer(world, r
     for target, days, ending in ((stale, 100, "rlib"), (replaced, 80, "rlib"), (shared, 100, "so")):
         world.set_age(world.write(target / f"debug/deps/libshop-0123456789abcdef.{ending}", "compiled again"), days=90)
         world.set_age(world.write(target / f"debug/libshop.{ending}", "another"), days=days)
+    world.set_age(world.write(stale / "debug/deps/libshop.so", "linked again"), days=90)
+    world.set_age(world.write(stale / "debug/libshop.so", "linked"), days=100)
+    world.write(stale / "debug/deps/shop.d")
 
     world.reclaim()
 

@@ -169,8 +169,8 @@ def test_a_match_that_looks_like_settings_credentials_or_memory_stays(world, nam
 
 
 def test_a_match_in_a_folder_of_memories_stays(world):
-    precious, control = world.write("tool/memory/facts.md"), world.write("tool/logs/a.log")
-    define(world, "~/tool/*/*")
+    precious, control = world.write("tool/memory/people/ann.md"), world.write("tool/logs/a.md")
+    define(world, "~/tool/**/*.md")
 
     world.reclaim()
 

@@ -129,7 +129,7 @@ def _liveness(table: ProcessTable) -> Liveness:
         for process in () if unknown else processes:
             if item.project is None:
                 return running(f"{process} may be using it")
-            if is_within(process.directory or "", item.project):
+            if is_within(process.directory or "", item.project) or process.directory in item.directories:
                 return running(f"{process} runs in its project")
         return unknown
 

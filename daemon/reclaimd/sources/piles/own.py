@@ -104,8 +104,8 @@ def _why_kept(matches: Sequence[str], git_veto: Verdict | None) -> Verdict | Non
     names = sorted({*map(os.path.basename, matches), *(name for each in folders for name in os.listdir(each))})
     name = next(filter(_PRECIOUS.fullmatch, names), None)
     reason = name and f"{name} looks like settings, credentials or memory"
-    if os.path.dirname(path).endswith("/memory"):
-        reason = "it is in a folder called memory"
+    if folder := re.search("/(memory|memories)/", path, re.IGNORECASE):
+        reason = f"it is in a folder called {folder[1]}"
     if any(each.endswith(".git") and os.path.lexists(f"{each}/HEAD") for each in ancestors(path)):
         reason = "it is part of a git repository"
     return Verdict(Classification.PROTECTED, reason) if reason else git_veto

@@ -125,8 +125,10 @@ class _Target:
             return bool(originals)
         # A program may keep `config` or `log` beside itself, and a library or a test may have that name too.
         alike = {each: os.lstat(each) for each in originals if os.path.splitext(each)[1] == suffix}
-        # `cargo test` compiles a library again, and leaves the earlier copy.
-        if suffix == ".rlib" and any(each.st_mtime_ns > status.st_mtime_ns for each in alike.values()):
+        # `cargo test` compiles a library again, and leaves the earlier build's copies. Its rlib dates that build.
+        built_at = written_at(f"{profile}/{name.removesuffix(suffix)}.rlib") if suffix else None
+        is_of_that_build = built_at is not None and abs(built_at - status.st_mtime_ns) <= SLACK_NS
+        if is_of_that_build and any(each.st_mtime_ns > status.st_mtime_ns for each in alike.values()):
             return True
         # filecmp reads the files only if their times differ.
         return any(filecmp.cmp(each, f"{profile}/{name}") for each in alike if alike[each].st_size == status.st_size)

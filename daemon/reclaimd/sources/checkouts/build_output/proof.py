@@ -1,5 +1,6 @@
 """The values and helpers that the proofs of build output share."""
 
+import base64
 import filecmp
 import fnmatch
 import hashlib
@@ -57,10 +58,11 @@ def find_upwards(directory: str, checkout: str, patterns: Sequence[str]) -> str 
     return None
 
 
-def why_source_is_unsafe(project: str, specs: Iterable[str], checkout: str) -> str | None:
+def why_source_is_unsafe(project: str, specs: Iterable[str], checkout: str, mark: str = "") -> str | None:
     """Name the first local source of a package, such as `file:../a.tgz`, that is gone or may soon be.
 
     The same plan may delete a scratchpad. The folders around the checkout do not count, except the nearest shared one.
+    `mark` is a file that the install wrote last.
     """
     for spec in (each for each in specs if each.startswith(_LOCAL_SPECS)):
         path = os.path.realpath(os.path.join(project, spec.removeprefix("git+").removeprefix("file:")))
@@ -69,7 +71,16 @@ def why_source_is_unsafe(project: str, specs: Iterable[str], checkout: str) -> s
         shared = os.path.commonpath([path, top := os.path.realpath(checkout)])
         if shared != top and _SCRATCH_FOLDER.search(f"{path}/", shared.rindex("/")):
             return f"a package was installed from {path}, which is in a hidden or temporary folder"
+        if mark and os.path.isfile(path) and _was_replaced(path, mark):
+            return f"a package was installed from {path}, which has changed since"
     return None
+
+
+def _was_replaced(tarball: str, mark: str) -> bool:
+    """Say whether a tarball lacks the checksum that the install recorded. `npm pack` always uses the same name."""
+    if newest([tarball]) <= newest([mark]) or "sha512-" not in (recorded := read_text(mark)):
+        return False
+    return base64.b64encode(hash_of(tarball, "sha512")).decode() not in recorded
 
 
 def has_cache_tag(directory: str, *, saying: str = "") -> bool:

@@ -9,27 +9,17 @@ from collections.abc import Iterator
 
 from reclaimd.host.records import FINDER_FILE
 from reclaimd.host.walk import Entries
-from reclaimd.sources.checkouts.build_output.proof import (
-    Proof,
-    Unproven,
-    files_in,
-    hash_of,
-    read_text,
-    why_source_is_unsafe,
-)
+from reclaimd.sources.checkouts.build_output.proof import Proof, Unproven, files_in, hash_of, read_text
 
 _LOCK = ".terraform.lock.hcl"
 _PACKAGE_DEPTH = 5  # HOST/NAMESPACE/NAME/VERSION/PLATFORM
 
 
-def prove_providers(path: str, checkout: str) -> Proof:
+def prove_providers(path: str, _checkout: str) -> Proof:
     if not (checksums := set(re.findall(r'"h1:(.+?)"', read_text(os.path.normpath(f"{path}/../../{_LOCK}"))))):
         raise Unproven(f"there is no {_LOCK} with checksums to install it from")
-    # `terraform init -plugin-dir` lists its folders there, as JSON.
-    mirrors = re.findall(r'"(.+?)"', read_text(f"{os.path.dirname(path)}/plugin_path"))
-    module = os.path.normpath(f"{path}/../..")
-    if reason := why_source_is_unsafe(module, (os.path.join(module, each) for each in mirrors), checkout):
-        raise Unproven(reason)
+    if '"' in read_text(f"{os.path.dirname(path)}/plugin_path"):  # A JSON list of folders.
+        raise Unproven("it was installed with `-plugin-dir`, and that folder may no longer have these providers")
 
     def edits(directory: str, entries: Entries) -> Iterator[str]:
         depth = directory[len(path) :].count("/")
