@@ -154,7 +154,7 @@ class Details(NamedTuple):
     working_bytes: int = 0  # How much of a session is working files, such as builds and downloads, if that is much.
     came_from: str | None = None  # If its project is a worktree that the harness made: the directory it was made from.
     unlisted: bool = False  # Its harness lists it nowhere.
-    sessions: tuple[str, ...] = ()  # For a checkout that stays: the item ids of the sessions that ran in it.
+    sessions: tuple[str, ...] | None = None  # For a checkout that stays: the ids of the sessions in it. Never stored.
 
 
 NO_DETAILS = Details()

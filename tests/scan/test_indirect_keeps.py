@@ -7,7 +7,7 @@ from threading import Barrier
 import pytest
 
 from reclaimd.reclaim import apply
-from reclaimd.state.worktrees import remember_worktrees
+from reclaimd.state.worktrees import WORKTREES, remember_pairs
 from support import aider
 from support.archives import archive_all
 from support.claude import Claude, turn
@@ -79,9 +79,9 @@ def test_scans_at_the_same_time_lose_no_worktree(world):
         yield pair
 
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda pair: remember_worktrees(env, seen(pair)), pairs))
+        list(pool.map(lambda pair: remember_pairs(env, WORKTREES, seen(pair)), pairs))
 
-    assert remember_worktrees(env, ()) == pairs
+    assert remember_pairs(env, WORKTREES, ()) == pairs
 
 
 @pytest.mark.parametrize("harness", [OpenCode, Goose])

@@ -165,7 +165,7 @@ def is_pinned(item: Item, pins: Pins) -> bool:
 
 def is_kept_by_user(item: Item, by_id: Mapping[str, Item], rules: Rules) -> bool:
     """Say whether a pin, a name or `keep.projects` protects the item, an ancestor, or a session that ran in it."""
-    sessions = [by_id[key] for key in item.details.sessions if key in by_id]
+    sessions = [by_id[key] for key in item.details.sessions or () if key in by_id]
     return any(
         is_pinned(each, rules.pins) or (each.named and rules.keep.named) or touches(each, rules.keep.projects)
         for start in (item, *sessions)

@@ -21,9 +21,8 @@ from reclaimd.sources.checkouts.temp_clones import remote_addresses
 from reclaimd.state.context import Context
 from reclaimd.state.worktrees import ALIASES, remember_pairs
 
-_USERS_WORKSPACES = re.compile(
-    r"(?:/(?!\.|conductor/)[^/]+)*?/workspaces/"
-)  # Dev Containers put a main checkout there.
+# Dev Containers put a main checkout there.
+_USERS_WORKSPACES = re.compile(r"(?:/(?!\.|conductor/)[^/]+)*?/workspaces/")
 
 
 def alias_finder(
