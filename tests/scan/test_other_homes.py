@@ -15,7 +15,9 @@ from support.claude import Claude
 from support.codex import Codex
 from support.copilot import Copilot
 from support.disk import du
+from support.opencode import OpenCode
 from support.system import mode
+from support.worktrees import Repos, register
 from support.world import DAY
 
 
@@ -385,6 +387,20 @@ def test_a_removed_profile_is_not_taken_for_an_unplugged_disk(world, claude):
     assert not session.transcript.exists()
 
 
+@pytest.mark.parametrize("fate", ["unplugged", "deleted"])
+def test_a_profile_may_be_a_disk_of_its_own(world, claude, fate):
+    claude.session()
+    session = Claude(world, profile := world.home / ".claude/profiles/work").session(scratchpad=True)
+    world.scan()
+    shutil.rmtree(profile)
+    if fate == "unplugged":
+        profile.mkdir()
+
+    world.reclaim()
+
+    assert session.scratchpad.exists() is (fate == "unplugged")
+
+
 def test_a_folder_with_only_codexs_databases_is_no_other_home(world, codex):
     thread, folder = codex.thread(), world.home / "databases"
     folder.mkdir()
@@ -396,3 +412,18 @@ def test_a_folder_with_only_codexs_databases_is_no_other_home(world, codex):
     scan = world.scan()
 
     assert (homes(scan), scan.session(thread.id)["classification"]) == ({}, "candidate")
+
+
+def test_a_database_that_a_variable_once_named_keeps_the_clones_of_its_sessions(world):
+    repos = Repos(world)
+    register(world, repos.main)
+    used, control = (repos.clone(name, of=repos.origin) for name in ("used", "control"))
+    OpenCode(world).session()
+    OpenCode(world, root=world.home / "work").session(days=1, project=used)
+    world.variables["OPENCODE_DB"] = str(world.home / "work/opencode.db")
+    world.scan()
+    del world.variables["OPENCODE_DB"]
+
+    world.reclaim()
+
+    assert (used.exists(), control.exists()) == (True, False)

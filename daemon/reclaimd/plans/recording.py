@@ -58,8 +58,7 @@ def _store(context: Context, scan: Scan, goal: Goal | None) -> Manifest | None:
                 record_sweeps(history, scan.sweeps)
                 write_mark(history, FREED_MARK, 0)
                 record_counted(history, context, scan.discovery.roots)
-            places = [(name, root.path) for name, roots in scan.discovery.roots.items() for root in roots if root.owned]
-            record_seen(history, [*places, *(home[:2] for home in scan.discovery.other_homes)], scan.at)
+            record_seen(history, scan.discovery.roots, (home[:2] for home in scan.discovery.other_homes), scan.at)
             record_projects(history, scan.discovery.projects, scan.discovery.items, context.env)
             has_plan = bool(scan.candidates) and not scan.below_floor
             plan, is_new = _plan_for(history, context, scan, goal) if has_plan else (None, False)

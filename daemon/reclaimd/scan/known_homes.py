@@ -9,7 +9,7 @@ from typing import NamedTuple
 from reclaimd.host.mounts import read_mounts, resolve_or_keep
 from reclaimd.model import Root
 from reclaimd.scan.known_projects import read_seen_projects
-from reclaimd.sources.homes import HOMES
+from reclaimd.sources.homes import DATABASES_OF, HOMES
 from reclaimd.sources.kit.locations import find
 from reclaimd.state.context import Context
 from reclaimd.state.history.store import History, read_mark, write_mark
@@ -44,13 +44,16 @@ def record_counted(history: History, context: Context, roots: Mapping[str, Seque
     write_mark(history, _COUNTED_MARK, homes)
 
 
-def record_seen(history: History, places: Iterable[tuple[str, str]], now: float) -> None:
-    """Record the homes among some places, each given after its harness."""
+def record_seen(
+    history: History, roots: Mapping[str, Sequence[Root]], others: Iterable[tuple[str, str]], now: float
+) -> None:
+    """Record the homes among a scan's roots, and the other homes that it found, each given after its harness."""
+    scanned = ((name, root.path) for name in roots for root in roots[name] if not root.role.startswith(DATABASES_OF))
     seen = {
         name: {path: last for path, last in homes.items() if now - last[0] < _REMEMBERED_SECONDS}
         for name, homes in read_known_homes(history).seen.items()
     }
-    for name, path in places:
+    for name, path in (*scanned, *others):
         if name in HOMES and HOMES[name].is_at(path):
             seen.setdefault(name, {})[path] = now, linked_places(name, path)
     write_mark(history, _SEEN_MARK, seen)

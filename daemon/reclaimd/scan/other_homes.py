@@ -15,6 +15,7 @@ from reclaimd.host.environment import Environment
 from reclaimd.host.gitfiles import ancestors
 from reclaimd.host.hardlinks import bytes_linked_outside
 from reclaimd.host.mounts import read_mounts, resolve
+from reclaimd.host.presence import is_absent
 from reclaimd.host.processes import ProcessTable
 from reclaimd.host.reader import Reader
 from reclaimd.host.roots import may_be_unplugged
@@ -162,9 +163,12 @@ class OtherHomes:
         return replace(findings, items=spread_keeps([*map(checked, findings.items)])) if linked else findings
 
     def _may_be_away(self, harness: str, home: str) -> bool:
-        """Say whether a home's disk may be unplugged. One that lay inside a scanned home has just been removed."""
+        """Say whether a home's disk may be unplugged. One that is gone from a scanned home has just been removed."""
         is_inside = any(root.owned and home.startswith(f"{root.path}/") for root in self._roots.get(harness, ()))
-        return not is_inside and may_be_unplugged(home, self._context.env)
+        with suppress(OSError):
+            if is_inside and is_absent(home):
+                return False
+        return may_be_unplugged(home, self._context.env)
 
     def _earlier(self, harness: str) -> Sequence[str]:
         return () if self._context.settings.harness(harness).roots else self.known.counted.get(harness, ())

@@ -17,6 +17,7 @@ class Homes(NamedTuple):
         return any(any(glob.iglob(mark, root_dir=path)) for mark in self.marks)
 
 
+DATABASES_OF = "databases of "  # Starts the role of a folder that has a home's databases, but is not a home.
 _ORCA = tuple(
     f"{folder}/{home}"
     for folder in ("$ORCA_USER_DATA_PATH", "<config>/orca", "~/Library/Application Support/orca")

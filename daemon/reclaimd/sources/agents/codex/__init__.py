@@ -34,6 +34,7 @@ from reclaimd.sources.base import (
     paths_of,
     root_at,
 )
+from reclaimd.sources.homes import DATABASES_OF
 from reclaimd.sources.piles.versions import with_versions
 from reclaimd.sources.session import Session, merged
 from reclaimd.text import expand_home
@@ -54,7 +55,7 @@ def _locate(search: Search) -> Iterator[Root]:
             if elsewhere and not os.path.isdir(elsewhere):
                 raise ValueError(f"Codex keeps its pins in {elsewhere}, which is not there")
             if elsewhere and os.path.realpath(elsewhere) != home.path:
-                yield from root_at(f"databases of {home.path}", elsewhere, owned=False)
+                yield from root_at(DATABASES_OF + home.path, elsewhere, owned=False)
     if env.is_macos and not search.configured:
         yield from root_at("crash dumps", f"{env.home}/{_CRASH_DUMPS}")
     yield from locate_versions(search)
@@ -112,7 +113,7 @@ def _review(
 
 
 def _folders_of(home: str, roots: Sequence[Root]) -> list[Folder]:
-    return database_folders(home, next(iter(paths_of(roots, f"databases of {home}")), home))
+    return database_folders(home, next(iter(paths_of(roots, DATABASES_OF + home)), home))
 
 
 def _read_keeps(roots: Sequence[Root], reader: Reader) -> Iterator[Hashable]:
