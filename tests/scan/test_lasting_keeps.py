@@ -85,7 +85,7 @@ def test_a_gone_worktree_is_traced_by_the_branch_or_remote_that_its_session_reco
     repos.git(repos.main, "branch", "fix-login")
     repos.git(repos.main, "remote", "add", "server", "git@server.invalid:team/shop.git")
     records = []
-    for place, name, remote in (("src/a", "fix-login", "team/shop"), ("src/b", "other", "team/other")):
+    for place, name, remote in (("src/a", "fix-login", "team/shop"), ("src/b", "main", "team/other")):
         session, thread = claude.session(project=place), codex.thread(project=place)
         session.transcript.write_text(session.transcript.read_text().replace('"cwd"', f'"gitBranch":"{name}","cwd"'))
         recorded = f'"git":{{"repository_url":"https://server.invalid/{remote}"}},"cwd"'
@@ -103,7 +103,7 @@ def test_a_gone_worktree_is_traced_by_the_branch_or_remote_that_its_session_reco
 @pytest.mark.parametrize("refs", ["refs/heads", "packed-refs"])
 def test_a_kept_repository_whose_refs_cannot_be_read_may_have_the_recorded_branch(world, claude, repos, refs, readable):
     repos.git(repos.main, "pack-refs", "--all")
-    session = session_in_a_gone_folder(claude, "src/work")
+    session = session_in_a_gone_folder(claude, ".cursor/worktrees/x/work")
     session.transcript.write_text(session.transcript.read_text().replace('"cwd"', '"gitBranch":"fix","cwd"'))
     world.run("keep", repos.main)
 

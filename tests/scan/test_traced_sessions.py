@@ -7,7 +7,7 @@ import zstandard
 
 from support.claude import turn
 from support.copilot import Copilot
-from support.worktrees import Repos
+from support.worktrees import Repos, register
 
 REMOTE = "git@server.invalid:team/shop.git"
 
@@ -65,13 +65,14 @@ def test_a_worktree_whose_path_another_repository_used_too(world, codex, shop, s
 
 def test_a_removed_worktree_whose_folder_an_editor_left_behind(world, claude, shop, stays_only_if_kept):
     session = claude.session(project=world.write("src/shop-fix/.idea/workspace.xml").parents[1])
+    register(world, shop.main)
 
     stays_only_if_kept(shop.main, record_first(session.transcript, gitBranch="fix"))
 
 
 @pytest.mark.parametrize("harness", ["codex", "copilot"])
 def test_a_removed_worktree_of_which_only_the_branch_was_recorded(world, codex, shop, stays_only_if_kept, harness):
-    shop.git(shop.main, "worktree", "add", "-b", "fix-login", place := world.home / "src/a")
+    shop.git(shop.main, "worktree", "add", "-b", "fix-login", place := world.home / ".cursor/worktrees/x/a")
     if harness == "codex":
         record = record_first(codex.thread(project=place).rollout, git={"branch": "fix-login"})
     else:
@@ -126,3 +127,15 @@ def test_the_checkout_that_a_worktree_was_made_from_says_whose_it_was(world, cla
     world.reclaim()
 
     assert session.transcript.exists() is session.scratchpad.exists() is (case != "another's")
+
+
+@pytest.mark.parametrize("branch", ["fix/login", "main"])
+def test_a_gone_folder_off_the_main_branch_may_have_been_a_kept_projects_worktree(world, claude, shop, branch):
+    session = claude.session(project="src/hotfix")
+    record_first(session.transcript, gitBranch=branch)
+    session.project.rmdir()
+    world.run("keep", shop.main)
+
+    world.reclaim()
+
+    assert session.transcript.exists() is (branch != "main")

@@ -98,7 +98,9 @@ class GoneWorktrees:
         guesses, is_unknown = self._guess(project)
         if (branch := item.details.branch) and branch not in _MAIN_BRANCHES:
             guesses += self._with_branch(branch)
-            is_unknown |= not guesses and not self._is_in_checkout(project) and _is_named_for_branch(project, branch)
+            # In an agent's folder, the path may name another repository. Anywhere else it tells nothing.
+            may_be_any = not AGENTS_FOLDER.match(project) or _is_named_for_branch(project, branch)
+            is_unknown |= may_be_any and not guesses and not self._is_in_checkout(project)
         if (origin := self._origins.get(item.details.came_from or "")) and self._is_in_checkout(origin):
             return (*guesses, origin), False
         return guesses, is_unknown and not item.details.remote
