@@ -67,6 +67,7 @@ class Repository(NamedTuple):
 class Git:
     def __init__(self, env: Environment) -> None:
         self._variables = {name: env.variables[name] for name in _INHERITED if name in env.variables} | _VARIABLES
+        self.env = env
         self._configs: dict[tuple[str, bytes], Config] = {}
 
     def config(self, repository: Repository) -> Config:

@@ -326,3 +326,17 @@ def test_a_shallow_remote_with_a_later_commit_counts_only_for_what_it_fetched(wo
     world.reclaim()
 
     assert clone.exists() == (depth == 1)
+
+
+@pytest.mark.parametrize("is_temporary", [True, False])
+def test_a_remote_in_a_temporary_directory_does_not_save_a_commit(world, repos, is_temporary):
+    clone, remote = repos.clone("first", of=repos.origin), (world.tmp if is_temporary else world.home) / "try.git"
+    repos.commit(clone, content="mine")
+    repos.git(clone, "init", "--bare", remote)
+    repos.git(clone, "remote", "add", "try", remote)
+    repos.git(clone, "push", "try", "main")
+    register(world, repos.main)
+
+    world.reclaim()
+
+    assert clone.exists() is is_temporary

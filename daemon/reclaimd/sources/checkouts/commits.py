@@ -100,7 +100,8 @@ class Commits:
     """Tells which of a repository's commits a remote also has.
 
     For a remote on a server, the tracking branches are trusted. A remote on this machine is read. If it keeps or
-    borrows objects within `doomed`, the tree to be deleted, it may lose them too, and so does not count.
+    borrows objects within `doomed`, the tree to be deleted, it may lose them too, and so does not count. Nor does
+    one in a temporary directory, unless that tree lies in one too.
     """
 
     def __init__(self, git: Git, common_dir: str, doomed: str, tips_of: Callable[[Repository], list[str]]) -> None:
@@ -127,9 +128,11 @@ class Commits:
         self._tips = [ref.tip for ref in tracking if ref.name not in self._doubted]
         self.local_copies: list[str] = []  # The directories of the remotes on this machine that count.
         self._on_shallow_remotes: set[str] = set()
+        temporary = git.env.temp_dirs
+        unsafe = [doomed] if any(is_within(doomed, each) for each in temporary) else [doomed, *temporary]
         for remote in filter(None, copies):
             stores = object_stores(remote.common_dir)
-            if remote.common_dir == common_dir or any(is_within(store, doomed) for store in stores):
+            if remote.common_dir == common_dir or any(is_within(store, each) for store in stores for each in unsafe):
                 continue
             # A remote that fetched with `--depth` has its tips, but not all the commits before them.
             if set(read_lines(f"{remote.common_dir}/shallow")) - set(read_lines(f"{common_dir}/shallow")):
