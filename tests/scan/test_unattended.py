@@ -323,3 +323,25 @@ def test_a_compiled_hook_is_not_searched_for_paths(world, claude):
     world.reclaim()
 
     assert (in_script.exists(), in_program.exists()) == (True, False)
+
+
+@pytest.mark.parametrize("namer", ["unit", "crontab", "crontab that the service cannot read"])
+def test_a_session_that_a_timer_resumes_by_its_id_stays(world, claude, namer):
+    resumed, control = (claude.session(scratchpad=True) for _ in range(2))
+    scan, command = world.scan(), f"claude -p report --resume={resumed.id}"
+    if namer == "unit":
+        world.write(".config/systemd/user/report.service", f"ExecStart={command}")
+    else:
+        crontab(world, f"echo '@yearly {command}'")
+    if "service" in namer:
+        world.scan()
+        assert resumed.id not in (world.inbox.parent / "crontab-paths.json").read_text()
+        crontab(world, "echo Permission denied >&2; exit 1")
+    world.write(world.inbox / "plan.toml", world.ballot(scan))
+
+    list(work_inbox(load_context(replace(world.env, is_service=True))))
+
+    assert [(each.transcript.exists(), each.scratchpad.exists()) for each in (resumed, control)] == [
+        (True, True),
+        (False, False),
+    ]

@@ -1,4 +1,4 @@
-"""Finds the paths that an agent's MCP servers and hooks, a crontab, a service or a command on PATH name.
+"""Finds the paths and sessions that an agent's MCP servers and hooks, a crontab, a service or a command on PATH name.
 
 Such a path can be in daily use although nothing there changes, and no process has it open.
 """
@@ -19,6 +19,7 @@ from operator import itemgetter
 from pathlib import Path
 from xml.parsers.expat import ExpatError
 
+from reclaimd.host.fingerprints import digest
 from reclaimd.host.gitfiles import ancestors, checkouts_around, place_in_repository
 from reclaimd.host.guarded import Guarded
 from reclaimd.host.launchers import command_folders, editable_sources, launcher_links, places_on_the_way
@@ -30,7 +31,7 @@ from reclaimd.model import Classification, Item, Verdict, is_within
 from reclaimd.ordering import group_by
 from reclaimd.scan import unattended_files as files
 from reclaimd.scan.known_projects import is_bare
-from reclaimd.sources.base import unreadable
+from reclaimd.sources.base import UUID, unreadable
 from reclaimd.sources.kit.locations import expand, find
 from reclaimd.state.context import Context
 from reclaimd.state.files import write_atomically
@@ -53,6 +54,7 @@ _FRONT_MATTER = re.compile(rb"(?:\xef\xbb\xbf)?---\s*?\n(.*?)\n---", re.DOTALL)
 _GIT_PATH = re.compile(r'(?im)(?:^|\])\s*(hooks)?path *= *("[^"\n\0]+|[^"\s#;\0][^#;\n\0]*)')
 _NO_PATH = re.compile("[\\0\\ud800-\\udc7f\\udd00-\\udfff]")  # No file name decodes to these.
 _WORD = re.compile(r"""[^\s=:,;"'`()<>|&\[\]{}]+""")
+_SESSION_ID = re.compile(rf"{UUID}|\bses_\w+")  # As in `codex exec resume ID`.
 _HEAD_BYTES, _LARGEST_BYTES = 1024, 64 * 2**20
 _GIT_CONFIG_BYTES = 2**20  # The `path` of a merge tool is a program, not an included file.
 _MOST_WORDS, _LONGEST_PATH = 6, 4096  # Of one path.
@@ -91,8 +93,10 @@ class Unattended:
             self._note(link if link != destination else "your PATH", [destination])
 
     def guarded(self, item: Item) -> Item:
-        """Give an item a veto if a path in it is named. Build output also stays if its project is named."""
+        """Give an item a veto if its session or a path in it is named, or for build output, its project."""
         veto = None
+        if item.session and (namers := self._namers.get(_session_key(item.session))):
+            veto = Verdict(Classification.PROTECTED, f"{min(namers)} names its session")
         if KINDS[item.kind].used_by_project and item.project:
             root = item.targets[0].root  # A Cargo target's is its crate, which may lie deeper in its checkout.
             project = next((each for each in checkouts_around([root]) if not is_within(self._env.home, each)), root)
@@ -177,6 +181,7 @@ class Unattended:
             commands = _commands_in(path, head + file.read(_LARGEST_BYTES), directory)
         for start, each in group_by(commands, itemgetter(0)).items():
             self._note(namer or path, self._paths_in(map(itemgetter(1), each), start, os.path.dirname(path)))
+        self._note(namer or path, _sessions_in(map(itemgetter(1), commands)))
 
     def _read_crontab(self, copy: str) -> None:
         """Ask `crontab`, since only it can read the user's table.
@@ -202,9 +207,10 @@ class Unattended:
             if saved is None or not self._env.is_service:
                 self._doubt = unreadable(f"cannot tell what {_CRONTAB} runs", error)
             return
-        self._note(_CRONTAB, paths := self._paths_in(_uncommented(done.stdout), self._env.home))
+        paths, sessions = self._paths_in(lines := _uncommented(done.stdout), self._env.home), _sessions_in(lines)
+        self._note(_CRONTAB, paths | sessions)
         # Only what exists is stored, since another word may be a password.
-        present = sorted(filter(self._exists, {place for path in paths for place in ancestors(path)}))
+        present = sorted({*filter(self._exists, {place for path in paths for place in ancestors(path)}), *sessions})
         if present != saved:
             with suppress(OSError):
                 write_atomically(copy, json.dumps(present))
@@ -248,6 +254,15 @@ class Unattended:
             return os.path.lexists(resolve(path, self._mounts))
         except OSError:
             return False
+
+
+def _sessions_in(lines: Iterable[str]) -> set[str]:
+    return {_session_key(each) for line in lines for each in _SESSION_ID.findall(line)}
+
+
+def _session_key(session: str) -> str:
+    """Return a digest of a session's id. It may be stored, and what looks like an id may be a token."""
+    return digest([session.lower()])
 
 
 def _words_in(text: str) -> Iterator[str]:

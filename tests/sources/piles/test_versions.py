@@ -314,6 +314,22 @@ def test_a_file_that_was_added_to_an_old_plugin_keeps_it(world, name, later, sta
     assert old.exists() == stays
 
 
+@pytest.mark.parametrize("package", ["node_modules/server/package.json", ".venv/lib/server-1.dist-info/RECORD"])
+@pytest.mark.parametrize(
+    ("name", "days_ago", "stays"),
+    [("data/memory.jsonl", 50, True), ("data/index.js", 60, False), ("__pycache__/a.pyc", 50, False)],
+)
+def test_what_a_plugins_server_wrote_among_its_packages_keeps_it(world, package, name, days_ago, stays):
+    old, _new = versions.plugin(world)
+    written = world.write(world.write(old / package).parent / name)
+    world.set_age(old / package.partition("/")[0], days=60)
+    world.set_age(written, days=days_ago)
+
+    world.reclaim()
+
+    assert old.exists() == stays
+
+
 @pytest.mark.parametrize("moved_in", [True, False])
 def test_an_older_file_that_was_moved_into_an_old_plugin_keeps_it(world, moved_in):
     old, new = versions.plugin(world)

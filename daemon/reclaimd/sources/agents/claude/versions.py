@@ -26,6 +26,7 @@ from reclaimd.sources.piles.versions import (
     version_names,
     why_launched_or_highest,
 )
+from reclaimd.units import HOUR
 
 _EXTENSION = "anthropic.claude-code"
 _NAME = re.compile(NUMBER + PRERELEASE)
@@ -105,6 +106,8 @@ def _added_files(plugin: str) -> Iterator[str]:
     """Yield the files in a plugin's version that a new install would not bring back, such as the user's `.env`."""
     written = {}
     for directory, folders, names in os.walk(plugin):
+        for tree in sorted({"node_modules", ".venv"}.intersection(folders)):
+            yield from (os.path.relpath(path, plugin) for path in _written_among_packages(f"{directory}/{tree}"))
         folders[:] = [name for name in folders if name not in _MADE_BY_TOOLS]
         for path in (f"{directory}/{name}" for name in names if name not in _MADE_BY_TOOLS):
             written[os.path.relpath(path, plugin)] = os.lstat(path).st_mtime
@@ -115,6 +118,17 @@ def _added_files(plugin: str) -> Iterator[str]:
         is_added = max(at - times[0], times[len(times) // 2] - at) > _INSTALL_SECONDS or _USERS_FILE.search(name)
         if is_added and not any(filecmp.cmpfiles(plugin, other, [name], shallow=False)[0] for other in current):
             yield name
+
+
+def _written_among_packages(tree: str) -> list[str]:
+    """List the files from well after a tree's last package was installed. An MCP server may keep its data there."""
+    written: dict[str, float] = {}
+    for directory, folders, names in os.walk(tree):
+        folders[:] = [name for name in folders if name not in (".cache", "__pycache__")]
+        written |= {f"{directory}/{name}": os.lstat(f"{directory}/{name}").st_mtime for name in names}
+    packages = (at for path, at in written.items() if path.endswith(("/package.json", "/RECORD")))
+    end = max([os.lstat(tree).st_mtime, *packages]) + HOUR  # An install script may build or download for long.
+    return sorted(path for path, at in written.items() if at > end and os.path.basename(path) != FINDER_FILE)
 
 
 def _installed_plugins(root: str) -> list[str]:
