@@ -54,7 +54,7 @@ def test_a_kept_project_inside_a_scratchpad_keeps_it(world, claude, kept):
 @pytest.mark.parametrize("kept", [True, False])
 def test_a_project_pinned_during_an_apply_keeps_the_sessions_of_its_gone_worktree(world, codex, monkeypatch, kept):
     shop = Repos(world)
-    shop.git(shop.main, "worktree", "add", "-b", "fix-login", place := world.home / "src/a")
+    shop.git(shop.main, "worktree", "add", "-b", "fix-login", place := world.home / ".cursor/worktrees/x/a")
     rollout = codex.thread(project=place).rollout
     rollout.write_text(rollout.read_text().replace('"cwd"', '"git":{"branch":"fix-login"},"cwd"', 1))
     shop.git(shop.main, "worktree", "remove", place)
